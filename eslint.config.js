@@ -1,0 +1,67 @@
+import js from '@eslint/js';
+import { defineConfig, globalIgnores } from 'eslint/config';
+import globals from 'globals';
+import tseslint from 'typescript-eslint';
+
+// The one-way flow of docs/architecture.md: the folders that each folder may import, besides itself and support/.
+const LAYERS = {
+  support: [],
+  host: [],
+  kubelet: [],
+  pki: [],
+  config: ['kubelet'],
+  detect: ['host', 'kubelet'],
+  preflight: ['host', 'kubelet'],
+  'control-plane': ['pki'],
+  plan: ['host'],
+  cluster: ['pki'],
+  hollow: ['cluster', 'kubelet'],
+  workflows: ['host', 'kubelet', 'pki', 'config', 'detect', 'preflight', 'control-plane', 'plan', 'cluster', 'hollow'],
+  cli: ['workflows', 'config', 'host'],
+};
+
+const HOST_IO = '^(node:(fs|child_process|os)|fs-extra|execa|systeminformation)(/|$)';
+const NETWORK_IO = '^node:(http|https|http2|tls|dgram|dns)(/|$)';
+
+function importRules(layer, allowed) {
+  const others = Object.keys(LAYERS).filter((name) => ![layer, 'support', ...allowed].includes(name));
+  const patterns = [
+    {
+      regex: `^(\\.\\./)+(${others.join('|')})/`,
+      message: `${layer}/ may import only: ${['support', ...allowed].join(', ')}.`,
+    },
+  ];
+  if (!['host', 'cli'].includes(layer)) patterns.push({ regex: HOST_IO, message: 'Use an injected host adapter.' });
+  if (!['host', 'cli', 'cluster'].includes(layer)) {
+    patterns.push({ regex: NETWORK_IO, message: 'Use an injected API client.' });
+  }
+  return {
+    'no-restricted-imports': ['error', { patterns }],
+    'no-restricted-syntax': [
+      'error',
+      ...patterns.map(({ regex, message }) => ({
+        selector: `ImportExpression[source.value=/${regex.replaceAll('/', '\\u002F')}/]`,
+        message,
+      })),
+    ],
+  };
+}
+
+export default defineConfig(
+  globalIgnores(['dist', 'release', 'coverage', 'out', 'src/host/cri/api_pb.ts']),
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
+  {
+    files: ['src/**/*.ts'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],
+    },
+  },
+  Object.entries(LAYERS).map(([layer, allowed]) => ({
+    files: [`src/${layer}/**/*.ts`],
+    rules: importRules(layer, allowed),
+  })),
+);

@@ -1,0 +1,101 @@
+import { NodebootError, NotYet } from '../support/errors.ts';
+import { type Waiting, retry, sleep, timedOut, withDeadline } from '../support/waiting.ts';
+import { matchesKey, parseCertificates } from '../pki/inspect.ts';
+import { generateKey } from '../pki/keys.ts';
+import { type Api, badReply, hasStatus } from './api.ts';
+import { asBootstrapper } from './bootstrapper.ts';
+import { type CertificateSigningRequest, watchPath } from './objects.ts';
+
+/** A node's new private key and its signing request, in PEM. */
+export interface NodeKey {
+  key: string;
+  csr: string;
+}
+
+/** Needs no cluster, so it can run while discovery does. */
+export async function createNodeKey(nodeName: string): Promise<NodeKey> {
+  const [key, { createCsr }] = await Promise.all([generateKey('ECDSA-P256'), import('../pki/x509.ts')]);
+  return { key, csr: await createCsr({ commonName: `system:node:${nodeName}`, organizations: ['system:nodes'] }, key) };
+}
+
+/** Submits the request and waits for the node's client certificate. */
+export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {
+  const submitted = await retry(waiting, () => asBootstrapper(submit(api, csr, waiting.signal)));
+  const pending = new NotYet(
+    'CSR_PENDING',
+    `The certificate request ${submitted.name} is not approved and signed yet; to approve it: kubectl certificate approve ${submitted.name}`,
+    'If it is approved, check that kube-controller-manager is running and has the CA key. Each run makes a new request.',
+  );
+  const certificate = await withDeadline(waiting.signal, Infinity, async (signal) => {
+    sleep(1000, signal).then(
+      () => waiting.reporter.step(`Waiting: ${pending.message}`),
+      () => {},
+    );
+    try {
+      return await retry({ ...waiting, signal }, () => asBootstrapper(awaitCertificate(api, submitted, signal)));
+    } catch (error) {
+      throw timedOut(signal) ? pending : error;
+    }
+  });
+  const [leaf] = parseCertificates(certificate);
+  if (!leaf || !matchesKey(leaf, key))
+    throw badReply(api.server, "issued a certificate that is not for this node's key");
+  return certificate;
+}
+
+interface Submitted {
+  collection: string;
+  name: string;
+  resourceVersion: string;
+}
+
+async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'): Promise<Submitted> {
+  const collection = `/apis/certificates.k8s.io/${version}/certificatesigningrequests`;
+  const body = {
+    apiVersion: `certificates.k8s.io/${version}`,
+    kind: 'CertificateSigningRequest',
+    metadata: { generateName: 'csr-' },
+    spec: {
+      request: Buffer.from(csr).toString('base64'),
+      signerName: 'kubernetes.io/kube-apiserver-client-kubelet',
+      // Clusters before 1.25 approve only this set, and later ones still do.
+      usages: ['digital signature', 'key encipherment', 'client auth'],
+    },
+  };
+  try {
+    const { metadata } = await api.call<CertificateSigningRequest>('POST', collection, { body, signal });
+    if (!metadata?.name) throw badReply(api.server, 'sent a certificate request without a name');
+    return { collection, name: metadata.name, resourceVersion: metadata.resourceVersion ?? '' };
+  } catch (error) {
+    // Clusters before 1.19 have no v1.
+    if (version === 'v1' && hasStatus(error, 404)) return submit(api, csr, signal, 'v1beta1');
+    throw error;
+  }
+}
+
+async function awaitCertificate(api: Api, submitted: Submitted, signal: AbortSignal): Promise<string> {
+  const { collection, name } = submitted;
+  for (;;) {
+    // The first watch goes on from the reply to the POST. A later one may have missed events, and starts afresh.
+    const path = `${watchPath(collection, name)}&resourceVersion=${submitted.resourceVersion}`;
+    submitted.resourceVersion = '';
+    try {
+      for await (const { type, object } of api.watch<CertificateSigningRequest>(path, signal)) {
+        const refusal = object.status?.conditions?.find((condition) => ['Denied', 'Failed'].includes(condition.type));
+        if (refusal) throw refused(name, `${refusal.type.toLowerCase()}: ${refusal.message ?? refusal.reason}`);
+        if (object.status?.certificate) return Buffer.from(object.status.certificate, 'base64').toString();
+        if (type === 'DELETED') throw refused(name, 'deleted');
+      }
+    } catch (error) {
+      if (!hasStatus(error, 410)) throw error;
+    }
+    await sleep(200, signal);
+  }
+}
+
+const refused = (name: string, how: string): NodebootError =>
+  new NodebootError(
+    'CSR_DENIED',
+    `The certificate request ${name} was ${how}`,
+    `See 'kubectl describe csr ${name}', and ask whoever approves nodes in this cluster.`,
+  );

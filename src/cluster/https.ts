@@ -1,0 +1,83 @@
+import type { ClientRequest } from 'node:http';
+import { Agent, request } from 'node:https';
+import { isAddress, hostOf } from '../support/address.ts';
+import { NotYet, errnoOf } from '../support/errors.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import { type Connect, createApi } from './api.ts';
+import { type Environment, describeProxy, proxyFor } from './proxy.ts';
+import { type Transport, tlsOptionsOf } from './transport.ts';
+
+/** API clients over HTTP/1.1 with keep-alive, through the proxy that `env` names. */
+export const connectOverHttps =
+  (env: Environment): Connect =>
+  (access) =>
+    createApi(access.server, httpsTransport(access, env), access.token);
+
+export function httpsTransport(access: Access, env: Environment): Transport {
+  const proxy = proxyFor(access.server, env);
+  const tls = tlsOptionsOf(access);
+  const pool = proxy
+    ? import('https-proxy-agent').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxy, { keepAlive: true }))
+    : Promise.resolve(new Agent({ keepAlive: true }));
+
+  return {
+    async send({ method, path, headers, body, signal }) {
+      const agent = await pool;
+      return new Promise((resolve, reject) => {
+        const call = request(access.server + path, { ...tls, agent, method, headers });
+        // Ending the call directly also covers a proxy that never answers, where the request has no socket yet.
+        const abort = (): void => {
+          call.destroy();
+          reject(signal.reason as Error);
+        };
+        if (signal.aborted) abort();
+        signal.addEventListener('abort', abort);
+        call.on('close', () => signal.removeEventListener('abort', abort));
+        call.on('response', (reply) => {
+          const { 'retry-after': retryAfter, location } = reply.headers;
+          resolve({ status: reply.statusCode ?? 0, retryAfter, location, body: reply });
+        });
+        if (proxy) watchProxy(call, proxy, access.server, reject);
+        else limitConnectTime(call, access.server);
+        call.on('error', reject);
+        call.end(body);
+      });
+    },
+    close: () => void pool.then((agent) => agent.destroy()),
+  };
+}
+
+const CONNECT_TIMEOUT_MS = 2000;
+
+// The kernel doubles its pause between lost SYNs, so a new connection finds a returning server sooner than an old one.
+function limitConnectTime(call: ClientRequest, server: string): void {
+  call.on('socket', (socket) => {
+    if (!socket.connecting) return;
+    const start = (): void => {
+      const giveUp = (): void => void call.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
+      const timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+      socket.once('connect', () => clearTimeout(timer)).once('close', () => clearTimeout(timer));
+    };
+    if (isAddress(hostOf(server))) start();
+    else socket.once('lookup', start);
+  });
+}
+
+function watchProxy(call: ClientRequest, proxy: URL, server: string, reject: (error: Error) => void): void {
+  const refuse = (what: string): void =>
+    reject(
+      new NotYet(
+        'PROXY_REFUSED',
+        `The proxy ${describeProxy(proxy)} ${what}`,
+        `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`,
+      ),
+    );
+  let answered = false;
+  call.on('proxyConnect', ({ statusCode, statusText }: { statusCode: number; statusText: string }) => {
+    answered = true;
+    if (statusCode !== 200) refuse(`refused to connect to ${server}: ${statusCode} ${statusText}`);
+  });
+  call.on('error', (error) => {
+    if (!answered) refuse(`cannot be reached: ${errnoOf(error) ?? error.message}`);
+  });
+}

@@ -1,0 +1,59 @@
+// The parts of Kubernetes objects that nodeboot reads.
+
+export interface Metadata {
+  name?: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastHeartbeatTime?: string;
+}
+
+export interface Node {
+  metadata?: Metadata;
+  spec?: { taints?: { key: string; value?: string; effect: string }[] };
+  status?: {
+    conditions?: Condition[];
+    addresses?: { type: string; address: string }[];
+    nodeInfo?: { machineID?: string; systemUUID?: string; bootID?: string; kubeletVersion?: string };
+  };
+}
+
+export interface Lease {
+  spec?: { renewTime?: string };
+}
+
+export interface ConfigMap {
+  metadata?: Metadata;
+  data?: Record<string, string>;
+}
+
+export interface CertificateSigningRequest {
+  metadata?: Metadata;
+  status?: { certificate?: string; conditions?: Condition[] };
+}
+
+export const nodePath = (name: string): string => `/api/v1/nodes/${name}`;
+
+export const leasePath = (name: string): string =>
+  `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`;
+
+export const configMapPath = (namespace: string, name: string): string =>
+  `/api/v1/namespaces/${namespace}/configmaps/${name}`;
+
+/** The path that watches one object of a collection, beginning with its present state. */
+export const watchPath = (collection: string, name: string): string =>
+  `${collection}?watch=true&timeoutSeconds=30&fieldSelector=metadata.name%3D${name}`;
+
+export const readyCondition = (node: Node | undefined): Condition | undefined =>
+  node?.status?.conditions?.find(({ type }) => type === 'Ready');
+
+export const isReady = (node: Node | undefined): boolean => readyCondition(node)?.status === 'True';

@@ -1,0 +1,88 @@
+import { dirname, resolve } from 'node:path';
+import { type Fields, dig, digString, isFields } from '../support/data.ts';
+import { parseYamlFields, toYaml } from '../support/yaml.ts';
+
+/** An API server, what to trust it by, and who to be there. Certificates and keys are PEM text. */
+export interface Access {
+  server: string;
+  ca?: string;
+  serverName?: string;
+  insecure?: boolean;
+  token?: string;
+  certificate?: string;
+  key?: string;
+}
+
+/** Says what is wrong with a kubeconfig, as the end of a sentence. It never quotes the content. */
+export class KubeconfigError extends Error {}
+
+/** Reads the current context of a kubeconfig. The files that it names are found from `path` and read with `read`. */
+export async function loadKubeconfig(
+  text: string,
+  path: string,
+  read: (path: string) => Promise<string | undefined>,
+): Promise<Access> {
+  const config = parseYamlFields(text);
+  if (!config) throw new KubeconfigError('is not a YAML mapping');
+  const context = entry(config, 'context', digString(config, 'current-context'));
+  const cluster = entry(config, 'cluster', digString(context, 'cluster'));
+  const user = entry(config, 'user', digString(context, 'user'));
+
+  const server = digString(cluster, 'server');
+  if (!server?.startsWith('https://') || !URL.canParse(server)) throw new KubeconfigError('names no https:// server');
+  for (const field of ['exec', 'auth-provider']) {
+    if (user?.[field]) throw new KubeconfigError(`gets its credentials by "${field}", which nodeboot does not support`);
+  }
+
+  const file = async (name: string | undefined): Promise<string | undefined> =>
+    name ? read(resolve(dirname(path), name)) : undefined;
+  const pem = async (owner: Fields | undefined, field: string): Promise<string | undefined> => {
+    const data = digString(owner, `${field}-data`);
+    return data ? Buffer.from(data, 'base64').toString() : file(digString(owner, field));
+  };
+  return {
+    server: server.replace(/\/$/, ''),
+    ca: await pem(cluster, 'certificate-authority'),
+    serverName: digString(cluster, 'tls-server-name'),
+    insecure: dig(cluster, 'insecure-skip-tls-verify') === true,
+    token: digString(user, 'token') || (await file(digString(user, 'tokenFile')))?.trim(),
+    certificate: await pem(user, 'client-certificate'),
+    key: await pem(user, 'client-key'),
+  };
+}
+
+/** The named entry of a kubeconfig's list, or its only entry when no name is given, as in cluster-info. */
+function entry(config: Fields, kind: string, name: string | undefined): Fields | undefined {
+  const list = config[`${kind}s`];
+  const entries: unknown[] = Array.isArray(list) ? list : [];
+  const only = entries.length === 1 ? entries[0] : undefined;
+  const found = dig(name ? entries.find((item) => dig(item, 'name') === name) : only, kind);
+  return isFields(found) ? found : undefined;
+}
+
+export interface KubeconfigNames {
+  cluster: string;
+  user: string;
+  context: string;
+}
+
+/** `user` is the kubeconfig's own user entry, such as `{ 'client-certificate': path }`. */
+export function renderKubeconfig(
+  { server, ca = '', serverName }: Access,
+  names: KubeconfigNames,
+  user: Fields,
+): string {
+  const cluster = {
+    'certificate-authority-data': Buffer.from(ca).toString('base64'),
+    server,
+    'tls-server-name': serverName,
+  };
+  return toYaml({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: names.cluster, cluster }],
+    users: [{ name: names.user, user }],
+    contexts: [{ name: names.context, context: { cluster: names.cluster, user: names.user } }],
+    'current-context': names.context,
+  });
+}

@@ -1,0 +1,100 @@
+// Loading @peculiar/x509 is slow, so callers reach this module through a dynamic import().
+import 'reflect-metadata';
+import { createPrivateKey, createPublicKey, randomBytes, webcrypto } from 'node:crypto';
+import * as x509 from '@peculiar/x509';
+import { isAddress } from '../support/address.ts';
+
+export interface Subject {
+  commonName: string;
+  organizations?: string[];
+}
+
+export interface CertificateTemplate extends Subject {
+  /** DNS names and IP addresses. */
+  altNames?: string[];
+  usages: ('server' | 'client')[];
+  isCa?: boolean;
+  notBefore: Date;
+  notAfter: Date;
+}
+
+/** A certificate and its private key, both in PEM. */
+export interface KeyPair {
+  certificate: string;
+  key: string;
+}
+
+export async function createCsr(subject: Subject, key: string): Promise<string> {
+  const { keys, signingAlgorithm } = await importKeys(key);
+  const request = await x509.Pkcs10CertificateRequestGenerator.create({
+    name: nameOf(subject),
+    keys,
+    signingAlgorithm,
+  });
+  return `${request.toString('pem')}\n`;
+}
+
+/** A certificate for `key`, signed by `issuer`, or by the key itself when there is none. */
+export async function createCertificate(template: CertificateTemplate, key: string, issuer?: KeyPair): Promise<string> {
+  const own = await importKeys(key);
+  const signer = issuer ? await importKeys(issuer.key) : own;
+  const authority = issuer && new x509.X509Certificate(issuer.certificate);
+  const certificate = await x509.X509CertificateGenerator.create({
+    serialNumber: `01${randomBytes(15).toString('hex')}`,
+    subject: nameOf(template),
+    issuer: authority?.subjectName ?? nameOf(template),
+    notBefore: template.notBefore,
+    notAfter: template.notAfter,
+    publicKey: own.keys.publicKey,
+    signingKey: signer.keys.privateKey,
+    signingAlgorithm: signer.signingAlgorithm,
+    extensions: await extensionsOf(template, own.keys.publicKey, authority),
+  });
+  return `${certificate.toString('pem')}\n`;
+}
+
+const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
+  new x509.Name([...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }]);
+
+async function extensionsOf(
+  { usages, isCa = false, altNames = [] }: CertificateTemplate,
+  publicKey: webcrypto.CryptoKey,
+  authority?: x509.X509Certificate,
+): Promise<x509.Extension[]> {
+  const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
+  const extensions: x509.Extension[] = [
+    new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | (isCa ? keyCertSign : 0), true),
+    new x509.BasicConstraintsExtension(isCa, undefined, true),
+  ];
+  if (usages.length > 0) {
+    extensions.push(new x509.ExtendedKeyUsageExtension(usages.map((usage) => x509.ExtendedKeyUsage[`${usage}Auth`])));
+  }
+  if (altNames.length > 0) {
+    const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
+    extensions.push(new x509.SubjectAlternativeNameExtension(names));
+  }
+  if (isCa) extensions.push(await x509.SubjectKeyIdentifierExtension.create(publicKey));
+  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  if (authorityKeyId) extensions.push(new x509.AuthorityKeyIdentifierExtension(authorityKeyId));
+  return extensions;
+}
+
+const CURVES: Record<string, { namedCurve: string; hash: string }> = {
+  prime256v1: { namedCurve: 'P-256', hash: 'SHA-256' },
+  secp384r1: { namedCurve: 'P-384', hash: 'SHA-384' },
+  secp521r1: { namedCurve: 'P-521', hash: 'SHA-512' },
+};
+
+async function importKeys(
+  pem: string,
+): Promise<{ keys: webcrypto.CryptoKeyPair; signingAlgorithm: { name: string; hash: string } }> {
+  const key = createPrivateKey(pem);
+  const curve = CURVES[key.asymmetricKeyDetails?.namedCurve ?? ''];
+  const algorithm = curve ? { name: 'ECDSA', ...curve } : { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
+  const spki = createPublicKey(key).export({ type: 'spki', format: 'der' });
+  const [privateKey, publicKey] = await Promise.all([
+    webcrypto.subtle.importKey('pkcs8', key.export({ type: 'pkcs8', format: 'der' }), algorithm, false, ['sign']),
+    webcrypto.subtle.importKey('spki', spki, algorithm, true, ['verify']),
+  ]);
+  return { keys: { privateKey, publicKey }, signingAlgorithm: algorithm };
+}

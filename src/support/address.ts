@@ -1,0 +1,40 @@
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+
+export type Family = 4 | 6;
+
+export const familyOf = (addressOrCidr: string): Family => (addressOrCidr.includes(':') ? 6 : 4);
+
+// ipaddr.js alone would also take forms that Kubernetes refuses, such as `10.1` and `0x7f.0.0.1`.
+export const isAddress = (text: string): boolean => isIP(text) !== 0 && ipaddr.isValid(text);
+
+export const isCidr = (text: string): boolean => isAddress(text.split('/')[0] ?? '') && ipaddr.isValidCIDR(text);
+
+export const isLoopback = (address: string): boolean =>
+  isAddress(address) && ipaddr.process(address).range() === 'loopback';
+
+export const sameAddress = (a: string, b: string): boolean =>
+  isAddress(a) && isAddress(b) && ipaddr.process(a).toString() === ipaddr.process(b).toString();
+
+export const inCidr = (address: string, cidr: string): boolean =>
+  isAddress(address) &&
+  isCidr(cidr) &&
+  familyOf(address) === familyOf(cidr) &&
+  ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+
+/** The address at `index` in a range, counted from its network address; undefined when the range is too small. */
+export function nthAddress(cidr: string, index: number): string | undefined {
+  const [address, prefix] = ipaddr.parseCIDR(cidr);
+  const bytes = address.toByteArray();
+  const hostBits = BigInt(bytes.length * 8 - prefix);
+  if (BigInt(index) >> hostBits !== 0n) return undefined;
+  const network = (BigInt(`0x${Buffer.from(bytes).toString('hex')}`) >> hostBits) << hostBits;
+  const hex = (network + BigInt(index)).toString(16).padStart(bytes.length * 2, '0');
+  return ipaddr.fromByteArray([...Buffer.from(hex, 'hex')]).toString();
+}
+
+export const joinHostPort = (host: string, port: number | string): string =>
+  host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+
+/** A URL's host without its port, and without the brackets of an IPv6 address. */
+export const hostOf = (url: string | URL): string => new URL(url).hostname.replace(/^\[|\]$/g, '');

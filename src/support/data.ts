@@ -1,0 +1,42 @@
+/** A parsed YAML or JSON mapping whose fields have not been checked. */
+export type Fields = Record<string, unknown>;
+
+export const isFields = (value: unknown): value is Fields =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** The value at a path of keys, or undefined where the path leaves the data. */
+export const dig = (value: unknown, ...path: string[]): unknown =>
+  path.reduce((current, key) => (isFields(current) && Object.hasOwn(current, key) ? current[key] : undefined), value);
+
+export function digString(value: unknown, ...path: string[]): string | undefined {
+  const found = dig(value, ...path);
+  return typeof found === 'string' ? found : undefined;
+}
+
+/** JSON merge patch (RFC 7386): mappings combine, null removes, and anything else replaces. */
+export function mergeFields(base: Fields, patch: Fields): Fields {
+  const merged = new Map(Object.entries(base));
+  for (const [key, value] of Object.entries(patch)) {
+    const under = merged.get(key);
+    if (value === null) merged.delete(key);
+    else if (isFields(value)) merged.set(key, mergeFields(isFields(under) ? under : {}, value));
+    else if (value !== undefined) merged.set(key, value);
+  }
+  return Object.fromEntries(merged);
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Orders by code unit, as Go does, whatever the locale. */
+export const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+/** Keeps the last item for each key, in the place of the first. */
+export const lastByKey = <T>(items: T[], key: (item: T) => string): T[] => [
+  ...new Map(items.map((item) => [key(item), item])).values(),
+];

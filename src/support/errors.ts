@@ -1,0 +1,73 @@
+/** Every expected failure and the exit code that it ends with. docs/troubleshooting.md gives each one's remedy. */
+export const EXIT_CODES = {
+  INTERNAL: 1,
+
+  USAGE: 2,
+  CONFIG_INVALID: 2,
+  NODE_NAME_INVALID: 2,
+  KUBELET_SETTING_REFUSED: 2,
+
+  PREFLIGHT_FAILED: 3,
+  LOCKED: 3,
+  FILE_ERROR: 3,
+  STATE_UNREADABLE: 3,
+  SERVICE_ERROR: 3,
+  MOUNT_BUSY: 3,
+
+  API_UNREACHABLE: 4,
+  API_NOT_READY: 4,
+  API_BAD_REPLY: 4,
+  PROXY_REFUSED: 4,
+  TOKEN_UNKNOWN: 4,
+  CLOCK_SKEW: 4,
+  CSR_PENDING: 4,
+  NODE_NOT_READY: 4,
+
+  TOKEN_SECRET_WRONG: 5,
+  CA_PIN_MISMATCH: 5,
+  TLS_UNTRUSTED: 5,
+  API_REFUSED: 5,
+  CSR_DENIED: 5,
+  NODE_NAME_IN_USE: 5,
+  NODE_TAINTS_MISSING: 5,
+  OTHER_IDENTITY: 5,
+  CREDENTIALS_INVALID: 5,
+
+  KUBELET_EXITED: 6,
+  KUBELET_SILENT: 6,
+
+  UNHEALTHY: 7,
+
+  // The command ends with 128 plus the signal's number, as a shell would report it.
+  INTERRUPTED: 130,
+} as const;
+
+export type ErrorCode = keyof typeof EXIT_CODES;
+
+/** An expected failure: what was found and where, and in `hint` the command or line that mends it. */
+export class NodebootError extends Error {
+  override name = 'NodebootError';
+  readonly code: ErrorCode;
+  readonly hint: string;
+
+  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.hint = hint;
+  }
+
+  get exitCode(): number {
+    return EXIT_CODES[this.code];
+  }
+}
+
+/** A failure that time may mend. `retry` reports it and tries again, and throws it only at the deadline. */
+export class NotYet extends NodebootError {}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The `code` of a system error, such as ENOENT. */
+export function errnoOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === 'string' ? code : undefined;
+}

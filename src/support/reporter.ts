@@ -1,0 +1,10 @@
+/** Where a run says what it is doing. Results are returned, not reported. */
+export interface Reporter {
+  /** One line for a step, or for a change in what is being waited for. */
+  step(message: string): void;
+  warn(message: string): void;
+  /** Shown only with --verbose. */
+  debug(message: string): void;
+}
+
+export const silentReporter: Reporter = { step() {}, warn() {}, debug() {} };

@@ -1,0 +1,85 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { NodebootError, NotYet } from './errors.ts';
+import type { Reporter } from './reporter.ts';
+
+/** What every step that waits needs. The signal's reason is a `TimedOut` at the deadline; any other is an interruption. */
+export interface Waiting {
+  signal: AbortSignal;
+  reporter: Reporter;
+}
+
+export class TimedOut extends NodebootError {
+  constructor() {
+    super(
+      'API_UNREACHABLE',
+      'The deadline passed before the cluster answered',
+      'Check the endpoint and the network, or allow more time with --timeout.',
+    );
+  }
+}
+
+export const timedOut = (signal: AbortSignal): boolean => signal.reason instanceof TimedOut;
+
+/** Runs `attempt` until it stops throwing `NotYet`, with one line for each change of cause. */
+export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Promise<T>, pauseMs = 200): Promise<T> {
+  let cause: NotYet | undefined;
+  const started = performance.now();
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!(error instanceof NotYet) || signal.aborted) throw error;
+        if (causeOf(error) !== (cause && causeOf(cause))) reporter.step(`Waiting: ${error.message}`);
+        cause = error;
+      }
+      // A long wait polls at a third of the pace, with jitter, so that a fleet spares a recovering API server.
+      const pace = performance.now() - started > 30_000 ? 3 : 1;
+      await sleep(pauseMs * pace * (0.75 + Math.random() / 2), signal);
+    }
+  } catch (error) {
+    throw error instanceof TimedOut && cause ? cause : error;
+  }
+}
+
+// A message that shows the time of day has not changed just because the clock has.
+const causeOf = ({ message }: NotYet): string => message.replaceAll(/\d\d:\d\d:\d\d/g, '');
+
+/** Rejects with the signal's own reason when it aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  try {
+    await delay(ms, undefined, { signal });
+  } catch (error) {
+    throw signal?.reason ?? error;
+  }
+}
+
+/** Runs `work` with a signal that follows `parent`, aborts with `TimedOut` after `ms`, and aborts when `work` ends. */
+export async function withDeadline<T>(
+  parent: AbortSignal | undefined,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  // AbortSignal.any() would keep every child alive for as long as its parent.
+  const controller = new AbortController();
+  const follow = (): void => controller.abort(parent?.reason);
+  if (parent?.aborted) follow();
+  parent?.addEventListener('abort', follow);
+  const timer = ms < 2 ** 31 ? setTimeout(() => controller.abort(new TimedOut()), ms) : undefined;
+  try {
+    return await work(controller.signal);
+  } finally {
+    clearTimeout(timer);
+    parent?.removeEventListener('abort', follow);
+    controller.abort(FINISHED);
+  }
+}
+
+const FINISHED = new Error('The work that this signal belonged to has ended');
+
+/** Marks a promise that is awaited later, so that an early rejection does not count as unhandled. */
+export function inBackground<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => {});
+  return promise;
+}

@@ -1,0 +1,114 @@
+// Drives the hosts of scripts/lab from tests.
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+
+const script = (name) => fileURLToPath(new URL(`../../scripts/lab/${name}`, import.meta.url));
+
+// Tests get a lab of their own, so that they never remove hosts that a person is using.
+export const LAB_NAME = process.env.LAB_NAME ?? 'labtest';
+
+export const lab = (args, { env, ...options } = {}) =>
+  execa(script('lab'), args, { ...options, env: { LAB_NAME, ...env } });
+
+export const removeHosts = () => lab(['down']);
+
+/**
+ * Boots a fresh host with nodeboot installed. `images` is a glob of archives in /opt/k8s/images, and `units` adds
+ * the unit files of the kubelet and kubeadm packages.
+ */
+export async function startHost(name, octet, { version, images = '*', units = false } = {}) {
+  await lab(['down', name]);
+  const env = {
+    IMAGES: [images]
+      .flat()
+      .map((image) => `/opt/k8s/images/${image}.tar`)
+      .join(' '),
+  };
+  await lab(['up', name, String(octet)], { env: version ? { ...env, K8S: version } : env });
+  await lab(['install', name]);
+  if (units) await execa(script('packaged-units'), [name], { env: { LAB_NAME } });
+  return labHost(name, octet);
+}
+
+export function labHost(name, octet) {
+  /** Runs a shell command and resolves whatever its exit code. */
+  const attempt = (command, options) => lab(['run', name, 'sh', '-c', command], { reject: false, ...options });
+  /** Runs a shell command that must succeed, and gives its output. */
+  const sh = async (command, options) => (await attempt(command, { reject: true, ...options })).stdout;
+  /** Where a file of the host is seen from outside. Absolute symbolic links do not resolve there. */
+  const path = async (file) => (await lab(['root', name])).stdout + file;
+  return {
+    name,
+    address: `10.77.0.${octet}`,
+    attempt,
+    sh,
+    path,
+    read: async (file) => readFile(await path(file), 'utf8'),
+    async write(file, content, mode) {
+      const target = await path(file);
+      await mkdir(dirname(target), { recursive: true });
+      await writeFile(target, content, { mode });
+    },
+    /** Runs `nodeboot ARGS -o json`; `json` is the parsed result. */
+    async nodeboot(args, options) {
+      const result = await attempt(`nodeboot ${args} -o json`, options);
+      return Object.assign(result, { json: JSON.parse(result.stdout) });
+    },
+    kubectl: (args, options) => sh(`kubectl --kubeconfig /etc/kubernetes/admin.conf ${args}`, options),
+    reboot: () => lab(['cut', name]),
+    remove: () => lab(['down', name]),
+  };
+}
+
+/** A control plane made by real kubeadm. `joinArgs` is what follows "kubeadm join" in the command that it prints. */
+export async function startKubeadmControlPlane(name, octet, { version, initArgs = '' } = {}) {
+  const host = await startHost(name, octet, { version, units: true });
+  await host.sh('sysctl -qw net.ipv4.ip_forward=1');
+  await host.sh(`kubeadm init --kubernetes-version "$(kubeadm version -o short)" ${initArgs}`);
+  const command = await host.sh('kubeadm token create --print-join-command');
+  return { ...host, joinArgs: command.replace(/^kubeadm join /, '').trim() };
+}
+
+/** Polls until `probe` gives something truthy, and gives that. A probe that throws has not succeeded yet. */
+export async function eventually(what, probe, timeoutMs = 120_000) {
+  const deadline = Date.now() + timeoutMs;
+  for (let cause; ; await delay(250)) {
+    try {
+      const value = await probe();
+      if (value) return value;
+    } catch (error) {
+      cause = error;
+    }
+    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}`, { cause });
+  }
+}
+
+export const getNode = async (controlPlane, name) => JSON.parse(await controlPlane.kubectl(`get node ${name} -o json`));
+
+/** Waits until the Node is Ready by a kubelet of the host's present boot. */
+export async function untilReady(controlPlane, host, nodeName = host.name) {
+  const bootId = await host.sh('cat /proc/sys/kernel/random/boot_id');
+  return eventually(`${nodeName} to be Ready`, async () => {
+    const node = await getNode(controlPlane, nodeName);
+    const ready = node.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+    return ready && node.status.nodeInfo.bootID === bootId && node;
+  });
+}
+
+/** Runs a shell command in a pod on a node, and gives what `kubectl logs` shows when it has succeeded. */
+export async function runPod(controlPlane, nodeName, command) {
+  const name = `probe-${Date.now()}`;
+  const spec = {
+    nodeName,
+    restartPolicy: 'OnFailure',
+    tolerations: [{ operator: 'Exists' }],
+    containers: [{ name: 'main', image: 'lab.invalid/busybox:1', command: ['sh', '-c', command] }],
+  };
+  const input = JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec });
+  await eventually('the default service account', () => controlPlane.kubectl('apply -f -', { input }));
+  await controlPlane.kubectl(`wait pod/${name} --for=jsonpath={.status.phase}=Succeeded --timeout=150s`);
+  return controlPlane.kubectl(`logs ${name}`);
+}

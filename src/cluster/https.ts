@@ -1,10 +1,10 @@
 import type { ClientRequest } from 'node:http';
 import { Agent, request } from 'node:https';
 import { isAddress, hostOf } from '../support/address.ts';
-import { NotYet, errnoOf } from '../support/errors.ts';
+import { errnoOf } from '../support/errors.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from './api.ts';
-import { type Environment, describeProxy, proxyFor } from './proxy.ts';
+import { type Environment, proxyFor, proxyRefused } from './proxy.ts';
 import { type Transport, tlsOptionsOf } from './transport.ts';
 
 /** API clients over HTTP/1.1 with keep-alive, through the proxy that `env` names. */
@@ -64,14 +64,7 @@ function limitConnectTime(call: ClientRequest, server: string): void {
 }
 
 function watchProxy(call: ClientRequest, proxy: URL, server: string, reject: (error: Error) => void): void {
-  const refuse = (what: string): void =>
-    reject(
-      new NotYet(
-        'PROXY_REFUSED',
-        `The proxy ${describeProxy(proxy)} ${what}`,
-        `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`,
-      ),
-    );
+  const refuse = (what: string): void => reject(proxyRefused(proxy, server, what));
   let answered = false;
   call.on('proxyConnect', ({ statusCode, statusText }: { statusCode: number; statusText: string }) => {
     answered = true;

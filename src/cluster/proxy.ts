@@ -1,5 +1,5 @@
 import { hostOf, inCidr, isAddress, isLoopback, sameAddress } from '../support/address.ts';
-import { NodebootError } from '../support/errors.ts';
+import { NodebootError, NotYet } from '../support/errors.ts';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -26,6 +26,13 @@ export function proxyFor(server: string, env: Environment): URL | undefined {
 
 export const describeProxy = ({ protocol, username, host }: URL): string =>
   `${protocol}//${username && `${username}:<redacted>@`}${host}`;
+
+export const proxyRefused = (proxy: URL, server: string, what: string): NotYet =>
+  new NotYet(
+    'PROXY_REFUSED',
+    `The proxy ${describeProxy(proxy)} ${what}`,
+    `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`,
+  );
 
 function covers(rule: string, host: string, port: string): boolean {
   if (rule === '*' || inCidr(host, rule) || sameAddress(host, rule)) return true;

@@ -1,0 +1,92 @@
+import { connect } from 'node:net';
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
+import { Code, ConnectError } from '@connectrpc/connect';
+import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
+import { CgroupDriver, ImageService, RuntimeService } from './api_pb.ts';
+import { type Cri, CriError } from './cri.ts';
+
+const QUICK_MS = 2000;
+const SLOW_MS = 120_000;
+
+export function connectCri(endpoint: string): Cri {
+  const baseUrl = 'http://localhost';
+  const path = endpoint.replace(/^unix:\/\//, '');
+  const sessionManager = new Http2SessionManager(baseUrl, {}, { createConnection: () => connect({ path }) });
+  const transport = createGrpcTransport({ baseUrl, sessionManager, acceptCompression: [] });
+
+  const send = async <I extends DescMessage, O extends DescMessage>(
+    api: string,
+    method: DescMethodUnary<I, O>,
+    input: MessageInitShape<I>,
+    timeoutMs?: number,
+    signal?: AbortSignal,
+  ): Promise<MessageShape<O>> => {
+    // The two versions of the API differ only in the package's name, as far as nodeboot uses them.
+    const parent = { ...method.parent, typeName: `runtime.${api}.${method.parent.name}` };
+    try {
+      return (await transport.unary({ ...method, parent }, signal, timeoutMs, undefined, input)).message;
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : explain(ConnectError.from(error));
+    }
+  };
+
+  const runtime = RuntimeService.method;
+  const askVersion = async (api: 'v1' | 'v1alpha2'): ReturnType<Cri['version']> => {
+    const { runtimeName, runtimeVersion } = await send(api, runtime.version, {}, QUICK_MS);
+    return { name: runtimeName, version: runtimeVersion, api };
+  };
+  let greeting: ReturnType<Cri['version']> | undefined;
+  const version: Cri['version'] = () =>
+    (greeting ??= askVersion('v1').catch((error: unknown) => {
+      if (isUnimplemented(error)) return askVersion('v1alpha2');
+      throw error;
+    }));
+  const api = async (): Promise<string> => (await version()).api;
+
+  return {
+    version,
+    async status() {
+      const { status, info } = await send(await api(), runtime.status, { verbose: true }, QUICK_MS);
+      return { conditions: status?.conditions ?? [], config: info.config };
+    },
+    async cgroupDriver() {
+      try {
+        const { linux } = await send(await api(), runtime.runtimeConfig, {}, QUICK_MS);
+        return linux && (linux.cgroupDriver === CgroupDriver.SYSTEMD ? 'systemd' : 'cgroupfs');
+      } catch (error) {
+        if (isUnimplemented(error)) return undefined;
+        throw error;
+      }
+    },
+    async hasImage(image) {
+      const reply = await send(await api(), ImageService.method.imageStatus, { image: { image } }, SLOW_MS);
+      return reply.image !== undefined;
+    },
+    async pullImage(image, signal) {
+      await send(await api(), ImageService.method.pullImage, { image: { image } }, undefined, signal);
+    },
+    async listSandboxes() {
+      const { items } = await send(await api(), runtime.listPodSandbox, {}, SLOW_MS);
+      return items.map(({ id, metadata }) => ({
+        id,
+        name: metadata?.name ?? '',
+        namespace: metadata?.namespace ?? '',
+      }));
+    },
+    async removeSandbox(podSandboxId) {
+      await send(await api(), runtime.stopPodSandbox, { podSandboxId }, SLOW_MS);
+      await send(await api(), runtime.removePodSandbox, { podSandboxId }, SLOW_MS);
+    },
+    close: () => sessionManager.abort(),
+  };
+}
+
+const isUnimplemented = (error: unknown): boolean => error instanceof CriError && error.kind === 'unimplemented';
+
+function explain({ code, rawMessage }: ConnectError): CriError {
+  if (code === Code.Unimplemented) return new CriError('unimplemented', rawMessage);
+  if (rawMessage.includes('EACCES')) return new CriError('denied', 'permission denied');
+  if (rawMessage.includes('ECONNREFUSED')) return new CriError('failed', 'nothing listens there');
+  if (rawMessage.includes('ENOENT')) return new CriError('failed', 'the socket does not exist');
+  return new CriError('failed', code === Code.DeadlineExceeded ? 'it did not answer in time' : rawMessage);
+}

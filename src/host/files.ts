@@ -1,0 +1,228 @@
+import { basename, dirname, join } from 'node:path';
+import fs from 'fs-extra';
+import { NodebootError, errnoOf, messageOf } from '../support/errors.ts';
+import { mountsBelow } from './mounts.ts';
+
+export interface FileInfo {
+  type: 'file' | 'folder' | 'link' | 'socket' | 'other';
+  mode: number;
+  modifiedAt: number;
+}
+
+/** A file system seen from a root folder. Readers give undefined for what is absent; other failures are FILE_ERROR. */
+export interface Files {
+  readonly root: string;
+  read(path: string): Promise<string | undefined>;
+  /** At most `limit` bytes. */
+  readBytes(path: string, limit: number): Promise<Buffer | undefined>;
+  readLink(path: string): Promise<string | undefined>;
+  /** The path with every symbolic link followed. */
+  realPath(path: string): Promise<string | undefined>;
+  stat(path: string): Promise<FileInfo | undefined>;
+  /** As `stat`, but of a symbolic link itself. */
+  lstat(path: string): Promise<FileInfo | undefined>;
+  /** Sorted names; none when the folder is absent. */
+  list(folder: string): Promise<string[]>;
+  /** Of the file system that holds a path, or would hold it. */
+  diskState(path: string): Promise<'writable' | 'read-only' | 'full' | undefined>;
+
+  /** Replaces a file in one step. It is on the disk when this resolves, unless `sync` is false. */
+  write(path: string, content: string, mode: number, options?: { sync?: boolean }): Promise<void>;
+  /** Writes in place, which is the only way for a file of /proc. */
+  overwrite(path: string, content: string): Promise<void>;
+  /** Replaces `path` with a symbolic link in one step. */
+  link(path: string, to: string): Promise<void>;
+  /** Gives a file a second name, which keeps its content, owner and mode and takes no space. */
+  duplicate(path: string, copy: string): Promise<void>;
+  rename(from: string, to: string): Promise<void>;
+  /** Makes a folder with `mode` and its parents with 0755. A folder that exists keeps its mode. */
+  makeFolder(path: string, mode: number): Promise<void>;
+  /** Removes a file, a link or an empty folder, and says whether the path is now free. */
+  remove(path: string): Promise<boolean>;
+  /** Removes a whole tree, or throws MOUNT_BUSY and removes nothing if anything is mounted in it. */
+  removeTree(path: string): Promise<void>;
+}
+
+/** Where `write` and `link` prepare a file. The kubelet, systemd and sysctl all pass over names that begin with a dot. */
+export const draftPathOf = (path: string): string => join(dirname(path), `.${basename(path)}.nodeboot-new`);
+
+export function createFiles(root = '/'): Files {
+  const inside = (path: string): string => (root === '/' ? path : join(root, resolveInRoot(root, path)));
+  const entry = (path: string): string => (root === '/' ? path : join(inside(dirname(path)), basename(path)));
+  const shown = (path: string): string => (root === '/' ? path : join(root, path));
+
+  // These files are small and local, and a trip to the thread pool costs more than reading one.
+  const look = <T>(path: string, action: () => T | Promise<T>): Promise<T | undefined> =>
+    guard('read', shown(path), action, ['ENOENT', 'ENOTDIR', 'ESRCH']);
+  const change = async (verb: string, path: string, action: () => unknown): Promise<void> => {
+    await guard(verb, shown(path), action, []);
+  };
+  const replace = (path: string, sync: boolean, prepare: (draft: string) => Promise<void>): Promise<void> =>
+    change('write', path, async () => {
+      const final = entry(path);
+      const draft = draftPathOf(final);
+      try {
+        fs.rmSync(draft, { force: true });
+        await prepare(draft);
+        fs.renameSync(draft, final);
+      } catch (error) {
+        await fs.unlink(draft).catch(() => {});
+        throw error;
+      }
+      if (sync) await syncFolderOf(final);
+    });
+
+  return {
+    root,
+    read: (path) => look(path, () => fs.readFileSync(inside(path), 'utf8')),
+    readBytes: (path, limit) => look(path, () => readAtMost(fs.createReadStream(inside(path)), limit)),
+    readLink: (path) => guard('read', shown(path), () => fs.readlinkSync(entry(path)), ['ENOENT', 'ENOTDIR', 'EINVAL']),
+    realPath: (path) =>
+      look(path, () => (root === '/' ? fs.realpathSync(path) : (fs.statSync(inside(path)), resolveInRoot(root, path)))),
+    stat: (path) => look(path, () => infoOf(fs.statSync(inside(path), { throwIfNoEntry: false }))),
+    lstat: (path) => look(path, () => infoOf(fs.lstatSync(entry(path), { throwIfNoEntry: false }))),
+    list: async (folder) => (await look(folder, () => fs.readdirSync(inside(folder)).sort())) ?? [],
+    diskState: (path) => look(path, () => diskStateOf(inside(path))),
+
+    write: (path, content, mode, { sync = true } = {}) =>
+      replace(path, sync, async (draft) => {
+        const descriptor = fs.openSync(draft, 'wx', mode);
+        try {
+          fs.fchmodSync(descriptor, mode);
+          fs.writeFileSync(descriptor, content);
+          if (sync) await fs.fsync(descriptor);
+        } finally {
+          fs.closeSync(descriptor);
+        }
+      }),
+    overwrite: (path, content) => change('write', path, () => fs.writeFileSync(inside(path), content)),
+    link: (path, to) => replace(path, true, (draft) => fs.symlink(to, draft)),
+    duplicate: (path, copy) =>
+      change('back up', path, async () => {
+        fs.linkSync(entry(path), entry(copy));
+        await syncFolderOf(entry(copy));
+      }),
+    rename: (from, to) =>
+      change('write', to, async () => {
+        fs.renameSync(entry(from), entry(to));
+        await syncFolderOf(entry(to));
+      }),
+    makeFolder: (path, mode) => change('create', path, () => makeFolder(inside(path), mode)),
+    async remove(path) {
+      const removal = (): boolean => {
+        const info = fs.lstatSync(entry(path), { throwIfNoEntry: false });
+        if (info) (info.isDirectory() ? fs.rmdirSync : fs.unlinkSync)(entry(path));
+        return true;
+      };
+      return (await guard('remove', shown(path), removal, ['ENOTEMPTY', 'EBUSY', 'ENOTDIR'])) ?? false;
+    },
+    removeTree: (path) =>
+      change('remove', path, async () => {
+        if (!fs.lstatSync(entry(path), { throwIfNoEntry: false })) return;
+        const real = join(fs.realpathSync(dirname(entry(path))), basename(path));
+        const [mount] = mountsBelow(fs.readFileSync('/proc/self/mountinfo', 'utf8'), real);
+        if (mount) throw new NodebootError('MOUNT_BUSY', `${mount} is a mount point`, 'Unmount it, then try again.');
+        await fs.remove(real);
+      }),
+  };
+}
+
+export async function readAtMost(stream: AsyncIterable<Buffer>, limit: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size >= limit) break;
+  }
+  return Buffer.concat(chunks).subarray(0, limit);
+}
+
+const CAUSES: Record<string, [cause: string, hint: string]> = {
+  ENOSPC: ['the disk is full', "Free some space or inodes there; 'df -h' and 'df -i' show which."],
+  EDQUOT: ['the disk quota is used up', 'Free some space there.'],
+  EROFS: ['the file system is read-only', 'Mount it read-write.'],
+  EACCES: ['permission denied', 'Run nodeboot as root, or write elsewhere with --root DIR.'],
+  EPERM: ['not permitted', "Run nodeboot as root, and check for an immutable flag with 'lsattr'."],
+  EISDIR: ['it is a folder', 'Move that folder away.'],
+  ENOTDIR: ['a part of the path is not a folder', 'Move that file away.'],
+  EEXIST: ['a file is in the way', 'Move that file away.'],
+};
+
+async function guard<T>(
+  verb: string,
+  path: string,
+  action: () => T | Promise<T>,
+  harmless: string[],
+): Promise<T | undefined> {
+  try {
+    return await action();
+  } catch (error) {
+    if (error instanceof NodebootError) throw error;
+    const code = errnoOf(error) ?? '';
+    if (harmless.includes(code)) return undefined;
+    const [cause, hint] = CAUSES[code] ?? [messageOf(error), 'Check that path and its file system.'];
+    throw new NodebootError('FILE_ERROR', `Cannot ${verb} ${path}: ${cause}`, hint, { cause: error });
+  }
+}
+
+/** Follows links as a process confined to `root` would, so that an absolute link in an image cannot lead out of it. */
+function resolveInRoot(root: string, path: string): string {
+  const remaining = path.split('/');
+  let resolved = '/';
+  for (let links = 0, part = remaining.shift(); part !== undefined; part = remaining.shift()) {
+    const next = join(resolved, part);
+    if (next === '/' || !fs.lstatSync(join(root, next), { throwIfNoEntry: false })?.isSymbolicLink()) {
+      resolved = next;
+      continue;
+    }
+    if (++links > 40) throw new Error('too many levels of symbolic links');
+    const to = fs.readlinkSync(join(root, next));
+    if (to.startsWith('/')) resolved = '/';
+    remaining.unshift(...to.split('/'));
+  }
+  return resolved;
+}
+
+function diskStateOf(path: string): 'writable' | 'read-only' | 'full' {
+  if (!fs.existsSync(path)) return diskStateOf(dirname(path));
+  try {
+    fs.accessSync(path, fs.constants.W_OK);
+  } catch (error) {
+    if (errnoOf(error) === 'EROFS') return 'read-only';
+  }
+  const { blocks, bfree, files, ffree } = fs.statfsSync(path);
+  return (blocks > 0 && bfree === 0) || (files > 0 && ffree === 0) ? 'full' : 'writable';
+}
+
+function makeFolder(path: string, mode: number): void {
+  if (fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
+  makeFolder(dirname(path), 0o755);
+  // With `recursive`, losing a race to another process is no error.
+  fs.mkdirSync(path, { mode, recursive: true });
+  fs.chmodSync(path, mode);
+}
+
+async function syncFolderOf(path: string): Promise<void> {
+  const descriptor = fs.openSync(dirname(path), 'r');
+  try {
+    await fs.fsync(descriptor);
+  } catch (error) {
+    // Some network and FUSE file systems cannot sync a folder.
+    if (errnoOf(error) !== 'EINVAL') throw error;
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+function infoOf(stats: fs.Stats | undefined): FileInfo | undefined {
+  if (!stats) return undefined;
+  const types = {
+    file: stats.isFile(),
+    folder: stats.isDirectory(),
+    link: stats.isSymbolicLink(),
+    socket: stats.isSocket(),
+  };
+  const type = (Object.keys(types) as (keyof typeof types)[]).find((name) => types[name]) ?? 'other';
+  return { type, mode: stats.mode & 0o7777, modifiedAt: stats.mtimeMs };
+}

@@ -1,0 +1,37 @@
+import { NodebootError } from '../support/errors.ts';
+import { type Exec, complaintOf } from './exec.ts';
+
+export interface ServiceStatus {
+  exists: boolean;
+  /** Running, starting, or waiting to be restarted. */
+  active: boolean;
+  enabled: boolean;
+  masked: boolean;
+  /** The main process, while there is one. */
+  pid: number | undefined;
+  /** A start or stop has been asked for and is not done. */
+  busy: boolean;
+  /** Changes each time that the service is started. */
+  runId: string;
+  /** Its files have changed since the init system read them. */
+  needsReload: boolean;
+}
+
+export interface InitSystem {
+  readonly kind: 'systemd' | 'openrc';
+  status(service: string): Promise<ServiceStatus>;
+  reload(): Promise<void>;
+  enable(service: string): Promise<void>;
+  disable(service: string): Promise<void>;
+  /** Asks for a start or restart, and does not wait: under cloud-init that could be for ever. */
+  restart(service: string): Promise<void>;
+  stop(service: string): Promise<void>;
+  /** The last lines that the service logged, oldest first. */
+  log(service: string, since: number): Promise<string[]>;
+}
+
+export async function runServiceCommand(exec: Exec, program: string, args: string[], hint: string): Promise<string> {
+  const result = await exec.run(program, args, { timeoutMs: 120_000 });
+  if (result.exitCode === 0) return result.stdout;
+  throw new NodebootError('SERVICE_ERROR', `'${program} ${args.join(' ')}' failed: ${complaintOf(result)}`, hint);
+}

@@ -1,0 +1,40 @@
+import type { Exec } from './exec.ts';
+import type { Files } from './files.ts';
+import { type InitSystem, runServiceCommand } from './init-system.ts';
+import type { SystemInfo } from './system.ts';
+
+export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): InitSystem {
+  const run = async (program: string, ...args: string[]): Promise<void> =>
+    void (await runServiceCommand(exec, program, args, "See 'rc-status' and the service's log in /var/log."));
+  const exists = async (path: string): Promise<boolean> => (await files.lstat(path)) !== undefined;
+  return {
+    kind: 'openrc',
+    async status(service) {
+      const active = await exists(`/run/openrc/started/${service}`);
+      // Under supervise-daemon the PID file names the supervisor, and the service's own PID is kept as an option.
+      const recorded =
+        (await files.read(`/run/openrc/options/${service}/child_pid`)) ?? (await files.read(`/run/${service}.pid`));
+      const pid = active ? Number(recorded) || undefined : undefined;
+      return {
+        exists: await exists(`/etc/init.d/${service}`),
+        active,
+        enabled: await exists(`/etc/runlevels/default/${service}`),
+        masked: false,
+        pid: pid && (await system.process(pid)) ? pid : undefined,
+        busy: await exists(`/run/openrc/starting/${service}`),
+        runId: String(pid ?? ''),
+        needsReload: false,
+      };
+    },
+    // OpenRC reads a service's files each time that it starts it.
+    reload: () => Promise.resolve(),
+    enable: (service) => run('rc-update', 'add', service, 'default'),
+    disable: (service) => run('rc-update', 'del', service, 'default'),
+    restart: (service) => run('rc-service', service, 'restart'),
+    stop: (service) => run('rc-service', service, 'stop'),
+    async log(service) {
+      const { stdout } = await exec.run('tail', ['-n', '1000', `/var/log/${service}/${service}.log`]);
+      return stdout.split('\n').filter(Boolean);
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import os from 'node:os';
+import { errnoOf } from '../support/errors.ts';
+import type { Files } from './files.ts';
+
+export interface NetworkAddress {
+  interface: string;
+  address: string;
+}
+
+/** What a kubelet reports of its machine, by which a Node can be told to be this host's. */
+export interface MachineIdentity {
+  machineId?: string;
+  systemUuid?: string;
+  bootId?: string;
+}
+
+export interface ProcessInfo {
+  args: string[];
+  /** The real path of the program, followed by " (deleted)" once that file has been replaced. */
+  executable: string | undefined;
+  /** By the wall clock, to within 20 ms. */
+  startedAt: number;
+  /** Clock ticks after boot. With the process ID, it names one process for the whole boot. */
+  startTicks: number;
+}
+
+export interface SystemInfo {
+  readonly pid: number;
+  hostname(): string;
+  kernelRelease(): string;
+  isRoot(): boolean;
+  cpuCount(): number;
+  memory(): Promise<{ totalBytes: number; swapBytes: number }>;
+  addresses(): NetworkAddress[];
+  /** The local address that the kernel would use to reach a host, found without sending it anything. */
+  sourceAddressFor(host: string): Promise<string | undefined>;
+  isPortFree(port: number): Promise<boolean>;
+  identity(): Promise<MachineIdentity>;
+  /** Undefined when the process has ended. */
+  process(pid: number): Promise<ProcessInfo | undefined>;
+}
+
+// USER_HZ is 100 on every architecture that Kubernetes supports.
+const TICK_MS = 10;
+
+export function createSystemInfo(files: Files): SystemInfo {
+  const line = async (path: string): Promise<string | undefined> =>
+    (await files.read(path).catch(() => undefined))?.trim() || undefined;
+  return {
+    pid: process.pid,
+    hostname: () => os.hostname(),
+    kernelRelease: () => os.release(),
+    isRoot: () => process.geteuid?.() === 0,
+    cpuCount: () => os.cpus().length || os.availableParallelism(),
+    async memory() {
+      const { mem } = await import('systeminformation/linux/mem');
+      const { total, swaptotal } = await mem();
+      return { totalBytes: total, swapBytes: swaptotal };
+    },
+    addresses: () =>
+      Object.entries(os.networkInterfaces()).flatMap(([name, addresses = []]) =>
+        addresses.map(({ address }) => ({ interface: name, address })),
+      ),
+    async sourceAddressFor(host) {
+      const { createSocket } = await import('node:dgram');
+      const socket = createSocket(host.includes(':') ? 'udp6' : 'udp4');
+      return new Promise<string | undefined>((resolve) => {
+        socket.on('error', () => resolve(undefined));
+        socket.connect(443, host, (error?: Error) => resolve(error ? undefined : socket.address().address));
+      }).finally(() => socket.close());
+    },
+    async isPortFree(port) {
+      const server = (await import('node:net')).createServer();
+      return new Promise((resolve) => {
+        server.on('error', (error) => resolve(errnoOf(error) !== 'EADDRINUSE'));
+        server.listen(port, () => server.close(() => resolve(true)));
+      });
+    },
+    // These are the files that the kubelet reads. systeminformation's uuid() would run programs to learn the same.
+    identity: async () => ({
+      machineId: (await line('/etc/machine-id')) ?? (await line('/var/lib/dbus/machine-id')),
+      systemUuid: await line('/sys/class/dmi/id/product_uuid'),
+      bootId: await line('/proc/sys/kernel/random/boot_id'),
+    }),
+    async process(pid) {
+      const stat = await line(`/proc/${pid}/stat`);
+      // The fields follow the program's name, which is in brackets and may hold anything.
+      const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
+      if (!fields || fields[0] === 'Z' || fields[0] === 'X') return undefined;
+      const startTicks = Number(fields[19]);
+      return {
+        startTicks,
+        startedAt: Date.now() - os.uptime() * 1000 + startTicks * TICK_MS,
+        args: ((await files.read(`/proc/${pid}/cmdline`)) ?? '').split('\0').slice(0, -1),
+        executable: await files.readLink(`/proc/${pid}/exe`).catch(() => undefined),
+      };
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import type { Exec } from './exec.ts';
+import { type InitSystem, runServiceCommand } from './init-system.ts';
+
+const PROPERTIES = 'LoadState,ActiveState,UnitFileState,MainPID,Job,ExecMainStartTimestampMonotonic,NeedDaemonReload';
+
+export function createSystemd(exec: Exec): InitSystem {
+  const systemctl = (...args: string[]): Promise<string> =>
+    runServiceCommand(exec, 'systemctl', args, "See 'systemctl status' and 'journalctl -xe'.");
+  return {
+    kind: 'systemd',
+    async status(service) {
+      const shown = await systemctl('show', `${service}.service`, `--property=${PROPERTIES}`);
+      const get = (name: string): string => new RegExp(`^${name}=(.*)$`, 'm').exec(shown)?.[1] ?? '';
+      return {
+        exists: get('LoadState') !== 'not-found',
+        active: ['active', 'activating', 'reloading'].includes(get('ActiveState')),
+        enabled: ['enabled', 'static', 'generated'].includes(get('UnitFileState')),
+        masked: get('LoadState') === 'masked',
+        pid: Number(get('MainPID')) || undefined,
+        busy: Number.parseInt(get('Job')) > 0,
+        runId: get('ExecMainStartTimestampMonotonic'),
+        needsReload: get('NeedDaemonReload') === 'yes',
+      };
+    },
+    reload: async () => void (await systemctl('daemon-reload')),
+    enable: async (service) => void (await systemctl('enable', '--no-reload', `${service}.service`)),
+    disable: async (service) => void (await systemctl('disable', '--no-reload', `${service}.service`)),
+    restart: async (service) => void (await systemctl('restart', '--no-block', `${service}.service`)),
+    async stop(service) {
+      await systemctl('stop', `${service}.service`);
+      // This fails when the unit has been unloaded, which leaves nothing to clear.
+      await exec.run('systemctl', ['reset-failed', `${service}.service`]);
+    },
+    async log(service, since) {
+      const args = [`--unit=${service}.service`, `--since=@${(since / 1000).toFixed(3)}`, '--lines=1000'];
+      const { stdout } = await exec.run('journalctl', [...args, '--output=cat', '--all', '--no-pager', '--quiet']);
+      return stdout.split('\n').filter(Boolean);
+    },
+  };
+}

@@ -1,0 +1,30 @@
+/** Something known about the host, and how it came to be known. */
+export interface Fact<T = string> {
+  value: T;
+  source: string;
+}
+
+/** The source of a fact that could not be detected. */
+export const STATED_DEFAULT = 'default';
+
+/** The outcome of one check. `check` is its name for --ignore-preflight-errors. */
+export interface Finding {
+  check: string;
+  outcome: 'pass' | 'warn' | 'fail' | 'unknown';
+  /** What was observed. */
+  message: string;
+  hint?: string;
+  /** A fact could not be detected, and this default stands in for it. Only a run under --root may go on with it. */
+  assumed?: string;
+  /** Waiting may mend it. */
+  transient?: boolean;
+}
+
+const finding =
+  (outcome: Finding['outcome']) =>
+  (check: string, message: string, hint?: string): Finding => ({ check, outcome, message, ...(hint && { hint }) });
+
+export const pass = finding('pass');
+export const warn = finding('warn');
+export const fail = finding('fail');
+export const unknown = finding('unknown');

@@ -1,0 +1,35 @@
+export const KUBELET_FOLDER = '/var/lib/kubelet';
+export const KUBELET_ENV_FILE = `${KUBELET_FOLDER}/kubeadm-flags.env`;
+export const KUBELET_CONFIG = `${KUBELET_FOLDER}/config.yaml`;
+export const KUBELET_INSTANCE_CONFIG = `${KUBELET_FOLDER}/instance-config.yaml`;
+export const KUBELET_PKI_FOLDER = `${KUBELET_FOLDER}/pki`;
+export const KUBELET_CLIENT_PEM = `${KUBELET_PKI_FOLDER}/kubelet-client-current.pem`;
+export const KUBELET_SERVING_CERTIFICATE = `${KUBELET_PKI_FOLDER}/kubelet.crt`;
+export const KUBELET_SERVING_KEY = `${KUBELET_PKI_FOLDER}/kubelet.key`;
+
+export const KUBERNETES_FOLDER = '/etc/kubernetes';
+export const KUBELET_KUBECONFIG = `${KUBERNETES_FOLDER}/kubelet.conf`;
+export const BOOTSTRAP_KUBECONFIG = `${KUBERNETES_FOLDER}/bootstrap-kubelet.conf`;
+export const MANIFESTS_FOLDER = `${KUBERNETES_FOLDER}/manifests`;
+export const PKI_FOLDER = `${KUBERNETES_FOLDER}/pki`;
+export const CA_CERTIFICATE = `${PKI_FOLDER}/ca.crt`;
+
+export const KUBELET_UNIT = '/etc/systemd/system/kubelet.service';
+export const KUBELET_DROP_IN = `${KUBELET_UNIT}.d/10-nodeboot.conf`;
+export const OPENRC_SCRIPT = '/etc/init.d/kubelet';
+export const OPENRC_CONF = '/etc/conf.d/kubelet';
+export const SYSCTL_FILE = '/etc/sysctl.d/90-nodeboot.conf';
+export const MODULES_FILE = '/etc/modules-load.d/nodeboot.conf';
+
+export const DEFAULT_CONFIG = '/etc/nodeboot/config.yaml';
+export const CONFIG_FOLDER = '/etc/nodeboot/config.d';
+export const STATE_FOLDER = '/var/lib/nodeboot';
+export const STATE_FILE = `${STATE_FOLDER}/state.json`;
+export const RUN_FOLDER = '/run/nodeboot';
+export const RESULT_FILE = `${RUN_FOLDER}/result.json`;
+
+export const DEFAULT_RESOLV_CONF = '/etc/resolv.conf';
+export const RESOLVED_RESOLV_CONF = '/run/systemd/resolve/resolv.conf';
+
+/** The folders that only root may enter, when nodeboot is the one to make them. */
+export const PRIVATE_FOLDERS = [KUBELET_FOLDER, STATE_FOLDER];

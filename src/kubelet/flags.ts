@@ -1,0 +1,100 @@
+import { compareText } from '../support/data.ts';
+import { DEFAULT_RESOLV_CONF } from '../support/paths.ts';
+import { type Flag, parseGates } from './flag.ts';
+import { type Taint, formatTaint } from './taints.ts';
+import { pauseImage, takes } from './version-table.ts';
+import { minorOf } from './version.ts';
+
+export interface KubeletFlagInputs {
+  /** Such as `1.34.3`. */
+  kubeletVersion: string;
+  hostname: string;
+  nodeName: string;
+  criSocket: string;
+  cgroupDriver?: string;
+  /** The kubelet's own default, /etc/resolv.conf, needs no flag. */
+  resolvConf?: string;
+  nodeIp?: string;
+  labels?: Record<string, string>;
+  /** Those that the kubelet registers the Node with, which are a worker's. */
+  taints?: Taint[];
+  cloudProvider?: string;
+  /** From the ClusterConfiguration. */
+  imageRepository?: string;
+  clusterFeatureGates?: Record<string, boolean>;
+  /** A profile's flags, and those kept from kubeadm. They yield to this host's facts and to the version table. */
+  inherited?: Flag[];
+  /** They replace any other flag of their name, except that feature gates merge. A repeated name stays repeated. */
+  extraArgs?: Flag[];
+}
+
+export const isDockershim = (criSocket: string): boolean => criSocket.endsWith('/dockershim.sock');
+
+/** The kubelet's flags, sorted by name. */
+export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
+  const { kubeletVersion, inherited = [], extraArgs = [] } = inputs;
+  const layers = [
+    toFlags(defaultFlags(inputs), 'nodeboot'),
+    inherited.flatMap((flag) => supportedPart(flag, kubeletVersion)),
+    toFlags(hostFlags(inputs), 'nodeboot'),
+    extraArgs,
+  ];
+  return layers.reduce(overlay).sort((a, b) => compareText(a.name, b.name));
+}
+
+function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
+  const { kubeletVersion: version, criSocket } = inputs;
+  // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
+  const usesPause =
+    takes('flag', 'pod-infra-container-image', version) && (isDockershim(criSocket) || minorOf(version) >= 21);
+  const dualStack = takes('gate', 'IPv6DualStack', version) ? inputs.clusterFeatureGates?.IPv6DualStack : undefined;
+  return {
+    'pod-infra-container-image': usesPause ? pauseImage(version, inputs.imageRepository) : undefined,
+    'feature-gates': dualStack === undefined ? undefined : `IPv6DualStack=${dualStack}`,
+  };
+}
+
+function hostFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
+  const { kubeletVersion, criSocket, nodeName, hostname, resolvConf, labels = {}, taints = [] } = inputs;
+  const runtime = isDockershim(criSocket)
+    ? { 'network-plugin': 'cni' }
+    : {
+        'container-runtime': takes('flag', 'container-runtime', kubeletVersion) ? 'remote' : undefined,
+        'container-runtime-endpoint': criSocket,
+      };
+  return {
+    ...runtime,
+    'cgroup-driver': inputs.cgroupDriver,
+    'cloud-provider': inputs.cloudProvider,
+    'hostname-override': nodeName === hostname.trim().toLowerCase() ? undefined : nodeName,
+    'node-ip': inputs.nodeIp,
+    'node-labels':
+      Object.entries(labels)
+        .map(([key, value]) => `${key}=${value}`)
+        .join(',') || undefined,
+    'register-with-taints': taints.map(formatTaint).join(',') || undefined,
+    'resolv-conf': resolvConf === DEFAULT_RESOLV_CONF ? undefined : resolvConf,
+  };
+}
+
+const toFlags = (values: Record<string, string | undefined>, origin: string): Flag[] =>
+  Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value, origin }]));
+
+function supportedPart(flag: Flag, version: string): Flag[] {
+  if (flag.name !== 'feature-gates') return takes('flag', flag.name, version) ? [flag] : [];
+  const gates = parseGates(flag.value).filter(([gate]) => takes('gate', gate, version));
+  return gates.length > 0 ? [{ ...flag, value: formatGates(gates) }] : [];
+}
+
+function overlay(under: Flag[], over: Flag[]): Flag[] {
+  const isGates = ({ name }: Flag): boolean => name === 'feature-gates';
+  const kept = under.filter(({ name }) => !over.some((flag) => flag.name === name));
+  const gateFlags = [...under, ...over].filter(isGates);
+  const last = gateFlags.at(-1);
+  const gates = last
+    ? [{ ...last, value: formatGates([...new Map(gateFlags.flatMap(({ value }) => parseGates(value)))]) }]
+    : [];
+  return [...[...kept, ...over].filter((flag) => !isGates(flag)), ...gates];
+}
+
+const formatGates = (gates: [string, string][]): string => gates.map((gate) => gate.join('=')).join(',');

@@ -1,0 +1,48 @@
+import type { Host } from '../host/host.ts';
+import { NotYet } from '../support/errors.ts';
+import { RUN_FOLDER } from '../support/paths.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+
+const LOCK_FOLDER = `${RUN_FOLDER}/lock`;
+
+let claimsMade = 0;
+
+/**
+ * Runs `work` as the only nodeboot at work on this host, waiting its turn until the deadline.
+ *
+ * Node.js has no flock(). Each run leaves a claim that names its process, and then looks for other claims: of two that
+ * overlap, at least one sees the other and steps back. A claim whose process is gone counts for nothing.
+ */
+export async function withLock<T>(host: Host, waiting: Waiting, work: () => Promise<T>): Promise<T> {
+  const { target, system } = host;
+  const own = `${system.pid}-${(await system.process(system.pid))?.startTicks ?? 0}-${++claimsMade}`;
+  const release = (): Promise<boolean> => target.remove(`${LOCK_FOLDER}/${own}`);
+  await target.makeFolder(LOCK_FOLDER, 0o700);
+  await retry(waiting, async () => {
+    await target.overwrite(`${LOCK_FOLDER}/${own}`, '');
+    const holder = await findOtherClaim(host, own);
+    if (holder === undefined) return;
+    await release();
+    throw new NotYet(
+      'LOCKED',
+      `Another nodeboot (process ${holder}) is at work on this host`,
+      'Let it finish, then try again.',
+    );
+  });
+  try {
+    return await work();
+  } finally {
+    await release();
+  }
+}
+
+async function findOtherClaim({ target, system }: Host, own: string): Promise<number | undefined> {
+  for (const claim of await target.list(LOCK_FOLDER)) {
+    if (claim === own) continue;
+    const [pid = 0, startTicks] = claim.split('-').map(Number);
+    const owner = await system.process(pid);
+    if (owner && owner.startTicks === startTicks) return pid;
+    await target.remove(`${LOCK_FOLDER}/${claim}`);
+  }
+  return undefined;
+}

@@ -1,0 +1,87 @@
+import { type Fields, dig, isFields, lastByKey } from '../support/data.ts';
+import { type Taint, taintId } from '../kubelet/taints.ts';
+import type { Documents, Kind } from './kinds.ts';
+import { type ConfigFile, type Layer, checkLayer, layersOfFile } from './layers.ts';
+import { type Command, MAIN_KIND, type OptionRule, type OptionValues, layersOfOptions } from './options.ts';
+import { invalidConfig } from './problems.ts';
+import type { Arg } from './schemas/basics.ts';
+
+/** Files, environment and options, checked and merged. Make one with `parseConfig`; its fields may change. */
+export interface Config {
+  command: Command;
+  documents: Documents;
+  layers: Layer[];
+}
+
+export interface ConfigSources {
+  /** Low to high. */
+  files?: ConfigFile[];
+  rules?: OptionRule[];
+  options?: OptionValues;
+  env?: Record<string, string | undefined>;
+}
+
+/** Without a command, it is `init` for files that hold an InitConfiguration and no JoinConfiguration, and else `join`. */
+export function buildConfig(
+  given: Command | undefined,
+  { files = [], rules = [], options = {}, env = {} }: ConfigSources,
+): Config {
+  const fromFiles = files.flatMap(layersOfFile);
+  const has = (kind: Kind): boolean => fromFiles.some((layer) => layer.kind === kind);
+  const command = given ?? (has('InitConfiguration') && !has('JoinConfiguration') ? 'init' : 'join');
+
+  const problems: string[] = [];
+  const fromOptions = layersOfOptions(command, rules, options, env).map((layer) => checkLayer(layer, problems));
+  if (problems.length > 0) throw invalidConfig([...new Set(problems)], `See 'nodeboot ${command} --help'.`);
+  return configOfLayers(command, [...fromFiles, ...fromOptions]);
+}
+
+/** A config from YAML or JSON text that holds the same documents as a config file. */
+export const parseConfig = (command: Command, text: string): Config =>
+  buildConfig(command, { files: text.trim() ? [{ name: 'config', bytes: Buffer.from(text) }] : [] });
+
+/** The config that an earlier run stored. */
+export const configOfDocuments = (command: Command, documents: Documents, origin: string): Config =>
+  configOfLayers(
+    command,
+    Object.entries(documents).map(([kind, data]) => ({ kind: kind as Kind, data, locate: () => origin })),
+  );
+
+function configOfLayers(command: Command, layers: Layer[]): Config {
+  const documents: Record<string, Fields> = {};
+  for (const layer of layers) {
+    const registration = dig(documents[MAIN_KIND[command]], 'nodeRegistration');
+    if (layer.displaces && isFields(registration) && Array.isArray(registration.kubeletExtraArgs)) {
+      registration.kubeletExtraArgs = (registration.kubeletExtraArgs as Arg[]).filter(
+        ({ name }) => name !== layer.displaces,
+      );
+    }
+    documents[layer.kind] = mergeLayer(documents[layer.kind] ?? {}, layer.data, layer);
+  }
+  return { command, documents, layers };
+}
+
+function mergeLayer(under: Fields, over: Fields, layer: Layer): Fields {
+  const merged = new Map(Object.entries(under));
+  for (const [key, value] of Object.entries(over)) {
+    const below = merged.get(key);
+    if (isFields(value)) merged.set(key, mergeLayer(isFields(below) ? below : {}, value, layer));
+    else if (Array.isArray(value) && Array.isArray(below)) merged.set(key, mergeLists(key, below, value, layer));
+    else if (value !== undefined) merged.set(key, value);
+  }
+  return Object.fromEntries(merged);
+}
+
+function mergeLists(key: string, under: unknown[], over: unknown[], { isOption }: Layer): unknown[] {
+  if (/extraArgs$/i.test(key)) {
+    // Feature gates are kept from every layer, to be merged gate by gate.
+    const replaced = new Set((over as Arg[]).map(({ name }) => name).filter((name) => name !== 'feature-gates'));
+    return [...(under as Arg[]).filter(({ name }) => !replaced.has(name)), ...over];
+  }
+  if (isOption && key === 'taints') return lastByKey([...under, ...over] as Taint[], taintId);
+  return isOption && key === 'ignorePreflightErrors' ? [...under, ...over] : over;
+}
+
+/** The option, or the file and line, that gave a value. */
+export const originOf = ({ layers }: Config, kind: Kind, ...path: string[]): string =>
+  layers.findLast((layer) => layer.kind === kind && dig(layer.data, ...path) !== undefined)?.locate(path) ?? kind;

@@ -1,0 +1,29 @@
+import { CA_CERTIFICATE, PKI_FOLDER } from '../support/paths.ts';
+import { type Config, configOfDocuments } from './config.ts';
+import type { Documents } from './kinds.ts';
+import type { Command } from './options.ts';
+
+const NodebootConfiguration = { wait: 'registered', timeout: '5m' } as const;
+
+// What is detected is left out: a name or socket that was printed here would be copied to every host of a fleet.
+const DEFAULTS: Record<Command, Documents> = {
+  join: {
+    JoinConfiguration: {
+      caCertPath: CA_CERTIFICATE,
+      discovery: { bootstrapToken: { apiServerEndpoint: '', token: '', caCertHashes: [] } },
+      nodeRegistration: { kubeletExtraArgs: [], taints: [] },
+    },
+    NodebootConfiguration,
+  },
+  init: {
+    InitConfiguration: { localAPIEndpoint: { bindPort: 6443 }, nodeRegistration: { kubeletExtraArgs: [] } },
+    ClusterConfiguration: {
+      imageRepository: 'registry.k8s.io',
+      networking: { dnsDomain: 'cluster.local', serviceSubnet: '10.96.0.0/12' },
+    },
+    NodebootConfiguration,
+  },
+  reset: { ResetConfiguration: { certificatesDir: PKI_FOLDER, force: false } },
+};
+
+export const defaultConfig = (command: Command): Config => configOfDocuments(command, DEFAULTS[command], 'defaults');

@@ -1,0 +1,25 @@
+import type * as z from 'zod/mini';
+import { clusterConfiguration } from './schemas/cluster.ts';
+import { initConfiguration } from './schemas/init.ts';
+import { joinConfiguration } from './schemas/join.ts';
+import { kubeProxyConfiguration, kubeletConfiguration } from './schemas/kubelet.ts';
+import { nodebootConfiguration } from './schemas/nodeboot.ts';
+import { resetConfiguration } from './schemas/reset.ts';
+
+const KUBEADM = ['kubeadm.k8s.io/v1beta4', 'kubeadm.k8s.io/v1beta3', 'kubeadm.k8s.io/v1beta2'];
+
+/** The kinds of document. Each schema reads all of its versions, and gives the form of the first. */
+export const KINDS = {
+  JoinConfiguration: { apiVersions: KUBEADM, schema: joinConfiguration },
+  InitConfiguration: { apiVersions: KUBEADM, schema: initConfiguration },
+  ClusterConfiguration: { apiVersions: KUBEADM, schema: clusterConfiguration },
+  ResetConfiguration: { apiVersions: KUBEADM.slice(0, 1), schema: resetConfiguration },
+  KubeletConfiguration: { apiVersions: ['kubelet.config.k8s.io/v1beta1'], schema: kubeletConfiguration },
+  KubeProxyConfiguration: { apiVersions: ['kubeproxy.config.k8s.io/v1alpha1'], schema: kubeProxyConfiguration },
+  NodebootConfiguration: { apiVersions: ['nodeboot/v1'], schema: nodebootConfiguration },
+};
+
+export type Kind = keyof typeof KINDS;
+
+/** One checked document of each kind that was given, without `apiVersion` and `kind`. */
+export type Documents = { [K in Kind]?: z.output<(typeof KINDS)[K]['schema']> };

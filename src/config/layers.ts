@@ -1,0 +1,93 @@
+import type * as z from 'zod/mini';
+import { type Fields, isFields } from '../support/data.ts';
+import { decodeText } from './decode.ts';
+import { KINDS, type Kind } from './kinds.ts';
+import { invalidConfig, quoted } from './problems.ts';
+import { nearest } from './schemas/basics.ts';
+import { type YamlDocument, parseYamlDocuments } from './yaml-documents.ts';
+
+/** What one document or one option says. Later layers win. */
+export interface Layer {
+  kind: Kind;
+  data: Fields;
+  /** Where a value came from: `FILE:LINE`, or the option's name. */
+  locate(path: PropertyKey[]): string;
+  /** An option, which adds to a file's taints and ignored checks where another file would replace them. */
+  isOption?: boolean;
+  /** The extra arg of lower layers that this one outranks. */
+  displaces?: string;
+}
+
+export interface ConfigFile {
+  name: string;
+  bytes: Buffer;
+}
+
+/** The checked documents of a file. Throws with every problem in them. */
+export function layersOfFile({ name, bytes }: ConfigFile): Layer[] {
+  const documents = parseYamlDocuments(name, decodeText(name, bytes));
+  if (documents.length === 0) {
+    throw invalidConfig(
+      [`${name}:1: the file is empty`],
+      'Put a document in it, such as a JoinConfiguration, or remove it.',
+    );
+  }
+  const problems: string[] = [];
+  const layers: Layer[] = [];
+  for (const document of documents) {
+    const layer = identify(document, problems);
+    if (!layer) continue;
+    if (layers.some(({ kind }) => kind === layer.kind)) {
+      problems.push(`${layer.locate(['kind'])}: a second ${layer.kind} in this file; make the two one`);
+    }
+    layers.push(checkLayer(layer, problems));
+  }
+  if (problems.length > 0) throw invalidConfig(problems);
+  return layers;
+}
+
+function identify(document: YamlDocument, problems: string[]): Layer | undefined {
+  const refuse = (field: string, cause: string): undefined =>
+    void problems.push(`${document.locate([field])}: ${cause}`);
+  if (!isFields(document.data)) return refuse('kind', 'expected a mapping with apiVersion and kind');
+  const { apiVersion, kind, ...data } = document.data;
+  if (typeof kind !== 'string')
+    return refuse('kind', `kind is missing; expected one of ${Object.keys(KINDS).join(', ')}`);
+  if (!Object.hasOwn(KINDS, kind)) {
+    return refuse(
+      'kind',
+      `unknown kind ${quoted(kind)}; the nearest known one is ${nearest(kind, Object.keys(KINDS)).name}`,
+    );
+  }
+  const { apiVersions } = KINDS[kind as Kind];
+  if (!apiVersions.includes(apiVersion as string)) {
+    return refuse(
+      'apiVersion',
+      `a ${kind} has the apiVersion ${apiVersions.join(' or ')}; found ${quoted(apiVersion)}`,
+    );
+  }
+  return { kind: kind as Kind, data, locate: (path) => document.locate(path) };
+}
+
+/** The layer with its values cleaned. What is wrong with it is added to `problems`. */
+export function checkLayer(layer: Layer, problems: string[]): Layer {
+  const checked = KINDS[layer.kind].schema.safeParse(layer.data, { error: describeIssue });
+  if (checked.success) return { ...layer, data: checked.data };
+  for (const issue of checked.error.issues) {
+    const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+    const field = layer.isOption || issue.path.length === 0 ? '' : `${formatPath(issue.path)}: `;
+    problems.push(`${layer.locate(path)}: ${field}${issue.message}`);
+  }
+  return layer;
+}
+
+// The value is left out, since a token in the wrong place is still a token.
+const describeIssue = (issue: z.core.$ZodRawIssue): string =>
+  issue.code === 'invalid_type' && issue.expected === 'array'
+    ? 'expected a list'
+    : 'expected a mapping of keys to values';
+
+const formatPath = (path: PropertyKey[]): string =>
+  path
+    .map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index > 0 ? '.' : ''}${String(step)}`))
+    .join('');

@@ -1,0 +1,213 @@
+// Each command-line option stands for a piece of a config document, so both are checked and merged by the same code.
+import { resolve } from 'node:path';
+import type { Fields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import { splitList } from '../kubelet/flag.ts';
+import { splitPair } from '../kubelet/labels.ts';
+import { splitTaint } from '../kubelet/taints.ts';
+import type { Kind } from './kinds.ts';
+import type { Layer } from './layers.ts';
+
+export const MAIN_KIND = { join: 'JoinConfiguration', init: 'InitConfiguration', reset: 'ResetConfiguration' } as const;
+
+export type Command = keyof typeof MAIN_KIND;
+
+export interface OptionRule {
+  /** As in the help, such as `--node-name <name>`. */
+  flags: string;
+  description: string;
+  /** The command's own kind by default. */
+  kind?: Kind;
+  /** The field or fields that it sets, as dotted paths. */
+  field: string | string[];
+  /** Makes the option repeatable, and turns all of its values into the field's value. */
+  collect?: (values: string[]) => unknown;
+  convert?: (value: string) => unknown;
+  /** The kubelet flag that this option sets, and so takes away from the files' extra args. */
+  displaces?: string;
+}
+
+/** By each option's long name, such as `--node-name`. */
+export type OptionValues = Record<string, string | string[] | boolean | undefined>;
+
+export const longNameOf = (flags: string): string => /--[\w-]+/.exec(flags)?.[0] ?? flags;
+
+export const commaSeparated = (values: string[]): string[] => values.flatMap(splitList);
+
+const own = (flags: string, field: string, description: string, more?: Partial<OptionRule>): OptionRule => ({
+  flags,
+  description,
+  kind: 'NodebootConfiguration',
+  field,
+  ...more,
+});
+
+function pairs(option: string, values: string[]): [string, string][] {
+  if (values.every((value) => value.includes('='))) return values.map(splitPair);
+  throw new NodebootError(
+    'USAGE',
+    `${option}: expected NAME=VALUE, and found no "="`,
+    'For an empty value, write NAME=.',
+  );
+}
+
+/** What describes a node, for `join`, `init` and the commands that rehearse them. */
+export const NODE_OPTIONS: OptionRule[] = [
+  {
+    flags: '--node-name <name>',
+    field: 'nodeRegistration.name',
+    description: "the Node's name (default: the hostname)",
+  },
+  {
+    flags: '--cri-socket <socket>',
+    field: 'nodeRegistration.criSocket',
+    description: "the container runtime's socket (default: the one that answers)",
+    displaces: 'container-runtime-endpoint',
+  },
+  own('--kubelet-version <version>', 'kubeletVersion', 'render for this version (default: ask the kubelet)'),
+  own('--cgroup-driver <driver>', 'cgroupDriver', 'systemd or cgroupfs (default: ask the runtime)', {
+    displaces: 'cgroup-driver',
+  }),
+  own('--resolv-conf <file>', 'resolvConf', 'the resolver file for pods (default: detected)', {
+    displaces: 'resolv-conf',
+  }),
+  own('--node-ip <address>', 'nodeIP', 'an address, CIDR or interface; one for each IP family', {
+    collect: (values) => values.join(','),
+    displaces: 'node-ip',
+  }),
+  own('--node-label <key=value>', 'nodeLabels', 'a label for the Node; repeatable', {
+    collect: (values) => Object.fromEntries(commaSeparated(values).map(splitPair)),
+  }),
+  {
+    flags: '--taint <key=value:effect>',
+    field: 'nodeRegistration.taints',
+    description: 'a taint for the Node; repeatable',
+    collect: (values) => commaSeparated(values).map(splitTaint),
+  },
+  {
+    flags: '--kubelet-arg <name=value>',
+    field: 'nodeRegistration.kubeletExtraArgs',
+    description: 'a flag for the kubelet; repeatable',
+    collect: (values) => pairs('--kubelet-arg', values).map(([name, value]) => ({ name, value })),
+  },
+  own('--cloud-provider <name>', 'cloudProvider', "the kubelet's cloud provider, such as external", {
+    displaces: 'cloud-provider',
+  }),
+  {
+    flags: '--ignore-preflight-errors <checks>',
+    field: 'nodeRegistration.ignorePreflightErrors',
+    description: 'checks whose failure is only a warning, such as Swap, or all',
+    collect: commaSeparated,
+  },
+];
+
+export const TIMEOUT_OPTION = own('--timeout <duration>', 'timeout', 'one deadline for all waiting (default: 5m)');
+
+/** How a run of `join` or `init` goes. */
+export const RUN_OPTIONS: OptionRule[] = [
+  { flags: '--dry-run', field: 'dryRun', description: 'show the facts and the changes, and write nothing' },
+  own('--wait <state>', 'wait', 'registered or ready (default: registered)'),
+  TIMEOUT_OPTION,
+  own('--success-file <file>', 'successFile', 'a file to create on success', { convert: (path) => resolve(path) }),
+];
+
+export const TOKEN_FILE_OPTION = own(
+  '--token-file <file>',
+  'tokenFile',
+  'read the token from a file; or set NODEBOOT_TOKEN',
+  {
+    convert: (path) => resolve(path),
+  },
+);
+
+const BY_TOKEN = 'discovery.bootstrapToken';
+
+/** The argument of `join`, which is given to `layersOfOptions` under the name ENDPOINT. */
+export const ENDPOINT_ARGUMENT: OptionRule = {
+  flags: 'ENDPOINT',
+  field: `${BY_TOKEN}.apiServerEndpoint`,
+  description: "the API server's HOST:PORT",
+};
+
+/** How `join` finds and trusts its cluster. */
+export const DISCOVERY_OPTIONS: OptionRule[] = [
+  {
+    flags: '--token <token>',
+    field: [`${BY_TOKEN}.token`, 'discovery.tlsBootstrapToken'],
+    description: 'the bootstrap token, for both discovery and the certificate request',
+  },
+  TOKEN_FILE_OPTION,
+  { flags: '--discovery-token <token>', field: `${BY_TOKEN}.token`, description: 'the token for discovery alone' },
+  {
+    flags: '--tls-bootstrap-token <token>',
+    field: 'discovery.tlsBootstrapToken',
+    description: 'the token for the certificate request alone',
+  },
+  {
+    flags: '--discovery-token-ca-cert-hash <pin>',
+    field: `${BY_TOKEN}.caCertHashes`,
+    description: "sha256:HEX of the cluster CA's public key; repeatable",
+    collect: commaSeparated,
+  },
+  {
+    flags: '--discovery-token-unsafe-skip-ca-verification',
+    field: `${BY_TOKEN}.unsafeSkipCAVerification`,
+    description: 'trust any cluster that knows the token',
+  },
+  {
+    flags: '--discovery-file <file>',
+    field: 'discovery.file.kubeConfigPath',
+    description: 'a kubeconfig, or its https URL, that names the cluster and its CA',
+  },
+];
+
+export const RESET_OPTIONS: OptionRule[] = [
+  { flags: '-f, --force', field: 'force', description: 'do not ask first' },
+  { flags: '--dry-run', field: 'dryRun', description: 'list what would be removed, and remove nothing' },
+  { flags: '--cri-socket <socket>', field: 'criSocket', description: "the container runtime's socket" },
+  {
+    flags: '--cert-dir <folder>',
+    field: 'certificatesDir',
+    description: 'the certificates (default: /etc/kubernetes/pki)',
+  },
+  { flags: '--cleanup-tmp-dir', field: 'cleanupTmpDir', description: 'also empty /etc/kubernetes/tmp' },
+  {
+    flags: '--skip-phases <phases>',
+    field: 'skipPhases',
+    description: 'preflight, remove-etcd-member or cleanup-node',
+    collect: commaSeparated,
+  },
+  {
+    flags: '--ignore-preflight-errors <checks>',
+    field: 'ignorePreflightErrors',
+    description: 'checks whose failure is only a warning',
+    collect: commaSeparated,
+  },
+  TIMEOUT_OPTION,
+];
+
+export function layersOfOptions(
+  command: Command,
+  rules: OptionRule[],
+  options: OptionValues,
+  env: Record<string, string | undefined>,
+): Layer[] {
+  if (options['--token'] !== undefined && options['--token-file'] !== undefined) {
+    throw new NodebootError('USAGE', '--token and --token-file are both given', 'Give one of them.');
+  }
+  const tokenFromEnv = options['--token-file'] === undefined ? env.NODEBOOT_TOKEN || undefined : undefined;
+  return rules.flatMap((rule): Layer[] => {
+    const name = longNameOf(rule.flags);
+    const given = options[name] ?? (name === '--token' ? tokenFromEnv : undefined);
+    if (given === undefined) return [];
+    const origin = options[name] === undefined ? 'NODEBOOT_TOKEN' : name;
+    const value = Array.isArray(given) ? rule.collect?.(given) : (rule.convert?.(String(given)) ?? given);
+    const layer = (kind: Kind, field: string, inner: unknown): Layer => {
+      const data = field.split('.').reduceRight((nested, key) => ({ [key]: nested }), inner) as Fields;
+      return { kind, data, locate: () => origin, isOption: true, displaces: rule.displaces };
+    };
+    const layers = [rule.field].flat().map((field) => layer(rule.kind ?? MAIN_KIND[command], field, value));
+    // A token from here outranks a token file that a config file names.
+    return name === '--token' ? [...layers, layer('NodebootConfiguration', 'tokenFile', '')] : layers;
+  });
+}

@@ -1,0 +1,52 @@
+import { type Fields, isFields } from '../support/data.ts';
+import { toYaml } from '../support/yaml.ts';
+import { type Documents, KINDS, type Kind } from './kinds.ts';
+
+/** The documents with `apiVersion` and `kind`, as they would stand in a file. */
+export const withHeaders = (documents: Documents): Fields[] =>
+  Object.entries(documents)
+    .filter(([, data]) => Object.keys(data).length > 0)
+    .map(([kind, data]) => ({ apiVersion: KINDS[kind as Kind].apiVersions[0], kind, ...data }));
+
+export const formatDocuments = (documents: Fields[]): string =>
+  documents
+    .map(
+      ({ apiVersion, kind, ...data }) =>
+        toYaml({ apiVersion, kind }) + (Object.keys(data).length > 0 ? toYaml(data) : ''),
+    )
+    .join('---\n');
+
+const SECRET_FIELDS = ['token', 'tlsBootstrapToken', 'certificateKey'];
+
+/** The documents with each secret replaced, or left out when there is no `replacement`. */
+export function withoutSecrets(documents: Documents, replacement?: string): Documents {
+  const clean = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(clean);
+    if (!isFields(value)) return value;
+    const entries = Object.entries(value).map(([key, inner]) => [
+      key,
+      inner && SECRET_FIELDS.includes(key) ? replacement : clean(inner),
+    ]);
+    return Object.fromEntries(entries.filter(([, inner]) => inner !== undefined));
+  };
+  const { JoinConfiguration, InitConfiguration, ...others } = documents;
+  return { ...(clean({ JoinConfiguration, InitConfiguration }) as Documents), ...others };
+}
+
+/** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
+export function lastingInputs(all: Documents): Documents {
+  const { JoinConfiguration, InitConfiguration, NodebootConfiguration, ResetConfiguration, ...others } =
+    withoutSecrets(all);
+  const { wait, timeout, tokenFile, successFile, ...own } = NodebootConfiguration ?? {};
+  const lasting = (document: Fields = {}): Fields => {
+    const { discovery, dryRun, timeouts, skipPhases, bootstrapTokens, nodeRegistration, ...rest } = document;
+    const { ignorePreflightErrors, ...registration } = isFields(nodeRegistration) ? nodeRegistration : {};
+    return { ...rest, nodeRegistration: registration };
+  };
+  return {
+    JoinConfiguration: lasting(JoinConfiguration),
+    InitConfiguration: lasting(InitConfiguration),
+    NodebootConfiguration: own,
+    ...others,
+  };
+}

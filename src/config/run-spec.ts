@@ -1,0 +1,29 @@
+import { parseDuration } from '../support/duration.ts';
+import type { Config } from './config.ts';
+import { MAIN_KIND } from './options.ts';
+
+/** How one run goes, apart from what it makes. */
+export interface RunSpec {
+  dryRun: boolean;
+  wait: 'registered' | 'ready';
+  timeoutMs: number;
+  successFile: string | undefined;
+}
+
+const DEFAULT_TIMEOUT = '5m';
+
+export function runSpecOf({ command, documents }: Config): RunSpec {
+  const main = documents[MAIN_KIND[command]];
+  const own = documents.NodebootConfiguration;
+  // kubeadm has a limit for each wait. The one deadline is the longest of them, with discovery's at 5m unless it is set.
+  const { upgradeManifests, discovery, ...others } = main?.timeouts ?? {};
+  const discoveryLimit =
+    discovery ?? (command === 'join' ? documents.JoinConfiguration?.discovery?.timeout : undefined);
+  const limits = own?.timeout ? [own.timeout] : [discoveryLimit ?? DEFAULT_TIMEOUT, ...Object.values(others)];
+  return {
+    dryRun: main?.dryRun ?? false,
+    wait: own?.wait ?? 'registered',
+    timeoutMs: Math.max(...limits.map((limit) => parseDuration(limit) ?? 0)),
+    successFile: own?.successFile || undefined,
+  };
+}

@@ -1,0 +1,20 @@
+import { readAbsolutePath, readEndpoint, readLine, readPin, readToken } from '../values.ts';
+import { boolean, duration, list, mapping, text, unlessEmpty } from './basics.ts';
+import { apiEndpoint, workflowFields } from './node-registration.ts';
+
+export const joinConfiguration = mapping({
+  ...workflowFields,
+  caCertPath: unlessEmpty(readAbsolutePath),
+  discovery: mapping({
+    bootstrapToken: mapping({
+      apiServerEndpoint: unlessEmpty(readEndpoint),
+      token: unlessEmpty(readToken),
+      caCertHashes: list(text(readPin)),
+      unsafeSkipCAVerification: boolean,
+    }),
+    file: mapping({ kubeConfigPath: unlessEmpty(readLine) }),
+    tlsBootstrapToken: unlessEmpty(readToken),
+    timeout: duration,
+  }),
+  controlPlane: mapping({ localAPIEndpoint: apiEndpoint, certificateKey: unlessEmpty(readLine) }),
+});

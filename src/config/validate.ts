@@ -1,0 +1,21 @@
+import { NodebootError } from '../support/errors.ts';
+import { DEFAULT_CONFIG } from '../support/paths.ts';
+import { judgeFields, judgeFlags } from '../kubelet/judge.ts';
+import { type Config, originOf } from './config.ts';
+import { discoverySpecOf } from './discovery-spec.ts';
+import { nodeSpecOf } from './node-spec.ts';
+import { invalidConfig } from './problems.ts';
+
+/** Finds what is wrong across a config's documents, as far as that needs no host. Gives the kinds that it holds. */
+export function validateConfig(config: Config): string[] {
+  const kinds = Object.keys(config.documents);
+  if (kinds.length === 0) throw invalidConfig([`${DEFAULT_CONFIG}: no such file`], 'Name a file with --config.');
+  discoverySpecOf(config);
+  const { given, extraArgs, kubeletConfig } = nodeSpecOf(config);
+  const version = given.kubeletVersion?.value;
+  const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
+  const problems = version ? [...judgeFlags(extraArgs, version), ...judgeFields(kubeletConfig, version, origin)] : [];
+  if (problems.length > 0)
+    throw new NodebootError('KUBELET_SETTING_REFUSED', problems.join('\n'), 'Take that setting out, or change it.');
+  return kinds;
+}

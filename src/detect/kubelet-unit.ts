@@ -1,0 +1,53 @@
+import { basename } from 'node:path';
+import type { Files } from '../host/files.ts';
+import { compareText } from '../support/data.ts';
+import { type TextFile, type Word, expandCommandLine, parseUnit } from '../kubelet/command-line.ts';
+
+/** Highest first: of two files with one name, systemd reads only the first. */
+const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map((base) => `${base}/systemd/system`);
+
+/** The kubelet's unit and its drop-ins in the order in which they apply, as they will be once `planned` is written. */
+export async function readKubeletUnit(files: Files, planned: TextFile[] = []): Promise<TextFile[]> {
+  const units = await readAll(
+    files,
+    planned,
+    UNIT_FOLDERS.map((folder) => `${folder}/kubelet.service`),
+  );
+  const dropIns = new Map<string, string>();
+  for (const folder of UNIT_FOLDERS.map((base) => `${base}/kubelet.service.d/`)) {
+    const coming = planned.filter(({ path }) => path.startsWith(folder)).map(({ path }) => basename(path));
+    for (const name of [...(await files.list(folder)), ...coming]) {
+      if (/^[^.].*\.conf$/.test(name) && !dropIns.has(name)) dropIns.set(name, folder + name);
+    }
+  }
+  const ordered = [...dropIns].sort(([a], [b]) => compareText(a, b)).map(([, path]) => path);
+  return [...units.slice(0, 1), ...(await readAll(files, planned, ordered))];
+}
+
+export interface CommandLine {
+  /** The program, then its arguments. */
+  words: Word[];
+  /** The unit, drop-ins and environment files that it is made from. */
+  sources: string[];
+}
+
+/** What systemd will start once `planned` is written. */
+export async function readCommandLine(files: Files, planned: TextFile[]): Promise<CommandLine> {
+  const parts = await readKubeletUnit(files, planned);
+  const unit = parseUnit(parts);
+  const environmentFiles = await readAll(files, planned, unit.environmentFiles);
+  return {
+    words: expandCommandLine(unit, environmentFiles),
+    sources: [...parts, ...environmentFiles].map(({ path }) => path),
+  };
+}
+
+async function readAll(files: Files, planned: TextFile[], paths: string[]): Promise<TextFile[]> {
+  const read = async (path: string): Promise<TextFile[]> => {
+    // A file that only root may read is of no concern to a run without root.
+    const content =
+      planned.find((file) => file.path === path)?.content ?? (await files.read(path).catch(() => undefined));
+    return content === undefined ? [] : [{ path, content }];
+  };
+  return (await Promise.all(paths.map(read))).flat();
+}

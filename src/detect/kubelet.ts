@@ -1,0 +1,73 @@
+import { basename } from 'node:path';
+import { complaintOf } from '../host/exec.ts';
+import type { Host } from '../host/host.ts';
+import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
+import { parseUnit } from '../kubelet/command-line.ts';
+import { isWrittenByNodeboot } from '../kubelet/configuration.ts';
+import { NEWEST_MINOR, OLDEST_MINOR, minorOf, parseVersion } from '../kubelet/version.ts';
+import type { Detected } from './facts.ts';
+import { readKubeletUnit } from './kubelet-unit.ts';
+
+const CHECK = 'KubeletVersion';
+const DEFAULT_PATH = '/usr/bin/kubelet';
+// What is rendered for the newest version holds no flag that an earlier one since 1.27 refuses; the reverse is not so.
+const DEFAULT_VERSION = `1.${NEWEST_MINOR}.0`;
+
+export async function detectKubelet(
+  host: Host,
+  given: Fact | undefined,
+): Promise<Detected<'kubeletPath' | 'kubeletVersion'>> {
+  const found = await findKubelet(host);
+  const kubeletPath = found ?? { value: DEFAULT_PATH, source: STATED_DEFAULT };
+  const failed = (message: string, hint: string): Detected<'kubeletPath' | 'kubeletVersion'> => ({
+    facts: { kubeletPath, kubeletVersion: { value: DEFAULT_VERSION, source: STATED_DEFAULT } },
+    findings: [{ ...fail(CHECK, message, hint), assumed: `version ${DEFAULT_VERSION} at ${kubeletPath.value}` }],
+  });
+  if (given) return { facts: { kubeletPath, kubeletVersion: given }, findings: [] };
+  if (!found) return failed('No kubelet is installed', 'Install it, or name its version with --kubelet-version.');
+
+  const command = `${found.value} --version`;
+  const result = await host.exec.run(found.value, ['--version'], { timeoutMs: 60_000 });
+  const version = result.exitCode === 0 ? parseVersion(result.stdout) : undefined;
+  if (!version) {
+    return failed(
+      `'${command}' gave no version: ${complaintOf(result)}`,
+      "Install a kubelet for this host's architecture.",
+    );
+  }
+  return {
+    facts: { kubeletPath, kubeletVersion: { value: version, source: command } },
+    findings: [judgeVersion(version)],
+  };
+}
+
+/** The binary that the host's own unit starts, else the one on the PATH, else the one that nodeboot last used. */
+async function findKubelet({ files, exec }: Host): Promise<Fact | undefined> {
+  const unit = await readKubeletUnit(files);
+  const startedBy = async (parts: typeof unit): Promise<Fact | undefined> => {
+    const [program] = parseUnit(parts).execStart;
+    const usable =
+      program?.text.startsWith('/') && basename(program.text) === 'kubelet' && (await files.stat(program.text));
+    return program && usable ? { value: program.text, source: program.origin } : undefined;
+  };
+  const onPath = async (): Promise<Fact | undefined> => {
+    const value = await exec.which('kubelet');
+    return value ? { value, source: 'PATH' } : undefined;
+  };
+  return (
+    (await startedBy(unit.filter(({ content }) => !isWrittenByNodeboot(content)))) ??
+    (await onPath()) ??
+    startedBy(unit)
+  );
+}
+
+function judgeVersion(version: string): Finding {
+  const message = `The kubelet is ${version}`;
+  if (minorOf(version) < OLDEST_MINOR) return fail(CHECK, message, `Install 1.${OLDEST_MINOR} or newer.`);
+  if (minorOf(version) <= NEWEST_MINOR) return pass(CHECK, message);
+  return warn(
+    CHECK,
+    `${message}, and this nodeboot knows the flags of versions up to 1.${NEWEST_MINOR}`,
+    'Upgrade nodeboot.',
+  );
+}

@@ -1,0 +1,67 @@
+import { CriError } from '../host/cri/cri.ts';
+import type { Host } from '../host/host.ts';
+import { type Fact, type Finding, fail } from '../support/findings.ts';
+import { CONTAINERD_CONFIG, driverFromStatus } from './cgroup-driver.ts';
+
+export interface Answer {
+  endpoint: string;
+  /** Its name and version. */
+  runtime: string;
+  api: 'v1' | 'v1alpha2';
+  notReady?: string;
+  cgroupDriver?: Fact;
+}
+
+/** A socket that does not exist has no `failure`. */
+export type Probe = Answer | { endpoint: string; failure?: Finding };
+
+export async function probeRuntime(host: Host, endpoint: string): Promise<Probe> {
+  // A folder that only root may enter hides the socket; connecting then says so.
+  const exists = await host.files.stat(endpoint.replace('unix://', '')).catch(() => true);
+  if (!exists) return { endpoint };
+  const cri = await host.cri(endpoint);
+  try {
+    const [{ name, version, api }, status, reported] = await Promise.all([
+      cri.version(),
+      cri.status(),
+      cri.cgroupDriver(),
+    ]);
+    const ready = status.conditions.find(({ type }) => type === 'RuntimeReady');
+    const driver = reported ?? driverFromStatus(status.config);
+    return {
+      endpoint,
+      runtime: `${name} ${version}`,
+      api,
+      notReady: ready?.status === false ? ready.message || ready.reason || 'RuntimeReady is false' : undefined,
+      cgroupDriver: driver && { value: driver, source: `${name} (CRI ${reported ? 'RuntimeConfig' : 'Status'})` },
+    };
+  } catch (error) {
+    if (!(error instanceof CriError)) throw error;
+    return { endpoint, failure: await explain(host, endpoint, error) };
+  } finally {
+    cri.close();
+  }
+}
+
+async function explain({ files }: Host, endpoint: string, { kind, message }: CriError): Promise<Finding> {
+  if (kind === 'denied') return fail('CRI', `Cannot open ${endpoint}: ${message}`, 'Run nodeboot as root.');
+  if (kind === 'failed') {
+    const hint = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
+    return {
+      ...fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, hint),
+      transient: true,
+    };
+  }
+  const config = endpoint.includes('containerd') ? ((await files.read(CONTAINERD_CONFIG)) ?? '') : '';
+  const disabled = /^[ \t]*disabled_plugins\s*=\s*\[[^\]]*["'.]cri["'.]/m.exec(config);
+  if (!disabled) {
+    const hint = 'Look for "failed to load plugin" in the runtime\'s log, or name another socket with --cri-socket.';
+    return fail('CRI', `${endpoint} answers, but serves no CRI`, hint);
+  }
+  const line = config.slice(0, disabled.index).split('\n').length;
+  return fail(
+    'CRI',
+    `containerd's CRI plugin is turned off by disabled_plugins at ${CONTAINERD_CONFIG}:${line}`,
+    'Take "cri" out of that list, then run \'systemctl restart containerd\'.',
+  );
+}

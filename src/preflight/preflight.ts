@@ -1,0 +1,73 @@
+import type { Host } from '../host/host.ts';
+import type { Fields } from '../support/data.ts';
+import { NodebootError, messageOf } from '../support/errors.ts';
+import { type Finding, unknown } from '../support/findings.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { Flag } from '../kubelet/flag.ts';
+
+/** The kubelet that is about to be started, for checks to judge the host against. */
+export interface Subject {
+  host: Host;
+  nodeName: string;
+  kubeletPath: string;
+  kubeletVersion: string;
+  /** The flags that nodeboot writes. */
+  ownFlags: Flag[];
+  /** Every flag that the kubelet will get, other drop-ins and environment files included. */
+  flags: Flag[];
+  config: Fields;
+  /** False while the cluster's kubelet config, which may change `config`, has not been fetched. */
+  configIsFinal: boolean;
+  /** The file that has the last word on the command line. */
+  commandOrigin: string;
+  service: { pid: number | undefined; masked: boolean } | undefined;
+}
+
+export type Check<S = Subject> = (subject: S) => Finding[] | Promise<Finding[]>;
+
+/** Runs the checks at once. One that cannot do its work says so, and does not hide the others. */
+export async function runChecks<S>(checks: Check<S>[], subject: S): Promise<Finding[]> {
+  const run = async (check: Check<S>): Promise<Finding[]> => {
+    try {
+      return await check(subject);
+    } catch (error) {
+      if (!(error instanceof NodebootError)) throw error;
+      return [unknown(check.name.replace(/^check/, ''), messageOf(error))];
+    }
+  };
+  return (await Promise.all(checks.map(run))).flat();
+}
+
+/** Turns the named failures into warnings. A missing fact stays a failure, since nothing could be rendered without it. */
+export function ignoreFailures(findings: Finding[], ignored: string[]): Finding[] {
+  const names = ignored.map((name) => name.toLowerCase());
+  const isIgnored = ({ check, outcome, assumed }: Finding): boolean =>
+    outcome === 'fail' && !assumed && (names.includes('all') || names.includes(check.toLowerCase()));
+  return findings.map((finding) => (isIgnored(finding) ? { ...finding, outcome: 'warn' } : finding));
+}
+
+/** Turns every failure into a warning that states the default in use, for a run that does not concern this host. */
+export const tolerateFailures = (findings: Finding[]): Finding[] =>
+  findings.map((finding) => {
+    if (finding.outcome !== 'fail') return finding;
+    const message = finding.assumed ? `${finding.message}; assuming ${finding.assumed}` : finding.message;
+    return { ...finding, outcome: 'warn', message };
+  });
+
+/** Reports the warnings, and throws one error for all the failures. */
+export function enforce(findings: Finding[], reporter: Reporter): void {
+  for (const { check, outcome, message, hint } of findings) {
+    if (outcome === 'warn' || outcome === 'unknown') reporter.warn(`[${check}] ${message}.${hint ? ` ${hint}` : ''}`);
+  }
+  const failures = findings.filter(({ outcome }) => outcome === 'fail');
+  if (failures.length === 0) return;
+  const ignorable = [...new Set(failures.filter(({ assumed }) => !assumed).map(({ check }) => check))];
+  throw new NodebootError(
+    'PREFLIGHT_FAILED',
+    failures.map(({ check, message }) => `[${check}] ${message}`).join('\n'),
+    [
+      ...failures.flatMap(({ check, hint }) => (hint ? [`[${check}] ${hint}`] : [])),
+      ...(ignorable.length > 0 ? [`To go on regardless: --ignore-preflight-errors=${ignorable.join(',')}`] : []),
+    ].join('\n'),
+  );
+}

@@ -104,7 +104,7 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
 
 export const NEW_TOKEN = "For a new token, run 'nodeboot token create --print-join-command' on a control plane.";
 
-async function readClusterInfo(server: string, kubeconfig: string): Promise<Discovered['cluster']> {
+export async function readClusterInfo(server: string, kubeconfig: string): Promise<Discovered['cluster']> {
   try {
     const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/', () => Promise.resolve(undefined));
     if (parseCertificates(ca).length === 0) throw new KubeconfigError('has no CA certificate');
@@ -114,7 +114,7 @@ async function readClusterInfo(server: string, kubeconfig: string): Promise<Disc
   }
 }
 
-function verifyPins(server: string, ca: string, pins: string[]): void {
+export function verifyPins(server: string, ca: string, pins: string[]): void {
   const found = pinsOf(ca);
   if (found.some((pin) => pins.includes(pin))) return;
   throw new NodebootError(

@@ -1,0 +1,97 @@
+import { constants } from 'node:os';
+import { NodebootError, messageOf } from '../support/errors.ts';
+import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
+import { maskSecrets } from '../support/secrets.ts';
+import { type Context, type Result, emptyResult, resultOfFailure } from '../workflows/run.ts';
+import { createContext } from './context.ts';
+import { createTerminal } from './terminal.ts';
+
+/** What a command does once its line has been parsed. */
+export interface Job<R extends object> {
+  run(context: Context): Promise<R>;
+  /** The result as text, for stdout. */
+  text(result: R): string;
+  /** What a failed run has to show besides its error. */
+  textOnFailure?(partial: Partial<R>): string;
+  /** Whether the result goes into result.json. Asked when the run has ended. */
+  recorded?(): boolean;
+}
+
+export interface Presentation {
+  json: boolean;
+  verbose: boolean;
+  root?: string;
+}
+
+/** Runs a job and prints its outcome. This is the one place where errors become messages and exit codes. */
+export async function execute<R extends object>(job: Job<R>, { json, verbose, root }: Presentation): Promise<number> {
+  const terminal = createTerminal(process.stderr, process.env, verbose);
+  const { signal, exitCode: signalExitCode } = listenForSignals();
+  const context = createContext({ root, reporter: terminal, signal });
+
+  let output: Record<string, unknown>;
+  let exitCode = 0;
+  try {
+    const result = await job.run(context);
+    terminal.settle();
+    output = { schemaVersion: 1, ok: true, ...result };
+    if (!json) process.stdout.write(job.text(result));
+  } catch (thrown) {
+    const error = thrown instanceof NodebootError ? thrown : asBug(thrown);
+    const partial = resultOfFailure(thrown);
+    terminal.settle();
+    if (!json && partial) process.stdout.write(job.textOnFailure?.(partial as object) ?? '');
+    terminal.error(error.message, error.hint);
+    if (thrown instanceof Error) terminal.debug(thrown.stack ?? '');
+    const described = { code: error.code, message: maskSecrets(error.message), hint: maskSecrets(error.hint) };
+    output = { schemaVersion: 1, ok: false, ...(partial ?? emptyResult()), error: described };
+    exitCode = error.code === 'INTERRUPTED' ? signalExitCode() : error.exitCode;
+  }
+  if (job.recorded?.()) await record(context, output);
+  if (json) process.stdout.write(`${JSON.stringify(output, undefined, 2)}\n`);
+  return exitCode;
+}
+
+const asBug = (error: unknown): NodebootError =>
+  new NodebootError(
+    'INTERNAL',
+    `A bug in nodeboot: ${messageOf(error)}`,
+    'Please report it, with the output of the same command and --verbose.',
+  );
+
+function listenForSignals(): { signal: AbortSignal; exitCode: () => number } {
+  const controller = new AbortController();
+  let exitCode = 0;
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(name, () => {
+      exitCode ||= 128 + constants.signals[name];
+      controller.abort(new NodebootError('INTERRUPTED', `Interrupted by ${name}`, 'Run the same command to finish.'));
+    });
+  }
+  return { signal: controller.signal, exitCode: () => exitCode };
+}
+
+/** Only these fields are kept, since a command's own may be secrets. */
+const RECORDED: (keyof Result | 'schemaVersion' | 'ok' | 'error')[] = [
+  'schemaVersion',
+  'ok',
+  'changed',
+  'nodeName',
+  'facts',
+  'flags',
+  'changes',
+  'warnings',
+  'timings',
+  'error',
+];
+
+async function record({ host, reporter }: Context, output: Record<string, unknown>): Promise<void> {
+  const kept = Object.fromEntries(RECORDED.map((field) => [field, output[field]]));
+  try {
+    await host.target.makeFolder(RUN_FOLDER, 0o755);
+    await host.target.write(RESULT_FILE, `${JSON.stringify(kept, undefined, 2)}\n`, 0o644, { sync: false });
+  } catch (error) {
+    // The outcome of the run stands, whether or not it can be noted.
+    reporter.debug(messageOf(error));
+  }
+}

@@ -1,0 +1,61 @@
+import type { Reporter } from '../support/reporter.ts';
+import { maskSecrets } from '../support/secrets.ts';
+
+export interface Terminal extends Reporter {
+  error(message: string, hint: string): void;
+  /** Ends the spinner, before anything else is printed or asked. */
+  settle(): void;
+}
+
+const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const COLOURS = { red: 31, yellow: 33, dim: 2 };
+
+/** Progress as plain lines. On a terminal there is also colour, and a spinner below the last step. */
+export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEnv, verbose: boolean): Terminal {
+  const lively = stream.isTTY && env.TERM !== 'dumb';
+  const paint = (colour: keyof typeof COLOURS, text: string): string =>
+    lively && !env.NO_COLOR ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
+  let spinner: NodeJS.Timeout | undefined;
+
+  const print = (text: string): void => void stream.write(`${spinner ? '\r\u001B[K' : ''}${text}\n`);
+  const settle = (): void => {
+    if (spinner) stream.write('\r\u001B[K');
+    clearInterval(spinner);
+    spinner = undefined;
+  };
+  const spin = (): void => {
+    let ticks = 0;
+    const draw = (): void =>
+      void stream.write(`\r${FRAMES[++ticks % FRAMES.length]} ${paint('dim', `${Math.floor(ticks / 10)}s`)}`);
+    spinner = setInterval(draw, 100).unref();
+  };
+  return {
+    step(message) {
+      settle();
+      print(clean(message));
+      if (lively) spin();
+    },
+    warn: (message) => print(`${paint('yellow', 'warning:')} ${clean(message)}`),
+    debug: (message) => void (verbose && print(paint('dim', clean(message)))),
+    error(message, hint) {
+      settle();
+      const indent = (text: string): string => clean(text).replaceAll('\n', '\n       ');
+      print(`${paint('red', 'error:')} ${indent(message)}\n ${paint('dim', 'hint:')} ${indent(hint)}`);
+    },
+    settle,
+  };
+}
+
+// A message may quote a server or a file, which must not get to steer the terminal.
+const clean = (text: string): string => maskSecrets(text).replaceAll(/(?![\n\t])\p{Cc}/gu, '\uFFFD');
+
+/** Asks a yes-or-no question. Anything but a yes is a no, and so is the end of the input. */
+export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+  const { createInterface } = await import('node:readline');
+  process.stderr.write(`${question} [y/N] `);
+  const lines = createInterface({ input: process.stdin, signal });
+  const answer = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (!process.stdin.isTTY) process.stderr.write('\n');
+  return /^y(es)?$/i.test(String(answer.value ?? '').trim());
+}

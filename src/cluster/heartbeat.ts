@@ -1,0 +1,67 @@
+import { NotYet } from '../support/errors.ts';
+import { type Waiting, retry, sleep, withDeadline } from '../support/waiting.ts';
+import { type Api, find, hasStatus } from './api.ts';
+import { type Lease, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
+
+/** Follows a Node until `done` accepts it. The credentials must be the node's own or an administrator's. */
+export function awaitNode(api: Api, name: string, waiting: Waiting, done: (node: Node) => boolean): Promise<Node> {
+  return retry(waiting, async () => {
+    for (;;) {
+      try {
+        for await (const { type, object } of api.watch<Node>(watchPath('/api/v1/nodes', name), waiting.signal)) {
+          if (type !== 'DELETED' && done(object)) return object;
+        }
+      } catch (error) {
+        if (!hasStatus(error, 410)) throw error;
+      }
+      await sleep(200, waiting.signal);
+    }
+  });
+}
+
+/** A kubelet whose process began at `startedAt`, and its Node as it was before that. */
+export interface NewKubelet {
+  nodeName: string;
+  startedAt: number;
+  nodeBefore: Node | undefined;
+}
+
+// A kubelet registers and renews its lease before it sets up its cgroups, which is where it most often exits.
+const SETTLE_MS = 1000;
+
+/**
+ * Waits for a sign of life from this very kubelet, since a Node stays Ready for most of a minute after its kubelet is
+ * gone. Lease and status carry the kubelet's own clock, which is this host's. Gives the Node as last seen.
+ */
+export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting): Promise<Node | undefined> {
+  const { nodeName, startedAt, nodeBefore } = kubelet;
+  return withDeadline(waiting.signal, Infinity, (signal) => {
+    let latest: Node | undefined;
+    let statusIsNew = false;
+    const ready = awaitNode(api, nodeName, { ...waiting, signal }, (node) => {
+      const time = readyCondition(node)?.lastHeartbeatTime ?? '';
+      // The status is stamped in whole seconds.
+      statusIsNew = Date.parse(time) > startedAt - 1000 && time !== readyCondition(nodeBefore)?.lastHeartbeatTime;
+      latest = node;
+      return statusIsNew && isReady(node);
+    });
+    const settled = async (): Promise<Node | undefined> => {
+      do await sleep(250, signal);
+      while (!statusIsNew && !(await leaseIsNew(api, kubelet, signal)));
+      await sleep(SETTLE_MS, signal);
+      return latest;
+    };
+    return Promise.race([ready, settled().catch(() => ready)]);
+  });
+}
+
+async function leaseIsNew(api: Api, { nodeName, startedAt }: NewKubelet, signal: AbortSignal): Promise<boolean> {
+  try {
+    const renewed = Date.parse((await find<Lease>(api, leasePath(nodeName), signal))?.spec?.renewTime ?? '');
+    return renewed > startedAt && renewed <= Date.now();
+  } catch (error) {
+    // The watch of the Node reports on the connection.
+    if (error instanceof NotYet) return false;
+    throw error;
+  }
+}

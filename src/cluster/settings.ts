@@ -1,0 +1,45 @@
+import { type Fields, digString, isFields } from '../support/data.ts';
+import { NotYet } from '../support/errors.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+import { type Api, badReply, hasStatus } from './api.ts';
+import { asBootstrapper } from './bootstrapper.ts';
+import { type ConfigMap, configMapPath } from './objects.ts';
+
+/** What a kubeadm cluster tells its nodes. */
+export interface ClusterSettings {
+  /** The KubeletConfiguration that all nodes share. */
+  kubeletConfig: Fields;
+  /** The ClusterConfiguration. */
+  clusterConfig: Fields;
+}
+
+export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<ClusterSettings> {
+  const read = async (name: string, key: string): Promise<Fields> => {
+    const { data } = await api.call<ConfigMap>('GET', configMapPath('kube-system', name), { signal: waiting.signal });
+    const fields = isFields(data) ? parseYamlFields(digString(data, key) ?? '') : undefined;
+    if (fields) return fields;
+    throw badReply(api.server, `has no YAML under "${key}" in the ConfigMap kube-system/${name}`);
+  };
+  const readBoth = async (): Promise<ClusterSettings> => {
+    const clusterConfig = read('kubeadm-config', 'ClusterConfiguration');
+    const kubeletConfig = read('kubelet-config', 'kubelet').catch(async (error: unknown) => {
+      // Before 1.24 the name ended in the cluster's version, and no role covers the plain name.
+      const minor = /\d+\.\d+/.exec(digString(await clusterConfig, 'kubernetesVersion') ?? '')?.[0];
+      if (!minor || !hasStatus(error, 403, 404)) throw error;
+      return read(`kubelet-config-${minor}`, 'kubelet').catch(() => Promise.reject(error));
+    });
+    const [cluster, kubelet] = await Promise.all([clusterConfig, kubeletConfig]).catch(explainAbsence);
+    return { clusterConfig: cluster, kubeletConfig: kubelet };
+  };
+  return retry(waiting, () => asBootstrapper(readBoth()));
+}
+
+function explainAbsence(error: unknown): never {
+  if (!hasStatus(error, 404)) throw error;
+  throw new NotYet(
+    'API_NOT_READY',
+    error.message,
+    "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.",
+  );
+}

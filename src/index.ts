@@ -1,0 +1,21 @@
+export { createContext, type ContextOptions } from './cli/context.ts';
+export { parseConfig, type Config } from './config/config.ts';
+export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
+
+export { check } from './workflows/check.ts';
+export { join, type JoinOptions } from './workflows/join/join.ts';
+export { reset, type ResetOptions, type ResetResult } from './workflows/reset/reset.ts';
+export { resultOfFailure, type Context, type Result } from './workflows/run.ts';
+export { status, type Status } from './workflows/status.ts';
+
+export type { Flag } from './kubelet/flag.ts';
+export { buildKubeletFlags, type KubeletFlagInputs } from './kubelet/flags.ts';
+
+export type { Api, Connect } from './cluster/api.ts';
+export { CriError, type Cri } from './host/cri/cri.ts';
+export type { Exec } from './host/exec.ts';
+export type { Files } from './host/files.ts';
+export type { Host } from './host/host.ts';
+export type { InitSystem } from './host/init-system.ts';
+export type { SystemInfo } from './host/system.ts';
+export type { Reporter } from './support/reporter.ts';

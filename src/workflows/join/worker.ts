@@ -1,0 +1,175 @@
+import { type NodeKey, createNodeKey, requestCertificate } from '../../cluster/csr.ts';
+import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
+import type { Api } from '../../cluster/api.ts';
+import type { DiscoverySpec } from '../../config/discovery-spec.ts';
+import type { RunSpec } from '../../config/run-spec.ts';
+import { detectNodeName } from '../../detect/facts.ts';
+import { pinsOf } from '../../pki/inspect.ts';
+import type { Access } from '../../pki/kubeconfig.ts';
+import type { Change } from '../../plan/changes.ts';
+import { diffFiles } from '../../plan/diff.ts';
+import type { Transaction } from '../../plan/transaction.ts';
+import { KUBELET_FOLDER } from '../../support/paths.ts';
+import { inBackground } from '../../support/waiting.ts';
+import { credentialFiles, kubeconfigFile, servingFiles } from '../node/credentials.ts';
+import { isUsable } from '../node/identity.ts';
+import { awaitReady, patchChange, patchFor, patchNode } from '../node/node-object.ts';
+import { type NodePlan, planNode } from '../node/plan.ts';
+import { restartKubelet, superviseStart } from '../node/start.ts';
+import type { NodeRequest } from '../node/survey.ts';
+import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
+import { type JudgedNode, vetNode } from '../node/vet.ts';
+import { type Run, recordChanges } from '../run.ts';
+import { admit } from './admission.ts';
+import { type Contact, prepareContact } from './contact.ts';
+import { caFile } from './trust.ts';
+
+export async function joinWorker(
+  run: Run,
+  request: NodeRequest,
+  transaction: Transaction,
+  discovery: DiscoverySpec,
+  runSpec: RunSpec,
+): Promise<void> {
+  const name = detectNodeName(run.host, request.spec.given.nodeName).value;
+  const reachCluster = await prepareContact(run, discovery, request.past, name);
+
+  // The host and the cluster are examined at the same time.
+  const contacting = inBackground(reachCluster());
+  const clients = [contacting.then(({ api }) => api)].map(inBackground);
+  try {
+    const vetting = inBackground(
+      vetNode(run, request, inBackground(contacting.then(({ settings }) => settings)), { patient: !runSpec.dryRun }),
+    );
+    const nodeKey = isUsable(request.past.identity) ? undefined : inBackground(createNodeKey(name));
+    const node = await vetting;
+    const contact = await contacting;
+    await admit(run, request, node, contact);
+
+    const plan = await planJoin(run, request, node, contact, discovery, transaction.resumed);
+    if (plan.restartReason && (node.service?.pid || hasCustomSettings(request, node)))
+      await trialKubelet(run, request, node);
+    if (runSpec.dryRun) return await rehearse(run, request, node, contact, plan, transaction);
+
+    let api = contact.api;
+    const finishing: Change[] = [];
+    if (contact.isNew) {
+      if (!request.past.identity) await transaction.guardContents(KUBELET_FOLDER);
+      const access = await obtainCredentials(run, contact, await (nodeKey ?? createNodeKey(name)), () =>
+        transaction.apply(plan.changes),
+      );
+      finishing.push(...(await diffFiles(run.host.target, credentialFiles(access, access.certificate, access.key))));
+      api = run.connect(access);
+      clients.push(Promise.resolve(api));
+    } else {
+      await run.timed('apply', () => transaction.apply(plan.changes));
+    }
+    const current = await startKubelet(run, transaction, node, contact, api, plan, finishing);
+    await transaction.commit();
+
+    if (current) await patchNode(run, api, name, patchFor(current, request.spec.labels, node));
+    else if (contact.unreachable)
+      run.reporter.warn(`The Node and its labels were not checked. ${contact.unreachable}.`);
+    if (runSpec.wait === 'ready') await awaitReady(run, api, name, current);
+  } finally {
+    for (const client of clients)
+      client.then(
+        (api) => api.close(),
+        () => {},
+      );
+  }
+}
+
+async function planJoin(
+  run: Run,
+  request: NodeRequest,
+  node: JudgedNode,
+  contact: Contact,
+  discovery: DiscoverySpec,
+  resumed: boolean,
+): Promise<NodePlan> {
+  const { cluster, isNew } = contact;
+  const { target } = run.host;
+  const files = [
+    await caFile(target, discovery.caCertPath, cluster.ca, request.spec.ignoredChecks),
+    ...(isNew ? await servingFiles(target, node) : []),
+    ...(!isNew && request.past.identity?.needsKubeconfig ? [kubeconfigFile(cluster)] : []),
+  ];
+  const reasons = [
+    isNew && 'it has new credentials',
+    resumed && 'an earlier run was interrupted',
+    !contact.node && !contact.unreachable && 'the cluster has no Node for it',
+  ];
+  return planNode(run, request, node, {
+    cluster: { server: cluster.server, caPins: pinsOf(cluster.ca) },
+    files,
+    restartReason: reasons.find((reason) => reason !== false),
+  });
+}
+
+/** A dry run stops here. It makes no certificate request, so the credentials are only named. */
+async function rehearse(
+  run: Run,
+  request: NodeRequest,
+  node: JudgedNode,
+  contact: Contact,
+  plan: NodePlan,
+  transaction: Transaction,
+): Promise<void> {
+  await transaction.apply(plan.changes);
+  if (contact.isNew)
+    await transaction.apply(await diffFiles(run.host.target, credentialFiles(contact.cluster, '', '')));
+  if (plan.restartReason && node.service) await transaction.apply([restartKubelet(node.service)]);
+  if (contact.node && patchFor(contact.node, request.spec.labels, node))
+    recordChanges(run, [patchChange(node.facts.nodeName.value)]);
+}
+
+/** The host is prepared while the cluster signs. */
+async function obtainCredentials(
+  run: Run,
+  { cluster, api }: Contact,
+  nodeKey: NodeKey,
+  prepare: () => Promise<unknown>,
+): Promise<Access & { certificate: string; key: string }> {
+  run.reporter.step("Requesting the node's certificate, and writing the kubelet's files");
+  const signing = inBackground(run.timed('certificate', () => requestCertificate(api, nodeKey, run)));
+  await run.timed('apply', prepare);
+  return {
+    server: cluster.server,
+    serverName: cluster.serverName,
+    ca: cluster.ca,
+    certificate: await signing,
+    key: nodeKey.key,
+  };
+}
+
+/** Gives the Node as last seen. */
+async function startKubelet(
+  run: Run,
+  transaction: Transaction,
+  node: JudgedNode,
+  contact: Contact,
+  api: Api,
+  plan: NodePlan,
+  first: Change[],
+): Promise<Contact['node']> {
+  const { service } = node;
+  if (!plan.restartReason || !service) return contact.node;
+  const nodeName = node.facts.nodeName.value;
+  run.reporter.step(service.pid ? `Restarting the kubelet: ${plan.restartReason}` : 'Starting the kubelet');
+  const since = Date.now();
+  await run.timed('apply', () => transaction.apply([...first, restartKubelet(service)]));
+  try {
+    return await run.timed('kubelet', () =>
+      superviseStart(run, since, (startedAt, waiting) =>
+        awaitHeartbeat(api, { nodeName, startedAt, nodeBefore: contact.node }, waiting),
+      ),
+    );
+  } catch (error) {
+    if (contact.isNew)
+      run.reporter.warn(
+        `The cluster keeps this run's certificate request for an hour, and may keep a Node: kubectl delete node ${nodeName} --ignore-not-found`,
+      );
+    throw error;
+  }
+}

@@ -1,0 +1,27 @@
+import { flagValue } from '../../kubelet/flag.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER } from '../../support/paths.ts';
+import { readWrittenFlags, recallNode } from '../node/past.ts';
+import type { Run } from '../run.ts';
+
+/** What a reset leaves, since nodeboot did not make it or may not remove it. Asked while the node still knows its name. */
+export async function findLeftovers({ host: { target }, result }: Run): Promise<string[]> {
+  const { nodeName } = (await recallNode(target).catch(() => undefined)) ?? {};
+  const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
+  result.nodeName = nodeName;
+
+  const left = nodeName ? [`The Node object: kubectl delete node ${nodeName}`] : [];
+  if (rootDir !== KUBELET_FOLDER) left.push(`${rootDir}: the kubelet's --root-dir, where volumes may still be mounted`);
+  const others: [path: string, what: string][] = [
+    ['/etc/cni/net.d', "the network plugin's config"],
+    ['/var/log/pods', "the pods' logs"],
+    ['/root/.kube/config', "kubectl's config"],
+    [DEFAULT_CONFIG, "nodeboot's config"],
+    [CONFIG_FOLDER, "nodeboot's config"],
+  ];
+  for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
+  return [
+    ...left,
+    "The runtime's images",
+    'Until the next boot: iptables, nftables and IPVS rules, network interfaces, sysctls and modules',
+  ];
+}

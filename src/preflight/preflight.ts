@@ -32,7 +32,7 @@ export async function runChecks<S>(checks: Check<S>[], subject: S): Promise<Find
       return await check(subject);
     } catch (error) {
       if (!(error instanceof NodebootError)) throw error;
-      return [unknown(check.name.replace(/^check/, ''), messageOf(error))];
+      return [unknown('Preflight', `A check could not be made. ${messageOf(error)}`)];
     }
   };
   return (await Promise.all(checks.map(run))).flat();

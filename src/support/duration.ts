@@ -3,7 +3,7 @@ const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, 
 /** Milliseconds in a Go duration such as `1h30m`, or undefined when the text is not one. */
 export function parseDuration(text: string): number | undefined {
   if (text === '0') return 0;
-  const parts = text.length > 64 ? [] : [...text.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy)];
+  const parts = text.length > 64 ? [] : [...text.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00B5s|ms|s|m|h)/gy)];
   if (parts.length === 0 || parts.map(([part]) => part).join('') !== text) return undefined;
   return parts.reduce((total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }

@@ -15,4 +15,12 @@ void Promise.all([
   import('./execute.ts'),
 ]);
 
-startupSnapshot.setDeserializeMainFunction(() => void start());
+startupSnapshot.setDeserializeMainFunction(() => {
+  // fs-extra remembers the working folder, which would be the builder's, until the next chdir.
+  try {
+    process.chdir('.');
+  } catch {
+    process.chdir('/');
+  }
+  void start();
+});

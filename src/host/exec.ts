@@ -30,6 +30,8 @@ export function createExec(env: Record<string, string | undefined>): Exec {
       const { execa } = await import('execa');
       const result = await execa(program, args, {
         ...(input === undefined ? { stdin: 'ignore' } : { input }),
+        // A child must not keep a mount busy, or fail because the caller's folder is gone.
+        cwd: '/',
         env: childEnv,
         extendEnv: false,
         reject: false,

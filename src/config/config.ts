@@ -11,6 +11,8 @@ export interface Config {
   command: Command;
   documents: Documents;
   layers: Layer[];
+  /** Where the default files were read: what the options say over them. */
+  overrides?: Documents;
 }
 
 export interface ConfigSources {
@@ -33,7 +35,10 @@ export function buildConfig(
   const problems: string[] = [];
   const fromOptions = layersOfOptions(command, rules, options, env).map((layer) => checkLayer(layer, problems));
   if (problems.length > 0) throw invalidConfig([...new Set(problems)], `See 'nodeboot ${command} --help'.`);
-  return configOfLayers(command, [...fromFiles, ...fromOptions]);
+  const config = configOfLayers(command, [...fromFiles, ...fromOptions]);
+  return files.some((file) => file.isDefault)
+    ? { ...config, overrides: configOfLayers(command, fromOptions).documents }
+    : config;
 }
 
 /** A config from YAML or JSON text that holds the same documents as a config file. */
@@ -47,7 +52,7 @@ export const configOfDocuments = (command: Command, documents: Documents, origin
     Object.entries(documents).map(([kind, data]) => ({ kind: kind as Kind, data, locate: () => origin })),
   );
 
-function configOfLayers(command: Command, layers: Layer[]): Config {
+export function configOfLayers(command: Command, layers: Layer[]): Config {
   const documents: Record<string, Fields> = {};
   for (const layer of layers) {
     const registration = dig(documents[MAIN_KIND[command]], 'nodeRegistration');

@@ -21,6 +21,8 @@ export interface Layer {
 export interface ConfigFile {
   name: string;
   bytes: Buffer;
+  /** One of the files in /etc/nodeboot, which the daemon reads again. */
+  isDefault?: boolean;
 }
 
 /** The checked documents of a file. Throws with every problem in them. */

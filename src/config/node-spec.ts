@@ -19,6 +19,8 @@ export interface NodeSpec {
   /** Undefined when none are named, which for a control plane means its usual taint. */
   taints: Taint[] | undefined;
   extraArgs: Flag[];
+  /** Extra args that the profile takes, and does not pass on. */
+  droppedArgs: Flag[];
   kubeletConfig: Fields;
   ignoredChecks: string[];
 }
@@ -48,7 +50,15 @@ export function nodeSpecOf(config: Config): NodeSpec {
     args.filter((flag) => flag.name === name).flatMap(({ value }) => splitList(value));
 
   const name = arg('hostname-override') ?? field(kind, 'nodeRegistration', 'name');
-  const cloudProvider = field('NodebootConfiguration', 'cloudProvider');
+  const { profile, kops } = documents.NodebootConfiguration ?? {};
+  if (kops && profile !== 'kops') {
+    throw invalidConfig([
+      `${originOf(config, 'NodebootConfiguration', 'kops')}: kops: these settings need profile: kops`,
+    ]);
+  }
+  // For kops this names a cloud, from which the profile derives the flag.
+  const cloudProvider = profile === 'kops' ? undefined : field('NodebootConfiguration', 'cloudProvider');
+  const droppedArgs = args.filter((flag) => profile === 'kops' && flag.name === 'allow-privileged');
   const taints = [...items('register-with-taints').map(splitTaint), ...(registration.taints ?? [])];
   return {
     given: {
@@ -78,8 +88,11 @@ export function nodeSpecOf(config: Config): NodeSpec {
       ...(cloudProvider && !arg('cloud-provider')
         ? [{ name: 'cloud-provider', value: cloudProvider.value, origin: cloudProvider.source }]
         : []),
-      ...args.filter((flag) => !['node-labels', 'register-with-taints'].includes(flag.name)),
+      ...args.filter(
+        (flag) => !['node-labels', 'register-with-taints'].includes(flag.name) && !droppedArgs.includes(flag),
+      ),
     ],
+    droppedArgs,
     kubeletConfig: documents.KubeletConfiguration ?? {},
     ignoredChecks: registration.ignorePreflightErrors ?? [],
   };

@@ -93,6 +93,8 @@ export const NODE_OPTIONS: OptionRule[] = [
   own('--cloud-provider <name>', 'cloudProvider', "the kubelet's cloud provider, such as external", {
     displaces: 'cloud-provider',
   }),
+  own('--profile <name>', 'profile', 'whose kubelet defaults to use: kubeadm or kops (default: kubeadm)'),
+  own('--reserve <formula>', 'reserve', 'size kubeReserved from the host: none, eks or gke (default: none)'),
   {
     flags: '--ignore-preflight-errors <checks>',
     field: 'nodeRegistration.ignorePreflightErrors',

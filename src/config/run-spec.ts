@@ -8,6 +8,8 @@ export interface RunSpec {
   wait: 'registered' | 'ready';
   timeoutMs: number;
   successFile: string | undefined;
+  /** Files that have served their purpose once the node has joined, such as its token's. */
+  spentFiles: string[];
 }
 
 const DEFAULT_TIMEOUT = '5m';
@@ -25,5 +27,6 @@ export function runSpecOf({ command, documents }: Config): RunSpec {
     wait: own?.wait ?? 'registered',
     timeoutMs: Math.max(...limits.map((limit) => parseDuration(limit) ?? 0)),
     successFile: own?.successFile || undefined,
+    spentFiles: own?.deleteOnSuccess ?? [],
   };
 }

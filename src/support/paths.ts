@@ -16,6 +16,7 @@ export const CA_CERTIFICATE = `${PKI_FOLDER}/ca.crt`;
 
 export const KUBELET_UNIT = '/etc/systemd/system/kubelet.service';
 export const KUBELET_DROP_IN = `${KUBELET_UNIT}.d/10-nodeboot.conf`;
+export const DAEMON_UNIT = '/etc/systemd/system/nodeboot.service';
 export const OPENRC_SCRIPT = '/etc/init.d/kubelet';
 export const OPENRC_CONF = '/etc/conf.d/kubelet';
 export const SYSCTL_FILE = '/etc/sysctl.d/90-nodeboot.conf';
@@ -23,6 +24,7 @@ export const MODULES_FILE = '/etc/modules-load.d/nodeboot.conf';
 
 export const DEFAULT_CONFIG = '/etc/nodeboot/config.yaml';
 export const CONFIG_FOLDER = '/etc/nodeboot/config.d';
+export const NO_JOIN_FILE = '/etc/nodeboot/no-join';
 export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const RUN_FOLDER = '/run/nodeboot';

@@ -4,8 +4,10 @@ import type { Change } from '../plan/changes.ts';
 import { withLock } from '../plan/lock.ts';
 import { type Transaction, rehearsal, transact } from '../plan/transaction.ts';
 import { NodebootError } from '../support/errors.ts';
-import { STATE_FILE } from '../support/paths.ts';
+import { KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
 import { type Context, type Run, recordChanges } from './run.ts';
+
+type Ending = Partial<Pick<RunSpec, 'successFile' | 'spentFiles'>>;
 
 /**
  * Runs `work` with the lock, in a transaction whose changes go into the result. In a dry run there is no lock, and the
@@ -13,7 +15,7 @@ import { type Context, type Run, recordChanges } from './run.ts';
  */
 export async function changeHost<T>(
   run: Run,
-  { dryRun, successFile }: Pick<RunSpec, 'dryRun' | 'successFile'>,
+  { dryRun, ...ending }: Pick<RunSpec, 'dryRun'> & Ending,
   work: (transaction: Transaction) => Promise<T>,
 ): Promise<T> {
   const made: Change[] = [];
@@ -45,7 +47,7 @@ export async function changeHost<T>(
     const value = await withLock(run.host, run, () =>
       transact(run.host, run, (transaction) => work(recording(transaction))),
     );
-    if (successFile) await createSuccessFile(run, successFile);
+    await markSuccess(run, ending);
     return value;
   } catch (error) {
     if (!(error instanceof NodebootError && error.code === 'UNDO_FAILED')) {
@@ -65,8 +67,10 @@ export function requireRoot({ host }: Context): void {
   );
 }
 
-async function createSuccessFile({ host: { target } }: Run, path: string): Promise<void> {
-  if (await target.stat(path)) return;
-  await target.makeFolder(dirname(path), 0o755);
-  await target.write(path, 'success\n', 0o644);
+export async function markSuccess({ host: { target } }: Run, { successFile, spentFiles = [] }: Ending): Promise<void> {
+  // Until the host has credentials, as after --configure-only, the token is still needed.
+  for (const path of spentFiles) if (await target.stat(KUBELET_KUBECONFIG)) await target.remove(path);
+  if (!successFile || (await target.stat(successFile))) return;
+  await target.makeFolder(dirname(successFile), 0o755);
+  await target.write(successFile, 'success\n', 0o644);
 }

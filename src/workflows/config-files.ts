@@ -15,7 +15,8 @@ export async function readConfigFiles({ files, target }: Host, named: string | u
   }
   const dropIns = (await target.list(CONFIG_FOLDER)).filter((name) => /^[^.].*\.ya?ml$/.test(name));
   const paths = [DEFAULT_CONFIG, ...dropIns.map((name) => `${CONFIG_FOLDER}/${name}`)];
-  return (await Promise.all(paths.map((path) => readOne(target, path)))).flat();
+  const found = await Promise.all(paths.map((path) => readOne(target, path)));
+  return found.flat().map((file) => ({ ...file, isDefault: true }));
 }
 
 async function readOne(files: Files, path: string): Promise<ConfigFile[]> {

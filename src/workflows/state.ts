@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Documents } from '../config/kinds.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
@@ -15,6 +16,8 @@ export interface State {
   /** Absent when only the files were configured. */
   cluster?: { server: string; caPins: string[] };
   inputs: Documents;
+  /** The part of `inputs` that did not come from /etc/nodeboot, and outranks it. Absent when that is all of them. */
+  overrides?: Documents;
   /** The cluster's kubelet config, over which this node's settings are laid. */
   baseConfig?: Fields;
   /** The parts of the ClusterConfiguration that bear on a kubelet. */
@@ -22,7 +25,11 @@ export interface State {
   /** The flags of a node that kubeadm joined, which it keeps. */
   adoptedFlags?: Flag[];
   files: string[];
+  /** The SHA-256 of each of the kubelet's files as written, which tells drift from a change of the plan. */
+  checksums?: Record<string, string>;
 }
+
+export const checksumOf = (text: string): string => createHash('sha256').update(text).digest('hex');
 
 export async function readState(files: Files): Promise<State | undefined> {
   const text = await files.read(STATE_FILE);

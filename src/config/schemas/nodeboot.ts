@@ -1,9 +1,16 @@
 import { labelProblem } from '../../kubelet/labels.ts';
-import { readKubeletVersion, readNodeIp, readResolvConf, refuseIf } from '../values.ts';
-import { choice, duration, map, mapping, refine, text } from './basics.ts';
+import { parseDuration } from '../../support/duration.ts';
+import { readAbsolutePath, readAddress, readKubeletVersion, readNodeIp, readResolvConf, refuseIf } from '../values.ts';
+import { boolean, choice, duration, integer, list, map, mapping, refine, text } from './basics.ts';
 
 const labels = refine(map(text()), (given) => {
   for (const [key, value] of Object.entries(given)) refuseIf(labelProblem(key, value));
+  return given;
+});
+
+const interval = refine(duration, (given) => {
+  const seconds = (parseDuration(given) ?? 0) / 1000;
+  refuseIf(seconds < 1 || seconds > 7 * 86_400 ? `expected 1s to 168h; found ${given}` : undefined);
   return given;
 });
 
@@ -15,8 +22,18 @@ export const nodebootConfiguration = mapping({
   nodeIP: text(readNodeIp),
   nodeLabels: labels,
   cloudProvider: text(),
+  profile: choice('kubeadm', 'kops'),
+  kops: mapping({
+    amazonVPC: boolean,
+    externalCloudControllerManager: boolean,
+    isolateControlPlane: boolean,
+    nodeLocalDNS: mapping({ enabled: boolean, localIP: text(readAddress) }),
+  }),
+  reserve: choice('none', 'eks', 'gke'),
   wait: choice('registered', 'ready'),
   timeout: duration,
   tokenFile: text(),
   successFile: text(),
+  deleteOnSuccess: list(text(readAbsolutePath)),
+  daemon: mapping({ drift: choice('repair', 'report'), interval, metricsPort: integer(0, 65_535) }),
 });

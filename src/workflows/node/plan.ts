@@ -9,7 +9,7 @@ import { diffKernel } from '../../plan/kernel.ts';
 import { compareText } from '../../support/data.ts';
 import * as paths from '../../support/paths.ts';
 import type { Run } from '../run.ts';
-import { type State, stateFile } from '../state.ts';
+import { type State, checksumOf, stateFile } from '../state.ts';
 import type { RenderedNode } from './render.ts';
 import type { NodeRequest } from './survey.ts';
 
@@ -52,7 +52,7 @@ export async function planNode(
 
 function stateOf(
   { config, past }: NodeRequest,
-  { facts, settings }: RenderedNode,
+  { facts, settings, files: rendered }: RenderedNode,
   files: DesiredFile[],
   cluster: State['cluster'],
 ): State {
@@ -64,10 +64,14 @@ function stateOf(
     nodeName: facts.nodeName.value,
     cluster: cluster ?? past.state?.cluster,
     inputs: lastingInputs(config.documents),
+    overrides: config.overrides && lastingInputs(config.overrides),
     baseConfig: settings.kubeletConfig,
     clusterConfig: settings.clusterConfig && { kubernetesVersion, imageRepository, featureGates, networking },
     adoptedFlags: past.adoptedFlags,
     files: [...owned].sort(compareText),
+    checksums: Object.fromEntries(
+      rendered.flatMap((file) => ('content' in file ? [[file.path, checksumOf(file.content)]] : [])),
+    ),
   };
 }
 

@@ -10,7 +10,7 @@ import {
   renderKubeletConfig,
 } from '../../kubelet/configuration.ts';
 import { renderEnvFile } from '../../kubelet/env-file.ts';
-import { type Flag, toFlagMap } from '../../kubelet/flag.ts';
+import { type Flag, flagValue, toFlagMap } from '../../kubelet/flag.ts';
 import { buildKubeletFlags, isDockershim } from '../../kubelet/flags.ts';
 import { judgeFields, judgeFlags } from '../../kubelet/judge.ts';
 import { renderModules, renderSysctls, sysctlsFor } from '../../kubelet/kernel-settings.ts';
@@ -20,6 +20,7 @@ import { type Fields, dig, digString, mergeFields } from '../../support/data.ts'
 import { NodebootError } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
 import type { Run } from '../run.ts';
+import { profileOf, reservationOf } from './profile.ts';
 import { type KubeletService, renderService } from './service.ts';
 import type { NodeRequest } from './survey.ts';
 
@@ -42,14 +43,19 @@ export async function renderNode(
 ): Promise<RenderedNode> {
   const kubeletVersion = facts.kubeletVersion.value;
   const cluster = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
-  const flags = renderFlags(request, facts, cluster);
+  const base = settings.kubeletConfig ?? {};
+  const profile = profileOf(run, request, { kubeletVersion, cluster, base });
+  const flags = renderFlags(request, facts, cluster, profile.flags);
   refuseUnsupported(request, facts, flags);
   run.result.flags = toFlagMap(flags);
   warnOfSurprises(run, flags, facts, settings);
 
   const caCertPath = request.config.documents.JoinConfiguration?.caCertPath;
   const inherited = [
-    settings.kubeletConfig ?? {},
+    profile.fallbacks,
+    base,
+    profile.config,
+    await reservationOf(run, request, flags, base),
     caCertPath ? { authentication: { x509: { clientCAFile: caCertPath } } } : {},
   ];
   const config = buildKubeletConfig({ kubeletVersion, inherited, own: request.spec.kubeletConfig, flags });
@@ -74,8 +80,9 @@ export async function renderNode(
   return { ...service, files: [...files, ...service.files], facts, settings, flags, config, sysctls };
 }
 
-function renderFlags({ spec, past, role }: NodeRequest, facts: Facts, cluster: Fields): Flag[] {
+function renderFlags({ spec, past, role }: NodeRequest, facts: Facts, cluster: Fields, defaults: Flag[]): Flag[] {
   const { resolvConf } = spec.given;
+  const adopted = past.adoptedFlags ?? [];
   // A resolver file that the user names gets its flag even when it is the kubelet's default.
   const named = resolvConf && !spec.extraArgs.some(({ name }) => name === 'resolv-conf');
   return buildKubeletFlags({
@@ -90,7 +97,7 @@ function renderFlags({ spec, past, role }: NodeRequest, facts: Facts, cluster: F
     taints: role === 'worker' ? spec.taints : [],
     imageRepository: digString(cluster, 'imageRepository'),
     clusterFeatureGates: dig(cluster, 'featureGates') as Record<string, boolean> | undefined,
-    inherited: past.adoptedFlags,
+    inherited: [...defaults.filter(({ name }) => flagValue(adopted, name) === undefined), ...adopted],
     extraArgs: [
       ...spec.extraArgs,
       ...(named ? [{ name: 'resolv-conf', value: resolvConf.value, origin: resolvConf.source }] : []),

@@ -1,0 +1,38 @@
+import type { Taint } from '../kubelet/taints.ts';
+import type { Quantities } from './objects.ts';
+
+/** What every node of a fleet has in common. */
+export interface NodeConfig {
+  /** Includes the labels for the OS and the architecture. */
+  labels: Record<string, string>;
+  taints: Taint[];
+  capacity: Quantities;
+  /** Addresses are taken from here in turn, and repeat when it is used up. */
+  nodeCidr: string;
+  kubeletPort: number;
+  kubeletVersion: string;
+  networkDelayMs: number;
+  periods: Periods;
+}
+
+export interface Periods {
+  leaseRenewalMs: number;
+  /** How often a node compares its Node with what it should be. */
+  statusCheckMs: number;
+  /** How often it writes its status even when nothing changed. */
+  statusReportMs: number;
+  staticPodCheckMs: number;
+}
+
+export const KUBELET_PERIODS: Periods = {
+  leaseRenewalMs: 10_000,
+  statusCheckMs: 10_000,
+  statusReportMs: 300_000,
+  staticPodCheckMs: 20_000,
+};
+
+/** The key of both the label that marks a hollow node and the taint that keeps workloads off it. */
+export const HOLLOW = 'nodeboot/hollow';
+
+export const OS_LABEL = 'kubernetes.io/os';
+export const ARCH_LABEL = 'kubernetes.io/arch';

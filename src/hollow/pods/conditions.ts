@@ -1,0 +1,78 @@
+import { formatTime } from '../../support/duration.ts';
+import {
+  type Container,
+  type Explanation,
+  type PodStatus,
+  type TimedCondition,
+  allContainers,
+  findCondition,
+  findContainerStatus,
+  isSidecar,
+} from '../objects.ts';
+import { unfinishedInit } from './lifecycle.ts';
+import { resizedResources } from './resources.ts';
+import { type Sandbox, isRunning } from './runtime.ts';
+import { type Worker, allocatedTo } from './worker.ts';
+
+/** These two are present only while they are true. */
+export const RESIZE_CONDITIONS = ['PodResizePending', 'PodResizeInProgress'];
+
+/** The conditions that a kubelet owns. Those of other owners, such as DisruptionTarget, are left as they are. */
+export function conditionsOf(
+  worker: Worker,
+  sandbox: Sandbox | undefined,
+  status: PodStatus,
+  now: number,
+): TimedCondition[] {
+  const { metadata, spec } = worker.pod;
+  const condition = (type: string, holds: boolean, why?: Explanation): TimedCondition => {
+    const value = holds ? 'True' : 'False';
+    const before = findCondition(worker.status ?? worker.pod.status, type);
+    const lastTransitionTime = (before?.status === value && before.lastTransitionTime) || formatTime(now);
+    return { type, status: value, ...why, lastTransitionTime, observedGeneration: metadata.generation };
+  };
+
+  const uninitialized = listing('ContainersNotInitialized', 'incomplete', unfinishedInit(spec, sandbox));
+  const unready = whyUnready(worker, status);
+  const gated = unready ?? closedGates(worker);
+  const isResizing = allContainers(spec).some((container) => {
+    const run = sandbox?.runs.get(container.name);
+    return isRunning(run) && resizedResources(run.resources, allocatedTo(worker, container)).length > 0;
+  });
+  return [
+    ...(worker.pendingResize && !worker.finished ? [condition('PodResizePending', true, worker.pendingResize)] : []),
+    ...(isResizing ? [condition('PodResizeInProgress', true)] : []),
+    condition('PodReadyToStartContainers', sandbox?.state === 'ready'),
+    condition('Initialized', !uninitialized, status.phase === 'Succeeded' ? unready : uninitialized),
+    condition('Ready', !gated, gated),
+    condition('ContainersReady', !unready, unready),
+    condition('PodScheduled', true),
+  ];
+}
+
+function whyUnready({ pod: { spec }, verdict }: Worker, status: PodStatus): Explanation | undefined {
+  if (status.phase === 'Succeeded') return { reason: 'PodCompleted' };
+  // A pod that was deleted between two init containers is Failed too, but a kubelet does not say so here.
+  const hasFailure = allContainers(spec).some(
+    ({ name }) => findContainerStatus(status, name)?.state.terminated?.exitCode,
+  );
+  if (status.phase === 'Failed' && (verdict || hasFailure)) return { reason: 'PodFailed' };
+  const serving = [...(spec.initContainers ?? []).filter((each) => isSidecar(spec, each)), ...spec.containers];
+  const unready = serving.filter(({ name }) => !findContainerStatus(status, name)?.ready);
+  return listing('ContainersNotReady', 'unready', unready);
+}
+
+function closedGates({ pod }: Worker): Explanation | undefined {
+  const closed = (pod.spec.readinessGates ?? []).flatMap(({ conditionType }) => {
+    const gate = `pod readiness gate "${conditionType}"`;
+    const status = findCondition(pod.status, conditionType)?.status;
+    if (status === undefined) return `corresponding condition of ${gate} does not exist.`;
+    return status === 'True' ? [] : `the status of ${gate} is not "True", but ${status}`;
+  });
+  return closed.length > 0 ? { reason: 'ReadinessGatesNotReady', message: closed.join(', ') } : undefined;
+}
+
+const listing = (reason: string, adjective: string, containers: Container[]): Explanation | undefined =>
+  containers.length > 0
+    ? { reason, message: `containers with ${adjective} status: [${containers.map(({ name }) => name).join(' ')}]` }
+    : undefined;

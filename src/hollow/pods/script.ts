@@ -1,0 +1,45 @@
+import { parseDuration } from '../../support/duration.ts';
+import { type Container, type Pod, isSidecar } from '../objects.ts';
+
+/** How one life of a container goes. */
+export interface Script {
+  runMs: number;
+  exitCode: number;
+  reason?: string;
+  /** How long it takes to stop when asked. */
+  stopMs: number;
+}
+
+const POD_ANNOTATION = 'nodeboot/run';
+const CONTAINER_ANNOTATION = 'run.nodeboot/';
+
+/** The script that a pod's annotations give a container's life number `attempt`, or what is wrong with them. */
+export function scriptOf(pod: Pod, container: Container, attempt: number): Script | { problem: string } {
+  const annotations = pod.metadata.annotations ?? {};
+  const isInit = !pod.spec.containers.includes(container);
+  const own = CONTAINER_ANNOTATION + container.name;
+  const key = isInit || own in annotations ? own : POD_ANNOTATION;
+  const defaultRunMs = isInit && !isSidecar(pod.spec, container) ? 0 : Infinity;
+
+  const text = (annotations[key] ?? '').replace(/;\s*$/, '');
+  const lives = text.split(';').map((life) => parseLife(life, defaultRunMs));
+  const problem = lives.find((life) => typeof life === 'string');
+  if (problem) return { problem: `The annotation ${key} ${problem}` };
+  return lives[Math.min(attempt, lives.length - 1)] as Script;
+}
+
+function parseLife(text: string, defaultRunMs: number): Script | string {
+  const given: Partial<Script> = {};
+  for (const word of text.split(/[\s,]+/).filter(Boolean)) {
+    const [, key, value = ''] = /^(\w+)=(.+)$/.exec(word) ?? [];
+    const ms = value === 'forever' ? Infinity : parseDuration(value);
+    if (key === 'for' && ms !== undefined) given.runMs = ms;
+    else if (key === 'stop' && ms !== undefined) given.stopMs = ms;
+    else if (key === 'exit' && /^\d+$/.test(value) && Number(value) < 256) given.exitCode = Number(value);
+    else if (key === 'reason' && /^\w{1,63}$/.test(value)) given.reason = value;
+    else {
+      return `holds ${JSON.stringify(word.slice(0, 80))}; expected for=DURATION, exit=0..255, reason=WORD or stop=DURATION`;
+    }
+  }
+  return { runMs: given.exitCode === undefined ? defaultRunMs : 0, exitCode: 0, stopMs: 0, ...given };
+}

@@ -4,11 +4,11 @@ import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { type Context, type Result, emptyResult, resultOfFailure } from '../workflows/run.ts';
 import { createContext } from './context.ts';
-import { createTerminal } from './terminal.ts';
+import { type Terminal, createTerminal } from './terminal.ts';
 
 /** What a command does once its line has been parsed. */
 export interface Job<R extends object> {
-  run(context: Context): Promise<R>;
+  run(context: Context, terminal: Terminal): Promise<R>;
   /** The result as text, for stdout. */
   text(result: R): string;
   /** What a failed run has to show besides its error. */
@@ -32,7 +32,7 @@ export async function execute<R extends object>(job: Job<R>, { json, verbose, ro
   let output: Record<string, unknown>;
   let exitCode = 0;
   try {
-    const result = await job.run(context);
+    const result = await job.run(context, terminal);
     terminal.settle();
     output = { schemaVersion: 1, ok: true, ...result };
     if (!json) process.stdout.write(job.text(result));

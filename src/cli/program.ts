@@ -4,6 +4,7 @@ import { NodebootError } from '../support/errors.ts';
 import { addExamples, setJob } from './command.ts';
 import { addCheck } from './commands/check.ts';
 import { addConfig } from './commands/config.ts';
+import { addHollow } from './commands/hollow.ts';
 import { addJoin } from './commands/join.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
@@ -20,6 +21,7 @@ export function createProgram(): Command {
   addStatus(program);
   addReset(program);
   addConfig(program);
+  addHollow(program);
   setJob(program.command('version').description("print nodeboot's version"), () => ({
     run: () => Promise.resolve({ version: manifest.version }),
     text: ({ version }) => `${version}\n`,

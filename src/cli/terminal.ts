@@ -3,6 +3,8 @@ import { maskSecrets } from '../support/secrets.ts';
 
 export interface Terminal extends Reporter {
   error(message: string, hint: string): void;
+  /** A bar beside the spinner, or else a line every few seconds. */
+  progress: (what: string, done: number, total: number) => void;
   /** Ends the spinner, before anything else is printed or asked. */
   settle(): void;
 }
@@ -16,17 +18,20 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
   const paint = (colour: keyof typeof COLOURS, text: string): string =>
     lively && !env.NO_COLOR ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
   let spinner: NodeJS.Timeout | undefined;
+  let bar = '';
+  let progressAt = performance.now();
 
   const print = (text: string): void => void stream.write(`${spinner ? '\r\u001B[K' : ''}${text}\n`);
   const settle = (): void => {
     if (spinner) stream.write('\r\u001B[K');
     clearInterval(spinner);
     spinner = undefined;
+    bar = '';
   };
   const spin = (): void => {
     let ticks = 0;
     const draw = (): void =>
-      void stream.write(`\r${FRAMES[++ticks % FRAMES.length]} ${paint('dim', `${Math.floor(ticks / 10)}s`)}`);
+      void stream.write(`\r${FRAMES[++ticks % FRAMES.length]} ${paint('dim', `${Math.floor(ticks / 10)}s`)}${bar}`);
     spinner = setInterval(draw, 100).unref();
   };
   return {
@@ -41,6 +46,15 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
       settle();
       const indent = (text: string): string => clean(text).replaceAll('\n', '\n       ');
       print(`${paint('red', 'error:')} ${indent(message)}\n ${paint('dim', 'hint:')} ${indent(hint)}`);
+    },
+    progress(what, done, total) {
+      if (lively) {
+        if (!spinner) spin();
+        bar = ` ${what} [${'#'.repeat((30 * done) / total).padEnd(30)}] ${done}/${total}\u001B[K`;
+      } else if (performance.now() - progressAt > 5000) {
+        progressAt = performance.now();
+        print(`${what}: ${done} of ${total}`);
+      }
     },
     settle,
   };

@@ -1,0 +1,58 @@
+import { setMaxListeners } from 'node:events';
+import { NodebootError } from '../support/errors.ts';
+import { sleep } from '../support/waiting.ts';
+import { backoffMs } from '../cluster/follow.ts';
+
+/** What ties background work to its node: the signal that ends it, and where a bug in it is raised. */
+export interface Life {
+  signal: AbortSignal;
+  fail(error: unknown): void;
+}
+
+/**
+ * Gives a function that asks for `work` to be done soon. One run goes on at a time, asking during a run brings one more,
+ * and a run that the cluster fails is repeated after a pause. The API client has counted that failure already.
+ */
+export function chore(life: Life, work: () => Promise<void>): () => void {
+  let busy = false;
+  let wanted = false;
+
+  async function drain(): Promise<void> {
+    for (let failures = 0; wanted && !life.signal.aborted;) {
+      wanted = false;
+      try {
+        await work();
+        failures = 0;
+      } catch (error) {
+        if (!(error instanceof NodebootError)) throw error;
+        wanted = true;
+        await sleep(backoffMs(failures++, 400, 7000), life.signal);
+      }
+    }
+    busy = false;
+  }
+
+  return () => {
+    wanted = true;
+    if (busy) return;
+    busy = true;
+    queueMicrotask(() => void drain().catch((error) => life.signal.aborted || life.fail(error)));
+  };
+}
+
+/** Runs `work` in a life that ends with `parent`, at its first failure, or when `work` does. */
+export async function withLife<T>(parent: AbortSignal | undefined, work: (life: Life) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const fail = (error: unknown): void => controller.abort(error);
+  const follow = (): void => fail(parent?.reason);
+  // Every join or removal in progress listens.
+  setMaxListeners(0, controller.signal);
+  if (parent?.aborted) follow();
+  parent?.addEventListener('abort', follow);
+  try {
+    return await work({ signal: controller.signal, fail });
+  } finally {
+    parent?.removeEventListener('abort', follow);
+    controller.abort();
+  }
+}

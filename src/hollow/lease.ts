@@ -1,0 +1,36 @@
+import { type Api, find, hasStatus } from '../cluster/api.ts';
+import { type Metadata, leasePath } from '../cluster/objects.ts';
+import type { NodeObject } from './objects.ts';
+
+const LEASE_SECONDS = 40;
+
+/** Renews a node's Lease, or creates it if `version` is empty. Gives the new version, which spares the next call a read. */
+export async function renewLease(
+  api: Api,
+  { metadata: { name, uid } }: NodeObject,
+  version: string | undefined,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  type Lease = { metadata?: Metadata };
+  const put = async (resourceVersion: string | undefined): Promise<string | undefined> => {
+    const body = {
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { name, resourceVersion, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
+      spec: {
+        holderIdentity: name,
+        leaseDurationSeconds: LEASE_SECONDS,
+        renewTime: new Date().toISOString().replace('Z', '000Z'),
+      },
+    };
+    // A PUT also creates a Lease.
+    return (await api.call<Lease>('PUT', leasePath(name), { body, signal })).metadata?.resourceVersion;
+  };
+  try {
+    if (version !== undefined) return await put(version);
+  } catch (error) {
+    // 409 for a version that is out of date, and 422 for none where a Lease exists.
+    if (!hasStatus(error, 409, 422)) throw error;
+  }
+  return put((await find<Lease>(api, leasePath(name), signal))?.metadata?.resourceVersion);
+}

@@ -1,0 +1,136 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { formatTime } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
+import { ARCH_LABEL, HOLLOW, type NodeConfig, OS_LABEL } from './config.ts';
+import { type NodeObject, type TimedCondition, findCondition } from './objects.ts';
+
+/** One node of a fleet. */
+export interface Machine {
+  name: string;
+  address: string;
+  config: NodeConfig;
+  networkReady: boolean;
+}
+
+export const NODES_PATH = '/api/v1/nodes';
+
+// Every node of a process came up when the process did.
+const BOOT_ID = randomUUID();
+
+const providerIdOf = (name: string): string => `kubemark://${name}`;
+
+/** Takes both marks: anyone may put the label on a real Node, and kubemark's own nodes have the provider ID. */
+export const isHollow = ({ metadata, spec }: NodeObject): boolean =>
+  metadata.labels?.[HOLLOW] === 'true' && spec?.providerID === providerIdOf(metadata.name);
+
+export function refuseRealNode(node: NodeObject | undefined): void {
+  if (!node || isHollow(node)) return;
+  throw new NodebootError(
+    'NODE_NAME_IN_USE',
+    `The cluster has a Node named ${node.metadata.name}, and it is not a hollow node`,
+    'Choose other names with --name-prefix.',
+  );
+}
+
+export const newNode = (machine: Machine, now: number): object => ({
+  apiVersion: 'v1',
+  kind: 'Node',
+  // There is no controller-managed-attach-detach annotation, so that no real disk is ever attached.
+  metadata: { name: machine.name, labels: labelsOf(machine) },
+  spec: { providerID: providerIdOf(machine.name), taints: machine.config.taints },
+  status: statusOf(machine, undefined, now),
+});
+
+/** A strategic merge patch for the status. Only the first one sets every label: an operator may change them later. */
+export function statusPatch(machine: Machine, node: NodeObject, now: number, isFirst: boolean): object {
+  const { addresses, ...status } = statusOf(machine, node, now);
+  return {
+    metadata: { labels: isFirst ? labelsOf(machine) : Object.fromEntries(platformLabels(machine)) },
+    status: { ...status, addresses: [...addresses, { $patch: 'replace' }] },
+  };
+}
+
+/** Whether the Node differs from the truth in something that a kubelet puts right at once. */
+export function isStale(machine: Machine, { metadata, status }: NodeObject): boolean {
+  return (
+    platformLabels(machine).some(([key, value]) => metadata.labels?.[key] !== value) ||
+    conditionsOf(machine).some((condition) => findCondition(status, condition.type)?.status !== condition.status) ||
+    Object.entries(status?.capacity ?? {}).some(([name, quantity]) => status?.allocatable?.[name] !== quantity)
+  );
+}
+
+/** What is worth holding of a Node, when thousands are held. */
+export const essenceOf = ({
+  metadata: { name, uid, resourceVersion, labels },
+  spec,
+  status,
+}: NodeObject): NodeObject => ({
+  metadata: { name, uid, resourceVersion, labels },
+  spec,
+  status: {
+    capacity: status?.capacity,
+    allocatable: status?.allocatable,
+    conditions: status?.conditions?.map(({ type, status, lastTransitionTime }) => ({
+      type,
+      status,
+      lastTransitionTime,
+    })),
+  },
+});
+
+const labelsOf = ({ name, config }: Machine): Record<string, string> => ({
+  ...config.labels,
+  'kubernetes.io/hostname': name,
+});
+
+const platformLabels = ({ config }: Machine): [string, string | undefined][] =>
+  [OS_LABEL, ARCH_LABEL].map((key) => [key, config.labels[key]]);
+
+function statusOf(machine: Machine, node: NodeObject | undefined, now: number) {
+  const { name, address, config } = machine;
+  const id = createHash('sha256').update(name).digest('hex').slice(0, 32);
+  const time = formatTime(now);
+  return {
+    capacity: config.capacity,
+    // An extended resource that someone adds to the capacity becomes allocatable.
+    allocatable: { ...node?.status?.capacity, ...config.capacity },
+    conditions: conditionsOf(machine).map((condition) => {
+      const before = findCondition(node?.status, condition.type);
+      const lastTransitionTime = before?.status === condition.status ? before.lastTransitionTime : time;
+      return { ...condition, lastHeartbeatTime: time, lastTransitionTime };
+    }),
+    addresses: [
+      { type: 'InternalIP', address },
+      { type: 'Hostname', address: name },
+    ],
+    daemonEndpoints: { kubeletEndpoint: { Port: config.kubeletPort } },
+    nodeInfo: {
+      machineID: id,
+      systemUUID: id,
+      bootID: BOOT_ID,
+      kernelVersion: 'hollow',
+      osImage: 'nodeboot hollow node',
+      containerRuntimeVersion: 'hollow://1',
+      kubeletVersion: config.kubeletVersion,
+      operatingSystem: config.labels[OS_LABEL],
+      architecture: config.labels[ARCH_LABEL],
+    },
+  };
+}
+
+const condition = (type: string, status: string, reason: string, message: string): TimedCondition => ({
+  type,
+  status,
+  reason,
+  message,
+});
+
+const NO_PRESSURE = [
+  condition('MemoryPressure', 'False', 'KubeletHasSufficientMemory', 'a hollow node uses no memory'),
+  condition('DiskPressure', 'False', 'KubeletHasNoDiskPressure', 'a hollow node uses no disk'),
+  condition('PIDPressure', 'False', 'KubeletHasSufficientPID', 'a hollow node starts no processes'),
+];
+const READY = [...NO_PRESSURE, condition('Ready', 'True', 'KubeletReady', 'the hollow node is ready')];
+const NOT_READY = [...NO_PRESSURE, condition('Ready', 'False', 'KubeletNotReady', 'the network is not ready')];
+
+const conditionsOf = ({ networkReady }: Machine): TimedCondition[] => (networkReady ? READY : NOT_READY);

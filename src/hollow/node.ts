@@ -1,0 +1,176 @@
+import { setMaxListeners } from 'node:events';
+import { NodebootError } from '../support/errors.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+import { type Api, find, hasStatus } from '../cluster/api.ts';
+import { isOlder } from '../cluster/follow.ts';
+import { nodePath } from '../cluster/objects.ts';
+import { formatTaint, taintId } from '../kubelet/taints.ts';
+import { type Life, chore } from './chore.ts';
+import type { Clock } from './clock.ts';
+import { OS_LABEL } from './config.ts';
+import { renewLease } from './lease.ts';
+import { type Machine, NODES_PATH, essenceOf, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
+import { type NodeObject, STRATEGIC_MERGE } from './objects.ts';
+import { type PodAgent, createPodAgent } from './pods/agent.ts';
+import { createMemoryRuntime } from './pods/memory-runtime.ts';
+
+/** A registered node that keeps itself alive. Whoever made it feeds it from a watch. */
+export interface HollowNode {
+  readonly name: string;
+  readonly life: Life;
+  readonly pods: PodAgent;
+  /** Takes the Node as a watch or list has it. */
+  see(node: NodeObject | undefined): void;
+  stop(): void;
+}
+
+export interface NodeEvents {
+  seen(node: NodeObject): void;
+  /** Someone deleted the Node. Like a kubelet, the node does not register again. */
+  deleted(): void;
+  failed(error: unknown): void;
+}
+
+/** Creates the Node and its Lease, or takes over those that a hollow node of this name left. */
+export async function register(
+  api: Api,
+  machine: Machine,
+  clock: Clock,
+  waiting: Waiting,
+): Promise<{ node: NodeObject; leaseVersion?: string }> {
+  const { signal } = waiting;
+  let isNew = true;
+  const node = await retry(waiting, async () => {
+    try {
+      // Not cut short by the signal: a Node that appeared after the clean-up would stay.
+      return await api.call<NodeObject>('POST', NODES_PATH, { body: newNode(machine, clock.now()) });
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+      isNew = false;
+      const existing = await api.call<NodeObject>('GET', nodePath(machine.name), { signal });
+      refuseRealNode(existing);
+      requireTaints(machine, existing);
+      return patchStatus(api, machine, existing, clock, signal, true);
+    }
+  });
+  const leaseVersion = await retry(waiting, () => renewLease(api, node, isNew ? '' : undefined, signal));
+  return { node: essenceOf(node), leaseVersion };
+}
+
+export function startNode(
+  api: Api,
+  machine: Machine,
+  { node, leaseVersion }: Awaited<ReturnType<typeof register>>,
+  clock: Clock,
+  events: NodeEvents,
+): HollowNode {
+  const { name, address, config } = machine;
+  const { leaseRenewalMs, statusCheckMs, statusReportMs } = config.periods;
+  const controller = new AbortController();
+  const { signal } = controller;
+  // Each pod's request in flight listens.
+  setMaxListeners(0, signal);
+  const life: Life = { signal, fail: (error) => events.failed(error) };
+  // Spread, so that nodes which joined together do not report together for ever.
+  let reportAt = clock.now() + statusReportMs * (0.5 + Math.random());
+  let missed = false;
+
+  const pods = createPodAgent(
+    api,
+    {
+      os: config.labels[OS_LABEL] ?? '',
+      address,
+      node: () => node,
+      networkReady: () => machine.networkReady,
+      clock,
+      createRuntime: (host) => createMemoryRuntime(host, clock),
+    },
+    life,
+  );
+
+  const heartbeat = chore(life, async () => {
+    if (!missed) leaseVersion = await renewLease(api, node, leaseVersion, signal);
+  });
+
+  const checkStatus = chore(life, async () => {
+    // A list from a cache may lack a Node that is merely new.
+    if (missed && (await find<NodeObject>(api, nodePath(name), signal))?.metadata.uid !== node.metadata.uid) {
+      stop();
+      return events.deleted();
+    }
+    missed = false;
+    if (clock.now() < reportAt && !isStale(machine, node)) return;
+    see(await patchStatus(api, machine, node, clock, signal, false));
+    reportAt = clock.now() + statusReportMs;
+  });
+
+  function see(seen: NodeObject | undefined): void {
+    if (signal.aborted || (seen && isOlder(seen, node))) return;
+    if (!seen || seen.metadata.uid !== node.metadata.uid) {
+      missed = true;
+      return checkStatus();
+    }
+    node = essenceOf(seen);
+    events.seen(node);
+    pods.resync();
+  }
+
+  const timers = [
+    every(clock, leaseRenewalMs, heartbeat),
+    every(clock, statusCheckMs, checkStatus),
+    clock.after(machine.networkReady ? Infinity : config.networkDelayMs, () => {
+      machine.networkReady = true;
+      checkStatus();
+      pods.resync();
+    }),
+  ];
+
+  function stop(): void {
+    controller.abort(STOPPED);
+    for (const cancel of timers) cancel();
+    pods.close();
+  }
+
+  return { name, life, pods, see, stop };
+}
+
+const STOPPED = new Error('The node has stopped');
+
+const patchStatus = (
+  api: Api,
+  machine: Machine,
+  node: NodeObject,
+  clock: Clock,
+  signal: AbortSignal,
+  isFirst: boolean,
+): Promise<NodeObject> =>
+  api.call('PATCH', `${nodePath(machine.name)}/status`, {
+    body: statusPatch(machine, node, clock.now(), isFirst),
+    contentType: STRATEGIC_MERGE,
+    signal,
+  });
+
+// A node may not taint itself once it exists, and without its taints it would draw real workloads.
+function requireTaints({ name, config }: Machine, existing: NodeObject): void {
+  const present = new Set(existing.spec?.taints?.map(taintId));
+  const missing = config.taints.filter((taint) => !present.has(taintId(taint)));
+  if (missing.length === 0) return;
+  throw new NodebootError(
+    'NODE_TAINTS_MISSING',
+    `The hollow node ${name} is left from an earlier run, and lacks the taint ${missing.map(formatTaint).join(', ')}`,
+    "Remove the old nodes with 'nodeboot hollow clean --kubeconfig FILE', and run this again.",
+  );
+}
+
+/** Repeats an action with a kubelet's jitter of 4%. The result cancels it. */
+function every(clock: Clock, ms: number, action: () => void): () => void {
+  let cancel: () => void;
+  const schedule = (): void => {
+    cancel = clock.after(ms * (1 + Math.random() * 0.04), () => {
+      schedule();
+      action();
+    });
+  };
+  schedule();
+  return () => cancel();
+}

@@ -1,0 +1,54 @@
+import { type Api, hasStatus } from '../../cluster/api.ts';
+import { isOlder, slim } from '../../cluster/follow.ts';
+import { type Pod, type PodStatus, STRATEGIC_MERGE, findCondition, podPath } from '../objects.ts';
+import { RESIZE_CONDITIONS } from './conditions.ts';
+
+/** The last status that was written to a pod, and the version of the pod that came of it. */
+export interface Published {
+  text: string;
+  metadata: { uid: string; resourceVersion?: string };
+}
+
+/** Writes the status unless the pod has it already. Gives the pod as the server then had it. */
+export async function publishStatus(
+  api: Api,
+  pod: Pod,
+  status: PodStatus,
+  last: Published | undefined,
+  signal: AbortSignal,
+): Promise<{ pod: Pod; published: Published } | undefined> {
+  const { uid } = pod.metadata;
+  const text = JSON.stringify(status);
+  if (last?.metadata.uid === uid && last.text === text && !(isOlder(last, pod) && wasOverwritten(pod, status))) {
+    return undefined;
+  }
+  // Conditions merge by type, so what no longer holds must be removed by name.
+  const conditions = status.conditions && [
+    ...status.conditions.map((condition) => ({ reason: null, message: null, ...condition })),
+    ...RESIZE_CONDITIONS.filter((type) => !findCondition(status, type) && findCondition(pod.status, type)).map(
+      (type) => ({ type, $patch: 'delete' }),
+    ),
+  ];
+  // The UID keeps the write away from a later pod of the same name.
+  const body = { metadata: { uid }, status: { ...status, conditions } };
+  const result = await api.call<Pod>('PATCH', `${podPath(pod)}/status`, { body, contentType: STRATEGIC_MERGE, signal });
+  return {
+    pod: slim(result),
+    published: { text, metadata: { uid, resourceVersion: result.metadata.resourceVersion } },
+  };
+}
+
+// The node controller marks the pods of a silent node as not ready, and leaves it to the node to undo that.
+const wasOverwritten = (pod: Pod, { phase, conditions = [] }: PodStatus): boolean =>
+  pod.status?.phase !== phase ||
+  conditions.some(({ type, status }) => findCondition(pod.status, type)?.status !== status);
+
+/** Removes this very pod at once. It is no failure if it has gone already. */
+export async function deletePod(api: Api, pod: Pod, signal: AbortSignal): Promise<void> {
+  const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+  try {
+    await api.call('DELETE', podPath(pod), { body, signal });
+  } catch (error) {
+    if (!hasStatus(error, 404, 409)) throw error;
+  }
+}

@@ -1,0 +1,81 @@
+import { silentReporter } from '../support/reporter.ts';
+import { retry, withDeadline } from '../support/waiting.ts';
+import { type Api, find, hasStatus } from '../cluster/api.ts';
+import { leasePath, nodePath } from '../cluster/objects.ts';
+import { withLife } from './chore.ts';
+import { isHollow } from './node-object.ts';
+import type { NodeObject } from './objects.ts';
+import { eachAtMost } from './pool.ts';
+
+/** A node that may have a Node, and the client to remove it by. */
+export interface Member {
+  name: string;
+  api: Api;
+  /** Known once the Node has been seen to be hollow. */
+  uid?: string;
+}
+
+export interface Removal {
+  removed: string[];
+  /** Nodes that may still be in the cluster. */
+  left: number;
+  /** Why they are. */
+  error?: unknown;
+}
+
+const AT_ONCE = 32;
+
+/** Deletes hollow Nodes and their Leases. It gives up when one of them has not gone after `patienceMs`. */
+export async function removeNodes(
+  nodes: Member[],
+  signal: AbortSignal | undefined,
+  patienceMs: number,
+  onProgress: (done: number) => void,
+): Promise<Removal> {
+  const removal: Removal = { removed: [], left: nodes.length };
+  let done = 0;
+
+  async function remove({ name, api, uid }: Member, signal: AbortSignal): Promise<void> {
+    if (uid === undefined) {
+      const node = await find<NodeObject>(api, nodePath(name), signal);
+      if (!node || !isHollow(node)) return void removal.left--;
+      uid = node.metadata.uid;
+    }
+    let refusal: unknown;
+    let deleted = false;
+    try {
+      // No node may delete itself, so after one refusal the others need not ask.
+      if (removal.error) refusal = removal.error;
+      else await api.call('DELETE', nodePath(name), { body: { preconditions: { uid } }, signal });
+      deleted = !refusal;
+    } catch (error) {
+      // Another Node has taken the name, and the Lease with it.
+      if (hasStatus(error, 409)) return void removal.left--;
+      if (!hasStatus(error, 403, 404)) throw error;
+      if (error.status === 403) refusal = error;
+    }
+    try {
+      await api.call('DELETE', leasePath(name), { signal });
+    } catch (error) {
+      // The garbage collector takes a Lease whose Node has gone.
+      if (!deleted && !hasStatus(error, 403, 404)) throw error;
+    }
+    if (refusal) removal.error = refusal;
+    else removal.left--;
+    if (deleted) removal.removed.push(name);
+  }
+
+  try {
+    await withLife(signal, (life) =>
+      eachAtMost(AT_ONCE, nodes, life, async (node) => {
+        await withDeadline(life.signal, patienceMs, (signal) =>
+          retry({ signal, reporter: silentReporter }, () => remove(node, signal)),
+        );
+        onProgress(++done);
+      }),
+    );
+  } catch (error) {
+    removal.error = error;
+  }
+  return removal;
+}

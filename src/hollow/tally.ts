@@ -1,0 +1,81 @@
+import type { NodebootError } from '../support/errors.ts';
+
+/** In order. The last two are measured from the start of the node's join, and the others each from its own start. */
+export const STAGES = ['key', 'discovery', 'certificate', 'register', 'ready', 'schedulable'] as const;
+export type Stage = (typeof STAGES)[number];
+
+export interface ApiErrorCount {
+  /** Such as `PUT leases`. */
+  request: string;
+  /** An HTTP status, or an error code where there was no reply. */
+  cause: string;
+  count: number;
+  /** The message of the first one. */
+  example: string;
+}
+
+/** What a run counts while it goes on. */
+export interface Tally {
+  requests: number;
+  readonly errors: ReadonlyMap<string, ApiErrorCount>;
+  /** Milliseconds, one for each node that has passed the stage. */
+  readonly samples: Record<Stage, number[]>;
+  failed(request: string, cause: string, error: NodebootError): void;
+  time<T>(stage: Stage, work: () => Promise<T>): Promise<T>;
+}
+
+/** `onNewError` hears of each kind of API error once, however many nodes meet it. */
+export function createTally(onNewError: (error: ApiErrorCount) => void): Tally {
+  const errors = new Map<string, ApiErrorCount>();
+  const samples: Tally['samples'] = {
+    key: [],
+    discovery: [],
+    certificate: [],
+    register: [],
+    ready: [],
+    schedulable: [],
+  };
+  return {
+    requests: 0,
+    errors,
+    samples,
+    failed(request, cause, { message }) {
+      const key = `${request} ${cause}`;
+      const entry = errors.get(key) ?? { request, cause, count: 0, example: message };
+      errors.set(key, entry);
+      if (++entry.count === 1) onNewError(entry);
+    },
+    async time(stage, work) {
+      const started = performance.now();
+      const result = await work();
+      samples[stage].push(performance.now() - started);
+      return result;
+    },
+  };
+}
+
+/** Milliseconds. A bucket counts the samples above the bound before it, up to its own. */
+export interface Distribution {
+  count: number;
+  min: number;
+  p50: number;
+  p90: number;
+  p99: number;
+  max: number;
+  histogram: { upTo: number; count: number }[];
+}
+
+export function distributionOf(samples: number[]): Distribution {
+  const sorted = samples.map(Math.round).sort((a, b) => a - b);
+  const percentile = (percent: number): number =>
+    sorted[Math.max(0, Math.ceil((sorted.length * percent) / 100) - 1)] ?? 0;
+  const histogram: Distribution['histogram'] = [];
+  for (let step = 0, counted = 0; counted < sorted.length; step++) {
+    const upTo = ([1, 2, 5][step % 3] ?? 1) * 10 ** Math.floor(step / 3);
+    const total = sorted.findLastIndex((sample) => sample <= upTo) + 1;
+    if (total > 0) histogram.push({ upTo, count: total - counted });
+    counted = total;
+  }
+  const [min = 0, p50 = 0, p90 = 0, p99 = 0, max = 0] = [0, 50, 90, 99, 100].map(percentile);
+  return { count: sorted.length, min, p50, p90, p99, max, histogram };
+}

@@ -1,0 +1,92 @@
+// The two ways in which hollow nodes get into a cluster.
+import { digString } from '../../support/data.ts';
+import { type Waiting, inBackground, retry } from '../../support/waiting.ts';
+import type { Access } from '../../pki/kubeconfig.ts';
+import { type Api, badReply, find } from '../../cluster/api.ts';
+import { asBootstrapper } from '../../cluster/bootstrapper.ts';
+import { createNodeKey, requestCertificate } from '../../cluster/csr.ts';
+import { type TokenDiscovery, discoverByToken } from '../../cluster/discovery.ts';
+import { nodePath } from '../../cluster/objects.ts';
+import type { Life } from '../../hollow/chore.ts';
+import { PODS_PATH, ownWatches, sharedWatches } from '../../hollow/feeds.ts';
+import type { Entrance } from '../../hollow/fleet.ts';
+import { NODES_PATH, refuseRealNode } from '../../hollow/node-object.ts';
+import type { NodeObject } from '../../hollow/objects.ts';
+import { type FleetSpec, nodeNameOf } from '../../hollow/options.ts';
+import type { Tally } from '../../hollow/tally.ts';
+import type { Clients } from './clients.ts';
+
+export interface OpenEntrance extends Entrance {
+  serverVersion: string;
+}
+
+/** Each node goes through what `join` does, and ends with its own key, certificate and connection. */
+export async function enterByToken(
+  discovery: TokenDiscovery,
+  clients: Clients,
+  tally: Tally,
+  waiting: Waiting,
+): Promise<OpenEntrance> {
+  // Once beforehand, so that a wrong token or pin costs the cluster one attempt and not a hundred.
+  const { api } = await discoverByToken(discovery, clients.bootstrap, waiting);
+  const serverVersion = await retry(waiting, () =>
+    asBootstrapper(versionOf(api.withToken(discovery.token), waiting.signal)),
+  ).finally(() => api.close());
+
+  async function connect(name: string, waiting: Waiting): Promise<Api> {
+    const making = inBackground(tally.time('key', () => createNodeKey(name)));
+    const { cluster, api } = await tally.time('discovery', () =>
+      discoverByToken(discovery, clients.bootstrap, waiting),
+    );
+    try {
+      const bootstrapper = api.withToken(discovery.token);
+      const nodeKey = await making;
+      const certificate = await tally.time('certificate', async () => {
+        // First, since a certificate for a real node's name would be that node's credentials.
+        const existing = (): Promise<NodeObject | undefined> => find(bootstrapper, nodePath(name), waiting.signal);
+        refuseRealNode(await retry(waiting, () => asBootstrapper(existing())));
+        return requestCertificate(bootstrapper, nodeKey, waiting);
+      });
+      return clients.lasting({ ...cluster, certificate, key: nodeKey.key });
+    } finally {
+      api.close();
+    }
+  }
+
+  return { serverVersion, connect, feed: ownWatches };
+}
+
+// An API server takes about 100 requests at a time on one connection.
+const NODES_PER_CONNECTION = 250;
+
+/** The nodes share the kubeconfig's identity, a few connections and two watches. */
+export async function enterByKubeconfig(
+  access: Access,
+  { prefix, indexes }: FleetSpec,
+  clients: Clients,
+  life: Life,
+  waiting: Waiting,
+): Promise<OpenEntrance> {
+  const watcher = clients.lasting(access);
+  const { signal } = waiting;
+  const serverVersion = await retry(waiting, async () => {
+    // A watch would go on trying for ever with credentials that may not list.
+    for (const path of [NODES_PATH, PODS_PATH]) await watcher.call('GET', `${path}?limit=1`, { signal });
+    return versionOf(watcher, signal);
+  });
+  const names = indexes.map((index) => nodeNameOf(prefix, index));
+  const pool: Api[] = [];
+  const size = Math.ceil(names.length / NODES_PER_CONNECTION);
+  let turn = 0;
+  return {
+    serverVersion,
+    connect: () => Promise.resolve((pool[turn++ % size] ??= clients.lasting(access))),
+    feed: sharedWatches(watcher, names, life),
+  };
+}
+
+async function versionOf(api: Api, signal: AbortSignal): Promise<string> {
+  const version = digString(await api.call('GET', '/version', { signal }), 'gitVersion');
+  if (!version) throw badReply(api.server, 'did not tell its version');
+  return version;
+}

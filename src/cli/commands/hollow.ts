@@ -60,6 +60,7 @@ export function addHollow(program: Command): void {
 async function hollowJob(command: Command): Promise<Job<HollowResult>> {
   const options = command.opts<FleetOptions & { staticPodPath?: string; force?: boolean; output: string }>();
   const { joinText, endText } = await import('../hollow-report.ts');
+  const { impatience, limitHeapGrowth } = await import('../hollow-process.ts');
   let joined = false;
   const text = (result: Partial<HollowResult>): string => (joined ? '' : joinText(result)) + endText(result);
   return {
@@ -67,7 +68,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
       const { hollow, parseFleetOptions } = await import('../../workflows/hollow/hollow.ts');
       const fleet = parseFleetOptions(options);
       const credentials = await credentialsOf(command, context);
-      await limitHeapGrowth();
+      limitHeapGrowth();
       return hollow({ fleet, credentials, staticPodPath: options.staticPodPath }, await hollowContext(context), {
         async confirm(costs) {
           terminal.step(costs.join('\n'));
@@ -122,19 +123,6 @@ async function credentialsOf(command: Command, { host, env }: Context): Promise<
     if (!(error instanceof NodebootError) || !/join --help|--configure-only/.test(error.hint)) throw error;
     throw new NodebootError(error.code, error.message, "See 'nodeboot hollow --help'.");
   }
-}
-
-// On a large machine V8 lets the heap grow to four times what is live, and heartbeats make garbage all the time.
-async function limitHeapGrowth(): Promise<void> {
-  (await import('node:v8')).setFlagsFromString('--heap-growing-percent=40');
-}
-
-/** Aborts at a further Ctrl-C. One that comes at once is the first again, passed on by a wrapper such as sudo. */
-function impatience(): AbortSignal {
-  const controller = new AbortController();
-  const giveUp = (): void => controller.abort(new Error('The clean-up was interrupted'));
-  setTimeout(() => process.once('SIGINT', giveUp), 1000).unref();
-  return controller.signal;
 }
 
 function cleanJob(command: Command): Job<Result> {

@@ -3,6 +3,7 @@ export { parseConfig, type Config } from './config/config.ts';
 export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
 
 export { check } from './workflows/check.ts';
+export { init, type InitOptions, type InitResult } from './workflows/init/init.ts';
 export { join, type JoinOptions } from './workflows/join/join.ts';
 export { reset, type ResetOptions, type ResetResult } from './workflows/reset/reset.ts';
 export { resultOfFailure, type Context, type Result } from './workflows/run.ts';

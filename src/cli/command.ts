@@ -9,6 +9,11 @@ export const CONFIG_OPTION = [
   'a config file, or - for standard input (default: /etc/nodeboot/config.yaml and config.d)',
 ] as const;
 
+export const KUBECONFIG_OPTION = [
+  '--kubeconfig <file>',
+  "an administrator's kubeconfig (default: this control plane's)",
+] as const;
+
 export function addOptions(command: Command, rules: OptionRule[]): Command {
   for (const { flags, description, collect } of rules) {
     const option = new Option(flags, description);

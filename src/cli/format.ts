@@ -33,3 +33,21 @@ export function dryRunText(result: Result): string {
   const changes = `${result.diff}${patches.join('')}` || 'Nothing would change.\n';
   return `${factsSection(result)}\n${changes}\nThis was a dry run: nothing was written.\n`;
 }
+
+/** For a dry run with too many changes to show in full. */
+export function dryRunSummary(result: Result): string {
+  const isObject = ({ action }: Result['changes'][number]): boolean => ['create', 'update', 'patch'].includes(action);
+  const lines = (changes: Result['changes']): string[][] => {
+    const groups = new Map<string, string[]>();
+    for (const { action, target } of changes) {
+      const cut = target.lastIndexOf('/') + 1;
+      const key = `${action} ${target.slice(0, cut)}`;
+      groups.set(key, [...(groups.get(key) ?? []), target.slice(cut)]);
+    }
+    return [...groups].map(([key, names]) => [key, names.join(', ')]);
+  };
+  const summary =
+    section('On this host', lines(result.changes.filter((change) => !isObject(change)))) +
+    section('In the cluster', lines(result.changes.filter(isObject)));
+  return `${factsSection(result)}${summary || 'Nothing would change.\n'}\nThis was a dry run: nothing was written. --diff shows it in full.\n`;
+}

@@ -5,6 +5,8 @@ import { addExamples, setJob } from './command.ts';
 import { addCheck } from './commands/check.ts';
 import { addConfig } from './commands/config.ts';
 import { addHollow } from './commands/hollow.ts';
+import { addImages } from './commands/images.ts';
+import { addInit } from './commands/init.ts';
 import { addJoin } from './commands/join.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
@@ -16,12 +18,13 @@ export function createProgram(): Command {
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} });
+  addInit(program);
   addJoin(program);
   addCheck(program);
   addStatus(program);
   addReset(program);
-  addConfig(program);
   addHollow(program);
+  addImages(addConfig(program));
   setJob(program.command('version').description("print nodeboot's version"), () => ({
     run: () => Promise.resolve({ version: manifest.version }),
     text: ({ version }) => `${version}\n`,

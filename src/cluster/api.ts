@@ -11,6 +11,8 @@ export interface CallOptions {
   contentType?: string;
   /** A list may be of any size; any other reply is refused beyond 8 MiB. */
   isList?: boolean;
+  /** The reply is plain text, of which only the status matters. */
+  isText?: boolean;
 }
 
 export interface WatchEvent<T> {
@@ -88,7 +90,7 @@ export function createApi(server: string, transport: Transport, token?: string):
           reply = await send(method, path, signal, options);
           const value = parseJson(await readBody(server, reply, options.isList ? Infinity : MAX_REPLY_BYTES));
           if (reply.status >= 300) throw statusError(server, reply.status, value, reply.retryAfter);
-          if (!isFields(value)) throw badReply(server, 'sent a reply that is not a JSON object');
+          if (!isFields(value) && !options.isText) throw badReply(server, 'sent a reply that is not a JSON object');
           return value as T;
         } catch (error) {
           if (!timedOut(signal)) throw signal.aborted ? signal.reason : explainNetworkError(server, error);

@@ -14,7 +14,7 @@ export const connectOverHttps =
     createApi(access.server, httpsTransport(access, env), access.token);
 
 export function httpsTransport(access: Access, env: Environment): Transport {
-  const proxy = proxyFor(access.server, env);
+  const proxy = access.direct ? undefined : proxyFor(access.server, env);
   const tls = tlsOptionsOf(access);
   const pool = proxy
     ? import('https-proxy-agent').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxy, { keepAlive: true }))

@@ -83,6 +83,10 @@ function mergeLists(key: string, under: unknown[], over: unknown[], { isOption }
     const replaced = new Set((over as Arg[]).map(({ name }) => name).filter((name) => name !== 'feature-gates'));
     return [...(under as Arg[]).filter(({ name }) => !replaced.has(name)), ...over];
   }
+  if (isOption && key === 'bootstrapTokens') {
+    const [[first, ...others], [given]] = [under as Fields[], over as Fields[]];
+    return [{ ...first, ...(given?.ttl !== undefined && { expires: undefined }), ...given }, ...others];
+  }
   if (isOption && key === 'taints') return lastByKey([...under, ...over] as Taint[], taintId);
   return isOption && key === 'ignorePreflightErrors' ? [...under, ...over] : over;
 }

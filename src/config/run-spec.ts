@@ -21,7 +21,13 @@ export function runSpecOf({ command, documents }: Config): RunSpec {
   const { upgradeManifests, discovery, ...others } = main?.timeouts ?? {};
   const discoveryLimit =
     discovery ?? (command === 'join' ? documents.JoinConfiguration?.discovery?.timeout : undefined);
-  const limits = own?.timeout ? [own.timeout] : [discoveryLimit ?? DEFAULT_TIMEOUT, ...Object.values(others)];
+  const limits = own?.timeout
+    ? [own.timeout]
+    : [
+        discoveryLimit ?? DEFAULT_TIMEOUT,
+        ...Object.values(others),
+        documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane ?? '0',
+      ];
   return {
     dryRun: main?.dryRun ?? false,
     wait: own?.wait ?? 'registered',

@@ -33,15 +33,18 @@ export interface KubeletConfigInputs {
   inherited: Fields[];
   /** The user's own KubeletConfiguration. */
   own: Fields;
+  /** Applies the user's patches. */
+  patch?: (config: Fields) => Fields;
   /** The kubelet's flags, which the result never contradicts. */
   flags: Flag[];
 }
 
-export function buildKubeletConfig({ kubeletVersion, inherited, own, flags }: KubeletConfigInputs): Fields {
+export function buildKubeletConfig({ kubeletVersion, inherited, own, patch, flags }: KubeletConfigInputs): Fields {
   const base = supportedPart(inherited.reduce(mergeFields, DEFAULT_KUBELET_CONFIG), kubeletVersion);
   // These describe one host. A cluster's copy may hold those of the host that made the cluster.
   const portable = mergeFields(base, { resolvConf: null, containerRuntimeEndpoint: null });
-  const config = withDefaultThresholds(mergeFields(portable, own));
+  const merged = mergeFields(portable, own);
+  const config = withDefaultThresholds(patch?.(merged) ?? merged);
   return flags.reduce((current, flag) => agreeWith(current, flag, kubeletVersion), config);
 }
 

@@ -8,6 +8,8 @@ export interface Access {
   ca?: string;
   serverName?: string;
   insecure?: boolean;
+  /** Never through a proxy. */
+  direct?: boolean;
   token?: string;
   certificate?: string;
   key?: string;

@@ -9,6 +9,7 @@ export const KUBELET_SERVING_KEY = `${KUBELET_PKI_FOLDER}/kubelet.key`;
 
 export const KUBERNETES_FOLDER = '/etc/kubernetes';
 export const KUBELET_KUBECONFIG = `${KUBERNETES_FOLDER}/kubelet.conf`;
+export const ADMIN_KUBECONFIG = `${KUBERNETES_FOLDER}/admin.conf`;
 export const BOOTSTRAP_KUBECONFIG = `${KUBERNETES_FOLDER}/bootstrap-kubelet.conf`;
 export const MANIFESTS_FOLDER = `${KUBERNETES_FOLDER}/manifests`;
 export const PKI_FOLDER = `${KUBERNETES_FOLDER}/pki`;
@@ -27,6 +28,7 @@ export const CONFIG_FOLDER = '/etc/nodeboot/config.d';
 export const NO_JOIN_FILE = '/etc/nodeboot/no-join';
 export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
+export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
 export const RUN_FOLDER = '/run/nodeboot';
 export const RESULT_FILE = `${RUN_FOLDER}/result.json`;
 

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NodebootError, NotYet } from './errors.ts';
 import type { Reporter } from './reporter.ts';
@@ -63,6 +64,8 @@ export async function withDeadline<T>(
 ): Promise<T> {
   // AbortSignal.any() would keep every child alive for as long as its parent.
   const controller = new AbortController();
+  // Any number of calls may overlap under one deadline.
+  setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent?.reason);
   if (parent?.aborted) follow();
   parent?.addEventListener('abort', follow);

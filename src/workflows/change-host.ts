@@ -4,7 +4,7 @@ import type { Change } from '../plan/changes.ts';
 import { withLock } from '../plan/lock.ts';
 import { type Transaction, rehearsal, transact } from '../plan/transaction.ts';
 import { NodebootError } from '../support/errors.ts';
-import { KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
+import { KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
 import { type Context, type Run, recordChanges } from './run.ts';
 
 type Ending = Partial<Pick<RunSpec, 'successFile' | 'spentFiles'>>;
@@ -24,8 +24,8 @@ export async function changeHost<T>(
     ...transaction,
     async apply(changes) {
       const done = await transaction.apply(changes);
-      // state.json is nodeboot's own bookkeeping, and no part of the node.
-      const shown = done.filter(({ target }) => target !== STATE_FILE);
+      // The state is nodeboot's own bookkeeping, and no part of the node.
+      const shown = done.filter(({ target }) => !target.startsWith(`${STATE_FOLDER}/`));
       made.push(...shown);
       recordChanges(run, shown);
       run.result.changed ||= done.length > 0;

@@ -51,9 +51,11 @@ const sortKeys = (key: string, value: unknown): unknown =>
     ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
     : value;
 
+export const stateText = (value: unknown): string => `${JSON.stringify(value, sortKeys, 2)}\n`;
+
 // As a secret it is written before the files that follow it, and so always knows of them.
 export const stateFile = (state: State): DesiredFile => ({
   path: STATE_FILE,
-  content: `${JSON.stringify(state, sortKeys, 2)}\n`,
+  content: stateText(state),
   secret: true,
 });

@@ -56,6 +56,7 @@ export function status(context: Context): Promise<Result & Status> {
 }
 
 function roleOf(state: State | undefined): NodeRequest['role'] {
+  if (state?.inputs.NodebootConfiguration?.standalone) return 'standalone';
   return state?.command === 'init' || state?.inputs.JoinConfiguration?.controlPlane ? 'control-plane' : 'worker';
 }
 

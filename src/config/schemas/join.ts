@@ -1,3 +1,4 @@
+import { readCertificateKey } from '../cluster-values.ts';
 import { readAbsolutePath, readEndpoint, readLine, readPin, readToken } from '../values.ts';
 import { boolean, duration, list, mapping, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
@@ -16,5 +17,5 @@ export const joinConfiguration = mapping({
     tlsBootstrapToken: unlessEmpty(readToken),
     timeout: duration,
   }),
-  controlPlane: mapping({ localAPIEndpoint: apiEndpoint, certificateKey: unlessEmpty(readLine) }),
+  controlPlane: mapping({ localAPIEndpoint: apiEndpoint, certificateKey: unlessEmpty(readCertificateKey) }),
 });

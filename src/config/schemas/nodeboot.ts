@@ -36,4 +36,6 @@ export const nodebootConfiguration = mapping({
   successFile: text(),
   deleteOnSuccess: list(text(readAbsolutePath)),
   daemon: mapping({ drift: choice('repair', 'report'), interval, metricsPort: integer(0, 65_535) }),
+  standalone: boolean,
+  uploadCerts: boolean,
 });

@@ -12,7 +12,7 @@ import type { Message, UnknownEnum } from "@bufbuild/protobuf";
  * Describes the file api.proto.
  */
 export const file_api: GenFile = /*@__PURE__*/
-  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciLWAQoWTGlzdFBvZFNhbmRib3hSZXNwb25zZRI5CgVpdGVtcxgBIAMoCzIqLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZS5TYW5kYm94GisKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSEQoJbmFtZXNwYWNlGAMgASgJGlQKB1NhbmRib3gSCgoCaWQYASABKAkSPQoIbWV0YWRhdGEYAiABKAsyKy5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2UuTWV0YWRhdGEiKwoRUG9kU2FuZGJveFJlcXVlc3QSFgoOcG9kX3NhbmRib3hfaWQYASABKAkiUwoMSW1hZ2VSZXF1ZXN0EiwKBWltYWdlGAEgASgLMh0ucnVudGltZS52MS5JbWFnZVJlcXVlc3QuU3BlYxoVCgRTcGVjEg0KBWltYWdlGAEgASgJIjcKE0ltYWdlU3RhdHVzUmVzcG9uc2USIAoFaW1hZ2UYASABKAsyES5ydW50aW1lLnYxLkVtcHR5KikKDENncm91cERyaXZlchILCgdTWVNURU1EEAASDAoIQ0dST1VQRlMQATKmAwoOUnVudGltZVNlcnZpY2USOQoHVmVyc2lvbhIRLnJ1bnRpbWUudjEuRW1wdHkaGy5ydW50aW1lLnYxLlZlcnNpb25SZXNwb25zZRI/CgZTdGF0dXMSGS5ydW50aW1lLnYxLlN0YXR1c1JlcXVlc3QaGi5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlEkUKDVJ1bnRpbWVDb25maWcSES5ydW50aW1lLnYxLkVtcHR5GiEucnVudGltZS52MS5SdW50aW1lQ29uZmlnUmVzcG9uc2USRwoOTGlzdFBvZFNhbmRib3gSES5ydW50aW1lLnYxLkVtcHR5GiIucnVudGltZS52MS5MaXN0UG9kU2FuZGJveFJlc3BvbnNlEkIKDlN0b3BQb2RTYW5kYm94Eh0ucnVudGltZS52MS5Qb2RTYW5kYm94UmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkSRAoQUmVtb3ZlUG9kU2FuZGJveBIdLnJ1bnRpbWUudjEuUG9kU2FuZGJveFJlcXVlc3QaES5ydW50aW1lLnYxLkVtcHR5MpIBCgxJbWFnZVNlcnZpY2USSAoLSW1hZ2VTdGF0dXMSGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBofLnJ1bnRpbWUudjEuSW1hZ2VTdGF0dXNSZXNwb25zZRI4CglQdWxsSW1hZ2USGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHliBnByb3RvMw");
+  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciLWAQoWTGlzdFBvZFNhbmRib3hSZXNwb25zZRI5CgVpdGVtcxgBIAMoCzIqLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZS5TYW5kYm94GisKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSEQoJbmFtZXNwYWNlGAMgASgJGlQKB1NhbmRib3gSCgoCaWQYASABKAkSPQoIbWV0YWRhdGEYAiABKAsyKy5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2UuTWV0YWRhdGEiKwoRUG9kU2FuZGJveFJlcXVlc3QSFgoOcG9kX3NhbmRib3hfaWQYASABKAkirAIKFkxpc3RDb250YWluZXJzUmVzcG9uc2USQAoKY29udGFpbmVycxgBIAMoCzIsLnJ1bnRpbWUudjEuTGlzdENvbnRhaW5lcnNSZXNwb25zZS5Db250YWluZXIazwEKCUNvbnRhaW5lchIKCgJpZBgBIAEoCRIpCgVzdGF0ZRgGIAEoDjIaLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdGUSEgoKY3JlYXRlZF9hdBgHIAEoAxJICgZsYWJlbHMYCCADKAsyOC5ydW50aW1lLnYxLkxpc3RDb250YWluZXJzUmVzcG9uc2UuQ29udGFpbmVyLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiLgoWQ29udGFpbmVyU3RhdHVzUmVxdWVzdBIUCgxjb250YWluZXJfaWQYASABKAkiqgEKF0NvbnRhaW5lclN0YXR1c1Jlc3BvbnNlEjoKBnN0YXR1cxgBIAEoCzIqLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVzcG9uc2UuU3RhdHVzGlMKBlN0YXR1cxITCgtmaW5pc2hlZF9hdBgGIAEoAxIRCglleGl0X2NvZGUYByABKAUSDwoHbWVzc2FnZRgLIAEoCRIQCghsb2dfcGF0aBgPIAEoCSI9ChRTdG9wQ29udGFpbmVyUmVxdWVzdBIUCgxjb250YWluZXJfaWQYASABKAkSDwoHdGltZW91dBgCIAEoAyJTCgxJbWFnZVJlcXVlc3QSLAoFaW1hZ2UYASABKAsyHS5ydW50aW1lLnYxLkltYWdlUmVxdWVzdC5TcGVjGhUKBFNwZWMSDQoFaW1hZ2UYASABKAkiNwoTSW1hZ2VTdGF0dXNSZXNwb25zZRIgCgVpbWFnZRgBIAEoCzIRLnJ1bnRpbWUudjEuRW1wdHkqKQoMQ2dyb3VwRHJpdmVyEgsKB1NZU1RFTUQQABIMCghDR1JPVVBGUxABKkMKDkNvbnRhaW5lclN0YXRlEgsKB0NSRUFURUQQABILCgdSVU5OSU5HEAESCgoGRVhJVEVEEAISCwoHVU5LTk9XThADMpEFCg5SdW50aW1lU2VydmljZRI5CgdWZXJzaW9uEhEucnVudGltZS52MS5FbXB0eRobLnJ1bnRpbWUudjEuVmVyc2lvblJlc3BvbnNlEj8KBlN0YXR1cxIZLnJ1bnRpbWUudjEuU3RhdHVzUmVxdWVzdBoaLnJ1bnRpbWUudjEuU3RhdHVzUmVzcG9uc2USRQoNUnVudGltZUNvbmZpZxIRLnJ1bnRpbWUudjEuRW1wdHkaIS5ydW50aW1lLnYxLlJ1bnRpbWVDb25maWdSZXNwb25zZRJHCg5MaXN0UG9kU2FuZGJveBIRLnJ1bnRpbWUudjEuRW1wdHkaIi5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2USQgoOU3RvcFBvZFNhbmRib3gSHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eRJEChBSZW1vdmVQb2RTYW5kYm94Eh0ucnVudGltZS52MS5Qb2RTYW5kYm94UmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkSRwoOTGlzdENvbnRhaW5lcnMSES5ydW50aW1lLnYxLkVtcHR5GiIucnVudGltZS52MS5MaXN0Q29udGFpbmVyc1Jlc3BvbnNlEloKD0NvbnRhaW5lclN0YXR1cxIiLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVxdWVzdBojLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVzcG9uc2USRAoNU3RvcENvbnRhaW5lchIgLnJ1bnRpbWUudjEuU3RvcENvbnRhaW5lclJlcXVlc3QaES5ydW50aW1lLnYxLkVtcHR5MpIBCgxJbWFnZVNlcnZpY2USSAoLSW1hZ2VTdGF0dXMSGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBofLnJ1bnRpbWUudjEuSW1hZ2VTdGF0dXNSZXNwb25zZRI4CglQdWxsSW1hZ2USGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHliBnByb3RvMw");
 
 /**
  * Stands for every message of which nodeboot sets or reads no field.
@@ -252,6 +252,143 @@ export const PodSandboxRequestSchema: GenMessage<PodSandboxRequest> = /*@__PURE_
   messageDesc(file_api, 6);
 
 /**
+ * @generated from message runtime.v1.ListContainersResponse
+ */
+export type ListContainersResponse = Message<"runtime.v1.ListContainersResponse"> & {
+  /**
+   * @generated from field: repeated runtime.v1.ListContainersResponse.Container containers = 1;
+   */
+  containers: ListContainersResponse_Container[];
+};
+
+/**
+ * Describes the message runtime.v1.ListContainersResponse.
+ * Use `create(ListContainersResponseSchema)` to create a new message.
+ */
+export const ListContainersResponseSchema: GenMessage<ListContainersResponse> = /*@__PURE__*/
+  messageDesc(file_api, 7);
+
+/**
+ * @generated from message runtime.v1.ListContainersResponse.Container
+ */
+export type ListContainersResponse_Container = Message<"runtime.v1.ListContainersResponse.Container"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: runtime.v1.ContainerState state = 6;
+   */
+  state: ContainerState;
+
+  /**
+   * @generated from field: int64 created_at = 7;
+   */
+  createdAt: bigint;
+
+  /**
+   * @generated from field: map<string, string> labels = 8;
+   */
+  labels: { [key: string]: string };
+};
+
+/**
+ * Describes the message runtime.v1.ListContainersResponse.Container.
+ * Use `create(ListContainersResponse_ContainerSchema)` to create a new message.
+ */
+export const ListContainersResponse_ContainerSchema: GenMessage<ListContainersResponse_Container> = /*@__PURE__*/
+  messageDesc(file_api, 7, 0);
+
+/**
+ * @generated from message runtime.v1.ContainerStatusRequest
+ */
+export type ContainerStatusRequest = Message<"runtime.v1.ContainerStatusRequest"> & {
+  /**
+   * @generated from field: string container_id = 1;
+   */
+  containerId: string;
+};
+
+/**
+ * Describes the message runtime.v1.ContainerStatusRequest.
+ * Use `create(ContainerStatusRequestSchema)` to create a new message.
+ */
+export const ContainerStatusRequestSchema: GenMessage<ContainerStatusRequest> = /*@__PURE__*/
+  messageDesc(file_api, 8);
+
+/**
+ * @generated from message runtime.v1.ContainerStatusResponse
+ */
+export type ContainerStatusResponse = Message<"runtime.v1.ContainerStatusResponse"> & {
+  /**
+   * @generated from field: runtime.v1.ContainerStatusResponse.Status status = 1;
+   */
+  status?: ContainerStatusResponse_Status | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.ContainerStatusResponse.
+ * Use `create(ContainerStatusResponseSchema)` to create a new message.
+ */
+export const ContainerStatusResponseSchema: GenMessage<ContainerStatusResponse> = /*@__PURE__*/
+  messageDesc(file_api, 9);
+
+/**
+ * @generated from message runtime.v1.ContainerStatusResponse.Status
+ */
+export type ContainerStatusResponse_Status = Message<"runtime.v1.ContainerStatusResponse.Status"> & {
+  /**
+   * @generated from field: int64 finished_at = 6;
+   */
+  finishedAt: bigint;
+
+  /**
+   * @generated from field: int32 exit_code = 7;
+   */
+  exitCode: number;
+
+  /**
+   * @generated from field: string message = 11;
+   */
+  message: string;
+
+  /**
+   * @generated from field: string log_path = 15;
+   */
+  logPath: string;
+};
+
+/**
+ * Describes the message runtime.v1.ContainerStatusResponse.Status.
+ * Use `create(ContainerStatusResponse_StatusSchema)` to create a new message.
+ */
+export const ContainerStatusResponse_StatusSchema: GenMessage<ContainerStatusResponse_Status> = /*@__PURE__*/
+  messageDesc(file_api, 9, 0);
+
+/**
+ * @generated from message runtime.v1.StopContainerRequest
+ */
+export type StopContainerRequest = Message<"runtime.v1.StopContainerRequest"> & {
+  /**
+   * @generated from field: string container_id = 1;
+   */
+  containerId: string;
+
+  /**
+   * @generated from field: int64 timeout = 2;
+   */
+  timeout: bigint;
+};
+
+/**
+ * Describes the message runtime.v1.StopContainerRequest.
+ * Use `create(StopContainerRequestSchema)` to create a new message.
+ */
+export const StopContainerRequestSchema: GenMessage<StopContainerRequest> = /*@__PURE__*/
+  messageDesc(file_api, 10);
+
+/**
  * @generated from message runtime.v1.ImageRequest
  */
 export type ImageRequest = Message<"runtime.v1.ImageRequest"> & {
@@ -266,7 +403,7 @@ export type ImageRequest = Message<"runtime.v1.ImageRequest"> & {
  * Use `create(ImageRequestSchema)` to create a new message.
  */
 export const ImageRequestSchema: GenMessage<ImageRequest> = /*@__PURE__*/
-  messageDesc(file_api, 7);
+  messageDesc(file_api, 11);
 
 /**
  * @generated from message runtime.v1.ImageRequest.Spec
@@ -283,7 +420,7 @@ export type ImageRequest_Spec = Message<"runtime.v1.ImageRequest.Spec"> & {
  * Use `create(ImageRequest_SpecSchema)` to create a new message.
  */
 export const ImageRequest_SpecSchema: GenMessage<ImageRequest_Spec> = /*@__PURE__*/
-  messageDesc(file_api, 7, 0);
+  messageDesc(file_api, 11, 0);
 
 /**
  * @generated from message runtime.v1.ImageStatusResponse
@@ -300,7 +437,7 @@ export type ImageStatusResponse = Message<"runtime.v1.ImageStatusResponse"> & {
  * Use `create(ImageStatusResponseSchema)` to create a new message.
  */
 export const ImageStatusResponseSchema: GenMessage<ImageStatusResponse> = /*@__PURE__*/
-  messageDesc(file_api, 8);
+  messageDesc(file_api, 12);
 
 /**
  * @generated from enum runtime.v1.CgroupDriver
@@ -327,6 +464,42 @@ export type CgroupDriver = (typeof CgroupDriver)[keyof typeof CgroupDriver] | Un
  */
 export const CgroupDriverSchema: GenEnum<CgroupDriver> = /*@__PURE__*/
   enumDesc(file_api, 0);
+
+/**
+ * @generated from enum runtime.v1.ContainerState
+ */
+export const ContainerState = {
+  /**
+   * @generated from enum value: CREATED = 0;
+   */
+  CREATED: 0,
+
+  /**
+   * @generated from enum value: RUNNING = 1;
+   */
+  RUNNING: 1,
+
+  /**
+   * @generated from enum value: EXITED = 2;
+   */
+  EXITED: 2,
+
+  /**
+   * @generated from enum value: UNKNOWN = 3;
+   */
+  UNKNOWN: 3,
+} as const;
+
+/**
+ * @generated from enum runtime.v1.ContainerState
+ */
+export type ContainerState = (typeof ContainerState)[keyof typeof ContainerState] | UnknownEnum;
+
+/**
+ * Describes the enum runtime.v1.ContainerState.
+ */
+export const ContainerStateSchema: GenEnum<ContainerState> = /*@__PURE__*/
+  enumDesc(file_api, 1);
 
 /**
  * @generated from service runtime.v1.RuntimeService
@@ -378,6 +551,30 @@ export const RuntimeService: GenService<{
   removePodSandbox: {
     methodKind: "unary";
     input: typeof PodSandboxRequestSchema;
+    output: typeof EmptySchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.ListContainers
+   */
+  listContainers: {
+    methodKind: "unary";
+    input: typeof EmptySchema;
+    output: typeof ListContainersResponseSchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.ContainerStatus
+   */
+  containerStatus: {
+    methodKind: "unary";
+    input: typeof ContainerStatusRequestSchema;
+    output: typeof ContainerStatusResponseSchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.StopContainer
+   */
+  stopContainer: {
+    methodKind: "unary";
+    input: typeof StopContainerRequestSchema;
     output: typeof EmptySchema;
   },
 }> = /*@__PURE__*/

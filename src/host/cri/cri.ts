@@ -10,6 +10,23 @@ export interface Sandbox {
   namespace: string;
 }
 
+export interface Container {
+  id: string;
+  name: string;
+  pod: string;
+  namespace: string;
+  state: 'running' | 'exited' | 'other';
+  createdAt: number;
+}
+
+export interface ContainerExit {
+  exitCode: number;
+  finishedAt: number;
+  /** The runtime's own account, as of a program that could not be started. */
+  message: string;
+  logPath: string;
+}
+
 /** A container runtime. Every call rejects with a `CriError`. */
 export interface Cri {
   version(): Promise<{ name: string; version: string; api: 'v1' | 'v1alpha2' }>;
@@ -21,6 +38,10 @@ export interface Cri {
   listSandboxes(): Promise<Sandbox[]>;
   /** Stops a pod's sandbox with its containers, and removes it. */
   removeSandbox(id: string): Promise<void>;
+  listContainers(): Promise<Container[]>;
+  containerExit(id: string): Promise<ContainerExit | undefined>;
+  /** Sends SIGTERM, and SIGKILL after the grace period. */
+  stopContainer(id: string, graceSeconds: number): Promise<void>;
   close(): void;
 }
 

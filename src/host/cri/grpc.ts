@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { Code, ConnectError } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
-import { CgroupDriver, ImageService, RuntimeService } from './api_pb.ts';
+import { CgroupDriver, ContainerState, ImageService, RuntimeService } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
 
 const QUICK_MS = 2000;
@@ -77,9 +77,29 @@ export function connectCri(endpoint: string): Cri {
       await send(await api(), runtime.stopPodSandbox, { podSandboxId }, SLOW_MS);
       await send(await api(), runtime.removePodSandbox, { podSandboxId }, SLOW_MS);
     },
+    async listContainers() {
+      const { containers } = await send(await api(), runtime.listContainers, {}, SLOW_MS);
+      return containers.map(({ id, state, createdAt, labels }) => ({
+        id,
+        name: labels['io.kubernetes.container.name'] ?? '',
+        pod: labels['io.kubernetes.pod.name'] ?? '',
+        namespace: labels['io.kubernetes.pod.namespace'] ?? '',
+        state: state === ContainerState.RUNNING ? 'running' : state === ContainerState.EXITED ? 'exited' : 'other',
+        createdAt: millisecondsOf(createdAt),
+      }));
+    },
+    async containerExit(containerId) {
+      const { status } = await send(await api(), runtime.containerStatus, { containerId }, SLOW_MS);
+      return status && { ...status, finishedAt: millisecondsOf(status.finishedAt) };
+    },
+    async stopContainer(containerId, graceSeconds) {
+      await send(await api(), runtime.stopContainer, { containerId, timeout: BigInt(graceSeconds) }, SLOW_MS);
+    },
     close: () => sessionManager.abort(),
   };
 }
+
+const millisecondsOf = (nanoseconds: bigint): number => Number(nanoseconds / 1_000_000n);
 
 const isUnimplemented = (error: unknown): boolean => error instanceof CriError && error.kind === 'unimplemented';
 

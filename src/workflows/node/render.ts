@@ -58,7 +58,9 @@ export async function renderNode(
     await reservationOf(run, request, flags, base),
     caCertPath ? { authentication: { x509: { clientCAFile: caCertPath } } } : {},
   ];
-  const config = buildKubeletConfig({ kubeletVersion, inherited, own: request.spec.kubeletConfig, flags });
+  const patch =
+    request.patches.length > 0 ? (await import('./patches.ts')).kubeletPatcher(run, request.patches, flags) : undefined;
+  const config = buildKubeletConfig({ kubeletVersion, inherited, own: request.spec.kubeletConfig, patch, flags });
   const addresses = [
     facts.nodeIp?.value,
     digString(cluster, 'networking', 'podSubnet'),

@@ -1,9 +1,11 @@
 import type { InitSystem, ServiceStatus } from '../../host/init-system.ts';
+import { effectiveSetting } from '../../kubelet/configuration.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
 import { requireInitSystem } from '../../plan/apply.ts';
 import { NodebootError, NotYet } from '../../support/errors.ts';
 import { TimedOut, type Waiting, sleep, withDeadline } from '../../support/waiting.ts';
 import type { Run } from '../run.ts';
+import type { RenderedNode } from './render.ts';
 
 export const restartKubelet = (before: ServiceStatus) => ({ action: 'restart', target: 'kubelet', before }) as const;
 
@@ -40,6 +42,19 @@ export async function superviseStart<T>(
       `${seeLog(initSystem)} If this host needs a proxy, the kubelet's service needs it too.`,
     );
   }
+}
+
+// A kubelet opens its ports before it sets up its cgroups, which is where it most often exits.
+const SETTLE_MS = 1000;
+
+/** Proof for a kubelet that has no API server to report to: it has opened its health port, and is still there later. */
+export async function awaitSettled({ host }: Run, { flags, config }: RenderedNode, { signal }: Waiting): Promise<void> {
+  const port = Number(effectiveSetting('healthz-port', flags, config) ?? 10_248);
+  const listener = new RegExp(`:${port.toString(16).padStart(4, '0')} \\S+ 0A `, 'i');
+  const tables = (): Promise<unknown[]> =>
+    Promise.all(['tcp', 'tcp6'].map((name) => host.files.read(`/proc/net/${name}`)));
+  while (port > 0 && !listener.test((await tables()).join())) await sleep(50, signal);
+  await sleep(SETTLE_MS, signal);
 }
 
 async function awaitProcess(initSystem: InitSystem, { signal, reporter }: Waiting): Promise<number | undefined> {

@@ -1,5 +1,7 @@
 import type { Config } from '../../config/config.ts';
 import { type NodeSpec, nodeSpecOf } from '../../config/node-spec.ts';
+import type { Phases } from '../../config/phases.ts';
+import type { Patch } from '../../control-plane/patches.ts';
 import { type Facts, detectFacts } from '../../detect/facts.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import type { Finding } from '../../support/findings.ts';
@@ -15,16 +17,21 @@ export interface NodeRequest {
   role: 'worker' | 'control-plane' | 'standalone';
   /** Only files are written: no cluster, service or kernel is touched. */
   configureOnly: boolean;
+  patches: Patch[];
 }
 
 export async function requestNode(
   run: Run,
   config: Config,
-  options: Pick<NodeRequest, 'role' | 'configureOnly'>,
+  { phases, ...options }: Pick<NodeRequest, 'role' | 'configureOnly'> & { phases?: Phases },
 ): Promise<NodeRequest> {
   const spec = nodeSpecOf(config);
   const past = await recallNode(run.host.target);
-  return { config, spec: withPast(spec, past), past, ...options };
+  if (phases?.runs('preflight') === false) spec.ignoredChecks = ['all'];
+  const folder =
+    config.documents[config.command === 'init' ? 'InitConfiguration' : 'JoinConfiguration']?.patches?.directory;
+  const patches = folder ? await (await import('./patches.ts')).readPatches(run, folder) : [];
+  return { config, spec: withPast(spec, past), past, patches, ...options };
 }
 
 /** The running host, as far as it bears on the kubelet. */

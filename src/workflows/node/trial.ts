@@ -11,8 +11,11 @@ import type { RenderedNode } from './render.ts';
 import type { NodeRequest } from './survey.ts';
 
 /** Whether anything goes to the kubelet that neither the version table nor the cluster vouches for. */
-export const hasCustomSettings = ({ spec }: NodeRequest, node: RenderedNode): boolean =>
-  spec.extraArgs.length > 0 || Object.keys(spec.kubeletConfig).length > 0 || foreignFlags(node).length > 0;
+export const hasCustomSettings = ({ spec, patches }: NodeRequest, node: RenderedNode): boolean =>
+  patches.some(({ target }) => target === 'kubeletconfiguration') ||
+  spec.extraArgs.length > 0 ||
+  Object.keys(spec.kubeletConfig).length > 0 ||
+  foreignFlags(node).length > 0;
 
 const foreignFlags = ({ commandLine }: RenderedNode): Flag[] =>
   parseFlags(commandLine.slice(1)).filter(({ origin }) => ![KUBELET_ENV_FILE, KUBELET_DROP_IN].includes(origin));

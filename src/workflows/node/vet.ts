@@ -1,4 +1,5 @@
 import type { ClusterSettings } from '../../cluster/settings.ts';
+import type { Facts } from '../../detect/facts.ts';
 import { detectRuntime } from '../../detect/runtime.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { NODE_CHECKS } from '../../preflight/node-checks.ts';
@@ -27,12 +28,14 @@ const CLUSTER_GRACE_MS = 700;
 export async function vetNode(
   run: Run,
   request: NodeRequest,
-  coming: Promise<ClusterSettings>,
+  coming: Promise<ClusterSettings> | ((facts: Facts) => Promise<ClusterSettings>),
   vetting: Vetting,
 ): Promise<JudgedNode> {
   let survey = await surveyHost(run, request);
   let settings: ClusterSettings | undefined;
-  const arrival = coming.then((value) => void (settings = value));
+  const arrival = (typeof coming === 'function' ? coming(survey.facts) : coming).then(
+    (value) => void (settings = value),
+  );
   await Promise.race([arrival.catch(() => {}), sleep(CLUSTER_GRACE_MS, run.signal).catch(() => {})]);
   const judge = (): Promise<JudgedNode> => judgeNode(run, request, survey, settings, vetting.checks);
 

@@ -1,0 +1,117 @@
+import type { Command } from 'commander';
+import { INIT_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
+import { NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../../support/paths.ts';
+import type { InitResult } from '../../workflows/init/init.ts';
+import { CONFIG_OPTION, KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
+import { addPhaseCommand } from '../phase.ts';
+
+const OPTIONS = [...INIT_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
+
+export function addInit(program: Command): void {
+  const command = program.command('init').description('make this host the first control plane of a new cluster');
+  addExamples(
+    setJob(withOptions(command), () => initJob(command)),
+    'nodeboot init --pod-network-cidr 10.244.0.0/16',
+    'nodeboot init --control-plane-endpoint api.example.com:6443 --upload-certs',
+    'nodeboot init --config cluster.yaml --dry-run --diff',
+    'nodeboot init --standalone',
+  );
+  const phase = withOptions(addPhaseCommand(command, 'init')).option(...KUBECONFIG_OPTION);
+  addExamples(
+    setJob(phase, () => initJob(phase, phase.args.join('/'))),
+    'nodeboot init phase certs all --config cluster.yaml',
+    'nodeboot init phase upload-certs --upload-certs',
+  );
+}
+
+const withOptions = (command: Command): Command =>
+  addOptions(command.option(...CONFIG_OPTION), OPTIONS)
+    .option('--diff', 'with --dry-run, show every file and API object in full')
+    .option('--skip-token-print', 'leave the token out of the output')
+    .option('--skip-certificate-key-print', 'leave the certificate key out of the output')
+    .option('--configure-only', 'write the files, keys included, and start nothing')
+    .option('--root <folder>', 'the same, with every file below this folder');
+
+interface Options {
+  configureOnly?: boolean;
+  root?: string;
+  dryRun?: boolean;
+  diff?: boolean;
+  kubeconfig?: string;
+  skipTokenPrint?: boolean;
+  skipCertificateKeyPrint?: boolean;
+}
+
+function initJob(command: Command, phase?: string): Job<InitResult> {
+  const options = command.opts<Options>();
+  const configureOnly = options.configureOnly === true || options.root !== undefined;
+  let dryRun = options.dryRun === true;
+  let standalone = false;
+  return {
+    async run(context) {
+      const config = await readConfig(context, command, 'init', OPTIONS);
+      dryRun ||= config.documents.InitConfiguration?.dryRun === true;
+      standalone = config.documents.NodebootConfiguration?.standalone === true;
+      // Whoever asks for a diff expects to change nothing.
+      if (options.diff && !dryRun) throw new NodebootError('USAGE', '--diff is for a dry run', 'Add --dry-run.');
+      const { init } = await import('../../workflows/init/init.ts');
+      return withheld(await init(config, context, { configureOnly, phase, kubeconfig: options.kubeconfig }), options);
+    },
+    recorded: () => !dryRun,
+    text(result) {
+      if (dryRun) return options.diff ? dryRunText(result) : dryRunSummary(result);
+      const changes = changesSection('Changes', result.changes) || 'Nothing changed.\n';
+      if (configureOnly) return factsSection(result) + changes;
+      if (standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
+      return phase ? changes + phaseText(result) : clusterText(result);
+    },
+  };
+}
+
+function withheld(result: InitResult, { skipTokenPrint, skipCertificateKeyPrint }: Options): InitResult {
+  const hidden = [skipTokenPrint && result.token, skipCertificateKeyPrint && result.certificateKey];
+  const hide = (text: string | undefined): string | undefined =>
+    hidden.reduce<string | undefined>((rest, secret) => (secret ? rest?.replace(secret, '<withheld>') : rest), text);
+  return {
+    ...result,
+    token: skipTokenPrint ? undefined : result.token,
+    certificateKey: skipCertificateKeyPrint ? undefined : result.certificateKey,
+    joinCommand: hide(result.joinCommand),
+    controlPlaneJoinCommand: hide(result.controlPlaneJoinCommand),
+  };
+}
+
+// Scripts take the last line, as they do of kubeadm's.
+function phaseText({ joinCommand, token, certificateKey }: InitResult): string {
+  if (joinCommand) return `${joinCommand}\n`;
+  if (certificateKey) return `The certificate key, good for two hours:\n${certificateKey}\n`;
+  return token ? `The token:\n${token}\n` : '';
+}
+
+// A new cluster has some eighty changes, which say less than the commands that follow them.
+const MAX_LISTED = 20;
+
+function clusterText({
+  nodeName,
+  changed,
+  changes,
+  joinCommand,
+  controlPlaneJoinCommand,
+  certificateKey,
+}: InitResult): string {
+  const paragraphs = [
+    `${changes.length > MAX_LISTED ? '' : changesSection('Changes', changes)}${nodeName} is a control plane${changed ? '' : ' already; nothing changed'}.`,
+    `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}\nNodes become Ready when a network plugin runs on them.`,
+    controlPlaneJoinCommand
+      ? `To add a control plane, within two hours and as root:\n  ${controlPlaneJoinCommand}`
+      : certificateKey && `The certificate key, good for two hours:\n  ${certificateKey}`,
+    joinCommand
+      ? `To add a worker, as root:\n  ${joinCommand}`
+      : 'To add a worker, run what this prints:\n  nodeboot token create --print-join-command',
+  ];
+  return `${paragraphs.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,106 @@
+// etcd serves its gRPC API as JSON on the client port, so the Kubernetes client does for it too.
+import { NotYet } from '../support/errors.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+import { type Api, ApiError, hasStatus } from './api.ts';
+import type { Metadata } from './objects.ts';
+
+export interface EtcdMember {
+  /** A 64-bit number, in decimal. */
+  ID: string;
+  /** Absent until the member has started. */
+  name?: string;
+  peerURLs?: string[];
+  clientURLs?: string[];
+  isLearner?: boolean;
+}
+
+/** An etcd cluster, reached through whichever of its members answers. */
+export interface Etcd {
+  members(waiting: Waiting): Promise<EtcdMember[]>;
+  /** Adds a member that does not vote, unless one has this URL. Gives all members. */
+  addLearner(peerUrl: string, waiting: Waiting): Promise<EtcdMember[]>;
+  /** Waits until the learner has caught up, and gives it a vote. */
+  promote(peerUrl: string, waiting: Waiting): Promise<void>;
+  /** Says whether there was such a member. */
+  remove(peerUrl: string, waiting: Waiting): Promise<boolean>;
+  close(): void;
+}
+
+export const memberAt = (members: EtcdMember[], peerUrl: string): EtcdMember | undefined =>
+  members.find(({ peerURLs }) => peerURLs?.includes(peerUrl));
+
+/** The value of --initial-cluster for the member at `peerUrl`. */
+export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: string): string =>
+  members
+    .flatMap(({ ID, name: known, peerURLs = [] }) =>
+      peerURLs.map((url) => `${peerURLs.includes(peerUrl) ? name : (known ?? BigInt(ID).toString(16))}=${url}`),
+    )
+    .join(',');
+
+/** The client URLs that the cluster's etcd pods advertise in `annotation`. */
+export async function findEtcdUrls(api: Api, annotation: string, signal: AbortSignal): Promise<string[]> {
+  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('component=etcd,tier=control-plane')}`;
+  const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });
+  const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
+  if (urls.length > 0) return urls;
+  throw new NotYet(
+    'ETCD_UNAVAILABLE',
+    'No etcd pod in kube-system advertises its address yet',
+    'Check that the kubelet of an existing control plane is running.',
+  );
+}
+
+export function connectEtcd(endpoints: Api[]): Etcd {
+  let turn = 0;
+  // Each attempt reads the members first, so that one whose reply was lost is not made twice.
+  const change = <T>(waiting: Waiting, work: (members: EtcdMember[], post: Post) => Promise<T>): Promise<T> => {
+    const attempt = async (): Promise<T> => {
+      const api = endpoints[turn % endpoints.length]!;
+      const post: Post = async (verb, body) => {
+        const options = { body, signal: waiting.signal };
+        return (
+          (await api.call<{ members?: EtcdMember[] }>('POST', `/v3/cluster/member/${verb}`, options)).members ?? []
+        );
+      };
+      try {
+        return await work(await post('list', { linearizable: true }), post);
+      } catch (error) {
+        // etcd answers 400 or 412 while a learner lags, and while another learner or change is under way.
+        const isEarly = hasStatus(error, 400, 412);
+        if (!isEarly) turn += 1;
+        if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
+        throw new NotYet(
+          'ETCD_UNAVAILABLE',
+          `etcd: ${error.message}`,
+          "Check that ports 2379 and 2380 are open between the control planes, and see 'etcdctl member list' for a member that is gone.",
+        );
+      }
+    };
+    return retry(waiting, attempt, 100);
+  };
+
+  return {
+    members: (waiting) => change(waiting, (members) => Promise.resolve(members)),
+    addLearner: (peerUrl, waiting) =>
+      change(waiting, async (members, post) =>
+        memberAt(members, peerUrl) ? members : post('add', { peerURLs: [peerUrl], isLearner: true }),
+      ),
+    promote: (peerUrl, waiting) =>
+      change(waiting, async (members, post) => {
+        const member = memberAt(members, peerUrl);
+        if (member?.isLearner) await post('promote', { ID: member.ID });
+      }),
+    async remove(peerUrl, waiting) {
+      let found = false;
+      await change(waiting, async (members, post) => {
+        const member = memberAt(members, peerUrl);
+        found ||= member !== undefined;
+        if (member) await post('remove', { ID: member.ID });
+      });
+      return found;
+    },
+    close: () => endpoints.forEach((api) => api.close()),
+  };
+}
+
+type Post = (verb: string, body: object) => Promise<EtcdMember[]>;

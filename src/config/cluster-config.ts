@@ -1,0 +1,22 @@
+import type { Fields } from '../support/data.ts';
+import type { Documents } from './kinds.ts';
+import { checkLayer } from './layers.ts';
+import { invalidConfig } from './problems.ts';
+
+/** The ClusterConfiguration that a cluster stores, in any version, checked as a user's file is. */
+export function readStoredClusterConfig({
+  apiVersion,
+  kind,
+  ...data
+}: Fields): NonNullable<Documents['ClusterConfiguration']> {
+  const problems: string[] = [];
+  const layer = checkLayer(
+    { kind: 'ClusterConfiguration', data, locate: () => "The cluster's kubeadm-config" },
+    problems,
+  );
+  if (problems.length === 0) return layer.data;
+  throw invalidConfig(
+    problems,
+    "Use a newer nodeboot, or mend it with 'kubectl -n kube-system edit configmap kubeadm-config'.",
+  );
+}

@@ -1,0 +1,22 @@
+import { parseDuration } from '../support/duration.ts';
+import type { Config } from './config.ts';
+import { type ReadBytes, readTokenFile } from './discovery-spec.ts';
+
+export interface TokenSpec {
+  token?: string;
+  description?: string;
+  ttlMs?: number;
+  expires?: string;
+  usages?: string[];
+  groups?: string[];
+}
+
+/** The bootstrap tokens that the config asks for, which is at least one. */
+export async function tokenSpecsOf({ documents }: Config, read: ReadBytes): Promise<TokenSpec[]> {
+  const [first = {}, ...others] = documents.InitConfiguration?.bootstrapTokens ?? [];
+  const file = documents.NodebootConfiguration?.tokenFile;
+  return [file ? { ...first, token: await readTokenFile(file, read) } : first, ...others].map(({ ttl, ...rest }) => ({
+    ...rest,
+    ttlMs: ttl === undefined ? undefined : parseDuration(ttl),
+  }));
+}

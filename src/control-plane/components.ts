@@ -1,0 +1,182 @@
+import { dirname } from 'node:path';
+import { joinHostPort } from '../support/address.ts';
+import { type Fields, lastByKey } from '../support/data.ts';
+import { type ControlPlane, type Extras, type HostMount, argOf, minorOf } from './cluster.ts';
+import { etcdIdentity } from './etcd.ts';
+import { type Component, type Health, byName, hostFolder, staticPod } from './static-pod.ts';
+
+export type KubeComponent = Exclude<Component, 'etcd'>;
+
+/** What the manifests take from the host that they are for. */
+export interface PodHost {
+  /** Those of TRUST_FOLDERS that exist. */
+  trustFolders: string[];
+  /** The `*_proxy` variables, as container env entries. */
+  proxyEnv: Fields[];
+  /** Without the CA's key, the controller manager signs nothing. */
+  hasCaKey: boolean;
+}
+
+/** Where the links in /etc/ssl/certs lead, on one distribution or another. */
+export const TRUST_FOLDERS = [
+  '/etc/ca-certificates',
+  '/etc/pki/ca-trust',
+  '/etc/pki/tls/certs',
+  '/usr/local/share/ca-certificates',
+  '/usr/share/ca-certificates',
+];
+
+export function componentPod(component: KubeComponent, node: ControlPlane, host: PodHost): Fields {
+  const { flags, mounts, cpu, annotations } = BUILDERS[component](node, host);
+  const extras = extrasOf(component, node);
+  return staticPod(node.cluster, component, {
+    flags,
+    extras,
+    annotations,
+    env: host.proxyEnv,
+    mounts: byName(lastByKey([...mounts, ...(extras.extraVolumes ?? [])], ({ name }) => name)),
+    health: healthOf(component, node),
+    requests: { cpu },
+  });
+}
+
+export function healthOf(component: KubeComponent, node: ControlPlane): Health {
+  const extras = extrasOf(component, node);
+  const at = (hostFlag: string, host: string, port: number): Pick<Health, 'scheme' | 'host' | 'port'> => ({
+    scheme: 'HTTPS',
+    host: argOf(extras, hostFlag) ?? host,
+    port: Number(argOf(extras, 'secure-port')) || port,
+  });
+  const split = { live: '/livez', ready: '/readyz' };
+  if (component === 'kube-apiserver') return { ...at('advertise-address', node.address, node.port), ...split };
+  if (component === 'kube-controller-manager') return { ...at('bind-address', '127.0.0.1', 10257), live: '/healthz' };
+  return { ...at('bind-address', '127.0.0.1', 10259), ...(minorOf(node.cluster) >= 32 ? split : { live: '/healthz' }) };
+}
+
+const extrasOf = (component: KubeComponent, { cluster }: ControlPlane): Extras =>
+  ({
+    'kube-apiserver': cluster.apiServer,
+    'kube-controller-manager': cluster.controllerManager,
+    'kube-scheduler': cluster.scheduler,
+  })[component];
+
+interface Built {
+  flags: Record<string, string | undefined>;
+  mounts: HostMount[];
+  cpu: string;
+  annotations?: Record<string, string>;
+}
+
+const BUILDERS: Record<KubeComponent, (node: ControlPlane, host: PodHost) => Built> = {
+  'kube-apiserver': apiServer,
+  'kube-controller-manager': controllerManager,
+  'kube-scheduler': () => ({ ...apiClient('scheduler'), cpu: '100m' }),
+};
+
+function apiServer(node: ControlPlane, host: PodHost): Built {
+  const { certificatesDir: pki, networking, etcd } = node.cluster;
+  const store = etcd.external ?? {
+    endpoints: [argOf(etcd.local ?? {}, 'advertise-client-urls') ?? etcdIdentity(node).loopbackUrl],
+    caFile: `${pki}/etcd/ca.crt`,
+    certFile: `${pki}/apiserver-etcd-client.crt`,
+    keyFile: `${pki}/apiserver-etcd-client.key`,
+  };
+  const mounts = certificateMounts(node, host);
+  return {
+    flags: {
+      'advertise-address': node.address,
+      'secure-port': String(node.port),
+      'service-cluster-ip-range': networking.serviceSubnet,
+      'allow-privileged': 'true',
+      'enable-admission-plugins': 'NodeRestriction',
+      // The API server refuses to start with both a mode and a file.
+      'authorization-mode': argOf(node.cluster.apiServer, 'authorization-config') ? undefined : 'Node,RBAC',
+      'enable-bootstrap-token-auth': 'true',
+      'client-ca-file': `${pki}/ca.crt`,
+      'tls-cert-file': `${pki}/apiserver.crt`,
+      'tls-private-key-file': `${pki}/apiserver.key`,
+      'etcd-servers': store.endpoints.join(','),
+      'etcd-cafile': store.caFile || undefined,
+      'etcd-certfile': store.certFile || undefined,
+      'etcd-keyfile': store.keyFile || undefined,
+      'kubelet-client-certificate': `${pki}/apiserver-kubelet-client.crt`,
+      'kubelet-client-key': `${pki}/apiserver-kubelet-client.key`,
+      'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+      'service-account-issuer': `https://kubernetes.default.svc.${networking.dnsDomain}`,
+      'service-account-key-file': `${pki}/sa.pub`,
+      'service-account-signing-key-file': `${pki}/sa.key`,
+      'proxy-client-cert-file': `${pki}/front-proxy-client.crt`,
+      'proxy-client-key-file': `${pki}/front-proxy-client.key`,
+      'requestheader-allowed-names': 'front-proxy-client',
+      'requestheader-client-ca-file': `${pki}/front-proxy-ca.crt`,
+      'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+      'requestheader-group-headers': 'X-Remote-Group',
+      'requestheader-username-headers': 'X-Remote-User',
+    },
+    mounts: [...mounts, ...etcdMounts([store.caFile, store.certFile, store.keyFile], mounts)],
+    cpu: '250m',
+    annotations: {
+      'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': joinHostPort(node.address, node.port),
+    },
+  };
+}
+
+function controllerManager(node: ControlPlane, host: PodHost): Built {
+  const { certificatesDir: pki, networking, clusterName } = node.cluster;
+  const { flags, mounts } = apiClient('controller-manager');
+  return {
+    flags: {
+      ...flags,
+      'cluster-name': clusterName,
+      controllers: '*,bootstrapsigner,tokencleaner',
+      'use-service-account-credentials': 'true',
+      'service-account-private-key-file': `${pki}/sa.key`,
+      'client-ca-file': `${pki}/ca.crt`,
+      'root-ca-file': `${pki}/ca.crt`,
+      'requestheader-client-ca-file': `${pki}/front-proxy-ca.crt`,
+      'cluster-signing-cert-file': host.hasCaKey ? `${pki}/ca.crt` : '',
+      'cluster-signing-key-file': host.hasCaKey ? `${pki}/ca.key` : '',
+      ...(networking.podSubnet && {
+        'allocate-node-cidrs': 'true',
+        'cluster-cidr': networking.podSubnet,
+        'service-cluster-ip-range': networking.serviceSubnet,
+      }),
+    },
+    mounts: [
+      ...mounts,
+      ...certificateMounts(node, host),
+      hostFolder('flexvolume-dir', '/usr/libexec/kubernetes/kubelet-plugins/volume/exec', false),
+    ],
+    cpu: '200m',
+  };
+}
+
+function apiClient(name: string): Pick<Built, 'flags' | 'mounts'> {
+  const kubeconfig = `/etc/kubernetes/${name}.conf`;
+  return {
+    flags: {
+      kubeconfig,
+      'authentication-kubeconfig': kubeconfig,
+      'authorization-kubeconfig': kubeconfig,
+      'bind-address': '127.0.0.1',
+      'leader-elect': 'true',
+    },
+    mounts: [{ ...hostFolder('kubeconfig', kubeconfig), pathType: 'FileOrCreate' }],
+  };
+}
+
+const certificateMounts = ({ cluster }: ControlPlane, host: PodHost): HostMount[] => [
+  hostFolder('k8s-certs', cluster.certificatesDir),
+  hostFolder('ca-certs', '/etc/ssl/certs'),
+  ...host.trustFolders.map((path) => hostFolder(path.slice(1).replaceAll('/', '-'), path)),
+];
+
+/** The folders of an external etcd's files, except those that another mount covers. */
+function etcdMounts(files: (string | undefined)[], mounts: HostMount[]): HostMount[] {
+  const folders = [...new Set(files.flatMap((file) => (file ? [dirname(file)] : [])))].sort();
+  const mounted = mounts.map(({ hostPath }) => hostPath);
+  return folders
+    .filter((folder) => !mounted.includes(folder))
+    .filter((folder) => ![...mounted, ...folders].some((other) => folder.startsWith(`${other}/`)))
+    .map((folder, index) => hostFolder(`etcd-certs-${index}`, folder));
+}

@@ -1,0 +1,65 @@
+import { basename } from 'node:path';
+import { type Operation, applyPatch } from 'rfc6902';
+import { type Fields, isFields, mergeFields } from '../support/data.ts';
+import { NodebootError, messageOf } from '../support/errors.ts';
+import { COMPONENTS } from './static-pod.ts';
+import { strategicMerge } from './strategic-merge.ts';
+
+export const PATCH_TARGETS = [
+  ...COMPONENTS,
+  'kubeletconfiguration',
+  'corednsdeployment',
+  'kubeproxydaemonset',
+] as const;
+export type PatchTarget = (typeof PATCH_TARGETS)[number];
+
+/** One document of a file in the --patches folder. */
+export interface Patch {
+  file: string;
+  target: PatchTarget;
+  type: string;
+  document: unknown;
+}
+
+/** What a file called TARGET[SUFFIX][+TYPE].EXTENSION patches, and how; undefined for a file of any other name. */
+export function classifyPatch(file: string): Omit<Patch, 'document'> | undefined {
+  const [, stem = '', type = 'strategic'] = /^([^+]*)(?:\+(.*))?\.(?:yaml|json)$/.exec(basename(file)) ?? [];
+  const target = PATCH_TARGETS.find((name) => stem.startsWith(name));
+  if (!target) return undefined;
+  if (!['strategic', 'merge', 'json'].includes(type)) {
+    throw new NodebootError(
+      'CONFIG_INVALID',
+      `${file} names the unknown patch type "${type}"`,
+      'After the plus sign, put strategic, merge or json.',
+    );
+  }
+  return { file, target, type };
+}
+
+export const applyPatches = <T extends Fields>(object: T, target: PatchTarget, patches: Patch[]): T =>
+  patches.filter((patch) => patch.target === target).reduce<Fields>(applyOne, object) as T;
+
+function applyOne(object: Fields, { file, target, type, document }: Patch): Fields {
+  try {
+    if (type === 'json') return applyOperations(object, document);
+    if (!isFields(document)) throw new Error(`a ${type} patch is a mapping; name a list of operations NAME+json.yaml`);
+    return type === 'merge' ? mergeFields(object, document) : strategicMerge(object, document);
+  } catch (error) {
+    throw new NodebootError(
+      'CONFIG_INVALID',
+      `${file} does not apply to ${target}: ${messageOf(error)}`,
+      'Run with --dry-run --diff and without the patch to see what it is applied to.',
+    );
+  }
+}
+
+function applyOperations(object: Fields, operations: unknown): Fields {
+  if (!Array.isArray(operations) || !operations.every((item) => isFields(item) && typeof item.path === 'string')) {
+    throw new Error('a json patch is a list of operations, each with an op and a path');
+  }
+  // Parts of the object may be shared, and the library edits in place.
+  const copy = JSON.parse(JSON.stringify(object)) as Fields;
+  const failure = applyPatch(copy, operations as Operation[]).find(Boolean);
+  if (failure) throw new Error(failure.message);
+  return copy;
+}

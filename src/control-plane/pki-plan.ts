@@ -1,0 +1,118 @@
+import { parseDuration } from '../support/duration.ts';
+import type { AuthorityName, Credential, PkiPlan } from '../pki/cluster-pki.ts';
+import {
+  type Cluster,
+  type ControlPlane,
+  apiServiceAddress,
+  kubeletServer,
+  localServer,
+  sharedHost,
+  sharedServer,
+} from './cluster.ts';
+import { ADMINS_GROUP, KUBELET_CLIENT_USER, kubeletClientHasOwnRole } from './rbac.ts';
+import type { Component } from './static-pod.ts';
+
+interface Entry {
+  /** Below the certificates folder, without an extension. A kubeconfig has none. */
+  file?: string;
+  authority: AuthorityName;
+  /** The component that must restart to use a new one. */
+  usedBy?: Component;
+}
+
+/** The credentials of a control-plane node, under kubeadm's names. */
+export const CREDENTIALS = {
+  apiserver: { file: 'apiserver', authority: 'ca', usedBy: 'kube-apiserver' },
+  'apiserver-kubelet-client': { file: 'apiserver-kubelet-client', authority: 'ca', usedBy: 'kube-apiserver' },
+  'front-proxy-client': { file: 'front-proxy-client', authority: 'front-proxy-ca', usedBy: 'kube-apiserver' },
+  'etcd-server': { file: 'etcd/server', authority: 'etcd-ca', usedBy: 'etcd' },
+  'etcd-peer': { file: 'etcd/peer', authority: 'etcd-ca', usedBy: 'etcd' },
+  'etcd-healthcheck-client': { file: 'etcd/healthcheck-client', authority: 'etcd-ca' },
+  'apiserver-etcd-client': { file: 'apiserver-etcd-client', authority: 'etcd-ca', usedBy: 'kube-apiserver' },
+  'admin.conf': { authority: 'ca' },
+  'super-admin.conf': { authority: 'ca' },
+  'kubelet.conf': { authority: 'ca' },
+  'controller-manager.conf': { authority: 'ca', usedBy: 'kube-controller-manager' },
+  'scheduler.conf': { authority: 'ca', usedBy: 'kube-scheduler' },
+} satisfies Record<string, Entry>;
+
+export type CredentialName = keyof typeof CREDENTIALS;
+
+export const CREDENTIAL_NAMES = Object.keys(CREDENTIALS) as CredentialName[];
+
+export const credentialEntry = (name: CredentialName): Entry => CREDENTIALS[name];
+
+/** A kubeconfig's path, or that of a certificate and its key without the extension. */
+export function credentialPath(name: CredentialName, certificatesDir: string): string {
+  const { file } = credentialEntry(name);
+  return file ? `${certificatesDir}/${file}` : `/etc/kubernetes/${name}`;
+}
+
+/** Everything that this node's PKI must hold. */
+export function planPki(node: ControlPlane): PkiPlan {
+  const { cluster } = node;
+  const authorities: AuthorityName[] = ['ca', 'front-proxy-ca', ...(cluster.etcd.local ? ['etcd-ca' as const] : [])];
+  const identities = identitiesOf(node);
+  return {
+    folder: cluster.certificatesDir,
+    clusterName: cluster.clusterName,
+    algorithm: cluster.encryptionAlgorithm,
+    validityMs: parseDuration(cluster.certificateValidityPeriod) ?? 0,
+    caValidityMs: parseDuration(cluster.caCertificateValidityPeriod) ?? 0,
+    authorities,
+    credentials: CREDENTIAL_NAMES.map((name) => ({
+      name,
+      path: credentialPath(name, cluster.certificatesDir),
+      authority: CREDENTIALS[name].authority,
+      ...identities[name],
+    })).filter(({ authority }) => authorities.includes(authority)),
+  };
+}
+
+type Identity = Pick<Credential, 'subject' | 'server'>;
+
+function identitiesOf(node: ControlPlane): Record<CredentialName, Identity> {
+  const { cluster, nodeName, address } = node;
+  const client = (commonName: string, ...organizations: string[]): Identity => ({
+    subject: { commonName, organizations, usages: ['client'] },
+  });
+  const member = (extra: string[] = []): Identity => ({
+    subject: {
+      commonName: nodeName,
+      usages: ['server', 'client'],
+      altNames: unique([nodeName, 'localhost', address, '127.0.0.1', '::1', ...extra]),
+    },
+  });
+  return {
+    apiserver: {
+      subject: {
+        commonName: 'kube-apiserver',
+        usages: ['server'],
+        altNames: unique([nodeName, ...serviceNames(cluster), address, sharedHost(node), ...sansOf(cluster)]),
+      },
+    },
+    'apiserver-kubelet-client': client(
+      KUBELET_CLIENT_USER,
+      ...(kubeletClientHasOwnRole(cluster) ? [] : [ADMINS_GROUP]),
+    ),
+    'front-proxy-client': client('front-proxy-client'),
+    'etcd-server': member(cluster.etcd.local?.serverCertSANs),
+    'etcd-peer': member(cluster.etcd.local?.peerCertSANs),
+    'etcd-healthcheck-client': client('kube-etcd-healthcheck-client'),
+    'apiserver-etcd-client': client('kube-apiserver-etcd-client'),
+    'admin.conf': { ...client('kubernetes-admin', ADMINS_GROUP), server: sharedServer(node) },
+    'super-admin.conf': { ...client('kubernetes-super-admin', 'system:masters'), server: sharedServer(node) },
+    'kubelet.conf': { ...client(`system:node:${nodeName}`, 'system:nodes'), server: kubeletServer(node) },
+    'controller-manager.conf': { ...client('system:kube-controller-manager'), server: localServer(node) },
+    'scheduler.conf': { ...client('system:kube-scheduler'), server: localServer(node) },
+  };
+}
+
+const serviceNames = (cluster: Cluster): string[] => [
+  ...['', '.default', '.default.svc', `.default.svc.${cluster.networking.dnsDomain}`].map((end) => `kubernetes${end}`),
+  apiServiceAddress(cluster),
+];
+
+const sansOf = ({ apiServer }: Cluster): string[] => apiServer.certSANs ?? [];
+
+const unique = (names: string[]): string[] => [...new Set(names)];

@@ -1,0 +1,72 @@
+import type { Fields } from '../support/data.ts';
+import type { ApiObject } from '../support/object.ts';
+import { type Cluster, minorOf } from './cluster.ts';
+
+export const ADMINS_GROUP = 'kubeadm:cluster-admins';
+export const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
+
+const API_GROUP = 'rbac.authorization.k8s.io';
+const group = (name: string): Fields => ({ apiGroup: API_GROUP, kind: 'Group', name });
+const user = (name: string): Fields => ({ apiGroup: API_GROUP, kind: 'User', name });
+
+export const BOOTSTRAPPERS = group('system:bootstrappers:kubeadm:default-node-token');
+export const NODES = group('system:nodes');
+export const ANONYMOUS = user('system:anonymous');
+export const serviceAccount = (name: string): Fields => ({ kind: 'ServiceAccount', name, namespace: 'kube-system' });
+
+/** Newer clusters give the API server's kubelet client a role of its own, in place of the administrators' group. */
+export function kubeletClientHasOwnRole(cluster: Cluster): boolean {
+  const [minor, patch] = [minorOf(cluster), Number.parseInt(cluster.kubernetesVersion.split('.')[2] ?? '')];
+  return minor > 36 || (minor === 36 && patch >= 1) || (minor === 35 && patch >= 5);
+}
+
+/** What admin.conf and the API server need before they can do anything. */
+export const adminBindings = (cluster: Cluster): ApiObject[] => [
+  clusterBinding(ADMINS_GROUP, 'cluster-admin', group(ADMINS_GROUP)),
+  ...(kubeletClientHasOwnRole(cluster)
+    ? [clusterBinding('kubeadm:apiserver-kubelet-client', 'system:kubelet-api-admin', user(KUBELET_CLIENT_USER))]
+    : []),
+];
+
+const CSR_ROLE = 'system:certificates.k8s.io:certificatesigningrequests';
+
+/** Lets a bootstrap token get a node's certificate, and a node renew its own. */
+export const bootstrapRules = (): ApiObject[] => [
+  clusterRole('kubeadm:get-nodes', [{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }]),
+  clusterBinding('kubeadm:get-nodes', 'kubeadm:get-nodes', BOOTSTRAPPERS),
+  clusterBinding('kubeadm:kubelet-bootstrap', 'system:node-bootstrapper', BOOTSTRAPPERS),
+  clusterBinding('kubeadm:node-autoapprove-bootstrap', `${CSR_ROLE}:nodeclient`, BOOTSTRAPPERS),
+  clusterBinding('kubeadm:node-autoapprove-certificate-rotation', `${CSR_ROLE}:selfnodeclient`, NODES),
+];
+
+/** A Role called `name`, and its binding, that let `subjects` read one ConfigMap or Secret. */
+export function readAccess(
+  name: string,
+  target: Pick<ApiObject, 'kind' | 'metadata'>,
+  subjects: Fields[],
+): ApiObject[] {
+  const metadata = { name, namespace: target.metadata.namespace };
+  const resources = [`${target.kind.toLowerCase()}s`];
+  return [
+    rbac('Role', metadata, {
+      rules: [{ apiGroups: [''], resources, resourceNames: [target.metadata.name], verbs: ['get'] }],
+    }),
+    rbac('RoleBinding', metadata, { roleRef: { apiGroup: API_GROUP, kind: 'Role', name }, subjects }),
+  ];
+}
+
+export const clusterRole = (name: string, rules: Fields[]): ApiObject => rbac('ClusterRole', { name }, { rules });
+
+export const clusterBinding = (name: string, role: string, subject: Fields): ApiObject =>
+  rbac(
+    'ClusterRoleBinding',
+    { name },
+    { roleRef: { apiGroup: API_GROUP, kind: 'ClusterRole', name: role }, subjects: [subject] },
+  );
+
+const rbac = (kind: string, metadata: ApiObject['metadata'], body: Fields): ApiObject => ({
+  apiVersion: `${API_GROUP}/v1`,
+  kind,
+  metadata,
+  ...body,
+});

@@ -1,0 +1,87 @@
+import { sameAddress } from '../support/address.ts';
+import { type Finding, fail, pass, warn } from '../support/findings.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { checkPort } from './network.ts';
+import type { Subject } from './preflight.ts';
+
+/** What a control plane that is about to start needs of its host. */
+export interface ControlPlaneNeeds {
+  version: string;
+  /** The one that etcd listens on, if it runs here. */
+  address?: string;
+  /** Those of the components that are not here yet. */
+  ports: number[];
+  /** etcd's folder, unless it is this control plane's already. */
+  newDataDir?: string;
+  /** The files for an external etcd. */
+  etcdFiles: string[];
+}
+
+const MIN_CPUS = 2;
+const MIN_MEMORY_MIB = 1700;
+
+export async function checkControlPlaneHost(subject: Subject, needs: ControlPlaneNeeds): Promise<Finding[]> {
+  const findings = await Promise.all([
+    checkSize(subject),
+    checkDataDir(subject, needs.newDataDir),
+    ...needs.ports.map((port) => checkPort(subject.host, port)),
+    ...needs.etcdFiles.map((path) => checkEtcdFile(subject, path)),
+  ]);
+  return [
+    ...findings.flat(),
+    ...(needs.address ? [checkAddress(subject, needs.address)] : []),
+    ...checkSkew(subject, needs.version),
+  ];
+}
+
+async function checkSize({ host: { system } }: Subject): Promise<Finding[]> {
+  const cpus = system.cpuCount();
+  const memory = Math.floor((await system.memory()).totalBytes / 2 ** 20);
+  const hint = 'Use a larger machine.';
+  return [
+    cpus < MIN_CPUS
+      ? fail('NumCPU', `A control plane needs ${MIN_CPUS} CPUs, and this host has ${cpus}`, hint)
+      : pass('NumCPU', `${cpus} CPUs`),
+    memory < MIN_MEMORY_MIB
+      ? fail('Mem', `A control plane needs ${MIN_MEMORY_MIB} MiB of memory, and this host has ${memory}`, hint)
+      : pass('Mem', `${memory} MiB of memory`),
+  ];
+}
+
+async function checkDataDir({ host }: Subject, folder: string | undefined): Promise<Finding[]> {
+  if (!folder) return [];
+  const check = `DirAvailable-${folder.replaceAll('/', '-')}`;
+  if (!(await host.target.stat(`${folder}/member`))) return [pass(check, `${folder} holds no etcd data`)];
+  return [
+    fail(
+      check,
+      `${folder} holds the data of an earlier etcd`,
+      'Move it away. If it is a restored snapshot, ignore this check.',
+    ),
+  ];
+}
+
+async function checkEtcdFile({ host }: Subject, path: string): Promise<Finding> {
+  const check = 'ExternalEtcdClientCertificates';
+  return (await host.files.stat(path))
+    ? pass(check, path)
+    : fail(check, `${path} does not exist`, 'Copy it from etcd, or mend etcd.external.');
+}
+
+function checkAddress({ host }: Subject, address: string): Finding {
+  const check = 'AdvertiseAddress';
+  if (host.system.addresses().some((own) => sameAddress(own.address, address))) return pass(check, address);
+  return fail(
+    check,
+    `${address} is not an address of this host, so etcd cannot listen on it`,
+    'Mend --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.',
+  );
+}
+
+function checkSkew({ kubeletVersion }: Subject, version: string): Finding[] {
+  const behind = minorOf(version) - minorOf(kubeletVersion);
+  const message = `Kubelet ${kubeletVersion} is not supported with a ${version} control plane`;
+  const hint = 'A kubelet may be up to three minor versions older, and never newer.';
+  if (behind < 0) return [fail('KubeletVersion', message, hint)];
+  return behind > 3 ? [warn('KubeletVersion', message, hint)] : [];
+}

@@ -1,0 +1,141 @@
+import type { ControlPlane } from '../../control-plane/cluster.ts';
+import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
+import type { Cri } from '../../host/cri/cri.ts';
+import type { ServiceStatus } from '../../host/init-system.ts';
+import type { Access } from '../../pki/kubeconfig.ts';
+import { requireInitSystem } from '../../plan/apply.ts';
+import type { Transaction } from '../../plan/transaction.ts';
+import { messageOf } from '../../support/errors.ts';
+import type { Waiting } from '../../support/waiting.ts';
+import { restartKubelet, superviseStart } from '../node/start.ts';
+import { type Run } from '../run.ts';
+import { manifestChanges } from './files.ts';
+import type { Pods } from './present.ts';
+import { certificatesOf, restartIfStale } from './restart.ts';
+import { withRuntime } from './runtime.ts';
+import { type Watch, awaitComponent } from './watch.ts';
+
+export interface Launch {
+  node: ControlPlane;
+  criSocket: string;
+  /** The manifests to write, and those on the host. */
+  wanted: Pods;
+  present: Pods;
+  /** The kubelet's service and why it must start or restart, if it must. */
+  kubelet?: { service: ServiceStatus; reason: string };
+  credentials?: Access;
+}
+
+/** What a workflow does to static pods. */
+export interface Pilot {
+  /** Writes the manifests that differ, and restarts a component that has new certificates. */
+  roll(...components: Component[]): Promise<void>;
+  until(state: Watch['until'], ...components: Component[]): Promise<void>;
+  waiting: Waiting;
+  /** When the kubelet that this run started began, if it started one. */
+  startedAt?: number;
+}
+
+/** Writes the `first` manifests, starts the kubelet if it must, and then lets `fly` bring the other pods up. */
+export const launchPods = (
+  run: Run,
+  transaction: Transaction,
+  launch: Launch,
+  first: Component[],
+  fly: (pilot: Pilot) => Promise<void>,
+): Promise<void> =>
+  withRuntime(run, launch.criSocket, async (cri) => {
+    const began = Date.now();
+    const replacedAt = new Map<Component, number>();
+    const roll = async (...components: Component[]): Promise<void> => {
+      const since = Date.now();
+      for (const component of components.filter((name) => launch.wanted[name])) {
+        const written = await transaction.apply(await manifestChanges(run, component, launch.wanted, launch.present));
+        if (written.length > 0)
+          run.reporter.step(`${launch.present[component] ? 'Restarting' : 'Starting'} ${component}`);
+        const isReplaced =
+          written.length > 0 || (await restartIfStale(run, cri, component, launch.node.cluster.certificatesDir));
+        if (isReplaced && launch.present[component]) replacedAt.set(component, since);
+      }
+    };
+    const pilot = (waiting: Waiting, startedAt?: number): Pilot => ({
+      roll,
+      waiting,
+      startedAt,
+      async until(until, ...components) {
+        const watches = components.flatMap((component) => {
+          const pod = launch.wanted[component] ?? launch.present[component];
+          const since = replacedAt.get(component);
+          return pod
+            ? [{ component, pod, until, since: since ?? began, replaced: !!since, credentials: launch.credentials }]
+            : [];
+        });
+        await Promise.all(watches.map((watch) => awaitComponent(run, cri, watch, waiting)));
+      },
+    });
+
+    await roll(...first);
+    if (!launch.kubelet) return fly(pilot(run));
+    const { service, reason } = launch.kubelet;
+    run.reporter.step(service.pid ? `Restarting the kubelet: ${reason}` : 'Starting the kubelet');
+    const since = Date.now();
+    await transaction.apply([restartKubelet(service)]);
+    await superviseStart(run, since, (startedAt, waiting) => fly(pilot(waiting, startedAt)));
+  });
+
+/** For a run in which nothing is to be waited for: the manifests and the restart, all at once. */
+export async function launchBlind(run: Run, transaction: Transaction, launch: Launch): Promise<void> {
+  const { node, wanted, present, kubelet } = launch;
+  const written = run.result.changes.map(({ target }) => target);
+  for (const component of COMPONENTS) {
+    const changes = await transaction.apply(await manifestChanges(run, component, wanted, present));
+    const isStale = certificatesOf(component, node.cluster.certificatesDir).some((path) => written.includes(path));
+    if (changes.length === 0 && present[component] && isStale) {
+      run.reporter.warn(
+        `${component} has new certificates, and uses them once it is restarted; a whole run does that.`,
+      );
+    }
+  }
+  if (kubelet) await transaction.apply([restartKubelet(kubelet.service)]);
+}
+
+/**
+ * Runs `work`, which starts a control plane where none has run. If it fails before it calls `keep`, the pods and etcd's
+ * new data are removed: the undo that follows stops the kubelet, and that would leave them running.
+ */
+export async function asFirstLaunch(
+  run: Run,
+  launch: Launch,
+  work: (keep: () => void) => Promise<void>,
+): Promise<void> {
+  const { target } = run.host;
+  const dataDir = launch.wanted.etcd && launch.node.cluster.etcd.local?.dataDir;
+  const had = dataDir && { folder: await target.stat(dataDir), data: await target.stat(`${dataDir}/member`) };
+  let kept = false;
+  try {
+    // The kubelet would make it readable by all.
+    if (dataDir) await target.makeFolder(dataDir, 0o700);
+    await work(() => (kept = true));
+  } catch (error) {
+    if (kept) throw error;
+    try {
+      await (await requireInitSystem(run.host)).stop('kubelet');
+      await withRuntime(run, launch.criSocket, (cri) => removePods(cri, launch.node.nodeName));
+      if (had && !had.data) await target.removeTree(`${dataDir}/member`);
+      if (had && !had.folder) await target.removeTree(dataDir);
+    } catch (failure) {
+      run.reporter.warn(
+        `The control plane's pods may still be running: ${messageOf(failure)}. 'nodeboot reset' removes them.`,
+      );
+    }
+    throw error;
+  }
+}
+
+async function removePods(cri: Cri, nodeName: string): Promise<void> {
+  const names = COMPONENTS.map((component) => `${component}-${nodeName}`);
+  const own = (await cri.listSandboxes()).filter(
+    ({ name, namespace }) => namespace === 'kube-system' && names.includes(name),
+  );
+  await Promise.all(own.map(({ id }) => cri.removeSandbox(id)));
+}

@@ -1,0 +1,93 @@
+import { ApiBusy, ApiError, hasStatus } from '../../cluster/api.ts';
+import { probeOfPod } from '../../control-plane/read-pod.ts';
+import type { Component } from '../../control-plane/static-pod.ts';
+import type { Container, Cri } from '../../host/cri/cri.ts';
+import type { Access } from '../../pki/kubeconfig.ts';
+import type { Fields } from '../../support/data.ts';
+import { NodebootError, NotYet } from '../../support/errors.ts';
+import { TimedOut, type Waiting, sleep, withDeadline } from '../../support/waiting.ts';
+import type { Run } from '../run.ts';
+import { explainAbsence, explainExit } from './diagnose.ts';
+
+export interface Watch {
+  component: Component;
+  pod: Fields;
+  /** Containers from before this time are on their way out, or failed for reasons of their own. */
+  since: number;
+  /** Its present container must be replaced first. */
+  replaced: boolean;
+  /** `running`: it has a container. `answering`: it replies at all. `healthy`: its liveness probe would pass. */
+  until: 'running' | 'answering' | 'healthy';
+  /** For an API server that does not let just anyone ask. */
+  credentials?: Pick<Access, 'certificate' | 'key'>;
+}
+
+export const containersOf = (all: Container[], component: Component): Container[] =>
+  all.filter(
+    ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${component}-`),
+  );
+
+// The kubelet keeps a pod whose new manifest means the same to it. Any other has been replaced within this time.
+const REPLACED_WITHIN_MS = 90_000;
+
+/** Waits for a static pod, and throws with its own last words as soon as it is plain that it will not come up. */
+export async function awaitComponent(run: Run, cri: Cri, watch: Watch, waiting: Waiting): Promise<void> {
+  const { component, since } = watch;
+  let state = 'has no container';
+  const exits = new Set<string>();
+  const awaitContainer = async (signal: AbortSignal, untilRunning: boolean): Promise<void> => {
+    for (let round = 1; ; round++) {
+      const own = containersOf(await cri.listContainers(), component);
+      const isNew = ({ createdAt }: Container): boolean => createdAt >= since;
+      for (const container of own.filter((item) => item.state === 'exited' && isNew(item) && !exits.has(item.id))) {
+        exits.add(container.id);
+        const failure = await explainExit(run, cri, component, container, exits.size);
+        if (failure) throw failure;
+      }
+      const mayBeOld = !watch.replaced || Date.now() - since > REPLACED_WITHIN_MS;
+      if (own.some((item) => item.state === 'running' && (mayBeOld || isNew(item)))) {
+        if (untilRunning) return;
+      } else if (round % 25 === 0 && exits.size === 0) {
+        const cause = await explainAbsence(run, component, since);
+        if (cause && cause !== state) waiting.reporter.step(`Waiting: ${component} ${(state = cause)}`);
+      }
+      await sleep(untilRunning ? 100 : 250, signal);
+    }
+  };
+
+  try {
+    await awaitContainer(waiting.signal, true);
+    await withDeadline(waiting.signal, Infinity, (signal) =>
+      Promise.race([awaitContainer(signal, false), awaitProbe(run, watch, signal, (cause) => (state = cause))]),
+    );
+  } catch (error) {
+    if (!(error instanceof TimedOut)) throw error;
+    throw new NodebootError(
+      'CONTROL_PLANE_FAILED',
+      `At the deadline, ${component} ${state}`,
+      `Its log is in /var/log/pods/kube-system_${component}-*. On a slow host, allow more time with --timeout.`,
+    );
+  }
+}
+
+async function awaitProbe(run: Run, watch: Watch, signal: AbortSignal, note: (cause: string) => void): Promise<void> {
+  const probe = watch.until === 'running' ? undefined : probeOfPod(watch.pod);
+  if (!probe) return;
+  // As the kubelet's own probe does, this takes any certificate: two of the components sign their own.
+  const api = run.connect({ ...watch.credentials, server: probe.server, insecure: true, direct: true });
+  note('is running, and does not answer');
+  try {
+    for (; ; await sleep(50, signal)) {
+      try {
+        return await api.call('GET', probe.path, { signal, isText: true });
+      } catch (error) {
+        if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
+        const hasAnswered = error instanceof ApiBusy || hasStatus(error, 401, 403);
+        if (hasAnswered && watch.until === 'answering') return;
+        note(`is not healthy: ${error.message}`);
+      }
+    }
+  } finally {
+    api.close();
+  }
+}

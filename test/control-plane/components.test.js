@@ -1,0 +1,78 @@
+import test from 'ava';
+import { sharedServer } from '../../src/control-plane/cluster.ts';
+import { componentPod } from '../../src/control-plane/components.ts';
+import { etcdPod } from '../../src/control-plane/etcd.ts';
+import { controlPlane } from '../helpers/control-plane.js';
+
+const HOST = { trustFolders: [], proxyEnv: [], hasCaKey: true };
+const container = (component, input, host) =>
+  componentPod(component, controlPlane(input), { ...HOST, ...host }).spec.containers[0];
+const args = (...pairs) => ({ extraArgs: pairs.map(([name, value]) => ({ name, value })) });
+
+test('an extra arg replaces a default, and a repeated one keeps its order', (t) => {
+  const apiServer = args(['service-account-issuer', 'https://z'], ['service-account-issuer', 'https://a']);
+  t.deepEqual(
+    container('kube-apiserver', { apiServer }).command.filter((flag) => flag.includes('issuer')),
+    ['--service-account-issuer=https://z', '--service-account-issuer=https://a'],
+  );
+});
+
+test('an authorization file takes the place of the mode', (t) => {
+  const { command } = container('kube-apiserver', { apiServer: args(['authorization-config', '/a.yaml']) });
+  t.notRegex(command.join(), /authorization-mode/);
+});
+
+test('probes follow the address and port that extra args give', (t) => {
+  const scheduler = args(['bind-address', '::'], ['secure-port', '1234']);
+  const { httpGet } = container('kube-scheduler', { kubernetesVersion: '1.33.4', scheduler }).livenessProbe;
+  t.like(httpGet, { host: '::', port: 1234 });
+});
+
+test("an extra env replaces the host's proxy variable of its name", (t) => {
+  const scheduler = { extraEnvs: [{ name: 'no_proxy', value: 'mine' }] };
+  const proxyEnv = [{ name: 'no_proxy', value: 'host' }];
+  t.deepEqual(container('kube-scheduler', { scheduler }, { proxyEnv }).env, scheduler.extraEnvs);
+});
+
+test("an external etcd's folders are mounted once, unless another mount holds them", (t) => {
+  const external = {
+    endpoints: ['https://a:2379', 'https://b:2379'],
+    caFile: '/etc/kubernetes/pki/etcd/ca.crt',
+    certFile: '/srv/etcd/client/tls.crt',
+    keyFile: '/srv/etcd/tls.key',
+  };
+  const { command, volumeMounts } = container('kube-apiserver', { etcd: { external } });
+  t.true(command.includes('--etcd-servers=https://a:2379,https://b:2379'));
+  t.deepEqual(
+    volumeMounts.filter(({ name }) => name.startsWith('etcd')),
+    [{ name: 'etcd-certs-0', mountPath: '/srv/etcd', readOnly: true }],
+  );
+});
+
+test('without the CA key the controller manager is told to sign nothing', (t) => {
+  t.true(container('kube-controller-manager', {}, { hasCaKey: false }).command.includes('--cluster-signing-key-file='));
+});
+
+test("etcd's flags follow its image, and its URLs the node's family", (t) => {
+  const command = (input, node) => {
+    const plane = controlPlane(input, node);
+    return etcdPod(plane, plane.cluster.etcd.local).spec.containers[0].command;
+  };
+  t.true(command().includes('--feature-gates=InitialCorruptCheck=true'));
+  t.true(command({ etcd: { local: { imageTag: '3.5.21-0' } } }).includes('--experimental-initial-corrupt-check=true'));
+  t.true(
+    command({}, { address: 'fd00::1' }).includes('--listen-client-urls=https://[::1]:2379,https://[fd00::1]:2379'),
+  );
+});
+
+test("an endpoint without a port takes the API server's", (t) => {
+  const servers = ['api.example', 'api.example:443', 'fd00::1', '[fd00::1]:443'].map((controlPlaneEndpoint) =>
+    sharedServer(controlPlane({ controlPlaneEndpoint })),
+  );
+  t.deepEqual(servers, [
+    'https://api.example:6443',
+    'https://api.example:443',
+    'https://[fd00::1]:6443',
+    'https://[fd00::1]:443',
+  ]);
+});

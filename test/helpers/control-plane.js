@@ -1,0 +1,10 @@
+import { withDefaults } from '../../src/control-plane/cluster.ts';
+
+/** A control-plane node called `cp`, in a cluster with these settings. */
+export const controlPlane = (input = {}, node = {}) => ({
+  cluster: withDefaults(input, '1.34.3'),
+  nodeName: 'cp',
+  address: '192.0.2.10',
+  port: 6443,
+  ...node,
+});

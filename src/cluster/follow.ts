@@ -71,6 +71,8 @@ export async function follow<T extends Stored>(
       if (hasStatus(error, 410) || (error instanceof ApiBusy && error.status === 504)) {
         if (!current) version = '';
         current = false;
+        // The server is back, so the long pauses of an outage are over.
+        if (hasStatus(error, 410)) failures = Math.min(failures, 2);
       }
       if (performance.now() - started > 60_000) failures = 0;
     }

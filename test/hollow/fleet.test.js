@@ -201,6 +201,15 @@ test('a deleted pod gets its last status before it is removed', async (t) => {
   t.is(count(cluster, `PATCH ${PODS}/p`), 3);
 });
 
+test('a pod is still removed when the server at first claims not to know it', async (t) => {
+  const { cluster, joined } = start(t);
+  await joined;
+  cluster.intercept = (method) => (method === 'DELETE' && count(cluster, 'DELETE') === 1 ? [404, {}] : undefined);
+  cluster.add(PODS, onNode('p', { deletionTimestamp: 'soon' }));
+  await until(() => !cluster.get(`${PODS}/p`));
+  t.is(count(cluster, 'DELETE'), 2);
+});
+
 test('mirror pods are created, made again, replaced and removed with their manifest, and orphans go', async (t) => {
   const cluster = fakeCluster();
   cluster.add(PODS, onNode('orphan', { annotations: { 'kubernetes.io/config.mirror': 'old' } }));

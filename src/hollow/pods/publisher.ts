@@ -1,4 +1,4 @@
-import { type Api, hasStatus } from '../../cluster/api.ts';
+import type { Api } from '../../cluster/api.ts';
 import { isOlder, slim } from '../../cluster/follow.ts';
 import { type Pod, type PodStatus, STRATEGIC_MERGE, findCondition, podPath } from '../objects.ts';
 import { RESIZE_CONDITIONS } from './conditions.ts';
@@ -43,12 +43,11 @@ const wasOverwritten = (pod: Pod, { phase, conditions = [] }: PodStatus): boolea
   pod.status?.phase !== phase ||
   conditions.some(({ type, status }) => findCondition(pod.status, type)?.status !== status);
 
-/** Removes this very pod at once. It is no failure if it has gone already. */
+/**
+ * Removes this very pod at once. A 404 is thrown like any refusal, and only the watch may say that the pod has gone:
+ * just after a restart, NodeRestriction answers 404 from a cache that is still empty.
+ */
 export async function deletePod(api: Api, pod: Pod, signal: AbortSignal): Promise<void> {
   const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
-  try {
-    await api.call('DELETE', podPath(pod), { body, signal });
-  } catch (error) {
-    if (!hasStatus(error, 404, 409)) throw error;
-  }
+  await api.call('DELETE', podPath(pod), { body, signal });
 }

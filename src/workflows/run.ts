@@ -5,7 +5,7 @@ import type { Change } from '../plan/changes.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
-import { withDeadline } from '../support/waiting.ts';
+import { timedOut, withDeadline } from '../support/waiting.ts';
 
 /** Everything that a workflow uses of the world. */
 export interface Context {
@@ -77,7 +77,8 @@ export function runWorkflow<Extra extends object | void>(
       return Object.assign(result, extra) as never;
     } catch (error) {
       // Ctrl-C also ends child processes, and their failure is not the cause.
-      const cause: unknown = context.signal?.aborted && !isUndoFailure(error) ? context.signal.reason : error;
+      const interrupted = signal.aborted && !timedOut(signal) && !isUndoFailure(error);
+      const cause: unknown = interrupted ? signal.reason : error;
       if (cause instanceof Object) resultsOfFailures.set(cause, result);
       throw cause;
     }

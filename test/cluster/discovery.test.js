@@ -6,7 +6,7 @@ import test from 'ava';
 import { discoverByToken, signClusterInfo } from '../../src/cluster/discovery.ts';
 import { connectOverHttps } from '../../src/cluster/https.ts';
 import { proxyFor } from '../../src/cluster/proxy.ts';
-import { withDeadline } from '../../src/support/waiting.ts';
+import { TimedOut } from '../../src/support/waiting.ts';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';
 import { fakeMachine } from '../helpers/fake-host.js';
 
@@ -15,8 +15,7 @@ function discover(cluster, { env = {}, until, lines = [], ...more } = {}) {
   const stop = new AbortController();
   const step = (line) => {
     lines.push(line);
-    if (until?.test(line))
-      void withDeadline(undefined, 0, (signal) => once(signal, 'abort').then(() => stop.abort(signal.reason)));
+    if (until?.test(line)) stop.abort(new TimedOut());
   };
   const discovery = { endpoint: cluster.endpoint, token: TOKEN, pins: [cluster.pin], ...more };
   return discoverByToken(discovery, connectOverHttps(env), { signal: stop.signal, reporter: { step } }).then(

@@ -101,7 +101,11 @@ test('Docker is found for a kubelet with dockershim, and refused for one without
 test('a late socket is waited for, and one that never comes is exit 3', async (t) => {
   const machine = await fakeMachine(t, { cluster: await startCluster(t), runtime: false });
   t.is(
-    (await t.throwsAsync(machine.join({ '--timeout': '2s' }), { message: /No container runtime answers/ })).exitCode,
+    (
+      await t.throwsAsync(machine.joinUntil(machine.said(/^Waiting: \[CRI\]/)), {
+        message: /No container runtime answers/,
+      })
+    ).exitCode,
     3,
   );
   machine.lines.length = 0;

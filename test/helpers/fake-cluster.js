@@ -20,7 +20,7 @@ async function makePair(template, issuer) {
   return { key, certificate: await createCertificate({ ...dates, ...template }, key, issuer) };
 }
 
-async function sign(ca, csrPem, notAfter) {
+async function sign(ca, csrPem) {
   const csr = new x509.Pkcs10CertificateRequest(csrPem);
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const der = createPrivateKey(ca.key).export({ type: 'pkcs8', format: 'der' });
@@ -28,7 +28,7 @@ async function sign(ca, csrPem, notAfter) {
     subject: csr.subjectName,
     issuer: new x509.X509Certificate(ca.certificate).subjectName,
     notBefore: new Date(Date.now() - HOUR),
-    notAfter,
+    notAfter: new Date(Date.now() + HOUR),
     publicKey: csr.publicKey,
     signingKey: await webcrypto.subtle.importKey('pkcs8', der, algorithm, false, ['sign']),
     signingAlgorithm: algorithm,
@@ -53,7 +53,7 @@ export async function startCluster(t, { caNotBefore } = {}) {
     requests: [],
     nodes: {},
     csr: 'approve',
-    certificateExpiry: new Date(Date.now() + HOUR),
+
     configMaps: {
       'kubelet-config': { kubelet: toYaml({ clusterDNS: ['10.1.0.10'], cgroupDriver: 'cgroupfs', maxPods: 99 }) },
       'kubeadm-config': { ClusterConfiguration: toYaml({ kubernetesVersion: 'v1.34.3' }) },
@@ -66,6 +66,9 @@ export async function startCluster(t, { caNotBefore } = {}) {
         ],
         ...(user && { users: [{ name: 'u', user }] }),
       }),
+    /** A node's certificate and key in one PEM. */
+    issue: async (name, notAfter) =>
+      Object.values(await makePair({ commonName: `system:node:${name}`, usages: ['client'], notAfter }, ca)).join(''),
     setNode(name, node) {
       cluster.nodes[name] = node;
       for (const send of watchers) send(name, node);
@@ -97,8 +100,7 @@ export async function startCluster(t, { caNotBefore } = {}) {
     if (searchParams.has('watch')) response.writeHead(200).flushHeaders();
     if (name === 'certificatesigningrequests') {
       if (cluster.csr === 'deny') event({ status: { conditions: [{ type: 'Denied', message: 'not today' }] } });
-      if (cluster.csr === 'approve')
-        event({ status: { certificate: btoa(await sign(ca, csr, cluster.certificateExpiry)) } });
+      if (cluster.csr === 'approve') event({ status: { certificate: btoa(await sign(ca, csr)) } });
       return;
     }
     if (name === 'nodes') {

@@ -9,6 +9,7 @@ import { createFiles } from '../../src/host/files.ts';
 import { flagValue, parseFlags, splitList } from '../../src/kubelet/flag.ts';
 import { splitPair } from '../../src/kubelet/labels.ts';
 import { splitTaint } from '../../src/kubelet/taints.ts';
+import { TimedOut } from '../../src/support/waiting.ts';
 import { join } from '../../src/workflows/join/join.ts';
 import { networkAdapters } from '../../src/workflows/network.ts';
 import { runtimeReplies, serveCri } from './fake-cri.js';
@@ -168,6 +169,14 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     };
   };
   machine.join = (options, yaml) => join(joinConfig({ ...cluster?.joinOptions, ...options }, yaml), machine.context());
+  /** A join whose deadline comes as soon as `isWaiting` holds, so that no test depends on this machine's speed. */
+  machine.joinUntil = (isWaiting, options) => {
+    const deadline = new AbortController();
+    const timer = setInterval(() => isWaiting() && deadline.abort(new TimedOut()), 20);
+    const config = joinConfig({ ...cluster?.joinOptions, ...options });
+    return join(config, machine.context({ signal: deadline.signal })).finally(() => clearInterval(timer));
+  };
+  machine.said = (pattern) => () => machine.lines.some((line) => pattern.test(line));
   machine.configure = (options, yaml) => join(joinConfig(options, yaml), machine.context(), { configureOnly: true });
   /** Everything that a failed run must leave as it was. */
   machine.snapshot = () => ({ files: machine.tree(), active: kubelet.active, enabled: kubelet.enabled });

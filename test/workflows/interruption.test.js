@@ -50,10 +50,13 @@ function hooked(machine, hook, more) {
   };
 }
 
+// The host just after one change is the host just before the next, so the slower tests take only the moments before.
+const BEFORE_EACH = 2;
+
 /** Calls `trial` with 1, 2, 3… until it says that the run ended before that moment. Gives the number of moments. */
-async function atEveryMoment(t, trial) {
+async function atEveryMoment(t, trial, stride = 1) {
   const cluster = await startCluster(t);
-  for (let moment = 1; ; moment++) {
+  for (let moment = 1; ; moment += stride) {
     cluster.nodes = {};
     const config = (options) => joinConfig({ ...cluster.joinOptions, ...options });
     if (!(await trial(moment, await fakeMachine(t, { cluster }), config))) return moment;
@@ -81,7 +84,7 @@ async function assertJoined(t, machine, config, moment) {
   );
 }
 
-test('a join that is killed before or after any change is finished by the same command', async (t) => {
+test.serial('a join that is killed before or after any change is finished by the same command', async (t) => {
   const moments = await atEveryMoment(t, async (moment, machine, config) => {
     const killed = await killAt(moment, machine, config());
     await assertJoined(t, machine, config(), moment);
@@ -90,52 +93,64 @@ test('a join that is killed before or after any change is finished by the same c
   t.true(moments > 60);
 });
 
-test('so is a change to a running node', async (t) => {
-  const moments = await atEveryMoment(t, async (moment, machine, config) => {
-    await machine.join();
-    const changed = config({ '--kubelet-arg': ['max-pods=5'] });
-    const killed = await killAt(moment, machine, changed);
-    await assertJoined(t, machine, changed, moment);
-    t.true(machine.kubeletProcess().args.includes('--max-pods=5'));
-    return killed;
-  });
+test.serial('so is a change to a running node', async (t) => {
+  const moments = await atEveryMoment(
+    t,
+    async (moment, machine, config) => {
+      await machine.join();
+      const changed = config({ '--kubelet-arg': ['max-pods=5'] });
+      const killed = await killAt(moment, machine, changed);
+      await assertJoined(t, machine, changed, moment);
+      t.true(machine.kubeletProcess().args.includes('--max-pods=5'));
+      return killed;
+    },
+    BEFORE_EACH,
+  );
   t.true(moments > 30);
 });
 
-test('a bad change that is killed, even while it is undone, is undone by the next run', async (t) => {
-  await atEveryMoment(t, async (moment, machine, config) => {
-    await machine.join();
-    const before = machine.snapshot();
-    machine.kubeletError = (args) => args.includes('--v=9') && 'Error: too loud';
-    const bad = config({ '--kubelet-arg': ['v=9'] });
-    const killed = await killAt(moment, machine, bad);
-    await t.throwsAsync(join(bad, machine.context()), { code: 'KUBELET_EXITED' });
-    t.deepEqual(machine.snapshot(), before, `moment ${moment}`);
-    t.truthy(machine.kubeletProcess(), `moment ${moment}`);
-    return killed;
-  });
+test.serial('a bad change that is killed, even while it is undone, is undone by the next run', async (t) => {
+  await atEveryMoment(
+    t,
+    async (moment, machine, config) => {
+      await machine.join();
+      const before = machine.snapshot();
+      machine.kubeletError = (args) => args.includes('--v=9') && 'Error: too loud';
+      const bad = config({ '--kubelet-arg': ['v=9'] });
+      const killed = await killAt(moment, machine, bad);
+      await t.throwsAsync(join(bad, machine.context()), { code: 'KUBELET_EXITED' });
+      t.deepEqual(machine.snapshot(), before, `moment ${moment}`);
+      t.truthy(machine.kubeletProcess(), `moment ${moment}`);
+      return killed;
+    },
+    BEFORE_EACH,
+  );
 });
 
-test('a signal at any moment leaves the host as it was, or joined', async (t) => {
+test.serial('a signal at any moment leaves the host as it was, or joined', async (t) => {
   const outcomes = new Set();
-  await atEveryMoment(t, async (moment, machine, config) => {
-    const before = machine.snapshot();
-    const controller = new AbortController();
-    let now = 0;
-    const interrupt = () => ++now === moment && controller.abort(new NodebootError('INTERRUPTED', '', ''));
-    const outcome = await join(config(), hooked(machine, interrupt, { signal: controller.signal })).then(
-      () => 'joined',
-      ({ code }) => code,
-    );
-    outcomes.add(outcome);
-    if (outcome === 'joined') t.false((await machine.join()).changed);
-    else t.deepEqual(machine.snapshot(), before, `moment ${moment}`);
-    return now >= moment;
-  });
+  await atEveryMoment(
+    t,
+    async (moment, machine, config) => {
+      const before = machine.snapshot();
+      const controller = new AbortController();
+      let now = 0;
+      const interrupt = () => ++now === moment && controller.abort(new NodebootError('INTERRUPTED', '', ''));
+      const outcome = await join(config(), hooked(machine, interrupt, { signal: controller.signal })).then(
+        () => 'joined',
+        ({ code }) => code,
+      );
+      outcomes.add(outcome);
+      if (outcome === 'joined') t.false((await machine.join()).changed);
+      else t.deepEqual(machine.snapshot(), before, `moment ${moment}`);
+      return now >= moment;
+    },
+    BEFORE_EACH,
+  );
   t.deepEqual([...outcomes], ['INTERRUPTED', 'joined']);
 });
 
-test('a disk that fills at any write leaves the host as it was', async (t) => {
+test.serial('a disk that fills at any write leaves the host as it was', async (t) => {
   await atEveryMoment(t, async (moment, machine, config) => {
     const before = machine.snapshot();
     let now = 0;
@@ -152,18 +167,18 @@ test('a disk that fills at any write leaves the host as it was', async (t) => {
   });
 });
 
-test('of several runs at once, one joins and the others find nothing to do', async (t) => {
+test.serial('of several runs at once, one joins and the others find nothing to do', async (t) => {
   const machine = await fakeMachine(t, { cluster: await startCluster(t) });
   const results = await Promise.all([1, 2, 3, 4].map(() => machine.join()));
   t.is(results.filter(({ changed }) => changed).length, 1);
   t.is(machine.kubelet.starts, 1);
 });
 
-test("a living run's lock is exit 3 at the deadline", async (t) => {
+test.serial("a living run's lock is exit 3 at the deadline", async (t) => {
   const machine = await fakeMachine(t);
   const { pid } = machine.context().host.system;
   machine.write({ [`/run/nodeboot/lock/${pid}-${pid}-1`]: '' });
-  await t.throwsAsync(machine.configure({ '--timeout': '1s' }), {
+  await t.throwsAsync(machine.joinUntil(machine.said(/Another nodeboot/)), {
     code: 'LOCKED',
     message: new RegExp(`process ${pid}`),
   });

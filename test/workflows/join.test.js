@@ -14,9 +14,9 @@ async function setUp(t, settings) {
   return { cluster, machine: await fakeMachine(t, { cluster, ...settings }) };
 }
 
-async function failsUntouched(t, machine, code, ...args) {
+async function failsUntouched(t, machine, code, options, until = () => false) {
   const before = machine.snapshot();
-  const error = await t.throwsAsync(machine.join(...args), { code });
+  const error = await t.throwsAsync(machine.joinUntil(until, options), { code });
   t.deepEqual(machine.snapshot(), before);
   t.like(resultOfFailure(error), { changed: false, changes: { length: 0 } });
   return error;
@@ -136,17 +136,7 @@ test('an expired certificate is repaired with a token, and asks for one otherwis
   const { cluster, machine } = await setUp(t);
   await machine.join();
   const pem = Object.keys(machine.tree()).find((path) => /kubelet-client-\d/.test(path));
-  cluster.certificateExpiry = new Date(Date.now() - 1000);
-  const other = await fakeMachine(t, { cluster: { ...cluster, nodes: {}, setNode() {} } });
-  // The second machine is only there to be issued an expired certificate of the same name.
-  const nodes = cluster.nodes;
-  cluster.nodes = {};
-  other.kubeletError = () => {
-    machine.write({ [pem]: Object.entries(other.tree()).find(([path]) => /kubelet-client-\d/.test(path))[1] });
-    return 'Error: expired';
-  };
-  await t.throwsAsync(other.join(), { code: 'KUBELET_EXITED' });
-  Object.assign(cluster, { nodes, certificateExpiry: new Date(Date.now() + 3_600_000) });
+  machine.write({ [pem]: await cluster.issue('w1', new Date(Date.now() - 1000)) });
 
   t.regex((await failsUntouched(t, machine, 'CREDENTIALS_INVALID', { '--token': undefined })).message, /expired at/);
   t.true((await machine.join()).changed);
@@ -196,15 +186,17 @@ test('a running kubelet is not stopped for what its binary refuses', async (t) =
 });
 
 test('a Node that is Ready from an earlier life proves nothing', async (t) => {
-  const { machine } = await setUp(t);
+  const { cluster, machine } = await setUp(t);
   await machine.join();
   machine.kubeletIsMute = true;
-  await failsUntouched(t, machine, 'KUBELET_SILENT', { '--kubelet-arg': ['v=2'], '--timeout': '8s' });
+  cluster.requests.length = 0;
+  const askedForLease = () => cluster.requests.filter(({ url }) => url.includes('/leases/')).length > 1;
+  await failsUntouched(t, machine, 'KUBELET_SILENT', { '--kubelet-arg': ['v=2'] }, askedForLease);
 });
 
 test('a node without a network plugin has joined, and --wait ready undoes nothing', async (t) => {
   const { machine } = await setUp(t, { nodeBecomesReady: false });
-  await t.throwsAsync(machine.join({ '--wait': 'ready', '--timeout': '10s' }), {
+  await t.throwsAsync(machine.joinUntil(machine.said(/to be Ready/), { '--wait': 'ready' }), {
     code: 'NODE_NOT_READY',
     message: /no network plugin/,
   });
@@ -215,7 +207,7 @@ test('a CSR that nobody approves is exit 4 with the command, and a denied one ex
   const { cluster, machine } = await setUp(t);
   cluster.csr = 'ignore';
   t.regex(
-    (await failsUntouched(t, machine, 'CSR_PENDING', { '--timeout': '8s' })).message,
+    (await failsUntouched(t, machine, 'CSR_PENDING', {}, machine.said(/not approved/))).message,
     /kubectl certificate approve csr-x1/,
   );
   cluster.csr = 'deny';

@@ -57,7 +57,11 @@ function stateOf(
   cluster: State['cluster'],
 ): State {
   const { kubernetesVersion, imageRepository, featureGates, networking } = settings.clusterConfig ?? {};
-  const owned = new Set([...(past.state?.files ?? []), ...files.map(({ path }) => path)]);
+  const owned = new Set([
+    ...(past.state?.files ?? []),
+    ...files.map(({ path }) => path),
+    ...(cluster ? [paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM] : []),
+  ]);
   return {
     version: 1,
     command: config.command === 'init' ? 'init' : 'join',

@@ -32,23 +32,24 @@ export function setJob<R extends object>(
   command: Command,
   load: (command: Command) => Promise<Job<R>> | Job<R>,
 ): Command {
-  return command
+  return addCommonOptions(command).action(async () => {
+    const presentation = presentationOf(command);
+    const [{ execute }, job] = await Promise.all([import('./execute.ts'), load(command)]);
+    process.exitCode = await execute(job, presentation);
+  });
+}
+
+export const addCommonOptions = (command: Command): Command =>
+  command
     .addOption(new Option('-o, --output <format>', 'the form of the result').choices(['text', 'json']).default('text'))
     .option('--verbose', 'show each fact and change, and stack traces')
-    .addOption(new Option('-v, --v <level>', "kubeadm's log level; 1 or more means --verbose").hideHelp())
-    .action(async () => {
-      const { output, verbose, v, root } = command.opts<{
-        output: string;
-        verbose?: boolean;
-        v?: string;
-        root?: string;
-      }>();
-      const presentation: Presentation = { json: output === 'json', verbose: verbose === true || Number(v) > 0, root };
-      // An unset variable in a script must not turn "--root $DIR" into a run on this host.
-      if (root === '') command.error('error: --root is empty');
-      const [{ execute }, job] = await Promise.all([import('./execute.ts'), load(command)]);
-      process.exitCode = await execute(job, presentation);
-    });
+    .addOption(new Option('-v, --v <level>', "kubeadm's log level; 1 or more means --verbose").hideHelp());
+
+export function presentationOf(command: Command): Presentation {
+  const { output, verbose, v, root } = command.opts<{ output: string; verbose?: boolean; v?: string; root?: string }>();
+  // An unset variable in a script must not turn "--root $DIR" into a run on this host.
+  if (root === '') command.error('error: --root is empty');
+  return { json: output === 'json', verbose: verbose === true || Number(v) > 0, root };
 }
 
 /** The options that were given, by long name. */

@@ -7,6 +7,7 @@ import { addConfig } from './commands/config.ts';
 import { addHollow } from './commands/hollow.ts';
 import { addImages } from './commands/images.ts';
 import { addInit } from './commands/init.ts';
+import { addDaemon } from './commands/daemon.ts';
 import { addJoin } from './commands/join.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
@@ -25,6 +26,7 @@ export function createProgram(): Command {
   addReset(program);
   addHollow(program);
   addImages(addConfig(program));
+  addDaemon(program);
   setJob(program.command('version').description("print nodeboot's version"), () => ({
     run: () => Promise.resolve({ version: manifest.version }),
     text: ({ version }) => `${version}\n`,

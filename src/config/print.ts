@@ -37,7 +37,7 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
 export function lastingInputs(all: Documents): Documents {
   const { JoinConfiguration, InitConfiguration, NodebootConfiguration, ResetConfiguration, ...others } =
     withoutSecrets(all);
-  const { wait, timeout, tokenFile, successFile, deleteOnSuccess, daemon, ...own } = NodebootConfiguration ?? {};
+  const { wait, timeout, tokenFile, successFile, deleteOnSuccess, ...own } = NodebootConfiguration ?? {};
   const lasting = (document: Fields = {}): Fields => {
     const { discovery, dryRun, timeouts, skipPhases, bootstrapTokens, nodeRegistration, ...rest } = document;
     const { ignorePreflightErrors, ...registration } = isFields(nodeRegistration) ? nodeRegistration : {};

@@ -13,6 +13,9 @@ export interface ServiceInputs {
 export const kubeconfigArgs = ({ standalone }: ServiceInputs): string =>
   standalone ? '' : `--bootstrap-kubeconfig=${BOOTSTRAP_KUBECONFIG} --kubeconfig=${KUBELET_KUBECONFIG}`;
 
+export const ORDERED_AFTER =
+  'containerd.service crio.service cri-docker.service docker.service systemd-resolved.service';
+
 /**
  * The drop-in, which sorts after kubeadm's and repeats all of it. It names every runtime, since `After` on a unit that
  * is not there has no effect; so an image can carry the same file as the hosts that boot from it.
@@ -20,7 +23,7 @@ export const kubeconfigArgs = ({ standalone }: ServiceInputs): string =>
 export const renderDropIn = (inputs: ServiceInputs): string => `${WRITTEN_BY_NODEBOOT}\
 # For flags of your own, set KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet.
 [Unit]
-After=containerd.service crio.service cri-docker.service docker.service systemd-resolved.service
+After=${ORDERED_AFTER}
 ConditionPathExists=${KUBELET_CONFIG}
 StartLimitIntervalSec=0
 
@@ -50,7 +53,7 @@ ExecStart=${unitWord(program)}
 WantedBy=multi-user.target
 `;
 
-function unitWord(text: string): string {
+export function unitWord(text: string): string {
   const escaped = text.replaceAll('%', '%%');
   return /^[\w%+./-]+$/.test(text) ? escaped : `"${escaped.replaceAll(/["\\]/g, '\\$&')}"`;
 }

@@ -1,3 +1,4 @@
+import { dirname, resolve } from 'node:path';
 import { MAX_CONFIG_BYTES } from '../config/decode.ts';
 import type { ConfigFile } from '../config/layers.ts';
 import { invalidConfig } from '../config/problems.ts';
@@ -11,7 +12,8 @@ export async function readConfigFiles({ files, target }: Host, named: string | u
   if (named !== undefined) {
     const found = await readOne(files, named);
     if (found.length === 0) throw invalidConfig([`${named}: no such file`], 'Check the path given to --config.');
-    return found;
+    const isDefault = resolve(named) === DEFAULT_CONFIG || dirname(resolve(named)) === CONFIG_FOLDER;
+    return found.map((file) => ({ ...file, isDefault }));
   }
   const dropIns = (await target.list(CONFIG_FOLDER)).filter((name) => /^[^.].*\.ya?ml$/.test(name));
   const paths = [DEFAULT_CONFIG, ...dropIns.map((name) => `${CONFIG_FOLDER}/${name}`)];

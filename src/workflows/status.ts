@@ -55,7 +55,7 @@ export function status(context: Context): Promise<Result & Status> {
   });
 }
 
-function roleOf(state: State | undefined): NodeRequest['role'] {
+export function roleOf(state: State | undefined): NodeRequest['role'] {
   if (state?.inputs.NodebootConfiguration?.standalone) return 'standalone';
   return state?.command === 'init' || state?.inputs.JoinConfiguration?.controlPlane ? 'control-plane' : 'worker';
 }
@@ -115,7 +115,7 @@ async function inspectNode(run: Run, identity: Identity | undefined, report: Sta
   }
 }
 
-async function readCertificates({ host: { target } }: Run): Promise<Status['certificates']> {
+export async function readCertificates({ host: { target } }: Run): Promise<Status['certificates']> {
   const inFolder = async (folder: string): Promise<string[]> =>
     (await target.list(folder)).filter((name) => name.endsWith('.crt')).map((name) => `${folder}/${name}`);
   const candidates = [

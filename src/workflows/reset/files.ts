@@ -50,7 +50,16 @@ export async function fileSteps(run: Run, spec: ResetSpec): Promise<Step[]> {
     };
     steps.push({ action: 'remove', target: path, perform });
   }
-  return [...(await openRcSteps(run)), ...steps];
+  return [...(state?.cluster ? await holdDaemon(run) : []), ...(await openRcSteps(run)), ...steps];
+}
+
+/** The config files outlive a reset, and the daemon would join by them again. */
+async function holdDaemon({ host: { target } }: Run): Promise<Step[]> {
+  const path = paths.NO_JOIN_FILE;
+  const configured = (await target.lstat(paths.DEFAULT_CONFIG)) ?? (await target.list(paths.CONFIG_FOLDER))[0];
+  if (!configured || (await target.lstat(path))) return [];
+  const text = 'This node was reset. While this file exists, the nodeboot daemon does not join a cluster.\n';
+  return [{ action: 'write', target: path, perform: () => target.write(path, text, 0o644) }];
 }
 
 async function openRcSteps({ host: { target } }: Run): Promise<Step[]> {

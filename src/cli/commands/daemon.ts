@@ -1,0 +1,41 @@
+import type { Command } from 'commander';
+import { dig, parseJson } from '../../support/data.ts';
+import { RESULT_FILE } from '../../support/paths.ts';
+import type { PassReport } from '../../workflows/daemon/report.ts';
+import type { Context, Result } from '../../workflows/run.ts';
+import { addCommonOptions, addExamples, presentationOf, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { changesSection } from '../format.ts';
+
+export function addDaemon(program: Command): void {
+  const daemon = program
+    .command('daemon')
+    .description('join as /etc/nodeboot says, then keep the node in line with it; run by nodeboot.service');
+  // It runs no job, since the code for jobs would then stay in memory.
+  addCommonOptions(daemon).action(async () => {
+    const { json, verbose } = presentationOf(daemon);
+    const { passes } = await (await import('../daemon/run.ts')).runDaemon(verbose);
+    if (json) process.stdout.write(`${JSON.stringify({ schemaVersion: 1, ok: true, passes }, undefined, 2)}\n`);
+  });
+  addExamples(daemon, 'systemctl enable --now nodeboot', 'nodeboot daemon pass --verbose');
+  setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
+}
+
+function passJob(): Job<Result & { daemon: PassReport }> {
+  let isNews = true;
+  return {
+    async run(context) {
+      const result = await (await import('../../workflows/daemon/pass.ts')).daemonPass(context);
+      isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
+      return result;
+    },
+    recorded: () => isNews,
+    text: ({ changes, nodeName, daemon: { problems } }) =>
+      `${changesSection('Changes', changes)}${problems.join('\n') || `${nodeName} is as configured.`}\n`,
+  };
+}
+
+// A pass with nothing to do leaves the result of the join in place, but not that of a failure which is over.
+async function lastRunFailed({ host }: Context): Promise<boolean> {
+  return dig(parseJson((await host.target.read(RESULT_FILE)) ?? ''), 'ok') !== true;
+}

@@ -1,0 +1,56 @@
+import type { Server } from 'node:http';
+import { type Standing, problemsOf } from './supervisor.ts';
+
+/** Serves /healthz and /metrics on loopback. `onError` hears of a port that cannot be opened. */
+export async function serveMetrics(port: number, standing: Standing, onError: (error: Error) => void): Promise<Server> {
+  const { createServer } = await import('node:http');
+  const server = createServer(({ url = '' }, response) => {
+    const reply = (status: number, text: string): void =>
+      void response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(text);
+    const [path] = url.split('?');
+    const problems = problemsOf(standing);
+    if (path === '/metrics') reply(200, renderMetrics(standing));
+    else if (path !== '/healthz') reply(404, 'Try /healthz or /metrics\n');
+    else reply(problems.length > 0 ? 503 : 200, `${problems.join('\n') || 'ok'}\n`);
+  });
+  server.maxConnections = 32;
+  return server.on('error', onError).listen(port, '127.0.0.1').unref();
+}
+
+type Sample = [value: number | boolean, labels?: Record<string, string>];
+
+const PHASES = ['waiting', 'joining', 'member', 'held'];
+
+/** Prometheus' text format. */
+export function renderMetrics(standing: Standing): string {
+  const { passes, last } = standing;
+  const { phase, drift = [], certificates = [] } = last?.daemon ?? {};
+  const metrics: [name: string, help: string, samples: Sample[]][] = [
+    ['healthy', 'Whether the last pass succeeded and left no problem.', [[problemsOf(standing).length === 0]]],
+    ['phase', 'Where this host stands.', PHASES.map((name) => [name === phase, { phase: name }])],
+    ['passes_total', 'Passes by result.', Object.entries(passes).map(([result, count]) => [count, { result }])],
+    ['last_pass_success', 'Whether the last pass succeeded.', [[last?.ok ?? false]]],
+    ['last_pass_error', 'The error code of the last pass.', last?.error ? [[1, { code: last.error.code }]] : []],
+    ['last_pass_timestamp_seconds', 'When the last pass ended.', [[(last?.endedAt ?? 0) / 1000]]],
+    ['last_pass_duration_seconds', 'How long the last pass took.', [[Math.round(last?.durationMs ?? 0) / 1000]]],
+    ['drift', 'Files and settings that have drifted and are not repaired.', [[drift.length]]],
+    [
+      'certificate_expiry_timestamp_seconds',
+      'When each certificate expires.',
+      certificates.map(({ path, expiresAt }) => [Date.parse(expiresAt) / 1000, { path }]),
+    ],
+  ];
+  return metrics
+    .flatMap(([name, help, samples]) => [
+      `# HELP nodeboot_${name} ${help}\n`,
+      `# TYPE nodeboot_${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n`,
+      ...samples.map(([value, labels]) => `nodeboot_${name}${formatLabels(labels)} ${Number(value)}\n`),
+    ])
+    .join('');
+}
+
+function formatLabels(labels: Record<string, string> = {}): string {
+  const escape = (value: string): string => value.replaceAll(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
+  const pairs = Object.entries(labels).map(([name, value]) => `${name}="${escape(value)}"`);
+  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
+}

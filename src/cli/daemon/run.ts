@@ -1,0 +1,111 @@
+import { spawn } from 'node:child_process';
+import type { Server } from 'node:http';
+import { notifySystemd } from '../../host/notify.ts';
+import { ownCommand } from '../../host/own-command.ts';
+import { signatureOf } from '../../host/signature.ts';
+import { dig, parseJson } from '../../support/data.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
+import { serveMetrics } from './metrics.ts';
+import { type Outcome, type Standing, type Surroundings, problemsOf, supervise } from './supervisor.ts';
+
+// A pass has deadlines of its own. This is for one that hangs in the kernel or in a bug.
+const PASS_LIMIT_MS = 3_600_000;
+
+/** The daemon in its real surroundings. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
+export async function runDaemon(verbose: boolean): Promise<Standing> {
+  const { env } = process;
+  const { pause, stopping } = listenToOperator();
+  // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
+  notifySystemd(env, 'READY=1');
+  const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
+  if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
+
+  const command = [...(await ownCommand()), 'daemon', 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
+  const world = {
+    runPass: () => runPass(command, stopping),
+    signatureOf,
+    pause,
+    now: () => performance.now(),
+    publish: createPublisher(),
+  };
+  return supervise(world, [DEFAULT_CONFIG, CONFIG_FOLDER]);
+}
+
+function listenToOperator(): Pick<Surroundings, 'pause'> & { stopping: AbortSignal } {
+  const controller = new AbortController();
+  let reloading = false;
+  let wake = (): void => {};
+  process.on('SIGHUP', () => ((reloading = true), wake()));
+  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => (controller.abort(), wake()));
+  return {
+    stopping: controller.signal,
+    async pause(ms) {
+      if (!reloading && !controller.signal.aborted) {
+        await new Promise<void>((resolve) => {
+          const timer = setTimeout(resolve, ms);
+          wake = () => (clearTimeout(timer), resolve());
+        });
+      }
+      const asked = controller.signal.aborted ? 'stop' : reloading ? 'pass' : undefined;
+      reloading = false;
+      return asked;
+    },
+  };
+}
+
+/** The pass writes its progress to the daemon's own stderr. */
+function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<Outcome> {
+  const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
+  const child = spawn(program, args, {
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+    timeout: PASS_LIMIT_MS,
+    killSignal: 'SIGKILL',
+  });
+  const interrupt = (): void => void child.kill('SIGTERM');
+  stopping.addEventListener('abort', interrupt);
+  let output = '';
+  let failure: string | undefined;
+  child.stdout.setEncoding('utf8').on('data', (text: string) => (output += text));
+  child.on('error', ({ message }) => (failure = message));
+  return new Promise((resolve) => {
+    child.on('close', (code, signal) => {
+      stopping.removeEventListener('abort', interrupt);
+      const result = parseJson(output);
+      if (typeof dig(result, 'ok') === 'boolean') {
+        const { ok, changed, nodeName, error, daemon } = result as Outcome;
+        return resolve({ ok, changed, nodeName, error, daemon });
+      }
+      const message = `A pass ended without a result: ${failure ?? signal ?? `exit code ${code}`}`;
+      resolve({ ok: false, error: { code: 'INTERNAL', message } });
+    });
+  });
+}
+
+/** Says what is new to the log and to systemd, and keeps the metrics port as the config has it. */
+function createPublisher(): Surroundings['publish'] {
+  let said = '';
+  let port = 0;
+  let server: Promise<Server> | undefined;
+  return (standing) => {
+    const summary = (problemsOf(standing).join('; ') || `${standing.last?.nodeName} is as configured`).replaceAll(
+      '\n',
+      '; ',
+    );
+    if (summary !== said) {
+      process.stderr.write(`${summary}\n`);
+      notifySystemd(process.env, `STATUS=${summary.slice(0, 500)}`);
+    }
+    said = summary;
+
+    const wanted = standing.last?.daemon?.metricsPort ?? 0;
+    if (wanted === port) return;
+    void server?.then((open) => open.close().closeAllConnections());
+    port = wanted;
+    const failed = ({ message }: Error): void => {
+      process.stderr.write(`warning: No metrics until the next pass: ${message}\n`);
+      port = 0;
+    };
+    server = wanted ? serveMetrics(wanted, standing, failed) : undefined;
+  };
+}

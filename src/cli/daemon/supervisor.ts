@@ -1,0 +1,94 @@
+// The part of the daemon that stays in memory. It takes only types from the workflows: each pass is a process of its own.
+import type { PassReport } from '../../workflows/daemon/report.ts';
+
+/** The JSON that a pass printed. One that crashed has only an error. */
+export interface Outcome {
+  ok: boolean;
+  changed?: boolean;
+  nodeName?: string;
+  error?: { code: string; message: string };
+  daemon?: PassReport;
+}
+
+export interface Standing {
+  passes: { ok: number; failed: number };
+  last?: Outcome & { endedAt: number; durationMs: number };
+}
+
+export interface Surroundings {
+  runPass(): Promise<Outcome>;
+  /** Text that differs whenever the file, or a file in the folder, does. */
+  signatureOf(path: string): string;
+  /** Resolves after `ms`, or sooner with what the operator asks for. */
+  pause(ms: number): Promise<'pass' | 'stop' | undefined>;
+  /** Milliseconds on a clock that never steps. */
+  now(): number;
+  publish(standing: Standing): void;
+}
+
+const POLL_MS = 1000;
+const SETTLE_MS = 300;
+const LONGEST_BACKOFF_MS = 120_000;
+
+/** Runs one pass after another until it is told to stop. `watch` holds the files to follow until a pass names them. */
+export async function supervise(world: Surroundings, watch: string[]): Promise<Standing> {
+  const standing: Standing = { passes: { ok: 0, failed: 0 } };
+  for (let tries = 0; ;) {
+    // Taken before the pass, so that a change during it is not missed.
+    const before = signatures(world, watch);
+    const started = world.now();
+    const outcome = await world.runPass();
+    standing.passes[outcome.ok ? 'ok' : 'failed']++;
+    const daemon = outcome.daemon ?? standing.last?.daemon;
+    standing.last = { ...outcome, daemon, endedAt: Date.now(), durationMs: world.now() - started };
+    world.publish(standing);
+
+    watch = daemon?.watch ?? watch;
+    const next = outcome.daemon?.next ?? 'soon';
+    tries = next === 'soon' ? tries + 1 : 0;
+    const intervalMs = daemon?.intervalMs ?? Infinity;
+    const delayMs = {
+      soon: Math.min(500 * 2 ** tries, LONGEST_BACKOFF_MS, intervalMs),
+      interval: intervalMs,
+      change: Infinity,
+    };
+    const seen = new Map(watch.map((path) => [path, before.get(path) ?? world.signatureOf(path)]));
+    // A fleet that booted together must not call on its API server together.
+    const cause = await awaitCause(world, seen, delayMs[next] * (0.75 + Math.random() / 2));
+    if (cause === 'stop') return standing;
+    if (cause === 'pass') tries = 0;
+  }
+}
+
+const signatures = (world: Surroundings, paths: Iterable<string>): Map<string, string> =>
+  new Map(Array.from(paths, (path) => [path, world.signatureOf(path)]));
+
+// Polling sees a file whose folder does not exist yet, and the target of a link, which inotify would not.
+async function awaitCause(
+  world: Surroundings,
+  seen: Map<string, string>,
+  ms: number,
+): Promise<'pass' | 'stop' | 'due'> {
+  const due = world.now() + ms;
+  let changed = false;
+  for (;;) {
+    const asked = await world.pause(changed ? SETTLE_MS : Math.max(0, Math.min(POLL_MS, due - world.now())));
+    if (asked) return asked;
+    let moving = false;
+    for (const [path, signature] of seen) {
+      const current = world.signatureOf(path);
+      moving ||= current !== signature;
+      seen.set(path, current);
+    }
+    // A file that is still being written is left to settle.
+    if (changed && !moving) return 'pass';
+    changed ||= moving;
+    if (world.now() >= due) return 'due';
+  }
+}
+
+/** What keeps the node from being as it should; nothing on a healthy one. */
+export function problemsOf({ last }: Standing): string[] {
+  if (!last) return ['The first pass is under way'];
+  return last.error ? [`${last.error.code}: ${last.error.message}`] : (last.daemon?.problems ?? []);
+}

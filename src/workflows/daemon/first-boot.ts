@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Config, buildConfig, originOf } from '../../config/config.ts';
+import { MAX_CONFIG_BYTES } from '../../config/decode.ts';
+import { discoverySpecOf } from '../../config/discovery-spec.ts';
+import { MAIN_KIND } from '../../config/options.ts';
+import { invalidConfig } from '../../config/problems.ts';
+import { runSpecOf } from '../../config/run-spec.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
+import { sleep, withDeadline } from '../../support/waiting.ts';
+import { readConfigFiles } from '../config-files.ts';
+import { type Context, type Result, resultOfFailure } from '../run.ts';
+import { type Pass, takeSettings } from './pass.ts';
+import type { Phase } from './phase.ts';
+
+/** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
+export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {
+  const { report } = pass;
+  const readConfig = async (): Promise<Config> =>
+    buildConfig(undefined, { files: await readConfigFiles(pass.host, undefined) });
+  if (phase.name === 'held') {
+    Object.assign(report, { phase: 'held', problems: [phase.why] });
+    takeSettings(pass, (await readConfig().catch(() => undefined))?.documents ?? {});
+    return false;
+  }
+
+  const config = await readConfig();
+  takeSettings(pass, config.documents);
+  const { endpoint, file, tokenFile } = discoverySpecOf(config);
+  if (config.command !== 'init' && !endpoint && !file) {
+    report.problems.push(`Waiting for a config that names a cluster, in ${DEFAULT_CONFIG} or ${CONFIG_FOLDER}`);
+    return false;
+  }
+  if (runSpecOf(config).dryRun)
+    throw invalidConfig([`${originOf(config, MAIN_KIND[config.command], 'dryRun')}: the daemon makes no dry run`]);
+
+  const named = [tokenFile, file].filter((path): path is string => path?.startsWith('/') === true);
+  report.phase = 'joining';
+  report.watch.push(...named);
+  const keep = (result: Result | undefined): void => {
+    // The result of an init also holds a token.
+    const { changed = false, nodeName, facts = {}, flags = {}, changes = [], timings } = result ?? {};
+    Object.assign(pass.result, { changed, nodeName, facts, flags, changes });
+    Object.assign(pass.result.timings, timings, { total: 0 });
+  };
+  try {
+    keep(await makeNode(pass, config, named));
+    return true;
+  } catch (error) {
+    keep(resultOfFailure(error));
+    throw error;
+  }
+}
+
+async function makeNode(pass: Pass, config: Config, named: string[]): Promise<Result> {
+  const { join } = await import('../join/join.ts');
+  // A control plane has work to do after its commit point, which no later pass would finish.
+  if (config.documents.JoinConfiguration?.controlPlane) return join(config, pass);
+  return untilInputsChange(pass, named, (context) => join(config, context));
+}
+
+/** A join that waits with an expired token or a wrong endpoint gives way as soon as that is mended. */
+async function untilInputsChange<T>(pass: Pass, named: string[], work: (context: Context) => Promise<T>): Promise<T> {
+  const read = (): Promise<unknown> =>
+    Promise.all([
+      readConfigFiles(pass.host, undefined),
+      ...named.map((path) => pass.host.files.readBytes(path, MAX_CONFIG_BYTES)),
+    ]);
+  const before = await read();
+  const controller = new AbortController();
+  return withDeadline(pass.signal, Infinity, (signal) => {
+    const watch = async (): Promise<never> => {
+      do await sleep(1000, signal);
+      while (isDeepStrictEqual(await read().catch(() => undefined), before));
+      throw new NodebootError('INTERRUPTED', 'The config changed during the join', 'The daemon starts again with it.');
+    };
+    watch().catch((reason: unknown) => controller.abort(reason));
+    return work({ ...pass, signal: controller.signal });
+  });
+}

@@ -1,0 +1,34 @@
+import type { Config } from '../../config/config.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { readConfigFiles } from '../config-files.ts';
+import type { State } from '../state.ts';
+import { readCertificates } from '../status.ts';
+import { changesInputs, configInUse, configWanted } from './inputs.ts';
+import { maintainNode } from './maintain.ts';
+import { type Pass, takeSettings } from './pass.ts';
+import { refuseIfRejected, reject } from './rejection.ts';
+
+/** Brings a node into line with its config files. If those will not do, it is kept in line with the config it has. */
+export async function tendMember(pass: Pass, state: State): Promise<void> {
+  const { host, report } = pass;
+  Object.assign(report, { phase: 'member', problems: [], certificates: await readCertificates(pass) });
+  takeSettings(pass, state.inputs);
+
+  let wanted: Config | undefined;
+  try {
+    wanted = configWanted(state, await readConfigFiles(host, undefined));
+    if (changesInputs(wanted, state)) await refuseIfRejected(host.target, wanted);
+    await maintainNode(pass, wanted, state);
+    takeSettings(pass, wanted.documents);
+  } catch (error) {
+    if (!(error instanceof NodebootError) || pass.signal.aborted || error.code === 'UNDO_FAILED') throw error;
+    if (wanted && !changesInputs(wanted, state)) throw error;
+    // A config that was refused before it touched the host costs nothing to judge again.
+    if (wanted && error.exitCode === 6) await reject(host.target, wanted, error);
+    await maintainNode(pass, configInUse(state), state).catch((other: unknown) => {
+      if (!(other instanceof NodebootError)) throw other;
+      if (other.message !== error.message) pass.reporter.warn(other.message);
+    });
+    throw error;
+  }
+}

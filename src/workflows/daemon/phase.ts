@@ -1,0 +1,27 @@
+import type { Files } from '../../host/files.ts';
+import { type JournalEntry, readJournal } from '../../plan/journal.ts';
+import { KUBELET_CLIENT_PEM, NO_JOIN_FILE, STATE_FILE } from '../../support/paths.ts';
+import { readIdentity } from '../node/identity.ts';
+import { type State, readState } from '../state.ts';
+
+export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name: 'held'; why: string };
+
+/** Where this host stands. The caller holds the lock, so an open journal is that of a run which was killed. */
+export async function findPhase(files: Files): Promise<Phase> {
+  const state = await readState(files);
+  const identity = await readIdentity(files, state);
+  const unfinished = (await readJournal(files))?.entries.some(beginsNode) ?? false;
+  if (state?.cluster && identity && !unfinished) return { name: 'member', state };
+
+  const held = (why: string): Phase => ({ name: 'held', why });
+  if (await files.lstat(NO_JOIN_FILE)) return held(`${NO_JOIN_FILE} exists, as after a reset. Remove it to join again`);
+  if (unfinished) return { name: 'new' };
+  if (identity) return held("Another tool joined this node. 'nodeboot join' adopts it");
+  // kubeadm's reset takes the credentials, and knows nothing of state.json.
+  if (state?.cluster) return held("The node's credentials are gone, as after a reset. 'nodeboot join' joins it again");
+  return { name: 'new' };
+}
+
+const beginsNode = (entry: JournalEntry): boolean =>
+  entry.kind === 'contents' ||
+  (entry.kind === 'file' && !entry.existed && [STATE_FILE, KUBELET_CLIENT_PEM].includes(entry.target));

@@ -2,6 +2,7 @@ export { createContext, type ContextOptions } from './cli/context.ts';
 export { parseConfig, type Config } from './config/config.ts';
 export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
 
+export { bake, type BakeOptions } from './workflows/bake/bake.ts';
 export { check } from './workflows/check.ts';
 export { init, type InitOptions, type InitResult } from './workflows/init/init.ts';
 export { join, type JoinOptions } from './workflows/join/join.ts';

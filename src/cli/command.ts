@@ -66,6 +66,8 @@ export async function readConfig(
   command: Command,
   kind: ConfigCommand | undefined,
   rules: OptionRule[],
+  // A reset must work on a host whose config is broken, so it reads only a file that it is given.
+  { namedOnly = kind === 'reset' } = {},
 ): Promise<Config> {
   const [{ buildConfig }, { readConfigFiles }] = await Promise.all([
     import('../config/config.ts'),
@@ -73,13 +75,8 @@ export async function readConfig(
   ]);
   const options: OptionValues = { ...optionValues(command), ENDPOINT: command.args[0] };
   const named = options['--config'] as string | undefined;
-  // A reset must work on a host whose config is broken, so it reads only a file that it is given.
   const files =
-    named === '-'
-      ? [await readStandardInput()]
-      : kind === 'reset' && !named
-        ? []
-        : await readConfigFiles(context.host, named);
+    named === '-' ? [await readStandardInput()] : namedOnly && !named ? [] : await readConfigFiles(context.host, named);
   return buildConfig(kind, { files, rules, options, env: context.env });
 }
 

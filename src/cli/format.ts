@@ -22,6 +22,12 @@ export const factsSection = ({ facts = {} }: Partial<Result>): string =>
     Object.entries(facts).flatMap(([name, fact]) => (fact ? [[name, String(fact.value), `(${fact.source})`]] : [])),
   );
 
+export const checksSection = ({ checks = [] }: Partial<Result>): string =>
+  section(
+    'Checks',
+    checks.map(({ outcome, check, message }) => [outcome, check, message]),
+  );
+
 export const changesSection = (title: string, changes: Result['changes'] = []): string =>
   section(
     title,

@@ -2,15 +2,18 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { NodebootError } from '../support/errors.ts';
 import { addExamples, setJob } from './command.ts';
+import { addBake } from './commands/bake.ts';
 import { addCheck } from './commands/check.ts';
+import { addCompletion } from './commands/completion.ts';
 import { addConfig } from './commands/config.ts';
+import { addDaemon } from './commands/daemon.ts';
 import { addHollow } from './commands/hollow.ts';
 import { addImages } from './commands/images.ts';
 import { addInit } from './commands/init.ts';
-import { addDaemon } from './commands/daemon.ts';
 import { addJoin } from './commands/join.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
+import { addUserData } from './commands/user-data.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodeboot')
@@ -26,7 +29,10 @@ export function createProgram(): Command {
   addReset(program);
   addHollow(program);
   addImages(addConfig(program));
+  addBake(program);
+  addUserData(program);
   addDaemon(program);
+  addCompletion(program);
   setJob(program.command('version').description("print nodeboot's version"), () => ({
     run: () => Promise.resolve({ version: manifest.version }),
     text: ({ version }) => `${version}\n`,

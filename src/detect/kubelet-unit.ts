@@ -4,7 +4,9 @@ import { compareText } from '../support/data.ts';
 import { type TextFile, type Word, expandCommandLine, parseUnit } from '../kubelet/command-line.ts';
 
 /** Highest first: of two files with one name, systemd reads only the first. */
-const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map((base) => `${base}/systemd/system`);
+export const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map(
+  (base) => `${base}/systemd/system`,
+);
 
 /** The kubelet's unit and its drop-ins in the order in which they apply, as they will be once `planned` is written. */
 export async function readKubeletUnit(files: Files, planned: TextFile[] = []): Promise<TextFile[]> {

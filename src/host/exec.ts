@@ -18,7 +18,15 @@ export interface Exec {
 }
 
 // cloud-init, sudo and Packer often run with a PATH that lacks some of these.
-const USUAL_FOLDERS = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin', '/opt/bin'];
+export const USUAL_FOLDERS = [
+  '/usr/local/sbin',
+  '/usr/local/bin',
+  '/usr/sbin',
+  '/usr/bin',
+  '/sbin',
+  '/bin',
+  '/opt/bin',
+];
 
 export function createExec(env: Record<string, string | undefined>): Exec {
   const folders = [...new Set([...(env.PATH ?? '').split(':'), ...USUAL_FOLDERS])].filter((path) => isAbsolute(path));

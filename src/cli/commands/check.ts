@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS } from '../../config/options.ts';
 import type { Result } from '../../workflows/run.ts';
 import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
-import { factsSection, section } from '../format.ts';
+import { checksSection, factsSection } from '../format.ts';
 
 const OPTIONS = [...DISCOVERY_OPTIONS, ...NODE_OPTIONS];
 
@@ -23,9 +23,4 @@ export function addCheck(program: Command): void {
   addExamples(command, 'nodeboot check', 'nodeboot check --config node.yaml -o json');
 }
 
-const report = (result: Partial<Result>): string =>
-  factsSection(result) +
-  section(
-    'Checks',
-    (result.checks ?? []).map(({ outcome, check, message }) => [outcome, check, message]),
-  );
+const report = (result: Partial<Result>): string => factsSection(result) + checksSection(result);

@@ -9,7 +9,7 @@ import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand } from '../phase.ts';
 
-const OPTIONS = [...INIT_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
+export const INIT_COMMAND_OPTIONS = [...INIT_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
 
 export function addInit(program: Command): void {
   const command = program.command('init').description('make this host the first control plane of a new cluster');
@@ -29,7 +29,7 @@ export function addInit(program: Command): void {
 }
 
 const withOptions = (command: Command): Command =>
-  addOptions(command.option(...CONFIG_OPTION), OPTIONS)
+  addOptions(command.option(...CONFIG_OPTION), INIT_COMMAND_OPTIONS)
     .option('--diff', 'with --dry-run, show every file and API object in full')
     .option('--skip-token-print', 'leave the token out of the output')
     .option('--skip-certificate-key-print', 'leave the certificate key out of the output')
@@ -53,7 +53,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
   let standalone = false;
   return {
     async run(context) {
-      const config = await readConfig(context, command, 'init', OPTIONS);
+      const config = await readConfig(context, command, 'init', INIT_COMMAND_OPTIONS);
       dryRun ||= config.documents.InitConfiguration?.dryRun === true;
       standalone = config.documents.NodebootConfiguration?.standalone === true;
       // Whoever asks for a diff expects to change nothing.

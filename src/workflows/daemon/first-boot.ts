@@ -6,12 +6,12 @@ import { MAIN_KIND } from '../../config/options.ts';
 import { invalidConfig } from '../../config/problems.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, STATE_FOLDER } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { readConfigFiles } from '../config-files.ts';
 import { type Context, type Result, resultOfFailure } from '../run.ts';
 import { type Pass, takeSettings } from './pass.ts';
-import type { Phase } from './phase.ts';
+import { type Phase, UNFINISHED_FILE } from './phase.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
 export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {
@@ -45,6 +45,8 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
   };
   try {
     keep(await makeNode(pass, config, named));
+    // A standalone kubelet stays here, where each pass runs its init again.
+    report.phase = 'member';
     return true;
   } catch (error) {
     keep(resultOfFailure(error));
@@ -54,9 +56,16 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
 
 async function makeNode(pass: Pass, config: Config, named: string[]): Promise<Result> {
   const { join } = await import('../join/join.ts');
-  // A control plane has work to do after its commit point, which no later pass would finish.
-  if (config.documents.JoinConfiguration?.controlPlane) return join(config, pass);
-  return untilInputsChange(pass, named, (context) => join(config, context));
+  const isInit = config.command === 'init';
+  if (!isInit && !config.documents.JoinConfiguration?.controlPlane)
+    return untilInputsChange(pass, named, (context) => join(config, context));
+
+  const { target } = pass.host;
+  await target.makeFolder(STATE_FOLDER, 0o700);
+  await target.write(UNFINISHED_FILE, '', 0o600);
+  const result = await (isInit ? (await import('../init/init.ts')).init : join)(config, pass);
+  await target.remove(UNFINISHED_FILE);
+  return result;
 }
 
 /** A join that waits with an expired token or a wrong endpoint gives way as soon as that is mended. */

@@ -32,5 +32,7 @@ export function configWanted(state: State, files: ConfigFile[]): Config {
   return { ...configOfLayers(command, [...files.flatMap(layersOfFile), ...displacing, ...given]), overrides };
 }
 
+export const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+
 export const changesInputs = ({ documents }: Config, { inputs }: State): boolean =>
-  !isDeepStrictEqual(JSON.parse(JSON.stringify(lastingInputs(documents))), inputs);
+  !isDeepStrictEqual(asStored(lastingInputs(documents)), inputs);

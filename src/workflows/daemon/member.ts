@@ -1,9 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/config.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { readConfigFiles } from '../config-files.ts';
 import type { State } from '../state.ts';
 import { readCertificates } from '../status.ts';
-import { changesInputs, configInUse, configWanted } from './inputs.ts';
+import { asStored, changesInputs, configInUse, configWanted } from './inputs.ts';
 import { maintainNode } from './maintain.ts';
 import { type Pass, takeSettings } from './pass.ts';
 import { refuseIfRejected, reject } from './rejection.ts';
@@ -16,7 +17,7 @@ export async function tendMember(pass: Pass, state: State): Promise<void> {
 
   let wanted: Config | undefined;
   try {
-    wanted = configWanted(state, await readConfigFiles(host, undefined));
+    wanted = withClusterInUse(pass, configWanted(state, await readConfigFiles(host, undefined)), state);
     if (changesInputs(wanted, state)) await refuseIfRejected(host.target, wanted);
     await maintainNode(pass, wanted, state);
     takeSettings(pass, wanted.documents);
@@ -31,4 +32,17 @@ export async function tendMember(pass: Pass, state: State): Promise<void> {
     });
     throw error;
   }
+}
+
+/** The daemon tends the kubelet. Restarting a control plane's pods is for an operator to begin. */
+function withClusterInUse({ reporter }: Pass, config: Config, { command, inputs }: State): Config {
+  if (command !== 'init') return config;
+  const documents = { ...config.documents };
+  for (const kind of ['ClusterConfiguration', 'KubeProxyConfiguration'] as const) {
+    if (isDeepStrictEqual(asStored(documents[kind] ?? {}), inputs[kind] ?? {})) continue;
+    reporter.warn(`The ${kind} has changed, and the daemon does not apply that. Run 'nodeboot init'.`);
+    if (inputs[kind]) Object.assign(documents, { [kind]: inputs[kind] });
+    else delete documents[kind];
+  }
+  return { ...config, documents };
 }

@@ -1,8 +1,11 @@
 import type { Files } from '../../host/files.ts';
 import { type JournalEntry, readJournal } from '../../plan/journal.ts';
-import { KUBELET_CLIENT_PEM, NO_JOIN_FILE, STATE_FILE } from '../../support/paths.ts';
+import { KUBELET_CLIENT_PEM, NO_JOIN_FILE, STATE_FILE, STATE_FOLDER } from '../../support/paths.ts';
 import { readIdentity } from '../node/identity.ts';
 import { type State, readState } from '../state.ts';
+
+/** There while the daemon is making a control plane, which has work to do after its commit point. */
+export const UNFINISHED_FILE = `${STATE_FOLDER}/first-boot`;
 
 export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name: 'held'; why: string };
 
@@ -10,7 +13,8 @@ export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name:
 export async function findPhase(files: Files): Promise<Phase> {
   const state = await readState(files);
   const identity = await readIdentity(files, state);
-  const unfinished = (await readJournal(files))?.entries.some(beginsNode) ?? false;
+  const unfinished =
+    (await readJournal(files))?.entries.some(beginsNode) || (identity && (await files.lstat(UNFINISHED_FILE)));
   if (state?.cluster && identity && !unfinished) return { name: 'member', state };
 
   const held = (why: string): Phase => ({ name: 'held', why });

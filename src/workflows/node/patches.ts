@@ -34,7 +34,7 @@ export async function readPatches({ host: { files }, reporter }: Run, folder: st
   return patches;
 }
 
-async function filesBelow(files: Files, folder: string): Promise<string[]> {
+export async function filesBelow(files: Files, folder: string): Promise<string[]> {
   const paths = (await files.list(folder)).filter((name) => !name.startsWith('.')).map((name) => `${folder}/${name}`);
   const expand = async (path: string): Promise<string[]> =>
     (await files.lstat(path))?.type === 'folder' ? filesBelow(files, path) : [path];

@@ -50,7 +50,7 @@ export async function fileSteps(run: Run, spec: ResetSpec): Promise<Step[]> {
     };
     steps.push({ action: 'remove', target: path, perform });
   }
-  return [...(state?.cluster ? await holdDaemon(run) : []), ...(await openRcSteps(run)), ...steps];
+  return [...(state ? await holdDaemon(run) : []), ...(await openRcSteps(run)), ...steps];
 }
 
 /** The config files outlive a reset, and the daemon would join by them again. */

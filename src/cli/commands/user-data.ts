@@ -1,0 +1,38 @@
+import type { Command } from 'commander';
+import { ENDPOINT_ARGUMENT, type OptionRule } from '../../config/options.ts';
+import type { UserDataOptions } from '../../workflows/user-data.ts';
+import { addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { INIT_COMMAND_OPTIONS } from './init.ts';
+import { JOIN_OPTIONS } from './join.ts';
+
+export function addUserData(program: Command): void {
+  const group = program.command('user-data').description('print a cloud-config that makes a new machine a node');
+  const join = group
+    .command('join')
+    .description("for a machine that joins a cluster; it takes join's options")
+    .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
+  addExamples(
+    define(join, 'join', JOIN_OPTIONS),
+    'nodeboot user-data join 10.0.0.1:6443 --token-file token --discovery-token-ca-cert-hash sha256:HEX > user-data',
+  );
+  const init = group.command('init').description("for the first control plane of a cluster; it takes init's options");
+  addExamples(
+    define(init, 'init', INIT_COMMAND_OPTIONS),
+    'nodeboot user-data init --pod-network-cidr 10.244.0.0/16 --token-file token > user-data',
+  );
+}
+
+function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Command {
+  const rules = all.filter(({ flags }) => flags !== '--dry-run');
+  addOptions(command.option('--config <file>', 'a config file, or - for standard input'), rules)
+    .option('--download <url>', 'for an image without nodeboot: where the machine gets the executable')
+    .option('--download-sha256 <hex>', "that executable's checksum");
+  return setJob(command, () => ({
+    async run(context) {
+      const config = await readConfig(context, command, kind, [ENDPOINT_ARGUMENT, ...rules], { namedOnly: true });
+      const { renderUserData } = await import('../../workflows/user-data.ts');
+      return { userData: await renderUserData(config, context.host.files, command.opts<UserDataOptions>()) };
+    },
+    text: ({ userData }) => userData,
+  }));
+}

@@ -9,8 +9,22 @@ export const projectRoot = fileURLToPath(new URL('..', import.meta.url));
 const modified = (path) => statSync(join(projectRoot, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 if (!modified('node_modules/esbuild') || modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
-  execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
-    cwd: projectRoot,
-    stdio: ['ignore', 2, 2],
-  });
+  // As part of `npm install --global` or `npm pack --dry-run`, this npm would inherit those settings.
+  execFileSync(
+    'npm',
+    [
+      'ci',
+      '--global=false',
+      '--dry-run=false',
+      '--include=dev',
+      '--ignore-scripts',
+      '--no-audit',
+      '--no-fund',
+      '--loglevel=error',
+    ],
+    {
+      cwd: projectRoot,
+      stdio: ['ignore', 2, 2],
+    },
+  );
 }

@@ -28,14 +28,13 @@ async function credentials(files: Files): Promise<Finding[]> {
   return found.length > 0 ? [fail('Credentials', `It holds ${found.join(', ')}`, RESET)] : [];
 }
 
-async function tokens(files: Files, config: Config): Promise<Finding[]> {
-  const hint = "Take it out, and give it to each machine as it boots: see 'nodeboot user-data'.";
-  const { documents } = config;
+async function tokens(files: Files, { documents, overrides }: Config): Promise<Finding[]> {
+  const discoveryFile = documents.JoinConfiguration?.discovery?.file?.kubeConfigPath;
   const instances = await files.list('/var/lib/cloud/instances');
   const candidates = [
     ...(await filesBelow(files, '/etc/nodeboot')),
     documents.NodebootConfiguration?.tokenFile,
-    documents.JoinConfiguration?.discovery?.file?.kubeConfigPath,
+    discoveryFile,
     '/etc/default/nodeboot',
     ...instances.map((id) => `/var/lib/cloud/instances/${id}/user-data.txt`),
   ].filter((path): path is string => path?.startsWith('/') === true);
@@ -43,24 +42,25 @@ async function tokens(files: Files, config: Config): Promise<Finding[]> {
   const found: string[] = [];
   for (const path of new Set(candidates)) {
     const text = (await files.readBytes(path, MAX_CONFIG_BYTES))?.toString() ?? '';
-    // Outside nodeboot's own files, a password is none of its business.
-    const isOwn = !/^\/(var\/lib\/cloud|etc\/default)\//.test(path);
-    if (isOwn ? maskSecrets(text) !== text : /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/.test(text)) found.push(path);
+    const masked = maskSecrets(text);
+    // A kubeconfig has many kinds of credential. Elsewhere, only a bootstrap token is nodeboot's business.
+    if (path === discoveryFile ? masked !== text : masked.includes('.<redacted>')) found.push(path);
   }
-  // A config may be named with --config, or saved as UTF-16.
-  const inConfig = JSON.stringify(withoutSecrets(documents, '')) !== JSON.stringify(withoutSecrets(documents));
-  if (found.length === 0 && inConfig) found.push('the config');
+  const hasSecret = JSON.stringify(withoutSecrets(documents, '')) !== JSON.stringify(withoutSecrets(documents));
+  // Only a config that was read from /etc/nodeboot has overrides, and only that one is part of the image.
+  if (found.length === 0 && overrides && hasSecret) found.push('the config in /etc/nodeboot');
+  const hint = "Take it out, and give it to each machine as it boots: see 'nodeboot user-data'.";
   return found.map((place) => fail('Token', `A token or key is in ${place}`, hint));
 }
 
 async function names(files: Files, config: Config): Promise<Finding[]> {
   const findings: Finding[] = [];
   const given = nodeSpecOf(config).given.nodeName;
-  if (given) {
+  if (given && config.overrides) {
     const hint = 'Leave it out, and each node takes its hostname.';
     findings.push(fail('NodeName', `${given.source} would name every node ${given.value}`, hint));
   }
-  for (const path of [paths.STATE_FILE, paths.KUBELET_ENV_FILE, paths.KUBELET_CONFIG]) {
+  for (const path of [paths.STATE_FILE, paths.KUBELET_ENV_FILE]) {
     if (await files.lstat(path)) return [...findings, fail('NodeName', `${path} describes a node`, RESET)];
   }
   return findings;

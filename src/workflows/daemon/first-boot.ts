@@ -16,15 +16,13 @@ import { type Phase, UNFINISHED_FILE } from './phase.ts';
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
 export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {
   const { report } = pass;
-  const readConfig = async (): Promise<Config> =>
-    buildConfig(undefined, { files: await readConfigFiles(pass.host, undefined) });
   if (phase.name === 'held') {
     Object.assign(report, { phase: 'held', problems: [phase.why] });
-    takeSettings(pass, (await readConfig().catch(() => undefined))?.documents ?? {});
+    takeSettings(pass, (await readConfig(pass).catch(() => undefined))?.documents ?? {});
     return false;
   }
 
-  const config = await readConfig();
+  const config = await readConfig(pass);
   takeSettings(pass, config.documents);
   const { endpoint, file, tokenFile } = discoverySpecOf(config);
   if (config.command !== 'init' && !endpoint && !file) {
@@ -52,6 +50,14 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
     keep(resultOfFailure(error));
     throw error;
   }
+}
+
+/** An image for both roles may carry a JoinConfiguration, which makes a join only once it names a cluster. */
+async function readConfig({ host }: Pass): Promise<Config> {
+  const files = await readConfigFiles(host, undefined);
+  const config = buildConfig('join', { files });
+  const { endpoint, file } = discoverySpecOf(config);
+  return config.documents.InitConfiguration && !endpoint && !file ? buildConfig('init', { files }) : config;
 }
 
 async function makeNode(pass: Pass, config: Config, named: string[]): Promise<Result> {

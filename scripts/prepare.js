@@ -1,0 +1,16 @@
+// Builds what the npm package carries: the command, and the library with its types.
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import './build.js';
+import { projectRoot } from './install.js';
+
+// `npm run lint` checks the types, so an install need not wait for that.
+const options = `--ignoreConfig --noCheck --declaration --rewriteRelativeImportExtensions --verbatimModuleSyntax --strict
+  --noUncheckedIndexedAccess --module nodenext --target es2023 --types node --rootDir src --outDir dist/lib src/index.ts`;
+
+rmSync(join(projectRoot, 'dist/lib'), { recursive: true, force: true });
+execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', ...options.split(/\s+/)], {
+  cwd: projectRoot,
+  stdio: ['ignore', 2, 2],
+});

@@ -3,7 +3,9 @@ import { findErrorLine } from '../kubelet/log.ts';
 
 // The kubelet has no flag that only validates. With these it checks its flags and config, and then exits for want of a
 // lock file before it touches anything. The lab tests pin that order for each version.
-const STOP_EARLY = [
+export const STOP_EARLY = [
+  // A new node has no CA file yet.
+  '--client-ca-file=',
   '--tls-cert-file=/dev/null',
   '--tls-private-key-file=/dev/null',
   '--exit-on-lock-contention',

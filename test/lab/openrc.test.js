@@ -1,0 +1,55 @@
+import { mkdtemp, readdir, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import test from 'ava';
+import { execa } from 'execa';
+import { freshWorker } from '../helpers/lab-worker.js';
+import { removeHosts, runPod, startKubeadmControlPlane } from '../helpers/lab.js';
+
+test.after.always(removeHosts);
+
+/** Makes Debian's OpenRC the host's service manager. systemd stays process 1, but no longer shows as booted. */
+async function switchToOpenRc(host) {
+  const folder = await mkdtemp(join(tmpdir(), 'openrc-'));
+  const download = () => execa('apt-get', ['download', 'openrc', 'librc1', 'libeinfo1'], { cwd: folder });
+  await download().catch(() => execa('apt-get', ['update', '-qq']).then(download));
+  for (const name of await readdir(folder)) {
+    const { stdout: input } = await execa('dpkg-deb', ['--fsys-tarfile', join(folder, name)], {
+      encoding: 'buffer',
+      stripFinalNewline: false,
+    });
+    await host.sh('tar -x --keep-directory-symlink -C /', { input });
+  }
+  await rm(folder, { recursive: true });
+  await host.sh(`sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /etc/containerd/config.toml && systemctl restart containerd
+    rmdir /run/systemd/system && mkdir -p /run/openrc /etc/runlevels/default && echo default > /run/openrc/softlevel
+    echo 'rc_cgroup_mode=none' >> /etc/rc.conf && rc-update -u`);
+}
+
+test('under real OpenRC: a join, a second run, a kubelet that exits, and a reset', async (t) => {
+  const cp = await startKubeadmControlPlane('cp', 10);
+  const host = await freshWorker(cp);
+  await switchToOpenRc(host);
+  const args = `join ${cp.joinArgs} --kubelet-arg 'provider-id=a b<c$d"e'`;
+
+  const { json, stderr } = await host.nodeboot(args);
+  t.like(json, { ok: true, facts: { initSystem: { value: 'openrc' } } }, stderr);
+  t.regex(
+    await host.sh('cat /proc/$(cat /run/openrc/options/kubelet/child_pid)/cmdline'),
+    /\0--provider-id=a b<c\$d"e\0/,
+  );
+  t.is(await runPod(cp, 'w1', 'echo hello'), 'hello');
+  t.false((await host.nodeboot(args)).json.changed);
+
+  t.regex(
+    (await host.nodeboot(`${args} --kubelet-arg kube-reserved=memory=9000Gi`)).json.error.message,
+    /Failed to start ContainerManager/,
+  );
+  t.true((await host.nodeboot('reset --force')).json.ok);
+  t.is(
+    await host.sh(
+      'ls /etc/init.d/kubelet /etc/conf.d/kubelet /etc/runlevels/default/kubelet 2>/dev/null; pgrep -x kubelet || true',
+    ),
+    '',
+  );
+});

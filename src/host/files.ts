@@ -198,9 +198,13 @@ function diskStateOf(path: string): 'writable' | 'read-only' | 'full' {
 function makeFolder(path: string, mode: number): void {
   if (fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
   makeFolder(dirname(path), 0o755);
-  // With `recursive`, losing a race to another process is no error.
-  fs.mkdirSync(path, { mode, recursive: true });
-  fs.chmodSync(path, mode);
+  try {
+    fs.mkdirSync(path, mode);
+    fs.chmodSync(path, mode);
+  } catch (error) {
+    // Another run may have got there first.
+    if (!fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) throw error;
+  }
 }
 
 async function syncFolderOf(path: string): Promise<void> {

@@ -16,5 +16,6 @@ export function collectLicences(node) {
 
 function notice(title, folder) {
   const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+  if (!file && title.startsWith('Node.js')) console.warn(`warning: ${folder} has no LICENSE of Node.js to pass on`);
   return `==== ${title} ====\n${file ? `\n${readFileSync(join(folder, file), 'utf8').trim()}\n` : ''}`;
 }

@@ -3,9 +3,12 @@ import { nodeSpecOf } from '../../config/node-spec.ts';
 import { DEFAULT_REPOSITORY, withDefaults } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
 import { detectRuntime } from '../../detect/runtime.ts';
+import { isDockershim } from '../../kubelet/flags.ts';
 import { pauseImage } from '../../kubelet/version-table.ts';
 import { digString, parseJson } from '../../support/data.ts';
+import { NotYet } from '../../support/errors.ts';
 import { type Finding, fail, pass, unknown } from '../../support/findings.ts';
+import { retry } from '../../support/waiting.ts';
 import { withRuntime } from '../control-plane/runtime.ts';
 import { pullImages } from '../images.ts';
 import { type Run, recordChanges } from '../run.ts';
@@ -25,6 +28,7 @@ export async function provideImages(run: Run, config: Config, request: ImageRequ
   const policy = (config.command === 'init' ? InitConfiguration : JoinConfiguration)?.nodeRegistration ?? {};
   const socket = (await run.host.initSystem()) && (await findRuntime(run, config, request.kubeletVersion));
   if (!socket) return [unknown(CHECK, 'No container runtime is running, so images are neither checked nor pulled')];
+  if (typeof socket !== 'string') return [socket];
 
   const { images, missing } = await withRuntime(run, socket, async (cri) => {
     // The runtime, and not the kubelet, decides which pause image a pod gets.
@@ -47,11 +51,22 @@ export async function provideImages(run: Run, config: Config, request: ImageRequ
   return failures.length > 0 ? failures : [pass(CHECK, `The runtime has ${images.join(', ')}`)];
 }
 
-async function findRuntime({ host }: Run, config: Config, version: string): Promise<string | undefined> {
-  const { facts, findings } = await detectRuntime(host, nodeSpecOf(config).given, () => Promise.resolve(version), true);
-  return findings.some(({ check, outcome }) => check === 'CRI' && outcome === 'pass')
-    ? facts.criSocket.value
-    : undefined;
+/** Undefined when none is running. One that is slow is waited for, and one that is broken is a failure. */
+function findRuntime(run: Run, config: Config, version: string): Promise<string | Finding | undefined> {
+  return retry(run, async () => {
+    const { facts, findings } = await detectRuntime(
+      run.host,
+      nodeSpecOf(config).given,
+      () => Promise.resolve(version),
+      true,
+    );
+    const socket = facts.criSocket.value;
+    const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
+    if (!failure) return isDockershim(socket) ? undefined : socket;
+    if (/^No container runtime|nothing listens there|^'docker info'/.test(failure.message)) return undefined;
+    if (failure.transient) throw new NotYet('PREFLIGHT_FAILED', `[CRI] ${failure.message}`, failure.hint ?? '');
+    return failure;
+  });
 }
 
 function imagesFor({ documents }: Config, { role, kubeletVersion }: ImageRequest, pause: string | undefined): string[] {

@@ -1,0 +1,68 @@
+// What the tests of machine images share: the release, Packer, and booting a host with user-data.
+import { existsSync } from 'node:fs';
+import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+import { LAB_NAME, lab, startHost } from './lab.js';
+
+export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export async function findDeb() {
+  const name = (await readdir(projectPath('release'))).find((file) => file.endsWith('.deb'));
+  return projectPath(`release/${name}`);
+}
+
+/** What the executable prints for `user-data ARGS`. */
+export const userData = async (args) =>
+  (await execa(projectPath('release/nodeboot'), ['user-data', ...args.split(' ')])).stdout;
+
+export async function inScratch(work) {
+  const folder = await mkdtemp(join(tmpdir(), 'nodeboot-'));
+  return work(folder).finally(() => rm(folder, { recursive: true }));
+}
+
+/** Reboots a host as a new cloud instance. */
+export const bootWith = (host, text) =>
+  inScratch(async (folder) => {
+    await writeFile(join(folder, 'user-data'), text);
+    await lab(['user-data', host.name, join(folder, 'user-data')]);
+  });
+
+/** A host with neither nodeboot nor Node.js. */
+export async function startBareHost(...args) {
+  const host = await startHost(...args);
+  await host.sh('rm -f /usr/local/bin/nodeboot /usr/local/bin/node');
+  return host;
+}
+
+async function installPacker() {
+  const prefix = `${process.env.LAB_DIR ?? '/var/tmp/nodeboot-lab'}/packer`;
+  if (!existsSync(`${prefix}/bin/packer`))
+    await execa('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', 'packer']);
+  return `${prefix}/bin/packer`;
+}
+
+/** Validates the example template, and runs it against a host over ssh. Gives Packer's output. */
+export const runPacker = (host, role) =>
+  inScratch(async (folder) => {
+    await host.sh(
+      `ssh-keygen -q -t ed25519 -N '' -f /run/key && install -D -m 600 /run/key.pub /root/.ssh/authorized_keys`,
+    );
+    await host.sh('systemctl start ssh');
+    await writeFile(join(folder, 'key'), await host.read('/run/key'), { mode: 0o600 });
+    const variables = { deb: await findDeb(), role, ssh_host: host.address, ssh_private_key_file: join(folder, 'key') };
+    const args = [
+      ...Object.entries(variables).map(([name, value]) => `-var=${name}=${value}`),
+      projectPath('examples/packer'),
+    ];
+    const packer = ['netns', 'exec', `${LAB_NAME}-hub`, await installPacker()];
+    const options = { cwd: folder, env: { CHECKPOINT_DISABLE: '1', PACKER_NO_COLOR: '1', HOME: folder } };
+    await execa('ip', [...packer, 'validate', ...args], options);
+    return (await execa('ip', [...packer, 'build', ...args], options)).stdout;
+  });
+
+/** The arguments of the kubelet that runs now. */
+export const kubeletArgs = async (host) =>
+  (await host.sh('cat /proc/$(systemctl show -P MainPID kubelet)/cmdline')).split('\0');

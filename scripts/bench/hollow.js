@@ -84,7 +84,7 @@ async function workloads(cp) {
 async function kubeconfig() {
   const cp = await startHollowControlPlane();
   const perNode = [];
-  for (const nodes of [500, 1500, 5000]) {
+  for (const nodes of [500, 5000]) {
     const started = performance.now();
     const fleet = await launchHollow(
       cp,
@@ -106,6 +106,7 @@ async function kubeconfig() {
     note("nodeboot's processor time until Ready", seconds(joined.nodeboot));
     note('processor time in the next minute', spent(joined, held));
     note('API errors', errorsOf(json));
+    for (const warning of json.warnings) note('warning', warning);
     perNode.push({ memory: peakMemoryMiB / nodes, CPU: held.nodeboot / nodes });
   }
   for (const measure of ['memory', 'CPU']) {

@@ -13,7 +13,7 @@ import type { Machine } from './node-object.ts';
 import type { NodeObject } from './objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
-import { eachAtMost } from './pool.ts';
+import { type Gate, eachAtMost } from './pool.ts';
 import type { Member } from './removal.ts';
 import type { Tally } from './tally.ts';
 
@@ -22,6 +22,8 @@ export interface Entrance {
   /** The client that a node uses for the rest of its life. */
   connect(name: string, waiting: Waiting): Promise<Api>;
   feed: Feed;
+  /** Every renewal of a Lease passes here. */
+  renewals: Gate;
 }
 
 export interface Census {
@@ -77,15 +79,21 @@ export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entra
     census.registered++;
 
     const track = tracker(started);
-    const node = startNode(api, machine, registered, systemClock, {
-      seen: track,
-      failed: (error) => life.fail(error),
-      deleted() {
-        track(undefined);
-        nodes.delete(node);
-        members.delete(member);
+    const node = startNode(
+      api,
+      machine,
+      registered,
+      { clock: systemClock, renewals: entrance.renewals },
+      {
+        seen: track,
+        failed: (error) => life.fail(error),
+        deleted() {
+          track(undefined);
+          nodes.delete(node);
+          members.delete(member);
+        },
       },
-    });
+    );
     nodes.add(node);
     track(registered.node);
     giveStaticPods(node);

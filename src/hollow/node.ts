@@ -13,6 +13,7 @@ import { type Machine, NODES_PATH, essenceOf, isStale, newNode, refuseRealNode, 
 import { type NodeObject, STRATEGIC_MERGE } from './objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
+import type { Gate } from './pool.ts';
 
 /** A registered node that keeps itself alive. Whoever made it feeds it from a watch. */
 export interface HollowNode {
@@ -61,7 +62,7 @@ export function startNode(
   api: Api,
   machine: Machine,
   { node, leaseVersion }: Awaited<ReturnType<typeof register>>,
-  clock: Clock,
+  { clock, renewals }: { clock: Clock; renewals: Gate },
   events: NodeEvents,
 ): HollowNode {
   const { name, address, config } = machine;
@@ -89,7 +90,7 @@ export function startNode(
   );
 
   const heartbeat = chore(life, async () => {
-    if (!missed) leaseVersion = await renewLease(api, node, leaseVersion, signal);
+    if (!missed) leaseVersion = await renewals(() => renewLease(api, node, leaseVersion, signal));
   });
 
   const checkStatus = chore(life, async () => {

@@ -17,3 +17,30 @@ export async function eachAtMost<T>(
   await Promise.all(Array.from({ length: Math.min(limit, items.length) }, drain));
   life.signal.throwIfAborted();
 }
+
+/** Runs work when its turn comes. */
+export type Gate = <T>(work: () => Promise<T>) => Promise<T>;
+
+export const OPEN_GATE: Gate = (work) => work();
+
+/** Lets `limit` pieces of work run at a time, in the order of their coming. `onWaited` hears how long each one stood. */
+export function createGate(limit: number, onWaited: (ms: number) => void): Gate {
+  const queue: (() => void)[] = [];
+  let free = limit;
+  return async (work) => {
+    if (free > 0) {
+      free--;
+    } else {
+      const since = performance.now();
+      await new Promise<void>((resolve) => queue.push(resolve));
+      onWaited(performance.now() - since);
+    }
+    try {
+      return await work();
+    } finally {
+      const next = queue.shift();
+      if (next) next();
+      else free++;
+    }
+  };
+}

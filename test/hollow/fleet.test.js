@@ -137,6 +137,20 @@ test('a 429 is counted, and tried again no sooner than it asks', async (t) => {
   t.true(stages.register.min >= 999);
 });
 
+test('a slow server gets 64 renewals at a time from a shared identity, and the user is told', async (t) => {
+  const { cluster, joined, warnings } = start(t, { nodes: '70' });
+  await joined;
+  const held = [];
+  cluster.intercept = (method) => (method === 'PUT' ? new Promise((resolve) => held.push(resolve)) : undefined);
+  await until(() => held.length >= 64);
+  await new Promise((resolve) => setTimeout(resolve, 100));
+  t.is(held.length, 64);
+  cluster.intercept = () => undefined;
+  for (const release of held) release();
+  await until(() => warnings.length > 0);
+  t.regex(warnings[0], /^Lease renewals are falling behind/);
+});
+
 test('after an outage the Node and its pods are Ready again, and what was missed is caught up', async (t) => {
   const { cluster, joined, stop } = start(t);
   await joined;

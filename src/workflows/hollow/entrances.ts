@@ -13,6 +13,7 @@ import type { Entrance } from '../../hollow/fleet.ts';
 import { NODES_PATH, refuseRealNode } from '../../hollow/node-object.ts';
 import type { NodeObject } from '../../hollow/objects.ts';
 import { type FleetSpec, nodeNameOf } from '../../hollow/options.ts';
+import { OPEN_GATE, createGate } from '../../hollow/pool.ts';
 import type { Tally } from '../../hollow/tally.ts';
 import type { Clients } from './clients.ts';
 
@@ -53,16 +54,20 @@ export async function enterByToken(
     }
   }
 
-  return { serverVersion, connect, feed: ownWatches };
+  return { serverVersion, connect, feed: ownWatches, renewals: OPEN_GATE };
 }
 
 // An API server takes about 100 requests at a time on one connection.
 const NODES_PER_CONNECTION = 250;
+// One identity has one share of the server's queues. Overfilling it would lock out its owner's kubectl too.
+const RENEWALS_AT_ONCE = 64;
+const FALLING_BEHIND =
+  'Lease renewals are falling behind: the API server does not take them as fast as these nodes would send them';
 
 /** The nodes share the kubeconfig's identity, a few connections and two watches. */
 export async function enterByKubeconfig(
   access: Access,
-  { prefix, indexes }: FleetSpec,
+  { prefix, indexes, node }: FleetSpec,
   clients: Clients,
   life: Life,
   waiting: Waiting,
@@ -82,6 +87,9 @@ export async function enterByKubeconfig(
     serverVersion,
     connect: () => Promise.resolve((pool[turn++ % size] ??= clients.lasting(access))),
     feed: sharedWatches(watcher, names, life),
+    renewals: createGate(RENEWALS_AT_ONCE, (waitedMs) => {
+      if (waitedMs > node.periods.leaseRenewalMs && !life.signal.aborted) waiting.reporter.warn(FALLING_BEHIND);
+    }),
   };
 }
 

@@ -2,8 +2,12 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import './build.js';
-import { projectRoot } from './install.js';
+import { undoLinkToClone } from './global-git-install.js';
+
+if (undoLinkToClone()) process.exit();
+
+const { projectRoot } = await import('./install.js');
+await import('./build.js');
 
 // `npm run lint` checks the types, so an install need not wait for that.
 const options = `--ignoreConfig --noCheck --declaration --rewriteRelativeImportExtensions --verbatimModuleSyntax --strict

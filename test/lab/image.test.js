@@ -166,7 +166,7 @@ test('the daemon brings back neither a deleted Node nor a node that was reset', 
   await w1.remove();
 });
 
-test('nodeboot join runs from runcmd on a plain image and beside the daemon of a baked one', async (t) => {
+test('nodeboot join runs from runcmd on a plain image and beside the daemon of one that was baked in a chroot', async (t) => {
   const w2 = await startBareHost('w2', 12, { images: ['pause', 'kube-proxy'], units: true });
   await copyFile(await findDeb(), await w2.path('/root/nodeboot.deb'));
   await w2.sh('dpkg -i /root/nodeboot.deb');
@@ -175,7 +175,13 @@ test('nodeboot join runs from runcmd on a plain image and beside the daemon of a
   await untilReady(cp, w2);
   t.is((await w2.attempt('systemctl is-enabled nodeboot; ls /etc/nodeboot')).stdout, 'disabled\nconfig.d');
 
-  await w2.sh('rm -r /etc/nodeboot /var/lib/cloud/instances && nodeboot reset --force && nodeboot bake');
+  await w2.sh('rm -r /etc/nodeboot /var/lib/cloud/instances && nodeboot reset --force');
+  const inChroot = (mounts, command) =>
+    w2.sh(
+      `unshare -m sh -ec 'mount --bind / /mnt; for d in ${mounts}; do mount --bind $d /mnt$d; done; chroot /mnt ${command}' 2>&1`,
+    );
+  t.regex(await inChroot('/dev /opt/k8s', 'nodeboot bake'), /No container runtime is running[^]*nodeboot\.service/);
+  t.regex(await inChroot('/dev /opt/k8s /proc /run', 'nodeboot bake --verify'), /No container runtime is running/);
   const example = await readFile(projectPath('examples/cloud-init/runcmd.yaml'), 'utf8');
   await bootWith(w2, example.replace('10.0.0.1', cp.address).replace(/sha256:\w+/, pin));
   await eventually('the join', () => w2.sh('cat /run/joined'));
@@ -185,6 +191,12 @@ test('nodeboot join runs from runcmd on a plain image and beside the daemon of a
   await w2.write(DROP_IN, `${KUBELET_YAML}maxPods: 55\n`);
   await eventually('55 pods', async () => (await getNode(cp, 'w2')).status.capacity.pods === '55');
   t.true((await kubeletArgs(w2)).includes('--node-labels=pool=web'));
+
+  await w2.sh('kubeadm upgrade node');
+  await eventually('the new base', async () =>
+    /^# Written by nodeboot[^]*maxPods: 55[^]*syncFrequency/.test(await w2.read('/var/lib/kubelet/config.yaml')),
+  );
+  await untilReady(cp, w2);
 
   await w2.sh('dpkg --purge nodeboot');
   t.is((await w2.attempt('systemctl is-active nodeboot kubelet')).stdout, 'inactive\nactive');

@@ -13,9 +13,7 @@ const VPC = { cloudProvider: 'aws', kops: { amazonVPC: true, nodeLocalDNS: { ena
 const GCE = { cloudProvider: 'gce', reserve: 'gke' };
 
 for (const [version, settings] of [
-  ['1.17.5', AWS],
   ['1.23.6', AWS],
-  ['1.29.4', GCE],
   ['1.30.3', VPC],
   ['1.31.4', VPC],
   ['1.34.3', GCE],

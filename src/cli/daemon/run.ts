@@ -4,6 +4,7 @@ import { notifySystemd } from '../../host/notify.ts';
 import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { dig, parseJson } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { serveMetrics } from './metrics.ts';
 import { type Outcome, type Standing, type Surroundings, problemsOf, supervise } from './supervisor.ts';
@@ -13,6 +14,12 @@ const PASS_LIMIT_MS = 3_600_000;
 
 /** The daemon in its real surroundings. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<Standing> {
+  if (process.geteuid?.() !== 0)
+    throw new NodebootError(
+      'PREFLIGHT_FAILED',
+      '[IsPrivilegedUser] The daemon is not running as root',
+      "Start it with 'systemctl start nodeboot'.",
+    );
   const { env } = process;
   const { pause, stopping } = listenToOperator();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.

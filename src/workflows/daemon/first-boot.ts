@@ -6,7 +6,7 @@ import { MAIN_KIND } from '../../config/options.ts';
 import { invalidConfig } from '../../config/problems.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { CONFIG_FOLDER, DEFAULT_CONFIG, STATE_FOLDER } from '../../support/paths.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { readConfigFiles } from '../config-files.ts';
 import { type Context, type Result, resultOfFailure } from '../run.ts';
@@ -69,7 +69,12 @@ async function makeNode(pass: Pass, config: Config, named: string[]): Promise<Re
   const { target } = pass.host;
   await target.makeFolder(STATE_FOLDER, 0o700);
   await target.write(UNFINISHED_FILE, '', 0o600);
-  const result = await (isInit ? (await import('../init/init.ts')).init : join)(config, pass);
+  const make = isInit ? (await import('../init/init.ts')).init : join;
+  const result = await make(config, pass).catch(async (error: unknown) => {
+    // A run that was undone has left nothing to finish.
+    if (!(await target.lstat(KUBELET_KUBECONFIG))) await target.remove(UNFINISHED_FILE);
+    throw error;
+  });
   await target.remove(UNFINISHED_FILE);
   return result;
 }

@@ -26,7 +26,8 @@ export interface Surroundings {
   publish(standing: Standing): void;
 }
 
-const POLL_MS = 1000;
+// A member has many more files to look at than a host that waits for its config, and less reason to hurry.
+const POLL_MS = { member: 2500, other: 1000 };
 const SETTLE_MS = 300;
 const LONGEST_BACKOFF_MS = 120_000;
 
@@ -54,7 +55,12 @@ export async function supervise(world: Surroundings, watch: string[]): Promise<S
     };
     const seen = new Map(watch.map((path) => [path, before.get(path) ?? world.signatureOf(path)]));
     // A fleet that booted together must not call on its API server together.
-    const cause = await awaitCause(world, seen, delayMs[next] * (0.75 + Math.random() / 2));
+    const cause = await awaitCause(
+      world,
+      seen,
+      POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'],
+      delayMs[next] * (0.75 + Math.random() / 2),
+    );
     if (cause === 'stop') return standing;
     if (cause === 'pass') tries = 0;
   }
@@ -67,12 +73,13 @@ const signatures = (world: Surroundings, paths: Iterable<string>): Map<string, s
 async function awaitCause(
   world: Surroundings,
   seen: Map<string, string>,
+  pollMs: number,
   ms: number,
 ): Promise<'pass' | 'stop' | 'due'> {
   const due = world.now() + ms;
   let changed = false;
   for (;;) {
-    const asked = await world.pause(changed ? SETTLE_MS : Math.max(0, Math.min(POLL_MS, due - world.now())));
+    const asked = await world.pause(changed ? SETTLE_MS : Math.max(0, Math.min(pollMs, due - world.now())));
     if (asked) return asked;
     let moving = false;
     for (const [path, signature] of seen) {

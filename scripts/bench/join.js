@@ -1,0 +1,64 @@
+// `npm run bench`: nodeboot's executable and kubeadm in turn on fresh lab hosts. docs/performance.md has the method.
+// Usage: join.js [--rounds N] [--only join,outage,init,root] [-o json]
+import { cpus, loadavg } from 'node:os';
+import { parseArgs } from 'node:util';
+import { removeHosts } from '../../test/helpers/lab.js';
+import { SCENARIOS } from './scenarios.js';
+
+const { values: options } = parseArgs({
+  options: {
+    rounds: { type: 'string', default: '7' },
+    only: { type: 'string', default: Object.keys(SCENARIOS).join(',') },
+    output: { type: 'string', short: 'o', default: 'text' },
+  },
+});
+
+/** Each measure is a series of nodeboot's, the series that it is held against, and the highest ratio that will do. */
+const MEASURES = [
+  ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.9],
+  ['Join to Ready, baked host (ms)', 'baked', 'kubeadm', 0.75],
+  ['The floor: kubelet start to Ready (ms)', 'floor', 'kubeadm'],
+  ['Init until it returns (ms)', 'init', 'kubeadmInit', 0.75],
+  ['API server back, to Ready (ms)', 'outage', 'kubeadmOutage', 0.5],
+  ["A re-run, against kubeadm's join (ms)", 'rerun', 'kubeadm', 0.5],
+  ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 2],
+  ['join --root, against an empty Node.js (ms)', 'root', 'emptyNode', 5],
+];
+
+const samples = {};
+const steps = {};
+
+function record(series, value, timings = {}) {
+  (samples[series] ??= []).push(Math.round(value));
+  for (const [step, ms] of Object.entries(timings)) ((steps[series] ??= {})[step] ??= []).push(ms);
+  if (!['root', 'emptyNode'].includes(series)) console.error(`${series}: ${Math.round(value)}`);
+}
+
+function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+
+const machine = { cpu: cpus()[0].model, cores: cpus().length, node: process.version, loadAtStart: loadavg()[0] };
+for (const name of options.only.split(',')) {
+  if (!SCENARIOS[name]) throw new Error(`--only takes ${Object.keys(SCENARIOS).join(', ')}; found ${name}`);
+  try {
+    await SCENARIOS[name](Number(options.rounds), record);
+  } finally {
+    await removeHosts();
+  }
+}
+
+const measures = MEASURES.filter(([, own]) => samples[own]).map(([measure, own, other, target]) => {
+  const [nodeboot, reference] = [median(samples[own]), median(samples[other])];
+  const ratio = Number((nodeboot / reference).toFixed(2));
+  return { measure, nodeboot, reference, ratio, ...(target && { target, met: nodeboot / reference <= target }) };
+});
+if (options.output === 'json') {
+  const medianSteps = mapValues(steps, (series) => mapValues(series, median));
+  console.log(JSON.stringify({ machine, measures, steps: medianSteps, samples }, undefined, 2));
+} else {
+  console.table(measures);
+}

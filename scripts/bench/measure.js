@@ -1,0 +1,50 @@
+import { EventEmitter, once } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { setTimeout as delay } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { lab, startHost } from '../../test/helpers/lab.js';
+
+export const EXECUTABLE = fileURLToPath(new URL('../../release/nodeboot', import.meta.url));
+const GNU_TIME = '/usr/bin/time';
+
+/** A fresh host as the Kubernetes packages leave it, with nodeboot's executable, at rest. */
+export async function benchHost(name, octet, { bake = false, images = ['pause', 'kube-proxy'] } = {}) {
+  if (!existsSync(GNU_TIME)) throw new Error('The benchmark needs GNU time: apt-get install time');
+  const host = await startHost(name, octet, { images, units: true });
+  await lab(['install', name], { env: { NODEBOOT: EXECUTABLE } });
+  await host.write(GNU_TIME, readFileSync(GNU_TIME), 0o755);
+  // kubeadm refuses to run without this.
+  await host.sh('sysctl -qw net.ipv4.ip_forward=1');
+  if (bake) {
+    await host.sh('nodeboot bake');
+    await host.reboot();
+  }
+  await host.sh('sync');
+  await delay(1500);
+  return host;
+}
+
+/** Runs a command on a host. The times are taken there, by the clock that all hosts share with this process. */
+export async function timed(host, command) {
+  const now = 'date +%s%3N >&2';
+  const { stdout, stderr } = await host.attempt(`set -e; ${now}; ${GNU_TIME} -f %M ${command}; ${now}`, { reject: true });
+  const lines = stderr.split('\n').map(Number);
+  const timings = stdout.startsWith('{') ? JSON.parse(stdout).timings : {};
+  return { start: lines[0], end: lines.at(-1), peakMib: lines.at(-2) / 1024, timings };
+}
+
+/** One watch on the API server. `nextReady` gives the time at which it next shows a Node as Ready. */
+export function watchNodes(cp) {
+  const events = new EventEmitter();
+  const watch = cp.attempt("exec kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw '/api/v1/nodes?watch=true'", { buffer: false });
+  createInterface(watch.stdout).on('line', (line) => {
+    const { type, object } = JSON.parse(line);
+    const ready = object.status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True');
+    if (ready && type !== 'DELETED') events.emit(object.metadata.name, Date.now());
+  });
+  return {
+    nextReady: async (name) => (await once(events, name, { signal: AbortSignal.timeout(120_000) }))[0],
+    stop: () => watch.kill(),
+  };
+}

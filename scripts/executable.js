@@ -28,18 +28,33 @@ const lateBuiltins = {
   },
 };
 
+// V8 aborts on machine code in a snapshot, which any hot function or pattern could bring. The flags are put back before
+// the snapshot is taken, since the code cache of Node.js's own modules holds only for the flags that it was made with.
+const INTERPRET_ONLY = `{
+  const v8 = require('node:v8');
+  v8.setFlagsFromString('--no-sparkplug --no-turbofan --regexp-interpret-all --no-regexp-tier-up');
+  v8.startupSnapshot.addSerializeCallback(() => v8.setFlagsFromString('--sparkplug --turbofan --no-regexp-interpret-all --regexp-tier-up'));
+}`;
+
 mkdirSync(join(projectRoot, 'release'), { recursive: true });
 const work = mkdtempSync(join(projectRoot, 'release/.build-'));
 try {
   await bundle('src/cli/snapshot.ts', join(work, 'nodeboot.cjs'), {
     plugins: [lateBuiltins],
     minify: true,
+    inject: ['scripts/light-headers.js'],
+    banner: { js: INTERPRET_ONLY },
     legalComments: 'none',
   });
   const config = { main: 'nodeboot.cjs', output: 'blob', useSnapshot: true, disableExperimentalSEAWarning: true };
   writeFileSync(join(work, 'sea.json'), JSON.stringify(config));
   // An empty environment keeps the builder's settings out of the snapshot.
-  execFileSync(node, ['--no-warnings', '--experimental-sea-config', 'sea.json'], { cwd: work, env: {}, stdio: 'pipe' });
+  execFileSync(node, ['--no-warnings', '--experimental-sea-config', 'sea.json'], {
+    cwd: work,
+    env: {},
+    stdio: 'pipe',
+    encoding: 'utf8',
+  });
 
   const executable = join(work, 'nodeboot');
   copyFileSync(node, executable);

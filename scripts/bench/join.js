@@ -39,7 +39,8 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 
 const machine = { cpu: cpus()[0].model, cores: cpus().length, node: process.version, loadAtStart: loadavg()[0] };
 for (const name of options.only.split(',')) {

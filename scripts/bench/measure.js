@@ -28,7 +28,9 @@ export async function benchHost(name, octet, { bake = false, images = ['pause', 
 /** Runs a command on a host. The times are taken there, by the clock that all hosts share with this process. */
 export async function timed(host, command) {
   const now = 'date +%s%3N >&2';
-  const { stdout, stderr } = await host.attempt(`set -e; ${now}; ${GNU_TIME} -f %M ${command}; ${now}`, { reject: true });
+  const { stdout, stderr } = await host.attempt(`set -e; ${now}; ${GNU_TIME} -f %M ${command}; ${now}`, {
+    reject: true,
+  });
   const lines = stderr.split('\n').map(Number);
   const timings = stdout.startsWith('{') ? JSON.parse(stdout).timings : {};
   return { start: lines[0], end: lines.at(-1), peakMib: lines.at(-2) / 1024, timings };
@@ -37,10 +39,15 @@ export async function timed(host, command) {
 /** One watch on the API server. `nextReady` gives the time at which it next shows a Node as Ready. */
 export function watchNodes(cp) {
   const events = new EventEmitter();
-  const watch = cp.attempt("exec kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw '/api/v1/nodes?watch=true'", { buffer: false });
+  const watch = cp.attempt(
+    "exec kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw '/api/v1/nodes?watch=true'",
+    { buffer: false },
+  );
   createInterface(watch.stdout).on('line', (line) => {
     const { type, object } = JSON.parse(line);
-    const ready = object.status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True');
+    const ready = object.status?.conditions?.some(
+      (condition) => condition.type === 'Ready' && condition.status === 'True',
+    );
     if (ready && type !== 'DELETED') events.emit(object.metadata.name, Date.now());
   });
   return {

@@ -10,7 +10,8 @@ import { EXECUTABLE, benchHost, timed, watchNodes } from './measure.js';
 /** The tools in a different order each round, so that neither always follows the other. */
 const inTurn = (tools, round) => tools.map((_, index) => tools[(index + round) % tools.length]);
 
-const joinCommand = (tool, cp) => (tool === 'kubeadm' ? `kubeadm join ${cp.joinArgs}` : `nodeboot join ${cp.joinArgs} -o json`);
+const joinCommand = (tool, cp) =>
+  tool === 'kubeadm' ? `kubeadm join ${cp.joinArgs}` : `nodeboot join ${cp.joinArgs} -o json`;
 
 async function withCluster(work) {
   const cp = await startKubeadmControlPlane('cp', 10);
@@ -81,7 +82,10 @@ async function initScenario(rounds, record) {
     for (const tool of inTurn(['kubeadm', 'nodeboot'], round)) {
       const host = await benchHost('cp', 10, { images: '*' });
       const version = await host.sh('kubeadm version -o short');
-      const run = await timed(host, tool === 'kubeadm' ? `kubeadm init --kubernetes-version ${version}` : 'nodeboot init -o json');
+      const run = await timed(
+        host,
+        tool === 'kubeadm' ? `kubeadm init --kubernetes-version ${version}` : 'nodeboot init -o json',
+      );
       record(tool === 'kubeadm' ? 'kubeadmInit' : 'init', run.end - run.start, run.timings);
       await host.remove();
     }

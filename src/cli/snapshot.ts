@@ -2,8 +2,10 @@
 // module that is loaded here may read the host, the environment or the clock at its top level.
 import { startupSnapshot } from 'node:v8';
 import { warmUp } from '../workflows/warm-up.ts';
+import { createProgram } from './program.ts';
 import { start } from './start.ts';
 
+createProgram();
 void Promise.all([import('execa'), import('./execute.ts'), warmUp()]);
 
 startupSnapshot.setDeserializeMainFunction(() => {

@@ -39,6 +39,7 @@ export async function createCertificate(template: CertificateTemplate, key: stri
   const own = await importKeys(key);
   const signer = issuer ? await importKeys(issuer.key) : own;
   const authority = issuer && new x509.X509Certificate(issuer.certificate);
+  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const certificate = await x509.X509CertificateGenerator.create({
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     subject: nameOf(template),
@@ -48,19 +49,23 @@ export async function createCertificate(template: CertificateTemplate, key: stri
     publicKey: own.keys.publicKey,
     signingKey: signer.keys.privateKey,
     signingAlgorithm: signer.signingAlgorithm,
-    extensions: await extensionsOf(template, own.keys.publicKey, authority),
+    extensions: [
+      ...extensionsOf(template),
+      ...(template.isCa ? [await x509.SubjectKeyIdentifierExtension.create(own.keys.publicKey)] : []),
+      ...(authorityKeyId ? [new x509.AuthorityKeyIdentifierExtension(authorityKeyId)] : []),
+    ],
   });
   return `${certificate.toString('pem')}\n`;
 }
 
-const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
+export const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
   new x509.Name([...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }]);
 
-async function extensionsOf(
-  { usages, isCa = false, altNames = [] }: CertificateTemplate,
-  publicKey: webcrypto.CryptoKey,
-  authority?: x509.X509Certificate,
-): Promise<x509.Extension[]> {
+export function extensionsOf({
+  usages,
+  isCa = false,
+  altNames = [],
+}: Pick<CertificateTemplate, 'usages' | 'isCa' | 'altNames'>): x509.Extension[] {
   const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
   const extensions: x509.Extension[] = [
     new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | (isCa ? keyCertSign : 0), true),
@@ -73,9 +78,6 @@ async function extensionsOf(
     const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
     extensions.push(new x509.SubjectAlternativeNameExtension(names));
   }
-  if (isCa) extensions.push(await x509.SubjectKeyIdentifierExtension.create(publicKey));
-  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  if (authorityKeyId) extensions.push(new x509.AuthorityKeyIdentifierExtension(authorityKeyId));
   return extensions;
 }
 
@@ -91,10 +93,12 @@ async function importKeys(
   const key = createPrivateKey(pem);
   const curve = CURVES[key.asymmetricKeyDetails?.namedCurve ?? ''];
   const algorithm = curve ? { name: 'ECDSA', ...curve } : { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
-  const spki = createPublicKey(key).export({ type: 'spki', format: 'der' });
+  // OpenSSL takes a JWK's numbers directly, where any other form goes through its slow decoders.
+  const secret = key.export({ format: 'jwk' });
+  const open = createPublicKey(key).export({ format: 'jwk' });
   const [privateKey, publicKey] = await Promise.all([
-    webcrypto.subtle.importKey('pkcs8', key.export({ type: 'pkcs8', format: 'der' }), algorithm, false, ['sign']),
-    webcrypto.subtle.importKey('spki', spki, algorithm, true, ['verify']),
+    webcrypto.subtle.importKey('jwk', secret, algorithm, false, ['sign']),
+    webcrypto.subtle.importKey('jwk', open, algorithm, true, ['verify']),
   ]);
   return { keys: { privateKey, publicKey }, signingAlgorithm: algorithm };
 }

@@ -48,6 +48,8 @@ async function applyChange(
   reporter.debug(`${change.action} ${change.target}`);
   if (isFileChange(change)) {
     await changeFile(host, journal, change);
+  } else if (change.action === 'make-folder') {
+    await host.target.makeFolder(change.target, 0o755);
   } else if (change.action === 'load-module') {
     const result = await host.exec.run('modprobe', [change.target]);
     if (result.exitCode !== 0) {

@@ -21,6 +21,7 @@ export type FileChange =
 /** One step that brings a host nearer to what is desired. */
 export type Change =
   | FileChange
+  | { action: 'make-folder'; target: string }
   | { action: 'load-module'; target: string }
   | { action: 'sysctl'; target: string; value: string }
   | { action: 'reload'; target: string }

@@ -109,14 +109,10 @@ const keyOf = ({ kind, target }: JournalEntry): string => `${kind} ${target}`;
 
 async function entriesFor(host: Host, change: Change): Promise<JournalEntry[]> {
   const { target } = change;
+  if (change.action === 'make-folder') return missingFolders(host, target);
   if (isFileChange(change)) {
-    const entries: JournalEntry[] = [
-      { kind: 'file', target, existed: (await host.target.lstat(target)) !== undefined },
-    ];
-    for (let folder = dirname(target); folder !== '/' && !(await host.target.stat(folder)); folder = dirname(folder)) {
-      entries.unshift({ kind: 'folder', target: folder });
-    }
-    return entries;
+    const existed = (await host.target.lstat(target)) !== undefined;
+    return [...(await missingFolders(host, dirname(target))), { kind: 'file', target, existed }];
   }
   if (change.action === 'sysctl') {
     const value = (await host.files.read(sysctlPath(target)))?.trim();
@@ -127,6 +123,11 @@ async function entriesFor(host: Host, change: Change): Promise<JournalEntry[]> {
     return [{ kind: 'service', target, active, enabled, runId }];
   }
   return [];
+}
+
+async function missingFolders(host: Host, folder: string): Promise<JournalEntry[]> {
+  if (folder === '/' || (await host.target.stat(folder))) return [];
+  return [...(await missingFolders(host, dirname(folder))), { kind: 'folder', target: folder }];
 }
 
 /** The transaction of a dry run, in which every change is listed and none is made. */

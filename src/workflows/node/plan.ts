@@ -45,6 +45,10 @@ export async function planNode(
   const unitChanged = written.some((path) => path.startsWith(paths.KUBELET_UNIT));
   const reload = node.facts.initSystem.value === 'systemd' && (unitChanged || (restartReason && service.needsReload));
   const changes: Change[] = [...files, ...(await diffKernel(host, KERNEL_MODULES, node.sysctls))];
+  // Without this folder the kubelet logs an error every second.
+  if (restartReason && !(await host.target.stat(paths.MANIFESTS_FOLDER))) {
+    changes.push({ action: 'make-folder', target: paths.MANIFESTS_FOLDER });
+  }
   if (!service.enabled) changes.push({ action: 'enable', target: 'kubelet', before: service });
   if (reload) changes.push({ action: 'reload', target: 'systemd' });
   return { changes, restartReason };

@@ -57,3 +57,11 @@ export function dryRunSummary(result: Result): string {
     section('In the cluster', lines(result.changes.filter(isObject)));
   return `${factsSection(result)}${summary || 'Nothing would change.\n'}\nThis was a dry run: nothing was written. --diff shows it in full.\n`;
 }
+
+/** The time until a date, in its largest whole unit. */
+export function timeLeft(date: string): string {
+  const minutes = Math.floor((Date.parse(date) - Date.now()) / 60_000);
+  if (!(minutes >= 0)) return 'expired';
+  if (minutes < 60) return `${minutes}m`;
+  return minutes < 24 * 60 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / (24 * 60))}d`;
+}

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { PHASES } from '../config/phases.ts';
 
-/** `COMMAND phase NAME [PART]`, whose arguments joined by a slash name the phase. */
+/** `COMMAND phase NAME [PART]`. */
 export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Command {
   const groups = new Map<string, string[]>();
   for (const [group = '', ...part] of PHASES[name].map((phase) => phase.split('/'))) {
@@ -21,4 +21,13 @@ export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Com
       if (misplaced) command.error(`error: ${misplaced.long} must come after the name of the phase`);
     })
     .addHelpText('after', `\nPhases:\n${lines.join('\n')}`);
+}
+
+/** Takes the phase's name off the arguments, which leaves those of the command itself. */
+export function takePhase(command: Command, name: keyof typeof PHASES): string {
+  const isGroup = PHASES[name].some((phase) => phase.startsWith(`${command.args[0]}/`));
+  const phase = command.args.splice(0, isGroup ? 2 : 1).join('/');
+  if (command.args.length > (name === 'join' ? 1 : 0))
+    command.error(`error: too many arguments after the phase ${phase}`);
+  return phase;
 }

@@ -3,6 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { NodebootError } from '../support/errors.ts';
 import { addExamples, setJob } from './command.ts';
 import { addBake } from './commands/bake.ts';
+import { addCerts } from './commands/certs.ts';
 import { addCheck } from './commands/check.ts';
 import { addCompletion } from './commands/completion.ts';
 import { addConfig } from './commands/config.ts';
@@ -14,6 +15,7 @@ import { addJoin } from './commands/join.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
 import { addUserData } from './commands/user-data.ts';
+import { addToken } from './commands/token.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodeboot')
@@ -28,6 +30,8 @@ export function createProgram(): Command {
   addStatus(program);
   addReset(program);
   addHollow(program);
+  addToken(program);
+  addCerts(program);
   addImages(addConfig(program));
   addBake(program);
   addUserData(program);

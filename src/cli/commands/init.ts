@@ -7,7 +7,7 @@ import type { InitResult } from '../../workflows/init/init.ts';
 import { CONFIG_OPTION, KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
-import { addPhaseCommand } from '../phase.ts';
+import { addPhaseCommand, takePhase } from '../phase.ts';
 
 export const INIT_COMMAND_OPTIONS = [...INIT_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
 
@@ -22,7 +22,7 @@ export function addInit(program: Command): void {
   );
   const phase = withOptions(addPhaseCommand(command, 'init')).option(...KUBECONFIG_OPTION);
   addExamples(
-    setJob(phase, () => initJob(phase, phase.args.join('/'))),
+    setJob(phase, () => initJob(phase, takePhase(phase, 'init'))),
     'nodeboot init phase certs all --config cluster.yaml',
     'nodeboot init phase upload-certs --upload-certs',
   );

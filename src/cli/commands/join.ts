@@ -1,30 +1,46 @@
 import type { Command } from 'commander';
+import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import type { Result } from '../../workflows/run.ts';
 import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunText, factsSection } from '../format.ts';
+import { addPhaseCommand, takePhase } from '../phase.ts';
 
-export const JOIN_OPTIONS = [...DISCOVERY_OPTIONS, ...NODE_OPTIONS, ...RUN_OPTIONS];
+export const JOIN_OPTIONS = [
+  ...DISCOVERY_OPTIONS,
+  ...CONTROL_PLANE_JOIN_OPTIONS,
+  ...NODE_OPTIONS,
+  ...PHASE_OPTIONS,
+  ...RUN_OPTIONS,
+];
 
 export function addJoin(program: Command): void {
   const command = program
     .command('join')
     .description('make this host a node of a cluster, or bring the node into line')
-    .argument('[endpoint]', ENDPOINT_ARGUMENT.description)
-    .option(...CONFIG_OPTION);
-  addOptions(command, JOIN_OPTIONS)
-    .option('--configure-only', "write the kubelet's files, and touch no cluster or service")
-    .option('--root <folder>', 'the same, with every file below this folder');
+    .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
   addExamples(
-    setJob(command, joinJob),
+    setJob(withOptions(command), joinJob),
     'nodeboot join 10.0.0.1:6443 --token-file /run/token --discovery-token-ca-cert-hash sha256:HEX',
     'nodeboot join --config node.yaml --node-label pool=gpu --taint gpu=true:NoSchedule --wait ready',
+    'nodeboot join --config node.yaml --control-plane --certificate-key KEY',
     'nodeboot join --root /tmp/preview --kubelet-version 1.34.3 --dry-run',
+  );
+  const phase = withOptions(addPhaseCommand(command, 'join').usage('[options] <name...> [endpoint]'));
+  addExamples(
+    setJob(phase, () => joinJob(phase, takePhase(phase, 'join'))),
+    'nodeboot join phase preflight --config node.yaml',
+    'nodeboot join phase control-plane-prepare all --config node.yaml',
   );
 }
 
-function joinJob(command: Command): Job<Result> {
+const withOptions = (command: Command): Command =>
+  addOptions(command.option(...CONFIG_OPTION), JOIN_OPTIONS)
+    .option('--configure-only', "write the kubelet's files, and touch no cluster or service")
+    .option('--root <folder>', 'the same, with every file below this folder');
+
+function joinJob(command: Command, phase?: string): Job<Result> {
   const options = command.opts<{ configureOnly?: boolean; root?: string; dryRun?: boolean }>();
   const configureOnly = options.configureOnly === true || options.root !== undefined;
   let dryRun = options.dryRun === true;
@@ -33,7 +49,7 @@ function joinJob(command: Command): Job<Result> {
       const config = await readConfig(context, command, 'join', [ENDPOINT_ARGUMENT, ...JOIN_OPTIONS]);
       dryRun ||= config.documents.JoinConfiguration?.dryRun === true;
       const { join } = await import('../../workflows/join/join.ts');
-      return join(config, context, { configureOnly });
+      return join(config, context, { configureOnly, phase });
     },
     recorded: () => !dryRun,
     text(result) {
@@ -41,6 +57,7 @@ function joinJob(command: Command): Job<Result> {
       const changes = changesSection('Changes', result.changes);
       if (configureOnly)
         return factsSection(result) + (changes || "The kubelet's files are already as they should be.\n");
+      if (phase) return changes || 'Nothing changed.\n';
       return result.changed
         ? `${changes}${result.nodeName} is a node of the cluster.\n`
         : `${result.nodeName} has already joined; nothing changed.\n`;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { RESET_OPTIONS } from '../../config/options.ts';
 import type { ResetResult } from '../../workflows/reset/reset.ts';
-import { addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, section } from '../format.ts';
 import { confirm } from '../terminal.ts';
@@ -11,7 +11,9 @@ export function addReset(program: Command): void {
     .command('reset')
     .description("take this host out of its cluster: stop its pods, and remove its credentials and nodeboot's files")
     .option('--config <file>', 'a file with a ResetConfiguration, or - for standard input');
-  addOptions(command, RESET_OPTIONS).option('--root <folder>', 'remove only the files below this folder');
+  addOptions(command, RESET_OPTIONS)
+    .option(...KUBECONFIG_OPTION)
+    .option('--root <folder>', 'remove only the files below this folder');
   addExamples(setJob(command, resetJob), 'nodeboot reset --dry-run', 'nodeboot reset --force');
 }
 
@@ -22,7 +24,10 @@ function resetJob(command: Command): Job<ResetResult> {
       const config = await readConfig(context, command, 'reset', RESET_OPTIONS);
       dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
       const { reset } = await import('../../workflows/reset/reset.ts');
-      return reset(config, context, { confirm: (question) => confirm(question, context.signal) });
+      return reset(config, context, {
+        kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
+        confirm: (question) => confirm(question, context.signal),
+      });
     },
     recorded: () => !dryRun,
     text: ({ changes, left }) =>

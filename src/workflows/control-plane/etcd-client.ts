@@ -1,4 +1,4 @@
-import { type Etcd, connectEtcd } from '../../cluster/etcd.ts';
+import { type Etcd, type EtcdMember, connectEtcd } from '../../cluster/etcd.ts';
 import { type ReadFile, readPair } from '../../pki/cluster-pki.ts';
 import type { Context } from '../run.ts';
 
@@ -15,3 +15,6 @@ export async function openEtcd(
   ]);
   return connectEtcd(urls.map((server) => connect({ server, ca, ...pair, direct: true })));
 }
+
+export const removalHint = ({ ID }: EtcdMember): string =>
+  `run 'etcdctl member remove ${BigInt(ID).toString(16)}' in the etcd pod of another control plane`;

@@ -1,3 +1,5 @@
+import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
+import type { Node } from '../../cluster/objects.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
 import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
 import type { Cri } from '../../host/cri/cri.ts';
@@ -13,7 +15,7 @@ import { manifestChanges } from './files.ts';
 import type { Pods } from './present.ts';
 import { certificatesOf, restartIfStale } from './restart.ts';
 import { withRuntime } from './runtime.ts';
-import { type Watch, awaitComponent } from './watch.ts';
+import { type Watch, awaitComponent, awaitCrash } from './watch.ts';
 
 export interface Launch {
   node: ControlPlane;
@@ -31,6 +33,8 @@ export interface Pilot {
   /** Writes the manifests that differ, and restarts a component that has new certificates. */
   roll(...components: Component[]): Promise<void>;
   until(state: Watch['until'], ...components: Component[]): Promise<void>;
+  /** Rejects when a component that is running fails, or `signal` aborts. */
+  crashOf(component: Component, signal: AbortSignal): Promise<never>;
   waiting: Waiting;
   /** When the kubelet that this run started began, if it started one. */
   startedAt?: number;
@@ -62,6 +66,7 @@ export const launchPods = (
       roll,
       waiting,
       startedAt,
+      crashOf: (component, signal) => awaitCrash(run, cri, component, began, signal),
       async until(until, ...components) {
         const watches = components.flatMap((component) => {
           const pod = launch.wanted[component] ?? launch.present[component];
@@ -82,6 +87,22 @@ export const launchPods = (
     await transaction.apply([restartKubelet(service)]);
     await superviseStart(run, since, (startedAt, waiting) => fly(pilot(waiting, startedAt)));
   });
+
+/** Waits for a sign of life from the kubelet, if this run started it. */
+export async function awaitRegistered(
+  run: Run,
+  pilot: Pilot,
+  admin: Access,
+  nodeName: string,
+  nodeBefore: Node | undefined,
+): Promise<void> {
+  const { startedAt, waiting } = pilot;
+  if (startedAt === undefined) return;
+  const api = run.connect(admin);
+  await run
+    .timed('register', () => awaitHeartbeat(api, { nodeName, startedAt, nodeBefore }, waiting))
+    .finally(() => api.close());
+}
 
 /** For a run in which nothing is to be waited for: the manifests and the restart, all at once. */
 export async function launchBlind(run: Run, transaction: Transaction, launch: Launch): Promise<void> {
@@ -119,7 +140,7 @@ export async function asFirstLaunch(
   } catch (error) {
     if (kept) throw error;
     try {
-      await (await requireInitSystem(run.host)).stop('kubelet');
+      if (launch.kubelet) await (await requireInitSystem(run.host)).stop('kubelet');
       await withRuntime(run, launch.criSocket, (cri) => removePods(cri, launch.node.nodeName));
       if (had && !had.data) await target.removeTree(`${dataDir}/member`);
       if (had && !had.folder) await target.removeTree(dataDir);

@@ -83,16 +83,15 @@ async function chooseAddress(
   return { value, source: STATED_DEFAULT };
 }
 
-/** The checks of a control plane's host. `filesComing` says that an external etcd's files will be downloaded. */
+/** The checks of a control plane's host, once it is placed. `filesComing` says that an external etcd's files will be downloaded. */
 export function controlPlaneCheck(
   run: Run,
-  placed: () => Promise<ControlPlane>,
+  placed: () => ControlPlane | undefined,
   present: Present,
   filesComing = false,
 ): Check {
   return async function checkControlPlane(subject) {
-    // A config that is refused fails the run by itself.
-    const node = await placed().catch(() => undefined);
+    const node = placed();
     if (!node) return [];
     const needs = needsOf(node, present);
     const findings = await checkControlPlaneHost(subject, filesComing ? { ...needs, etcdFiles: [] } : needs);

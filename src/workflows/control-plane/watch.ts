@@ -34,31 +34,23 @@ const REPLACED_WITHIN_MS = 90_000;
 export async function awaitComponent(run: Run, cri: Cri, watch: Watch, waiting: Waiting): Promise<void> {
   const { component, since } = watch;
   let state = 'has no container';
-  const exits = new Set<string>();
-  const awaitContainer = async (signal: AbortSignal, untilRunning: boolean): Promise<void> => {
+  const awaitRunning = async (signal: AbortSignal): Promise<void> => {
     for (let round = 1; ; round++) {
       const own = containersOf(await cri.listContainers(), component);
-      const isNew = ({ createdAt }: Container): boolean => createdAt >= since;
-      for (const container of own.filter((item) => item.state === 'exited' && isNew(item) && !exits.has(item.id))) {
-        exits.add(container.id);
-        const failure = await explainExit(run, cri, component, container, exits.size);
-        if (failure) throw failure;
-      }
       const mayBeOld = !watch.replaced || Date.now() - since > REPLACED_WITHIN_MS;
-      if (own.some((item) => item.state === 'running' && (mayBeOld || isNew(item)))) {
-        if (untilRunning) return;
-      } else if (round % 25 === 0 && exits.size === 0) {
-        const cause = await explainAbsence(run, component, since);
-        if (cause && cause !== state) waiting.reporter.step(`Waiting: ${component} ${(state = cause)}`);
-      }
-      await sleep(untilRunning ? 100 : 250, signal);
+      if (own.some((item) => item.state === 'running' && (mayBeOld || item.createdAt >= since))) return;
+      const cause = round % 25 === 0 && (await explainAbsence(run, component, since));
+      if (cause && cause !== state) waiting.reporter.step(`Waiting: ${component} ${(state = cause)}`);
+      await sleep(100, signal);
     }
   };
 
   try {
-    await awaitContainer(waiting.signal, true);
     await withDeadline(waiting.signal, Infinity, (signal) =>
-      Promise.race([awaitContainer(signal, false), awaitProbe(run, watch, signal, (cause) => (state = cause))]),
+      Promise.race([
+        awaitCrash(run, cri, component, since, signal),
+        awaitRunning(signal).then(() => awaitProbe(run, watch, signal, (cause) => (state = cause))),
+      ]),
     );
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
@@ -67,6 +59,24 @@ export async function awaitComponent(run: Run, cri: Cri, watch: Watch, waiting: 
       `At the deadline, ${component} ${state}`,
       `Its log is in /var/log/pods/kube-system_${component}-*. On a slow host, allow more time with --timeout.`,
     );
+  }
+}
+
+/** Rejects when the containers that a component has had since a time show that it will not stay up. */
+export async function awaitCrash(
+  run: Run,
+  cri: Cri,
+  component: Component,
+  since: number,
+  signal: AbortSignal,
+): Promise<never> {
+  const exits = new Set<string>();
+  for (; ; await sleep(250, signal)) {
+    for (const container of containersOf(await cri.listContainers(), component)) {
+      if (container.state !== 'exited' || container.createdAt < since || exits.has(container.id)) continue;
+      const failure = await explainExit(run, cri, component, container, exits.add(container.id).size);
+      if (failure) throw failure;
+    }
   }
 }
 

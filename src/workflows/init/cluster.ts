@@ -1,5 +1,4 @@
 import type { RecordedCall } from '../../cluster/dry-run.ts';
-import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
 import { type Node, nodePath } from '../../cluster/objects.ts';
 import { find } from '../../cluster/api.ts';
 import type { Config } from '../../config/config.ts';
@@ -18,7 +17,7 @@ import { adminAccess, localAccess } from '../control-plane/admin.ts';
 import { checkExternalEtcd } from '../control-plane/external-etcd.ts';
 import { renderPods } from '../control-plane/files.ts';
 import { prepareHost, pullForLaunch, settingsOf, takeOver, withoutUpgrade } from '../control-plane/host.ts';
-import { type Launch, asFirstLaunch, launchBlind, launchPods } from '../control-plane/launch.ts';
+import { type Launch, asFirstLaunch, awaitRegistered, launchBlind, launchPods } from '../control-plane/launch.ts';
 import { controlPlaneCheck, placeNode } from '../control-plane/place.ts';
 import { type Present, findPresent } from '../control-plane/present.ts';
 import { saveRecord } from '../control-plane/record.ts';
@@ -103,7 +102,7 @@ async function designCluster(run: Run, setting: Setting): Promise<Design> {
   const present = await findPresent(run, !setting.configureOnly, setting.kubeconfig);
   if (!phases.alone) await refuseJoinedNode(run, request.past, present);
 
-  let placing: Promise<ControlPlane>;
+  let placed: ControlPlane | undefined;
   let making: Promise<Credentials>;
   const place = async (facts: Facts): Promise<ControlPlane> => {
     const node = await placeNode(run, resolveCluster(run, setting, present, facts), {
@@ -118,15 +117,14 @@ async function designCluster(run: Run, setting: Setting): Promise<Design> {
     return node;
   };
   const checks = [
-    controlPlaneCheck(run, () => placing, present),
+    controlPlaneCheck(run, () => placed, present),
     async function checkExternalEtcdVersion() {
-      const external = (await placing).cluster.etcd.external;
+      const external = placed?.cluster.etcd.external;
       return external && !present.hasRun && !runSpec.dryRun ? checkExternalEtcd(run, external) : [];
     },
   ];
   const decide = async (facts: Facts) => {
-    placing = place(facts);
-    const node = await placing;
+    const node = (placed = await place(facts));
     // The keys are made while the host is checked.
     making = inBackground(makeCredentials(run, node, phases));
     const base = baseKubeletConfig(request, node.cluster, present);
@@ -136,7 +134,7 @@ async function designCluster(run: Run, setting: Setting): Promise<Design> {
     );
   };
   const kubelet = await examineHost(run, request, setting, decide, checks);
-  return { request, present, kubelet, node: await placing!, credentials: await making! };
+  return { request, present, kubelet, node: placed!, credentials: await making! };
 }
 
 async function writeFiles(
@@ -197,10 +195,7 @@ async function startPods(
         await transaction.commit();
       }
       await healthy;
-      if (pilot.startedAt === undefined) return;
-      const api = run.connect(admin);
-      const started = { nodeName: launch.node.nodeName, startedAt: pilot.startedAt, nodeBefore };
-      await run.timed('register', () => awaitHeartbeat(api, started, pilot.waiting)).finally(() => api.close());
+      await awaitRegistered(run, pilot, admin, launch.node.nodeName, nodeBefore);
     },
   );
 }

@@ -2,6 +2,7 @@ import { type NodeKey, createNodeKey, requestCertificate } from '../../cluster/c
 import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
 import type { Api } from '../../cluster/api.ts';
 import type { DiscoverySpec } from '../../config/discovery-spec.ts';
+import { ALL_PHASES } from '../../config/phases.ts';
 import type { RunSpec } from '../../config/run-spec.ts';
 import { detectNodeName } from '../../detect/facts.ts';
 import { pinsOf } from '../../pki/inspect.ts';
@@ -30,6 +31,7 @@ export async function joinWorker(
   transaction: Transaction,
   discovery: DiscoverySpec,
   runSpec: RunSpec,
+  phases = ALL_PHASES,
 ): Promise<void> {
   const name = detectNodeName(run.host, request.spec.given.nodeName).value;
   const reachCluster = await prepareContact(run, discovery, request.past, name);
@@ -45,6 +47,7 @@ export async function joinWorker(
     const node = await vetting;
     const contact = await contacting;
     await admit(run, request, node, contact);
+    if (!phases.runs('kubelet-start')) return;
 
     const plan = await planJoin(run, request, node, contact, discovery, transaction.resumed);
     if (plan.restartReason && (node.service?.pid || hasCustomSettings(request, node)))

@@ -48,7 +48,11 @@ export async function superviseStart<T>(
 const SETTLE_MS = 1000;
 
 /** Proof for a kubelet that has no API server to report to: it has opened its health port, and is still there later. */
-export async function awaitSettled({ host }: Run, { flags, config }: RenderedNode, { signal }: Waiting): Promise<void> {
+export async function awaitSettled(
+  { host }: Run,
+  { flags, config }: Pick<RenderedNode, 'flags' | 'config'>,
+  { signal }: Waiting,
+): Promise<void> {
   const port = Number(effectiveSetting('healthz-port', flags, config) ?? 10_248);
   const listener = new RegExp(`:${port.toString(16).padStart(4, '0')} \\S+ 0A `, 'i');
   const tables = (): Promise<unknown[]> =>

@@ -1,16 +1,23 @@
 import { flagValue } from '../../kubelet/flag.ts';
-import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER } from '../../support/paths.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../../support/paths.ts';
+import { readRecord } from '../control-plane/record.ts';
 import { readWrittenFlags, recallNode } from '../node/past.ts';
 import type { Run } from '../run.ts';
+import type { ResetSpec } from './step.ts';
 
 /** What a reset leaves, since nodeboot did not make it or may not remove it. Asked while the node still knows its name. */
-export async function findLeftovers({ host: { target }, result }: Run): Promise<string[]> {
+export async function findLeftovers(
+  { host: { target }, result }: Run,
+  { certificatesDir }: ResetSpec,
+): Promise<string[]> {
   const { nodeName } = (await recallNode(target).catch(() => undefined)) ?? {};
   const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
   result.nodeName = nodeName;
 
   const left = nodeName ? [`The Node object: kubectl delete node ${nodeName}`] : [];
   if (rootDir !== KUBELET_FOLDER) left.push(`${rootDir}: the kubelet's --root-dir, where volumes may still be mounted`);
+  const pki = (await readRecord(target).catch(() => undefined))?.cluster.certificatesDir ?? PKI_FOLDER;
+  if (![PKI_FOLDER, certificatesDir].includes(pki)) left.push(`${pki}: the cluster's keys, unless --cert-dir names it`);
   const others: [path: string, what: string][] = [
     ['/etc/cni/net.d', "the network plugin's config"],
     ['/var/log/pods', "the pods' logs"],

@@ -6,6 +6,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { timedOut } from '../../support/waiting.ts';
 import { requireRoot } from '../change-host.ts';
 import { type Context, type Result, type Run, recordChanges, runWorkflow } from '../run.ts';
+import { dataSteps, memberSteps } from './etcd.ts';
 import { fileSteps } from './files.ts';
 import { findLeftovers } from './leftovers.ts';
 import { mountSteps } from './mounts.ts';
@@ -16,6 +17,8 @@ import type { ResetSpec, Step } from './step.ts';
 export interface ResetOptions {
   /** Asked unless the config says `force` or `dryRun`. */
   confirm?: (question: string) => Promise<boolean>;
+  /** An administrator's, for finding etcd's other members when this node's is down. */
+  kubeconfig?: string;
 }
 
 export interface ResetResult extends Result {
@@ -24,8 +27,12 @@ export interface ResetResult extends Result {
 }
 
 /** Takes this host out of its cluster. It cannot be undone; a reset that stops part-way is finished by another. */
-export async function reset(config: Config, context: Context, { confirm }: ResetOptions = {}): Promise<ResetResult> {
-  const spec = config.documents.ResetConfiguration ?? {};
+export async function reset(
+  config: Config,
+  context: Context,
+  { confirm, kubeconfig }: ResetOptions = {},
+): Promise<ResetResult> {
+  const spec = { ...config.documents.ResetConfiguration, kubeconfig };
   const { dryRun, timeoutMs } = runSpecOf(config);
   if (!dryRun) requireRoot(context);
   if (
@@ -40,7 +47,7 @@ export async function reset(config: Config, context: Context, { confirm }: Reset
     );
   }
   return runWorkflow(context, timeoutMs, async (run) => {
-    const left = await findLeftovers(run);
+    const left = await findLeftovers(run, spec);
     if (dryRun) await runSteps(run, spec, ({ action }) => Promise.resolve(action !== 'verify'));
     else
       await withLock(run.host, run, () =>
@@ -52,16 +59,19 @@ export async function reset(config: Config, context: Context, { confirm }: Reset
 
 // Each stage is planned when the one before is done: stopping the pods takes most of their mounts away.
 async function runSteps(run: Run, spec: ResetSpec, perform: (step: Step) => Promise<unknown>): Promise<void> {
-  if (spec.skipPhases?.includes('cleanup-node')) return;
+  const [leavesEtcd, cleansUp] = (['remove-etcd-member', 'cleanup-node'] as const).map(
+    (phase) => !spec.skipPhases?.includes(phase),
+  );
   const service = await serviceSteps(run);
-  const stages = [
+  const cleanup = [
     () => Promise.resolve(service.before),
     sandboxSteps,
     mountSteps,
+    ...(leavesEtcd ? [dataSteps] : []),
     fileSteps,
     () => Promise.resolve(service.after),
   ];
-  for (const stage of stages) {
+  for (const stage of [...(leavesEtcd ? [memberSteps] : []), ...(cleansUp ? cleanup : [])]) {
     for (const step of await stage(run, spec)) {
       if (!timedOut(run.signal)) run.signal.throwIfAborted();
       run.reporter.debug(`${step.action} ${step.target}`);

@@ -19,7 +19,8 @@ export function addCerts(program: Command): void {
   setJob(addOptions(check, FOLDER_OPTIONS), async () => {
     const { checkExpiration } = await import('../../workflows/certs/inventory.ts');
     return {
-      run: async (context) => checkExpiration(await readConfig(context, check, 'init', FOLDER_OPTIONS, { namedOnly: true }), context),
+      run: async (context) =>
+        checkExpiration(await readConfig(context, check, 'init', FOLDER_OPTIONS, { namedOnly: true }), context),
       text: ({ certificates, authorities }) =>
         `${lifetimes('CERTIFICATE', certificates)}\n${lifetimes('CERTIFICATE AUTHORITY', authorities)}`,
     };

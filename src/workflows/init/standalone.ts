@@ -1,5 +1,6 @@
 import { originOf } from '../../config/config.ts';
 import { invalidConfig } from '../../config/problems.ts';
+import { minorOf } from '../../kubelet/version.ts';
 import type { Transaction } from '../../plan/transaction.ts';
 import { dig } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -36,6 +37,15 @@ export async function makeStandalone(run: Run, transaction: Transaction, setting
   }
   const settings = { kubeletConfig: STANDALONE_CONFIG, clusterConfig: {} };
   const node = await examineHost(run, request, setting, () => Promise.resolve(settings));
+  const version = node.facts.kubeletVersion.value;
+  // Older ones demand a way to authenticate callers even for an API that they do not serve.
+  if (minorOf(version) < 23) {
+    throw new NodebootError(
+      'KUBELET_SETTING_REFUSED',
+      `--standalone needs kubelet 1.23 or newer, not ${version}`,
+      'Upgrade the kubelet.',
+    );
+  }
   if (!phases.runs('kubelet-start')) return {};
 
   // The kubelet notices a new manifest at once only in a folder that was there when it started.

@@ -1,0 +1,149 @@
+// What the lab tests of control planes share.
+import { X509Certificate } from 'node:crypto';
+import { execa } from 'execa';
+import { parse } from 'yaml';
+import { LAB_NAME, eventually } from './lab.js';
+
+/** Runs nodeboot, which must succeed, and gives its result. */
+export async function succeed(host, args) {
+  const { exitCode, stderr, json } = await host.nodeboot(args);
+  if (exitCode !== 0) throw new Error(`nodeboot ${args.split(' ')[0]} on ${host.name} exited ${exitCode}:\n${stderr}`);
+  return json;
+}
+
+export const argsOf = (joinCommand) => joinCommand.replace(/^\w+ join /, '');
+
+export const kubeadm = (host, args) => host.sh(`sysctl -qw net.ipv4.ip_forward=1 && kubeadm ${args}`);
+
+const WRITABLE = '/etc /var/lib/kubelet /var/lib/nodeboot /var/lib/etcd /tmp /root';
+
+/** Every path that init or join might write, with its content's hash. */
+export const filesOf = (host) =>
+  host.sh(`find ${WRITABLE} \\( -type f -exec md5sum {} + \\) -o -print 2>/dev/null | sort`);
+
+/** The process IDs of the kubelet and the control plane. */
+export const processesOf = (host) => host.sh("pgrep -l '^(kubelet|etcd|kube-(api|con|sch).*)$' || true");
+
+export const etcdMembers = async (host) => {
+  const pki = '/etc/kubernetes/pki/etcd';
+  const tls = `--cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key`;
+  const { members } = JSON.parse(await host.sh(`etcdctl ${tls} member list -w json`));
+  return members.map(({ name, isLearner }) => (isLearner ? `${name} (learner)` : name)).sort();
+};
+
+/** Starts `nodeboot ARGS`, and sends it a signal as soon as the shell test `when` holds. */
+export const interrupt = (host, args, when, signal = 'KILL') =>
+  host.attempt(
+    `nodeboot ${args} >/dev/null 2>/run/progress & pid=$!
+     until ${when} || ! kill -0 $pid; do sleep 0.01; done; kill -${signal} $pid; wait $pid`,
+  );
+
+export const said = (text) => `grep -qs '${text}' /run/progress`;
+
+export const BALANCER = '10.77.0.1:6443';
+
+/** A TCP load balancer on the lab's bridge, which passes each connection to the first host that takes it. */
+export function startBalancer(t, hosts) {
+  const program = `
+    const net = require('node:net');
+    const pass = (client, [host, ...others]) => {
+      if (!host) return client.destroy();
+      const server = net.connect({ host, port: 6443, timeout: 500 });
+      const next = () => (server.destroy(), pass(client, others));
+      server.once('error', next).once('timeout', next).once('connect', () => {
+        server.off('error', next).off('timeout', next).on('error', () => client.destroy()).pipe(client).pipe(server);
+      });
+    };
+    net.createServer((client) => pass(client.on('error', () => {}), process.argv.slice(1))).listen(6443, '10.77.0.1');`;
+  const addresses = hosts.map(({ address }) => address);
+  const command = ['netns', 'exec', `${LAB_NAME}-hub`, process.execPath, '-e', program, ...addresses];
+  const balancer = execa('ip', command, { reject: false });
+  t.teardown(() => void balancer.kill());
+}
+
+/** What the two tools must agree on: manifests, certificates, kubeconfigs, RBAC and add-ons. */
+export async function describeCluster(host) {
+  const description = {};
+  for (const path of (await host.sh('find /etc/kubernetes -type f')).split('\n')) {
+    const [text, mode] = await Promise.all([host.read(path), host.sh(`stat -c %a ${path}`)]);
+    description[path] = { mode, content: describeFile(path, text) };
+  }
+  const get = async (args) => JSON.parse(await host.kubectl(`get ${args} -o json`)).items;
+  const objects = [
+    ...(await get("clusterrole,clusterrolebinding,role,rolebinding -A -l '!kubernetes.io/bootstrapping'")),
+    ...(await get('-n kube-system deploy/coredns ds/kube-proxy svc/kube-dns cm/coredns cm/kubeadm-config')),
+  ];
+  for (const { kind, metadata, status, data, ...body } of objects) {
+    const stored = data?.ClusterConfiguration ? parse(data.ClusterConfiguration) : data;
+    description[`${kind}/${metadata.namespace}/${metadata.name}`] = {
+      labels: metadata.labels,
+      stored,
+      ...body,
+      has: !!status,
+    };
+  }
+  const node = await eventually('the Node', async () => (await get('node'))[0]);
+  const taints = node.spec.taints.filter(({ key }) => !key.startsWith('node.kubernetes.io/'));
+  return { ...description, node: { labels: node.metadata.labels, taints } };
+}
+
+function describeFile(path, text) {
+  if (path.endsWith('.crt')) return describeCertificate(text);
+  if (path.endsWith('.yaml')) {
+    // kubeadm writes out two fields that say nothing.
+    return parse(text, (key, value) => (['status', 'creationTimestamp'].includes(key) ? undefined : value));
+  }
+  if (!path.endsWith('.conf')) return text.split('\n')[0];
+  const { clusters, users, contexts } = parse(text);
+  const [{ server }, { user }] = [clusters[0].cluster, users[0]];
+  const embedded = user['client-certificate-data'];
+  return embedded ? { server, contexts, ...describeCertificate(Buffer.from(embedded, 'base64')) } : { server, user };
+}
+
+function describeCertificate(pem) {
+  const { subject, issuer, subjectAltName, keyUsage, ca, validFrom, validTo, publicKey } = new X509Certificate(pem);
+  const days = Math.round((Date.parse(validTo) - Date.parse(validFrom)) / 86_400_000);
+  return {
+    subject,
+    issuer,
+    names: subjectAltName?.split(', ').sort(),
+    keyUsage,
+    ca,
+    days,
+    key: publicKey.asymmetricKeyDetails,
+  };
+}
+
+const clusterYaml = (version) => `
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: InitConfiguration
+patches: { directory: /srv/patches }
+---
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: ClusterConfiguration
+kubernetesVersion: v${version}
+clusterName: lab
+controlPlaneEndpoint: cp:6443
+networking: { podSubnet: 10.244.0.0/16, serviceSubnet: 10.100.0.0/16, dnsDomain: lab.example }
+etcd: { local: { serverCertSANs: [etcd.example], extraArgs: { snapshot-count: '5000' } } }
+apiServer:
+  certSANs: [api.example, '*.api.example', 192.0.2.7]
+  extraArgs: { audit-log-maxage: '3', enable-admission-plugins: 'NodeRestriction,AlwaysPullImages' }
+  extraVolumes: [{ name: audit, hostPath: /var/log/audit, mountPath: /audit, pathType: DirectoryOrCreate }]
+`;
+
+const PATCHES = {
+  'kube-scheduler.yaml': `spec:
+  containers: [{ name: kube-scheduler, resources: { limits: { memory: 1Gi } }, volumeMounts: [{ name: a, mountPath: /a }] }]
+  volumes: [{ name: a, emptyDir: {} }]`,
+  'etcd+json.json': '[{ "op": "add", "path": "/spec/containers/0/command/-", "value": "--log-level=warn" }]',
+  'kube-controller-manager+merge.yaml': 'metadata: { annotations: { patched: "yes" } }',
+  'kubeletconfiguration.yaml': 'maxPods: 77',
+};
+
+/** Puts on a host a config that uses much of kubeadm's, and gives the arguments of an init with it. */
+export async function writeRichConfig(host, version) {
+  await host.write('/srv/cluster.yaml', clusterYaml(version));
+  for (const [name, text] of Object.entries(PATCHES)) await host.write(`/srv/patches/${name}`, text);
+  return 'init --config /srv/cluster.yaml --upload-certs';
+}

@@ -1,0 +1,109 @@
+import test from 'ava';
+import { execa } from 'execa';
+import { describeCluster, interrupt, kubeadm, succeed, writeRichConfig } from '../helpers/control-plane-lab.js';
+import { eventually, getNode, lab, removeHosts, startHost, untilReady } from '../helpers/lab.js';
+
+test.after.always(removeHosts);
+
+const CLUSTER = 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n';
+
+test('kubeadm upgrades the cluster from 1.33 to 1.34, and init then takes nothing back', async (t) => {
+  const cp = await startHost('cp', 10, { version: '1.33.4' });
+  await succeed(cp, 'init --wait ready');
+  await lab(['build'], { env: { K8S: '1.34.3' } });
+  const release = `${process.env.LAB_DIR ?? '/var/tmp/nodeboot-lab'}/k8s-1.34.3`;
+  await execa('cp', ['-rL', `${release}/bin/kubeadm`, `${release}/images`, await cp.path('/srv')]);
+  await cp.sh('for image in /srv/images/*.tar; do ctr -n k8s.io images import $image; done');
+  await cp.sh('/srv/kubeadm upgrade apply v1.34.3 --yes');
+  t.regex(await cp.kubectl('version'), /Server Version: v1\.34\.3/);
+
+  const { changes } = await succeed(cp, 'init');
+  t.deepEqual(
+    changes.filter(({ target }) => /kubernetes\/|kube-system/.test(target)),
+    [],
+  );
+  t.is((await cp.nodeboot('init --kubernetes-version 1.33.4')).exitCode, 2);
+  t.truthy(await untilReady(cp, cp));
+});
+
+for (const [name, services, pods] of [
+  ['IPv6', 'fd02::/112', 'fd01::/56'],
+  ['dual stack', '10.96.0.0/16,fd02::/112', '10.244.0.0/16,fd01::/56'],
+]) {
+  test(`a cluster may be ${name}`, async (t) => {
+    const cp = await startHost('cp', 10);
+    await cp.sh('ip addr add fd00:77::10/64 dev eth0 nodad');
+    const nodeIp = name === 'IPv6' ? 'fd00:77::10' : `${cp.address},fd00:77::10`;
+    const { joinCommand } = await succeed(
+      cp,
+      `init --service-cidr ${services} --pod-network-cidr ${pods} --node-ip ${nodeIp} --wait ready`,
+    );
+    t.true(joinCommand.includes(name === 'IPv6' ? '[fd00:77::10]:6443' : `${cp.address}:6443`));
+    const dns = await cp.kubectl('-n kube-system get service kube-dns -o jsonpath={.spec.clusterIP}');
+    t.is(dns, name === 'IPv6' ? 'fd02::a' : '10.96.0.10');
+    const ranges = await eventually('pod ranges', async () => (await getNode(cp, 'cp')).spec.podCIDRs);
+    t.is(ranges.length, pods.split(',').length);
+  });
+}
+
+test('a cluster may have an external CA, an external etcd and ECDSA keys', async (t) => {
+  const cp = await startHost('cp', 10);
+  await cp.write('/srv/local.yaml', `${CLUSTER}encryptionAlgorithm: ECDSA-P256`);
+  for (const phase of ['certs', 'kubeconfig']) await succeed(cp, `init phase ${phase} all --config /srv/local.yaml`);
+  await cp.sh('cd /etc/kubernetes/pki && mv etcd apiserver-etcd-client.* /srv && rm ca.key');
+  const files =
+    'caFile: /srv/etcd/ca.crt, certFile: /srv/apiserver-etcd-client.crt, keyFile: /srv/apiserver-etcd-client.key';
+  await cp.write(
+    '/srv/external.yaml',
+    `${CLUSTER}etcd: { external: { endpoints: ['https://127.0.0.1:2379'], ${files} } }`,
+  );
+  t.regex((await cp.nodeboot('init --config /srv/external.yaml')).json.error.message, /ExternalEtcdVersion/);
+
+  const urls = '--listen-client-urls https://127.0.0.1:2379 --advertise-client-urls https://127.0.0.1:2379';
+  const tls = '--cert-file server.crt --key-file server.key --trusted-ca-file ca.crt --client-cert-auth';
+  await cp.sh(`systemd-run --working-directory /srv/etcd etcd --data-dir /var/lib/outside ${urls} ${tls}`);
+  await eventually('etcd', () => cp.sh('ss -ltnH sport = :2379'));
+  await succeed(cp, 'init --config /srv/external.yaml --wait ready');
+  t.is(await cp.sh('ls /etc/kubernetes/manifests /etc/kubernetes/pki | grep -c "etcd\\|^ca.key" || true'), '0');
+  t.truthy(await untilReady(cp, cp));
+});
+
+for (const version of ['1.30.3', '1.33.4']) {
+  test(`one config gives the same cluster with either tool on ${version}`, async (t) => {
+    let cp = await startHost('cp', 10, { version, units: true });
+    await succeed(cp, await writeRichConfig(cp, version));
+    const ours = await describeCluster(cp);
+    cp = await startHost('cp', 10, { version, units: true });
+    // Before 1.32, kubeadm finds images with crictl, which the lab lacks. They are all there.
+    await cp.sh('ln -s /bin/true /usr/bin/crictl');
+    await kubeadm(cp, await writeRichConfig(cp, version));
+    const theirs = await describeCluster(cp);
+    delete theirs['ConfigMap/kube-system/kubeadm-config'].stored.apiServer.timeoutForControlPlane;
+    t.deepEqual(ours, theirs);
+  });
+}
+
+const KILL_POINTS = [
+  '/var/lib/nodeboot/journal.json',
+  '/etc/kubernetes/pki/ca.key',
+  '/etc/kubernetes/admin.conf',
+  '/etc/kubernetes/manifests/etcd.yaml',
+  '/var/lib/etcd/member',
+  '/etc/kubernetes/manifests/kube-scheduler.yaml',
+].map((path) => `test -e ${path}`);
+const COMMITTED = 'test -e /var/lib/etcd/member -a ! -e /var/lib/nodeboot/journal.json';
+
+for (const when of [...KILL_POINTS, COMMITTED]) {
+  test(`init finishes with the same CA after a kill at: ${when}`, async (t) => {
+    const cp = await startHost('cp', 10);
+    t.is((await interrupt(cp, 'init', when)).exitCode, 137);
+    const key = await cp.read('/etc/kubernetes/pki/ca.key').catch(() => undefined);
+    const { token } = await succeed(cp, 'init --wait ready');
+    if (key) t.is(await cp.read('/etc/kubernetes/pki/ca.key'), key);
+    t.deepEqual(
+      (await succeed(cp, 'token list')).tokens.map((item) => item.token),
+      [token],
+    );
+    t.truthy(await cp.kubectl('-n kube-system get deployment/coredns daemonset/kube-proxy'));
+  });
+}

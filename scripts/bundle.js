@@ -13,8 +13,6 @@ export const bundle = (entry, outfile, options = {}) =>
     target: 'node20.19',
     format: 'cjs',
     mainFields: ['module', 'main'],
-    // The single executable can load Node.js's own modules only through require().
-    supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,

@@ -1,74 +1,65 @@
-// Makes release/nodeboot: Node.js with a V8 start-up snapshot of nodeboot in it. Usage: executable.js [--node PATH]
+// Makes release/nodeboot: Node.js with nodeboot's bundle and its bytecode in it. Usage: executable.js [--node PATH]
+//
+// A start-up snapshot would spare more work, but Node.js 20 refuses one on a CPU with other features than the builder's.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { bundle } from './bundle.js';
 import { projectRoot } from './install.js';
 
-const require = createRequire(import.meta.url);
+const { transform } = await import('esbuild');
+
 const { values } = parseArgs({ options: { node: { type: 'string', default: process.execPath } } });
 const node = resolve(values.node);
-
-// Node.js cannot put these modules into a snapshot. Each gets a stand-in that loads it when an export is first read.
-const LATE_BUILTINS = /^(node:)?(child_process|dgram|http|http2|https|readline|tls|tty)$/;
-const lateBuiltins = {
-  name: 'late-builtins',
-  setup(build) {
-    build.onResolve({ filter: LATE_BUILTINS }, ({ path, namespace }) =>
-      namespace === 'late' ? { path, external: true } : { path: path.replace('node:', ''), namespace: 'late' },
-    );
-    build.onLoad({ filter: /./, namespace: 'late' }, ({ path }) => ({
-      contents: `let loaded;
-        for (const name of ${JSON.stringify(Object.keys(require(path)))}) {
-          Object.defineProperty(exports, name, { enumerable: true, get: () => (loaded ??= require('node:${path}'))[name] });
-        }`,
-    }));
-  },
-};
-
-// V8 aborts on machine code in a snapshot, which any hot function or pattern could bring. The flags are put back before
-// the snapshot is taken, since the code cache of Node.js's own modules holds only for the flags that it was made with.
-const INTERPRET_ONLY = `{
-  const v8 = require('node:v8');
-  v8.setFlagsFromString('--no-sparkplug --no-turbofan --regexp-interpret-all --no-regexp-tier-up');
-  v8.startupSnapshot.addSerializeCallback(() => v8.setFlagsFromString('--sparkplug --turbofan --no-regexp-interpret-all --regexp-tier-up'));
-}`;
+const part = (name) => join(projectRoot, 'scripts/executable', name);
+const FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
 
 mkdirSync(join(projectRoot, 'release'), { recursive: true });
 const work = mkdtempSync(join(projectRoot, 'release/.build-'));
+// An empty environment keeps the builder's V8 flags out of the bytecode.
+const run = (program, ...args) => execFileSync(program, args, { cwd: work, env: {}, stdio: 'pipe', encoding: 'utf8' });
 try {
-  await bundle('src/cli/snapshot.ts', join(work, 'nodeboot.cjs'), {
-    plugins: [lateBuiltins],
-    minify: true,
-    inject: ['scripts/light-headers.js'],
-    banner: { js: INTERPRET_ONLY },
-    legalComments: 'none',
-  });
-  const config = { main: 'nodeboot.cjs', output: 'blob', useSnapshot: true, disableExperimentalSEAWarning: true };
+  const chunks = await writeChunks(work);
+  run(node, part('compile.cjs'), ...chunks);
+  const assets = Object.fromEntries(chunks.flatMap((name) => [name, `${name}.bytecode`]).map((name) => [name, name]));
+  const config = { main: 'load.cjs', output: 'blob', assets, disableExperimentalSEAWarning: true };
+  copyFileSync(part('load.cjs'), join(work, 'load.cjs'));
   writeFileSync(join(work, 'sea.json'), JSON.stringify(config));
-  // An empty environment keeps the builder's settings out of the snapshot.
-  execFileSync(node, ['--no-warnings', '--experimental-sea-config', 'sea.json'], {
-    cwd: work,
-    env: {},
-    stdio: 'pipe',
-    encoding: 'utf8',
-  });
+  run(node, '--experimental-sea-config', 'sea.json');
 
   const executable = join(work, 'nodeboot');
   copyFileSync(node, executable);
   chmodSync(executable, 0o755);
-  const inject = [
-    executable,
-    'NODE_SEA_BLOB',
-    'blob',
-    '--sentinel-fuse',
-    'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2',
-  ];
-  execFileSync(process.execPath, [require.resolve('postject/dist/cli.js'), ...inject], { cwd: work, stdio: 'pipe' });
+  const postject = createRequire(import.meta.url).resolve('postject/dist/cli.js');
+  run(process.execPath, postject, executable, 'NODE_SEA_BLOB', 'blob', '--sentinel-fuse', FUSE);
   rmSync(join(projectRoot, 'release/nodeboot'), { force: true });
   copyFileSync(executable, join(projectRoot, 'release/nodeboot'));
 } finally {
   rmSync(work, { recursive: true });
+}
+
+/** Splits the program at its dynamic imports, so that a command reads only its own bytecode. Gives the files' names. */
+async function writeChunks(folder) {
+  // esbuild splits only ES modules, and an executable runs only scripts, so each chunk is then made a function.
+  const { outputFiles, metafile } = await bundle('src/cli/main.ts', undefined, {
+    outdir: folder,
+    format: 'esm',
+    splitting: true,
+    legalComments: 'none',
+    inject: [part('headers.js')],
+    write: false,
+    metafile: true,
+  });
+  const opaque = Object.values(metafile.outputs).find(({ exports }) => exports.join() === 'default');
+  if (opaque)
+    throw new Error(
+      `import() gets no named exports from ${opaque.entryPoint}: import it statically, in a module of its own`,
+    );
+  for (const { path, text } of outputFiles) {
+    const { code } = await transform(text, { format: 'cjs', minify: true, supported: { 'dynamic-import': false } });
+    writeFileSync(path, `(function (require, module) {${code}})`);
+  }
+  return outputFiles.map(({ path }) => basename(path));
 }

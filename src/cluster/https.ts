@@ -1,5 +1,4 @@
 import type { ClientRequest } from 'node:http';
-import { Agent, request } from 'node:https';
 import { isAddress, hostOf } from '../support/address.ts';
 import { errnoOf } from '../support/errors.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -17,12 +16,12 @@ export function httpsTransport(access: Access, env: Environment): Transport {
   const proxy = access.direct ? undefined : proxyFor(access.server, env);
   const tls = tlsOptionsOf(access);
   const pool = proxy
-    ? import('https-proxy-agent').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxy, { keepAlive: true }))
-    : Promise.resolve(new Agent({ keepAlive: true }));
+    ? import('./proxy-agent.ts').then(({ proxyAgent }) => proxyAgent(proxy))
+    : import('node:https').then(({ Agent }) => new Agent({ keepAlive: true }));
 
   return {
     async send({ method, path, headers, body, signal }) {
-      const agent = await pool;
+      const [agent, { request }] = await Promise.all([pool, import('node:https')]);
       return new Promise((resolve, reject) => {
         const call = request(access.server + path, { ...tls, agent, method, headers });
         // Ending the call directly also covers a proxy that never answers, where the request has no socket yet.

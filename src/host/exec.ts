@@ -1,5 +1,4 @@
-import { constants } from 'node:fs';
-import { access, stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 
 export interface ExecResult {
@@ -55,18 +54,14 @@ export function createExec(env: Record<string, string | undefined>): Exec {
         timedOut,
       };
     },
-    async which(program) {
-      const paths = folders.map((folder) => join(folder, program));
-      const found = await Promise.all(paths.map(isExecutable));
-      return paths[found.indexOf(true)];
-    },
+    which: (program) => Promise.resolve(folders.map((folder) => join(folder, program)).find(isExecutable)),
   };
 }
 
-async function isExecutable(path: string): Promise<boolean> {
+function isExecutable(path: string): boolean {
   try {
-    await access(path, constants.X_OK);
-    return (await stat(path)).isFile();
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats !== undefined && stats.isFile() && (stats.mode & 0o111) !== 0;
   } catch {
     return false;
   }

@@ -52,11 +52,7 @@ export function createSystemInfo(files: Files): SystemInfo {
     kernelRelease: () => os.release(),
     isRoot: () => process.geteuid?.() === 0,
     cpuCount: () => os.cpus().length || os.availableParallelism(),
-    async memory() {
-      const { mem } = await import('systeminformation/linux/mem');
-      const { total, swaptotal } = await mem();
-      return { totalBytes: total, swapBytes: swaptotal };
-    },
+    memory: async () => (await import('./memory.ts')).readMemory(),
     addresses: () =>
       Object.entries(os.networkInterfaces()).flatMap(([name, addresses = []]) =>
         addresses.map(({ address }) => ({ interface: name, address })),

@@ -39,7 +39,6 @@ export async function createCertificate(template: CertificateTemplate, key: stri
   const own = await importKeys(key);
   const signer = issuer ? await importKeys(issuer.key) : own;
   const authority = issuer && new x509.X509Certificate(issuer.certificate);
-  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const certificate = await x509.X509CertificateGenerator.create({
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     subject: nameOf(template),
@@ -49,23 +48,19 @@ export async function createCertificate(template: CertificateTemplate, key: stri
     publicKey: own.keys.publicKey,
     signingKey: signer.keys.privateKey,
     signingAlgorithm: signer.signingAlgorithm,
-    extensions: [
-      ...extensionsOf(template),
-      ...(template.isCa ? [await x509.SubjectKeyIdentifierExtension.create(own.keys.publicKey)] : []),
-      ...(authorityKeyId ? [new x509.AuthorityKeyIdentifierExtension(authorityKeyId)] : []),
-    ],
+    extensions: await extensionsOf(template, own.keys.publicKey, authority),
   });
   return `${certificate.toString('pem')}\n`;
 }
 
-export const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
+const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
   new x509.Name([...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }]);
 
-export function extensionsOf({
-  usages,
-  isCa = false,
-  altNames = [],
-}: Pick<CertificateTemplate, 'usages' | 'isCa' | 'altNames'>): x509.Extension[] {
+async function extensionsOf(
+  { usages, isCa = false, altNames = [] }: CertificateTemplate,
+  publicKey: webcrypto.CryptoKey,
+  authority?: x509.X509Certificate,
+): Promise<x509.Extension[]> {
   const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
   const extensions: x509.Extension[] = [
     new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | (isCa ? keyCertSign : 0), true),
@@ -78,6 +73,9 @@ export function extensionsOf({
     const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
     extensions.push(new x509.SubjectAlternativeNameExtension(names));
   }
+  if (isCa) extensions.push(await x509.SubjectKeyIdentifierExtension.create(publicKey));
+  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  if (authorityKeyId) extensions.push(new x509.AuthorityKeyIdentifierExtension(authorityKeyId));
   return extensions;
 }
 

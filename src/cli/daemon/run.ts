@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { Server } from 'node:http';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { notifySystemd } from '../../host/notify.ts';
 import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
@@ -28,8 +30,11 @@ export async function runDaemon(verbose: boolean): Promise<Standing> {
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
   const command = [...(await ownCommand()), 'daemon', 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
+  // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
+  setFlagsFromString('--expose-gc');
+  const collectGarbage = runInNewContext('gc') as () => void;
   const world = {
-    runPass: () => runPass(command, stopping),
+    runPass: () => runPass(command, stopping).finally(() => collectGarbage()),
     signatureOf,
     pause,
     now: () => performance.now(),

@@ -176,12 +176,11 @@ test('nodeboot join runs from runcmd on a plain image and beside the daemon of o
   t.is((await w2.attempt('systemctl is-enabled nodeboot; ls /etc/nodeboot')).stdout, 'disabled\nconfig.d');
 
   await w2.sh('rm -r /etc/nodeboot /var/lib/cloud/instances && nodeboot reset --force');
-  const inChroot = (mounts, command) =>
-    w2.sh(
-      `unshare -m sh -ec 'mount --bind / /mnt; for d in ${mounts}; do mount --bind $d /mnt$d; done; chroot /mnt ${command}' 2>&1`,
-    );
-  t.regex(await inChroot('/dev /opt/k8s', 'nodeboot bake'), /No container runtime is running[^]*nodeboot\.service/);
-  t.regex(await inChroot('/dev /opt/k8s /proc /run', 'nodeboot bake --verify'), /No container runtime is running/);
+  const inChroot = (more, command) =>
+    w2.sh(`unshare -m sh -ec 'mount -t tmpfs root /mnt; cp -P /bin /lib /lib64 /mnt
+      for d in /usr /etc /var /opt /dev ${more}; do mount -m --rbind $d /mnt$d; done; chroot /mnt ${command}' 2>&1`);
+  t.regex(await inChroot('', 'nodeboot bake'), /No container runtime is running[^]*nodeboot\.service/);
+  t.regex(await inChroot('/proc /run', 'nodeboot bake --verify'), /No container runtime is running/);
   const example = await readFile(projectPath('examples/cloud-init/runcmd.yaml'), 'utf8');
   await bootWith(w2, example.replace('10.0.0.1', cp.address).replace(/sha256:\w+/, pin));
   await eventually('the join', () => w2.sh('cat /run/joined'));

@@ -34,7 +34,7 @@ export const etcdMembers = async (host) => {
 /** Starts `nodeboot ARGS`, and sends it a signal as soon as the shell test `when` holds. */
 export const interrupt = (host, args, when, signal = 'KILL') =>
   host.attempt(
-    `nodeboot ${args} >/dev/null 2>/run/progress & pid=$!
+    `rm -f /run/progress; nodeboot ${args} >/dev/null 2>/run/progress & pid=$!
      until ${when} || ! kill -0 $pid; do sleep 0.01; done; kill -${signal} $pid; wait $pid`,
   );
 

@@ -40,7 +40,7 @@ test('init that is killed again and again finishes with its first CA', async (t)
   await interrupt(cp, 'init', `test -e ${CA}`);
   const ca = await cp.read(CA);
   for (const step of ['ing the kubelet', 'Starting kube-scheduler']) {
-    t.is((await interrupt(cp, 'init', said(step))).exitCode, 137);
+    t.is((await interrupt(cp, 'init', said(step))).exitCode, 137, await cp.read('/run/progress'));
   }
   made = await succeed(cp, 'init');
   t.is(await cp.read(CA), ca);

@@ -21,8 +21,11 @@ export async function explainExit(
 ): Promise<NodebootError | undefined> {
   // The kubelet may have cleared it away by now.
   const exit = await cri.containerExit(container.id).catch(() => undefined);
-  if (!exit || (count < 2 && (component === 'etcd' || exit.finishedAt - container.createdAt > QUICK_EXIT_MS)))
-    return undefined;
+  if (!exit) return undefined;
+  // These codes are those of a signal, or of a start that the runtime broke off.
+  const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
+  const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
+  if (count < 2 && (component === 'etcd' || wasStopped || !wasQuick)) return undefined;
   const log = (exit.logPath && (await host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
   const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
   return failed(

@@ -26,8 +26,8 @@ export async function prepareHost(
   inputs: PlanInputs & { files: DesiredFile[] },
 ): Promise<Launch['kubelet']> {
   if (!node) return void (await transaction.apply(await diffFiles(run.host.target, inputs.files)));
-  const restartReason = inputs.restartReason ?? (transaction.resumed ? 'an earlier run was interrupted' : undefined);
-  const plan = await planNode(run, request, node, { ...inputs, restartReason });
+  // A resumed run leaves a kubelet that is right alone: a restart would cut off the pods that it is starting.
+  const plan = await planNode(run, request, node, inputs);
   const { service } = node;
   if (plan.restartReason && (service?.pid || hasCustomSettings(request, node))) await trialKubelet(run, request, node);
   if (service && !service.pid) await transaction.guardContents(KUBELET_FOLDER);

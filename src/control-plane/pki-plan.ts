@@ -21,7 +21,7 @@ interface Entry {
 }
 
 /** The credentials of a control-plane node, under kubeadm's names. */
-export const CREDENTIALS = {
+const CREDENTIALS = {
   apiserver: { file: 'apiserver', authority: 'ca', usedBy: 'kube-apiserver' },
   'apiserver-kubelet-client': { file: 'apiserver-kubelet-client', authority: 'ca', usedBy: 'kube-apiserver' },
   'front-proxy-client': { file: 'front-proxy-client', authority: 'front-proxy-ca', usedBy: 'kube-apiserver' },

@@ -36,7 +36,7 @@ export interface Inventory {
 }
 
 export const KUBELET_CLIENT = 'kubelet-client';
-export const KUBELET_SERVER = 'kubelet-server';
+const KUBELET_SERVER = 'kubelet-server';
 const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
 

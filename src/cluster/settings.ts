@@ -21,18 +21,18 @@ export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<Cluste
     if (fields) return fields;
     throw badReply(api.server, `has no YAML under "${key}" in the ConfigMap kube-system/${name}`);
   };
+  // One after the other: a second connection's handshake costs more than a second round trip.
   const readBoth = async (): Promise<ClusterSettings> => {
-    const clusterConfig = read('kubeadm-config', 'ClusterConfiguration');
-    const kubeletConfig = read('kubelet-config', 'kubelet').catch(async (error: unknown) => {
+    const clusterConfig = await read('kubeadm-config', 'ClusterConfiguration');
+    const kubeletConfig = await read('kubelet-config', 'kubelet').catch((error: Error) => {
       // Before 1.24 the name ended in the cluster's version, and no role covers the plain name.
-      const minor = /\d+\.\d+/.exec(digString(await clusterConfig, 'kubernetesVersion') ?? '')?.[0];
+      const minor = /\d+\.\d+/.exec(digString(clusterConfig, 'kubernetesVersion') ?? '')?.[0];
       if (!minor || !hasStatus(error, 403, 404)) throw error;
       return read(`kubelet-config-${minor}`, 'kubelet').catch(() => Promise.reject(error));
     });
-    const [cluster, kubelet] = await Promise.all([clusterConfig, kubeletConfig]).catch(explainAbsence);
-    return { clusterConfig: cluster, kubeletConfig: kubelet };
+    return { clusterConfig, kubeletConfig };
   };
-  return retry(waiting, () => asBootstrapper(readBoth()));
+  return retry(waiting, () => asBootstrapper(readBoth().catch(explainAbsence)));
 }
 
 function explainAbsence(error: unknown): never {

@@ -32,6 +32,9 @@ export function readPin(text: string): string {
 /** HOST:PORT, where the port is 6443 unless it is given. */
 export function readEndpoint(text: string): string {
   const bare = text.trim().replace(/^https:\/\/|\/$/g, '');
+  // Taken for a host's name, a token would be sent to the DNS server.
+  if (/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(bare))
+    throw new BadValue('expected HOST:PORT, and found a token; pass it with --token');
   if (isAddress(bare)) return joinHostPort(bare, 6443);
   const [, host, port = '6443'] = /^([\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i.exec(bare) ?? [];
   if (host && Number(port) > 0 && URL.canParse(`https://${host}:${port}`)) return `${host.toLowerCase()}:${port}`;

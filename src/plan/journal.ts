@@ -40,6 +40,9 @@ export async function readJournal(files: Files, path = OPEN): Promise<Journal | 
   );
 }
 
+/** When the unfinished run last added to its journal. */
+export const journalTime = async (files: Files): Promise<number> => (await files.stat(OPEN))?.modifiedAt ?? Infinity;
+
 export async function saveJournal(files: Files, journal: Journal): Promise<void> {
   await files.makeFolder(STATE_FOLDER, 0o700);
   await files.write(OPEN, JSON.stringify(journal), 0o600);

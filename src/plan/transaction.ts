@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
 import type { Host } from '../host/host.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { PRIVATE_FOLDERS, STATE_FOLDER } from '../support/paths.ts';
+import { MANIFESTS_FOLDER, PRIVATE_FOLDERS, STATE_FOLDER } from '../support/paths.ts';
 import type { Waiting } from '../support/waiting.ts';
 import { applyChanges } from './apply.ts';
 import { type Change, isFileChange } from './changes.ts';
@@ -10,6 +10,7 @@ import {
   type Journal,
   type JournalEntry,
   closeJournal,
+  journalTime,
   readJournal,
   saveJournal,
   sweepClosedJournal,
@@ -38,7 +39,12 @@ export async function transact<T>(
   await sweepClosedJournal(files);
   let journal = await readJournal(files);
   let began = false;
-  if (journal) waiting.reporter.step('Resuming a run that was interrupted');
+  const resumed = journal !== undefined;
+  if (resumed) waiting.reporter.step('Resuming a run that was interrupted');
+  if (journal && (await hasTakenHold(host, journal))) {
+    await closeJournal(files);
+    journal = undefined;
+  }
 
   const record = async (entries: JournalEntry[]): Promise<Journal> => {
     const open = journal ?? { version: 1, id: randomBytes(4).toString('hex'), entries: [] };
@@ -53,7 +59,7 @@ export async function transact<T>(
   const guards: JournalEntry[] = [];
 
   const transaction: Transaction = {
-    resumed: journal !== undefined,
+    resumed,
     async apply(changes) {
       if (changes.length === 0) return [];
       waiting.signal.throwIfAborted();
@@ -83,6 +89,20 @@ export async function transact<T>(
     if (began) await rollBack(host, waiting, error);
     throw error;
   }
+}
+
+const TAKES_HOLD_AFTER_MS = 60_000;
+
+/**
+ * Whether the killed run had got its service going, which has run ever since. That node may be serving pods by now,
+ * and a later run's failure must not take it apart. A control plane's workflows make this judgement themselves.
+ */
+async function hasTakenHold(host: Host, journal: Journal): Promise<boolean> {
+  const service = journal.entries.find(({ kind }) => kind === 'service');
+  if (!service || journal.entries.some(({ target }) => target.startsWith(`${MANIFESTS_FOLDER}/`))) return false;
+  const pid = (await (await host.initSystem())?.status(service.target))?.pid;
+  const startedAt = pid && (await host.system.process(pid))?.startedAt;
+  return !!startedAt && startedAt > (await journalTime(host.target)) && Date.now() - startedAt > TAKES_HOLD_AFTER_MS;
 }
 
 async function rollBack(host: Host, { reporter }: Waiting, cause: unknown): Promise<void> {

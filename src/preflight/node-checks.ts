@@ -6,14 +6,15 @@ import { checkPrograms, checkService } from './programs.ts';
 import { checkSwap } from './swap.ts';
 import { checkSystemVerification } from './system.ts';
 
+/** Those that mean nothing without an installed kubelet. */
+export const KUBELET_CHECKS: Check[] = [checkCommandLine, checkService, checkSystemVerification];
+
 /** What every node must pass. */
 export const NODE_CHECKS: Check[] = [
-  checkCommandLine,
-  checkService,
+  ...KUBELET_CHECKS,
   checkPrograms,
   checkKubeletPorts,
   checkFirewalld,
   checkSwap,
-  checkSystemVerification,
   checkDisk,
 ];

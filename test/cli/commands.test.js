@@ -18,7 +18,7 @@ const GIVEN = [
 ];
 const TOKEN = 'abcdef.0123456789abcdef';
 
-test('--root writes below the folder, names it in no file, and has nothing to do the second time', async (t) => {
+test.serial('--root writes below the folder, names it in no file, and has nothing to do the second time', async (t) => {
   const root = makeTree(t, {
     '/etc/nodeboot/config.d/10.yaml': `${JOIN_YAML}nodeRegistration: { kubeletExtraArgs: { v: 3 } }`,
   });
@@ -38,7 +38,7 @@ test('--root writes below the folder, names it in no file, and has nothing to do
   t.is((await nodeboot(['status', '--root', root])).exitCode, 0);
 });
 
-test('facts come from a real socket and the kubelet on the PATH', async (t) => {
+test.serial('facts come from a real socket and the kubelet on the PATH', async (t) => {
   const tools = makeTree(t, { '/kubelet': '#!/bin/sh\necho Kubernetes v1.26.5-eks-1\n' });
   await serveCri(t, `${tools}/cri.sock`, runtimeReplies({ reports: 'cgroupfs' }));
   const { json } = await nodebootJson(
@@ -50,7 +50,7 @@ test('facts come from a real socket and the kubelet on the PATH', async (t) => {
   if (json.facts.kubeletPath.source === 'PATH') t.is(json.flags['container-runtime'], 'remote');
 });
 
-test('an absolute link in the folder does not lead out of it', async (t) => {
+test.serial('an absolute link in the folder does not lead out of it', async (t) => {
   const [root, outside] = [makeTree(t, { '/var/': '' }), makeTree(t)];
   symlinkSync(outside, `${root}/var/lib`);
   t.is((await nodeboot(['join', '--root', root, ...GIVEN])).exitCode, 0);
@@ -58,7 +58,7 @@ test('an absolute link in the folder does not lead out of it', async (t) => {
   t.true(existsSync(`${root}${outside}/kubelet/config.yaml`));
 });
 
-test('a dry run prints facts and a diff, and creates nothing', async (t) => {
+test.serial('a dry run prints facts and a diff, and creates nothing', async (t) => {
   const root = `${makeTree(t)}/new`;
   const { stdout } = await nodeboot(['join', '--root', root, '--dry-run=true', '-v=5', '--config', '-', ...GIVEN], {
     input: JOIN_YAML,
@@ -85,9 +85,10 @@ for (const [args, pattern] of [
   [['--token', TOKEN.toUpperCase()], /expected a token/],
   [[`--tokn=${TOKEN}`], /unknown option '--tokn'/],
   [[TOKEN, '--verbose', 'extra'], /too many arguments/],
+  [[TOKEN], /found a token/],
   [['--root='], /--root is empty/],
 ]) {
-  test(`exit 2: ${JSON.stringify(args)}`, async (t) => {
+  test.serial(`exit 2: ${JSON.stringify(args)}`, async (t) => {
     const root = makeTree(t);
     const { exitCode, json, stdout, stderr } = await nodebootJson([
       'join',
@@ -104,18 +105,18 @@ for (const [args, pattern] of [
   });
 }
 
-test('a folder that cannot be written is exit 3', async (t) => {
+test.serial('a folder that cannot be written is exit 3', async (t) => {
   const root = makeTree(t, { '/etc/sysctl.d': 'a file' });
   const { exitCode, json } = await nodebootJson(['join', '--root', root, ...GIVEN]);
   t.deepEqual([exitCode, json.error.code, Object.keys(readTree(root))], [3, 'FILE_ERROR', ['/etc/sysctl.d']]);
 });
 
-test("a newer release's state is not touched", async (t) => {
+test.serial("a newer release's state is not touched", async (t) => {
   const root = makeTree(t, { '/var/lib/nodeboot/state.json': '{"version":2}' });
   t.like((await nodebootJson(['join', '--root', root, ...GIVEN])).json.error, { code: 'STATE_UNREADABLE' });
 });
 
-test("reset asks first, and then leaves only what is not nodeboot's", async (t) => {
+test.serial("reset asks first, and then leaves only what is not nodeboot's", async (t) => {
   const theirs = {
     '/etc/default/kubelet': 'A=1',
     '/var/lib/kubelet/.kubelet-keep': '',
@@ -131,7 +132,13 @@ test("reset asks first, and then leaves only what is not nodeboot's", async (t) 
   t.deepEqual(readTree(root), theirs);
 });
 
-test('config print masks the token, and its output and the defaults validate', async (t) => {
+test.serial('reset will not empty a folder of the system', async (t) => {
+  const root = makeTree(t, { '/etc/passwd': 'root' });
+  t.is((await nodeboot(['reset', '--root', root, '--force', '--cert-dir', '/etc/'])).exitCode, 2);
+  t.deepEqual(readTree(root), { '/etc/passwd': 'root' });
+});
+
+test.serial('config print masks the token, and its output and the defaults validate', async (t) => {
   const printed = await nodeboot(['config', 'print', '--config', '-', 'cp:6443', '--token', TOKEN], {
     input: JOIN_YAML,
   });
@@ -144,7 +151,7 @@ test('config print masks the token, and its output and the defaults validate', a
   }
 });
 
-test('the troubleshooting page lists each error code with its exit code, and no other', (t) => {
+test.serial('the troubleshooting page lists each error code with its exit code, and no other', (t) => {
   const page = readFileSync(new URL('../../docs/troubleshooting.md', import.meta.url), 'utf8');
   const rows = [...page.matchAll(/^\| `([A-Z_]+)` +\| (\d+)/gm)].map(([, code, exitCode]) => [code, Number(exitCode)]);
   t.deepEqual(Object.fromEntries(rows), EXIT_CODES);

@@ -26,14 +26,14 @@ function discover(cluster, { env = {}, until, lines = [], ...more } = {}) {
   );
 }
 
-test('the signature matches one made with openssl', (t) => {
+test.serial('the signature matches one made with openssl', (t) => {
   t.is(
     signClusterInfo('kind: Config\n', TOKEN),
     'eyJhbGciOiJIUzI1NiIsImtpZCI6ImFiY2RlZiJ9..3ZR7IfHD4V0NLYjj9trDyCFIZSwMzkyMpnxx9vCiSPI',
   );
 });
 
-test('a wrong secret and a wrong pin fail at once, and no token is sent', async (t) => {
+test.serial('a wrong secret and a wrong pin fail at once, and no token is sent', async (t) => {
   const cluster = await startCluster(t);
   await t.throwsAsync(discover(cluster, { token: 'abcdef.xxxxxxxxxxxxxxxx' }), { code: 'TOKEN_SECRET_WRONG' });
   await t.throwsAsync(discover(cluster, { pins: [`sha256:${'0'.repeat(64)}`] }), { code: 'CA_PIN_MISMATCH' });
@@ -41,13 +41,13 @@ test('a wrong secret and a wrong pin fail at once, and no token is sent', async 
   t.false(JSON.stringify(cluster.requests).includes('abcdef.'));
 });
 
-test("a server that replays the cluster's signed reply fails the second fetch", async (t) => {
+test.serial("a server that replays the cluster's signed reply fails the second fetch", async (t) => {
   const [real, impostor] = await Promise.all([startCluster(t), startCluster(t)]);
   impostor.kubeconfig = real.kubeconfig;
   await t.throwsAsync(discover(impostor, { pins: [real.pin] }), { code: 'TLS_UNTRUSTED' });
 });
 
-test('a starting cluster gets one line for each state', async (t) => {
+test.serial('a starting cluster gets one line for each state', async (t) => {
   const cluster = await startCluster(t);
   const status = (code) => (response) => response.writeHead(code).end('{}');
   const unsigned = (response) => response.end('{"data":{"kubeconfig":"x"}}');
@@ -65,14 +65,14 @@ test('a starting cluster gets one line for each state', async (t) => {
   );
 });
 
-test('an unknown token is said at once, and is exit 4 at the deadline', async (t) => {
+test.serial('an unknown token is said at once, and is exit 4 at the deadline', async (t) => {
   const error = await t.throwsAsync(
     discover(await startCluster(t), { token: 'zzzzzz.0123456789abcdef', until: /unknown or has expired/ }),
   );
   t.like(error, { code: 'TOKEN_UNKNOWN', exitCode: 4 });
 });
 
-test("a clock behind the CA's start shows both times", async (t) => {
+test.serial("a clock behind the CA's start shows both times", async (t) => {
   const cluster = await startCluster(t, { caNotBefore: new Date(Date.now() + 600_000) });
   await t.throwsAsync(discover(cluster, { until: /clock/ }), {
     code: 'CLOCK_SKEW',
@@ -86,14 +86,14 @@ for (const [title, reply, message] of [
   ['more than 8 MiB', (response) => response.end(Buffer.alloc(9 * 2 ** 20, ' ')), /more than 8 MiB/],
   ['a reply that never ends', (response) => response.write('{'), /did not finish/],
 ]) {
-  test(`${title} gets a clear error`, async (t) => {
+  test.serial(`${title} gets a clear error`, async (t) => {
     const cluster = await startCluster(t);
     cluster.intercept = (_, response) => reply(response) || true;
     await t.throwsAsync(discover(cluster, { until: message }), { code: 'API_BAD_REPLY', message });
   });
 }
 
-test('no_proxy takes names, domains, ports and CIDRs, in either case', (t) => {
+test.serial('no_proxy takes names, domains, ports and CIDRs, in either case', (t) => {
   const direct = (server, no_proxy) => !proxyFor(`https://${server}`, { https_proxy: 'p:3128', no_proxy });
   for (const rule of ['*', '10.0.0.0/8', 'x, 10.0.0.1', '10.0.0.1:6443']) t.true(direct('10.0.0.1:6443', rule), rule);
   for (const rule of ['', '10.0.0.10', '10.0.0.1:443', '11.0.0.0/8', 'fd00::/8'])
@@ -105,7 +105,7 @@ test('no_proxy takes names, domains, ports and CIDRs, in either case', (t) => {
   t.is(proxyFor('https://a', { HTTPS_PROXY: 'p:1', NO_PROXY: 'a' }), undefined);
 });
 
-test('a proxy is used, and its refusal is named without its password', async (t) => {
+test.serial('a proxy is used, and its refusal is named without its password', async (t) => {
   const cluster = await startCluster(t);
   const proxy = createServer().on('connect', (request, socket) => {
     socket.on('error', () => {});
@@ -131,7 +131,7 @@ test('a proxy is used, and its refusal is named without its password', async (t)
 
 const BY_FILE = { ENDPOINT: undefined, '--token': undefined, '--discovery-token-ca-cert-hash': undefined };
 
-test('discovery by a file with credentials of its own, or with a token', async (t) => {
+test.serial('discovery by a file with credentials of its own, or with a token', async (t) => {
   const cluster = await startCluster(t);
   const files = { '/with.conf': cluster.kubeconfig({ token: TOKEN }), '/without.conf': cluster.kubeconfig() };
   const [first, second] = await Promise.all(['a', 'b'].map((hostname) => fakeMachine(t, { cluster, files, hostname })));
@@ -143,7 +143,7 @@ test('discovery by a file with credentials of its own, or with a token', async (
   );
 });
 
-test('discovery by an https URL, whose query is not shown', async (t) => {
+test.serial('discovery by an https URL, whose query is not shown', async (t) => {
   const cluster = await startCluster(t);
   cluster.intercept = ({ url }, response) =>
     url === '/join.conf?sig=hunter2' && response.end(cluster.kubeconfig({ token: TOKEN }));
@@ -152,7 +152,7 @@ test('discovery by an https URL, whose query is not shown', async (t) => {
   t.false(machine.lines.join().includes('hunter2'));
 });
 
-test("an old cluster's versioned kubelet config is found", async (t) => {
+test.serial("an old cluster's versioned kubelet config is found", async (t) => {
   const cluster = await startCluster(t);
   cluster.configMaps = {
     'kubeadm-config': { ClusterConfiguration: 'kubernetesVersion: v1.20.3' },

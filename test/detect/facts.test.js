@@ -45,7 +45,7 @@ for (const [title, setup, value, source] of [
     /crio/,
   ],
 ]) {
-  test(`cgroup driver from ${title}`, async (t) => {
+  test.serial(`cgroup driver from ${title}`, async (t) => {
     const { facts, warnings } = await (await fakeMachine(t, setup)).configure();
     t.is(facts.cgroupDriver.value, value);
     t.regex(facts.cgroupDriver.source, source);
@@ -53,7 +53,7 @@ for (const [title, setup, value, source] of [
   });
 }
 
-test('a driver that nothing reveals is not guessed', async (t) => {
+test.serial('a driver that nothing reveals is not guessed', async (t) => {
   const machine = await fakeMachine(t, { runtime: {} });
   await t.throwsAsync(machine.configure({ '--ignore-preflight-errors': ['all'] }), {
     code: 'PREFLIGHT_FAILED',
@@ -61,14 +61,14 @@ test('a driver that nothing reveals is not guessed', async (t) => {
   });
 });
 
-test('of two sockets, the one that serves CRI is taken', async (t) => {
+test.serial('of two sockets, the one that serves CRI is taken', async (t) => {
   const machine = await fakeMachine(t, { runtime: false });
   await machine.serveCri(CONTAINERD_SOCKET, {});
   await machine.serveCri(CRIO_SOCKET, runtimeReplies({ name: 'cri-o', reports: 'systemd' }));
   t.is((await machine.configure()).facts.criSocket.value, `unix://${CRIO_SOCKET}`);
 });
 
-test('two runtimes that answer are for the user to choose from, until the node has joined', async (t) => {
+test.serial('two runtimes that answer are for the user to choose from, until the node has joined', async (t) => {
   const machine = await fakeMachine(t, { cluster: await startCluster(t) });
   await machine.serveCri(CRIO_SOCKET, runtimeReplies({ name: 'cri-o', reports: 'systemd' }));
   const { hint } = await t.throwsAsync(machine.join(), { code: 'PREFLIGHT_FAILED' });
@@ -77,7 +77,7 @@ test('two runtimes that answer are for the user to choose from, until the node h
   t.is((await machine.join()).facts.criSocket.value, `unix://${CRIO_SOCKET}`);
 });
 
-test('a runtime with only v1alpha2 serves old kubelets', async (t) => {
+test.serial('a runtime with only v1alpha2 serves old kubelets', async (t) => {
   const machine = await fakeMachine(t, { runtime: false, kubeletVersion: '1.25.3' });
   await machine.serveCri(CONTAINERD_SOCKET, runtimeReplies({ config: effective(true) }), 'v1alpha2');
   t.is((await machine.configure()).facts.cgroupDriver.value, 'systemd');
@@ -85,7 +85,7 @@ test('a runtime with only v1alpha2 serves old kubelets', async (t) => {
   await t.throwsAsync(machine.configure(), { message: /only CRI v1alpha2/ });
 });
 
-test('Docker is found for a kubelet with dockershim, and refused for one without', async (t) => {
+test.serial('Docker is found for a kubelet with dockershim, and refused for one without', async (t) => {
   const machine = await fakeMachine(t, {
     kubeletVersion: '1.23.6',
     files: { '/run/docker.sock': '' },
@@ -98,7 +98,7 @@ test('Docker is found for a kubelet with dockershim, and refused for one without
   });
 });
 
-test('a late socket is waited for, and one that never comes is exit 3', async (t) => {
+test.serial('a late socket is waited for, and one that never comes is exit 3', async (t) => {
   const machine = await fakeMachine(t, { cluster: await startCluster(t), runtime: false });
   t.is(
     (
@@ -129,7 +129,7 @@ for (const [title, files, options, flag, warning] of [
   ['an empty value wins', STUB, { '--resolv-conf': '' }, ''],
   ['the default file, when it is named, wins', {}, { '--resolv-conf': '/etc/resolv.conf' }, '/etc/resolv.conf'],
 ]) {
-  test(`resolver: ${title}`, async (t) => {
+  test.serial(`resolver: ${title}`, async (t) => {
     const { flags, warnings } = await (await fakeMachine(t, { files })).configure(options);
     t.is(flags['resolv-conf'], flag);
     t.regex(warnings.join(), warning ?? /^$/);
@@ -150,12 +150,12 @@ for (const [given, picked] of Object.entries({
   'eth1,eth1': '192.168.56.5,fd00::5',
   '::': '::',
 })) {
-  test(`--node-ip ${given}`, async (t) => {
+  test.serial(`--node-ip ${given}`, async (t) => {
     t.is((await (await fakeMachine(t, { addresses })).configure({ '--node-ip': [given] })).flags['node-ip'], picked);
   });
 }
 
-test('--node-ip that matches nothing lists what the host has', async (t) => {
+test.serial('--node-ip that matches nothing lists what the host has', async (t) => {
   const machine = await fakeMachine(t, { addresses });
   for (const given of ['eth2', '172.16.0.0/12', '10.9.9.9']) {
     t.regex(
@@ -165,7 +165,7 @@ test('--node-ip that matches nothing lists what the host has', async (t) => {
   }
 });
 
-test('a hostname that no Node could have is exit 2, with a suggestion', async (t) => {
+test.serial('a hostname that no Node could have is exit 2, with a suggestion', async (t) => {
   const machine = await fakeMachine(t, { hostname: 'db_node_1' });
   t.regex((await t.throwsAsync(machine.configure(), { code: 'NODE_NAME_INVALID' })).hint, /--node-name db-node-1$/);
   t.is((await machine.configure({ '--node-name': 'db1' })).flags['hostname-override'], 'db1');

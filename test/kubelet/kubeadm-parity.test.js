@@ -11,7 +11,7 @@ const rows = readFileSync(new URL('fixtures/kubeadm-flags.tsv', import.meta.url)
 const wordsOf = (envFile) => /^KUBELET_KUBEADM_ARGS="(.*)"\n?$/.exec(envFile)[1].split(' ');
 
 for (const [version, input, expected] of rows.map((row) => row.split('\t'))) {
-  test(`kubeadm ${version}: ${input}`, async (t) => {
+  test.serial(`kubeadm ${version}: ${input}`, async (t) => {
     const docker = /dockershim|first row/.test(input);
     const machine = await fakeMachine(t, {
       kubeletVersion: version,

@@ -7,7 +7,7 @@ import { KUBELET_YAML, fakeMachine, joinConfig } from '../helpers/fake-host.js';
 const SWAP_ON = { '/proc/swaps': 'Filename Type\n/swapfile file 1 0 -2\n' };
 const run = (machine, options, yaml) => check(joinConfig(options, yaml), machine.context());
 
-test("every failure is reported together, and kubeadm's names turn each into a warning", async (t) => {
+test.serial("every failure is reported together, and kubeadm's names turn each into a warning", async (t) => {
   const machine = await fakeMachine(t, { files: SWAP_ON, busyPorts: [10250], programs: ['kubelet', 'mount', 'cp'] });
   const { message, hint } = await t.throwsAsync(run(machine), { code: 'PREFLIGHT_FAILED' });
   t.deepEqual(message.match(/^\[.*?\]/gm), ['[FileExisting-losetup]', '[Port-10250]', '[Swap]']);
@@ -18,7 +18,7 @@ test("every failure is reported together, and kubeadm's names turn each into a w
   t.is(warnings.length, 3);
 });
 
-test('swap is allowed by a field, a flag, or the cluster', async (t) => {
+test.serial('swap is allowed by a field, a flag, or the cluster', async (t) => {
   const cluster = await startCluster(t);
   const machine = await fakeMachine(t, { cluster, files: SWAP_ON });
   await run(machine, {}, `${KUBELET_YAML}failSwapOn: false`);
@@ -28,14 +28,14 @@ test('swap is allowed by a field, a flag, or the cluster', async (t) => {
   t.true((await machine.join()).changed);
 });
 
-test('swap in fstab is a warning', async (t) => {
+test.serial('swap in fstab is a warning', async (t) => {
   const machine = await fakeMachine(t, {
     files: { '/etc/fstab': '#/dev/a none swap sw\n/swapfile none swap sw 0 0\n' },
   });
   t.regex((await run(machine)).warnings[0], /\/etc\/fstab:2/);
 });
 
-test('cgroup v1 fails from kubelet 1.35, unless failCgroupV1 is false', async (t) => {
+test.serial('cgroup v1 fails from kubelet 1.35, unless failCgroupV1 is false', async (t) => {
   const table = ['cpu', 'cpuacct', 'cpuset', 'memory', 'pids', 'devices', 'freezer']
     .map((name) => `${name}\t1\t1\t1\n`)
     .join('');
@@ -76,12 +76,12 @@ for (const [title, files, message] of [
     /20-site.conf starts the kubelet without/,
   ],
 ]) {
-  test(`${title} is exit 3`, async (t) => {
+  test.serial(`${title} is exit 3`, async (t) => {
     await t.throwsAsync(run(await fakeMachine(t, { files })), { code: 'PREFLIGHT_FAILED', message });
   });
 }
 
-test("the kubelet's own refusal is blamed on the option or the file that caused it", async (t) => {
+test.serial("the kubelet's own refusal is blamed on the option or the file that caused it", async (t) => {
   const machine = await fakeMachine(t, { kubeletRefusal: () => 'Error: unknown flag: --bogus' });
   await t.throwsAsync(run(machine, { '--kubelet-arg': ['bogus=1'] }), {
     code: 'KUBELET_SETTING_REFUSED',
@@ -91,7 +91,7 @@ test("the kubelet's own refusal is blamed on the option or the file that caused 
   await t.throwsAsync(run(machine), { code: 'PREFLIGHT_FAILED', message: /\/etc\/default\/kubelet.*unknown flag/ });
 });
 
-test('a fault of the host does not wait for a cluster that is down', async (t) => {
+test.serial('a fault of the host does not wait for a cluster that is down', async (t) => {
   const cluster = await startCluster(t);
   cluster.stop();
   const machine = await fakeMachine(t, { cluster, busyPorts: [10250] });

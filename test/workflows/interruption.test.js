@@ -1,3 +1,4 @@
+import { utimesSync } from 'node:fs';
 import test from 'ava';
 import { NodebootError } from '../../src/support/errors.ts';
 import { join } from '../../src/workflows/join/join.ts';
@@ -165,6 +166,24 @@ test.serial('a disk that fills at any write leaves the host as it was', async (t
     if (error) t.deepEqual([error.code, machine.snapshot()], ['FILE_ERROR', before], `moment ${moment}`);
     return error;
   });
+});
+
+test.serial("a node that a killed run got going is not taken apart by a later run's failure", async (t) => {
+  const cluster = await startCluster(t);
+  const machine = await fakeMachine(t, { cluster });
+  const context = hooked(machine, () => {
+    if (machine.kubelet.starts > 0) throw new Error('killed');
+  });
+  await t.throwsAsync(join(joinConfig(cluster.joinOptions), context));
+  context.exit();
+  // A day passes.
+  utimesSync(`${machine.root}/var/lib/nodeboot/journal.json`, 0, new Date(Date.now() - 86_400_000));
+  machine.kubeletProcess().startedAt -= 86_000_000;
+
+  machine.kubeletError = (args) => args.includes('--v=9') && 'Error: too loud';
+  await t.throwsAsync(machine.join({ '--kubelet-arg': ['v=9'] }), { code: 'KUBELET_EXITED' });
+  t.true('/etc/kubernetes/kubelet.conf' in machine.tree());
+  t.truthy(machine.kubeletProcess());
 });
 
 test.serial('of several runs at once, one joins and the others find nothing to do', async (t) => {

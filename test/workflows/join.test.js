@@ -22,7 +22,7 @@ async function failsUntouched(t, machine, code, options, until = () => false) {
   return error;
 }
 
-test("a join lays this node's settings over the cluster's, and writes the credentials last", async (t) => {
+test.serial("a join lays this node's settings over the cluster's, and writes the credentials last", async (t) => {
   const { cluster, machine } = await setUp(t, { hostname: 'Worker-A1' });
   const result = await machine.join({ '--success-file': '/run/done/ok' }, `${KUBELET_YAML}podPidsLimit: 500`);
   t.is(result.nodeName, 'worker-a1');
@@ -46,28 +46,31 @@ test("a join lays this node's settings over the cluster's, and writes the creden
   }
 });
 
-test('again changes nothing: with the token expired, with its file gone, and with the cluster down', async (t) => {
-  const { cluster, machine } = await setUp(t, { files: { '/run/token': `${TOKEN}\r\n` } });
-  const options = { '--token': undefined, '--token-file': '/run/token', '--node-label': ['a=b'] };
-  await machine.join(options);
-  const before = machine.tree({ stamps: true });
-  cluster.tokens = [];
-  rmSync(`${machine.root}/run/token`);
-  t.like(await machine.join(options), { changed: false, warnings: { length: 0 } });
-  cluster.stop();
-  t.regex((await machine.join(options)).warnings[0], /not checked/);
-  t.deepEqual(machine.tree({ stamps: true }), before);
-  t.is(machine.kubelet.starts, 1);
-});
+test.serial(
+  'again changes nothing: with the token expired, with its file gone, and with the cluster down',
+  async (t) => {
+    const { cluster, machine } = await setUp(t, { files: { '/run/token': `${TOKEN}\r\n` } });
+    const options = { '--token': undefined, '--token-file': '/run/token', '--node-label': ['a=b'] };
+    await machine.join(options);
+    const before = machine.tree({ stamps: true });
+    cluster.tokens = [];
+    rmSync(`${machine.root}/run/token`);
+    t.like(await machine.join(options), { changed: false, warnings: { length: 0 } });
+    cluster.stop();
+    t.regex((await machine.join(options)).warnings[0], /not checked/);
+    t.deepEqual(machine.tree({ stamps: true }), before);
+    t.is(machine.kubelet.starts, 1);
+  },
+);
 
-test('a changed setting changes one file and restarts once', async (t) => {
+test.serial('a changed setting changes one file and restarts once', async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   t.deepEqual(listed(await machine.join({ '--kubelet-arg': ['v=4'] })), [`write ${ENV_FILE}`, 'restart kubelet']);
   t.is(machine.kubelet.starts, 2);
 });
 
-test('a deleted file that the running kubelet was started with comes back without a restart', async (t) => {
+test.serial('a deleted file that the running kubelet was started with comes back without a restart', async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   rmSync(machine.root + ENV_FILE);
@@ -77,7 +80,7 @@ test('a deleted file that the running kubelet was started with comes back withou
   t.like(await status(machine.context()), { drift: { length: 0 }, node: { ready: true } });
 });
 
-test('a lost kubelet.conf or CA file is rebuilt without a token', async (t) => {
+test.serial('a lost kubelet.conf or CA file is rebuilt without a token', async (t) => {
   const { cluster, machine } = await setUp(t);
   await machine.join();
   const before = machine.tree();
@@ -89,7 +92,7 @@ test('a lost kubelet.conf or CA file is rebuilt without a token', async (t) => {
   }
 });
 
-test('labels are patched on and off, and a new taint is a warning with its command', async (t) => {
+test.serial('labels are patched on and off, and a new taint is a warning with its command', async (t) => {
   const { cluster, machine } = await setUp(t);
   await machine.join({ '--node-label': ['a=1', 'b=1'] });
   cluster.nodes.w1.metadata.labels.theirs = 'x';
@@ -98,7 +101,7 @@ test('labels are patched on and off, and a new taint is a warning with its comma
   t.regex(warnings[0], /kubectl taint node w1 --overwrite k=v:NoSchedule/);
 });
 
-test('a changed hostname keeps the name, and a new name is refused', async (t) => {
+test.serial('a changed hostname keeps the name, and a new name is refused', async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   machine.hostname = 'w1.corp.example';
@@ -106,7 +109,7 @@ test('a changed hostname keeps the name, and a new name is refused', async (t) =
   await failsUntouched(t, machine, 'OTHER_IDENTITY', { '--node-name': 'w2' });
 });
 
-test('a new kubelet binary gets a restart, and loses the flags that it lacks', async (t) => {
+test.serial('a new kubelet binary gets a restart, and loses the flags that it lacks', async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   machine.kubeletProcess().executable += ' (deleted)';
@@ -118,21 +121,24 @@ test('a new kubelet binary gets a restart, and loses the flags that it lacks', a
 
 const KUBEADM_CONFIG = `${KUBELET_YAML}maxPods: 77\n${['syncFrequency', 'fileCheckFrequency', 'httpCheckFrequency', 'volumeStatsAggPeriod'].map((field) => `${field}: 0s\n`).join('')}`;
 
-test("kubeadm's rewrite of config.yaml becomes the base; an edit by hand and a change in the cluster do not", async (t) => {
-  const { cluster, machine } = await setUp(t);
-  const own = `${KUBELET_YAML}podPidsLimit: 500`;
-  await machine.join({}, own);
-  machine.write({ [CONFIG]: KUBEADM_CONFIG });
-  await machine.join({}, own);
-  const rebased = machine.read(CONFIG);
-  t.regex(rebased, /maxPods: 77\npodPidsLimit: 500/);
-  cluster.configMaps['kubelet-config'].kubelet = 'maxPods: 1';
-  machine.write({ [CONFIG]: rebased.replace('77', '5') });
-  await machine.join({}, own);
-  t.is(machine.read(CONFIG), rebased);
-});
+test.serial(
+  "kubeadm's rewrite of config.yaml becomes the base; an edit by hand and a change in the cluster do not",
+  async (t) => {
+    const { cluster, machine } = await setUp(t);
+    const own = `${KUBELET_YAML}podPidsLimit: 500`;
+    await machine.join({}, own);
+    machine.write({ [CONFIG]: KUBEADM_CONFIG });
+    await machine.join({}, own);
+    const rebased = machine.read(CONFIG);
+    t.regex(rebased, /maxPods: 77\npodPidsLimit: 500/);
+    cluster.configMaps['kubelet-config'].kubelet = 'maxPods: 1';
+    machine.write({ [CONFIG]: rebased.replace('77', '5') });
+    await machine.join({}, own);
+    t.is(machine.read(CONFIG), rebased);
+  },
+);
 
-test('an expired certificate is repaired with a token, and asks for one otherwise', async (t) => {
+test.serial('an expired certificate is repaired with a token, and asks for one otherwise', async (t) => {
   const { cluster, machine } = await setUp(t);
   await machine.join();
   const pem = Object.keys(machine.tree()).find((path) => /kubelet-client-\d/.test(path));
@@ -143,7 +149,7 @@ test('an expired certificate is repaired with a token, and asks for one otherwis
   t.is((await status(machine.context())).certificates[0].daysLeft, 0);
 });
 
-test("another cluster's credentials are exit 5, by pin or by its certificate", async (t) => {
+test.serial("another cluster's credentials are exit 5, by pin or by its certificate", async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   const { joinOptions } = await startCluster(t);
@@ -155,18 +161,21 @@ test("another cluster's credentials are exit 5, by pin or by its certificate", a
   await failsUntouched(t, machine, 'OTHER_IDENTITY', { ...joinOptions, ...unpinned });
 });
 
-test("another machine's Ready Node keeps its name; a dead one's may be taken, but not without a taint", async (t) => {
-  const { cluster, machine } = await setUp(t);
-  await (await fakeMachine(t, { cluster })).join();
-  await failsUntouched(t, machine, 'NODE_NAME_IN_USE');
-  cluster.nodes.w1.status.conditions[0].status = 'Unknown';
-  const { hint } = await failsUntouched(t, machine, 'NODE_TAINTS_MISSING', { '--taint': ['k:NoExecute'] });
-  t.regex(hint, /kubectl delete node w1\nkubectl taint node w1/);
-  await machine.join({ '--node-label': ['a=b'] });
-  t.is(cluster.nodes.w1.metadata.labels.a, 'b');
-});
+test.serial(
+  "another machine's Ready Node keeps its name; a dead one's may be taken, but not without a taint",
+  async (t) => {
+    const { cluster, machine } = await setUp(t);
+    await (await fakeMachine(t, { cluster })).join();
+    await failsUntouched(t, machine, 'NODE_NAME_IN_USE');
+    cluster.nodes.w1.status.conditions[0].status = 'Unknown';
+    const { hint } = await failsUntouched(t, machine, 'NODE_TAINTS_MISSING', { '--taint': ['k:NoExecute'] });
+    t.regex(hint, /kubectl delete node w1\nkubectl taint node w1/);
+    await machine.join({ '--node-label': ['a=b'] });
+    t.is(cluster.nodes.w1.metadata.labels.a, 'b');
+  },
+);
 
-test('a kubelet that exits is exit 6 with its own line, on a new node and on a running one', async (t) => {
+test.serial('a kubelet that exits is exit 6 with its own line, on a new node and on a running one', async (t) => {
   const kubeletError = (args) =>
     args.includes('--v=9') && 'E1225 06:00:00.000000 1 run.go:72] "command failed" err="too loud"';
   const { machine } = await setUp(t, { kubeletError });
@@ -177,7 +186,7 @@ test('a kubelet that exits is exit 6 with its own line, on a new node and on a r
   t.false(machine.kubeletProcess().args.includes('--v=9'));
 });
 
-test('a running kubelet is not stopped for what its binary refuses', async (t) => {
+test.serial('a running kubelet is not stopped for what its binary refuses', async (t) => {
   const { machine } = await setUp(t);
   await machine.join();
   machine.kubeletRefusal = () => 'Error: unknown flag: --bogus';
@@ -185,7 +194,7 @@ test('a running kubelet is not stopped for what its binary refuses', async (t) =
   t.is(machine.kubelet.starts, 1);
 });
 
-test('a Node that is Ready from an earlier life proves nothing', async (t) => {
+test.serial('a Node that is Ready from an earlier life proves nothing', async (t) => {
   const { cluster, machine } = await setUp(t);
   await machine.join();
   machine.kubeletIsMute = true;
@@ -194,7 +203,7 @@ test('a Node that is Ready from an earlier life proves nothing', async (t) => {
   await failsUntouched(t, machine, 'KUBELET_SILENT', { '--kubelet-arg': ['v=2'] }, askedForLease);
 });
 
-test('a node without a network plugin has joined, and --wait ready undoes nothing', async (t) => {
+test.serial('a node without a network plugin has joined, and --wait ready undoes nothing', async (t) => {
   const { machine } = await setUp(t, { nodeBecomesReady: false });
   await t.throwsAsync(machine.joinUntil(machine.said(/to be Ready/), { '--wait': 'ready' }), {
     code: 'NODE_NOT_READY',
@@ -203,7 +212,7 @@ test('a node without a network plugin has joined, and --wait ready undoes nothin
   t.false((await machine.join()).changed);
 });
 
-test('a CSR that nobody approves is exit 4 with the command, and a denied one exit 5', async (t) => {
+test.serial('a CSR that nobody approves is exit 4 with the command, and a denied one exit 5', async (t) => {
   const { cluster, machine } = await setUp(t);
   cluster.csr = 'ignore';
   t.regex(
@@ -214,7 +223,7 @@ test('a CSR that nobody approves is exit 4 with the command, and a denied one ex
   await failsUntouched(t, machine, 'CSR_DENIED');
 });
 
-test('a dry run shows a diff, and changes neither host nor cluster', async (t) => {
+test.serial('a dry run shows a diff, and changes neither host nor cluster', async (t) => {
   const { cluster, machine } = await setUp(t);
   const before = machine.snapshot();
   const { diff } = await machine.join({ '--dry-run': true, '--success-file': '/ok' });
@@ -224,7 +233,7 @@ test('a dry run shows a diff, and changes neither host nor cluster', async (t) =
   t.deepEqual([...new Set(cluster.requests.map(({ method }) => method))], ['GET']);
 });
 
-test('a route to the API server from another address is a warning', async (t) => {
+test.serial('a route to the API server from another address is a warning', async (t) => {
   const { machine } = await setUp(t, { route: (to) => (to === '127.0.0.1' ? '192.168.56.5' : '10.0.2.15') });
   t.regex((await machine.join()).warnings[0], /--node-ip 192\.168\.56\.5/);
 });

@@ -5,7 +5,8 @@ import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-no
 import { CgroupDriver, ContainerState, ImageService, RuntimeService } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
 
-const QUICK_MS = 2000;
+// A booting VM can be this slow to answer even a simple call.
+const QUICK_MS = 5000;
 const SLOW_MS = 120_000;
 
 export function connectCri(endpoint: string): Cri {

@@ -59,11 +59,9 @@ async function asNewcomer(run: Run, discovery: DiscoverySpec, past: Past, nodeNa
   const api = anonymous.withToken(discovery.tlsToken ?? cluster.token);
   try {
     if (past.identity) refuseOtherCa(past.identity, cluster);
-    const [settings, node] = await run.timed('settings', () =>
-      Promise.all([
-        fetchClusterSettings(api, run),
-        retry(run, () => asBootstrapper(find<Node>(api, nodePath(nodeName), run.signal))),
-      ]),
+    const settings = await run.timed('settings', () => fetchClusterSettings(api, run));
+    const node = await run.timed('node', () =>
+      retry(run, () => asBootstrapper(find<Node>(api, nodePath(nodeName), run.signal))),
     );
     return { cluster, api, isNew: true, settings, node };
   } catch (error) {

@@ -2,7 +2,7 @@ import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { Facts } from '../../detect/facts.ts';
 import { detectRuntime } from '../../detect/runtime.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
-import { NODE_CHECKS } from '../../preflight/node-checks.ts';
+import { KUBELET_CHECKS, NODE_CHECKS } from '../../preflight/node-checks.ts';
 import { type Check, type Subject, enforce, ignoreFailures, runChecks } from '../../preflight/preflight.ts';
 import { NotYet } from '../../support/errors.ts';
 import type { Finding } from '../../support/findings.ts';
@@ -41,7 +41,7 @@ export async function vetNode(
 
   let judgedWith = settings;
   let node = await judge();
-  if (vetting.patient && onlyTransient(node.findings)) {
+  while (vetting.patient && onlyTransient(node.findings)) {
     const runtime = awaitRuntime(run, request, survey);
     // A wrong token need not wait for the runtime. At the deadline, the fault of the host comes first.
     await Promise.race([
@@ -75,8 +75,9 @@ export async function judgeNode(
 ): Promise<JudgedNode> {
   return run.timed('preflight', async () => {
     const { facts, service } = survey;
-    // With no kubelet, the user's flags would be judged against a made-up version.
-    if (survey.findings.some(({ check, assumed }) => check === 'KubeletVersion' && assumed)) {
+    // With no kubelet, the user's flags and the host would be judged against a made-up version.
+    const noKubelet = survey.findings.some(({ check, assumed }) => check === 'KubeletVersion' && assumed);
+    if (noKubelet) {
       request = { ...request, spec: { ...request.spec, extraArgs: [], kubeletConfig: {} } };
     }
     const rendered = await renderNode(run, request, facts, settings ?? request.past.settings);
@@ -93,7 +94,8 @@ export async function judgeNode(
       commandOrigin: program?.origin ?? 'A drop-in of kubelet.service',
       service,
     };
-    const findings = [...survey.findings, ...(await runChecks([...NODE_CHECKS, ...checks], subject))];
+    const applicable = [...NODE_CHECKS, ...checks].filter((check) => !noKubelet || !KUBELET_CHECKS.includes(check));
+    const findings = [...survey.findings, ...(await runChecks(applicable, subject))];
     return { ...rendered, service, findings: ignoreFailures(findings, request.spec.ignoredChecks) };
   });
 }

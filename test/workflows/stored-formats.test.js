@@ -1,0 +1,42 @@
+// The fixtures are what released versions stored on hosts. Add one for a new version, and never change one.
+import { readFileSync } from 'node:fs';
+import test from 'ava';
+import { configOfDocuments } from '../../src/config/config.ts';
+import { readJournal } from '../../src/plan/journal.ts';
+import { undo } from '../../src/plan/undo.ts';
+import { join } from '../../src/workflows/join/join.ts';
+import { readState } from '../../src/workflows/state.ts';
+import { fakeMachine } from '../helpers/fake-host.js';
+
+const fixture = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url), 'utf8');
+
+test('state version 1 gives the node that it describes', async (t) => {
+  const machine = await fakeMachine(t, { files: { '/var/lib/nodeboot/state.json': fixture('state-v1.json') } });
+  const context = machine.context();
+  const { command, inputs } = await readState(context.host.target);
+  const { flags } = await join(configOfDocuments(command, inputs, 'state'), context, { configureOnly: true });
+  t.like(flags, {
+    'hostname-override': 'n1',
+    'node-labels': 'pool=web',
+    'register-with-taints': 'gpu=yes:NoSchedule',
+    v: '2',
+  });
+  t.regex(machine.read('/var/lib/kubelet/config.yaml'), /^maxPods: 99\npodPidsLimit: 500$/m);
+});
+
+test('journal version 1 is undone', async (t) => {
+  const files = { '/var/lib/nodeboot/journal.json': fixture('journal-v1.json'), '/etc/old': 'old', '/data/kept': '' };
+  const machine = await fakeMachine(t, { files });
+  const before = machine.snapshot();
+  machine.write({
+    '/etc/new/file': '',
+    '/etc/old': 'new',
+    '/etc/.old.nodeboot-0a1b2c3d': 'old',
+    '/data/added/file': '',
+    '/proc/sys/net/ipv4/ip_forward': '1\n',
+  });
+  Object.assign(machine.kubelet, { active: true, enabled: true });
+  const { host } = machine.context();
+  await undo(host, await readJournal(host.target));
+  t.deepEqual(machine.snapshot(), before);
+});

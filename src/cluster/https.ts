@@ -53,8 +53,11 @@ function limitConnectTime(call: ClientRequest, server: string): void {
   call.on('socket', (socket) => {
     if (!socket.connecting) return;
     const start = (): void => {
-      const giveUp = (): void => void call.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
-      const timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+      const giveUp = (): void => {
+        if (socket.connecting) call.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
+      };
+      // On a busy host the timer may come due before a finished connection has been noticed.
+      const timer = setTimeout(() => setImmediate(giveUp), CONNECT_TIMEOUT_MS);
       socket.once('connect', () => clearTimeout(timer)).once('close', () => clearTimeout(timer));
     };
     if (isAddress(hostOf(server))) start();

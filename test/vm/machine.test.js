@@ -66,7 +66,7 @@ async function checksums() {
   const places =
     '/etc/kubernetes /etc/sysctl.d /etc/modules-load.d /etc/systemd/system/kubelet.service* /var/lib/nodeboot/state.json';
   const lines = await sh(
-    `find ${places} /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki -type f ! -name '.*' -exec sha256sum {} + 2>/dev/null; true`,
+    `find ${places} /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env -type f ! -name '.*' -exec sha256sum {} + 2>/dev/null; true`,
   );
   return Object.fromEntries(lines.split('\n').map((line) => line.split('  ').reverse()));
 }
@@ -84,6 +84,11 @@ test('after a power cut in the middle of a join, no file is half written and the
   const found = await checksums();
   t.log(`The journal lists ${journal.entries.length} entries, and the disk has`, Object.keys(found));
   t.log('Drafts:', await sh("find /etc /var/lib/kubelet /var/lib/nodeboot -name '.*.nodeboot-*' -printf '%p %s\\n'"));
+  // A key that lost its certificate is made anew, so these are only checked for being whole.
+  const pems = "find /var/lib/kubelet/pki -type f ! -name '.*' -exec tail -qn 1 {} + 2>/dev/null; true";
+  const cutShort = "find /var/lib/kubelet/pki -type f ! -name '.*' -empty 2>/dev/null; true";
+  t.regex(await sh(pems), /^(-----END [A-Z ]+-----\n?)*$/);
+  t.is(await sh(cutShort), '');
   t.like(JSON.parse(await sh(`${command} -o json`)), { ok: true, changed: true });
   await untilReady();
   t.like(await checksums(), found, 'each file that outlived the cut was already as the finished join has it');

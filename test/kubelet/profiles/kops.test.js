@@ -32,7 +32,7 @@ async function render(version, { own, kubelet = {}, args = {}, cluster, base, ro
     reporter: { warn: (message) => warnings.push(message) },
     result: emptyResult(),
   };
-  const request = { config, spec: nodeSpecOf(config), past: {}, role };
+  const request = { config, spec: nodeSpecOf(config), past: {}, patches: [], role };
   const node = await renderNode(run, request, facts, { kubeletConfig: base, clusterConfig: cluster });
   return { ...node, flags: run.result.flags, warnings };
 }

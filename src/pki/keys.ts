@@ -1,6 +1,5 @@
-import { generateKeyPair, getFips } from 'node:crypto';
+import { generateKeyPair } from 'node:crypto';
 import { promisify } from 'node:util';
-import { generateRsaKey } from './rsa.ts';
 
 /** kubeadm's names for the kinds of key. */
 export type KeyAlgorithm = 'RSA-2048' | 'RSA-3072' | 'RSA-4096' | 'ECDSA-P256' | 'ECDSA-P384';
@@ -11,8 +10,6 @@ const generate = promisify(generateKeyPair);
 export async function generateKey(algorithm: KeyAlgorithm): Promise<string> {
   const size = Number(/\d+$/.exec(algorithm)?.[0]);
   const isRsa = algorithm.startsWith('RSA');
-  // In FIPS mode, only the validated module may make a key.
-  if (isRsa && !getFips()) return (await generateRsaKey(size)).export({ type: 'pkcs1', format: 'pem' }).toString();
   const { privateKey } = isRsa
     ? await generate('rsa', { modulusLength: size })
     : await generate('ec', { namedCurve: `P-${size}` });

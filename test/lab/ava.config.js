@@ -1,4 +1,4 @@
-// Lab hosts share this machine's processors, so the files run one after another.
+// The tests of one run share a lab, so they run one after another.
 export default {
   files: ['test/lab/**/*.test.js'],
   nodeArguments: ['--import=tsx'],

@@ -21,7 +21,7 @@ const makeImage = (t, files) =>
   makeTree(t, { '/opt/bin/kubelet': KUBELET, '/usr/local/bin/nodeboot': '#!/bin/sh\n', ...files });
 const bakeIn = (root, ...args) => nodebootJson(['bake', '--root', root, ...args]);
 
-test("a tree is baked from its own programs and config, with nothing of the builder's", async (t) => {
+test.serial("a tree is baked from its own programs and config, with nothing of the builder's", async (t) => {
   const root = makeImage(t, { [CONFIG]: 'apiVersion: nodeboot/v1\nkind: NodebootConfiguration\nprofile: kops\n' });
   t.is((await bakeIn(root, '--verify')).exitCode, 3);
   const before = readTree(root);
@@ -48,7 +48,7 @@ test("a tree is baked from its own programs and config, with nothing of the buil
   t.regex((await bakeIn(root, '--verify')).json.error.message, /nodeboot is not installed/);
 });
 
-test("a package's units are enabled and not replaced, and a masked one is refused", async (t) => {
+test.serial("a package's units are enabled and not replaced, and a masked one is refused", async (t) => {
   const root = makeImage(t, {
     '/usr/lib/systemd/system/kubelet.service': '[Service]\nExecStart=/opt/bin/kubelet\n',
     '/usr/lib/systemd/system/nodeboot.service': '[Service]\nExecStart=/usr/local/bin/nodeboot daemon\n',
@@ -90,7 +90,7 @@ for (const [what, files, exitCode, pattern] of [
     /default\/kubelet/,
   ],
 ]) {
-  test(`an image with ${what} is refused, and left as it is`, async (t) => {
+  test.serial(`an image with ${what} is refused, and left as it is`, async (t) => {
     const root = makeImage(t, files);
     const before = readTree(root);
     const result = await bakeIn(root);
@@ -115,7 +115,7 @@ async function builder(t, settings) {
   return { machine, pulled };
 }
 
-test("a running runtime gets its role's missing images, with the pause image that it names", async (t) => {
+test.serial("a running runtime gets its role's missing images, with the pause image that it names", async (t) => {
   const { pulled } = await builder(t);
   t.deepEqual(await pulled(), ['mirror.example/pause:3.8', 'registry.k8s.io/kube-proxy:v1.34.3']);
   const images = await pulled({ role: 'control-plane' });
@@ -123,12 +123,12 @@ test("a running runtime gets its role's missing images, with the pause image tha
   t.true(images.includes('registry.k8s.io/etcd:3.6.5-0'));
 });
 
-test("in a chroot, the builder's runtime is left alone", async (t) => {
+test.serial("in a chroot, the builder's runtime is left alone", async (t) => {
   const { pulled } = await builder(t, { outputs: { 'systemd-detect-virt': '' }, files: { '/usr/bin/kubelet': '#!' } });
   t.deepEqual(await pulled(), []);
 });
 
-test('a join on a baked host writes no unit', async (t) => {
+test.serial('a join on a baked host writes no unit', async (t) => {
   const { machine, pulled } = await builder(t, { cluster: await startCluster(t) });
   await pulled();
   const { changes } = await machine.join();

@@ -4,13 +4,14 @@ import test from 'ava';
 import { configOfDocuments } from '../../src/config/config.ts';
 import { readJournal } from '../../src/plan/journal.ts';
 import { undo } from '../../src/plan/undo.ts';
+import { readRecord } from '../../src/workflows/control-plane/record.ts';
 import { join } from '../../src/workflows/join/join.ts';
 import { readState } from '../../src/workflows/state.ts';
 import { fakeMachine } from '../helpers/fake-host.js';
 
 const fixture = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url), 'utf8');
 
-test('state version 1 gives the node that it describes', async (t) => {
+test.serial('state version 1 gives the node that it describes', async (t) => {
   const machine = await fakeMachine(t, { files: { '/var/lib/nodeboot/state.json': fixture('state-v1.json') } });
   const context = machine.context();
   const { command, inputs } = await readState(context.host.target);
@@ -24,7 +25,7 @@ test('state version 1 gives the node that it describes', async (t) => {
   t.regex(machine.read('/var/lib/kubelet/config.yaml'), /^maxPods: 99\npodPidsLimit: 500$/m);
 });
 
-test('journal version 1 is undone', async (t) => {
+test.serial('journal version 1 is undone', async (t) => {
   const files = { '/var/lib/nodeboot/journal.json': fixture('journal-v1.json'), '/etc/old': 'old', '/data/kept': '' };
   const machine = await fakeMachine(t, { files });
   const before = machine.snapshot();
@@ -39,4 +40,11 @@ test('journal version 1 is undone', async (t) => {
   const { host } = machine.context();
   await undo(host, await readJournal(host.target));
   t.deepEqual(machine.snapshot(), before);
+});
+
+test.serial('control-plane record version 1 is read', async (t) => {
+  const machine = await fakeMachine(t, {
+    files: { '/var/lib/nodeboot/control-plane.json': fixture('control-plane-v1.json') },
+  });
+  t.like(await readRecord(machine.context().host.target), { cluster: { kubernetesVersion: 'v1.34.3' } });
 });

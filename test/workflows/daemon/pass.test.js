@@ -39,7 +39,7 @@ async function member(t, options, yaml) {
   return world;
 }
 
-test('it waits for a config that names a cluster, joins, and deletes the token', async (t) => {
+test.serial('it waits for a config that names a cluster, joins, and deletes the token', async (t) => {
   const { cluster, machine, pass, configure } = await setUp(t);
   t.like(await pass(), { changed: false, daemon: { phase: 'waiting', metricsPort: 0 } });
   machine.write({ [DROP_IN]: `${OWN_YAML}daemon: {metricsPort: 9000, interval: 1m}\n` });
@@ -56,7 +56,7 @@ test('it waits for a config that names a cluster, joins, and deletes the token',
   t.is(machine.kubelet.starts, 1);
 });
 
-test('a first boot is tried again soon only if its failure may pass', async (t) => {
+test.serial('a first boot is tried again soon only if its failure may pass', async (t) => {
   const { machine, pass, configure, remove } = await setUp(t);
   configure('abcdef.aaaaaaaaaaaaaaaa');
   t.like(await pass(), { error: { code: 'TOKEN_SECRET_WRONG' }, daemon: { next: 'change' } });
@@ -70,7 +70,7 @@ test('a first boot is tried again soon only if its failure may pass', async (t) 
   t.is(machine.read(TOKEN_FILE), TOKEN);
 });
 
-test('a join that waits with an unknown token gives way to a new one', async (t) => {
+test.serial('a join that waits with an unknown token gives way to a new one', async (t) => {
   const { cluster, pass, configure } = await setUp(t);
   configure('zzzzzz.aaaaaaaaaaaaaaaa');
   cluster.intercept = () => {
@@ -81,7 +81,7 @@ test('a join that waits with an unknown token gives way to a new one', async (t)
   t.like(await pass(), { daemon: { phase: 'member' } });
 });
 
-test('drift is repaired from the stored options, and the replaced file is kept', async (t) => {
+test.serial('drift is repaired from the stored options, and the replaced file is kept', async (t) => {
   const { machine, pass } = await member(t, { '--node-label': ['pool=web'] });
   const original = machine.read(ENV_FILE);
   machine.write({ [ENV_FILE]: 'KUBELET_KUBEADM_ARGS="--v=9"\n' });
@@ -91,7 +91,7 @@ test('drift is repaired from the stored options, and the replaced file is kept',
   t.is(machine.kubelet.starts, 1, 'the running kubelet has the right flags');
 });
 
-test('with drift: report, drift is left alone and a new fact is still followed', async (t) => {
+test.serial('with drift: report, drift is left alone and a new fact is still followed', async (t) => {
   const { machine, pass } = await member(t, {}, `${OWN_YAML}daemon: {drift: report}\n`);
   const original = machine.read(ENV_FILE);
   machine.write({ [ENV_FILE]: 'edited' });
@@ -104,7 +104,7 @@ test('with drift: report, drift is left alone and a new fact is still followed',
   t.true(machine.kubeletProcess().args.includes('--hostname-override=w1'));
 });
 
-test('options outrank the config files on every pass, and a file can take its setting back', async (t) => {
+test.serial('options outrank the config files on every pass, and a file can take its setting back', async (t) => {
   const { cluster, machine, pass, remove } = await setUp(t);
   const labels = (nodeLabels) => machine.write({ [CONFIG]: OWN_YAML + toYaml({ nodeLabels }) });
   await machine.join({ '--node-label': ['pool=web'] });
@@ -118,7 +118,7 @@ test('options outrank the config files on every pass, and a file can take its se
   t.deepEqual(cluster.nodes.w1.metadata.labels, { pool: 'web' });
 });
 
-test('a config that kills the kubelet is undone once, and drift is still repaired meanwhile', async (t) => {
+test.serial('a config that kills the kubelet is undone once, and drift is still repaired meanwhile', async (t) => {
   const { machine, pass, remove } = await member(t);
   const original = machine.read(ENV_FILE);
   machine.kubeletError = (args) => (args.includes('--max-pods=1') ? 'Error: too few pods' : undefined);
@@ -136,14 +136,14 @@ test('a config that kills the kubelet is undone once, and drift is still repaire
   t.regex(machine.read(KUBELET_CONFIG), /maxPods: 50/);
 });
 
-test('a config that cannot be read is reported, and the last good one still holds', async (t) => {
+test.serial('a config that cannot be read is reported, and the last good one still holds', async (t) => {
   const { machine, pass, remove } = await member(t);
   machine.write({ [DROP_IN]: 'kind: [' });
   remove(ENV_FILE);
   t.like(await pass(), { error: { code: 'CONFIG_INVALID' }, changes: [{ action: 'write', target: ENV_FILE }] });
 });
 
-test("it follows a config.yaml that kubeadm's upgrade wrote, and not the cluster's ConfigMap", async (t) => {
+test.serial("it follows a config.yaml that kubeadm's upgrade wrote, and not the cluster's ConfigMap", async (t) => {
   const { cluster, machine, pass } = await member(t, {}, `${KUBELET_YAML}podPidsLimit: 500\n`);
   cluster.configMaps['kubelet-config'].kubelet = 'maxPods: 10\n';
   t.like(await pass(), { changed: false });
@@ -157,7 +157,7 @@ test("it follows a config.yaml that kubeadm's upgrade wrote, and not the cluster
   t.false(existsSync(`${machine.root}/var/lib/nodeboot/replaced`));
 });
 
-test('while the cluster is down, a pass succeeds, and a needed change is made', async (t) => {
+test.serial('while the cluster is down, a pass succeeds, and a needed change is made', async (t) => {
   const { cluster, machine, pass } = await member(t);
   cluster.stop();
   t.like(await pass(), { error: undefined, changed: false, daemon: { next: 'soon' } });
@@ -167,7 +167,7 @@ test('while the cluster is down, a pass succeeds, and a needed change is made', 
   t.true(machine.kubeletProcess().args.includes('--resolv-conf=/run/systemd/resolve/resolv.conf'));
 });
 
-test('a deleted Node and a stopped kubelet are left as they are', async (t) => {
+test.serial('a deleted Node and a stopped kubelet are left as they are', async (t) => {
   const { cluster, machine, pass } = await member(t);
   const { w1 } = cluster.nodes;
   machine.hostname = 'other';
@@ -179,7 +179,7 @@ test('a deleted Node and a stopped kubelet are left as they are', async (t) => {
   t.is(machine.kubelet.starts, 1);
 });
 
-test("a node that was reset, by kubeadm or by nodeboot, joins again only at an operator's word", async (t) => {
+test.serial("a node that was reset, by kubeadm or by nodeboot, joins again only at an operator's word", async (t) => {
   const { machine, pass, configure, remove } = await setUp(t);
   configure();
   await pass();

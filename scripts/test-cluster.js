@@ -1,0 +1,31 @@
+// `npm run test:cluster [-- FILE...]`: the lab tests, two files at a time, since they spend much of their time waiting.
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { projectRoot } from './install.js';
+
+const LANES = ['a', 'b'];
+const folder = join(projectRoot, 'test/lab');
+
+// The largest first, so that the lanes end at about the same time.
+const all = readdirSync(folder)
+  .filter((name) => name.endsWith('.test.js'))
+  .map((name) => join(folder, name))
+  .sort((a, b) => statSync(b).size - statSync(a).size);
+const waiting = process.argv.length > 2 ? process.argv.slice(2) : all;
+
+async function runLane(lane) {
+  const env = { LAB_NAME: `${process.env.LAB_NAME ?? 'labtest'}${lane}` };
+  for (let file = waiting.shift(); file; file = waiting.shift()) {
+    const options = { cwd: projectRoot, env, preferLocal: true, all: true, reject: false };
+    const {
+      all: output,
+      failed,
+      durationMs,
+    } = await execa('ava', ['--config', join(folder, 'ava.config.js'), file], options);
+    console.log(`\n${file.replace(projectRoot, '')} (${Math.round(durationMs / 1000)} s)\n${output}`);
+    if (failed) process.exitCode = 1;
+  }
+}
+
+await Promise.all(LANES.map(runLane));

@@ -1,5 +1,6 @@
 import { rmSync, statSync } from 'node:fs';
 import test from 'ava';
+import { renderDropIn } from '../../src/kubelet/systemd-units.ts';
 import { resultOfFailure } from '../../src/workflows/run.ts';
 import { status } from '../../src/workflows/status.ts';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';
@@ -60,6 +61,23 @@ test.serial(
     t.regex((await machine.join(options)).warnings[0], /not checked/);
     t.deepEqual(machine.tree({ stamps: true }), before);
     t.is(machine.kubelet.starts, 1);
+  },
+);
+
+test.serial(
+  "systemd is reloaded after the start only where kubeadm's loaded units give the same command",
+  async (t) => {
+    const unit = '/usr/lib/systemd/system/kubelet.service';
+    const packaged = renderDropIn({ program: '/usr/bin/kubelet' }).replaceAll(/^#.*\n/gm, '');
+    for (const [dropIn, last] of [
+      [packaged, 'reload systemd'],
+      ['', 'restart kubelet'],
+    ]) {
+      const files = { [unit]: '[Service]\nExecStart=/usr/bin/kubelet\n', [`${unit}.d/10-kubeadm.conf`]: dropIn };
+      const changes = listed(await (await setUp(t, { files })).machine.join());
+      t.true(changes.includes('reload systemd'));
+      t.is(changes.at(-1), last);
+    }
   },
 );
 

@@ -16,6 +16,7 @@ import { credentialFiles, kubeconfigFile, servingFiles } from '../node/credentia
 import { isUsable } from '../node/identity.ts';
 import { awaitReady, patchChange, patchFor, patchNode } from '../node/node-object.ts';
 import { type NodePlan, planNode } from '../node/plan.ts';
+import { deferReload } from '../node/reload.ts';
 import { restartKubelet, superviseStart } from '../node/start.ts';
 import type { NodeRequest } from '../node/survey.ts';
 import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
@@ -54,20 +55,22 @@ export async function joinWorker(
       await trialKubelet(run, request, node);
     if (runSpec.dryRun) return await rehearse(run, request, node, contact, plan, transaction);
 
+    const [before, after] = await deferReload(run.host.target, node, plan.changes);
     let api = contact.api;
     const finishing: Change[] = [];
     if (contact.isNew) {
       if (!request.past.identity) await transaction.guardContents(KUBELET_FOLDER);
       const access = await obtainCredentials(run, contact, await (nodeKey ?? createNodeKey(name)), () =>
-        transaction.apply(plan.changes),
+        transaction.apply(before),
       );
       finishing.push(...(await diffFiles(run.host.target, credentialFiles(access, access.certificate, access.key))));
       api = run.connect(access);
       clients.push(Promise.resolve(api));
     } else {
-      await run.timed('apply', () => transaction.apply(plan.changes));
+      await run.timed('apply', () => transaction.apply(before));
     }
     const current = await startKubelet(run, transaction, node, contact, api, plan, finishing);
+    await run.timed('reload', () => transaction.apply(after));
     await transaction.commit();
 
     if (current) await patchNode(run, api, name, patchFor(current, request.spec.labels, node));

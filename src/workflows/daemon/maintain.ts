@@ -76,7 +76,7 @@ async function planRepair(pass: Pass, request: NodeRequest, identity: Identity, 
   const { facts, findings, service } = await surveyHost(pass, request);
   // A runtime makes its socket anew when it restarts, as it must to take another cgroup driver.
   const sources = [facts.kubeletPath.value, facts.criSocket.value.replace('unix://', '')];
-  pass.report.watch.push(...sources, '/etc/hostname', paths.DEFAULT_RESOLV_CONF, paths.KUBELET_KUBECONFIG, caCertPath);
+  pass.report.watch.push(...sources, '/etc/hostname', paths.DEFAULT_RESOLV_CONF, caCertPath);
   enforce(ignoreFailures(findings, request.spec.ignoredChecks), pass.reporter);
   if (!service || service.busy)
     throw new NotYet('SERVICE_ERROR', 'The kubelet is being started or stopped', 'The daemon looks again.');

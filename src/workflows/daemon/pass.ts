@@ -28,7 +28,15 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
       next: 'interval',
       intervalMs: DEFAULT_INTERVAL_MS,
       metricsPort: 0,
-      watch: [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE, paths.STATE_FILE],
+      // Whatever decides the phase is watched even when a pass fails early, as in the middle of another tool's reset.
+      watch: [
+        paths.DEFAULT_CONFIG,
+        paths.CONFIG_FOLDER,
+        paths.NO_JOIN_FILE,
+        paths.STATE_FILE,
+        paths.KUBELET_KUBECONFIG,
+        paths.KUBELET_CLIENT_PEM,
+      ],
     };
     requireRoot(run);
     const locked = (): ReturnType<typeof findPhase> =>

@@ -191,3 +191,11 @@ test.serial("a node that was reset, by kubeadm or by nodeboot, joins again only 
   remove('/etc/nodeboot/no-join');
   t.like(await pass(), { changed: true, daemon: { phase: 'member' } });
 });
+
+test.serial("a pass in the middle of kubeadm's reset goes on watching the credentials", async (t) => {
+  const { pass, remove } = await member(t);
+  remove('/var/lib/kubelet');
+  const { error, daemon } = await pass();
+  t.is(error.code, 'CREDENTIALS_INVALID');
+  t.true(daemon.watch.includes('/etc/kubernetes/kubelet.conf'));
+});

@@ -1,6 +1,5 @@
-import { NodebootError } from '../support/errors.ts';
 import { DEFAULT_CONFIG } from '../support/paths.ts';
-import { judgeFields, judgeFlags } from '../kubelet/judge.ts';
+import { judgeFields, judgeFlags, refuseSettings } from '../kubelet/judge.ts';
 import { type Config, originOf } from './config.ts';
 import { discoverySpecOf } from './discovery-spec.ts';
 import { nodeSpecOf } from './node-spec.ts';
@@ -15,7 +14,6 @@ export function validateConfig(config: Config): string[] {
   const version = given.kubeletVersion?.value;
   const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
   const problems = version ? [...judgeFlags(extraArgs, version), ...judgeFields(kubeletConfig, version, origin)] : [];
-  if (problems.length > 0)
-    throw new NodebootError('KUBELET_SETTING_REFUSED', problems.join('\n'), 'Take that setting out, or change it.');
+  refuseSettings(problems);
   return kinds;
 }

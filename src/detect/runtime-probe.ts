@@ -3,6 +3,8 @@ import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, fail } from '../support/findings.ts';
 import { CONTAINERD_CONFIG, driverFromStatus } from './cgroup-driver.ts';
 
+export const SEE_RUNTIME_LOG = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
+
 export interface Answer {
   endpoint: string;
   /** Its name and version. */
@@ -46,9 +48,8 @@ export async function probeRuntime(host: Host, endpoint: string): Promise<Probe>
 async function explain({ files }: Host, endpoint: string, { kind, message }: CriError): Promise<Finding> {
   if (kind === 'denied') return fail('CRI', `Cannot open ${endpoint}: ${message}`, 'Run nodeboot as root.');
   if (kind === 'failed') {
-    const hint = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
     return {
-      ...fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, hint),
+      ...fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, SEE_RUNTIME_LOG),
       transient: true,
     };
   }

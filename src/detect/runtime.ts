@@ -4,7 +4,7 @@ import { isDockershim } from '../kubelet/flags.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { askDocker, driverFromFiles } from './cgroup-driver.ts';
 import type { Detected, GivenFacts } from './facts.ts';
-import { type Answer, type Probe, probeRuntime } from './runtime-probe.ts';
+import { type Answer, type Probe, SEE_RUNTIME_LOG, probeRuntime } from './runtime-probe.ts';
 
 const CONTAINERD = 'unix:///run/containerd/containerd.sock';
 const USUAL_SOCKETS = [CONTAINERD, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
@@ -106,8 +106,6 @@ async function judgeDriver(host: Host, found: Fact | undefined, given: Fact | un
     ),
   ];
 }
-
-const SEE_RUNTIME_LOG = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
 
 const severalAnswer = (answers: Answer[]): Finding =>
   fail(

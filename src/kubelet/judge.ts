@@ -1,4 +1,5 @@
 import { type Fields, isFields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
 import { type Flag, parseGates, splitList } from './flag.ts';
 import { labelProblem, splitPair } from './labels.ts';
 import { splitTaint, taintProblem } from './taints.ts';
@@ -12,6 +13,12 @@ export const judgeFlags = (flags: Flag[], version: string): string[] =>
       .filter((problem) => problem !== undefined)
       .map((problem) => `--${flag.name} (from ${flag.origin}): ${problem}`),
   );
+
+/** Throws one error for all of the user's settings that were judged bad, if any were. */
+export function refuseSettings(problems: string[]): void {
+  if (problems.length > 0)
+    throw new NodebootError('KUBELET_SETTING_REFUSED', problems.join('\n'), 'Take that setting out, or change it.');
+}
 
 function flagProblems({ name, value }: Flag, all: Flag[], version: string): (string | undefined)[] {
   const missing = lacking(version, 'the flag', lack('flag', name, version));

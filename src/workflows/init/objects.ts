@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Api } from '../../cluster/api.ts';
 import { applyObject } from '../../cluster/apply.ts';
 import { type ControlPlane, sharedServer } from '../../control-plane/cluster.ts';
@@ -11,7 +10,7 @@ import type { Phases } from '../../config/phases.ts';
 import { type Fields, dig, mergeFields } from '../../support/data.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
 import { type Run, recordChanges } from '../run.ts';
-import { stateText } from '../state.ts';
+import { checksumOf, stateText } from '../state.ts';
 
 export interface ObjectInputs {
   node: ControlPlane;
@@ -42,8 +41,7 @@ export function clusterObjects(inputs: ObjectInputs, phases: Phases): ApiObject[
   return [...adminBindings(cluster), ...chosen.map(patched)];
 }
 
-export const digestOf = (value: unknown): string =>
-  createHash('sha256').update(stateText(value)).digest('hex').slice(0, 32);
+export const digestOf = (value: unknown): string => checksumOf(stateText(value)).slice(0, 32);
 
 export const digestsOf = (objects: ApiObject[]): Record<string, string> =>
   Object.fromEntries(objects.map((object) => [objectName(object), digestOf(object)]));

@@ -12,12 +12,11 @@ import {
 import { renderEnvFile } from '../../kubelet/env-file.ts';
 import { type Flag, flagValue, toFlagMap } from '../../kubelet/flag.ts';
 import { buildKubeletFlags, isDockershim } from '../../kubelet/flags.ts';
-import { judgeFields, judgeFlags } from '../../kubelet/judge.ts';
+import { judgeFields, judgeFlags, refuseSettings } from '../../kubelet/judge.ts';
 import { renderModules, renderSysctls, sysctlsFor } from '../../kubelet/kernel-settings.ts';
 import { minorOf } from '../../kubelet/version.ts';
 import type { DesiredFile } from '../../plan/changes.ts';
 import { type Fields, dig, digString, mergeFields } from '../../support/data.ts';
-import { NodebootError } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
 import type { Run } from '../run.ts';
 import { profileOf, reservationOf } from './profile.ts';
@@ -118,8 +117,7 @@ function refuseUnsupported({ spec, config }: NodeRequest, { kubeletVersion, criS
           ...judgeFlags(flags, version),
           ...judgeFields(spec.kubeletConfig, version, (field) => originOf(config, 'KubeletConfiguration', field)),
         ];
-  if (problems.length > 0)
-    throw new NodebootError('KUBELET_SETTING_REFUSED', problems.join('\n'), 'Take that setting out, or change it.');
+  refuseSettings(problems);
 }
 
 function warnOfSurprises(

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import type { Host } from '../host/host.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { MANIFESTS_FOLDER, PRIVATE_FOLDERS, STATE_FOLDER } from '../support/paths.ts';
+import { createQueue } from '../support/queue.ts';
 import type { Waiting } from '../support/waiting.ts';
 import { applyChanges } from './apply.ts';
 import { type Change, isFileChange } from './changes.ts';
@@ -58,26 +59,29 @@ export async function transact<T>(
   // A folder to guard is journalled with the next change, since nothing can write there before it.
   const guards: JournalEntry[] = [];
 
+  const apply = async (changes: Change[]): Promise<Change[]> => {
+    if (changes.length === 0) return [];
+    waiting.signal.throwIfAborted();
+    const entries = (await Promise.all(changes.map((change) => entriesFor(host, change)))).flat();
+    const open = await record([...entries, ...guards.splice(0)]);
+    for (const { kind, target } of entries) {
+      if (kind === 'folder') await files.makeFolder(target, PRIVATE_FOLDERS.includes(target) ? 0o700 : 0o755);
+    }
+    return applyChanges(host, open, changes, waiting);
+  };
+  const commit = async (): Promise<void> => {
+    if (journal) await closeJournal(files);
+    journal = undefined;
+  };
+
+  const steps = createQueue();
   const transaction: Transaction = {
     resumed,
-    async apply(changes) {
-      if (changes.length === 0) return [];
-      waiting.signal.throwIfAborted();
-      const entries = (await Promise.all(changes.map((change) => entriesFor(host, change)))).flat();
-      const open = await record([...entries, ...guards.splice(0)]);
-      for (const { kind, target } of entries) {
-        if (kind === 'folder') await files.makeFolder(target, PRIVATE_FOLDERS.includes(target) ? 0o700 : 0o755);
-      }
-      return applyChanges(host, open, changes, waiting);
-    },
+    apply: (changes) => steps.add(() => apply(changes)),
     async guardContents(folder) {
       guards.push({ kind: 'contents', target: folder, names: await files.list(folder) });
     },
-    async commit() {
-      if (!journal) return;
-      await closeJournal(files);
-      journal = undefined;
-    },
+    commit: () => steps.add(commit),
   };
 
   try {
@@ -85,6 +89,8 @@ export async function transact<T>(
     await transaction.commit();
     return result;
   } catch (error) {
+    // A step that ran beside the one that failed must change nothing during the undo, or after it.
+    await steps.close(error);
     // A run that failed before it changed anything leaves an interrupted one as it found it, to be resumed.
     if (began) await rollBack(host, waiting, error);
     throw error;

@@ -1,4 +1,5 @@
 import type { ClientRequest } from 'node:http';
+import type { SecureContext } from 'node:tls';
 import { isAddress, hostOf } from '../support/address.ts';
 import { errnoOf } from '../support/errors.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -15,15 +16,22 @@ export const connectOverHttps =
 export function httpsTransport(access: Access, env: Environment): Transport {
   const proxy = access.direct ? undefined : proxyFor(access.server, env);
   const tls = tlsOptionsOf(access);
+  // Parsing a key takes longer than a refused connection does, so all connections share one context.
+  let secureContext: SecureContext | undefined;
   const pool = proxy
     ? import('./proxy-agent.ts').then(({ proxyAgent }) => proxyAgent(proxy))
     : import('node:https').then(({ Agent }) => new Agent({ keepAlive: true }));
 
   return {
     async send({ method, path, headers, body, signal }) {
-      const [agent, { request }] = await Promise.all([pool, import('node:https')]);
+      const [agent, { request }, { createSecureContext }] = await Promise.all([
+        pool,
+        import('node:https'),
+        import('node:tls'),
+      ]);
+      const options = { ...tls, secureContext: (secureContext ??= createSecureContext(tls)), agent, method, headers };
       return new Promise((resolve, reject) => {
-        const call = request(access.server + path, { ...tls, agent, method, headers });
+        const call = request(access.server + path, options);
         // Ending the call directly also covers a proxy that never answers, where the request has no socket yet.
         const abort = (): void => {
           call.destroy();

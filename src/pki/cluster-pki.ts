@@ -34,6 +34,8 @@ export interface PkiPlan {
   caValidityMs: number;
   authorities: AuthorityName[];
   credentials: Credential[];
+  /** Where new keys come from, if they are not to be made on demand. */
+  newKey?: typeof generateKey;
 }
 
 export interface PkiFile {
@@ -68,6 +70,13 @@ export async function completePki(
   ]);
   return parts.flat();
 }
+
+/** Every name that `wanted` may be asked about. */
+export const namesOf = (plan: PkiPlan): string[] => [
+  ...plan.authorities,
+  'sa',
+  ...plan.credentials.map(({ name }) => name),
+];
 
 /** A certificate that starts a little in the past, for the sake of hosts whose clocks lag. */
 export async function issue(subject: Identity, key: string, validityMs: number, issuer?: KeyPair): Promise<string> {
@@ -120,7 +129,7 @@ async function completeAuthority(
   if (certificate === undefined) {
     if (!make) return { path, files: [] };
     if (key !== undefined) publicKeyOf(key, `${path}.key`);
-    const ownKey = key ?? (await generateKey(plan.algorithm));
+    const ownKey = key ?? (await newKey(plan));
     const subject = { commonName, altNames: [commonName], usages: [], isCa: true };
     const pair = { key: ownKey, certificate: await issue(subject, ownKey, plan.caValidityMs) };
     return { path, ...pair, files: pairFiles(name, path, pair) };
@@ -132,11 +141,11 @@ async function completeAuthority(
   return { path, certificate, key, files: [] };
 }
 
-async function completeSigningKey({ folder, algorithm }: PkiPlan, read: ReadFile): Promise<PkiFile[]> {
-  const [keyPath, publicPath] = [`${folder}/sa.key`, `${folder}/sa.pub`];
+async function completeSigningKey(plan: PkiPlan, read: ReadFile): Promise<PkiFile[]> {
+  const [keyPath, publicPath] = [`${plan.folder}/sa.key`, `${plan.folder}/sa.pub`];
   const [found, published] = await Promise.all([read(keyPath), read(publicPath)]);
   if (found === undefined && published !== undefined) throw unusable(`${publicPath} has no ${keyPath} beside it`);
-  const key = found ?? (await generateKey(algorithm));
+  const key = found ?? (await newKey(plan));
   const publicKey = publicKeyOf(key, keyPath);
   return [
     ...(found === undefined ? [{ owner: 'sa', path: keyPath, content: key, mode: 0o600 }] : []),
@@ -160,7 +169,7 @@ async function completeCredential(
   const algorithm = isNode(subject) ? 'ECDSA-P256' : plan.algorithm;
   // Making keys is the slow part, so it does not wait for the CA.
   const keepsKey = leaf && found.key !== undefined && matchesKey(leaf, found.key);
-  const [key, ca] = await Promise.all([keepsKey ? found.key! : generateKey(algorithm), pendingAuthority]);
+  const [key, ca] = await Promise.all([keepsKey ? found.key! : newKey(plan, algorithm), pendingAuthority]);
   if (ca.certificate === undefined) {
     throw unusable(`${where} needs the CA ${ca.path}.crt, which does not exist`, 'Run the phase that makes it first.');
   }
@@ -184,6 +193,8 @@ async function completeCredential(
   const content = renderKubeconfig({ server, ca: ca.certificate }, names, embedded(pair));
   return [{ owner: name, path, content, mode: 0o600 }];
 }
+
+const newKey = (plan: PkiPlan, algorithm = plan.algorithm): Promise<string> => (plan.newKey ?? generateKey)(algorithm);
 
 export const embedded = ({ certificate, key }: KeyPair): Record<string, string> => ({
   'client-certificate-data': Buffer.from(certificate).toString('base64'),

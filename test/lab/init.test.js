@@ -10,6 +10,7 @@ test.before(async () => void (cp = await startHost('cp', 10)));
 test.after.always(removeHosts);
 
 const CA = '/etc/kubernetes/pki/ca.crt';
+const CLUSTER = 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n';
 const RESOLVE = 'until nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 1; done';
 
 test('a dry run writes nothing, with or without root', async (t) => {
@@ -26,12 +27,22 @@ test('a dry run writes nothing, with or without root', async (t) => {
 });
 
 test("a component's bad flag is named, and the host is left as it was", async (t) => {
-  const cluster = 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n';
-  await cp.write('/srv/bad.yaml', `${cluster}apiServer: { extraArgs: { no-such-flag: x } }`);
+  await cp.write('/srv/bad.yaml', `${CLUSTER}apiServer: { extraArgs: { no-such-flag: x } }`);
   const before = await filesOf(cp);
   const { exitCode, json } = await cp.nodeboot('init --config /srv/bad.yaml');
   t.is(exitCode, 6);
   t.regex(json.error.message, /kube-apiserver exited.*unknown flag: --no-such-flag/);
+  t.is(await filesOf(cp), before);
+  t.is(await processesOf(cp), '');
+});
+
+test('so it is when an init was killed between the start of the kubelet and the first manifest', async (t) => {
+  // Large keys keep that gap open for seconds.
+  await cp.write('/srv/slow.yaml', `${CLUSTER}encryptionAlgorithm: RSA-4096`);
+  const before = await filesOf(cp);
+  await interrupt(cp, 'init --config /srv/slow.yaml', 'systemctl -q is-active kubelet');
+  t.is(await cp.sh('ls /etc/kubernetes/manifests'), '');
+  t.is((await cp.nodeboot('init --config /srv/bad.yaml')).exitCode, 6);
   t.is(await filesOf(cp), before);
   t.is(await processesOf(cp), '');
 });

@@ -86,8 +86,9 @@ for (const version of ['1.30.3', '1.33.4']) {
 const KILL_POINTS = [
   '/var/lib/nodeboot/journal.json',
   '/etc/kubernetes/pki/ca.key',
-  '/etc/kubernetes/admin.conf',
+  '/etc/kubernetes/kubelet.conf',
   '/etc/kubernetes/manifests/etcd.yaml',
+  '/etc/kubernetes/super-admin.conf',
   '/var/lib/etcd/member',
   '/etc/kubernetes/manifests/kube-scheduler.yaml',
 ].map((path) => `test -e ${path}`);

@@ -10,6 +10,7 @@ import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
 import { KUBELET_FOLDER } from '../../support/paths.ts';
 import { pullImages } from '../images.ts';
 import { type PlanInputs, planNode } from '../node/plan.ts';
+import { deferReload } from '../node/reload.ts';
 import type { NodeRequest } from '../node/survey.ts';
 import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
 import type { JudgedNode } from '../node/vet.ts';
@@ -26,13 +27,14 @@ export async function prepareHost(
   inputs: PlanInputs & { files: DesiredFile[] },
 ): Promise<Launch['kubelet']> {
   if (!node) return void (await transaction.apply(await diffFiles(run.host.target, inputs.files)));
-  // A resumed run leaves a kubelet that is right alone: a restart would cut off the pods that it is starting.
   const plan = await planNode(run, request, node, inputs);
   const { service } = node;
   if (plan.restartReason && (service?.pid || hasCustomSettings(request, node))) await trialKubelet(run, request, node);
   if (service && !service.pid) await transaction.guardContents(KUBELET_FOLDER);
-  await run.timed('apply', () => transaction.apply(plan.changes));
-  return service && plan.restartReason ? { service, reason: plan.restartReason } : undefined;
+  const reason = plan.restartReason;
+  const [before, afterStart] = reason ? await deferReload(run.host.target, node, plan.changes) : [plan.changes, []];
+  await run.timed('apply', () => transaction.apply(before));
+  return service && reason ? { service, reason, afterStart } : undefined;
 }
 
 /**

@@ -6,16 +6,17 @@ import type { Cri } from '../../host/cri/cri.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { requireInitSystem } from '../../plan/apply.ts';
+import type { Change } from '../../plan/changes.ts';
 import type { Transaction } from '../../plan/transaction.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Waiting } from '../../support/waiting.ts';
 import { restartKubelet, superviseStart } from '../node/start.ts';
-import { type Run } from '../run.ts';
+import type { Run } from '../run.ts';
 import { manifestChanges } from './files.ts';
 import type { Pods } from './present.ts';
 import { certificatesOf, restartIfStale } from './restart.ts';
 import { withRuntime } from './runtime.ts';
-import { type Watch, awaitComponent, awaitCrash } from './watch.ts';
+import { type Watch, awaitComponent, awaitCrash, sharingLists } from './watch.ts';
 
 export interface Launch {
   node: ControlPlane;
@@ -23,8 +24,8 @@ export interface Launch {
   /** The manifests to write, and those on the host. */
   wanted: Pods;
   present: Pods;
-  /** The kubelet's service and why it must start or restart, if it must. */
-  kubelet?: { service: ServiceStatus; reason: string };
+  /** The kubelet's service and why it must start or restart, if it must, and the changes that can follow that. */
+  kubelet?: { service: ServiceStatus; reason: string; afterStart: Change[] };
   credentials?: Access;
 }
 
@@ -50,6 +51,7 @@ export const launchPods = (
 ): Promise<void> =>
   withRuntime(run, launch.criSocket, async (cri) => {
     const began = Date.now();
+    const shared = sharingLists(cri);
     const replacedAt = new Map<Component, number>();
     const roll = async (...components: Component[]): Promise<void> => {
       const since = Date.now();
@@ -66,7 +68,7 @@ export const launchPods = (
       roll,
       waiting,
       startedAt,
-      crashOf: (component, signal) => awaitCrash(run, cri, component, began, signal),
+      crashOf: (component, signal) => awaitCrash(run, shared, component, began, signal),
       async until(until, ...components) {
         const watches = components.flatMap((component) => {
           const pod = launch.wanted[component] ?? launch.present[component];
@@ -75,16 +77,16 @@ export const launchPods = (
             ? [{ component, pod, until, since: since ?? began, replaced: !!since, credentials: launch.credentials }]
             : [];
         });
-        await Promise.all(watches.map((watch) => awaitComponent(run, cri, watch, waiting)));
+        await Promise.all(watches.map((watch) => awaitComponent(run, shared, watch, waiting)));
       },
     });
 
     await roll(...first);
     if (!launch.kubelet) return fly(pilot(run));
-    const { service, reason } = launch.kubelet;
+    const { service, reason, afterStart } = launch.kubelet;
     run.reporter.step(service.pid ? `Restarting the kubelet: ${reason}` : 'Starting the kubelet');
     const since = Date.now();
-    await transaction.apply([restartKubelet(service)]);
+    await transaction.apply([restartKubelet(service), ...afterStart]);
     await superviseStart(run, since, (startedAt, waiting) => fly(pilot(waiting, startedAt)));
   });
 
@@ -117,7 +119,7 @@ export async function launchBlind(run: Run, transaction: Transaction, launch: La
       );
     }
   }
-  if (kubelet) await transaction.apply([restartKubelet(kubelet.service)]);
+  if (kubelet) await transaction.apply([restartKubelet(kubelet.service), ...kubelet.afterStart]);
 }
 
 /**

@@ -28,6 +28,9 @@ export interface Present {
   stored: 'present' | 'absent' | 'unknown';
 }
 
+/** No control plane has run here, and none has a manifest. */
+export const isBare = ({ hasRun, pods }: Present): boolean => !hasRun && Object.keys(pods).length === 0;
+
 export async function readPods(files: Files): Promise<Pods> {
   const read = async (component: Component): Promise<[Component, Fields | undefined]> => [
     component,

@@ -27,6 +27,19 @@ export const containersOf = (all: Container[], component: Component): Container[
     ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${component}-`),
   );
 
+const POLL_MS = 100;
+
+/** A client whose watchers share each list of containers, since the pods that they wait for need the CPU. */
+export function sharingLists(cri: Cri): Cri {
+  let latest: { at: number; list: Promise<Container[]> } | undefined;
+  const listContainers = (): Promise<Container[]> => {
+    const now = performance.now();
+    if (!latest || now - latest.at >= POLL_MS) latest = { at: now, list: cri.listContainers() };
+    return latest.list;
+  };
+  return { ...cri, listContainers };
+}
+
 // The kubelet keeps a pod whose new manifest means the same to it. Any other has been replaced within this time.
 const REPLACED_WITHIN_MS = 90_000;
 
@@ -41,7 +54,7 @@ export async function awaitComponent(run: Run, cri: Cri, watch: Watch, waiting: 
       if (own.some((item) => item.state === 'running' && (mayBeOld || item.createdAt >= since))) return;
       const cause = round % 25 === 0 && (await explainAbsence(run, component, since));
       if (cause && cause !== state) waiting.reporter.step(`Waiting: ${component} ${(state = cause)}`);
-      await sleep(100, signal);
+      await sleep(POLL_MS, signal);
     }
   };
 

@@ -87,8 +87,7 @@ async function planRepair(pass: Pass, request: NodeRequest, identity: Identity, 
     await caFile(pass.host.target, caCertPath, identity.access.ca, []),
     ...(identity.needsKubeconfig ? [kubeconfigFile(identity.access)] : []),
   ];
-  const restartReason = resumed ? 'an earlier run was interrupted' : undefined;
-  const plan = await planNode(pass, request, { ...rendered, service }, { files, restartReason });
+  const plan = await planNode(pass, request, { ...rendered, service }, { files, resumed });
   // The init system already restarts a kubelet that keeps exiting, and with the same files it would fare no better.
   const futile = service.active && !service.pid && !resumed && !plan.changes.some(isOfNode);
   return { rendered, service, changes: plan.changes, restartReason: futile ? undefined : plan.restartReason };

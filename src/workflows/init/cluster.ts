@@ -1,28 +1,23 @@
 import type { RecordedCall } from '../../cluster/dry-run.ts';
-import { type Node, nodePath } from '../../cluster/objects.ts';
-import { find } from '../../cluster/api.ts';
 import type { Config } from '../../config/config.ts';
 import type { Phases } from '../../config/phases.ts';
 import type { RunSpec } from '../../config/run-spec.ts';
 import { checkControlPlane } from '../../control-plane/check.ts';
 import { type ControlPlane, kubeletServer } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
-import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
+import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import type { Facts } from '../../detect/facts.ts';
 import { pinsOf } from '../../pki/inspect.ts';
-import type { Access } from '../../pki/kubeconfig.ts';
 import type { Transaction } from '../../plan/transaction.ts';
-import { inBackground, sleep } from '../../support/waiting.ts';
-import { adminAccess, localAccess } from '../control-plane/admin.ts';
+import { inBackground } from '../../support/waiting.ts';
 import { checkExternalEtcd } from '../control-plane/external-etcd.ts';
 import { renderPods } from '../control-plane/files.ts';
 import { prepareHost, pullForLaunch, settingsOf, takeOver, withoutUpgrade } from '../control-plane/host.ts';
-import { type Launch, asFirstLaunch, awaitRegistered, launchBlind, launchPods } from '../control-plane/launch.ts';
+import { type Launch, asFirstLaunch, launchBlind } from '../control-plane/launch.ts';
 import { controlPlaneCheck, placeNode } from '../control-plane/place.ts';
-import { type Present, findPresent } from '../control-plane/present.ts';
+import { type Present, findPresent, isBare } from '../control-plane/present.ts';
 import { saveRecord } from '../control-plane/record.ts';
 import { servingFiles } from '../node/credentials.ts';
-import { awaitSettled } from '../node/start.ts';
 import { type NodeRequest, requestNode } from '../node/survey.ts';
 import type { JudgedNode } from '../node/vet.ts';
 import type { Run } from '../run.ts';
@@ -30,6 +25,7 @@ import { type Credentials, makeCredentials, refuseJoinedNode } from './credentia
 import { examineHost } from './examine.ts';
 import { planPublication, publish } from './publish.ts';
 import { baseKubeletConfig, resolveCluster, sharedKubeletConfig } from './settings.ts';
+import { startPods } from './start.ts';
 
 /** What a run of init was asked for. */
 export interface Setting {
@@ -61,7 +57,7 @@ export interface Design {
 }
 
 export async function makeCluster(run: Run, transaction: Transaction, setting: Setting): Promise<Invitation> {
-  const { phases, configureOnly, runSpec } = setting;
+  const { phases, configureOnly } = setting;
   const design = await designCluster(run, setting);
   const { request, present, node, kubelet, credentials } = design;
   const components = COMPONENTS.filter((name) =>
@@ -77,14 +73,13 @@ export async function makeCluster(run: Run, transaction: Transaction, setting: S
   const publication = await planPublication(run, setting, design);
   const launch: Launch = { node, criSocket: kubelet.facts.criSocket.value, wanted, present: present.pods };
 
-  const isLive = !configureOnly && !runSpec.dryRun;
-  if (isLive && phases.runs('preflight')) await pullForLaunch(run, request, launch, !present.hasRun);
+  if (isLive(setting) && phases.runs('preflight')) await pullForLaunch(run, request, launch, !present.hasRun);
   if (phases.alone && phases.runs('preflight')) return {};
 
   const isFirst = await takeOver(transaction, present);
   await saveRecord(run.host.target, transaction, publication.record);
   launch.kubelet = await writeFiles(run, transaction, setting, design);
-  if (isLive && (phases.runs('wait-control-plane') || launch.kubelet)) {
+  if (isLive(setting) && (phases.runs('wait-control-plane') || launch.kubelet)) {
     const start = (keep?: () => void): Promise<void> => startPods(run, transaction, setting, design, launch, keep);
     await run.timed('start', () => (isFirst && launch.kubelet ? asFirstLaunch(run, launch, start) : start()));
   } else {
@@ -94,6 +89,8 @@ export async function makeCluster(run: Run, transaction: Transaction, setting: S
   return configureOnly ? {} : publish(run, transaction, setting, design, publication, { ...present.pods, ...wanted });
 }
 
+const isLive = ({ configureOnly, runSpec }: Setting): boolean => !configureOnly && !runSpec.dryRun;
+
 async function designCluster(run: Run, setting: Setting): Promise<Design> {
   const { config, phases, runSpec } = setting;
   // A phase that neither checks the host nor starts the kubelet needs no runtime or service.
@@ -102,6 +99,8 @@ async function designCluster(run: Run, setting: Setting): Promise<Design> {
   const present = await findPresent(run, !setting.configureOnly, setting.kubeconfig);
   if (!phases.alone) await refuseJoinedNode(run, request.past, present);
 
+  const isWhole = !phases.alone && phases.runs('kubelet-start') && phases.runs('wait-control-plane');
+  const mayStage = isLive(setting) && isWhole && isBare(present);
   let placed: ControlPlane | undefined;
   let making: Promise<Credentials>;
   const place = async (facts: Facts): Promise<ControlPlane> => {
@@ -126,7 +125,7 @@ async function designCluster(run: Run, setting: Setting): Promise<Design> {
   const decide = async (facts: Facts) => {
     const node = (placed = await place(facts));
     // The keys are made while the host is checked.
-    making = inBackground(makeCredentials(run, node, phases));
+    making = inBackground(makeCredentials(run, node, phases, mayStage));
     const base = baseKubeletConfig(request, node.cluster, present);
     return settingsOf(
       node.cluster,
@@ -143,7 +142,7 @@ async function writeFiles(
   { phases }: Setting,
   design: Design,
 ): Promise<Launch['kubelet']> {
-  const { request, node, credentials } = design;
+  const { request, present, node, credentials } = design;
   const kubelet = phases.runs('kubelet-start') ? design.kubelet : undefined;
   const ca = await credentials.read(`${node.cluster.certificatesDir}/ca.crt`);
   const serving = kubelet?.service ? await servingFiles(run.host.target, kubelet) : [];
@@ -152,57 +151,7 @@ async function writeFiles(
     cluster: ca
       ? { server: request.past.identity?.access.server ?? kubeletServer(node), caPins: pinsOf(ca) }
       : undefined,
+    // A restart would cut off the pods that a killed run had begun, so a kubelet that has some is left alone.
+    resumed: transaction.resumed && isBare(present),
   });
-}
-
-// Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
-const BAD_FLAG_MS = 3000;
-
-/** `keep` is given for a first launch, which is past undoing once its API server serves. */
-async function startPods(
-  run: Run,
-  transaction: Transaction,
-  { phases }: Setting,
-  { kubelet, credentials }: Design,
-  launch: Launch,
-  keep: (() => void) | undefined,
-): Promise<void> {
-  if (!phases.runs('wait-control-plane')) {
-    return launchPods(run, transaction, launch, [...COMPONENTS], ({ waiting }) => awaitSettled(run, kubelet, waiting));
-  }
-  const admin = localAccess(await adminAccess(credentials.read), { ...launch.present, ...launch.wanted });
-  const nodeBefore = launch.kubelet && !keep ? await nodeAsItIs(run, admin, launch.node.nodeName) : undefined;
-  const clients: Component[] = ['kube-controller-manager', 'kube-scheduler'];
-
-  // On a small host, the API server is up sooner if the two that only wait for it start when it answers.
-  await launchPods(
-    run,
-    transaction,
-    { ...launch, credentials: admin },
-    keep ? ['etcd', 'kube-apiserver'] : ['etcd'],
-    async (pilot) => {
-      if (!keep) {
-        await pilot.until('running', 'etcd');
-        await pilot.roll('kube-apiserver');
-      }
-      await pilot.until('answering', 'etcd', 'kube-apiserver');
-      await pilot.roll(...clients);
-      const healthy = inBackground(pilot.until('healthy', ...COMPONENTS));
-      if (keep) {
-        const serving = pilot.until('healthy', 'kube-apiserver').then(() => sleep(BAD_FLAG_MS, pilot.waiting.signal));
-        await Promise.race([healthy, serving]);
-        keep();
-        await transaction.commit();
-      }
-      await healthy;
-      await awaitRegistered(run, pilot, admin, launch.node.nodeName, nodeBefore);
-    },
-  );
-}
-
-async function nodeAsItIs(run: Run, admin: Access, name: string): Promise<Node | undefined> {
-  const api = run.connect(admin);
-  return find<Node>(api, nodePath(name), run.signal)
-    .catch(() => undefined)
-    .finally(() => api.close());
 }

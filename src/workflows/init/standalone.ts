@@ -56,7 +56,7 @@ export async function makeStandalone(run: Run, transaction: Transaction, setting
   const kubelet = await prepareHost(run, transaction, request, node, { files });
   if (!kubelet) return {};
   const since = Date.now();
-  await transaction.apply([restartKubelet(kubelet.service)]);
+  await transaction.apply([restartKubelet(kubelet.service), ...kubelet.afterStart]);
   if (runSpec.dryRun) return {};
   run.reporter.step(kubelet.service.pid ? `Restarting the kubelet: ${kubelet.reason}` : 'Starting the kubelet');
   await run.timed('kubelet', () => superviseStart(run, since, (_, waiting) => awaitSettled(run, node, waiting)));

@@ -25,6 +25,19 @@ export interface Contact extends Discovered {
   unreachable?: string;
 }
 
+/** A kubelet reads its credentials and registers its Node only as it starts. */
+export function reasonToRestart({ isNew, node, unreachable }: Contact): string | undefined {
+  if (isNew) return 'it has new credentials';
+  return node || unreachable ? undefined : 'the cluster has no Node for it';
+}
+
+/** Closes the client of a contact that may still be on its way, or may have failed. */
+export const hangUp = (contacting: Promise<Contact>): void =>
+  void contacting.then(
+    ({ api }) => api.close(),
+    () => {},
+  );
+
 /** Checks what needs no network, and gives the function that contacts the cluster. */
 export async function prepareContact(
   run: Run,

@@ -30,7 +30,7 @@ import type { NodeRequest } from '../node/survey.ts';
 import { type JudgedNode, vetNode } from '../node/vet.ts';
 import type { Run } from '../run.ts';
 import { admit } from './admission.ts';
-import { type Contact, prepareContact } from './contact.ts';
+import { type Contact, hangUp, prepareContact, reasonToRestart } from './contact.ts';
 import { rehearseStart, startControlPlane } from './control-plane-start.ts';
 import { type EtcdContact, contactEtcd } from './etcd-member.ts';
 import { fetchSharedFiles, requireSharedFiles } from './shared-files.ts';
@@ -94,10 +94,7 @@ export async function joinControlPlane(
     await finish(run, transaction, joining, launch, record, runSpec);
   } finally {
     etcd?.etcd.close();
-    contacting.then(
-      ({ api }) => api.close(),
-      () => {},
-    );
+    hangUp(contacting);
   }
 }
 
@@ -187,11 +184,10 @@ async function writeFiles(
   };
   const ca = await caFile(target, discovery.caCertPath, contact.cluster.ca, request.spec.ignoredChecks);
   const files = [ca, ...pki, ...(await servingFiles(target, kubelet)), ...(await credentials())];
-  const isGone = !contact.node && !contact.unreachable;
   return prepareHost(run, transaction, request, kubelet, {
     files: lastByKey(files, ({ path }) => path),
     cluster: { server: cluster.server, caPins: pinsOf(cluster.ca) },
-    restartReason: contact.isNew ? 'it has new credentials' : isGone ? 'the cluster has no Node for it' : undefined,
+    restartReason: reasonToRestart(contact),
   });
 }
 

@@ -23,7 +23,7 @@ import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
 import { type JudgedNode, vetNode } from '../node/vet.ts';
 import { type Run, recordChanges } from '../run.ts';
 import { admit } from './admission.ts';
-import { type Contact, prepareContact } from './contact.ts';
+import { type Contact, hangUp, prepareContact, reasonToRestart } from './contact.ts';
 import { caFile } from './trust.ts';
 
 export async function joinWorker(
@@ -39,7 +39,7 @@ export async function joinWorker(
 
   // The host and the cluster are examined at the same time.
   const contacting = inBackground(reachCluster());
-  const clients = [contacting.then(({ api }) => api)].map(inBackground);
+  let asNode: Api | undefined;
   try {
     const vetting = inBackground(
       vetNode(run, request, inBackground(contacting.then(({ settings }) => settings)), { patient: !runSpec.dryRun }),
@@ -56,7 +56,6 @@ export async function joinWorker(
     if (runSpec.dryRun) return await rehearse(run, request, node, contact, plan, transaction);
 
     const [before, after] = await deferReload(run.host.target, node, plan.changes);
-    let api = contact.api;
     const finishing: Change[] = [];
     if (contact.isNew) {
       if (!request.past.identity) await transaction.guardContents(KUBELET_FOLDER);
@@ -64,11 +63,11 @@ export async function joinWorker(
         transaction.apply(before),
       );
       finishing.push(...(await diffFiles(run.host.target, credentialFiles(access, access.certificate, access.key))));
-      api = run.connect(access);
-      clients.push(Promise.resolve(api));
+      asNode = run.connect(access);
     } else {
       await run.timed('apply', () => transaction.apply(before));
     }
+    const api = asNode ?? contact.api;
     const current = await startKubelet(run, transaction, node, contact, api, plan, finishing);
     await run.timed('reload', () => transaction.apply(after));
     await transaction.commit();
@@ -78,11 +77,8 @@ export async function joinWorker(
       run.reporter.warn(`The Node and its labels were not checked. ${contact.unreachable}.`);
     if (runSpec.wait === 'ready') await awaitReady(run, api, name, current);
   } finally {
-    for (const client of clients)
-      client.then(
-        (api) => api.close(),
-        () => {},
-      );
+    hangUp(contacting);
+    asNode?.close();
   }
 }
 
@@ -101,15 +97,11 @@ async function planJoin(
     ...(isNew ? await servingFiles(target, node) : []),
     ...(!isNew && request.past.identity?.needsKubeconfig ? [kubeconfigFile(cluster)] : []),
   ];
-  const reasons = [
-    isNew && 'it has new credentials',
-    resumed && 'an earlier run was interrupted',
-    !contact.node && !contact.unreachable && 'the cluster has no Node for it',
-  ];
   return planNode(run, request, node, {
     cluster: { server: cluster.server, caPins: pinsOf(cluster.ca) },
     files,
-    restartReason: reasons.find((reason) => reason !== false),
+    restartReason: reasonToRestart(contact),
+    resumed,
   });
 }
 

@@ -26,6 +26,8 @@ export interface PlanInputs {
   files?: DesiredFile[];
   /** A reason to restart that the host does not show. */
   restartReason?: string;
+  /** A killed run may have changed what the kubelet reads, and never got as far as the restart. */
+  resumed?: boolean;
 }
 
 /** Compares a rendered node with the host. Without a `service`, only files are planned. */
@@ -41,7 +43,9 @@ export async function planNode(
   if (!service) return { changes: files, restartReason: undefined };
 
   const written = files.map(({ target }) => target);
-  const restartReason = inputs.restartReason ?? (await whyRestart(host, node, service, written));
+  const restartReason =
+    inputs.restartReason ??
+    (inputs.resumed ? 'an earlier run was interrupted' : await whyRestart(host, node, service, written));
   const unitChanged = written.some((path) => path.startsWith(paths.KUBELET_UNIT));
   const reload = node.facts.initSystem.value === 'systemd' && (unitChanged || (restartReason && service.needsReload));
   const changes: Change[] = [...files, ...(await diffKernel(host, KERNEL_MODULES, node.sysctls))];

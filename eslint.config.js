@@ -39,6 +39,10 @@ function importRules(layer, allowed) {
     'no-restricted-imports': ['error', { patterns }],
     'no-restricted-syntax': [
       'error',
+      {
+        selector: "ImportDeclaration[source.value=/^zod/] > ImportSpecifier[imported.name='z']",
+        message: "Use 'import * as z': with { z }, every command loads all of zod and its locales.",
+      },
       ...patterns.map(({ regex, message }) => ({
         selector: `ImportExpression[source.value=/${regex.replaceAll('/', '\\u002F')}/]`,
         message,

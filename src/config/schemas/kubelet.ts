@@ -34,7 +34,7 @@ const BY_TYPE: Record<FieldType, z.ZodMiniType> = {
   other: z.unknown(),
 };
 
-const BY_NAME: Record<string, z.ZodMiniType> = {
+const byName = (): Record<string, z.ZodMiniType> => ({
   cgroupDriver: choice('systemd', 'cgroupfs'),
   containerRuntimeEndpoint: unlessEmpty(readCriSocket),
   resolvConf: text(readResolvConf),
@@ -47,11 +47,14 @@ const BY_NAME: Record<string, z.ZodMiniType> = {
     mode: choice('Webhook', 'AlwaysAllow'),
     webhook: mapping({ cacheAuthorizedTTL: duration, cacheUnauthorizedTTL: duration }),
   }),
-};
+});
 
-const shape = Object.fromEntries(
-  [...KUBELET_FIELDS].map(([name, type]) => [name, z.optional(BY_NAME[name] ?? BY_TYPE[type])]),
-);
+function shape(): Record<string, z.ZodMiniType> {
+  const special = byName();
+  return Object.fromEntries(
+    [...KUBELET_FIELDS].map(([name, type]) => [name, z.optional(special[name] ?? BY_TYPE[type])]),
+  );
+}
 
 // A key close to a known one is a slip. Any other may belong to a newer kubelet, and is for that kubelet to judge.
 const spelling = z.check<Fields>(({ value, issues }) => {
@@ -62,9 +65,9 @@ const spelling = z.check<Fields>(({ value, issues }) => {
   }
 });
 
-export const kubeletConfiguration: z.ZodMiniType<Fields> = z.pipe(
-  z.transform(dropNulls),
-  z.looseObject(shape).check(spelling),
+// Building a schema takes milliseconds, and most runs have no use for this one.
+export const kubeletConfiguration: z.ZodMiniType<Fields> = z.lazy(() =>
+  z.pipe(z.transform(dropNulls), z.looseObject(shape()).check(spelling)),
 );
 
 export const kubeProxyConfiguration: z.ZodMiniType<Fields> = refine(

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { NodebootError } from '../../support/errors.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { isDnsName } from '../../kubelet/node-name.ts';

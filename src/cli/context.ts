@@ -33,9 +33,10 @@ function createHost(root: string, env: Context['env']): Host {
   const exec = createExec(env);
   const files = createFiles();
   const system = createSystemInfo(files);
+  const systemd = createSystemd(exec);
   // An installed systemctl proves nothing: a chroot and a container have one too. These appear when the system boots.
   const findInitSystem = async (): Promise<InitSystem | undefined> => {
-    if (await files.stat('/run/systemd/system')) return createSystemd(exec);
+    if (await files.stat('/run/systemd/system')) return systemd;
     return (await files.stat('/run/openrc/softlevel')) ? createOpenRc(exec, files, system) : undefined;
   };
   return {

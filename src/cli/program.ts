@@ -17,26 +17,31 @@ import { addStatus } from './commands/status.ts';
 import { addUserData } from './commands/user-data.ts';
 import { addToken } from './commands/token.ts';
 
-export function createProgram(): Command {
+const COMMANDS = new Map<string, (program: Command) => unknown>([
+  ['init', addInit],
+  ['join', addJoin],
+  ['check', addCheck],
+  ['status', addStatus],
+  ['reset', addReset],
+  ['hollow', addHollow],
+  ['token', addToken],
+  ['certs', addCerts],
+  ['config', (program) => addImages(addConfig(program))],
+  ['bake', addBake],
+  ['user-data', addUserData],
+  ['daemon', addDaemon],
+]);
+
+/** Declaring every command takes milliseconds, so a line whose `first` word names one gets that one alone. */
+export function createProgram(first = ''): Command {
   const program = new Command('nodeboot')
     .description("Makes a Linux host a Kubernetes node. It takes kubeadm's flags, files and clusters.")
     .version(manifest.version)
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} });
-  addInit(program);
-  addJoin(program);
-  addCheck(program);
-  addStatus(program);
-  addReset(program);
-  addHollow(program);
-  addToken(program);
-  addCerts(program);
-  addImages(addConfig(program));
-  addBake(program);
-  addUserData(program);
-  addDaemon(program);
-  addCompletion(program);
+  const named = COMMANDS.get(first);
+  for (const add of named ? [named] : [...COMMANDS.values(), addCompletion]) add(program);
   setJob(program.command('version').description("print nodeboot's version"), () => ({
     run: () => Promise.resolve({ version: manifest.version }),
     text: ({ version }) => `${version}\n`,
@@ -51,7 +56,7 @@ export function createProgram(): Command {
 
 /** Runs a command line, and leaves its exit code in `process.exitCode`. */
 export async function runProgram(args: string[]): Promise<void> {
-  const program = createProgram();
+  const program = createProgram(args[0]);
   try {
     await program.parseAsync(fromGoSyntax(program, args), { from: 'user' });
   } catch (error) {

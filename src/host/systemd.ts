@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Exec } from './exec.ts';
 import { type InitSystem, runServiceCommand } from './init-system.ts';
 
@@ -6,10 +7,23 @@ const PROPERTIES = 'LoadState,ActiveState,UnitFileState,MainPID,Job,ExecMainStar
 export function createSystemd(exec: Exec): InitSystem {
   const systemctl = (...args: string[]): Promise<string> =>
     runServiceCommand(exec, 'systemctl', args, "See 'systemctl status' and 'journalctl -xe'.");
+  // Starting a process is slow, so the units that are asked about at one moment share one.
+  let batch: { units: string[]; shown: Promise<string> } | undefined;
+  const showBatch = async (units: string[]): Promise<string> => {
+    await setImmediate();
+    batch = undefined;
+    return systemctl('show', ...units, `--property=${PROPERTIES}`);
+  };
+  const show = async (unit: string): Promise<string> => {
+    const units = batch?.units ?? [];
+    const index = units.push(unit) - 1;
+    batch ??= { units, shown: showBatch(units) };
+    return (await batch.shown).split('\n\n')[index] ?? '';
+  };
   return {
     kind: 'systemd',
     async status(service) {
-      const shown = await systemctl('show', `${service}.service`, `--property=${PROPERTIES}`);
+      const shown = await show(`${service}.service`);
       const get = (name: string): string => new RegExp(`^${name}=(.*)$`, 'm').exec(shown)?.[1] ?? '';
       return {
         exists: get('LoadState') !== 'not-found',

@@ -1,9 +1,7 @@
 import type { Host } from '../host/host.ts';
 import { NotYet } from '../support/errors.ts';
-import { RUN_FOLDER } from '../support/paths.ts';
+import { LOCK_FOLDER } from '../support/paths.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-
-const LOCK_FOLDER = `${RUN_FOLDER}/lock`;
 
 let claimsMade = 0;
 

@@ -30,6 +30,7 @@ export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
 export const RUN_FOLDER = '/run/nodeboot';
+export const LOCK_FOLDER = `${RUN_FOLDER}/lock`;
 export const RESULT_FILE = `${RUN_FOLDER}/result.json`;
 
 export const DEFAULT_RESOLV_CONF = '/etc/resolv.conf';

@@ -1,4 +1,5 @@
 // The part of the daemon that stays in memory. It takes only types from the workflows: each pass is a process of its own.
+import { LOCK_FOLDER } from '../../support/paths.ts';
 import type { PassReport } from '../../workflows/daemon/report.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
@@ -29,6 +30,8 @@ export interface Surroundings {
 // A member has many more files to look at than a host that waits for its config, and less reason to hurry.
 const POLL_MS = { member: 2500, other: 1000 };
 const SETTLE_MS = 300;
+// A run that was killed leaves its claim on the lock behind, so the wait for a release has an end.
+const LOCK_ROUNDS = 10;
 const LONGEST_BACKOFF_MS = 120_000;
 
 /** Runs one pass after another until it is told to stop. `watch` holds the files to follow until a pass names them. */
@@ -78,7 +81,7 @@ async function awaitCause(
 ): Promise<'pass' | 'stop' | 'due'> {
   const due = world.now() + ms;
   let changed = false;
-  for (;;) {
+  for (let rounds = 0; ;) {
     const asked = await world.pause(changed ? SETTLE_MS : Math.max(0, Math.min(pollMs, due - world.now())));
     if (asked) return asked;
     let moving = false;
@@ -87,8 +90,8 @@ async function awaitCause(
       moving ||= current !== signature;
       seen.set(path, current);
     }
-    // A file that is still being written is left to settle.
-    if (changed && !moving) return 'pass';
+    // A file that is still being written is left to settle. A pass beside another run would only take its CPU.
+    if (changed && !moving && (!world.signatureOf(LOCK_FOLDER) || ++rounds > LOCK_ROUNDS)) return 'pass';
     changed ||= moving;
     if (world.now() >= due) return 'due';
   }

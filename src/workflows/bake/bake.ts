@@ -61,8 +61,7 @@ export function bake(config: Config, context: Context, options: BakeOptions = {}
     await changeHost(run, { dryRun }, (transaction) => transaction.apply([...changes, ...reload]));
     if (dryRun) return;
     await target.remove(paths.RESULT_FILE);
-    for (const folder of [`${paths.RUN_FOLDER}/lock`, paths.RUN_FOLDER, paths.STATE_FOLDER])
-      await target.remove(folder);
+    for (const folder of [paths.LOCK_FOLDER, paths.RUN_FOLDER, paths.STATE_FOLDER]) await target.remove(folder);
   });
 }
 

@@ -59,3 +59,11 @@ test('a change during a pass is not missed', async (t) => {
   const runPass = (_, files) => ((files.a = 'written'), outcome('change'));
   t.deepEqual(await passTimes(runPass, 60_000), [0, 1300]);
 });
+
+test("a pass waits for another run's lock, but not long for one that a killed run has left", async (t) => {
+  const join = (files) => void Object.assign(files, { a: 'written', '/run/nodeboot/lock': 'claim' });
+  const release = (files) => void delete files['/run/nodeboot/lock'];
+  const times = (events) => passTimes(() => outcome('change'), 60_000, events);
+  t.deepEqual(await times({ 1000: join, 2200: release }), [0, 2200]);
+  t.deepEqual(await times({ 1000: join }), [0, 4300]);
+});

@@ -1,5 +1,5 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
-import { type Waiting, retry, sleep, timedOut, withDeadline } from '../support/waiting.ts';
+import { type Waiting, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { generateKey } from '../pki/keys.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
@@ -26,7 +26,7 @@ export async function requestCertificate(api: Api, { key, csr }: NodeKey, waitin
     `The certificate request ${submitted.name} is not approved and signed yet; to approve it: kubectl certificate approve ${submitted.name}`,
     'If it is approved, check that kube-controller-manager is running and has the CA key. Each run makes a new request.',
   );
-  const certificate = await withDeadline(waiting.signal, Infinity, async (signal) => {
+  const certificate = await withAbort(waiting.signal, async (signal) => {
     sleep(1000, signal).then(
       () => waiting.reporter.step(`Waiting: ${pending.message}`),
       () => {},

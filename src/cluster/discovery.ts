@@ -66,7 +66,7 @@ export function signClusterInfo(kubeconfig: string, token: string): string {
     .digest('base64url')}`;
 }
 
-export async function fetchClusterInfo(api: Api, signal: AbortSignal): Promise<ConfigMap> {
+async function fetchClusterInfo(api: Api, signal: AbortSignal): Promise<ConfigMap> {
   try {
     return await api.call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal });
   } catch (error) {

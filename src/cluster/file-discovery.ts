@@ -1,12 +1,11 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
+import type { ReadFile } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { type Connect, hasStatus } from './api.ts';
 import { CLUSTER_INFO_PATH, type Discovered, checkClock, readClusterInfo, verifyPins } from './discovery.ts';
 import type { ConfigMap } from './objects.ts';
-
-export type ReadText = (path: string) => Promise<string | undefined>;
 
 /** Downloads a file over https, trusting the system's authorities. */
 export type Download = (url: string, signal: AbortSignal) => Promise<string>;
@@ -15,7 +14,7 @@ export type Download = (url: string, signal: AbortSignal) => Promise<string>;
 export async function parseDiscoveryFile(
   name: string,
   text: string | undefined,
-  read: ReadText,
+  read: ReadFile,
 ): Promise<Discovered['cluster']> {
   try {
     if (text === undefined) throw new KubeconfigError('does not exist');

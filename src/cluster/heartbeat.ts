@@ -1,14 +1,14 @@
 import { NotYet } from '../support/errors.ts';
-import { type Waiting, retry, sleep, withDeadline } from '../support/waiting.ts';
+import { type Waiting, retry, sleep, withAbort } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from './api.ts';
-import { type Lease, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
+import { type Lease, NODES_PATH, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
 
 /** Follows a Node until `done` accepts it. The credentials must be the node's own or an administrator's. */
 export function awaitNode(api: Api, name: string, waiting: Waiting, done: (node: Node) => boolean): Promise<Node> {
   return retry(waiting, async () => {
     for (;;) {
       try {
-        for await (const { type, object } of api.watch<Node>(watchPath('/api/v1/nodes', name), waiting.signal)) {
+        for await (const { type, object } of api.watch<Node>(watchPath(NODES_PATH, name), waiting.signal)) {
           if (type !== 'DELETED' && done(object)) return object;
         }
       } catch (error) {
@@ -26,7 +26,7 @@ export interface NewKubelet {
   nodeBefore: Node | undefined;
 }
 
-// A kubelet registers and renews its lease before it sets up its cgroups, which is where it most often exits.
+// A kubelet may register and renew its lease before it sets up its cgroups, which is where it most often exits.
 const SETTLE_MS = 1000;
 
 /**
@@ -35,7 +35,7 @@ const SETTLE_MS = 1000;
  */
 export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting): Promise<Node | undefined> {
   const { nodeName, startedAt, nodeBefore } = kubelet;
-  return withDeadline(waiting.signal, Infinity, (signal) => {
+  return withAbort(waiting.signal, (signal) => {
     let latest: Node | undefined;
     let statusIsNew = false;
     const ready = awaitNode(api, nodeName, { ...waiting, signal }, (node) => {

@@ -4,11 +4,11 @@ import { request as requestHttps } from 'node:https';
 import type { Socket } from 'node:net';
 import { type TLSSocket, connect as connectTls } from 'node:tls';
 import { hostOf, isAddress, joinHostPort } from '../support/address.ts';
-import { NodebootError, errnoOf } from '../support/errors.ts';
+import { NodebootError } from '../support/errors.ts';
 import { timedOut } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from './api.ts';
-import { type Environment, proxyFor, proxyRefused } from './proxy.ts';
+import { type Environment, proxyFor, proxyRefused, proxyUnreachable } from './proxy.ts';
 import { type Reply, type Request, type Transport, tlsOptionsOf } from './transport.ts';
 
 /** API clients that each hold one HTTP/2 connection, as a kubelet does, through the proxy that `env` names. */
@@ -154,14 +154,12 @@ function tunnel(proxy: URL, server: string, own: (socket: Socket) => void): Prom
       own(socket);
       limitTime(socket, 'data');
     });
-    call.on('error', (error) =>
-      reject(proxyRefused(proxy, server, `cannot be reached: ${errnoOf(error) ?? error.message}`)),
-    );
+    call.on('error', (error) => reject(proxyUnreachable(proxy, server, error)));
     call.on('connect', ({ statusCode, statusMessage }, socket) => {
       socket.on('error', () => {});
       if (statusCode === 200) return resolve(socket);
       socket.destroy();
-      reject(proxyRefused(proxy, server, `refused to connect to ${server}: ${statusCode} ${statusMessage}`));
+      reject(proxyRefused(proxy, server, `${statusCode} ${statusMessage}`));
     });
     call.end();
   });

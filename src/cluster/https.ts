@@ -1,10 +1,9 @@
 import type { ClientRequest } from 'node:http';
 import type { SecureContext } from 'node:tls';
 import { isAddress, hostOf } from '../support/address.ts';
-import { errnoOf } from '../support/errors.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from './api.ts';
-import { type Environment, proxyFor, proxyRefused } from './proxy.ts';
+import { type Environment, proxyFor, proxyRefused, proxyUnreachable } from './proxy.ts';
 import { type Transport, tlsOptionsOf } from './transport.ts';
 
 /** API clients over HTTP/1.1 with keep-alive, through the proxy that `env` names. */
@@ -74,13 +73,12 @@ function limitConnectTime(call: ClientRequest, server: string): void {
 }
 
 function watchProxy(call: ClientRequest, proxy: URL, server: string, reject: (error: Error) => void): void {
-  const refuse = (what: string): void => reject(proxyRefused(proxy, server, what));
   let answered = false;
   call.on('proxyConnect', ({ statusCode, statusText }: { statusCode: number; statusText: string }) => {
     answered = true;
-    if (statusCode !== 200) refuse(`refused to connect to ${server}: ${statusCode} ${statusText}`);
+    if (statusCode !== 200) reject(proxyRefused(proxy, server, `${statusCode} ${statusText}`));
   });
   call.on('error', (error) => {
-    if (!answered) refuse(`cannot be reached: ${errnoOf(error) ?? error.message}`);
+    if (!answered) reject(proxyUnreachable(proxy, server, error));
   });
 }

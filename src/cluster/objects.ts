@@ -41,7 +41,9 @@ export interface CertificateSigningRequest {
   status?: { certificate?: string; conditions?: Condition[] };
 }
 
-export const nodePath = (name: string): string => `/api/v1/nodes/${name}`;
+export const NODES_PATH = '/api/v1/nodes';
+
+export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;
 
 export const leasePath = (name: string): string =>
   `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`;

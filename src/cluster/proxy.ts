@@ -1,5 +1,5 @@
 import { hostOf, inCidr, isAddress, isLoopback, sameAddress } from '../support/address.ts';
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, NotYet, errnoOf } from '../support/errors.ts';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -27,7 +27,13 @@ export function proxyFor(server: string, env: Environment): URL | undefined {
 export const describeProxy = ({ protocol, username, host }: URL): string =>
   `${protocol}//${username && `${username}:<redacted>@`}${host}`;
 
-export const proxyRefused = (proxy: URL, server: string, what: string): NotYet =>
+export const proxyUnreachable = (proxy: URL, server: string, error: Error): NotYet =>
+  proxyFailed(proxy, server, `cannot be reached: ${errnoOf(error) ?? error.message}`);
+
+export const proxyRefused = (proxy: URL, server: string, status: string): NotYet =>
+  proxyFailed(proxy, server, `refused to connect to ${server}: ${status}`);
+
+const proxyFailed = (proxy: URL, server: string, what: string): NotYet =>
   new NotYet(
     'PROXY_REFUSED',
     `The proxy ${describeProxy(proxy)} ${what}`,

@@ -5,7 +5,7 @@ import { labelProblem, splitPair } from '../kubelet/labels.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
 import { type Config, originOf } from './config.ts';
-import type { Kind } from './kinds.ts';
+import type { Documents, Kind } from './kinds.ts';
 import { MAIN_KIND } from './options.ts';
 import { invalidConfig } from './problems.ts';
 import type { Arg } from './schemas/basics.ts';
@@ -32,10 +32,18 @@ const ARG_READERS: Record<string, (value: string, origin: string) => string> = {
   'resolv-conf': readResolvConf,
 };
 
+const nodeKindOf = ({ command }: Config) => (command === 'init' ? MAIN_KIND.init : MAIN_KIND.join);
+
+/** What an InitConfiguration and a JoinConfiguration have in common, from the one that the command goes by. */
+export const nodeDocumentOf = (
+  config: Config,
+): Pick<NonNullable<Documents['JoinConfiguration']>, 'nodeRegistration' | 'patches'> =>
+  config.documents[nodeKindOf(config)] ?? {};
+
 export function nodeSpecOf(config: Config): NodeSpec {
   const { documents } = config;
-  const kind = config.command === 'init' ? MAIN_KIND.init : MAIN_KIND.join;
-  const registration = documents[kind]?.nodeRegistration ?? {};
+  const kind = nodeKindOf(config);
+  const registration = nodeDocumentOf(config).nodeRegistration ?? {};
   const args = (registration.kubeletExtraArgs ?? []).map((arg) => readArg(config, arg));
 
   const field = (from: Kind, ...path: string[]): Fact | undefined => {

@@ -139,7 +139,7 @@ export const apiServiceAddress = (cluster: Cluster): string => serviceAddress(cl
 
 export const dnsServiceAddress = (cluster: Cluster): string => serviceAddress(cluster, 10);
 
-// checkCluster() has refused a subnet that is too small.
+// checkControlPlane() has refused a subnet that is too small.
 const serviceAddress = ({ networking }: Cluster, index: number): string =>
   nthAddress(subnetsOf(networking.serviceSubnet)[0] ?? '', index) ?? '';
 

@@ -47,6 +47,10 @@ export async function detectRuntime(
   };
 }
 
+/** For a caller that needs the runtime to answer. Every kubelet since dockershim's removal finds the same one. */
+export const askRuntime = (host: Host, given: GivenFacts, kubeletVersion = '1.24.0'): Promise<Runtime> =>
+  detectRuntime(host, given, () => Promise.resolve(kubeletVersion), true);
+
 const ASSUMED_DRIVER = { value: 'systemd', source: STATED_DEFAULT };
 
 async function fromAnswer(host: Host, answer: Answer, given: GivenFacts, kubeletVersion: string): Promise<Runtime> {

@@ -1,6 +1,5 @@
-import { setMaxListeners } from 'node:events';
 import { NodebootError } from '../support/errors.ts';
-import { sleep } from '../support/waiting.ts';
+import { sleep, withAbort } from '../support/waiting.ts';
 import { backoffMs } from '../cluster/follow.ts';
 
 /** What ties background work to its node: the signal that ends it, and where a bug in it is raised. */
@@ -41,18 +40,5 @@ export function chore(life: Life, work: () => Promise<void>): () => void {
 }
 
 /** Runs `work` in a life that ends with `parent`, at its first failure, or when `work` does. */
-export async function withLife<T>(parent: AbortSignal | undefined, work: (life: Life) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
-  const fail = (error: unknown): void => controller.abort(error);
-  const follow = (): void => fail(parent?.reason);
-  // Every join or removal in progress listens.
-  setMaxListeners(0, controller.signal);
-  if (parent?.aborted) follow();
-  parent?.addEventListener('abort', follow);
-  try {
-    return await work({ signal: controller.signal, fail });
-  } finally {
-    parent?.removeEventListener('abort', follow);
-    controller.abort();
-  }
-}
+export const withLife = <T>(parent: AbortSignal | undefined, work: (life: Life) => Promise<T>): Promise<T> =>
+  withAbort(parent, (signal, fail) => work({ signal, fail }));

@@ -1,8 +1,9 @@
 import type { Api } from '../cluster/api.ts';
 import { follow } from '../cluster/follow.ts';
+import { NODES_PATH } from '../cluster/objects.ts';
 import type { Life } from './chore.ts';
 import type { HollowNode } from './node.ts';
-import { NODES_PATH, essenceOf } from './node-object.ts';
+import { essenceOf } from './node-object.ts';
 import type { NodeObject, Pod } from './objects.ts';
 
 /** Starts telling a node about its Node and its pods. */

@@ -12,8 +12,6 @@ export interface Machine {
   networkReady: boolean;
 }
 
-export const NODES_PATH = '/api/v1/nodes';
-
 // Every node of a process came up when the process did.
 const BOOT_ID = randomUUID();
 

@@ -1,6 +1,6 @@
-import { qualifiedNameProblem, labelValueProblem } from './labels.ts';
+import { labelValueProblem, qualifiedNameProblem, splitPair } from './labels.ts';
 
-export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
+const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
 
 export interface Taint {
   key: string;
@@ -11,8 +11,8 @@ export interface Taint {
 /** Splits `KEY[=VALUE]:EFFECT`, and leaves judging the parts to `taintProblem`. */
 export function splitTaint(text: string): Taint {
   const colon = text.includes(':') ? text.lastIndexOf(':') : text.length;
-  const [key = '', ...value] = text.slice(0, colon).split('=');
-  return { key, ...(value.join('=') && { value: value.join('=') }), effect: text.slice(colon + 1) };
+  const [key, value] = splitPair(text.slice(0, colon));
+  return { key, ...(value && { value }), effect: text.slice(colon + 1) };
 }
 
 /** Why Kubernetes would refuse this taint, if it would. */

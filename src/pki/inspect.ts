@@ -1,4 +1,5 @@
 import { X509Certificate, createHash, createPrivateKey } from 'node:crypto';
+import { formatTime } from '../support/duration.ts';
 
 /** The certificates in a PEM bundle, in order. Blocks that do not parse are left out. */
 export function parseCertificates(pem: string): X509Certificate[] {
@@ -12,7 +13,7 @@ export function parseCertificates(pem: string): X509Certificate[] {
 }
 
 /** The value for --discovery-token-ca-cert-hash: a hash of the certificate's public key. */
-export function pinOf(certificate: X509Certificate): string {
+function pinOf(certificate: X509Certificate): string {
   const publicKey = certificate.publicKey.export({ type: 'spki', format: 'der' });
   return `sha256:${createHash('sha256').update(publicKey).digest('hex')}`;
 }
@@ -23,6 +24,12 @@ export const commonNameOf = (certificate: X509Certificate): string | undefined =
   /^CN=(.*)$/m.exec(certificate.subject)?.[1];
 
 export const expiryOf = (certificate: X509Certificate): Date => new Date(certificate.validTo);
+
+/** For reports. An expired certificate has fewer than zero days left. */
+export function lifetimeOf(certificate: X509Certificate): { expiresAt: string; daysLeft: number } {
+  const expiry = expiryOf(certificate).getTime();
+  return { expiresAt: formatTime(expiry), daysLeft: Math.floor((expiry - Date.now()) / 86_400_000) };
+}
 
 export function matchesKey(certificate: X509Certificate, keyPem: string): boolean {
   try {

@@ -57,23 +57,35 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 /** Runs `work` with a signal that follows `parent`, aborts with `TimedOut` after `ms`, and aborts when `work` ends. */
-export async function withDeadline<T>(
+export const withDeadline = <T>(
   parent: AbortSignal | undefined,
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> =>
+  withAbort(parent, async (signal, abort) => {
+    const timer = ms < 2 ** 31 ? setTimeout(() => abort(new TimedOut()), ms) : undefined;
+    try {
+      return await work(signal);
+    } finally {
+      clearTimeout(timer);
+    }
+  });
+
+/** Runs `work` with a signal that follows `parent`, that `work` may abort, and that aborts when `work` ends. */
+export async function withAbort<T>(
+  parent: AbortSignal | undefined,
+  work: (signal: AbortSignal, abort: (reason: unknown) => void) => Promise<T>,
 ): Promise<T> {
   // AbortSignal.any() would keep every child alive for as long as its parent.
   const controller = new AbortController();
-  // Any number of calls may overlap under one deadline.
+  // Any number of calls may overlap under one signal.
   setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent?.reason);
   if (parent?.aborted) follow();
   parent?.addEventListener('abort', follow);
-  const timer = ms < 2 ** 31 ? setTimeout(() => controller.abort(new TimedOut()), ms) : undefined;
   try {
-    return await work(controller.signal);
+    return await work(controller.signal, (reason) => controller.abort(reason));
   } finally {
-    clearTimeout(timer);
     parent?.removeEventListener('abort', follow);
     controller.abort(FINISHED);
   }

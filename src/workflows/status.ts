@@ -1,8 +1,7 @@
 import { type Node, isReady, readyCondition } from '../cluster/objects.ts';
 import { configOfDocuments } from '../config/config.ts';
-import { expiryOf, parseCertificates } from '../pki/inspect.ts';
+import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import { readJournal } from '../plan/journal.ts';
-import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { askForNode } from './join/contact.ts';
@@ -80,13 +79,13 @@ async function inspect(run: Run, request: NodeRequest, report: Status): Promise<
   try {
     const rendered = await renderNode(run, request, facts, settings);
     const files = identity?.needsKubeconfig ? [kubeconfigFile(identity.access)] : [];
-    const { changes, restartReason } = await planNode(run, request, { ...rendered, service }, { files });
+    const { changes, start } = await planNode(run, request, { ...rendered, service }, { files });
     report.drift.push(
       ...changes.filter(({ target }) => target !== paths.STATE_FILE).map(({ action, target }) => ({ action, target })),
     );
     const ca = state.inputs.JoinConfiguration?.caCertPath ?? paths.CA_CERTIFICATE;
     if (identity && !(await run.host.target.stat(ca))) report.drift.push({ action: 'write', target: ca });
-    if (restartReason && service?.pid) report.drift.push({ action: 'restart', target: 'kubelet' });
+    if (start && service?.pid) report.drift.push({ action: 'restart', target: 'kubelet' });
     if (node && patchFor(node, request.spec.labels, rendered)) report.drift.push(patchChange(facts.nodeName.value));
   } catch (error) {
     if (!(error instanceof NodebootError && error.code === 'KUBELET_SETTING_REFUSED')) throw error;
@@ -128,9 +127,7 @@ export async function readCertificates({ host: { target } }: Run): Promise<Statu
   const found: Status['certificates'] = [];
   for (const path of candidates) {
     const [certificate] = parseCertificates((await target.read(path)) ?? '');
-    const expiry = certificate && expiryOf(certificate).getTime();
-    if (expiry)
-      found.push({ path, expiresAt: formatTime(expiry), daysLeft: Math.floor((expiry - Date.now()) / 86_400_000) });
+    if (certificate) found.push({ path, ...lifetimeOf(certificate) });
   }
   return found;
 }

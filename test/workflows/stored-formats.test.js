@@ -5,9 +5,10 @@ import { configOfDocuments } from '../../src/config/config.ts';
 import { readJournal } from '../../src/plan/journal.ts';
 import { undo } from '../../src/plan/undo.ts';
 import { readRecord } from '../../src/workflows/control-plane/record.ts';
+import { refuseIfRejected } from '../../src/workflows/daemon/rejection.ts';
 import { join } from '../../src/workflows/join/join.ts';
 import { readState } from '../../src/workflows/state.ts';
-import { fakeMachine } from '../helpers/fake-host.js';
+import { fakeMachine, joinConfig } from '../helpers/fake-host.js';
 
 const fixture = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url), 'utf8');
 
@@ -47,4 +48,14 @@ test.serial('control-plane record version 1 is read', async (t) => {
     files: { '/var/lib/nodeboot/control-plane.json': fixture('control-plane-v1.json') },
   });
   t.like(await readRecord(machine.context().host.target), { cluster: { kubernetesVersion: 'v1.34.3' } });
+});
+
+test.serial('rejection version 1 still names its config, and no other', async (t) => {
+  const machine = await fakeMachine(t, { files: { '/var/lib/nodeboot/rejected.json': fixture('rejected-v1.json') } });
+  const { target } = machine.context().host;
+  await t.throwsAsync(refuseIfRejected(target, joinConfig({ '--kubelet-arg': ['v=9'] })), {
+    code: 'CONFIG_REJECTED',
+    message: /too loud/,
+  });
+  await t.notThrowsAsync(refuseIfRejected(target, joinConfig({ '--kubelet-arg': ['v=2'] })));
 });

@@ -22,7 +22,7 @@ type Sample = [value: number | boolean, labels?: Record<string, string>];
 const PHASES = ['waiting', 'joining', 'member', 'held'];
 
 /** Prometheus' text format. */
-export function renderMetrics(standing: Standing): string {
+function renderMetrics(standing: Standing): string {
   const { passes, last } = standing;
   const { phase, drift = [], certificates = [] } = last?.daemon ?? {};
   const metrics: [name: string, help: string, samples: Sample[]][] = [

@@ -1,5 +1,5 @@
 import type { Taint } from '../../kubelet/taints.ts';
-import { type NodeObject, type PodSpec, type Requirement, allContainers } from '../objects.ts';
+import { type NodeObject, type PodSpec, type Requirement, allContainers, isSidecar } from '../objects.ts';
 
 /** Whether the node satisfies the pod's selector and its required node affinity. */
 export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: NodeObject): boolean {
@@ -60,7 +60,7 @@ const ANY_ADDRESS = '0.0.0.0';
 // An ordinary init container has ended by the time that the pod serves, so its ports do not count.
 const hostPortsOf = (spec: PodSpec): { port: string; address: string }[] =>
   allContainers(spec)
-    .filter((container) => spec.containers.includes(container) || container.restartPolicy === 'Always')
+    .filter((container) => spec.containers.includes(container) || isSidecar(spec, container))
     .flatMap(({ ports = [] }) => ports)
     .filter(({ hostPort }) => hostPort)
     .map(({ hostPort, hostIP, protocol = 'TCP' }) => ({

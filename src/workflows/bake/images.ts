@@ -1,8 +1,8 @@
 import type { Config } from '../../config/config.ts';
-import { nodeSpecOf } from '../../config/node-spec.ts';
+import { nodeDocumentOf, nodeSpecOf } from '../../config/node-spec.ts';
 import { DEFAULT_REPOSITORY, withDefaults } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
-import { detectRuntime } from '../../detect/runtime.ts';
+import { askRuntime } from '../../detect/runtime.ts';
 import { isDockershim } from '../../kubelet/flags.ts';
 import { pauseImage } from '../../kubelet/version-table.ts';
 import { digString, parseJson } from '../../support/data.ts';
@@ -24,8 +24,7 @@ const CHECK = 'Images';
 
 /** Sees to the images that a node of this role starts with, where a runtime is running to hold them. */
 export async function provideImages(run: Run, config: Config, request: ImageRequest): Promise<Finding[]> {
-  const { InitConfiguration, JoinConfiguration } = config.documents;
-  const policy = (config.command === 'init' ? InitConfiguration : JoinConfiguration)?.nodeRegistration ?? {};
+  const policy = nodeDocumentOf(config).nodeRegistration ?? {};
   const socket = (await run.host.initSystem()) && (await findRuntime(run, config, request.kubeletVersion));
   if (!socket) return [unknown(CHECK, 'No container runtime is running, so images are neither checked nor pulled')];
   if (typeof socket !== 'string') return [socket];
@@ -54,12 +53,7 @@ export async function provideImages(run: Run, config: Config, request: ImageRequ
 /** Undefined when none is running. One that is slow is waited for, and one that is broken is a failure. */
 function findRuntime(run: Run, config: Config, version: string): Promise<string | Finding | undefined> {
   return retry(run, async () => {
-    const { facts, findings } = await detectRuntime(
-      run.host,
-      nodeSpecOf(config).given,
-      () => Promise.resolve(version),
-      true,
-    );
+    const { facts, findings } = await askRuntime(run.host, nodeSpecOf(config).given, version);
     const socket = facts.criSocket.value;
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
     if (!failure) return isDockershim(socket) ? undefined : socket;

@@ -5,9 +5,8 @@ import { CREDENTIAL_NAMES, credentialEntry, credentialPath } from '../../control
 import { flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Component } from '../../control-plane/static-pod.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../../pki/cluster-pki.ts';
-import { expiryOf, parseCertificates } from '../../pki/inspect.ts';
+import { lifetimeOf, parseCertificates } from '../../pki/inspect.ts';
 import type { KeyPair } from '../../pki/x509.ts';
-import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
 import { readPods } from '../control-plane/present.ts';
@@ -114,12 +113,14 @@ export function checkExpiration(
 ): Promise<Result & Record<'certificates' | 'authorities', Lifetime[]>> {
   return runWorkflow(context, Infinity, async (run) => {
     const { leaves, authorities } = await takeInventory(config, run);
-    return { certificates: leaves.map(lifetimeOf), authorities: authorities.map(lifetimeOf) };
+    return { certificates: leaves.map(describe), authorities: authorities.map(describe) };
   });
 }
 
-function lifetimeOf({ name, path, certificate, authority, isExternal }: Held): Lifetime {
-  const expiry = expiryOf(certificate).getTime();
-  const daysLeft = Math.floor((expiry - Date.now()) / 86_400_000);
-  return { name, path, expiresAt: formatTime(expiry), daysLeft, authority, externallyManaged: isExternal };
-}
+const describe = ({ name, path, certificate, authority, isExternal }: Held): Lifetime => ({
+  name,
+  path,
+  ...lifetimeOf(certificate),
+  authority,
+  externallyManaged: isExternal,
+});

@@ -1,4 +1,5 @@
 import type { ClusterSettings } from '../../cluster/settings.ts';
+import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { Phases } from '../../config/phases.ts';
 import type { Cluster } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
@@ -12,7 +13,7 @@ import { pullImages } from '../images.ts';
 import { type PlanInputs, planNode } from '../node/plan.ts';
 import { deferReload } from '../node/reload.ts';
 import type { NodeRequest } from '../node/survey.ts';
-import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
+import { trialIfRisky } from '../node/trial.ts';
 import type { JudgedNode } from '../node/vet.ts';
 import type { Run } from '../run.ts';
 import type { Launch } from './launch.ts';
@@ -27,14 +28,12 @@ export async function prepareHost(
   inputs: PlanInputs & { files: DesiredFile[] },
 ): Promise<Launch['kubelet']> {
   if (!node) return void (await transaction.apply(await diffFiles(run.host.target, inputs.files)));
-  const plan = await planNode(run, request, node, inputs);
-  const { service } = node;
-  if (plan.restartReason && (service?.pid || hasCustomSettings(request, node))) await trialKubelet(run, request, node);
-  if (service && !service.pid) await transaction.guardContents(KUBELET_FOLDER);
-  const reason = plan.restartReason;
-  const [before, afterStart] = reason ? await deferReload(run.host.target, node, plan.changes) : [plan.changes, []];
-  await run.timed('apply', () => transaction.apply(before));
-  return service && reason ? { service, reason, afterStart } : undefined;
+  const { changes, start } = await planNode(run, request, node, inputs);
+  if (start) await trialIfRisky(run, request, node);
+  if (node.service && !node.service.pid) await transaction.guardContents(KUBELET_FOLDER);
+  const [now, after] = start ? await deferReload(run.host.target, node, changes) : [changes];
+  await run.timed('apply', () => transaction.apply(now));
+  return start && { ...start, after };
 }
 
 /**
@@ -65,8 +64,7 @@ export async function pullForLaunch(run: Run, request: NodeRequest, launch: Laun
       addons && ['coredns', 'kube-proxy'].includes(name) ? [image] : [],
     ),
   ].filter((image) => !before.includes(image));
-  const { InitConfiguration, JoinConfiguration } = request.config.documents;
-  const policy = (request.config.command === 'init' ? InitConfiguration : JoinConfiguration)?.nodeRegistration ?? {};
+  const policy = nodeDocumentOf(request.config).nodeRegistration ?? {};
   const findings = await pullImages(run, launch.criSocket, images, policy);
   enforce(ignoreFailures(findings, request.spec.ignoredChecks), run.reporter);
 }

@@ -3,14 +3,12 @@ import type { Node } from '../../cluster/objects.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
 import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
 import type { Cri } from '../../host/cri/cri.ts';
-import type { ServiceStatus } from '../../host/init-system.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { requireInitSystem } from '../../plan/apply.ts';
-import type { Change } from '../../plan/changes.ts';
 import type { Transaction } from '../../plan/transaction.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Waiting } from '../../support/waiting.ts';
-import { restartKubelet, superviseStart } from '../node/start.ts';
+import { type KubeletStart, changesOfStart, startKubelet } from '../node/start.ts';
 import type { Run } from '../run.ts';
 import { manifestChanges } from './files.ts';
 import type { Pods } from './present.ts';
@@ -24,8 +22,8 @@ export interface Launch {
   /** The manifests to write, and those on the host. */
   wanted: Pods;
   present: Pods;
-  /** The kubelet's service and why it must start or restart, if it must, and the changes that can follow that. */
-  kubelet?: { service: ServiceStatus; reason: string; afterStart: Change[] };
+  /** Given when the kubelet must start or restart. */
+  kubelet?: KubeletStart;
   credentials?: Access;
 }
 
@@ -83,11 +81,7 @@ export const launchPods = (
 
     await roll(...first);
     if (!launch.kubelet) return fly(pilot(run));
-    const { service, reason, afterStart } = launch.kubelet;
-    run.reporter.step(service.pid ? `Restarting the kubelet: ${reason}` : 'Starting the kubelet');
-    const since = Date.now();
-    await transaction.apply([restartKubelet(service), ...afterStart]);
-    await superviseStart(run, since, (startedAt, waiting) => fly(pilot(waiting, startedAt)));
+    await startKubelet(run, transaction, launch.kubelet, (startedAt, waiting) => fly(pilot(waiting, startedAt)));
   });
 
 /** Waits for a sign of life from the kubelet, if this run started it. */
@@ -119,7 +113,7 @@ export async function launchBlind(run: Run, transaction: Transaction, launch: La
       );
     }
   }
-  if (kubelet) await transaction.apply([restartKubelet(kubelet.service), ...kubelet.afterStart]);
+  if (kubelet) await transaction.apply(changesOfStart(kubelet));
 }
 
 /**

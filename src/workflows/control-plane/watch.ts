@@ -5,7 +5,7 @@ import type { Container, Cri } from '../../host/cri/cri.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import type { Fields } from '../../support/data.ts';
 import { NodebootError, NotYet } from '../../support/errors.ts';
-import { TimedOut, type Waiting, sleep, withDeadline } from '../../support/waiting.ts';
+import { TimedOut, type Waiting, sleep, withAbort } from '../../support/waiting.ts';
 import type { Run } from '../run.ts';
 import { explainAbsence, explainExit } from './diagnose.ts';
 
@@ -59,7 +59,7 @@ export async function awaitComponent(run: Run, cri: Cri, watch: Watch, waiting: 
   };
 
   try {
-    await withDeadline(waiting.signal, Infinity, (signal) =>
+    await withAbort(waiting.signal, (signal) =>
       Promise.race([
         awaitCrash(run, cri, component, since, signal),
         awaitRunning(signal).then(() => awaitProbe(run, watch, signal, (cause) => (state = cause))),

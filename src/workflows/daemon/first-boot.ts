@@ -7,7 +7,7 @@ import { invalidConfig } from '../../config/problems.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../../support/paths.ts';
-import { sleep, withDeadline } from '../../support/waiting.ts';
+import { sleep, withAbort } from '../../support/waiting.ts';
 import { readConfigFiles } from '../config-files.ts';
 import { type Context, type Result, resultOfFailure } from '../run.ts';
 import { type Pass, takeSettings } from './pass.ts';
@@ -87,14 +87,13 @@ async function untilInputsChange<T>(pass: Pass, named: string[], work: (context:
       ...named.map((path) => pass.host.files.readBytes(path, MAX_CONFIG_BYTES)),
     ]);
   const before = await read();
-  const controller = new AbortController();
-  return withDeadline(pass.signal, Infinity, (signal) => {
+  return withAbort(pass.signal, (signal, abort) => {
     const watch = async (): Promise<never> => {
       do await sleep(1000, signal);
       while (isDeepStrictEqual(await read().catch(() => undefined), before));
       throw new NodebootError('INTERRUPTED', 'The config changed during the join', 'The daemon starts again with it.');
     };
-    watch().catch((reason: unknown) => controller.abort(reason));
-    return work({ ...pass, signal: controller.signal });
+    watch().catch(abort);
+    return work({ ...pass, signal });
   });
 }

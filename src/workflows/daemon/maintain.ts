@@ -19,9 +19,9 @@ import { caFile, refuseOtherPins } from '../join/trust.ts';
 import { kubeconfigFile } from '../node/credentials.ts';
 import { type Identity, isUsable } from '../node/identity.ts';
 import { patchChange, patchFor, patchNode } from '../node/node-object.ts';
-import { planNode } from '../node/plan.ts';
+import { type NodePlan, planNode } from '../node/plan.ts';
 import { type RenderedNode, renderNode } from '../node/render.ts';
-import { restartKubelet, superviseStart } from '../node/start.ts';
+import { type KubeletStart, startKubelet } from '../node/start.ts';
 import { type NodeRequest, requestNode, surveyHost } from '../node/survey.ts';
 import { trialKubelet } from '../node/trial.ts';
 import type { State } from '../state.ts';
@@ -62,12 +62,9 @@ export function maintainNode(outer: Pass, config: Config, state: State): Promise
   });
 }
 
-interface Repair {
+interface Repair extends NodePlan {
   rendered: RenderedNode;
   service: ServiceStatus;
-  /** state.json first, if it changes. */
-  changes: Change[];
-  restartReason: string | undefined;
 }
 
 async function planRepair(pass: Pass, request: NodeRequest, identity: Identity, resumed: boolean): Promise<Repair> {
@@ -90,7 +87,7 @@ async function planRepair(pass: Pass, request: NodeRequest, identity: Identity, 
   const plan = await planNode(pass, request, { ...rendered, service }, { files, resumed });
   // The init system already restarts a kubelet that keeps exiting, and with the same files it would fare no better.
   const futile = service.active && !service.pid && !resumed && !plan.changes.some(isOfNode);
-  return { rendered, service, changes: plan.changes, restartReason: futile ? undefined : plan.restartReason };
+  return { rendered, service, changes: plan.changes, start: futile ? undefined : plan.start };
 }
 
 const isOfNode = ({ target }: Change): boolean => target !== paths.STATE_FILE;
@@ -105,7 +102,7 @@ async function carryOut(
 ): Promise<void> {
   const { report, reporter } = pass;
   const { config, spec } = request;
-  const { rendered, service, changes, restartReason } = repair;
+  const { rendered, service, changes, start } = repair;
   const name = rendered.facts.nodeName.value;
   const isNewConfig = changesInputs(config, state);
   const drift = transaction.resumed ? [] : findDrift(changes.filter(isOfNode), state);
@@ -123,19 +120,19 @@ async function carryOut(
     return leave(`Drift: ${listed.map(({ action, target }) => `${action} ${target}`).join(', ')}`, 'interval');
 
   if (isNewConfig) await admit(pass, request, rendered, contact);
-  if (restartReason) await trialKubelet(pass, request, rendered);
+  if (start) await trialKubelet(pass, request, rendered);
   const kept = await keepReplaced(pass.host.target, drift);
   for (const { target } of kept) reporter.warn(`A file was changed by hand, and is repaired. It is kept as ${target}`);
   for (const { action, target } of changes.filter(isOfNode)) reporter.step(`Applying: ${action} ${target}`);
   await pass.timed('apply', () => transaction.apply([...kept, ...changes]));
-  const node = restartReason ? await restart(pass, repair, contact, transaction) : contact.node;
+  const node = start ? await restart(pass, start, name, contact, transaction) : contact.node;
   await transaction.commit();
 
   if (node) await patchNode(pass, contact.api, name, patchFor(node, spec.labels, rendered));
   report.drift = [];
   const runSpec = runSpecOf(config);
   if (node && (runSpec.wait === 'registered' || isReady(node))) await markSuccess(pass, runSpec);
-  if (!service.pid && !restartReason) leave("The kubelet keeps exiting; see 'journalctl -u kubelet'", 'soon');
+  if (!service.pid && !start) leave("The kubelet keeps exiting; see 'journalctl -u kubelet'", 'soon');
   else if (contact.unreachable) leave(`The Node was not checked. ${contact.unreachable}`, 'soon');
 }
 
@@ -147,18 +144,15 @@ function wasStopped({ service, changes }: Repair): boolean {
 
 async function restart(
   pass: Pass,
-  { rendered, service, restartReason }: Repair,
+  start: KubeletStart,
+  nodeName: string,
   { api, node: nodeBefore }: { api: Api; node: Node | undefined },
   transaction: Transaction,
 ): Promise<Node | undefined> {
-  const nodeName = rendered.facts.nodeName.value;
-  pass.reporter.step(`Restarting the kubelet: ${restartReason}`);
-  const since = Date.now();
-  await transaction.apply([restartKubelet(service)]);
   try {
     // While the cluster is down, staying alive is all the proof that a kubelet can give.
     const [node] = await pass.timed('kubelet', () =>
-      superviseStart(pass, since, (startedAt, waiting) =>
+      startKubelet(pass, transaction, start, (startedAt, waiting) =>
         Promise.all([
           nodeBefore && awaitHeartbeat(api, { nodeName, startedAt, nodeBefore }, waiting),
           sleep(PROBATION_MS, waiting.signal),

@@ -1,7 +1,8 @@
 import { retry, withDeadline } from '../../support/waiting.ts';
 import { listAll } from '../../cluster/follow.ts';
+import { NODES_PATH } from '../../cluster/objects.ts';
 import { HOLLOW } from '../../hollow/config.ts';
-import { NODES_PATH, isHollow } from '../../hollow/node-object.ts';
+import { isHollow } from '../../hollow/node-object.ts';
 import type { NodeObject } from '../../hollow/objects.ts';
 import { parsePrefix, parseTimeout } from '../../hollow/options.ts';
 import { removeNodes } from '../../hollow/removal.ts';

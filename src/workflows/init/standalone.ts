@@ -7,7 +7,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../../support/paths.ts';
 import { prepareHost } from '../control-plane/host.ts';
 import { servingFiles } from '../node/credentials.ts';
-import { awaitSettled, restartKubelet, superviseStart } from '../node/start.ts';
+import { awaitSettled, changesOfStart, startKubelet } from '../node/start.ts';
 import { requestNode } from '../node/survey.ts';
 import type { Run } from '../run.ts';
 import type { Invitation, Setting } from './cluster.ts';
@@ -54,12 +54,11 @@ export async function makeStandalone(run: Run, transaction: Transaction, setting
     : [{ path: `${MANIFESTS_FOLDER}/.kubelet-keep`, content: '' }];
   const files = [...keep, ...(configureOnly ? [] : await servingFiles(run.host.target, node))];
   const kubelet = await prepareHost(run, transaction, request, node, { files });
-  if (!kubelet) return {};
-  const since = Date.now();
-  await transaction.apply([restartKubelet(kubelet.service), ...kubelet.afterStart]);
-  if (runSpec.dryRun) return {};
-  run.reporter.step(kubelet.service.pid ? `Restarting the kubelet: ${kubelet.reason}` : 'Starting the kubelet');
-  await run.timed('kubelet', () => superviseStart(run, since, (_, waiting) => awaitSettled(run, node, waiting)));
+  if (kubelet && runSpec.dryRun) await transaction.apply(changesOfStart(kubelet));
+  else if (kubelet)
+    await run.timed('kubelet', () =>
+      startKubelet(run, transaction, kubelet, (_, waiting) => awaitSettled(run, node, waiting)),
+    );
   return {};
 }
 

@@ -6,7 +6,7 @@ import type { Transaction } from '../../plan/transaction.ts';
 import { inBackground, sleep } from '../../support/waiting.ts';
 import { adminAccess, localAccess } from '../control-plane/admin.ts';
 import { type Launch, awaitRegistered, launchPods } from '../control-plane/launch.ts';
-import { awaitSettled } from '../node/start.ts';
+import { awaitHealthPort, awaitSettled } from '../node/start.ts';
 import type { Run } from '../run.ts';
 import type { Design, Setting } from './cluster.ts';
 import { writeLater } from './credentials.ts';
@@ -35,6 +35,8 @@ export async function startPods(
   const first: Component[] = keep ? ['etcd', 'kube-apiserver'] : ['etcd'];
 
   await launchPods(run, transaction, launch, later.length > 0 ? [] : first, async (pilot) => {
+    // A manifest that came between the kubelet's first look at the folder and its watch would wait 20 s for the next.
+    if (later.length > 0) await awaitHealthPort(run, kubelet, pilot.waiting);
     await writeLater(run, transaction, pilot, later);
     const admin = (launch.credentials = known ?? (await readAdmin()));
     if (!keep) {

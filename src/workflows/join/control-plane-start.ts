@@ -2,7 +2,7 @@ import { type EtcdMember, initialClusterOf, memberAt } from '../../cluster/etcd.
 import { etcdIdentity } from '../../control-plane/etcd.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import type { Transaction } from '../../plan/transaction.ts';
-import { withDeadline } from '../../support/waiting.ts';
+import { withAbort } from '../../support/waiting.ts';
 import { adminAccess, localAccess } from '../control-plane/admin.ts';
 import { renderPods } from '../control-plane/files.ts';
 import {
@@ -106,7 +106,7 @@ async function promote(pilot: Pilot, { etcd }: EtcdContact, peerUrl: string): Pr
   await pilot.until('running', 'etcd');
   const { reporter, signal: parent } = pilot.waiting;
   reporter.step('Waiting for etcd to catch up, to give it a vote');
-  await withDeadline(parent, Infinity, (signal) => {
+  await withAbort(parent, (signal) => {
     const promotion = etcd.promote(peerUrl, {
       signal,
       reporter: { ...reporter, step: (message) => reporter.debug(message) },

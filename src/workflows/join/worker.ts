@@ -2,7 +2,7 @@ import { type NodeKey, createNodeKey, requestCertificate } from '../../cluster/c
 import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
 import type { Api } from '../../cluster/api.ts';
 import type { DiscoverySpec } from '../../config/discovery-spec.ts';
-import { ALL_PHASES } from '../../config/phases.ts';
+import type { Phases } from '../../config/phases.ts';
 import type { RunSpec } from '../../config/run-spec.ts';
 import { detectNodeName } from '../../detect/facts.ts';
 import { pinsOf } from '../../pki/inspect.ts';
@@ -17,9 +17,9 @@ import { isUsable } from '../node/identity.ts';
 import { awaitReady, patchChange, patchFor, patchNode } from '../node/node-object.ts';
 import { type NodePlan, planNode } from '../node/plan.ts';
 import { deferReload } from '../node/reload.ts';
-import { restartKubelet, superviseStart } from '../node/start.ts';
+import { type KubeletStart, changesOfStart, startKubelet } from '../node/start.ts';
 import type { NodeRequest } from '../node/survey.ts';
-import { hasCustomSettings, trialKubelet } from '../node/trial.ts';
+import { trialIfRisky } from '../node/trial.ts';
 import { type JudgedNode, vetNode } from '../node/vet.ts';
 import { type Run, recordChanges } from '../run.ts';
 import { admit } from './admission.ts';
@@ -32,7 +32,7 @@ export async function joinWorker(
   transaction: Transaction,
   discovery: DiscoverySpec,
   runSpec: RunSpec,
-  phases = ALL_PHASES,
+  phases: Phases,
 ): Promise<void> {
   const name = detectNodeName(run.host, request.spec.given.nodeName).value;
   const reachCluster = await prepareContact(run, discovery, request.past, name);
@@ -51,8 +51,7 @@ export async function joinWorker(
     if (!phases.runs('kubelet-start')) return;
 
     const plan = await planJoin(run, request, node, contact, discovery, transaction.resumed);
-    if (plan.restartReason && (node.service?.pid || hasCustomSettings(request, node)))
-      await trialKubelet(run, request, node);
+    if (plan.start) await trialIfRisky(run, request, node);
     if (runSpec.dryRun) return await rehearse(run, request, node, contact, plan, transaction);
 
     const [before, after] = await deferReload(run.host.target, node, plan.changes);
@@ -68,7 +67,9 @@ export async function joinWorker(
       await run.timed('apply', () => transaction.apply(before));
     }
     const api = asNode ?? contact.api;
-    const current = await startKubelet(run, transaction, node, contact, api, plan, finishing);
+    const current = plan.start
+      ? await bringUp(run, transaction, { ...plan.start, before: finishing }, name, { ...contact, api })
+      : contact.node;
     await run.timed('reload', () => transaction.apply(after));
     await transaction.commit();
 
@@ -117,7 +118,7 @@ async function rehearse(
   await transaction.apply(plan.changes);
   if (contact.isNew)
     await transaction.apply(await diffFiles(run.host.target, credentialFiles(contact.cluster, '', '')));
-  if (plan.restartReason && node.service) await transaction.apply([restartKubelet(node.service)]);
+  if (plan.start) await transaction.apply(changesOfStart(plan.start));
   if (contact.node && patchFor(contact.node, request.spec.labels, node))
     recordChanges(run, [patchChange(node.facts.nodeName.value)]);
 }
@@ -142,29 +143,21 @@ async function obtainCredentials(
 }
 
 /** Gives the Node as last seen. */
-async function startKubelet(
+async function bringUp(
   run: Run,
   transaction: Transaction,
-  node: JudgedNode,
-  contact: Contact,
-  api: Api,
-  plan: NodePlan,
-  first: Change[],
+  start: KubeletStart,
+  nodeName: string,
+  { api, node: nodeBefore, isNew }: Contact,
 ): Promise<Contact['node']> {
-  const { service } = node;
-  if (!plan.restartReason || !service) return contact.node;
-  const nodeName = node.facts.nodeName.value;
-  run.reporter.step(service.pid ? `Restarting the kubelet: ${plan.restartReason}` : 'Starting the kubelet');
-  const since = Date.now();
-  await run.timed('apply', () => transaction.apply([...first, restartKubelet(service)]));
   try {
     return await run.timed('kubelet', () =>
-      superviseStart(run, since, (startedAt, waiting) =>
-        awaitHeartbeat(api, { nodeName, startedAt, nodeBefore: contact.node }, waiting),
+      startKubelet(run, transaction, start, (startedAt, waiting) =>
+        awaitHeartbeat(api, { nodeName, startedAt, nodeBefore }, waiting),
       ),
     );
   } catch (error) {
-    if (contact.isNew)
+    if (isNew)
       run.reporter.warn(
         `The cluster keeps this run's certificate request for an hour, and may keep a Node: kubectl delete node ${nodeName} --ignore-not-found`,
       );

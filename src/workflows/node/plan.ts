@@ -11,13 +11,14 @@ import * as paths from '../../support/paths.ts';
 import type { Run } from '../run.ts';
 import { type State, checksumOf, stateFile } from '../state.ts';
 import type { RenderedNode } from './render.ts';
+import type { KubeletStart } from './start.ts';
 import type { NodeRequest } from './survey.ts';
 
 export interface NodePlan {
   /** Everything but the restart: state, files, kernel settings, and making the service known. */
   changes: Change[];
-  /** Why the kubelet must be started or restarted; undefined when it runs as it should. */
-  restartReason: string | undefined;
+  /** Undefined when the kubelet runs as it should. */
+  start: KubeletStart | undefined;
 }
 
 export interface PlanInputs {
@@ -40,7 +41,7 @@ export async function planNode(
   const desired = [...node.files, ...(inputs.files ?? [])];
   const files = await diffFiles(host.target, [stateFile(stateOf(request, node, desired, inputs.cluster)), ...desired]);
   const { service } = node;
-  if (!service) return { changes: files, restartReason: undefined };
+  if (!service) return { changes: files, start: undefined };
 
   const written = files.map(({ target }) => target);
   const restartReason =
@@ -55,7 +56,7 @@ export async function planNode(
   }
   if (!service.enabled) changes.push({ action: 'enable', target: 'kubelet', before: service });
   if (reload) changes.push({ action: 'reload', target: 'systemd' });
-  return { changes, restartReason };
+  return { changes, start: restartReason ? { service, reason: restartReason } : undefined };
 }
 
 function stateOf(

@@ -42,7 +42,7 @@ export async function renderService(
   return { files, commandLine: words, commandLineIsExact, sources };
 }
 
-export async function systemdFiles(target: Files, inputs: ServiceInputs): Promise<DesiredFile[]> {
+async function systemdFiles(target: Files, inputs: ServiceInputs): Promise<DesiredFile[]> {
   const unit = (await readKubeletUnit(target)).find(({ path }) => path.endsWith('/kubelet.service'));
   const needsUnit = !unit || isWrittenByNodeboot(unit.content);
   return [

@@ -2,25 +2,50 @@ import type { InitSystem, ServiceStatus } from '../../host/init-system.ts';
 import { effectiveSetting } from '../../kubelet/configuration.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
 import { requireInitSystem } from '../../plan/apply.ts';
+import type { Change } from '../../plan/changes.ts';
+import type { Transaction } from '../../plan/transaction.ts';
 import { NodebootError, NotYet } from '../../support/errors.ts';
-import { TimedOut, type Waiting, sleep, withDeadline } from '../../support/waiting.ts';
+import { TimedOut, type Waiting, sleep, withAbort } from '../../support/waiting.ts';
 import type { Run } from '../run.ts';
 import type { RenderedNode } from './render.ts';
 
-export const restartKubelet = (before: ServiceStatus) => ({ action: 'restart', target: 'kubelet', before }) as const;
+/** A start or restart of the kubelet's service, and the changes that go just before and just after it. */
+export interface KubeletStart {
+  service: ServiceStatus;
+  reason: string;
+  before?: Change[];
+  after?: Change[];
+}
+
+/** Waits for proof that the kubelet whose process began at `startedAt` works. */
+type Verify<T> = (startedAt: number, waiting: Waiting) => Promise<T>;
+
+export const changesOfStart = ({ service, before = [], after = [] }: KubeletStart): Change[] => [
+  ...before,
+  { action: 'restart', target: 'kubelet', before: service },
+  ...after,
+];
+
+export async function startKubelet<T>(
+  run: Run,
+  transaction: Transaction,
+  start: KubeletStart,
+  verify: Verify<T>,
+): Promise<T> {
+  run.reporter.step(start.service.pid ? `Restarting the kubelet: ${start.reason}` : 'Starting the kubelet');
+  const since = Date.now();
+  await transaction.apply(changesOfStart(start));
+  return superviseStart(run, since, verify);
+}
 
 /**
  * Follows the kubelet whose restart was asked for at `since`, while `verify` waits for proof that it works. If the
  * kubelet exits first, this throws at once with the kubelet's own error line.
  */
-export async function superviseStart<T>(
-  run: Run,
-  since: number,
-  verify: (startedAt: number, waiting: Waiting) => Promise<T>,
-): Promise<T> {
+export async function superviseStart<T>(run: Run, since: number, verify: Verify<T>): Promise<T> {
   const initSystem = await requireInitSystem(run.host);
   try {
-    return await withDeadline(run.signal, Infinity, async (signal) => {
+    return await withAbort(run.signal, async (signal) => {
       const waiting = { reporter: run.reporter, signal };
       const pid = await awaitProcess(initSystem, waiting);
       const started = pid && (await run.host.system.process(pid));
@@ -44,21 +69,23 @@ export async function superviseStart<T>(
   }
 }
 
+type Settings = Pick<RenderedNode, 'flags' | 'config'>;
+
 // A kubelet opens its ports before it sets up its cgroups, which is where it most often exits.
 const SETTLE_MS = 1000;
 
 /** Proof for a kubelet that has no API server to report to: it has opened its health port, and is still there later. */
-export async function awaitSettled(
-  { host }: Run,
-  { flags, config }: Pick<RenderedNode, 'flags' | 'config'>,
-  { signal }: Waiting,
-): Promise<void> {
+export async function awaitSettled(run: Run, kubelet: Settings, waiting: Waiting): Promise<void> {
+  await awaitHealthPort(run, kubelet, waiting);
+  await sleep(SETTLE_MS, waiting.signal);
+}
+
+export async function awaitHealthPort({ host }: Run, { flags, config }: Settings, { signal }: Waiting): Promise<void> {
   const port = Number(effectiveSetting('healthz-port', flags, config) ?? 10_248);
   const listener = new RegExp(`:${port.toString(16).padStart(4, '0')} \\S+ 0A `, 'i');
   const tables = (): Promise<unknown[]> =>
     Promise.all(['tcp', 'tcp6'].map((name) => host.files.read(`/proc/net/${name}`)));
   while (port > 0 && !listener.test((await tables()).join())) await sleep(50, signal);
-  await sleep(SETTLE_MS, signal);
 }
 
 async function awaitProcess(initSystem: InitSystem, { signal, reporter }: Waiting): Promise<number | undefined> {

@@ -1,5 +1,5 @@
 import type { Config } from '../../config/config.ts';
-import { type NodeSpec, nodeSpecOf } from '../../config/node-spec.ts';
+import { type NodeSpec, nodeDocumentOf, nodeSpecOf } from '../../config/node-spec.ts';
 import type { Phases } from '../../config/phases.ts';
 import type { Patch } from '../../control-plane/patches.ts';
 import { type Facts, detectFacts } from '../../detect/facts.ts';
@@ -28,8 +28,7 @@ export async function requestNode(
   const spec = nodeSpecOf(config);
   const past = await recallNode(run.host.target);
   if (phases?.runs('preflight') === false) spec.ignoredChecks = ['all'];
-  const folder =
-    config.documents[config.command === 'init' ? 'InitConfiguration' : 'JoinConfiguration']?.patches?.directory;
+  const folder = nodeDocumentOf(config).patches?.directory;
   const patches = folder ? await (await import('./patches.ts')).readPatches(run, folder) : [];
   return { config, spec: withPast(spec, past), past, patches, ...options };
 }

@@ -9,9 +9,15 @@ import { KUBELET_DROP_IN, KUBELET_ENV_FILE } from '../../support/paths.ts';
 import type { Run } from '../run.ts';
 import type { RenderedNode } from './render.ts';
 import type { NodeRequest } from './survey.ts';
+import type { JudgedNode } from './vet.ts';
+
+/** A trial costs a start of the kubelet, which is worth it only for one that is running or has unusual settings. */
+export async function trialIfRisky(run: Run, request: NodeRequest, node: JudgedNode): Promise<void> {
+  if (node.service?.pid || hasCustomSettings(request, node)) await trialKubelet(run, request, node);
+}
 
 /** Whether anything goes to the kubelet that neither the version table nor the cluster vouches for. */
-export const hasCustomSettings = ({ spec, patches }: NodeRequest, node: RenderedNode): boolean =>
+const hasCustomSettings = ({ spec, patches }: NodeRequest, node: RenderedNode): boolean =>
   patches.some(({ target }) => target === 'kubeletconfiguration') ||
   spec.extraArgs.length > 0 ||
   Object.keys(spec.kubeletConfig).length > 0 ||

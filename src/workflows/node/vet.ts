@@ -1,6 +1,6 @@
 import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { Facts } from '../../detect/facts.ts';
-import { detectRuntime } from '../../detect/runtime.ts';
+import { askRuntime } from '../../detect/runtime.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from '../../preflight/node-checks.ts';
 import { type Check, type Subject, enforce, ignoreFailures, runChecks } from '../../preflight/preflight.ts';
@@ -108,12 +108,7 @@ function onlyTransient(findings: Finding[]): boolean {
 function awaitRuntime(run: Run, { spec }: NodeRequest, { facts }: Survey): Promise<void> {
   return run.timed('runtime', () =>
     retry(run, async () => {
-      const { findings } = await detectRuntime(
-        run.host,
-        spec.given,
-        () => Promise.resolve(facts.kubeletVersion.value),
-        true,
-      );
+      const { findings } = await askRuntime(run.host, spec.given, facts.kubeletVersion.value);
       const cause = findings.find(({ transient }) => transient);
       if (cause) throw new NotYet('PREFLIGHT_FAILED', `[${cause.check}] ${cause.message}`, cause.hint ?? '');
     }),

@@ -1,4 +1,4 @@
-import { detectRuntime } from '../../detect/runtime.ts';
+import { askRuntime } from '../../detect/runtime.ts';
 import { CriError, type Cri } from '../../host/cri/cri.ts';
 import { sleep } from '../../support/waiting.ts';
 import { recallNode } from '../node/past.ts';
@@ -12,7 +12,7 @@ export async function sandboxSteps({ host, reporter, signal }: Run, spec: ResetS
   if (host.target.root !== '/') return [];
   const known = spec.criSocket ?? (await recallNode(host.target).catch(() => undefined))?.criSocket;
   const given = { criSocket: known ? { value: known, source: 'given' } : undefined };
-  const { facts, findings } = await detectRuntime(host, given, () => Promise.resolve('1.24.0'), true);
+  const { facts, findings } = await askRuntime(host, given);
 
   const withCri = async <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> => {
     for (let attempt = 1; ; attempt++) {

@@ -11,6 +11,7 @@ const CONFIG_OPTION = ['--config <file>', 'a file with the ClusterConfiguration'
 
 export function addCerts(program: Command): void {
   const group = program.command('certs').description("check and renew this node's certificates");
+  addExamples(group, 'nodeboot certs check-expiration', 'nodeboot certs renew all');
 
   const check = group
     .command('check-expiration')

@@ -8,6 +8,7 @@ import { JOIN_OPTIONS } from './join.ts';
 
 export function addConfig(program: Command): Command {
   const group = program.command('config').description('check and print config files');
+  addExamples(group, 'nodeboot config validate --config node.yaml', 'nodeboot config print join-defaults');
 
   const validate = group
     .command('validate')

@@ -13,6 +13,7 @@ const text = ({ images }: { images: string[] }): string => images.map((image) =>
 
 export function addImages(config: Command): void {
   const group = config.command('images').description("list or pull a cluster's images");
+  addExamples(group, 'nodeboot config images list', 'nodeboot config images pull');
 
   const list = group
     .command('list')

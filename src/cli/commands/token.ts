@@ -14,6 +14,7 @@ export function addToken(program: Command): void {
   const group = withShared(
     program.command('token').description('manage the tokens with which nodes join'),
   ).enablePositionalOptions();
+  addExamples(group, 'nodeboot token create --print-join-command', 'nodeboot token list');
 
   const generate = group.command('generate').description('print a random token, without telling any cluster of it');
   setJob(generate, () => ({

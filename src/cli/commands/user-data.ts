@@ -7,6 +7,7 @@ import { JOIN_OPTIONS } from './join.ts';
 
 export function addUserData(program: Command): void {
   const group = program.command('user-data').description('print a cloud-config that makes a new machine a node');
+  addExamples(group, 'nodeboot user-data join --config node.yaml > user-data');
   const join = group
     .command('join')
     .description("for a machine that joins a cluster; it takes join's options")

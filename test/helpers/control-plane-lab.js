@@ -17,9 +17,16 @@ export const kubeadm = (host, args) => host.sh(`sysctl -qw net.ipv4.ip_forward=1
 
 const WRITABLE = '/etc /var/lib/kubelet /var/lib/nodeboot /var/lib/etcd /tmp /root';
 
-/** Every path that init or join might write, with its content's hash. */
-export const filesOf = (host) =>
-  host.sh(`find ${WRITABLE} \\( -type f -exec md5sum {} + \\) -o -print 2>/dev/null | sort`);
+/** Notes every path that init or join might write, and gives a function that lists what has changed since. */
+export async function watchFiles(host) {
+  const list = () => host.sh(`find ${WRITABLE} \\( -type f -exec md5sum {} + \\) -o -print 2>/dev/null | sort`);
+  const before = (await list()).split('\n');
+  return async () => {
+    const now = (await list()).split('\n');
+    const only = (lines, others, mark) => lines.filter((line) => !others.includes(line)).map((line) => mark + line);
+    return [...only(before, now, '- '), ...only(now, before, '+ ')];
+  };
+}
 
 /** The process IDs of the kubelet and the control plane. */
 export const processesOf = (host) => host.sh("pgrep -l '^(kubelet|etcd|kube-(api|con|sch).*)$' || true");

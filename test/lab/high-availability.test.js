@@ -3,13 +3,13 @@ import {
   BALANCER,
   argsOf,
   etcdMembers,
-  filesOf,
   interrupt,
   kubeadm,
   processesOf,
   said,
   startBalancer,
   succeed,
+  watchFiles,
 } from '../helpers/control-plane-lab.js';
 import { eventually, labHost, removeHosts, startHost, untilReady } from '../helpers/lab.js';
 
@@ -22,15 +22,15 @@ test('three control planes, of both tools, go on serving when the first is cut o
   const made = await succeed(cp1, `init --control-plane-endpoint ${BALANCER} --upload-certs --skip-phases addon`);
   const join = `join ${argsOf(made.controlPlaneJoinCommand)}`;
 
-  const untouched = await filesOf(cp2);
+  const changedFiles = await watchFiles(cp2);
   t.regex((await succeed(cp2, `${join} --dry-run`)).diff, /--initial-cluster=cp1=\S+,cp2=https:\/\/10\.77\.0\.11:2380/);
   t.is((await cp2.nodeboot(join.replace(made.certificateKey, '0'.repeat(64)))).exitCode, 5);
-  t.is(await filesOf(cp2), untouched, 'a dry run and a wrong key write nothing');
+  t.deepEqual(await changedFiles(), [], 'a dry run and a wrong key write nothing');
 
   // By now the new etcd has a vote, and the cluster would have no quorum without it.
   t.is((await interrupt(cp2, join, said('Starting kube-apiserver'), 'TERM')).exitCode, 143);
   t.deepEqual(await etcdMembers(cp1), ['cp1']);
-  t.is(await filesOf(cp2), untouched, 'an interrupted join is undone');
+  t.deepEqual(await changedFiles(), [], 'an interrupted join is undone');
 
   t.is((await interrupt(cp2, join, said('Starting the kubelet'))).exitCode, 137);
   await succeed(cp2, join);

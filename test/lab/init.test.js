@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import test from 'ava';
-import { argsOf, filesOf, interrupt, kubeadm, processesOf, said, succeed } from '../helpers/control-plane-lab.js';
+import { argsOf, interrupt, kubeadm, processesOf, said, succeed, watchFiles } from '../helpers/control-plane-lab.js';
 import { eventually, getNode, removeHosts, runPod, startHost, untilReady } from '../helpers/lab.js';
 
 // The tests take one host through its life, in order.
@@ -14,7 +14,7 @@ const CLUSTER = 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\
 const RESOLVE = 'until nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 1; done';
 
 test('a dry run writes nothing, with or without root', async (t) => {
-  const before = await filesOf(cp);
+  const changedFiles = await watchFiles(cp);
   const { changes, diff } = await succeed(cp, 'init --dry-run --upload-certs');
   t.true(changes.some(({ target }) => target === 'Deployment/kube-system/coredns'));
   t.regex(diff, /--service-cluster-ip-range=10\.96\.0\.0\/12/);
@@ -23,27 +23,35 @@ test('a dry run writes nothing, with or without root', async (t) => {
     await cp.sh('setpriv --reuid 65534 --regid 65534 --clear-groups unshare -Ucn nodeboot init --dry-run'),
     /etcd\.yaml/,
   );
-  t.is(await filesOf(cp), before);
+  t.deepEqual(await changedFiles(), []);
 });
 
 test("a component's bad flag is named, and the host is left as it was", async (t) => {
   await cp.write('/srv/bad.yaml', `${CLUSTER}apiServer: { extraArgs: { no-such-flag: x } }`);
-  const before = await filesOf(cp);
+  const changedFiles = await watchFiles(cp);
   const { exitCode, json } = await cp.nodeboot('init --config /srv/bad.yaml');
-  t.is(exitCode, 6);
+  t.is(exitCode, 6, json.error?.message);
   t.regex(json.error.message, /kube-apiserver exited.*unknown flag: --no-such-flag/);
-  t.is(await filesOf(cp), before);
+  t.deepEqual(await changedFiles(), []);
   t.is(await processesOf(cp), '');
 });
 
 test('so it is when an init was killed between the start of the kubelet and the first manifest', async (t) => {
   // Large keys keep that gap open for seconds.
   await cp.write('/srv/slow.yaml', `${CLUSTER}encryptionAlgorithm: RSA-4096`);
-  const before = await filesOf(cp);
+  const changedFiles = await watchFiles(cp);
   await interrupt(cp, 'init --config /srv/slow.yaml', 'systemctl -q is-active kubelet');
   t.is(await cp.sh('ls /etc/kubernetes/manifests'), '');
   t.is((await cp.nodeboot('init --config /srv/bad.yaml')).exitCode, 6);
-  t.is(await filesOf(cp), before);
+  t.deepEqual(await changedFiles(), []);
+  t.is(await processesOf(cp), '');
+});
+
+test('so it is after a SIGTERM while the pods are starting', async (t) => {
+  const changedFiles = await watchFiles(cp);
+  const { exitCode } = await interrupt(cp, 'init', said('Starting kube-apiserver'), 'TERM');
+  t.is(exitCode, 143, await cp.read('/run/progress'));
+  t.deepEqual(await changedFiles(), []);
   t.is(await processesOf(cp), '');
 });
 

@@ -2,11 +2,8 @@ import { awaitHeartbeat } from '../../cluster/heartbeat.ts';
 import type { Node } from '../../cluster/objects.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
 import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
-import type { Cri } from '../../host/cri/cri.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
-import { requireInitSystem } from '../../plan/apply.ts';
 import type { Transaction } from '../../plan/transaction.ts';
-import { messageOf } from '../../support/errors.ts';
 import type { Waiting } from '../../support/waiting.ts';
 import { type KubeletStart, changesOfStart, startKubelet } from '../node/start.ts';
 import type { Run } from '../run.ts';
@@ -114,45 +111,4 @@ export async function launchBlind(run: Run, transaction: Transaction, launch: La
     }
   }
   if (kubelet) await transaction.apply(changesOfStart(kubelet));
-}
-
-/**
- * Runs `work`, which starts a control plane where none has run. If it fails before it calls `keep`, the pods and etcd's
- * new data are removed: the undo that follows stops the kubelet, and that would leave them running.
- */
-export async function asFirstLaunch(
-  run: Run,
-  launch: Launch,
-  work: (keep: () => void) => Promise<void>,
-): Promise<void> {
-  const { target } = run.host;
-  const dataDir = launch.wanted.etcd && launch.node.cluster.etcd.local?.dataDir;
-  const had = dataDir && { folder: await target.stat(dataDir), data: await target.stat(`${dataDir}/member`) };
-  let kept = false;
-  try {
-    // The kubelet would make it readable by all.
-    if (dataDir) await target.makeFolder(dataDir, 0o700);
-    await work(() => (kept = true));
-  } catch (error) {
-    if (kept) throw error;
-    try {
-      if (launch.kubelet) await (await requireInitSystem(run.host)).stop('kubelet');
-      await withRuntime(run, launch.criSocket, (cri) => removePods(cri, launch.node.nodeName));
-      if (had && !had.data) await target.removeTree(`${dataDir}/member`);
-      if (had && !had.folder) await target.removeTree(dataDir);
-    } catch (failure) {
-      run.reporter.warn(
-        `The control plane's pods may still be running: ${messageOf(failure)}. 'nodeboot reset' removes them.`,
-      );
-    }
-    throw error;
-  }
-}
-
-async function removePods(cri: Cri, nodeName: string): Promise<void> {
-  const names = COMPONENTS.map((component) => `${component}-${nodeName}`);
-  const own = (await cri.listSandboxes()).filter(
-    ({ name, namespace }) => namespace === 'kube-system' && names.includes(name),
-  );
-  await Promise.all(own.map(({ id }) => cri.removeSandbox(id)));
 }

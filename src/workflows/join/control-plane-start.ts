@@ -5,14 +5,8 @@ import type { Transaction } from '../../plan/transaction.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { adminAccess, localAccess } from '../control-plane/admin.ts';
 import { renderPods } from '../control-plane/files.ts';
-import {
-  type Launch,
-  type Pilot,
-  asFirstLaunch,
-  awaitRegistered,
-  launchBlind,
-  launchPods,
-} from '../control-plane/launch.ts';
+import { asFirstLaunch } from '../control-plane/first-launch.ts';
+import { type Launch, type Pilot, awaitRegistered, launchBlind, launchPods } from '../control-plane/launch.ts';
 import { awaitSettled } from '../node/start.ts';
 import { type Run, recordChanges } from '../run.ts';
 import type { Joining } from './control-plane.ts';

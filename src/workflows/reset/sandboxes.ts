@@ -1,11 +1,11 @@
 import { askRuntime } from '../../detect/runtime.ts';
 import { CriError, type Cri } from '../../host/cri/cri.ts';
-import { sleep } from '../../support/waiting.ts';
+import { insistOnRuntime } from '../node/insist.ts';
 import { recallNode } from '../node/past.ts';
 import type { Run } from '../run.ts';
 import type { ResetSpec, Step } from './step.ts';
 
-const ATTEMPTS = 5;
+const PATIENCE_MS = 10_000;
 
 /** A runtime that is down is only a warning: a broken host is the usual reason for a reset. */
 export async function sandboxSteps({ host, reporter, signal }: Run, spec: ResetSpec): Promise<Step[]> {
@@ -14,21 +14,13 @@ export async function sandboxSteps({ host, reporter, signal }: Run, spec: ResetS
   const given = { criSocket: known ? { value: known, source: 'given' } : undefined };
   const { facts, findings } = await askRuntime(host, given);
 
-  const withCri = async <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> => {
-    for (let attempt = 1; ; attempt++) {
-      const cri = await host.cri(facts.criSocket.value);
-      try {
-        return await call(cri);
-      } catch (error) {
-        if (!(error instanceof CriError)) throw error;
-        if (attempt === ATTEMPTS) reporter.warn(`Cannot ${what}: ${error.message}`);
-        if (attempt === ATTEMPTS) return false;
-      } finally {
-        cri.close();
-      }
-      await sleep(200, signal);
-    }
-  };
+  const insist = insistOnRuntime(host, facts.criSocket.value, PATIENCE_MS, signal);
+  const withCri = <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> =>
+    insist(call).catch((error: unknown) => {
+      if (!(error instanceof CriError)) throw error;
+      reporter.warn(`Cannot ${what}: ${error.message}`);
+      return false;
+    });
 
   const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
   if (failure) reporter.warn(`No pods were stopped: ${failure.message}. ${failure.hint}`);

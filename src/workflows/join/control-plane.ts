@@ -7,7 +7,7 @@ import { checkControlPlane } from '../../control-plane/check.ts';
 import { type Cluster, type ControlPlane, kubeletServer } from '../../control-plane/cluster.ts';
 import { CREDENTIAL_NAMES, planPki } from '../../control-plane/pki-plan.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
-import { detectNodeName } from '../../detect/facts.ts';
+import { detectNodeName } from '../../detect/detect.ts';
 import { type ReadFile, completePki } from '../../pki/cluster-pki.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import type { DesiredFile } from '../../plan/changes.ts';

@@ -4,7 +4,7 @@ import type { Api } from '../../cluster/api.ts';
 import type { DiscoverySpec } from '../../config/discovery-spec.ts';
 import type { Phases } from '../../config/phases.ts';
 import type { RunSpec } from '../../config/run-spec.ts';
-import { detectNodeName } from '../../detect/facts.ts';
+import { detectNodeName } from '../../detect/detect.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import type { Change } from '../../plan/changes.ts';

@@ -1,5 +1,5 @@
 import { DEFAULT_CONFIG } from '../support/paths.ts';
-import { judgeFields, judgeFlags, refuseSettings } from '../kubelet/judge.ts';
+import { validateFields, validateFlags, requireValidSettings } from '../kubelet/validate.ts';
 import { type Config, originOf } from './config.ts';
 import { discoverySpecOf } from './discovery-spec.ts';
 import { nodeSpecOf } from './node-spec.ts';
@@ -13,7 +13,9 @@ export function validateConfig(config: Config): string[] {
   const { given, extraArgs, kubeletConfig } = nodeSpecOf(config);
   const version = given.kubeletVersion?.value;
   const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
-  const problems = version ? [...judgeFlags(extraArgs, version), ...judgeFields(kubeletConfig, version, origin)] : [];
-  refuseSettings(problems);
+  const problems = version
+    ? [...validateFlags(extraArgs, version), ...validateFields(kubeletConfig, version, origin)]
+    : [];
+  requireValidSettings(problems);
   return kinds;
 }

@@ -15,7 +15,7 @@ export function driverFromStatus(config: string | undefined): 'systemd' | 'cgrou
   return dig(runtime, 'options', 'SystemdCgroup') === true ? 'systemd' : 'cgroupfs';
 }
 
-export async function askDocker({ exec }: Host): Promise<Fact | { complaint: string }> {
+export async function detectDockerDriver({ exec }: Host): Promise<Fact | { complaint: string }> {
   const result = await exec.run('docker', ['info', '-f', '{{.CgroupDriver}}'], { timeoutMs: 10_000 });
   const value = result.stdout.trim();
   const known = result.exitCode === 0 && ['systemd', 'cgroupfs'].includes(value);
@@ -26,7 +26,7 @@ export async function askDocker({ exec }: Host): Promise<Fact | { complaint: str
 export async function driverFromFiles(host: Host, runtime: string): Promise<Fact | undefined> {
   if (/cri-?o/.test(runtime)) return crioDriver(host.files);
   if (!runtime.includes('docker')) return runtime.includes('containerd') ? containerdDriver(host.files) : undefined;
-  const found = await askDocker(host);
+  const found = await detectDockerDriver(host);
   return 'value' in found ? found : undefined;
 }
 

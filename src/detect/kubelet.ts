@@ -37,7 +37,7 @@ export async function detectKubelet(
   }
   return {
     facts: { kubeletPath, kubeletVersion: { value: version, source: command } },
-    findings: [judgeVersion(version)],
+    findings: [validateVersion(version)],
   };
 }
 
@@ -61,7 +61,7 @@ async function findKubelet({ files, exec }: Host): Promise<Fact | undefined> {
   );
 }
 
-function judgeVersion(version: string): Finding {
+function validateVersion(version: string): Finding {
   const message = `The kubelet is ${version}`;
   if (minorOf(version) < OLDEST_MINOR) return fail(CHECK, message, `Install 1.${OLDEST_MINOR} or newer.`);
   if (minorOf(version) <= NEWEST_MINOR) return pass(CHECK, message);

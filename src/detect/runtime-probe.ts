@@ -5,7 +5,7 @@ import { CONTAINERD_CONFIG, driverFromStatus } from './cgroup-driver.ts';
 
 export const SEE_RUNTIME_LOG = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
 
-export interface Answer {
+export interface RuntimeInfo {
   endpoint: string;
   /** Its name and version. */
   runtime: string;
@@ -15,7 +15,7 @@ export interface Answer {
 }
 
 /** A socket that does not exist has no `failure`. */
-export type Probe = Answer | { endpoint: string; failure?: Finding };
+export type Probe = RuntimeInfo | { endpoint: string; failure?: Finding };
 
 export async function probeRuntime(host: Host, endpoint: string): Promise<Probe> {
   // A folder that only root may enter hides the socket; connecting then says so.

@@ -2,9 +2,9 @@ import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import { isDockershim } from '../kubelet/flags.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { askDocker, driverFromFiles } from './cgroup-driver.ts';
+import { detectDockerDriver, driverFromFiles } from './cgroup-driver.ts';
 import type { Detected, GivenFacts } from './facts.ts';
-import { type Answer, type Probe, SEE_RUNTIME_LOG, probeRuntime } from './runtime-probe.ts';
+import { type RuntimeInfo, type Probe, SEE_RUNTIME_LOG, probeRuntime } from './runtime-probe.ts';
 
 const CONTAINERD = 'unix:///run/containerd/containerd.sock';
 const USUAL_SOCKETS = [CONTAINERD, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
@@ -33,9 +33,9 @@ export async function detectRuntime(
   const probes = await Promise.all(endpoints.map((endpoint) => probeRuntime(host, endpoint)));
   const answers = probes.filter((probe) => 'runtime' in probe);
   const [answer] = answers;
-  if (answer && answers.length === 1) return fromAnswer(host, answer, given, await kubeletVersion());
+  if (answer && answers.length === 1) return factsOf(host, answer, given, await kubeletVersion());
 
-  const problem = answer ? severalAnswer(answers) : await noneAnswers(host, probes, given.criSocket !== undefined);
+  const problem = answer ? tooManyRuntimes(answers) : await noRuntime(host, probes, given.criSocket !== undefined);
   const criSocket = given.criSocket ?? { value: answer?.endpoint ?? CONTAINERD, source: STATED_DEFAULT };
   const driver = given.cgroupDriver ?? answer?.cgroupDriver ?? (await driverFromFiles(host, criSocket.value));
   const assumed = [!given.criSocket && criSocket.value, !driver && 'the cgroup driver systemd']
@@ -48,12 +48,12 @@ export async function detectRuntime(
 }
 
 /** For a caller that needs the runtime to answer. Every kubelet since dockershim's removal finds the same one. */
-export const askRuntime = (host: Host, given: GivenFacts, kubeletVersion = '1.24.0'): Promise<Runtime> =>
+export const detectRunningRuntime = (host: Host, given: GivenFacts, kubeletVersion = '1.24.0'): Promise<Runtime> =>
   detectRuntime(host, given, () => Promise.resolve(kubeletVersion), true);
 
 const ASSUMED_DRIVER = { value: 'systemd', source: STATED_DEFAULT };
 
-async function fromAnswer(host: Host, answer: Answer, given: GivenFacts, kubeletVersion: string): Promise<Runtime> {
+async function factsOf(host: Host, answer: RuntimeInfo, given: GivenFacts, kubeletVersion: string): Promise<Runtime> {
   const { endpoint, runtime, notReady, api } = answer;
   const criSocket = given.criSocket ?? { value: endpoint, source: `${runtime} answers there` };
   const found = answer.cgroupDriver ?? (await driverFromFiles(host, `${runtime} ${endpoint}`));
@@ -73,14 +73,14 @@ async function fromAnswer(host: Host, answer: Answer, given: GivenFacts, kubelet
   }
   return {
     facts: { criSocket, cgroupDriver: given.cgroupDriver ?? found ?? ASSUMED_DRIVER },
-    findings: [...findings, ...(await judgeDriver(host, found, given.cgroupDriver))],
+    findings: [...findings, ...(await validateDriver(host, found, given.cgroupDriver))],
   };
 }
 
 async function viaDocker(host: Host, criSocket: Fact, given: GivenFacts, needsRuntime: boolean): Promise<Runtime> {
-  const found = await askDocker(host);
+  const found = await detectDockerDriver(host);
   if ('value' in found) {
-    const findings = await judgeDriver(host, found, given.cgroupDriver);
+    const findings = await validateDriver(host, found, given.cgroupDriver);
     return { facts: { criSocket, cgroupDriver: given.cgroupDriver ?? found }, findings };
   }
   const message = `'docker info' gave no cgroup driver: ${found.complaint}`;
@@ -90,7 +90,7 @@ async function viaDocker(host: Host, criSocket: Fact, given: GivenFacts, needsRu
   return { facts: { criSocket, cgroupDriver: given.cgroupDriver }, findings: [finding] };
 }
 
-async function judgeDriver(host: Host, found: Fact | undefined, given: Fact | undefined): Promise<Finding[]> {
+async function validateDriver(host: Host, found: Fact | undefined, given: Fact | undefined): Promise<Finding[]> {
   if (found && given && found.value !== given.value) {
     const message = `${given.source} sets the cgroup driver ${given.value}, but ${found.source} has ${found.value}`;
     return [
@@ -111,14 +111,14 @@ async function judgeDriver(host: Host, found: Fact | undefined, given: Fact | un
   ];
 }
 
-const severalAnswer = (answers: Answer[]): Finding =>
+const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
   fail(
     'CRI',
     `More than one container runtime answers: ${answers.map(({ runtime }) => runtime).join(', ')}`,
     `Choose with ${answers.map(({ endpoint }) => `--cri-socket ${endpoint}`).join(' or ')}.`,
   );
 
-async function noneAnswers({ exec }: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
+async function noRuntime({ exec }: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
   const failures = probes.flatMap((probe) => ('failure' in probe && probe.failure ? [probe.failure] : []));
   const transient = failures.find((failure) => failure.transient);
   const installed = async (...programs: string[]): Promise<boolean> =>

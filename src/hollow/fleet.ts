@@ -4,29 +4,29 @@ import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
 import type { Api } from '../cluster/api.ts';
 import { isReady } from '../cluster/objects.ts';
 import { addressOf } from './addresses.ts';
-import type { Life } from './chore.ts';
+import type { Scope } from './task.ts';
 import { systemClock } from './clock.ts';
 import type { NodeConfig } from './config.ts';
-import type { Feed } from './feeds.ts';
+import type { StartWatches } from './watches.ts';
 import { type HollowNode, register, startNode } from './node.ts';
 import type { Machine } from './node-object.ts';
 import type { NodeObject } from './objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
-import { type Gate, eachAtMost } from './pool.ts';
+import { type Limiter, eachAtMost } from './pool.ts';
 import type { Member } from './removal.ts';
-import type { Tally } from './tally.ts';
+import type { Metrics } from './metrics.ts';
 
 /** How nodes get into a cluster. */
-export interface Entrance {
-  /** The client that a node uses for the rest of its life. */
+export interface Connector {
+  /** The client that a node uses for as long as it runs. */
   connect(name: string, waiting: Waiting): Promise<Api>;
-  feed: Feed;
+  watch: StartWatches;
   /** Every renewal of a Lease passes here. */
-  renewals: Gate;
+  renewals: Limiter;
 }
 
-export interface Census {
+export interface NodeCounts {
   wanted: number;
   registered: number;
   /** Ready at this moment. */
@@ -40,7 +40,7 @@ export interface Census {
 }
 
 export interface Fleet {
-  readonly census: Census;
+  readonly counts: NodeCounts;
   /** Milliseconds from the first join until the last node had been Ready, and schedulable. */
   readonly milestones: { ready?: number; schedulable?: number };
   /** Every node that may have a Node, with the client to remove it by. */
@@ -55,9 +55,15 @@ export interface Fleet {
 
 const STARTING_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
-export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entrance, tally: Tally, life: Life): Fleet {
+export function createFleet(
+  spec: FleetSpec,
+  config: NodeConfig,
+  connector: Connector,
+  metrics: Metrics,
+  scope: Scope,
+): Fleet {
   const wanted = spec.indexes.length;
-  const census: Census = { wanted, registered: 0, ready: 0, schedulable: 0, lapses: 0, deleted: 0 };
+  const counts: NodeCounts = { wanted, registered: 0, ready: 0, schedulable: 0, lapses: 0, deleted: 0 };
   const milestones: Fleet['milestones'] = {};
   const outstanding = { ready: wanted, schedulable: wanted };
   const members = new Set<Member>();
@@ -70,23 +76,23 @@ export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entra
     const name = nodeNameOf(spec.prefix, index);
     const address = addressOf(config.nodeCidr, index);
     const machine: Machine = { name, address, config, networkReady: config.networkDelayMs === 0 };
-    const api = await entrance.connect(name, waiting);
+    const api = await connector.connect(name, waiting);
     const member: Member = { name, api };
     members.add(member);
-    const registered = await tally.time('register', () => register(api, machine, systemClock, waiting));
+    const registered = await metrics.time('register', () => register(api, machine, systemClock, waiting));
     member.uid = registered.node.metadata.uid;
-    life.signal.throwIfAborted();
-    census.registered++;
+    scope.signal.throwIfAborted();
+    counts.registered++;
 
     const track = tracker(started);
     const node = startNode(
       api,
       machine,
       registered,
-      { clock: systemClock, renewals: entrance.renewals },
+      { clock: systemClock, renewals: connector.renewals },
       {
         seen: track,
-        failed: (error) => life.fail(error),
+        failed: (error) => scope.fail(error),
         deleted() {
           track(undefined);
           nodes.delete(node);
@@ -96,51 +102,51 @@ export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entra
     );
     nodes.add(node);
     track(registered.node);
-    giveStaticPods(node);
-    entrance.feed(node, api);
+    applyStaticPods(node);
+    connector.watch(node, api);
   }
 
-  /** Keeps the census for one node, from each state of its Node. */
+  /** Updates the counts for one node, from each state of its Node. */
   function tracker(started: number): (node: NodeObject | undefined) => void {
     const passed = { ready: false, schedulable: false };
     let wasReady = false;
     const pass = (milestone: 'ready' | 'schedulable', reached: boolean): void => {
       if (passed[milestone]) return;
       passed[milestone] = true;
-      if (reached) tally.samples[milestone].push(performance.now() - started);
+      if (reached) metrics.samples[milestone].push(performance.now() - started);
       if (--outstanding[milestone] === 0) milestones[milestone] = Math.round(performance.now() - began);
     };
     return (node) => {
       const ready = isReady(node);
-      census.ready += Number(ready) - Number(wasReady);
-      if (!node) census.deleted++;
-      else if (wasReady && !ready) census.lapses++;
+      counts.ready += Number(ready) - Number(wasReady);
+      if (!node) counts.deleted++;
+      else if (wasReady && !ready) counts.lapses++;
       wasReady = ready;
       if (ready || !node) pass('ready', ready);
       if (!node || (ready && !node.spec?.taints?.some(({ key }) => STARTING_TAINTS.includes(key)))) {
         pass('schedulable', ready);
       }
-      census.schedulable = tally.samples.schedulable.length;
+      counts.schedulable = metrics.samples.schedulable.length;
     };
   }
 
-  function giveStaticPods(node: HollowNode): void {
+  function applyStaticPods(node: HollowNode): void {
     node.pods.setStaticPods(staticPods.map((podOn) => podOn(node.name)));
   }
 
   return {
-    census,
+    counts,
     milestones,
     members,
     async join(reporter) {
       began = performance.now();
       let nextTurn = began;
-      await eachAtMost(spec.maxJoining, spec.indexes, life, async (index) => {
+      await eachAtMost(spec.maxJoining, spec.indexes, scope, async (index) => {
         // Turns that were missed while every slot was taken are not made up for in a burst.
         const turn = Math.max(nextTurn, performance.now());
         nextTurn = turn + 1000 / spec.rate;
-        if (turn > performance.now()) await sleep(turn - performance.now(), life.signal);
-        await withDeadline(life.signal, spec.timeoutMs, (signal) => joinOne(index, { signal, reporter }));
+        if (turn > performance.now()) await sleep(turn - performance.now(), scope.signal);
+        await withDeadline(scope.signal, spec.timeoutMs, (signal) => joinOne(index, { signal, reporter }));
       });
     },
     async until(milestone, signal) {
@@ -148,7 +154,7 @@ export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entra
     },
     setStaticPods(pods) {
       staticPods = pods;
-      nodes.forEach(giveStaticPods);
+      nodes.forEach(applyStaticPods);
     },
     stop() {
       for (const node of nodes) node.stop();
@@ -156,7 +162,7 @@ export function createFleet(spec: FleetSpec, config: NodeConfig, entrance: Entra
   };
 }
 
-export const notAllReady = ({ ready, wanted }: Census): NotYet =>
+export const notAllReady = ({ ready, wanted }: NodeCounts): NotYet =>
   new NotYet(
     'NODE_NOT_READY',
     `Only ${ready} of ${wanted} nodes were Ready at the deadline`,

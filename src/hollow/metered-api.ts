@@ -1,7 +1,7 @@
 import { NodebootError, errnoOf } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
 import { type Api, ApiBusy, ApiError, type CallOptions } from '../cluster/api.ts';
-import type { Tally } from './tally.ts';
+import type { Metrics } from './metrics.ts';
 
 // These tell whether an object exists, which is what the request was meant to find out.
 const ANSWERS = new Set(['GET 404', 'DELETE 404', 'DELETE 409', 'POST 409']);
@@ -10,14 +10,14 @@ const MAX_TRIES = 10;
 const MAX_PAUSE_MS = 60_000;
 
 /** A client that counts its requests and their failures, and waits for as long as a busy server asks. */
-export function metered(api: Api, tally: Tally): Api {
+export function metered(api: Api, metrics: Metrics): Api {
   /** Counts a failure and sits out any pause that it asks for. True if the request may simply be sent again. */
-  async function absorb(verb: string, path: string, error: unknown, signal?: AbortSignal): Promise<boolean> {
+  async function handleFailure(verb: string, path: string, error: unknown, signal?: AbortSignal): Promise<boolean> {
     if (signal?.aborted || !(error instanceof NodebootError)) return false;
     if (errnoOf(error.cause) === 'EMFILE') throw outOfFiles();
     const status = error instanceof ApiError || error instanceof ApiBusy ? error.status : undefined;
     if (ANSWERS.has(`${verb} ${status}`)) return false;
-    tally.failed(`${verb} ${resourceOf(path)}`, String(status ?? error.code), error);
+    metrics.failed(`${verb} ${resourceOf(path)}`, String(status ?? error.code), error);
     if (!(error instanceof ApiBusy)) return false;
     const pauseMs = error.retryAfterMs ?? (status === 429 ? 1000 : 0);
     await sleep(Math.min(pauseMs, MAX_PAUSE_MS) * (1 + Math.random() / 4), signal);
@@ -28,24 +28,24 @@ export function metered(api: Api, tally: Tally): Api {
     server: api.server,
     async call<T>(method: Parameters<Api['call']>[0], path: string, options?: CallOptions) {
       for (let tries = 1; ; tries++) {
-        tally.requests++;
+        metrics.requests++;
         try {
           return await api.call<T>(method, path, options);
         } catch (error) {
-          if (!(await absorb(method, path, error, options?.signal)) || tries === MAX_TRIES) throw error;
+          if (!(await handleFailure(method, path, error, options?.signal)) || tries === MAX_TRIES) throw error;
         }
       }
     },
     async *watch<T>(path: string, signal: AbortSignal) {
-      tally.requests++;
+      metrics.requests++;
       try {
         yield* api.watch<T>(path, signal);
       } catch (error) {
-        await absorb('WATCH', path, error, signal);
+        await handleFailure('WATCH', path, error, signal);
         throw error;
       }
     },
-    withToken: (token) => metered(api.withToken(token), tally),
+    withToken: (token) => metered(api.withToken(token), metrics),
     close: () => api.close(),
   };
 }

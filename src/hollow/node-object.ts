@@ -48,7 +48,7 @@ export function statusPatch(machine: Machine, node: NodeObject, now: number, isF
   };
 }
 
-/** Whether the Node differs from the truth in something that a kubelet puts right at once. */
+/** Whether the Node differs from the truth in something that a kubelet corrects at once. */
 export function isStale(machine: Machine, { metadata, status }: NodeObject): boolean {
   return (
     platformLabels(machine).some(([key, value]) => metadata.labels?.[key] !== value) ||
@@ -58,7 +58,7 @@ export function isStale(machine: Machine, { metadata, status }: NodeObject): boo
 }
 
 /** What is worth holding of a Node, when thousands are held. */
-export const essenceOf = ({
+export const trimNode = ({
   metadata: { name, uid, resourceVersion, labels },
   spec,
   status,

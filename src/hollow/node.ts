@@ -5,23 +5,23 @@ import { type Api, find, hasStatus } from '../cluster/api.ts';
 import { isOlder } from '../cluster/follow.ts';
 import { NODES_PATH, nodePath } from '../cluster/objects.ts';
 import { formatTaint, taintId } from '../kubelet/taints.ts';
-import { type Life, chore } from './chore.ts';
+import { type Scope, backgroundTask } from './task.ts';
 import type { Clock } from './clock.ts';
 import { OS_LABEL } from './config.ts';
 import { renewLease } from './lease.ts';
-import { type Machine, essenceOf, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
+import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
 import { type NodeObject, STRATEGIC_MERGE } from './objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
-import type { Gate } from './pool.ts';
+import type { Limiter } from './pool.ts';
 
-/** A registered node that keeps itself alive. Whoever made it feeds it from a watch. */
+/** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
 export interface HollowNode {
   readonly name: string;
-  readonly life: Life;
+  readonly scope: Scope;
   readonly pods: PodAgent;
   /** Takes the Node as a watch or list has it. */
-  see(node: NodeObject | undefined): void;
+  observe: (node: NodeObject | undefined) => void;
   stop(): void;
 }
 
@@ -55,14 +55,14 @@ export async function register(
     }
   });
   const leaseVersion = await retry(waiting, () => renewLease(api, node, isNew ? '' : undefined, signal));
-  return { node: essenceOf(node), leaseVersion };
+  return { node: trimNode(node), leaseVersion };
 }
 
 export function startNode(
   api: Api,
   machine: Machine,
   { node, leaseVersion }: Awaited<ReturnType<typeof register>>,
-  { clock, renewals }: { clock: Clock; renewals: Gate },
+  { clock, renewals }: { clock: Clock; renewals: Limiter },
   events: NodeEvents,
 ): HollowNode {
   const { name, address, config } = machine;
@@ -71,7 +71,7 @@ export function startNode(
   const { signal } = controller;
   // Each pod's request in flight listens.
   setMaxListeners(0, signal);
-  const life: Life = { signal, fail: (error) => events.failed(error) };
+  const scope: Scope = { signal, fail: (error) => events.failed(error) };
   // Spread, so that nodes which joined together do not report together for ever.
   let reportAt = clock.now() + statusReportMs * (0.5 + Math.random());
   let missed = false;
@@ -86,14 +86,14 @@ export function startNode(
       clock,
       createRuntime: (host) => createMemoryRuntime(host, clock),
     },
-    life,
+    scope,
   );
 
-  const heartbeat = chore(life, async () => {
+  const heartbeat = backgroundTask(scope, async () => {
     if (!missed) leaseVersion = await renewals(() => renewLease(api, node, leaseVersion, signal));
   });
 
-  const checkStatus = chore(life, async () => {
+  const checkStatus = backgroundTask(scope, async () => {
     // A list from a cache may lack a Node that is merely new.
     if (missed && (await find<NodeObject>(api, nodePath(name), signal))?.metadata.uid !== node.metadata.uid) {
       stop();
@@ -101,17 +101,17 @@ export function startNode(
     }
     missed = false;
     if (clock.now() < reportAt && !isStale(machine, node)) return;
-    see(await patchStatus(api, machine, node, clock, signal, false));
+    observe(await patchStatus(api, machine, node, clock, signal, false));
     reportAt = clock.now() + statusReportMs;
   });
 
-  function see(seen: NodeObject | undefined): void {
+  function observe(seen: NodeObject | undefined): void {
     if (signal.aborted || (seen && isOlder(seen, node))) return;
     if (!seen || seen.metadata.uid !== node.metadata.uid) {
       missed = true;
       return checkStatus();
     }
-    node = essenceOf(seen);
+    node = trimNode(seen);
     events.seen(node);
     pods.resync();
   }
@@ -132,7 +132,7 @@ export function startNode(
     pods.close();
   }
 
-  return { name, life, pods, see, stop };
+  return { name, scope, pods, observe, stop };
 }
 
 const STOPPED = new Error('The node has stopped');

@@ -2,7 +2,7 @@ import { silentReporter } from '../support/reporter.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../cluster/api.ts';
 import { leasePath, nodePath } from '../cluster/objects.ts';
-import { withLife } from './chore.ts';
+import { withScope } from './task.ts';
 import { isHollow } from './node-object.ts';
 import type { NodeObject } from './objects.ts';
 import { eachAtMost } from './pool.ts';
@@ -25,11 +25,11 @@ export interface Removal {
 
 const AT_ONCE = 32;
 
-/** Deletes hollow Nodes and their Leases. It gives up when one of them has not gone after `patienceMs`. */
+/** Deletes hollow Nodes and their Leases. It gives up when one of them has not gone after `timeoutMs`. */
 export async function removeNodes(
   nodes: Member[],
   signal: AbortSignal | undefined,
-  patienceMs: number,
+  timeoutMs: number,
   onProgress: (done: number) => void,
 ): Promise<Removal> {
   const removal: Removal = { removed: [], left: nodes.length };
@@ -66,9 +66,9 @@ export async function removeNodes(
   }
 
   try {
-    await withLife(signal, (life) =>
-      eachAtMost(AT_ONCE, nodes, life, async (node) => {
-        await withDeadline(life.signal, patienceMs, (signal) =>
+    await withScope(signal, (scope) =>
+      eachAtMost(AT_ONCE, nodes, scope, async (node) => {
+        await withDeadline(scope.signal, timeoutMs, (signal) =>
           retry({ signal, reporter: silentReporter }, () => remove(node, signal)),
         );
         onProgress(++done);

@@ -1,8 +1,8 @@
-import type { Census, Fleet } from './fleet.ts';
-import { type ApiErrorCount, type Distribution, STAGES, type Stage, type Tally, distributionOf } from './tally.ts';
+import type { NodeCounts, Fleet } from './fleet.ts';
+import { type ApiErrorCount, type Distribution, STAGES, type Stage, type Metrics, distributionOf } from './metrics.ts';
 
 export interface FleetReport {
-  nodes: Census;
+  nodes: NodeCounts;
   /** Milliseconds from the first join until every node had been Ready, and schedulable. Absent until then. */
   timings: { ready?: number; schedulable?: number };
   stages: Partial<Record<Stage, Distribution>>;
@@ -11,16 +11,16 @@ export interface FleetReport {
   process: { peakMemoryMiB: number; cpuMs: number };
 }
 
-export function reportOf({ census, milestones }: Fleet, tally: Tally): FleetReport {
+export function reportOf({ counts, milestones }: Fleet, metrics: Metrics): FleetReport {
   const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
-  const passed = STAGES.filter((stage) => tally.samples[stage].length > 0);
+  const passed = STAGES.filter((stage) => metrics.samples[stage].length > 0);
   return {
-    nodes: { ...census },
+    nodes: { ...counts },
     timings: { ...milestones },
-    stages: Object.fromEntries(passed.map((stage) => [stage, distributionOf(tally.samples[stage])])),
+    stages: Object.fromEntries(passed.map((stage) => [stage, distributionOf(metrics.samples[stage])])),
     api: {
-      requests: tally.requests,
-      errors: [...tally.errors.values()].map((error) => ({ ...error })).sort((a, b) => b.count - a.count),
+      requests: metrics.requests,
+      errors: [...metrics.errors.values()].map((error) => ({ ...error })).sort((a, b) => b.count - a.count),
     },
     process: { peakMemoryMiB: Math.round(maxRSS / 1024), cpuMs: Math.round((userCPUTime + systemCPUTime) / 1000) },
   };

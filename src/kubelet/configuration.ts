@@ -3,7 +3,7 @@ import { CA_CERTIFICATE, MANIFESTS_FOLDER } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { fieldOfFlag } from './fields.ts';
 import { type Flag, parseGates } from './flag.ts';
-import { takes } from './version-table.ts';
+import { supports } from './version-table.ts';
 
 /** kubeadm's defaults. The kubelet's own leave its API open to anyone. */
 const DEFAULT_KUBELET_CONFIG: Fields = {
@@ -50,7 +50,7 @@ export function buildKubeletConfig({ kubeletVersion, inherited, own, patch, flag
 
 function supportedPart(config: Fields, version: string): Fields {
   const supported = (fields: Fields, kind: 'field' | 'gate'): Fields =>
-    Object.fromEntries(Object.entries(fields).filter(([name]) => takes(kind, name, version)));
+    Object.fromEntries(Object.entries(fields).filter(([name]) => supports(kind, name, version)));
   const gates = isFields(config.featureGates) ? { featureGates: supported(config.featureGates, 'gate') } : {};
   return { ...supported(config, 'field'), ...gates };
 }
@@ -70,7 +70,7 @@ const MIRRORED = ['cgroupDriver', 'containerRuntimeEndpoint', 'resolvConf'];
 function agreeWith(config: Fields, { name, value }: Flag, version: string): Fields {
   const path = fieldOfFlag(name);
   const [field = ''] = path ?? [];
-  if (MIRRORED.includes(field)) return takes('field', field, version) ? { ...config, [field]: value } : config;
+  if (MIRRORED.includes(field)) return supports('field', field, version) ? { ...config, [field]: value } : config;
   if (!path || dig(config, ...path) === undefined) return config;
   const removal = field === 'featureGates' ? Object.fromEntries(parseGates(value).map(([gate]) => [gate, null])) : null;
   return mergeFields(config, path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), removal) as Fields);

@@ -2,7 +2,7 @@ import { compareText } from '../support/data.ts';
 import { DEFAULT_RESOLV_CONF } from '../support/paths.ts';
 import { type Flag, parseGates } from './flag.ts';
 import { type Taint, formatTaint } from './taints.ts';
-import { pauseImage, takes } from './version-table.ts';
+import { pauseImage, supports } from './version-table.ts';
 import { minorOf } from './version.ts';
 
 export interface KubeletFlagInputs {
@@ -46,8 +46,8 @@ function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefi
   const { kubeletVersion: version, criSocket } = inputs;
   // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
   const usesPause =
-    takes('flag', 'pod-infra-container-image', version) && (isDockershim(criSocket) || minorOf(version) >= 21);
-  const dualStack = takes('gate', 'IPv6DualStack', version) ? inputs.clusterFeatureGates?.IPv6DualStack : undefined;
+    supports('flag', 'pod-infra-container-image', version) && (isDockershim(criSocket) || minorOf(version) >= 21);
+  const dualStack = supports('gate', 'IPv6DualStack', version) ? inputs.clusterFeatureGates?.IPv6DualStack : undefined;
   return {
     'pod-infra-container-image': usesPause ? pauseImage(version, inputs.imageRepository) : undefined,
     'feature-gates': dualStack === undefined ? undefined : `IPv6DualStack=${dualStack}`,
@@ -59,7 +59,7 @@ function hostFlags(inputs: KubeletFlagInputs): Record<string, string | undefined
   const runtime = isDockershim(criSocket)
     ? { 'network-plugin': 'cni' }
     : {
-        'container-runtime': takes('flag', 'container-runtime', kubeletVersion) ? 'remote' : undefined,
+        'container-runtime': supports('flag', 'container-runtime', kubeletVersion) ? 'remote' : undefined,
         'container-runtime-endpoint': criSocket,
       };
   return {
@@ -81,8 +81,8 @@ const toFlags = (values: Record<string, string | undefined>, origin: string): Fl
   Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value, origin }]));
 
 function supportedPart(flag: Flag, version: string): Flag[] {
-  if (flag.name !== 'feature-gates') return takes('flag', flag.name, version) ? [flag] : [];
-  const gates = parseGates(flag.value).filter(([gate]) => takes('gate', gate, version));
+  if (flag.name !== 'feature-gates') return supports('flag', flag.name, version) ? [flag] : [];
+  const gates = parseGates(flag.value).filter(([gate]) => supports('gate', gate, version));
   return gates.length > 0 ? [{ ...flag, value: formatGates(gates) }] : [];
 }
 

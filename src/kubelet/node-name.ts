@@ -23,6 +23,6 @@ export function normalizeNodeName(given: string, source: string): string {
 function suggestName(name: string): string {
   const host = name.length > MAX_LENGTH ? (name.split('.')[0] ?? '') : name;
   const labels = host.slice(0, MAX_LENGTH).split('.');
-  const mended = labels.map((label) => label.replaceAll(/[^a-z0-9]+/g, '-').replaceAll(/^-|-$/g, ''));
-  return mended.filter(Boolean).join('.') || 'node-1';
+  const sanitized = labels.map((label) => label.replaceAll(/[^a-z0-9]+/g, '-').replaceAll(/^-|-$/g, ''));
+  return sanitized.filter(Boolean).join('.') || 'node-1';
 }

@@ -8,7 +8,7 @@ export interface Taint {
   effect: string;
 }
 
-/** Splits `KEY[=VALUE]:EFFECT`, and leaves judging the parts to `taintProblem`. */
+/** Splits `KEY[=VALUE]:EFFECT`, and leaves validating the parts to `taintProblem`. */
 export function splitTaint(text: string): Taint {
   const colon = text.includes(':') ? text.lastIndexOf(':') : text.length;
   const [key, value] = splitPair(text.slice(0, colon));

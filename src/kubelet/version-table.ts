@@ -1,4 +1,4 @@
-// Which kubelets take which flags, fields and gates. A name that is not here is for the installed kubelet to judge.
+// Which kubelets take which flags, fields and gates. A name that is not here is for the installed kubelet to validate.
 import { minorOf } from './version.ts';
 
 /** Minor versions: the first that has it, and the first that no longer does. */
@@ -75,7 +75,7 @@ export const VERSION_TABLE = {
 export type SettingKind = keyof typeof VERSION_TABLE;
 
 /** How a version is known to lack a name, as in "was removed in 1.27"; undefined when it is not known to. */
-export function lack(kind: SettingKind, name: string, version: string): string | undefined {
+export function unsupportedReason(kind: SettingKind, name: string, version: string): string | undefined {
   const external = name === '' || name === 'external';
   const unlisted = kind === 'cloudProvider' && !external ? { until: 31 } : {};
   const { since = 0, until = Infinity }: Span = VERSION_TABLE[kind].get(name) ?? unlisted;
@@ -83,7 +83,8 @@ export function lack(kind: SettingKind, name: string, version: string): string |
   return minorOf(version) < since ? `was added in 1.${since}` : undefined;
 }
 
-export const takes = (kind: SettingKind, name: string, version: string): boolean => !lack(kind, name, version);
+export const supports = (kind: SettingKind, name: string, version: string): boolean =>
+  !unsupportedReason(kind, name, version);
 
 /** The first minor version whose kubeadm chose each tag. */
 const PAUSE_TAGS: [minor: number, tag: string][] = [

@@ -1,16 +1,17 @@
 import { type Finding, fail, pass, warn } from '../support/findings.ts';
 import { flagValue } from '../kubelet/flag.ts';
-import { judgeFlags } from '../kubelet/judge.ts';
-import type { Subject } from './preflight.ts';
+import { validateFlags } from '../kubelet/validate.ts';
+import type { CheckContext } from './preflight.ts';
 
 const CHECK = 'KubeletCommandLine';
 
 /** The flags that must be as nodeboot renders them, or the node cannot work. */
-const VITAL = ['cgroup-driver', 'container-runtime-endpoint'];
+const REQUIRED = ['cgroup-driver', 'container-runtime-endpoint'];
 
-/** Judges what other drop-ins and environment files add to the kubelet's command line, or take from it. */
-export function checkCommandLine({ flags, ownFlags, kubeletVersion, nodeName, commandOrigin }: Subject): Finding[] {
-  const findings = judgeFlags(flags, kubeletVersion).map((problem) =>
+/** Validates what other drop-ins and environment files add to the kubelet's command line, or take from it. */
+export function checkCommandLine(context: CheckContext): Finding[] {
+  const { flags, ownFlags, kubeletVersion, nodeName, commandOrigin } = context;
+  const findings = validateFlags(flags, kubeletVersion).map((problem) =>
     fail(CHECK, problem, 'Take that flag out of that file.'),
   );
 
@@ -32,10 +33,10 @@ export function checkCommandLine({ flags, ownFlags, kubeletVersion, nodeName, co
     const message = `${last.origin} sets --${name}=${last.value}, which overrides nodeboot's ${own}`;
     const hint = `Take it out of that file${name === 'hostname-override' ? `, or pass --node-name ${last.value}` : ''}.`;
     findings.push(
-      [...VITAL, 'hostname-override'].includes(name) ? fail(CHECK, message, hint) : warn(CHECK, message, hint),
+      [...REQUIRED, 'hostname-override'].includes(name) ? fail(CHECK, message, hint) : warn(CHECK, message, hint),
     );
   }
-  return findings.length > 0 ? findings : [pass(CHECK, `No other file spoils the kubelet's ${flags.length} flags`)];
+  return findings.length > 0 ? findings : [pass(CHECK, `No other file breaks the kubelet's ${flags.length} flags`)];
 }
 
 function same(name: string, a: string, b: string): boolean {

@@ -2,7 +2,7 @@ import { sameAddress } from '../support/address.ts';
 import { type Finding, fail, pass, warn } from '../support/findings.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from './network.ts';
-import type { Subject } from './preflight.ts';
+import type { CheckContext } from './preflight.ts';
 
 /** What a control plane that is about to start needs of its host. */
 export interface ControlPlaneNeeds {
@@ -20,21 +20,21 @@ export interface ControlPlaneNeeds {
 const MIN_CPUS = 2;
 const MIN_MEMORY_MIB = 1700;
 
-export async function checkControlPlaneHost(subject: Subject, needs: ControlPlaneNeeds): Promise<Finding[]> {
+export async function checkControlPlaneHost(context: CheckContext, needs: ControlPlaneNeeds): Promise<Finding[]> {
   const findings = await Promise.all([
-    checkSize(subject),
-    checkDataDir(subject, needs.newDataDir),
-    ...needs.ports.map((port) => checkPort(subject.host, port)),
-    ...needs.etcdFiles.map((path) => checkEtcdFile(subject, path)),
+    checkSize(context),
+    checkDataDir(context, needs.newDataDir),
+    ...needs.ports.map((port) => checkPort(context.host, port)),
+    ...needs.etcdFiles.map((path) => checkEtcdFile(context, path)),
   ]);
   return [
     ...findings.flat(),
-    ...(needs.address ? [checkAddress(subject, needs.address)] : []),
-    ...checkSkew(subject, needs.version),
+    ...(needs.address ? [checkAddress(context, needs.address)] : []),
+    ...checkSkew(context, needs.version),
   ];
 }
 
-async function checkSize({ host: { system } }: Subject): Promise<Finding[]> {
+async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]> {
   const cpus = system.cpuCount();
   const memory = Math.floor((await system.memory()).totalBytes / 2 ** 20);
   const hint = 'Use a larger machine.';
@@ -48,7 +48,7 @@ async function checkSize({ host: { system } }: Subject): Promise<Finding[]> {
   ];
 }
 
-async function checkDataDir({ host }: Subject, folder: string | undefined): Promise<Finding[]> {
+async function checkDataDir({ host }: CheckContext, folder: string | undefined): Promise<Finding[]> {
   if (!folder) return [];
   const check = `DirAvailable-${folder.replaceAll('/', '-')}`;
   if (!(await host.target.stat(`${folder}/member`))) return [pass(check, `${folder} holds no etcd data`)];
@@ -61,24 +61,24 @@ async function checkDataDir({ host }: Subject, folder: string | undefined): Prom
   ];
 }
 
-async function checkEtcdFile({ host }: Subject, path: string): Promise<Finding> {
+async function checkEtcdFile({ host }: CheckContext, path: string): Promise<Finding> {
   const check = 'ExternalEtcdClientCertificates';
   return (await host.files.stat(path))
     ? pass(check, path)
-    : fail(check, `${path} does not exist`, 'Copy it from etcd, or mend etcd.external.');
+    : fail(check, `${path} does not exist`, 'Copy it from etcd, or fix etcd.external.');
 }
 
-function checkAddress({ host }: Subject, address: string): Finding {
+function checkAddress({ host }: CheckContext, address: string): Finding {
   const check = 'AdvertiseAddress';
   if (host.system.addresses().some((own) => sameAddress(own.address, address))) return pass(check, address);
   return fail(
     check,
     `${address} is not an address of this host, so etcd cannot listen on it`,
-    'Mend --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.',
+    'Fix --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.',
   );
 }
 
-function checkSkew({ kubeletVersion }: Subject, version: string): Finding[] {
+function checkSkew({ kubeletVersion }: CheckContext, version: string): Finding[] {
   const behind = minorOf(version) - minorOf(kubeletVersion);
   const message = `Kubelet ${kubeletVersion} is not supported with a ${version} control plane`;
   const hint = 'A kubelet may be up to three minor versions older, and never newer.';

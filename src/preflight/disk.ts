@@ -1,10 +1,10 @@
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { KUBELET_FOLDER, KUBERNETES_FOLDER, STATE_FOLDER } from '../support/paths.ts';
-import type { Subject } from './preflight.ts';
+import type { CheckContext } from './preflight.ts';
 
 const CHECK = 'Disk';
 
-export async function checkDisk({ host }: Subject): Promise<Finding[]> {
+export async function checkDisk({ host }: CheckContext): Promise<Finding[]> {
   const folders = [KUBELET_FOLDER, KUBERNETES_FOLDER, STATE_FOLDER];
   const states = await Promise.all(folders.map((folder) => host.files.diskState(folder)));
   const findings = folders.flatMap((folder, index) => {

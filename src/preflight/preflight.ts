@@ -5,8 +5,8 @@ import { type Finding, unknown } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import type { Flag } from '../kubelet/flag.ts';
 
-/** The kubelet that is about to be started, for checks to judge the host against. */
-export interface Subject {
+/** The kubelet that is about to be started, for checks to validate the host against. */
+export interface CheckContext {
   host: Host;
   nodeName: string;
   kubeletPath: string;
@@ -23,13 +23,13 @@ export interface Subject {
   service: { pid: number | undefined; masked: boolean } | undefined;
 }
 
-export type Check<S = Subject> = (subject: S) => Finding[] | Promise<Finding[]>;
+export type Check<S = CheckContext> = (context: S) => Finding[] | Promise<Finding[]>;
 
 /** Runs the checks at once. One that cannot do its work says so, and does not hide the others. */
-export async function runChecks<S>(checks: Check<S>[], subject: S): Promise<Finding[]> {
+export async function runChecks<S>(checks: Check<S>[], context: S): Promise<Finding[]> {
   const run = async (check: Check<S>): Promise<Finding[]> => {
     try {
-      return await check(subject);
+      return await check(context);
     } catch (error) {
       if (!(error instanceof NodebootError)) throw error;
       return [unknown('Preflight', `A check could not be made. ${messageOf(error)}`)];

@@ -1,8 +1,8 @@
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { minorOf } from '../kubelet/version.ts';
-import type { Subject } from './preflight.ts';
+import type { CheckContext } from './preflight.ts';
 
-export async function checkPrograms({ host, kubeletVersion }: Subject): Promise<Finding[]> {
+export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
   const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];
   return Promise.all(
     programs.map(async (program) => {
@@ -15,7 +15,7 @@ export async function checkPrograms({ host, kubeletVersion }: Subject): Promise<
   );
 }
 
-export async function checkService({ host, service, kubeletPath }: Subject): Promise<Finding[]> {
+export async function checkService({ host, service, kubeletPath }: CheckContext): Promise<Finding[]> {
   const check = 'Service-Kubelet';
   if (service?.masked) return [fail(check, 'kubelet.service is masked', "Run 'systemctl unmask kubelet'.")];
   if (await host.files.stat(kubeletPath)) return [pass(check, `The service will run ${kubeletPath}`)];

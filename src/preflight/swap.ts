@@ -1,11 +1,11 @@
 import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
 import { effectiveSwitch } from '../kubelet/configuration.ts';
-import type { Subject } from './preflight.ts';
+import type { CheckContext } from './preflight.ts';
 
 const CHECK = 'Swap';
 const ALLOW = 'or allow swap with failSwapOn: false in a KubeletConfiguration.';
 
-export async function checkSwap({ host, flags, config, configIsFinal }: Subject): Promise<Finding[]> {
+export async function checkSwap({ host, flags, config, configIsFinal }: CheckContext): Promise<Finding[]> {
   const failSwapOn = effectiveSwitch('fail-swap-on', flags, config);
   if (failSwapOn === false) return [pass(CHECK, 'The kubelet is set to allow swap')];
 

@@ -2,12 +2,12 @@ import type { Files } from '../host/files.ts';
 import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
 import { effectiveSwitch } from '../kubelet/configuration.ts';
 import { minorOf } from '../kubelet/version.ts';
-import type { Subject } from './preflight.ts';
+import type { CheckContext } from './preflight.ts';
 
 const CHECK = 'SystemVerification';
 
-export async function checkSystemVerification(subject: Subject): Promise<Finding[]> {
-  const { host, kubeletVersion, flags, config, configIsFinal } = subject;
+export async function checkSystemVerification(context: CheckContext): Promise<Finding[]> {
+  const { host, kubeletVersion, flags, config, configIsFinal } = context;
   const { version, controllers } = await readCgroups(host.files);
   if (controllers.length === 0) return [unknown(CHECK, 'No cgroup controller is visible')];
   const findings: Finding[] = [];

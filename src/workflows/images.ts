@@ -4,7 +4,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { withDefaults } from '../control-plane/cluster.ts';
 import { imagesOf } from '../control-plane/images.ts';
 import { detectKubelet } from '../detect/kubelet.ts';
-import { askRuntime } from '../detect/runtime.ts';
+import { detectRunningRuntime } from '../detect/runtime.ts';
 import { type Cri, CriError } from '../host/cri/cri.ts';
 import { enforce } from '../preflight/preflight.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -30,7 +30,7 @@ export const noVersion = (): NodebootError =>
 export function pullClusterImages(config: Config, context: Context): Promise<Result & { images: string[] }> {
   return runWorkflow(context, runSpecOf(config).timeoutMs, async (run) => {
     const { images } = await listImages(config, run);
-    const { facts, findings } = await askRuntime(run.host, nodeSpecOf(config).given);
+    const { facts, findings } = await detectRunningRuntime(run.host, nodeSpecOf(config).given);
     enforce(
       findings.filter(({ check }) => check === 'CRI'),
       run.reporter,

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import test from 'ava';
 import { execa } from 'execa';
 import { endText, joinText } from '../../src/cli/hollow-report.ts';
-import { distributionOf } from '../../src/hollow/tally.ts';
+import { distributionOf } from '../../src/hollow/metrics.ts';
 
 const BUNDLE = fileURLToPath(new URL('../../dist/nodeboot.cjs', import.meta.url));
 const PIN = `--discovery-token-ca-cert-hash sha256:${'0'.repeat(64)}`;

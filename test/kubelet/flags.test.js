@@ -2,7 +2,7 @@ import test from 'ava';
 import { buildKubeletConfig } from '../../src/kubelet/configuration.ts';
 import { toFlagMap } from '../../src/kubelet/flag.ts';
 import { buildKubeletFlags } from '../../src/kubelet/flags.ts';
-import { judgeFlags } from '../../src/kubelet/judge.ts';
+import { validateFlags } from '../../src/kubelet/validate.ts';
 import { findErrorLine } from '../../src/kubelet/log.ts';
 
 const flags = (...texts) =>
@@ -20,7 +20,7 @@ test('no version gets a flag that the table says it lacks', (t) => {
       inherited,
       clusterFeatureGates: { IPv6DualStack: true },
     });
-    t.deepEqual(judgeFlags(built, kubeletVersion), []);
+    t.deepEqual(validateFlags(built, kubeletVersion), []);
     t.is('container-runtime' in toFlagMap(built), minor < 27);
     t.is('pod-infra-container-image' in toFlagMap(built), minor >= 21 && minor < 35);
   }
@@ -51,8 +51,8 @@ for (const [flag, last, first] of [
   ['cloud-provider=gce', '1.28.0', '1.29.0'],
 ]) {
   test(`--${flag} is refused from ${first}`, (t) => {
-    t.deepEqual(judgeFlags(flags(flag), last), []);
-    t.regex(judgeFlags(flags(flag), first)[0], new RegExp(`\\(from here\\).* ${first.slice(0, 4)}`));
+    t.deepEqual(validateFlags(flags(flag), last), []);
+    t.regex(validateFlags(flags(flag), first)[0], new RegExp(`\\(from here\\).* ${first.slice(0, 4)}`));
   });
 }
 

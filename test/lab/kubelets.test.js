@@ -3,8 +3,8 @@ import { copyFile, mkdir } from 'node:fs/promises';
 import test from 'ava';
 import fc from 'fast-check';
 import { KUBELET_FIELDS, fieldOfFlag } from '../../src/kubelet/fields.ts';
-import { VERSION_TABLE, takes } from '../../src/kubelet/version-table.ts';
-import { STOP_EARLY } from '../../src/preflight/kubelet-trial.ts';
+import { VERSION_TABLE, supports } from '../../src/kubelet/version-table.ts';
+import { STOP_EARLY } from '../../src/preflight/kubelet-validation.ts';
 import { shellCommand } from '../../src/support/shell.ts';
 import { AWKWARD_VALUES, anyValue } from '../helpers/awkward-values.js';
 import { KUBELET_YAML } from '../helpers/fake-host.js';
@@ -45,7 +45,7 @@ for (const version of ['1.17.5', '1.23.6', '1.24.3', '1.29.4', '1.31.4', '1.34.3
       /does not know the field somethingOfTheFuture \(from \/root\/own.yaml:3\)/,
     );
 
-    const lacking = (kind) => [...VERSION_TABLE[kind].keys()].filter((name) => !takes(kind, name, version));
+    const lacking = (kind) => [...VERSION_TABLE[kind].keys()].filter((name) => !supports(kind, name, version));
     const answers = async (names, argument) =>
       (
         await inPath(

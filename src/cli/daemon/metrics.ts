@@ -1,15 +1,15 @@
 import type { Server } from 'node:http';
-import { type Standing, problemsOf } from './supervisor.ts';
+import { type DaemonState, problemsOf } from './supervisor.ts';
 
 /** Serves /healthz and /metrics on loopback. `onError` hears of a port that cannot be opened. */
-export async function serveMetrics(port: number, standing: Standing, onError: (error: Error) => void): Promise<Server> {
+export async function serveMetrics(port: number, state: DaemonState, onError: (error: Error) => void): Promise<Server> {
   const { createServer } = await import('node:http');
   const server = createServer(({ url = '' }, response) => {
     const reply = (status: number, text: string): void =>
       void response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(text);
     const [path] = url.split('?');
-    const problems = problemsOf(standing);
-    if (path === '/metrics') reply(200, renderMetrics(standing));
+    const problems = problemsOf(state);
+    if (path === '/metrics') reply(200, renderMetrics(state));
     else if (path !== '/healthz') reply(404, 'Try /healthz or /metrics\n');
     else reply(problems.length > 0 ? 503 : 200, `${problems.join('\n') || 'ok'}\n`);
   });
@@ -22,12 +22,12 @@ type Sample = [value: number | boolean, labels?: Record<string, string>];
 const PHASES = ['waiting', 'joining', 'member', 'held'];
 
 /** Prometheus' text format. */
-function renderMetrics(standing: Standing): string {
-  const { passes, last } = standing;
+function renderMetrics(state: DaemonState): string {
+  const { passes, last } = state;
   const { phase, drift = [], certificates = [] } = last?.daemon ?? {};
   const metrics: [name: string, help: string, samples: Sample[]][] = [
-    ['healthy', 'Whether the last pass succeeded and left no problem.', [[problemsOf(standing).length === 0]]],
-    ['phase', 'Where this host stands.', PHASES.map((name) => [name === phase, { phase: name }])],
+    ['healthy', 'Whether the last pass succeeded and left no problem.', [[problemsOf(state).length === 0]]],
+    ['phase', 'The phase that this host is in.', PHASES.map((name) => [name === phase, { phase: name }])],
     ['passes_total', 'Passes by result.', Object.entries(passes).map(([result, count]) => [count, { result }])],
     ['last_pass_success', 'Whether the last pass succeeded.', [[last?.ok ?? false]]],
     ['last_pass_error', 'The error code of the last pass.', last?.error ? [[1, { code: last.error.code }]] : []],

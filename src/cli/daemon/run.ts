@@ -9,13 +9,13 @@ import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { serveMetrics } from './metrics.ts';
-import { type Outcome, type Standing, type Surroundings, problemsOf, supervise } from './supervisor.ts';
+import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
 // A pass has deadlines of its own. This is for one that hangs in the kernel or in a bug.
 const PASS_LIMIT_MS = 3_600_000;
 
-/** The daemon in its real surroundings. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
-export async function runDaemon(verbose: boolean): Promise<Standing> {
+/** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
+export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   if (process.geteuid?.() !== 0)
     throw new NodebootError(
       'PREFLIGHT_FAILED',
@@ -23,7 +23,7 @@ export async function runDaemon(verbose: boolean): Promise<Standing> {
       "Start it with 'systemctl start nodeboot'.",
     );
   const { env } = process;
-  const { pause, stopping } = listenToOperator();
+  const { pause, stopping } = listenForSignals();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
   notifySystemd(env, 'READY=1');
   const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
@@ -33,17 +33,17 @@ export async function runDaemon(verbose: boolean): Promise<Standing> {
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const world = {
+  const deps = {
     runPass: () => runPass(command, stopping).finally(() => collectGarbage()),
     signatureOf,
     pause,
     now: () => performance.now(),
     publish: createPublisher(),
   };
-  return supervise(world, [DEFAULT_CONFIG, CONFIG_FOLDER]);
+  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
 }
 
-function listenToOperator(): Pick<Surroundings, 'pause'> & { stopping: AbortSignal } {
+function listenForSignals(): Pick<Dependencies, 'pause'> & { stopping: AbortSignal } {
   const controller = new AbortController();
   let reloading = false;
   let wake = (): void => {};
@@ -66,7 +66,7 @@ function listenToOperator(): Pick<Surroundings, 'pause'> & { stopping: AbortSign
 }
 
 /** The pass writes its progress to the daemon's own stderr. */
-function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<Outcome> {
+function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<PassResult> {
   const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
   const child = spawn(program, args, {
     env,
@@ -85,7 +85,7 @@ function runPass([program = '', ...args]: string[], stopping: AbortSignal): Prom
       stopping.removeEventListener('abort', interrupt);
       const result = parseJson(output);
       if (typeof dig(result, 'ok') === 'boolean') {
-        const { ok, changed, nodeName, error, daemon } = result as Outcome;
+        const { ok, changed, nodeName, error, daemon } = result as PassResult;
         return resolve({ ok, changed, nodeName, error, daemon });
       }
       const message = `A pass ended without a result: ${failure ?? signal ?? `exit code ${code}`}`;
@@ -95,22 +95,19 @@ function runPass([program = '', ...args]: string[], stopping: AbortSignal): Prom
 }
 
 /** Says what is new to the log and to systemd, and keeps the metrics port as the config has it. */
-function createPublisher(): Surroundings['publish'] {
-  let said = '';
+function createPublisher(): Dependencies['publish'] {
+  let lastSummary = '';
   let port = 0;
   let server: Promise<Server> | undefined;
-  return (standing) => {
-    const summary = (problemsOf(standing).join('; ') || `${standing.last?.nodeName} is as configured`).replaceAll(
-      '\n',
-      '; ',
-    );
-    if (summary !== said) {
+  return (state) => {
+    const summary = (problemsOf(state).join('; ') || `${state.last?.nodeName} is as configured`).replaceAll('\n', '; ');
+    if (summary !== lastSummary) {
       process.stderr.write(`${summary}\n`);
       notifySystemd(process.env, `STATUS=${summary.slice(0, 500)}`);
     }
-    said = summary;
+    lastSummary = summary;
 
-    const wanted = standing.last?.daemon?.metricsPort ?? 0;
+    const wanted = state.last?.daemon?.metricsPort ?? 0;
     if (wanted === port) return;
     void server?.then((open) => open.close().closeAllConnections());
     port = wanted;
@@ -118,6 +115,6 @@ function createPublisher(): Surroundings['publish'] {
       process.stderr.write(`warning: No metrics until the next pass: ${message}\n`);
       port = 0;
     };
-    server = wanted ? serveMetrics(wanted, standing, failed) : undefined;
+    server = wanted ? serveMetrics(wanted, state, failed) : undefined;
   };
 }

@@ -3,7 +3,7 @@ import { LOCK_FOLDER } from '../../support/paths.ts';
 import type { PassReport } from '../../workflows/daemon/report.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
-export interface Outcome {
+export interface PassResult {
   ok: boolean;
   changed?: boolean;
   nodeName?: string;
@@ -11,20 +11,20 @@ export interface Outcome {
   daemon?: PassReport;
 }
 
-export interface Standing {
+export interface DaemonState {
   passes: { ok: number; failed: number };
-  last?: Outcome & { endedAt: number; durationMs: number };
+  last?: PassResult & { endedAt: number; durationMs: number };
 }
 
-export interface Surroundings {
-  runPass(): Promise<Outcome>;
+export interface Dependencies {
+  runPass(): Promise<PassResult>;
   /** Text that differs whenever the file, or a file in the folder, does. */
   signatureOf(path: string): string;
   /** Resolves after `ms`, or sooner with what the operator asks for. */
   pause(ms: number): Promise<'pass' | 'stop' | undefined>;
   /** Milliseconds on a clock that never steps. */
   now(): number;
-  publish(standing: Standing): void;
+  publish(state: DaemonState): void;
 }
 
 // A member has many more files to look at than a host that waits for its config, and less reason to hurry.
@@ -35,17 +35,17 @@ const LOCK_ROUNDS = 10;
 const LONGEST_BACKOFF_MS = 120_000;
 
 /** Runs one pass after another until it is told to stop. `watch` holds the files to follow until a pass names them. */
-export async function supervise(world: Surroundings, watch: string[]): Promise<Standing> {
-  const standing: Standing = { passes: { ok: 0, failed: 0 } };
+export async function supervise(deps: Dependencies, watch: string[]): Promise<DaemonState> {
+  const state: DaemonState = { passes: { ok: 0, failed: 0 } };
   for (let tries = 0; ;) {
     // Taken before the pass, so that a change during it is not missed.
-    const before = signatures(world, watch);
-    const started = world.now();
-    const outcome = await world.runPass();
-    standing.passes[outcome.ok ? 'ok' : 'failed']++;
-    const daemon = outcome.daemon ?? standing.last?.daemon;
-    standing.last = { ...outcome, daemon, endedAt: Date.now(), durationMs: world.now() - started };
-    world.publish(standing);
+    const before = signatures(deps, watch);
+    const started = deps.now();
+    const outcome = await deps.runPass();
+    state.passes[outcome.ok ? 'ok' : 'failed']++;
+    const daemon = outcome.daemon ?? state.last?.daemon;
+    state.last = { ...outcome, daemon, endedAt: Date.now(), durationMs: deps.now() - started };
+    deps.publish(state);
 
     watch = daemon?.watch ?? watch;
     const next = outcome.daemon?.next ?? 'soon';
@@ -56,49 +56,49 @@ export async function supervise(world: Surroundings, watch: string[]): Promise<S
       interval: intervalMs,
       change: Infinity,
     };
-    const seen = new Map(watch.map((path) => [path, before.get(path) ?? world.signatureOf(path)]));
+    const seen = new Map(watch.map((path) => [path, before.get(path) ?? deps.signatureOf(path)]));
     // A fleet that booted together must not call on its API server together.
-    const cause = await awaitCause(
-      world,
+    const trigger = await waitForTrigger(
+      deps,
       seen,
       POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'],
       delayMs[next] * (0.75 + Math.random() / 2),
     );
-    if (cause === 'stop') return standing;
-    if (cause === 'pass') tries = 0;
+    if (trigger === 'stop') return state;
+    if (trigger === 'pass') tries = 0;
   }
 }
 
-const signatures = (world: Surroundings, paths: Iterable<string>): Map<string, string> =>
-  new Map(Array.from(paths, (path) => [path, world.signatureOf(path)]));
+const signatures = (deps: Dependencies, paths: Iterable<string>): Map<string, string> =>
+  new Map(Array.from(paths, (path) => [path, deps.signatureOf(path)]));
 
 // Polling sees a file whose folder does not exist yet, and the target of a link, which inotify would not.
-async function awaitCause(
-  world: Surroundings,
+async function waitForTrigger(
+  deps: Dependencies,
   seen: Map<string, string>,
   pollMs: number,
   ms: number,
 ): Promise<'pass' | 'stop' | 'due'> {
-  const due = world.now() + ms;
+  const due = deps.now() + ms;
   let changed = false;
   for (let rounds = 0; ;) {
-    const asked = await world.pause(changed ? SETTLE_MS : Math.max(0, Math.min(pollMs, due - world.now())));
+    const asked = await deps.pause(changed ? SETTLE_MS : Math.max(0, Math.min(pollMs, due - deps.now())));
     if (asked) return asked;
     let moving = false;
     for (const [path, signature] of seen) {
-      const current = world.signatureOf(path);
+      const current = deps.signatureOf(path);
       moving ||= current !== signature;
       seen.set(path, current);
     }
     // A file that is still being written is left to settle. A pass beside another run would only take its CPU.
-    if (changed && !moving && (!world.signatureOf(LOCK_FOLDER) || ++rounds > LOCK_ROUNDS)) return 'pass';
+    if (changed && !moving && (!deps.signatureOf(LOCK_FOLDER) || ++rounds > LOCK_ROUNDS)) return 'pass';
     changed ||= moving;
-    if (world.now() >= due) return 'due';
+    if (deps.now() >= due) return 'due';
   }
 }
 
 /** What keeps the node from being as it should; nothing on a healthy one. */
-export function problemsOf({ last }: Standing): string[] {
+export function problemsOf({ last }: DaemonState): string[] {
   if (!last) return ['The first pass is under way'];
   return last.error ? [`${last.error.code}: ${last.error.message}`] : (last.daemon?.problems ?? []);
 }

@@ -1,6 +1,6 @@
 import { type Api, hasStatus } from '../../cluster/api.ts';
 import { type Follower, isOlder, slim } from '../../cluster/follow.ts';
-import { type Life, chore } from '../chore.ts';
+import { type Scope, backgroundTask } from '../task.ts';
 import { type NodeObject, type Pod, podPath, podsPath } from '../objects.ts';
 import { type PodHost, createPodManager } from './manager.ts';
 import { type Published, deletePod, publishStatus } from './publisher.ts';
@@ -18,7 +18,7 @@ const MIRROR = 'kubernetes.io/config.mirror';
 const mirrored = (pod: Pod): string | undefined => pod.metadata.annotations?.[MIRROR];
 
 /** Joins a node's pods to the API server: specs come in, and statuses, deletions and mirror pods go out. */
-export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: Life): PodAgent {
+export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, scope: Scope): PodAgent {
   const mirrors = new Map<string, Pod>();
   const reporters = new WeakMap<Worker, () => void>();
   let staticPods: Pod[] = [];
@@ -30,7 +30,7 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
     changed(worker) {
       if (!reporters.has(worker)) reporters.set(worker, reporterFor(worker));
       reporters.get(worker)?.();
-      if (worker.isStatic) tendStaticPods();
+      if (worker.isStatic) syncStaticPods();
     },
   });
   const staticWorkers = (): Worker[] => [...manager.workers.values()].filter(({ isStatic }) => isStatic);
@@ -40,12 +40,12 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
   function reporterFor(worker: Worker): () => void {
     let last: Published | undefined;
     let deleted = false;
-    return chore(life, async () => {
+    return backgroundTask(scope, async () => {
       const target = worker.isStatic ? mirrorOf(worker.pod) : worker.pod;
       if (!target || worker.removed) return;
       const { status, finished } = worker;
       try {
-        const written = status && (await publishStatus(api, target, status, last, life.signal));
+        const written = status && (await publishStatus(api, target, status, last, scope.signal));
         last = written?.published ?? last;
         if (written && (worker.isStatic ? mirrors.has(target.metadata.uid) : !worker.removed)) update(written.pod);
       } catch (error) {
@@ -53,7 +53,7 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
         return remove(target);
       }
       if (!finished || !target.metadata.deletionTimestamp || deleted) return;
-      await deletePod(api, target, life.signal);
+      await deletePod(api, target, scope.signal);
       deleted = true;
     });
   }
@@ -72,18 +72,18 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
     );
   }
 
-  const tendStaticPods = chore(life, async () => {
+  const syncStaticPods = backgroundTask(scope, async () => {
     if (!listed) return;
     startStaticPods();
     for (const mirror of [...mirrors.values()]) {
       if (manager.workers.has(mirrored(mirror) ?? '') && !mirror.metadata.deletionTimestamp) continue;
-      await deletePod(api, mirror, life.signal);
+      await deletePod(api, mirror, scope.signal);
       mirrors.delete(mirror.metadata.uid);
     }
     for (const { pod, removed } of staticWorkers()) {
       if (removed || mirrorOf(pod)) continue;
       const body = mirrorFor(pod, host.node());
-      update(slim(await api.call<Pod>('POST', podsPath(pod), { body, signal: life.signal })));
+      update(slim(await api.call<Pod>('POST', podsPath(pod), { body, signal: scope.signal })));
     }
   });
 
@@ -95,11 +95,11 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
     mirrors.set(uid, pod);
     const worker = manager.workers.get(original);
     if (worker) reporters.get(worker)?.();
-    tendStaticPods();
+    syncStaticPods();
   }
 
   function remove({ metadata: { uid } }: Pod): void {
-    if (mirrors.delete(uid)) tendStaticPods();
+    if (mirrors.delete(uid)) syncStaticPods();
     else manager.remove(uid);
   }
 
@@ -118,7 +118,7 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, life: L
     },
     setStaticPods(pods) {
       staticPods = pods;
-      tendStaticPods();
+      syncStaticPods();
     },
     resync: () => manager.resync(),
     close: () => manager.close(),

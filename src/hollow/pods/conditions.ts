@@ -50,13 +50,13 @@ export function conditionsOf(
   ];
 }
 
-function whyUnready({ pod: { spec }, verdict }: Worker, status: PodStatus): Explanation | undefined {
+function whyUnready({ pod: { spec }, finalStatus }: Worker, status: PodStatus): Explanation | undefined {
   if (status.phase === 'Succeeded') return { reason: 'PodCompleted' };
   // A pod that was deleted between two init containers is Failed too, but a kubelet does not say so here.
   const hasFailure = allContainers(spec).some(
     ({ name }) => findContainerStatus(status, name)?.state.terminated?.exitCode,
   );
-  if (status.phase === 'Failed' && (verdict || hasFailure)) return { reason: 'PodFailed' };
+  if (status.phase === 'Failed' && (finalStatus || hasFailure)) return { reason: 'PodFailed' };
   const serving = [...(spec.initContainers ?? []).filter((each) => isSidecar(spec, each)), ...spec.containers];
   const unready = serving.filter(({ name }) => !findContainerStatus(status, name)?.ready);
   return listing('ContainersNotReady', 'unready', unready);

@@ -14,12 +14,12 @@ export function advance(worker: Worker, runtime: Runtime, networkReady: boolean,
   const { metadata, spec } = worker.pod;
   const sandbox = runtime.inspect(metadata.uid);
   const deadline = worker.startTime + (spec.activeDeadlineSeconds ?? Infinity) * 1000;
-  const done = sandbox !== undefined && hasRunItsCourse(worker, sandbox);
+  const done = sandbox !== undefined && hasCompleted(worker, sandbox);
   if (now >= deadline && !done && worker.killAt === undefined) {
     const message = 'Pod was active on the node longer than the specified deadline';
-    worker.verdict ??= { phase: 'Failed', reason: 'DeadlineExceeded', message };
+    worker.finalStatus ??= { phase: 'Failed', reason: 'DeadlineExceeded', message };
   }
-  if (done || worker.verdict || worker.removed || metadata.deletionTimestamp) return stop(worker, runtime, now);
+  if (done || worker.finalStatus || worker.removed || metadata.deletionTimestamp) return stop(worker, runtime, now);
 
   if (sandbox?.state === 'ready') return Math.min(deadline, runContainers(worker, runtime, sandbox, now));
   if (sandbox || !(networkReady || spec.hostNetwork) || runtime.startSandbox(worker.pod)) return deadline;
@@ -35,7 +35,7 @@ export function unfinishedInit(spec: PodSpec, sandbox: Sandbox | undefined): Con
   });
 }
 
-function hasRunItsCourse(worker: Worker, { runs }: Sandbox): boolean {
+function hasCompleted(worker: Worker, { runs }: Sandbox): boolean {
   const { initContainers = [], containers } = worker.pod.spec;
   const exitOf = (container: Container): number | undefined => {
     const code = runs.get(container.name)?.exit?.code;

@@ -38,7 +38,7 @@ const FALLBACK_POD_CIDRS = ['198.51.100.0/24'];
 export function createPodManager(host: PodHost): PodManager {
   const { clock } = host;
   const workers = new Map<string, Worker>();
-  const alarms = new Map<string, () => void>();
+  const timers = new Map<string, () => void>();
   const runtime = host.createRuntime({
     changed: (uid) => sync(workers.get(uid)),
     podCidrs: () => host.node().spec?.podCIDRs ?? FALLBACK_POD_CIDRS,
@@ -76,7 +76,7 @@ export function createPodManager(host: PodHost): PodManager {
     worker.pod = pod;
     const { phase, reason, message } = pod.status ?? {};
     // A terminal phase is final, whoever wrote it.
-    if (isTerminal(phase)) worker.verdict ??= { phase, reason, message };
+    if (isTerminal(phase)) worker.finalStatus ??= { phase, reason, message };
     sync(worker);
   }
 
@@ -88,8 +88,8 @@ export function createPodManager(host: PodHost): PodManager {
       const now = clock.now();
       const resized = resize(worker);
       const wakeAt = advance(worker, runtime, host.networkReady(), now);
-      alarms.get(uid)?.();
-      alarms.set(
+      timers.get(uid)?.();
+      timers.set(
         uid,
         clock.after(wakeAt - now, () => sync(worker)),
       );
@@ -110,8 +110,8 @@ export function createPodManager(host: PodHost): PodManager {
   }
 
   function forget({ pod: { metadata } }: Worker): void {
-    alarms.get(metadata.uid)?.();
-    alarms.delete(metadata.uid);
+    timers.get(metadata.uid)?.();
+    timers.delete(metadata.uid);
     runtime.remove(metadata.uid);
     workers.delete(metadata.uid);
   }

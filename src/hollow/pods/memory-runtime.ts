@@ -19,14 +19,14 @@ interface Process extends Run {
   cancelResize?: () => void;
 }
 
-interface Box extends Sandbox {
+interface MemorySandbox extends Sandbox {
   runs: Map<string, Process>;
   cancelStart?: () => void;
 }
 
 /** A runtime in which a container is a timer that follows the pod's annotations. */
 export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
-  const boxes = new Map<string, Box>();
+  const sandboxes = new Map<string, MemorySandbox>();
   const turns = new Map<string, number>();
 
   function endAt(uid: string, run: Process, at: number, code: number, reason?: string): void {
@@ -46,7 +46,7 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
   }
 
   function freeAddress(cidr: string): string | undefined {
-    const used = new Set([...boxes.values()].flatMap((box) => (box.state === 'stopped' ? [] : box.addresses)));
+    const used = new Set([...sandboxes.values()].flatMap((each) => (each.state === 'stopped' ? [] : each.addresses)));
     // In turn, as the host-local plugin hands them out, so that an address is not reused at once.
     for (let tries = 0; tries <= used.size; tries++) {
       const turn = turns.get(cidr) ?? 0;
@@ -59,48 +59,48 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
   }
 
   function stopSandbox(uid: string): void {
-    const box = boxes.get(uid);
-    if (!box) return;
-    box.state = 'stopped';
-    box.cancelStart?.();
-    for (const run of box.runs.values()) {
+    const sandbox = sandboxes.get(uid);
+    if (!sandbox) return;
+    sandbox.state = 'stopped';
+    sandbox.cancelStart?.();
+    for (const run of sandbox.runs.values()) {
       run.cancelEnd?.();
       run.cancelResize?.();
     }
   }
 
   return {
-    inspect: (uid) => boxes.get(uid),
+    inspect: (uid) => sandboxes.get(uid),
 
     startSandbox({ metadata: { uid }, spec }) {
       const addresses = spec.hostNetwork ? [] : host.podCidrs().map(freeAddress);
       if (!addresses.every((address) => address !== undefined)) return false;
-      const box: Box = { state: 'starting', addresses, runs: new Map() };
-      box.cancelStart = clock.after(SANDBOX_MS, () => {
-        box.state = 'ready';
+      const sandbox: MemorySandbox = { state: 'starting', addresses, runs: new Map() };
+      sandbox.cancelStart = clock.after(SANDBOX_MS, () => {
+        sandbox.state = 'ready';
         host.changed(uid);
       });
-      boxes.set(uid, box);
+      sandboxes.set(uid, sandbox);
       return true;
     },
 
     restore(pod) {
       if (!pod.status?.podIP) return;
       const addresses = pod.spec.hostNetwork ? [] : (pod.status.podIPs ?? []).map(({ ip }) => ip);
-      const box: Box = { state: 'ready', addresses, runs: new Map() };
-      boxes.set(pod.metadata.uid, box);
+      const sandbox: MemorySandbox = { state: 'ready', addresses, runs: new Map() };
+      sandboxes.set(pod.metadata.uid, sandbox);
       for (const container of allContainers(pod.spec)) {
         const status = findContainerStatus(pod.status, container.name);
         const run = status && runFromStatus(status);
         if (!run) continue;
-        box.runs.set(container.name, run);
+        sandbox.runs.set(container.name, run);
         const script = scriptOf(pod, container, run.attempt);
         if (!run.exit && !('problem' in script)) play(pod.metadata.uid, run, script);
       }
     },
 
     startContainer(pod, container, resources) {
-      const runs = boxes.get(pod.metadata.uid)?.runs;
+      const runs = sandboxes.get(pod.metadata.uid)?.runs;
       const last = runs?.get(container.name);
       const attempt = last ? last.attempt + 1 : 0;
       const script = scriptOf(pod, container, attempt);
@@ -119,7 +119,7 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
     },
 
     resizeContainer(uid, name, resources) {
-      const run = boxes.get(uid)?.runs.get(name);
+      const run = sandboxes.get(uid)?.runs.get(name);
       if (!run || run.cancelResize) return;
       run.cancelResize = clock.after(RESIZE_MS, () => {
         Object.assign(run, { resources, cancelResize: undefined });
@@ -128,7 +128,7 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
     },
 
     stopContainer(uid, name, graceMs) {
-      const run = boxes.get(uid)?.runs.get(name);
+      const run = sandboxes.get(uid)?.runs.get(name);
       if (!run || run.exit) return;
       const { stopMs = 0, runMs = Infinity } = run.script ?? {};
       if (stopMs > graceMs) endAt(uid, run, clock.now() + graceMs, KILLED);
@@ -140,7 +140,7 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
 
     remove(uid) {
       stopSandbox(uid);
-      boxes.delete(uid);
+      sandboxes.delete(uid);
     },
   };
 }

@@ -1,10 +1,10 @@
 import type { Container, Explanation, Pod, Resources } from '../objects.ts';
 
-/** One life of a container. Times are in milliseconds. */
+/** One run of a container. Times are in milliseconds. */
 export interface Run {
   id: string;
   image: string;
-  /** How many lives came before this one. */
+  /** How many runs came before this one. */
   attempt: number;
   startedAt: number;
   resources: Resources;
@@ -16,7 +16,7 @@ export interface Sandbox {
   state: 'starting' | 'ready' | 'stopped';
   /** Empty on the host's network. */
   addresses: string[];
-  /** The latest life of each container that has had one, by name. */
+  /** The latest run of each container that has had one, by name. */
   runs: ReadonlyMap<string, Run>;
 }
 

@@ -1,7 +1,7 @@
 import { parseDuration } from '../../support/duration.ts';
 import { type Container, type Pod, isSidecar } from '../objects.ts';
 
-/** How one life of a container goes. */
+/** How one run of a container goes. */
 export interface Script {
   runMs: number;
   exitCode: number;
@@ -13,7 +13,7 @@ export interface Script {
 const POD_ANNOTATION = 'nodeboot/run';
 const CONTAINER_ANNOTATION = 'run.nodeboot/';
 
-/** The script that a pod's annotations give a container's life number `attempt`, or what is wrong with them. */
+/** The script that a pod's annotations give a container's run number `attempt`, or what is wrong with them. */
 export function scriptOf(pod: Pod, container: Container, attempt: number): Script | { problem: string } {
   const annotations = pod.metadata.annotations ?? {};
   const isInit = !pod.spec.containers.includes(container);
@@ -22,13 +22,13 @@ export function scriptOf(pod: Pod, container: Container, attempt: number): Scrip
   const defaultRunMs = isInit && !isSidecar(pod.spec, container) ? 0 : Infinity;
 
   const text = (annotations[key] ?? '').replace(/;\s*$/, '');
-  const lives = text.split(';').map((life) => parseLife(life, defaultRunMs));
-  const problem = lives.find((life) => typeof life === 'string');
+  const runs = text.split(';').map((run) => parseRun(run, defaultRunMs));
+  const problem = runs.find((run) => typeof run === 'string');
   if (problem) return { problem: `The annotation ${key} ${problem}` };
-  return lives[Math.min(attempt, lives.length - 1)] as Script;
+  return runs[Math.min(attempt, runs.length - 1)] as Script;
 }
 
-function parseLife(text: string, defaultRunMs: number): Script | string {
+function parseRun(text: string, defaultRunMs: number): Script | string {
   const given: Partial<Script> = {};
   for (const word of text.split(/[\s,]+/).filter(Boolean)) {
     const [, key, value = ''] = /^(\w+)=(.+)$/.exec(word) ?? [];

@@ -29,7 +29,7 @@ const container = z.looseObject({
   resources,
 });
 
-// What a hollow node reads. The API server judges the rest when the mirror pod is made.
+// What a hollow node reads. The API server validates the rest when the mirror pod is made.
 const manifest = z.looseObject({
   apiVersion: z.literal('v1'),
   kind: z.literal('Pod'),
@@ -71,7 +71,7 @@ export function parseStaticPod(text: string, path: string): StaticPod {
     throw new NodebootError(
       'CONFIG_INVALID',
       `${path} is not a pod manifest: ${field.length > 0 ? `${field.join('.')}: ${message}` : 'expected one YAML mapping'}`,
-      'Mend the file, or begin its name with a dot to have it skipped.',
+      'Fix the file, or begin its name with a dot to have it skipped.',
     );
   }
   const { metadata, spec } = parsed.data;

@@ -21,7 +21,7 @@ export function statusOf(worker: Worker, sandbox: Sandbox | undefined, hostIP: s
   const addresses = spec.hostNetwork ? [hostIP] : sandbox?.state === 'starting' ? [] : (sandbox?.addresses ?? []);
   const status: PodStatus = {
     phase: phaseOf(worker, sandbox),
-    ...(worker.finished && worker.verdict),
+    ...(worker.finished && worker.finalStatus),
     observedGeneration: metadata.generation,
     startTime: formatTime(worker.startTime),
     hostIP,

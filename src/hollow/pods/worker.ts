@@ -14,7 +14,7 @@ export interface Worker {
   /** Containers that were stopped in order to be started again, whatever the restart policy. */
   replacing: Set<string>;
   /** The end that was decided for the pod, whatever its containers do. */
-  verdict?: Partial<Explanation> & { phase: Phase };
+  finalStatus?: Partial<Explanation> & { phase: Phase };
   /** Set once the pod is stopping: when its containers are killed. */
   killAt?: number;
   /** Nothing of it runs or will run again, so it holds no resources. */

@@ -3,7 +3,7 @@ import { isCidr, nthAddress } from '../../support/address.ts';
 import { type Fields, digString, isFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../../support/paths.ts';
-import { takes } from '../version-table.ts';
+import { supports } from '../version-table.ts';
 import { minorOf, parseVersion } from '../version.ts';
 import type { Profile } from './profile.ts';
 
@@ -77,7 +77,7 @@ function cloudProviderOf(inputs: KopsInputs): string | undefined {
   if (!cloud || cloud === 'metal') return mayBeInTree && externalCloudControllerManager ? 'external' : undefined;
   // The providers that 1.29 still has are off by default.
   const works =
-    IN_TREE.includes(cloud) && takes('cloudProvider', cloud, kubeletVersion) && minorOf(kubeletVersion) < 29;
+    IN_TREE.includes(cloud) && supports('cloudProvider', cloud, kubeletVersion) && minorOf(kubeletVersion) < 29;
   return works && mayBeInTree && !externalCloudControllerManager ? cloud : 'external';
 }
 
@@ -98,7 +98,7 @@ const replacesThresholds = ({ evictionHard, mergeDefaultEvictionSettings }: Fiel
   isFields(evictionHard) && (Object.keys(evictionHard).length === 0 || mergeDefaultEvictionSettings === false);
 
 const awsGate = ({ cloud, kubeletVersion }: KopsInputs): Fields | undefined =>
-  cloud === 'aws' && takes('gate', 'InTreePluginAWSUnregister', kubeletVersion)
+  cloud === 'aws' && supports('gate', 'InTreePluginAWSUnregister', kubeletVersion)
     ? { InTreePluginAWSUnregister: true }
     : undefined;
 

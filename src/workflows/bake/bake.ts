@@ -4,7 +4,7 @@ import { runSpecOf } from '../../config/run-spec.ts';
 import type { Facts } from '../../detect/facts.ts';
 import { detectKubelet } from '../../detect/kubelet.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
-import { judgeFlags } from '../../kubelet/judge.ts';
+import { validateFlags } from '../../kubelet/validate.ts';
 import type { Change, DesiredFile } from '../../plan/changes.ts';
 import { diffFiles } from '../../plan/diff.ts';
 import { enforce } from '../../preflight/preflight.ts';
@@ -96,7 +96,7 @@ async function planImage(
   const rendering = { ...run, result: { ...run.result } };
   const node = await renderNode(rendering, request, facts, {});
   const flags = parseFlags(node.commandLine.slice(1));
-  const problems = isKnown ? judgeFlags(flags, kubeletVersion.value) : [];
+  const problems = isKnown ? validateFlags(flags, kubeletVersion.value) : [];
   // The kubelet reads its config through /proc, which a chroot may lack, and would open these files on the builder.
   const opensFiles = flags.some(({ name }) => /^(config-dir|image-credential-provider-config)$/.test(name));
   const canTry = target.root === '/' ? await target.stat('/proc/self') : !opensFiles;

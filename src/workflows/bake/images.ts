@@ -2,7 +2,7 @@ import type { Config } from '../../config/config.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../../config/node-spec.ts';
 import { DEFAULT_REPOSITORY, withDefaults } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
-import { askRuntime } from '../../detect/runtime.ts';
+import { detectRunningRuntime } from '../../detect/runtime.ts';
 import { isDockershim } from '../../kubelet/flags.ts';
 import { pauseImage } from '../../kubelet/version-table.ts';
 import { digString, parseJson } from '../../support/data.ts';
@@ -53,7 +53,7 @@ export async function provideImages(run: Run, config: Config, request: ImageRequ
 /** Undefined when none is running. One that is slow is waited for, and one that is broken is a failure. */
 function findRuntime(run: Run, config: Config, version: string): Promise<string | Finding | undefined> {
   return retry(run, async () => {
-    const { facts, findings } = await askRuntime(run.host, nodeSpecOf(config).given, version);
+    const { facts, findings } = await detectRunningRuntime(run.host, nodeSpecOf(config).given, version);
     const socket = facts.criSocket.value;
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
     if (!failure) return isDockershim(socket) ? undefined : socket;

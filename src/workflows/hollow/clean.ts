@@ -6,7 +6,7 @@ import { isHollow } from '../../hollow/node-object.ts';
 import type { NodeObject } from '../../hollow/objects.ts';
 import { parsePrefix, parseTimeout } from '../../hollow/options.ts';
 import { removeNodes } from '../../hollow/removal.ts';
-import { createTally } from '../../hollow/tally.ts';
+import { createMetrics } from '../../hollow/metrics.ts';
 import { type Result, recordChanges, runWorkflow } from '../run.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import type { Operator } from './hollow.ts';
@@ -31,7 +31,7 @@ export function cleanHollow(
     const prefix = options.namePrefix === undefined ? undefined : parsePrefix(options.namePrefix);
     const chosen = (node: NodeObject): boolean =>
       isHollow(node) && (prefix === undefined || node.metadata.name.replace(/-\d+$/, '') === prefix);
-    const tally = createTally(({ request, example }) => reporter.debug(`${request}: ${example}`));
+    const tally = createMetrics(({ request, example }) => reporter.debug(`${request}: ${example}`));
     const api = createClients(context, tally).lasting(await readAccess(context.host.files, options.kubeconfig));
     const record = (name: string): void => recordChanges(run, [{ action: 'remove', target: `Node ${name}` }]);
     try {

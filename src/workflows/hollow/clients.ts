@@ -4,7 +4,7 @@ import { type Access, KubeconfigError, loadKubeconfig } from '../../pki/kubeconf
 import type { Api, Connect } from '../../cluster/api.ts';
 import { connectOverHttp2 } from '../../cluster/http2.ts';
 import { metered } from '../../hollow/metered-api.ts';
-import type { Tally } from '../../hollow/tally.ts';
+import type { Metrics } from '../../hollow/metrics.ts';
 import type { Context } from '../run.ts';
 
 export interface HollowContext extends Context {
@@ -25,7 +25,7 @@ export interface Clients {
   close(): void;
 }
 
-export function createClients({ connect, connectHttp2 }: HollowContext, tally: Tally): Clients {
+export function createClients({ connect, connectHttp2 }: HollowContext, tally: Metrics): Clients {
   const opened: Api[] = [];
   return {
     bootstrap: (access) => metered(connect(access), tally),

@@ -7,17 +7,17 @@ import { asBootstrapper } from '../../cluster/bootstrapper.ts';
 import { createNodeKey, requestCertificate } from '../../cluster/csr.ts';
 import { type TokenDiscovery, discoverByToken } from '../../cluster/discovery.ts';
 import { NODES_PATH, nodePath } from '../../cluster/objects.ts';
-import type { Life } from '../../hollow/chore.ts';
-import { PODS_PATH, ownWatches, sharedWatches } from '../../hollow/feeds.ts';
-import type { Entrance } from '../../hollow/fleet.ts';
+import type { Scope } from '../../hollow/task.ts';
+import { PODS_PATH, ownWatches, sharedWatches } from '../../hollow/watches.ts';
+import type { Connector } from '../../hollow/fleet.ts';
 import { refuseRealNode } from '../../hollow/node-object.ts';
 import type { NodeObject } from '../../hollow/objects.ts';
 import { type FleetSpec, nodeNameOf } from '../../hollow/options.ts';
-import { OPEN_GATE, createGate } from '../../hollow/pool.ts';
-import type { Tally } from '../../hollow/tally.ts';
+import { UNLIMITED, createLimiter } from '../../hollow/pool.ts';
+import type { Metrics } from '../../hollow/metrics.ts';
 import type { Clients } from './clients.ts';
 
-export interface OpenEntrance extends Entrance {
+export interface OpenEntrance extends Connector {
   serverVersion: string;
 }
 
@@ -25,7 +25,7 @@ export interface OpenEntrance extends Entrance {
 export async function enterByToken(
   discovery: TokenDiscovery,
   clients: Clients,
-  tally: Tally,
+  tally: Metrics,
   waiting: Waiting,
 ): Promise<OpenEntrance> {
   // Once beforehand, so that a wrong token or pin costs the cluster one attempt and not a hundred.
@@ -54,7 +54,7 @@ export async function enterByToken(
     }
   }
 
-  return { serverVersion, connect, feed: ownWatches, renewals: OPEN_GATE };
+  return { serverVersion, connect, watch: ownWatches, renewals: UNLIMITED };
 }
 
 // An API server takes about 100 requests at a time on one connection.
@@ -69,7 +69,7 @@ export async function enterByKubeconfig(
   access: Access,
   { prefix, indexes, node }: FleetSpec,
   clients: Clients,
-  life: Life,
+  life: Scope,
   waiting: Waiting,
 ): Promise<OpenEntrance> {
   const watcher = clients.lasting(access);
@@ -86,8 +86,8 @@ export async function enterByKubeconfig(
   return {
     serverVersion,
     connect: () => Promise.resolve((pool[turn++ % size] ??= clients.lasting(access))),
-    feed: sharedWatches(watcher, names, life),
-    renewals: createGate(RENEWALS_AT_ONCE, (waitedMs) => {
+    watch: sharedWatches(watcher, names, life),
+    renewals: createLimiter(RENEWALS_AT_ONCE, (waitedMs) => {
       if (waitedMs > node.periods.leaseRenewalMs && !life.signal.aborted) waiting.reporter.warn(FALLING_BEHIND);
     }),
   };

@@ -2,13 +2,13 @@ import type { Reporter } from '../../support/reporter.ts';
 import { shellCommand } from '../../support/shell.ts';
 import { TimedOut, sleep, withDeadline } from '../../support/waiting.ts';
 import type { TokenDiscovery } from '../../cluster/discovery.ts';
-import { type Life, withLife } from '../../hollow/chore.ts';
+import { type Scope, withScope } from '../../hollow/task.ts';
 import { costsOf } from '../../hollow/costs.ts';
 import { type Fleet, createFleet, notAllReady } from '../../hollow/fleet.ts';
 import type { FleetSpec } from '../../hollow/options.ts';
 import { removeNodes } from '../../hollow/removal.ts';
 import { type FleetReport, reportOf } from '../../hollow/report.ts';
-import { type Tally, createTally } from '../../hollow/tally.ts';
+import { type Metrics, createMetrics } from '../../hollow/metrics.ts';
 import { type Result, runWorkflow } from '../run.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import { enterByKubeconfig, enterByToken } from './entrances.ts';
@@ -52,9 +52,9 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
     await operator.confirm(costsOf(spec, byToken ? `https://${access.endpoint}` : access.server, byToken));
 
     let level: 'warn' | 'debug' = 'warn';
-    const tally = createTally(({ request, example }) => reporter[level](`${request}: ${example}`));
+    const tally = createMetrics(({ request, example }) => reporter[level](`${request}: ${example}`));
     const clients = createClients(context, tally);
-    return withLife(run.signal, async (life) => {
+    return withScope(run.signal, async (life) => {
       const entrance = await withDeadline(life.signal, spec.timeoutMs, (signal) =>
         byToken
           ? enterByToken(access, clients, tally, { signal, reporter })
@@ -85,16 +85,16 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
 interface Rehearsal {
   fleet: Fleet;
   spec: FleetSpec;
-  tally: Tally;
-  life: Life;
+  tally: Metrics;
+  life: Scope;
   reporter: Reporter;
   operator: Operator;
 }
 
 async function joinAll({ fleet, spec, tally, life, reporter, operator }: Rehearsal): Promise<void> {
-  const { census, milestones } = fleet;
+  const { counts, milestones } = fleet;
   const showing = async (what: 'ready' | 'schedulable', work: () => Promise<void>): Promise<void> => {
-    const show = (): void => operator.progress(`Nodes ${what}`, tally.samples[what].length, census.wanted);
+    const show = (): void => operator.progress(`Nodes ${what}`, tally.samples[what].length, counts.wanted);
     const timer = setInterval(show, 100);
     await work().finally(() => clearInterval(timer));
     show();
@@ -107,24 +107,24 @@ async function joinAll({ fleet, spec, tally, life, reporter, operator }: Rehears
 
   await showing('ready', async () => {
     await fleet.join(onceEach(reporter));
-    if (!(await reached('ready', spec.node.networkDelayMs + spec.timeoutMs))) throw notAllReady(census);
+    if (!(await reached('ready', spec.node.networkDelayMs + spec.timeoutMs))) throw notAllReady(counts);
   });
   reporter.step(`All nodes are Ready after ${((milestones.ready ?? 0) / 1000).toFixed(1)} s`);
 
   await showing('schedulable', async () => {
     if (await reached('schedulable', spec.timeoutMs)) return;
     reporter.warn(
-      `Only ${census.schedulable} of ${census.wanted} nodes are schedulable so far. kube-controller-manager removes ` +
+      `Only ${counts.schedulable} of ${counts.wanted} nodes are schedulable so far. kube-controller-manager removes ` +
         'their not-ready taints, at the pace of its --kube-api-qps.',
     );
   });
   operator.joined(reportOf(fleet, tally));
 }
 
-async function hold({ fleet: { census }, spec, life, reporter }: Rehearsal): Promise<void> {
+async function hold({ fleet: { counts }, spec, life, reporter }: Rehearsal): Promise<void> {
   const end = performance.now() + spec.durationMs;
   reporter.step(end === Infinity ? 'Running until interrupted' : `Running for ${spec.durationMs / 1000} s`);
-  while (performance.now() < end && census.deleted < census.wanted) {
+  while (performance.now() < end && counts.deleted < counts.wanted) {
     await sleep(Math.min(500, end - performance.now()), life.signal);
   }
 }

@@ -3,7 +3,7 @@ import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
 import { sleep } from '../../support/waiting.ts';
 import type { Files } from '../../host/files.ts';
-import type { Life } from '../../hollow/chore.ts';
+import type { Scope } from '../../hollow/task.ts';
 import type { Fleet } from '../../hollow/fleet.ts';
 import { podPath } from '../../hollow/objects.ts';
 import type { StaticPod } from '../../hollow/pods/static.ts';
@@ -30,12 +30,12 @@ export async function readStaticPods(files: Files, path: string): Promise<Static
   return [...found.values()].map(({ pod }) => pod);
 }
 
-/** Reads again and again for as long as the life lasts. While a manifest is broken, the pods stay as they were. */
+/** Reads again and again for as long as the scope lasts. While a manifest is broken, the pods stay as they were. */
 export function pollStaticPods(
   read: () => Promise<StaticPod[]>,
   fleet: Fleet,
   periodMs: number,
-  life: Life,
+  life: Scope,
   reporter: Reporter,
 ): void {
   const poll = async (): Promise<never> => {

@@ -12,7 +12,7 @@ import {
 import { renderEnvFile } from '../../kubelet/env-file.ts';
 import { type Flag, flagValue, toFlagMap } from '../../kubelet/flag.ts';
 import { buildKubeletFlags, isDockershim } from '../../kubelet/flags.ts';
-import { judgeFields, judgeFlags, refuseSettings } from '../../kubelet/judge.ts';
+import { validateFields, validateFlags, requireValidSettings } from '../../kubelet/validate.ts';
 import { renderModules, renderSysctls, sysctlsFor } from '../../kubelet/kernel-settings.ts';
 import { minorOf } from '../../kubelet/version.ts';
 import type { DesiredFile } from '../../plan/changes.ts';
@@ -114,10 +114,10 @@ function refuseUnsupported({ spec, config }: NodeRequest, { kubeletVersion, criS
           `${criSocket.value} (from ${criSocket.source}): dockershim was removed in 1.24, and this kubelet is ${version}; use cri-dockerd`,
         ]
       : [
-          ...judgeFlags(flags, version),
-          ...judgeFields(spec.kubeletConfig, version, (field) => originOf(config, 'KubeletConfiguration', field)),
+          ...validateFlags(flags, version),
+          ...validateFields(spec.kubeletConfig, version, (field) => originOf(config, 'KubeletConfiguration', field)),
         ];
-  refuseSettings(problems);
+  requireValidSettings(problems);
 }
 
 function warnOfSurprises(

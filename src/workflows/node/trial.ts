@@ -1,7 +1,7 @@
 import { originOf } from '../../config/config.ts';
 import { renderKubeletConfig } from '../../kubelet/configuration.ts';
 import { type Flag, parseFlags } from '../../kubelet/flag.ts';
-import { tryKubelet } from '../../preflight/kubelet-trial.ts';
+import { validateWithKubelet } from '../../preflight/kubelet-validation.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { fail } from '../../support/findings.ts';
@@ -32,7 +32,7 @@ export async function trialKubelet(run: Run, request: NodeRequest, node: Rendere
   // Another program could be a wrapper that drops the arguments which make the kubelet stop early.
   if (program !== node.facts.kubeletPath.value) return;
   const verdict = await run.timed('trial', () =>
-    tryKubelet(run.host.exec, program, args, renderKubeletConfig(node.config)),
+    validateWithKubelet(run.host.exec, program, args, renderKubeletConfig(node.config)),
   );
   const kubelet = `Kubelet ${node.facts.kubeletVersion.value}`;
   const mend = 'Take that setting out, or change it. Nothing on the host was changed.';

@@ -1,9 +1,9 @@
 import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { Facts } from '../../detect/facts.ts';
-import { askRuntime } from '../../detect/runtime.ts';
+import { detectRunningRuntime } from '../../detect/runtime.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from '../../preflight/node-checks.ts';
-import { type Check, type Subject, enforce, ignoreFailures, runChecks } from '../../preflight/preflight.ts';
+import { type Check, type CheckContext, enforce, ignoreFailures, runChecks } from '../../preflight/preflight.ts';
 import { NotYet } from '../../support/errors.ts';
 import type { Finding } from '../../support/findings.ts';
 import { retry, sleep } from '../../support/waiting.ts';
@@ -82,7 +82,7 @@ export async function judgeNode(
     }
     const rendered = await renderNode(run, request, facts, settings ?? request.past.settings);
     const [program, ...args] = rendered.commandLine;
-    const subject: Subject = {
+    const subject: CheckContext = {
       host: run.host,
       nodeName: facts.nodeName.value,
       kubeletPath: program?.text ?? facts.kubeletPath.value,
@@ -108,7 +108,7 @@ function onlyTransient(findings: Finding[]): boolean {
 function awaitRuntime(run: Run, { spec }: NodeRequest, { facts }: Survey): Promise<void> {
   return run.timed('runtime', () =>
     retry(run, async () => {
-      const { findings } = await askRuntime(run.host, spec.given, facts.kubeletVersion.value);
+      const { findings } = await detectRunningRuntime(run.host, spec.given, facts.kubeletVersion.value);
       const cause = findings.find(({ transient }) => transient);
       if (cause) throw new NotYet('PREFLIGHT_FAILED', `[${cause.check}] ${cause.message}`, cause.hint ?? '');
     }),

@@ -1,4 +1,4 @@
-import { askRuntime } from '../../detect/runtime.ts';
+import { detectRunningRuntime } from '../../detect/runtime.ts';
 import { CriError, type Cri } from '../../host/cri/cri.ts';
 import { insistOnRuntime } from '../node/insist.ts';
 import { recallNode } from '../node/past.ts';
@@ -12,7 +12,7 @@ export async function sandboxSteps({ host, reporter, signal }: Run, spec: ResetS
   if (host.target.root !== '/') return [];
   const known = spec.criSocket ?? (await recallNode(host.target).catch(() => undefined))?.criSocket;
   const given = { criSocket: known ? { value: known, source: 'given' } : undefined };
-  const { facts, findings } = await askRuntime(host, given);
+  const { facts, findings } = await detectRunningRuntime(host, given);
 
   const insist = insistOnRuntime(host, facts.criSocket.value, PATIENCE_MS, signal);
   const withCri = <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> =>

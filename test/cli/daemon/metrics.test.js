@@ -3,8 +3,8 @@ import test from 'ava';
 import { serveMetrics } from '../../../src/cli/daemon/metrics.ts';
 
 test('health and metrics follow the last pass, on loopback alone', async (t) => {
-  const standing = { passes: { ok: 3, failed: 1 } };
-  const server = await serveMetrics(0, standing, t.fail);
+  const state = { passes: { ok: 3, failed: 1 } };
+  const server = await serveMetrics(0, state, t.fail);
   t.teardown(() => server.close().closeAllConnections());
   if (!server.listening) await once(server, 'listening');
   const { address, port } = server.address();
@@ -16,7 +16,7 @@ test('health and metrics follow the last pass, on loopback alone', async (t) => 
 
   t.is((await get('/healthz'))[0], 503);
   const certificates = [{ path: '/a "b"\\c.crt', expiresAt: '2030-01-01T00:00:00Z' }];
-  standing.last = {
+  state.last = {
     ok: true,
     endedAt: 5000,
     durationMs: 250,
@@ -34,7 +34,7 @@ test('health and metrics follow the last pass, on loopback alone', async (t) => 
   ])
     t.true(lines.includes(line), line);
 
-  Object.assign(standing.last, { ok: false, error: { code: 'KUBELET_EXITED', message: 'It exited' } });
+  Object.assign(state.last, { ok: false, error: { code: 'KUBELET_EXITED', message: 'It exited' } });
   t.deepEqual(await get('/healthz'), [503, 'KUBELET_EXITED: It exited\n']);
   t.regex((await get('/metrics'))[1], /^nodeboot_last_pass_error\{code="KUBELET_EXITED"\} 1$/m);
   t.is((await get('/'))[0], 404);

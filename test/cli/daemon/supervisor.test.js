@@ -13,7 +13,7 @@ async function passTimes(runPass, untilMs, events = {}) {
   const files = {};
   const pending = Object.entries(events);
   let clock = 0;
-  const world = {
+  const deps = {
     now: () => clock,
     signatureOf: (path) => files[path] ?? '',
     publish() {},
@@ -24,7 +24,7 @@ async function passTimes(runPass, untilMs, events = {}) {
       return clock >= Number(pending[0]?.[0]) ? pending.shift()[1](files) : undefined;
     },
   };
-  await supervise(world, ['a']);
+  await supervise(deps, ['a']);
   return times;
 }
 

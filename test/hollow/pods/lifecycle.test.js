@@ -79,7 +79,7 @@ test('ten minutes of running forget the back-off', (t) => {
 });
 
 for (const script of ['for=soon', 'exit=256', 'exit', 'speed=3', 'exit=0; for=']) {
-  test(`the annotation "${script}" keeps the container from starting until it is mended`, (t) => {
+  test(`the annotation "${script}" keeps the container from starting until it is fixed`, (t) => {
     const bench = podBench();
     bench.apply(podOf('p', {}, running(script)));
     const { waiting } = bench.status('p').containerStatuses[0].state;

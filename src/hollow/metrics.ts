@@ -15,7 +15,7 @@ export interface ApiErrorCount {
 }
 
 /** What a run counts while it goes on. */
-export interface Tally {
+export interface Metrics {
   requests: number;
   readonly errors: ReadonlyMap<string, ApiErrorCount>;
   /** Milliseconds, one for each node that has passed the stage. */
@@ -25,9 +25,9 @@ export interface Tally {
 }
 
 /** `onNewError` hears of each kind of API error once, however many nodes meet it. */
-export function createTally(onNewError: (error: ApiErrorCount) => void): Tally {
+export function createMetrics(onNewError: (error: ApiErrorCount) => void): Metrics {
   const errors = new Map<string, ApiErrorCount>();
-  const samples: Tally['samples'] = {
+  const samples: Metrics['samples'] = {
     key: [],
     discovery: [],
     certificate: [],

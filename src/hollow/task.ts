@@ -3,7 +3,7 @@ import { sleep, withAbort } from '../support/waiting.ts';
 import { backoffMs } from '../cluster/follow.ts';
 
 /** What ties background work to its node: the signal that ends it, and where a bug in it is raised. */
-export interface Life {
+export interface Scope {
   signal: AbortSignal;
   fail(error: unknown): void;
 }
@@ -12,12 +12,12 @@ export interface Life {
  * Gives a function that asks for `work` to be done soon. One run goes on at a time, asking during a run brings one more,
  * and a run that the cluster fails is repeated after a pause. The API client has counted that failure already.
  */
-export function chore(life: Life, work: () => Promise<void>): () => void {
+export function backgroundTask(scope: Scope, work: () => Promise<void>): () => void {
   let busy = false;
   let wanted = false;
 
   async function drain(): Promise<void> {
-    for (let failures = 0; wanted && !life.signal.aborted;) {
+    for (let failures = 0; wanted && !scope.signal.aborted;) {
       wanted = false;
       try {
         await work();
@@ -25,7 +25,7 @@ export function chore(life: Life, work: () => Promise<void>): () => void {
       } catch (error) {
         if (!(error instanceof NodebootError)) throw error;
         wanted = true;
-        await sleep(backoffMs(failures++, 400, 7000), life.signal);
+        await sleep(backoffMs(failures++, 400, 7000), scope.signal);
       }
     }
     busy = false;
@@ -35,10 +35,10 @@ export function chore(life: Life, work: () => Promise<void>): () => void {
     wanted = true;
     if (busy) return;
     busy = true;
-    queueMicrotask(() => void drain().catch((error) => life.signal.aborted || life.fail(error)));
+    queueMicrotask(() => void drain().catch((error) => scope.signal.aborted || scope.fail(error)));
   };
 }
 
-/** Runs `work` in a life that ends with `parent`, at its first failure, or when `work` does. */
-export const withLife = <T>(parent: AbortSignal | undefined, work: (life: Life) => Promise<T>): Promise<T> =>
+/** Runs `work` in a scope that ends with `parent`, at its first failure, or when `work` does. */
+export const withScope = <T>(parent: AbortSignal | undefined, work: (scope: Scope) => Promise<T>): Promise<T> =>
   withAbort(parent, (signal, fail) => work({ signal, fail }));

@@ -13,10 +13,10 @@ export const STOP_EARLY = [
 ];
 const ACCEPTED = 'no lock file specified';
 
-// The shell turns its input into a pipe that /dev/stdin can open, so the trial needs no file.
+// The shell turns its input into a pipe that /dev/stdin can open, so the validation needs no file.
 const WITH_CONFIG_ON_STDIN = 'exec "$@" <<END\n$(cat)\nEND';
 
-export interface Verdict {
+export interface KubeletValidation {
   /** The kubelet's own words, when it would not start. */
   refusal?: string;
   /** The config fields that it would pass over. */
@@ -24,12 +24,12 @@ export interface Verdict {
 }
 
 /** Asks a kubelet binary whether it would take these arguments and this config. Undefined when it does not say. */
-export async function tryKubelet(
+export async function validateWithKubelet(
   exec: Exec,
   program: string,
   args: string[],
   config: string,
-): Promise<Verdict | undefined> {
+): Promise<KubeletValidation | undefined> {
   const command = [program, ...args, '--config=/dev/stdin', ...STOP_EARLY];
   const { stderr, stdout, exitCode } = await exec.run('/bin/sh', ['-c', WITH_CONFIG_ON_STDIN, 'sh', ...command], {
     input: config,

@@ -1,57 +1,57 @@
 import type { Api } from '../cluster/api.ts';
 import { follow } from '../cluster/follow.ts';
 import { NODES_PATH } from '../cluster/objects.ts';
-import type { Life } from './chore.ts';
+import type { Scope } from './task.ts';
 import type { HollowNode } from './node.ts';
-import { essenceOf } from './node-object.ts';
+import { trimNode } from './node-object.ts';
 import type { NodeObject, Pod } from './objects.ts';
 
 /** Starts telling a node about its Node and its pods. */
-export type Feed = (node: HollowNode, api: Api) => void;
+export type StartWatches = (node: HollowNode, api: Api) => void;
 
 export const PODS_PATH = '/api/v1/pods';
 
 /** Two watches for each node, as a kubelet has. A node's credentials allow no wider ones. */
-export const ownWatches: Feed = (node, api) => {
-  const { name, life } = node;
+export const ownWatches: StartWatches = (node, api) => {
+  const { name, scope, observe } = node;
   const followers = [
     follow<NodeObject>(
       api,
       { path: `${NODES_PATH}?fieldSelector=metadata.name%3D${name}` },
-      { replace: ([only]) => node.see(only), update: (seen) => node.see(seen), remove: () => node.see(undefined) },
-      life.signal,
+      { replace: ([only]) => observe(only), update: observe, remove: () => observe(undefined) },
+      scope.signal,
     ),
-    follow<Pod>(api, { path: `${PODS_PATH}?fieldSelector=spec.nodeName%3D${name}` }, node.pods, life.signal),
+    follow<Pod>(api, { path: `${PODS_PATH}?fieldSelector=spec.nodeName%3D${name}` }, node.pods, scope.signal),
   ];
-  Promise.all(followers).catch((error) => life.fail(error));
+  Promise.all(followers).catch((error) => scope.fail(error));
 };
 
 /** What has been seen for a node that has not started yet. */
-interface Held {
+interface Buffered {
   node?: NodeObject;
   pods?: Map<string, Pod>;
 }
 
 /** Two watches for the whole fleet. */
-export function sharedWatches(api: Api, names: string[], life: Life): Feed {
-  const held = new Map(names.map((name): [string, Held] => [name, {}]));
+export function sharedWatches(api: Api, names: string[], scope: Scope): StartWatches {
+  const buffered = new Map(names.map((name): [string, Buffered] => [name, {}]));
   const started = new Map<string, HollowNode>();
   let podsListed = false;
 
-  const isOurs = (name = ''): boolean => held.has(name) || started.has(name);
+  const isOurs = (name = ''): boolean => buffered.has(name) || started.has(name);
   const running = (name = ''): HollowNode | undefined => {
     const node = started.get(name);
-    return node?.life.signal.aborted ? undefined : node;
+    return node?.scope.signal.aborted ? undefined : node;
   };
 
-  function seeNode(name: string, node: NodeObject | undefined): void {
-    const waiting = held.get(name);
-    if (waiting) waiting.node = node && essenceOf(node);
-    else running(name)?.see(node);
+  function observeNode(name: string, node: NodeObject | undefined): void {
+    const waiting = buffered.get(name);
+    if (waiting) waiting.node = node && trimNode(node);
+    else running(name)?.observe(node);
   }
 
-  function seePod(pod: Pod): void {
-    const waiting = held.get(pod.spec.nodeName ?? '');
+  function observePod(pod: Pod): void {
+    const waiting = buffered.get(pod.spec.nodeName ?? '');
     if (waiting) (waiting.pods ??= new Map()).set(pod.metadata.uid, pod);
     else running(pod.spec.nodeName)?.pods.update(pod);
   }
@@ -62,12 +62,12 @@ export function sharedWatches(api: Api, names: string[], life: Life): Feed {
     {
       replace(all) {
         const byName = new Map(all.map((node) => [node.metadata.name, node]));
-        for (const name of names) seeNode(name, byName.get(name));
+        for (const name of names) observeNode(name, byName.get(name));
       },
-      update: (node) => seeNode(node.metadata.name, node),
-      remove: (node) => seeNode(node.metadata.name, undefined),
+      update: (node) => observeNode(node.metadata.name, node),
+      remove: (node) => observeNode(node.metadata.name, undefined),
     },
-    life.signal,
+    scope.signal,
   );
 
   const pods = follow<Pod>(
@@ -76,30 +76,30 @@ export function sharedWatches(api: Api, names: string[], life: Life): Feed {
     {
       replace(all) {
         podsListed = true;
-        for (const waiting of held.values()) waiting.pods = undefined;
+        for (const waiting of buffered.values()) waiting.pods = undefined;
         const byNode = new Map([...started.keys()].map((name): [string, Pod[]] => [name, []]));
         for (const pod of all) {
           const own = byNode.get(pod.spec.nodeName ?? '');
           if (own) own.push(pod);
-          else seePod(pod);
+          else observePod(pod);
         }
         for (const [name, own] of byNode) running(name)?.pods.replace(own);
       },
-      update: seePod,
+      update: observePod,
       remove(pod) {
-        held.get(pod.spec.nodeName ?? '')?.pods?.delete(pod.metadata.uid);
+        buffered.get(pod.spec.nodeName ?? '')?.pods?.delete(pod.metadata.uid);
         running(pod.spec.nodeName)?.pods.remove(pod);
       },
     },
-    life.signal,
+    scope.signal,
   );
-  Promise.all([nodes, pods]).catch((error) => life.fail(error));
+  Promise.all([nodes, pods]).catch((error) => scope.fail(error));
 
   return (node) => {
-    const seen = held.get(node.name);
-    held.delete(node.name);
+    const seen = buffered.get(node.name);
+    buffered.delete(node.name);
     started.set(node.name, node);
-    if (seen?.node) node.see(seen.node);
+    if (seen?.node) node.observe(seen.node);
     if (podsListed) node.pods.replace([...(seen?.pods?.values() ?? [])]);
   };
 }

@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { distributionOf } from '../../src/hollow/tally.ts';
+import { distributionOf } from '../../src/hollow/metrics.ts';
 
 test('percentiles are by nearest rank, and buckets follow 1, 2, 5', (t) => {
   t.deepEqual(distributionOf(Array.from({ length: 100 }, (_, index) => 110 - index)), {

@@ -20,7 +20,7 @@ async function makePair(template, issuer) {
   return { key, certificate: await createCertificate({ ...dates, ...template }, key, issuer) };
 }
 
-async function sign(ca, csrPem) {
+export async function sign(ca, csrPem, lifetimeMs = HOUR) {
   const csr = new x509.Pkcs10CertificateRequest(csrPem);
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const der = createPrivateKey(ca.key).export({ type: 'pkcs8', format: 'der' });
@@ -28,7 +28,7 @@ async function sign(ca, csrPem) {
     subject: csr.subjectName,
     issuer: new x509.X509Certificate(ca.certificate).subjectName,
     notBefore: new Date(Date.now() - HOUR),
-    notAfter: new Date(Date.now() + HOUR),
+    notAfter: new Date(Date.now() + lifetimeMs),
     publicKey: csr.publicKey,
     signingKey: await webcrypto.subtle.importKey('pkcs8', der, algorithm, false, ['sign']),
     signingAlgorithm: algorithm,

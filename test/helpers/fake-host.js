@@ -6,12 +6,12 @@ import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from 
 import { readCommandLine } from '../../src/detect/kubelet-unit.ts';
 import { connectCri } from '../../src/host/cri/grpc.ts';
 import { createFiles } from '../../src/host/files.ts';
+import { join } from '../../src/index.ts';
 import { flagValue, parseFlags, splitList } from '../../src/kubelet/flag.ts';
 import { splitPair } from '../../src/kubelet/labels.ts';
 import { splitTaint } from '../../src/kubelet/taints.ts';
 import { TimedOut } from '../../src/support/waiting.ts';
-import { join } from '../../src/workflows/join/join.ts';
-import { networkAdapters } from '../../src/workflows/network.ts';
+import { networkAdapters } from './commands.js';
 import { runtimeReplies, serveCri } from './fake-cri.js';
 import { makeTree, readTree, writeTree } from './tree.js';
 

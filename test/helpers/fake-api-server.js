@@ -1,0 +1,156 @@
+// An API server's objects by path, with its authentication, RBAC, and the controllers that a join needs.
+import { EventEmitter, on } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import { signClusterInfo } from '../../src/cluster/discovery.ts';
+import { mergeFields } from '../../src/support/data.ts';
+import { sign } from './fake-cluster.js';
+
+const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
+const RBAC = '/apis/rbac.authorization.k8s.io/v1';
+const SECRETS = '/api/v1/namespaces/kube-system/secrets';
+const YEAR_MS = 365 * 86_400_000;
+
+const BUILT_IN_ROLES = {
+  'cluster-admin': [{ resources: ['*'], verbs: ['*'] }],
+  'system:node-bootstrapper': [
+    { resources: ['certificatesigningrequests'], verbs: ['create', 'get', 'list', 'watch'] },
+  ],
+};
+const NODE_RULES = [
+  { resources: ['nodes', 'leases'], verbs: ['get', 'list', 'watch', 'patch'] },
+  ...BUILT_IN_ROLES['system:node-bootstrapper'],
+];
+
+let revision = 0;
+
+export function createStore(objects = new Map()) {
+  const events = new EventEmitter().setMaxListeners(0);
+  return {
+    events,
+    objects,
+    get: (path) => objects.get(path),
+    list: (folder) => [...objects].flatMap(([path, object]) => (path.startsWith(`${folder}/`) ? [object] : [])),
+    put(path, given) {
+      const metadata = { uid: `uid-${++revision}`, ...given.metadata, resourceVersion: String(revision) };
+      const type = objects.has(path) ? 'MODIFIED' : 'ADDED';
+      objects.set(path, { ...given, metadata });
+      events.emit('change', path, { type, object: objects.get(path) });
+      return objects.get(path);
+    },
+    delete(path) {
+      events.emit('change', path, { type: 'DELETED', object: objects.get(path) });
+      objects.delete(path);
+    },
+    copy: () => createStore(structuredClone(objects)),
+  };
+}
+
+/**
+ * Gives a status and a body, or a stream of events. `subject` is that of the client's certificate, and `manager` a
+ * controller manager that is at work.
+ */
+export async function answerApi(store, { method, path: url, headers, body, signal }, subject, manager) {
+  const { pathname: path, searchParams: query } = new URL(url, 'https://api');
+  const refuse = (status, message) => [status, { kind: 'Status', code: status, message }];
+  const user = authenticate(store, subject, headers.authorization?.replace('Bearer ', ''));
+  if (!user) return refuse(401, 'Unauthorized');
+  if (/^\/(healthz|livez|readyz|version)$/.test(path)) return [200, {}];
+
+  const [, , namespace, resource, name] = PATH.exec(path) ?? [];
+  if (!resource) return refuse(404, 'the server could not find the requested resource');
+  const reading = query.has('watch') ? 'watch' : name ? 'get' : 'list';
+  const verb = { GET: reading, POST: 'create', PUT: 'update' }[method] ?? method.toLowerCase();
+  if (!isAllowed(store, user, { verb, namespace, resource, name }))
+    return refuse(403, `${resource} is forbidden: User "${user[0]}" cannot ${verb} it`);
+
+  if (verb === 'list' || verb === 'watch') {
+    const items = store.list(path).filter((object) => isSelected(object, query));
+    if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision) }, items }];
+    return [200, watch(items, on(store.events, 'change', { signal }), path, query)];
+  }
+  if (verb === 'create') {
+    const metadata = { ...body.metadata, name: body.metadata.name ?? `${body.metadata.generateName}${revision}` };
+    if (store.get(`${path}/${metadata.name}`)) return refuse(409, `${resource} "${metadata.name}" already exists`);
+    return [201, store.put(`${path}/${metadata.name}`, { ...body, metadata })];
+  }
+
+  const live = store.get(path);
+  const isApply = headers['content-type']?.includes('apply-patch');
+  if (!live && !isApply) return refuse(404, `${resource} "${name}" not found`);
+  if (verb === 'get') return [200, name === 'cluster-info' && manager ? withSignatures(store, live) : live];
+  if (verb === 'delete') return (store.delete(path), [200, live]);
+  if (body.metadata?.resourceVersion && body.metadata.resourceVersion !== live?.metadata.resourceVersion)
+    return refuse(409, 'the object has been modified');
+  const next = verb === 'update' ? body : mergeFields(live ?? {}, body);
+  if (user.includes('system:nodes') && !isDeepStrictEqual(next.spec?.taints, live?.spec?.taints))
+    return refuse(403, `node "${name}" is not allowed to modify taints`);
+  return [200, store.put(path, next)];
+}
+
+/** One round of a controller manager: it signs the certificate requests. */
+export async function signRequests(store, manager) {
+  const folder = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
+  for (const request of store.list(folder).filter(({ status }) => !status)) {
+    const [certificate, key] = await Promise.all(
+      ['cert', 'key'].map((part) => manager.read(manager.flag(`cluster-signing-${part}-file`))),
+    );
+    if (!certificate || !key) return;
+    const signed = await sign({ certificate, key }, atob(request.spec.request), YEAR_MS);
+    store.put(`${folder}/${request.metadata.name}`, { ...request, status: { certificate: btoa(signed) } });
+  }
+}
+
+const tokensOf = (store) =>
+  store
+    .list(SECRETS)
+    .filter(({ data }) => data?.['usage-bootstrap-authentication'])
+    .map(({ data }) => ({
+      token: `${atob(data['token-id'])}.${atob(data['token-secret'])}`,
+      groups: atob(data['auth-extra-groups'] ?? '').split(','),
+    }));
+
+/** The user's name, and then its groups. */
+function authenticate(store, subject, token) {
+  if (subject) return [...subject.matchAll(/^(?:CN|O)=(.*)$/gm)].map(([, name]) => name).reverse();
+  if (!token) return ['system:anonymous'];
+  const known = tokensOf(store).find((item) => item.token === token);
+  return known && [`system:bootstrap:${token.slice(0, 6)}`, ...known.groups];
+}
+
+function isAllowed(store, user, { verb, namespace, resource, name }) {
+  if (user.includes('system:masters')) return true;
+  const local = `${RBAC}/namespaces/${namespace}`;
+  const rules = [...store.list(`${RBAC}/clusterrolebindings`), ...store.list(`${local}/rolebindings`)]
+    .filter(({ subjects }) => subjects.some((subject) => user.includes(subject.name)))
+    .flatMap(({ roleRef }) => {
+      const path = `${roleRef.kind === 'Role' ? `${local}/roles` : `${RBAC}/clusterroles`}/${roleRef.name}`;
+      return BUILT_IN_ROLES[roleRef.name] ?? store.get(path)?.rules ?? [];
+    });
+  const has = (list = ['*'], item) => list.includes('*') || list.includes(item);
+  return [...rules, ...(user.includes('system:nodes') ? NODE_RULES : [])].some(
+    (rule) => has(rule.verbs, verb) && has(rule.resources, resource) && has(rule.resourceNames, name),
+  );
+}
+
+function isSelected(object, query) {
+  const terms = (selector) => (query.get(selector)?.split(',') ?? []).map((term) => term.split('='));
+  return (
+    terms('labelSelector').every(([key, value]) => object.metadata.labels?.[key] === value) &&
+    terms('fieldSelector').every(([key, value]) => key.split('.').reduce((at, part) => at?.[part], object) === value)
+  );
+}
+
+async function* watch(items, changes, folder, query) {
+  for (const object of items) yield { type: 'ADDED', object };
+  for await (const [path, event] of changes) {
+    if (path.startsWith(`${folder}/`) && isSelected(event.object, query)) yield event;
+  }
+}
+
+function withSignatures(store, info) {
+  const signatures = tokensOf(store).map(({ token }) => [
+    `jws-kubeconfig-${token.slice(0, 6)}`,
+    signClusterInfo(info.data.kubeconfig, token),
+  ]);
+  return { ...info, data: { ...info.data, ...Object.fromEntries(signatures) } };
+}

@@ -1,0 +1,124 @@
+// etcd across fake machines: members, learners, quorum, and a data folder that says whose data it is.
+import { createStore } from './fake-api-server.js';
+import { pass } from './fake-clock.js';
+
+const CATCH_UP_MS = 600;
+const dbOf = (dataDir) => `${dataDir}/member/snap/db`;
+
+// Real IDs do not fit in a JavaScript number.
+let lastId = 2n ** 63n;
+const newId = () => String((lastId += 7919n));
+
+export function fakeEtcd(machines) {
+  const clusters = new Map();
+  const processes = (cluster) =>
+    machines.flatMap(({ pods }) => pods.running('etcd') ?? []).filter((etcd) => etcd.cluster === cluster);
+  const connected = (etcd) =>
+    processes(etcd.cluster).filter((other) => other === etcd || !(other.machine.isCutOff || etcd.machine.isCutOff));
+  const isMajority = (members, up) => {
+    const voters = members.filter(({ isLearner }) => !isLearner);
+    return voters.filter((member) => up.some((etcd) => etcd.member === member)).length > voters.length / 2;
+  };
+  const hasQuorum = (etcd) => isMajority(etcd.cluster.members, connected(etcd));
+
+  function newCluster(member, store = createStore()) {
+    const cluster = { id: newId(), members: [{ ...member, ID: newId() }], store, hasServed: false };
+    return clusters.set(cluster.id, cluster).get(cluster.id);
+  }
+
+  // As in the real file, the records lie among bytes that are not text.
+  async function save({ machine, dataDir, cluster, member }) {
+    const records = cluster.members.map(({ ID, peerURLs, isLearner, name, clientURLs }) =>
+      JSON.stringify({ id: 0, peerURLs, isLearner, name, clientURLs }).replace('0', ID),
+    );
+    const keys = cluster.hasServed ? ['/registry/namespaces/kube-system'] : [];
+    await machine.disk.makeFolder(`${dataDir}/member/snap`, 0o700);
+    await machine.disk.write(dbOf(dataDir), [cluster.id, member.ID, ...records, ...keys].join('\0'), 0o600);
+  }
+  const saveAll = (etcd) => Promise.all([...new Set([etcd, ...connected(etcd)])].map(save));
+
+  /** Gives the line that etcd exits with, if it does. */
+  async function start(etcd) {
+    const { machine, flag } = etcd;
+    const fatal = (error) => JSON.stringify({ level: 'fatal', msg: 'discovery failed', error });
+    const { hostname } = new URL(flag('listen-peer-urls'));
+    if (![...machine.addresses.map(({ address }) => address), '0.0.0.0'].includes(hostname))
+      return fatal(`listen tcp ${hostname}:2380: bind: cannot assign requested address`);
+
+    const peerUrl = flag('initial-advertise-peer-urls');
+    const dataDir = etcd.hostPath(flag('data-dir'));
+    if (!dataDir) return fatal(`${flag('data-dir')} is on no volume`);
+    const [clusterId, memberId] = (await machine.disk.read(dbOf(dataDir)))?.split('\0') ?? [];
+    let cluster = clusters.get(clusterId);
+    let member = cluster?.members.find(({ ID }) => ID === memberId);
+    if (clusterId && !member) return fatal('the member has been permanently removed from the cluster');
+    if (!cluster && flag('initial-cluster-state') === 'existing') {
+      const isOwn = ({ peerURLs }) => peerURLs.includes(peerUrl);
+      cluster = [...clusters.values()].find((one) => one.members.some(isOwn) && processes(one).length > 0);
+      member = cluster?.members.find(isOwn);
+      if (flag('initial-cluster').split(',').length !== cluster?.members.length)
+        return fatal('error validating peerURLs: member count is unequal');
+      if (member.name) return fatal(`member ${member.ID} has already been bootstrapped`);
+    }
+    cluster ??= newCluster({ peerURLs: [peerUrl] });
+    member ??= cluster.members[0];
+    Object.assign(member, { name: flag('name'), clientURLs: flag('advertise-client-urls').split(',') });
+    await saveAll(Object.assign(etcd, { cluster, member, dataDir }));
+  }
+
+  /** The JSON gateway. Gives a status and a body. */
+  async function answer(etcd, { path, body, signal }) {
+    const { cluster, member: own } = etcd;
+    const refuse = (status, message) => [status, { message: `etcdserver: ${message}` }];
+    const verb = /^\/v3\/cluster\/member\/(list|add|promote|remove)$/.exec(path)?.[1];
+    if (/^\/(health|readyz|livez)/.test(path)) return [hasQuorum(etcd) ? 200 : 503, { health: `${hasQuorum(etcd)}` }];
+    if (!verb) return [404, { message: 'Not Found' }];
+    if (own.isLearner) return refuse(400, 'rpc not supported for learner');
+    if ((verb !== 'list' || body.linearizable) && !hasQuorum(etcd)) {
+      await pass(7000, signal);
+      return refuse(503, 'request timed out');
+    }
+    const member = cluster.members.find(({ ID }) => ID === body.ID);
+    const target = connected(etcd).find((other) => other.member === member);
+    if (verb === 'add') {
+      if (cluster.members.some(({ peerURLs }) => peerURLs.includes(body.peerURLs[0])))
+        return refuse(400, 'Peer URLs already exists');
+      if (cluster.members.some(({ isLearner }) => isLearner)) return refuse(400, 'too many learner members in cluster');
+      cluster.members.push({ ID: newId(), peerURLs: body.peerURLs, isLearner: body.isLearner || undefined });
+    } else if (verb !== 'list' && !member) {
+      return refuse(404, 'member not found');
+    } else if (verb === 'promote') {
+      if (!member.isLearner || !(Date.now() - target?.createdAt > CATCH_UP_MS))
+        return refuse(400, 'can only promote a learner member which is in sync with leader');
+      delete member.isLearner;
+    } else if (verb === 'remove') {
+      const rest = cluster.members.filter((other) => other !== member);
+      if (!isMajority(rest, connected(etcd))) return refuse(503, 'unhealthy cluster');
+      cluster.members = rest;
+    }
+    if (verb !== 'list') await saveAll(etcd);
+    if (verb === 'remove') target?.exit(0, 'the member has been permanently removed from the cluster');
+    return [200, { header: { cluster_id: cluster.id, member_id: own.ID }, members: cluster.members }];
+  }
+
+  return {
+    start,
+    answer,
+    /** The objects that an API server on this machine would serve now. */
+    async storeAt({ pods }) {
+      const etcd = pods.running('etcd');
+      if (!etcd?.isUp() || etcd.member.isLearner || !hasQuorum(etcd)) return undefined;
+      if (!etcd.cluster.hasServed) {
+        etcd.cluster.hasServed = true;
+        await saveAll(etcd);
+      }
+      return etcd.cluster.store;
+    },
+    /** As `etcdutl snapshot restore`: a cluster of one in another folder, with a copy of the objects. */
+    async restore(machine, dataDir) {
+      const { cluster: old, member } = machine.pods.running('etcd');
+      const cluster = Object.assign(newCluster(member, old.store.copy()), { hasServed: true });
+      await save({ machine, dataDir, cluster, member: cluster.members[0] });
+    },
+  };
+}

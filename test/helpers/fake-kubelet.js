@@ -1,0 +1,77 @@
+// What the kubelet of a fake machine does while its process lives.
+import { flagValue, parseFlags, splitList } from '../../src/kubelet/flag.ts';
+import { splitPair } from '../../src/kubelet/labels.ts';
+import { splitTaint } from '../../src/kubelet/taints.ts';
+import { loadKubeconfig } from '../../src/pki/kubeconfig.ts';
+
+const SOCKETS = '  sl  local_address rem_address   st\n';
+const HEALTH_PORT = '   0: 0100007F:2808 00000000:0000 0A 00000000:00000000\n';
+const LEASE_MS = 10_000;
+
+/** Gives one round of its work. `reach` gives the objects of the cluster that accepts some credentials, or throws. */
+export function fakeKubelet(machine, reach) {
+  let life;
+  machine.write({ '/proc/net/tcp': SOCKETS });
+
+  // As the real one, it reads its flags and its kubeconfig only as it starts.
+  async function begin(pid) {
+    const flags = parseFlags(machine.kubeletProcess().args.map((text) => ({ text })));
+    const path = flagValue(flags, 'kubeconfig');
+    const text = path && (await machine.disk.read(path));
+    await machine.disk.makeFolder('/var/lib/kubelet', 0o700);
+    if (!(await machine.disk.stat('/var/lib/kubelet/cpu_manager_state')))
+      await machine.disk.write('/var/lib/kubelet/cpu_manager_state', '{"policyName":"none"}', 0o600);
+    return {
+      pid,
+      name: flagValue(flags, 'hostname-override') ?? machine.hostname,
+      items: (flag) => splitList(flagValue(flags, flag) ?? ''),
+      access: text && (await loadKubeconfig(text, path, machine.disk.read).catch(() => undefined)),
+    };
+  }
+
+  function register(store, { name, items }) {
+    const path = `/api/v1/nodes/${name}`;
+    const node = store.get(path) ?? {
+      metadata: { name, labels: Object.fromEntries(items('node-labels').map(splitPair)) },
+      spec: { taints: items('register-with-taints').map(splitTaint) },
+    };
+    const ready = { type: 'Ready', status: machine.nodeBecomesReady ? 'True' : 'False' };
+    const status = {
+      conditions: [{ ...ready, lastHeartbeatTime: new Date().toISOString() }],
+      addresses: machine.addresses.map(({ address }) => ({ type: 'InternalIP', address })),
+      nodeInfo: { machineID: machine.root, bootID: 'b', kubeletVersion: `v${machine.kubeletVersion}` },
+    };
+    store.put(path, { apiVersion: 'v1', kind: 'Node', ...node, status });
+  }
+
+  function report(store) {
+    if (!life.renewedAt) register(store, life);
+    if (!(Date.now() - life.renewedAt < LEASE_MS)) {
+      life.renewedAt = Date.now();
+      const lease = { metadata: { name: life.name }, spec: { renewTime: new Date().toISOString() } };
+      store.put(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${life.name}`, lease);
+    }
+    for (const { id, name, namespace, pod } of machine.pods.sandboxes.values()) {
+      const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+      const mirror = {
+        ...pod,
+        metadata: { ...pod.metadata, name, uid: id },
+        spec: { ...pod.spec, nodeName: life.name },
+      };
+      if (store.get(path)?.metadata.uid !== id) store.put(path, mirror);
+    }
+  }
+
+  return async function round() {
+    machine.pods.runContainers();
+    const { pid } = machine.kubelet;
+    if (pid !== life?.pid) {
+      life = pid && (await begin(pid));
+      machine.write({ '/proc/net/tcp': SOCKETS + (life ? HEALTH_PORT : '') });
+    }
+    if (!life) return;
+    await machine.pods.sync(life.name);
+    const store = life.access && !machine.kubeletIsMute && (await reach(life.access).catch(() => undefined));
+    if (store) report(store);
+  };
+}

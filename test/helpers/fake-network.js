@@ -1,0 +1,112 @@
+// Carries requests between fake machines, in memory. It checks certificates as TLS would, and opens no socket.
+import { isIP } from 'node:net';
+import { createApi } from '../../src/cluster/api.ts';
+import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
+import { answerApi, signRequests } from './fake-api-server.js';
+
+/** For each program: the flags that name its port, its certificate and its clients' CA. */
+const SERVERS = {
+  etcd: { port: 2379, certificate: 'cert-file', clientCa: 'trusted-ca-file' },
+  'kube-apiserver': { port: 6443, certificate: 'tls-cert-file', clientCa: 'client-ca-file' },
+  'kube-controller-manager': { port: 10_257 },
+  'kube-scheduler': { port: 10_259 },
+};
+
+const failure = (code) => Object.assign(new Error(code), { code });
+
+/** Every name that ends in `.example` is a load balancer for all API servers. */
+export function fakeNetwork(machines, etcd) {
+  const serving = (machine, name) => [machine.pods.running(name)].find((container) => container?.isUp());
+
+  async function listener(from, { hostname, port }) {
+    const isHost = (machine) =>
+      hostname === '127.0.0.1' ? machine === from : machine.addresses.some(({ address }) => address === hostname);
+    const hosts = machines
+      .filter((machine) => isHost(machine) || hostname.endsWith('.example'))
+      .filter((machine) => machine === from || !(machine.isCutOff || from.isCutOff));
+    if (hosts.length === 0) throw failure('EHOSTUNREACH');
+    const found = hosts
+      .flatMap((machine) => Object.keys(SERVERS).flatMap((name) => serving(machine, name) ?? []))
+      .filter(({ name, flag }) => Number(flag('secure-port') ?? SERVERS[name].port) === Number(port));
+    for (const server of found) if (await etcd.storeAt(server.machine)) return server;
+    return found[0] ?? Promise.reject(failure('ECONNREFUSED'));
+  }
+
+  /** Gives the container that answers, and the subject of the client's certificate if it trusts that. */
+  async function handshake(from, access) {
+    const url = new URL(access.server);
+    const server = await listener(from, url);
+    const read = async (part) => (await server.read(server.flag(SERVERS[server.name][part] ?? ''))) ?? '';
+    if (!access.insecure) {
+      const certificate = verified(await read('certificate'), access.ca);
+      const name = access.serverName ?? url.hostname;
+      if (!certificate) throw failure('UNABLE_TO_VERIFY_LEAF_SIGNATURE');
+      if (!certificate[isIP(name) ? 'checkIP' : 'checkHost'](name)) throw failure('ERR_TLS_CERT_ALTNAME_INVALID');
+    }
+    const client = access.certificate && verified(access.certificate, await read('clientCa'), access.key ?? '');
+    if (server.name === 'etcd' && !client) throw failure('EPROTO');
+    return { server, subject: client?.subject };
+  }
+
+  async function managerOf(store) {
+    for (const machine of machines) {
+      const manager = serving(machine, 'kube-controller-manager');
+      if (manager && (await etcd.storeAt(machine)) === store) return manager;
+    }
+  }
+
+  async function answer(from, access, request) {
+    const { server, subject } = await handshake(from, access);
+    if (server.name === 'etcd') return etcd.answer(server, request);
+    if (server.name !== 'kube-apiserver') return [200, {}];
+    const store = await etcd.storeAt(server.machine);
+    if (!store) return [500, { message: 'etcdserver: request timed out' }];
+    if (access.certificate && !subject) return [401, { message: 'Unauthorized' }];
+    return answerApi(store, request, subject, await managerOf(store));
+  }
+
+  return {
+    connect: (from) => (access) => {
+      let open = new AbortController();
+      async function send({ body, signal, ...request }) {
+        signal.throwIfAborted();
+        const ending = { ...request, body: body && JSON.parse(body), signal: AbortSignal.any([signal, open.signal]) };
+        const [status, value] = await answer(from, access, ending);
+        return { status, body: lines(value[Symbol.asyncIterator] ? value : [value]) };
+      }
+      // As with real sockets, this breaks off what is under way, and a later request connects again.
+      function close() {
+        open.abort();
+        open = new AbortController();
+      }
+      return createApi(access.server, { send, close }, access.token);
+    },
+    /** For a kubelet. */
+    async reach(from, access) {
+      const { server, subject } = await handshake(from, access);
+      return subject && etcd.storeAt(server.machine);
+    },
+    async runControllers(machine) {
+      const [manager, store] = [serving(machine, 'kube-controller-manager'), await etcd.storeAt(machine)];
+      if (manager && store) await signRequests(store, manager);
+    },
+  };
+}
+
+async function* lines(values) {
+  for await (const value of values) yield Buffer.from(`${JSON.stringify(value)}\n`);
+}
+
+const verdicts = new Map();
+
+/** The certificate, if it is current, is from this CA, and goes with the key where one is given. */
+function verified(pem, ca = '', key = undefined) {
+  const id = [pem, ca, key].join();
+  if (!verdicts.has(id)) {
+    const [leaf] = parseCertificates(pem);
+    const isSigned = leaf && parseCertificates(ca).some(({ publicKey }) => leaf.verify(publicKey));
+    verdicts.set(id, isSigned && (key === undefined || matchesKey(leaf, key)) ? leaf : undefined);
+  }
+  const leaf = verdicts.get(id);
+  return leaf && Date.parse(leaf.validTo) > Date.now() ? leaf : undefined;
+}

@@ -1,0 +1,137 @@
+// A container runtime, and the part of a kubelet that runs the pods of /etc/kubernetes/manifests in it.
+import { CriError } from '../../src/index.ts';
+import { parseYamlFields } from '../../src/support/yaml.ts';
+import { stamp } from './fake-clock.js';
+
+const MANIFESTS = '/etc/kubernetes/manifests';
+const FILE_FLAG = /^--([\w-]*(file|kubeconfig|client-key|client-certificate|provider-config))=(\/.*)/;
+const WARM_UP_MS = 300;
+
+let lastId = 0;
+const parsed = new Map();
+const parse = (text) => parsed.get(text) ?? parsed.set(text, parseYamlFields(text)).get(text);
+
+/** `onStart` is the program in a container: it gives the line that it exits with, if it does. */
+export function fakeStaticPods(machine, onStart) {
+  const { disk } = machine;
+  const sandboxes = new Map();
+  const containers = () => [...sandboxes.values()].flatMap((sandbox) => sandbox.containers);
+  const running = (name) => containers().find((item) => item.name === name && item.state === 'running');
+
+  function exit(container, exitCode, line) {
+    if (container?.state !== 'running') return;
+    Object.assign(container, { state: 'exited', exitCode, finishedAt: stamp() });
+    if (line) machine.write({ [container.logPath]: `${new Date().toISOString()} stderr F ${line}\n` });
+  }
+
+  function remove(sandbox) {
+    for (const container of sandbox.containers) exit(container, 137);
+    sandboxes.delete(sandbox.name);
+  }
+
+  /** Containers outlive their kubelet, so this part runs without one too. */
+  function runContainers() {
+    for (const container of containers()) if (container.failsAt <= Date.now()) exit(container, 1, container.error);
+  }
+
+  async function sync(nodeName) {
+    const wanted = new Map();
+    for (const file of (await disk.list(MANIFESTS)).filter((name) => !name.startsWith('.'))) {
+      const pod = parse((await disk.read(`${MANIFESTS}/${file}`).catch(() => '')) ?? '');
+      if (pod?.spec?.containers) wanted.set(`${pod.metadata.name}-${nodeName}`, pod);
+    }
+    for (const sandbox of sandboxes.values()) {
+      if (JSON.stringify(sandbox.pod) !== JSON.stringify(wanted.get(sandbox.name))) remove(sandbox);
+    }
+    for (const [name, pod] of wanted) {
+      const { namespace = 'default' } = pod.metadata;
+      const fresh = { id: `s${++lastId}`, name, namespace, pod, containers: [], starts: 0, since: Date.now() };
+      const sandbox = sandboxes.get(name) ?? sandboxes.set(name, fresh).get(name);
+      if (isDue(sandbox) && (await mountVolumes(sandbox))) await start(sandbox);
+    }
+  }
+
+  // The first restart comes at once, and later ones back off.
+  function isDue({ pod, containers: own, starts, since }) {
+    const last = own.at(-1);
+    if (last?.state === 'running') return false;
+    const backOff = starts < 2 ? 0 : Math.min(10_000 * 2 ** (starts - 2), 300_000);
+    const [{ name, command = [] }] = pod.spec.containers;
+    return Date.now() >= (last?.finishedAt ?? since) + backOff + (machine.podDelay(name, command) || 0);
+  }
+
+  async function mountVolumes({ name, pod }) {
+    for (const { name: volume, hostPath: { path, type = '' } = {} } of pod.spec.volumes ?? []) {
+      if (!path || (await disk.stat(path))) continue;
+      const make = { '': disk.makeFolder, DirectoryOrCreate: disk.makeFolder }[type];
+      if (make) await make(path, 0o755);
+      else if (type === 'FileOrCreate') await disk.write(path, '', 0o644);
+      else {
+        const line = `E0101 00:00:00.000000 1 pod_workers.go:1] "Error syncing pod" err="MountVolume.SetUp failed for volume ${volume}: ${path} is missing" pod="${name}"`;
+        if (!machine.kubelet.log.includes(line)) machine.kubelet.log.push(line);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  async function start(sandbox) {
+    const [{ name, image, command = [], args = [], volumeMounts = [] }] = sandbox.pod.spec.containers;
+    const words = [...command, ...args];
+    const container = {
+      ...{ id: `c${++lastId}`, name, image, words, pod: sandbox.name, namespace: sandbox.namespace },
+      ...{ state: 'running', createdAt: stamp(), machine, exit: (...how) => exit(container, ...how) },
+      logPath: `/var/log/pods/${sandbox.namespace}_${sandbox.name}_${sandbox.id}/${name}/${sandbox.starts++}.log`,
+      flag: (flag) => words.findLast((word) => word.startsWith(`--${flag}=`))?.slice(flag.length + 3),
+      hostPath(path = '') {
+        const mount = volumeMounts.findLast(({ mountPath }) => `${path}/`.startsWith(`${mountPath}/`));
+        const volume = mount && sandbox.pod.spec.volumes.find((item) => item.name === mount.name);
+        return volume && volume.hostPath.path + path.slice(mount.mountPath.length);
+      },
+      read: async (path) => container.hostPath(path) && disk.read(container.hostPath(path)).catch(() => undefined),
+      isUp: () =>
+        container.state === 'running' && !container.failsEarly && Date.now() >= container.createdAt + WARM_UP_MS,
+    };
+    const fault = machine.podError(name, words) || (await missingFile(container)) || (await onStart(container));
+    if (fault) {
+      const { line = fault, afterMs = 0 } = fault;
+      Object.assign(container, { error: line, failsEarly: !afterMs, failsAt: container.createdAt + afterMs });
+    }
+    sandbox.containers = [...sandbox.containers.slice(-1), container];
+    machine.podStarts.push(name);
+  }
+
+  const find = (id) => containers().find((container) => container.id === id);
+  const cri = {
+    version: async () => ({ name: 'containerd', version: '2.1.4', api: 'v1' }),
+    status: async () => ({ conditions: [{ type: 'RuntimeReady', status: true, reason: '', message: '' }] }),
+    cgroupDriver: async () => 'systemd',
+    hasImage: async () => true,
+    pullImage: async () => {},
+    listSandboxes: async () => [...sandboxes.values()].map(({ id, name, namespace }) => ({ id, name, namespace })),
+    removeSandbox: async (id) => [...sandboxes.values()].filter((sandbox) => sandbox.id === id).forEach(remove),
+    listContainers: async () =>
+      containers().map(({ id, name, pod, namespace, state, createdAt }) => ({
+        id,
+        name,
+        pod,
+        namespace,
+        state,
+        createdAt,
+      })),
+    async containerExit(id) {
+      if (!find(id)) throw new CriError('failed', `container ${id} not found`);
+      const { exitCode = 0, finishedAt = 0, logPath } = find(id);
+      return { exitCode, finishedAt, logPath, message: '' };
+    },
+    stopContainer: async (id) => exit(find(id), 137),
+    close() {},
+  };
+  return { cri, sync, runContainers, running, containers, sandboxes };
+}
+
+async function missingFile(container) {
+  for (const path of container.words.flatMap((word) => FILE_FLAG.exec(word)?.[3] ?? [])) {
+    if (!(await container.read(path))) return `Error: open ${path}: no such file or directory`;
+  }
+}

@@ -1,6 +1,7 @@
 // Fake machines on which the real commands make, join and leave a cluster. They run on the fake clock, so their tests
 // are serial, and share no file with tests that open sockets.
 import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { lutimesSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -31,7 +32,8 @@ export const JOINABLE = {
 };
 export const AS_CONTROL_PLANE = { '--control-plane': true, '--certificate-key': CERTIFICATE_KEY };
 
-const ROUND_MS = 200;
+// The kubelets and controllers work in rounds, and in fewer while no command is waiting for them.
+const ROUND_MS = { busy: 200, idle: 1000 };
 
 /** A network without machines. */
 export function fakeWorld(t) {
@@ -42,6 +44,8 @@ export function fakeWorld(t) {
   const network = fakeNetwork(machines, etcd);
   const world = {
     etcd,
+    machines,
+    processes: new Set(),
     /** The options that join the first machine's cluster. */
     joinOptions: () => ({
       ENDPOINT,
@@ -66,7 +70,7 @@ export function fakeWorld(t) {
   const living = (async () => {
     while (!end.signal.aborted) {
       for (const round of rounds) await round();
-      await pass(ROUND_MS, end.signal).catch(() => {});
+      await pass(ROUND_MS[world.processes.size > 0 ? 'busy' : 'idle'], end.signal).catch(() => {});
     }
   })();
   // The kubelets stop before their folders go.
@@ -105,6 +109,7 @@ async function equip(t, machine, world, network) {
   t.teardown(() => void socket.close());
 
   Object.assign(machine, {
+    world,
     disk,
     programs: [...machine.programs, 'grep'],
     /** Given a container's name and command: the line that it exits with, or `{ line, afterMs }` if it serves first. */
@@ -134,16 +139,18 @@ async function equip(t, machine, world, network) {
       machine.pods.running('etcd')?.cluster?.members.map(({ name, peerURLs, isLearner }) => {
         return `${name ?? peerURLs}${isLearner ? ' (learner)' : ''}`;
       }),
-    /** Everything that a failed run must leave as it was. */
+    /** Everything that a failed run must leave as it was. Digests keep the report of a difference short. */
     snapshot: () => ({
-      files: Object.fromEntries(Object.entries(machine.tree()).filter(([path]) => !PASSING.test(path))),
+      files: Object.fromEntries(
+        Object.entries(machine.tree()).flatMap(([path, text]) => (PASSING.test(path) ? [] : [[path, digestOf(text)]])),
+      ),
       kubelet: {
         enabled: machine.kubelet.enabled,
         active: machine.kubelet.active,
         args: machine.kubeletProcess()?.args,
       },
       pods: Object.fromEntries(
-        machine.pods.containers().flatMap(({ pod, words, isUp }) => (isUp() ? [[pod, words]] : [])),
+        machine.pods.containers().flatMap(({ pod, words, isUp }) => (isUp() ? [[pod, digestOf(words.join(' '))]] : [])),
       ),
       members: machine.members(),
     }),
@@ -170,6 +177,8 @@ async function equip(t, machine, world, network) {
 }
 
 const PASSING = /^\/(var\/log|proc\/net|var\/lib\/nodeboot\/generations)\//;
+
+const digestOf = (text) => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
 const unknownFlag = (flag) => `Error: unknown flag: ${flag}`;
 
@@ -201,6 +210,9 @@ export function configOf(command, given = {}, documents = {}) {
 function commandsOf(machine, world) {
   async function run(command, root) {
     const context = machine.context();
+    const { exit } = context;
+    world.processes.add(context);
+    context.exit = () => (world.processes.delete(context), exit());
     if (root) context.host.target = createFiles(root);
     try {
       return await command(machine.intercept(context));

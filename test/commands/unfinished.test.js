@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import test from 'ava';
 import { disturb, killWhen, leftoversOf } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
@@ -161,6 +162,20 @@ test.serial('a failure after the commit point says that the changes were kept', 
   t.like(result, { error: { code: 'CHANGES_KEPT', exitCode: 3 }, changed: true });
   await join();
   t.true('/etc/joined' in w1.tree());
+});
+
+test.serial('a commit keeps a generation that only root can read, and a run without a change keeps none', async (t) => {
+  const { w1 } = await fakeCluster(t, 'w1');
+  const generations = () => Object.keys(w1.tree()).filter((path) => /\/nodeboot\/generations\/\d+\.json$/.test(path));
+  const before = generations();
+  await w1.join();
+  t.deepEqual(generations(), before);
+  await w1.join({ '--kubelet-arg': ['max-pods=5'] });
+  const added = generations().filter((path) => !before.includes(path));
+  t.deepEqual(
+    added.map((path) => statSync(w1.root + path).mode & 0o777),
+    [0o600],
+  );
 });
 
 const DAMAGED = [

@@ -4,21 +4,28 @@ import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
+const BASE = ['host', 'kubelet', 'pki', 'config', 'detect', 'preflight', 'control-plane', 'cluster', 'run'];
+
 // The one-way flow of docs/architecture.md: the folders that each folder may import, besides itself and support/.
 const LAYERS = {
   support: [],
   host: [],
   kubelet: [],
   pki: [],
-  config: ['kubelet'],
+  config: ['kubelet', 'engine'],
   detect: ['host', 'kubelet'],
   preflight: ['host', 'kubelet'],
   'control-plane': ['pki'],
-  plan: ['host'],
   cluster: ['pki'],
   hollow: ['cluster', 'kubelet'],
-  workflows: ['host', 'kubelet', 'pki', 'config', 'detect', 'preflight', 'control-plane', 'plan', 'cluster', 'hollow'],
-  cli: ['workflows', 'config', 'host'],
+  run: ['host', 'cluster', 'pki'],
+  engine: ['host', 'run'],
+  state: [...BASE, 'engine'],
+  resources: [...BASE, 'engine', 'state'],
+  render: [...BASE, 'engine', 'state', 'resources'],
+  observe: [...BASE, 'engine', 'state', 'resources', 'render'],
+  commands: [...BASE, 'engine', 'state', 'resources', 'render', 'observe', 'hollow'],
+  cli: ['commands', 'observe', 'run', 'config', 'host'],
 };
 
 const HOST_IO = '^(node:(fs|child_process|os)|fs-extra|execa|systeminformation)(/|$)';

@@ -2,13 +2,13 @@ export { createContext, type ContextOptions } from './cli/context.ts';
 export { parseConfig, type Config } from './config/config.ts';
 export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
 
-export { bake, type BakeOptions } from './workflows/bake/bake.ts';
-export { check } from './workflows/check.ts';
-export { init, type InitOptions, type InitResult } from './workflows/init/init.ts';
-export { join, type JoinOptions } from './workflows/join/join.ts';
-export { reset, type ResetOptions, type ResetResult } from './workflows/reset/reset.ts';
-export { resultOfFailure, type Context, type Result } from './workflows/run.ts';
-export { status, type Status } from './workflows/status.ts';
+export { bake, type BakeOptions } from './commands/bake/bake.ts';
+export { check } from './commands/check.ts';
+export { init, type InitOptions, type InitResult } from './commands/init.ts';
+export { join, type JoinOptions } from './commands/join.ts';
+export { reset, type ResetOptions, type ResetResult } from './commands/reset.ts';
+export { resultOfFailure, type Context, type Result } from './run/run.ts';
+export { status, type Status } from './commands/status.ts';
 
 export type { Flag } from './kubelet/flag.ts';
 export { buildKubeletFlags, type KubeletFlagInputs } from './kubelet/flags.ts';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Config } from '../config/config.ts';
 import { type Command as ConfigCommand, type OptionRule, type OptionValues, longNameOf } from '../config/options.ts';
-import type { Context } from '../workflows/run.ts';
+import type { Context } from '../run/run.ts';
 import type { Job, Presentation } from './execute.ts';
 
 export const CONFIG_OPTION = [
@@ -71,7 +71,7 @@ export async function readConfig(
 ): Promise<Config> {
   const [{ buildConfig }, { readConfigFiles }] = await Promise.all([
     import('../config/config.ts'),
-    import('../workflows/config-files.ts'),
+    import('../observe/config-files.ts'),
   ]);
   const options: OptionValues = { ...optionValues(command), ENDPOINT: command.args[0] };
   const named = options['--config'] as string | undefined;

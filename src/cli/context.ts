@@ -7,8 +7,8 @@ import { createOpenRc } from '../host/openrc.ts';
 import { createSystemInfo } from '../host/system.ts';
 import { createSystemd } from '../host/systemd.ts';
 import { type Reporter, silentReporter } from '../support/reporter.ts';
-import { networkAdapters } from '../workflows/network.ts';
-import type { Context } from '../workflows/run.ts';
+import { networkAdapters } from '../run/network.ts';
+import type { Context } from '../run/run.ts';
 
 export interface ContextOptions {
   /** Write below this folder, as --root does. */

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
-import { type Context, type Result, emptyResult, resultOfFailure } from '../workflows/run.ts';
+import { type Context, type Result, emptyResult, resultOfFailure } from '../run/run.ts';
 import { createContext } from './context.ts';
 import { type Terminal, createTerminal } from './terminal.ts';
 

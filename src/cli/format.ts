@@ -1,4 +1,4 @@
-import type { Result } from '../workflows/run.ts';
+import type { Result } from '../run/run.ts';
 
 /** Rows with their columns aligned, each on a line. */
 export function table(rows: string[][], indent = '  '): string {
@@ -35,8 +35,7 @@ export const changesSection = (title: string, changes: Result['changes'] = []): 
   );
 
 export function dryRunText(result: Result): string {
-  const patches = result.changes.filter(({ action }) => action === 'patch').map(({ target }) => `# patch ${target}\n`);
-  const changes = `${result.diff}${patches.join('')}` || 'Nothing would change.\n';
+  const changes = result.diff || 'Nothing would change.\n';
   return `${factsSection(result)}\n${changes}\nThis was a dry run: nothing was written.\n`;
 }
 

@@ -1,4 +1,4 @@
-import type { FleetReport, HollowResult } from '../workflows/hollow/hollow.ts';
+import type { FleetReport, HollowResult } from '../commands/hollow/hollow.ts';
 import { section } from './format.ts';
 
 const BAR_WIDTH = 40;

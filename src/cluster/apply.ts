@@ -17,11 +17,24 @@ export interface Applied {
   object: ApiObject;
 }
 
-/** Creates an object, or lays `update` over the one that exists. Fields that it does not name are left as they are. */
-export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, update = wanted): Promise<Applied> {
+/** What to lay over an object that exists. */
+export type Update = (live: ApiObject) => ApiObject;
+
+/**
+ * Creates an object, or updates the one that exists. Fields that the update does not name are left as they are.
+ * `isAbsent` spares the first look.
+ */
+export function applyObject(
+  api: Api,
+  wanted: ApiObject,
+  waiting: Waiting,
+  { updateOf = () => wanted, isAbsent = false }: { updateOf?: Update; isAbsent?: boolean } = {},
+): Promise<Applied> {
   const { signal } = waiting;
   const attempt = async (): Promise<Applied> => {
-    const live = await find<ApiObject>(api, objectPath(wanted), signal);
+    const live = isAbsent ? undefined : await find<ApiObject>(api, objectPath(wanted), signal);
+    const update = live && updateOf(live);
+    isAbsent = false;
     if (live && covers(live, update)) return { object: live };
     const [method, path] = live
       ? (['PATCH', objectPath(wanted)] as const)
@@ -29,7 +42,7 @@ export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, updat
     try {
       return {
         action: live ? 'update' : 'create',
-        object: await api.call(method, path, { body: live ? update : wanted, signal }),
+        object: await api.call(method, path, { body: update ?? wanted, signal }),
       };
     } catch (error) {
       // Another writer came first, or a new API server has yet to make the namespace.
@@ -51,8 +64,8 @@ export async function deleteAt(api: Api, path: string, signal: AbortSignal): Pro
   }
 }
 
-// The server adds defaults, and drops empty values.
-function covers(live: unknown, wanted: unknown): boolean {
+/** The server adds defaults, and drops empty values. */
+export function covers(live: unknown, wanted: unknown): boolean {
   if (Array.isArray(wanted)) {
     const items: unknown[] = Array.isArray(live) ? live : [];
     return items.length === wanted.length && wanted.every((item, index) => covers(items[index], item));

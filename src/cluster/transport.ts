@@ -45,7 +45,7 @@ const NETWORK_CAUSES: Record<string, string> = {
   EPROTO: 'the TLS handshake failed',
 };
 
-/** Puts a socket or TLS error in plain words, and decides whether waiting can mend it. */
+/** Puts a socket or TLS error in plain words, and decides whether waiting can fix it. */
 export function explainNetworkError(server: string, error: unknown): NodebootError {
   if (error instanceof NodebootError) return error;
   const code = errnoOf(error) ?? '';

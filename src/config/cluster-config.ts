@@ -17,6 +17,6 @@ export function readStoredClusterConfig({
   if (problems.length === 0) return layer.data;
   throw invalidConfig(
     problems,
-    "Use a newer nodeboot, or mend it with 'kubectl -n kube-system edit configmap kubeadm-config'.",
+    "Use a newer nodeboot, or fix it with 'kubectl -n kube-system edit configmap kubeadm-config'.",
   );
 }

@@ -51,7 +51,7 @@ function pairs(option: string, values: string[]): [string, string][] {
   );
 }
 
-/** What describes a node, for `join`, `init` and the commands that rehearse them. */
+/** What describes a node, for `join`, `init` and the commands that check or describe them. */
 export const NODE_OPTIONS: OptionRule[] = [
   {
     flags: '--node-name <name>',
@@ -111,6 +111,7 @@ export const RUN_OPTIONS: OptionRule[] = [
   own('--wait <state>', 'wait', 'registered or ready (default: registered)'),
   TIMEOUT_OPTION,
   own('--success-file <file>', 'successFile', 'a file to create on success', { convert: (path) => resolve(path) }),
+  own('--overwrite-edits', 'overwriteEdits', 'replace a manifest that was edited by hand, and save a copy'),
 ];
 
 export const TOKEN_FILE_OPTION = own(
@@ -185,6 +186,7 @@ export const RESET_OPTIONS: OptionRule[] = [
     description: 'checks whose failure is only a warning',
     collect: commaSeparated,
   },
+  own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data even if this member cannot leave its cluster"),
   TIMEOUT_OPTION,
 ];
 

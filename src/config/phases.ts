@@ -1,3 +1,4 @@
+import type { Phases } from '../engine/mode.ts';
 import { NodebootError } from '../support/errors.ts';
 
 const within = (group: string, names: string): string[] => names.split(' ').map((name) => `${group}/${name}`);
@@ -37,13 +38,6 @@ const ALIASES = new Map([
   ['etcd-join', 'control-plane-join/etcd'],
   ['kubelet-finalize/experimental-cert-rotation', 'kubelet-finalize/enable-client-cert-rotation'],
 ]);
-
-export interface Phases {
-  /** Whether a phase, or any phase of a group, is part of this run. */
-  runs(name: string): boolean;
-  /** One phase or group was asked for by name, and is done even if an earlier run did it. */
-  alone: boolean;
-}
 
 export const ALL_PHASES: Phases = { runs: () => true, alone: false };
 

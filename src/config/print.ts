@@ -37,11 +37,11 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
 export function lastingInputs(all: Documents): Documents {
   const { JoinConfiguration, InitConfiguration, NodebootConfiguration, ResetConfiguration, ...others } =
     withoutSecrets(all);
-  const { wait, timeout, tokenFile, successFile, deleteOnSuccess, ...own } = NodebootConfiguration ?? {};
+  const { wait, timeout, tokenFile, successFile, deleteOnSuccess, overwriteEdits, discardEtcdData, ...own } =
+    NodebootConfiguration ?? {};
   const lasting = (document: Fields = {}): Fields => {
-    const { discovery, dryRun, timeouts, skipPhases, bootstrapTokens, nodeRegistration, ...rest } = document;
-    const { ignorePreflightErrors, ...registration } = isFields(nodeRegistration) ? nodeRegistration : {};
-    return { ...rest, nodeRegistration: registration };
+    const { discovery, dryRun, timeouts, bootstrapTokens, nodeRegistration = {}, ...rest } = document;
+    return { ...rest, nodeRegistration };
   };
   return {
     JoinConfiguration: lasting(JoinConfiguration),

@@ -4,7 +4,6 @@ import { MAIN_KIND } from './options.ts';
 
 /** How one run goes, apart from what it makes. */
 export interface RunSpec {
-  dryRun: boolean;
   wait: 'registered' | 'ready';
   timeoutMs: number;
   successFile: string | undefined;
@@ -29,7 +28,6 @@ export function runSpecOf({ command, documents }: Config): RunSpec {
         documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane ?? '0',
       ];
   return {
-    dryRun: main?.dryRun ?? false,
     wait: own?.wait ?? 'registered',
     timeoutMs: Math.max(...limits.map((limit) => parseDuration(limit) ?? 0)),
     successFile: own?.successFile || undefined,

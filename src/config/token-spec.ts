@@ -1,3 +1,4 @@
+import type { Mode } from '../engine/mode.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { Config } from './config.ts';
 import { type ReadBytes, readTokenFile } from './discovery-spec.ts';
@@ -11,8 +12,9 @@ export interface TokenSpec {
   groups?: string[];
 }
 
-/** The bootstrap tokens that the config asks for, which is at least one. */
-export async function tokenSpecsOf({ documents }: Config, read: ReadBytes): Promise<TokenSpec[]> {
+/** The bootstrap tokens that the config asks for, which is at least one unless the mode makes none. */
+export async function tokenSpecsOf({ documents }: Config, read: ReadBytes, mode?: Mode): Promise<TokenSpec[]> {
+  if (mode && !mode.phases.runs('bootstrap-token')) return [];
   const [first = {}, ...others] = documents.InitConfiguration?.bootstrapTokens ?? [];
   const file = documents.NodebootConfiguration?.tokenFile;
   return [file ? { ...first, token: await readTokenFile(file, read) } : first, ...others].map(({ ttl, ...rest }) => ({

@@ -38,7 +38,6 @@ export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
   const oddSpace = /^[ \t-]*[\u00A0\u2000-\u200B\u202F\u3000]|^ *\w+:[\u00A0\u202F]/m.exec(text);
   if (oddSpace)
     refuse(oddSpace.index, 'a no-break space stands where a plain space must; retype the spaces of this line');
-  if (text.includes('\0')) refuse(text.indexOf('\0'), 'this is not a text file: it holds a zero byte');
 
   const composer = new Composer({ uniqueKeys: false, merge: true, prettyErrors: false, logLevel: 'error' });
   return [...composer.compose(tokenize(text, lines, refuse))].flatMap((document) => {

@@ -1,5 +1,4 @@
-import { parseDuration } from '../support/duration.ts';
-import type { AuthorityName, Credential, PkiPlan } from '../pki/cluster-pki.ts';
+import type { AuthorityName, Identity } from '../pki/cluster-pki.ts';
 import {
   type Cluster,
   type ControlPlane,
@@ -48,35 +47,22 @@ export function credentialPath(name: CredentialName, certificatesDir: string): s
   return file ? `${certificatesDir}/${file}` : `/etc/kubernetes/${name}`;
 }
 
-/** Everything that this node's PKI must hold. */
-export function planPki(node: ControlPlane): PkiPlan {
-  const { cluster } = node;
-  const authorities: AuthorityName[] = ['ca', 'front-proxy-ca', ...(cluster.etcd.local ? ['etcd-ca' as const] : [])];
-  const identities = identitiesOf(node);
-  return {
-    folder: cluster.certificatesDir,
-    clusterName: cluster.clusterName,
-    algorithm: cluster.encryptionAlgorithm,
-    validityMs: parseDuration(cluster.certificateValidityPeriod) ?? 0,
-    caValidityMs: parseDuration(cluster.caCertificateValidityPeriod) ?? 0,
-    authorities,
-    credentials: CREDENTIAL_NAMES.map((name) => ({
-      name,
-      path: credentialPath(name, cluster.certificatesDir),
-      authority: CREDENTIALS[name].authority,
-      ...identities[name],
-    })).filter(({ authority }) => authorities.includes(authority)),
-  };
+/** The file that holds a credential's certificate. */
+export const certificatePath = (name: CredentialName, certificatesDir: string): string =>
+  credentialPath(name, certificatesDir) + (credentialEntry(name).file ? '.crt' : '');
+
+interface Holder {
+  subject: Identity;
+  /** For a kubeconfig. */
+  server?: string;
 }
 
-type Identity = Pick<Credential, 'subject' | 'server'>;
-
-function identitiesOf(node: ControlPlane): Record<CredentialName, Identity> {
+export function identitiesOf(node: ControlPlane): Record<CredentialName, Holder> {
   const { cluster, nodeName, address } = node;
-  const client = (commonName: string, ...organizations: string[]): Identity => ({
+  const client = (commonName: string, ...organizations: string[]): Holder => ({
     subject: { commonName, organizations, usages: ['client'] },
   });
-  const member = (extra: string[] = []): Identity => ({
+  const member = (extra: string[] = []): Holder => ({
     subject: {
       commonName: nodeName,
       usages: ['server', 'client'],

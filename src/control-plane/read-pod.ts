@@ -1,5 +1,5 @@
 // Reads manifests as they are on a host, where a patch, kubeadm or a person may have had the last word.
-import { isDeepStrictEqual } from 'node:util';
+import { resolve } from 'node:path';
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
 
@@ -13,21 +13,33 @@ const mainContainer = (pod: Fields | undefined): unknown =>
 
 export function flagOfPod(pod: Fields | undefined, name: string): string | undefined {
   const words = ['command', 'args'].flatMap((field) => listAt(mainContainer(pod), field)).map(String);
-  return words.findLast((word) => word.startsWith(`--${name}=`))?.slice(name.length + 3);
+  const index = words.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`));
+  return words[index] === `--${name}` ? words[index + 1] : words[index]?.slice(name.length + 3);
 }
+
+export const commandOfPod = (pod: Fields): unknown[] => listAt(mainContainer(pod), 'command');
 
 export const imageOfPod = (pod: Fields | undefined): string | undefined => digString(mainContainer(pod), 'image');
 
 export const tagOfPod = (pod: Fields | undefined): string | undefined => /:([\w.-]+)$/.exec(imageOfPod(pod) ?? '')?.[1];
 
+/** The version of Kubernetes that a component's image is of. A tag cannot hold the plus sign of a build's. */
+export const versionOfPod = (pod: Fields | undefined): string | undefined =>
+  /^v1\.\d+\.\d+.*/.exec(tagOfPod(pod) ?? '')?.[0].replace('_', '+');
+
 export const envOfPod = (pod: Fields | undefined): Fields[] => listAt(mainContainer(pod), 'env').filter(isFields);
 
-export const hostPathOfPod = (pod: Fields | undefined, volume: string): string | undefined =>
-  digString(
-    listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === volume),
-    'hostPath',
-    'path',
-  );
+/** The folder of the host that an etcd keeps its data in: its --data-dir, seen through its mounts. */
+export function dataDirOfPod(pod: Fields | undefined): string | undefined {
+  const inside = flagOfPod(pod, 'data-dir')?.replace(/\/+$/, '');
+  const [mount] = listAt(mainContainer(pod), 'volumeMounts')
+    .map((item) => ({ name: dig(item, 'name'), path: digString(item, 'mountPath')?.replace(/\/+$/, '') ?? '' }))
+    .filter(({ path }) => `${inside}/`.startsWith(`${path}/`))
+    .sort((a, b) => b.path.length - a.path.length);
+  const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === (mount?.name ?? 'etcd-data'));
+  const outside = digString(volume, 'hostPath', 'path');
+  return outside && resolve(outside + (inside?.slice(mount?.path.length ?? Infinity) ?? ''));
+}
 
 /** Where the kubelet's liveness probe goes, if that is over HTTPS. */
 export function probeOfPod(pod: Fields | undefined): { server: string; path: string } | undefined {
@@ -39,21 +51,4 @@ export function probeOfPod(pod: Fields | undefined): { server: string; path: str
     server: `https://${joinHostPort(digString(get, 'host') ?? '127.0.0.1', port)}`,
     path: digString(get, 'path') ?? '/',
   };
-}
-
-/** Whether two manifests say the same, whoever wrote them. */
-export const isSamePod = (a: Fields, b: Fields): boolean => isDeepStrictEqual(essence(a), essence(b));
-
-// kubeadm writes out some empty fields, and before 1.31 it put extra args in another order.
-function essence(value: unknown, key = ''): unknown {
-  if (Array.isArray(value)) {
-    const flagName = (word: unknown): string => String(word).replace(/^(--[^=]*)=.*|.*/s, '$1');
-    const items = value.map((item) => essence(item));
-    return key === 'command' ? items.toSorted((a, b) => flagName(a).localeCompare(flagName(b))) : items;
-  }
-  if (!isFields(value)) return value ?? undefined;
-  const entries = Object.entries(value).map(([name, inner]) => [name, essence(inner, name)] as const);
-  return Object.fromEntries(
-    entries.filter(([name, inner]) => inner !== undefined && inner !== '' && name !== 'status'),
-  );
 }

@@ -1,10 +1,11 @@
 import { basename } from 'node:path';
 import { complaintOf } from '../host/exec.ts';
 import type { Host } from '../host/host.ts';
-import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import { parseUnit } from '../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.ts';
 import { NEWEST_MINOR, OLDEST_MINOR, minorOf, parseVersion } from '../kubelet/version.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import type { Detected } from './facts.ts';
 import { readKubeletUnit } from './kubelet-unit.ts';
 
@@ -71,3 +72,6 @@ function validateVersion(version: string): Finding {
     'Upgrade nodeboot.',
   );
 }
+
+export const noVersion = (): NodebootError =>
+  new NodebootError('USAGE', 'No kubelet is installed to take the version from', 'Name it with --kubernetes-version.');

@@ -15,6 +15,8 @@ export interface ServiceStatus {
   runId: string;
   /** Its files have changed since the init system read them. */
   needsReload: boolean;
+  /** How often the init system has started it again by itself, where that is known. */
+  restarts?: number;
 }
 
 export interface InitSystem {
@@ -34,4 +36,10 @@ export async function runServiceCommand(exec: Exec, program: string, args: strin
   const result = await exec.run(program, args, { timeoutMs: 120_000 });
   if (result.exitCode === 0) return result.stdout;
   throw new NodebootError('SERVICE_ERROR', `'${program} ${args.join(' ')}' failed: ${complaintOf(result)}`, hint);
+}
+
+export async function requireInitSystem(host: { initSystem(): Promise<InitSystem | undefined> }): Promise<InitSystem> {
+  const initSystem = await host.initSystem();
+  if (initSystem) return initSystem;
+  throw new NodebootError('SERVICE_ERROR', 'Neither systemd nor OpenRC is running', 'Run this on the booted host.');
 }

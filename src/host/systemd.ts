@@ -2,7 +2,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { Exec } from './exec.ts';
 import { type InitSystem, runServiceCommand } from './init-system.ts';
 
-const PROPERTIES = 'LoadState,ActiveState,UnitFileState,MainPID,Job,ExecMainStartTimestampMonotonic,NeedDaemonReload';
+const PROPERTIES =
+  'LoadState,ActiveState,UnitFileState,MainPID,Job,ExecMainStartTimestampMonotonic,NeedDaemonReload,NRestarts';
 
 export function createSystemd(exec: Exec): InitSystem {
   const systemctl = (...args: string[]): Promise<string> =>
@@ -34,6 +35,7 @@ export function createSystemd(exec: Exec): InitSystem {
         busy: Number.parseInt(get('Job')) > 0,
         runId: get('ExecMainStartTimestampMonotonic'),
         needsReload: get('NeedDaemonReload') === 'yes',
+        restarts: Number(get('NRestarts')),
       };
     },
     reload: async () => void (await systemctl('daemon-reload')),

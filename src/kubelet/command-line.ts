@@ -72,3 +72,5 @@ export function expandCommandLine({ environment, execStart }: UnitSettings, envi
     return [{ ...word, text: word.text.replaceAll(/\$\$|\$\{(\w+)\}/g, expand) }];
   });
 }
+
+export const textsOf = (words: Word[]): string[] => words.map(({ text }) => text);

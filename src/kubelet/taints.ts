@@ -29,3 +29,6 @@ export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${v
 
 /** A Node holds one taint for each key and effect. */
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+export const taintCommand = (nodeName: string, taints: string[]): string =>
+  `kubectl taint node ${nodeName} --overwrite ${taints.join(' ')}`;

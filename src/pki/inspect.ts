@@ -20,8 +20,13 @@ function pinOf(certificate: X509Certificate): string {
 
 export const pinsOf = (pem: string): string[] => parseCertificates(pem).map(pinOf);
 
-export const commonNameOf = (certificate: X509Certificate): string | undefined =>
-  /^CN=(.*)$/m.exec(certificate.subject)?.[1];
+// Not from toLegacyObject(): in Node.js 20, calling that before node:tls is loaded breaks TLS for the whole process.
+export const subjectValues = ({ subject = '' }: X509Certificate, name: 'CN' | 'O'): string[] =>
+  subject
+    .split(/\n| \+ /)
+    .flatMap((part) => (part.startsWith(`${name}=`) ? part.slice(name.length + 1).replaceAll(/\\(.)/g, '$1') : []));
+
+export const commonNameOf = (certificate: X509Certificate): string | undefined => subjectValues(certificate, 'CN')[0];
 
 export const expiryOf = (certificate: X509Certificate): Date => new Date(certificate.validTo);
 

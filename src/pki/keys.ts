@@ -17,20 +17,55 @@ export async function generateKey(algorithm: KeyAlgorithm): Promise<string> {
   return privateKey.export({ type: isRsa ? 'pkcs1' : 'sec1', format: 'pem' }).toString();
 }
 
-/** Starts making `count` keys, `width` at a time. Gives a `generateKey` that hands them out as they are finished. */
-export function stockKeys(algorithm: KeyAlgorithm, count: number, width: number): typeof generateKey {
-  const deliveries: ((key: Promise<string>) => void)[] = [];
-  const stock = Array.from({ length: count }, () =>
-    inBackground(new Promise<string>((deliver) => deliveries.push(deliver))),
-  );
-  let begun = 0;
-  const work = async (): Promise<void> => {
-    while (begun++ < count) {
-      const key = generateKey(algorithm);
-      await key.catch(() => {});
-      deliveries.shift()?.(key);
-    }
+// Syncing a file needs one of Node.js's four pool threads too.
+const MAX_THREADS = 3;
+
+interface Order {
+  algorithm: KeyAlgorithm;
+  width: number;
+  deliver: (key: Promise<string>) => void;
+  isBegun?: boolean;
+}
+
+const orders: Order[] = [];
+const stock: { algorithm: KeyAlgorithm; key: Promise<string> }[] = [];
+let atWork = 0;
+
+/** A new key. RSA keys are slow, so they are made on at most `cores` and handed out in the order of asking. */
+export function orderKey(algorithm: KeyAlgorithm, cores: number): Promise<string> {
+  const index = stock.findIndex((item) => item.algorithm === algorithm);
+  return index >= 0 ? stock.splice(index, 1)[0]!.key : enqueue(algorithm, cores);
+}
+
+/** Begins keys that are sure to be ordered soon. */
+export function stockKeys(algorithm: KeyAlgorithm, cores: number): void {
+  while (stock.length < MAX_THREADS) stock.push({ algorithm, key: inBackground(enqueue(algorithm, cores)) });
+}
+
+function enqueue(algorithm: KeyAlgorithm, cores: number): Promise<string> {
+  if (!algorithm.startsWith('RSA')) return generateKey(algorithm);
+  return new Promise((deliver) => {
+    orders.push({ algorithm, deliver, width: Math.max(1, Math.min(cores, MAX_THREADS)) });
+    work();
+  });
+}
+
+function work(): void {
+  const next = orders.find(({ isBegun }) => !isBegun);
+  if (!next || atWork >= next.width) return;
+  next.isBegun = true;
+  atWork += 1;
+  const key = generateKey(next.algorithm);
+  const finish = (): void => {
+    atWork -= 1;
+    // The time that a key takes varies widely, and whoever asked first gets the first that is done.
+    const [first] = orders.splice(
+      orders.findIndex(({ algorithm }) => algorithm === next.algorithm),
+      1,
+    );
+    first?.deliver(key);
+    work();
   };
-  for (let worker = 0; worker < width; worker++) void work();
-  return (wanted) => (wanted === algorithm ? stock.shift() : undefined) ?? generateKey(wanted);
+  key.then(finish, finish);
+  work();
 }

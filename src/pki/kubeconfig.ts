@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
+import { KUBELET_CLIENT_PEM } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 
 /** An API server, what to trust it by, and who to be there. Certificates and keys are PEM text. */
@@ -86,5 +87,14 @@ export function renderKubeconfig(
     users: [{ name: names.user, user }],
     contexts: [{ name: names.context, context: { cluster: names.cluster, user: names.user } }],
     'current-context': names.context,
+  });
+}
+
+/** A kubelet.conf that names the certificate which the kubelet rotates. */
+export function kubeletKubeconfig(cluster: Access): string {
+  const names = { cluster: 'default-cluster', user: 'default-auth', context: 'default-context' };
+  return renderKubeconfig(cluster, names, {
+    'client-certificate': KUBELET_CLIENT_PEM,
+    'client-key': KUBELET_CLIENT_PEM,
   });
 }

@@ -2,7 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { dig, isFields } from '../support/data.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { type Identity, embedded } from './cluster-pki.ts';
-import { commonNameOf } from './inspect.ts';
+import { commonNameOf, subjectValues } from './inspect.ts';
 import type { KeyAlgorithm } from './keys.ts';
 import type { KeyPair } from './x509.ts';
 
@@ -11,7 +11,7 @@ const USAGES = { server: '1.3.6.1.5.5.7.3.1', client: '1.3.6.1.5.5.7.3.2' };
 /** What a renewed certificate repeats of the old one. */
 export const identityOf = (certificate: X509Certificate): Identity => ({
   commonName: commonNameOf(certificate) ?? '',
-  organizations: [certificate.toLegacyObject().subject.O ?? []].flat(),
+  organizations: subjectValues(certificate, 'O'),
   altNames: [...(certificate.subjectAltName ?? '').matchAll(/(?:^|, )(?:DNS|IP Address):([^,]+)/g)].map(
     ([, name]) => name!,
   ),

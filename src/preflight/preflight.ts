@@ -71,3 +71,14 @@ export function enforce(findings: Finding[], reporter: Reporter): void {
     ].join('\n'),
   );
 }
+
+/** The same for the checks of a machine image, none of which can be ignored. */
+export function requireSoundImage(findings: Finding[]): void {
+  const failures = findings.filter(({ outcome }) => outcome === 'fail');
+  if (failures.length === 0) return;
+  throw new NodebootError(
+    'IMAGE_UNFIT',
+    failures.map(({ check, message }) => `[${check}] ${message}`).join('\n'),
+    [...new Set(failures.map(({ hint }) => hint))].join('\n'),
+  );
+}

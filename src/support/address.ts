@@ -38,3 +38,6 @@ export const joinHostPort = (host: string, port: number | string): string =>
 
 /** A URL's host without its port, and without the brackets of an IPv6 address. */
 export const hostOf = (url: string | URL): string => new URL(url).hostname.replace(/^\[|\]$/g, '');
+
+/** One spelling for each address. */
+export const normalAddress = (address: string): string => ipaddr.process(address).toString();

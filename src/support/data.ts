@@ -1,8 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
+
 /** A parsed YAML or JSON mapping whose fields have not been checked. */
 export type Fields = Record<string, unknown>;
 
 export const isFields = (value: unknown): value is Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+export const isEmpty = (fields: object): boolean => Object.keys(fields).length === 0;
 
 /** The value at a path of keys, or undefined where the path leaves the data. */
 export const dig = (value: unknown, ...path: string[]): unknown =>
@@ -23,6 +27,16 @@ export function mergeFields(base: Fields, patch: Fields): Fields {
     else if (value !== undefined) merged.set(key, value);
   }
   return Object.fromEntries(merged);
+}
+
+/** The merge patch that turns one mapping into another. */
+export function diffFields(from: Fields, to: Fields): Fields {
+  const entries = Object.keys({ ...from, ...to }).flatMap((key) => {
+    const [before, after] = [from[key], to[key]];
+    if (isDeepStrictEqual(before, after)) return [];
+    return [[key, isFields(before) && isFields(after) ? diffFields(before, after) : (after ?? null)] as const];
+  });
+  return Object.fromEntries(entries);
 }
 
 export function parseJson(text: string): unknown {

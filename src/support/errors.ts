@@ -17,6 +17,10 @@ export const EXIT_CODES = {
   PKI_UNUSABLE: 3,
   UNDO_FAILED: 3,
   IMAGE_UNFIT: 3,
+  MANIFEST_EDITED: 3,
+  ETCD_DATA_MOVED: 3,
+  RUN_UNFINISHED: 3,
+  CHANGES_KEPT: 3,
 
   API_UNREACHABLE: 4,
   API_NOT_READY: 4,
@@ -52,7 +56,7 @@ export const EXIT_CODES = {
 
 export type ErrorCode = keyof typeof EXIT_CODES;
 
-/** An expected failure: what was found and where, and in `hint` the command or line that mends it. */
+/** An expected failure: what was found and where, and in `hint` the command or line that fixes it. */
 export class NodebootError extends Error {
   override name = 'NodebootError';
   readonly code: ErrorCode;
@@ -69,7 +73,7 @@ export class NodebootError extends Error {
   }
 }
 
-/** A failure that time may mend. `retry` reports it and tries again, and throws it only at the deadline. */
+/** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. */
 export class NotYet extends NodebootError {}
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -16,7 +16,7 @@ export interface Finding {
   hint?: string;
   /** A fact could not be detected, and this default stands in for it. Only a run under --root may go on with it. */
   assumed?: string;
-  /** Waiting may mend it. */
+  /** Waiting may fix it. */
   transient?: boolean;
 }
 

@@ -10,6 +10,7 @@ export const KUBELET_SERVING_KEY = `${KUBELET_PKI_FOLDER}/kubelet.key`;
 export const KUBERNETES_FOLDER = '/etc/kubernetes';
 export const KUBELET_KUBECONFIG = `${KUBERNETES_FOLDER}/kubelet.conf`;
 export const ADMIN_KUBECONFIG = `${KUBERNETES_FOLDER}/admin.conf`;
+export const SUPER_ADMIN_KUBECONFIG = `${KUBERNETES_FOLDER}/super-admin.conf`;
 export const BOOTSTRAP_KUBECONFIG = `${KUBERNETES_FOLDER}/bootstrap-kubelet.conf`;
 export const MANIFESTS_FOLDER = `${KUBERNETES_FOLDER}/manifests`;
 export const PKI_FOLDER = `${KUBERNETES_FOLDER}/pki`;
@@ -29,6 +30,12 @@ export const NO_JOIN_FILE = '/etc/nodeboot/no-join';
 export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
+export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
+export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
+export const GENERATIONS_FOLDER = `${STATE_FOLDER}/generations`;
+/** Below these two, a file has its whole path: an edited file that was replaced, and a manifest as it was written. */
+export const REPLACED_FOLDER = `${STATE_FOLDER}/replaced`;
+export const WRITTEN_FOLDER = `${STATE_FOLDER}/written`;
 export const RUN_FOLDER = '/run/nodeboot';
 export const LOCK_FOLDER = `${RUN_FOLDER}/lock`;
 export const RESULT_FILE = `${RUN_FOLDER}/result.json`;
@@ -38,3 +45,5 @@ export const RESOLVED_RESOLV_CONF = '/run/systemd/resolve/resolv.conf';
 
 /** The folders that only root may enter, when nodeboot is the one to make them. */
 export const PRIVATE_FOLDERS = [KUBELET_FOLDER, STATE_FOLDER];
+
+export const DEFAULT_CRI_SOCKET = 'unix:///run/containerd/containerd.sock';

@@ -126,6 +126,7 @@ test.serial('a kubelet in a crash loop is not healthy in the seconds that it liv
   };
   for (const life of [1, 2, 3]) {
     w1.kubeletError = () => undefined;
+    w1.kubelet.restarts = life;
     await service.restart('kubelet');
     const [{ daemon, error }] = await Promise.all([pass(500).then(() => outcome(w1.daemonPass())), crash()]);
     t.truthy(error ?? daemon.problems[0], `life ${life}`);

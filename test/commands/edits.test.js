@@ -205,8 +205,13 @@ test.serial('a config that names the restored folder is taken', async (t) => {
   t.deepEqual((await cp1.status()).problems, []);
 });
 
+test.serial('dataDir cannot move a running etcd to an empty folder', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const ClusterConfiguration = { etcd: { local: { dataDir: '/srv/etcd' } } };
+  await t.throwsAsync(cp1.init(JOINABLE, { ClusterConfiguration }), { code: 'CONFIG_INVALID', message: /dataDir/ });
+});
+
 const MOVES = {
-  dataDir: [{}, { etcd: { local: { dataDir: '/srv/etcd' } } }],
   'an extra arg': [{}, { etcd: { local: { extraArgs: [{ name: 'data-dir', value: '/var/lib/etcd/new' }] } } }],
   'a patch': [{ '--patches': '/etc/patches' }, {}],
 };

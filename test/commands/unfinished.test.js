@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import test from 'ava';
 import { disturb, killWhen, leftoversOf } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
-import { JOINABLE, fakeCluster, outcome } from '../helpers/fake-control-plane.js';
+import { JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
 
 const JOURNAL = '/var/lib/nodeboot/journal.json';
 const manifest = (name) => `/etc/kubernetes/manifests/${name}.yaml`;
@@ -154,14 +154,24 @@ test.serial('a failed certs renew puts the old certificates back', async (t) => 
   t.deepEqual(cp1.snapshot(), before);
 });
 
-test.serial('a failure after the commit point says that the changes were kept', async (t) => {
+test.serial('a failure after the commit point lists the changes that were kept', async (t) => {
   const { world } = await fakeCluster(t);
   const w1 = await world.machine('w1');
   const join = () => w1.join({ '--success-file': '/etc/joined' });
   const { result } = await disturb(w1, 'fail', (change) => change === 'files write /etc/joined', join);
-  t.like(result, { error: { code: 'CHANGES_KEPT', exitCode: 3 }, changed: true });
+  t.like(result, { error: { code: 'FILE_ERROR' }, changed: true });
   await join();
   t.true('/etc/joined' in w1.tree());
+});
+
+test.serial('a component that fails when a new cluster is past undoing is not exit 6', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  cp1.podDelay = (name) => name === 'kube-scheduler' && 10_000;
+  cp1.podError = (name) => name === 'kube-scheduler' && 'Error: no profile';
+  const { error, changed } = await outcome(cp1.init());
+  t.like({ error, changed }, { error: { code: 'CHANGES_KEPT', exitCode: 3 }, changed: true });
+  t.regex(error.message, /no profile/);
+  t.truthy(await cp1.api());
 });
 
 test.serial('a commit keeps a generation that only root can read, and a run without a change keeps none', async (t) => {

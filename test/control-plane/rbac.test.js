@@ -1,5 +1,5 @@
 import test from 'ava';
-import { planPki } from '../../src/control-plane/pki-plan.ts';
+import { identitiesOf } from '../../src/control-plane/pki-plan.ts';
 import { adminBindings } from '../../src/control-plane/rbac.ts';
 import { controlPlane } from '../helpers/control-plane.js';
 
@@ -14,7 +14,7 @@ test("the API server's kubelet client has either the administrators' group or a 
   };
   for (const [kubernetesVersion, ownRole] of Object.entries(expected)) {
     const node = controlPlane({ kubernetesVersion });
-    const { subject } = planPki(node).credentials.find(({ name }) => name === 'apiserver-kubelet-client');
+    const { subject } = identitiesOf(node)['apiserver-kubelet-client'];
     t.deepEqual(subject.organizations, ownRole ? [] : ['kubeadm:cluster-admins']);
     t.is(adminBindings(node.cluster).length, ownRole ? 2 : 1);
   }

@@ -1,4 +1,4 @@
 // What tests run that src/index.ts does not export.
-export { renewCertificates } from '../../src/workflows/certs/renew.ts';
-export { daemonPass } from '../../src/workflows/daemon/pass.ts';
-export { networkAdapters } from '../../src/workflows/network.ts';
+export { renewCertificates } from '../../src/commands/renew.ts';
+export { daemonPass } from '../../src/commands/daemon/pass.ts';
+export { networkAdapters } from '../../src/run/network.ts';

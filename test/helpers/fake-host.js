@@ -89,6 +89,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
         busy: false,
         runId: String(kubelet.starts),
         needsReload: false,
+        restarts: kubelet.restarts ?? 0,
       };
     },
     async reload() {},

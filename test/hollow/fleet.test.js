@@ -1,7 +1,7 @@
 import test from 'ava';
-import { cleanHollow } from '../../src/workflows/hollow/clean.ts';
-import { hollow, parseFleetOptions } from '../../src/workflows/hollow/hollow.ts';
-import { resultOfFailure } from '../../src/workflows/run.ts';
+import { cleanHollow } from '../../src/commands/hollow/clean.ts';
+import { hollow, parseFleetOptions } from '../../src/commands/hollow/hollow.ts';
+import { resultOfFailure } from '../../src/run/run.ts';
 import { NodebootError } from '../../src/support/errors.ts';
 import { LEASES, NODES, PODS, fakeCluster, until } from '../helpers/hollow-cluster.js';
 import { podOf, running } from '../helpers/hollow-pods.js';

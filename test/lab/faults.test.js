@@ -104,7 +104,7 @@ test('a full disk and a read-only one, found by preflight and found by a write',
   await failsUntouched(
     t,
     3,
-    /Cannot create \/etc\/kubernetes\/pki: the file system is read-only/,
+    /Cannot create \/etc\/kubernetes\/\w+: the file system is read-only/,
     '--ignore-preflight-errors Disk',
   );
   await host.sh('mount -o remount,rw,size=4k /etc/kubernetes');

@@ -67,7 +67,7 @@ test('init that is killed again and again finishes with its first CA', async (t)
     made.joinCommand,
     `nodeboot join ${cp.address}:6443 --token ${made.token} --discovery-token-ca-cert-hash ${made.caCertHash}`,
   );
-  t.false((await cp.sh('cat /run/nodeboot/result.json /var/lib/nodeboot/*')).includes(made.token));
+  t.false((await cp.sh('find /run/nodeboot /var/lib/nodeboot -type f -exec cat {} +')).includes(made.token));
   t.truthy(await untilReady(cp, cp));
 });
 

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import test from 'ava';
-import { check } from '../../src/workflows/check.ts';
+import { check } from '../../src/commands/check.ts';
 import { startCluster } from '../helpers/fake-cluster.js';
 import { KUBELET_YAML, fakeMachine, joinConfig } from '../helpers/fake-host.js';
 

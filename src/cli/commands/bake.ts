@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { IMAGE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, TIMEOUT_OPTION } from '../../config/options.ts';
-import type { BakeOptions } from '../../workflows/bake/bake.ts';
-import type { Result } from '../../workflows/run.ts';
+import type { BakeOptions } from '../../commands/bake/bake.ts';
+import type { Result } from '../../run/run.ts';
 import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, checksSection } from '../format.ts';
@@ -40,7 +40,7 @@ function bakeJob(command: Command): Job<Result> {
     async run(context) {
       const config = await readConfig(context, command, undefined, OPTIONS);
       const [{ bake }, { ownCommand }] = await Promise.all([
-        import('../../workflows/bake/bake.ts'),
+        import('../../commands/bake/bake.ts'),
         import('../../host/own-command.ts'),
       ]);
       return bake(config, context, { role, verify, dryRun, command: await ownCommand() });
@@ -48,8 +48,7 @@ function bakeJob(command: Command): Job<Result> {
     text(result) {
       if (verify) return `${checksSection(result)}The image is ready.\n`;
       if (!dryRun) return changesSection('Changes', result.changes) || 'The image is baked already; nothing changed.\n';
-      const pulls = result.changes.filter(({ action }) => action === 'pull').map(({ target }) => `# pull ${target}\n`);
-      return `${result.diff}${pulls.join('')}\nThis was a dry run: nothing was written.\n`;
+      return `${result.diff}\nThis was a dry run: nothing was written.\n`;
     },
     textOnFailure: (result) => (verify ? checksSection(result) : ''),
   };

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { INIT_OPTIONS } from '../../config/cluster-options.ts';
 import { TIMEOUT_OPTION } from '../../config/options.ts';
-import type { Lifetime } from '../../workflows/certs/inventory.ts';
+import type { Lifetime } from '../../commands/check-expiration.ts';
 import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import { table, timeLeft } from '../format.ts';
 
@@ -18,7 +18,7 @@ export function addCerts(program: Command): void {
     .description('list when each certificate expires')
     .option(...CONFIG_OPTION);
   setJob(addOptions(check, FOLDER_OPTIONS), async () => {
-    const { checkExpiration } = await import('../../workflows/certs/inventory.ts');
+    const { checkExpiration } = await import('../../commands/check-expiration.ts');
     return {
       run: async (context) =>
         checkExpiration(await readConfig(context, check, 'init', FOLDER_OPTIONS, { namedOnly: true }), context),
@@ -36,7 +36,7 @@ export function addCerts(program: Command): void {
     .option(...KUBECONFIG_OPTION)
     .option('--no-restart', 'only write the files');
   setJob(addOptions(renew, RENEW_OPTIONS), async () => {
-    const { renewCertificates } = await import('../../workflows/certs/renew.ts');
+    const { renewCertificates } = await import('../../commands/renew.ts');
     return {
       run: async (context) =>
         renewCertificates(
@@ -52,7 +52,7 @@ export function addCerts(program: Command): void {
 
   const key = group.command('certificate-key').description('print a random key for --certificate-key');
   setJob(key, () => ({
-    run: async () => ({ certificateKey: (await import('../../workflows/tokens.ts')).generateCertificateKey() }),
+    run: async () => ({ certificateKey: (await import('../../commands/tokens.ts')).generateCertificateKey() }),
     text: ({ certificateKey }) => `${certificateKey}\n`,
   }));
   addExamples(key, 'nodeboot certs certificate-key');

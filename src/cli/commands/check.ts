@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS } from '../../config/options.ts';
-import type { Result } from '../../workflows/run.ts';
+import type { Result } from '../../run/run.ts';
 import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import { checksSection, factsSection } from '../format.ts';
 
@@ -15,9 +15,9 @@ export function addCheck(program: Command): void {
   setJob<Result>(addOptions(command, OPTIONS), () => ({
     async run(context) {
       const config = await readConfig(context, command, undefined, [ENDPOINT_ARGUMENT, ...OPTIONS]);
-      return (await import('../../workflows/check.ts')).check(config, context);
+      return (await import('../../commands/check.ts')).check(config, context);
     },
-    text: (result) => `${report(result)}This host is fit to be a node.\n`,
+    text: (result) => `${report(result)}This host passes its checks.\n`,
     textOnFailure: report,
   }));
   addExamples(command, 'nodeboot check', 'nodeboot check --config node.yaml -o json');

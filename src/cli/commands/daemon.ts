@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { dig, parseJson } from '../../support/data.ts';
 import { RESULT_FILE } from '../../support/paths.ts';
-import type { PassReport } from '../../workflows/daemon/report.ts';
-import type { Context, Result } from '../../workflows/run.ts';
+import type { PassReport } from '../../commands/daemon/report.ts';
+import type { Context, Result } from '../../run/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection } from '../format.ts';
@@ -10,7 +10,7 @@ import { changesSection } from '../format.ts';
 export function addDaemon(program: Command): void {
   const daemon = program
     .command('daemon')
-    .description('join as /etc/nodeboot says, then keep the node in line with it; run by nodeboot.service');
+    .description('join as /etc/nodeboot says, then keep the node reconciled with it; run by nodeboot.service');
   // It runs no job, since the code for jobs would then stay in memory.
   addCommonOptions(daemon).action(async () => {
     const { json, verbose } = presentationOf(daemon);
@@ -25,7 +25,7 @@ function passJob(): Job<Result & { daemon: PassReport }> {
   let isNews = true;
   return {
     async run(context) {
-      const result = await (await import('../../workflows/daemon/pass.ts')).daemonPass(context);
+      const result = await (await import('../../commands/daemon/pass.ts')).daemonPass(context);
       isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },

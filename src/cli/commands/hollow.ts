@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, longNameOf } from '../../config/options.ts';
 import { NodebootError } from '../../support/errors.ts';
-import type { HollowContext } from '../../workflows/hollow/clients.ts';
-import type { FleetOptions, HollowRequest, HollowResult } from '../../workflows/hollow/hollow.ts';
-import type { Context, Result } from '../../workflows/run.ts';
+import type { HollowContext } from '../../commands/hollow/clients.ts';
+import type { FleetOptions, HollowRequest, HollowResult } from '../../commands/hollow/hollow.ts';
+import type { Context, Result } from '../../run/run.ts';
 import { addExamples, addOptions, optionValues, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection } from '../format.ts';
@@ -65,7 +65,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
   const text = (result: Partial<HollowResult>): string => (joined ? '' : joinText(result)) + endText(result);
   return {
     async run(context, terminal) {
-      const { hollow, parseFleetOptions } = await import('../../workflows/hollow/hollow.ts');
+      const { hollow, parseFleetOptions } = await import('../../commands/hollow/hollow.ts');
       const fleet = parseFleetOptions(options);
       const credentials = await credentialsOf(command, context);
       limitHeapGrowth();
@@ -96,7 +96,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
 }
 
 const hollowContext = async (context: Context): Promise<HollowContext> =>
-  (await import('../../workflows/hollow/clients.ts')).withHttp2(context);
+  (await import('../../commands/hollow/clients.ts')).withHttp2(context);
 
 async function credentialsOf(command: Command, { host, env }: Context): Promise<HollowRequest['credentials']> {
   const options: ReturnType<typeof optionValues> = { ...optionValues(command), ENDPOINT: command.args[0] };
@@ -133,7 +133,7 @@ function cleanJob(command: Command): Job<Result> {
       const { parent } = command;
       const early = parent?.options.find((option) => parent.getOptionValueSource(option.attributeName()) === 'cli');
       if (early) throw new NodebootError('USAGE', `${early.long} comes before "clean"`, 'Put options after "clean".');
-      const { cleanHollow } = await import('../../workflows/hollow/clean.ts');
+      const { cleanHollow } = await import('../../commands/hollow/clean.ts');
       return cleanHollow(options, await hollowContext(context), progress);
     },
     text({ changes }) {

@@ -20,7 +20,7 @@ export function addImages(config: Command): void {
     .description('print the images that init would use')
     .option(...CONFIG_OPTION);
   setJob(addOptions(list, IMAGE_OPTIONS), async () => {
-    const { listImages } = await import('../../workflows/images.ts');
+    const { listImages } = await import('../../commands/images.ts');
     return {
       run: async (context) => listImages(await readConfig(context, list, 'init', IMAGE_OPTIONS), context),
       text,
@@ -33,7 +33,7 @@ export function addImages(config: Command): void {
     .description('pull those that the runtime lacks')
     .option(...CONFIG_OPTION);
   setJob(addOptions(pull, PULL_OPTIONS), async () => {
-    const { pullClusterImages } = await import('../../workflows/images.ts');
+    const { pullClusterImages } = await import('../../commands/images.ts');
     return {
       run: async (context) => pullClusterImages(await readConfig(context, pull, 'init', PULL_OPTIONS), context),
       text,

@@ -3,7 +3,7 @@ import { INIT_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../../support/paths.ts';
-import type { InitResult } from '../../workflows/init/init.ts';
+import type { InitResult } from '../../commands/init.ts';
 import { CONFIG_OPTION, KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
@@ -58,7 +58,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
       standalone = config.documents.NodebootConfiguration?.standalone === true;
       // Whoever asks for a diff expects to change nothing.
       if (options.diff && !dryRun) throw new NodebootError('USAGE', '--diff is for a dry run', 'Add --dry-run.');
-      const { init } = await import('../../workflows/init/init.ts');
+      const { init } = await import('../../commands/init.ts');
       return withheld(await init(config, context, { configureOnly, phase, kubeconfig: options.kubeconfig }), options);
     },
     recorded: () => !dryRun,

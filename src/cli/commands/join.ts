@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
-import type { Result } from '../../workflows/run.ts';
+import type { Result } from '../../run/run.ts';
 import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunText, factsSection } from '../format.ts';
@@ -18,7 +18,7 @@ export const JOIN_OPTIONS = [
 export function addJoin(program: Command): void {
   const command = program
     .command('join')
-    .description('make this host a node of a cluster, or bring the node into line')
+    .description('make this host a node of a cluster, or reconcile the node that it is')
     .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
   addExamples(
     setJob(withOptions(command), joinJob),
@@ -48,7 +48,7 @@ function joinJob(command: Command, phase?: string): Job<Result> {
     async run(context) {
       const config = await readConfig(context, command, 'join', [ENDPOINT_ARGUMENT, ...JOIN_OPTIONS]);
       dryRun ||= config.documents.JoinConfiguration?.dryRun === true;
-      const { join } = await import('../../workflows/join/join.ts');
+      const { join } = await import('../../commands/join.ts');
       return join(config, context, { configureOnly, phase });
     },
     recorded: () => !dryRun,

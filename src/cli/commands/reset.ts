@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { RESET_OPTIONS } from '../../config/options.ts';
-import type { ResetResult } from '../../workflows/reset/reset.ts';
+import type { ResetResult } from '../../commands/reset.ts';
 import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, section } from '../format.ts';
@@ -23,7 +23,7 @@ function resetJob(command: Command): Job<ResetResult> {
     async run(context) {
       const config = await readConfig(context, command, 'reset', RESET_OPTIONS);
       dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
-      const { reset } = await import('../../workflows/reset/reset.ts');
+      const { reset } = await import('../../commands/reset.ts');
       return reset(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
         confirm: (question) => confirm(question, context.signal),

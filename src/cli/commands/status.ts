@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Result } from '../../workflows/run.ts';
-import type { Status } from '../../workflows/status.ts';
+import type { Result } from '../../run/run.ts';
+import type { Status } from '../../commands/status.ts';
 import { addExamples, setJob } from '../command.ts';
 import { changesSection, factsSection, section } from '../format.ts';
 
@@ -10,7 +10,7 @@ export function addStatus(program: Command): void {
     .description("show the node's facts, drift, health and certificates; exit 7 on a problem")
     .option('--root <folder>', 'look only at the files below this folder');
   setJob<Result & Status>(command, () => ({
-    run: async (context) => (await import('../../workflows/status.ts')).status(context),
+    run: async (context) => (await import('../../commands/status.ts')).status(context),
     text: (result) => `${report(result)}No drift and no problems.\n`,
     textOnFailure: report,
   }));

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { TOKEN_OPTIONS } from '../../config/cluster-options.ts';
 import { NodebootError } from '../../support/errors.ts';
-import type { TokenOptions } from '../../workflows/tokens.ts';
+import type { TokenOptions } from '../../commands/tokens.ts';
 import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import { changesSection, table, timeLeft } from '../format.ts';
 
-const workflow = (): Promise<typeof import('../../workflows/tokens.ts')> => import('../../workflows/tokens.ts');
+const workflow = (): Promise<typeof import('../../commands/tokens.ts')> => import('../../commands/tokens.ts');
 
 export function addToken(program: Command): void {
   // kubeadm takes these two before the subcommand as well as after it.

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ENDPOINT_ARGUMENT, type OptionRule } from '../../config/options.ts';
-import type { UserDataOptions } from '../../workflows/user-data.ts';
+import type { UserDataOptions } from '../../commands/user-data.ts';
 import { addExamples, addOptions, readConfig, setJob } from '../command.ts';
 import { INIT_COMMAND_OPTIONS } from './init.ts';
 import { JOIN_OPTIONS } from './join.ts';
@@ -31,7 +31,7 @@ function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Com
   return setJob(command, () => ({
     async run(context) {
       const config = await readConfig(context, command, kind, [ENDPOINT_ARGUMENT, ...rules], { namedOnly: true });
-      const { renderUserData } = await import('../../workflows/user-data.ts');
+      const { renderUserData } = await import('../../commands/user-data.ts');
       return { userData: await renderUserData(config, context.host.files, command.opts<UserDataOptions>()) };
     },
     text: ({ userData }) => userData,

@@ -1,6 +1,6 @@
 // The part of the daemon that stays in memory. It takes only types from the workflows: each pass is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
-import type { PassReport } from '../../workflows/daemon/report.ts';
+import type { PassReport } from '../../commands/daemon/report.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
 export interface PassResult {

@@ -38,4 +38,6 @@ export const nodebootConfiguration = mapping({
   daemon: mapping({ drift: choice('repair', 'report'), interval, metricsPort: integer(0, 65_535) }),
   standalone: boolean,
   uploadCerts: boolean,
+  overwriteEdits: boolean,
+  discardEtcdData: boolean,
 });

@@ -4,8 +4,8 @@ import { parseConfig } from '../../../src/config/config.ts';
 import { nodeSpecOf } from '../../../src/config/node-spec.ts';
 import { formatDocuments, withHeaders } from '../../../src/config/print.ts';
 import { createFiles } from '../../../src/host/files.ts';
-import { renderNode } from '../../../src/workflows/node/render.ts';
-import { emptyResult } from '../../../src/workflows/run.ts';
+import { observeNode } from '../../../src/observe/kubelet.ts';
+import { emptyResult } from '../../../src/run/run.ts';
 
 async function render(version, { own, kubelet = {}, args = {}, cluster, base, role = 'worker', ...more } = {}) {
   const documents = {
@@ -32,9 +32,9 @@ async function render(version, { own, kubelet = {}, args = {}, cluster, base, ro
     reporter: { warn: (message) => warnings.push(message) },
     result: emptyResult(),
   };
-  const request = { config, spec: nodeSpecOf(config), past: {}, patches: [], role };
-  const node = await renderNode(run, request, facts, { kubeletConfig: base, clusterConfig: cluster });
-  return { ...node, flags: run.result.flags, warnings };
+  const request = { config, spec: nodeSpecOf(config), existing: {}, patches: [], role };
+  const node = await observeNode(run, request, { facts }, { kubeletConfig: base, clusterConfig: cluster });
+  return { ...node.kubelet, commandLine: node.command.words, flags: run.result.flags, warnings };
 }
 
 const cloud = (cloudProvider, kops) => ({ own: { cloudProvider, kops } });

@@ -1,0 +1,31 @@
+import type { Config } from '../config/config.ts';
+import { lifetimeOf } from '../pki/inspect.ts';
+import { type Context, type Result, runCommand } from '../run/run.ts';
+import { type HostCertificate, findCertificates } from '../state/certificates.ts';
+
+export interface Lifetime {
+  name: string;
+  path: string;
+  expiresAt: string;
+  daysLeft: number;
+  authority?: string;
+  externallyManaged: boolean;
+}
+
+export function checkExpiration(
+  config: Config,
+  context: Context,
+): Promise<Result & Record<'certificates' | 'authorities', Lifetime[]>> {
+  return runCommand(context, Infinity, async (run) => {
+    const { leaves, authorities } = await findCertificates(config, run);
+    return { certificates: leaves.map(describe), authorities: authorities.map(describe) };
+  });
+}
+
+const describe = ({ name, path, certificate, authority, isExternal }: HostCertificate): Lifetime => ({
+  name,
+  path,
+  ...lifetimeOf(certificate),
+  authority,
+  externallyManaged: isExternal,
+});

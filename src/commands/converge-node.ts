@@ -1,0 +1,19 @@
+import type { Resource } from '../engine/resource.ts';
+import type { Outputs, Session } from '../engine/session.ts';
+import { isRisky, validateKubelet } from '../observe/kubelet-validation.ts';
+import type { ObservedNode } from '../render/inputs.ts';
+import { KUBELET_SERVICE } from '../resources/ids.ts';
+import type { NodebootError } from '../support/errors.ts';
+
+/** Converges on the resources of a node, once its kubelet has accepted what it is to be started with. */
+export async function convergeNode(session: Session, node: ObservedNode, resources: Resource[]): Promise<Outputs> {
+  const plan = await session.compare(resources);
+  if (plan.view.changesOf(KUBELET_SERVICE).length > 0 && isRisky(node)) await validateKubelet(session, node);
+  return session.apply(plan).catch((error: unknown) => {
+    const hasAsked = !node.existing.identity && session.result.timings.certificate !== undefined;
+    const left = `this run's certificate request for an hour, and may keep a Node: kubectl delete node ${node.name}`;
+    if (hasAsked && (error as NodebootError).exitCode === 6)
+      session.reporter.warn(`The cluster keeps ${left} --ignore-not-found`);
+    throw error;
+  });
+}

@@ -1,0 +1,31 @@
+import type { Documents } from '../../config/kinds.ts';
+import type { Result, Run } from '../../run/run.ts';
+import { parseDuration } from '../../support/duration.ts';
+import type { Status } from '../status.ts';
+
+/** What a pass tells its supervisor, whether it succeeds or fails. */
+export interface PassReport extends Pick<Status, 'certificates' | 'problems'> {
+  /** `waiting` for a config, `joining`, a `member` of a cluster, or `held`: a host that the daemon leaves alone. */
+  phase: 'waiting' | 'joining' | 'member' | 'held';
+  /** The drift that is still there. */
+  drift: Result['changes'];
+  /** When the next pass is due: after a backoff, after the interval, or only when a watched file changes. */
+  next: 'soon' | 'interval' | 'change';
+  intervalMs: number;
+  /** Zero for none. */
+  metricsPort: number;
+  /** The files and folders whose change calls for a pass. */
+  watch: string[];
+}
+
+/** A run, and the report that it fills in as it goes. */
+export interface Pass extends Run {
+  report: PassReport;
+}
+
+export const DEFAULT_INTERVAL_MS = 600_000;
+
+export function takeSettings({ report }: Pass, { NodebootConfiguration }: Documents): void {
+  const { interval = '', metricsPort = 0 } = NodebootConfiguration?.daemon ?? {};
+  Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort });
+}

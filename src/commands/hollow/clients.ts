@@ -1,0 +1,55 @@
+import type { Api, Connect } from '../../cluster/api.ts';
+import { connectOverHttp2 } from '../../cluster/http2.ts';
+import { metered } from '../../hollow/metered-api.ts';
+import type { Metrics } from '../../hollow/metrics.ts';
+import type { Files } from '../../host/files.ts';
+import { type Access, KubeconfigError, loadKubeconfig } from '../../pki/kubeconfig.ts';
+import type { Context } from '../../run/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+
+export interface HollowContext extends Context {
+  connectHttp2: Connect;
+}
+
+/** Adds the real HTTP/2 adapter, which no other command should have to load. */
+export const withHttp2 = (context: Context): HollowContext => ({
+  ...context,
+  connectHttp2: connectOverHttp2(context.env),
+});
+
+export interface Clients {
+  /** For discovery and the certificate request, as in `join`. */
+  bootstrap: Connect;
+  /** For a client that lasts until the run ends. */
+  lasting: Connect;
+  close(): void;
+}
+
+export function createClients({ connect, connectHttp2 }: HollowContext, metrics: Metrics): Clients {
+  const opened: Api[] = [];
+  return {
+    bootstrap: (access) => metered(connect(access), metrics),
+    lasting(access) {
+      const api = metered(connectHttp2(access), metrics);
+      opened.push(api);
+      return api;
+    },
+    close: () => opened.forEach((api) => api.close()),
+  };
+}
+
+export async function readAccess(files: Files, path: string): Promise<Access> {
+  const read = async (file: string): Promise<string> => {
+    const text = await files.read(file);
+    if (text === undefined)
+      throw new KubeconfigError(file === path ? 'does not exist' : `names a missing file, ${file}`);
+    return text;
+  };
+  try {
+    return await loadKubeconfig(await read(path), path, read);
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    const hint = 'Give a kubeconfig with a client certificate or a token, such as /etc/kubernetes/admin.conf.';
+    throw new NodebootError('USAGE', `--kubeconfig: ${path} ${error.message}`, hint);
+  }
+}

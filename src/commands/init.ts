@@ -1,0 +1,47 @@
+import type { Config } from '../config/config.ts';
+import { type ModeOptions, modeOf } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { tokenSpecsOf } from '../config/token-spec.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { observeInit } from '../observe/control-plane.ts';
+import { requestNode, warnOfUnused } from '../observe/request.ts';
+import { clusterResources } from '../render/cluster.ts';
+import { initResources } from '../render/control-plane.ts';
+import { type JoinInstructions, joinInstructions } from '../render/join-instructions.ts';
+import { nodeWaits } from '../render/membership.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
+import { type Context, type Result, runCommand } from '../run/run.ts';
+import { convergeNode } from './converge-node.ts';
+import { initStandalone } from './init-standalone.ts';
+
+export interface InitOptions extends ModeOptions {
+  /** For a phase that calls the API server, in place of this control plane's own. */
+  kubeconfig?: string;
+}
+
+export type InitResult = Result & JoinInstructions;
+
+/** Makes this host the first control plane of a cluster, or reconciles the one that it is with the config. */
+export function init(config: Config, context: Context, options: InitOptions = {}): Promise<InitResult> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    warnOfUnused(run, config, ['JoinConfiguration', 'ResetConfiguration']);
+    const make = config.documents.NodebootConfiguration?.standalone ? initStandalone : initCluster;
+    const mode = modeOf(config, run.host.target.root, options);
+    return withEngine(run, RESOURCE_KINDS, mode, (session) => make(session, config, options));
+  });
+}
+
+async function initCluster(session: Session, config: Config, { kubeconfig }: InitOptions): Promise<JoinInstructions> {
+  const { files, target } = session.host;
+  const tokens = await tokenSpecsOf(config, (path, limit) => files.readBytes(path, limit), session.mode);
+  const spec = await observeInit(session, { ...(await requestNode(session, config, 'control-plane')), kubeconfig });
+  // A patch that does not fit an add-on must stop the run before the host is changed.
+  if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
+
+  await convergeNode(session, spec.host, initResources(spec));
+
+  const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
+  const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
+  await session.converge(nodeWaits(spec.host));
+  return joinInstructions(spec, ca, outputs);
+}

@@ -1,0 +1,48 @@
+import type { Node } from '../cluster/objects.ts';
+import type { Config } from '../config/config.ts';
+import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { type ModeOptions, modeOf } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { validateAdmission } from '../observe/admission.ts';
+import { type Connecting, beginConnection } from '../observe/cluster-connection.ts';
+import { validateHost } from '../observe/preflight.ts';
+import { requestJoin } from '../observe/request.ts';
+import type { NodeRequest } from '../render/inputs.ts';
+import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../render/membership.ts';
+import { nodeResources } from '../render/node.ts';
+import { HEARTBEAT } from '../resources/ids.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
+import { type Context, type Result, runCommand } from '../run/run.ts';
+import { convergeNode } from './converge-node.ts';
+
+export type JoinOptions = ModeOptions;
+
+/** Makes this host a node of a cluster, or reconciles the node that it already is with the config. */
+export function join(config: Config, context: Context, options: JoinOptions = {}): Promise<Result> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    discoverySpecOf(config);
+    return withEngine(run, RESOURCE_KINDS, modeOf(config, run.host.target.root, options), async (session) => {
+      const request = await requestJoin(session, config);
+      const { connecting } = await beginConnection(session, request);
+      // With no cluster to ask, a node is its kubelet's files.
+      if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));
+      if (request.role === 'worker') return joinWorker(session, request, connecting);
+      return (await import('./join-control-plane.ts')).joinControlPlane(session, request, connecting);
+    });
+  });
+}
+
+async function joinWorker(session: Session, request: NodeRequest, connecting: Connecting): Promise<void> {
+  const node = await validateHost(session, request, { decide: async () => (await connecting).settings });
+  const connection = await connecting;
+  await validateAdmission(session, node, connection);
+
+  const resources = [...nodeResources(node, membershipOf(node, connection)), heartbeatOf(node, connection)];
+  const outputs = await convergeNode(session, node, resources);
+
+  const seen = { node: (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node };
+  const unreachable = !seen.node && connection.unreachable;
+  if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`);
+  await session.converge([nodeObject(node, seen), ...nodeWaits(node, seen)]);
+}

@@ -1,0 +1,75 @@
+import type { Config } from '../config/config.ts';
+import { plainMode } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { withDefaults } from '../control-plane/cluster.ts';
+import { withEngine } from '../engine/session.ts';
+import { readExistingControlPlane } from '../observe/existing-control-plane.ts';
+import { kubeletService } from '../observe/preflight.ts';
+import { unusable } from '../pki/cluster-pki.ts';
+import { type RunningNode, renewalOf, restartResources } from '../render/renewal.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
+import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
+import { type HostCertificate, RENEWABLE, findCertificates } from '../state/certificates.ts';
+import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { parseDuration } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
+import { DEFAULT_CRI_SOCKET, KUBELET_CONFIG } from '../support/paths.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+
+export interface RenewOptions {
+  /** Restart what uses the renewed certificates. */
+  restart: boolean;
+  kubeconfig?: string;
+}
+
+/** Gives the named certificates, or `all`, new keys and a new lifetime. Their names and usages stay as they are. */
+export function renewCertificates(
+  names: string[],
+  config: Config,
+  context: Context,
+  options: RenewOptions,
+): Promise<Result & { renewed: string[] }> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    const unknown = names.find((name) => name !== 'all' && !RENEWABLE.includes(name));
+    if (unknown !== undefined) {
+      const message = `nodeboot renews no certificate called ${JSON.stringify(unknown)}`;
+      throw new NodebootError('USAGE', message, `Name all, or any of: ${RENEWABLE.join(', ')}.`);
+    }
+    const mode = plainMode('certs renew', [...names, String(options.restart)]);
+    return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+      const { leaves, certificatesDir } = await findCertificates(config, run);
+      const chosen = choose(run, names, leaves);
+      const given = config.documents.ClusterConfiguration ?? {};
+      const { cluster } = await readExistingControlPlane(run, !given.certificateValidityPeriod, options.kubeconfig);
+      const validityMs = parseDuration(withDefaults({ ...cluster, ...given }, '').certificateValidityPeriod) ?? 0;
+      const existing = await readExistingNode(run.host.target);
+      const running = options.restart && (await findRunning(run, existing, certificatesDir));
+
+      const renewals = chosen.map((held) => renewalOf(held, existing, validityMs));
+      await session.converge([...renewals, ...(running ? restartResources(chosen, renewals, running) : [])]);
+      return { renewed: chosen.map(({ name }) => name) };
+    });
+  });
+}
+
+function choose({ reporter }: Run, names: string[], leaves: HostCertificate[]): HostCertificate[] {
+  const foreign = 'is not from a CA whose key is on this host';
+  for (const name of names.filter((given) => given !== 'all')) {
+    const held = leaves.find((leaf) => leaf.name === name);
+    const hint = "'nodeboot certs check-expiration' lists those that it has.";
+    if (!held) throw unusable(`This host has no certificate ${name}`, hint);
+    if (held.isExternal) throw unusable(`${held.path} ${foreign}`, 'Have its own CA renew it.');
+  }
+  return leaves.filter(({ name, path, isExternal }) => {
+    if (!names.includes('all')) return names.includes(name);
+    if (isExternal) reporter.warn(`${path} is not renewed: it ${foreign}.`);
+    return !isExternal;
+  });
+}
+
+async function findRunning(run: Run, node: ExistingNode, certificatesDir: string): Promise<RunningNode | undefined> {
+  const [status, flags] = await Promise.all([kubeletService(run), readWrittenFlags(run.host.target)]);
+  const config = parseYamlFields((await run.host.target.read(KUBELET_CONFIG)) ?? '') ?? {};
+  const socket = node.criSocket ?? DEFAULT_CRI_SOCKET;
+  return status?.active ? { status, flags, config, certificatesDir, socket } : undefined;
+}

@@ -1,0 +1,40 @@
+import type { Config } from '../config/config.ts';
+import { resetMode } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { remove } from '../engine/remove.ts';
+import { requireRoot } from '../engine/session.ts';
+import { readFootprint } from '../observe/footprint.ts';
+import { findLeftovers } from '../observe/leftovers.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
+import { type Context, type Result, runCommand } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+
+export interface ResetOptions {
+  /** Asked unless the config says `force`, or asks for a dry run. */
+  confirm?: (question: string) => Promise<boolean>;
+  /** An administrator's, for finding etcd's other members when this node's is down. */
+  kubeconfig?: string;
+}
+
+export interface ResetResult extends Result {
+  /** What a reset does not remove, each with the way to remove it. */
+  left: string[];
+}
+
+/** Takes this host out of its cluster. It cannot be undone; a reset that stops part-way is finished by another. */
+export async function reset(config: Config, context: Context, options: ResetOptions = {}): Promise<ResetResult> {
+  const { ResetConfiguration: given, NodebootConfiguration: own } = config.documents;
+  const spec = { ...given, kubeconfig: options.kubeconfig, discardsData: own?.discardEtcdData ?? false };
+  const mode = resetMode(config, context.host.target.root);
+  requireRoot(context, mode);
+  const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
+  if (mode.mustConfirm && !(await options.confirm?.(question))) {
+    const message = 'The reset was not confirmed, and nothing was changed';
+    throw new NodebootError('USAGE', message, 'Answer "y", or pass --force.');
+  }
+  return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
+    const left = await findLeftovers(run, spec.certificatesDir);
+    await remove(run, RESOURCE_KINDS, mode, () => readFootprint(run, spec));
+    return { left };
+  });
+}

@@ -1,0 +1,93 @@
+// What a command line and its config ask of the engine.
+import type { Mode } from '../engine/mode.ts';
+import type { DryRunOption } from '../engine/remove.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Config, originOf } from './config.ts';
+import { MAIN_KIND } from './options.ts';
+import { ALL_PHASES, selectPhases } from './phases.ts';
+import { lastingInputs } from './print.ts';
+import { invalidConfig } from './problems.ts';
+import { runSpecOf } from './run-spec.ts';
+
+export interface ModeOptions {
+  /** Write the files and no more. It is implied when the host's target is not its own root. */
+  configureOnly?: boolean;
+  /** Run one phase or group of phases, such as `certs/apiserver` or `addon`. */
+  phase?: string;
+}
+
+/** The mode of a join or an init. `root` is the folder that it writes below. */
+export function modeOf(config: Config, root: string, { configureOnly, phase }: ModeOptions = {}): Mode {
+  const command = config.command === 'init' ? 'init' : 'join';
+  const { dryRun = false, skipPhases } = config.documents[MAIN_KIND[command]] ?? {};
+  const phases = selectPhases(command, phase, skipPhases);
+  const filesOnly = configureOnly === true || root !== '/';
+  if (phases.alone && phases.runs('upload-certs') && !config.documents.NodebootConfiguration?.uploadCerts) {
+    throw new NodebootError('USAGE', 'Certificates are uploaded only with --upload-certs', 'Add that option.');
+  }
+  const { successFile, spentFiles } = runSpecOf(config);
+  return {
+    command: command === 'join' && namesControlPlane(config) ? 'join --control-plane' : command,
+    inputs: JSON.stringify([lastingInputs(config.documents), phase, filesOnly]),
+    dryRun,
+    isPreview: dryRun && command === 'init',
+    filesOnly,
+    phases,
+    isWhole: !filesOnly && !phases.alone && phases.runs('kubelet-start'),
+    successFile,
+    spentFiles,
+  };
+}
+
+/** For `status`, which looks at all that a join or an init with this config would make. */
+export const readOnlyMode = (config: Config, root: string): Mode => ({
+  ...modeOf(config, root),
+  dryRun: true,
+  isPreview: false,
+});
+
+/** The daemon verifies only the kubelet, and sees to the success file itself. */
+export const daemonMode = (config: Config): Mode => ({ ...modeOf(config, '/'), dryRun: false, isWhole: false });
+
+/** For a command that has no phases. */
+export const plainMode = (command: string, inputs: string[], more?: Partial<Mode>): Mode => ({
+  command,
+  inputs: inputs.join(' '),
+  dryRun: false,
+  filesOnly: false,
+  phases: ALL_PHASES,
+  isWhole: false,
+  ...more,
+});
+
+export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>
+  plainMode('bake', [], { dryRun: dryRun === true || verify === true, leavesNoTrace: true });
+
+/** A resource of a reset may name several phases, with `+` between, and goes only if all of them run. */
+export function resetMode({ documents }: Config, root: string): Mode & { mustConfirm: boolean } {
+  const { dryRun = false, force, skipPhases = [] } = documents.ResetConfiguration ?? {};
+  const runs = (name: string): boolean => !skipPhases.some((skipped) => name.split('+').includes(skipped));
+  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { runs, alone: false } });
+  return { ...mode, mustConfirm: !dryRun && !force };
+}
+
+/** For a config that is run where nobody could see a dry run. */
+export function refuseDryRun(config: Config, who: string): void {
+  const kind = MAIN_KIND[config.command];
+  if (config.documents[kind]?.dryRun)
+    throw invalidConfig([`${originOf(config, kind, 'dryRun')}: ${who} makes no dry run`]);
+}
+
+/** An option such as --apiserver-advertise-address, which many scripts give to every node, makes no control plane. */
+export const namesControlPlane = ({ layers }: Config): boolean =>
+  layers.some((layer) => 'controlPlane' in layer.data && (!layer.isOption || layer.locate([]) === '--control-plane'));
+
+/** Whether a join's phase is one that only a control plane has. */
+export const impliesControlPlane = ({ phases }: Mode): boolean =>
+  phases.alone && !['preflight', 'kubelet-start', 'kubelet-wait-bootstrap'].some((phase) => phases.runs(phase));
+
+/** A run without preflight is stopped by no check, wherever it is made. */
+export const ignoredChecksOf = ({ phases }: Mode, given: string[]): string[] =>
+  phases.runs('preflight') ? given : ['all'];
+
+export const showsJoinCommand = ({ phases }: Mode): boolean => phases.runs('show-join-command');

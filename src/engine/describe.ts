@@ -1,0 +1,13 @@
+import { createTwoFilesPatch } from 'diff';
+import { maskSecrets } from '../support/secrets.ts';
+import type { Change } from './resource.ts';
+
+/** The changes as a unified diff, with a comment line for each one that has no text to show. */
+export const describeChanges = (changes: Change[]): string => maskSecrets(changes.map(describe).join(''));
+
+function describe({ action, target, diff, note }: Change): string {
+  if (!diff || diff.before === diff.after) return `# ${action} ${target}${note ? ` ${note}` : ''}\n`;
+  const { name = target, before, after } = diff;
+  const patch = createTwoFilesPatch(before === undefined ? '/dev/null' : name, name, before ?? '', after);
+  return patch.slice(patch.indexOf('---'));
+}

@@ -1,0 +1,48 @@
+import { lastByKey } from '../support/data.ts';
+import type { Kind, Resource } from './resource.ts';
+
+export interface Phases {
+  /** Whether a phase, or any phase of a group, is part of this run. */
+  runs(name: string): boolean;
+  /** One phase or group was asked for by name, and is done even if an earlier run did it. */
+  alone: boolean;
+}
+
+/** Who asks for a run, which of its resources it deals with, and how far it goes. */
+export interface Mode {
+  /** With `inputs`, the owner of the run's journal. */
+  command: string;
+  /** Text that is the same whenever the command is given the same. */
+  inputs: string;
+  /** Stop after the comparison. */
+  dryRun: boolean;
+  /** A dry run that may be on a machine which will never be the node, and without root. */
+  isPreview?: boolean;
+  /** Keep only the kinds that are files. */
+  filesOnly: boolean;
+  phases: Phases;
+  /** It deals with all that its command can make of a node. */
+  isWhole: boolean;
+  /** For a whole run that succeeds: the file to create, and those that have served their purpose. */
+  successFile?: string;
+  spentFiles?: string[];
+  /** The target is an image, which must hold nothing of the run. */
+  leavesNoTrace?: boolean;
+}
+
+/** The resources that a mode keeps. One that needed a resource which is left out needs what that one did. */
+export function select(resources: Resource[], kinds: Map<string, Kind>, { filesOnly, phases }: Mode): Resource[] {
+  const isKept = ({ kind, phase, onRequest }: Resource): boolean => {
+    if ((filesOnly && kinds.get(kind)?.scope !== 'file') || (onRequest && !phases.alone)) return false;
+    return phase === undefined ? !phases.alone : [phase].flat().some((name) => phases.runs(name));
+  };
+  const kept = lastByKey(resources.filter(isKept), ({ id }) => id);
+  const byId = new Map([...resources, ...kept].map((resource) => [resource.id, resource]));
+  const needsOf = ({ needs = [] }: Resource, seen = new Set<string>()): string[] =>
+    needs.flatMap((id) => {
+      const need = seen.has(id) ? undefined : byId.get(id);
+      seen.add(id);
+      return !need ? [] : kept.includes(need) ? [id] : needsOf(need, seen);
+    });
+  return kept.map((resource) => ({ ...resource, needs: needsOf(resource) }));
+}

@@ -1,0 +1,115 @@
+import type * as z from 'zod/mini';
+import type { Run } from '../run/run.ts';
+import type { NodebootError } from '../support/errors.ts';
+
+/** One thing that should be so. It is plain data, and its kind gives it more fields. */
+export interface Resource {
+  kind: string;
+  /** A file's is its path. Of two resources with one id, the later counts. */
+  id: string;
+  /** The ids of the resources that are applied and verified first. One that is not in the list is passed over. */
+  needs?: string[];
+  /** kubeadm's name for the phase, or its names under several commands. Without one it is part of whole runs only. */
+  phase?: string | string[];
+  /** It is left out unless its phase is asked for by name. */
+  onRequest?: boolean;
+}
+
+/** How one thing was before a run changed it. `kind` names the kind that can put it back. */
+export interface JournalEntry {
+  kind: string;
+  target: string;
+  [field: string]: unknown;
+}
+
+/** One difference between a resource and what is there. */
+export interface Change {
+  action: string;
+  target: string;
+  /** Journalled before the run changes anything. */
+  entries?: JournalEntry[];
+  /** For a dry run: the text before and after, or else a few words. */
+  diff?: { name?: string; before: string | undefined; after: string };
+  note?: string;
+  /** nodeboot's own bookkeeping, which no result lists. */
+  hidden?: boolean;
+  /** It is not safe or not possible, and the run stops before any change. */
+  refusal?: NodebootError;
+  /** Only an operator can make it, as this warning says. */
+  manual?: string;
+}
+
+export type FileChange = Change &
+  (
+    | { action: 'write'; /** Undefined until it is made. */ content?: string; mode: number; before?: string }
+    | { action: 'link'; to: string }
+    | { action: 'remove' | 'make-folder'; mode?: number }
+  );
+
+/** What a kind may look at. It learns of other resources only through those that its own needs. */
+export interface View extends Run {
+  /** Reads a file as it will be. One whose content is yet to be made reads as absent. */
+  read: (path: string) => Promise<string | undefined>;
+  planned: (path: string) => FileChange | undefined;
+  changesOf: (id: string) => Change[];
+  /** Whether a resource is part of this run. */
+  has: (id: string) => boolean;
+  /** What the journal says. During the comparison, that is the journal of a killed run which this one finishes. */
+  entry: (kind: string, target: string) => JournalEntry | undefined;
+  /** What resources have found or made, by id, for those that need them and for the command. */
+  outputs: Map<string, unknown>;
+}
+
+/** What a kind may do. Its signal aborts as soon as any resource fails. */
+export interface Step extends View {
+  write: (change: FileChange, content?: string) => Promise<void>;
+  /** For an entry that must not be in the journal before its change is under way. */
+  record: (entry: JournalEntry) => Promise<void>;
+  /** Keeps everything done so far, whatever happens next. */
+  commit: () => Promise<void>;
+}
+
+/** An undo goes through these in order. If `leave` fails nothing is undone, and `verify` only adds to the error. */
+export const UNDO_STAGES = ['leave', 'settle', 'stop', 'restore', 'clear', 'prune', 'start', 'verify'] as const;
+
+/** Any entry may describe a change that was never made, or is already undone. */
+export type Undo = Partial<Record<(typeof UNDO_STAGES)[number], () => Promise<unknown>>>;
+
+/** One step that cannot be undone. `perform` gives false when it has left the thing as it was. */
+export interface Action extends Pick<Change, 'action' | 'target' | 'hidden'> {
+  perform(): Promise<unknown>;
+}
+
+/** How to deal with one kind of resource. */
+export interface Kind<R extends Resource = Resource, C extends Change = Change, Prepared = unknown> {
+  scope: 'file' | 'host' | 'cluster';
+  /** It is applied before all others and never undone, as a download is. */
+  isPrerequisite?: boolean;
+  /** Reads only. A kind without it is a proof that other resources work. */
+  compare?(resource: R, view: View): Promise<C[]>;
+  /** Slow work for `apply` that waits for no other resource, and changes nothing on the host. */
+  prepare?(resource: R, changes: C[], step: Step): Promise<Prepared>;
+  /** By default the changes are those of files, made in order. It gives the changes made, if they were others. */
+  apply?(resource: R, changes: C[], step: Step, prepared: Prepared): Promise<Change[] | void>;
+  /** Waits until it works, whether or not it was changed. */
+  verify?(resource: R, step: Step): Promise<void>;
+  /** Runs from `apply` until all resources are verified, and rejects if this one fails meanwhile. */
+  watch?(resource: R, step: Step): Promise<unknown>;
+  /** The steps of a reset. */
+  remove?(resource: Resource, run: Run): Promise<Action[]>;
+
+  /** The fields of its journal entries. */
+  entrySchema?(): z.ZodMiniType;
+  undo?(entry: JournalEntry, run: Run, journalId: string): Undo | Promise<Undo>;
+  /** Whether a killed run's change has worked for so long that people may rely on it. Undefined for no opinion. */
+  hasTakenHold?(entry: JournalEntry, run: Run, journalTime: number): Promise<boolean | undefined>;
+  /** Whether undoing a killed run's change could lose data. */
+  isPastUndo?(entry: JournalEntry, run: Run): Promise<boolean>;
+}
+
+/** The kinds that there are. Each is loaded when a run first needs it. */
+export interface Kinds {
+  load(name: string): Promise<Kind | undefined>;
+  /** The entries that a version 1 journal implies, and did not hold. */
+  impliedBy(entries: JournalEntry[], journalTime: number): JournalEntry[];
+}

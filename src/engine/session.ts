@@ -1,0 +1,159 @@
+import { dirname } from 'node:path';
+import { type Context, type Run, recordChanges } from '../run/run.ts';
+import { checksumOf } from '../support/checksum.ts';
+import { NodebootError } from '../support/errors.ts';
+import * as paths from '../support/paths.ts';
+import { apply, needsJournal } from './apply.ts';
+import { type Plan, compare, listed, requireApplicable } from './compare.ts';
+import { removeEmptyFolder } from './files.ts';
+import { type Journal, acceptLaterEdits, readUnfinished } from './journal.ts';
+import { withLock } from './lock.ts';
+import { type Mode, select } from './mode.ts';
+import type { Change, Kind, Kinds, Resource } from './resource.ts';
+import { beginTransaction } from './transaction.ts';
+import { undoAfter } from './undo.ts';
+import { finishDecided, hasTakenHold, mayFinish, runUnfinished } from './unfinished.ts';
+import { asUnprivileged } from './unprivileged.ts';
+
+/** What resources found or made, by id. A dry run has nothing. */
+export type Outputs = ReadonlyMap<string, unknown>;
+
+/** A run that has the engine. Unless it is a dry run, it holds the host's lock. */
+export interface Session extends Run {
+  mode: Mode;
+  /** The journal of another run, which is under way or was killed. */
+  unfinished(): Journal | undefined;
+  compare(resources: Resource[]): Promise<Plan>;
+  /** Applies, verifies and commits, or undoes and throws. A dry run only lists the changes. */
+  apply(plan: Plan): Promise<Outputs>;
+  converge(resources: Resource[]): Promise<Outputs>;
+}
+
+export async function withEngine<T>(
+  run: Run,
+  kinds: Kinds,
+  mode: Mode,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  if (mode.dryRun) return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
+  requireRoot(run, mode);
+  const { target } = run.host;
+  const earlier = run.result.changes.length;
+  try {
+    const value = await withLock(run.host, run, async () => {
+      await finishDecided(run, kinds, mode);
+      return work(await openSession(run, kinds, mode));
+    });
+    if (mode.isWhole) await markSuccess(run, mode);
+    if (!mode.leavesNoTrace) return value;
+    await target.remove(paths.RESULT_FILE);
+    for (const folder of [paths.LOCK_FOLDER, paths.RUN_FOLDER, paths.STATE_FOLDER])
+      await removeEmptyFolder(target, folder);
+    return value;
+  } catch (error) {
+    // Exit code 6 promises that the host is as it was.
+    if (!(error instanceof NodebootError) || error.exitCode !== 6 || run.result.changes.length === earlier) throw error;
+    const hint = `The changes were past undoing, and stay. ${error.hint}`;
+    throw new NodebootError('CHANGES_KEPT', error.message, hint, { cause: error });
+  }
+}
+
+async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Session> {
+  const files = outer.host.target;
+  // A kind that is a file must not reach the services of the host that merely holds the files.
+  const run = mode.filesOnly
+    ? { ...outer, host: { ...outer.host, initSystem: () => Promise.resolve(undefined) } }
+    : outer;
+  const owner = { command: mode.command, inputs: checksumOf(mode.inputs) };
+  let unfinished = await readUnfinished(files, kinds);
+  const isInUse = unfinished !== undefined && (await hasTakenHold(run, kinds, unfinished));
+
+  const comparePlan: Session['compare'] = async (all) => {
+    const loaded = await loadKinds(kinds, all);
+    const resources = select(all, loaded, mode);
+    const resumes = unfinished && !isInUse && mayFinish(unfinished, owner, mode, resources);
+    return run.timed('compare', () => compare(run, resources, loaded, resumes ? unfinished : undefined));
+  };
+
+  const applyPlan: Session['apply'] = async (plan) => {
+    requireApplicable(plan);
+    for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
+    if (mode.dryRun) return describe(run, plan);
+
+    if (unfinished && isInUse && (needsJournal(plan) || mayFinish(unfinished, owner, mode, plan.resources))) {
+      run.reporter.step('Keeping the work of a run that was interrupted, which is in use');
+      await beginTransaction(run, {}, unfinished).commit();
+      unfinished = undefined;
+    }
+    if (unfinished && !plan.resumed && needsJournal(plan)) throw runUnfinished(unfinished);
+    if (plan.resumed) {
+      run.reporter.step('Resuming a run that was interrupted');
+      unfinished = undefined;
+    }
+    const resumed = plan.resumed && (await acceptLaterEdits(files, plan.resumed));
+    const header = { owner, resources: toVerify(plan), keepsGeneration: !mode.leavesNoTrace };
+    const transaction = beginTransaction(run, header, resumed);
+    const done = new Map<string, Change[]>();
+    const report = (): void =>
+      recordChanges(
+        run,
+        listed(plan.resources, (id) => done.get(id) ?? []),
+      );
+    try {
+      await run.timed('apply', () => apply(run, plan, transaction, { done, keepsRecords: !unfinished }));
+      await transaction.commit();
+    } catch (cause) {
+      const journal = transaction.journal();
+      const error = journal ? await undoAfter(cause, run, kinds, journal) : cause;
+      const isUndone = journal ? (error as NodebootError).code !== 'UNDO_FAILED' : false;
+      if (!isUndone) report();
+      throw error;
+    }
+    report();
+    return plan.view.outputs;
+  };
+
+  return {
+    ...outer,
+    mode,
+    unfinished: () => unfinished,
+    compare: comparePlan,
+    apply: applyPlan,
+    converge: async (resources) => applyPlan(await comparePlan(resources)),
+  };
+}
+
+export async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {
+  const names = [...new Set(resources.map(({ kind }) => kind))];
+  return new Map(await Promise.all(names.map(async (name) => [name, (await kinds.load(name))!] as const)));
+}
+
+/** The resources that change, and the proofs that they work. */
+function toVerify({ resources, kinds, view, resumed }: Plan): string[] {
+  const changes = (id: string): boolean => view.changesOf(id).some(({ entries, hidden }) => entries && !hidden);
+  const own = resources.filter(({ id, kind }) => changes(id) || !kinds.get(kind)?.compare).map(({ id }) => id);
+  return [...new Set([...(resumed?.resources ?? []), ...own])];
+}
+
+async function describe(run: Run, plan: Plan): Promise<Outputs> {
+  const changes = plan.changes.filter(({ manual }) => !manual);
+  recordChanges(run, changes);
+  run.result.diff = (run.result.diff ?? '') + (await import('./describe.ts')).describeChanges(changes);
+  return new Map();
+}
+
+export function requireRoot({ host }: Context, mode?: Mode): void {
+  if (mode?.dryRun || host.target.root !== '/' || host.system.isRoot()) return;
+  throw new NodebootError(
+    'PREFLIGHT_FAILED',
+    '[IsPrivilegedUser] nodeboot is not running as root',
+    'Run it with sudo. To try it without root, use --dry-run or --root DIR.',
+  );
+}
+
+export async function markSuccess({ host: { target } }: Run, { successFile, spentFiles = [] }: Mode): Promise<void> {
+  for (const path of spentFiles) await target.remove(path);
+  if (!successFile || (await target.stat(successFile))) return;
+  await target.makeFolder(dirname(successFile), 0o755);
+  await target.write(successFile, 'success\n', 0o644);
+}

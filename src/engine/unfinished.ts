@@ -1,0 +1,52 @@
+// What becomes of the journal of a run that was killed.
+import type { Run } from '../run/run.ts';
+import { NodebootError, messageOf } from '../support/errors.ts';
+import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } from './journal.ts';
+import type { Mode } from './mode.ts';
+import type { Kinds, Resource } from './resource.ts';
+import { finishCommit } from './transaction.ts';
+import { undo } from './undo.ts';
+
+const isOfFiles = ({ entries }: Journal): boolean => entries.every(({ kind }) => ['file', 'folder'].includes(kind));
+
+/** Completes a commit or an undo that was under way, since its outcome was decided. The caller holds the lock. */
+export async function finishDecided(run: Run, kinds: Kinds, { filesOnly }: Mode): Promise<void> {
+  const files = run.host.target;
+  const committed = await readJournal(files, kinds, JOURNAL.committed);
+  if (committed) await finishCommit(files, committed);
+  const undoing = await readJournal(files, kinds, JOURNAL.undoing);
+  if (!undoing) return;
+  if (filesOnly && !isOfFiles(undoing)) throw runUnfinished(undoing);
+  run.reporter.step('Finishing the undo of a run that was interrupted');
+  const doubts = await undo(run, kinds, await acceptLaterEdits(files, undoing)).catch((error: unknown) => {
+    const hint = "Fix that, then run the command again, or 'nodeboot reset' to clear the host.";
+    throw new NodebootError('UNDO_FAILED', `An earlier run cannot be undone: ${messageOf(error)}`, hint);
+  });
+  for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`);
+}
+
+/** Whether a run with these resources verifies a journal's work, and so may commit or undo it. */
+export function mayFinish(journal: Journal, owner: Journal['owner'], mode: Mode, resources: Resource[]): boolean {
+  if (!journal.owner) return mode.isWhole || (isOfFiles(journal) && mode.filesOnly);
+  if (journal.owner.command === owner?.command && (mode.isWhole || journal.owner.inputs === owner.inputs)) return true;
+  return journal.resources?.every((id) => resources.some((resource) => resource.id === id)) ?? false;
+}
+
+/** Whether a killed run's work went on by itself and is in use, so that no later failure may take it apart. */
+export async function hasTakenHold(run: Run, kinds: Kinds, { entries }: Journal): Promise<boolean> {
+  const time = await journalTime(run.host.target);
+  const verdicts: (boolean | undefined)[] = [];
+  for (const entry of entries) {
+    const kind = await kinds.load(entry.kind);
+    if (await kind?.isPastUndo?.(entry, run)) return true;
+    verdicts.push(await kind?.hasTakenHold?.(entry, run, time));
+  }
+  return verdicts.includes(true) && !verdicts.includes(false);
+}
+
+export const runUnfinished = ({ owner }: Journal): NodebootError =>
+  new NodebootError(
+    'RUN_UNFINISHED',
+    `A run of 'nodeboot ${owner?.command ?? 'join'}'${owner ? '' : " or 'init'"} was interrupted, and this run cannot verify its work`,
+    'Run that command again, which finishes it or puts the old state back. Nothing was changed.',
+  );

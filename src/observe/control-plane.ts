@@ -1,0 +1,170 @@
+// How each command finds the control plane that this host is to have.
+import { type ClusterSettings, fetchClusterSettings } from '../cluster/settings.ts';
+import { checkControlPlane } from '../control-plane/check.ts';
+import { type Cluster, type ControlPlane, minorOf } from '../control-plane/cluster.ts';
+import { settingsNotStored } from '../control-plane/config-maps.ts';
+import { imagesOf } from '../control-plane/images.ts';
+import { versionOfPod } from '../control-plane/read-pod.ts';
+import type { Facts } from '../detect/facts.ts';
+import { noVersion } from '../detect/kubelet.ts';
+import type { Resource } from '../engine/resource.ts';
+import { stockKeys } from '../pki/keys.ts';
+import type { Check } from '../preflight/preflight.ts';
+import {
+  hasClusterDocument,
+  requireSafeChange,
+  resolveCluster,
+  sharedKubeletConfig,
+} from '../render/cluster-settings.ts';
+import type {
+  ClusterConnection,
+  ControlPlaneSpec,
+  ExistingControlPlane,
+  NodeRequest,
+  ObservedNode,
+} from '../render/inputs.ts';
+import { pkiResources } from '../render/pki.ts';
+import { podResources } from '../render/pods.ts';
+import { type Run, clientOf } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { STATED_DEFAULT } from '../support/findings.ts';
+import { ADMIN_KUBECONFIG, CA_CERTIFICATE } from '../support/paths.ts';
+import { validateAdmission } from './admission.ts';
+import { chooseEndpoint } from './api-endpoint.ts';
+import type { Connecting } from './cluster-connection.ts';
+import { checkExternalEtcd, controlPlaneCheck } from './control-plane-checks.ts';
+import { readingAhead, specifyControlPlane } from './control-plane-spec.ts';
+import { clusterOfStored, readExistingControlPlane } from './existing-control-plane.ts';
+import { validateHost } from './preflight.ts';
+import { fetchSharedFiles, requireSharedFiles } from './shared-files.ts';
+
+interface Found extends NodeRequest {
+  installed: ExistingControlPlane;
+}
+
+const find = async (run: Run, request: NodeRequest): Promise<Found> => ({
+  ...request,
+  installed: await readExistingControlPlane(run, !request.mode.filesOnly, request.kubeconfig),
+});
+
+function choose(run: Run, { config, mode, installed }: Found, cluster: Cluster, facts: Facts): Promise<ControlPlane> {
+  const { InitConfiguration: init, JoinConfiguration: join } = config.documents;
+  const given = init?.localAPIEndpoint ?? join?.controlPlane?.localAPIEndpoint;
+  const mayAssume = mode.isPreview === true || run.host.target.root !== '/';
+  const mayMove = !installed.hasRun || (mode.phases.alone && mode.command === 'init');
+  return chooseEndpoint(run, cluster, { facts, pods: installed.pods, given, mayAssume, mayMove });
+}
+
+/** For init, whose config describes the cluster. */
+export async function observeInit(run: Run, request: NodeRequest): Promise<ControlPlaneSpec> {
+  const found = await find(run, request);
+  const { mode, config, installed: existing } = found;
+  const { identity, role } = request.existing;
+  if (identity && role === 'worker' && !mode.phases.alone && !(await run.host.target.stat(ADMIN_KUBECONFIG))) {
+    const hint =
+      "To change the node, run its join command again. To make a new cluster here, run 'nodeboot reset' first.";
+    throw new NodebootError('OTHER_IDENTITY', `This host has joined the cluster at ${identity.access.server}`, hint);
+  }
+
+  let node: ControlPlane | undefined;
+  const decide = async (facts: Facts): Promise<ClusterSettings> => {
+    const cluster = decideCluster(run, found, facts);
+    imagesOf(cluster);
+    checkControlPlane((node = await choose(run, found, cluster, facts)));
+    // The first keys are made while the host is checked.
+    if (mode.isWhole && !mode.dryRun && !identity) stockKeys(cluster.encryptionAlgorithm, run.host.system.cpuCount());
+    const own = config.documents.KubeletConfiguration ?? {};
+    return {
+      clusterConfig: { ...cluster },
+      kubeletConfig: sharedKubeletConfig(request, cluster, existing.hasRun, own),
+    };
+  };
+  const checkEtcd: Check = () => {
+    const external = node?.cluster.etcd.external;
+    return external && !existing.hasRun && !mode.dryRun ? checkExternalEtcd(run, external) : [];
+  };
+  const checks = [controlPlaneCheck(run, () => node, existing), checkEtcd];
+  const host = await validateHost(run, request, { decide, checks });
+  return specifyControlPlane(run, { host, node: node!, existing, repeats: mode.phases.alone });
+}
+
+function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found, { kubeletVersion }: Facts): Cluster {
+  const [{ phases }, { hasRun, pods, stored }] = [mode, installed];
+  const running = hasRun || kubeconfig ? installed.cluster : undefined;
+  if (hasRun && !running && stored === 'unknown' && !hasClusterDocument(config) && !phases.alone) {
+    throw new NodebootError(
+      'API_UNREACHABLE',
+      'This host has a control plane that nodeboot did not make, and its API server does not say how it is configured',
+      "Start it ('nodeboot certs check-expiration' may show why it is down), or give its ClusterConfiguration with --config.",
+    );
+  }
+  // A whole run says that the kubelet is missing, and certificates need no version.
+  const needsOne =
+    phases.alone && ['etcd', 'control-plane', 'upload-config', 'addon'].some((name) => phases.runs(name));
+  const isMadeUp = kubeletVersion.source === STATED_DEFAULT && !mode.dryRun && run.host.target.root === '/';
+  const version =
+    (hasRun && versionOfPod(pods['kube-apiserver'])) || (needsOne && isMadeUp ? '' : kubeletVersion.value);
+  const cluster = resolveCluster(config, running, version);
+  if (cluster.kubernetesVersion === 'v') throw noVersion();
+
+  const lost = phases.runs('upload-config/kubeadm') && settingsNotStored(cluster).join(', ');
+  if (lost)
+    run.reporter.warn(
+      `A 1.${minorOf(cluster)} cluster cannot store ${lost}: other control planes and upgrades go without.`,
+    );
+  if (phases.alone) return cluster;
+  if (running) requireSafeChange(running, cluster, pods);
+  // As with kubeadm, an add-on that is skipped stays off through upgrades.
+  const off = <T>(phase: string, addon: T): T => (phases.runs(phase) ? addon : { ...addon, disabled: true });
+  return { ...cluster, dns: off('addon/coredns', cluster.dns), proxy: off('addon/kube-proxy', cluster.proxy) };
+}
+
+/** For join, which takes the cluster as it is. */
+export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
+  const found = await find(run, request);
+  const [{ phases }, existing] = [request.mode, found.installed];
+  const key = request.config.documents.JoinConfiguration?.controlPlane?.certificateKey;
+  // Until the cluster has answered, the host is checked as any node's.
+  let node: ControlPlane | undefined;
+  const decide = async (facts: Facts): Promise<Partial<ClusterSettings>> => {
+    const cluster = await clusterToJoin(run, await connecting, existing);
+    checkControlPlane((node = await choose(run, found, cluster, facts)));
+    return (await connecting).settings;
+  };
+  const checks = [controlPlaneCheck(run, () => node, existing, key !== undefined)];
+  const host = await validateHost(run, request, { decide, checks });
+  const [connection, { cluster }] = [await connecting, node!];
+  await validateAdmission(run, host, connection);
+
+  const access = phases.runs('control-plane-prepare/download-certs') && connection.bootstrap;
+  const shared = key && access ? await fetchSharedFiles(run, access, cluster, key) : [];
+  if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, cluster, readingAhead(run, shared));
+  return specifyControlPlane(run, { host, node: node!, existing, joins: true, shared, repeats: phases.alone });
+}
+
+async function clusterToJoin(
+  run: Run,
+  connection: ClusterConnection,
+  existing: ExistingControlPlane,
+): Promise<Cluster> {
+  const known = connection.bootstrap ? undefined : existing.cluster;
+  const isFresh = connection.bootstrap ?? known;
+  const settings = isFresh ? connection.settings : await fetchClusterSettings(clientOf(run, connection.cluster), run);
+  const cluster = known ?? clusterOfStored(settings.clusterConfig ?? {});
+  if (cluster.controlPlaneEndpoint || existing.hasRun) return cluster;
+  throw new NodebootError(
+    'CONFIG_INVALID',
+    'This cluster has no controlPlaneEndpoint, so its nodes could not use a second control plane',
+    "On the first control plane, run 'nodeboot init --control-plane-endpoint HOST:PORT' with a name that leads to all of them.",
+  );
+}
+
+/** For `status` and the daemon: the certificates, kubeconfigs and manifests that a control plane should have now. */
+export async function storedControlPlane(run: Run, host: ObservedNode): Promise<Resource[]> {
+  const found = await find(run, host);
+  const existing = found.installed;
+  const node = existing.cluster && (await choose(run, found, existing.cluster, host.kubelet.facts));
+  // The proxy settings of whoever asks are not the control plane's.
+  const spec = node && (await specifyControlPlane({ ...run, env: {} }, { host, node, existing, repeats: false }));
+  return spec ? [...pkiResources(spec, [CA_CERTIFICATE]), ...podResources(spec)] : [];
+}

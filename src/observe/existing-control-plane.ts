@@ -1,0 +1,40 @@
+import { type ConfigMap, configMapPath } from '../cluster/objects.ts';
+import { readStoredClusterConfig } from '../config/cluster-config.ts';
+import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
+import { renderClusterConfig } from '../control-plane/config-maps.ts';
+import { dataDirOfPod, versionOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS } from '../control-plane/static-pod.ts';
+import type { ExistingControlPlane } from '../render/inputs.ts';
+import { askFor } from '../resources/cluster/admin-api.ts';
+import type { Run } from '../run/run.ts';
+import { readPods } from '../state/pods.ts';
+import { readRecord } from '../state/record.ts';
+import type { Fields } from '../support/data.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+
+/** `mayAsk` lets it ask the API server for the cluster's settings. */
+export async function readExistingControlPlane(
+  run: Run,
+  mayAsk: boolean,
+  kubeconfig?: string,
+): Promise<ExistingControlPlane> {
+  const { target } = run.host;
+  const [pods, record] = await Promise.all([readPods(target), readRecord(target)]);
+  const dataDir = dataDirOfPod(pods.etcd) ?? record?.cluster.etcd.local?.dataDir;
+  const hasRun = (dataDir ? await target.stat(`${dataDir}/member`) : pods['kube-apiserver']) !== undefined;
+  const path = configMapPath('kube-system', 'kubeadm-config');
+  const asked = mayAsk && (hasRun || kubeconfig) ? await askFor<ConfigMap>(run, path, kubeconfig) : undefined;
+  const text = asked?.answer?.data?.ClusterConfiguration;
+  const existing = { pods, record, hasRun, stored: asked ? (text ? 'present' : 'absent') : 'unknown' } as const;
+  // The stored form of an old cluster cannot hold all that the record does.
+  if (text && !(record && text === renderClusterConfig(record.cluster)))
+    return { ...existing, cluster: clusterOfStored(parseYamlFields(text) ?? {}) };
+
+  // An upgrade by kubeadm leaves the record behind, and shows in the manifests.
+  const [version, ...others] = new Set(COMPONENTS.slice(1).map((component) => versionOfPod(pods[component])));
+  const isUpgraded = hasRun && !text && version && others.length === 0;
+  const cluster = record && isUpgraded ? { ...record.cluster, kubernetesVersion: version } : record?.cluster;
+  return { ...existing, cluster };
+}
+
+export const clusterOfStored = (fields: Fields): Cluster => withDefaults(readStoredClusterConfig(fields), '');

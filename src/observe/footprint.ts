@@ -1,0 +1,95 @@
+import { dirname } from 'node:path';
+import type { Documents } from '../config/kinds.ts';
+import { dataDirOfPod, flagOfPod } from '../control-plane/read-pod.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { readUnfinished } from '../engine/journal.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { Files } from '../host/files.ts';
+import { isWrittenByNodeboot } from '../kubelet/configuration.ts';
+import { withoutOpenRcBlock } from '../kubelet/openrc-service.ts';
+import type { LeavingMember } from '../resources/cluster/etcd-leaving.ts';
+import { KUBELET_SERVICE } from '../resources/ids.ts';
+import { RESOURCE_KINDS, fileResource, inPhase, resource } from '../resources/kinds.ts';
+import type { Run } from '../run/run.ts';
+import { readExistingNode } from '../state/existing-node.ts';
+import { readPods } from '../state/pods.ts';
+import { readRecord } from '../state/record.ts';
+import type { State } from '../state/state.ts';
+import { checksumOf } from '../support/checksum.ts';
+import * as paths from '../support/paths.ts';
+
+type ResetSpec = NonNullable<Documents['ResetConfiguration']> & { kubeconfig?: string; discardsData: boolean };
+
+const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 'bootstrap-kubelet', 'kubelet'];
+
+/** What a bake leaves, of which no state knows. */
+const BAKED = [paths.MODULES_FILE, paths.SYSCTL_FILE, paths.OPENRC_SCRIPT, paths.KUBELET_UNIT, paths.KUBELET_DROP_IN];
+
+// The folder may be a link to one that holds more, or a mount point.
+const STATE_NAMES =
+  /^((state|control-plane|rejected|journal.*)\.json|first-boot|generations|replaced|written|\..*\.nodeboot-\w+)$/;
+
+/**
+ * All that a node is on this host, whoever made it, in the order in which it came to be. A reset removes it from the
+ * end: the credentials before the other files and the state last, so one that is cut short leaves no half-joined node.
+ */
+export async function readFootprint({ host: { target } }: Run, spec: ResetSpec): Promise<Resource[]> {
+  // A reset must work on a host whose records are damaged.
+  const { state, criSocket } = (await readExistingNode(target).catch(() => undefined)) ?? {};
+  const cluster = (await readRecord(target).catch(() => undefined))?.cluster;
+  const journal = await readUnfinished(target, RESOURCE_KINDS).catch(() => undefined);
+  const pods = await readPods(target);
+  const halfMade = journal?.entries.map(({ newData }) => newData).find((path) => typeof path === 'string');
+  const dataDir = dataDirOfPod(pods.etcd) ?? cluster?.etcd.local?.dataDir ?? (halfMade && dirname(halfMade));
+  const etcdCa = flagOfPod(pods.etcd, 'trusted-ca-file');
+  const certificatesDir = etcdCa ? dirname(dirname(etcdCa)) : (cluster?.certificatesDir ?? paths.PKI_FOLDER);
+
+  const temporary = spec.cleanupTmpDir ? [`${paths.KUBERNETES_FOLDER}/tmp`] : [];
+  const folders = [
+    ...temporary,
+    spec.certificatesDir ?? paths.PKI_FOLDER,
+    paths.KUBELET_FOLDER,
+    paths.MANIFESTS_FOLDER,
+  ];
+  const own = await ownFiles(target, state);
+  const ca = state?.inputs.JoinConfiguration?.caCertPath;
+  const absent = (path: string): Resource => fileResource({ path, absent: true });
+  const member: LeavingMember = { ...spec, kind: 'etcd-member', id: 'etcd-member', pods, dataDir, certificatesDir };
+  return inPhase('cleanup-node', [
+    own.some(({ path }) => path.startsWith('/etc/systemd/')) && resource('unit-reload', 'systemd', { units: [] }),
+    resource('contents', paths.STATE_FOLDER, { names: STATE_NAMES.source, asOne: true }),
+    ...own.map((file) => fileResource(file)),
+    ...folders.map((path) => resource('contents', path, {})),
+    !!ca && !folders.includes(dirname(ca)) && absent(ca),
+    ...KUBECONFIGS.map((name) => absent(`${paths.KUBERNETES_FOLDER}/${name}.conf`)),
+    state && (await holdOfDaemon(target)),
+    // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
+    !!dataDir && { ...absent(`${dataDir}/member`), phase: 'remove-etcd-member+cleanup-node' },
+    resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
+    resource('sandboxes', 'sandboxes', { socket: spec.criSocket ?? criSocket }),
+    { kind: 'service', id: KUBELET_SERVICE },
+    { ...member, phase: 'remove-etcd-member' },
+  ]);
+}
+
+/** The node's files that bear nodeboot's mark or are as it wrote them. Of OpenRC's, only nodeboot's block goes. */
+async function ownFiles(files: Files, state: State | undefined): Promise<DesiredFile[]> {
+  const { checksums = {} } = state ?? {};
+  const own: DesiredFile[] = [];
+  for (const path of new Set([...BAKED, paths.OPENRC_CONF, ...Object.keys(checksums)])) {
+    const text = (!path.startsWith(`${paths.KUBELET_FOLDER}/`) && (await files.read(path))) || '';
+    const isOwn = isWrittenByNodeboot(text) || checksumOf(text) === checksums[path];
+    const rest = path === paths.OPENRC_CONF ? withoutOpenRcBlock(text) : isOwn ? '' : text;
+    if (rest.length < text.length) own.push(rest ? { path, content: rest } : { path, absent: true });
+  }
+  return own;
+}
+
+/** The config files outlive a reset, and the daemon would join by them again. */
+async function holdOfDaemon(files: Files): Promise<Resource | false> {
+  const isConfigured = (await files.lstat(paths.DEFAULT_CONFIG)) ?? (await files.list(paths.CONFIG_FOLDER))[0];
+  const content = 'This node was reset. While this file exists, the nodeboot daemon does not join a cluster.\n';
+  return (
+    !!isConfigured && !(await files.lstat(paths.NO_JOIN_FILE)) && fileResource({ path: paths.NO_JOIN_FILE, content })
+  );
+}

@@ -1,0 +1,33 @@
+import { flagValue } from '../kubelet/flag.ts';
+import type { Run } from '../run/run.ts';
+import { readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { readRecord } from '../state/record.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
+
+/** What a reset leaves, since nodeboot did not make it or may not remove it. Asked while the node still knows its name. */
+export async function findLeftovers(
+  { host: { target }, result }: Run,
+  certificatesDir: string | undefined,
+): Promise<string[]> {
+  const { nodeName } = (await readExistingNode(target).catch(() => undefined)) ?? {};
+  const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
+  result.nodeName = nodeName;
+
+  const left = nodeName ? [`The Node object: kubectl delete node ${nodeName}`] : [];
+  if (rootDir !== KUBELET_FOLDER) left.push(`${rootDir}: the kubelet's --root-dir, where volumes may still be mounted`);
+  const pki = (await readRecord(target).catch(() => undefined))?.cluster.certificatesDir ?? PKI_FOLDER;
+  if (![PKI_FOLDER, certificatesDir].includes(pki)) left.push(`${pki}: the cluster's keys, unless --cert-dir names it`);
+  const others: [path: string, what: string][] = [
+    ['/etc/cni/net.d', "the network plugin's config"],
+    ['/var/log/pods', "the pods' logs"],
+    ['/root/.kube/config', "kubectl's config"],
+    [DEFAULT_CONFIG, "nodeboot's config"],
+    [CONFIG_FOLDER, "nodeboot's config"],
+  ];
+  for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
+  return [
+    ...left,
+    "The runtime's images",
+    'Until the next boot: iptables, nftables and IPVS rules, network interfaces, sysctls and modules',
+  ];
+}

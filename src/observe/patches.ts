@@ -1,0 +1,60 @@
+import { isDeepStrictEqual } from 'node:util';
+import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
+import { invalidConfig } from '../config/problems.ts';
+import { parseYamlDocuments } from '../config/yaml-documents.ts';
+import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../control-plane/patches.ts';
+import type { Files } from '../host/files.ts';
+import { fieldOfFlag } from '../kubelet/fields.ts';
+import type { Flag } from '../kubelet/flag.ts';
+import type { NodeRequest } from '../render/inputs.ts';
+import type { Run } from '../run/run.ts';
+import { type Fields, dig } from '../support/data.ts';
+
+/** The patches in a folder and those below it, in the order of their names. */
+export async function readPatches({ host: { files }, reporter }: Run, folder: string): Promise<Patch[]> {
+  if ((await files.stat(folder))?.type !== 'folder') {
+    throw invalidConfig(
+      [`${folder}: no such folder of patches`],
+      'Check --patches, or patches.directory in the config.',
+    );
+  }
+  const patches: Patch[] = [];
+  for (const file of await filesBelow(files, folder)) {
+    const kind = classifyPatch(file);
+    const bytes = kind && (await files.readBytes(file, MAX_CONFIG_BYTES + 1));
+    if (kind && bytes) {
+      patches.push(
+        ...parseYamlDocuments(file, decodeText(file, bytes)).map(({ data }) => ({ ...kind, document: data })),
+      );
+    } else {
+      reporter.warn(
+        `${file} is not used: a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}.`,
+      );
+    }
+  }
+  return patches;
+}
+
+export async function filesBelow(files: Files, folder: string): Promise<string[]> {
+  const paths = (await files.list(folder)).filter((name) => !name.startsWith('.')).map((name) => `${folder}/${name}`);
+  const expand = async (path: string): Promise<string[]> =>
+    (await files.lstat(path))?.type === 'folder' ? filesBelow(files, path) : [path];
+  return (await Promise.all(paths.map(expand))).flat();
+}
+
+/** Patches a kubelet config, and says which of the patched fields a flag outranks. */
+export const kubeletPatcher =
+  ({ reporter }: Run, { patches }: NodeRequest) =>
+  (flags: Flag[]) =>
+  (config: Fields): Fields => {
+    const patched = applyPatches(config, 'kubeletconfiguration', patches);
+    for (const { name, value } of flags.filter((flag) => flag.name !== 'feature-gates')) {
+      const path = fieldOfFlag(name);
+      const set = path && dig(patched, ...path);
+      if (!path || set === value || isDeepStrictEqual(set, dig(config, ...path))) continue;
+      reporter.warn(
+        `A patch sets ${path.join('.')}, but the flag --${name}=${value} outranks it. Set it with --kubelet-arg.`,
+      );
+    }
+    return patched;
+  };

@@ -1,0 +1,46 @@
+import type { Config } from '../config/config.ts';
+import type { Documents } from '../config/kinds.ts';
+import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
+import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
+import { overStored } from '../config/stored.ts';
+import type { Mode } from '../engine/mode.ts';
+import type { Session } from '../engine/session.ts';
+import type { NodeRequest } from '../render/inputs.ts';
+import type { Run } from '../run/run.ts';
+import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.ts';
+
+/** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
+export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {
+  const { mode } = run;
+  const existing = await readExistingNode(run.host.target);
+  const { identity, state } = existing;
+  const isControlPlane = identity !== undefined && existing.role === 'control-plane' && asked !== 'standalone';
+  const config = isControlPlane && state?.cluster && state.command !== given.command ? overStored(given, state) : given;
+  const spec = withExistingNode(nodeSpecOf(config), existing);
+  const folder = nodeDocumentOf(config).patches?.directory;
+  return {
+    config,
+    spec: { ...spec, ignoredChecks: ignoredChecksOf(mode, spec.ignoredChecks) },
+    existing,
+    role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
+    mode,
+    patches: folder ? await (await import('./patches.ts')).readPatches(run, folder) : [],
+  };
+}
+
+/** The request of a join. */
+export function requestJoin(run: Session, config: Config): Promise<NodeRequest> {
+  warnOfUnused(run, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
+  if (namesControlPlane(config) || impliesControlPlane(run.mode)) return requestNode(run, config, 'control-plane');
+  const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
+  if (!controlPlane) return requestNode(run, config, 'worker');
+  const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
+  run.reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
+  return requestNode(run, { ...config, documents: { ...config.documents, JoinConfiguration: rest } }, 'worker');
+}
+
+export function warnOfUnused({ reporter }: Run, { command, documents }: Config, kinds: (keyof Documents)[]): void {
+  for (const kind of kinds.filter((name) => documents[name])) {
+    reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`);
+  }
+}

@@ -1,0 +1,58 @@
+import { downloadCerts } from '../cluster/uploaded-certs.ts';
+import type { Cluster } from '../control-plane/cluster.ts';
+import { sharedPaths } from '../control-plane/shared-files.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { type ReadFile, unusable } from '../pki/cluster-pki.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import type { ClusterConnection } from '../render/inputs.ts';
+import { type Run, clientOf } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { otherCluster } from './trust.ts';
+
+/** The uploaded files that this host lacks. One that it has must be the cluster's, since a key is never replaced. */
+export async function fetchSharedFiles(
+  run: Run,
+  bootstrap: Access,
+  cluster: Cluster,
+  key: string,
+): Promise<DesiredFile[]> {
+  run.reporter.step("Downloading the cluster's certificates");
+  const uploaded = await downloadCerts(clientOf(run, bootstrap), key, run);
+  const files: DesiredFile[] = [];
+  for (const [name, path] of Object.entries(sharedPaths(cluster))) {
+    const content = uploaded[name];
+    if (!path || !content) continue;
+    const present = await run.host.target.read(path);
+    if (present === undefined) files.push({ path, content, secret: !name.endsWith('.crt') });
+    else if (present.trim() !== content.trim())
+      throw otherCluster(`${path} differs from the one that the cluster uploaded`);
+  }
+  return files;
+}
+
+/** Only a CA's key may be missing, for an external CA. A new service-account key would spoil every pod's token. */
+export async function requireSharedFiles(
+  connection: ClusterConnection,
+  cluster: Cluster,
+  read: ReadFile,
+): Promise<void> {
+  const needed = Object.entries(sharedPaths(cluster)).flatMap(([name, path]) =>
+    path && !name.endsWith('ca.key') ? [path] : [],
+  );
+  const found = await Promise.all(needed.map(read));
+  const missing = needed.filter((_, index) => found[index] === undefined);
+  if (missing.length > 0) {
+    throw new NodebootError(
+      'USAGE',
+      `A control plane needs these files of the cluster: ${missing.join(', ')}`,
+      connection.bootstrap
+        ? "Add the --certificate-key that 'nodeboot init phase upload-certs --upload-certs' prints on a control plane, or copy them from one."
+        : "Copy them from a control plane, or run 'nodeboot reset' and join with --certificate-key.",
+    );
+  }
+  const path = `${cluster.certificatesDir}/ca.crt`;
+  const own = pinsOf((await read(path)) ?? '');
+  if (!pinsOf(connection.cluster.ca).some((pin) => own.includes(pin)))
+    throw unusable(`${path} is not the CA of ${connection.cluster.server}`);
+}

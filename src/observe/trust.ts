@@ -1,0 +1,45 @@
+import { discoverySpecOf } from '../config/discovery-spec.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import type { NodeRequest } from '../render/inputs.ts';
+import type { Run } from '../run/run.ts';
+import type { Identity } from '../state/identity.ts';
+import { NodebootError } from '../support/errors.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+
+export const otherCluster = (found: string): NodebootError =>
+  new NodebootError(
+    'OTHER_IDENTITY',
+    `This host holds another cluster's credentials. ${found}`,
+    "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.",
+  );
+
+export function refuseOtherPins({ access }: Identity, pins: string[]): void {
+  const own = pinsOf(access.ca);
+  if (pins.length === 0 || own.some((pin) => pins.includes(pin))) return;
+  throw otherCluster(
+    `${KUBELET_KUBECONFIG} is for ${access.server}, whose CA has the hash ${own.join(', ')} and not the one given`,
+  );
+}
+
+export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void =>
+  refuseOtherPins(identity, pinsOf(ca));
+
+/** The cluster's CA as a file, unless the host has it. A file that has it among others is an administrator's, and stays. */
+export async function caFile(
+  { host: { target } }: Run,
+  { config, spec }: NodeRequest,
+  ca: string,
+): Promise<DesiredFile> {
+  const path = discoverySpecOf(config).caCertPath;
+  const present = (await target.read(path)) ?? '';
+  const [own, wanted] = [pinsOf(present), pinsOf(ca)];
+  if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
+  const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
+  const mayReplace = spec.ignoredChecks.some((name) => ['all', check].includes(name.toLowerCase()));
+  // With its key beside it, the CA is a cluster's own, and is never replaced.
+  if (own.length > 0 && (!mayReplace || (await target.lstat(path.replace(/\.crt$/, '.key'))))) {
+    throw otherCluster(`${path} has the hash ${own.join(', ')}`);
+  }
+  return { path, content: ca };
+}

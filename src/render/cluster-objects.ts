@@ -1,0 +1,96 @@
+import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
+import { sharedServer } from '../control-plane/cluster.ts';
+import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../control-plane/config-maps.ts';
+import { corednsObjects } from '../control-plane/coredns.ts';
+import { kubeProxyObjects } from '../control-plane/kube-proxy.ts';
+import { type PatchTarget, applyPatches } from '../control-plane/patches.ts';
+import { BOOTSTRAPPERS, adminBindings, bootstrapRules, readAccess } from '../control-plane/rbac.ts';
+import type { Taint } from '../kubelet/taints.ts';
+import type { ObjectUpdate } from '../resources/cluster/api-object.ts';
+import { CONTROL_PLANE_ROLE } from '../resources/cluster/node.ts';
+import { type ControlPlaneRecord, digestOf } from '../state/record.ts';
+import { type Fields, diffFields, dig, digString, isEmpty } from '../support/data.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+import { sharedKubeletConfig } from './cluster-settings.ts';
+import type { ControlPlaneSpec, NodeRequest } from './inputs.ts';
+
+/** API objects, by the phase that they belong to. A disabled add-on's are applied only on request. */
+export type ClusterObjects = [phase: string | string[], objects: ApiObject[], isDisabled?: boolean][];
+
+export const API_PHASES = 'upload-config upload-certs mark-control-plane bootstrap-token addon show-join-command'.split(
+  ' ',
+);
+export const PROXY_CONFIG = 'ConfigMap/kube-system/kube-proxy';
+
+interface ObjectInputs extends Pick<ControlPlaneSpec, 'host' | 'node' | 'proxyEnv'> {
+  ca: string;
+  kubeletConfig: Fields;
+  proxyConfig: Fields;
+}
+
+/** What init puts into a cluster, apart from Secrets. */
+export function clusterObjects({ host, node, ca, proxyEnv, ...configs }: ObjectInputs): ClusterObjects {
+  const { cluster } = node;
+  const patched = (objects: ApiObject[], kind: string, target: PatchTarget): ApiObject[] =>
+    objects.map((object) => (object.kind === kind ? applyPatches(object, target, host.patches) : object));
+  const proxy = kubeProxyObjects(node, configs.proxyConfig, proxyEnv);
+  const uploads = host.config.documents.NodebootConfiguration?.uploadCerts;
+  return [
+    [API_PHASES, adminBindings(cluster)],
+    ['upload-config/kubeadm', kubeadmConfigObjects(cluster)],
+    ['upload-config/kubelet', kubeletConfigObjects(configs.kubeletConfig)],
+    ['upload-certs', uploads ? readAccess('kubeadm:kubeadm-certs', CERTS_SECRET, [BOOTSTRAPPERS]) : []],
+    ['bootstrap-token', [...bootstrapRules(), ...clusterInfoObjects(sharedServer(node), ca)]],
+    ['addon/coredns', patched(corednsObjects(cluster), 'Deployment', 'corednsdeployment'), cluster.dns.disabled],
+    ['addon/kube-proxy', patched(proxy, 'DaemonSet', 'kubeproxydaemonset'), cluster.proxy.disabled],
+  ];
+}
+
+/** What becomes of an object that exists, where that is less than all of it. */
+export function updateOf(object: ApiObject, { node, existing, record, repeats }: ControlPlaneSpec): ObjectUpdate {
+  // The Corefile and the number of DNS servers are an administrator's to tune.
+  if (objectName(object) === 'ConfigMap/kube-system/coredns') return { update: { data: null } };
+  if (dig(object, 'spec', 'replicas') === 2) return { update: { spec: { replicas: null } } };
+  if (objectName(object) !== PROXY_CONFIG || !existing.cluster || repeats) return {};
+
+  // So is kube-proxy's config, where only the fields change that this run has otherwise than the last.
+  const earlier = kubeProxyObjects({ ...node, cluster: existing.cluster }, record.proxyConfig ?? {}, []);
+  const before = earlier.find((item) => objectName(item) === PROXY_CONFIG);
+  const read = (map: unknown, key: string): Fields => parseYamlFields(digString(map, 'data', key) ?? '') ?? {};
+  const patches = Object.keys(object.data as Fields).map(
+    (key) => [key, diffFields(read(before, key), read(object, key))] as const,
+  );
+  return { update: { data: null }, dataPatches: Object.fromEntries(patches) };
+}
+
+export const tokenResourceId = (index: number | 'shown'): string => `token/${index}`;
+
+export const taintsOf = ({ spec }: NodeRequest): Taint[] =>
+  spec.taints ?? [{ key: CONTROL_PLANE_ROLE, effect: 'NoSchedule' }];
+
+/** The record that a run starts from. */
+export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: string): ControlPlaneRecord {
+  const { host, node, existing } = inputs;
+  const { hasRun, cluster: running, record: stored } = existing;
+  const { state } = host.existing;
+  const proxyConfig = (hasRun && (stored?.proxyConfig ?? state?.inputs.KubeProxyConfiguration)) || {};
+  const record: ControlPlaneRecord = {
+    applied: {},
+    ...(hasRun && stored),
+    version: 1,
+    cluster: node.cluster,
+    proxyConfig,
+  };
+  const isFirstInit = host.mode.command === 'init' && state?.command === 'join' && isEmpty(record.applied);
+  const isUpgraded = running?.kubernetesVersion !== stored?.cluster.kubernetesVersion;
+  if (!running || existing.stored === 'absent' || !(isFirstInit || isUpgraded)) return record;
+
+  // What kubeadm or another control plane put into the cluster counts as applied: it may be newer than nodeboot's.
+  const kubeletConfig = sharedKubeletConfig(host, running, hasRun, {});
+  const all = clusterObjects({ ...inputs, ca, node: { ...node, cluster: running }, kubeletConfig, proxyConfig });
+  const objects = all.flatMap(([phase, list, isDisabled]) => (isDisabled || phase === 'upload-certs' ? [] : list));
+  const digests = Object.fromEntries(objects.map((object) => [objectName(object), digestOf(object)]));
+  const applied = { [tokenResourceId(0)]: digestOf(''), ...record.applied, ...digests };
+  return { ...record, applied, taints: record.taints ?? taintsOf(host) };
+}

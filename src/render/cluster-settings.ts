@@ -1,0 +1,43 @@
+import type { Config } from '../config/config.ts';
+import { checkChange } from '../control-plane/check.ts';
+import { type Cluster, type ClusterInput, dnsServiceAddress, withDefaults } from '../control-plane/cluster.ts';
+import { dataDirOfPod } from '../control-plane/read-pod.ts';
+import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.ts';
+import type { Pods } from '../state/pods.ts';
+import { type Fields, mergeFields } from '../support/data.ts';
+import { toYaml } from '../support/yaml.ts';
+import type { NodeRequest } from './inputs.ts';
+
+/**
+ * The cluster as it should be. For one that is `running`, options change only what they name, and a
+ * ClusterConfiguration says everything but what cannot change anyway.
+ */
+export function resolveCluster(config: Config, running: Cluster | undefined, defaultVersion: string): Cluster {
+  const base = running && hasClusterDocument(config) ? fixedPartOf(running) : running;
+  return withDefaults(mergeFields({ ...base }, config.documents.ClusterConfiguration ?? {}), defaultVersion);
+}
+
+/** Refuses to change what a running cluster cannot change. A config may name the folder that etcd was restored to. */
+export function requireSafeChange(running: Cluster, wanted: Cluster, pods: Pods): void {
+  const namesIt = running.etcd.local && wanted.etcd.local && dataDirOfPod(pods.etcd) === wanted.etcd.local.dataDir;
+  checkChange(namesIt ? { ...running, etcd: wanted.etcd } : running, wanted);
+}
+
+export const hasClusterDocument = ({ layers }: Config): boolean =>
+  layers.some((layer) => layer.kind === 'ClusterConfiguration' && !layer.isOption);
+
+function fixedPartOf(running: Cluster): ClusterInput {
+  const { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking } = running;
+  const etcd = running.etcd.local ? { local: { dataDir: running.etcd.local.dataDir } } : running.etcd;
+  return { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking, etcd };
+}
+
+/** The kubelet config that all nodes share, with `own` laid over it. It holds no fact of this host. */
+export function sharedKubeletConfig(request: NodeRequest, cluster: Cluster, hasRun: boolean, own: Fields): Fields {
+  const known = hasRun ? request.existing.settings.kubeletConfig : undefined;
+  // The last run's result gives way to a new document, so that a field can be taken out again. kubeadm's does not.
+  const stands = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
+  const dns = { clusterDNS: [dnsServiceAddress(cluster)], clusterDomain: cluster.networking.dnsDomain };
+  const inherited = [stands ? known : { cgroupDriver: 'systemd', ...dns }];
+  return buildKubeletConfig({ kubeletVersion: cluster.kubernetesVersion.slice(1), inherited, own, flags: [] });
+}

@@ -1,0 +1,84 @@
+// What a control plane puts into its cluster, once it serves.
+import type { TokenRequest } from '../cluster/tokens.ts';
+import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
+import { sharedPaths } from '../control-plane/shared-files.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { Notes } from '../resources/cluster/record.ts';
+import { idsOf, inPhase, resource } from '../resources/kinds.ts';
+import { digestOf } from '../state/record.ts';
+import { objectName } from '../support/object.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
+import { API_PHASES, PROXY_CONFIG, clusterObjects, taintsOf, tokenResourceId, updateOf } from './cluster-objects.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
+import { nodeObject } from './membership.ts';
+
+export const SUBNET_CHECK = 'service-subnet';
+export const UPLOADED_CERTS = objectName(CERTS_SECRET);
+const CLUSTER_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
+const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plane'];
+
+/** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
+export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[], ca: string): Resource[] {
+  const { host, record, repeats } = spec;
+  const [{ cluster }, { kubeconfig }, { documents }] = [spec.node, host, host.config];
+  const proxyConfig = documents.KubeProxyConfiguration ?? record.proxyConfig ?? {};
+  const notes: Notes = {};
+  /** The fields of a resource that is applied once for each digest. */
+  const once = (id: string, digest: string): { kubeconfig?: string; needs: string[]; isDone: boolean } => {
+    notes[id] = { applied: { [id]: digest }, ...(id === PROXY_CONFIG && { proxyConfig }) };
+    return { kubeconfig, needs: [SUBNET_CHECK], isDone: !repeats && record.applied[id] === digest };
+  };
+
+  const all = clusterObjects({ ...spec, ca, kubeletConfig: host.kubelet.settings.kubeletConfig ?? {}, proxyConfig });
+  const objects = all.flatMap(([phase, list, onRequest]) =>
+    list.map((object) => {
+      const id = objectName(object);
+      return resource('api-object', id, {
+        phase,
+        onRequest,
+        object,
+        ...once(id, digestOf(object)),
+        ...updateOf(object, spec),
+      });
+    }),
+  );
+  // The next run tells from this one what has changed, so it is the last to change.
+  const last = objects.find(({ id }) => id === CLUSTER_CONFIG);
+  if (last && spec.existing.hasRun) last.needs = idsOf(objects.filter((item) => item !== last));
+
+  const tokens = requests.map(({ description = "Made by 'nodeboot init'", ...given }, index) => {
+    const [id, request] = [tokenResourceId(index), { ...given, description }];
+    const reuse = repeats
+      ? undefined
+      : requests.slice(0, index).filter((other) => other.description === requests[index]?.description).length;
+    const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
+    return resource('bootstrap-token', id, { ...once(id, digestOf(given.token ?? '')), needs, request, reuse });
+  });
+  const shown = { kubeconfig, onRequest: true, request: {}, reuse: 'any' as const, isDone: true };
+  const upload = { paths: sharedPaths(cluster), key: documents.InitConfiguration?.certificateKey };
+  const uploads = documents.NodebootConfiguration?.uploadCerts;
+  return [
+    resource('service-subnet', SUBNET_CHECK, { phase: API_PHASES, kubeconfig, cluster }),
+    ...objects,
+    ...inPhase('bootstrap-token', tokens),
+    resource('bootstrap-token', tokenResourceId('shown'), { ...shown, phase: 'show-join-command' }),
+    ...inPhase('upload-certs', [
+      uploads && resource('uploaded-certs', UPLOADED_CERTS, { ...upload, ...once(UPLOADED_CERTS, 'uploaded') }),
+    ]),
+    ...roleResources(spec, notes),
+  ];
+}
+
+/** The Node of a control plane, and the record of what has gone into the cluster. */
+export function roleResources({ host, record, repeats }: ControlPlaneSpec, others: Notes = {}): Resource[] {
+  const [labels, taints] = [nodeObject(host), taintsOf(host)];
+  const marked = {
+    ...labels,
+    id: 'node/role',
+    phase: MARK_PHASES,
+    role: { taints, earlier: repeats ? [] : record.taints },
+  };
+  const notes = { ...others, [marked.id]: { taints } };
+  const noted = resource('record', CONTROL_PLANE_FILE, { phase: [...API_PHASES, ...MARK_PHASES], record, notes });
+  return [marked, { ...labels, needs: [marked.id] }, noted];
+}

@@ -1,0 +1,113 @@
+// A control plane on its host. Resources carry the names of their phases under both init and join.
+import { nodeDocumentOf } from '../config/node-spec.ts';
+import { kubeletServer } from '../control-plane/cluster.ts';
+import { imagesOf } from '../control-plane/images.ts';
+import { certificatePath } from '../control-plane/pki-plan.ts';
+import { imageOfPod } from '../control-plane/read-pod.ts';
+import type { Resource } from '../engine/resource.ts';
+import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../resources/ids.ts';
+import { fileResource, idsOf, inPhase, resource } from '../resources/kinds.ts';
+import type { StaticPod } from '../resources/pods/static-pod.ts';
+import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { ClusterConnection, ControlPlaneSpec } from './inputs.ts';
+import { membershipOf } from './membership.ts';
+import { type Membership, kubeletHealth, nodeResources } from './node.ts';
+import { certificatesOf, movedFrom, pkiResources } from './pki.ts';
+import { healthId, podResources } from './pods.ts';
+
+// Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
+const BAD_FLAG_MS = 3000;
+
+/** The first control plane of a cluster, whose kubelet's certificate is signed here. */
+export function initResources(spec: ControlPlaneSpec): Resource[] {
+  const known = spec.host.existing.identity?.access.server;
+  const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
+  const signer = `${spec.node.cluster.certificatesDir}/ca`;
+  const resources = hostResources(spec, pkiResources(spec), !spec.existing.hasRun, {
+    cluster: { server, caPins: [] },
+    // The kubelet config of the whole cluster looks for the CA in the usual place.
+    files: [resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] })],
+    certificate: resource('node-certificate', NODE_CERTIFICATE, {
+      phase: 'kubelet-finalize',
+      needs: [KUBELET_KUBECONFIG],
+    }),
+  });
+  const needs = [...idsOf(resources).filter((id) => id.startsWith('/')), healthId('kube-apiserver')];
+  return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs: BAD_FLAG_MS })];
+}
+
+/** A control plane that joins a cluster, or has joined it. */
+export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnection): Resource[] {
+  const needs = spec.shared.map(({ path }) => path);
+  // With its key first, a CA never looks external.
+  const keys = needs.filter((path) => path.endsWith('.key'));
+  const downloads = spec.shared.map((file) => fileResource(file, { needs: keys.includes(file.path) ? [] : keys }));
+  const pki = [
+    ...inPhase('control-plane-prepare/download-certs', downloads),
+    ...pkiResources(spec, [...needs, connection.caFile.path]),
+  ];
+  const membership = membershipOf(spec.host, connection, kubeletServer(spec.node));
+  const files = membership.files?.filter(({ id }) => !needs.includes(id));
+  return [
+    ...hostResources(spec, pki, false, { ...membership, files, needs }),
+    ...(spec.joinsEtcd ? etcdMember(spec, needs) : []),
+  ];
+}
+
+function hostResources(
+  spec: ControlPlaneSpec,
+  pki: Resource[],
+  withAddons: boolean,
+  membership: Membership,
+): Resource[] {
+  const { host, record } = spec;
+  const phase = 'certs kubeconfig etcd control-plane control-plane-prepare control-plane-join kubelet-start'.split(' ');
+  // A manifest that came between the kubelet's first look at the folder and its watch would wait 20 s for the next.
+  const listening = kubeletHealth(host.kubelet, 0);
+  const pods = podResources(spec, [CONTROL_PLANE_FILE, listening.id]);
+  const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
+  return [
+    imagesFor(spec, pods, withAddons),
+    resource('record', CONTROL_PLANE_FILE, { phase, record }),
+    ...pki,
+    ...nodeResources(host, spec.hasStaticPods ? { ...membership, needs: idsOf(pki) } : membership),
+    listening,
+    kubeletHealth(host.kubelet),
+    ...pods,
+    resource('heartbeat', 'registered', { phase: 'wait-control-plane', name: host.name, asAdmin: true, needs }),
+  ];
+}
+
+function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]): Resource[] {
+  const { certificatesDir: pki } = node.cluster;
+  const phase = 'control-plane-join/etcd';
+  const member = (state: 'checked' | 'learner' | 'voter', needs: string[]): Resource =>
+    resource('etcd-member', memberId(state), { state, node, needs, isHere: existing.hasRun || !!existing.pods.etcd });
+  // The cluster hears of it only when the host has come as far as it can alone.
+  const own = [
+    certificatePath('apiserver-etcd-client', pki),
+    ...certificatesOf('etcd', pki),
+    kubeletHealth(host.kubelet, 0).id,
+  ];
+  return inPhase(phase, [
+    { ...member('checked', shared), phase: ['check-etcd', phase] },
+    member('learner', [memberId('checked'), ...own]),
+    member('voter', [memberId('learner'), runningId('etcd')]),
+  ]);
+}
+
+/** Those of the pods that are new here, and perhaps the add-ons'. The runtime pulls its own pause image. */
+function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[], withAddons: boolean): Resource {
+  const before = Object.values(existing.pods).map(imageOfPod);
+  const own = pods.flatMap((item) => (!item.onRequest && imageOfPod((item as Partial<StaticPod>).pod)) || []);
+  const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
+  const images = [...own, ...addons.map(({ image }) => image)].filter((image) => !before.includes(image));
+  const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
+  return resource('image', 'images', {
+    phase: 'preflight',
+    socket,
+    images,
+    policy,
+    ignoredChecks: host.spec.ignoredChecks,
+  });
+}

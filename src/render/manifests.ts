@@ -1,0 +1,76 @@
+import { type Cluster, type ControlPlane, withDefaults } from '../control-plane/cluster.ts';
+import { type PodHost, componentPod } from '../control-plane/components.ts';
+import { etcdPod } from '../control-plane/etcd.ts';
+import { type Patch, applyPatches } from '../control-plane/patches.ts';
+import { envOfPod, flagOfPod, tagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS, byName } from '../control-plane/static-pod.ts';
+import { PENDING_MEMBERS } from '../resources/pods/static-pod.ts';
+import type { Context } from '../run/run.ts';
+import type { Pods } from '../state/pods.ts';
+import type { Fields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
+
+type PodInputs = PodHost & Pick<ControlPlaneSpec, 'node' | 'existing' | 'joinsEtcd'>;
+
+export function renderPods(inputs: PodInputs, patches: Patch[]): Pods {
+  const entries = COMPONENTS.flatMap((component) => {
+    const pod = component === 'etcd' ? renderEtcd(inputs) : componentPod(component, inputs.node, inputs);
+    return pod ? [[component, applyPatches(pod, component, patches)] as const] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd }: PodInputs): Fields | undefined {
+  if (!node.cluster.etcd.local) return undefined;
+  // An upgrade may have brought a newer etcd than the table's, and etcd does not go back.
+  const local = { ...node.cluster.etcd.local, imageTag: node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd) };
+  const hasJoined = flagOfPod(pods.etcd, 'initial-cluster-state') === 'existing';
+  const known = hasJoined ? flagOfPod(pods.etcd, 'initial-cluster') : undefined;
+  const members = joinsEtcd && !hasRun ? PENDING_MEMBERS : known;
+  return etcdPod({ ...node, cluster: { ...node.cluster, etcd: { local } } }, local, members);
+}
+
+/** What kubeadm would have written for each of the settings that the cluster has had, with the patches and without. */
+export function originalPods(spec: ControlPlaneSpec): Pods[] {
+  const { pods, cluster, record } = spec.existing;
+  if (Object.keys(pods).length === 0) return [];
+  const kubernetesVersion = versionOfPod(pods['kube-apiserver']) ?? spec.node.cluster.kubernetesVersion;
+  const known = [cluster, record?.cluster].filter((settings) => settings !== undefined);
+  const render = (settings: Cluster, patches: Patch[]): Pods[] => {
+    const node = { ...endpointOf(pods, spec.node), cluster: { ...settings, kubernetesVersion } };
+    try {
+      return [renderPods({ ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false }, patches)];
+    } catch (error) {
+      // Today's patches need not fit earlier settings.
+      if (error instanceof NodebootError) return [];
+      throw error;
+    }
+  };
+  return (known.length > 0 ? known : [withDefaults({}, '')]).flatMap((settings) => [
+    ...render(settings, spec.host.patches),
+    ...render(settings, []),
+  ]);
+}
+
+/** A control plane at the address and port that its API server's manifest has, if there is one. */
+export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
+  const [address = node.address, port] = ['advertise-address', 'secure-port'].map((flag) =>
+    flagOfPod(pods['kube-apiserver'], flag),
+  );
+  return { ...node, address, port: Number(port) || node.port };
+}
+
+/** The version that a control plane runs, if it has yet to follow an upgrade of the cluster and so keeps its manifests. */
+export function versionBehind({ existing }: ControlPlaneSpec, wanted: Pods): string | undefined {
+  const [from, to] = [existing.pods, wanted].map((pods) => tagOfPod(pods['kube-apiserver']));
+  return existing.hasRun && to && from !== to ? from : undefined;
+}
+
+/** A run without any proxy variable keeps those that the control plane has. */
+export function proxyEnvOf(env: Context['env'], present: Pods): Fields[] {
+  const isProxy = ({ name }: Fields): boolean => /^(https?|no|all)_proxy$/i.test(String(name));
+  const own = Object.entries(env).flatMap(([name, value]) => (isProxy({ name }) ? [{ name, value }] : []));
+  const kept = envOfPod(present['kube-scheduler']).filter(isProxy);
+  return byName(own.length > 0 ? own.filter(({ value }) => value) : kept);
+}

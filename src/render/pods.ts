@@ -1,0 +1,63 @@
+import { dataDirOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
+import type { Resource } from '../engine/resource.ts';
+import { memberId, runningId } from '../resources/ids.ts';
+import { inPhase, resource } from '../resources/kinds.ts';
+import type { PodTarget } from '../resources/pods/await-pod.ts';
+import type { StaticPod } from '../resources/pods/static-pod.ts';
+import { isFields } from '../support/data.ts';
+import { ADMIN_KUBECONFIG } from '../support/paths.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
+import { originalPods, renderPods, versionBehind } from './manifests.ts';
+import { certificatesOf } from './pki.ts';
+
+export const healthId = (component: Component): string => `health/${component}`;
+
+/** Started before the API server answers, the other two take CPU from it, and then back off for seconds. */
+export const startsAfter = (component: Component): string[] =>
+  component === 'etcd' ? [] : [runningId(component === 'kube-apiserver' ? 'etcd' : 'kube-apiserver')];
+
+/** A component runs with its present manifest and certificates, and is healthy. */
+export function runningPod(target: PodTarget, certificatesDir: string, before: string[]): Resource[] {
+  const { component } = target;
+  const certificates = certificatesOf(component, certificatesDir);
+  // etcd gets its vote only once it runs, whether or not the run waits for the rest.
+  const phase = ['wait-control-plane', ...(component === 'etcd' ? ['control-plane-join/etcd'] : [])];
+  const needs = [...before, ...certificates];
+  return inPhase('wait-control-plane', [
+    resource('running-pod', runningId(component), { ...target, phase, certificates, needs }),
+    resource('pod-health', healthId(component), { ...target, needs: [runningId(component), ADMIN_KUBECONFIG] }),
+  ]);
+}
+
+/** The manifests and their pods. `before` is what all manifests need. */
+export function podResources(spec: ControlPlaneSpec, before: string[] = []): Resource[] {
+  const { host, node, existing, joinsEtcd } = spec;
+  const { certificatesDir: pki } = node.cluster;
+  const [pods, originals] = [renderPods(spec, host.patches), originalPods(spec)];
+  const dataDir = dataDirOfPod(pods.etcd);
+  const isFounder = !existing.hasRun && !joinsEtcd && host.config.command === 'init';
+  const onRequest = versionBehind(spec, pods) !== undefined;
+  const etcd = { phase: ['etcd', 'control-plane-join/etcd'], onRequest };
+  const own: Partial<Record<Component, Partial<StaticPod>>> = {
+    etcd: { ...etcd, needs: [`${pki}/etcd/ca`, dataDir ?? '', memberId('learner')] },
+    // An API server cannot use a learner. The first of a cluster need not wait for its etcd to run.
+    'kube-apiserver': {
+      needs: [`${pki}/sa`, memberId('voter'), isFounder ? manifestPath('etcd') : runningId('etcd')],
+      founds: isFounder ? { dataDir } : undefined,
+    },
+  };
+  const { overwriteEdits } = host.config.documents.NodebootConfiguration ?? {};
+  const resources = COMPONENTS.flatMap((component) => {
+    const [pod, id] = [pods[component], manifestPath(component)];
+    if (!pod) return [];
+    const target = { component, socket: host.kubelet.facts.criSocket.value };
+    const phase = [component.replace('kube-', 'control-plane/'), 'control-plane-prepare/control-plane'];
+    const needs = [...before, ...(own[component]?.needs ?? startsAfter(component)), ...certificatesOf(component, pki)];
+    const earlier = originals.map((original) => original[component]).filter(isFields);
+    const manifest = { ...target, phase, onRequest, nodeName: node.nodeName, pod, originals: earlier, overwriteEdits };
+    return [resource('static-pod', id, { ...manifest, ...own[component], needs }), ...runningPod(target, pki, [id])];
+  });
+  // The kubelet would make etcd's folder readable by all.
+  return [...(dataDir ? [resource('folder', dataDir, { ...etcd, mode: 0o700 })] : []), ...resources];
+}

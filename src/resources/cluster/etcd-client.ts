@@ -1,0 +1,16 @@
+import { type Etcd, type EtcdMember, connectEtcd } from '../../cluster/etcd.ts';
+import type { View } from '../../engine/resource.ts';
+import { type ReadFile, readPair } from '../../pki/cluster-pki.ts';
+import type { KeyPair } from '../../pki/x509.ts';
+import { type Run, clientOf } from '../../run/run.ts';
+
+/** A client of the stacked etcd at these URLs, with the API server's credentials unless others are given. */
+export async function openEtcd(run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Etcd> {
+  const read: ReadFile = (path) => ('read' in run ? run : run.host.target).read(path);
+  const ca = await read(`${pki}/etcd/ca.crt`);
+  const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, read));
+  return connectEtcd(urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true })));
+}
+
+export const removalHint = ({ ID }: EtcdMember): string =>
+  `run 'etcdctl member remove ${BigInt(ID).toString(16)}' in the etcd pod of another control plane`;

@@ -1,0 +1,35 @@
+import { awaitNode } from '../../cluster/heartbeat.ts';
+import { type Node, isReady, readyCondition } from '../../cluster/objects.ts';
+import type { Kind } from '../../engine/resource.ts';
+import { adminClient } from '../../state/admin.ts';
+import { nodeClient } from '../../state/identity.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { TimedOut } from '../../support/waiting.ts';
+import type { AdminResource } from './admin-api.ts';
+
+/** Proof that the cluster has this Node, and unless `isRegistered` will do, that it is Ready. */
+export interface NodeReady extends AdminResource {
+  name: string;
+  asNode?: { seen: Node | undefined };
+  isRegistered?: boolean;
+}
+
+export const kind: Kind<NodeReady> = {
+  scope: 'cluster',
+  async verify({ name, asNode, kubeconfig, isRegistered = false }, step) {
+    let latest = asNode?.seen;
+    if (isReady(latest)) return;
+    const api = await (asNode ? nodeClient(step) : adminClient(step, kubeconfig));
+    if (!isRegistered) step.reporter.step(`Waiting for ${name} to be Ready`);
+    try {
+      await step.timed('ready', () => awaitNode(api, name, step, (node) => isReady((latest = node)) || isRegistered));
+    } catch (error) {
+      if (!(error instanceof TimedOut) || isRegistered) throw error;
+      throw new NodebootError(
+        'NODE_NOT_READY',
+        `${name} has joined, but was not Ready at the deadline: ${readyCondition(latest)?.message ?? 'it has no status'}`,
+        'A node is not Ready until a network plugin runs on it. Nothing was undone.',
+      );
+    }
+  },
+};

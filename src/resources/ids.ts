@@ -1,0 +1,7 @@
+// The ids of the resources that several kinds or commands refer to. A file's id is its path.
+export const KUBELET_SERVICE = 'kubelet';
+export const HEARTBEAT = 'heartbeat';
+export const NODE_CERTIFICATE = 'node-certificate';
+export const COMMIT_POINT = 'commit';
+export const runningId = (component: string): string => `running/${component}`;
+export const memberId = (state: 'checked' | 'learner' | 'voter'): string => `etcd-member/${state}`;

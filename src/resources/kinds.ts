@@ -1,0 +1,76 @@
+import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import type { Kinds, Resource } from '../engine/resource.ts';
+import type { FileResource } from './file.ts';
+
+const LOADERS = {
+  file: () => import('./file.ts'),
+  'file-copy': () => import('./file-copy.ts'),
+  folder: () => import('./folder.ts'),
+  contents: () => import('./contents.ts'),
+  mounts: () => import('./mounts.ts'),
+  'kernel-module': () => import('./kernel-module.ts'),
+  sysctl: () => import('./sysctl.ts'),
+  image: () => import('./image.ts'),
+  'commit-point': () => import('./commit-point.ts'),
+
+  service: () => import('./kubelet/service.ts'),
+  'unit-reload': () => import('./kubelet/unit-reload.ts'),
+  'kubelet-health': () => import('./kubelet/kubelet-health.ts'),
+  heartbeat: () => import('./kubelet/heartbeat.ts'),
+
+  authority: () => import('./pki/authority.ts'),
+  certificate: () => import('./pki/certificate.ts'),
+  kubeconfig: () => import('./pki/kubeconfig.ts'),
+  'signing-key': () => import('./pki/signing-key.ts'),
+  'node-certificate': () => import('./pki/node-certificate.ts'),
+
+  'static-pod': () => import('./pods/static-pod.ts'),
+  'running-pod': () => import('./pods/running-pod.ts'),
+  'pod-health': () => import('./pods/pod-health.ts'),
+  sandboxes: () => import('./pods/sandboxes.ts'),
+
+  'etcd-member': () => import('./cluster/etcd-member.ts'),
+  'api-object': () => import('./cluster/api-object.ts'),
+  'bootstrap-token': () => import('./cluster/bootstrap-token.ts'),
+  'uploaded-certs': () => import('./cluster/uploaded-certs.ts'),
+  'service-subnet': () => import('./cluster/service-subnet.ts'),
+  node: () => import('./cluster/node.ts'),
+  'node-ready': () => import('./cluster/node-ready.ts'),
+  record: () => import('./cluster/record.ts'),
+};
+
+type KindName = keyof typeof LOADERS;
+type ResourceOf<Name extends KindName> = Parameters<
+  NonNullable<Awaited<ReturnType<(typeof LOADERS)[Name]>>['kind']['verify']>
+>[0];
+
+export const resource = <Name extends KindName>(
+  kind: Name,
+  id: string,
+  fields: Omit<ResourceOf<Name>, 'kind' | 'id'>,
+): Resource => ({ kind, id, ...fields });
+
+export const fileResource = (file: DesiredFile, more?: Partial<FileResource>): Resource => ({
+  kind: 'file',
+  id: file.path,
+  ...file,
+  ...more,
+});
+
+/** Gives this phase to the resources that do not say which is theirs. */
+export const inPhase = (phase: string, list: (Resource | false | undefined)[]): Resource[] =>
+  list.flatMap((item) => (item ? { phase, ...item } : []));
+
+export const idsOf = (resources: Resource[]): string[] => resources.map(({ id }) => id);
+
+export const RESOURCE_KINDS: Kinds = {
+  load: async (name) => (Object.hasOwn(LOADERS, name) ? (await LOADERS[name as KindName]()).kind : undefined),
+  // A version 1 journal names a control plane's manifests, but not their pods or etcd's data.
+  impliedBy: (entries, since) =>
+    entries.flatMap(({ kind, target, existed }) => {
+      const name = kind === 'file' && COMPONENTS.find((component) => manifestPath(component) === target);
+      const pod = { kind: 'static-pod', since, isNew: !existed, wasRunning: existed, founds: !existed };
+      return name ? [{ ...pod, target: name }] : [];
+    }),
+};

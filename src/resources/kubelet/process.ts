@@ -1,0 +1,82 @@
+import type { Step } from '../../engine/resource.ts';
+import { type InitSystem, requireInitSystem } from '../../host/init-system.ts';
+import { findErrorLine } from '../../kubelet/log.ts';
+import type { Run } from '../../run/run.ts';
+import { NodebootError, NotYet } from '../../support/errors.ts';
+import { TimedOut, sleep } from '../../support/waiting.ts';
+import { KUBELET_SERVICE } from '../ids.ts';
+
+/** A kubelet that a run has started. */
+export interface KubeletProcess {
+  pid: number;
+  startedAt: number;
+  /** When its start was asked for. */
+  since: number;
+  /** The run that started it was killed, so it may have reported before this run looked at the cluster. */
+  isResumed?: boolean;
+}
+
+/** The kubelet whose restart was asked for at `since`. Throws with its own error line if it has exited already. */
+export async function awaitProcess({ host, signal, reporter }: Run, since: number): Promise<KubeletProcess> {
+  const initSystem = await requireInitSystem(host);
+  const held = new NotYet(
+    'KUBELET_SILENT',
+    "The kubelet's start is held up by a unit that it is ordered after",
+    "'systemctl list-jobs' shows which. Under cloud-init, no unit of the kubelet may be ordered after cloud-final.service.",
+  );
+  for (let round = 0; ; round++) {
+    const { busy, pid } = await initSystem.status('kubelet');
+    // OpenRC's supervisor is up a moment before its child.
+    if (!busy && (pid || initSystem.kind === 'systemd' || round >= 10)) {
+      const process = pid && (await host.system.process(pid));
+      if (pid && process) return { pid, since, startedAt: process.startedAt };
+      throw await exited(initSystem, since);
+    }
+    if (round === 20) reporter.step(`Waiting: ${held.message}`);
+    await sleep(round < 20 ? 50 : 250, signal).catch((error: Error) =>
+      Promise.reject(error instanceof TimedOut ? held : error),
+    );
+  }
+}
+
+/** Rejects with the kubelet's own error line as soon as it exits. */
+export async function awaitExit({ host, signal }: Run, { pid, since }: KubeletProcess): Promise<never> {
+  while (await host.system.process(pid)) await sleep(50, signal);
+  throw await exited(await requireInitSystem(host), since);
+}
+
+/** Waits for proof that the kubelet works, if this run started it. */
+export async function proveKubelet(step: Step, proof: (started: KubeletProcess) => Promise<unknown>): Promise<void> {
+  const started = step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+  if (!started) return;
+  try {
+    await proof(started);
+  } catch (error) {
+    if (!(error instanceof TimedOut)) throw error;
+    const initSystem = await requireInitSystem(step.host);
+    const line = findErrorLine(await initSystem.log('kubelet', started.since));
+    throw new NodebootError(
+      'KUBELET_SILENT',
+      `The kubelet is running, but did not report to the cluster before the deadline${line ? `. Its last error: ${line}` : ''}`,
+      `${seeLog(initSystem)} If this host needs a proxy, the kubelet's service needs it too.`,
+    );
+  }
+}
+
+async function exited(initSystem: InitSystem, since: number): Promise<NodebootError> {
+  let lines: string[] = [];
+  // The journal may be a moment behind; systemd's own note of the exit comes after the kubelet's last line.
+  for (let round = 0; round < 5 && !lines.some((line) => /Main process exited|Deactivated/.test(line)); round++) {
+    await sleep(100);
+    lines = await initSystem.log('kubelet', since);
+  }
+  const cause = findErrorLine(lines) ?? lines.findLast((line) => /exited|skipped/.test(line)) ?? 'it logged nothing';
+  return new NodebootError(
+    'KUBELET_EXITED',
+    `The kubelet exited: ${cause}`,
+    `Fix what it names, and run the command again. ${seeLog(initSystem)}`,
+  );
+}
+
+const seeLog = ({ kind }: InitSystem): string =>
+  kind === 'systemd' ? "Its log: 'journalctl -u kubelet'." : 'Its log is in /var/log/kubelet.';

@@ -1,0 +1,119 @@
+import * as z from 'zod/mini';
+import type { Change, JournalEntry, Kind, Resource } from '../../engine/resource.ts';
+import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
+import { isWrittenByNodeboot } from '../../kubelet/configuration.ts';
+import { messageOf } from '../../support/errors.ts';
+import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
+import { sleep, withDeadline } from '../../support/waiting.ts';
+import { type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
+import { type RestartCauses, whyRestart } from './restart-causes.ts';
+
+/** The kubelet's service. It is enabled by one resource and started by another, so that neither waits for the other's needs. */
+export interface Service extends Resource, RestartCauses {
+  state: 'enabled' | 'running';
+  /** As it was observed. */
+  status: ServiceStatus;
+}
+
+export interface ServiceChange extends Change {
+  /** For a restart: the file of somebody else's whose change it would put into effect. No undo could take that back. */
+  foreignSource?: string;
+}
+
+type ServiceEntry = JournalEntry & Pick<ServiceStatus, 'active' | 'enabled' | 'runId'> & { watchMs?: number };
+
+const TAKES_HOLD_AFTER_MS = 60_000;
+const BAD_FLAG_MS = 3000;
+
+/** The output of a running service is its `KubeletProcess`, if this run or the one that it finishes started it. */
+export const kind: Kind<Service, ServiceChange> = {
+  scope: 'host',
+  async compare(service, view) {
+    const { active, enabled, runId, pid, needsReload } = service.status;
+    const entry = { kind: 'service', target: 'kubelet', active, enabled, runId };
+    if (service.state === 'enabled') return enabled ? [] : [{ action: 'enable', target: 'kubelet', entries: [entry] }];
+
+    const running = pid === undefined ? undefined : await view.host.system.process(pid);
+    const unfinished = view.entry('service', 'kubelet');
+    const cause = running ? await whyRestart(service, running, view) : { reason: 'it is not running' };
+    const reason =
+      cause?.reason ??
+      (unfinished?.runId === runId && unfinished.restarts ? 'an earlier run was interrupted' : undefined);
+    if (!reason) {
+      const { startedAt = 0 } = running ?? {};
+      if (unfinished && unfinished.runId !== runId)
+        view.outputs.set(service.id, { pid, startedAt, since: startedAt, isResumed: true });
+      return [];
+    }
+    const { foreignSource } = cause ?? {};
+    const entries = [{ ...entry, restarts: true, watchMs: pid && (foreignSource ? BAD_FLAG_MS : 0) }];
+    const reload = needsReload && !service.needs?.flatMap(view.changesOf).some(({ action }) => action === 'reload');
+    return [
+      ...(reload ? [{ action: 'reload', target: 'systemd' }] : []),
+      { action: 'restart', target: 'kubelet', note: `(${reason})`, foreignSource, entries },
+    ];
+  },
+
+  async apply({ id, state, status }, changes, step) {
+    const initSystem = await requireInitSystem(step.host);
+    if (state === 'enabled') return initSystem.enable('kubelet');
+    if (changes.length > 1) await initSystem.reload();
+    step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
+    const since = Date.now();
+    await initSystem.restart('kubelet');
+    step.outputs.set(id, await awaitProcess(step, since));
+  },
+  async watch({ id }, step) {
+    const started = step.outputs.get(id) as KubeletProcess | undefined;
+    if (started) await awaitExit(step, started);
+  },
+
+  async remove(_, { host }) {
+    const initSystem = await host.initSystem();
+    if (!initSystem) return [];
+    const { active, busy, enabled } = await initSystem.status('kubelet');
+    // A package's unit stays enabled, as its package left it and as kubeadm expects.
+    const isOwn = isWrittenByNodeboot(
+      (await host.target.read(initSystem.kind === 'systemd' ? KUBELET_UNIT : OPENRC_SCRIPT)) ?? '',
+    );
+    const verbs = [...(active || busy ? ['stop' as const] : []), ...(enabled && isOwn ? ['disable' as const] : [])];
+    return verbs.map((action) => ({ action, target: 'kubelet', perform: () => initSystem[action]('kubelet') }));
+  },
+
+  entrySchema: () => z.object({ active: z.boolean(), enabled: z.boolean(), runId: z.string() }),
+  async undo(before: ServiceEntry, run) {
+    const initSystem = await requireInitSystem(run.host);
+    const now = await initSystem.status(before.target);
+    const wasRestarted = now.busy || now.runId !== before.runId || now.active !== before.active;
+    let since = 0;
+    return {
+      async stop() {
+        if (wasRestarted && now.exists) await initSystem.stop(before.target);
+        if (before.enabled || !now.exists) return;
+        await initSystem
+          .disable(before.target)
+          .catch((error: Error) => (now.enabled ? Promise.reject(error) : undefined));
+      },
+      async start() {
+        await initSystem.reload();
+        since = Date.now();
+        if (wasRestarted && before.active) await initSystem.restart(before.target);
+      },
+      async verify() {
+        const { active, watchMs } = before;
+        if (!wasRestarted || !active || watchMs === undefined) return;
+        await withDeadline(undefined, 30_000, async (signal) => {
+          const started = await awaitProcess({ ...run, signal }, since);
+          await Promise.race([sleep(watchMs), awaitExit({ ...run, signal }, started)]);
+        }).catch((error: unknown) => Promise.reject(new Error(`the kubelet does not run again. ${messageOf(error)}`)));
+      },
+    };
+  },
+  async hasTakenHold({ target }, { host }, journalTime) {
+    const pid = (await (await host.initSystem())?.status(target))?.pid;
+    const startedAt = pid && (await host.system.process(pid))?.startedAt;
+    if (!startedAt || Date.now() - startedAt < TAKES_HOLD_AFTER_MS) return false;
+    // One that is older than the journal has not seen all that it lists.
+    return startedAt > journalTime || undefined;
+  },
+};

@@ -1,0 +1,61 @@
+import { type Component, manifestPath } from '../../control-plane/static-pod.ts';
+import type { Container, Cri } from '../../host/cri/cri.ts';
+import { findErrorLine } from '../../kubelet/log.ts';
+import type { Run } from '../../run/run.ts';
+import { digString, parseJson } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
+
+const QUICK_EXIT_MS = 5000;
+const MAX_LOG_BYTES = 8 * 1024 * 1024;
+
+/**
+ * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
+ * exits at once has bad settings; one that ran for a while, or an etcd, may only have waited too long for another.
+ */
+export async function explainExit(
+  { host }: Run,
+  cri: Cri,
+  container: Container,
+  count: number,
+): Promise<NodebootError | undefined> {
+  const { name: component } = container;
+  // The kubelet may have cleared it away by now.
+  const exit = await cri.containerExit(container.id).catch(() => undefined);
+  if (!exit) return undefined;
+  // These codes are those of a signal, or of a start that the runtime broke off.
+  const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
+  const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
+  if (count < 2 && (component === 'etcd' || wasStopped || !wasQuick)) return undefined;
+  const log = (exit.logPath && (await host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
+  const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+  const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
+  return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
+}
+
+function lastWords(lines: string[]): string | undefined {
+  // etcd logs JSON, and follows a bad flag with its whole usage text.
+  const entry = lines
+    .map(parseJson)
+    .findLast((fields) => digString(fields, 'error') ?? /fatal|panic/.test(digString(fields, 'level') ?? ''));
+  const fromEtcd = ['msg', 'error'].flatMap((field) => digString(entry, field) ?? []).join(': ');
+  const badFlag = lines.find((line) => /^(flag provided but not defined|invalid .*value)/.test(line));
+  return badFlag ?? (fromEtcd || findErrorLine(lines));
+}
+
+/** What the kubelet says of a pod that it has not started. Throws if it has refused the manifest. */
+export async function explainAbsence({ host }: Run, component: Component, since: number): Promise<string | undefined> {
+  const lines = (await (await host.initSystem())?.log('kubelet', since)) ?? [];
+  const errorIn = (text: string, pattern: RegExp): string | undefined =>
+    findErrorLine(lines.filter((line) => line.includes(text) && pattern.test(line)));
+  const refusal = errorIn(manifestPath(component), /^E|process manifest/);
+  if (refusal) throw failed(`The kubelet refuses the manifest of ${component}: ${refusal}`);
+  const cause = errorIn(`${component}-`, /Error syncing pod|MountVolume.*failed/)?.replace(/^.*?(MountVolume)/, '$1');
+  return cause && `has not started: ${cause}`;
+}
+
+const failed = (message: string): NodebootError =>
+  new NodebootError(
+    'CONTROL_PLANE_FAILED',
+    message,
+    'Fix what it names in the ClusterConfiguration or the patches, and run the command again. The logs are in /var/log/pods.',
+  );

@@ -1,0 +1,55 @@
+import { manifestPath } from '../../control-plane/static-pod.ts';
+import type { Kind, Resource, View } from '../../engine/resource.ts';
+import { runningId } from '../ids.ts';
+import {
+  type PodStart,
+  type PodTarget,
+  REPLACED_WITHIN_MS,
+  awaitCrash,
+  awaitPod,
+  containersOf,
+  isRunning,
+  stopContainers,
+} from './await-pod.ts';
+import { planPodEntry } from './pod-journal.ts';
+
+/** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
+export interface RunningPod extends Resource, PodTarget {
+  certificates: string[];
+}
+
+// The time of a file lags the clock by up to a tick of the kernel's.
+const TICK_MS = 20;
+
+export const kind: Kind<RunningPod> = {
+  scope: 'host',
+  async compare(pod, view) {
+    const { target } = view.host;
+    const { id, component, certificates } = pod;
+    const manifest = await target.stat(manifestPath(component));
+    const killedAt = view.entry('static-pod', component)?.since as number | undefined;
+    const isReplacing = manifest && killedAt !== undefined && manifest.modifiedAt > killedAt - TICK_MS;
+    const since = Math.max(killedAt ?? Date.now(), isReplacing ? manifest.modifiedAt : 0);
+    view.outputs.set(id, { since, replacedWithinMs: isReplacing ? REPLACED_WITHIN_MS : 0 } satisfies PodStart);
+    if (!manifest || isReplacing || view.planned(manifestPath(component))) return [];
+
+    const times = await Promise.all(certificates.map(async (path) => (await target.stat(path))?.modifiedAt ?? 0));
+    const newest = certificates.some(view.planned) ? Infinity : Math.max(...times.filter((time) => time <= Date.now()));
+    // Whether a runtime answers is for preflight to say.
+    const running = (await containersOf(view, pod).catch(() => [])).filter(isRunning);
+    const isStale = running.some(({ createdAt }) => createdAt < newest);
+    return isStale ? [{ action: 'restart', target: component, entries: await planPodEntry(view, pod) }] : [];
+  },
+  async apply(pod, _, step) {
+    step.reporter.step(`Restarting ${pod.component}, which has new certificates`);
+    const running = (await containersOf(step, pod)).filter(isRunning);
+    step.outputs.set(pod.id, { since: Date.now(), replacedWithinMs: REPLACED_WITHIN_MS } satisfies PodStart);
+    await stopContainers(step, pod, running);
+  },
+  watch: (pod, step) => awaitCrash(step, pod, startOf(pod, step).since),
+  verify: (pod, step) =>
+    awaitPod(step, pod, pod.component === 'kube-apiserver' ? 'answering' : 'running', startOf(pod, step)),
+};
+
+export const startOf = ({ component }: PodTarget, { outputs }: View): PodStart =>
+  (outputs.get(manifestPath(component)) ?? outputs.get(runningId(component))) as PodStart;

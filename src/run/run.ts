@@ -1,0 +1,123 @@
+import type { Api, Connect } from '../cluster/api.ts';
+import type { Download } from '../cluster/file-discovery.ts';
+import type { Host } from '../host/host.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import type { Fact, Finding } from '../support/findings.ts';
+import type { Reporter } from '../support/reporter.ts';
+import { maskSecrets } from '../support/secrets.ts';
+import { timedOut, withDeadline } from '../support/waiting.ts';
+
+/** Everything that a command uses of the world. */
+export interface Context {
+  host: Host;
+  connect: Connect;
+  download: Download;
+  env: Record<string, string | undefined>;
+  reporter: Reporter;
+  /** Interrupts the run, which then undoes what it has not committed. */
+  signal?: AbortSignal;
+}
+
+export interface Result {
+  /** In a dry run, whether a real one would change anything. */
+  changed: boolean;
+  nodeName?: string;
+  facts: Record<string, Fact<string | boolean>>;
+  /** A flag that is repeated has a list of values. */
+  flags: Record<string, string | string[]>;
+  changes: { action: string; target: string }[];
+  warnings: string[];
+  /** Milliseconds for each step. Steps may overlap. */
+  timings: Record<string, number>;
+  checks?: Finding[];
+  /** Of a dry run: the changes as a unified diff, with secrets masked. */
+  diff?: string;
+}
+
+/** A context with a deadline, and the result so far. */
+export interface Run extends Context {
+  signal: AbortSignal;
+  result: Result;
+  timed<T>(step: string, work: () => Promise<T>): Promise<T>;
+  /** Opens a client once for each key, and closes it when the run ends. */
+  keep<T extends Closable | Promise<Closable>>(key: string, open: () => T): T;
+}
+
+interface Closable {
+  close(): void;
+}
+
+/** The run's client for these credentials. `opened` is one whose connection it is to go on using. */
+export const clientOf = (run: Run, access: Access, opened?: Api): Api =>
+  run.keep(JSON.stringify(access), () => opened ?? run.connect(access));
+
+export const emptyResult = (): Result => ({
+  changed: false,
+  facts: {},
+  flags: {},
+  changes: [],
+  warnings: [],
+  timings: {},
+});
+
+const resultsOfFailures = new WeakMap<object, Result>();
+
+/** What a command had found out before it threw this error. */
+export const resultOfFailure = (error: unknown): Result | undefined => resultsOfFailures.get(error as object);
+
+/** Runs a command under one deadline. What `work` returns is added to the result. */
+export function runCommand<Extra extends object | void>(
+  context: Context,
+  timeoutMs: number,
+  work: (run: Run) => Promise<Extra>,
+): Promise<Result & (Extra extends object ? Extra : unknown)> {
+  const result = emptyResult();
+  const timed: Run['timed'] = async (step, stepWork) => {
+    const start = performance.now();
+    try {
+      return await stepWork();
+    } finally {
+      result.timings[step] = (result.timings[step] ?? 0) + Math.round(performance.now() - start);
+    }
+  };
+  const clients = new Map<string, Closable | Promise<Closable>>();
+  const keep: Run['keep'] = (key, open) => {
+    if (!clients.has(key)) Promise.resolve(clients.set(key, open()).get(key)).catch(() => clients.delete(key));
+    return clients.get(key) as never;
+  };
+  // After the signal has ended all work, which would otherwise report its connection as lost.
+  const close = (): unknown => Promise.allSettled([...clients.values()].map(async (client) => (await client).close()));
+  return withDeadline(context.signal, timeoutMs, async (signal) => {
+    try {
+      const reporter = collectWarnings(context.reporter, result.warnings);
+      const extra = await timed('total', () => work({ ...context, reporter, signal, result, timed, keep }));
+      return Object.assign(result, extra) as never;
+    } catch (error) {
+      // Ctrl-C also ends child processes, and their failure is not the cause.
+      const interrupted = signal.aborted && !timedOut(signal) && !isUndoFailure(error);
+      const cause: unknown = interrupted ? signal.reason : error;
+      if (cause instanceof Object) resultsOfFailures.set(cause, result);
+      throw cause;
+    }
+  }).finally(close);
+}
+
+const isUndoFailure = (error: unknown): boolean => (error as { code?: string }).code === 'UNDO_FAILED';
+
+function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
+  return {
+    step: (message) => reporter.step(maskSecrets(message)),
+    debug: (message) => reporter.debug(maskSecrets(message)),
+    warn(text) {
+      const message = maskSecrets(text);
+      if (warnings.includes(message)) return;
+      warnings.push(message);
+      reporter.warn(message);
+    },
+  };
+}
+
+export function recordChanges({ result }: Run, changes: Result['changes']): void {
+  result.changes.push(...changes.map(({ action, target }) => ({ action, target })));
+  result.changed = result.changes.length > 0;
+}

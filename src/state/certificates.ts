@@ -1,0 +1,125 @@
+import type { X509Certificate } from 'node:crypto';
+import { dirname } from 'node:path';
+import type { Config } from '../config/config.ts';
+import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-plane/pki-plan.ts';
+import { flagOfPod } from '../control-plane/read-pod.ts';
+import type { Component } from '../control-plane/static-pod.ts';
+import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
+import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
+import type { KeyPair } from '../pki/x509.ts';
+import type { Context } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import * as paths from '../support/paths.ts';
+import { readIdentity } from './identity.ts';
+import { readPod } from './pods.ts';
+
+/** A certificate on this host. */
+export interface HostCertificate {
+  name: string;
+  /** The file that holds it. */
+  path: string;
+  pem: string;
+  certificate: X509Certificate;
+  authority?: AuthorityName;
+  /** The path of the CA that signed it, without the extension, if its key is here. */
+  signer?: string;
+  /** nodeboot cannot renew it here. */
+  isExternal: boolean;
+  usedBy?: Component | 'kubelet';
+}
+
+export interface Inventory {
+  certificatesDir: string;
+  leaves: HostCertificate[];
+  authorities: HostCertificate[];
+}
+
+export const KUBELET_CLIENT = 'kubelet-client';
+const KUBELET_SERVER = 'kubelet-server';
+const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
+export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
+
+/** What the host has, which on a worker is the kubelet's two and the CA's. */
+export async function findCertificates(config: Config, { host: { target } }: Context): Promise<Inventory> {
+  const read = (path: string): Promise<string | undefined> => target.read(path);
+  const inUse = flagOfPod(await readPod(target, 'kube-apiserver'), 'service-account-signing-key-file');
+  const certificatesDir =
+    config.documents.ClusterConfiguration?.certificatesDir ??
+    (inUse?.endsWith('/sa.key') ? dirname(inUse) : paths.PKI_FOLDER);
+  const hold = (
+    name: string,
+    path: string,
+    pem: string | undefined,
+    rest: Partial<HostCertificate>,
+  ): HostCertificate[] => {
+    const [certificate] = parseCertificates(pem ?? '');
+    return pem && certificate ? [{ name, path, pem, certificate, isExternal: false, ...rest }] : [];
+  };
+
+  const authorities: HostCertificate[] = [];
+  const issuers = new Map<string, KeyPair>();
+  for (const [name, { file }] of Object.entries(AUTHORITIES)) {
+    const { certificate, key } = await readPair(`${certificatesDir}/${file}`, read);
+    if (certificate && key) issuers.set(name, { certificate, key });
+    authorities.push(...hold(name, `${certificatesDir}/${file}.crt`, certificate, { isExternal: !key }));
+  }
+  const signed = (authority: AuthorityName, pem = ''): Partial<HostCertificate> => {
+    const issuer = issuers.get(authority);
+    return issuer && isSignedBy(pem, issuer.certificate)
+      ? { authority, signer: `${certificatesDir}/${AUTHORITIES[authority].file}` }
+      : { authority, isExternal: true };
+  };
+
+  const leaves: HostCertificate[] = [];
+  for (const name of OWN_NAMES.toSorted()) {
+    const { file, authority, usedBy } = credentialEntry(name);
+    const path = certificatePath(name, certificatesDir);
+    const pem = file ? await read(path) : (await readKubeconfig(path, read))?.certificate;
+    leaves.push(...hold(name, path, pem, { usedBy, ...signed(authority, pem) }));
+  }
+  // Without the CA's key, the cluster signs a node's certificate.
+  const client = (await readIdentity(target, undefined))?.access.certificate;
+  const clientPath = (await target.stat(paths.KUBELET_CLIENT_PEM))
+    ? paths.KUBELET_CLIENT_PEM
+    : paths.KUBELET_KUBECONFIG;
+  leaves.push(
+    ...hold(KUBELET_CLIENT, clientPath, client, { usedBy: 'kubelet', ...signed('ca', client), isExternal: false }),
+  );
+
+  const rotatedPath = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
+  const [rotated, own = ''] = await Promise.all([read(rotatedPath), read(paths.KUBELET_SERVING_CERTIFICATE)]);
+  // The kubelet signs its own with a CA of the moment, which it names after the node and the time.
+  const isOwn = parseCertificates(own)
+    .slice(0, 1)
+    .some(({ issuer, subject }) => issuer === subject || /-ca@\d+$/.test(issuer));
+  leaves.push(
+    ...(rotated
+      ? hold(KUBELET_SERVER, rotatedPath, rotated, { authority: 'ca', isExternal: true })
+      : hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, { usedBy: 'kubelet', isExternal: !isOwn })),
+  );
+  if (leaves.length + authorities.length > 0) return { certificatesDir, leaves, authorities };
+  throw new NodebootError(
+    'PKI_UNUSABLE',
+    `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`,
+    'Run this on a node, or name the folder with --cert-dir.',
+  );
+}
+
+/** For `status` and the daemon's metrics. */
+export async function readLifetimes({
+  host: { target },
+}: Context): Promise<{ path: string; expiresAt: string; daysLeft: number }[]> {
+  const inFolder = async (folder: string): Promise<string[]> =>
+    (await target.list(folder)).filter((name) => name.endsWith('.crt')).map((name) => `${folder}/${name}`);
+  const candidates = [
+    paths.KUBELET_CLIENT_PEM,
+    paths.KUBELET_SERVING_CERTIFICATE,
+    `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`,
+    ...(await inFolder(paths.PKI_FOLDER)),
+    ...(await inFolder(`${paths.PKI_FOLDER}/etcd`)),
+  ];
+  const found = await Promise.all(
+    candidates.map(async (path) => ({ path, first: parseCertificates((await target.read(path)) ?? '')[0] })),
+  );
+  return found.flatMap(({ path, first }) => (first ? [{ path, ...lifetimeOf(first) }] : []));
+}

@@ -1,0 +1,15 @@
+import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
+import type { Files } from '../host/files.ts';
+import type { Fields } from '../support/data.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+
+export type Pods = Partial<Record<Component, Fields>>;
+
+export const readPod = async (files: Files, component: Component): Promise<Fields | undefined> =>
+  parseYamlFields((await files.read(manifestPath(component))) ?? '');
+
+/** The control plane's manifests that are on the host, whoever wrote them. */
+export async function readPods(files: Files): Promise<Pods> {
+  const entries = await Promise.all(COMPONENTS.map(async (name) => [name, await readPod(files, name)] as const));
+  return Object.fromEntries(entries.filter(([, pod]) => pod));
+}

@@ -1,0 +1,45 @@
+import * as z from 'zod/mini';
+import { clusterConfiguration } from '../config/schemas/cluster.ts';
+import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
+import { type Format, readStored } from '../engine/stored.ts';
+import type { Files } from '../host/files.ts';
+import type { Taint } from '../kubelet/taints.ts';
+import { checksumOf } from '../support/checksum.ts';
+import type { Fields } from '../support/data.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
+import { stateText } from './state.ts';
+
+/**
+ * control-plane.json. A later run changes in the cluster only what it would do differently from the run that is
+ * recorded here, so an administrator's edits and deletions stand.
+ */
+export interface ControlPlaneRecord {
+  version: 1;
+  cluster: Cluster;
+  /** A digest of each API object and token as it was last applied, by name. */
+  applied: Record<string, string>;
+  /** Those that were put on the Node. */
+  taints?: Taint[];
+  /** The KubeProxyConfiguration as it was last applied. */
+  proxyConfig?: Fields;
+}
+
+const FORMAT: Format = {
+  version: 1,
+  schema: () =>
+    z.object({
+      version: z.literal(1),
+      cluster: clusterConfiguration.check(z.refine(({ kubernetesVersion }) => kubernetesVersion)),
+      applied: z.record(z.string(), z.string()),
+      taints: z.optional(z.array(z.object({ key: z.string(), effect: z.string() }))),
+      proxyConfig: z.optional(z.looseObject({})),
+    }),
+  hint: 'Remove it, and run the command again.',
+};
+
+export async function readRecord(files: Files): Promise<ControlPlaneRecord | undefined> {
+  const record = await readStored<ControlPlaneRecord>(files, CONTROL_PLANE_FILE, FORMAT);
+  return record && { ...record, cluster: withDefaults(record.cluster, '') };
+}
+
+export const digestOf = (value: unknown): string => checksumOf(stateText(value)).slice(0, 32);

@@ -59,7 +59,7 @@ test.serial("the fake etcd needs a quorum, and its data file answers to the host
     stdout.split('\n').map((line) => JSON.parse(line)),
     [
       { name: 'cp1', peerURLs: ['https://10.0.0.11:2380'] },
-      { name: 'cp2', clientURLs: ['https://10.0.0.12:2379'] },
+      { isLearner: true, peerURLs: ['https://10.0.0.12:2380'] },
     ],
   );
 

@@ -22,14 +22,14 @@ export function fakeEtcd(machines) {
   const hasQuorum = (etcd) => isMajority(etcd.cluster.members, connected(etcd));
 
   function newCluster(member, store = createStore()) {
-    const cluster = { id: newId(), members: [{ ...member, ID: newId() }], store, hasServed: false };
+    const cluster = { id: newId(), members: [{ ...member, ID: newId(), isFounder: true }], store, hasServed: false };
     return clusters.set(cluster.id, cluster).get(cluster.id);
   }
 
-  // As in the real file, the records lie among bytes that are not text.
+  // As in the file of etcd 3.5, the records lie among bytes that are not text, and say what each member was added as.
   async function save({ machine, dataDir, cluster, member }) {
-    const records = cluster.members.map(({ ID, peerURLs, isLearner, name, clientURLs }) =>
-      JSON.stringify({ id: 0, peerURLs, isLearner, name, clientURLs }).replace('0', ID),
+    const records = cluster.members.map(({ ID, peerURLs, name, isFounder }) =>
+      JSON.stringify({ id: 0, peerURLs, ...(isFounder ? { name } : { isLearner: true }) }).replace('0', ID),
     );
     const keys = cluster.hasServed ? ['/registry/namespaces/kube-system'] : [];
     await machine.disk.makeFolder(`${dataDir}/member/snap`, 0o700);

@@ -22,9 +22,9 @@ async function failsUntouched(t, exitCode, pattern, ...args) {
 }
 
 /** Breaks the host for the length of one test. */
-async function breakHost(t, how, mend) {
+async function breakHost(t, how, fix) {
   await host.sh(how);
-  t.teardown(() => host.sh(mend));
+  t.teardown(() => host.sh(fix));
 }
 
 async function leaveCluster() {

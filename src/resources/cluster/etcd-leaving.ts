@@ -83,10 +83,12 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     return voters ? removalVia(voters) : [];
   }
   const members = await readStored();
-  // A learner has no vote to lose, and a member that has not started has no client URL yet.
-  const voters = members?.flatMap(({ isLearner, clientURLs = [] }) => (isLearner ? [] : clientURLs)) ?? [];
-  const hasOthers = [...voters, ...urls].some((url) => ![...own, peerUrl].map(hostOf).includes(hostOf(url)));
-  if (!members || hasOthers) return removalVia([...new Set([...voters, ...urls])]);
+  // etcd 3.5 stores a member as it was added: as a learner, and without its client URL, which is then the usual one.
+  const guessed = members?.flatMap(
+    ({ peerURLs = [], clientURLs }) => clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379')),
+  );
+  const all = [...new Set([...(guessed ?? []), ...urls])];
+  if (!members || all.some((url) => ![...own, peerUrl].map(hostOf).includes(hostOf(url)))) return removalVia(all);
   // The only member takes no other's quorum with it.
   if (!hasData) warn('it does not answer');
   return [];

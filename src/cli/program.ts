@@ -76,11 +76,8 @@ function usageError({ code, message }: CommanderError, command: Command): Nodebo
   for (let at: Command | null = command; at; at = at.parent) path.unshift(at.name());
   // The value of a misspelt option may be a secret.
   const cause = message.replace(/^error: /, '').replace(/^(unknown option '[^=']*)=[^\n]*'/, "$1'");
-  return new NodebootError(
-    'USAGE',
-    code === 'commander.help' ? 'No command is given' : cause,
-    `See '${path.join(' ')} --help'.`,
-  );
+  const hint = `See '${path.join(' ')} --help'.`;
+  return new NodebootError('USAGE', code === 'commander.help' ? 'No command is given' : cause, hint);
 }
 
 const commandOf = (program: Command, args: string[]): Command =>

@@ -8,11 +8,8 @@ export async function asBootstrapper<T>(call: Promise<T>): Promise<T> {
     return await call;
   } catch (error) {
     if (hasStatus(error, 401)) {
-      throw new NotYet(
-        'TOKEN_UNKNOWN',
-        'The API server does not accept the token: it is unknown or has expired',
-        NEW_TOKEN,
-      );
+      const message = 'The API server does not accept the token: it is unknown or has expired';
+      throw new NotYet('TOKEN_UNKNOWN', message, NEW_TOKEN);
     }
     if (hasStatus(error, 403)) {
       throw new NotYet(

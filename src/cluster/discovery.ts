@@ -93,11 +93,8 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
   }
   const [given, expected] = [Buffer.from(signature), Buffer.from(signClusterInfo(kubeconfig, token))];
   if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
-    throw new NodebootError(
-      'TOKEN_SECRET_WRONG',
-      `The cluster knows token ${id}, but the secret after the dot is wrong`,
-      `Copy the token again. ${NEW_TOKEN}`,
-    );
+    const message = `The cluster knows token ${id}, but the secret after the dot is wrong`;
+    throw new NodebootError('TOKEN_SECRET_WRONG', message, `Copy the token again. ${NEW_TOKEN}`);
   }
   return kubeconfig;
 }

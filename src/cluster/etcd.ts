@@ -43,11 +43,8 @@ export async function findEtcdUrls(api: Api, annotation: string, signal: AbortSi
   const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });
   const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
   if (urls.length > 0) return urls;
-  throw new NotYet(
-    'ETCD_UNAVAILABLE',
-    'No etcd pod in kube-system advertises its address yet',
-    'Check that the kubelet of an existing control plane is running.',
-  );
+  const hint = 'Check that the kubelet of an existing control plane is running.';
+  throw new NotYet('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
 }
 
 export function connectEtcd(endpoints: Api[]): Etcd {

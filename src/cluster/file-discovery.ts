@@ -24,11 +24,8 @@ export async function parseDiscoveryFile(
     return { ...access, ca };
   } catch (error) {
     if (!(error instanceof KubeconfigError)) throw error;
-    throw new NodebootError(
-      'CONFIG_INVALID',
-      `The discovery file ${withoutQuery(name)} ${error.message}`,
-      "It must be a kubeconfig with the cluster's server and certificate-authority-data.",
-    );
+    const hint = "It must be a kubeconfig with the cluster's server and certificate-authority-data.";
+    throw new NodebootError('CONFIG_INVALID', `The discovery file ${withoutQuery(name)} ${error.message}`, hint);
   }
 }
 

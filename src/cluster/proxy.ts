@@ -15,11 +15,8 @@ export function proxyFor(server: string, env: Environment): URL | undefined {
   }
   const url = setting.includes('://') ? setting : `http://${setting}`;
   if (!/^https?:/i.test(url) || !URL.canParse(url)) {
-    throw new NodebootError(
-      'USAGE',
-      'https_proxy is not an http:// or https:// URL',
-      'Write it as http://HOST:PORT, with any special characters of a password percent-encoded.',
-    );
+    const hint = 'Write it as http://HOST:PORT, with any special characters of a password percent-encoded.';
+    throw new NodebootError('USAGE', 'https_proxy is not an http:// or https:// URL', hint);
   }
   return new URL(url);
 }

@@ -37,9 +37,6 @@ export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<Cluste
 
 function explainAbsence(error: unknown): never {
   if (!hasStatus(error, 404)) throw error;
-  throw new NotYet(
-    'API_NOT_READY',
-    error.message,
-    "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.",
-  );
+  const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
+  throw new NotYet('API_NOT_READY', error.message, hint);
 }

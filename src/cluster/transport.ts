@@ -54,26 +54,19 @@ export function explainNetworkError(server: string, error: unknown): NodebootErr
     return new NotYet('CLOCK_SKEW', message, SET_THE_CLOCK);
   }
   if (code === 'CERT_HAS_EXPIRED') {
-    return new NodebootError(
-      'TLS_UNTRUSTED',
-      `The certificate of ${server} has expired by this host's clock, ${formatTime(Date.now())}`,
-      "If that time is right, run 'nodeboot certs renew all' on the control plane.",
-    );
+    const message = `The certificate of ${server} has expired by this host's clock, ${formatTime(Date.now())}`;
+    const hint = "If that time is right, run 'nodeboot certs renew all' on the control plane.";
+    return new NodebootError('TLS_UNTRUSTED', message, hint);
   }
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {
-    return new NodebootError(
-      'TLS_UNTRUSTED',
-      `The certificate of ${server} is for other names: ${messageOf(error)}`,
-      "Use one of those names, or add this one to the cluster's apiServer.certSANs.",
-    );
+    const message = `The certificate of ${server} is for other names: ${messageOf(error)}`;
+    const hint = "Use one of those names, or add this one to the cluster's apiServer.certSANs.";
+    return new NodebootError('TLS_UNTRUSTED', message, hint);
   }
   if (/^(UNABLE_TO_|CERT_|INVALID_(CA|PURPOSE))|SELF_SIGNED/.test(code)) {
     const message = `The certificate of ${server} is not from the expected CA: ${messageOf(error)}`;
-    return new NodebootError(
-      'TLS_UNTRUSTED',
-      message,
-      'Check the endpoint, and that nothing on the way intercepts TLS.',
-    );
+    const hint = 'Check the endpoint, and that nothing on the way intercepts TLS.';
+    return new NodebootError('TLS_UNTRUSTED', message, hint);
   }
   return new NotYet(
     'API_UNREACHABLE',

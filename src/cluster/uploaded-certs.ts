@@ -43,11 +43,8 @@ export async function downloadCerts(api: Api, key: string, waiting: Waiting): Pr
   } catch (error) {
     // The rule that lets a token read the Secret is made with it.
     if (!hasStatus(error, 403, 404)) throw error;
-    throw new NodebootError(
-      'CERTIFICATE_KEY_REFUSED',
-      'The cluster has no uploaded certificates: none were uploaded, or their two hours have passed',
-      UPLOAD_AGAIN,
-    );
+    const message = 'The cluster has no uploaded certificates: none were uploaded, or their two hours have passed';
+    throw new NodebootError('CERTIFICATE_KEY_REFUSED', message, UPLOAD_AGAIN);
   }
 }
 
@@ -66,10 +63,7 @@ function decrypt(value: string, key: string): string {
     cipher.setAuthTag(bytes.subarray(-TAG_BYTES));
     return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), cipher.final()]).toString();
   } catch {
-    throw new NodebootError(
-      'CERTIFICATE_KEY_REFUSED',
-      'The certificate key does not open the uploaded certificates; each upload has a key of its own',
-      UPLOAD_AGAIN,
-    );
+    const message = 'The certificate key does not open the uploaded certificates; each upload has a key of its own';
+    throw new NodebootError('CERTIFICATE_KEY_REFUSED', message, UPLOAD_AGAIN);
   }
 }

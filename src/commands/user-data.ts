@@ -116,11 +116,8 @@ function remainingSecrets({ JoinConfiguration: join, InitConfiguration: init }: 
 function downloadLines({ download, downloadSha256 }: UserDataOptions): string[] {
   if (download === undefined && downloadSha256 === undefined) return [];
   if (!/^https?:\/\/\S+$/.test(download ?? '') || !/^[\da-f]{64}$/i.test(downloadSha256 ?? '')) {
-    throw new NodebootError(
-      'USAGE',
-      '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves',
-      'Give both. SHA256SUMS, beside the executable, has the digits.',
-    );
+    const message = '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves';
+    throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, beside the executable, has the digits.');
   }
   const [draft, program] = ['/usr/local/bin/.nodeboot-download', '/usr/local/bin/nodeboot'];
   return [

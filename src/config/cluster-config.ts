@@ -15,8 +15,6 @@ export function readStoredClusterConfig({
     problems,
   );
   if (problems.length === 0) return layer.data;
-  throw invalidConfig(
-    problems,
-    "Use a newer nodeboot, or fix it with 'kubectl -n kube-system edit configmap kubeadm-config'.",
-  );
+  const hint = "Use a newer nodeboot, or fix it with 'kubectl -n kube-system edit configmap kubeadm-config'.";
+  throw invalidConfig(problems, hint);
 }

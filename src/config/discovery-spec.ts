@@ -29,18 +29,12 @@ export function discoverySpecOf({ documents }: Config): DiscoverySpec {
   } = discovery.bootstrapToken ?? {};
   const file = discovery.file?.kubeConfigPath;
   if (file && endpoint) {
-    throw new NodebootError(
-      'USAGE',
-      'Both an endpoint and a discovery file are given',
-      'Give one: the file names its own server.',
-    );
+    const hint = 'Give one: the file names its own server.';
+    throw new NodebootError('USAGE', 'Both an endpoint and a discovery file are given', hint);
   }
   if (file && /^\w+:\/\//.test(file) && !(file.startsWith('https://') && URL.canParse(file))) {
-    throw new NodebootError(
-      'USAGE',
-      'The discovery file is a URL, but not an https one',
-      'Give a path or an https:// URL.',
-    );
+    const hint = 'Give a path or an https:// URL.';
+    throw new NodebootError('USAGE', 'The discovery file is a URL, but not an https one', hint);
   }
   return {
     endpoint,

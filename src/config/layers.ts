@@ -29,10 +29,8 @@ export interface ConfigFile {
 export function layersOfFile({ name, bytes }: ConfigFile): Layer[] {
   const documents = parseYamlDocuments(name, decodeText(name, bytes));
   if (documents.length === 0) {
-    throw invalidConfig(
-      [`${name}:1: the file is empty`],
-      'Put a document in it, such as a JoinConfiguration, or remove it.',
-    );
+    const hint = 'Put a document in it, such as a JoinConfiguration, or remove it.';
+    throw invalidConfig([`${name}:1: the file is empty`], hint);
   }
   const problems: string[] = [];
   const layers: Layer[] = [];

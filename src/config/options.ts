@@ -44,11 +44,8 @@ const own = (flags: string, field: string, description: string, more?: Partial<O
 
 function pairs(option: string, values: string[]): [string, string][] {
   if (values.every((value) => value.includes('='))) return values.map(splitPair);
-  throw new NodebootError(
-    'USAGE',
-    `${option}: expected NAME=VALUE, and found no "="`,
-    'For an empty value, write NAME=.',
-  );
+  const hint = 'For an empty value, write NAME=.';
+  throw new NodebootError('USAGE', `${option}: expected NAME=VALUE, and found no "="`, hint);
 }
 
 /** What describes a node, for `join`, `init` and the commands that check or describe them. */

@@ -50,11 +50,8 @@ export function selectPhases(command: keyof typeof PHASES, only: string | undefi
     const [group = ''] = given.split('/');
     const near = all.filter((phase) => isWithin(phase, group));
     const known = near.length > 0 ? near : [...new Set(all.map((phase) => phase.split('/')[0]))];
-    throw new NodebootError(
-      'USAGE',
-      `${command} has no phase ${JSON.stringify(given)}`,
-      `It has: ${known.join(', ')}.`,
-    );
+    const hint = `It has: ${known.join(', ')}.`;
+    throw new NodebootError('USAGE', `${command} has no phase ${JSON.stringify(given)}`, hint);
   };
   const left = new Set(skipped.flatMap(expand));
   const chosen = (only === undefined ? all : expand(only)).filter((phase) => !left.has(phase));

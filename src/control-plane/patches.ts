@@ -27,11 +27,8 @@ export function classifyPatch(file: string): Omit<Patch, 'document'> | undefined
   const target = PATCH_TARGETS.find((name) => stem.startsWith(name));
   if (!target) return undefined;
   if (!['strategic', 'merge', 'json'].includes(type)) {
-    throw new NodebootError(
-      'CONFIG_INVALID',
-      `${file} names the unknown patch type "${type}"`,
-      'After the plus sign, put strategic, merge or json.',
-    );
+    const hint = 'After the plus sign, put strategic, merge or json.';
+    throw new NodebootError('CONFIG_INVALID', `${file} names the unknown patch type "${type}"`, hint);
   }
   return { file, target, type };
 }
@@ -45,11 +42,8 @@ function applyOne(object: Fields, { file, target, type, document }: Patch): Fiel
     if (!isFields(document)) throw new Error(`a ${type} patch is a mapping; name a list of operations NAME+json.yaml`);
     return type === 'merge' ? mergeFields(object, document) : strategicMerge(object, document);
   } catch (error) {
-    throw new NodebootError(
-      'CONFIG_INVALID',
-      `${file} does not apply to ${target}: ${messageOf(error)}`,
-      'Run with --dry-run --diff and without the patch to see what it is applied to.',
-    );
+    const hint = 'Run with --dry-run --diff and without the patch to see what it is applied to.';
+    throw new NodebootError('CONFIG_INVALID', `${file} does not apply to ${target}: ${messageOf(error)}`, hint);
   }
 }
 

@@ -21,11 +21,8 @@ export async function withLock<T>(host: Host, waiting: Waiting, work: () => Prom
     const holder = await findOtherClaim(host, own);
     if (holder === undefined) return;
     await release();
-    throw new NotYet(
-      'LOCKED',
-      `Another nodeboot (process ${holder}) is at work on this host`,
-      'Let it finish, then try again.',
-    );
+    const hint = 'Let it finish, then try again.';
+    throw new NotYet('LOCKED', `Another nodeboot (process ${holder}) is at work on this host`, hint);
   });
   try {
     return await work();

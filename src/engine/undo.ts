@@ -15,12 +15,9 @@ export async function undoAfter(cause: unknown, run: Run, kinds: Kinds, journal:
     const message = [cause.message, ...doubts.map((doubt) => `The change is undone, but ${doubt}`)].join('\n');
     return new NodebootError(cause.code, message, cause.hint, { cause });
   } catch (error) {
-    return new NodebootError(
-      'UNDO_FAILED',
-      `${messageOf(cause)}\nUndoing the run's changes failed too: ${messageOf(error)}`,
-      "Fix that, then run the same command to finish, or 'nodeboot reset' to clear the host.",
-      { cause },
-    );
+    const message = `${messageOf(cause)}\nUndoing the run's changes failed too: ${messageOf(error)}`;
+    const hint = "Fix that, then run the same command to finish, or 'nodeboot reset' to clear the host.";
+    return new NodebootError('UNDO_FAILED', message, hint, { cause });
   }
 }
 

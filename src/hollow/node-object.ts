@@ -23,11 +23,8 @@ export const isHollow = ({ metadata, spec }: NodeObject): boolean =>
 
 export function refuseRealNode(node: NodeObject | undefined): void {
   if (!node || isHollow(node)) return;
-  throw new NodebootError(
-    'NODE_NAME_IN_USE',
-    `The cluster has a Node named ${node.metadata.name}, and it is not a hollow node`,
-    'Choose other names with --name-prefix.',
-  );
+  const message = `The cluster has a Node named ${node.metadata.name}, and it is not a hollow node`;
+  throw new NodebootError('NODE_NAME_IN_USE', message, 'Choose other names with --name-prefix.');
 }
 
 export const newNode = (machine: Machine, now: number): object => ({

@@ -13,11 +13,8 @@ export function normalizeNodeName(given: string, source: string): string {
   const problem = isDnsName(name)
     ? `has ${name.length} characters, and the label kubernetes.io/hostname takes ${MAX_LENGTH}`
     : 'may hold only letters, digits, "-" and ".", with a letter or digit at each end';
-  throw new NodebootError(
-    'NODE_NAME_INVALID',
-    `The node name ${JSON.stringify(given.slice(0, 300))} (from ${source}) ${problem}`,
-    `Choose another, such as --node-name ${suggestName(name)}`,
-  );
+  const message = `The node name ${JSON.stringify(given.slice(0, 300))} (from ${source}) ${problem}`;
+  throw new NodebootError('NODE_NAME_INVALID', message, `Choose another, such as --node-name ${suggestName(name)}`);
 }
 
 function suggestName(name: string): string {

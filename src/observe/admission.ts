@@ -17,11 +17,9 @@ export async function validateAdmission(run: Run, request: ObservedNode, connect
   const { node, bootstrap } = connection;
   if (node && bootstrap && isReady(node) && !(await isThisMachine(run.host.system, node))) {
     const address = node.status?.addresses?.[0]?.address;
-    throw new NodebootError(
-      'NODE_NAME_IN_USE',
-      `Another machine${address ? ` (${address})` : ''} is a Ready node named ${name} in this cluster`,
-      `Choose another name with --node-name, or if that machine is gone: kubectl delete node ${name}`,
-    );
+    const message = `Another machine${address ? ` (${address})` : ''} is a Ready node named ${name} in this cluster`;
+    const hint = `Choose another name with --node-name, or if that machine is gone: kubectl delete node ${name}`;
+    throw new NodebootError('NODE_NAME_IN_USE', message, hint);
   }
   if (node && request.role === 'worker') checkTaints(run, request, node);
   warnOfSkew(run, request.kubelet);

@@ -33,11 +33,8 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
   }
   if (choice.mayMove || (sameAddress(before.address, node.address) && before.port === node.port)) return node;
   const message = `This control plane serves at ${localServer(before)}, and cannot move to ${localServer(node)}`;
-  throw new NodebootError(
-    'CONFIG_INVALID',
-    message,
-    "Leave the address and port out, or run 'nodeboot reset' and start again.",
-  );
+  const hint = "Leave the address and port out, or run 'nodeboot reset' and start again.";
+  throw new NodebootError('CONFIG_INVALID', message, hint);
 }
 
 async function chooseAddress(

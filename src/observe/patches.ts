@@ -13,10 +13,8 @@ import { type Fields, dig } from '../support/data.ts';
 /** The patches in a folder and those below it, in the order of their names. */
 export async function readPatches({ host: { files }, reporter }: Run, folder: string): Promise<Patch[]> {
   if ((await files.stat(folder))?.type !== 'folder') {
-    throw invalidConfig(
-      [`${folder}: no such folder of patches`],
-      'Check --patches, or patches.directory in the config.',
-    );
+    const hint = 'Check --patches, or patches.directory in the config.';
+    throw invalidConfig([`${folder}: no such folder of patches`], hint);
   }
   const patches: Patch[] = [];
   for (const file of await filesBelow(files, folder)) {

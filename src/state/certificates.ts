@@ -98,11 +98,8 @@ export async function findCertificates(config: Config, { host: { target } }: Con
       : hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, { usedBy: 'kubelet', isExternal: !isOwn })),
   );
   if (leaves.length + authorities.length > 0) return { certificatesDir, leaves, authorities };
-  throw new NodebootError(
-    'PKI_UNUSABLE',
-    `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`,
-    'Run this on a node, or name the folder with --cert-dir.',
-  );
+  const message = `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`;
+  throw new NodebootError('PKI_UNUSABLE', message, 'Run this on a node, or name the folder with --cert-dir.');
 }
 
 /** For `status` and the daemon's metrics. */

@@ -75,11 +75,8 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
           if (options.force || !process.stdin.isTTY) return;
           terminal.settle();
           if (await confirm('Go on?', context.signal)) return;
-          throw new NodebootError(
-            'USAGE',
-            'No node was added, as the answer was not yes',
-            'To skip the question, add --force.',
-          );
+          const hint = 'To skip the question, add --force.';
+          throw new NodebootError('USAGE', 'No node was added, as the answer was not yes', hint);
         },
         progress: terminal.progress,
         joined(report) {

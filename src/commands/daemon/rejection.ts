@@ -36,9 +36,7 @@ export async function refuseIfRejected(files: Files, config: Config): Promise<vo
   const record = await readStored<{ checksum: string; cause: string }>(files, REJECTED_FILE, FORMAT);
   if (record === undefined) return;
   if (record.checksum !== fingerprintOf(config)) return void (await files.remove(REJECTED_FILE));
-  throw new NodebootError(
-    'CONFIG_REJECTED',
-    `This config was tried and undone, and the node keeps the one before. ${record.cause}`,
-    `Change the config. To try it again as it is, remove ${REJECTED_FILE} and reload the daemon.`,
-  );
+  const message = `This config was tried and undone, and the node keeps the one before. ${record.cause}`;
+  const hint = `Change the config. To try it again as it is, remove ${REJECTED_FILE} and reload the daemon.`;
+  throw new NodebootError('CONFIG_REJECTED', message, hint);
 }

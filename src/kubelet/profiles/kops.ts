@@ -86,11 +86,8 @@ function dnsOfServiceRange(cluster: Fields): string[] | undefined {
   if (!range) return undefined;
   const address = isCidr(range) && nthAddress(range, 10);
   if (address) return [address];
-  throw new NodebootError(
-    'CONFIG_INVALID',
-    `networking.serviceSubnet: ${range} has no tenth address for the cluster's DNS`,
-    'Give a CIDR of at least 16 addresses.',
-  );
+  const message = `networking.serviceSubnet: ${range} has no tenth address for the cluster's DNS`;
+  throw new NodebootError('CONFIG_INVALID', message, 'Give a CIDR of at least 16 addresses.');
 }
 
 // Otherwise a user's thresholds go over these one by one, as they go over the kubelet's own.

@@ -71,11 +71,8 @@ async function exited(initSystem: InitSystem, since: number): Promise<NodebootEr
     lines = await initSystem.log('kubelet', since);
   }
   const cause = findErrorLine(lines) ?? lines.findLast((line) => /exited|skipped/.test(line)) ?? 'it logged nothing';
-  return new NodebootError(
-    'KUBELET_EXITED',
-    `The kubelet exited: ${cause}`,
-    `Fix what it names, and run the command again. ${seeLog(initSystem)}`,
-  );
+  const hint = `Fix what it names, and run the command again. ${seeLog(initSystem)}`;
+  return new NodebootError('KUBELET_EXITED', `The kubelet exited: ${cause}`, hint);
 }
 
 const seeLog = ({ kind }: InitSystem): string =>

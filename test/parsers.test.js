@@ -86,7 +86,7 @@ const KUBECONFIG =
 survives(
   'kubeconfig',
   fc.oneof(damaged(KUBECONFIG), fc.json()),
-  (text) => loadKubeconfig(text, '/k', async () => ''),
+  (text) => loadKubeconfig(text, '/k', { read: async () => '' }),
   KubeconfigError,
 );
 

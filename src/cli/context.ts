@@ -19,12 +19,8 @@ export interface ContextOptions {
 }
 
 /** A context of real adapters. */
-export function createContext({
-  root = '/',
-  env = process.env,
-  reporter = silentReporter,
-  signal,
-}: ContextOptions = {}): Context {
+export function createContext(options: ContextOptions = {}): Context {
+  const { root = '/', env = process.env, reporter = silentReporter, signal } = options;
   const host = createHost(resolve(root), env);
   return { host, ...networkAdapters(env, () => readSystemCas(host.files, env)), env, reporter, signal };
 }
@@ -58,10 +54,7 @@ const CA_BUNDLES = [
 
 // Node.js trusts its own list, and would miss a company's CA that the host has been given.
 async function readSystemCas(files: Files, env: Context['env']): Promise<string | undefined> {
-  const paths = [
-    ...(env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : CA_BUNDLES),
-    ...(env.NODE_EXTRA_CA_CERTS ? [env.NODE_EXTRA_CA_CERTS] : []),
-  ];
+  const paths = [...(env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : CA_BUNDLES), env.NODE_EXTRA_CA_CERTS || []].flat();
   const bundles = await Promise.all(paths.map((path) => files.read(path)));
   return [...new Set(bundles)].join('\n').trim() || undefined;
 }

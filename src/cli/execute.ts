@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
-import { type Context, type Result, emptyResult, resultOfFailure } from '../run/run.ts';
+import { type Context, emptyResult, resultOfFailure } from '../run/run.ts';
 import { createContext } from './context.ts';
 import { type Terminal, createTerminal } from './terminal.ts';
 
@@ -52,12 +52,10 @@ export async function execute<R extends object>(job: Job<R>, { json, verbose, ro
   return exitCode;
 }
 
-const asBug = (error: unknown): NodebootError =>
-  new NodebootError(
-    'INTERNAL',
-    `A bug in nodeboot: ${messageOf(error)}`,
-    'Please report it, with the output of the same command and --verbose.',
-  );
+function asBug(error: unknown): NodebootError {
+  const hint = 'Please report it, with the output of the same command and --verbose.';
+  return new NodebootError('INTERNAL', `A bug in nodeboot: ${messageOf(error)}`, hint);
+}
 
 function listenForSignals(): { signal: AbortSignal; exitCode: () => number } {
   const controller = new AbortController();
@@ -71,22 +69,10 @@ function listenForSignals(): { signal: AbortSignal; exitCode: () => number } {
   return { signal: controller.signal, exitCode: () => exitCode };
 }
 
-/** Only these fields are kept, since a command's own may be secrets. */
-const RECORDED: (keyof Result | 'schemaVersion' | 'ok' | 'error')[] = [
-  'schemaVersion',
-  'ok',
-  'changed',
-  'nodeName',
-  'facts',
-  'flags',
-  'changes',
-  'warnings',
-  'timings',
-  'error',
-];
-
 async function record({ host, reporter }: Context, output: Record<string, unknown>): Promise<void> {
-  const kept = Object.fromEntries(RECORDED.map((field) => [field, output[field]]));
+  // Only these fields are kept, since a command's own may be secrets.
+  const { schemaVersion, ok, changed, nodeName, facts, flags, changes, warnings, timings, error } = output;
+  const kept = { schemaVersion, ok, changed, nodeName, facts, flags, changes, warnings, timings, error };
   try {
     await host.target.makeFolder(RUN_FOLDER, 0o755);
     await host.target.write(RESULT_FILE, `${JSON.stringify(kept, undefined, 2)}\n`, 0o644, { sync: false });

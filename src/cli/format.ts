@@ -1,38 +1,29 @@
 import type { Result } from '../run/run.ts';
+import type { Fact, Finding } from '../support/findings.ts';
 
 /** Rows with their columns aligned, each on a line. */
 export function table(rows: string[][], indent = '  '): string {
   const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  return rows
-    .map(
-      (row) =>
-        `${indent}${row
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join('  ')
-          .trimEnd()}\n`,
-    )
-    .join('');
+  const pad = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
+  return rows.map((row) => `${indent}${pad(row).trimEnd()}\n`).join('');
 }
 
-export const section = (title: string, rows: string[][]): string => (rows.length > 0 ? `${title}\n${table(rows)}` : '');
+export const section = (title: string, rows: (string | string[])[]): string =>
+  rows.length > 0 ? `${title}\n${table(rows.map((row) => [row].flat()))}` : '';
 
-export const factsSection = ({ facts = {} }: Partial<Result>): string =>
-  section(
-    'Facts',
-    Object.entries(facts).flatMap(([name, fact]) => (fact ? [[name, String(fact.value), `(${fact.source})`]] : [])),
-  );
+export function factsSection({ facts = {} }: Partial<Result>): string {
+  const known = Object.entries(facts).filter(([, fact]) => fact);
+  return section('Facts', known.map(factRow));
+}
 
-export const checksSection = ({ checks = [] }: Partial<Result>): string =>
-  section(
-    'Checks',
-    checks.map(({ outcome, check, message }) => [outcome, check, message]),
-  );
+const factRow = ([name, { value, source }]: [string, Fact<unknown>]): string[] => [name, String(value), `(${source})`];
+const checkRow = ({ outcome, check, message }: Finding): string[] => [outcome, check, message];
+const changeRow = ({ action, target }: Result['changes'][number]): string[] => [action, target];
+
+export const checksSection = ({ checks = [] }: Partial<Result>): string => section('Checks', checks.map(checkRow));
 
 export const changesSection = (title: string, changes: Result['changes'] = []): string =>
-  section(
-    title,
-    changes.map(({ action, target }) => [action, target]),
-  );
+  section(title, changes.map(changeRow));
 
 export function dryRunText(result: Result): string {
   const changes = result.diff || 'Nothing would change.\n';

@@ -14,21 +14,14 @@ export function joinText({ nodes, stages = {}, timings = {}, api }: Partial<Flee
     `${stages[name]?.count ?? 0} of ${nodes.wanted}`,
     timings[name] === undefined ? '' : `after ${time(timings[name])}`,
   ];
-  const percentiles = distributions.map(([stage, { count, min, p50, p90, p99, max }]) => [
-    stage,
-    String(count),
-    ...[min, p50, p90, p99, max].map(time),
-  ]);
-  const histograms = distributions.map(([stage, { count: total, histogram }]) =>
-    section(
-      `Histogram: ${stage}`,
-      histogram.map(({ upTo, count }) => [
-        `<= ${time(upTo)}`,
-        String(count),
-        '#'.repeat(Math.ceil((BAR_WIDTH * count) / total)),
-      ]),
-    ),
+  const percentiles = distributions.map(([stage, { count, min, p50, p90, p99, max }]) =>
+    [stage, String(count)].concat([min, p50, p90, p99, max].map(time)),
   );
+  const histograms = distributions.map(([stage, { count: total, histogram }]) => {
+    const bar = (count: number): string => '#'.repeat(Math.ceil((BAR_WIDTH * count) / total));
+    const rows = histogram.map(({ upTo, count }) => [`<= ${time(upTo)}`, String(count), bar(count)]);
+    return section(`Histogram: ${stage}`, rows);
+  });
   return [
     section('Nodes', [milestone('ready'), milestone('schedulable')]),
     percentiles.length > 0 ? section('Stages', [['', 'nodes', 'min', 'p50', 'p90', 'p99', 'max'], ...percentiles]) : '',

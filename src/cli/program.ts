@@ -64,10 +64,8 @@ export async function runProgram(args: string[]): Promise<void> {
     const failure = error instanceof CommanderError ? usageError(error, commandOf(program, args)) : error;
     const json = /(^| )(-o ?=?|--output[ =])json( |$)/.test(args.join(' '));
     const { execute } = await import('./execute.ts');
-    process.exitCode = await execute(
-      { run: () => Promise.reject(failure as Error), text: () => '' },
-      { json, verbose: false },
-    );
+    const job = { run: () => Promise.reject(failure as Error), text: () => '' };
+    process.exitCode = await execute(job, { json, verbose: false });
   }
 }
 

@@ -1,5 +1,5 @@
 import { digString, isFields, parseJson } from '../support/data.ts';
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { allow, type Handler, NodebootError, NotYet } from '../support/errors.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Reply, type Transport, explainNetworkError } from './transport.ts';
@@ -58,15 +58,12 @@ export class ApiBusy extends NotYet {
 export const hasStatus = (error: unknown, ...statuses: number[]): error is ApiError =>
   error instanceof ApiError && statuses.includes(error.status);
 
+/** For `.catch`: a reply with one of these statuses gives undefined. */
+export const allowStatus = (...statuses: number[]): Handler => allow((error) => hasStatus(error, ...statuses));
+
 /** GETs an object that may not exist. */
-export async function find<T>(api: Api, path: string, signal?: AbortSignal): Promise<T | undefined> {
-  try {
-    return await api.call<T>('GET', path, { signal });
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
-}
+export const find = <T>(api: Api, path: string, signal?: AbortSignal): Promise<T | undefined> =>
+  api.call<T>('GET', path, { signal }).catch(allowStatus(404));
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 const REPLY_TIMEOUT_MS = 10_000;
@@ -146,10 +143,8 @@ async function* readLines(server: string, reply: Reply): AsyncIterable<string> {
 }
 
 function statusError(server: string, status: number, body: unknown, retryAfter?: string): NodebootError {
-  const detail = digString(body, 'message')
-    ?.slice(0, 500)
-    .replaceAll(/\p{Cc}+/gu, ' ');
-  const message = `${server} answered ${status}${detail ? `: ${detail}` : ''}`;
+  const detail = digString(body, 'message')?.slice(0, 500);
+  const message = `${server} answered ${status}${detail ? `: ${detail.replaceAll(/\p{Cc}+/gu, ' ')}` : ''}`;
   return status === 429 || status >= 500 ? new ApiBusy(status, message, retryAfter) : new ApiError(status, message);
 }
 

@@ -2,7 +2,7 @@ import { type Fields, isFields } from '../support/data.ts';
 import { NotYet } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { type Api, find, hasStatus } from './api.ts';
+import { allowStatus, type Api, find, hasStatus } from './api.ts';
 
 export function collectionPath({ apiVersion, kind, metadata: { namespace } }: ApiObject): string {
   const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
@@ -17,33 +17,26 @@ export interface Applied {
   object: ApiObject;
 }
 
-/** What to lay over an object that exists. */
-export type Update = (live: ApiObject) => ApiObject;
+export interface ApplyOptions {
+  /** What to lay over an object that exists. */
+  updateOf?: (live: ApiObject) => ApiObject;
+  /** Spares the first look. */
+  isAbsent?: boolean;
+}
 
-/**
- * Creates an object, or updates the one that exists. Fields that the update does not name are left as they are.
- * `isAbsent` spares the first look.
- */
-export function applyObject(
-  api: Api,
-  wanted: ApiObject,
-  waiting: Waiting,
-  { updateOf = () => wanted, isAbsent = false }: { updateOf?: Update; isAbsent?: boolean } = {},
-): Promise<Applied> {
+/** Creates an object, or updates the one that exists. Fields that the update does not name are left as they are. */
+export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, how: ApplyOptions = {}): Promise<Applied> {
+  let { isAbsent } = how;
   const { signal } = waiting;
   const attempt = async (): Promise<Applied> => {
     const live = isAbsent ? undefined : await find<ApiObject>(api, objectPath(wanted), signal);
-    const update = live && updateOf(live);
+    const update = live && (how.updateOf?.(live) ?? wanted);
     isAbsent = false;
     if (live && covers(live, update)) return { object: live };
-    const [method, path] = live
-      ? (['PATCH', objectPath(wanted)] as const)
-      : (['POST', collectionPath(wanted)] as const);
+    const path = live ? objectPath(wanted) : collectionPath(wanted);
     try {
-      return {
-        action: live ? 'update' : 'create',
-        object: await api.call(method, path, { body: update ?? wanted, signal }),
-      };
+      const object = await api.call<ApiObject>(live ? 'PATCH' : 'POST', path, { body: update ?? wanted, signal });
+      return { action: live ? 'update' : 'create', object };
     } catch (error) {
       // Another writer came first, or a new API server has yet to make the namespace.
       if (!hasStatus(error, 404, 409)) throw error;
@@ -54,15 +47,8 @@ export function applyObject(
 }
 
 /** Deletes what is at a path, and says whether it was there. */
-export async function deleteAt(api: Api, path: string, signal: AbortSignal): Promise<boolean> {
-  try {
-    await api.call('DELETE', path, { signal });
-    return true;
-  } catch (error) {
-    if (hasStatus(error, 404)) return false;
-    throw error;
-  }
-}
+export const deleteAt = async (api: Api, path: string, signal: AbortSignal): Promise<boolean> =>
+  (await api.call('DELETE', path, { signal }).catch(allowStatus(404))) !== undefined;
 
 /** The server adds defaults, and drops empty values. */
 export function covers(live: unknown, wanted: unknown): boolean {

@@ -1,10 +1,11 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
-import { type Waiting, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
+import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { generateKey } from '../pki/keys.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
 import { asBootstrapper } from './bootstrapper.ts';
 import { type CertificateSigningRequest, watchPath } from './objects.ts';
+import { toBase64 } from '../support/data.ts';
 
 /** A node's new private key and its signing request, in PEM. */
 export interface NodeKey {
@@ -27,10 +28,7 @@ export async function requestCertificate(api: Api, { key, csr }: NodeKey, waitin
     'If it is approved, check that kube-controller-manager is running and has the CA key. Each run makes a new request.',
   );
   const certificate = await withAbort(waiting.signal, async (signal) => {
-    sleep(1000, signal).then(
-      () => waiting.reporter.step(`Waiting: ${pending.message}`),
-      () => {},
-    );
+    void inBackground(sleep(1000, signal).then(() => waiting.reporter.step(`Waiting: ${pending.message}`)));
     try {
       return await retry({ ...waiting, signal }, () => asBootstrapper(awaitCertificate(api, submitted, signal)));
     } catch (error) {
@@ -56,7 +54,7 @@ async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'
     kind: 'CertificateSigningRequest',
     metadata: { generateName: 'csr-' },
     spec: {
-      request: Buffer.from(csr).toString('base64'),
+      request: toBase64(csr),
       signerName: 'kubernetes.io/kube-apiserver-client-kubelet',
       // Clusters before 1.25 approve only this set, and later ones still do.
       usages: ['digital signature', 'key encipherment', 'client auth'],
@@ -93,9 +91,7 @@ async function awaitCertificate(api: Api, submitted: Submitted, signal: AbortSig
   }
 }
 
-const refused = (name: string, how: string): NodebootError =>
-  new NodebootError(
-    'CSR_DENIED',
-    `The certificate request ${name} was ${how}`,
-    `See 'kubectl describe csr ${name}', and ask whoever approves nodes in this cluster.`,
-  );
+function refused(name: string, how: string): NodebootError {
+  const hint = `See 'kubectl describe csr ${name}', and ask whoever approves nodes in this cluster.`;
+  return new NodebootError('CSR_DENIED', `The certificate request ${name} was ${how}`, hint);
+}

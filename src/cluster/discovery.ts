@@ -26,11 +26,7 @@ export interface Discovered {
 export const CLUSTER_INFO_PATH = configMapPath('kube-public', 'cluster-info');
 
 /** Learns the cluster's CA and address. The token never leaves this process here, and the client is anonymous. */
-export async function discoverByToken(
-  discovery: TokenDiscovery,
-  connect: Connect,
-  waiting: Waiting,
-): Promise<Discovered> {
+export function discoverByToken(discovery: TokenDiscovery, connect: Connect, waiting: Waiting): Promise<Discovered> {
   const server = `https://${discovery.endpoint}`;
   const untrusted = connect({ server, insecure: true });
   const attempt = async (): Promise<Discovered> => {
@@ -61,9 +57,8 @@ export function signClusterInfo(kubeconfig: string, token: string): string {
   const [id = '', secret = ''] = token.split('.');
   const encode = (text: string): string => Buffer.from(text).toString('base64url');
   const header = encode(JSON.stringify({ alg: 'HS256', kid: id }));
-  return `${header}..${createHmac('sha256', secret)
-    .update(`${header}.${encode(kubeconfig)}`)
-    .digest('base64url')}`;
+  const signature = createHmac('sha256', secret).update(`${header}.${encode(kubeconfig)}`);
+  return `${header}..${signature.digest('base64url')}`;
 }
 
 async function fetchClusterInfo(api: Api, signal: AbortSignal): Promise<ConfigMap> {
@@ -84,13 +79,9 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
   const kubeconfig = digString(info, 'data', 'kubeconfig');
   if (!kubeconfig) throw badReply(server, 'sent a cluster-info without a kubeconfig');
   const signature = digString(info, 'data', `jws-kubeconfig-${id}`);
-  if (signature === undefined) {
-    throw new NotYet(
-      'TOKEN_UNKNOWN',
-      `The cluster has no signature for token ${id}: the token is unknown or has expired, or the cluster is still starting`,
-      NEW_TOKEN,
-    );
-  }
+  const unknown = 'the token is unknown or has expired, or the cluster is still starting';
+  if (signature === undefined)
+    throw new NotYet('TOKEN_UNKNOWN', `The cluster has no signature for token ${id}: ${unknown}`, NEW_TOKEN);
   const [given, expected] = [Buffer.from(signature), Buffer.from(signClusterInfo(kubeconfig, token))];
   if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
     const message = `The cluster knows token ${id}, but the secret after the dot is wrong`;
@@ -103,7 +94,7 @@ export const NEW_TOKEN = "For a new token, run 'nodeboot token create --print-jo
 
 export async function readClusterInfo(server: string, kubeconfig: string): Promise<Discovered['cluster']> {
   try {
-    const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/', () => Promise.resolve(undefined));
+    const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/');
     if (parseCertificates(ca).length === 0) throw new KubeconfigError('has no CA certificate');
     return { server: address, ca };
   } catch (error) {
@@ -131,9 +122,8 @@ export function checkClock(ca: string): void {
   );
 }
 
-const changedInTransit = (server: string): NodebootError =>
-  new NodebootError(
-    'TLS_UNTRUSTED',
-    `${server} sent a different cluster-info over verified TLS than it did before`,
-    'Something between this host and the cluster may be changing replies. Do not join until you know what.',
-  );
+function changedInTransit(server: string): NodebootError {
+  const message = `${server} sent a different cluster-info over verified TLS than it did before`;
+  const hint = 'Something between this host and the cluster may be changing replies. Do not join until you know what.';
+  return new NodebootError('TLS_UNTRUSTED', message, hint);
+}

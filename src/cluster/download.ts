@@ -1,3 +1,4 @@
+import { toBase64 } from '../support/data.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
 import { badReply, readBody } from './api.ts';
 import { type Download, downloadFailed } from './file-discovery.ts';
@@ -14,10 +15,7 @@ export function downloadOverHttps(env: Environment, trustedCas: () => Promise<st
   const get = async (url: URL, signal: AbortSignal, redirects: number): Promise<string> => {
     const transport = httpsTransport({ server: url.origin, ca: await trustedCas() }, env);
     const login = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-    const headers = {
-      'user-agent': 'nodeboot',
-      ...(url.username && { authorization: `Basic ${Buffer.from(login).toString('base64')}` }),
-    };
+    const headers = { 'user-agent': 'nodeboot', ...(url.username && { authorization: `Basic ${toBase64(login)}` }) };
     try {
       const reply = await transport.send({ method: 'GET', path: url.pathname + url.search, headers, signal });
       if (reply.status === 200) return await readBody(url.origin, reply, MAX_BYTES);

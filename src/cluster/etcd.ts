@@ -47,6 +47,9 @@ export async function findEtcdUrls(api: Api, annotation: string, signal: AbortSi
   throw new NotYet('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
 }
 
+const UNAVAILABLE_HINT =
+  "Check that ports 2379 and 2380 are open between the control planes, and see 'etcdctl member list' for a member that is gone.";
+
 export function connectEtcd(endpoints: Api[]): Etcd {
   let turn = 0;
   // Each attempt reads the members first, so that one whose reply was lost is not made twice.
@@ -54,10 +57,9 @@ export function connectEtcd(endpoints: Api[]): Etcd {
     const attempt = async (): Promise<T> => {
       const api = endpoints[turn % endpoints.length]!;
       const post: Post = async (verb, body) => {
-        const options = { body, signal: waiting.signal };
-        return (
-          (await api.call<{ members?: EtcdMember[] }>('POST', `/v3/cluster/member/${verb}`, options)).members ?? []
-        );
+        const path = `/v3/cluster/member/${verb}`;
+        const reply = await api.call<{ members?: EtcdMember[] }>('POST', path, { body, signal: waiting.signal });
+        return reply.members ?? [];
       };
       try {
         return await work(await post('list', { linearizable: true }), post);
@@ -66,11 +68,7 @@ export function connectEtcd(endpoints: Api[]): Etcd {
         const isEarly = hasStatus(error, 400, 412);
         if (!isEarly) turn += 1;
         if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
-        throw new NotYet(
-          'ETCD_UNAVAILABLE',
-          `etcd: ${error.message}`,
-          "Check that ports 2379 and 2380 are open between the control planes, and see 'etcdctl member list' for a member that is gone.",
-        );
+        throw new NotYet('ETCD_UNAVAILABLE', `etcd: ${error.message}`, UNAVAILABLE_HINT);
       }
     };
     return retry(waiting, attempt, 100);

@@ -1,9 +1,8 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import type { ReadFile } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
-import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
-import { type Connect, hasStatus } from './api.ts';
+import { type Access, KubeconfigError, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
+import { allowStatus, type Connect } from './api.ts';
 import { CLUSTER_INFO_PATH, type Discovered, checkClock, readClusterInfo, verifyPins } from './discovery.ts';
 import type { ConfigMap } from './objects.ts';
 
@@ -11,14 +10,10 @@ import type { ConfigMap } from './objects.ts';
 export type Download = (url: string, signal: AbortSignal) => Promise<string>;
 
 /** The cluster and credentials in a discovery file, which is a kubeconfig. */
-export async function parseDiscoveryFile(
-  name: string,
-  text: string | undefined,
-  read: ReadFile,
-): Promise<Discovered['cluster']> {
+export async function parseDiscoveryFile(name: string, text?: string, files?: Reader): Promise<Discovered['cluster']> {
   try {
     if (text === undefined) throw new KubeconfigError('does not exist');
-    const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, read);
+    const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, files);
     if (insecure || parseCertificates(ca).length === 0)
       throw new KubeconfigError('gives no CA to verify the server by');
     return { ...access, ca };
@@ -45,19 +40,14 @@ export async function discoverByFile(
   try {
     const published = await retry(waiting, async () => {
       checkClock(file.ca);
-      const info = await api
-        .call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal: waiting.signal })
-        .catch((error: unknown) => {
-          // A cluster that is joined by file often has anonymous access turned off.
-          if (!hasStatus(error, 401, 403, 404)) throw error;
-        });
+      // A cluster that is joined by file often has anonymous access turned off.
+      const asking = api.call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal: waiting.signal });
+      const info = await asking.catch(allowStatus(401, 403, 404));
       return info?.data?.kubeconfig ? readClusterInfo(file.server, info.data.kubeconfig) : undefined;
     });
-    if (published && published.server !== file.server) {
-      waiting.reporter.warn(
-        `The cluster calls itself ${published.server}; the node will use the discovery file's ${file.server}.`,
-      );
-    }
+    const { server = file.server } = published ?? {};
+    const differs = `The cluster calls itself ${server}; the node will use the discovery file's ${file.server}.`;
+    if (server !== file.server) waiting.reporter.warn(differs);
     // During a CA rotation the cluster publishes both CAs, and the node must trust both.
     return { cluster: { ...file, ca: published?.ca ?? file.ca }, api };
   } catch (error) {

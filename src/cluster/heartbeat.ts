@@ -1,4 +1,4 @@
-import { NotYet } from '../support/errors.ts';
+import { allow, NotYet } from '../support/errors.ts';
 import { type Waiting, retry, sleep, withAbort } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from './api.ts';
 import { type Lease, NODES_PATH, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
@@ -56,12 +56,8 @@ export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting):
 }
 
 async function leaseIsNew(api: Api, { nodeName, startedAt }: NewKubelet, signal: AbortSignal): Promise<boolean> {
-  try {
-    const renewed = Date.parse((await find<Lease>(api, leasePath(nodeName), signal))?.spec?.renewTime ?? '');
-    return renewed > startedAt && renewed <= Date.now();
-  } catch (error) {
-    // The watch of the Node reports on the connection.
-    if (error instanceof NotYet) return false;
-    throw error;
-  }
+  // The watch of the Node reports on the connection.
+  const lease = await find<Lease>(api, leasePath(nodeName), signal).catch(allow((error) => error instanceof NotYet));
+  const renewed = Date.parse(lease?.spec?.renewTime ?? '');
+  return renewed > startedAt && renewed <= Date.now();
 }

@@ -10,12 +10,12 @@ import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from './api.ts';
 import { type Environment, proxyFor, proxyRefused, proxyUnreachable } from './proxy.ts';
 import { type Reply, type Request, type Transport, tlsOptionsOf } from './transport.ts';
+import { toBase64 } from '../support/data.ts';
 
 /** API clients that each hold one HTTP/2 connection, as a kubelet does, through the proxy that `env` names. */
-export const connectOverHttp2 =
-  (env: Environment): Connect =>
-  (access) =>
-    createApi(access.server, http2Transport(access, env), access.token);
+export function connectOverHttp2(env: Environment): Connect {
+  return (access) => createApi(access.server, http2Transport(access, env), access.token);
+}
 
 const CONNECT_TIMEOUT_MS = 30_000;
 const PING_TIMEOUT_MS = 15_000;
@@ -70,7 +70,7 @@ export function http2Transport(access: Access, env: Environment, pingTimeoutMs =
         current && !current.closed && !current.destroyed
           ? current
           : await untilAborted((opening ??= open().finally(() => (opening = undefined))), request.signal);
-      return exchange(session, prefix, request, dropIfDead);
+      return exchange(session, { ...request, path: prefix + request.path }, () => dropIfDead(session));
     },
     close() {
       closed = true;
@@ -80,24 +80,17 @@ export function http2Transport(access: Access, env: Environment, pingTimeoutMs =
   };
 }
 
-function exchange(
-  session: ClientHttp2Session,
-  prefix: string,
-  { method, path, headers, body, signal }: Request,
-  onTimeout: (session: ClientHttp2Session) => void,
-): Promise<Reply> {
+function exchange(session: ClientHttp2Session, request: Request, onTimeout: () => void): Promise<Reply> {
+  const { method, path, headers, body, signal } = request;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const stream = session.request(
-      { ':method': method, ':path': prefix + path, ...headers },
-      { endStream: body === undefined },
-    );
+    const stream = session.request({ ':method': method, ':path': path, ...headers }, { endStream: body === undefined });
     const abort = (): void => {
       if (stream.readableEnded) return;
       stream.close(constants.NGHTTP2_CANCEL);
       stream.destroy(signal.reason as Error);
       reject(signal.reason as Error);
-      if (timedOut(signal)) onTimeout(session);
+      if (timedOut(signal)) onTimeout();
     };
     signal.addEventListener('abort', abort);
     let answered = false;
@@ -145,7 +138,7 @@ function tunnel(proxy: URL, server: string, own: (socket: Socket) => void): Prom
   const headers: Record<string, string> = { host: target };
   if (proxy.username) {
     const credentials = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
-    headers['proxy-authorization'] = `Basic ${Buffer.from(credentials).toString('base64')}`;
+    headers['proxy-authorization'] = `Basic ${toBase64(credentials)}`;
   }
   return new Promise((resolve, reject) => {
     const request = proxy.protocol === 'https:' ? requestHttps : requestHttp;
@@ -182,9 +175,7 @@ const portOf = (server: string): number => Number(new URL(server).port || 443);
 
 const connectionError = (code: string): Error => Object.assign(new Error(code), { code });
 
-const noHttp2 = (server: string): NodebootError =>
-  new NodebootError(
-    'API_BAD_REPLY',
-    `${server} does not speak HTTP/2`,
-    'Use an address of the API server itself, or of a load balancer that passes TLS through.',
-  );
+function noHttp2(server: string): NodebootError {
+  const hint = 'Use an address of the API server itself, or of a load balancer that passes TLS through.';
+  return new NodebootError('API_BAD_REPLY', `${server} does not speak HTTP/2`, hint);
+}

@@ -7,10 +7,9 @@ import { type Environment, proxyFor, proxyRefused, proxyUnreachable } from './pr
 import { type Transport, tlsOptionsOf } from './transport.ts';
 
 /** API clients over HTTP/1.1 with keep-alive, through the proxy that `env` names. */
-export const connectOverHttps =
-  (env: Environment): Connect =>
-  (access) =>
-    createApi(access.server, httpsTransport(access, env), access.token);
+export function connectOverHttps(env: Environment): Connect {
+  return (access) => createApi(access.server, httpsTransport(access, env), access.token);
+}
 
 export function httpsTransport(access: Access, env: Environment): Transport {
   const proxy = access.direct ? undefined : proxyFor(access.server, env);
@@ -23,11 +22,8 @@ export function httpsTransport(access: Access, env: Environment): Transport {
 
   return {
     async send({ method, path, headers, body, signal }) {
-      const [agent, { request }, { createSecureContext }] = await Promise.all([
-        pool,
-        import('node:https'),
-        import('node:tls'),
-      ]);
+      const [agent, { request }] = [await pool, await import('node:https')];
+      const { createSecureContext } = await import('node:tls');
       const options = { ...tls, secureContext: (secureContext ??= createSecureContext(tls)), agent, method, headers };
       return new Promise((resolve, reject) => {
         const call = request(access.server + path, options);

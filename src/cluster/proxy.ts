@@ -30,12 +30,10 @@ export const proxyUnreachable = (proxy: URL, server: string, error: Error): NotY
 export const proxyRefused = (proxy: URL, server: string, status: string): NotYet =>
   proxyFailed(proxy, server, `refused to connect to ${server}: ${status}`);
 
-const proxyFailed = (proxy: URL, server: string, what: string): NotYet =>
-  new NotYet(
-    'PROXY_REFUSED',
-    `The proxy ${describeProxy(proxy)} ${what}`,
-    `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`,
-  );
+function proxyFailed(proxy: URL, server: string, what: string): NotYet {
+  const hint = `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`;
+  return new NotYet('PROXY_REFUSED', `The proxy ${describeProxy(proxy)} ${what}`, hint);
+}
 
 function covers(rule: string, host: string, port: string): boolean {
   if (rule === '*' || inCidr(host, rule) || sameAddress(host, rule)) return true;

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { digString } from '../support/data.ts';
+import { digString, toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import type { Api } from './api.ts';
@@ -52,11 +52,9 @@ export function tokenSecret({ token, description, expires, usages, groups }: Boo
     ['auth-extra-groups', groups.join(',')],
     ...usages.map((usage) => [USAGE_PREFIX + usage, 'true']),
   ];
-  const data = fields.flatMap(([key = '', value]) => (value ? [[key, Buffer.from(value).toString('base64')]] : []));
-  return systemObject('v1', 'Secret', `bootstrap-token-${tokenId(token)}`, {
-    type: SECRET_TYPE,
-    data: Object.fromEntries(data),
-  });
+  const data = fields.flatMap(([key = '', value]) => (value ? [[key, toBase64(value)] as const] : []));
+  const body = { type: SECRET_TYPE, data: Object.fromEntries(data) };
+  return systemObject('v1', 'Secret', `bootstrap-token-${tokenId(token)}`, body);
 }
 
 /** The cluster's tokens. A Secret of their type that lacks an ID or a secret is none. */

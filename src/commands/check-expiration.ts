@@ -12,10 +12,9 @@ export interface Lifetime {
   externallyManaged: boolean;
 }
 
-export function checkExpiration(
-  config: Config,
-  context: Context,
-): Promise<Result & Record<'certificates' | 'authorities', Lifetime[]>> {
+type Lifetimes = Record<'certificates' | 'authorities', Lifetime[]>;
+
+export function checkExpiration(config: Config, context: Context): Promise<Result & Lifetimes> {
   return runCommand(context, Infinity, async (run) => {
     const { leaves, authorities } = await findCertificates(config, run);
     return { certificates: leaves.map(describe), authorities: authorities.map(describe) };

@@ -62,8 +62,6 @@ function refuseClusterSettings(config: Config): void {
   );
   if (runSpecOf(config).wait === 'ready') given.push(originOf(config, 'NodebootConfiguration', 'wait'));
   if (given.length === 0) return;
-  throw invalidConfig(
-    given.map((origin) => `${origin}: this is for a cluster, and a standalone kubelet has none`),
-    'Take it out.',
-  );
+  const problems = given.map((origin) => `${origin}: this is for a cluster, and a standalone kubelet has none`);
+  throw invalidConfig(problems, 'Take it out.');
 }

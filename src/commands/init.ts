@@ -33,7 +33,7 @@ export function init(config: Config, context: Context, options: InitOptions = {}
 
 async function initCluster(session: Session, config: Config, { kubeconfig }: InitOptions): Promise<JoinInstructions> {
   const { files, target } = session.host;
-  const tokens = await tokenSpecsOf(config, (path, limit) => files.readBytes(path, limit), session.mode);
+  const tokens = await tokenSpecsOf(config, files, session.mode);
   const spec = await observeInit(session, { ...(await requestNode(session, config, 'control-plane')), kubeconfig });
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');

@@ -12,7 +12,7 @@ import { membershipOf, nodeObject } from '../render/membership.ts';
 import { nodeResources } from '../render/node.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
-import { readLifetimes } from '../state/certificates.ts';
+import { type Expiry, readLifetimes } from '../state/certificates.ts';
 import { isUsable } from '../state/identity.ts';
 import { readState } from '../state/state.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -24,7 +24,7 @@ export interface Status {
   drift: Result['changes'];
   kubelet?: { running: boolean; enabled: boolean; pid?: number };
   node?: { ready: boolean; message?: string; server: string };
-  certificates: { path: string; expiresAt: string; daysLeft: number }[];
+  certificates: Expiry[];
   /** None on a healthy node. */
   problems: string[];
 }

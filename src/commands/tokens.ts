@@ -1,4 +1,4 @@
-import { type Api, find, hasStatus } from '../cluster/api.ts';
+import { allowStatus, type Api, find } from '../cluster/api.ts';
 import { collectionPath, deleteAt } from '../cluster/apply.ts';
 import { type BootstrapToken, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../cluster/tokens.ts';
 import { readCertificateKey } from '../config/cluster-values.ts';
@@ -36,42 +36,28 @@ export async function createTokens(
 ): Promise<Result & CreatedTokens> {
   const given = checked('The token', options.token, readToken);
   const certificateKey = checked('--certificate-key', options.certificateKey, readCertificateKey);
-  const specs = await tokenSpecsOf(config, (path, limit) => context.host.files.readBytes(path, limit));
+  const specs = await tokenSpecsOf(config, context.host.files);
   const tokens = specs.map((spec, index) => newToken(index === 0 && given ? { ...spec, token: given } : spec));
   return withCluster(context, options, async (run, api, access) => {
     const existing = await retry(run, () => listTokens(api, run.signal));
     for (const token of tokens) {
-      const same = existing.find((other) => tokenId(other.token) === tokenId(token.token));
-      if (same?.token === token.token) Object.assign(token, same);
-      else if (same)
-        throw new NodebootError(
-          'API_REFUSED',
-          `Another token has the ID ${tokenId(token.token)}`,
-          'Delete it, or choose another.',
-        );
-      else
-        await perform(run, options, [
-          { action: 'create', target: `token/${tokenId(token.token)}`, perform: () => create(run, api, token) },
-        ]);
+      const id = tokenId(token.token);
+      const same = existing.find((other) => tokenId(other.token) === id);
+      const creation = { action: 'create', target: `token/${id}`, perform: () => create(run, api, token) };
+      if (!same) await perform(run, options, [creation]);
+      else if (same.token === token.token) Object.assign(token, same);
+      else throw new NodebootError('API_REFUSED', `Another token has the ID ${id}`, 'Delete it, or choose another.');
     }
     const token = tokens[0]?.token ?? '';
-    return {
-      token,
-      tokens,
-      caCertHash: pinsOf(access.ca ?? '')[0],
-      joinCommand: joinCommandOf(access, token, certificateKey),
-    };
+    const joinCommand = joinCommandOf(access, token, certificateKey);
+    return { token, tokens, caCertHash: pinsOf(access.ca ?? '')[0], joinCommand };
   });
 }
 
 async function create(run: Run, api: Api, token: BootstrapToken): Promise<void> {
   const body = tokenSecret(token);
   // A conflict now means that an attempt whose reply was lost has made it.
-  await retry(run, () => api.call('POST', collectionPath(body), { body, signal: run.signal })).catch(
-    (error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-    },
-  );
+  await retry(run, () => api.call('POST', collectionPath(body), { body, signal: run.signal })).catch(allowStatus(409));
 }
 
 export const showTokens = (context: Context, options: TokenOptions): Promise<Result & { tokens: BootstrapToken[] }> =>
@@ -95,16 +81,11 @@ export async function deleteTokens(names: string[], context: Context, options: T
 
 const TIMEOUT_MS = 60_000;
 
-function withCluster<T extends object>(
-  context: Context,
-  options: TokenOptions,
-  work: (run: Run, api: Api, access: Access) => Promise<T>,
-): Promise<Result & T> {
+type Work<T> = (run: Run, api: Api, access: Access) => Promise<T>;
+
+function withCluster<T extends object>(context: Context, options: TokenOptions, work: Work<T>): Promise<Result & T> {
   return runCommand(context, TIMEOUT_MS, async (run) => {
-    const access = await adminAccess(
-      (path) => run.host.files.read(path),
-      options.kubeconfig ?? (await findKubeconfig(run)),
-    );
+    const access = await adminAccess(run.host.files, options.kubeconfig ?? (await findKubeconfig(run)));
     return work(run, clientOf(run, access), access);
   }) as Promise<Result & T>;
 }
@@ -121,8 +102,7 @@ function checked(what: string, value: string | undefined, read: (text: string) =
   try {
     return value === undefined ? undefined : read(value);
   } catch (error) {
-    throw error instanceof BadValue
-      ? new NodebootError('USAGE', `${what}: ${error.message}`, "See 'nodeboot token --help'.")
-      : error;
+    if (!(error instanceof BadValue)) throw error;
+    throw new NodebootError('USAGE', `${what}: ${error.message}`, "See 'nodeboot token --help'.");
   }
 }

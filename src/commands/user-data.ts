@@ -73,7 +73,7 @@ const isOption = (config: Config, kind: Kind, ...path: string[]): boolean =>
 async function takeToken(config: Config, documents: Documents, files: Files): Promise<string | undefined> {
   const path = documents.NodebootConfiguration?.tokenFile;
   const isHere = path && isOption(config, 'NodebootConfiguration', 'tokenFile');
-  const fromFile = isHere ? await readTokenFile(path, (name, limit) => files.readBytes(name, limit)) : undefined;
+  const fromFile = isHere ? await readTokenFile(path, files) : undefined;
   const [first] = documents.InitConfiguration?.bootstrapTokens ?? [];
   if (config.command === 'init') {
     const token = path ? fromFile : first?.token;
@@ -82,9 +82,7 @@ async function takeToken(config: Config, documents: Documents, files: Files): Pr
   }
 
   const spec = discoverySpecOf(config);
-  await completeDiscovery({ ...spec, tokenFile: undefined, discoveryToken: path || spec.discoveryToken }, () =>
-    Promise.resolve(undefined),
-  );
+  await completeDiscovery({ ...spec, tokenFile: undefined, discoveryToken: path || spec.discoveryToken }, files);
   if (!path && !spec.file && spec.discoveryToken !== spec.tlsToken) return undefined;
   const { discovery } = documents.JoinConfiguration ?? {};
   delete discovery?.tlsBootstrapToken;
@@ -96,7 +94,7 @@ async function readDiscoveryFile(files: Files, path: string): Promise<string> {
   const bytes = await files.readBytes(path, MAX_CONFIG_BYTES + 1);
   const text = bytes && decodeText(path, bytes);
   // The files that it names would not be on the new machine.
-  await parseDiscoveryFile(path, text, () => Promise.resolve(undefined));
+  await parseDiscoveryFile(path, text);
   return text ?? '';
 }
 

@@ -1,52 +1,42 @@
 // The options of init and of a control-plane join. options.ts says how a rule works.
 import { resolve } from 'node:path';
 import { splitPair } from '../kubelet/labels.ts';
-import { type OptionRule, TOKEN_FILE_OPTION, commaSeparated } from './options.ts';
+import { LIST, type More, type OptionRule, TOKEN_FILE_OPTION, commaSeparated, own, rule } from './options.ts';
 
-const cluster = (flags: string, field: string, description: string, more?: Partial<OptionRule>): OptionRule => ({
-  flags,
-  description,
-  kind: 'ClusterConfiguration',
-  field,
-  ...more,
-});
+const cluster = (flags: string, field: string, description: string, more?: More): OptionRule =>
+  rule(flags, field, description, { kind: 'ClusterConfiguration', ...more });
 
 /** Sets one field of the first bootstrap token. */
-const token = (flags: string, field: string, description: string, isList = false): OptionRule => ({
-  flags,
-  description,
-  field: 'bootstrapTokens',
-  ...(isList
-    ? { collect: (values) => [{ [field]: commaSeparated(values) }] }
-    : { convert: (value) => [{ [field]: value }] }),
-});
+function token(flags: string, field: string, description: string, isList = false): OptionRule {
+  const convert = (value: unknown): unknown => [{ [field]: value }];
+  const collect = isList ? (values: string[]) => convert(commaSeparated(values)) : undefined;
+  return rule(flags, 'bootstrapTokens', description, { convert, collect });
+}
+
+const FOLDER: More = { convert: (path) => path && resolve(path) };
 
 const endpointOptions = (parent: string): OptionRule[] => [
-  {
-    flags: '--apiserver-advertise-address <address>',
-    field: `${parent}localAPIEndpoint.advertiseAddress`,
-    description: "this API server's address (default: the node IP, or that of the default route)",
-  },
-  {
-    flags: '--apiserver-bind-port <port>',
-    field: `${parent}localAPIEndpoint.bindPort`,
-    description: "this API server's port (default: 6443)",
-  },
-  {
-    flags: '--certificate-key <key>',
-    field: `${parent}certificateKey`,
-    description: 'the key of the certificates that --upload-certs stores in the cluster',
-  },
+  rule(
+    '--apiserver-advertise-address <address>',
+    `${parent}localAPIEndpoint.advertiseAddress`,
+    "this API server's address (default: the node IP, or that of the default route)",
+  ),
+  rule('--apiserver-bind-port <port>', `${parent}localAPIEndpoint.bindPort`, "this API server's port (default: 6443)"),
+  rule(
+    '--certificate-key <key>',
+    `${parent}certificateKey`,
+    'the key of the certificates that --upload-certs stores in the cluster',
+  ),
 ];
 
 export const PHASE_OPTIONS: OptionRule[] = [
-  {
-    flags: '--patches <folder>',
-    field: 'patches.directory',
-    description: 'files named TARGET[SUFFIX][+TYPE].yaml that patch manifests and the kubelet config',
-    convert: (path) => path && resolve(path),
-  },
-  { flags: '--skip-phases <phases>', field: 'skipPhases', description: 'phases to leave out', collect: commaSeparated },
+  rule(
+    '--patches <folder>',
+    'patches.directory',
+    'files named TARGET[SUFFIX][+TYPE].yaml that patch manifests and the kubelet config',
+    FOLDER,
+  ),
+  rule('--skip-phases <phases>', 'skipPhases', 'phases to leave out', LIST),
 ];
 
 export const IMAGE_OPTIONS: OptionRule[] = [
@@ -67,32 +57,27 @@ export const INIT_OPTIONS: OptionRule[] = [
   cluster('--pod-network-cidr <cidrs>', 'networking.podSubnet', 'the range that nodes take their pod addresses from'),
   cluster('--service-cidr <cidrs>', 'networking.serviceSubnet', 'the range of Services (default: 10.96.0.0/12)'),
   cluster('--service-dns-domain <domain>', 'networking.dnsDomain', 'the domain of Services (default: cluster.local)'),
-  cluster('--apiserver-cert-extra-sans <names>', 'apiServer.certSANs', "more names for the API server's certificate", {
-    collect: commaSeparated,
-  }),
-  cluster('--cert-dir <folder>', 'certificatesDir', 'the certificates (default: /etc/kubernetes/pki)', {
-    convert: (path) => path && resolve(path),
-  }),
+  cluster(
+    '--apiserver-cert-extra-sans <names>',
+    'apiServer.certSANs',
+    "more names for the API server's certificate",
+    LIST,
+  ),
+  cluster('--cert-dir <folder>', 'certificatesDir', 'the certificates (default: /etc/kubernetes/pki)', FOLDER),
   ...endpointOptions(''),
-  {
-    flags: '--upload-certs',
-    kind: 'NodebootConfiguration',
-    field: 'uploadCerts',
-    description: 'store the CAs in the cluster for two hours, encrypted, for other control planes',
-  },
+  own(
+    '--upload-certs',
+    'uploadCerts',
+    'store the CAs in the cluster for two hours, encrypted, for other control planes',
+  ),
   token('--token <token>', 'token', 'the first bootstrap token (default: a random one)'),
   TOKEN_FILE_OPTION,
   token('--token-ttl <duration>', 'ttl', 'how long that token lasts; 0 is for ever (default: 24h)'),
-  {
-    flags: '--standalone',
-    kind: 'NodebootConfiguration',
-    field: 'standalone',
-    description: 'make a kubelet that runs static pods, and no cluster',
-  },
+  own('--standalone', 'standalone', 'make a kubelet that runs static pods, and no cluster'),
 ];
 
 export const CONTROL_PLANE_JOIN_OPTIONS: OptionRule[] = [
-  { flags: '--control-plane', field: 'controlPlane', description: 'join as a control plane', convert: () => ({}) },
+  rule('--control-plane', 'controlPlane', 'join as a control plane', { convert: () => ({}) }),
   ...endpointOptions('controlPlane.'),
 ];
 

@@ -24,10 +24,8 @@ export interface ConfigSources {
 }
 
 /** Without a command, it is `init` for files that hold an InitConfiguration and no JoinConfiguration, and else `join`. */
-export function buildConfig(
-  given: Command | undefined,
-  { files = [], rules = [], options = {}, env = {} }: ConfigSources,
-): Config {
+export function buildConfig(given: Command | undefined, sources: ConfigSources): Config {
+  const { files = [], rules = [], options = {}, env = {} } = sources;
   const fromFiles = files.flatMap(layersOfFile);
   const has = (kind: Kind): boolean => fromFiles.some((layer) => layer.kind === kind);
   const command = given ?? (has('InitConfiguration') && !has('JoinConfiguration') ? 'init' : 'join');
@@ -46,11 +44,10 @@ export const parseConfig = (command: Command, text: string): Config =>
   buildConfig(command, { files: text.trim() ? [{ name: 'config', bytes: Buffer.from(text) }] : [] });
 
 /** The config that an earlier run stored. */
-export const configOfDocuments = (command: Command, documents: Documents, origin: string): Config =>
-  configOfLayers(
-    command,
-    Object.entries(documents).map(([kind, data]) => ({ kind: kind as Kind, data, locate: () => origin })),
-  );
+export function configOfDocuments(command: Command, documents: Documents, origin: string): Config {
+  const layers = Object.entries(documents).map(([kind, data]) => ({ kind: kind as Kind, data, locate: () => origin }));
+  return configOfLayers(command, layers);
+}
 
 export function configOfLayers(command: Command, layers: Layer[]): Config {
   const documents: Record<string, Fields> = {};

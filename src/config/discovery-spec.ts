@@ -21,12 +21,7 @@ export interface DiscoverySpec {
 
 export function discoverySpecOf({ documents }: Config): DiscoverySpec {
   const { discovery = {}, caCertPath = CA_CERTIFICATE } = documents.JoinConfiguration ?? {};
-  const {
-    apiServerEndpoint: endpoint,
-    token,
-    caCertHashes = [],
-    unsafeSkipCAVerification,
-  } = discovery.bootstrapToken ?? {};
+  const { apiServerEndpoint: endpoint, token, ...trust } = discovery.bootstrapToken ?? {};
   const file = discovery.file?.kubeConfigPath;
   if (file && endpoint) {
     const hint = 'Give one: the file names its own server.';
@@ -39,8 +34,8 @@ export function discoverySpecOf({ documents }: Config): DiscoverySpec {
   return {
     endpoint,
     file,
-    pins: caCertHashes,
-    skipCaVerification: unsafeSkipCAVerification ?? false,
+    pins: trust.caCertHashes ?? [],
+    skipCaVerification: trust.unsafeSkipCAVerification ?? false,
     discoveryToken: token,
     tlsToken: discovery.tlsBootstrapToken ?? token,
     tokenFile: documents.NodebootConfiguration?.tokenFile || undefined,
@@ -48,11 +43,11 @@ export function discoverySpecOf({ documents }: Config): DiscoverySpec {
   };
 }
 
-/** Reads at most `limit` bytes of a file, or gives undefined when it is absent. */
-export type ReadBytes = (path: string, limit: number) => Promise<Buffer | undefined>;
+/** Of a host's files. It gives at most `limit` bytes, or undefined for a file that is absent. */
+export type ByteReader = { readBytes(path: string, limit: number): Promise<Buffer | undefined> };
 
-export async function readTokenFile(path: string, read: ReadBytes): Promise<string> {
-  const bytes = await read(path, MAX_CONFIG_BYTES + 1);
+export async function readTokenFile(path: string, files: ByteReader): Promise<string> {
+  const bytes = await files.readBytes(path, MAX_CONFIG_BYTES + 1);
   const hint = 'The token file must hold the bootstrap token and nothing else.';
   if (!bytes) throw invalidConfig([`${path}: no such file`], hint);
   try {
@@ -63,8 +58,8 @@ export async function readTokenFile(path: string, read: ReadBytes): Promise<stri
 }
 
 /** The spec with its token file read. Throws unless a new node could join by it. */
-export async function completeDiscovery(given: DiscoverySpec, read: ReadBytes): Promise<DiscoverySpec> {
-  const token = given.tokenFile && (await readTokenFile(given.tokenFile, read));
+export async function completeDiscovery(given: DiscoverySpec, files: ByteReader): Promise<DiscoverySpec> {
+  const token = given.tokenFile && (await readTokenFile(given.tokenFile, files));
   const spec = token ? { ...given, discoveryToken: token, tlsToken: token } : given;
   if (spec.file) return spec;
   const missing = [

@@ -54,17 +54,13 @@ function identify(document: YamlDocument, problems: string[]): Layer | undefined
   if (typeof kind !== 'string')
     return refuse('kind', `kind is missing; expected one of ${Object.keys(KINDS).join(', ')}`);
   if (!Object.hasOwn(KINDS, kind)) {
-    return refuse(
-      'kind',
-      `unknown kind ${quoted(kind)}; the nearest known one is ${nearest(kind, Object.keys(KINDS)).name}`,
-    );
+    const near = nearest(kind, Object.keys(KINDS)).name;
+    return refuse('kind', `unknown kind ${quoted(kind)}; the nearest known one is ${near}`);
   }
   const { apiVersions } = KINDS[kind as Kind];
   if (!apiVersions.includes(apiVersion as string)) {
-    return refuse(
-      'apiVersion',
-      `a ${kind} has the apiVersion ${apiVersions.join(' or ')}; found ${quoted(apiVersion)}`,
-    );
+    const expected = `a ${kind} has the apiVersion ${apiVersions.join(' or ')}`;
+    return refuse('apiVersion', `${expected}; found ${quoted(apiVersion)}`);
   }
   return { kind: kind as Kind, data, locate: (path) => document.locate(path) };
 }

@@ -40,25 +40,18 @@ export function modeOf(config: Config, root: string, { configureOnly, phase }: M
 }
 
 /** For `status`, which looks at all that a join or an init with this config would make. */
-export const readOnlyMode = (config: Config, root: string): Mode => ({
-  ...modeOf(config, root),
-  dryRun: true,
-  isPreview: false,
-});
+export function readOnlyMode(config: Config, root: string): Mode {
+  return { ...modeOf(config, root), dryRun: true, isPreview: false };
+}
 
 /** The daemon verifies only the kubelet, and sees to the success file itself. */
 export const daemonMode = (config: Config): Mode => ({ ...modeOf(config, '/'), dryRun: false, isWhole: false });
 
 /** For a command that has no phases. */
-export const plainMode = (command: string, inputs: string[], more?: Partial<Mode>): Mode => ({
-  command,
-  inputs: inputs.join(' '),
-  dryRun: false,
-  filesOnly: false,
-  phases: ALL_PHASES,
-  isWhole: false,
-  ...more,
-});
+export function plainMode(command: string, inputs: string[], more?: Partial<Mode>): Mode {
+  const filters = { dryRun: false, filesOnly: false, phases: ALL_PHASES, isWhole: false };
+  return { command, inputs: inputs.join(' '), ...filters, ...more };
+}
 
 export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>
   plainMode('bake', [], { dryRun: dryRun === true || verify === true, leavesNoTrace: true });

@@ -34,11 +34,10 @@ const ARG_READERS: Record<string, (value: string, origin: string) => string> = {
 
 const nodeKindOf = ({ command }: Config) => (command === 'init' ? MAIN_KIND.init : MAIN_KIND.join);
 
-/** What an InitConfiguration and a JoinConfiguration have in common, from the one that the command goes by. */
-export const nodeDocumentOf = (
-  config: Config,
-): Pick<NonNullable<Documents['JoinConfiguration']>, 'nodeRegistration' | 'patches'> =>
-  config.documents[nodeKindOf(config)] ?? {};
+/** What an InitConfiguration and a JoinConfiguration have in common. */
+type NodeDocument = Pick<NonNullable<Documents['JoinConfiguration']>, 'nodeRegistration' | 'patches'>;
+
+export const nodeDocumentOf = (config: Config): NodeDocument => config.documents[nodeKindOf(config)] ?? {};
 
 export function nodeSpecOf(config: Config): NodeSpec {
   const { documents } = config;
@@ -54,16 +53,15 @@ export function nodeSpecOf(config: Config): NodeSpec {
     const flag = args.findLast((candidate) => candidate.name === name);
     return flag && { value: flag.value, source: `${flag.origin} (${name})` };
   };
+  const setting = (flag: string, name: string): Fact | undefined =>
+    arg(flag) ?? field('NodebootConfiguration', name) ?? field('KubeletConfiguration', name);
   const items = (name: string): string[] =>
     args.filter((flag) => flag.name === name).flatMap(({ value }) => splitList(value));
 
   const name = arg('hostname-override') ?? field(kind, 'nodeRegistration', 'name');
   const { profile, kops } = documents.NodebootConfiguration ?? {};
-  if (kops && profile !== 'kops') {
-    throw invalidConfig([
-      `${originOf(config, 'NodebootConfiguration', 'kops')}: kops: these settings need profile: kops`,
-    ]);
-  }
+  const origin = originOf(config, 'NodebootConfiguration', 'kops');
+  if (kops && profile !== 'kops') throw invalidConfig([`${origin}: kops: these settings need profile: kops`]);
   // For kops this names a cloud, from which the profile derives the flag.
   const cloudProvider = profile === 'kops' ? undefined : field('NodebootConfiguration', 'cloudProvider');
   const droppedArgs = args.filter((flag) => profile === 'kops' && flag.name === 'allow-privileged');
@@ -76,14 +74,8 @@ export function nodeSpecOf(config: Config): NodeSpec {
         field(kind, 'nodeRegistration', 'criSocket') ??
         field('KubeletConfiguration', 'containerRuntimeEndpoint'),
       kubeletVersion: field('NodebootConfiguration', 'kubeletVersion'),
-      cgroupDriver:
-        arg('cgroup-driver') ??
-        field('NodebootConfiguration', 'cgroupDriver') ??
-        field('KubeletConfiguration', 'cgroupDriver'),
-      resolvConf:
-        arg('resolv-conf') ??
-        field('NodebootConfiguration', 'resolvConf') ??
-        field('KubeletConfiguration', 'resolvConf'),
+      cgroupDriver: setting('cgroup-driver', 'cgroupDriver'),
+      resolvConf: setting('resolv-conf', 'resolvConf'),
       nodeIp: arg('node-ip') ? undefined : field('NodebootConfiguration', 'nodeIP'),
     },
     // Labels and taints may come as extra args too, and then add to the others.
@@ -112,11 +104,8 @@ function readArg(config: Config, { name, value }: Arg): Flag {
     if (name === 'node-labels') for (const label of splitList(value)) refuseIf(labelProblem(...splitPair(label)));
     if (name === 'register-with-taints')
       for (const taint of splitList(value)) refuseIf(taintProblem(splitTaint(taint)));
-    return {
-      name,
-      origin,
-      value: Object.hasOwn(ARG_READERS, name) ? (ARG_READERS[name]?.(value, origin) ?? value) : value,
-    };
+    const read = Object.hasOwn(ARG_READERS, name) ? ARG_READERS[name] : undefined;
+    return { name, origin, value: read?.(value, origin) ?? value };
   } catch (error) {
     throw error instanceof BadValue ? invalidConfig([`${origin}: ${name}: ${error.message}`]) : error;
   }

@@ -34,13 +34,19 @@ export const longNameOf = (flags: string): string => /--[\w-]+/.exec(flags)?.[0]
 
 export const commaSeparated = (values: string[]): string[] => values.flatMap(splitList);
 
-const own = (flags: string, field: string, description: string, more?: Partial<OptionRule>): OptionRule => ({
-  flags,
-  description,
-  kind: 'NodebootConfiguration',
-  field,
-  ...more,
-});
+/** A rule for a field of the command's own kind of document. */
+export function rule(flags: string, field: OptionRule['field'], description: string, more?: More): OptionRule {
+  return { flags, field, description, ...more };
+}
+
+export type More = Partial<OptionRule>;
+
+/** The same for a field of the NodebootConfiguration. */
+export const own = (flags: string, field: string, description: string, more?: More): OptionRule =>
+  rule(flags, field, description, { kind: 'NodebootConfiguration', ...more });
+
+export const LIST: More = { collect: commaSeparated };
+const PATH: More = { convert: (path) => resolve(path) };
 
 function pairs(option: string, values: string[]): [string, string][] {
   if (values.every((value) => value.includes('='))) return values.map(splitPair);
@@ -48,19 +54,17 @@ function pairs(option: string, values: string[]): [string, string][] {
   throw new NodebootError('USAGE', `${option}: expected NAME=VALUE, and found no "="`, hint);
 }
 
+const IGNORED_CHECKS = 'checks whose failure is only a warning, such as Swap, or all';
+
 /** What describes a node, for `join`, `init` and the commands that check or describe them. */
 export const NODE_OPTIONS: OptionRule[] = [
-  {
-    flags: '--node-name <name>',
-    field: 'nodeRegistration.name',
-    description: "the Node's name (default: the hostname)",
-  },
-  {
-    flags: '--cri-socket <socket>',
-    field: 'nodeRegistration.criSocket',
-    description: "the container runtime's socket (default: the one that answers)",
-    displaces: 'container-runtime-endpoint',
-  },
+  rule('--node-name <name>', 'nodeRegistration.name', "the Node's name (default: the hostname)"),
+  rule(
+    '--cri-socket <socket>',
+    'nodeRegistration.criSocket',
+    "the container runtime's socket (default: the one that answers)",
+    { displaces: 'container-runtime-endpoint' },
+  ),
   own('--kubelet-version <version>', 'kubeletVersion', 'render for this version (default: ask the kubelet)'),
   own('--cgroup-driver <driver>', 'cgroupDriver', 'systemd or cgroupfs (default: ask the runtime)', {
     displaces: 'cgroup-driver',
@@ -75,39 +79,28 @@ export const NODE_OPTIONS: OptionRule[] = [
   own('--node-label <key=value>', 'nodeLabels', 'a label for the Node; repeatable', {
     collect: (values) => Object.fromEntries(commaSeparated(values).map(splitPair)),
   }),
-  {
-    flags: '--taint <key=value:effect>',
-    field: 'nodeRegistration.taints',
-    description: 'a taint for the Node; repeatable',
+  rule('--taint <key=value:effect>', 'nodeRegistration.taints', 'a taint for the Node; repeatable', {
     collect: (values) => commaSeparated(values).map(splitTaint),
-  },
-  {
-    flags: '--kubelet-arg <name=value>',
-    field: 'nodeRegistration.kubeletExtraArgs',
-    description: 'a flag for the kubelet; repeatable',
+  }),
+  rule('--kubelet-arg <name=value>', 'nodeRegistration.kubeletExtraArgs', 'a flag for the kubelet; repeatable', {
     collect: (values) => pairs('--kubelet-arg', values).map(([name, value]) => ({ name, value })),
-  },
+  }),
   own('--cloud-provider <name>', 'cloudProvider', "the kubelet's cloud provider, such as external", {
     displaces: 'cloud-provider',
   }),
   own('--profile <name>', 'profile', 'whose kubelet defaults to use: kubeadm or kops (default: kubeadm)'),
   own('--reserve <formula>', 'reserve', 'size kubeReserved from the host: none, eks or gke (default: none)'),
-  {
-    flags: '--ignore-preflight-errors <checks>',
-    field: 'nodeRegistration.ignorePreflightErrors',
-    description: 'checks whose failure is only a warning, such as Swap, or all',
-    collect: commaSeparated,
-  },
+  rule('--ignore-preflight-errors <checks>', 'nodeRegistration.ignorePreflightErrors', IGNORED_CHECKS, LIST),
 ];
 
 export const TIMEOUT_OPTION = own('--timeout <duration>', 'timeout', 'one deadline for all waiting (default: 5m)');
 
 /** How a run of `join` or `init` goes. */
 export const RUN_OPTIONS: OptionRule[] = [
-  { flags: '--dry-run', field: 'dryRun', description: 'show the facts and the changes, and write nothing' },
+  rule('--dry-run', 'dryRun', 'show the facts and the changes, and write nothing'),
   own('--wait <state>', 'wait', 'registered or ready (default: registered)'),
   TIMEOUT_OPTION,
-  own('--success-file <file>', 'successFile', 'a file to create on success', { convert: (path) => resolve(path) }),
+  own('--success-file <file>', 'successFile', 'a file to create on success', PATH),
   own('--overwrite-edits', 'overwriteEdits', 'replace a manifest that was edited by hand, and save a copy'),
 ];
 
@@ -115,84 +108,50 @@ export const TOKEN_FILE_OPTION = own(
   '--token-file <file>',
   'tokenFile',
   'read the token from a file; or set NODEBOOT_TOKEN',
-  {
-    convert: (path) => resolve(path),
-  },
+  PATH,
 );
 
 const BY_TOKEN = 'discovery.bootstrapToken';
+const [DISCOVERY_TOKEN, TLS_TOKEN] = [`${BY_TOKEN}.token`, 'discovery.tlsBootstrapToken'];
+const [PINS, SKIPS_PINS] = [`${BY_TOKEN}.caCertHashes`, `${BY_TOKEN}.unsafeSkipCAVerification`];
 
 /** The argument of `join`, which is given to `layersOfOptions` under the name ENDPOINT. */
-export const ENDPOINT_ARGUMENT: OptionRule = {
-  flags: 'ENDPOINT',
-  field: `${BY_TOKEN}.apiServerEndpoint`,
-  description: "the API server's HOST:PORT",
-};
+export const ENDPOINT_ARGUMENT = rule('ENDPOINT', `${BY_TOKEN}.apiServerEndpoint`, "the API server's HOST:PORT");
 
 /** How `join` finds and trusts its cluster. */
 export const DISCOVERY_OPTIONS: OptionRule[] = [
-  {
-    flags: '--token <token>',
-    field: [`${BY_TOKEN}.token`, 'discovery.tlsBootstrapToken'],
-    description: 'the bootstrap token, for both discovery and the certificate request',
-  },
+  rule(
+    '--token <token>',
+    [DISCOVERY_TOKEN, TLS_TOKEN],
+    'the bootstrap token, for both discovery and the certificate request',
+  ),
   TOKEN_FILE_OPTION,
-  { flags: '--discovery-token <token>', field: `${BY_TOKEN}.token`, description: 'the token for discovery alone' },
-  {
-    flags: '--tls-bootstrap-token <token>',
-    field: 'discovery.tlsBootstrapToken',
-    description: 'the token for the certificate request alone',
-  },
-  {
-    flags: '--discovery-token-ca-cert-hash <pin>',
-    field: `${BY_TOKEN}.caCertHashes`,
-    description: "sha256:HEX of the cluster CA's public key; repeatable",
-    collect: commaSeparated,
-  },
-  {
-    flags: '--discovery-token-unsafe-skip-ca-verification',
-    field: `${BY_TOKEN}.unsafeSkipCAVerification`,
-    description: 'trust any cluster that knows the token',
-  },
-  {
-    flags: '--discovery-file <file>',
-    field: 'discovery.file.kubeConfigPath',
-    description: 'a kubeconfig, or its https URL, that names the cluster and its CA',
-  },
+  rule('--discovery-token <token>', DISCOVERY_TOKEN, 'the token for discovery alone'),
+  rule('--tls-bootstrap-token <token>', TLS_TOKEN, 'the token for the certificate request alone'),
+  rule('--discovery-token-ca-cert-hash <pin>', PINS, "sha256:HEX of the cluster CA's public key; repeatable", LIST),
+  rule('--discovery-token-unsafe-skip-ca-verification', SKIPS_PINS, 'trust any cluster that knows the token'),
+  rule(
+    '--discovery-file <file>',
+    'discovery.file.kubeConfigPath',
+    'a kubeconfig, or its https URL, that names the cluster and its CA',
+  ),
 ];
 
 export const RESET_OPTIONS: OptionRule[] = [
-  { flags: '-f, --force', field: 'force', description: 'do not ask first' },
-  { flags: '--dry-run', field: 'dryRun', description: 'list what would be removed, and remove nothing' },
-  { flags: '--cri-socket <socket>', field: 'criSocket', description: "the container runtime's socket" },
-  {
-    flags: '--cert-dir <folder>',
-    field: 'certificatesDir',
-    description: 'the certificates (default: /etc/kubernetes/pki)',
-  },
-  { flags: '--cleanup-tmp-dir', field: 'cleanupTmpDir', description: 'also empty /etc/kubernetes/tmp' },
-  {
-    flags: '--skip-phases <phases>',
-    field: 'skipPhases',
-    description: 'preflight, remove-etcd-member or cleanup-node',
-    collect: commaSeparated,
-  },
-  {
-    flags: '--ignore-preflight-errors <checks>',
-    field: 'ignorePreflightErrors',
-    description: 'checks whose failure is only a warning',
-    collect: commaSeparated,
-  },
+  rule('-f, --force', 'force', 'do not ask first'),
+  rule('--dry-run', 'dryRun', 'list what would be removed, and remove nothing'),
+  rule('--cri-socket <socket>', 'criSocket', "the container runtime's socket"),
+  rule('--cert-dir <folder>', 'certificatesDir', 'the certificates (default: /etc/kubernetes/pki)'),
+  rule('--cleanup-tmp-dir', 'cleanupTmpDir', 'also empty /etc/kubernetes/tmp'),
+  rule('--skip-phases <phases>', 'skipPhases', 'preflight, remove-etcd-member or cleanup-node', LIST),
+  rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', 'checks whose failure is only a warning', LIST),
   own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data even if this member cannot leave its cluster"),
   TIMEOUT_OPTION,
 ];
 
-export function layersOfOptions(
-  command: Command,
-  rules: OptionRule[],
-  options: OptionValues,
-  env: Record<string, string | undefined>,
-): Layer[] {
+type Env = Record<string, string | undefined>;
+
+export function layersOfOptions(command: Command, rules: OptionRule[], options: OptionValues, env: Env): Layer[] {
   if (options['--token'] !== undefined && options['--token-file'] !== undefined) {
     throw new NodebootError('USAGE', '--token and --token-file are both given', 'Give one of them.');
   }

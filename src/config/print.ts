@@ -1,4 +1,4 @@
-import { type Fields, isFields } from '../support/data.ts';
+import { type Fields, isEmpty, isFields } from '../support/data.ts';
 import { toYaml } from '../support/yaml.ts';
 import { type Documents, KINDS, type Kind } from './kinds.ts';
 
@@ -10,10 +10,7 @@ export const withHeaders = (documents: Documents): Fields[] =>
 
 export const formatDocuments = (documents: Fields[]): string =>
   documents
-    .map(
-      ({ apiVersion, kind, ...data }) =>
-        toYaml({ apiVersion, kind }) + (Object.keys(data).length > 0 ? toYaml(data) : ''),
-    )
+    .map(({ apiVersion, kind, ...data }) => toYaml({ apiVersion, kind }) + (isEmpty(data) ? '' : toYaml(data)))
     .join('---\n');
 
 const SECRET_FIELDS = ['token', 'tlsBootstrapToken', 'certificateKey'];

@@ -20,13 +20,9 @@ export function runSpecOf({ command, documents }: Config): RunSpec {
   const { upgradeManifests, discovery, ...others } = main?.timeouts ?? {};
   const discoveryLimit =
     discovery ?? (command === 'join' ? documents.JoinConfiguration?.discovery?.timeout : undefined);
-  const limits = own?.timeout
-    ? [own.timeout]
-    : [
-        discoveryLimit ?? DEFAULT_TIMEOUT,
-        ...Object.values(others),
-        documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane ?? '0',
-      ];
+  const ofApiServer = documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane ?? '0';
+  const ofKubeadm = [discoveryLimit ?? DEFAULT_TIMEOUT, ...Object.values(others), ofApiServer];
+  const limits = own?.timeout ? [own.timeout] : ofKubeadm;
   return {
     wait: own?.wait ?? 'registered',
     timeoutMs: Math.max(...limits.map((limit) => parseDuration(limit) ?? 0)),

@@ -14,13 +14,10 @@ export interface StoredInputs {
   overrides?: Documents;
 }
 
-const layerOf = ({ command }: StoredInputs, kind: string, data: Fields, displaces?: string): Layer => ({
-  kind: kind as Kind,
-  data,
-  displaces,
-  isOption: true,
-  locate: () => `the options of ${command} in ${STATE_FILE}`,
-});
+function layerOf({ command }: StoredInputs, kind: string, data: Fields, displaces?: string): Layer {
+  const locate = (): string => `the options of ${command} in ${STATE_FILE}`;
+  return { kind: kind as Kind, data, displaces, isOption: true, locate };
+}
 
 /** The config that the node runs with. */
 export const configInUse = ({ command, inputs, overrides }: StoredInputs): Config => ({
@@ -46,27 +43,16 @@ export function overStored(config: Config, stored: StoredInputs): Config {
   const [from, to] = [MAIN_KIND[config.command], MAIN_KIND[stored.command]];
   const over = (documents: Documents, layers: Layer[]): Config => {
     // An init takes the cluster's settings from the cluster.
-    const kept = Object.entries(documents).filter(
-      ([kind]) => config.command === 'join' || kind !== 'ClusterConfiguration',
+    const isKept = (kind: string): boolean => config.command === 'join' || kind !== 'ClusterConfiguration';
+    const kept = Object.entries(documents).flatMap(([kind, data]) => (isKept(kind) ? layerOf(stored, kind, data) : []));
+    const moved = layers.flatMap(({ data: { nodeRegistration, patches }, ...layer }) =>
+      layer.kind === from ? { ...layer, kind: to, data: { nodeRegistration, patches } } : [],
     );
-    const moved = layers
-      .filter(({ kind }) => kind === from)
-      .map(({ data: { nodeRegistration, patches }, ...layer }) => ({
-        ...layer,
-        kind: to,
-        data: { nodeRegistration, patches },
-      }));
-    return configOfLayers(stored.command, [
-      ...kept.map(([kind, data]) => layerOf(stored, kind, data)),
-      ...layers,
-      ...moved,
-    ]);
+    return configOfLayers(stored.command, [...kept, ...layers, ...moved]);
   };
   const options = config.overrides ? config.layers.filter(({ isOption }) => isOption) : config.layers;
-  return {
-    ...over(stored.inputs, config.layers),
-    overrides: stored.overrides && over(stored.overrides, options).documents,
-  };
+  const overrides = stored.overrides && over(stored.overrides, options).documents;
+  return { ...over(stored.inputs, config.layers), overrides };
 }
 
 export const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));

@@ -1,7 +1,7 @@
 import type { Mode } from '../engine/mode.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { Config } from './config.ts';
-import { type ReadBytes, readTokenFile } from './discovery-spec.ts';
+import { type ByteReader, readTokenFile } from './discovery-spec.ts';
 
 export interface TokenSpec {
   token?: string;
@@ -13,12 +13,10 @@ export interface TokenSpec {
 }
 
 /** The bootstrap tokens that the config asks for, which is at least one unless the mode makes none. */
-export async function tokenSpecsOf({ documents }: Config, read: ReadBytes, mode?: Mode): Promise<TokenSpec[]> {
+export async function tokenSpecsOf({ documents }: Config, files: ByteReader, mode?: Mode): Promise<TokenSpec[]> {
   if (mode && !mode.phases.runs('bootstrap-token')) return [];
   const [first = {}, ...others] = documents.InitConfiguration?.bootstrapTokens ?? [];
   const file = documents.NodebootConfiguration?.tokenFile;
-  return [file ? { ...first, token: await readTokenFile(file, read) } : first, ...others].map(({ ttl, ...rest }) => ({
-    ...rest,
-    ttlMs: ttl === undefined ? undefined : parseDuration(ttl),
-  }));
+  const all = [file ? { ...first, token: await readTokenFile(file, files) } : first, ...others];
+  return all.map(({ ttl, ...rest }) => ({ ...rest, ttlMs: ttl === undefined ? undefined : parseDuration(ttl) }));
 }

@@ -18,12 +18,8 @@ export function checkControlPlane({ cluster, address }: ControlPlane): void {
       refuse(`The service subnet ${subnet} is too large`, `Before Kubernetes 1.33, use /${prefix} or a smaller one.`);
     }
     const overlap = pods.find((other) => inCidr(startOf(other), subnet) || inCidr(startOf(subnet), other));
-    if (overlap) {
-      refuse(
-        `The service subnet ${subnet} overlaps the pod subnet ${overlap}`,
-        'Change --service-cidr or --pod-network-cidr.',
-      );
-    }
+    const hint = 'Change --service-cidr or --pod-network-cidr.';
+    if (overlap) refuse(`The service subnet ${subnet} overlaps the pod subnet ${overlap}`, hint);
   }
   for (const subnet of pods) checkNodeMask(cluster, subnet);
 
@@ -77,10 +73,8 @@ function checkGates(cluster: Cluster): void {
   for (const [name, value] of Object.entries(cluster.featureGates ?? {})) {
     const gate = Object.hasOwn(GATES, name) ? GATES[name] : undefined;
     if (!gate || minor < gate[0] || minor > gate[1]) {
-      refuse(
-        `kubeadm 1.${minor} has no feature gate ${name}`,
-        "Remove it. A gate of a component goes in that component's extraArgs, as feature-gates.",
-      );
+      const hint = "Remove it. A gate of a component goes in that component's extraArgs, as feature-gates.";
+      refuse(`kubeadm 1.${minor} has no feature gate ${name}`, hint);
     }
     if (value === gate[2]) refuse(`nodeboot does not support the feature gate ${name}=${value}`, 'Remove it.');
   }
@@ -94,10 +88,8 @@ function checkNodeMask({ controllerManager }: Cluster, subnet: string): void {
   const mask = Number(given ?? (family === 4 ? 24 : 64));
   const spare = mask - Number(subnet.split('/')[1]);
   if (spare >= 0 && (spare <= 16 || family === 4)) return;
-  refuse(
-    `The pod subnet ${subnet} cannot be split into a /${mask} for each node`,
-    `Use a prefix from /${Math.max(mask - 16, 0)} to /${mask}, or set ${flag} in controllerManager.extraArgs.`,
-  );
+  const hint = `Use a prefix from /${Math.max(mask - 16, 0)} to /${mask}, or set ${flag} in controllerManager.extraArgs.`;
+  refuse(`The pod subnet ${subnet} cannot be split into a /${mask} for each node`, hint);
 }
 
 const startOf = (subnet: string): string => nthAddress(subnet, 0) ?? '';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Fields, mergeFields } from '../support/data.ts';
+import { type Fields, mergeFields, toBase64 } from '../support/data.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { toYaml } from '../support/yaml.ts';
 import { type Cluster, type Extras, minorOf, withDefaults } from './cluster.ts';
@@ -16,7 +16,7 @@ export function kubeletConfigObjects(config: Fields): ApiObject[] {
 }
 
 export function clusterInfoObjects(server: string, ca: string): ApiObject[] {
-  const cluster = { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+  const cluster = { server, 'certificate-authority-data': toBase64(ca) };
   const kubeconfig = toYaml({ apiVersion: 'v1', kind: 'Config', clusters: [{ name: '', cluster }] });
   const map = configMap('cluster-info', { kubeconfig }, { namespace: 'kube-public' });
   return [map, ...readAccess('kubeadm:bootstrap-signer-clusterinfo', map, [ANONYMOUS])];
@@ -59,16 +59,14 @@ function asV1beta3(cluster: Cluster): Fields {
     extraEnvs: null,
     extraArgs: extraArgs && Object.fromEntries(extraArgs.map(({ name, value }) => [name, value])),
   });
-  return mergeFields(
-    { ...cluster },
-    {
-      ...Object.fromEntries(V1BETA4_FIELDS.map((field) => [field, null])),
-      apiServer: older(cluster.apiServer),
-      controllerManager: older(cluster.controllerManager),
-      scheduler: older(cluster.scheduler),
-      etcd: { local: cluster.etcd.local && older(cluster.etcd.local) },
-      dns: { disabled: null },
-      featureGates: cluster.encryptionAlgorithm === 'ECDSA-P256' ? { PublicKeysECDSA: true } : undefined,
-    },
-  );
+  const patch = {
+    ...Object.fromEntries(V1BETA4_FIELDS.map((field) => [field, null])),
+    apiServer: older(cluster.apiServer),
+    controllerManager: older(cluster.controllerManager),
+    scheduler: older(cluster.scheduler),
+    etcd: { local: cluster.etcd.local && older(cluster.etcd.local) },
+    dns: { disabled: null },
+    featureGates: cluster.encryptionAlgorithm === 'ECDSA-P256' ? { PublicKeysECDSA: true } : undefined,
+  };
+  return mergeFields({ ...cluster }, patch);
 }

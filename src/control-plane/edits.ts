@@ -77,12 +77,10 @@ const SECTIONS: Record<Component, string[]> = {
   'kube-scheduler': ['scheduler'],
 };
 
+type Keeping = { config?: string; patch?: string };
+
 /** The piece of a ClusterConfiguration, and the patch, that would keep the edits. Either may be absent. */
-export function settingsThatKeep(
-  edits: Fields,
-  component: Component,
-  present: Fields,
-): { config?: string; patch?: string } {
+export function settingsThatKeep(edits: Fields, component: Component, present: Fields): Keeping {
   const at = (...path: string[]): Fields => [dig(edits, 'spec', ...path)].find(isFields) ?? {};
   const flags = Object.entries(at('containers', component, 'command'));
   // A setting can give a flag, but cannot take one away.
@@ -118,11 +116,9 @@ export function settingsThatKeep(
 /** A patch of meanings as a strategic merge patch. Undefined when it says nothing. */
 function asPatch(value: unknown, key = ''): unknown {
   if (!isFields(value)) return Array.isArray(value) && value.length === 0 ? undefined : value;
+  const isWhole = (name: string, inner: unknown): boolean => name === 'emptyDir' && isDeepStrictEqual(inner, {});
   const entries = Object.entries(value)
-    .map(
-      ([name, inner]) =>
-        [name, isDeepStrictEqual(inner, {}) && name === 'emptyDir' ? inner : asPatch(inner, name)] as const,
-    )
+    .map(([name, inner]) => [name, isWhole(name, inner) ? inner : asPatch(inner, name)] as const)
     .filter(([, inner]) => inner !== undefined);
   if (entries.length === 0) return undefined;
   if (key === 'command')

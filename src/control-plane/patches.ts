@@ -5,12 +5,8 @@ import { NodebootError, messageOf } from '../support/errors.ts';
 import { COMPONENTS } from './static-pod.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
-export const PATCH_TARGETS = [
-  ...COMPONENTS,
-  'kubeletconfiguration',
-  'corednsdeployment',
-  'kubeproxydaemonset',
-] as const;
+const OTHER_TARGETS = ['kubeletconfiguration', 'corednsdeployment', 'kubeproxydaemonset'] as const;
+export const PATCH_TARGETS = [...COMPONENTS, ...OTHER_TARGETS];
 export type PatchTarget = (typeof PATCH_TARGETS)[number];
 
 /** One document of a file in the --patches folder. */

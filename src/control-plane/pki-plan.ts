@@ -62,25 +62,16 @@ export function identitiesOf(node: ControlPlane): Record<CredentialName, Holder>
   const client = (commonName: string, ...organizations: string[]): Holder => ({
     subject: { commonName, organizations, usages: ['client'] },
   });
-  const member = (extra: string[] = []): Holder => ({
-    subject: {
-      commonName: nodeName,
-      usages: ['server', 'client'],
-      altNames: unique([nodeName, 'localhost', address, '127.0.0.1', '::1', ...extra]),
-    },
+  const holder = (commonName: string, usages: Identity['usages'], altNames: string[]): Holder => ({
+    subject: { commonName, usages, altNames: [...new Set(altNames)] },
   });
+  const member = (extra: string[] = []): Holder =>
+    holder(nodeName, ['server', 'client'], [nodeName, 'localhost', address, '127.0.0.1', '::1', ...extra]);
+  const names = [nodeName, ...serviceNames(cluster), address, sharedHost(node), ...(cluster.apiServer.certSANs ?? [])];
+  const kubeletClientGroups = kubeletClientHasOwnRole(cluster) ? [] : [ADMINS_GROUP];
   return {
-    apiserver: {
-      subject: {
-        commonName: 'kube-apiserver',
-        usages: ['server'],
-        altNames: unique([nodeName, ...serviceNames(cluster), address, sharedHost(node), ...sansOf(cluster)]),
-      },
-    },
-    'apiserver-kubelet-client': client(
-      KUBELET_CLIENT_USER,
-      ...(kubeletClientHasOwnRole(cluster) ? [] : [ADMINS_GROUP]),
-    ),
+    apiserver: holder('kube-apiserver', ['server'], names),
+    'apiserver-kubelet-client': client(KUBELET_CLIENT_USER, ...kubeletClientGroups),
     'front-proxy-client': client('front-proxy-client'),
     'etcd-server': member(cluster.etcd.local?.serverCertSANs),
     'etcd-peer': member(cluster.etcd.local?.peerCertSANs),
@@ -98,7 +89,3 @@ const serviceNames = (cluster: Cluster): string[] => [
   ...['', '.default', '.default.svc', `.default.svc.${cluster.networking.dnsDomain}`].map((end) => `kubernetes${end}`),
   apiServiceAddress(cluster),
 ];
-
-const sansOf = ({ apiServer }: Cluster): string[] => apiServer.certSANs ?? [];
-
-const unique = (names: string[]): string[] => [...new Set(names)];

@@ -40,33 +40,20 @@ export const bootstrapRules = (): ApiObject[] => [
 ];
 
 /** A Role called `name`, and its binding, that let `subjects` read one ConfigMap or Secret. */
-export function readAccess(
-  name: string,
-  target: Pick<ApiObject, 'kind' | 'metadata'>,
-  subjects: Fields[],
-): ApiObject[] {
-  const metadata = { name, namespace: target.metadata.namespace };
-  const resources = [`${target.kind.toLowerCase()}s`];
-  return [
-    rbac('Role', metadata, {
-      rules: [{ apiGroups: [''], resources, resourceNames: [target.metadata.name], verbs: ['get'] }],
-    }),
-    rbac('RoleBinding', metadata, { roleRef: { apiGroup: API_GROUP, kind: 'Role', name }, subjects }),
-  ];
+export function readAccess(name: string, { kind, metadata: target }: ApiObject, subjects: Fields[]): ApiObject[] {
+  const metadata = { name, namespace: target.namespace };
+  const rule = { apiGroups: [''], resources: [`${kind.toLowerCase()}s`], resourceNames: [target.name], verbs: ['get'] };
+  const binding = { roleRef: { apiGroup: API_GROUP, kind: 'Role', name }, subjects };
+  return [rbac('Role', metadata, { rules: [rule] }), rbac('RoleBinding', metadata, binding)];
 }
 
 export const clusterRole = (name: string, rules: Fields[]): ApiObject => rbac('ClusterRole', { name }, { rules });
 
-export const clusterBinding = (name: string, role: string, subject: Fields): ApiObject =>
-  rbac(
-    'ClusterRoleBinding',
-    { name },
-    { roleRef: { apiGroup: API_GROUP, kind: 'ClusterRole', name: role }, subjects: [subject] },
-  );
+export function clusterBinding(name: string, role: string, subject: Fields): ApiObject {
+  const roleRef = { apiGroup: API_GROUP, kind: 'ClusterRole', name: role };
+  return rbac('ClusterRoleBinding', { name }, { roleRef, subjects: [subject] });
+}
 
-const rbac = (kind: string, metadata: ApiObject['metadata'], body: Fields): ApiObject => ({
-  apiVersion: `${API_GROUP}/v1`,
-  kind,
-  metadata,
-  ...body,
-});
+function rbac(kind: string, metadata: ApiObject['metadata'], body: Fields): ApiObject {
+  return { apiVersion: `${API_GROUP}/v1`, kind, metadata, ...body };
+}

@@ -84,13 +84,9 @@ export function staticPod(cluster: Cluster, name: Component, parts: PodParts): F
 }
 
 /** Mounts a folder of the host at the same path. */
-export const hostFolder = (name: string, path: string, readOnly = true): HostMount => ({
-  name,
-  hostPath: path,
-  mountPath: path,
-  readOnly,
-  pathType: 'DirectoryOrCreate',
-});
+export function hostFolder(name: string, path: string, readOnly = true): HostMount {
+  return { name, hostPath: path, mountPath: path, readOnly, pathType: 'DirectoryOrCreate' };
+}
 
 export const byName = <T extends { name?: unknown }>(items: T[]): T[] =>
   items.toSorted((a, b) => compareText(String(a.name), String(b.name)));

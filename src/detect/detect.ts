@@ -1,5 +1,5 @@
 import type { Host } from '../host/host.ts';
-import { type Fact, STATED_DEFAULT } from '../support/findings.ts';
+import { type Fact, fail, STATED_DEFAULT } from '../support/findings.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import type { Detected, GivenFacts } from './facts.ts';
 import { detectKubelet } from './kubelet.ts';
@@ -16,41 +16,24 @@ export async function detectFacts(host: Host, given: GivenFacts, needsRuntime: b
   const nodeName = detectNodeName(host, given.nodeName);
   const kubelet = detectKubelet(host, given.kubeletVersion);
   const version = async (): Promise<string> => (await kubelet).facts.kubeletVersion.value;
-  const parts = await Promise.all([
+  const [init, binary, runtime, resolver] = await Promise.all([
     detectInitSystem(host),
     kubelet,
     detectRuntime(host, given, version, needsRuntime),
     detectResolver(host, given.resolvConf),
-    Promise.resolve(detectNodeIp(host, given.nodeIp)),
-  ] as const);
-  const hostname = { value: host.system.hostname(), source: 'the kernel' };
+  ]);
+  const nodeIp = detectNodeIp(host, given.nodeIp);
+  const names = { hostname: { value: host.system.hostname(), source: 'the kernel' }, nodeName };
   return {
-    facts: {
-      hostname,
-      nodeName,
-      ...parts[0].facts,
-      ...parts[1].facts,
-      ...parts[2].facts,
-      ...parts[3].facts,
-      ...parts[4].facts,
-    },
-    findings: parts.flatMap(({ findings }) => findings),
+    facts: { ...names, ...init.facts, ...binary.facts, ...runtime.facts, ...resolver.facts, ...nodeIp.facts },
+    findings: [init, binary, runtime, resolver, nodeIp].flatMap(({ findings }) => findings),
   };
 }
 
 async function detectInitSystem(host: Host): Promise<Detected<'initSystem'>> {
   const kind = (await host.initSystem())?.kind;
   if (kind) return { facts: { initSystem: { value: kind, source: 'running' } }, findings: [] };
-  return {
-    facts: { initSystem: { value: 'systemd', source: STATED_DEFAULT } },
-    findings: [
-      {
-        check: 'InitSystem',
-        outcome: 'fail',
-        message: 'Neither systemd nor OpenRC is running',
-        hint: 'Run this on the booted host. In a chroot or a container, use --root or bake.',
-        assumed: 'systemd',
-      },
-    ],
-  };
+  const hint = 'Run this on the booted host. In a chroot or a container, use --root or bake.';
+  const finding = { ...fail('InitSystem', 'Neither systemd nor OpenRC is running', hint), assumed: 'systemd' };
+  return { facts: { initSystem: { value: 'systemd', source: STATED_DEFAULT } }, findings: [finding] };
 }

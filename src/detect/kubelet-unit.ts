@@ -10,11 +10,8 @@ export const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib
 
 /** The kubelet's unit and its drop-ins in the order in which they apply, as they will be once `planned` is written. */
 export async function readKubeletUnit(files: Files, planned: TextFile[] = []): Promise<TextFile[]> {
-  const units = await readAll(
-    files,
-    planned,
-    UNIT_FOLDERS.map((folder) => `${folder}/kubelet.service`),
-  );
+  const candidates = UNIT_FOLDERS.map((folder) => `${folder}/kubelet.service`);
+  const units = await readAll(files, planned, candidates);
   const dropIns = new Map<string, string>();
   for (const folder of UNIT_FOLDERS.map((base) => `${base}/kubelet.service.d/`)) {
     const coming = planned.filter(({ path }) => path.startsWith(folder)).map(({ path }) => basename(path));
@@ -38,10 +35,8 @@ export async function readCommandLine(files: Files, planned: TextFile[]): Promis
   const parts = await readKubeletUnit(files, planned);
   const unit = parseUnit(parts);
   const environmentFiles = await readAll(files, planned, unit.environmentFiles);
-  return {
-    words: expandCommandLine(unit, environmentFiles),
-    sources: [...parts, ...environmentFiles].map(({ path }) => path),
-  };
+  const sources = [...parts, ...environmentFiles].map(({ path }) => path);
+  return { words: expandCommandLine(unit, environmentFiles), sources };
 }
 
 async function readAll(files: Files, planned: TextFile[], paths: string[]): Promise<TextFile[]> {

@@ -14,13 +14,12 @@ const DEFAULT_PATH = '/usr/bin/kubelet';
 // What is rendered for the newest version holds no flag that an earlier one since 1.27 refuses; the reverse is not so.
 const DEFAULT_VERSION = `1.${NEWEST_MINOR}.0`;
 
-export async function detectKubelet(
-  host: Host,
-  given: Fact | undefined,
-): Promise<Detected<'kubeletPath' | 'kubeletVersion'>> {
+type Kubelet = Detected<'kubeletPath' | 'kubeletVersion'>;
+
+export async function detectKubelet(host: Host, given: Fact | undefined): Promise<Kubelet> {
   const found = await findKubelet(host);
   const kubeletPath = found ?? { value: DEFAULT_PATH, source: STATED_DEFAULT };
-  const failed = (message: string, hint: string): Detected<'kubeletPath' | 'kubeletVersion'> => ({
+  const failed = (message: string, hint: string): Kubelet => ({
     facts: { kubeletPath, kubeletVersion: { value: DEFAULT_VERSION, source: STATED_DEFAULT } },
     findings: [{ ...fail(CHECK, message, hint), assumed: `version ${DEFAULT_VERSION} at ${kubeletPath.value}` }],
   });
@@ -30,16 +29,10 @@ export async function detectKubelet(
   const command = `${found.value} --version`;
   const result = await host.exec.run(found.value, ['--version'], { timeoutMs: 60_000 });
   const version = result.exitCode === 0 ? parseVersion(result.stdout) : undefined;
-  if (!version) {
-    return failed(
-      `'${command}' gave no version: ${complaintOf(result)}`,
-      "Install a kubelet for this host's architecture.",
-    );
-  }
-  return {
-    facts: { kubeletPath, kubeletVersion: { value: version, source: command } },
-    findings: [validateVersion(version)],
-  };
+  const hint = "Install a kubelet for this host's architecture.";
+  if (!version) return failed(`'${command}' gave no version: ${complaintOf(result)}`, hint);
+  const facts = { kubeletPath, kubeletVersion: { value: version, source: command } };
+  return { facts, findings: [validateVersion(version)] };
 }
 
 /** The binary that the host's own unit starts, else the one on the PATH, else the one that nodeboot last used. */
@@ -55,22 +48,16 @@ async function findKubelet({ files, exec }: Host): Promise<Fact | undefined> {
     const value = await exec.which('kubelet');
     return value ? { value, source: 'PATH' } : undefined;
   };
-  return (
-    (await startedBy(unit.filter(({ content }) => !isWrittenByNodeboot(content)))) ??
-    (await onPath()) ??
-    startedBy(unit)
-  );
+  const foreign = unit.filter(({ content }) => !isWrittenByNodeboot(content));
+  return (await startedBy(foreign)) ?? (await onPath()) ?? startedBy(unit);
 }
 
 function validateVersion(version: string): Finding {
   const message = `The kubelet is ${version}`;
   if (minorOf(version) < OLDEST_MINOR) return fail(CHECK, message, `Install 1.${OLDEST_MINOR} or newer.`);
   if (minorOf(version) <= NEWEST_MINOR) return pass(CHECK, message);
-  return warn(
-    CHECK,
-    `${message}, and this nodeboot knows the flags of versions up to 1.${NEWEST_MINOR}`,
-    'Upgrade nodeboot.',
-  );
+  const known = `this nodeboot knows the flags of versions up to 1.${NEWEST_MINOR}`;
+  return warn(CHECK, `${message}, and ${known}`, 'Upgrade nodeboot.');
 }
 
 export const noVersion = (): NodebootError =>

@@ -14,11 +14,10 @@ const UPSTREAM_FILES = [
   '/run/resolvconf/resolv.conf',
 ];
 
+type Resolver = Detected<'systemdResolved' | 'resolvConf'>;
+
 /** The resolver file for pods. A loopback server is the pod's own loopback, and makes CoreDNS forward to itself. */
-export async function detectResolver(
-  host: Host,
-  given: Fact | undefined,
-): Promise<Detected<'systemdResolved' | 'resolvConf'>> {
+export async function detectResolver(host: Host, given: Fact | undefined): Promise<Resolver> {
   const initSystem = await host.initSystem();
   const status =
     initSystem?.kind === 'systemd' ? await initSystem.status('systemd-resolved').catch(() => undefined) : undefined;

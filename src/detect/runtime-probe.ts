@@ -23,11 +23,8 @@ export async function probeRuntime(host: Host, endpoint: string): Promise<Probe>
   if (!exists) return { endpoint };
   const cri = await host.cri(endpoint);
   try {
-    const [{ name, version, api }, status, reported] = await Promise.all([
-      cri.version(),
-      cri.status(),
-      cri.cgroupDriver(),
-    ]);
+    const asking = [cri.version(), cri.status(), cri.cgroupDriver()] as const;
+    const [{ name, version, api }, status, reported] = await Promise.all(asking);
     const ready = status.conditions.find(({ type }) => type === 'RuntimeReady');
     const driver = reported ?? driverFromStatus(status.config);
     return {
@@ -47,12 +44,8 @@ export async function probeRuntime(host: Host, endpoint: string): Promise<Probe>
 
 async function explain({ files }: Host, endpoint: string, { kind, message }: CriError): Promise<Finding> {
   if (kind === 'denied') return fail('CRI', `Cannot open ${endpoint}: ${message}`, 'Run nodeboot as root.');
-  if (kind === 'failed') {
-    return {
-      ...fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, SEE_RUNTIME_LOG),
-      transient: true,
-    };
-  }
+  const silent = fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, SEE_RUNTIME_LOG);
+  if (kind === 'failed') return { ...silent, transient: true };
   const config = endpoint.includes('containerd') ? ((await files.read(CONTAINERD_CONFIG)) ?? '') : '';
   const disabled = /^[ \t]*disabled_plugins\s*=\s*\[[^\]]*["'.]cri["'.]/m.exec(config);
   if (!disabled) {
@@ -60,9 +53,6 @@ async function explain({ files }: Host, endpoint: string, { kind, message }: Cri
     return fail('CRI', `${endpoint} answers, but serves no CRI`, hint);
   }
   const line = config.slice(0, disabled.index).split('\n').length;
-  return fail(
-    'CRI',
-    `containerd's CRI plugin is turned off by disabled_plugins at ${CONTAINERD_CONFIG}:${line}`,
-    'Take "cri" out of that list, then run \'systemctl restart containerd\'.',
-  );
+  const hint = 'Take "cri" out of that list, then run \'systemctl restart containerd\'.';
+  return fail('CRI', `containerd's CRI plugin is turned off by disabled_plugins at ${CONTAINERD_CONFIG}:${line}`, hint);
 }

@@ -61,11 +61,8 @@ async function factsOf(host: Host, answer: RuntimeInfo, given: GivenFacts, kubel
   if (notReady)
     findings[0] = { ...fail('CRI', `${runtime} is not ready: ${notReady}`, SEE_RUNTIME_LOG), transient: true };
   if (api === 'v1alpha2' && minorOf(kubeletVersion) >= 26) {
-    findings[0] = fail(
-      'CRI',
-      `${runtime} serves only CRI v1alpha2, which kubelets dropped in 1.26`,
-      'Upgrade the runtime.',
-    );
+    const message = `${runtime} serves only CRI v1alpha2, which kubelets dropped in 1.26`;
+    findings[0] = fail('CRI', message, 'Upgrade the runtime.');
   }
   if (!found && !given.cgroupDriver) {
     const message = `${runtime} does not say which cgroup driver it uses`;
@@ -93,22 +90,13 @@ async function viaDocker(host: Host, criSocket: Fact, given: GivenFacts, needsRu
 async function validateDriver(host: Host, found: Fact | undefined, given: Fact | undefined): Promise<Finding[]> {
   if (found && given && found.value !== given.value) {
     const message = `${given.source} sets the cgroup driver ${given.value}, but ${found.source} has ${found.value}`;
-    return [
-      warn(
-        'CgroupDriver',
-        message,
-        'Pods fail or restart unless the two agree; leave the setting out to follow the runtime.',
-      ),
-    ];
+    const hint = 'Pods fail or restart unless the two agree; leave the setting out to follow the runtime.';
+    return [warn('CgroupDriver', message, hint)];
   }
   if (found?.value !== 'cgroupfs' || (await host.initSystem())?.kind !== 'systemd') return [];
-  return [
-    warn(
-      'CgroupDriver',
-      `The runtime uses the cgroupfs driver on a systemd host (${found.source}), and the kubelet will follow it`,
-      "For containerd, set SystemdCgroup = true in the runc options of its config; 'containerd config dump' shows whether it took effect.",
-    ),
-  ];
+  const message = `The runtime uses the cgroupfs driver on a systemd host (${found.source}), and the kubelet will follow it`;
+  const hint = 'For containerd, set SystemdCgroup = true in the runc options of its config';
+  return [warn('CgroupDriver', message, `${hint}; 'containerd config dump' shows whether it took effect.`)];
 }
 
 const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
@@ -128,15 +116,10 @@ async function noRuntime({ exec }: Host, probes: Probe[], socketIsGiven: boolean
   if (transient ?? (failures[0] && !anotherMayCome)) return transient ?? (failures[0] as Finding);
 
   if (!socketIsGiven && !anotherMayCome && !(await installed('containerd'))) {
-    return fail(
-      'CRI',
-      'No container runtime is installed',
-      'Install containerd or CRI-O, or name a socket with --cri-socket.',
-    );
+    const hint = 'Install containerd or CRI-O, or name a socket with --cri-socket.';
+    return fail('CRI', 'No container runtime is installed', hint);
   }
   const places = probes.map(({ endpoint }) => endpoint).join(', ');
-  return {
-    ...fail('CRI', `No container runtime answers at ${places}`, failures[0]?.hint ?? SEE_RUNTIME_LOG),
-    transient: true,
-  };
+  const hint = failures[0]?.hint ?? SEE_RUNTIME_LOG;
+  return { ...fail('CRI', `No container runtime answers at ${places}`, hint), transient: true };
 }

@@ -13,16 +13,13 @@ const dueChanges = ({ view }: Plan, id: string): Change[] => view.changesOf(id).
 export const needsJournal = (plan: Plan): boolean =>
   plan.resources.some(({ id }) => dueChanges(plan, id).some(({ entries, hidden }) => entries !== undefined && !hidden));
 
+type Options = { done: Map<string, Change[]>; keepsRecords: boolean };
+
 /**
  * Applies and verifies all resources, each as soon as its needs are met. `done` is told of the changes as they are
  * made. When this rejects, no step is still at work.
  */
-export function apply(
-  run: Run,
-  plan: Plan,
-  transaction: Transaction,
-  { done, keepsRecords }: { done: Map<string, Change[]>; keepsRecords: boolean },
-): Promise<void> {
+export function apply(run: Run, plan: Plan, transaction: Transaction, { done, keepsRecords }: Options): Promise<void> {
   const { resources, kinds, view } = plan;
   const isJournalled = needsJournal(plan) || plan.resumed !== undefined;
   return withAbort(run.signal, async (signal, abort) => {

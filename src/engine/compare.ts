@@ -17,12 +17,7 @@ export interface Plan {
 }
 
 /** Compares resources with what is there, and changes nothing. A kind's error becomes a change that is refused. */
-export async function compare(
-  run: Run,
-  resources: Resource[],
-  kinds: Map<string, Kind>,
-  resumed: Journal | undefined,
-): Promise<Plan> {
+export async function compare(run: Run, resources: Resource[], kinds: Plan['kinds'], resumed?: Journal): Promise<Plan> {
   const changes = new Map<string, Change[]>();
   const planned = new Map<string, FileChange>();
   const view: View = {
@@ -40,23 +35,21 @@ export async function compare(
   };
 
   const outcomes = await walk(resources, async (resource) => {
-    const found = await kinds
-      .get(resource.kind)
-      ?.compare?.(resource, view)
-      .catch((refusal: unknown): Change[] => {
-        if (!(refusal instanceof NodebootError) || run.signal.aborted) throw refusal;
-        return [{ action: 'fix', target: resource.id, refusal }];
-      });
-    changes.set(resource.id, found ?? []);
-    for (const change of found?.filter(isFileChange) ?? []) planned.set(change.target, change);
+    const comparing = kinds.get(resource.kind)?.compare?.(resource, view) ?? Promise.resolve([]);
+    const found = await comparing.catch((refusal: unknown): Change[] => {
+      if (!(refusal instanceof NodebootError) || run.signal.aborted) throw refusal;
+      return [{ action: 'fix', target: resource.id, refusal }];
+    });
+    changes.set(resource.id, found);
+    for (const change of found.filter(isFileChange)) planned.set(change.target, change);
   });
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-  return { resources, kinds, view, resumed, changes: listed(resources, view.changesOf) };
+  return { resources, kinds, view, resumed, changes: listed(resources, changes) };
 }
 
 /** For a result. Two resources may each write one file, which is one change of the host. */
-export function listed(resources: Resource[], changesOf: (id: string) => Change[]): Change[] {
-  const all = resources.flatMap(({ id }) => changesOf(id)).filter(({ hidden }) => !hidden);
+export function listed(resources: Resource[], changes: Map<string, Change[]>): Change[] {
+  const all = resources.flatMap(({ id }) => changes.get(id) ?? []).filter(({ hidden }) => !hidden);
   const isSame = (a: Change, b: Change): boolean => a.action === b.action && a.target === b.target;
   return all.filter((change, index) => all.findIndex((other) => isSame(change, other)) === index);
 }

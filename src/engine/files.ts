@@ -6,18 +6,13 @@ import { NodebootError } from '../support/errors.ts';
 import { PRIVATE_FOLDERS } from '../support/paths.ts';
 import type { Change, FileChange, JournalEntry } from './resource.ts';
 
-/** A file as it should be. */
+/** A file as it should be. Its mode is 0644 by default, and 0600 for a secret, whose content is never shown. */
 export type DesiredFile =
-  | {
-      path: string;
-      content: string;
-      /** 0644 by default, and 0600 for a secret. */
-      mode?: number;
-      /** Its content is never shown. */
-      secret?: boolean;
-    }
+  | { path: string; content: string; mode?: number; secret?: boolean }
   | { path: string; linkTo: string }
   | { path: string; absent: true };
+
+type Write = FileChange & { action: 'write' };
 
 export const isFileChange = (change: Change): change is FileChange =>
   ['write', 'link', 'remove', 'make-folder'].includes(change.action);
@@ -42,12 +37,7 @@ export async function diffFile(files: Files, file: DesiredFile): Promise<FileCha
 }
 
 /** The write of a file that no dry run shows. Without `content`, that is made when the change is applied. */
-export async function planWrite(
-  files: Files,
-  target: string,
-  wanted: number,
-  content?: string,
-): Promise<FileChange & { action: 'write' }> {
+export async function planWrite(files: Files, target: string, wanted: number, content?: string): Promise<Write> {
   // Hardening guides ask for 0600 on the kubelet's files, so a stricter mode is kept, and only a looser one is a change.
   const mode = (((await files.stat(target))?.mode ?? wanted) & wanted) | (wanted & 0o700);
   const note = `(mode 0${mode.toString(8)}${wanted === 0o600 ? '; secret, not shown' : ''})`;

@@ -36,13 +36,8 @@ export async function keepGeneration(files: Files, { id, owner, entries }: Journ
     else if (found) before.push({ path, content: (await files.read(backup)) ?? '', mode: found.mode });
   }
   if (before.length === 0) return;
-  const generation: Generation = {
-    version: 1,
-    journal: id,
-    command: owner?.command,
-    endedAt: formatTime(Date.now()),
-    files: before,
-  };
+  const endedAt = formatTime(Date.now());
+  const generation: Generation = { version: 1, journal: id, command: owner?.command, endedAt, files: before };
   await files.makeFolder(GENERATIONS_FOLDER, 0o700);
   // Only the last copy of something is worth a wait for the disk.
   const sync = before.some((file) => !('absent' in file));

@@ -1,6 +1,6 @@
 // Changes that cannot be undone, and so have no journal. A run that stops part-way is finished by another.
 import { type Run, recordChanges } from '../run/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import { allowCode } from '../support/errors.ts';
 import { timedOut } from '../support/waiting.ts';
 import { JOURNAL, discardJournal, readJournal } from './journal.ts';
 import { withLock } from './lock.ts';
@@ -41,9 +41,7 @@ export async function remove(run: Run, kinds: Kinds, mode: Mode, observe: () => 
 /** An interrupted run's backups hold old credentials, which must go too. */
 async function abandonJournals({ host: { target } }: Run, kinds: Kinds): Promise<void> {
   for (const path of Object.values(JOURNAL)) {
-    const journal = await readJournal(target, kinds, path).catch((error: unknown) => {
-      if (!(error instanceof NodebootError && error.code === 'STATE_UNREADABLE')) throw error;
-    });
+    const journal = await readJournal(target, kinds, path).catch(allowCode('STATE_UNREADABLE'));
     if (journal) await discardJournal(target, journal, path);
   }
 }

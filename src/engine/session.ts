@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { type Context, type Run, recordChanges } from '../run/run.ts';
 import { checksumOf } from '../support/checksum.ts';
-import { NodebootError } from '../support/errors.ts';
+import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { apply, needsJournal } from './apply.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
@@ -29,12 +29,9 @@ export interface Session extends Run {
   converge(resources: Resource[]): Promise<Outputs>;
 }
 
-export async function withEngine<T>(
-  run: Run,
-  kinds: Kinds,
-  mode: Mode,
-  work: (session: Session) => Promise<T>,
-): Promise<T> {
+type Work<T> = (session: Session) => Promise<T>;
+
+export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Work<T>): Promise<T> {
   if (mode.dryRun) return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
   requireRoot(run, mode);
   const { target } = run.host;
@@ -61,9 +58,8 @@ export async function withEngine<T>(
 async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Session> {
   const files = outer.host.target;
   // A kind that is a file must not reach the services of the host that merely holds the files.
-  const run = mode.filesOnly
-    ? { ...outer, host: { ...outer.host, initSystem: () => Promise.resolve(undefined) } }
-    : outer;
+  const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
+  const run = mode.filesOnly ? { ...outer, host: { ...outer.host, initSystem } } : outer;
   const owner = { command: mode.command, inputs: checksumOf(mode.inputs) };
   let unfinished = await readUnfinished(files, kinds);
   const isInUse = unfinished !== undefined && (await hasTakenHold(run, kinds, unfinished));
@@ -94,33 +90,22 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
     const header = { owner, resources: toVerify(plan), keepsGeneration: !mode.leavesNoTrace };
     const transaction = beginTransaction(run, header, resumed);
     const done = new Map<string, Change[]>();
-    const report = (): void =>
-      recordChanges(
-        run,
-        listed(plan.resources, (id) => done.get(id) ?? []),
-      );
+    const report = (): void => recordChanges(run, listed(plan.resources, done));
     try {
       await run.timed('apply', () => apply(run, plan, transaction, { done, keepsRecords: !unfinished }));
       await transaction.commit();
     } catch (cause) {
       const journal = transaction.journal();
       const error = journal ? await undoAfter(cause, run, kinds, journal) : cause;
-      const isUndone = journal ? (error as NodebootError).code !== 'UNDO_FAILED' : false;
-      if (!isUndone) report();
+      if (!journal || hasCode(error, 'UNDO_FAILED')) report();
       throw error;
     }
     report();
     return plan.view.outputs;
   };
 
-  return {
-    ...outer,
-    mode,
-    unfinished: () => unfinished,
-    compare: comparePlan,
-    apply: applyPlan,
-    converge: async (resources) => applyPlan(await comparePlan(resources)),
-  };
+  const converge: Session['converge'] = async (resources) => applyPlan(await comparePlan(resources));
+  return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge };
 }
 
 export async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {

@@ -18,12 +18,10 @@ export interface Transaction {
   commit: () => Promise<void>;
 }
 
+type Header = Pick<Journal, 'owner' | 'resources' | 'keepsGeneration'>;
+
 /** `resumed` is a killed run's journal, which this transaction carries on. */
-export function beginTransaction(
-  run: Run,
-  header: Pick<Journal, 'owner' | 'resources' | 'keepsGeneration'>,
-  resumed: Journal | undefined,
-): Transaction {
+export function beginTransaction(run: Run, header: Header, resumed: Journal | undefined): Transaction {
   const files = run.host.target;
   let journal: Journal | undefined = resumed && { ...resumed, ...header, owner: resumed.owner ?? header.owner };
   // Steps that record at the same time share one write.
@@ -36,13 +34,9 @@ export function beginTransaction(
     const open = (journal ??= { version: 2, id: randomBytes(4).toString('hex'), ...header, entries: [] });
     for (const added of entries) {
       const known = entry(added.kind, added.target);
-      if (!known) open.entries.push({ ...added });
-      else
-        Object.assign(
-          known,
-          { ...added, ...known },
-          known.written ? { written: [...new Set([known.written, added.written].flat())] } : {},
-        );
+      const written = known?.written ? { written: [...new Set([known.written, added.written].flat())] } : {};
+      if (known) Object.assign(known, { ...added, ...known }, written);
+      else open.entries.push({ ...added });
     }
     if (!isQueued) saved = saved.then(() => ((isQueued = false), saveJournal(files, open)));
     isQueued = true;

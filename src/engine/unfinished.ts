@@ -44,9 +44,8 @@ export async function hasTakenHold(run: Run, kinds: Kinds, { entries }: Journal)
   return verdicts.includes(true) && !verdicts.includes(false);
 }
 
-export const runUnfinished = ({ owner }: Journal): NodebootError =>
-  new NodebootError(
-    'RUN_UNFINISHED',
-    `A run of 'nodeboot ${owner?.command ?? 'join'}'${owner ? '' : " or 'init'"} was interrupted, and this run cannot verify its work`,
-    'Run that command again, which finishes it or puts the old state back. Nothing was changed.',
-  );
+export function runUnfinished({ owner }: Journal): NodebootError {
+  const run = `A run of ${owner ? `'nodeboot ${owner.command}'` : "'nodeboot join' or 'init'"}`;
+  const hint = 'Run that command again, which finishes it or puts the old state back. Nothing was changed.';
+  return new NodebootError('RUN_UNFINISHED', `${run} was interrupted, and this run cannot verify its work`, hint);
+}

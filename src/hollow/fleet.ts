@@ -85,21 +85,16 @@ export function createFleet(
     counts.registered++;
 
     const track = tracker(started);
-    const node = startNode(
-      api,
-      machine,
-      registered,
-      { clock: systemClock, renewals: connector.renewals },
-      {
-        seen: track,
-        failed: (error) => scope.fail(error),
-        deleted() {
-          track(undefined);
-          nodes.delete(node);
-          members.delete(member);
-        },
+    const pace = { clock: systemClock, renewals: connector.renewals };
+    const node = startNode(api, machine, registered, pace, {
+      seen: track,
+      failed: (error) => scope.fail(error),
+      deleted() {
+        track(undefined);
+        nodes.delete(node);
+        members.delete(member);
       },
-    );
+    });
     nodes.add(node);
     track(registered.node);
     applyStaticPods(node);
@@ -162,9 +157,7 @@ export function createFleet(
   };
 }
 
-export const notAllReady = ({ ready, wanted }: NodeCounts): NotYet =>
-  new NotYet(
-    'NODE_NOT_READY',
-    `Only ${ready} of ${wanted} nodes were Ready at the deadline`,
-    'Look at the API errors in the report, or allow more time with --timeout.',
-  );
+export function notAllReady({ ready, wanted }: NodeCounts): NotYet {
+  const hint = 'Look at the API errors in the report, or allow more time with --timeout.';
+  return new NotYet('NODE_NOT_READY', `Only ${ready} of ${wanted} nodes were Ready at the deadline`, hint);
+}

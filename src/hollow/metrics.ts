@@ -27,14 +27,7 @@ export interface Metrics {
 /** `onNewError` hears of each kind of API error once, however many nodes meet it. */
 export function createMetrics(onNewError: (error: ApiErrorCount) => void): Metrics {
   const errors = new Map<string, ApiErrorCount>();
-  const samples: Metrics['samples'] = {
-    key: [],
-    discovery: [],
-    certificate: [],
-    register: [],
-    ready: [],
-    schedulable: [],
-  };
+  const samples = Object.fromEntries(STAGES.map((stage) => [stage, [] as number[]])) as Metrics['samples'];
   return {
     requests: 0,
     errors,

@@ -55,23 +55,11 @@ export function isStale(machine: Machine, { metadata, status }: NodeObject): boo
 }
 
 /** What is worth holding of a Node, when thousands are held. */
-export const trimNode = ({
-  metadata: { name, uid, resourceVersion, labels },
-  spec,
-  status,
-}: NodeObject): NodeObject => ({
-  metadata: { name, uid, resourceVersion, labels },
-  spec,
-  status: {
-    capacity: status?.capacity,
-    allocatable: status?.allocatable,
-    conditions: status?.conditions?.map(({ type, status, lastTransitionTime }) => ({
-      type,
-      status,
-      lastTransitionTime,
-    })),
-  },
-});
+export function trimNode({ metadata: { name, uid, resourceVersion, labels }, spec, status }: NodeObject): NodeObject {
+  const { capacity, allocatable, conditions: all } = status ?? {};
+  const conditions = all?.map(({ type, status, lastTransitionTime }) => ({ type, status, lastTransitionTime }));
+  return { metadata: { name, uid, resourceVersion, labels }, spec, status: { capacity, allocatable, conditions } };
+}
 
 const labelsOf = ({ name, config }: Machine): Record<string, string> => ({
   ...config.labels,
@@ -113,12 +101,9 @@ function statusOf(machine: Machine, node: NodeObject | undefined, now: number) {
   };
 }
 
-const condition = (type: string, status: string, reason: string, message: string): TimedCondition => ({
-  type,
-  status,
-  reason,
-  message,
-});
+function condition(type: string, status: string, reason: string, message: string): TimedCondition {
+  return { type, status, reason, message };
+}
 
 const NO_PRESSURE = [
   condition('MemoryPressure', 'False', 'KubeletHasSufficientMemory', 'a hollow node uses no memory'),

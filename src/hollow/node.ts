@@ -12,6 +12,7 @@ import { renewLease } from './lease.ts';
 import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
 import { type NodeObject, STRATEGIC_MERGE } from './objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
+import type { PodHost } from './pods/manager.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
 import type { Limiter } from './pool.ts';
 
@@ -32,13 +33,10 @@ export interface NodeEvents {
   failed(error: unknown): void;
 }
 
+type Registered = { node: NodeObject; leaseVersion?: string };
+
 /** Creates the Node and its Lease, or takes over those that a hollow node of this name left. */
-export async function register(
-  api: Api,
-  machine: Machine,
-  clock: Clock,
-  waiting: Waiting,
-): Promise<{ node: NodeObject; leaseVersion?: string }> {
+export async function register(api: Api, machine: Machine, clock: Clock, waiting: Waiting): Promise<Registered> {
   const { signal } = waiting;
   let isNew = true;
   const node = await retry(waiting, async () => {
@@ -51,7 +49,7 @@ export async function register(
       const existing = await api.call<NodeObject>('GET', nodePath(machine.name), { signal });
       refuseRealNode(existing);
       requireTaints(machine, existing);
-      return patchStatus(api, machine, existing, clock, signal, true);
+      return patchStatus(api, machine, statusPatch(machine, existing, clock.now(), true), signal);
     }
   });
   const leaseVersion = await retry(waiting, () => renewLease(api, node, isNew ? '' : undefined, signal));
@@ -61,7 +59,7 @@ export async function register(
 export function startNode(
   api: Api,
   machine: Machine,
-  { node, leaseVersion }: Awaited<ReturnType<typeof register>>,
+  { node, leaseVersion }: Registered,
   { clock, renewals }: { clock: Clock; renewals: Limiter },
   events: NodeEvents,
 ): HollowNode {
@@ -76,18 +74,15 @@ export function startNode(
   let reportAt = clock.now() + statusReportMs * (0.5 + Math.random());
   let missed = false;
 
-  const pods = createPodAgent(
-    api,
-    {
-      os: config.labels[OS_LABEL] ?? '',
-      address,
-      node: () => node,
-      networkReady: () => machine.networkReady,
-      clock,
-      createRuntime: (host) => createMemoryRuntime(host, clock),
-    },
-    scope,
-  );
+  const podHost: Omit<PodHost, 'changed'> = {
+    os: config.labels[OS_LABEL] ?? '',
+    address,
+    node: () => node,
+    networkReady: () => machine.networkReady,
+    clock,
+    createRuntime: (host) => createMemoryRuntime(host, clock),
+  };
+  const pods = createPodAgent(api, podHost, scope);
 
   const heartbeat = backgroundTask(scope, async () => {
     if (!missed) leaseVersion = await renewals(() => renewLease(api, node, leaseVersion, signal));
@@ -101,7 +96,7 @@ export function startNode(
     }
     missed = false;
     if (clock.now() < reportAt && !isStale(machine, node)) return;
-    observe(await patchStatus(api, machine, node, clock, signal, false));
+    observe(await patchStatus(api, machine, statusPatch(machine, node, clock.now(), false), signal));
     reportAt = clock.now() + statusReportMs;
   });
 
@@ -137,19 +132,8 @@ export function startNode(
 
 const STOPPED = new Error('The node has stopped');
 
-const patchStatus = (
-  api: Api,
-  machine: Machine,
-  node: NodeObject,
-  clock: Clock,
-  signal: AbortSignal,
-  isFirst: boolean,
-): Promise<NodeObject> =>
-  api.call('PATCH', `${nodePath(machine.name)}/status`, {
-    body: statusPatch(machine, node, clock.now(), isFirst),
-    contentType: STRATEGIC_MERGE,
-    signal,
-  });
+const patchStatus = (api: Api, { name }: Machine, body: object, signal: AbortSignal): Promise<NodeObject> =>
+  api.call('PATCH', `${nodePath(name)}/status`, { body, contentType: STRATEGIC_MERGE, signal });
 
 // A node may not taint itself once it exists, and without its taints it would draw real workloads.
 function requireTaints({ name, config }: Machine, existing: NodeObject): void {

@@ -6,6 +6,7 @@ import { withScope } from './task.ts';
 import { isHollow } from './node-object.ts';
 import type { NodeObject } from './objects.ts';
 import { eachAtMost } from './pool.ts';
+import { allow } from '../support/errors.ts';
 
 /** A node that may have a Node, and the client to remove it by. */
 export interface Member {
@@ -54,12 +55,10 @@ export async function removeNodes(
       if (!hasStatus(error, 403, 404)) throw error;
       if (error.status === 403) refusal = error;
     }
-    try {
-      await api.call('DELETE', leasePath(name), { signal });
-    } catch (error) {
-      // The garbage collector takes a Lease whose Node has gone.
-      if (!deleted && !hasStatus(error, 403, 404)) throw error;
-    }
+    // The garbage collector takes a Lease whose Node has gone.
+    await api
+      .call('DELETE', leasePath(name), { signal })
+      .catch(allow((error) => deleted || hasStatus(error, 403, 404)));
     if (refusal) removal.error = refusal;
     else removal.left--;
     if (deleted) removal.removed.push(name);

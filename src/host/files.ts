@@ -149,12 +149,9 @@ const CAUSES: Record<string, [cause: string, hint: string]> = {
   EEXIST: ['a file is in the way', 'Move that file away.'],
 };
 
-async function guard<T>(
-  verb: string,
-  path: string,
-  action: () => T | Promise<T>,
-  harmless: string[],
-): Promise<T | undefined> {
+type Action<T> = () => T | Promise<T>;
+
+async function guard<T>(verb: string, path: string, action: Action<T>, harmless: string[]): Promise<T | undefined> {
   try {
     return await action();
   } catch (error) {
@@ -219,14 +216,11 @@ async function syncFolderOf(path: string): Promise<void> {
   }
 }
 
+const { S_IFREG, S_IFDIR, S_IFLNK, S_IFSOCK } = fs.constants;
+const TYPES = { [S_IFREG]: 'file', [S_IFDIR]: 'folder', [S_IFLNK]: 'link', [S_IFSOCK]: 'socket' } as const;
+
 function infoOf(stats: fs.Stats | undefined): FileInfo | undefined {
   if (!stats) return undefined;
-  const types = {
-    file: stats.isFile(),
-    folder: stats.isDirectory(),
-    link: stats.isSymbolicLink(),
-    socket: stats.isSocket(),
-  };
-  const type = (Object.keys(types) as (keyof typeof types)[]).find((name) => types[name]) ?? 'other';
+  const type = TYPES[stats.mode & fs.constants.S_IFMT] ?? 'other';
   return { type, mode: stats.mode & 0o7777, modifiedAt: stats.mtimeMs };
 }

@@ -46,13 +46,8 @@ function* serviceSettings(content: string): Iterable<[key: string, value: string
     const equals = line.indexOf('=');
     if (line.trim().startsWith('[')) section = line.trim();
     else if (section === '[Service]' && equals > 0) {
-      yield [
-        line.slice(0, equals).trim(),
-        line
-          .slice(equals + 1)
-          .trim()
-          .replaceAll('%%', '%'),
-      ];
+      const value = line.slice(equals + 1).trim();
+      yield [line.slice(0, equals).trim(), value.replaceAll('%%', '%')];
     }
   }
 }

@@ -37,11 +37,8 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
   throw new NodebootError('CONFIG_INVALID', message, hint);
 }
 
-async function chooseAddress(
-  run: Run,
-  cluster: Cluster,
-  { facts, given, pods, mayAssume }: EndpointChoice,
-): Promise<Fact> {
+async function chooseAddress(run: Run, cluster: Cluster, choice: EndpointChoice): Promise<Fact> {
+  const { facts, given, pods, mayAssume } = choice;
   const running = flagOfPod(pods['kube-apiserver'], 'advertise-address');
   const isSpecific = (address: string): boolean => !['0.0.0.0', '::'].includes(address);
   const named = given?.advertiseAddress;

@@ -9,10 +9,11 @@ import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../confi
 import { detectNodeName } from '../detect/detect.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { ClusterConnection, NodeRequest } from '../render/inputs.ts';
+import type { Seen } from '../render/membership.ts';
 import { type Run, clientOf } from '../run/run.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet, messageOf } from '../support/errors.ts';
+import { NodebootError, NotYet, hasCode, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { TimedOut, inBackground, retry, sleep, withDeadline } from '../support/waiting.ts';
 import { caFile, otherCluster, refuseOtherCa, refuseOtherPins } from './trust.ts';
@@ -26,7 +27,7 @@ export async function beginConnection(run: Run, request: NodeRequest): Promise<{
   const { identity } = request.existing;
   if (identity) refuseOtherPins(identity, given.pins);
   const complete = (because?: string): Promise<DiscoverySpec> =>
-    completeDiscovery(given, (path, limit) => run.host.files.readBytes(path, limit)).catch((error: unknown) => {
+    completeDiscovery(given, run.host.files).catch((error: unknown) => {
       if (!because) throw error;
       const hint = `A join with a fresh token repairs it. ${NEW_TOKEN}`;
       throw new NodebootError('CREDENTIALS_INVALID', `${because}. ${messageOf(error)}`, hint);
@@ -83,10 +84,10 @@ async function readDiscoveryFile(run: Run, file: string): Promise<Discovered['cl
   // A downloaded file may not name this host's files.
   if (file.startsWith('https://')) {
     const text = await retry(run, () => run.download(file, run.signal));
-    return parseDiscoveryFile(file, text, () => Promise.resolve(undefined));
+    return parseDiscoveryFile(file, text);
   }
   const bytes = await files.readBytes(file, MAX_CONFIG_BYTES + 1);
-  return parseDiscoveryFile(file, bytes && decodeText(file, bytes), (path) => files.read(path));
+  return parseDiscoveryFile(file, bytes && decodeText(file, bytes), files);
 }
 
 // A node that has joined and has nothing to change must not wait long for a cluster that is down.
@@ -103,8 +104,7 @@ async function asMember(run: Run, request: NodeRequest, identity: Identity): Pro
     return { ...connection, settings: { ...fetched, ...(kubeletConfig && { kubeletConfig }) } };
   } catch (error) {
     if (hasStatus(error, 401)) return undefined;
-    if (!(error instanceof NodebootError && error.code === 'TLS_UNTRUSTED' && error.message.includes('expected CA')))
-      throw error;
+    if (!hasCode(error, 'TLS_UNTRUSTED') || !error.message.includes('expected CA')) throw error;
     throw otherCluster(`${error.message}. The CA is the one in ${KUBELET_KUBECONFIG}`);
   }
 }
@@ -119,11 +119,7 @@ export async function connectAsMember(run: Run, request: NodeRequest, identity: 
   return { cluster, caFile: await caFile(run, request, cluster.ca), settings: request.existing.settings, ...seen };
 }
 
-export async function askForNode(
-  run: Run,
-  access: Access,
-  name: string,
-): Promise<{ node?: Node; unreachable?: string }> {
+export async function askForNode(run: Run, access: Access, name: string): Promise<Seen> {
   const look = (signal: AbortSignal): Promise<Node | undefined> => find(clientOf(run, access), nodePath(name), signal);
   try {
     return { node: await withDeadline(run.signal, MEMBER_PATIENCE_MS, look) };

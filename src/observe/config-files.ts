@@ -26,8 +26,7 @@ async function readOne(files: Files, path: string): Promise<ConfigFile[]> {
     const bytes = await files.readBytes(path, MAX_CONFIG_BYTES + 1);
     return bytes ? [{ name: files.root === '/' ? path : files.root + path, bytes }] : [];
   } catch (error) {
-    throw error instanceof NodebootError
-      ? invalidConfig([error.message], 'The config must be a file that this user can read.')
-      : error;
+    if (!(error instanceof NodebootError)) throw error;
+    throw invalidConfig([error.message], 'The config must be a file that this user can read.');
   }
 }

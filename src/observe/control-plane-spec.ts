@@ -1,6 +1,6 @@
 import { TRUST_FOLDERS } from '../control-plane/components.ts';
 import type { DesiredFile } from '../engine/files.ts';
-import type { ReadFile } from '../pki/cluster-pki.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
 import { startingRecord } from '../render/cluster-objects.ts';
 import type { ControlPlaneSpec } from '../render/inputs.ts';
 import { proxyEnvOf, renderPods, versionBehind } from '../render/manifests.ts';
@@ -12,32 +12,29 @@ type Given = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'repeats'> & 
   shared?: DesiredFile[];
 };
 
-/** Reads a file as it will be once these are written. */
-export const readingAhead =
-  ({ host }: Run, files: DesiredFile[]): ReadFile =>
-  async (path) =>
-    files.filter((file) => 'content' in file).find((file) => file.path === path)?.content ?? host.target.read(path);
+/** The host's files as they will be once these are written. */
+export function readingAhead({ host }: Run, files: DesiredFile[]): Reader {
+  const texts = files.filter((file) => 'content' in file);
+  return { read: async (path) => texts.find((file) => file.path === path)?.content ?? host.target.read(path) };
+}
 
 /** Adds what a control plane's resources depend on of the host. One that `joins` takes part in an etcd that exists. */
-export async function specifyControlPlane(
-  run: Run,
-  { joins, shared = [], ...given }: Given,
-): Promise<ControlPlaneSpec> {
+export async function specifyControlPlane(run: Run, found: Given): Promise<ControlPlaneSpec> {
+  const { joins, shared = [], ...given } = found;
   const { host, node, existing, repeats } = given;
   const has = async (path: string): Promise<boolean> => (await run.host.target.stat(path)) !== undefined;
-  const read = readingAhead(run, shared);
-  const ca = await read(`${node.cluster.certificatesDir}/ca.crt`);
+  const files = readingAhead(run, shared);
+  const ca = await files.read(`${node.cluster.certificatesDir}/ca.crt`);
   const hasFolder = await Promise.all(TRUST_FOLDERS.map(has));
-  const [hasRotated, hasAdmin, hasSuperAdmin] = await Promise.all(
-    [KUBELET_CLIENT_PEM, ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG].map(has),
-  );
+  const credentials = [KUBELET_CLIENT_PEM, ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG];
+  const [hasRotated, hasAdmin, hasSuperAdmin] = await Promise.all(credentials.map(has));
   // A whole run writes the API server's manifest only when etcd has its vote.
   const isMember = existing.hasRun && existing.pods['kube-apiserver'] && !repeats;
   const inputs = {
     ...given,
     shared,
     trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
-    hasCaKey: !ca || (await read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined,
+    hasCaKey: !ca || (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined,
     proxyEnv: proxyEnvOf(run.env, existing.pods),
     joinsEtcd: Boolean(joins && node.cluster.etcd.local && !isMember),
     isSuperAdminRetired: Boolean(hasRotated && hasAdmin && !hasSuperAdmin),

@@ -74,10 +74,8 @@ export async function observeInit(run: Run, request: NodeRequest): Promise<Contr
     // The first keys are made while the host is checked.
     if (mode.isWhole && !mode.dryRun && !identity) stockKeys(cluster.encryptionAlgorithm, run.host.system.cpuCount());
     const own = config.documents.KubeletConfiguration ?? {};
-    return {
-      clusterConfig: { ...cluster },
-      kubeletConfig: sharedKubeletConfig(request, cluster, existing.hasRun, own),
-    };
+    const kubeletConfig = sharedKubeletConfig(request, cluster, existing.hasRun, own);
+    return { clusterConfig: { ...cluster }, kubeletConfig };
   };
   const checkEtcd: Check = () => {
     const external = node?.cluster.etcd.external;
@@ -108,10 +106,8 @@ function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found,
   if (cluster.kubernetesVersion === 'v') throw noVersion();
 
   const lost = phases.runs('upload-config/kubeadm') && settingsNotStored(cluster).join(', ');
-  if (lost)
-    run.reporter.warn(
-      `A 1.${minorOf(cluster)} cluster cannot store ${lost}: other control planes and upgrades go without.`,
-    );
+  const consequence = 'other control planes and upgrades go without';
+  if (lost) run.reporter.warn(`A 1.${minorOf(cluster)} cluster cannot store ${lost}: ${consequence}.`);
   if (phases.alone) return cluster;
   if (running) requireSafeChange(running, cluster, pods);
   // As with kubeadm, an add-on that is skipped stays off through upgrades.
@@ -127,7 +123,7 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   // Until the cluster has answered, the host is checked as any node's.
   let node: ControlPlane | undefined;
   const decide = async (facts: Facts): Promise<Partial<ClusterSettings>> => {
-    const cluster = await clusterToJoin(run, await connecting, existing);
+    const cluster = await clusterToJoin(run, await connecting, found);
     checkControlPlane((node = await choose(run, found, cluster, facts)));
     return (await connecting).settings;
   };
@@ -142,16 +138,12 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   return specifyControlPlane(run, { host, node: node!, existing, joins: true, shared, repeats: phases.alone });
 }
 
-async function clusterToJoin(
-  run: Run,
-  connection: ClusterConnection,
-  existing: ExistingControlPlane,
-): Promise<Cluster> {
-  const known = connection.bootstrap ? undefined : existing.cluster;
+async function clusterToJoin(run: Run, connection: ClusterConnection, { installed }: Found): Promise<Cluster> {
+  const known = connection.bootstrap ? undefined : installed.cluster;
   const isFresh = connection.bootstrap ?? known;
   const settings = isFresh ? connection.settings : await fetchClusterSettings(clientOf(run, connection.cluster), run);
   const cluster = known ?? clusterOfStored(settings.clusterConfig ?? {});
-  if (cluster.controlPlaneEndpoint || existing.hasRun) return cluster;
+  if (cluster.controlPlaneEndpoint || installed.hasRun) return cluster;
   throw new NodebootError(
     'CONFIG_INVALID',
     'This cluster has no controlPlaneEndpoint, so its nodes could not use a second control plane',

@@ -44,13 +44,8 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
   const etcdCa = flagOfPod(pods.etcd, 'trusted-ca-file');
   const certificatesDir = etcdCa ? dirname(dirname(etcdCa)) : (cluster?.certificatesDir ?? paths.PKI_FOLDER);
 
-  const temporary = spec.cleanupTmpDir ? [`${paths.KUBERNETES_FOLDER}/tmp`] : [];
-  const folders = [
-    ...temporary,
-    spec.certificatesDir ?? paths.PKI_FOLDER,
-    paths.KUBELET_FOLDER,
-    paths.MANIFESTS_FOLDER,
-  ];
+  const folders = [spec.certificatesDir ?? paths.PKI_FOLDER, paths.KUBELET_FOLDER, paths.MANIFESTS_FOLDER];
+  if (spec.cleanupTmpDir) folders.unshift(`${paths.KUBERNETES_FOLDER}/tmp`);
   const own = await ownFiles(target, state);
   const ca = state?.inputs.JoinConfiguration?.caCertPath;
   const absent = (path: string): Resource => fileResource({ path, absent: true });
@@ -89,7 +84,6 @@ async function ownFiles(files: Files, state: State | undefined): Promise<Desired
 async function holdOfDaemon(files: Files): Promise<Resource | false> {
   const isConfigured = (await files.lstat(paths.DEFAULT_CONFIG)) ?? (await files.list(paths.CONFIG_FOLDER))[0];
   const content = 'This node was reset. While this file exists, the nodeboot daemon does not join a cluster.\n';
-  return (
-    !!isConfigured && !(await files.lstat(paths.NO_JOIN_FILE)) && fileResource({ path: paths.NO_JOIN_FILE, content })
-  );
+  if (!isConfigured || (await files.lstat(paths.NO_JOIN_FILE))) return false;
+  return fileResource({ path: paths.NO_JOIN_FILE, content });
 }

@@ -54,12 +54,8 @@ export async function observeNode(
   const isExact = !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
   const withoutUnits = planned.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
   const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
-  return {
-    ...node,
-    files,
-    command: { words, isExact, sources },
-    reloadCanWait: isDeepStrictEqual(textsOf(loaded), textsOf(words)),
-  };
+  const reloadCanWait = isDeepStrictEqual(textsOf(loaded), textsOf(words));
+  return { ...node, files, command: { words, isExact, sources }, reloadCanWait };
 }
 
 async function measureHost({ host, result }: Run, { config }: NodeRequest): Promise<Machine | undefined> {

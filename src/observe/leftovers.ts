@@ -5,10 +5,7 @@ import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
 
 /** What a reset leaves, since nodeboot did not make it or may not remove it. Asked while the node still knows its name. */
-export async function findLeftovers(
-  { host: { target }, result }: Run,
-  certificatesDir: string | undefined,
-): Promise<string[]> {
+export async function findLeftovers({ host: { target }, result }: Run, certificatesDir?: string): Promise<string[]> {
   const { nodeName } = (await readExistingNode(target).catch(() => undefined)) ?? {};
   const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
   result.nodeName = nodeName;
@@ -25,9 +22,6 @@ export async function findLeftovers(
     [CONFIG_FOLDER, "nodeboot's config"],
   ];
   for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
-  return [
-    ...left,
-    "The runtime's images",
-    'Until the next boot: iptables, nftables and IPVS rules, network interfaces, sysctls and modules',
-  ];
+  const untilBoot = 'iptables, nftables and IPVS rules, network interfaces, sysctls and modules';
+  return [...left, "The runtime's images", `Until the next boot: ${untilBoot}`];
 }

@@ -20,15 +20,10 @@ export async function readPatches({ host: { files }, reporter }: Run, folder: st
   for (const file of await filesBelow(files, folder)) {
     const kind = classifyPatch(file);
     const bytes = kind && (await files.readBytes(file, MAX_CONFIG_BYTES + 1));
-    if (kind && bytes) {
-      patches.push(
-        ...parseYamlDocuments(file, decodeText(file, bytes)).map(({ data }) => ({ ...kind, document: data })),
-      );
-    } else {
-      reporter.warn(
-        `${file} is not used: a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}.`,
-      );
-    }
+    const documents = bytes ? parseYamlDocuments(file, decodeText(file, bytes)) : [];
+    const rule = `a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}`;
+    if (kind && bytes) patches.push(...documents.map(({ data }) => ({ ...kind, document: data })));
+    else reporter.warn(`${file} is not used: ${rule}.`);
   }
   return patches;
 }

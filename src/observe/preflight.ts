@@ -50,10 +50,9 @@ export async function validateHost(run: Run, request: NodeRequest, how: Validati
   const checks = !mode.filesOnly && mode.phases.runs('preflight') ? [...NODE_CHECKS, ...(how.checks ?? [])] : [];
   let host = await detectHost(run, request);
   let settings: Settings | undefined;
-  const arrival = Promise.resolve(how.decide?.(host.facts) ?? existing.settings).then(
-    (value) => void (settings = value),
-  );
-  const check = (): ReturnType<typeof checkHost> => checkHost(run, request, { ...host, settings }, checks);
+  const deciding = Promise.resolve(how.decide?.(host.facts) ?? existing.settings);
+  const arrival = deciding.then((value) => void (settings = value));
+  const check = (): Promise<Checked> => checkHost(run, request, { ...host, settings }, checks);
 
   if (mode.filesOnly || mode.isPreview || !concernsKubelet(mode)) {
     await arrival;
@@ -86,13 +85,11 @@ export async function validateHost(run: Run, request: NodeRequest, how: Validati
   return checked.node;
 }
 
+type Checked = { node: ObservedNode; findings: Finding[]; isFinal: boolean };
+type Known = DetectedHost & { settings?: Settings };
+
 /** Renders the kubelet and runs the checks. Without `settings`, the cluster's may still differ from those used. */
-export function checkHost(
-  run: Run,
-  given: NodeRequest,
-  host: DetectedHost & { settings?: Settings },
-  checks: Check[],
-): Promise<{ node: ObservedNode; findings: Finding[]; isFinal: boolean }> {
+export function checkHost(run: Run, given: NodeRequest, host: Known, checks: Check[]): Promise<Checked> {
   return run.timed('preflight', async () => {
     const { facts, service, settings } = host;
     // With no kubelet, the user's flags and the host would be checked against a made-up version.
@@ -113,11 +110,8 @@ export function checkHost(
       commandOrigin: program?.origin ?? 'A drop-in of kubelet.service',
       service,
     });
-    return {
-      node,
-      findings: ignoreFailures([...host.findings, ...found], given.spec.ignoredChecks),
-      isFinal: !!settings,
-    };
+    const findings = ignoreFailures([...host.findings, ...found], given.spec.ignoredChecks);
+    return { node, findings, isFinal: !!settings };
   });
 }
 

@@ -2,23 +2,18 @@ import { downloadCerts } from '../cluster/uploaded-certs.ts';
 import type { Cluster } from '../control-plane/cluster.ts';
 import { sharedPaths } from '../control-plane/shared-files.ts';
 import type { DesiredFile } from '../engine/files.ts';
-import { type ReadFile, unusable } from '../pki/cluster-pki.ts';
+import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
-import type { Access } from '../pki/kubeconfig.ts';
+import type { Access, Reader } from '../pki/kubeconfig.ts';
 import type { ClusterConnection } from '../render/inputs.ts';
 import { type Run, clientOf } from '../run/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { otherCluster } from './trust.ts';
 
 /** The uploaded files that this host lacks. One that it has must be the cluster's, since a key is never replaced. */
-export async function fetchSharedFiles(
-  run: Run,
-  bootstrap: Access,
-  cluster: Cluster,
-  key: string,
-): Promise<DesiredFile[]> {
+export async function fetchSharedFiles(run: Run, via: Access, cluster: Cluster, key: string): Promise<DesiredFile[]> {
   run.reporter.step("Downloading the cluster's certificates");
-  const uploaded = await downloadCerts(clientOf(run, bootstrap), key, run);
+  const uploaded = await downloadCerts(clientOf(run, via), key, run);
   const files: DesiredFile[] = [];
   for (const [name, path] of Object.entries(sharedPaths(cluster))) {
     const content = uploaded[name];
@@ -32,27 +27,19 @@ export async function fetchSharedFiles(
 }
 
 /** Only a CA's key may be missing, for an external CA. A new service-account key would spoil every pod's token. */
-export async function requireSharedFiles(
-  connection: ClusterConnection,
-  cluster: Cluster,
-  read: ReadFile,
-): Promise<void> {
-  const needed = Object.entries(sharedPaths(cluster)).flatMap(([name, path]) =>
-    path && !name.endsWith('ca.key') ? [path] : [],
+export async function requireSharedFiles(joined: ClusterConnection, cluster: Cluster, files: Reader): Promise<void> {
+  const needed = Object.entries(sharedPaths(cluster)).flatMap(
+    ([name, path]) => (!name.endsWith('ca.key') && path) || [],
   );
-  const found = await Promise.all(needed.map(read));
+  const found = await Promise.all(needed.map((path) => files.read(path)));
   const missing = needed.filter((_, index) => found[index] === undefined);
   if (missing.length > 0) {
-    throw new NodebootError(
-      'USAGE',
-      `A control plane needs these files of the cluster: ${missing.join(', ')}`,
-      connection.bootstrap
-        ? "Add the --certificate-key that 'nodeboot init phase upload-certs --upload-certs' prints on a control plane, or copy them from one."
-        : "Copy them from a control plane, or run 'nodeboot reset' and join with --certificate-key.",
-    );
+    const hint = joined.bootstrap
+      ? "Add the --certificate-key that 'nodeboot init phase upload-certs --upload-certs' prints on a control plane, or copy them from one."
+      : "Copy them from a control plane, or run 'nodeboot reset' and join with --certificate-key.";
+    throw new NodebootError('USAGE', `A control plane needs these files of the cluster: ${missing.join(', ')}`, hint);
   }
   const path = `${cluster.certificatesDir}/ca.crt`;
-  const own = pinsOf((await read(path)) ?? '');
-  if (!pinsOf(connection.cluster.ca).some((pin) => own.includes(pin)))
-    throw unusable(`${path} is not the CA of ${connection.cluster.server}`);
+  const [own, { ca, server }] = [pinsOf((await files.read(path)) ?? ''), joined.cluster];
+  if (!pinsOf(ca).some((pin) => own.includes(pin))) throw unusable(`${path} is not the CA of ${server}`);
 }

@@ -7,12 +7,10 @@ import type { Identity } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 
-export const otherCluster = (found: string): NodebootError =>
-  new NodebootError(
-    'OTHER_IDENTITY',
-    `This host holds another cluster's credentials. ${found}`,
-    "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.",
-  );
+export function otherCluster(found: string): NodebootError {
+  const hint = "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.";
+  return new NodebootError('OTHER_IDENTITY', `This host holds another cluster's credentials. ${found}`, hint);
+}
 
 export function refuseOtherPins({ access }: Identity, pins: string[]): void {
   const own = pinsOf(access.ca);
@@ -26,19 +24,15 @@ export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void 
   refuseOtherPins(identity, pinsOf(ca));
 
 /** The cluster's CA as a file, unless the host has it. A file that has it among others is an administrator's, and stays. */
-export async function caFile(
-  { host: { target } }: Run,
-  { config, spec }: NodeRequest,
-  ca: string,
-): Promise<DesiredFile> {
+export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {
   const path = discoverySpecOf(config).caCertPath;
-  const present = (await target.read(path)) ?? '';
+  const present = (await host.target.read(path)) ?? '';
   const [own, wanted] = [pinsOf(present), pinsOf(ca)];
   if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
   const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
   const mayReplace = spec.ignoredChecks.some((name) => ['all', check].includes(name.toLowerCase()));
   // With its key beside it, the CA is a cluster's own, and is never replaced.
-  if (own.length > 0 && (!mayReplace || (await target.lstat(path.replace(/\.crt$/, '.key'))))) {
+  if (own.length > 0 && (!mayReplace || (await host.target.lstat(path.replace(/\.crt$/, '.key'))))) {
     throw otherCluster(`${path} has the hash ${own.join(', ')}`);
   }
   return { path, content: ca };

@@ -3,8 +3,9 @@ import { isAddress } from '../support/address.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { commonNameOf, expiryOf, parseCertificates } from './inspect.ts';
-import { type Access, KubeconfigError, loadKubeconfig } from './kubeconfig.ts';
+import { type Access, KubeconfigError, loadKubeconfig, type Reader } from './kubeconfig.ts';
 import type { CertificateTemplate, KeyPair } from './x509.ts';
+import { toBase64 } from '../support/data.ts';
 
 export const AUTHORITIES = {
   ca: { file: 'ca', commonName: 'kubernetes' },
@@ -14,8 +15,6 @@ export const AUTHORITIES = {
 export type AuthorityName = keyof typeof AUTHORITIES;
 
 export type Identity = Omit<CertificateTemplate, 'notBefore' | 'notAfter'>;
-
-export type ReadFile = (path: string) => Promise<string | undefined>;
 
 /** A certificate that starts a little in the past, for the sake of hosts whose clocks lag. */
 export async function issue(subject: Identity, key: string, validityMs: number, issuer?: KeyPair): Promise<string> {
@@ -36,19 +35,19 @@ export function isSignedBy(chain: string, bundle: string): boolean {
 }
 
 /** The present content of a kubeconfig, or undefined when there is no such file. */
-export async function readKubeconfig(path: string, read: ReadFile): Promise<Access | undefined> {
-  const text = await read(path);
+export async function readKubeconfig(path: string, files: Reader): Promise<Access | undefined> {
+  const text = await files.read(path);
   try {
     // The kubelet makes an empty file for a mount whose source is missing.
-    return text ? await loadKubeconfig(text, path, read) : undefined;
+    return text ? await loadKubeconfig(text, path, files) : undefined;
   } catch (error) {
     throw error instanceof KubeconfigError ? unusable(`${path} ${error.message}`) : error;
   }
 }
 
 export const embedded = ({ certificate, key }: KeyPair): Record<string, string> => ({
-  'client-certificate-data': Buffer.from(certificate).toString('base64'),
-  'client-key-data': Buffer.from(key).toString('base64'),
+  'client-certificate-data': toBase64(certificate),
+  'client-key-data': toBase64(key),
 });
 
 export const isNode = ({ commonName }: Identity): boolean => commonName.startsWith('system:node:');
@@ -65,9 +64,8 @@ export function faultOf(leaf: X509Certificate, subject: Identity): string | unde
   return missing && `lacks the name ${missing}`;
 }
 
-export async function readPair(path: string, read: ReadFile): Promise<Partial<KeyPair>> {
-  const [certificate, key] = await Promise.all([read(`${path}.crt`), read(`${path}.key`)]);
-  return { certificate, key };
+export async function readPair(path: string, files: Reader): Promise<Partial<KeyPair>> {
+  return { certificate: await files.read(`${path}.crt`), key: await files.read(`${path}.key`) };
 }
 
 export function publicKeyOf(key: string, path: string): string {

@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { type Fields, dig, digString, isFields } from '../support/data.ts';
+import { type Fields, dig, digString, isFields, toBase64 } from '../support/data.ts';
 import { KUBELET_CLIENT_PEM } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 
@@ -19,12 +19,11 @@ export interface Access {
 /** Says what is wrong with a kubeconfig, as the end of a sentence. It never quotes the content. */
 export class KubeconfigError extends Error {}
 
-/** Reads the current context of a kubeconfig. The files that it names are found from `path` and read with `read`. */
-export async function loadKubeconfig(
-  text: string,
-  path: string,
-  read: (path: string) => Promise<string | undefined>,
-): Promise<Access> {
+/** A host's files, or a view of them as they will be. */
+export type Reader = { read(path: string): Promise<string | undefined> };
+
+/** Reads the current context of a kubeconfig. The files that it names are found from `path`, if `files` is given. */
+export async function loadKubeconfig(text: string, path: string, files?: Reader): Promise<Access> {
   const config = parseYamlFields(text);
   if (!config) throw new KubeconfigError('is not a YAML mapping');
   const context = entry(config, 'context', digString(config, 'current-context'));
@@ -38,7 +37,7 @@ export async function loadKubeconfig(
   }
 
   const file = async (name: string | undefined): Promise<string | undefined> =>
-    name ? read(resolve(dirname(path), name)) : undefined;
+    name ? files?.read(resolve(dirname(path), name)) : undefined;
   const pem = async (owner: Fields | undefined, field: string): Promise<string | undefined> => {
     const data = digString(owner, `${field}-data`);
     return data ? Buffer.from(data, 'base64').toString() : file(digString(owner, field));
@@ -63,23 +62,11 @@ function entry(config: Fields, kind: string, name: string | undefined): Fields |
   return isFields(found) ? found : undefined;
 }
 
-export interface KubeconfigNames {
-  cluster: string;
-  user: string;
-  context: string;
-}
+type Names = Record<'cluster' | 'user' | 'context', string>;
 
 /** `user` is the kubeconfig's own user entry, such as `{ 'client-certificate': path }`. */
-export function renderKubeconfig(
-  { server, ca = '', serverName }: Access,
-  names: KubeconfigNames,
-  user: Fields,
-): string {
-  const cluster = {
-    'certificate-authority-data': Buffer.from(ca).toString('base64'),
-    server,
-    'tls-server-name': serverName,
-  };
+export function renderKubeconfig({ server, ca = '', serverName }: Access, names: Names, user: Fields): string {
+  const cluster = { 'certificate-authority-data': toBase64(ca), server, 'tls-server-name': serverName };
   return toYaml({
     apiVersion: 'v1',
     kind: 'Config',
@@ -93,8 +80,6 @@ export function renderKubeconfig(
 /** A kubelet.conf that names the certificate which the kubelet rotates. */
 export function kubeletKubeconfig(cluster: Access): string {
   const names = { cluster: 'default-cluster', user: 'default-auth', context: 'default-context' };
-  return renderKubeconfig(cluster, names, {
-    'client-certificate': KUBELET_CLIENT_PEM,
-    'client-key': KUBELET_CLIENT_PEM,
-  });
+  const user = { 'client-certificate': KUBELET_CLIENT_PEM, 'client-key': KUBELET_CLIENT_PEM };
+  return renderKubeconfig(cluster, names, user);
 }

@@ -6,7 +6,7 @@ import type { CheckContext } from './preflight.ts';
 const CHECK = 'KubeletCommandLine';
 
 /** The flags that must be as nodeboot renders them, or the node cannot work. */
-const REQUIRED = ['cgroup-driver', 'container-runtime-endpoint'];
+const REQUIRED = ['cgroup-driver', 'container-runtime-endpoint', 'hostname-override'];
 
 /** Validates what other drop-ins and environment files add to the kubelet's command line, or take from it. */
 export function checkCommandLine(context: CheckContext): Finding[] {
@@ -22,19 +22,14 @@ export function checkCommandLine(context: CheckContext): Finding[] {
     return [...findings, fail(CHECK, `${commandOrigin} starts the kubelet without nodeboot's flags or config`, hint)];
   }
 
-  const expected = new Map([
-    ...ownFlags.map(({ name, value }) => [name, value] as const),
-    ['hostname-override', nodeName],
-  ]);
+  const expected = new Map(ownFlags.map(({ name, value }) => [name, value])).set('hostname-override', nodeName);
   for (const [name, own] of expected) {
     const last = flags.findLast((flag) => flag.name === name);
     // These two add to their earlier values.
     if (!last || same(name, last.value, own) || ['feature-gates', 'node-labels'].includes(name)) continue;
     const message = `${last.origin} sets --${name}=${last.value}, which overrides nodeboot's ${own}`;
     const hint = `Take it out of that file${name === 'hostname-override' ? `, or pass --node-name ${last.value}` : ''}.`;
-    findings.push(
-      [...REQUIRED, 'hostname-override'].includes(name) ? fail(CHECK, message, hint) : warn(CHECK, message, hint),
-    );
+    findings.push((REQUIRED.includes(name) ? fail : warn)(CHECK, message, hint));
   }
   return findings.length > 0 ? findings : [pass(CHECK, `No other file breaks the kubelet's ${flags.length} flags`)];
 }

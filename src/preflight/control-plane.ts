@@ -27,11 +27,8 @@ export async function checkControlPlaneHost(context: CheckContext, needs: Contro
     ...needs.ports.map((port) => checkPort(context.host, port)),
     ...needs.etcdFiles.map((path) => checkEtcdFile(context, path)),
   ]);
-  return [
-    ...findings.flat(),
-    ...(needs.address ? [checkAddress(context, needs.address)] : []),
-    ...checkSkew(context, needs.version),
-  ];
+  const ofAddress = needs.address ? [checkAddress(context, needs.address)] : [];
+  return [...findings.flat(), ...ofAddress, ...checkSkew(context, needs.version)];
 }
 
 async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]> {
@@ -52,13 +49,8 @@ async function checkDataDir({ host }: CheckContext, folder: string | undefined):
   if (!folder) return [];
   const check = `DirAvailable-${folder.replaceAll('/', '-')}`;
   if (!(await host.target.stat(`${folder}/member`))) return [pass(check, `${folder} holds no etcd data`)];
-  return [
-    fail(
-      check,
-      `${folder} holds the data of an earlier etcd`,
-      'Move it away. If it is a restored snapshot, ignore this check.',
-    ),
-  ];
+  const hint = 'Move it away. If it is a restored snapshot, ignore this check.';
+  return [fail(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
 async function checkEtcdFile({ host }: CheckContext, path: string): Promise<Finding> {
@@ -71,11 +63,8 @@ async function checkEtcdFile({ host }: CheckContext, path: string): Promise<Find
 function checkAddress({ host }: CheckContext, address: string): Finding {
   const check = 'AdvertiseAddress';
   if (host.system.addresses().some((own) => sameAddress(own.address, address))) return pass(check, address);
-  return fail(
-    check,
-    `${address} is not an address of this host, so etcd cannot listen on it`,
-    'Fix --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.',
-  );
+  const hint = 'Fix --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.';
+  return fail(check, `${address} is not an address of this host, so etcd cannot listen on it`, hint);
 }
 
 function checkSkew({ kubeletVersion }: CheckContext, version: string): Finding[] {

@@ -17,12 +17,6 @@ export async function checkKubeletPorts({ host, service, flags, config }: CheckC
 export async function checkFirewalld({ host }: CheckContext): Promise<Finding[]> {
   const running =
     (await host.files.stat('/run/firewalld')) && (await (await host.initSystem())?.status('firewalld'))?.active;
-  if (!running) return [];
-  return [
-    warn(
-      'Firewalld',
-      'firewalld is running',
-      "Open the kubelet's port: 'firewall-cmd --permanent --add-port=10250/tcp'.",
-    ),
-  ];
+  const hint = "Open the kubelet's port: 'firewall-cmd --permanent --add-port=10250/tcp'.";
+  return running ? [warn('Firewalld', 'firewalld is running', hint)] : [];
 }

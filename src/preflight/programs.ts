@@ -4,15 +4,12 @@ import type { CheckContext } from './preflight.ts';
 
 export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
   const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];
-  return Promise.all(
-    programs.map(async (program) => {
-      const path = await host.exec.which(program);
-      const check = `FileExisting-${program}`;
-      return path
-        ? pass(check, path)
-        : fail(check, `${program} is not installed`, `Install the package that has ${program}.`);
-    }),
-  );
+  const checkOne = async (program: string): Promise<Finding> => {
+    const [check, path] = [`FileExisting-${program}`, await host.exec.which(program)];
+    if (path) return pass(check, path);
+    return fail(check, `${program} is not installed`, `Install the package that has ${program}.`);
+  };
+  return Promise.all(programs.map(checkOne));
 }
 
 export async function checkService({ host, service, kubeletPath }: CheckContext): Promise<Finding[]> {

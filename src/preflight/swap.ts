@@ -14,11 +14,8 @@ export async function checkSwap({ host, flags, config, configIsFinal }: CheckCon
   if (devices.length > 0) {
     const message = `Swap is on (${devices.map((line) => line.split(/\s/)[0]).join(', ')}), and the kubelet exits when it is`;
     const hint = `Run 'swapoff -a' and take swap out of /etc/fstab, ${ALLOW}`;
-    return [
-      configIsFinal || failSwapOn
-        ? fail(CHECK, message, hint)
-        : unknown(CHECK, `${message}, unless the cluster's config allows it`, hint),
-    ];
+    if (configIsFinal || failSwapOn) return [fail(CHECK, message, hint)];
+    return [unknown(CHECK, `${message}, unless the cluster's config allows it`, hint)];
   }
 
   const fstab = ((await host.files.read('/etc/fstab')) ?? '').split('\n').map((line) => line.trim().split(/\s+/));
@@ -26,7 +23,6 @@ export async function checkSwap({ host, flags, config, configIsFinal }: CheckCon
     ([device, , type, options]) => !device?.startsWith('#') && type === 'swap' && !options?.includes('noauto'),
   );
   if (index < 0) return [pass(CHECK, 'Swap is off')];
-  return [
-    warn(CHECK, `Swap is off, but /etc/fstab:${index + 1} turns it on at the next boot`, `Remove that line, ${ALLOW}`),
-  ];
+  const message = `Swap is off, but /etc/fstab:${index + 1} turns it on at the next boot`;
+  return [warn(CHECK, message, `Remove that line, ${ALLOW}`)];
 }

@@ -23,11 +23,8 @@ export async function checkSystemVerification(context: CheckContext): Promise<Fi
   if (version === 1 && (failCgroupV1 ?? minorOf(kubeletVersion) >= 35)) {
     const message = `This host uses cgroup v1, on which kubelet ${kubeletVersion} exits`;
     const hint = 'Boot with systemd.unified_cgroup_hierarchy=1, or set failCgroupV1: false in a KubeletConfiguration.';
-    findings.push(
-      configIsFinal || failCgroupV1
-        ? fail(CHECK, message, hint)
-        : unknown(CHECK, `${message}, unless the cluster's config allows it`, hint),
-    );
+    if (configIsFinal || failCgroupV1) findings.push(fail(CHECK, message, hint));
+    else findings.push(unknown(CHECK, `${message}, unless the cluster's config allows it`, hint));
   }
 
   // Enterprise kernels keep an old number and carry what the kubelet needs, so this is no failure.

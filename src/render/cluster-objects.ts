@@ -18,9 +18,14 @@ import type { ControlPlaneSpec, NodeRequest } from './inputs.ts';
 /** API objects, by the phase that they belong to. A disabled add-on's are applied only on request. */
 export type ClusterObjects = [phase: string | string[], objects: ApiObject[], isDisabled?: boolean][];
 
-export const API_PHASES = 'upload-config upload-certs mark-control-plane bootstrap-token addon show-join-command'.split(
-  ' ',
-);
+export const API_PHASES = [
+  'upload-config',
+  'upload-certs',
+  'mark-control-plane',
+  'bootstrap-token',
+  'addon',
+  'show-join-command',
+];
 export const PROXY_CONFIG = 'ConfigMap/kube-system/kube-proxy';
 
 interface ObjectInputs extends Pick<ControlPlaneSpec, 'host' | 'node' | 'proxyEnv'> {
@@ -75,13 +80,8 @@ export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: str
   const { hasRun, cluster: running, record: stored } = existing;
   const { state } = host.existing;
   const proxyConfig = (hasRun && (stored?.proxyConfig ?? state?.inputs.KubeProxyConfiguration)) || {};
-  const record: ControlPlaneRecord = {
-    applied: {},
-    ...(hasRun && stored),
-    version: 1,
-    cluster: node.cluster,
-    proxyConfig,
-  };
+  const known = { applied: {}, ...(hasRun && stored) };
+  const record: ControlPlaneRecord = { ...known, version: 1, cluster: node.cluster, proxyConfig };
   const isFirstInit = host.mode.command === 'init' && state?.command === 'join' && isEmpty(record.applied);
   const isUpgraded = running?.kubernetesVersion !== stored?.cluster.kubernetesVersion;
   if (!running || existing.stored === 'absent' || !(isFirstInit || isUpgraded)) return record;

@@ -33,13 +33,8 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const objects = all.flatMap(([phase, list, onRequest]) =>
     list.map((object) => {
       const id = objectName(object);
-      return resource('api-object', id, {
-        phase,
-        onRequest,
-        object,
-        ...once(id, digestOf(object)),
-        ...updateOf(object, spec),
-      });
+      const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
+      return resource('api-object', id, fields);
     }),
   );
   // The next run tells from this one what has changed, so it is the last to change.
@@ -48,9 +43,8 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
 
   const tokens = requests.map(({ description = "Made by 'nodeboot init'", ...given }, index) => {
     const [id, request] = [tokenResourceId(index), { ...given, description }];
-    const reuse = repeats
-      ? undefined
-      : requests.slice(0, index).filter((other) => other.description === requests[index]?.description).length;
+    const twins = requests.slice(0, index).filter((other) => other.description === requests[index]?.description);
+    const reuse = repeats ? undefined : twins.length;
     const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
     return resource('bootstrap-token', id, { ...once(id, digestOf(given.token ?? '')), needs, request, reuse });
   });
@@ -72,12 +66,8 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
 /** The Node of a control plane, and the record of what has gone into the cluster. */
 export function roleResources({ host, record, repeats }: ControlPlaneSpec, others: Notes = {}): Resource[] {
   const [labels, taints] = [nodeObject(host), taintsOf(host)];
-  const marked = {
-    ...labels,
-    id: 'node/role',
-    phase: MARK_PHASES,
-    role: { taints, earlier: repeats ? [] : record.taints },
-  };
+  const role = { taints, earlier: repeats ? [] : record.taints };
+  const marked = { ...labels, id: 'node/role', phase: MARK_PHASES, role };
   const notes = { ...others, [marked.id]: { taints } };
   const noted = resource('record', CONTROL_PLANE_FILE, { phase: [...API_PHASES, ...MARK_PHASES], record, notes });
   return [marked, { ...labels, needs: [marked.id] }, noted];

@@ -23,14 +23,12 @@ export function initResources(spec: ControlPlaneSpec): Resource[] {
   const known = spec.host.existing.identity?.access.server;
   const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
   const signer = `${spec.node.cluster.certificatesDir}/ca`;
+  const finalize = { phase: 'kubelet-finalize', needs: [KUBELET_KUBECONFIG] };
   const resources = hostResources(spec, pkiResources(spec), !spec.existing.hasRun, {
     cluster: { server, caPins: [] },
     // The kubelet config of the whole cluster looks for the CA in the usual place.
     files: [resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] })],
-    certificate: resource('node-certificate', NODE_CERTIFICATE, {
-      phase: 'kubelet-finalize',
-      needs: [KUBELET_KUBECONFIG],
-    }),
+    certificate: resource('node-certificate', NODE_CERTIFICATE, finalize),
   });
   const needs = [...idsOf(resources).filter((id) => id.startsWith('/')), healthId('kube-apiserver')];
   return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs: BAD_FLAG_MS })];
@@ -42,24 +40,15 @@ export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnect
   // With its key first, a CA never looks external.
   const keys = needs.filter((path) => path.endsWith('.key'));
   const downloads = spec.shared.map((file) => fileResource(file, { needs: keys.includes(file.path) ? [] : keys }));
-  const pki = [
-    ...inPhase('control-plane-prepare/download-certs', downloads),
-    ...pkiResources(spec, [...needs, connection.caFile.path]),
-  ];
+  const own = pkiResources(spec, [...needs, connection.caFile.path]);
+  const pki = [...inPhase('control-plane-prepare/download-certs', downloads), ...own];
   const membership = membershipOf(spec.host, connection, kubeletServer(spec.node));
   const files = membership.files?.filter(({ id }) => !needs.includes(id));
-  return [
-    ...hostResources(spec, pki, false, { ...membership, files, needs }),
-    ...(spec.joinsEtcd ? etcdMember(spec, needs) : []),
-  ];
+  const resources = hostResources(spec, pki, false, { ...membership, files, needs });
+  return spec.joinsEtcd ? [...resources, ...etcdMember(spec, needs)] : resources;
 }
 
-function hostResources(
-  spec: ControlPlaneSpec,
-  pki: Resource[],
-  withAddons: boolean,
-  membership: Membership,
-): Resource[] {
+function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean, membership: Membership): Resource[] {
   const { host, record } = spec;
   const phase = 'certs kubeconfig etcd control-plane control-plane-prepare control-plane-join kubelet-start'.split(' ');
   // A manifest that came between the kubelet's first look at the folder and its watch would wait 20 s for the next.
@@ -67,7 +56,7 @@ function hostResources(
   const pods = podResources(spec, [CONTROL_PLANE_FILE, listening.id]);
   const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
   return [
-    imagesFor(spec, pods, withAddons),
+    imagesFor(spec, pods, addons),
     resource('record', CONTROL_PLANE_FILE, { phase, record }),
     ...pki,
     ...nodeResources(host, spec.hasStaticPods ? { ...membership, needs: idsOf(pki) } : membership),
@@ -84,14 +73,10 @@ function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]
   const member = (state: 'checked' | 'learner' | 'voter', needs: string[]): Resource =>
     resource('etcd-member', memberId(state), { state, node, needs, isHere: existing.hasRun || !!existing.pods.etcd });
   // The cluster hears of it only when the host has come as far as it can alone.
-  const own = [
-    certificatePath('apiserver-etcd-client', pki),
-    ...certificatesOf('etcd', pki),
-    kubeletHealth(host.kubelet, 0).id,
-  ];
+  const certificates = [certificatePath('apiserver-etcd-client', pki), ...certificatesOf('etcd', pki)];
   return inPhase(phase, [
     { ...member('checked', shared), phase: ['check-etcd', phase] },
-    member('learner', [memberId('checked'), ...own]),
+    member('learner', [memberId('checked'), ...certificates, kubeletHealth(host.kubelet, 0).id]),
     member('voter', [memberId('learner'), runningId('etcd')]),
   ]);
 }
@@ -103,11 +88,6 @@ function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[],
   const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
   const images = [...own, ...addons.map(({ image }) => image)].filter((image) => !before.includes(image));
   const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
-  return resource('image', 'images', {
-    phase: 'preflight',
-    socket,
-    images,
-    policy,
-    ignoredChecks: host.spec.ignoredChecks,
-  });
+  const { ignoredChecks } = host.spec;
+  return resource('image', 'images', { phase: 'preflight', socket, images, policy, ignoredChecks });
 }

@@ -53,7 +53,8 @@ function renderFlags({ spec, existing, role }: NodeRequest, facts: Facts, cluste
   const { resolvConf } = spec.given;
   const adopted = existing.adoptedFlags ?? [];
   // A resolver file that the user names gets its flag even when it is the kubelet's default.
-  const named = resolvConf && !spec.extraArgs.some(({ name }) => name === 'resolv-conf');
+  const isNamed = resolvConf && !spec.extraArgs.some(({ name }) => name === 'resolv-conf');
+  const named = isNamed ? [{ name: 'resolv-conf', value: resolvConf.value, origin: resolvConf.source }] : [];
   return buildKubeletFlags({
     kubeletVersion: facts.kubeletVersion.value,
     hostname: facts.hostname.value,
@@ -67,10 +68,7 @@ function renderFlags({ spec, existing, role }: NodeRequest, facts: Facts, cluste
     imageRepository: digString(cluster, 'imageRepository'),
     clusterFeatureGates: dig(cluster, 'featureGates') as Record<string, boolean> | undefined,
     inherited: [...defaults.filter(({ name }) => flagValue(adopted, name) === undefined), ...adopted],
-    extraArgs: [
-      ...spec.extraArgs,
-      ...(named ? [{ name: 'resolv-conf', value: resolvConf.value, origin: resolvConf.source }] : []),
-    ],
+    extraArgs: [...spec.extraArgs, ...named],
   });
 }
 

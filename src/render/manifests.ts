@@ -47,17 +47,14 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
       throw error;
     }
   };
-  return (known.length > 0 ? known : [withDefaults({}, '')]).flatMap((settings) => [
-    ...render(settings, spec.host.patches),
-    ...render(settings, []),
-  ]);
+  const all = known.length > 0 ? known : [withDefaults({}, '')];
+  return all.flatMap((settings) => [...render(settings, spec.host.patches), ...render(settings, [])]);
 }
 
 /** A control plane at the address and port that its API server's manifest has, if there is one. */
 export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
-  const [address = node.address, port] = ['advertise-address', 'secure-port'].map((flag) =>
-    flagOfPod(pods['kube-apiserver'], flag),
-  );
+  const pod = pods['kube-apiserver'];
+  const [address = node.address, port] = [flagOfPod(pod, 'advertise-address'), flagOfPod(pod, 'secure-port')];
   return { ...node, address, port: Number(port) || node.port };
 }
 

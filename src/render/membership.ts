@@ -14,7 +14,7 @@ import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { ClusterConnection, NodeRequest, ObservedNode } from './inputs.ts';
 import type { Membership } from './node.ts';
 
-type Seen = Pick<ClusterConnection, 'node' | 'unreachable'>;
+export type Seen = Pick<ClusterConnection, 'node' | 'unreachable'>;
 
 /** `server` is the one that a new kubelet.conf names, where that is not the cluster's own address. */
 export function membershipOf(node: ObservedNode, connection: ClusterConnection, server?: string): Membership {

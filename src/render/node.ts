@@ -37,12 +37,11 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
   // A reload of systemd is slow, and where it can wait it is kept off the kubelet's way.
   const after = reloadCanWait ? [KUBELET_SERVICE, HEARTBEAT] : [enabled.id];
   const reload = resource('unit-reload', 'systemd', { units, needs: after });
+  const sysctls = Object.entries(node.kubelet.sysctls);
   const before = inPhase('kubelet-start', [
     ...files,
     ...KERNEL_MODULES.map((name) => resource('kernel-module', name, {})),
-    ...Object.entries(node.kubelet.sysctls).map(([key, value]) =>
-      resource('sysctl', key, { value, needs: KERNEL_MODULES }),
-    ),
+    ...sysctls.map(([key, value]) => resource('sysctl', key, { value, needs: KERNEL_MODULES })),
     // Without this folder the kubelet logs an error every second.
     resource('folder', paths.MANIFESTS_FOLDER, { mode: 0o755 }),
     !existing.identity && !status.pid && resource('contents', paths.KUBELET_FOLDER, {}),
@@ -50,13 +49,8 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
     !reloadCanWait && reload,
     last,
   ]);
-  const running = resource('service', KUBELET_SERVICE, {
-    state: 'running',
-    status,
-    reason,
-    command,
-    needs: idsOf(before),
-  });
+  const needs = idsOf(before);
+  const running = resource('service', KUBELET_SERVICE, { state: 'running', status, reason, command, needs });
   return inPhase('kubelet-start', [...before, running, reloadCanWait && reload]);
 }
 
@@ -77,17 +71,10 @@ function ownFiles(node: ObservedNode, membership: Membership): Resource[] {
 const SETTLE_MS = 1000;
 
 /** Proof that the kubelet has opened its health port, and runs on for some time. */
-export function kubeletHealth(
-  { flags, config }: Pick<KubeletSettings, 'flags' | 'config'>,
-  staysMs = SETTLE_MS,
-): Resource {
-  const port = Number(effectiveSetting('healthz-port', flags, config) ?? 10_248);
-  return resource('kubelet-health', `up/${staysMs}`, {
-    phase: 'kubelet-start',
-    needs: [KUBELET_SERVICE],
-    port,
-    staysMs,
-  });
+export function kubeletHealth(kubelet: Pick<KubeletSettings, 'flags' | 'config'>, staysMs = SETTLE_MS): Resource {
+  const port = Number(effectiveSetting('healthz-port', kubelet.flags, kubelet.config) ?? 10_248);
+  const fields = { phase: 'kubelet-start', needs: [KUBELET_SERVICE], port, staysMs };
+  return resource('kubelet-health', `up/${staysMs}`, fields);
 }
 
 /** The self-signed one that the kubelet would otherwise make, with two slow RSA keys, as it starts. */
@@ -102,10 +89,8 @@ function servingCertificate({ name, command, kubelet: { config }, service }: Obs
   return [resource('certificate', paths.KUBELET_SERVING_CERTIFICATE, fields)];
 }
 
-function stateOf(
-  { name, config, existing, kubelet: { settings }, files }: ObservedNode,
-  membership: Membership,
-): State {
+function stateOf({ name, config, existing, kubelet, files }: ObservedNode, membership: Membership): State {
+  const { settings } = kubelet;
   const { kubernetesVersion, imageRepository, featureGates, networking } = settings.clusterConfig ?? {};
   const { state, identity } = existing;
   const { cluster, pendingTaints = state?.pendingTaints } = membership;

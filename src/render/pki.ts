@@ -39,13 +39,8 @@ export function pkiResources(spec: ControlPlaneSpec, needs: string[] = []): Reso
   const authority = (name: AuthorityName): Resource => {
     const { file, commonName } = AUTHORITIES[name];
     const validityMs = parseDuration(cluster.caCertificateValidityPeriod) ?? 0;
-    return resource('authority', `${folder}/${file}`, {
-      phase: `certs/${name}`,
-      needs,
-      algorithm,
-      commonName,
-      validityMs,
-    });
+    const phase = `certs/${name}`;
+    return resource('authority', `${folder}/${file}`, { phase, needs, algorithm, commonName, validityMs });
   };
   const credential = (name: CredentialName, canWait = false): Resource => {
     const { subject, server } = holders[name];

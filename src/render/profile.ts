@@ -7,12 +7,11 @@ import { type Fields, mergeFields } from '../support/data.ts';
 import type { Reporter } from '../support/reporter.ts';
 import type { NodeRequest } from './inputs.ts';
 
-/** The defaults that --profile asks for. `base` is the cluster's kubelet config. */
-export function profileOf(
-  reporter: Reporter,
-  { config, spec, role }: NodeRequest,
-  known: { kubeletVersion: string; cluster: Fields; base: Fields },
-): Profile {
+/** `base` is the cluster's kubelet config. */
+type Known = { kubeletVersion: string; cluster: Fields; base: Fields };
+
+/** The defaults that --profile asks for. */
+export function profileOf(reporter: Reporter, { config, spec, role }: NodeRequest, known: Known): Profile {
   const { profile, kops, cloudProvider } = config.documents.NodebootConfiguration ?? {};
   if (profile !== 'kops') return KUBEADM_PROFILE;
   for (const { name, value, origin } of spec.droppedArgs) {

@@ -27,9 +27,8 @@ export function renewalOf(held: HostCertificate, { identity }: ExistingNode, val
     throw new NodebootError('CREDENTIALS_INVALID', message, `A join with a fresh token repairs it. ${NEW_TOKEN}`);
   }
   // A node may ask the cluster for its next certificate, as its kubelet would when the time came.
-  return resource('node-certificate', NODE_CERTIFICATE, {
-    request: { access: identity.access, name: identity.nodeName },
-  });
+  const request = { access: identity.access, name: identity.nodeName };
+  return resource('node-certificate', NODE_CERTIFICATE, { request });
 }
 
 export interface RunningNode extends Pick<KubeletSettings, 'flags' | 'config'> {

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { removeEmptyFolder } from '../engine/files.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
-import { NodebootError } from '../support/errors.ts';
+import { allowCode } from '../support/errors.ts';
 
 /** What is in a folder. The folder itself may be a link or a mount point, and is then never removed. */
 export interface Contents extends Resource {
@@ -38,10 +38,8 @@ export const kind: Kind<Contents> = {
     async clear() {
       for (const name of await target.list(folder)) {
         if ((names as string[]).includes(name) || !MADE_BY_KUBELET.test(name)) continue;
-        await target.removeTree(`${folder}/${name}`).catch((error: unknown) => {
-          // A pod's volume is for `nodeboot reset` to unmount, once the pod has been stopped.
-          if (!(error instanceof NodebootError && error.code === 'MOUNT_BUSY')) throw error;
-        });
+        // A pod's volume is for `nodeboot reset` to unmount, once the pod has been stopped.
+        await target.removeTree(`${folder}/${name}`).catch(allowCode('MOUNT_BUSY'));
       }
     },
   }),

@@ -2,7 +2,7 @@ import type { Change, Kind, Resource } from '../engine/resource.ts';
 import { type Cri, CriError } from '../host/cri/cri.ts';
 import { enforce, ignoreFailures, requireSoundImage } from '../preflight/preflight.ts';
 import type { Run } from '../run/run.ts';
-import { NotYet } from '../support/errors.ts';
+import { allow, NotYet } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
 import { withRuntime } from './runtime.ts';
@@ -27,10 +27,8 @@ export const kind: Kind<Images> = {
   isPrerequisite: true,
   async compare({ socket, images, policy }, view) {
     // Whether a runtime answers is for preflight to say.
-    const due = await imagesToPull(view, socket, images, policy).catch((error: Error) =>
-      error instanceof NotYet ? [] : Promise.reject(error),
-    );
-    return due.map((target) => ({ action: 'pull', target }));
+    const due = await imagesToPull(view, socket, images, policy).catch(allow((error) => error instanceof NotYet));
+    return (due ?? []).map((target) => ({ action: 'pull', target }));
   },
   async apply({ socket, policy, ignoredChecks }, changes, step) {
     const images = changes.map(({ target }) => target);

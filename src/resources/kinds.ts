@@ -41,22 +41,16 @@ const LOADERS = {
 };
 
 type KindName = keyof typeof LOADERS;
-type ResourceOf<Name extends KindName> = Parameters<
-  NonNullable<Awaited<ReturnType<(typeof LOADERS)[Name]>>['kind']['verify']>
->[0];
+type KindOf<Name extends KindName> = Awaited<ReturnType<(typeof LOADERS)[Name]>>['kind'];
+type FieldsOf<Name extends KindName> = Omit<Parameters<NonNullable<KindOf<Name>['verify']>>[0], 'kind' | 'id'>;
 
-export const resource = <Name extends KindName>(
-  kind: Name,
-  id: string,
-  fields: Omit<ResourceOf<Name>, 'kind' | 'id'>,
-): Resource => ({ kind, id, ...fields });
+export function resource<Name extends KindName>(kind: Name, id: string, fields: FieldsOf<Name>): Resource {
+  return { kind, id, ...fields };
+}
 
-export const fileResource = (file: DesiredFile, more?: Partial<FileResource>): Resource => ({
-  kind: 'file',
-  id: file.path,
-  ...file,
-  ...more,
-});
+export function fileResource(file: DesiredFile, more?: Partial<FileResource>): Resource {
+  return { kind: 'file', id: file.path, ...file, ...more };
+}
 
 /** Gives this phase to the resources that do not say which is theirs. */
 export const inPhase = (phase: string, list: (Resource | false | undefined)[]): Resource[] =>

@@ -6,8 +6,10 @@ import { sleep, timedOut } from '../support/waiting.ts';
 
 export const POLL_MS = 100;
 
+type Call<T> = (cri: Cri) => Promise<T>;
+
 /** Runs `work` with the run's client of the container runtime. A call that fails is a `NotYet`. */
-export async function withRuntime<T>(run: Run, socket: string, work: (cri: Cri) => Promise<T>): Promise<T> {
+export async function withRuntime<T>(run: Run, socket: string, work: Call<T>): Promise<T> {
   try {
     return await work(await run.keep(socket, () => run.host.cri(socket).then(sharingLists)));
   } catch (error) {
@@ -35,14 +37,9 @@ const MIN_ATTEMPTS = 5;
  * pods of a kubelet that has just been stopped: a runtime refuses to remove a container that it is still starting.
  * An interruption ends the attempts; the run's deadline does not.
  */
-export async function retryOnRuntime<T>(
-  { host, signal }: Run,
-  socket: string,
-  until: number,
-  call: (cri: Cri) => Promise<T>,
-): Promise<T> {
+export async function retryOnRuntime<T>(run: Run, socket: string, until: number, call: Call<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
-    const cri = await host.cri(socket);
+    const cri = await run.host.cri(socket);
     try {
       return await call(cri);
     } catch (error) {
@@ -51,6 +48,6 @@ export async function retryOnRuntime<T>(
       cri.close();
     }
     await sleep(200);
-    if (!timedOut(signal)) signal.throwIfAborted();
+    if (!timedOut(run.signal)) run.signal.throwIfAborted();
   }
 }

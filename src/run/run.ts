@@ -2,6 +2,7 @@ import type { Api, Connect } from '../cluster/api.ts';
 import type { Download } from '../cluster/file-discovery.ts';
 import type { Host } from '../host/host.ts';
 import type { Access } from '../pki/kubeconfig.ts';
+import { hasCode } from '../support/errors.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
@@ -51,14 +52,9 @@ interface Closable {
 export const clientOf = (run: Run, access: Access, opened?: Api): Api =>
   run.keep(JSON.stringify(access), () => opened ?? run.connect(access));
 
-export const emptyResult = (): Result => ({
-  changed: false,
-  facts: {},
-  flags: {},
-  changes: [],
-  warnings: [],
-  timings: {},
-});
+export function emptyResult(): Result {
+  return { changed: false, facts: {}, flags: {}, changes: [], warnings: [], timings: {} };
+}
 
 const resultsOfFailures = new WeakMap<object, Result>();
 
@@ -94,15 +90,13 @@ export function runCommand<Extra extends object | void>(
       return Object.assign(result, extra) as never;
     } catch (error) {
       // Ctrl-C also ends child processes, and their failure is not the cause.
-      const interrupted = signal.aborted && !timedOut(signal) && !isUndoFailure(error);
+      const interrupted = signal.aborted && !timedOut(signal) && !hasCode(error, 'UNDO_FAILED');
       const cause: unknown = interrupted ? signal.reason : error;
       if (cause instanceof Object) resultsOfFailures.set(cause, result);
       throw cause;
     }
   }).finally(close);
 }
-
-const isUndoFailure = (error: unknown): boolean => (error as { code?: string }).code === 'UNDO_FAILED';
 
 function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
   return {

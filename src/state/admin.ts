@@ -1,8 +1,8 @@
 import type { Api } from '../cluster/api.ts';
 import { flagOfPod } from '../control-plane/read-pod.ts';
-import { type ReadFile, hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
+import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
-import type { Access } from '../pki/kubeconfig.ts';
+import type { Access, Reader } from '../pki/kubeconfig.ts';
 import type { Run } from '../run/run.ts';
 import { hostOf, joinHostPort } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -11,34 +11,28 @@ import { shellCommand } from '../support/shell.ts';
 import { readPod } from './pods.ts';
 
 /** The named kubeconfig, or else this control plane's. Until a new cluster has its bindings, only super-admin.conf works. */
-export async function adminAccess(read: ReadFile, kubeconfig?: string): Promise<Access> {
+export async function adminAccess(files: Reader, kubeconfig?: string): Promise<Access> {
   const candidates = kubeconfig ? [kubeconfig] : [SUPER_ADMIN_KUBECONFIG, ADMIN_KUBECONFIG];
-  const found = (await Promise.all(candidates.map((path) => readKubeconfig(path, read)))).filter((access) => !!access);
+  const found = (await Promise.all(candidates.map((path) => readKubeconfig(path, files)))).filter((item) => !!item);
   const usable = found.find(({ certificate = '' }) => !parseCertificates(certificate).slice(0, 1).some(hasExpired));
   if (usable) return usable;
-  throw found.length > 0
-    ? new NodebootError(
-        'CREDENTIALS_INVALID',
-        `The certificate in ${candidates.at(-1)} has expired`,
-        "Run 'nodeboot certs renew all' on a control plane.",
-      )
-    : new NodebootError(
-        'CREDENTIALS_INVALID',
-        `${candidates.at(-1)} does not exist`,
-        "Run this on a control plane, or name an administrator's kubeconfig with --kubeconfig.",
-      );
+  const refuse = (message: string, hint: string): Error => new NodebootError('CREDENTIALS_INVALID', message, hint);
+  const path = candidates.at(-1);
+  const renew = "Run 'nodeboot certs renew all' on a control plane.";
+  if (found.length > 0) throw refuse(`The certificate in ${path} has expired`, renew);
+  const elsewhere = "Run this on a control plane, or name an administrator's kubeconfig with --kubeconfig.";
+  throw refuse(`${path} does not exist`, elsewhere);
 }
 
 /** The run's client as an administrator. This host's own API server needs neither a load balancer nor a proxy. */
 export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
   run.keep(`admin ${kubeconfig}`, async () => {
     const { target } = run.host;
-    const access = await adminAccess((path) => target.read(path), kubeconfig);
+    const access = await adminAccess(target, kubeconfig);
     const pod = kubeconfig ? undefined : await readPod(target, 'kube-apiserver');
     const [address, port] = ['advertise-address', 'secure-port'].map((flag) => flagOfPod(pod, flag));
-    return run.connect(
-      address && port ? { ...access, server: `https://${joinHostPort(address, port)}`, direct: true } : access,
-    );
+    if (!address || !port) return run.connect(access);
+    return run.connect({ ...access, server: `https://${joinHostPort(address, port)}`, direct: true });
   });
 
 export function joinCommandOf({ server, ca = '' }: Access, token: string, certificateKey?: string): string {

@@ -36,30 +36,25 @@ export interface Inventory {
 
 export const KUBELET_CLIENT = 'kubelet-client';
 const KUBELET_SERVER = 'kubelet-server';
+const ROTATED_SERVER = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
 const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
 
 /** What the host has, which on a worker is the kubelet's two and the CA's. */
 export async function findCertificates(config: Config, { host: { target } }: Context): Promise<Inventory> {
-  const read = (path: string): Promise<string | undefined> => target.read(path);
   const inUse = flagOfPod(await readPod(target, 'kube-apiserver'), 'service-account-signing-key-file');
   const certificatesDir =
     config.documents.ClusterConfiguration?.certificatesDir ??
     (inUse?.endsWith('/sa.key') ? dirname(inUse) : paths.PKI_FOLDER);
-  const hold = (
-    name: string,
-    path: string,
-    pem: string | undefined,
-    rest: Partial<HostCertificate>,
-  ): HostCertificate[] => {
-    const [certificate] = parseCertificates(pem ?? '');
-    return pem && certificate ? [{ name, path, pem, certificate, isExternal: false, ...rest }] : [];
+  const hold = (name: string, path: string, pem = '', rest: Partial<HostCertificate>): HostCertificate[] => {
+    const [certificate] = parseCertificates(pem);
+    return certificate ? [{ name, path, pem, certificate, isExternal: false, ...rest }] : [];
   };
 
   const authorities: HostCertificate[] = [];
   const issuers = new Map<string, KeyPair>();
   for (const [name, { file }] of Object.entries(AUTHORITIES)) {
-    const { certificate, key } = await readPair(`${certificatesDir}/${file}`, read);
+    const { certificate, key } = await readPair(`${certificatesDir}/${file}`, target);
     if (certificate && key) issuers.set(name, { certificate, key });
     authorities.push(...hold(name, `${certificatesDir}/${file}.crt`, certificate, { isExternal: !key }));
   }
@@ -74,7 +69,7 @@ export async function findCertificates(config: Config, { host: { target } }: Con
   for (const name of OWN_NAMES.toSorted()) {
     const { file, authority, usedBy } = credentialEntry(name);
     const path = certificatePath(name, certificatesDir);
-    const pem = file ? await read(path) : (await readKubeconfig(path, read))?.certificate;
+    const pem = file ? await target.read(path) : (await readKubeconfig(path, target))?.certificate;
     leaves.push(...hold(name, path, pem, { usedBy, ...signed(authority, pem) }));
   }
   // Without the CA's key, the cluster signs a node's certificate.
@@ -82,41 +77,28 @@ export async function findCertificates(config: Config, { host: { target } }: Con
   const clientPath = (await target.stat(paths.KUBELET_CLIENT_PEM))
     ? paths.KUBELET_CLIENT_PEM
     : paths.KUBELET_KUBECONFIG;
-  leaves.push(
-    ...hold(KUBELET_CLIENT, clientPath, client, { usedBy: 'kubelet', ...signed('ca', client), isExternal: false }),
-  );
+  const ofClient = { usedBy: 'kubelet' as const, ...signed('ca', client), isExternal: false };
+  leaves.push(...hold(KUBELET_CLIENT, clientPath, client, ofClient));
 
-  const rotatedPath = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
-  const [rotated, own = ''] = await Promise.all([read(rotatedPath), read(paths.KUBELET_SERVING_CERTIFICATE)]);
+  const [rotated, own = ''] = [await target.read(ROTATED_SERVER), await target.read(paths.KUBELET_SERVING_CERTIFICATE)];
   // The kubelet signs its own with a CA of the moment, which it names after the node and the time.
-  const isOwn = parseCertificates(own)
-    .slice(0, 1)
-    .some(({ issuer, subject }) => issuer === subject || /-ca@\d+$/.test(issuer));
-  leaves.push(
-    ...(rotated
-      ? hold(KUBELET_SERVER, rotatedPath, rotated, { authority: 'ca', isExternal: true })
-      : hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, { usedBy: 'kubelet', isExternal: !isOwn })),
-  );
+  const [{ issuer = '', subject } = {}] = parseCertificates(own);
+  const ofOwn = { usedBy: 'kubelet' as const, isExternal: issuer !== subject && !/-ca@\d+$/.test(issuer) };
+  if (rotated) leaves.push(...hold(KUBELET_SERVER, ROTATED_SERVER, rotated, { authority: 'ca', isExternal: true }));
+  else leaves.push(...hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, ofOwn));
   if (leaves.length + authorities.length > 0) return { certificatesDir, leaves, authorities };
   const message = `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`;
   throw new NodebootError('PKI_UNUSABLE', message, 'Run this on a node, or name the folder with --cert-dir.');
 }
 
+export type Expiry = { path: string; expiresAt: string; daysLeft: number };
+
 /** For `status` and the daemon's metrics. */
-export async function readLifetimes({
-  host: { target },
-}: Context): Promise<{ path: string; expiresAt: string; daysLeft: number }[]> {
-  const inFolder = async (folder: string): Promise<string[]> =>
-    (await target.list(folder)).filter((name) => name.endsWith('.crt')).map((name) => `${folder}/${name}`);
-  const candidates = [
-    paths.KUBELET_CLIENT_PEM,
-    paths.KUBELET_SERVING_CERTIFICATE,
-    `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`,
-    ...(await inFolder(paths.PKI_FOLDER)),
-    ...(await inFolder(`${paths.PKI_FOLDER}/etcd`)),
-  ];
-  const found = await Promise.all(
-    candidates.map(async (path) => ({ path, first: parseCertificates((await target.read(path)) ?? '')[0] })),
-  );
-  return found.flatMap(({ path, first }) => (first ? [{ path, ...lifetimeOf(first) }] : []));
+export async function readLifetimes({ host: { target } }: Context): Promise<Expiry[]> {
+  const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, ROTATED_SERVER];
+  for (const folder of [paths.PKI_FOLDER, `${paths.PKI_FOLDER}/etcd`]) {
+    for (const name of await target.list(folder)) if (name.endsWith('.crt')) candidates.push(`${folder}/${name}`);
+  }
+  const found = await Promise.all(candidates.map(async (path) => parseCertificates((await target.read(path)) ?? '')));
+  return candidates.flatMap((path, index) => (found[index]?.[0] ? [{ path, ...lifetimeOf(found[index][0]) }] : []));
 }

@@ -7,13 +7,8 @@ import { type Flag, flagValue, parseFlags, splitList } from '../kubelet/flag.ts'
 import { splitPair } from '../kubelet/labels.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
-import {
-  CONTROL_PLANE_FILE,
-  KUBELET_CONFIG,
-  KUBELET_ENV_FILE,
-  KUBELET_INSTANCE_CONFIG,
-  MANIFESTS_FOLDER,
-} from '../support/paths.ts';
+import type { Fact } from '../support/findings.ts';
+import * as paths from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type Identity, readIdentity } from './identity.ts';
 import { type State, readState } from './state.ts';
@@ -38,20 +33,14 @@ export interface ExistingNode {
 }
 
 /** The flags that nodeboot derives from the host on every run. */
-const DERIVED = [
-  'container-runtime',
-  'container-runtime-endpoint',
-  'network-plugin',
-  'hostname-override',
-  'cgroup-driver',
-];
+const DERIVED = /^(container-runtime(-endpoint)?|network-plugin|hostname-override|cgroup-driver)$/;
 
 export async function readExistingNode(files: Files): Promise<ExistingNode> {
   const state = await readState(files);
   const identity = await readIdentity(files, state);
-  const config = (await files.read(KUBELET_CONFIG)) ?? '';
+  const config = (await files.read(paths.KUBELET_CONFIG)) ?? '';
   const flags = await readWrittenFlags(files);
-  const instanceConfig = parseYamlFields((await files.read(KUBELET_INSTANCE_CONFIG)) ?? '');
+  const instanceConfig = parseYamlFields((await files.read(paths.KUBELET_INSTANCE_CONFIG)) ?? '');
   const socket =
     digString(instanceConfig, 'containerRuntimeEndpoint') ?? flagValue(flags, 'container-runtime-endpoint');
 
@@ -64,7 +53,7 @@ export async function readExistingNode(files: Files): Promise<ExistingNode> {
     settings: { kubeletConfig, clusterConfig: state?.clusterConfig },
     nodeName: identity && (identity.nodeName ?? (state?.cluster && state.nodeName)),
     criSocket: identity && socket ? socket.replace(/^\//, 'unix:///') : undefined,
-    adoptedFlags: adopting ? flags.filter(({ name }) => !DERIVED.includes(name)) : identity && state?.adoptedFlags,
+    adoptedFlags: adopting ? flags.filter(({ name }) => !DERIVED.test(name)) : identity && state?.adoptedFlags,
     kubeadmConfig,
     role: await findRole(files, state, identity),
   };
@@ -73,7 +62,7 @@ export async function readExistingNode(files: Files): Promise<ExistingNode> {
 async function findRole(files: Files, state?: State, identity?: Identity): Promise<Role | undefined> {
   if (!state && !identity) return undefined;
   if (state?.inputs.NodebootConfiguration?.standalone) return 'standalone';
-  const signs = [CONTROL_PLANE_FILE, `${MANIFESTS_FOLDER}/kube-apiserver.yaml`];
+  const signs = [paths.CONTROL_PLANE_FILE, `${paths.MANIFESTS_FOLDER}/kube-apiserver.yaml`];
   const found = await Promise.all(signs.map((path) => files.stat(path)));
   const wasAsked = state?.command === 'init' || state?.inputs.JoinConfiguration?.controlPlane;
   return wasAsked || found.some(Boolean) ? 'control-plane' : 'worker';
@@ -81,8 +70,8 @@ async function findRole(files: Files, state?: State, identity?: Identity): Promi
 
 /** The flags in the env file as it stands. */
 export async function readWrittenFlags(files: Files): Promise<Flag[]> {
-  const value = parseEnvFile((await files.read(KUBELET_ENV_FILE)) ?? '').get(FLAGS_VARIABLE) ?? '';
-  return parseFlags(splitWords(value).map((text) => ({ text, origin: `kubeadm's ${KUBELET_ENV_FILE}` })));
+  const value = parseEnvFile((await files.read(paths.KUBELET_ENV_FILE)) ?? '').get(FLAGS_VARIABLE) ?? '';
+  return parseFlags(splitWords(value).map((text) => ({ text, origin: `kubeadm's ${paths.KUBELET_ENV_FILE}` })));
 }
 
 /** The user's settings, with what the node already is filling the gaps. */
@@ -96,18 +85,13 @@ export function withExistingNode(spec: NodeSpec, { nodeName, criSocket, adoptedF
     );
   }
   const resolvConf = adoptedFlags.findLast(({ name }) => name === 'resolv-conf');
-  return {
-    ...spec,
-    given: {
-      ...given,
-      nodeName: given.nodeName ?? (nodeName ? { value: nodeName, source: 'the name that it joined with' } : undefined),
-      criSocket:
-        given.criSocket ?? (criSocket ? { value: criSocket, source: 'the socket that it joined with' } : undefined),
-      resolvConf: given.resolvConf ?? (resolvConf && { value: resolvConf.value, source: resolvConf.origin }),
-    },
-    labels: {
-      ...Object.fromEntries(splitList(flagValue(adoptedFlags, 'node-labels') ?? '').map(splitPair)),
-      ...spec.labels,
-    },
+  const joined = (what: string, value?: string): Fact | undefined =>
+    value ? { value, source: `the ${what} that it joined with` } : undefined;
+  const facts = {
+    nodeName: given.nodeName ?? joined('name', nodeName),
+    criSocket: given.criSocket ?? joined('socket', criSocket),
+    resolvConf: given.resolvConf ?? (resolvConf && { value: resolvConf.value, source: resolvConf.origin }),
   };
+  const labels = splitList(flagValue(adoptedFlags, 'node-labels') ?? '').map(splitPair);
+  return { ...spec, given: { ...given, ...facts }, labels: { ...Object.fromEntries(labels), ...spec.labels } };
 }

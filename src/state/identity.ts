@@ -3,7 +3,7 @@ import type { Files } from '../host/files.ts';
 import { commonNameOf, expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { type Run, clientOf } from '../run/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import { allow, NodebootError } from '../support/errors.ts';
 import { CA_CERTIFICATE, KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { State } from './state.ts';
 
@@ -44,17 +44,12 @@ export async function readIdentity(files: Files, state: State | undefined): Prom
 }
 
 async function readKubeconfig(files: Files): Promise<Access | undefined> {
-  const text = await files.read(KUBELET_KUBECONFIG);
-  try {
-    const access =
-      text === undefined ? undefined : await loadKubeconfig(text, KUBELET_KUBECONFIG, (path) => files.read(path));
-    // As for the kubelet, a rotated certificate outranks one that is embedded.
-    const rotated = access && (await files.read(KUBELET_CLIENT_PEM));
-    return access && rotated ? { ...access, certificate: rotated, key: rotated } : access;
-  } catch (error) {
-    if (error instanceof KubeconfigError) return undefined;
-    throw error;
-  }
+  const text = (await files.read(KUBELET_KUBECONFIG)) ?? '';
+  const isDamaged = (error: unknown): boolean => error instanceof KubeconfigError;
+  const access = await loadKubeconfig(text, KUBELET_KUBECONFIG, files).catch(allow(isDamaged));
+  // As for the kubelet, a rotated certificate outranks one that is embedded.
+  const rotated = access && (await files.read(KUBELET_CLIENT_PEM));
+  return access && rotated ? { ...access, certificate: rotated, key: rotated } : access;
 }
 
 async function reassemble(files: Files, state: State | undefined): Promise<Access | undefined> {

@@ -47,6 +47,8 @@ export function parseJson(text: string): unknown {
   }
 }
 
+export const toBase64 = (text: string): string => Buffer.from(text).toString('base64');
+
 /** Orders by code unit, as Go does, whatever the locale. */
 export const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 

@@ -76,6 +76,20 @@ export class NodebootError extends Error {
 /** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. */
 export class NotYet extends NodebootError {}
 
+export const hasCode = (error: unknown, code: ErrorCode): error is NodebootError =>
+  error instanceof NodebootError && error.code === code;
+
+export type Handler = (error: unknown) => undefined;
+
+/** For `.catch`: a failure that is expected gives undefined, and any other is thrown on. */
+export function allow(isExpected: (error: unknown) => boolean): Handler {
+  return (error) => {
+    if (!isExpected(error)) throw error;
+  };
+}
+
+export const allowCode = (code: ErrorCode): Handler => allow((error) => hasCode(error, code));
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** The `code` of a system error, such as ENOENT. */

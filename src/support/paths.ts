@@ -5,7 +5,6 @@ export const KUBELET_INSTANCE_CONFIG = `${KUBELET_FOLDER}/instance-config.yaml`;
 export const KUBELET_PKI_FOLDER = `${KUBELET_FOLDER}/pki`;
 export const KUBELET_CLIENT_PEM = `${KUBELET_PKI_FOLDER}/kubelet-client-current.pem`;
 export const KUBELET_SERVING_CERTIFICATE = `${KUBELET_PKI_FOLDER}/kubelet.crt`;
-export const KUBELET_SERVING_KEY = `${KUBELET_PKI_FOLDER}/kubelet.key`;
 
 export const KUBERNETES_FOLDER = '/etc/kubernetes';
 export const KUBELET_KUBECONFIG = `${KUBERNETES_FOLDER}/kubelet.conf`;

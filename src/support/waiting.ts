@@ -11,11 +11,8 @@ export interface Waiting {
 
 export class TimedOut extends NodebootError {
   constructor() {
-    super(
-      'API_UNREACHABLE',
-      'The deadline passed before the cluster answered',
-      'Check the endpoint and the network, or allow more time with --timeout.',
-    );
+    const hint = 'Check the endpoint and the network, or allow more time with --timeout.';
+    super('API_UNREACHABLE', 'The deadline passed before the cluster answered', hint);
   }
 }
 
@@ -48,34 +45,24 @@ export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Pro
 const causeOf = ({ message }: NotYet): string => message.replaceAll(/\d\d:\d\d:\d\d/g, '');
 
 /** Rejects with the signal's own reason when it aborts. */
-export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  try {
-    await delay(ms, undefined, { signal });
-  } catch (error) {
-    throw signal?.reason ?? error;
-  }
-}
+export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
+  delay(ms, undefined, { signal }).catch((error: Error) => Promise.reject((signal?.reason as Error) ?? error));
+
+type Work<T> = (signal: AbortSignal, abort: (reason: unknown) => void) => Promise<T>;
 
 /** Runs `work` with a signal that follows `parent`, aborts with `TimedOut` after `ms`, and aborts when `work` ends. */
-export const withDeadline = <T>(
-  parent: AbortSignal | undefined,
-  ms: number,
-  work: (signal: AbortSignal) => Promise<T>,
-): Promise<T> =>
+export const withDeadline = <T>(parent: AbortSignal | undefined, ms: number, work: Work<T>): Promise<T> =>
   withAbort(parent, async (signal, abort) => {
     const timer = ms < 2 ** 31 ? setTimeout(() => abort(new TimedOut()), ms) : undefined;
     try {
-      return await work(signal);
+      return await work(signal, abort);
     } finally {
       clearTimeout(timer);
     }
   });
 
 /** Runs `work` with a signal that follows `parent`, that `work` may abort, and that aborts when `work` ends. */
-export async function withAbort<T>(
-  parent: AbortSignal | undefined,
-  work: (signal: AbortSignal, abort: (reason: unknown) => void) => Promise<T>,
-): Promise<T> {
+export async function withAbort<T>(parent: AbortSignal | undefined, work: Work<T>): Promise<T> {
   // AbortSignal.any() would keep every child alive for as long as its parent.
   const controller = new AbortController();
   // Any number of calls may overlap under one signal.

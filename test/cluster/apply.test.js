@@ -13,7 +13,7 @@ const map = (data) => systemObject('v1', 'ConfigMap', 'a', { data });
 async function newApi(t) {
   const cp = await fakeWorld(t).machine('cp');
   await cp.init();
-  return cp.context().connect(await adminAccess(cp.disk.read));
+  return cp.context().connect(await adminAccess(cp.disk));
 }
 
 test.serial('an object is created, left alone, and updated without losing other fields', async (t) => {

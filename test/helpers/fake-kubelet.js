@@ -25,7 +25,7 @@ export function fakeKubelet(machine, reach) {
       pid,
       name: flagValue(flags, 'hostname-override') ?? machine.hostname,
       items: (flag) => splitList(flagValue(flags, flag) ?? ''),
-      access: text && (await loadKubeconfig(text, path, machine.disk.read).catch(() => undefined)),
+      access: text && (await loadKubeconfig(text, path, machine.disk).catch(() => undefined)),
     };
   }
 

@@ -3,31 +3,26 @@ import { IMAGE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, TIMEOUT_OPTION } from '../../config/options.ts';
 import type { BakeOptions } from '../../commands/bake/bake.ts';
 import type { Result } from '../../run/run.ts';
-import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, checksSection } from '../format.ts';
 
 // Only what steers the bake itself. A node's settings would be forgotten, so they belong in the image's config.
-const OPTIONS = [
-  ...[...NODE_OPTIONS, ...IMAGE_OPTIONS].filter(({ flags }) =>
-    /^--(cri-socket|kubelet-version|kubernetes-version|image-repository) /.test(flags),
-  ),
-  TIMEOUT_OPTION,
-];
+const OPTIONS = [...NODE_OPTIONS, ...IMAGE_OPTIONS, TIMEOUT_OPTION].filter(({ flags }) =>
+  /^--(cri-socket|kubelet-version|kubernetes-version|image-repository|timeout) /.test(flags),
+);
 
 export function addBake(program: Command): void {
+  const role = new Option('--role <role>', 'whose images to pull (default: worker)');
   const command = program
     .command('bake')
     .description('prepare a machine image: units, sysctls, modules, container images and the daemon')
-    .addOption(
-      new Option('--role <role>', 'whose images to pull (default: worker)').choices(['worker', 'control-plane']),
-    )
+    .addOption(role.choices(['worker', 'control-plane']))
     .addOption(new Option('--verify', 'check a finished image, and change nothing').conflicts('dryRun'))
     .option('--dry-run', 'show the changes, and write nothing')
-    .option('--root <folder>', 'bake the tree below this folder, and read nothing else')
-    .option(...CONFIG_OPTION);
+    .option('--root <folder>', 'bake the tree below this folder, and read nothing else');
   addExamples(
-    setJob(addOptions(command, OPTIONS), bakeJob),
+    setJob(addConfigOptions(command, OPTIONS), bakeJob),
     'nodeboot bake',
     'nodeboot bake --role control-plane --image-repository registry.example.com/k8s',
     'nodeboot bake --verify --root /mnt/image',
@@ -38,11 +33,9 @@ function bakeJob(command: Command): Job<Result> {
   const { role, verify, dryRun } = command.opts<BakeOptions>();
   return {
     async run(context) {
-      const config = await readConfig(context, command, undefined, OPTIONS);
-      const [{ bake }, { ownCommand }] = await Promise.all([
-        import('../../commands/bake/bake.ts'),
-        import('../../host/own-command.ts'),
-      ]);
+      const config = await readConfig(context, command);
+      const { bake } = await import('../../commands/bake/bake.ts');
+      const { ownCommand } = await import('../../host/own-command.ts');
       return bake(config, context, { role, verify, dryRun, command: await ownCommand() });
     },
     text(result) {

@@ -1,22 +1,19 @@
 import type { Command } from 'commander';
 import type { Config } from '../../config/config.ts';
-import { ENDPOINT_ARGUMENT } from '../../config/options.ts';
 import type { Fields } from '../../support/data.ts';
-import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { JOIN_OPTIONS } from './join.ts';
+import type { Context } from '../../run/run.ts';
 
 export function addConfig(program: Command): Command {
   const group = program.command('config').description('check and print config files');
   addExamples(group, 'nodeboot config validate --config node.yaml', 'nodeboot config print join-defaults');
 
-  const validate = group
-    .command('validate')
-    .description('check the config, without looking at the host')
-    .option(...CONFIG_OPTION);
-  setJob(validate, () => ({
+  const validate = group.command('validate').description('check the config, without looking at the host');
+  setJob(addConfigOptions(validate, []), () => ({
     async run(context) {
-      const config = await readConfig(context, validate, undefined, []);
+      const config = await readConfig(context, validate);
       return { kinds: (await import('../../config/validate.ts')).validateConfig(config) };
     },
     text: ({ kinds }) => `Valid: ${kinds.join(', ')}\n`,
@@ -25,12 +22,8 @@ export function addConfig(program: Command): Command {
 
   const print = group
     .command('print')
-    .description("print the config as files and join's options add up, with secrets masked")
-    .option(...CONFIG_OPTION);
-  addOptions(print.argument('[endpoint]', ENDPOINT_ARGUMENT.description), JOIN_OPTIONS);
-  setJob(print, () =>
-    printJob((context) => readConfig(context, print, undefined, [ENDPOINT_ARGUMENT, ...JOIN_OPTIONS])),
-  );
+    .description("print the config as files and join's options add up, with secrets masked");
+  setJob(addConfigOptions(print, JOIN_OPTIONS), () => printJob((context) => readConfig(context, print)));
   addExamples(
     print,
     'nodeboot config print --config node.yaml --node-label pool=web',
@@ -50,9 +43,7 @@ export function addConfig(program: Command): Command {
   return group;
 }
 
-async function printJob(
-  load: (context: Parameters<Job<object>['run']>[0]) => Promise<Config>,
-): Promise<Job<{ documents: Fields[] }>> {
+async function printJob(load: (context: Context) => Promise<Config>): Promise<Job<{ documents: Fields[] }>> {
   const { formatDocuments, withHeaders, withoutSecrets } = await import('../../config/print.ts');
   return {
     run: async (context) => ({ documents: withHeaders(withoutSecrets((await load(context)).documents, '<redacted>')) }),

@@ -4,20 +4,17 @@ import { NodebootError } from '../../support/errors.ts';
 import type { HollowContext } from '../../commands/hollow/clients.ts';
 import type { FleetOptions, HollowRequest, HollowResult } from '../../commands/hollow/hollow.ts';
 import type { Context, Result } from '../../run/run.ts';
-import { addExamples, addOptions, optionValues, setJob } from '../command.ts';
+import { addExamples, addOptions, optionValues, repeatable, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection } from '../format.ts';
 import { confirm } from '../terminal.ts';
 
-const TOKEN_OPTIONS = DISCOVERY_OPTIONS.filter(({ flags }) => /^--(token|discovery-token-)/.test(flags));
-
-const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const TOKEN_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS].filter(({ flags }) =>
+  /^(ENDPOINT|--token|--discovery-token-)/.test(flags),
+);
 
 export function addHollow(program: Command): void {
-  const command = program
-    .command('hollow')
-    .description('join simulated nodes to a cluster, to rehearse a scale-out')
-    .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
+  const command = program.command('hollow').description('join simulated nodes to a cluster, to rehearse a scale-out');
   addOptions(command, TOKEN_OPTIONS)
     .option('--kubeconfig <file>', 'skip the bootstrap, and let all nodes share these credentials')
     .option('--nodes <count>', 'how many nodes, over all shards')
@@ -96,8 +93,7 @@ const hollowContext = async (context: Context): Promise<HollowContext> =>
   (await import('../../commands/hollow/clients.ts')).withHttp2(context);
 
 async function credentialsOf(command: Command, { host, env }: Context): Promise<HollowRequest['credentials']> {
-  const options: ReturnType<typeof optionValues> = { ...optionValues(command), ENDPOINT: command.args[0] };
-  const rules = [ENDPOINT_ARGUMENT, ...TOKEN_OPTIONS];
+  const [options, rules] = [optionValues(command), TOKEN_OPTIONS];
   const given = rules.map(({ flags }) => longNameOf(flags)).find((name) => options[name] !== undefined);
   const kubeconfig = options['--kubeconfig'];
   const hint = 'Give either what follows "join" in a join command, or --kubeconfig.';
@@ -107,14 +103,11 @@ async function credentialsOf(command: Command, { host, env }: Context): Promise<
   }
   if (!given) throw new NodebootError('USAGE', 'No cluster is given', hint);
 
-  const [{ buildConfig }, { completeDiscovery, discoverySpecOf }] = await Promise.all([
-    import('../../config/config.ts'),
-    import('../../config/discovery-spec.ts'),
-  ]);
+  const { buildConfig } = await import('../../config/config.ts');
+  const { completeDiscovery, discoverySpecOf } = await import('../../config/discovery-spec.ts');
   try {
     const spec = discoverySpecOf(buildConfig('join', { rules, options, env }));
-    const read = (path: string, limit: number): Promise<Buffer | undefined> => host.files.readBytes(path, limit);
-    const { endpoint = '', discoveryToken = '', pins } = await completeDiscovery(spec, read);
+    const { endpoint = '', discoveryToken = '', pins } = await completeDiscovery(spec, host.files);
     return { endpoint, token: discoveryToken, pins };
   } catch (error) {
     if (!(error instanceof NodebootError) || !/join --help|--configure-only/.test(error.hint)) throw error;

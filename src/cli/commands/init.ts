@@ -3,8 +3,8 @@ import { INIT_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../../support/paths.ts';
-import type { InitResult } from '../../commands/init.ts';
-import { CONFIG_OPTION, KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import type { InitOptions, InitResult } from '../../commands/init.ts';
+import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
@@ -20,7 +20,7 @@ export function addInit(program: Command): void {
     'nodeboot init --config cluster.yaml --dry-run --diff',
     'nodeboot init --standalone',
   );
-  const phase = withOptions(addPhaseCommand(command, 'init')).option(...KUBECONFIG_OPTION);
+  const phase = addKubeconfig(withOptions(addPhaseCommand(command, 'init')));
   addExamples(
     setJob(phase, () => initJob(phase, takePhase(phase, 'init'))),
     'nodeboot init phase certs all --config cluster.yaml',
@@ -29,19 +29,17 @@ export function addInit(program: Command): void {
 }
 
 const withOptions = (command: Command): Command =>
-  addOptions(command.option(...CONFIG_OPTION), INIT_COMMAND_OPTIONS)
+  addConfigOptions(command, INIT_COMMAND_OPTIONS)
     .option('--diff', 'with --dry-run, show every file and API object in full')
     .option('--skip-token-print', 'leave the token out of the output')
     .option('--skip-certificate-key-print', 'leave the certificate key out of the output')
     .option('--configure-only', 'write the files, keys included, and start nothing')
     .option('--root <folder>', 'the same, with every file below this folder');
 
-interface Options {
-  configureOnly?: boolean;
-  root?: string;
+interface Options extends InitOptions {
   dryRun?: boolean;
+  root?: string;
   diff?: boolean;
-  kubeconfig?: string;
   skipTokenPrint?: boolean;
   skipCertificateKeyPrint?: boolean;
 }
@@ -53,7 +51,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
   let standalone = false;
   return {
     async run(context) {
-      const config = await readConfig(context, command, 'init', INIT_COMMAND_OPTIONS);
+      const config = await readConfig(context, command, 'init');
       dryRun ||= config.documents.InitConfiguration?.dryRun === true;
       standalone = config.documents.NodebootConfiguration?.standalone === true;
       // Whoever asks for a diff expects to change nothing.
@@ -95,14 +93,8 @@ function phaseText({ joinCommand, token, certificateKey }: InitResult): string {
 // A new cluster has some eighty changes, which say less than the commands that follow them.
 const MAX_LISTED = 20;
 
-function clusterText({
-  nodeName,
-  changed,
-  changes,
-  joinCommand,
-  controlPlaneJoinCommand,
-  certificateKey,
-}: InitResult): string {
+function clusterText(result: InitResult): string {
+  const { nodeName, changed, changes, joinCommand, controlPlaneJoinCommand, certificateKey } = result;
   const paragraphs = [
     `${changes.length > MAX_LISTED ? '' : changesSection('Changes', changes)}${nodeName} is a control plane${changed ? '' : ' already; nothing changed'}.`,
     `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}\nNodes become Ready when a network plugin runs on them.`,

@@ -2,24 +2,18 @@ import type { Command } from 'commander';
 import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import type { Result } from '../../run/run.ts';
-import { CONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
 
-export const JOIN_OPTIONS = [
-  ...DISCOVERY_OPTIONS,
-  ...CONTROL_PLANE_JOIN_OPTIONS,
-  ...NODE_OPTIONS,
-  ...PHASE_OPTIONS,
-  ...RUN_OPTIONS,
-];
+const CLUSTER_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS];
+export const JOIN_OPTIONS = [...CLUSTER_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
 
 export function addJoin(program: Command): void {
   const command = program
     .command('join')
-    .description('make this host a node of a cluster, or reconcile the node that it is')
-    .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
+    .description('make this host a node of a cluster, or reconcile the node that it is');
   addExamples(
     setJob(withOptions(command), joinJob),
     'nodeboot join 10.0.0.1:6443 --token-file /run/token --discovery-token-ca-cert-hash sha256:HEX',
@@ -36,7 +30,7 @@ export function addJoin(program: Command): void {
 }
 
 const withOptions = (command: Command): Command =>
-  addOptions(command.option(...CONFIG_OPTION), JOIN_OPTIONS)
+  addConfigOptions(command, JOIN_OPTIONS)
     .option('--configure-only', "write the kubelet's files, and touch no cluster or service")
     .option('--root <folder>', 'the same, with every file below this folder');
 
@@ -46,7 +40,7 @@ function joinJob(command: Command, phase?: string): Job<Result> {
   let dryRun = options.dryRun === true;
   return {
     async run(context) {
-      const config = await readConfig(context, command, 'join', [ENDPOINT_ARGUMENT, ...JOIN_OPTIONS]);
+      const config = await readConfig(context, command, 'join');
       dryRun ||= config.documents.JoinConfiguration?.dryRun === true;
       const { join } = await import('../../commands/join.ts');
       return join(config, context, { configureOnly, phase });

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { RESET_OPTIONS } from '../../config/options.ts';
 import type { ResetResult } from '../../commands/reset.ts';
-import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, section } from '../format.ts';
 import { confirm } from '../terminal.ts';
@@ -9,11 +9,9 @@ import { confirm } from '../terminal.ts';
 export function addReset(program: Command): void {
   const command = program
     .command('reset')
-    .description("take this host out of its cluster: stop its pods, and remove its credentials and nodeboot's files")
-    .option('--config <file>', 'a file with a ResetConfiguration, or - for standard input');
-  addOptions(command, RESET_OPTIONS)
-    .option(...KUBECONFIG_OPTION)
-    .option('--root <folder>', 'remove only the files below this folder');
+    .description("take this host out of its cluster: stop its pods, and remove its credentials and nodeboot's files");
+  addConfigOptions(command, RESET_OPTIONS, { namedOnly: 'a file with a ResetConfiguration, or - for standard input' });
+  addKubeconfig(command).option('--root <folder>', 'remove only the files below this folder');
   addExamples(setJob(command, resetJob), 'nodeboot reset --dry-run', 'nodeboot reset --force');
 }
 
@@ -21,20 +19,15 @@ function resetJob(command: Command): Job<ResetResult> {
   let dryRun = command.opts().dryRun === true;
   return {
     async run(context) {
-      const config = await readConfig(context, command, 'reset', RESET_OPTIONS);
+      const config = await readConfig(context, command, 'reset');
       dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
       const { reset } = await import('../../commands/reset.ts');
-      return reset(config, context, {
-        kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
-        confirm: (question) => confirm(question, context.signal),
-      });
+      const { kubeconfig } = command.opts<{ kubeconfig?: string }>();
+      return reset(config, context, { kubeconfig, confirm: (question) => confirm(question, context.signal) });
     },
     recorded: () => !dryRun,
     text: ({ changes, left }) =>
       (changesSection(dryRun ? 'A reset would' : 'Changes', changes) || 'There is nothing to reset.\n') +
-      section(
-        'Left as it is',
-        left.map((item) => [item]),
-      ),
+      section('Left as it is', left),
   };
 }

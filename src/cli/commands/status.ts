@@ -19,22 +19,13 @@ export function addStatus(program: Command): void {
 
 function report(result: Partial<Result & Status>): string {
   const { kubelet, node, certificates = [] } = result;
+  const state = kubelet?.running ? `running (process ${kubelet.pid})` : 'not running';
   const health = [
-    kubelet && [
-      'kubelet',
-      `${kubelet.running ? `running (process ${kubelet.pid})` : 'not running'}, ${kubelet.enabled ? '' : 'not '}enabled`,
-    ],
-    node && ['Node', `${node.ready ? 'Ready' : 'not Ready'} at ${node.server}`],
-  ].filter((row) => row !== undefined);
-  const lifetimes = certificates.map(({ path, expiresAt, daysLeft }) => [
-    path,
-    expiresAt,
-    daysLeft < 0 ? 'expired' : `${daysLeft} days left`,
-  ]);
-  return (
-    factsSection(result) +
-    section('Health', health) +
-    section('Certificates', lifetimes) +
-    changesSection('Drift', result.drift)
-  );
+    ...(kubelet ? [['kubelet', `${state}, ${kubelet.enabled ? '' : 'not '}enabled`]] : []),
+    ...(node ? [['Node', `${node.ready ? 'Ready' : 'not Ready'} at ${node.server}`]] : []),
+  ];
+  const left = (days: number): string => (days < 0 ? 'expired' : `${days} days left`);
+  const lifetimes = certificates.map(({ path, expiresAt, daysLeft }) => [path, expiresAt, left(daysLeft)]);
+  const sections = section('Health', health) + section('Certificates', lifetimes);
+  return factsSection(result) + sections + changesSection('Drift', result.drift);
 }

@@ -1,20 +1,17 @@
 import type { Command } from 'commander';
 import { TOKEN_OPTIONS } from '../../config/cluster-options.ts';
 import { NodebootError } from '../../support/errors.ts';
-import type { TokenOptions } from '../../commands/tokens.ts';
-import { KUBECONFIG_OPTION, addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import type { CreatedTokens, TokenOptions } from '../../commands/tokens.ts';
+import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
 import { changesSection, table, timeLeft } from '../format.ts';
 
 const workflow = (): Promise<typeof import('../../commands/tokens.ts')> => import('../../commands/tokens.ts');
 
 export function addToken(program: Command): void {
   // kubeadm takes these two before the subcommand as well as after it.
-  const withShared = (command: Command): Command =>
-    command.option(...KUBECONFIG_OPTION).option('--dry-run', 'change nothing');
-  const group = withShared(
-    program.command('token').description('manage the tokens with which nodes join'),
-  ).enablePositionalOptions();
-  addExamples(group, 'nodeboot token create --print-join-command', 'nodeboot token list');
+  const withShared = (command: Command): Command => addKubeconfig(command).option('--dry-run', 'change nothing');
+  const group = withShared(program.command('token')).description('manage the tokens with which nodes join');
+  addExamples(group.enablePositionalOptions(), 'nodeboot token create --print-join-command', 'nodeboot token list');
 
   const generate = group.command('generate').description('print a random token, without telling any cluster of it');
   setJob(generate, () => ({
@@ -28,37 +25,29 @@ export function addToken(program: Command): void {
   const list = withShared(group.command('list').description("list the cluster's tokens"));
   setJob(list, () => ({
     run: async (context) => (await workflow()).showTokens(context, list.optsWithGlobals()),
-    text({ tokens }) {
-      const rows = tokens.map(({ token, expires, usages, description, groups }) =>
-        [
-          token,
-          expires ? timeLeft(expires) : '<forever>',
-          expires ?? '<never>',
-          usages.join(),
-          description?.replaceAll(/\p{Cc}/gu, ' '),
-          groups.join(),
-        ].map((cell) => cell || '<none>'),
-      );
-      return rows.length > 0
-        ? table([['TOKEN', 'TTL', 'EXPIRES', 'USAGES', 'DESCRIPTION', 'EXTRA GROUPS'], ...rows], '')
-        : '';
-    },
+    text: ({ tokens }) => (tokens.length > 0 ? table([COLUMNS, ...tokens.map(rowOf)], '') : ''),
   }));
   addExamples(list, 'nodeboot token list -o json');
 
-  const remove = withShared(
-    group.command('delete').description('delete tokens').argument('<token...>', 'a token, or its ID'),
-  );
-  setJob(remove, () => ({
+  const remove = withShared(group.command('delete').description('delete tokens'));
+  setJob(remove.argument('<token...>', 'a token, or its ID'), () => ({
     run: async (context) => (await workflow()).deleteTokens(remove.args, context, remove.optsWithGlobals()),
     text: ({ changes }) => changesSection(remove.optsWithGlobals().dryRun ? 'This would' : 'Changes', changes),
   }));
   addExamples(remove, 'nodeboot token delete abcdef');
 }
 
+const COLUMNS = ['TOKEN', 'TTL', 'EXPIRES', 'USAGES', 'DESCRIPTION', 'EXTRA GROUPS'];
+
+function rowOf({ token, expires, usages, description, groups }: CreatedTokens['tokens'][number]): string[] {
+  const times = expires ? [timeLeft(expires), expires] : ['<forever>', '<never>'];
+  const cells = [token, ...times, usages.join(), description?.replaceAll(/\p{Cc}/gu, ' '), groups.join()];
+  return cells.map((cell) => cell || '<none>');
+}
+
 function addCreate(command: Command): void {
-  addOptions(command.argument('[token]', 'the token (default: a random one)'), TOKEN_OPTIONS)
-    .option('--config <file>', 'a file whose InitConfiguration lists bootstrapTokens')
+  addConfigOptions(command, TOKEN_OPTIONS, { namedOnly: 'a file whose InitConfiguration lists bootstrapTokens' })
+    .argument('[token]', 'the token (default: a random one)')
     .option('--print-join-command', 'print the whole join command, and not just the token')
     .option('--certificate-key <key>', 'make that the command for a control plane');
   setJob(command, () => {
@@ -68,7 +57,7 @@ function addCreate(command: Command): void {
         if (options.certificateKey && !options.printJoinCommand) {
           throw new NodebootError('USAGE', '--certificate-key is for the join command', 'Add --print-join-command.');
         }
-        const config = await readConfig(context, command, 'init', TOKEN_OPTIONS, { namedOnly: true });
+        const config = await readConfig(context, command, 'init');
         return (await workflow()).createTokens(config, context, { ...options, token: command.args[0] });
       },
       text: ({ tokens, joinCommand }) =>

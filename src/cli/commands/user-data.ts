@@ -1,17 +1,14 @@
 import type { Command } from 'commander';
-import { ENDPOINT_ARGUMENT, type OptionRule } from '../../config/options.ts';
+import { type OptionRule } from '../../config/options.ts';
 import type { UserDataOptions } from '../../commands/user-data.ts';
-import { addExamples, addOptions, readConfig, setJob } from '../command.ts';
+import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import { INIT_COMMAND_OPTIONS } from './init.ts';
 import { JOIN_OPTIONS } from './join.ts';
 
 export function addUserData(program: Command): void {
   const group = program.command('user-data').description('print a cloud-config that makes a new machine a node');
   addExamples(group, 'nodeboot user-data join --config node.yaml > user-data');
-  const join = group
-    .command('join')
-    .description("for a machine that joins a cluster; it takes join's options")
-    .argument('[endpoint]', ENDPOINT_ARGUMENT.description);
+  const join = group.command('join').description("for a machine that joins a cluster; it takes join's options");
   addExamples(
     define(join, 'join', JOIN_OPTIONS),
     'nodeboot user-data join 10.0.0.1:6443 --token-file token --discovery-token-ca-cert-hash sha256:HEX > user-data',
@@ -25,12 +22,12 @@ export function addUserData(program: Command): void {
 
 function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Command {
   const rules = all.filter(({ flags }) => flags !== '--dry-run');
-  addOptions(command.option('--config <file>', 'a config file, or - for standard input'), rules)
+  addConfigOptions(command, rules, { namedOnly: 'a config file, or - for standard input' })
     .option('--download <url>', 'for an image without nodeboot: where the machine gets the executable')
     .option('--download-sha256 <hex>', "that executable's checksum");
   return setJob(command, () => ({
     async run(context) {
-      const config = await readConfig(context, command, kind, [ENDPOINT_ARGUMENT, ...rules], { namedOnly: true });
+      const config = await readConfig(context, command, kind);
       const { renderUserData } = await import('../../commands/user-data.ts');
       return { userData: await renderUserData(config, context.host.files, command.opts<UserDataOptions>()) };
     },

@@ -25,6 +25,7 @@ const PHASES = ['waiting', 'joining', 'member', 'held'];
 function renderMetrics(state: DaemonState): string {
   const { passes, last } = state;
   const { phase, drift = [], certificates = [] } = last?.daemon ?? {};
+  const expiries = certificates.map(({ path, expiresAt }): Sample => [Date.parse(expiresAt) / 1000, { path }]);
   const metrics: [name: string, help: string, samples: Sample[]][] = [
     ['healthy', 'Whether the last pass succeeded and left no problem.', [[problemsOf(state).length === 0]]],
     ['phase', 'The phase that this host is in.', PHASES.map((name) => [name === phase, { phase: name }])],
@@ -34,11 +35,7 @@ function renderMetrics(state: DaemonState): string {
     ['last_pass_timestamp_seconds', 'When the last pass ended.', [[(last?.endedAt ?? 0) / 1000]]],
     ['last_pass_duration_seconds', 'How long the last pass took.', [[Math.round(last?.durationMs ?? 0) / 1000]]],
     ['drift', 'Files and settings that have drifted and are not repaired.', [[drift.length]]],
-    [
-      'certificate_expiry_timestamp_seconds',
-      'When each certificate expires.',
-      certificates.map(({ path, expiresAt }) => [Date.parse(expiresAt) / 1000, { path }]),
-    ],
+    ['certificate_expiry_timestamp_seconds', 'When each certificate expires.', expiries],
   ];
   return metrics
     .flatMap(([name, help, samples]) => [

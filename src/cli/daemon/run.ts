@@ -16,12 +16,10 @@ const PASS_LIMIT_MS = 3_600_000;
 
 /** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<DaemonState> {
-  if (process.geteuid?.() !== 0)
-    throw new NodebootError(
-      'PREFLIGHT_FAILED',
-      '[IsPrivilegedUser] The daemon is not running as root',
-      "Start it with 'systemctl start nodeboot'.",
-    );
+  if (process.geteuid?.() !== 0) {
+    const message = '[IsPrivilegedUser] The daemon is not running as root';
+    throw new NodebootError('PREFLIGHT_FAILED', message, "Start it with 'systemctl start nodeboot'.");
+  }
   const { env } = process;
   const { pause, stopping } = listenForSignals();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
@@ -33,13 +31,8 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const deps = {
-    runPass: () => runPass(command, stopping).finally(() => collectGarbage()),
-    signatureOf,
-    pause,
-    now: () => performance.now(),
-    publish: createPublisher(),
-  };
+  const pass = (): Promise<PassResult> => runPass(command, stopping).finally(() => collectGarbage());
+  const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish: createPublisher() };
   return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
 }
 
@@ -68,12 +61,8 @@ function listenForSignals(): Pick<Dependencies, 'pause'> & { stopping: AbortSign
 /** The pass writes its progress to the daemon's own stderr. */
 function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<PassResult> {
   const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
-  const child = spawn(program, args, {
-    env,
-    stdio: ['ignore', 'pipe', 'inherit'],
-    timeout: PASS_LIMIT_MS,
-    killSignal: 'SIGKILL',
-  });
+  const limit = { timeout: PASS_LIMIT_MS, killSignal: 'SIGKILL' as const };
+  const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'], ...limit });
   const interrupt = (): void => void child.kill('SIGTERM');
   stopping.addEventListener('abort', interrupt);
   let output = '';

@@ -51,34 +51,25 @@ export async function supervise(deps: Dependencies, watch: string[]): Promise<Da
     const next = outcome.daemon?.next ?? 'soon';
     tries = next === 'soon' ? tries + 1 : 0;
     const intervalMs = daemon?.intervalMs ?? Infinity;
-    const delayMs = {
-      soon: Math.min(500 * 2 ** tries, LONGEST_BACKOFF_MS, intervalMs),
-      interval: intervalMs,
-      change: Infinity,
-    };
+    const backoffMs = Math.min(500 * 2 ** tries, LONGEST_BACKOFF_MS, intervalMs);
+    const delayMs = { soon: backoffMs, interval: intervalMs, change: Infinity }[next];
     const seen = new Map(watch.map((path) => [path, before.get(path) ?? deps.signatureOf(path)]));
+    const pollMs = POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'];
     // A fleet that booted together must not call on its API server together.
-    const trigger = await waitForTrigger(
-      deps,
-      seen,
-      POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'],
-      delayMs[next] * (0.75 + Math.random() / 2),
-    );
+    const trigger = await waitForTrigger(deps, seen, pollMs, delayMs * (0.75 + Math.random() / 2));
     if (trigger === 'stop') return state;
     if (trigger === 'pass') tries = 0;
   }
 }
 
-const signatures = (deps: Dependencies, paths: Iterable<string>): Map<string, string> =>
+type Signatures = Map<string, string>;
+type Trigger = 'pass' | 'stop' | 'due';
+
+const signatures = (deps: Dependencies, paths: Iterable<string>): Signatures =>
   new Map(Array.from(paths, (path) => [path, deps.signatureOf(path)]));
 
 // Polling sees a file whose folder does not exist yet, and the target of a link, which inotify would not.
-async function waitForTrigger(
-  deps: Dependencies,
-  seen: Map<string, string>,
-  pollMs: number,
-  ms: number,
-): Promise<'pass' | 'stop' | 'due'> {
+async function waitForTrigger(deps: Dependencies, seen: Signatures, pollMs: number, ms: number): Promise<Trigger> {
   const due = deps.now() + ms;
   let changed = false;
   for (let rounds = 0; ;) {

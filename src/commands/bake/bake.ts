@@ -67,12 +67,10 @@ export function bake(config: Config, context: Context, options: BakeOptions = {}
   });
 }
 
+type Image = { files: DesiredFile[]; findings: Finding[]; kubeletVersion: string | undefined };
+
 /** Renders a node as a host from this image would, and keeps the files that are the same on all such hosts. */
-async function planImage(
-  run: Run & { mode: Mode },
-  config: Config,
-  { role, command }: BakeOptions,
-): Promise<{ files: DesiredFile[]; findings: Finding[]; kubeletVersion: string | undefined }> {
+async function planImage(run: Run & { mode: Mode }, config: Config, { role, command }: BakeOptions): Promise<Image> {
   const { target } = run.host;
   discoverySpecOf(config);
   const standalone = config.documents.NodebootConfiguration?.standalone;

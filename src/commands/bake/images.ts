@@ -23,12 +23,10 @@ export interface ImageRequest {
 
 const CHECK = 'Images';
 
+type Found = { resources?: Resource[]; findings: Finding[] };
+
 /** The images that a node of this role starts with, where a runtime is running to hold them. */
-export async function findImages(
-  run: Run,
-  config: Config,
-  request: ImageRequest,
-): Promise<{ resources?: Resource[]; findings: Finding[] }> {
+export async function findImages(run: Run, config: Config, request: ImageRequest): Promise<Found> {
   const policy = nodeDocumentOf(config).nodeRegistration ?? {};
   const socket = (await run.host.initSystem()) && (await findRuntime(run, config, request.kubeletVersion));
   if (!socket)

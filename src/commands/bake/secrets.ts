@@ -8,6 +8,7 @@ import { type Finding, fail, pass } from '../../support/findings.ts';
 import * as paths from '../../support/paths.ts';
 import { maskSecrets } from '../../support/secrets.ts';
 
+const CREDENTIAL = /\/(admin|super-admin|(bootstrap-)?kubelet|controller-manager|scheduler)\.conf$|\.key$/;
 const RESET = "Run 'nodeboot reset', or build the image on a host that has never been a node.";
 
 /** Finds what every machine that boots from this image would share: credentials, a token, or a node's name. */
@@ -19,9 +20,7 @@ export async function checkAnonymous(files: Files, config: Config): Promise<Find
 async function credentials(files: Files): Promise<Finding[]> {
   const kubernetes = await filesBelow(files, paths.KUBERNETES_FOLDER);
   const found = [
-    ...kubernetes.filter((path) =>
-      /\/(admin|super-admin|(bootstrap-)?kubelet|controller-manager|scheduler)\.conf$|\.key$/.test(path),
-    ),
+    ...kubernetes.filter((path) => CREDENTIAL.test(path)),
     ...(await filesBelow(files, paths.KUBELET_PKI_FOLDER)).filter((path) => /\.(key|pem)$/.test(path)),
     ...((await files.stat('/var/lib/etcd/member')) ? ['/var/lib/etcd/member'] : []),
   ];

@@ -11,14 +11,13 @@ import { findProgram } from './image-host.ts';
 const WANTED = '/etc/systemd/system/multi-user.target.wants';
 const PRESET = '/etc/systemd/system-preset/10-nodeboot.preset';
 
+type Units = { files: DesiredFile[]; findings: Finding[] };
+
 /**
  * The daemon's unit, and the links that enable it and the kubelet, which `systemctl enable` could not make in an image
  * without systemd's help. `own` is the command that started this nodeboot, if that means anything in the image.
  */
-export async function daemonFiles(
-  files: Files,
-  own: string[] | undefined,
-): Promise<{ files: DesiredFile[]; findings: Finding[] }> {
+export async function daemonFiles(files: Files, own: string[] | undefined): Promise<Units> {
   const [kubelet, daemon] = await Promise.all([findUnit(files, 'kubelet'), findUnit(files, 'nodeboot')]);
   const present = daemon ? parseUnit([daemon]).execStart.map(({ text }) => text) : [];
   const works = present.length > 0 && (await isInstalled(files, present));

@@ -6,13 +6,7 @@ import { refuseDryRun } from '../../config/mode.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
 import { type Context, type Result, resultOfFailure } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
-import {
-  CONFIG_FOLDER,
-  DEFAULT_CONFIG,
-  FIRST_BOOT_FILE,
-  KUBELET_KUBECONFIG,
-  STATE_FOLDER,
-} from '../../support/paths.ts';
+import * as paths from '../../support/paths.ts';
 import { sleep, withAbort } from '../../support/waiting.ts';
 import type { Phase } from './phase.ts';
 import { type Pass, takeSettings } from './report.ts';
@@ -30,7 +24,9 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
   takeSettings(pass, config.documents);
   const { endpoint, file, tokenFile } = discoverySpecOf(config);
   if (config.command !== 'init' && !endpoint && !file) {
-    report.problems.push(`Waiting for a config that names a cluster, in ${DEFAULT_CONFIG} or ${CONFIG_FOLDER}`);
+    report.problems.push(
+      `Waiting for a config that names a cluster, in ${paths.DEFAULT_CONFIG} or ${paths.CONFIG_FOLDER}`,
+    );
     return false;
   }
   refuseDryRun(config, 'the daemon');
@@ -71,25 +67,22 @@ async function makeNode(pass: Pass, config: Config, named: string[]): Promise<Re
 
   const { target } = pass.host;
   // A control plane has work to do after its commit point, so a marker says that it is not finished.
-  await target.makeFolder(STATE_FOLDER, 0o700);
-  await target.write(FIRST_BOOT_FILE, '', 0o600);
+  await target.makeFolder(paths.STATE_FOLDER, 0o700);
+  await target.write(paths.FIRST_BOOT_FILE, '', 0o600);
   const make = isInit ? (await import('../init.ts')).init : join;
   const result = await make(config, pass).catch(async (error: unknown) => {
     // A run that was undone has left nothing to finish.
-    if (!(await target.lstat(KUBELET_KUBECONFIG))) await target.remove(FIRST_BOOT_FILE);
+    if (!(await target.lstat(paths.KUBELET_KUBECONFIG))) await target.remove(paths.FIRST_BOOT_FILE);
     throw error;
   });
-  await target.remove(FIRST_BOOT_FILE);
+  await target.remove(paths.FIRST_BOOT_FILE);
   return result;
 }
 
 /** A join that waits with an expired token or a wrong endpoint gives way as soon as that is fixed. */
 async function untilInputsChange<T>(pass: Pass, named: string[], work: (context: Context) => Promise<T>): Promise<T> {
-  const read = (): Promise<unknown> =>
-    Promise.all([
-      readConfigFiles(pass.host, undefined),
-      ...named.map((path) => pass.host.files.readBytes(path, MAX_CONFIG_BYTES)),
-    ]);
+  const readNamed = (path: string): Promise<unknown> => pass.host.files.readBytes(path, MAX_CONFIG_BYTES);
+  const read = (): Promise<unknown> => Promise.all([readConfigFiles(pass.host, undefined), ...named.map(readNamed)]);
   const before = await read();
   return withAbort(pass.signal, (signal, abort) => {
     const watch = async (): Promise<never> => {

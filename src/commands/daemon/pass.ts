@@ -7,6 +7,7 @@ import { withDeadline } from '../../support/waiting.ts';
 import { findPhase } from './phase.ts';
 import { DEFAULT_INTERVAL_MS, type PassReport } from './report.ts';
 
+const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
 const LOCK_PATIENCE_MS = 30_000;
 
 /** One pass of the daemon: joins a new host, or reconciles a member. Each step has a deadline of its own. */
@@ -21,14 +22,7 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
       intervalMs: DEFAULT_INTERVAL_MS,
       metricsPort: 0,
       // Whatever decides the phase is watched even when a pass fails early, as in the middle of another tool's reset.
-      watch: [
-        paths.DEFAULT_CONFIG,
-        paths.CONFIG_FOLDER,
-        paths.NO_JOIN_FILE,
-        paths.STATE_FILE,
-        paths.KUBELET_KUBECONFIG,
-        paths.KUBELET_CLIENT_PEM,
-      ],
+      watch: [...CONFIG_FILES, paths.STATE_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
     };
     requireRoot(run);
     const locked = (): ReturnType<typeof findPhase> =>

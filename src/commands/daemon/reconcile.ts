@@ -29,7 +29,7 @@ import type { ServiceChange } from '../../resources/kubelet/service.ts';
 import type { Run } from '../../run/run.ts';
 import { isUsable } from '../../state/identity.ts';
 import type { State } from '../../state/state.ts';
-import { NodebootError, NotYet } from '../../support/errors.ts';
+import { hasCode, NodebootError, NotYet } from '../../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../../support/paths.ts';
 import { withDeadline } from '../../support/waiting.ts';
 import { controlPlaneOf, findDrift, reportDrift } from '../drift.ts';
@@ -138,7 +138,7 @@ function wasStopped({ active, runId, enabled }: ServiceStatus, { changes }: Plan
 
 /** A cluster that went down while the kubelet started is no fault of the config. */
 async function blameCluster(run: Run, cluster: Access, name: string, error: unknown): Promise<never> {
-  if (!(error instanceof NodebootError && error.code === 'KUBELET_SILENT')) throw error;
+  if (!hasCode(error, 'KUBELET_SILENT')) throw error;
   const { unreachable } = await askForNode({ ...run, signal: new AbortController().signal }, cluster, name);
   throw unreachable ? new NotYet('API_UNREACHABLE', unreachable, 'The daemon tries again.') : error;
 }

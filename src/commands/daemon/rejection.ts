@@ -17,19 +17,16 @@ const FORMAT: Format = {
 };
 
 // Which checks and phases a config leaves out has no bearing on what it did to the kubelet.
-const fingerprintOf = ({ documents }: Config): string =>
-  checksumOf(
-    JSON.stringify(lastingInputs(documents), (key, value: unknown) =>
-      /^(ignorePreflightErrors|skipPhases)$/.test(key) ? undefined : value,
-    ),
-  );
+const essential = (key: string, value: unknown): unknown =>
+  /^(ignorePreflightErrors|skipPhases)$/.test(key) ? undefined : value;
 
-export const reject = (files: Files, config: Config, { message }: Error): Promise<void> =>
-  files.write(
-    REJECTED_FILE,
-    `${JSON.stringify({ version: 1, checksum: fingerprintOf(config), cause: maskSecrets(message) }, undefined, 2)}\n`,
-    0o600,
-  );
+const fingerprintOf = ({ documents }: Config): string =>
+  checksumOf(JSON.stringify(lastingInputs(documents), essential));
+
+export function reject(files: Files, config: Config, { message }: Error): Promise<void> {
+  const record = { version: 1, checksum: fingerprintOf(config), cause: maskSecrets(message) };
+  return files.write(REJECTED_FILE, `${JSON.stringify(record, undefined, 2)}\n`, 0o600);
+}
 
 /** Throws if this is the config that was undone, and forgets that config once another stands in its place. */
 export async function refuseIfRejected(files: Files, config: Config): Promise<void> {

@@ -10,7 +10,7 @@ import { removeNodes } from '../../hollow/removal.ts';
 import { type Result, runCommand } from '../../run/run.ts';
 import { retry, withDeadline } from '../../support/waiting.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
-import type { Operator } from './hollow.ts';
+import type { Progress } from './hollow.ts';
 
 export interface CleanOptions extends DryRunOption {
   kubeconfig: string;
@@ -20,11 +20,7 @@ export interface CleanOptions extends DryRunOption {
 }
 
 /** Removes the hollow nodes of a cluster with their Leases, and nothing else. */
-export function cleanHollow(
-  options: CleanOptions,
-  context: HollowContext,
-  progress: Operator['progress'],
-): Promise<Result> {
+export function cleanHollow(options: CleanOptions, context: HollowContext, progress: Progress): Promise<Result> {
   return runCommand(context, Infinity, async (run) => {
     const { reporter } = run;
     const timeoutMs = parseTimeout(options.timeout);
@@ -39,20 +35,14 @@ export function cleanHollow(
         retry({ signal, reporter }, () => listAll(api, path, chosen, signal)),
       );
       const members = items.map(({ metadata: { name, uid } }) => ({ name, uid, api }));
+      const onProgress = (done: number): void => progress('Removing nodes', done, members.length);
       let removal: ReturnType<typeof removeNodes> | undefined;
       // They all go at once, when the first is asked for.
       const isRemoved = async (name: string): Promise<boolean> =>
-        (
-          await (removal ??= removeNodes(members, run.signal, timeoutMs, (done) =>
-            progress('Removing nodes', done, members.length),
-          ))
-        ).removed.includes(name);
+        (await (removal ??= removeNodes(members, run.signal, timeoutMs, onProgress))).removed.includes(name);
       const names = members.map(({ name }) => name).sort();
-      await perform(
-        run,
-        options,
-        names.map((name) => ({ action: 'remove', target: `Node ${name}`, perform: () => isRemoved(name) })),
-      );
+      const steps = names.map((name) => ({ action: 'remove', target: `Node ${name}`, perform: () => isRemoved(name) }));
+      await perform(run, options, steps);
       const { error } = (await removal) ?? {};
       if (error) throw error as Error;
     } finally {

@@ -46,7 +46,7 @@ export async function readAccess(files: Files, path: string): Promise<Access> {
     return text;
   };
   try {
-    return await loadKubeconfig(await read(path), path, read);
+    return await loadKubeconfig(await read(path), path, { read });
   } catch (error) {
     if (!(error instanceof KubeconfigError)) throw error;
     const hint = 'Give a kubeconfig with a client certificate or a token, such as /etc/kubernetes/admin.conf.';

@@ -24,11 +24,13 @@ export interface HollowRequest {
   staticPodPath?: string;
 }
 
+export type Progress = (what: string, done: number, total: number) => void;
+
 /** The person who watches a run. */
 export interface Operator {
   /** Is told what the run will cost the cluster, before anything is sent to it. Throws to call the run off. */
   confirm(costs: string[]): Promise<void>;
-  progress: (what: string, done: number, total: number) => void;
+  progress: Progress;
   /** The joins are over, and the nodes go on running. */
   joined(report: FleetReport): void;
   /** Asked for when the clean-up begins: a signal that gives it up. */
@@ -129,10 +131,8 @@ async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Pro
   }
 }
 
-async function cleanUp(
-  { fleet, spec, reporter, operator }: FleetRun,
-  credentials: HollowRequest['credentials'],
-): Promise<HollowResult['cleanup']> {
+async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials']): Promise<HollowResult['cleanup']> {
+  const { fleet, spec, reporter, operator } = run;
   const members = [...fleet.members];
   const { removed, left, error } = await removeNodes(members, operator.impatience(), CLEANUP_PATIENCE_MS, (done) =>
     operator.progress('Cleaning up', done, members.length),
@@ -141,15 +141,7 @@ async function cleanUp(
   const byToken = typeof credentials !== 'string';
   if (!byToken && error instanceof Error) reporter.warn(error.message);
   const kubeconfig = byToken ? '/etc/kubernetes/admin.conf' : credentials;
-  const command = shellCommand([
-    'nodeboot',
-    'hollow',
-    'clean',
-    '--kubeconfig',
-    kubeconfig,
-    '--name-prefix',
-    spec.prefix,
-  ]);
+  const command = `nodeboot hollow clean ${shellCommand(['--kubeconfig', kubeconfig, '--name-prefix', spec.prefix])}`;
   return { removed: removed.length, left, command };
 }
 

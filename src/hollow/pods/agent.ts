@@ -66,10 +66,8 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, scope: 
     // A changed manifest's pod starts only when the one that it replaces has stopped.
     const taken = new Set(staticWorkers().map(({ pod }) => podPath(pod)));
     const fresh = staticPods.filter((pod) => !taken.has(podPath(pod)));
-    manager.apply(
-      fresh.map((pod) => ({ ...pod, status: mirrorOf(pod)?.status })),
-      'file',
-    );
+    const restored = fresh.map((pod) => ({ ...pod, status: mirrorOf(pod)?.status }));
+    manager.apply(restored, 'file');
   }
 
   const syncStaticPods = backgroundTask(scope, async () => {

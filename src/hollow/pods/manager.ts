@@ -89,10 +89,8 @@ export function createPodManager(host: PodHost): PodManager {
       const resized = resize(worker);
       const wakeAt = advance(worker, runtime, host.networkReady(), now);
       timers.get(uid)?.();
-      timers.set(
-        uid,
-        clock.after(wakeAt - now, () => sync(worker)),
-      );
+      const cancel = clock.after(wakeAt - now, () => sync(worker));
+      timers.set(uid, cancel);
       worker.status = statusOf(worker, runtime.inspect(uid), host.address, now);
       freed = resized || worker.finished;
     }

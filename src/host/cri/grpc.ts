@@ -4,6 +4,7 @@ import { Code, ConnectError } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
 import { CgroupDriver, ContainerState, ImageService, RuntimeService } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
+import { allow } from '../../support/errors.ts';
 
 // A booting VM can be this slow to answer even a simple call.
 const QUICK_MS = 5000;
@@ -51,13 +52,8 @@ export function connectCri(endpoint: string): Cri {
       return { conditions: status?.conditions ?? [], config: info.config };
     },
     async cgroupDriver() {
-      try {
-        const { linux } = await send(await api(), runtime.runtimeConfig, {}, QUICK_MS);
-        return linux && (linux.cgroupDriver === CgroupDriver.SYSTEMD ? 'systemd' : 'cgroupfs');
-      } catch (error) {
-        if (isUnimplemented(error)) return undefined;
-        throw error;
-      }
+      const reply = await send(await api(), runtime.runtimeConfig, {}, QUICK_MS).catch(allow(isUnimplemented));
+      return reply?.linux && (reply.linux.cgroupDriver === CgroupDriver.SYSTEMD ? 'systemd' : 'cgroupfs');
     },
     async hasImage(image) {
       const reply = await send(await api(), ImageService.method.imageStatus, { image: { image } }, SLOW_MS);
@@ -68,11 +64,7 @@ export function connectCri(endpoint: string): Cri {
     },
     async listSandboxes() {
       const { items } = await send(await api(), runtime.listPodSandbox, {}, SLOW_MS);
-      return items.map(({ id, metadata }) => ({
-        id,
-        name: metadata?.name ?? '',
-        namespace: metadata?.namespace ?? '',
-      }));
+      return items.map(({ id, metadata: { name = '', namespace = '' } = {} }) => ({ id, name, namespace }));
     },
     async removeSandbox(podSandboxId) {
       await send(await api(), runtime.stopPodSandbox, { podSandboxId }, SLOW_MS);

@@ -11,15 +11,13 @@ export interface AdminResource extends Resource {
   kubeconfig?: string;
 }
 
+type Question<C, T> = (client: C, signal: AbortSignal) => Promise<T>;
+type Asked<T> = Promise<{ answer: T } | undefined>;
+
 /** Asks the cluster once. Undefined when it does not say, as one that a dry run has not started does not. */
-export async function askCluster<Client, T>(
-  run: Run,
-  connecting: Promise<Client>,
-  question: (client: Client, signal: AbortSignal) => Promise<T>,
-  ms = 3000,
-): Promise<{ answer: T } | undefined> {
+export async function askCluster<C, T>(run: Run, client: Promise<C>, question: Question<C, T>, ms = 3000): Asked<T> {
   try {
-    return { answer: await withDeadline(run.signal, ms, async (signal) => question(await connecting, signal)) };
+    return { answer: await withDeadline(run.signal, ms, async (signal) => question(await client, signal)) };
   } catch (error) {
     if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
     return void run.reporter.debug(error.message);
@@ -27,9 +25,5 @@ export async function askCluster<Client, T>(
 }
 
 /** Looks for an object once, as an administrator. */
-export const askFor = <T>(
-  run: Run,
-  path: string,
-  kubeconfig?: string,
-): Promise<{ answer: T | undefined } | undefined> =>
+export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T | undefined> =>
   askCluster(run, adminClient(run, kubeconfig), (api, signal) => find<T>(api, path, signal));

@@ -1,14 +1,14 @@
 import { type Etcd, type EtcdMember, connectEtcd } from '../../cluster/etcd.ts';
 import type { View } from '../../engine/resource.ts';
-import { type ReadFile, readPair } from '../../pki/cluster-pki.ts';
+import { readPair } from '../../pki/cluster-pki.ts';
 import type { KeyPair } from '../../pki/x509.ts';
 import { type Run, clientOf } from '../../run/run.ts';
 
 /** A client of the stacked etcd at these URLs, with the API server's credentials unless others are given. */
 export async function openEtcd(run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Etcd> {
-  const read: ReadFile = (path) => ('read' in run ? run : run.host.target).read(path);
-  const ca = await read(`${pki}/etcd/ca.crt`);
-  const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, read));
+  const files = 'read' in run ? run : run.host.target;
+  const ca = await files.read(`${pki}/etcd/ca.crt`);
+  const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, files));
   return connectEtcd(urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true })));
 }
 

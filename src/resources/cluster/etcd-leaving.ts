@@ -72,7 +72,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   };
 
   const own = flagOfPod(pods.etcd, 'advertise-client-urls')?.split(',') ?? [];
-  const admin = adminAccess((path) => run.host.target.read(path), kubeconfig).then((access) => clientOf(run, access));
+  const admin = adminAccess(run.host.target, kubeconfig).then((access) => clientOf(run, access));
   const known = (await askCluster(run, admin, (api, signal) => findEtcdUrls(api, ETCD_URL_ANNOTATION, signal)))?.answer;
   const urls = [...new Set([...own, ...(known ?? [])])];
   const list = (etcd: Etcd, signal: AbortSignal): Promise<EtcdMember[]> =>

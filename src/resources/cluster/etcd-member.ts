@@ -26,10 +26,7 @@ export interface Member extends Resource {
   isHere: boolean;
 }
 
-interface Found {
-  urls: string[];
-  members: EtcdMember[];
-}
+type Found = { urls: string[]; members: EtcdMember[] };
 
 const LEAVES_WITHIN_MS = 20_000;
 
@@ -43,10 +40,8 @@ export const kind: Kind<Member> = {
     const own = memberAt(members, peerUrl);
     const needsVote = state === 'voter' && (!own || own.isLearner);
     if (state !== 'learner') return needsVote ? [{ action: 'promote-etcd-member', target: peerUrl, hidden: !own }] : [];
-    view.outputs.set(
-      id,
-      initialClusterOf(own ? members : [...members, { ID: '0', peerURLs: [peerUrl] }], peerUrl, name),
-    );
+    const all = own ? members : [...members, { ID: '0', peerURLs: [peerUrl] }];
+    view.outputs.set(id, initialClusterOf(all, peerUrl, name));
     return own ? [] : [{ action: 'add-etcd-member', target: peerUrl, entries: [] }];
   },
   async apply({ id, state, node }, _, step) {
@@ -82,7 +77,7 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   view.reporter.step("Checking the cluster's etcd");
   // This node's own credentials are made only once nothing stands in the way, so these two serve meanwhile.
   const borrow = async (credential: CredentialName, ca: string): Promise<KeyPair | undefined> => {
-    const issuer = await readPair(`${certificatesDir}/${ca}`, view.read);
+    const issuer = await readPair(`${certificatesDir}/${ca}`, view);
     if (!issuer.certificate || !issuer.key) return undefined;
     const key = await generateKey('ECDSA-P256');
     return { key, certificate: await issue(identitiesOf(node)[credential].subject, key, 3_600_000, issuer as KeyPair) };
@@ -90,7 +85,7 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   const admin = await borrow('admin.conf', 'ca');
   const access = admin
     ? { server: sharedServer(node), ca: await view.read(`${certificatesDir}/ca.crt`), ...admin }
-    : await adminAccess(view.read);
+    : await adminAccess(view);
   const all = await retry(view, () => findEtcdUrls(clientOf(view, access), ETCD_URL_ANNOTATION, view.signal));
   const urls = all.some((url) => url !== clientUrl) ? all.filter((url) => url !== clientUrl) : all;
   const etcd = await openEtcd(view, urls, certificatesDir, await borrow('apiserver-etcd-client', 'etcd/ca'));

@@ -24,12 +24,10 @@ export interface KubeletCommand {
 // The start of a process is known to 20 ms, and no service starts sooner than that after its files are written.
 const CLOCK_SLACK_MS = 30;
 
+type Cause = { reason: string; foreignSource?: string } | undefined;
+
 /** It goes by what the running kubelet was started with, so that it does not matter who changed what, or when. */
-export async function whyRestart(
-  { reason, command }: RestartCauses,
-  running: ProcessInfo,
-  view: View,
-): Promise<{ reason: string; foreignSource?: string } | undefined> {
+export async function whyRestart({ reason, command }: RestartCauses, running: ProcessInfo, view: View): Promise<Cause> {
   const credentials = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE].some(view.planned);
   const given = reason ?? (credentials ? 'it has new credentials' : undefined);
   if (!command) return given ? { reason: given } : undefined;

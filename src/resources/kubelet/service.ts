@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import type { Change, JournalEntry, Kind, Resource } from '../../engine/resource.ts';
 import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.ts';
-import { messageOf } from '../../support/errors.ts';
+import { allow, messageOf } from '../../support/errors.ts';
 import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
@@ -36,9 +36,8 @@ export const kind: Kind<Service, ServiceChange> = {
     const running = pid === undefined ? undefined : await view.host.system.process(pid);
     const unfinished = view.entry('service', 'kubelet');
     const cause = running ? await whyRestart(service, running, view) : { reason: 'it is not running' };
-    const reason =
-      cause?.reason ??
-      (unfinished?.runId === runId && unfinished.restarts ? 'an earlier run was interrupted' : undefined);
+    const wasCutOff = unfinished?.runId === runId && unfinished.restarts;
+    const reason = cause?.reason ?? (wasCutOff ? 'an earlier run was interrupted' : undefined);
     if (!reason) {
       const { startedAt = 0 } = running ?? {};
       if (unfinished && unfinished.runId !== runId)
@@ -73,9 +72,8 @@ export const kind: Kind<Service, ServiceChange> = {
     if (!initSystem) return [];
     const { active, busy, enabled } = await initSystem.status('kubelet');
     // A package's unit stays enabled, as its package left it and as kubeadm expects.
-    const isOwn = isWrittenByNodeboot(
-      (await host.target.read(initSystem.kind === 'systemd' ? KUBELET_UNIT : OPENRC_SCRIPT)) ?? '',
-    );
+    const unit = await host.target.read(initSystem.kind === 'systemd' ? KUBELET_UNIT : OPENRC_SCRIPT);
+    const isOwn = isWrittenByNodeboot(unit ?? '');
     const verbs = [...(active || busy ? ['stop' as const] : []), ...(enabled && isOwn ? ['disable' as const] : [])];
     return verbs.map((action) => ({ action, target: 'kubelet', perform: () => initSystem[action]('kubelet') }));
   },
@@ -90,9 +88,7 @@ export const kind: Kind<Service, ServiceChange> = {
       async stop() {
         if (wasRestarted && now.exists) await initSystem.stop(before.target);
         if (before.enabled || !now.exists) return;
-        await initSystem
-          .disable(before.target)
-          .catch((error: Error) => (now.enabled ? Promise.reject(error) : undefined));
+        await initSystem.disable(before.target).catch(allow(() => !now.enabled));
       },
       async start() {
         await initSystem.reload();

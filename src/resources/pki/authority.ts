@@ -13,7 +13,7 @@ export interface Authority extends Resource, KeySpec {
 export const kind: Kind<Authority, FileChange, string> = {
   scope: 'file',
   async compare({ id: path }, view) {
-    const { certificate, key } = await readAuthority(path, view.read);
+    const { certificate, key } = await readAuthority(path, view);
     if (certificate !== undefined) return [];
     if (key !== undefined) publicKeyOf(key, `${path}.key`);
     const { target } = view.host;

@@ -15,7 +15,7 @@ export const kind: Kind<Certificate, CredentialChange, string> = {
     const { target } = view.host;
     const [path, stem] = [wanted.id, wanted.id.replace(/\.crt$/, '')];
     if (wanted.onlyIfAbsent && (await target.lstat(path))) return [];
-    const order = await findOrder(wanted, await readPair(stem, view.read), view);
+    const order = await findOrder(wanted, await readPair(stem, view), view);
     if (!order) return [];
     const certificate = { ...(await planWrite(target, path, 0o644)), diff: order.diff, order };
     return order.key ? [certificate] : [await planWrite(target, `${stem}.key`, 0o600), certificate];

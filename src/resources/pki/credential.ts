@@ -1,16 +1,7 @@
 // What a certificate in two files and one in a kubeconfig have in common.
 import { createPublicKey } from 'node:crypto';
 import type { Change, FileChange, Resource, Step, View } from '../../engine/resource.ts';
-import {
-  type Identity,
-  type ReadFile,
-  faultOf,
-  hasExpired,
-  isSignedBy,
-  issue,
-  readPair,
-  unusable,
-} from '../../pki/cluster-pki.ts';
+import { type Identity, faultOf, hasExpired, isSignedBy, issue, readPair, unusable } from '../../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../../pki/inspect.ts';
 import { type KeyAlgorithm, orderKey } from '../../pki/keys.ts';
 import { identityOf } from '../../pki/renew.ts';
@@ -50,8 +41,8 @@ export const newKey = ({ algorithm, canWait }: KeySpec, { host }: Run): Promise<
   orderKey(algorithm, host.system.cpuCount() - Number(canWait ?? false));
 
 /** A CA as it will be. Throws if it cannot be used. One without its key is external. */
-export async function readAuthority(path: string, read: ReadFile): Promise<Partial<KeyPair>> {
-  const { certificate, key } = await readPair(path, read);
+export async function readAuthority(path: string, view: View): Promise<Partial<KeyPair>> {
+  const { certificate, key } = await readPair(path, view);
   if (certificate === undefined) return { key };
   const [parsed] = parseCertificates(certificate);
   if (!parsed?.ca) throw unusable(`${path}.crt is not the certificate of a CA`);
@@ -60,16 +51,14 @@ export async function readAuthority(path: string, read: ReadFile): Promise<Parti
   return { certificate, key };
 }
 
+type Wanted = Resource & Credential;
+
 /** What must be issued in place of `found`, if anything. What another CA signed is never replaced. */
-export async function findOrder(
-  wanted: Resource & Credential,
-  found: Partial<KeyPair>,
-  view: View,
-): Promise<Order | undefined> {
+export async function findOrder(wanted: Wanted, found: Partial<KeyPair>, view: View): Promise<Order | undefined> {
   const { id: where, signer, renew } = wanted;
   const [leaf] = parseCertificates(found.certificate ?? '');
   if (found.certificate !== undefined && !leaf) throw unusable(`${where} holds no certificate`);
-  const ca = signer ? await readAuthority(signer, view.read) : undefined;
+  const ca = signer ? await readAuthority(signer, view) : undefined;
   const isCaComing = ca?.certificate === undefined && view.planned(`${signer}.crt`);
   if (ca && !ca.certificate && !isCaComing) {
     throw unusable(`${where} needs the CA ${signer}.crt, which does not exist`, 'Run the phase that makes it first.');
@@ -105,7 +94,7 @@ function describeNames({ commonName, organizations = [], altNames = [] }: Identi
 
 export async function issueOrder(wanted: Credential, order: Order, key: string, step: Step): Promise<KeyPair> {
   const { signer, validityMs, usedBy } = wanted;
-  const issuer = signer ? ((await readPair(signer, step.read)) as KeyPair) : undefined;
+  const issuer = signer ? ((await readPair(signer, step)) as KeyPair) : undefined;
   if (order.isReplacement && usedBy && !step.has(usedBy === 'kubelet' ? KUBELET_SERVICE : runningId(usedBy))) {
     const when = 'once it is restarted; a whole init or join does that';
     step.reporter.warn(`${usedBy} has new certificates, and uses them ${when}.`);

@@ -19,7 +19,7 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
   scope: 'file',
   async compare(wanted, view) {
     const { id: path, server, movedFrom, renew } = wanted;
-    const found = await readKubeconfig(path, view.read);
+    const found = await readKubeconfig(path, view);
     const text = (await view.read(path)) ?? '';
     if (renew && !replaceEmbedded(text, found?.certificate ?? '', { certificate: '', key: '' })) {
       throw unusable(`${path} names its certificate's file, and does not embed it`, 'Renew the others by name.');
@@ -33,7 +33,7 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
   prepare: async (wanted, [change], step) => change?.order && (change.order.key ?? newKey(wanted, step)),
   async apply(wanted, [change], step, key) {
     const { id: path, server, movedFrom, signer, clusterName, subject } = wanted;
-    const found = await readKubeconfig(path, step.read);
+    const found = await readKubeconfig(path, step);
     const moved = found && replaceServer((await step.read(path)) ?? '', movedFrom, server);
     if (!change?.order || !key) return step.write(change!, moved);
 

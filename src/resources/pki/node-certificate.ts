@@ -26,7 +26,7 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     const { target } = view.host;
     const isIssued = view.changesOf(KUBELET_KUBECONFIG).some((change) => (change as CredentialChange).order);
     const isEmbedded = isIssued || (await target.read(KUBELET_KUBECONFIG))?.includes('client-certificate-data');
-    if (credential?.signer) await readAuthority(credential.signer, view.read);
+    if (credential?.signer) await readAuthority(credential.signer, view);
     // As for the kubelet, a rotated certificate outranks one that was embedded before.
     const isNew = request ?? credential ?? (isIssued || (isEmbedded && !(await view.read(KUBELET_CLIENT_PEM))));
     const time = new Date().toISOString().slice(0, 19).replaceAll(/[T:]/g, '-');
@@ -44,13 +44,11 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     step.reporter.step("Requesting the node's certificate");
     const nodeKey = await createNodeKey(request.name);
     const api = clientOf(step, request.access);
-    return {
-      certificate: await step.timed('certificate', () => requestCertificate(api, nodeKey, step)),
-      key: nodeKey.key,
-    };
+    const certificate = await step.timed('certificate', () => requestCertificate(api, nodeKey, step));
+    return { certificate, key: nodeKey.key };
   },
   async apply({ cluster }, changes, step, pair) {
-    const present = cluster ?? (await readKubeconfig(KUBELET_KUBECONFIG, step.read));
+    const present = cluster ?? (await readKubeconfig(KUBELET_KUBECONFIG, step));
     const { certificate = '', key = '' } = pair ?? present ?? {};
     for (const change of changes) {
       const content = change.target === KUBELET_KUBECONFIG ? kubeletKubeconfig(present!) : certificate + key;

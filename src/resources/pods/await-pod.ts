@@ -72,15 +72,12 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
   }
 }
 
-async function awaitProbe(
-  run: Run,
-  { server, path }: { server: string; path: string },
-  until: PodState,
-  note: (cause: string) => void,
-): Promise<void> {
+type Probe = NonNullable<ReturnType<typeof probeOfPod>>;
+
+async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause: string) => void): Promise<void> {
+  const { server, path } = probe;
   // An API server may not let just anyone ask.
-  const admin =
-    until === 'healthy' ? await adminAccess((file) => run.host.target.read(file)).catch(() => undefined) : undefined;
+  const admin = until === 'healthy' ? await adminAccess(run.host.target).catch(() => undefined) : undefined;
   // As the kubelet's own probe does, this takes any certificate: two of the components sign their own.
   const api = clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
   note('is running, and does not answer');

@@ -12,12 +12,7 @@ const MAX_LOG_BYTES = 8 * 1024 * 1024;
  * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
  * exits at once has bad settings; one that ran for a while, or an etcd, may only have waited too long for another.
  */
-export async function explainExit(
-  { host }: Run,
-  cri: Cri,
-  container: Container,
-  count: number,
-): Promise<NodebootError | undefined> {
+export async function explainExit(run: Run, cri: Cri, container: Container, count: number): Promise<Error | undefined> {
   const { name: component } = container;
   // The kubelet may have cleared it away by now.
   const exit = await cri.containerExit(container.id).catch(() => undefined);
@@ -26,7 +21,7 @@ export async function explainExit(
   const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
   const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
   if (count < 2 && (component === 'etcd' || wasStopped || !wasQuick)) return undefined;
-  const log = (exit.logPath && (await host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
+  const log = (exit.logPath && (await run.host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
   const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
   const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
   return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
@@ -53,9 +48,7 @@ export async function explainAbsence({ host }: Run, component: Component, since:
   return cause && `has not started: ${cause}`;
 }
 
-const failed = (message: string): NodebootError =>
-  new NodebootError(
-    'CONTROL_PLANE_FAILED',
-    message,
-    'Fix what it names in the ClusterConfiguration or the patches, and run the command again. The logs are in /var/log/pods.',
-  );
+function failed(message: string): NodebootError {
+  const hint = 'Fix what it names in the ClusterConfiguration or the patches, and run the command again.';
+  return new NodebootError('CONTROL_PLANE_FAILED', message, `${hint} The logs are in /var/log/pods.`);
+}

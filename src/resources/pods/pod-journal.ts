@@ -46,9 +46,8 @@ export async function planPodEntry(view: View, target: PodTarget, added?: NewPod
   const wasRunning = !added && (await containersOf(view, target).catch(() => [])).some(isRunning);
   const { component, socket } = target;
   const entry = { kind: 'static-pod', target: component, socket, since: Date.now(), wasRunning, newData };
-  return [
-    { ...entry, isNew: !!added, nodeName: added?.nodeName, ...(added?.founds && { founds: true, ...added.founds }) },
-  ];
+  const founding = added?.founds && { founds: true, ...added.founds };
+  return [{ ...entry, isNew: !!added, nodeName: added?.nodeName, ...founding }];
 }
 
 const targetOf = async ({ target, socket }: PodEntry, { host }: Run): Promise<PodTarget> => ({
@@ -91,11 +90,8 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
     async start() {
       // With the same manifest, only a restart makes it read the certificates that are back.
       const running = hadNewManifest ? [] : (await containersOf(run, target)).filter(isRunning);
-      await stopContainers(
-        run,
-        target,
-        running.filter(({ createdAt }) => createdAt >= entry.since && createdAt < since),
-      );
+      const ofRun = running.filter(({ createdAt }) => createdAt >= entry.since && createdAt < since);
+      await stopContainers(run, target, ofRun);
     },
     async verify() {
       const isOld = (item: Container): boolean => isRunning(item) && item.createdAt < entry.since;

@@ -10,7 +10,7 @@ import { NodebootError } from '../support/errors.ts';
 import { fail } from '../support/findings.ts';
 import { KUBELET_DROP_IN, KUBELET_ENV_FILE } from '../support/paths.ts';
 
-/** A validation costs a start of the kubelet, which is worth it only for one that is running or has unusual settings. */
+/** A validation costs a start of the kubelet, so it is only for one that is running or has unusual settings. */
 export const isRisky = (node: ObservedNode): boolean => node.service?.pid !== undefined || hasCustomSettings(node);
 
 /** Whether anything goes to the kubelet that neither the version table nor the cluster vouches for. */

@@ -69,7 +69,7 @@ async function measureHost({ host, result }: Run, { config }: NodeRequest): Prom
 /** A kubelet has shown within this time whether it will stay. */
 export const PROBATION_MS = 8000;
 
-/** Whether the init system keeps starting a kubelet that keeps exiting. One that it has just started again is watched. */
+/** Whether the init system keeps starting a kubelet that keeps exiting. One that is just back is watched. */
 export async function isCrashLooping({ host, signal }: Run, service: ServiceStatus): Promise<boolean> {
   const { active, pid, restarts = 0 } = service;
   const startedAt = pid && (await host.system.process(pid))?.startedAt;

@@ -4,7 +4,7 @@ import { readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
 
-/** What a reset leaves, since nodeboot did not make it or may not remove it. Asked while the node still knows its name. */
+/** What a reset leaves, since nodeboot did not make it or may not remove it. Asked before the reset begins. */
 export async function findLeftovers({ host: { target }, result }: Run, certificatesDir?: string): Promise<string[]> {
   const { nodeName } = (await readExistingNode(target).catch(() => undefined)) ?? {};
   const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;

@@ -23,7 +23,7 @@ export function refuseOtherPins({ access }: Identity, pins: string[]): void {
 export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void =>
   refuseOtherPins(identity, pinsOf(ca));
 
-/** The cluster's CA as a file, unless the host has it. A file that has it among others is an administrator's, and stays. */
+/** The cluster's CA as a file, unless the host has it. A bundle that has it is an administrator's, and stays. */
 export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {
   const path = discoverySpecOf(config).caCertPath;
   const present = (await host.target.read(path)) ?? '';

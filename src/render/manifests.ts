@@ -58,7 +58,7 @@ export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
   return { ...node, address, port: Number(port) || node.port };
 }
 
-/** The version that a control plane runs, if it has yet to follow an upgrade of the cluster and so keeps its manifests. */
+/** The version that a control plane runs, if it has yet to follow an upgrade and so keeps its manifests. */
 export function versionBehind({ existing }: ControlPlaneSpec, wanted: Pods): string | undefined {
   const [from, to] = [existing.pods, wanted].map((pods) => tagOfPod(pods['kube-apiserver']));
   return existing.hasRun && to && from !== to ? from : undefined;

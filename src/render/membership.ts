@@ -59,7 +59,7 @@ export function nodeObject(node: ObservedNode, seen?: Seen): Resource {
   return resource('node', 'node', { phase: 'kubelet-start', name, kubeconfig, asNode, labels: spec.labels, socket });
 }
 
-/** What a node waits for once its changes are kept. A control plane, which has `seen` nothing, asks as an administrator. */
+/** What a node waits for once its changes are kept. A control plane, without `seen`, asks as an administrator. */
 export function nodeWaits({ config, name }: ObservedNode, seen?: Seen): Resource[] {
   const wait = { name, asNode: seen && { seen: seen.node } };
   const ready = resource('node-ready', 'node/ready', { ...wait, phase: seen && 'kubelet-start', needs: ['node'] });

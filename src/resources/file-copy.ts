@@ -1,7 +1,7 @@
 import { planWrite } from '../engine/files.ts';
 import type { FileChange, Kind, Resource } from '../engine/resource.ts';
 
-/** A public file that starts as a copy of another, which this run may be about to make. One that exists is left alone. */
+/** A public file that starts as a copy of another, which this run may be about to make. One that exists stays. */
 export interface FileCopy extends Resource {
   source: string;
 }

@@ -10,7 +10,7 @@ import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { shellCommand } from '../support/shell.ts';
 import { readPod } from './pods.ts';
 
-/** The named kubeconfig, or else this control plane's. Until a new cluster has its bindings, only super-admin.conf works. */
+/** The named kubeconfig, or this control plane's. Until a cluster has its bindings, only super-admin.conf works. */
 export async function adminAccess(files: Reader, kubeconfig?: string): Promise<Access> {
   const candidates = kubeconfig ? [kubeconfig] : [SUPER_ADMIN_KUBECONFIG, ADMIN_KUBECONFIG];
   const found = (await Promise.all(candidates.map((path) => readKubeconfig(path, files)))).filter((item) => !!item);

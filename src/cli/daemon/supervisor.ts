@@ -1,4 +1,4 @@
-// The part of the daemon that stays in memory. It takes only types from the commands: each pass is a process of its own.
+// The part of the daemon that stays in memory. It imports no command: each pass is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
 import type { PassReport } from '../../commands/daemon/report.ts';
 

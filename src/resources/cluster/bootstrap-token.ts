@@ -13,7 +13,7 @@ import { objectName } from '../../support/object.ts';
 import { retry } from '../../support/waiting.ts';
 import { type AdminResource, askCluster } from './admin-api.ts';
 
-/** A token that is created once: one that has since expired or been deleted stays so. Its output is the token, if it is live. */
+/** A token that is created once: one that has expired or been deleted stays so. Its output is the live token. */
 export interface Token extends AdminResource {
   request: TokenRequest;
   /**

@@ -8,7 +8,7 @@ import { sleep, withDeadline } from '../../support/waiting.ts';
 import { type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
 import { type RestartCauses, whyRestart } from './restart-causes.ts';
 
-/** The kubelet's service. It is enabled by one resource and started by another, so that neither waits for the other's needs. */
+/** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
 export interface Service extends Resource, RestartCauses {
   state: 'enabled' | 'running';
   /** As it was observed. */

@@ -7,7 +7,7 @@ import { dig, isFields } from '../../support/data.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { type Credential, type CredentialChange, findOrder, issueOrder, newKey } from './credential.ts';
 
-/** A kubeconfig with a client certificate. In one that exists, only the certificate and a server that has moved change. */
+/** A kubeconfig with a client certificate. In one that exists, only the certificate and a moved server change. */
 export interface Kubeconfig extends Resource, Credential {
   server: string;
   clusterName: string;

@@ -92,7 +92,7 @@ async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause:
   }
 }
 
-/** Rejects with its own last words when the containers that a component has had since a time show that it will not stay up. */
+/** Rejects with its own last words when a component's containers since a time show that it will not stay up. */
 export async function awaitCrash(run: Run, target: PodTarget, since: number): Promise<never> {
   const exits = new Set<string>();
   const began = Date.now();

@@ -3,7 +3,7 @@ import type { Kind, Resource } from '../../engine/resource.ts';
 import { type Cri, CriError } from '../../host/cri/cri.ts';
 import { retryOnRuntime } from '../runtime.ts';
 
-/** All pods of the runtime, for a reset. A runtime that is down is only a warning: a broken host is the usual reason for one. */
+/** All pods of the runtime, for a reset. A runtime that is down is only a warning: broken hosts get reset. */
 export interface Sandboxes extends Resource {
   /** Detected, unless it is known. */
   socket: string | undefined;

@@ -1,3 +1,3 @@
 import lab from '../lab/ava.config.js';
 
-export default { ...lab, files: ['test/slow/**/*.test.js'], timeout: '15m' };
+export default { ...lab, files: ['test/slow/**/*.test.js'], timeout: '30m' };

@@ -1,7 +1,7 @@
+import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import fs from 'fs-extra';
+import { promisify } from 'node:util';
 import { NodebootError, errnoOf, messageOf } from '../support/errors.ts';
-import { mountsBelow } from './mounts.ts';
 
 export interface FileInfo {
   type: 'file' | 'folder' | 'link' | 'socket' | 'other';
@@ -46,6 +46,8 @@ export interface Files {
 /** Where `write` and `link` prepare a file. The kubelet, systemd and sysctl all pass over names that begin with a dot. */
 export const draftPathOf = (path: string): string => join(dirname(path), `.${basename(path)}.nodeboot-new`);
 
+const fsync = promisify(fs.fsync);
+
 export function createFiles(root = '/'): Files {
   const inside = (path: string): string => (root === '/' ? path : join(root, resolveInRoot(root, path)));
   const entry = (path: string): string => (root === '/' ? path : join(inside(dirname(path)), basename(path)));
@@ -57,7 +59,7 @@ export function createFiles(root = '/'): Files {
   const change = async (verb: string, path: string, action: () => unknown): Promise<void> => {
     await guard(verb, shown(path), action, []);
   };
-  const replace = (path: string, sync: boolean, prepare: (draft: string) => Promise<void>): Promise<void> =>
+  const replace = (path: string, sync: boolean, prepare: (draft: string) => unknown): Promise<void> =>
     change('write', path, async () => {
       const final = entry(path);
       const draft = draftPathOf(final);
@@ -66,7 +68,7 @@ export function createFiles(root = '/'): Files {
         await prepare(draft);
         fs.renameSync(draft, final);
       } catch (error) {
-        await fs.unlink(draft).catch(() => {});
+        await fs.promises.unlink(draft).catch(() => {});
         throw error;
       }
       if (sync) await syncFolderOf(final);
@@ -90,13 +92,13 @@ export function createFiles(root = '/'): Files {
         try {
           fs.fchmodSync(descriptor, mode);
           fs.writeFileSync(descriptor, content);
-          if (sync) await fs.fsync(descriptor);
+          if (sync) await fsync(descriptor);
         } finally {
           fs.closeSync(descriptor);
         }
       }),
     overwrite: (path, content) => change('write', path, () => fs.writeFileSync(inside(path), content)),
-    link: (path, to) => replace(path, true, (draft) => fs.symlink(to, draft)),
+    link: (path, to) => replace(path, true, (draft) => fs.symlinkSync(to, draft)),
     duplicate: (path, copy) =>
       change('back up', path, async () => {
         fs.linkSync(entry(path), entry(copy));
@@ -117,13 +119,7 @@ export function createFiles(root = '/'): Files {
       return (await guard('remove', shown(path), removal, ['ENOTEMPTY', 'EBUSY', 'ENOTDIR'])) ?? false;
     },
     removeTree: (path) =>
-      change('remove', path, async () => {
-        if (!fs.lstatSync(entry(path), { throwIfNoEntry: false })) return;
-        const real = join(fs.realpathSync(dirname(entry(path))), basename(path));
-        const [mount] = mountsBelow(fs.readFileSync('/proc/self/mountinfo', 'utf8'), real);
-        if (mount) throw new NodebootError('MOUNT_BUSY', `${mount} is a mount point`, 'Unmount it, then try again.');
-        await fs.remove(real);
-      }),
+      change('remove', path, async () => (await import('./remove-tree.ts')).removeTree(entry(path))),
   };
 }
 
@@ -207,7 +203,7 @@ function makeFolder(path: string, mode: number): void {
 async function syncFolderOf(path: string): Promise<void> {
   const descriptor = fs.openSync(dirname(path), 'r');
   try {
-    await fs.fsync(descriptor);
+    await fsync(descriptor);
   } catch (error) {
     // Some network and FUSE file systems cannot sync a folder.
     if (errnoOf(error) !== 'EINVAL') throw error;

@@ -1,7 +1,19 @@
 import * as z from 'zod/mini';
 import * as values from '../cluster-values.ts';
 import { BadValue, readAbsolutePath, readLine } from '../values.ts';
-import { boolean, choice, duration, extraArgs, list, map, mapping, refine, text, unlessEmpty } from './basics.ts';
+import {
+  boolean,
+  choice,
+  document,
+  duration,
+  extraArgs,
+  list,
+  map,
+  mapping,
+  refine,
+  text,
+  unlessEmpty,
+} from './basics.ts';
 
 const extraEnvs = () =>
   list(
@@ -55,29 +67,26 @@ function etcd() {
   });
 }
 
-// Building a schema takes milliseconds, and a join has no use for this one.
-export const clusterConfiguration = z.lazy(() =>
-  mapping({
-    clusterName: unlessEmpty(readLine),
-    kubernetesVersion: unlessEmpty(values.readKubernetesVersion),
-    controlPlaneEndpoint: unlessEmpty(values.readControlPlaneEndpoint),
-    certificatesDir: unlessEmpty(values.readOwnFolder),
-    imageRepository: unlessEmpty(values.readRepository),
-    featureGates: map(boolean),
-    networking: mapping({
-      dnsDomain: unlessEmpty(values.readDomain),
-      podSubnet: unlessEmpty(values.readSubnets),
-      serviceSubnet: unlessEmpty(values.readSubnets),
-    }),
-    etcd: etcd(),
-    apiServer: mapping({ ...component(), certSANs: names(), timeoutForControlPlane: duration }),
-    controllerManager: mapping(component()),
-    scheduler: mapping(component()),
-    // v1beta2 had a choice of DNS server.
-    dns: refine(mapping({ ...image(), disabled: boolean, type: choice('CoreDNS') }), ({ type, ...dns }) => dns),
-    proxy: mapping({ disabled: boolean }),
-    encryptionAlgorithm: choice('RSA-2048', 'RSA-3072', 'RSA-4096', 'ECDSA-P256', 'ECDSA-P384'),
-    certificateValidityPeriod: text(values.readLifetime),
-    caCertificateValidityPeriod: text(values.readLifetime),
+export const clusterConfiguration = document(() => ({
+  clusterName: unlessEmpty(readLine),
+  kubernetesVersion: unlessEmpty(values.readKubernetesVersion),
+  controlPlaneEndpoint: unlessEmpty(values.readControlPlaneEndpoint),
+  certificatesDir: unlessEmpty(values.readOwnFolder),
+  imageRepository: unlessEmpty(values.readRepository),
+  featureGates: map(boolean),
+  networking: mapping({
+    dnsDomain: unlessEmpty(values.readDomain),
+    podSubnet: unlessEmpty(values.readSubnets),
+    serviceSubnet: unlessEmpty(values.readSubnets),
   }),
-);
+  etcd: etcd(),
+  apiServer: mapping({ ...component(), certSANs: names(), timeoutForControlPlane: duration }),
+  controllerManager: mapping(component()),
+  scheduler: mapping(component()),
+  // v1beta2 had a choice of DNS server.
+  dns: refine(mapping({ ...image(), disabled: boolean, type: choice('CoreDNS') }), ({ type, ...dns }) => dns),
+  proxy: mapping({ disabled: boolean }),
+  encryptionAlgorithm: choice('RSA-2048', 'RSA-3072', 'RSA-4096', 'ECDSA-P256', 'ECDSA-P384'),
+  certificateValidityPeriod: text(values.readLifetime),
+  caCertificateValidityPeriod: text(values.readLifetime),
+}));

@@ -1,26 +1,27 @@
 import { readCertificateKey, readTime, readTokenGroup } from '../cluster-values.ts';
 import { BadValue, readToken } from '../values.ts';
-import { choice, duration, list, mapping, refine, text, unlessEmpty } from './basics.ts';
+import { choice, document, duration, list, mapping, refine, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
-const bootstrapToken = refine(
-  mapping({
-    token: unlessEmpty(readToken),
-    description: text(),
-    ttl: duration,
-    expires: text(readTime),
-    usages: list(choice('signing', 'authentication')),
-    groups: list(text(readTokenGroup)),
-  }),
-  (token) => {
-    if (token.ttl && token.expires) throw new BadValue('expected ttl or expires, not both');
-    return token;
-  },
-);
+const bootstrapToken = () =>
+  refine(
+    mapping({
+      token: unlessEmpty(readToken),
+      description: text(),
+      ttl: duration,
+      expires: text(readTime),
+      usages: list(choice('signing', 'authentication')),
+      groups: list(text(readTokenGroup)),
+    }),
+    (token) => {
+      if (token.ttl && token.expires) throw new BadValue('expected ttl or expires, not both');
+      return token;
+    },
+  );
 
-export const initConfiguration = mapping({
-  ...workflowFields,
-  localAPIEndpoint: apiEndpoint,
-  bootstrapTokens: list(bootstrapToken),
+export const initConfiguration = document(() => ({
+  ...workflowFields(),
+  localAPIEndpoint: apiEndpoint(),
+  bootstrapTokens: list(bootstrapToken()),
   certificateKey: unlessEmpty(readCertificateKey),
-});
+}));

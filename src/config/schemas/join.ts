@@ -1,10 +1,10 @@
 import { readCertificateKey } from '../cluster-values.ts';
 import { readAbsolutePath, readEndpoint, readLine, readPin, readToken } from '../values.ts';
-import { boolean, duration, list, mapping, text, unlessEmpty } from './basics.ts';
+import { boolean, document, duration, list, mapping, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
-export const joinConfiguration = mapping({
-  ...workflowFields,
+export const joinConfiguration = document(() => ({
+  ...workflowFields(),
   caCertPath: unlessEmpty(readAbsolutePath),
   discovery: mapping({
     bootstrapToken: mapping({
@@ -17,5 +17,5 @@ export const joinConfiguration = mapping({
     tlsBootstrapToken: unlessEmpty(readToken),
     timeout: duration,
   }),
-  controlPlane: mapping({ localAPIEndpoint: apiEndpoint, certificateKey: unlessEmpty(readCertificateKey) }),
-});
+  controlPlane: mapping({ localAPIEndpoint: apiEndpoint(), certificateKey: unlessEmpty(readCertificateKey) }),
+}));

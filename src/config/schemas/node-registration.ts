@@ -3,28 +3,30 @@ import { type Taint, taintProblem } from '../../kubelet/taints.ts';
 import { readAddress, readCriSocket, readLine, refuseIf } from '../values.ts';
 import { boolean, choice, duration, extraArgs, integer, list, mapping, refine, text, unlessEmpty } from './basics.ts';
 
-const taint = refine(
-  mapping({ key: text(), value: text(), effect: text(), timeAdded: text() }),
-  ({ key = '', value, effect = '' }): Taint => {
-    refuseIf(taintProblem({ key, value, effect }));
-    return { key, ...(value && { value }), effect };
-  },
-);
+const taint = () =>
+  refine(
+    mapping({ key: text(), value: text(), effect: text(), timeAdded: text() }),
+    ({ key = '', value, effect = '' }): Taint => {
+      refuseIf(taintProblem({ key, value, effect }));
+      return { key, ...(value && { value }), effect };
+    },
+  );
 
-export const nodeRegistration = mapping({
-  name: unlessEmpty((name) => name),
-  criSocket: unlessEmpty(readCriSocket),
-  taints: list(taint),
-  kubeletExtraArgs: extraArgs,
-  ignorePreflightErrors: list(text()),
-  imagePullPolicy: choice('Always', 'IfNotPresent', 'Never'),
-  imagePullSerial: boolean,
-});
+const nodeRegistration = () =>
+  mapping({
+    name: unlessEmpty((name) => name),
+    criSocket: unlessEmpty(readCriSocket),
+    taints: list(taint()),
+    kubeletExtraArgs: extraArgs,
+    ignorePreflightErrors: list(text()),
+    imagePullPolicy: choice('Always', 'IfNotPresent', 'Never'),
+    imagePullSerial: boolean,
+  });
 
-export const apiEndpoint = mapping({ advertiseAddress: unlessEmpty(readAddress), bindPort: integer(0, 65_535) });
+export const apiEndpoint = () => mapping({ advertiseAddress: unlessEmpty(readAddress), bindPort: integer(0, 65_535) });
 
-export const workflowFields = {
-  nodeRegistration,
+export const workflowFields = () => ({
+  nodeRegistration: nodeRegistration(),
   dryRun: boolean,
   skipPhases: list(text()),
   patches: mapping({ directory: unlessEmpty(readLine) }),
@@ -37,4 +39,4 @@ export const workflowFields = {
     tlsBootstrap: duration,
     upgradeManifests: duration,
   }),
-};
+});

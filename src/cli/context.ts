@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { createExec } from '../host/exec.ts';
 import { type Files, createFiles } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
@@ -41,7 +42,8 @@ function createHost(root: string, env: Context['env']): Host {
     target: root === '/' ? files : createFiles(root),
     system,
     initSystem: findInitSystem,
-    cri: async (endpoint) => (await import('../host/cri/grpc.ts')).connectCri(endpoint),
+    // gRPC is slow to load, so any program that is about to be started goes first, and works meanwhile.
+    cri: async (endpoint) => (await setImmediate().then(() => import('../host/cri/grpc.ts'))).connectCri(endpoint),
   };
 }
 

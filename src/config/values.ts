@@ -35,9 +35,9 @@ export function readEndpoint(text: string): string {
   // Taken for a host's name, a token would be sent to the DNS server.
   if (/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(bare))
     throw new BadValue('expected HOST:PORT, and found a token; pass it with --token');
-  if (isAddress(bare)) return joinHostPort(bare, 6443);
   const [, host, port = '6443'] = /^([\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i.exec(bare) ?? [];
   if (host && Number(port) > 0 && URL.canParse(`https://${host}:${port}`)) return `${host.toLowerCase()}:${port}`;
+  if (isAddress(bare)) return joinHostPort(bare, 6443);
   throw new BadValue(`expected HOST:PORT, such as 10.0.0.1:6443 or [fd00::1]:6443; found ${quoted(text)}`);
 }
 

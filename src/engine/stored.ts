@@ -7,8 +7,8 @@ import { NodebootError } from '../support/errors.ts';
 export interface Format {
   /** The newest that this nodeboot knows. */
   version: number;
-  /** Built only when there is a file to check. */
-  schema(): z.ZodMiniType;
+  /** Built only when there is a file to check, and as far as that file needs. */
+  schema(value: unknown): z.ZodMiniType;
   /** What to do about a damaged one. */
   hint: string;
 }
@@ -23,7 +23,7 @@ export async function readStored<T>(files: Files, path: string, format: Format):
     const message = `${path} has the format ${version}, from a newer nodeboot`;
     throw new NodebootError('STATE_UNREADABLE', message, 'Use that newer nodeboot.');
   }
-  const [issue] = format.schema().safeParse(value).error?.issues ?? [];
+  const [issue] = format.schema(value).safeParse(value).error?.issues ?? [];
   if (issue) throw damaged(path, issue.path.join('.'), format);
   return value as T;
 }

@@ -49,13 +49,18 @@ export const draftPathOf = (path: string): string => join(dirname(path), `.${bas
 const fsync = promisify(fs.fsync);
 
 export function createFiles(root = '/'): Files {
-  const inside = (path: string): string => (root === '/' ? path : join(root, resolveInRoot(root, path)));
+  const inside = (path: string): string => (root === '/' ? path : root + resolveInRoot(root, path));
   const entry = (path: string): string => (root === '/' ? path : join(inside(dirname(path)), basename(path)));
-  const shown = (path: string): string => (root === '/' ? path : join(root, path));
+  const shown = (path: string): string => (root === '/' ? path : root + path);
 
   // These files are small and local, and a trip to the thread pool costs more than reading one.
   const look = <T>(path: string, action: () => T | Promise<T>): Promise<T | undefined> =>
     guard('read', shown(path), action, ['ENOENT', 'ENOTDIR', 'ESRCH']);
+  // Most of the paths that a run tries are absent, and an exception costs more than a look.
+  const ifThere = <T>(path: string, read: (file: string) => T): T | undefined => {
+    const file = inside(path);
+    return fs.statSync(file, { throwIfNoEntry: false }) && read(file);
+  };
   const change = async (verb: string, path: string, action: () => unknown): Promise<void> => {
     await guard(verb, shown(path), action, []);
   };
@@ -76,14 +81,14 @@ export function createFiles(root = '/'): Files {
 
   return {
     root,
-    read: (path) => look(path, () => fs.readFileSync(inside(path), 'utf8')),
-    readBytes: (path, limit) => look(path, () => readAtMost(fs.createReadStream(inside(path)), limit)),
+    read: (path) => look(path, () => ifThere(path, (file) => fs.readFileSync(file, 'utf8'))),
+    readBytes: (path, limit) => look(path, () => ifThere(path, (file) => readAtMost(fs.createReadStream(file), limit))),
     readLink: (path) => guard('read', shown(path), () => fs.readlinkSync(entry(path)), ['ENOENT', 'ENOTDIR', 'EINVAL']),
     realPath: (path) =>
       look(path, () => (root === '/' ? fs.realpathSync(path) : (fs.statSync(inside(path)), resolveInRoot(root, path)))),
     stat: (path) => look(path, () => infoOf(fs.statSync(inside(path), { throwIfNoEntry: false }))),
     lstat: (path) => look(path, () => infoOf(fs.lstatSync(entry(path), { throwIfNoEntry: false }))),
-    list: async (folder) => (await look(folder, () => fs.readdirSync(inside(folder)).sort())) ?? [],
+    list: async (folder) => (await look(folder, () => ifThere(folder, (found) => fs.readdirSync(found).sort()))) ?? [],
     diskState: (path) => look(path, () => diskStateOf(inside(path))),
 
     write: (path, content, mode, { sync = true } = {}) =>
@@ -162,19 +167,21 @@ async function guard<T>(verb: string, path: string, action: Action<T>, harmless:
 /** Follows links as a process confined to `root` would, so that an absolute link in an image cannot lead out of it. */
 function resolveInRoot(root: string, path: string): string {
   const remaining = path.split('/');
-  let resolved = '/';
+  const resolved: string[] = [];
   for (let links = 0, part = remaining.shift(); part !== undefined; part = remaining.shift()) {
-    const next = join(resolved, part);
-    if (next === '/' || !fs.lstatSync(join(root, next), { throwIfNoEntry: false })?.isSymbolicLink()) {
-      resolved = next;
+    if (part === '..') resolved.pop();
+    if (['', '.', '..'].includes(part)) continue;
+    const next = [root, ...resolved, part].join('/');
+    if (!fs.lstatSync(next, { throwIfNoEntry: false })?.isSymbolicLink()) {
+      resolved.push(part);
       continue;
     }
     if (++links > 40) throw new Error('too many levels of symbolic links');
-    const to = fs.readlinkSync(join(root, next));
-    if (to.startsWith('/')) resolved = '/';
+    const to = fs.readlinkSync(next);
+    if (to.startsWith('/')) resolved.length = 0;
     remaining.unshift(...to.split('/'));
   }
-  return resolved;
+  return `/${resolved.join('/')}`;
 }
 
 function diskStateOf(path: string): 'writable' | 'read-only' | 'full' {

@@ -3,7 +3,7 @@ import { type Documents, KINDS } from '../config/kinds.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
-import { type Fields, compareText, isFields } from '../support/data.ts';
+import { type Fields, compareText, dig, isFields } from '../support/data.ts';
 import { STATE_FILE } from '../support/paths.ts';
 
 /** state.json: what a later run needs to plan this node again. It holds no secret and no time. */
@@ -32,18 +32,19 @@ export interface State {
 
 const FORMAT: Format = {
   version: 1,
-  schema() {
-    const documents = z.object(
-      Object.fromEntries(Object.entries(KINDS).map(([kind, { schema }]) => [kind, z.optional(schema)])),
-    );
+  schema(state) {
+    const documents = (field: string): z.ZodMiniType => {
+      const kinds = Object.entries(KINDS).filter(([kind]) => dig(state, field, kind) !== undefined);
+      return z.object(Object.fromEntries(kinds.map(([kind, { schema }]) => [kind, schema])));
+    };
     const fields = z.optional(z.looseObject({}));
     return z.object({
       version: z.literal(1),
       command: z.enum(['join', 'init']),
       nodeName: z.string(),
       cluster: z.optional(z.object({ server: z.url() })),
-      inputs: documents,
-      overrides: z.optional(documents),
+      inputs: documents('inputs'),
+      overrides: z.optional(documents('overrides')),
       baseConfig: fields,
       clusterConfig: fields,
       adoptedFlags: z.optional(z.array(z.object({ name: z.string(), value: z.string(), origin: z.string() }))),

@@ -1,4 +1,4 @@
-import { isIP } from 'node:net';
+import { isIPv4, isIPv6 } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
 export type Family = 4 | 6;
@@ -6,7 +6,9 @@ export type Family = 4 | 6;
 export const familyOf = (addressOrCidr: string): Family => (addressOrCidr.includes(':') ? 6 : 4);
 
 // ipaddr.js alone would also take forms that Kubernetes refuses, such as `10.1` and `0x7f.0.0.1`.
-export const isAddress = (text: string): boolean => isIP(text) !== 0 && ipaddr.isValid(text);
+// isIP() would compile its long pattern for IPv6 for every host name.
+export const isAddress = (text: string): boolean =>
+  (familyOf(text) === 6 ? isIPv6(text) : isIPv4(text)) && ipaddr.isValid(text);
 
 export const isCidr = (text: string): boolean => isAddress(text.split('/')[0] ?? '') && ipaddr.isValidCIDR(text);
 

@@ -1,5 +1,5 @@
 import type { ClientRequest } from 'node:http';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SecureContext } from 'node:tls';
 import { isAddress, hostOf } from '../support/address.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -26,7 +26,7 @@ export function httpsTransport(access: Access, env: Environment): Transport {
       const [agent, { request }] = [await pool, await import('node:https')];
       const { createSecureContext } = await import('node:tls');
       // A process's first context is slow to make, so any program that is about to be started goes first.
-      if (!secureContext) await setImmediate();
+      if (!secureContext) await nextTurn();
       const options = { ...tls, secureContext: (secureContext ??= createSecureContext(tls)), agent, method, headers };
       return new Promise((resolve, reject) => {
         const call = request(access.server + path, options);

@@ -34,8 +34,9 @@ export function mapping<S extends Shape>(shape: S): z.ZodMiniType<Partial<S>> {
   return z.pipe(z.transform(dropNulls), object) as z.ZodMiniType<Partial<S>>;
 }
 
-/** The mapping of a whole document. Building one takes milliseconds, and a run reads few of the kinds. */
-export const document = <S extends Shape>(shape: () => S): z.ZodMiniType<Partial<S>> => z.lazy(() => mapping(shape()));
+/** Built when it is first used. That takes milliseconds for a whole document, and a run reads few of the kinds. */
+export const lazyMapping = <S extends Shape>(shape: () => S): z.ZodMiniType<Partial<S>> =>
+  z.lazy(() => mapping(shape()));
 
 /** Passes a schema's output through a reader, whose `BadValue` becomes a problem at that place. */
 export function refine<In, Out>(schema: z.ZodMiniType<In>, read: (value: In) => Out): z.ZodMiniType<Out> {

@@ -4,9 +4,9 @@ import { BadValue, readAbsolutePath, readLine } from '../values.ts';
 import {
   boolean,
   choice,
-  document,
   duration,
   extraArgs,
+  lazyMapping,
   list,
   map,
   mapping,
@@ -67,7 +67,7 @@ function etcd() {
   });
 }
 
-export const clusterConfiguration = document(() => ({
+export const clusterConfiguration = lazyMapping(() => ({
   clusterName: unlessEmpty(readLine),
   kubernetesVersion: unlessEmpty(values.readKubernetesVersion),
   controlPlaneEndpoint: unlessEmpty(values.readControlPlaneEndpoint),

@@ -1,6 +1,6 @@
 import { readCertificateKey, readTime, readTokenGroup } from '../cluster-values.ts';
 import { BadValue, readToken } from '../values.ts';
-import { choice, document, duration, list, mapping, refine, text, unlessEmpty } from './basics.ts';
+import { choice, duration, lazyMapping, list, mapping, refine, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
 const bootstrapToken = () =>
@@ -19,9 +19,9 @@ const bootstrapToken = () =>
     },
   );
 
-export const initConfiguration = document(() => ({
-  ...workflowFields(),
-  localAPIEndpoint: apiEndpoint(),
+export const initConfiguration = lazyMapping(() => ({
+  ...workflowFields,
+  localAPIEndpoint: apiEndpoint,
   bootstrapTokens: list(bootstrapToken()),
   certificateKey: unlessEmpty(readCertificateKey),
 }));

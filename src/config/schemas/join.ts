@@ -1,10 +1,10 @@
 import { readCertificateKey } from '../cluster-values.ts';
 import { readAbsolutePath, readEndpoint, readLine, readPin, readToken } from '../values.ts';
-import { boolean, document, duration, list, mapping, text, unlessEmpty } from './basics.ts';
+import { boolean, duration, lazyMapping, list, mapping, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
-export const joinConfiguration = document(() => ({
-  ...workflowFields(),
+export const joinConfiguration = lazyMapping(() => ({
+  ...workflowFields,
   caCertPath: unlessEmpty(readAbsolutePath),
   discovery: mapping({
     bootstrapToken: mapping({
@@ -17,5 +17,5 @@ export const joinConfiguration = document(() => ({
     tlsBootstrapToken: unlessEmpty(readToken),
     timeout: duration,
   }),
-  controlPlane: mapping({ localAPIEndpoint: apiEndpoint(), certificateKey: unlessEmpty(readCertificateKey) }),
+  controlPlane: mapping({ localAPIEndpoint: apiEndpoint, certificateKey: unlessEmpty(readCertificateKey) }),
 }));

@@ -1,7 +1,19 @@
 // The parts that InitConfiguration and JoinConfiguration share.
 import { type Taint, taintProblem } from '../../kubelet/taints.ts';
 import { readAddress, readCriSocket, readLine, refuseIf } from '../values.ts';
-import { boolean, choice, duration, extraArgs, integer, list, mapping, refine, text, unlessEmpty } from './basics.ts';
+import {
+  boolean,
+  choice,
+  duration,
+  extraArgs,
+  integer,
+  lazyMapping,
+  list,
+  mapping,
+  refine,
+  text,
+  unlessEmpty,
+} from './basics.ts';
 
 const taint = () =>
   refine(
@@ -12,25 +24,27 @@ const taint = () =>
     },
   );
 
-const nodeRegistration = () =>
-  mapping({
-    name: unlessEmpty((name) => name),
-    criSocket: unlessEmpty(readCriSocket),
-    taints: list(taint()),
-    kubeletExtraArgs: extraArgs,
-    ignorePreflightErrors: list(text()),
-    imagePullPolicy: choice('Always', 'IfNotPresent', 'Never'),
-    imagePullSerial: boolean,
-  });
+const nodeRegistration = lazyMapping(() => ({
+  name: unlessEmpty((name) => name),
+  criSocket: unlessEmpty(readCriSocket),
+  taints: list(taint()),
+  kubeletExtraArgs: extraArgs,
+  ignorePreflightErrors: list(text()),
+  imagePullPolicy: choice('Always', 'IfNotPresent', 'Never'),
+  imagePullSerial: boolean,
+}));
 
-export const apiEndpoint = () => mapping({ advertiseAddress: unlessEmpty(readAddress), bindPort: integer(0, 65_535) });
+export const apiEndpoint = lazyMapping(() => ({
+  advertiseAddress: unlessEmpty(readAddress),
+  bindPort: integer(0, 65_535),
+}));
 
-export const workflowFields = () => ({
-  nodeRegistration: nodeRegistration(),
+export const workflowFields = {
+  nodeRegistration,
   dryRun: boolean,
   skipPhases: list(text()),
   patches: mapping({ directory: unlessEmpty(readLine) }),
-  timeouts: mapping({
+  timeouts: lazyMapping(() => ({
     controlPlaneComponentHealthCheck: duration,
     discovery: duration,
     etcdAPICall: duration,
@@ -38,5 +52,5 @@ export const workflowFields = () => ({
     kubernetesAPICall: duration,
     tlsBootstrap: duration,
     upgradeManifests: duration,
-  }),
-});
+  })),
+};

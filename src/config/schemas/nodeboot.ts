@@ -1,7 +1,7 @@
 import { labelProblem } from '../../kubelet/labels.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { readAbsolutePath, readAddress, readKubeletVersion, readNodeIp, readResolvConf, refuseIf } from '../values.ts';
-import { boolean, choice, document, duration, integer, list, map, mapping, refine, text } from './basics.ts';
+import { boolean, choice, duration, integer, lazyMapping, list, map, mapping, refine, text } from './basics.ts';
 
 const labels = refine(map(text()), (given) => {
   for (const [key, value] of Object.entries(given)) refuseIf(labelProblem(key, value));
@@ -15,7 +15,7 @@ const interval = refine(duration, (given) => {
 });
 
 /** The options that kubeadm lacks. */
-export const nodebootConfiguration = document(() => ({
+export const nodebootConfiguration = lazyMapping(() => ({
   kubeletVersion: text(readKubeletVersion),
   cgroupDriver: choice('systemd', 'cgroupfs'),
   resolvConf: text(readResolvConf),

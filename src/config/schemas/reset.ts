@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { readAbsolutePath, readCriSocket, refuseIf } from '../values.ts';
-import { boolean, choice, document, list, text, unlessEmpty } from './basics.ts';
+import { boolean, choice, lazyMapping, list, text, unlessEmpty } from './basics.ts';
 import { workflowFields } from './node-registration.ts';
 
 // A reset empties this folder, and a script's unset variable can turn "/etc/$NAME" into a folder of the system's.
@@ -13,7 +13,7 @@ function readDisposableFolder(text: string): string {
   return path;
 }
 
-export const resetConfiguration = document(() => ({
+export const resetConfiguration = lazyMapping(() => ({
   certificatesDir: unlessEmpty(readDisposableFolder),
   cleanupTmpDir: boolean,
   criSocket: unlessEmpty(readCriSocket),
@@ -21,6 +21,6 @@ export const resetConfiguration = document(() => ({
   force: boolean,
   ignorePreflightErrors: list(text()),
   skipPhases: list(choice('preflight', 'remove-etcd-member', 'cleanup-node')),
-  timeouts: workflowFields().timeouts,
+  timeouts: workflowFields.timeouts,
   unmountFlags: list(choice('MNT_FORCE', 'MNT_DETACH')),
 }));

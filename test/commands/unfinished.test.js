@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import test from 'ava';
 import { disturb, killWhen, leftoversOf } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
-import { JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
+import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
 
 const JOURNAL = '/var/lib/nodeboot/journal.json';
 const manifest = (name) => `/etc/kubernetes/manifests/${name}.yaml`;
@@ -186,6 +186,15 @@ test.serial('a commit keeps a generation that only root can read, and a run with
     added.map((path) => statSync(w1.root + path).mode & 0o777),
     [0o600],
   );
+});
+
+test.serial("a join that was killed just after it wrote etcd's manifest notes that manifest as its own", async (t) => {
+  const cp2 = await (await fakeCluster(t)).world.machine('cp2');
+  const written = `/var/lib/nodeboot/written${manifest('etcd')}`;
+  const join = () => cp2.join(AS_CONTROL_PLANE);
+  await killWhen(cp2, (change) => change === `files write ${written}`, join);
+  await join();
+  t.is(cp2.read(written), cp2.read(manifest('etcd')));
 });
 
 const DAMAGED = [

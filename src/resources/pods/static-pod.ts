@@ -34,17 +34,17 @@ export const kind: Kind<StaticPod, FileChange> = {
     const { target } = view.host;
     const path = manifestPath(resource.component);
     const pod = podOf(resource, view);
-    const isPending = JSON.stringify(resource.pod).includes(PENDING_MEMBERS);
     const text = await target.read(path);
     const present = parseYamlFields(text ?? '');
     // Any other text could restart the pod, so a manifest that says the same is left alone.
     const isSame = present !== undefined && isSamePod(pod, present);
+    const isPending = !isSame && JSON.stringify(resource.pod).includes(PENDING_MEMBERS);
     const plan = async (file: string): Promise<FileChange[]> => {
       const changes = await diffFile(target, { path: file, content: toYaml(pod), mode: 0o600 });
       return isPending ? changes.map((change) => ({ ...change, content: undefined })) : changes;
     };
     const copy = (await plan(WRITTEN_FOLDER + path)).map((change) => ({ ...change, hidden: true }));
-    if (isSame) return isPending ? [] : copy;
+    if (isSame) return copy;
 
     const [write] = await plan(path);
     const ofPod = await planPodEntry(view, resource, present ? undefined : resource);

@@ -10,7 +10,7 @@ import { detectNodeName } from '../detect/detect.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { ClusterConnection, NodeRequest } from '../render/inputs.ts';
 import type { Seen } from '../render/membership.ts';
-import { type Run, clientOf } from '../run/run.ts';
+import { type Run, clientOf, nodeKeyOf } from '../run/run.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, NotYet, hasCode, messageOf } from '../support/errors.ts';
@@ -47,8 +47,7 @@ export async function beginConnection(run: Run, request: NodeRequest): Promise<{
 async function asNewcomer(run: Run, request: NodeRequest, discovery: DiscoverySpec): Promise<ClusterConnection> {
   const name = detectNodeName(run.host, request.spec.given.nodeName).value;
   const discovering = run.timed('discovery', () => discover(run, discovery));
-  // The certificate request needs this, and it is slow to load.
-  void sleep(0).then(() => import('../pki/x509.ts'));
+  if (!request.mode.dryRun) void inBackground(sleep(0).then(() => nodeKeyOf(run, name)));
   const { cluster, api: anonymous } = await discovering;
   const bootstrap = { ...cluster, token: discovery.tlsToken ?? cluster.token };
   const api = clientOf(run, bootstrap, anonymous.withToken(bootstrap.token));

@@ -1,4 +1,5 @@
 import type { Api, Connect } from '../cluster/api.ts';
+import type { NodeKey } from '../cluster/csr.ts';
 import type { Download } from '../cluster/file-discovery.ts';
 import type { Host } from '../host/host.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -40,17 +41,21 @@ export interface Run extends Context {
   signal: AbortSignal;
   result: Result;
   timed<T>(step: string, work: () => Promise<T>): Promise<T>;
-  /** Opens a client once for each key, and closes it when the run ends. */
-  keep<T extends Closable | Promise<Closable>>(key: string, open: () => T): T;
+  /** Makes something once for each key. A client is closed when the run ends. */
+  keep<T extends object>(key: string, open: () => T): T;
 }
 
 interface Closable {
-  close(): void;
+  close?(): void;
 }
 
 /** The run's client for these credentials. `opened` is one whose connection it is to go on using. */
 export const clientOf = (run: Run, access: Access, opened?: Api): Api =>
   run.keep(JSON.stringify(access), () => opened ?? run.connect(access));
+
+/** The key that this run asks the cluster to certify. Whoever knows first that it will be needed begins it. */
+export const nodeKeyOf = (run: Run, name: string): Promise<NodeKey> =>
+  run.keep(`key of ${name}`, async () => (await import('../cluster/csr.ts')).createNodeKey(name));
 
 export function emptyResult(): Result {
   return { changed: false, facts: {}, flags: {}, changes: [], warnings: [], timings: {} };
@@ -82,7 +87,8 @@ export function runCommand<Extra extends object | void>(
     return clients.get(key) as never;
   };
   // After the signal has ended all work, which would otherwise report its connection as lost.
-  const close = (): unknown => Promise.allSettled([...clients.values()].map(async (client) => (await client).close()));
+  const close = (): unknown =>
+    Promise.allSettled([...clients.values()].map(async (client) => (await client).close?.()));
   return withDeadline(context.signal, timeoutMs, async (signal) => {
     try {
       const reporter = collectWarnings(context.reporter, result.warnings);

@@ -1,10 +1,10 @@
-import { createNodeKey, requestCertificate } from '../../cluster/csr.ts';
+import { requestCertificate } from '../../cluster/csr.ts';
 import { diffFile, planWrite } from '../../engine/files.ts';
 import type { FileChange, Kind, Resource } from '../../engine/resource.ts';
 import { readKubeconfig } from '../../pki/cluster-pki.ts';
 import { type Access, kubeletKubeconfig } from '../../pki/kubeconfig.ts';
 import type { KeyPair } from '../../pki/x509.ts';
-import { clientOf } from '../../run/run.ts';
+import { clientOf, nodeKeyOf } from '../../run/run.ts';
 import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../../support/paths.ts';
 import { type Credential, type CredentialChange, issueOrder, newKey, readAuthority } from './credential.ts';
 
@@ -42,7 +42,7 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     if (order) return issueOrder(credential, order, await newKey(credential, step), step);
     if (!request) return undefined;
     step.reporter.step("Requesting the node's certificate");
-    const nodeKey = await createNodeKey(request.name);
+    const nodeKey = await nodeKeyOf(step, request.name);
     const api = clientOf(step, request.access);
     const certificate = await step.timed('certificate', () => requestCertificate(api, nodeKey, step));
     return { certificate, key: nodeKey.key };

@@ -60,7 +60,7 @@ function importRules(layer, allowed) {
 }
 
 export default defineConfig(
-  globalIgnores(['dist', 'release', 'coverage', 'out', 'src/host/cri/api_pb.ts']),
+  globalIgnores(['dist', 'release', 'coverage', 'out', 'src/**/*_pb.ts']),
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
   {

@@ -1,23 +1,34 @@
-import { type Command, Option } from 'commander';
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Config } from '../config/config.ts';
 import {
   type Command as ConfigCommand,
   ENDPOINT_ARGUMENT,
   type OptionRule,
   type OptionValues,
+  commaSeparated,
   longNameOf,
 } from '../config/options.ts';
 import type { Context } from '../run/run.ts';
 import type { Job, Presentation } from './execute.ts';
+import { invocationOf } from './invocation.ts';
 
 const CONFIG_FILES = 'a config file, or - for standard input (default: /etc/nodeboot/config.yaml and config.d)';
 
 export const addKubeconfig = (command: Command): Command =>
   command.option('--kubeconfig <file>', "an administrator's kubeconfig (default: this control plane's)");
 
+export const addKubeconfigDir = (command: Command): Command =>
+  command.option('--kubeconfig-dir <folder>', 'where the kubeconfigs go (default: /etc/kubernetes)', (path) =>
+    resolve(path),
+  );
+
 const sourcesOf = new WeakMap<Command, { rules: OptionRule[]; hasDefaultFiles: boolean }>();
 
 export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export const commaList = (value: string, earlier: string[] = []): string[] => [...earlier, ...commaSeparated([value])];
 
 /**
  * Adds `--config` and the options that stand for pieces of a config. `namedOnly` describes the file for a command that
@@ -44,26 +55,72 @@ export const addExamples = (command: Command, ...examples: string[]): Command =>
 
 type Load<R extends object> = (command: Command) => Promise<Job<R>> | Job<R>;
 
+const FORMATS = ['text', 'json'];
+
+/** For a command that has an output type of kubeadm's. */
+export const OBJECT_FORMATS = [
+  ...FORMATS,
+  'yaml',
+  'jsonpath=TEMPLATE',
+  'jsonpath-as-json=TEMPLATE',
+  'jsonpath-file=FILE',
+];
+
 /** Gives a command the options that all have, and the job that it runs. `load` imports only what that job needs. */
-export function setJob<R extends object>(command: Command, load: Load<R>): Command {
-  return addCommonOptions(command).action(async () => {
+export function setJob<R extends object>(command: Command, load: Load<R>, formats = FORMATS): Command {
+  addCommonOptions(command, formats).addOption(
+    new Option('--rootfs <folder>').argParser(readFolder).conflicts('root').hideHelp(),
+  );
+  if (formats === OBJECT_FORMATS) {
+    addIgnored(command, '--show-managed-fields').addOption(
+      new Option('--allow-missing-template-keys [boolean]').hideHelp(),
+    );
+  }
+  return command.action(async () => {
+    refuseLostOptions(command);
+    const invocation = invocationOf(command);
     const presentation = presentationOf(command);
-    const [{ execute }, job] = await Promise.all([import('./execute.ts'), load(command)]);
-    process.exitCode = await execute(job, presentation);
+    const [{ execute }, own] = await Promise.all([import('./execute.ts'), load(command)]);
+    const isKubeadms = invocation.asKubeadm || !FORMATS.includes(command.opts<{ output: string }>().output);
+    const job = isKubeadms ? (await import('./kubeadm/job.ts')).asKubeadmJob(own, command) : own;
+    invocation.exitCode = await execute(job, { ...presentation, json: presentation.json && !job.isJson }, invocation);
   });
 }
 
-export const addCommonOptions = (command: Command): Command =>
-  command
-    .addOption(new Option('-o, --output <format>', 'the form of the result').choices(['text', 'json']).default('text'))
+/** A line such as `init --dry-run -- phase` cannot be arranged, and would run the subcommand without the option. */
+function refuseLostOptions(command: Command): void {
+  const { parent } = command;
+  const lost = parent?.options.find((option) => parent.getOptionValueSource(option.attributeName()) === 'cli');
+  if (lost) command.error(`error: ${lost.long} must come after "${command.name()}" here`);
+}
+
+function readFolder(path: string): string {
+  if (path && statSync(path, { throwIfNoEntry: false })?.isDirectory()) return resolve(path);
+  throw new InvalidArgumentError('There is no such folder.');
+}
+
+export function addCommonOptions(command: Command, formats = FORMATS): Command {
+  const output = new Option('-o, --output <format>', 'the form of the result').choices(formats).default('text');
+  output.argParser((format) => {
+    const nameOf = (text: string): string => text.replace(/=.*/s, '=');
+    if (formats.map(nameOf).includes(nameOf(format))) return format;
+    throw new InvalidArgumentError(`Allowed choices are ${formats.join(', ')}.`);
+  });
+  return addIgnored(command, '--vmodule <levels>')
+    .addOption(output)
     .option('--verbose', 'show each fact and change, and stack traces')
     .addOption(new Option('-v, --v <level>', "kubeadm's log level; 1 or more means --verbose").hideHelp());
+}
+
+/** Options that kubeadm takes here, and that change nothing. */
+export const addIgnored = (command: Command, ...flags: string[]): Command =>
+  flags.reduce((to, flag) => to.addOption(new Option(flag).hideHelp()), command);
 
 export function presentationOf(command: Command): Presentation {
-  const { output, verbose, v, root } = command.opts<{ output: string; verbose?: boolean; v?: string; root?: string }>();
+  const { output, verbose, v, root, rootfs } = command.opts<Partial<Record<string, string>>>();
   // An unset variable in a script must not turn "--root $DIR" into a run on this host.
   if (root === '') command.error('error: --root is empty');
-  return { json: output === 'json', verbose: verbose === true || Number(v) > 0, root };
+  return { json: output === 'json', verbose: verbose !== undefined || Number(v) > 0, root, rootfs };
 }
 
 /** The options that were given, by long name, and the command's first argument as ENDPOINT. */
@@ -75,11 +132,11 @@ export function optionValues(command: Command): OptionValues {
 
 /** The config files, the environment and the options, merged. */
 export async function readConfig(context: Context, command: Command, kind?: ConfigCommand): Promise<Config> {
-  const { rules, hasDefaultFiles } = sourcesOf.get(command)!;
+  const { rules = [], hasDefaultFiles } = sourcesOf.get(command) ?? {};
   const { buildConfig } = await import('../config/config.ts');
   const { readConfigFiles } = await import('../observe/config-files.ts');
-  const named = command.opts<{ config?: string }>().config;
-  const isWanted = hasDefaultFiles || named;
+  const { oldConfig, config: named = oldConfig } = command.opts<{ config?: string; oldConfig?: string }>();
+  const isWanted = hasDefaultFiles || named || oldConfig !== undefined;
   const files =
     named === '-' ? [await readStandardInput()] : isWanted ? await readConfigFiles(context.host, named) : [];
   return buildConfig(kind, { files, rules, options: optionValues(command), env: context.env });

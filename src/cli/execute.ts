@@ -2,8 +2,10 @@ import { constants } from 'node:os';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
+import { abridge } from '../support/text.ts';
 import { type Context, emptyResult, resultOfFailure } from '../run/run.ts';
 import { createContext } from './context.ts';
+import type { Invocation } from './invocation.ts';
 import { type Terminal, createTerminal } from './terminal.ts';
 
 /** What a command does once its line has been parsed. */
@@ -15,19 +17,29 @@ export interface Job<R extends object> {
   textOnFailure?(partial: Partial<R>): string;
   /** Whether the result goes into result.json. Asked when the run has ended. */
   recorded?(): boolean;
+  /** Its text is JSON already, which takes the place of nodeboot's. */
+  isJson?: boolean;
 }
 
 export interface Presentation {
   json: boolean;
   verbose: boolean;
   root?: string;
+  rootfs?: string;
 }
 
 /** Runs a job and prints its outcome. This is the one place where errors become messages and exit codes. */
-export async function execute<R extends object>(job: Job<R>, { json, verbose, root }: Presentation): Promise<number> {
-  const terminal = createTerminal(process.stderr, process.env, verbose);
+export async function execute<R extends object>(
+  job: Job<R>,
+  presentation: Presentation,
+  invocation: Invocation,
+): Promise<number> {
+  const [{ json, verbose, root, rootfs }, { stdout, stderr }] = [presentation, invocation];
+  const terminal = createTerminal(stderr, process.env, verbose);
   const { signal, exitCode: signalExitCode } = listenForSignals();
-  const context = createContext({ root, reporter: terminal, signal });
+  const context = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });
+  // As after a chroot, a relative path starts at that root.
+  if (rootfs) process.chdir('/');
 
   let output: Record<string, unknown>;
   let exitCode = 0;
@@ -35,20 +47,24 @@ export async function execute<R extends object>(job: Job<R>, { json, verbose, ro
     const result = await job.run(context, terminal);
     terminal.settle();
     output = { schemaVersion: 1, ok: true, ...result };
-    if (!json) process.stdout.write(job.text(result));
+    if (!json) stdout.write(job.text(result));
   } catch (thrown) {
     const error = thrown instanceof NodebootError ? thrown : asBug(thrown);
     const partial = resultOfFailure(thrown);
     terminal.settle();
-    if (!json && partial) process.stdout.write(job.textOnFailure?.(partial as object) ?? '');
+    if (!json && partial) stdout.write(job.textOnFailure?.(partial as object) ?? '');
     terminal.error(error.message, error.hint);
     if (thrown instanceof Error) terminal.debug(thrown.stack ?? '');
-    const described = { code: error.code, message: maskSecrets(error.message), hint: maskSecrets(error.hint) };
+    const described = {
+      code: error.code,
+      message: abridge(maskSecrets(error.message)),
+      hint: abridge(maskSecrets(error.hint)),
+    };
     output = { schemaVersion: 1, ok: false, ...(partial ?? emptyResult()), error: described };
     exitCode = error.code === 'INTERRUPTED' ? signalExitCode() : error.exitCode;
   }
   if (job.recorded?.()) await record(context, output);
-  if (json) process.stdout.write(`${JSON.stringify(output, undefined, 2)}\n`);
+  if (json) stdout.write(`${JSON.stringify(output, undefined, 2)}\n`);
   return exitCode;
 }
 

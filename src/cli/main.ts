@@ -1,9 +1,15 @@
+import { basename } from 'node:path';
 import { runProgram } from './program.ts';
 
-// A reader that has gone, as in `nodeboot join | head`, must not stop a run in the middle of a change.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+const { stdout, stderr } = process;
 
-void runProgram(process.argv.slice(2)).then(() => {
+// A reader that has gone, as in `nodeboot join | head`, must not stop a run in the middle of a change.
+for (const stream of [stdout, stderr]) stream.on('error', () => {});
+
+// The executable has its link's name in argv0, and the bundle in the name of its script.
+const asKubeadm = [process.argv0, process.argv[1] ?? ''].some((path) => basename(path) === 'kubeadm');
+
+void runProgram(process.argv.slice(2), { asKubeadm, stdout, stderr }).then((exitCode) => {
   // A name look-up that is still under way cannot be cancelled, and would keep the process alive.
-  process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+  stdout.write('', () => stderr.write('', () => process.exit(exitCode || process.exitCode)));
 });

@@ -15,11 +15,6 @@ export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Com
     .command('phase')
     .description(`run one phase of ${name}, under kubeadm's name for it`)
     .argument('<name...>')
-    .hook('preAction', (command) => {
-      // The parent has taken these, and a --dry-run among them would be lost.
-      const misplaced = parent.options.find((option) => parent.getOptionValueSource(option.attributeName()) === 'cli');
-      if (misplaced) command.error(`error: ${misplaced.long} must come after the name of the phase`);
-    })
     .addHelpText('after', `\nPhases:\n${lines.join('\n')}`);
 }
 

@@ -1,7 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { NodebootError } from '../support/errors.ts';
-import { addExamples, setJob } from './command.ts';
+import { arrangeArguments } from './arguments.ts';
+import { addExamples } from './command.ts';
 import { addBake } from './commands/bake.ts';
 import { addCerts } from './commands/certs.ts';
 import { addCheck } from './commands/check.ts';
@@ -9,13 +10,15 @@ import { addCompletion } from './commands/completion.ts';
 import { addConfig } from './commands/config.ts';
 import { addDaemon } from './commands/daemon.ts';
 import { addHollow } from './commands/hollow.ts';
-import { addImages } from './commands/images.ts';
 import { addInit } from './commands/init.ts';
 import { addJoin } from './commands/join.ts';
+import { addKubeconfigUser } from './commands/kubeconfig.ts';
 import { addReset } from './commands/reset.ts';
 import { addStatus } from './commands/status.ts';
 import { addUserData } from './commands/user-data.ts';
 import { addToken } from './commands/token.ts';
+import { addVersion } from './commands/version.ts';
+import { type Invocation, pathOf, setInvocation } from './invocation.ts';
 
 const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['init', addInit],
@@ -26,10 +29,12 @@ const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['hollow', addHollow],
   ['token', addToken],
   ['certs', addCerts],
-  ['config', (program) => addImages(addConfig(program))],
+  ['kubeconfig', addKubeconfigUser],
+  ['config', addConfig],
   ['bake', addBake],
   ['user-data', addUserData],
   ['daemon', addDaemon],
+  ['version', addVersion],
 ]);
 
 /** Declaring every command takes milliseconds, so a line whose `first` word names one gets that one alone. */
@@ -42,10 +47,6 @@ export function createProgram(first = ''): Command {
     .configureOutput({ outputError: () => {} });
   const named = COMMANDS.get(first);
   for (const add of named ? [named] : [...COMMANDS.values(), addCompletion]) add(program);
-  setJob(program.command('version').description("print nodeboot's version"), () => ({
-    run: () => Promise.resolve({ version: manifest.version }),
-    text: ({ version }) => `${version}\n`,
-  }));
   return addExamples(
     program,
     'nodeboot join 10.0.0.1:6443 --token TOKEN --discovery-token-ca-cert-hash sha256:HEX',
@@ -54,43 +55,27 @@ export function createProgram(first = ''): Command {
   );
 }
 
-/** Runs a command line, and leaves its exit code in `process.exitCode`. */
-export async function runProgram(args: string[]): Promise<void> {
-  const program = createProgram(args[0]);
+/** Runs a command line, and gives its exit code. */
+export async function runProgram(args: string[], given: Invocation): Promise<number> {
+  const [program, invocation] = [createProgram(args[0]), { ...given }];
+  setInvocation(program.name(given.asKubeadm ? 'kubeadm' : 'nodeboot'), invocation);
+  const { command, words } = arrangeArguments(program, args);
   try {
-    await program.parseAsync(fromGoSyntax(program, args), { from: 'user' });
+    await program.parseAsync(words, { from: 'user' });
+    return invocation.exitCode ?? 0;
   } catch (error) {
-    if (error instanceof CommanderError && error.exitCode === 0) return;
-    const failure = error instanceof CommanderError ? usageError(error, commandOf(program, args)) : error;
-    const json = /(^| )(-o ?=?|--output[ =])json( |$)/.test(args.join(' '));
+    if (error instanceof CommanderError && error.exitCode === 0) return 0;
+    const failure = error instanceof CommanderError ? usageError(error, program, command) : error;
+    const json = !given.asKubeadm && /(^| )(-o ?=?|--output[ =])json( |$)/.test(args.join(' '));
     const { execute } = await import('./execute.ts');
     const job = { run: () => Promise.reject(failure as Error), text: () => '' };
-    process.exitCode = await execute(job, { json, verbose: false });
+    return execute(job, { json, verbose: false }, invocation);
   }
 }
 
-function usageError({ code, message }: CommanderError, command: Command): NodebootError {
-  const path = [];
-  for (let at: Command | null = command; at; at = at.parent) path.unshift(at.name());
+function usageError({ code, message }: CommanderError, program: Command, command: Command): NodebootError {
   // The value of a misspelt option may be a secret.
   const cause = message.replace(/^error: /, '').replace(/^(unknown option '[^=']*)=[^\n]*'/, "$1'");
-  const hint = `See '${path.join(' ')} --help'.`;
+  const hint = `See '${[program.name(), pathOf(command), '--help'].filter(Boolean).join(' ')}'.`;
   return new NodebootError('USAGE', code === 'commander.help' ? 'No command is given' : cause, hint);
-}
-
-const commandOf = (program: Command, args: string[]): Command =>
-  args.reduce((command, word) => command.commands.find((child) => child.name() === word) ?? command, program);
-
-/** kubeadm's scripts write `--force=true`, `--dry-run=false` and `-v=5`, and may put the log level before the command. */
-function fromGoSyntax(program: Command, args: string[]): string[] {
-  const switches = commandOf(program, args)
-    .options.filter((option) => option.isBoolean())
-    .flatMap(({ long, short }) => [long, short]);
-  const words = args.flatMap((word) => {
-    const [, name = '', value = ''] = /^(--?[\w-]+)=(.*)$/s.exec(word) ?? [];
-    if (switches.includes(name) && /^(true|false)$/i.test(value)) return /^t/i.test(value) ? [name] : [];
-    return name.length === 2 ? [name, value] : [word];
-  });
-  const leading = /^--?v$/.test(words[0] ?? '') ? 2 : Number(/^(--v=|-v)\d+$|^--verbose$/.test(words[0] ?? ''));
-  return [...words.slice(leading), ...words.slice(0, leading)];
 }

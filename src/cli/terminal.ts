@@ -1,5 +1,6 @@
 import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
+import { abridge } from '../support/text.ts';
 
 export interface Terminal extends Reporter {
   error(message: string, hint: string): void;
@@ -61,7 +62,7 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
 }
 
 // A message may quote a server or a file, which must not get to steer the terminal.
-const clean = (text: string): string => maskSecrets(text).replaceAll(/(?![\n\t])\p{Cc}/gu, '\uFFFD');
+const clean = (text: string): string => abridge(maskSecrets(text)).replaceAll(/(?![\n\t])\p{Cc}/gu, '\uFFFD');
 
 /** Asks a yes-or-no question. Anything but a yes is a no, and so is the end of the input. */
 export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {

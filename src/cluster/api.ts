@@ -1,8 +1,9 @@
-import { digString, isFields, parseJson } from '../support/data.ts';
-import { allow, type Handler, NodebootError, NotYet } from '../support/errors.ts';
-import { timedOut, withDeadline } from '../support/waiting.ts';
+import { dig, digString, isFields, parseJson } from '../support/data.ts';
+import { allow, type Handler, NodebootError, NotYet, Unanswered } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { pauseAfter, timedOut, withDeadline } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import { type Reply, type Transport, explainNetworkError } from './transport.ts';
+import { type Reply, type Transport, failureOf, retryAfterMsOf } from './transport.ts';
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -11,7 +12,7 @@ export interface CallOptions {
   contentType?: string;
   /** A list may be of any size; any other reply is refused beyond 8 MiB. */
   isList?: boolean;
-  /** The reply is plain text, of which only the status matters. */
+  /** A health probe: the reply is given as plain text. */
   isText?: boolean;
 }
 
@@ -46,12 +47,12 @@ export class ApiError extends NodebootError {
 /** A 429 or 5xx reply. */
 export class ApiBusy extends NotYet {
   readonly status: number;
-  readonly retryAfterMs: number | undefined;
 
   constructor(status: number, message: string, retryAfter?: string) {
-    super('API_NOT_READY', message, 'Look at the health of the API server and etcd, then try again.');
+    super('API_NOT_READY', message, 'Look at the health of the API server and etcd, then try again.', {
+      retryAfterMs: retryAfterMsOf(retryAfter),
+    });
     this.status = status;
-    this.retryAfterMs = Number(retryAfter) * 1000 || undefined;
   }
 }
 
@@ -85,15 +86,22 @@ export function createApi(server: string, transport: Transport, token?: string):
         let reply: Reply | undefined;
         try {
           reply = await send(method, path, signal, options);
-          const value = parseJson(await readBody(server, reply, options.isList ? Infinity : MAX_REPLY_BYTES));
+          const text = await readBody(server, reply, options.isList ? Infinity : MAX_REPLY_BYTES);
+          const value = parseJson(text);
           if (reply.status >= 300) throw statusError(server, reply.status, value, reply.retryAfter);
-          if (!isFields(value) && !options.isText) throw badReply(server, 'sent a reply that is not a JSON object');
+          if (options.isText) return text as T;
+          if (!isFields(value)) throw badReply(server, 'sent a reply that is not a JSON object');
           return value as T;
         } catch (error) {
-          if (!timedOut(signal)) throw signal.aborted ? signal.reason : explainNetworkError(server, error);
+          if (!timedOut(signal) || error instanceof Unanswered) throw failureOf(server, error, signal);
           if (reply) throw badReply(server, 'began a reply and did not finish it');
           throw options.signal?.aborted ? signal.reason : badReply(server, 'did not reply in time');
         }
+      }).catch(async (error: unknown) => {
+        // A probe polls at its own pace to catch the moment that a server has started, and yields only to overload.
+        const isThrottled = options.isText && error instanceof ApiBusy && error.status === 429;
+        if (isThrottled) await pauseAfter(error, 0, options.signal).catch(() => {});
+        throw error;
       }),
 
     async *watch<T>(path: string, signal: AbortSignal) {
@@ -110,7 +118,7 @@ export function createApi(server: string, transport: Transport, token?: string):
           yield event as unknown as WatchEvent<T>;
         }
       } catch (error) {
-        throw signal.aborted ? signal.reason : explainNetworkError(server, error);
+        throw failureOf(server, error, signal);
       }
     },
 
@@ -143,9 +151,12 @@ async function* readLines(server: string, reply: Reply): AsyncIterable<string> {
 }
 
 function statusError(server: string, status: number, body: unknown, retryAfter?: string): NodebootError {
-  const detail = digString(body, 'message')?.slice(0, 500);
-  const message = `${server} answered ${status}${detail ? `: ${detail.replaceAll(/\p{Cc}+/gu, ' ')}` : ''}`;
-  return status === 429 || status >= 500 ? new ApiBusy(status, message, retryAfter) : new ApiError(status, message);
+  const detail = digString(body, 'message');
+  const message = `${server} answered ${status}${detail ? `: ${excerpt(detail)}` : ''}`;
+  if (status !== 429 && status < 500) return new ApiError(status, message);
+  // An error in the middle of a watch has no header of its own.
+  const seconds = dig(body, 'details', 'retryAfterSeconds');
+  return new ApiBusy(status, message, retryAfter ?? (typeof seconds === 'number' ? String(seconds) : undefined));
 }
 
 const NOT_AN_API_SERVER =

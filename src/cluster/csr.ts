@@ -1,4 +1,5 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
 import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { generateKey } from '../pki/keys.ts';
@@ -29,10 +30,19 @@ export async function requestCertificate(api: Api, { key, csr }: NodeKey, waitin
   );
   const certificate = await withAbort(waiting.signal, async (signal) => {
     void inBackground(sleep(1000, signal).then(() => waiting.reporter.step(`Waiting: ${pending.message}`)));
+    // The request is to blame at the deadline only if the server was letting it be watched.
+    let obstacle: NotYet | undefined;
+    const watch = (): Promise<string> => {
+      obstacle = undefined;
+      return asBootstrapper(awaitCertificate(api, submitted, signal)).catch((error: unknown) => {
+        if (error instanceof NotYet) obstacle = error;
+        throw error;
+      });
+    };
     try {
-      return await retry({ ...waiting, signal }, () => asBootstrapper(awaitCertificate(api, submitted, signal)));
+      return await retry({ ...waiting, signal }, watch);
     } catch (error) {
-      throw timedOut(signal) ? pending : error;
+      throw timedOut(signal) ? (obstacle ?? pending) : error;
     }
   });
   const [leaf] = parseCertificates(certificate);
@@ -62,7 +72,8 @@ async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'
   };
   try {
     const { metadata } = await api.call<CertificateSigningRequest>('POST', collection, { body, signal });
-    if (!metadata?.name) throw badReply(api.server, 'sent a certificate request without a name');
+    if (!metadata?.name || !/^[\w.-]{1,253}$/.test(metadata.name))
+      throw badReply(api.server, 'sent a certificate request without a valid name');
     return { collection, name: metadata.name, resourceVersion: metadata.resourceVersion ?? '' };
   } catch (error) {
     // Clusters before 1.19 have no v1.
@@ -93,5 +104,5 @@ async function awaitCertificate(api: Api, submitted: Submitted, signal: AbortSig
 
 function refused(name: string, how: string): NodebootError {
   const hint = `See 'kubectl describe csr ${name}', and ask whoever approves nodes in this cluster.`;
-  return new NodebootError('CSR_DENIED', `The certificate request ${name} was ${how}`, hint);
+  return new NodebootError('CSR_DENIED', `The certificate request ${name} was ${excerpt(how)}`, hint);
 }

@@ -2,6 +2,7 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
@@ -107,7 +108,7 @@ export function verifyPins(server: string, ca: string, pins: string[]): void {
   if (found.some((pin) => pins.includes(pin))) return;
   throw new NodebootError(
     'CA_PIN_MISMATCH',
-    `The CA of ${server} has the hash ${found.join(', ')}, which matches no --discovery-token-ca-cert-hash`,
+    `The CA of ${server} has the hash ${excerpt(found.join(', '))}, which matches no --discovery-token-ca-cert-hash`,
     "This is another cluster, or the hash is wrong. Get the right one on a control plane: 'nodeboot token create --print-join-command'.",
   );
 }

@@ -1,5 +1,6 @@
-// etcd serves its gRPC API as JSON on the client port, so the Kubernetes client does for it too.
+// The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
 import { NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, ApiError, hasStatus } from './api.ts';
 import type { Metadata } from './objects.ts';
@@ -61,14 +62,20 @@ export function connectEtcd(endpoints: Api[]): Etcd {
         const reply = await api.call<{ members?: EtcdMember[] }>('POST', path, { body, signal: waiting.signal });
         return reply.members ?? [];
       };
+      let members: EtcdMember[] | undefined;
       try {
-        return await work(await post('list', { linearizable: true }), post);
+        members = await post('list', { linearizable: true });
+        return await work(members, post);
       } catch (error) {
-        // etcd answers 400 or 412 while a learner lags, and while another learner or change is under way.
-        const isEarly = hasStatus(error, 400, 412);
+        // etcd refuses a change with 400 or 412 while a learner lags, or another change is under way. A learner
+        // refuses even the list that way, and for as long as it is one.
+        const isEarly = members !== undefined && hasStatus(error, 400, 412);
         if (!isEarly) turn += 1;
         if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
-        throw new NotYet('ETCD_UNAVAILABLE', `etcd: ${error.message}`, UNAVAILABLE_HINT);
+        const retryAfterMs = error instanceof NotYet ? error.retryAfterMs : undefined;
+        throw new NotYet('ETCD_UNAVAILABLE', `etcd: ${excerpt(error.message, 700)}`, UNAVAILABLE_HINT, {
+          retryAfterMs,
+        });
       }
     };
     return retry(waiting, attempt, 100);

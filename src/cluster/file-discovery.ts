@@ -1,10 +1,12 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
 import { allowStatus, type Connect } from './api.ts';
 import { CLUSTER_INFO_PATH, type Discovered, checkClock, readClusterInfo, verifyPins } from './discovery.ts';
 import type { ConfigMap } from './objects.ts';
+import { type Reply, retryAfterMsOf } from './transport.ts';
 
 /** Downloads a file over https, trusting the system's authorities. */
 export type Download = (url: string, signal: AbortSignal) => Promise<string>;
@@ -27,7 +29,7 @@ export async function parseDiscoveryFile(name: string, text?: string, files?: Re
 // The query of a pre-signed URL is a credential.
 export const withoutQuery = (name: string): string => (name.startsWith('https://') ? name.replace(/\?.*/s, '') : name);
 
-/** Confirms the file's cluster over verified TLS. The client has the file's certificate, if any, and no token. */
+/** Confirms the file's cluster over verified TLS. The client has the file's certificate or plugin, if any, and not its token. */
 export async function discoverByFile(
   file: Discovered['cluster'],
   pins: string[],
@@ -46,7 +48,7 @@ export async function discoverByFile(
       return info?.data?.kubeconfig ? readClusterInfo(file.server, info.data.kubeconfig) : undefined;
     });
     const { server = file.server } = published ?? {};
-    const differs = `The cluster calls itself ${server}; the node will use the discovery file's ${file.server}.`;
+    const differs = `The cluster calls itself ${excerpt(server)}; the node will use the discovery file's ${file.server}.`;
     if (server !== file.server) waiting.reporter.warn(differs);
     // During a CA rotation the cluster publishes both CAs, and the node must trust both.
     return { cluster: { ...file, ca: published?.ca ?? file.ca }, api };
@@ -56,7 +58,10 @@ export async function discoverByFile(
   }
 }
 
-export const hasCredentials = ({ token, certificate, key }: Access): boolean => Boolean(token || (certificate && key));
+export const hasCredentials = ({ token, certificate, key, plugin }: Access): boolean =>
+  Boolean(token || plugin || (certificate && key));
 
-export const downloadFailed = (url: string, status: number): NotYet =>
-  new NotYet('API_NOT_READY', `${withoutQuery(url)} answered ${status}`, 'Check the URL of the discovery file.');
+export const downloadFailed = (url: string, { status, retryAfter }: Reply): NotYet =>
+  new NotYet('API_NOT_READY', `${withoutQuery(url)} answered ${status}`, 'Check the URL of the discovery file.', {
+    retryAfterMs: retryAfterMsOf(retryAfter),
+  });

@@ -1,5 +1,5 @@
 import { NodebootError } from '../support/errors.ts';
-import { sleep, timedOut, withDeadline } from '../support/waiting.ts';
+import { pauseAfter, timedOut, withDeadline } from '../support/waiting.ts';
 import { type Api, ApiBusy, badReply, hasStatus } from './api.ts';
 import type { Metadata } from './objects.ts';
 
@@ -60,6 +60,7 @@ export async function follow<T extends Stored>(
 
   for (let failures = 0; !signal.aborted; failures++) {
     const started = performance.now();
+    let failure: unknown;
     try {
       if (!current) await relist();
       await watch();
@@ -67,6 +68,7 @@ export async function follow<T extends Stored>(
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof NodebootError)) throw error;
+      failure = error;
       // 410 says that the version is too old for this server, and 504 that it is too new.
       if (hasStatus(error, 410) || (error instanceof ApiBusy && error.status === 504)) {
         if (!current) version = '';
@@ -76,7 +78,7 @@ export async function follow<T extends Stored>(
       }
       if (performance.now() - started > 60_000) failures = 0;
     }
-    if (failures >= 0) await sleep(backoffMs(failures, 400, 15_000), signal).catch(() => {});
+    if (failures >= 0) await pauseAfter(failure, backoffMs(failures, 400, 15_000), signal).catch(() => {});
   }
 }
 

@@ -1,5 +1,5 @@
-import { allow, NotYet } from '../support/errors.ts';
-import { type Waiting, retry, sleep, withAbort } from '../support/waiting.ts';
+import { NotYet } from '../support/errors.ts';
+import { type Waiting, pauseAfter, retry, sleep, withAbort } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from './api.ts';
 import { type Lease, NODES_PATH, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
 
@@ -56,8 +56,11 @@ export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting):
 }
 
 async function leaseIsNew(api: Api, { nodeName, startedAt }: NewKubelet, signal: AbortSignal): Promise<boolean> {
-  // The watch of the Node reports on the connection.
-  const lease = await find<Lease>(api, leasePath(nodeName), signal).catch(allow((error) => error instanceof NotYet));
+  const lease = await find<Lease>(api, leasePath(nodeName), signal).catch(async (error: unknown) => {
+    // The watch of the Node reports on the connection.
+    if (!(error instanceof NotYet)) throw error;
+    await pauseAfter(error, 0, signal);
+  });
   const renewed = Date.parse(lease?.spec?.renewTime ?? '');
   return renewed > startedAt && renewed <= Date.now();
 }

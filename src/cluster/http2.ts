@@ -1,20 +1,26 @@
-import { request as requestHttp } from 'node:http';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
-import { request as requestHttps } from 'node:https';
 import type { Socket } from 'node:net';
-import { type TLSSocket, connect as connectTls } from 'node:tls';
-import { hostOf, isAddress, joinHostPort } from '../support/address.ts';
+import { type ConnectionOptions, type TLSSocket, checkServerIdentity, connect as connectTls } from 'node:tls';
+import { hostOf } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
-import { timedOut } from '../support/waiting.ts';
+import { timedOut, untilAborted } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from './api.ts';
-import { type Environment, proxyFor, proxyRefused, proxyUnreachable } from './proxy.ts';
-import { type Reply, type Request, type Transport, tlsOptionsOf } from './transport.ts';
-import { toBase64 } from '../support/data.ts';
+import { type Environment, proxyFor, proxySilent } from './proxy.ts';
+import {
+  type Reply,
+  type Request,
+  type Transport,
+  type TrustedCas,
+  connectionError,
+  portOf,
+  tlsOptionsOf,
+} from './transport.ts';
+import { openTunnel } from './tunnel.ts';
 
 /** API clients that each hold one HTTP/2 connection, as a kubelet does, through the proxy that `env` names. */
-export function connectOverHttp2(env: Environment): Connect {
-  return (access) => createApi(access.server, http2Transport(access, env), access.token);
+export function connectOverHttp2(env: Environment, trustedCas?: TrustedCas): Connect {
+  return (access) => createApi(access.server, http2Transport(access, env, trustedCas), access.token);
 }
 
 const CONNECT_TIMEOUT_MS = 30_000;
@@ -22,23 +28,37 @@ const PING_TIMEOUT_MS = 15_000;
 // The default of 64 KiB would cost a round trip for every 64 KiB of a list.
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
-export function http2Transport(access: Access, env: Environment, pingTimeoutMs = PING_TIMEOUT_MS): Transport {
-  const proxy = proxyFor(access.server, env);
+export function http2Transport(
+  access: Access,
+  env: Environment,
+  trustedCas?: TrustedCas,
+  pingTimeoutMs = PING_TIMEOUT_MS,
+): Transport {
+  const { server } = access;
+  const proxy = access.direct ? undefined : proxyFor(server, env);
   const prefix = new URL(access.server).pathname.replace(/\/$/, '');
   // More than one only while an old connection finishes its streams after a GOAWAY.
   const sockets = new Set<Socket>();
   let current: ClientHttp2Session | undefined;
   let opening: Promise<ClientHttp2Session> | undefined;
   let pinging: ClientHttp2Session | undefined;
-  let closed = false;
+  const closing = new AbortController();
 
   const own = (socket: Socket): void => {
     sockets.add(socket.once('close', () => sockets.delete(socket)));
-    if (closed) socket.destroy(connectionError('ECONNRESET'));
+    if (closing.signal.aborted) socket.destroy(connectionError('ECONNRESET'));
   };
 
   async function open(): Promise<ClientHttp2Session> {
-    const socket = await handshake(access, proxy && (await tunnel(proxy, access.server, own)), own);
+    const tls = { ...tlsOptionsOf(access, checkServerIdentity), ALPNProtocols: ['h2', 'http/1.1'] };
+    const socket = proxy
+      ? await openTunnel({ server, proxy, trustedCas }, tls, closing.signal)
+      : await handshake(server, tls, own);
+    if (proxy) own(socket);
+    if (socket.alpnProtocol !== 'h2') {
+      socket.destroy();
+      throw noHttp2(server);
+    }
     const session = connect(access.server, {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
@@ -50,6 +70,11 @@ export function http2Transport(access: Access, env: Environment, pingTimeoutMs =
     session.once('connect', () => session.destroyed || session.setLocalWindowSize(WINDOW_BYTES));
     return (current = session);
   }
+
+  const opened = (signal: AbortSignal): Promise<ClientHttp2Session> =>
+    untilAborted((opening ??= open().finally(() => (opening = undefined))), signal).catch((error: unknown) => {
+      throw proxy && timedOut(signal) ? proxySilent(proxy, server) : error;
+    });
 
   // A peer that vanished sends no reset, and every request on its connection would wait in vain.
   function dropIfDead(session: ClientHttp2Session): void {
@@ -65,15 +90,12 @@ export function http2Transport(access: Access, env: Environment, pingTimeoutMs =
   return {
     async send(request) {
       request.signal.throwIfAborted();
-      if (closed) throw connectionError('ECONNRESET');
-      const session =
-        current && !current.closed && !current.destroyed
-          ? current
-          : await untilAborted((opening ??= open().finally(() => (opening = undefined))), request.signal);
+      closing.signal.throwIfAborted();
+      const session = current && !current.closed && !current.destroyed ? current : await opened(request.signal);
       return exchange(session, { ...request, path: prefix + request.path }, () => dropIfDead(session));
     },
     close() {
-      closed = true;
+      closing.abort(connectionError('ECONNRESET'));
       current?.destroy();
       for (const socket of sockets) socket.destroy(connectionError('ECONNRESET'));
     },
@@ -112,68 +134,19 @@ async function* chunksOf(stream: ClientHttp2Stream): AsyncIterable<Buffer> {
   if (stream.rstCode) throw connectionError('ECONNRESET');
 }
 
-function handshake(access: Access, through: Socket | undefined, own: (socket: Socket) => void): Promise<TLSSocket> {
-  const host = hostOf(access.server);
+function handshake(server: string, tls: ConnectionOptions, own: (socket: Socket) => void): Promise<TLSSocket> {
   return new Promise((resolve, reject) => {
-    const socket = connectTls({
-      host,
-      port: portOf(access.server),
-      socket: through,
-      servername: isAddress(host) ? undefined : host,
-      ALPNProtocols: ['h2', 'http/1.1'],
-      ...tlsOptionsOf(access),
-    });
+    const socket = connectTls({ ...tls, host: hostOf(server), port: portOf(server) });
     socket.on('error', reject).setNoDelay();
     own(socket);
-    limitTime(socket, 'secureConnect');
+    const timer = setTimeout(() => socket.destroy(connectionError('ETIMEDOUT')), CONNECT_TIMEOUT_MS);
+    socket.once('close', () => clearTimeout(timer));
     socket.once('secureConnect', () => {
-      if (socket.alpnProtocol === 'h2') resolve(socket);
-      else socket.destroy(noHttp2(access.server));
+      clearTimeout(timer);
+      resolve(socket);
     });
   });
 }
-
-function tunnel(proxy: URL, server: string, own: (socket: Socket) => void): Promise<Socket> {
-  const target = joinHostPort(hostOf(server), portOf(server));
-  const headers: Record<string, string> = { host: target };
-  if (proxy.username) {
-    const credentials = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
-    headers['proxy-authorization'] = `Basic ${toBase64(credentials)}`;
-  }
-  return new Promise((resolve, reject) => {
-    const request = proxy.protocol === 'https:' ? requestHttps : requestHttp;
-    const call = request(proxy.origin, { method: 'CONNECT', path: target, headers, agent: false });
-    call.on('socket', (socket) => {
-      own(socket);
-      limitTime(socket, 'data');
-    });
-    call.on('error', (error) => reject(proxyUnreachable(proxy, server, error)));
-    call.on('connect', ({ statusCode, statusMessage }, socket) => {
-      socket.on('error', () => {});
-      if (statusCode === 200) return resolve(socket);
-      socket.destroy();
-      reject(proxyRefused(proxy, server, `${statusCode} ${statusMessage}`));
-    });
-    call.end();
-  });
-}
-
-function limitTime(socket: Socket, event: string): void {
-  const timer = setTimeout(() => socket.destroy(connectionError('ETIMEDOUT')), CONNECT_TIMEOUT_MS);
-  socket.once(event, () => clearTimeout(timer)).once('close', () => clearTimeout(timer));
-}
-
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    signal.addEventListener('abort', abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
-}
-
-const portOf = (server: string): number => Number(new URL(server).port || 443);
-
-const connectionError = (code: string): Error => Object.assign(new Error(code), { code });
 
 function noHttp2(server: string): NodebootError {
   const hint = 'Use an address of the API server itself, or of a load balancer that passes TLS through.';

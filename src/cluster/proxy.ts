@@ -1,39 +1,60 @@
 import { hostOf, inCidr, isAddress, isLoopback, sameAddress } from '../support/address.ts';
-import { NodebootError, NotYet, errnoOf } from '../support/errors.ts';
+import { NodebootError, NotYet, Unanswered, errnoOf } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { portOf, retryAfterMsOf } from './transport.ts';
 
 export type Environment = Record<string, string | undefined>;
 
+export interface Proxy {
+  url: URL;
+  /** The names of the variables that are in effect, in the letter case that counts. */
+  variables: { proxy: string; exceptions: string };
+}
+
 /** The proxy for a server, by the rules of Go's HTTP client, so that nodeboot and the kubelet agree. */
-export function proxyFor(server: string, env: Environment): URL | undefined {
-  const setting = (env.HTTPS_PROXY || env.https_proxy)?.trim();
+export function proxyFor(server: string, env: Environment): Proxy | undefined {
+  const variables = proxyVariables(env);
+  const setting = env[variables.proxy]?.trim();
   if (!setting) return undefined;
-  const host = hostOf(server);
-  const port = new URL(server).port || '443';
-  const exceptions = `${env.NO_PROXY ?? ''},${env.no_proxy ?? ''}`.toLowerCase().split(/[\s,]+/);
+  const [host, port] = [hostOf(server), String(portOf(server))];
+  const exceptions = (env[variables.exceptions] ?? '').split(',').map((rule) => rule.trim().toLowerCase());
   if (host === 'localhost' || isLoopback(host) || exceptions.some((rule) => rule && covers(rule, host, port))) {
     return undefined;
   }
   const url = setting.includes('://') ? setting : `http://${setting}`;
   if (!/^https?:/i.test(url) || !URL.canParse(url)) {
     const hint = 'Write it as http://HOST:PORT, with any special characters of a password percent-encoded.';
-    throw new NodebootError('USAGE', 'https_proxy is not an http:// or https:// URL', hint);
+    throw new NodebootError('USAGE', `${variables.proxy} is not an http:// or https:// URL`, hint);
   }
-  return new URL(url);
+  return { url: new URL(url), variables };
 }
 
-export const describeProxy = ({ protocol, username, host }: URL): string =>
+/** Go reads the lower-case variable only if the upper-case one is unset or empty. */
+export const proxyVariables = (env: Environment): Proxy['variables'] => ({
+  proxy: env.HTTPS_PROXY ? 'HTTPS_PROXY' : 'https_proxy',
+  exceptions: env.NO_PROXY || (env.HTTPS_PROXY && !env.no_proxy) ? 'NO_PROXY' : 'no_proxy',
+});
+
+export const describeProxy = ({ url: { protocol, username, host } }: Proxy): string =>
   `${protocol}//${username && `${username}:<redacted>@`}${host}`;
 
-export const proxyUnreachable = (proxy: URL, server: string, error: Error): NotYet =>
-  proxyFailed(proxy, server, `cannot be reached: ${errnoOf(error) ?? error.message}`);
-
-export const proxyRefused = (proxy: URL, server: string, status: string): NotYet =>
-  proxyFailed(proxy, server, `refused to connect to ${server}: ${status}`);
-
-function proxyFailed(proxy: URL, server: string, what: string): NotYet {
-  const hint = `To go direct, add ${hostOf(server)} to no_proxy. Otherwise check https_proxy and the proxy's rules.`;
-  return new NotYet('PROXY_REFUSED', `The proxy ${describeProxy(proxy)} ${what}`, hint);
+export function proxyUnreachable(proxy: Proxy, server: string, error: Error): NotYet {
+  const message = `The proxy ${describeProxy(proxy)} cannot be reached: ${errnoOf(error) ?? excerpt(error.message)}`;
+  return new NotYet('PROXY_REFUSED', message, hintFor(proxy, server), { cause: error });
 }
+
+export function proxyRefused(proxy: Proxy, server: string, status: string, retryAfter?: string): NotYet {
+  const message = `The proxy ${describeProxy(proxy)} refused to connect to ${server}: ${excerpt(status)}`;
+  return new NotYet('PROXY_REFUSED', message, hintFor(proxy, server), { retryAfterMs: retryAfterMsOf(retryAfter) });
+}
+
+export function proxySilent(proxy: Proxy, server: string): Unanswered {
+  const message = `The proxy ${describeProxy(proxy)} did not connect to ${server} in time`;
+  return new Unanswered('PROXY_REFUSED', message, hintFor(proxy, server));
+}
+
+const hintFor = ({ variables }: Proxy, server: string): string =>
+  `To go direct, add ${hostOf(server)} to ${variables.exceptions}. Otherwise check ${variables.proxy}, the proxy's rules, and that it reaches the server.`;
 
 function covers(rule: string, host: string, port: string): boolean {
   if (rule === '*' || inCidr(host, rule) || sameAddress(host, rule)) return true;

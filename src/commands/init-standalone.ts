@@ -1,13 +1,11 @@
-import { type Config, originOf } from '../config/config.ts';
-import { invalidConfig } from '../config/problems.ts';
-import { runSpecOf } from '../config/run-spec.ts';
+import type { Config } from '../config/config.ts';
+import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { validateHost } from '../observe/preflight.ts';
 import { requestNode } from '../observe/request.ts';
 import { kubeletHealth, nodeResources } from '../render/node.ts';
 import { fileResource } from '../resources/kinds.ts';
-import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';
 import { convergeNode } from './converge-node.ts';
@@ -43,25 +41,4 @@ export async function initStandalone(session: Session, config: Config): Promise<
   const files = (await session.host.target.stat(MANIFESTS_FOLDER)) ? [] : [keep];
   await convergeNode(session, node, [...nodeResources(node, { files }), kubeletHealth(node.kubelet)]);
   return {};
-}
-
-const CLUSTER_SETTINGS = [
-  ['ClusterConfiguration'],
-  ['KubeProxyConfiguration'],
-  ['InitConfiguration', 'bootstrapTokens'],
-  ['InitConfiguration', 'certificateKey'],
-  ['InitConfiguration', 'localAPIEndpoint'],
-  ['InitConfiguration', 'nodeRegistration', 'taints'],
-  ['NodebootConfiguration', 'uploadCerts'],
-  ['NodebootConfiguration', 'tokenFile'],
-] as const;
-
-function refuseClusterSettings(config: Config): void {
-  const given = CLUSTER_SETTINGS.filter((path) => dig(config.documents, ...path)).map(([kind, ...path]) =>
-    originOf(config, kind, ...path),
-  );
-  if (runSpecOf(config).wait === 'ready') given.push(originOf(config, 'NodebootConfiguration', 'wait'));
-  if (given.length === 0) return;
-  const problems = given.map((origin) => `${origin}: this is for a cluster, and a standalone kubelet has none`);
-  throw invalidConfig(problems, 'Take it out.');
 }

@@ -17,6 +17,8 @@ import { initStandalone } from './init-standalone.ts';
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */
   kubeconfig?: string;
+  /** For the phase that writes the kubeconfigs, in place of /etc/kubernetes. */
+  kubeconfigDir?: string;
 }
 
 export type InitResult = Result & JoinInstructions;
@@ -31,10 +33,12 @@ export function init(config: Config, context: Context, options: InitOptions = {}
   });
 }
 
-async function initCluster(session: Session, config: Config, { kubeconfig }: InitOptions): Promise<JoinInstructions> {
+async function initCluster(session: Session, config: Config, options: InitOptions): Promise<JoinInstructions> {
   const { files, target } = session.host;
   const tokens = await tokenSpecsOf(config, files, session.mode);
-  const spec = await observeInit(session, { ...(await requestNode(session, config, 'control-plane')), kubeconfig });
+  const { kubeconfig, kubeconfigDir } = options;
+  const request = await requestNode(session, config, 'control-plane');
+  const spec = await observeInit(session, { ...request, kubeconfig, kubeconfigDir });
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
 

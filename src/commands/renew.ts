@@ -39,9 +39,9 @@ export function renewCertificates(
     return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
       const { leaves, certificatesDir } = await findCertificates(config, run);
       const chosen = choose(run, names, leaves);
-      const given = config.documents.ClusterConfiguration ?? {};
-      const { cluster } = await readExistingControlPlane(run, !given.certificateValidityPeriod, options.kubeconfig);
-      const validityMs = parseDuration(withDefaults({ ...cluster, ...given }, '').certificateValidityPeriod) ?? 0;
+      const given = config.documents.ClusterConfiguration?.certificateValidityPeriod;
+      const { cluster = withDefaults({}, '') } = await readExistingControlPlane(run, !given, options.kubeconfig);
+      const validityMs = parseDuration(given ?? cluster.certificateValidityPeriod) ?? 0;
       const existing = await readExistingNode(run.host.target);
       const running = options.restart && (await findRunning(run, existing, certificatesDir));
 

@@ -14,6 +14,8 @@ export interface ResetOptions {
   confirm?: (question: string) => Promise<boolean>;
   /** An administrator's, for finding etcd's other members when this node's is down. */
   kubeconfig?: string;
+  /** Run one phase: `preflight`, `remove-etcd-member` or `cleanup-node`. */
+  phase?: string;
 }
 
 export interface ResetResult extends Result {
@@ -25,7 +27,7 @@ export interface ResetResult extends Result {
 export async function reset(config: Config, context: Context, options: ResetOptions = {}): Promise<ResetResult> {
   const { ResetConfiguration: given, NodebootConfiguration: own } = config.documents;
   const spec = { ...given, kubeconfig: options.kubeconfig, discardsData: own?.discardEtcdData ?? false };
-  const mode = resetMode(config, context.host.target.root);
+  const mode = resetMode(config, context.host.target.root, options.phase);
   requireRoot(context, mode);
   const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
   if (mode.mustConfirm && !(await options.confirm?.(question))) {
@@ -33,7 +35,8 @@ export async function reset(config: Config, context: Context, options: ResetOpti
     throw new NodebootError('USAGE', message, 'Answer "y", or pass --force.');
   }
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
-    const left = await findLeftovers(run, spec.certificatesDir);
+    const left =
+      options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec.certificatesDir);
     await remove(run, RESOURCE_KINDS, mode, () => readFootprint(run, spec));
     return { left };
   });

@@ -7,12 +7,12 @@ import { refuseDryRun } from '../config/mode.ts';
 import { MAIN_KIND } from '../config/options.ts';
 import { formatDocuments, withHeaders, withoutSecrets } from '../config/print.ts';
 import { invalidConfig } from '../config/problems.ts';
-import { validateConfig } from '../config/validate.ts';
 import type { Files } from '../host/files.ts';
 import { NodebootError } from '../support/errors.ts';
 import { CONFIG_FOLDER } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';
 import { toYaml } from '../support/yaml.ts';
+import { validateConfig } from './validate.ts';
 
 export interface UserDataOptions {
   /** For an image without nodeboot: the URL of the executable, and its SHA-256. */

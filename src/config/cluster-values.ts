@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { familyOf, isAddress, isCidr } from '../support/address.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
 import { splitList } from '../kubelet/flag.ts';
-import { quoted } from './problems.ts';
+import { quoted } from '../support/text.ts';
 import { BadValue, readAbsolutePath, readDuration, readEndpoint } from './values.ts';
 
 function matching(pattern: RegExp, expected: string): (text: string) => string {
@@ -13,10 +13,9 @@ function matching(pattern: RegExp, expected: string): (text: string) => string {
   };
 }
 
-// A label such as stable-1 would have to be looked up on the internet.
 export const readKubernetesVersion = matching(
-  /^v?1\.\d+\.\d+([-+][\w.+-]+)?$/,
-  "a whole version such as 1.34.3, or nothing for the kubelet's own",
+  /^(v?1\.\d+\.\d+([-+][\w.+-]{1,100})?|(stable|latest)(-1(\.\d+)?)?)$/,
+  "a whole version such as 1.34.3, a label such as stable-1.34, or nothing for the kubelet's own",
 );
 
 export const readRepository = matching(

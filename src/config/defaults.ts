@@ -1,12 +1,13 @@
 import { CA_CERTIFICATE, PKI_FOLDER } from '../support/paths.ts';
-import { type Config, configOfDocuments } from './config.ts';
 import type { Documents } from './kinds.ts';
 import type { Command } from './options.ts';
 
 const NodebootConfiguration = { wait: 'registered', timeout: '5m' } as const;
 
+const UPGRADE = { certificateRenewal: true, etcdUpgrade: true, imagePullPolicy: 'IfNotPresent' } as const;
+
 // What is detected is left out: a name or socket that was printed here would be copied to every host of a fleet.
-const DEFAULTS: Record<Command, Documents> = {
+export const DEFAULT_DOCUMENTS: Record<Command | 'upgrade', Documents> = {
   join: {
     JoinConfiguration: {
       caCertPath: CA_CERTIFICATE,
@@ -24,6 +25,5 @@ const DEFAULTS: Record<Command, Documents> = {
     NodebootConfiguration,
   },
   reset: { ResetConfiguration: { certificatesDir: PKI_FOLDER, force: false } },
+  upgrade: { UpgradeConfiguration: { apply: UPGRADE, node: UPGRADE, plan: { etcdUpgrade: true } } },
 };
-
-export const defaultConfig = (command: Command): Config => configOfDocuments(command, DEFAULTS[command], 'defaults');

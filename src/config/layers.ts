@@ -1,9 +1,10 @@
 import type * as z from 'zod/mini';
-import { type Fields, isFields } from '../support/data.ts';
+import { type Fields, dig, isFields } from '../support/data.ts';
+import { cut, quoted } from '../support/text.ts';
 import { decodeText } from './decode.ts';
-import { KINDS, type Kind } from './kinds.ts';
-import { invalidConfig, quoted } from './problems.ts';
-import { nearest } from './schemas/basics.ts';
+import { KINDS, type Kind, OPEN_KINDS, isPassedOn } from './kinds.ts';
+import { invalidConfig } from './problems.ts';
+import { isMisspelt, nearest, unknownKey } from './schemas/basics.ts';
 import { type YamlDocument, parseYamlDocuments } from './yaml-documents.ts';
 
 /** What one document or one option says. Later layers win. */
@@ -50,7 +51,8 @@ function identify(document: YamlDocument, problems: string[]): Layer | undefined
   const refuse = (field: string, cause: string): undefined =>
     void problems.push(`${document.locate([field])}: ${cause}`);
   if (!isFields(document.data)) return refuse('kind', 'expected a mapping with apiVersion and kind');
-  const { apiVersion, kind, ...data } = document.data;
+  // Installers name their documents in `metadata`, so that kustomize can patch them.
+  const { apiVersion, kind, metadata, ...data } = document.data;
   if (typeof kind !== 'string')
     return refuse('kind', `kind is missing; expected one of ${Object.keys(KINDS).join(', ')}`);
   if (!Object.hasOwn(KINDS, kind)) {
@@ -61,6 +63,11 @@ function identify(document: YamlDocument, problems: string[]): Layer | undefined
   if (!apiVersions.includes(apiVersion as string)) {
     const expected = `a ${kind} has the apiVersion ${apiVersions.join(' or ')}`;
     return refuse('apiVersion', `${expected}; found ${quoted(apiVersion)}`);
+  }
+  for (const field of Object.keys(data)) {
+    if (isPassedOn(kind as Kind, field)) data[field] = dig(document.typed, field);
+    const known = OPEN_KINDS[kind as Kind];
+    if (known && isMisspelt(field, known)) refuse(field, unknownKey(field, known));
   }
   return { kind: kind as Kind, data, locate: (path) => document.locate(path) };
 }
@@ -85,5 +92,5 @@ const describeIssue = (issue: z.core.$ZodRawIssue): string =>
 
 const formatPath = (path: PropertyKey[]): string =>
   path
-    .map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index > 0 ? '.' : ''}${String(step)}`))
+    .map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index > 0 ? '.' : ''}${cut(String(step), 100)}`))
     .join('');

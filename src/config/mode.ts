@@ -40,8 +40,8 @@ export function modeOf(config: Config, root: string, { configureOnly, phase }: M
 }
 
 /** For `status`, which looks at all that a join or an init with this config would make. */
-export function readOnlyMode(config: Config, root: string): Mode {
-  return { ...modeOf(config, root), dryRun: true, isPreview: false };
+export function readOnlyMode(config: Config, root: string, options?: ModeOptions): Mode {
+  return { ...modeOf(config, root, options), dryRun: true, isPreview: false };
 }
 
 /** The daemon verifies only the kubelet, and sees to the success file itself. */
@@ -57,11 +57,13 @@ export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }
   plainMode('bake', [], { dryRun: dryRun === true || verify === true, leavesNoTrace: true });
 
 /** A resource of a reset may name several phases, with `+` between, and goes only if all of them run. */
-export function resetMode({ documents }: Config, root: string): Mode & { mustConfirm: boolean } {
-  const { dryRun = false, force, skipPhases = [] } = documents.ResetConfiguration ?? {};
-  const runs = (name: string): boolean => !skipPhases.some((skipped) => name.split('+').includes(skipped));
-  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { runs, alone: false } });
-  return { ...mode, mustConfirm: !dryRun && !force };
+export function resetMode({ documents }: Config, root: string, phase?: string): Mode & { mustConfirm: boolean } {
+  const { dryRun = false, force, skipPhases } = documents.ResetConfiguration ?? {};
+  const phases = selectPhases('reset', phase, skipPhases);
+  const runs = (name: string): boolean => name.split('+').every((part) => phases.runs(part));
+  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { ...phases, runs } });
+  // As in kubeadm, the question is the preflight phase's, so scripts run the other two without --force.
+  return { ...mode, mustConfirm: !dryRun && !force && (!phases.alone || runs('preflight')) };
 }
 
 /** For a config that is run where nobody could see a dry run. */

@@ -90,6 +90,7 @@ export const NODE_OPTIONS: OptionRule[] = [
   }),
   own('--profile <name>', 'profile', 'whose kubelet defaults to use: kubeadm or kops (default: kubeadm)'),
   own('--reserve <formula>', 'reserve', 'size kubeReserved from the host: none, eks or gke (default: none)'),
+  own('--keep-kubelet-command', 'keepKubeletCommand', 'keep the flags and config of a kubelet unit that has its own'),
   rule('--ignore-preflight-errors <checks>', 'nodeRegistration.ignorePreflightErrors', IGNORED_CHECKS, LIST),
 ];
 

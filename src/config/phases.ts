@@ -1,5 +1,6 @@
 import type { Phases } from '../engine/mode.ts';
 import { NodebootError } from '../support/errors.ts';
+import { quoted } from '../support/text.ts';
 
 const within = (group: string, names: string): string[] => names.split(' ').map((name) => `${group}/${name}`);
 
@@ -31,6 +32,7 @@ export const PHASES = {
     ...within('control-plane-join', 'etcd update-status mark-control-plane'),
     'wait-control-plane',
   ],
+  reset: ['preflight', 'remove-etcd-member', 'cleanup-node'],
 };
 
 // Other versions of kubeadm have these names for the same work.
@@ -51,7 +53,7 @@ export function selectPhases(command: keyof typeof PHASES, only: string | undefi
     const near = all.filter((phase) => isWithin(phase, group));
     const known = near.length > 0 ? near : [...new Set(all.map((phase) => phase.split('/')[0]))];
     const hint = `It has: ${known.join(', ')}.`;
-    throw new NodebootError('USAGE', `${command} has no phase ${JSON.stringify(given)}`, hint);
+    throw new NodebootError('USAGE', `${command} has no phase ${quoted(given)}`, hint);
   };
   const left = new Set(skipped.flatMap(expand));
   const chosen = (only === undefined ? all : expand(only)).filter((phase) => !left.has(phase));

@@ -32,8 +32,14 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
 
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
 export function lastingInputs(all: Documents): Documents {
-  const { JoinConfiguration, InitConfiguration, NodebootConfiguration, ResetConfiguration, ...others } =
-    withoutSecrets(all);
+  const {
+    JoinConfiguration,
+    InitConfiguration,
+    NodebootConfiguration,
+    ResetConfiguration,
+    UpgradeConfiguration,
+    ...others
+  } = withoutSecrets(all);
   const { wait, timeout, tokenFile, successFile, deleteOnSuccess, overwriteEdits, discardEtcdData, ...own } =
     NodebootConfiguration ?? {};
   const lasting = (document: Fields = {}): Fields => {

@@ -10,9 +10,3 @@ export function invalidConfig(
   const more = problems.length > MAX_SHOWN ? [`and ${problems.length - MAX_SHOWN} more`] : [];
   return new NodebootError('CONFIG_INVALID', [...problems.slice(0, MAX_SHOWN), ...more].join('\n'), hint);
 }
-
-/** A user's text for a message: quoted, on one line, and not too long. */
-export const quoted = (value: unknown): string => {
-  const text = JSON.stringify(value) ?? 'nothing';
-  return text.length > 100 ? `${text.slice(0, 100)}…` : text;
-};

@@ -30,3 +30,11 @@ export function runSpecOf({ command, documents }: Config): RunSpec {
     spentFiles: own?.deleteOnSuccess ?? [],
   };
 }
+
+/** How long the config gives a control plane's component to become healthy, if it says. */
+export function startupSecondsOf({ command, documents }: Config): number | undefined {
+  const given =
+    documents[MAIN_KIND[command]]?.timeouts?.controlPlaneComponentHealthCheck ??
+    documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane;
+  return (parseDuration(given ?? '') ?? 0) / 1000 || undefined;
+}

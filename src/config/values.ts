@@ -5,7 +5,7 @@ import { parseDuration } from '../support/duration.ts';
 import { valueProblem } from '../kubelet/env-file.ts';
 import { splitList } from '../kubelet/flag.ts';
 import { OLDEST_MINOR, minorOf, parseVersion } from '../kubelet/version.ts';
-import { quoted } from './problems.ts';
+import { quoted } from '../support/text.ts';
 
 export class BadValue extends Error {}
 

@@ -12,10 +12,15 @@ import {
   visit,
 } from 'yaml';
 import { messageOf } from '../support/errors.ts';
-import { invalidConfig, quoted } from './problems.ts';
+import { AS_KUBERNETES } from '../support/yaml.ts';
+import { cut, quoted } from '../support/text.ts';
+import { invalidConfig } from './problems.ts';
 
 export interface YamlDocument {
+  /** For a schema, which knows each value's type: a word such as `1.30` or `on` is the user's text. */
   data: unknown;
+  /** For what has no schema: each word has the type that Kubernetes gives it. */
+  typed: unknown;
   /** `FILE:LINE` of the value at a path, or of the nearest thing around it. */
   locate(path: PropertyKey[]): string;
 }
@@ -39,13 +44,15 @@ export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
   if (oddSpace)
     refuse(oddSpace.index, 'a no-break space stands where a plain space must; retype the spaces of this line');
 
-  const composer = new Composer({ uniqueKeys: false, merge: true, prettyErrors: false, logLevel: 'error' });
+  const composer = new Composer({ ...AS_KUBERNETES, uniqueKeys: false, prettyErrors: false, logLevel: 'error' });
   return [...composer.compose(tokenize(text, lines, refuse))].flatMap((document) => {
     const [error] = [...document.errors, ...document.warnings];
     if (error) refuse(...explainSyntax(text, error.pos[0], error.message));
-    tidy(document, refuse);
-    const data = expand(document, refuse);
-    return data === null ? [] : [{ data, locate: (path: PropertyKey[]) => place(offsetOf(document, path)) }];
+    validate(document, refuse);
+    keepText(document, 'key');
+    const typed = expand(document, refuse);
+    const data = keepText(document) ? expand(document, refuse) : typed;
+    return data === null ? [] : [{ data, typed, locate: (path: PropertyKey[]) => place(offsetOf(document, path)) }];
   });
 }
 
@@ -71,7 +78,21 @@ function explainSyntax(text: string, offset: number, message: string): [offset: 
   return [offset, `not valid YAML: ${message.replace(/: .*|".*"/s, '').slice(0, 200)}`];
 }
 
-function tidy(document: Document, refuse: Refuse): void {
+/** Turns back into text what would not print as it was written, and says whether there was any. */
+function keepText(document: Document, only?: 'key'): boolean {
+  let found = false;
+  visit(document, {
+    Scalar(place, scalar) {
+      const { value, source } = scalar;
+      if ((only && place !== only) || (typeof value !== 'number' && typeof value !== 'boolean')) return;
+      if (String(value) === (typeof value === 'boolean' ? source?.toLowerCase() : source)) return;
+      [scalar.value, found] = [source, true];
+    },
+  });
+  return found;
+}
+
+function validate(document: Document, refuse: Refuse): void {
   let aliases = 0;
   visit(document, {
     Map(_, map) {
@@ -84,8 +105,6 @@ function tidy(document: Document, refuse: Refuse): void {
       }
     },
     Scalar(_, scalar) {
-      // A number that would not print as it was written, such as the version 1.30, is the user's text.
-      if (typeof scalar.value === 'number' && String(scalar.value) !== scalar.source) scalar.value = scalar.source;
       if (scalar.source?.includes('\uFFFD'))
         refuse(scalar.range?.[0] ?? 0, 'this is not valid UTF-8; save the file as UTF-8');
     },
@@ -93,7 +112,7 @@ function tidy(document: Document, refuse: Refuse): void {
       const offset = alias.range?.[0] ?? 0;
       if (++aliases > MAX_ALIASES) refuse(offset, `more than the limit of ${MAX_ALIASES} aliases`);
       if (!alias.resolve(document))
-        refuse(offset, `no anchor &${alias.source} stands before this alias in its document`);
+        refuse(offset, `no anchor &${cut(alias.source, 100)} stands before this alias in its document`);
     },
   });
 }

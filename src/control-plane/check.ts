@@ -1,10 +1,12 @@
-import { familyOf, inCidr, nthAddress } from '../support/address.ts';
+import { familyOf, inCidr, isLoopback, nthAddress } from '../support/address.ts';
 import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
+import { type Finding, warn } from '../support/findings.ts';
+import { cut } from '../support/text.ts';
 import { type Cluster, type ControlPlane, argOf, minorOf, subnetsOf } from './cluster.ts';
 
 /** Refuses settings that are each well formed, but with which the control plane would not work. */
-export function checkControlPlane({ cluster, address }: ControlPlane): void {
+export function checkControlPlane({ cluster, address }: Pick<ControlPlane, 'cluster'> & { address?: string }): void {
   checkGates(cluster);
   const services = subnetsOf(cluster.networking.serviceSubnet);
   const pods = subnetsOf(cluster.networking.podSubnet);
@@ -17,19 +19,29 @@ export function checkControlPlane({ cluster, address }: ControlPlane): void {
       const prefix = familyOf(subnet) === 4 ? 12 : 108;
       refuse(`The service subnet ${subnet} is too large`, `Before Kubernetes 1.33, use /${prefix} or a smaller one.`);
     }
-    const overlap = pods.find((other) => inCidr(startOf(other), subnet) || inCidr(startOf(subnet), other));
-    const hint = 'Change --service-cidr or --pod-network-cidr.';
-    if (overlap) refuse(`The service subnet ${subnet} overlaps the pod subnet ${overlap}`, hint);
   }
   for (const subnet of pods) checkNodeMask(cluster, subnet);
 
+  if (address && isLoopback(address)) {
+    refuse(`An API server cannot advertise the loopback address ${address}`, 'Fix --apiserver-advertise-address.');
+  }
   const [primary = ''] = services;
-  if (familyOf(primary) !== familyOf(address)) {
+  if (address && familyOf(primary) !== familyOf(address)) {
     refuse(
       `The API server's address ${address} and the first service subnet ${primary} are of different IP families`,
       'Set --service-cidr or --apiserver-advertise-address so that they agree.',
     );
   }
+}
+
+/** Such a cluster works until a node is given the part of the pod subnet that the Services have. */
+export function findOverlaps({ networking }: Cluster): Finding[] {
+  const hint = 'A pod may get the address of a Service; change --service-cidr or --pod-network-cidr.';
+  return subnetsOf(networking.serviceSubnet).flatMap((services) =>
+    subnetsOf(networking.podSubnet)
+      .filter((pods) => inCidr(startOf(pods), services) || inCidr(startOf(services), pods))
+      .map((pods) => warn('Subnets', `The service subnet ${services} overlaps the pod subnet ${pods}`, hint)),
+  );
 }
 
 // Settings that Services, pods, kubelets or stored data depend on.
@@ -74,7 +86,7 @@ function checkGates(cluster: Cluster): void {
     const gate = Object.hasOwn(GATES, name) ? GATES[name] : undefined;
     if (!gate || minor < gate[0] || minor > gate[1]) {
       const hint = "Remove it. A gate of a component goes in that component's extraArgs, as feature-gates.";
-      refuse(`kubeadm 1.${minor} has no feature gate ${name}`, hint);
+      refuse(`kubeadm 1.${minor} has no feature gate ${cut(name, 100)}`, hint);
     }
     if (value === gate[2]) refuse(`nodeboot does not support the feature gate ${name}=${value}`, 'Remove it.');
   }

@@ -2,6 +2,7 @@ import { hostOf, joinHostPort, nthAddress } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
 import type { KeyAlgorithm } from '../pki/keys.ts';
+import { resolveVersion } from './version-label.ts';
 
 export interface Arg {
   name: string;
@@ -77,6 +78,8 @@ export interface ControlPlane {
   /** The address and port that its API server advertises. */
   address: string;
   port: number;
+  /** How long the kubelet gives a component to start. */
+  startupSeconds?: number;
 }
 
 export const DEFAULT_REPOSITORY = 'registry.k8s.io';
@@ -87,7 +90,7 @@ export function withDefaults(input: ClusterInput, fallbackVersion: string): Clus
   const { timeoutForControlPlane, ...apiServer } = input.apiServer ?? {};
   return {
     clusterName: input.clusterName || 'kubernetes',
-    kubernetesVersion: (input.kubernetesVersion || fallbackVersion).replace(/^v?/, 'v'),
+    kubernetesVersion: resolveVersion(input.kubernetesVersion, fallbackVersion).replace(/^v?/, 'v'),
     controlPlaneEndpoint: input.controlPlaneEndpoint || undefined,
     certificatesDir: input.certificatesDir || PKI_FOLDER,
     imageRepository: input.imageRepository || DEFAULT_REPOSITORY,
@@ -120,10 +123,12 @@ export const localServer = ({ address, port }: ControlPlane): string => `https:/
 /** The API server as the rest of the cluster knows it. */
 export function sharedServer(node: ControlPlane): string {
   const endpoint = node.cluster.controlPlaneEndpoint;
-  if (!endpoint) return localServer(node);
-  if (/^(\[.*\]|[^:]*):\d+$/.test(endpoint)) return `https://${endpoint}`;
-  return `https://${joinHostPort(endpoint.replace(/^\[|\]$/g, ''), node.port)}`;
+  return endpoint ? `https://${withPort(endpoint, node.port)}` : localServer(node);
 }
+
+/** An endpoint with its own port, or else with this one. */
+export const withPort = (endpoint: string, port: number | string): string =>
+  /^(\[.*\]|[^:]*):\d+$/.test(endpoint) ? endpoint : joinHostPort(endpoint.replace(/^\[|\]$/g, ''), port);
 
 export const sharedHost = (node: ControlPlane): string => hostOf(sharedServer(node));
 

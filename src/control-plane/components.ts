@@ -1,8 +1,9 @@
 import { dirname } from 'node:path';
-import { joinHostPort } from '../support/address.ts';
+import { isUnspecified, joinHostPort } from '../support/address.ts';
 import { type Fields, lastByKey } from '../support/data.ts';
 import { type ControlPlane, type Extras, type HostMount, argOf, minorOf } from './cluster.ts';
 import { etcdIdentity } from './etcd.ts';
+import { ENDPOINT_ANNOTATION } from './read-pod.ts';
 import { type Component, type Health, byName, hostFolder, staticPod } from './static-pod.ts';
 
 export type KubeComponent = Exclude<Component, 'etcd'>;
@@ -26,10 +27,12 @@ export const TRUST_FOLDERS = [
   '/usr/share/ca-certificates',
 ];
 
+export const FLEX_VOLUME = hostFolder('flexvolume-dir', '/usr/libexec/kubernetes/kubelet-plugins/volume/exec', false);
+
 export function componentPod(component: KubeComponent, node: ControlPlane, host: PodHost): Fields {
   const { flags, mounts, cpu, annotations } = BUILDERS[component](node, host);
   const extras = extrasOf(component, node);
-  return staticPod(node.cluster, component, {
+  return staticPod(node, component, {
     flags,
     extras,
     annotations,
@@ -42,18 +45,19 @@ export function componentPod(component: KubeComponent, node: ControlPlane, host:
 
 export function healthOf(component: KubeComponent, node: ControlPlane): Health {
   const extras = extrasOf(component, node);
-  const at = (hostFlag: string, host: string, port: number): Pick<Health, 'scheme' | 'host' | 'port'> => ({
+  const at = (port: number, host = argOf(extras, 'bind-address') ?? '127.0.0.1'): Omit<Health, 'live'> => ({
     scheme: 'HTTPS',
-    host: argOf(extras, hostFlag) ?? host,
+    // Without a host, the kubelet probes the node's own address.
+    host: isUnspecified(host) ? undefined : host,
     port: Number(argOf(extras, 'secure-port')) || port,
   });
   const split = { live: '/livez', ready: '/readyz' };
-  if (component === 'kube-apiserver') return { ...at('advertise-address', node.address, node.port), ...split };
-  if (component === 'kube-controller-manager') return { ...at('bind-address', '127.0.0.1', 10257), live: '/healthz' };
-  return { ...at('bind-address', '127.0.0.1', 10259), ...(minorOf(node.cluster) >= 32 ? split : { live: '/healthz' }) };
+  if (component === 'kube-apiserver') return { ...at(node.port, node.address), ...split };
+  if (component === 'kube-controller-manager') return { ...at(10257), live: '/healthz' };
+  return { ...at(10259), ...(minorOf(node.cluster) >= 32 ? split : { live: '/healthz' }) };
 }
 
-const extrasOf = (component: KubeComponent, { cluster }: ControlPlane): Extras =>
+export const extrasOf = (component: KubeComponent, { cluster }: ControlPlane): Extras =>
   ({
     'kube-apiserver': cluster.apiServer,
     'kube-controller-manager': cluster.controllerManager,
@@ -115,15 +119,14 @@ function apiServer(node: ControlPlane, host: PodHost): Built {
     },
     mounts: [...mounts, ...etcdMounts([store.caFile, store.certFile, store.keyFile], mounts)],
     cpu: '250m',
-    annotations: {
-      'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': joinHostPort(node.address, node.port),
-    },
+    annotations: { [ENDPOINT_ANNOTATION]: joinHostPort(node.address, node.port) },
   };
 }
 
 function controllerManager(node: ControlPlane, host: PodHost): Built {
   const { certificatesDir: pki, networking, clusterName } = node.cluster;
   const { flags, mounts } = apiClient('controller-manager');
+  const plugins = argOf(node.cluster.controllerManager, 'flex-volume-plugin-dir') || FLEX_VOLUME.hostPath;
   return {
     flags: {
       ...flags,
@@ -145,7 +148,7 @@ function controllerManager(node: ControlPlane, host: PodHost): Built {
     mounts: [
       ...mounts,
       ...certificateMounts(node, host),
-      hostFolder('flexvolume-dir', '/usr/libexec/kubernetes/kubelet-plugins/volume/exec', false),
+      ...(minorOf(node.cluster) < 36 ? [hostFolder(FLEX_VOLUME.name, plugins, false)] : []),
     ],
     cpu: '200m',
   };

@@ -13,7 +13,7 @@ export function etcdPod(node: ControlPlane, local: LocalEtcd, initialCluster?: s
   const certificates = `${node.cluster.certificatesDir}/etcd`;
   // etcd 3.6 renamed two flags.
   const isOld = /:v?3\.[0-5]\.[^:/]*$/.test(imageOf(node.cluster, 'etcd'));
-  return staticPod(node.cluster, 'etcd', {
+  return staticPod(node, 'etcd', {
     flags: {
       name,
       'data-dir': local.dataDir,
@@ -23,7 +23,7 @@ export function etcdPod(node: ControlPlane, local: LocalEtcd, initialCluster?: s
       'initial-advertise-peer-urls': peerUrl,
       'initial-cluster': initialCluster ?? `${name}=${peerUrl}`,
       'initial-cluster-state': initialCluster && 'existing',
-      'listen-metrics-urls': METRICS_URL,
+      'listen-metrics-urls': metricsUrl(node),
       'cert-file': `${certificates}/server.crt`,
       'key-file': `${certificates}/server.key`,
       'trusted-ca-file': `${certificates}/ca.crt`,
@@ -52,22 +52,24 @@ export function etcdIdentity(node: ControlPlane): Record<'name' | 'peerUrl' | 'c
     name: argOf(local, 'name') ?? node.nodeName,
     peerUrl: argOf(local, 'initial-advertise-peer-urls') ?? ownUrl(node, 2380),
     clientUrl: argOf(local, 'advertise-client-urls') ?? ownUrl(node, 2379),
-    loopbackUrl: `https://${familyOf(node.address) === 6 ? '[::1]' : '127.0.0.1'}:2379`,
+    loopbackUrl: `https://${loopbackOf(node)}:2379`,
   };
 }
 
-const METRICS_URL = 'http://127.0.0.1:2381';
+const loopbackOf = ({ address }: ControlPlane): string => (familyOf(address) === 6 ? '[::1]' : '127.0.0.1');
+
+const metricsUrl = (node: ControlPlane): string => `http://${loopbackOf(node)}:2381`;
 
 const ownUrl = ({ address }: ControlPlane, port: number): string => `https://${joinHostPort(address, port)}`;
 
-function etcdHealth({ cluster }: ControlPlane, local: LocalEtcd): Health {
+function etcdHealth(node: ControlPlane, local: LocalEtcd): Health {
   const [given = ''] = (argOf(local, 'listen-metrics-urls') ?? '').split(',');
-  const url = new URL(URL.canParse(given) ? given : METRICS_URL);
+  const url = new URL(URL.canParse(given) ? given : metricsUrl(node));
   return {
     scheme: url.protocol === 'https:' ? 'HTTPS' : 'HTTP',
     host: hostOf(url),
     port: Number(url.port) || 2381,
-    ...(minorOf(cluster) >= 31
+    ...(minorOf(node.cluster) >= 31
       ? { live: '/livez', ready: '/readyz', started: '/readyz' }
       : { live: '/health?exclude=NOSPACE&serializable=true', started: '/health?serializable=false' }),
   };

@@ -16,6 +16,9 @@ const TAGS: Record<number, { pause: string; etcd: string; coredns: string }> = {
   37: { pause: '3.10.2', etcd: '3.7.0-0', coredns: 'v1.14.6' },
 };
 
+/** The minor versions that nodeboot makes control planes of, oldest first. */
+export const CONTROL_PLANE_MINORS = Object.keys(TAGS).map(Number);
+
 /** The images of a cluster, in kubeadm's order. */
 export function imagesOf(cluster: Cluster): { name: ImageName; image: string }[] {
   const names: ImageName[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
@@ -36,10 +39,9 @@ export function imageOf(cluster: Cluster, name: ImageName): string {
 function defaultTag(cluster: Cluster, name: ImageName): string {
   const tags = cluster.kubernetesVersion.startsWith('v1.') ? TAGS[minorOf(cluster)] : undefined;
   if (!tags) {
-    const minors = Object.keys(TAGS);
     throw new NodebootError(
       'CONFIG_INVALID',
-      `nodeboot makes control planes from 1.${minors[0]} to 1.${minors.at(-1)}, not ${cluster.kubernetesVersion}`,
+      `nodeboot makes control planes from 1.${CONTROL_PLANE_MINORS[0]} to 1.${CONTROL_PLANE_MINORS.at(-1)}, not ${cluster.kubernetesVersion}`,
       "Choose one of those with --kubernetes-version. It defaults to the kubelet's version.",
     );
   }

@@ -1,5 +1,5 @@
 import { familyOf } from '../support/address.ts';
-import { type Fields, mergeFields } from '../support/data.ts';
+import { type Fields, dig, isFields, mergeFields } from '../support/data.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { toYaml } from '../support/yaml.ts';
 import { type ControlPlane, sharedServer } from './cluster.ts';
@@ -11,22 +11,27 @@ const NAME = 'kube-proxy';
 const FOLDER = '/var/lib/kube-proxy';
 const LABELS = { 'k8s-app': NAME };
 
+export const defaultProxyConfig = (address: string, podSubnet = ''): Fields => ({
+  apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+  kind: 'KubeProxyConfiguration',
+  bindAddress: familyOf(address) === 6 ? '::' : '0.0.0.0',
+  clientConnection: { kubeconfig: `${FOLDER}/kubeconfig.conf` },
+  clusterCIDR: podSubnet,
+  // Installers of network plugins and load balancers edit these lines with sed.
+  mode: '',
+  metricsBindAddress: '',
+  ipvs: { strictARP: false },
+});
+
 /** `config` is the user's KubeProxyConfiguration, and `proxyEnv` the host's `*_proxy` variables. */
 export function kubeProxyObjects(node: ControlPlane, config: Fields, proxyEnv: Fields[]): ApiObject[] {
-  const defaults = {
-    apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
-    kind: 'KubeProxyConfiguration',
-    bindAddress: familyOf(node.address) === 6 ? '::' : '0.0.0.0',
-    clientConnection: { kubeconfig: `${FOLDER}/kubeconfig.conf` },
-    clusterCIDR: node.cluster.networking.podSubnet ?? '',
-    // Installers of network plugins and load balancers edit these lines with sed.
-    mode: '',
-    metricsBindAddress: '',
-    ipvs: { strictARP: false },
-  };
+  const defaults = defaultProxyConfig(node.address, node.cluster.networking.podSubnet);
   const map = configMap(
     NAME,
-    { 'config.conf': toYaml(mergeFields(defaults, config)), 'kubeconfig.conf': kubeconfig(sharedServer(node)) },
+    {
+      'config.conf': toYaml(mergeFields(defaults, withoutBlanks(config, defaults))),
+      'kubeconfig.conf': kubeconfig(sharedServer(node)),
+    },
     { labels: { app: NAME } },
   );
   return [
@@ -43,6 +48,14 @@ export function kubeProxyObjects(node: ControlPlane, config: Fields, proxyEnv: F
       },
     }),
   ];
+}
+
+/** A template leaves a value empty to ask for its default. */
+function withoutBlanks(config: Fields, defaults: unknown): Fields {
+  const entries = Object.entries(config)
+    .filter(([key, value]) => dig(defaults, key) === undefined || (value !== null && value !== ''))
+    .map(([key, value]) => [key, isFields(value) ? withoutBlanks(value, dig(defaults, key)) : value] as const);
+  return Object.fromEntries(entries);
 }
 
 function kubeconfig(server: string): string {

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import { type Operation, applyPatch } from 'rfc6902';
 import { type Fields, isFields, mergeFields } from '../support/data.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
+import { applyJsonPatch } from './json-patch.ts';
 import { COMPONENTS } from './static-pod.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
@@ -34,7 +34,7 @@ export const applyPatches = <T extends Fields>(object: T, target: PatchTarget, p
 
 function applyOne(object: Fields, { file, target, type, document }: Patch): Fields {
   try {
-    if (type === 'json') return applyOperations(object, document);
+    if (type === 'json') return applyJsonPatch(object, document, blanksOf(target));
     if (!isFields(document)) throw new Error(`a ${type} patch is a mapping; name a list of operations NAME+json.yaml`);
     return type === 'merge' ? mergeFields(object, document) : strategicMerge(object, document);
   } catch (error) {
@@ -43,13 +43,25 @@ function applyOne(object: Fields, { file, target, type, document }: Patch): Fiel
   }
 }
 
-function applyOperations(object: Fields, operations: unknown): Fields {
-  if (!Array.isArray(operations) || !operations.every((item) => isFields(item) && typeof item.path === 'string')) {
-    throw new Error('a json patch is a list of operations, each with an op and a path');
+const POD_TEMPLATE = { metadata: { creationTimestamp: null }, spec: { containers: [{ resources: {} }] } };
+const LOG_OPTIONS = { json: { infoBufferSize: '0' }, text: { infoBufferSize: '0' } };
+const KUBELET_DURATIONS = `cpuManagerReconcilePeriod evictionPressureTransitionPeriod fileCheckFrequency httpCheckFrequency
+  imageMaximumGCAge imageMinimumGCAge nodeStatusReportFrequency nodeStatusUpdateFrequency runtimeRequestTimeout
+  shutdownGracePeriod shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod`;
+
+/** The empty fields that kubeadm's object has and nodeboot's lacks, which a JSON patch may count on. */
+function blanksOf(target: PatchTarget): Fields {
+  if (target !== 'kubeletconfiguration') {
+    const spec = OTHER_TARGETS.some((name) => name === target) ? { template: POD_TEMPLATE } : {};
+    return { metadata: { creationTimestamp: null }, spec, status: {} };
   }
-  // Parts of the object may be shared, and the library edits in place.
-  const copy = JSON.parse(JSON.stringify(object)) as Fields;
-  const failure = applyPatch(copy, operations as Operation[]).find(Boolean);
-  if (failure) throw new Error(failure.message);
-  return copy;
+  return {
+    ...Object.fromEntries(KUBELET_DURATIONS.split(/\s+/).map((field) => [field, '0s'])),
+    authentication: { webhook: { cacheTTL: '0s' } },
+    authorization: { webhook: { cacheAuthorizedTTL: '0s', cacheUnauthorizedTTL: '0s' } },
+    containerRuntimeEndpoint: '',
+    crashLoopBackOff: {},
+    logging: { flushFrequency: 0, options: LOG_OPTIONS, verbosity: 0 },
+    memorySwap: {},
+  };
 }

@@ -1,4 +1,5 @@
 import type { AuthorityName, Identity } from '../pki/cluster-pki.ts';
+import { KUBERNETES_FOLDER } from '../support/paths.ts';
 import {
   type Cluster,
   type ControlPlane,
@@ -42,14 +43,18 @@ export const CREDENTIAL_NAMES = Object.keys(CREDENTIALS) as CredentialName[];
 export const credentialEntry = (name: CredentialName): Entry => CREDENTIALS[name];
 
 /** A kubeconfig's path, or that of a certificate and its key without the extension. */
-export function credentialPath(name: CredentialName, certificatesDir: string): string {
+export function credentialPath(
+  name: CredentialName,
+  certificatesDir: string,
+  kubeconfigDir = KUBERNETES_FOLDER,
+): string {
   const { file } = credentialEntry(name);
-  return file ? `${certificatesDir}/${file}` : `/etc/kubernetes/${name}`;
+  return file ? `${certificatesDir}/${file}` : `${kubeconfigDir}/${name}`;
 }
 
 /** The file that holds a credential's certificate. */
-export const certificatePath = (name: CredentialName, certificatesDir: string): string =>
-  credentialPath(name, certificatesDir) + (credentialEntry(name).file ? '.crt' : '');
+export const certificatePath = (name: CredentialName, certificatesDir: string, kubeconfigDir?: string): string =>
+  credentialPath(name, certificatesDir, kubeconfigDir) + (credentialEntry(name).file ? '.crt' : '');
 
 interface Holder {
   subject: Identity;

@@ -4,6 +4,7 @@ import { type Cluster, minorOf } from './cluster.ts';
 
 export const ADMINS_GROUP = 'kubeadm:cluster-admins';
 export const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
+export const KUBELET_CLIENT_BINDING = 'kubeadm:apiserver-kubelet-client';
 
 const API_GROUP = 'rbac.authorization.k8s.io';
 const group = (name: string): Fields => ({ apiGroup: API_GROUP, kind: 'Group', name });
@@ -14,18 +15,21 @@ export const NODES = group('system:nodes');
 export const ANONYMOUS = user('system:anonymous');
 export const serviceAccount = (name: string): Fields => ({ kind: 'ServiceAccount', name, namespace: 'kube-system' });
 
+const FIRST_PATCH_WITH_ROLE: Record<number, number> = { 33: 12, 34: 8, 35: 5, 36: 1 };
+
 /** Newer clusters give the API server's kubelet client a role of its own, in place of the administrators' group. */
 export function kubeletClientHasOwnRole(cluster: Cluster): boolean {
   const [minor, patch] = [minorOf(cluster), Number.parseInt(cluster.kubernetesVersion.split('.')[2] ?? '')];
-  return minor > 36 || (minor === 36 && patch >= 1) || (minor === 35 && patch >= 5);
+  return minor > 36 || patch >= (FIRST_PATCH_WITH_ROLE[minor] ?? Infinity);
 }
 
-/** What admin.conf and the API server need before they can do anything. */
-export const adminBindings = (cluster: Cluster): ApiObject[] => [
+/**
+ * What admin.conf and the API server need before they can do anything. The second is for every version, since the
+ * kubeadm that adds a control plane or renews its certificates may be newer than the cluster.
+ */
+export const adminBindings = (): ApiObject[] => [
   clusterBinding(ADMINS_GROUP, 'cluster-admin', group(ADMINS_GROUP)),
-  ...(kubeletClientHasOwnRole(cluster)
-    ? [clusterBinding('kubeadm:apiserver-kubelet-client', 'system:kubelet-api-admin', user(KUBELET_CLIENT_USER))]
-    : []),
+  clusterBinding(KUBELET_CLIENT_BINDING, 'system:kubelet-api-admin', user(KUBELET_CLIENT_USER)),
 ];
 
 const CSR_ROLE = 'system:certificates.k8s.io:certificatesigningrequests';

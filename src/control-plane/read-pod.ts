@@ -8,7 +8,7 @@ const listAt = (value: unknown, ...path: string[]): unknown[] => {
   return Array.isArray(found) ? found : [];
 };
 
-const mainContainer = (pod: Fields | undefined): unknown =>
+export const mainContainer = (pod: Fields | undefined): unknown =>
   listAt(pod, 'spec', 'containers').find((container) => dig(container, 'name') === dig(pod, 'metadata', 'name'));
 
 export function flagOfPod(pod: Fields | undefined, name: string): string | undefined {
@@ -16,6 +16,20 @@ export function flagOfPod(pod: Fields | undefined, name: string): string | undef
   const index = words.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`));
   return words[index] === `--${name}` ? words[index + 1] : words[index]?.slice(name.length + 3);
 }
+
+/** The annotation in which an API server's pod has the address and port of this host that it serves at. */
+export const ENDPOINT_ANNOTATION = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
+
+/** Where an API server is on its host. Its flags are only the fallback: one may name the address of a NAT. */
+export function endpointOfPod(pod: Fields | undefined): { address?: string; port?: number } {
+  const noted = digString(pod, 'metadata', 'annotations', ENDPOINT_ANNOTATION) ?? '';
+  const [, address = flagOfPod(pod, 'advertise-address'), port = flagOfPod(pod, 'secure-port')] =
+    /^\[?([^[\]]+)\]?:(\d+)$/.exec(noted) ?? [];
+  return { address, port: Number(port) || undefined };
+}
+
+export const startupSecondsOfPod = (pod: Fields | undefined): number | undefined =>
+  Number(dig(mainContainer(pod), 'startupProbe', 'failureThreshold')) * 10 || undefined;
 
 export const commandOfPod = (pod: Fields): unknown[] => listAt(mainContainer(pod), 'command');
 
@@ -48,7 +62,7 @@ export function probeOfPod(pod: Fields | undefined): { server: string; path: str
   const named = listAt(mainContainer(pod), 'ports').find((port) => dig(port, 'name') === get.port);
   const port = Number(dig(named, 'containerPort') ?? get.port);
   return {
-    server: `https://${joinHostPort(digString(get, 'host') ?? '127.0.0.1', port)}`,
+    server: `https://${joinHostPort(digString(get, 'host') || '127.0.0.1', port)}`,
     path: digString(get, 'path') ?? '/',
   };
 }

@@ -1,6 +1,6 @@
 import { type Fields, compareText, lastByKey } from '../support/data.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';
-import { type Cluster, type Extras, type HostMount, minorOf } from './cluster.ts';
+import { type ControlPlane, type Extras, type HostMount, minorOf } from './cluster.ts';
 import { imageOf } from './images.ts';
 
 /** In the order in which they depend on each other. */
@@ -12,7 +12,7 @@ export const manifestPath = (component: Component): string => `${MANIFESTS_FOLDE
 /** Where a component says how it is. */
 export interface Health {
   scheme: 'HTTP' | 'HTTPS';
-  host: string;
+  host?: string;
   port: number;
   live: string;
   ready?: string;
@@ -32,7 +32,8 @@ export interface PodParts {
   annotations?: Record<string, string>;
 }
 
-export function staticPod(cluster: Cluster, name: Component, parts: PodParts): Fields {
+export function staticPod(node: ControlPlane, name: Component, parts: PodParts): Fields {
+  const { cluster, startupSeconds = 240 } = node;
   const { health, mounts, extras } = parts;
   const namesPort = minorOf(cluster) >= 34;
   const probe = (path: string, timing: Fields): Fields => ({
@@ -51,7 +52,10 @@ export function staticPod(cluster: Cluster, name: Component, parts: PodParts): F
     ...(env.length > 0 && { env }),
     ...(namesPort && { ports: [{ name: 'probe-port', containerPort: health.port, protocol: 'TCP' }] }),
     resources: { requests: parts.requests },
-    startupProbe: probe(health.started ?? health.live, { ...slow, failureThreshold: 24 }),
+    startupProbe: probe(health.started ?? health.live, {
+      ...slow,
+      failureThreshold: Math.ceil(startupSeconds / slow.periodSeconds),
+    }),
     livenessProbe: probe(health.live, { ...slow, failureThreshold: 8 }),
     ...(health.ready && { readinessProbe: probe(health.ready, { periodSeconds: 1, failureThreshold: 3 }) }),
     volumeMounts: mounts.map((mount) => ({

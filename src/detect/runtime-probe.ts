@@ -1,9 +1,9 @@
 import { CriError } from '../host/cri/cri.ts';
 import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, fail } from '../support/findings.ts';
-import { CONTAINERD_CONFIG, driverFromStatus } from './cgroup-driver.ts';
-
-export const SEE_RUNTIME_LOG = "Start the runtime, and look at its log, for example with 'journalctl -u containerd'.";
+import { driverFromStatus } from './cgroup-driver.ts';
+import { CONTAINERD_CONFIG } from './containerd-config.ts';
+import { identifyRuntime, isOpenRc, startHint } from './runtime-hints.ts';
 
 export interface RuntimeInfo {
   endpoint: string;
@@ -42,17 +42,22 @@ export async function probeRuntime(host: Host, endpoint: string): Promise<Probe>
   }
 }
 
-async function explain({ files }: Host, endpoint: string, { kind, message }: CriError): Promise<Finding> {
+async function explain(host: Host, endpoint: string, { kind, message }: CriError): Promise<Finding> {
   if (kind === 'denied') return fail('CRI', `Cannot open ${endpoint}: ${message}`, 'Run nodeboot as root.');
-  const silent = fail('CRI', `The container runtime at ${endpoint} does not answer: ${message}`, SEE_RUNTIME_LOG);
-  if (kind === 'failed') return { ...silent, transient: true };
-  const config = endpoint.includes('containerd') ? ((await files.read(CONTAINERD_CONFIG)) ?? '') : '';
+  const runtime = identifyRuntime(endpoint);
+  if (kind === 'failed') {
+    const silent = `The container runtime at ${endpoint} does not answer: ${message}`;
+    return { ...fail('CRI', silent, await startHint(host, runtime)), transient: true };
+  }
+  const isContainerd = runtime?.program === 'containerd';
+  const config = (isContainerd && (await host.files.read(CONTAINERD_CONFIG))) || '';
   const disabled = /^[ \t]*disabled_plugins\s*=\s*\[[^\]]*["'.]cri["'.]/m.exec(config);
   if (!disabled) {
-    const hint = 'Look for "failed to load plugin" in the runtime\'s log, or name another socket with --cri-socket.';
-    return fail('CRI', `${endpoint} answers, but serves no CRI`, hint);
+    const look = isContainerd ? 'Look for "failed to load plugin" in containerd\'s log' : "Look at the runtime's log";
+    return fail('CRI', `${endpoint} answers, but serves no CRI`, `${look}, or name another socket with --cri-socket.`);
   }
   const line = config.slice(0, disabled.index).split('\n').length;
-  const hint = 'Take "cri" out of that list, then run \'systemctl restart containerd\'.';
+  const restart = (await isOpenRc(host)) ? 'rc-service containerd restart' : 'systemctl restart containerd';
+  const hint = `Take "cri" out of that list, then run '${restart}'.`;
   return fail('CRI', `containerd's CRI plugin is turned off by disabled_plugins at ${CONTAINERD_CONFIG}:${line}`, hint);
 }

@@ -4,7 +4,8 @@ import { isDockershim } from '../kubelet/flags.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { detectDockerDriver, driverFromFiles } from './cgroup-driver.ts';
 import type { Detected, GivenFacts } from './facts.ts';
-import { type RuntimeInfo, type Probe, SEE_RUNTIME_LOG, probeRuntime } from './runtime-probe.ts';
+import { KNOWN_RUNTIMES, driverHint, identifyRuntime, isOpenRc, startHint } from './runtime-hints.ts';
+import { type RuntimeInfo, type Probe, probeRuntime } from './runtime-probe.ts';
 
 const CONTAINERD = 'unix:///run/containerd/containerd.sock';
 const USUAL_SOCKETS = [CONTAINERD, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
@@ -38,11 +39,12 @@ export async function detectRuntime(
   const problem = answer ? tooManyRuntimes(answers) : await noRuntime(host, probes, given.criSocket !== undefined);
   const criSocket = given.criSocket ?? { value: answer?.endpoint ?? CONTAINERD, source: STATED_DEFAULT };
   const driver = given.cgroupDriver ?? answer?.cgroupDriver ?? (await driverFromFiles(host, criSocket.value));
-  const assumed = [!given.criSocket && criSocket.value, !driver && 'the cgroup driver systemd']
+  const cgroupDriver = driver ?? (await assumeDriver(host));
+  const assumed = [!given.criSocket && criSocket.value, !driver && `the cgroup driver ${cgroupDriver.value}`]
     .filter(Boolean)
     .join(' and ');
   return {
-    facts: { criSocket, cgroupDriver: driver ?? ASSUMED_DRIVER },
+    facts: { criSocket, cgroupDriver },
     findings: assumed || needsRuntime ? [{ ...problem, assumed: assumed || undefined }] : [],
   };
 }
@@ -51,43 +53,60 @@ export async function detectRuntime(
 export const detectRunningRuntime = (host: Host, given: GivenFacts, kubeletVersion = '1.24.0'): Promise<Runtime> =>
   detectRuntime(host, given, () => Promise.resolve(kubeletVersion), true);
 
-const ASSUMED_DRIVER = { value: 'systemd', source: STATED_DEFAULT };
+const assumeDriver = async (host: Host): Promise<Fact> => ({
+  value: (await isOpenRc(host)) ? 'cgroupfs' : 'systemd',
+  source: STATED_DEFAULT,
+});
 
 async function factsOf(host: Host, answer: RuntimeInfo, given: GivenFacts, kubeletVersion: string): Promise<Runtime> {
   const { endpoint, runtime, notReady, api } = answer;
   const criSocket = given.criSocket ?? { value: endpoint, source: `${runtime} answers there` };
-  const found = answer.cgroupDriver ?? (await driverFromFiles(host, `${runtime} ${endpoint}`));
+  const found = answer.cgroupDriver ?? (await driverFromFiles(host, endpoint, runtime));
+  const cgroupDriver = given.cgroupDriver ?? found ?? (await assumeDriver(host));
   const findings = [pass('CRI', `${runtime} answers at ${endpoint}`)];
-  if (notReady)
-    findings[0] = { ...fail('CRI', `${runtime} is not ready: ${notReady}`, SEE_RUNTIME_LOG), transient: true };
+  if (notReady) {
+    const hint = await startHint(host, identifyRuntime(runtime, endpoint));
+    findings[0] = { ...fail('CRI', `${runtime} is not ready: ${notReady}`, hint), transient: true };
+  }
   if (api === 'v1alpha2' && minorOf(kubeletVersion) >= 26) {
     const message = `${runtime} serves only CRI v1alpha2, which kubelets dropped in 1.26`;
     findings[0] = fail('CRI', message, 'Upgrade the runtime.');
   }
   if (!found && !given.cgroupDriver) {
     const message = `${runtime} does not say which cgroup driver it uses`;
-    findings.push({ ...fail('CgroupDriver', message, 'Name it with --cgroup-driver.'), assumed: ASSUMED_DRIVER.value });
+    findings.push({ ...fail('CgroupDriver', message, 'Name it with --cgroup-driver.'), assumed: cgroupDriver.value });
   }
   return {
-    facts: { criSocket, cgroupDriver: given.cgroupDriver ?? found ?? ASSUMED_DRIVER },
-    findings: [...findings, ...(await validateDriver(host, found, given.cgroupDriver))],
+    facts: { criSocket, cgroupDriver },
+    findings: [...findings, ...(await validateDriver(host, runtime, found, given.cgroupDriver))],
   };
 }
 
 async function viaDocker(host: Host, criSocket: Fact, given: GivenFacts, needsRuntime: boolean): Promise<Runtime> {
   const found = await detectDockerDriver(host);
   if ('value' in found) {
-    const findings = await validateDriver(host, found, given.cgroupDriver);
+    const findings = await validateDriver(host, 'docker', found, given.cgroupDriver);
     return { facts: { criSocket, cgroupDriver: given.cgroupDriver ?? found }, findings };
   }
   const message = `'docker info' gave no cgroup driver: ${found.complaint}`;
   const finding = needsRuntime
     ? { ...fail('CRI', message, 'Start Docker.'), transient: true }
     : warn('CgroupDriver', message, 'Start Docker, or name the driver with --cgroup-driver.');
-  return { facts: { criSocket, cgroupDriver: given.cgroupDriver }, findings: [finding] };
+  // Left to itself, the kubelet would take the cluster's driver, which is most often systemd.
+  const cgroupDriver = given.cgroupDriver ?? ((await isOpenRc(host)) ? await assumeDriver(host) : undefined);
+  return { facts: { criSocket, cgroupDriver }, findings: [finding] };
 }
 
-async function validateDriver(host: Host, found: Fact | undefined, given: Fact | undefined): Promise<Finding[]> {
+async function validateDriver(host: Host, runtime: string, found?: Fact, given?: Fact): Promise<Finding[]> {
+  const needsSystemd = [found, given].find((fact) => fact?.value === 'systemd');
+  if (needsSystemd && (await isOpenRc(host))) {
+    const message = `The cgroup driver is systemd (${needsSystemd.source}), but this host runs OpenRC`;
+    const hint =
+      needsSystemd === found
+        ? driverHint(identifyRuntime(runtime), 'cgroupfs')
+        : 'Leave the setting out to follow the runtime.';
+    return [fail('CgroupDriver', message, hint)];
+  }
   if (found && given && found.value !== given.value) {
     const message = `${given.source} sets the cgroup driver ${given.value}, but ${found.source} has ${found.value}`;
     const hint = 'Pods fail or restart unless the two agree; leave the setting out to follow the runtime.';
@@ -95,8 +114,7 @@ async function validateDriver(host: Host, found: Fact | undefined, given: Fact |
   }
   if (found?.value !== 'cgroupfs' || (await host.initSystem())?.kind !== 'systemd') return [];
   const message = `The runtime uses the cgroupfs driver on a systemd host (${found.source}), and the kubelet will follow it`;
-  const hint = 'For containerd, set SystemdCgroup = true in the runc options of its config';
-  return [warn('CgroupDriver', message, `${hint}; 'containerd config dump' shows whether it took effect.`)];
+  return [warn('CgroupDriver', message, driverHint(identifyRuntime(runtime), 'systemd'))];
 }
 
 const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
@@ -106,20 +124,24 @@ const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
     `Choose with ${answers.map(({ endpoint }) => `--cri-socket ${endpoint}`).join(' or ')}.`,
   );
 
-async function noRuntime({ exec }: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
+async function noRuntime(host: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
   const failures = probes.flatMap((probe) => ('failure' in probe && probe.failure ? [probe.failure] : []));
   const transient = failures.find((failure) => failure.transient);
-  const installed = async (...programs: string[]): Promise<boolean> =>
-    (await Promise.all(programs.map((program) => exec.which(program)))).some(Boolean);
+  const paths = await Promise.all(KNOWN_RUNTIMES.map(({ program }) => host.exec.which(program)));
+  const installed = KNOWN_RUNTIMES.filter((_, index) => paths[index]);
   // Docker's containerd has its CRI off for good reason, and the runtime that is meant may not have started yet.
-  const anotherMayCome = !socketIsGiven && (await installed('crio', 'cri-dockerd'));
+  const other = installed.find(({ program }) => program !== 'containerd');
+  const anotherMayCome = !socketIsGiven && other !== undefined;
   if (transient ?? (failures[0] && !anotherMayCome)) return transient ?? (failures[0] as Finding);
 
-  if (!socketIsGiven && !anotherMayCome && !(await installed('containerd'))) {
+  if (!socketIsGiven && installed.length === 0) {
     const hint = 'Install containerd or CRI-O, or name a socket with --cri-socket.';
     return fail('CRI', 'No container runtime is installed', hint);
   }
   const places = probes.map(({ endpoint }) => endpoint).join(', ');
-  const hint = failures[0]?.hint ?? SEE_RUNTIME_LOG;
+  const meant = socketIsGiven ? identifyRuntime(places) : (other ?? installed[0]);
+  const hint = [await startHint(host, meant), failures[0] && `${failures[0].message}. ${failures[0].hint}`]
+    .filter(Boolean)
+    .join(' ');
   return { ...fail('CRI', `No container runtime answers at ${places}`, hint), transient: true };
 }

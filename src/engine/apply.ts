@@ -4,6 +4,7 @@ import { TimedOut, inBackground, timedOut, withAbort } from '../support/waiting.
 import type { Plan } from './compare.ts';
 import { isFileChange, missingFolders } from './files.ts';
 import { walk } from './graph.ts';
+import type { Phases } from './mode.ts';
 import type { Change, Resource, Step } from './resource.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -13,13 +14,14 @@ const dueChanges = ({ view }: Plan, id: string): Change[] => view.changesOf(id).
 export const needsJournal = (plan: Plan): boolean =>
   plan.resources.some(({ id }) => dueChanges(plan, id).some(({ entries, hidden }) => entries !== undefined && !hidden));
 
-type Options = { done: Map<string, Change[]>; keepsRecords: boolean };
+type Options = { done: Map<string, Change[]>; keepsRecords: boolean; phases: Phases };
 
 /**
  * Applies and verifies all resources, each as soon as its needs are met. `done` is told of the changes as they are
  * made. When this rejects, no step is still at work.
  */
-export function apply(run: Run, plan: Plan, transaction: Transaction, { done, keepsRecords }: Options): Promise<void> {
+export function apply(run: Run, plan: Plan, transaction: Transaction, options: Options): Promise<void> {
+  const { done, keepsRecords, phases } = options;
   const { resources, kinds, view } = plan;
   const isJournalled = needsJournal(plan) || plan.resumed !== undefined;
   return withAbort(run.signal, async (signal, abort) => {
@@ -38,6 +40,8 @@ export function apply(run: Run, plan: Plan, transaction: Transaction, { done, ke
 
     const change = async (resource: Resource): Promise<void> => {
       const kind = kinds.get(resource.kind)!;
+      const phase = [resource.phase ?? []].flat().find((name) => phases.runs(name));
+      if (phase) run.reporter.phase?.(phase);
       const changes = dueChanges(plan, resource.id).filter((item) => !isPostponed(item));
       if (changes.length === 0 || done.has(resource.id)) return;
       const ready = await prepared.get(resource.id);

@@ -92,7 +92,9 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
     const done = new Map<string, Change[]>();
     const report = (): void => recordChanges(run, listed(plan.resources, done));
     try {
-      await run.timed('apply', () => apply(run, plan, transaction, { done, keepsRecords: !unfinished }));
+      await run.timed('apply', () =>
+        apply(run, plan, transaction, { done, keepsRecords: !unfinished, phases: mode.phases }),
+      );
       await transaction.commit();
     } catch (cause) {
       const journal = transaction.journal();

@@ -1,5 +1,5 @@
 import { NodebootError, errnoOf } from '../support/errors.ts';
-import { sleep } from '../support/waiting.ts';
+import { TimedOut, sleep } from '../support/waiting.ts';
 import { type Api, ApiBusy, ApiError, type CallOptions } from '../cluster/api.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -7,7 +7,6 @@ import type { Metrics } from './metrics.ts';
 const ANSWERS = new Set(['GET 404', 'DELETE 404', 'DELETE 409', 'POST 409']);
 
 const MAX_TRIES = 10;
-const MAX_PAUSE_MS = 60_000;
 
 /** A client that counts its requests and their failures, and waits for as long as a busy server asks. */
 export function metered(api: Api, metrics: Metrics): Api {
@@ -20,7 +19,9 @@ export function metered(api: Api, metrics: Metrics): Api {
     metrics.failed(`${verb} ${resourceOf(path)}`, String(status ?? error.code), error);
     if (!(error instanceof ApiBusy)) return false;
     const pauseMs = error.retryAfterMs ?? (status === 429 ? 1000 : 0);
-    await sleep(Math.min(pauseMs, MAX_PAUSE_MS) * (1 + Math.random() / 4), signal);
+    await sleep(pauseMs * (1 + Math.random() / 4), signal).catch((reason: unknown) => {
+      throw reason instanceof TimedOut ? error : reason;
+    });
     return status === 429;
   }
 

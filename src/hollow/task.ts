@@ -1,5 +1,5 @@
 import { NodebootError } from '../support/errors.ts';
-import { sleep, withAbort } from '../support/waiting.ts';
+import { pauseAfter, withAbort } from '../support/waiting.ts';
 import { backoffMs } from '../cluster/follow.ts';
 
 /** What ties background work to its node: the signal that ends it, and where a bug in it is raised. */
@@ -25,7 +25,7 @@ export function backgroundTask(scope: Scope, work: () => Promise<void>): () => v
       } catch (error) {
         if (!(error instanceof NodebootError)) throw error;
         wanted = true;
-        await sleep(backoffMs(failures++, 400, 7000), scope.signal);
+        await pauseAfter(error, backoffMs(failures++, 400, 7000), scope.signal);
       }
     }
     busy = false;

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import { excerpt } from '../support/text.ts';
 
 export interface ExecResult {
   /** Undefined when the program could not start, or was ended by a signal or the time limit. */
@@ -7,13 +8,30 @@ export interface ExecResult {
   stdout: string;
   stderr: string;
   timedOut: boolean;
+  /** Why the program could not start, such as ENOENT. */
+  startError?: string;
+}
+
+export interface ExecOptions {
+  input?: string;
+  /** 0 is no limit. */
+  timeoutMs?: number;
+  /** Added to the environment. */
+  env?: Record<string, string>;
+  cwd?: string;
+  /** The program reads this process's stdin, and its stderr is shown as well as kept. */
+  interactive?: boolean;
+  /** Ends the program. */
+  signal?: AbortSignal;
 }
 
 export interface Exec {
   /** Runs a program without a shell. It resolves however the program ends. */
-  run(program: string, args: string[], options?: { input?: string; timeoutMs?: number }): Promise<ExecResult>;
+  run(program: string, args: string[], options?: ExecOptions): Promise<ExecResult>;
   /** The absolute path of a program, if it is installed. */
   which(program: string): Promise<string | undefined>;
+  /** Whether a person could answer an interactive program. */
+  hasTerminal?(): boolean;
 }
 
 // cloud-init, sudo and Packer often run with a PATH that lacks some of these.
@@ -33,13 +51,15 @@ export function createExec(env: Record<string, string | undefined>): Exec {
   const { NODEBOOT_TOKEN, NOTIFY_SOCKET, ...inherited } = env;
   const childEnv = { ...inherited, PATH: folders.join(':'), LC_ALL: 'C' };
   return {
-    async run(program, args, { input, timeoutMs = 30_000 } = {}) {
+    // By default a child must not keep a mount busy, or fail because the caller's folder is gone.
+    async run(program, args, { input, timeoutMs = 30_000, env: added, cwd = '/', interactive, signal } = {}) {
       const { execa } = await import('execa');
       const result = await execa(program, args, {
-        ...(input === undefined ? { stdin: 'ignore' } : { input }),
-        // A child must not keep a mount busy, or fail because the caller's folder is gone.
-        cwd: '/',
-        env: childEnv,
+        ...(input === undefined ? { stdin: interactive ? 'inherit' : 'ignore' } : { input }),
+        stderr: interactive ? ['pipe', 'inherit'] : 'pipe',
+        cwd,
+        env: { ...childEnv, ...added },
+        cancelSignal: signal,
         extendEnv: false,
         reject: false,
         cleanup: false,
@@ -52,9 +72,11 @@ export function createExec(env: Record<string, string | undefined>): Exec {
         stdout,
         stderr: stderr || (exitCode === undefined ? (result.shortMessage ?? '') : ''),
         timedOut,
+        ...(result.code && { startError: result.code }),
       };
     },
     which: (program) => Promise.resolve(folders.map((folder) => join(folder, program)).find(isExecutable)),
+    hasTerminal: () => process.stdin.isTTY === true,
   };
 }
 
@@ -69,4 +91,4 @@ function isExecutable(path: string): boolean {
 
 /** The last thing that a failed program said. */
 export const complaintOf = ({ stderr, stdout, exitCode }: ExecResult): string =>
-  (stderr.trim() || stdout.trim()).split('\n').at(-1) || `exit code ${exitCode}`;
+  excerpt((stderr.trim() || stdout.trim()).split('\n').at(-1)!) || `exit code ${exitCode}`;

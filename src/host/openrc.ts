@@ -1,6 +1,7 @@
 import type { Exec } from './exec.ts';
 import type { Files } from './files.ts';
 import { type InitSystem, runServiceCommand } from './init-system.ts';
+import { linesSince, startMark } from './log-file.ts';
 import type { SystemInfo } from './system.ts';
 
 export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): InitSystem {
@@ -30,11 +31,18 @@ export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): Init
     reload: () => Promise.resolve(),
     enable: (service) => run('rc-update', 'add', service, 'default'),
     disable: (service) => run('rc-update', 'del', service, 'default'),
-    restart: (service) => run('rc-service', service, 'restart'),
+    async restart(service) {
+      const path = logOf(service);
+      if (await exists(path)) await exec.run('tee', ['-a', path], { input: `${startMark(Date.now())}\n` });
+      await run('rc-service', service, 'restart');
+    },
     stop: (service) => run('rc-service', service, 'stop'),
-    async log(service) {
-      const { stdout } = await exec.run('tail', ['-n', '1000', `/var/log/${service}/${service}.log`]);
-      return stdout.split('\n').filter(Boolean);
+    async log(service, since) {
+      const { stdout } = await exec.run('tail', ['-n', '1000', logOf(service)]);
+      const file = stdout ? await files.stat(logOf(service)) : undefined;
+      return file ? linesSince(stdout.split('\n').filter(Boolean), since, file.modifiedAt) : [];
     },
   };
 }
+
+const logOf = (service: string): string => `/var/log/${service}/${service}.log`;

@@ -43,9 +43,10 @@ export interface SystemInfo {
 // USER_HZ is 100 on every architecture that Kubernetes supports.
 const TICK_MS = 10;
 
-export function createSystemInfo(files: Files): SystemInfo {
-  const line = async (path: string): Promise<string | undefined> =>
-    (await files.read(path).catch(() => undefined))?.trim() || undefined;
+/** `own` are the files whose /proc has this process, where those are not the host's. */
+export function createSystemInfo(files: Files, own = files): SystemInfo {
+  const line = async (path: string, from = files): Promise<string | undefined> =>
+    (await from.read(path).catch(() => undefined))?.trim() || undefined;
   return {
     pid: process.pid,
     hostname: () => os.hostname(),
@@ -79,7 +80,7 @@ export function createSystemInfo(files: Files): SystemInfo {
       bootId: await line('/proc/sys/kernel/random/boot_id'),
     }),
     async process(pid) {
-      const stat = await line(`/proc/${pid}/stat`);
+      const stat = await line(`/proc/${pid}/stat`, own);
       // The fields follow the program's name, which is in brackets and may hold anything.
       const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
       if (!fields || fields[0] === 'Z' || fields[0] === 'X') return undefined;
@@ -87,8 +88,8 @@ export function createSystemInfo(files: Files): SystemInfo {
       return {
         startTicks,
         startedAt: Date.now() - os.uptime() * 1000 + startTicks * TICK_MS,
-        args: ((await files.read(`/proc/${pid}/cmdline`)) ?? '').split('\0').slice(0, -1),
-        executable: await files.readLink(`/proc/${pid}/exe`).catch(() => undefined),
+        args: ((await own.read(`/proc/${pid}/cmdline`)) ?? '').split('\0').slice(0, -1),
+        executable: await own.readLink(`/proc/${pid}/exe`).catch(() => undefined),
       };
     },
   };

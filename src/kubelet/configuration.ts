@@ -6,7 +6,7 @@ import { type Flag, parseGates } from './flag.ts';
 import { supports } from './version-table.ts';
 
 /** kubeadm's defaults. The kubelet's own leave its API open to anyone. */
-const DEFAULT_KUBELET_CONFIG: Fields = {
+export const DEFAULT_KUBELET_CONFIG: Fields = {
   apiVersion: 'kubelet.config.k8s.io/v1beta1',
   kind: 'KubeletConfiguration',
   authentication: { anonymous: { enabled: false }, webhook: { enabled: true }, x509: { clientCAFile: CA_CERTIFICATE } },

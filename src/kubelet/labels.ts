@@ -1,3 +1,4 @@
+import { quoted } from '../support/text.ts';
 import { isDnsName } from './node-name.ts';
 
 const NAME = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
@@ -13,13 +14,11 @@ export function splitPair(text: string): [key: string, value: string] {
 export function qualifiedNameProblem(key: string): string | undefined {
   const slash = key.indexOf('/');
   if (NAME.test(key.slice(slash + 1)) && (slash < 0 || isDnsName(key.slice(0, slash)))) return undefined;
-  return `the key ${JSON.stringify(key)} is not valid; expected an optional DNS name and "/", then ${NAME_RULE}`;
+  return `the key ${quoted(key)} is not valid; expected an optional DNS name and "/", then ${NAME_RULE}`;
 }
 
 export const labelValueProblem = (value: string): string | undefined =>
-  value === '' || NAME.test(value)
-    ? undefined
-    : `the value ${JSON.stringify(value)} is not valid; expected ${NAME_RULE}`;
+  value === '' || NAME.test(value) ? undefined : `the value ${quoted(value)} is not valid; expected ${NAME_RULE}`;
 
 const SELF_ASSIGNABLE = new Set([
   ...['hostname', 'os', 'arch'].map((name) => `kubernetes.io/${name}`),

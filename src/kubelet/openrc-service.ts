@@ -38,6 +38,7 @@ respawn_delay=2
 respawn_max=0
 
 depend() {
+  need cgroups
   after net
 }
 

@@ -1,3 +1,4 @@
+import { quoted } from '../support/text.ts';
 import { labelValueProblem, qualifiedNameProblem, splitPair } from './labels.ts';
 
 const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
@@ -19,8 +20,8 @@ export function splitTaint(text: string): Taint {
 export function taintProblem({ key, value = '', effect }: Taint): string | undefined {
   if (!(TAINT_EFFECTS as readonly string[]).includes(effect)) {
     const meant = TAINT_EFFECTS.find((known) => known.toLowerCase() === effect.toLowerCase());
-    const found = effect === '' ? 'has no effect (write KEY=VALUE:EFFECT)' : `has the effect ${JSON.stringify(effect)}`;
-    return `the taint ${JSON.stringify(key)} ${found}; expected ${meant ?? `one of ${TAINT_EFFECTS.join(', ')}`}`;
+    const found = effect === '' ? 'has no effect (write KEY=VALUE:EFFECT)' : `has the effect ${quoted(effect)}`;
+    return `the taint ${quoted(key)} ${found}; expected ${meant ?? `one of ${TAINT_EFFECTS.join(', ')}`}`;
   }
   return qualifiedNameProblem(key) ?? labelValueProblem(value);
 }

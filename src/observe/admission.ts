@@ -10,6 +10,7 @@ import type { Run } from '../run/run.ts';
 import { familyOf, hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
 import { digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
 
 /** Refuses a join that would take another machine's name or lose a taint, and warns of what may go wrong later. */
 export async function validateAdmission(run: Run, request: ObservedNode, connection: ClusterConnection): Promise<void> {
@@ -17,7 +18,7 @@ export async function validateAdmission(run: Run, request: ObservedNode, connect
   const { node, bootstrap } = connection;
   if (node && bootstrap && isReady(node) && !(await isThisMachine(run.host.system, node))) {
     const address = node.status?.addresses?.[0]?.address;
-    const message = `Another machine${address ? ` (${address})` : ''} is a Ready node named ${name} in this cluster`;
+    const message = `Another machine${address ? ` (${excerpt(address)})` : ''} is a Ready node named ${name} in this cluster`;
     const hint = `Choose another name with --node-name, or if that machine is gone: kubectl delete node ${name}`;
     throw new NodebootError('NODE_NAME_IN_USE', message, hint);
   }
@@ -63,7 +64,7 @@ function warnOfSkew({ reporter }: Run, { facts, settings }: KubeletSettings): vo
   const allowed = minorOf(kubelet) < 25 ? 2 : 3;
   const rule = `it may be up to ${allowed} minor versions older, and never newer`;
   if (behind >= 0 && behind <= allowed) return;
-  reporter.warn(`Kubelet ${kubelet} is not supported with a ${cluster} control plane: ${rule}.`);
+  reporter.warn(`Kubelet ${kubelet} is not supported with a ${excerpt(cluster)} control plane: ${rule}.`);
 }
 
 // Addresses that are set aside for documentation. Nothing is sent to them: they only select the default route.
@@ -72,7 +73,7 @@ const ELSEWHERE = { 4: '192.0.2.1', 6: '2001:db8::1' };
 async function warnOfRoute({ host, env, reporter }: Run, { command }: ObservedNode, server: string): Promise<void> {
   const proxy = proxyFor(server, env);
   if (proxy) {
-    const hint = `The kubelet's service needs that setting too; or add ${hostOf(server)} to no_proxy.`;
+    const hint = `The kubelet's service needs that setting too; or add ${hostOf(server)} to ${proxy.variables.exceptions}.`;
     return reporter.warn(`[HTTPProxy] ${server} is reached through ${describeProxy(proxy)}. ${hint}`);
   }
   const toServer = await host.system.sourceAddressFor(hostOf(server));

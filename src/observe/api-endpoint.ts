@@ -1,18 +1,19 @@
 import { type Cluster, type ControlPlane, DEFAULT_API_PORT, localServer, subnetsOf } from '../control-plane/cluster.ts';
-import { flagOfPod } from '../control-plane/read-pod.ts';
+import { endpointOfPod } from '../control-plane/read-pod.ts';
 import { detectAdvertiseAddress } from '../detect/advertise-address.ts';
 import type { Facts } from '../detect/facts.ts';
 import { endpointOf } from '../render/manifests.ts';
 import type { Run } from '../run/run.ts';
 import type { Pods } from '../state/pods.ts';
-import { familyOf, isLoopback, sameAddress } from '../support/address.ts';
+import { familyOf, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Fact, STATED_DEFAULT } from '../support/findings.ts';
 
 export interface EndpointChoice {
-  facts: Facts;
+  facts: Pick<Facts, 'nodeName' | 'nodeIp'>;
   given: { advertiseAddress?: string; bindPort?: number } | undefined;
   pods: Pods;
+  startupSeconds?: number;
   /** Nothing will run, so a host without an address may have one from the ranges for documentation. */
   mayAssume: boolean;
   /** Its address and port may change, as before it has run or when its files are repaired one by one. */
@@ -26,11 +27,12 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
   run.result.facts = { ...run.result.facts, advertiseAddress: fact };
   const port = given?.bindPort || DEFAULT_API_PORT;
   const before = endpointOf(pods, { cluster, nodeName: facts.nodeName.value, address: fact.value, port });
-  const node = { ...before, address: fact.value, port: given?.bindPort || before.port };
-  if (isLoopback(node.address)) {
-    const message = `An API server cannot advertise the loopback address ${node.address}`;
-    throw new NodebootError('CONFIG_INVALID', message, 'Fix --apiserver-advertise-address.');
-  }
+  const node = {
+    ...before,
+    address: fact.value,
+    port: given?.bindPort || before.port,
+    startupSeconds: choice.startupSeconds ?? before.startupSeconds,
+  };
   if (choice.mayMove || (sameAddress(before.address, node.address) && before.port === node.port)) return node;
   const message = `This control plane serves at ${localServer(before)}, and cannot move to ${localServer(node)}`;
   const hint = "Leave the address and port out, or run 'nodeboot reset' and start again.";
@@ -39,14 +41,15 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
 
 async function chooseAddress(run: Run, cluster: Cluster, choice: EndpointChoice): Promise<Fact> {
   const { facts, given, pods, mayAssume } = choice;
-  const running = flagOfPod(pods['kube-apiserver'], 'advertise-address');
-  const isSpecific = (address: string): boolean => !['0.0.0.0', '::'].includes(address);
+  const running = endpointOfPod(pods['kube-apiserver']).address;
   const named = given?.advertiseAddress;
-  if (named && isSpecific(named)) return { value: named, source: 'given' };
+  if (named && !isUnspecified(named)) return { value: named, source: 'given' };
   if (running) return { value: running, source: "the API server's manifest" };
 
   const family = familyOf(subnetsOf(cluster.networking.serviceSubnet)[0] ?? '');
-  const nodeIp = facts.nodeIp?.value.split(',').find((address) => familyOf(address) === family && isSpecific(address));
+  const nodeIp = facts.nodeIp?.value
+    .split(',')
+    .find((address) => familyOf(address) === family && !isUnspecified(address));
   const found = nodeIp ? { value: nodeIp, source: 'the node IP' } : await detectAdvertiseAddress(run.host, family);
   if (found) return found;
   const message = `This host has no IPv${family} address on a default route for the API server to advertise`;

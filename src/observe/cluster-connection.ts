@@ -71,16 +71,19 @@ async function discover(run: Run, spec: DiscoverySpec): Promise<Discovered> {
   const cluster = await readDiscoveryFile(run, file);
   if (!tlsToken && !hasCredentials(cluster)) {
     const message = 'The discovery file holds no credentials, and no token is given';
-    throw new NodebootError('USAGE', message, 'Add --tls-bootstrap-token or --token-file.');
+    const limit = file.startsWith('https://')
+      ? " A downloaded file may not run a plugin or name this host's files."
+      : '';
+    throw new NodebootError('USAGE', message, `Add --tls-bootstrap-token or --token-file.${limit}`);
   }
   // A token replaces the file's credentials.
-  const access = tlsToken ? { ...cluster, certificate: undefined, key: undefined } : cluster;
+  const access = tlsToken ? { ...cluster, certificate: undefined, key: undefined, plugin: undefined } : cluster;
   return discoverByFile(access, pins, run.connect, run);
 }
 
 async function readDiscoveryFile(run: Run, file: string): Promise<Discovered['cluster']> {
   const { files } = run.host;
-  // A downloaded file may not name this host's files.
+  // A downloaded file may not name this host's files or programs.
   if (file.startsWith('https://')) {
     const text = await retry(run, () => run.download(file, run.signal));
     return parseDiscoveryFile(file, text);

@@ -1,6 +1,7 @@
 // How each command finds the control plane that this host is to have.
 import { type ClusterSettings, fetchClusterSettings } from '../cluster/settings.ts';
-import { checkControlPlane } from '../control-plane/check.ts';
+import { startupSecondsOf } from '../config/run-spec.ts';
+import { checkControlPlane, findOverlaps } from '../control-plane/check.ts';
 import { type Cluster, type ControlPlane, minorOf } from '../control-plane/cluster.ts';
 import { settingsNotStored } from '../control-plane/config-maps.ts';
 import { imagesOf } from '../control-plane/images.ts';
@@ -9,12 +10,13 @@ import type { Facts } from '../detect/facts.ts';
 import { noVersion } from '../detect/kubelet.ts';
 import type { Resource } from '../engine/resource.ts';
 import { stockKeys } from '../pki/keys.ts';
-import type { Check } from '../preflight/preflight.ts';
+import { type Check, enforce } from '../preflight/preflight.ts';
 import {
   hasClusterDocument,
   requireSafeChange,
   resolveCluster,
   sharedKubeletConfig,
+  withEndpointPort,
 } from '../render/cluster-settings.ts';
 import type {
   ClusterConnection,
@@ -36,7 +38,7 @@ import { checkExternalEtcd, controlPlaneCheck } from './control-plane-checks.ts'
 import { readingAhead, specifyControlPlane } from './control-plane-spec.ts';
 import { clusterOfStored, readExistingControlPlane } from './existing-control-plane.ts';
 import { validateHost } from './preflight.ts';
-import { fetchSharedFiles, requireSharedFiles } from './shared-files.ts';
+import { fetchSharedFiles, requireSharedFiles, workerWithToken } from './shared-files.ts';
 
 interface Found extends NodeRequest {
   installed: ExistingControlPlane;
@@ -52,7 +54,8 @@ function choose(run: Run, { config, mode, installed }: Found, cluster: Cluster, 
   const given = init?.localAPIEndpoint ?? join?.controlPlane?.localAPIEndpoint;
   const mayAssume = mode.isPreview === true || run.host.target.root !== '/';
   const mayMove = !installed.hasRun || (mode.phases.alone && mode.command === 'init');
-  return chooseEndpoint(run, cluster, { facts, pods: installed.pods, given, mayAssume, mayMove });
+  const startupSeconds = minorOf(cluster) >= 34 ? startupSecondsOf(config) : undefined;
+  return chooseEndpoint(run, cluster, { facts, pods: installed.pods, given, startupSeconds, mayAssume, mayMove });
 }
 
 /** For init, whose config describes the cluster. */
@@ -70,7 +73,9 @@ export async function observeInit(run: Run, request: NodeRequest): Promise<Contr
   const decide = async (facts: Facts): Promise<ClusterSettings> => {
     const cluster = decideCluster(run, found, facts);
     imagesOf(cluster);
-    checkControlPlane((node = await choose(run, found, cluster, facts)));
+    node = withEndpointPort(await choose(run, found, cluster, facts), existing.cluster);
+    checkControlPlane(node);
+    if (mode.phases.runs('preflight')) enforce(findOverlaps(cluster), run.reporter);
     // The first keys are made while the host is checked.
     if (mode.isWhole && !mode.dryRun && !identity) stockKeys(cluster.encryptionAlgorithm, run.host.system.cpuCount());
     const own = config.documents.KubeletConfiguration ?? {};
@@ -99,9 +104,11 @@ function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found,
   // A whole run says that the kubelet is missing, and certificates need no version.
   const needsOne =
     phases.alone && ['etcd', 'control-plane', 'upload-config', 'addon'].some((name) => phases.runs(name));
-  const isMadeUp = kubeletVersion.source === STATED_DEFAULT && !mode.dryRun && run.host.target.root === '/';
-  const version =
-    (hasRun && versionOfPod(pods['kube-apiserver'])) || (needsOne && isMadeUp ? '' : kubeletVersion.value);
+  const isLive = !mode.dryRun && run.host.target.root === '/';
+  // A label says something of the installed kubelet, and nothing of one that is assumed.
+  const label = config.documents.ClusterConfiguration?.kubernetesVersion;
+  const isUnknown = kubeletVersion.source === STATED_DEFAULT && (!!label || (needsOne && isLive));
+  const version = (hasRun && versionOfPod(pods['kube-apiserver'])) || (isUnknown ? '' : kubeletVersion.value);
   const cluster = resolveCluster(config, running, version);
   if (cluster.kubernetesVersion === 'v') throw noVersion();
 
@@ -132,8 +139,9 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   const [connection, { cluster }] = [await connecting, node!];
   await validateAdmission(run, host, connection);
 
-  const access = phases.runs('control-plane-prepare/download-certs') && connection.bootstrap;
-  const shared = key && access ? await fetchSharedFiles(run, access, cluster, key) : [];
+  const downloads = key && phases.runs('control-plane-prepare/download-certs');
+  const access = downloads && (connection.bootstrap ?? (await workerWithToken(run, request, connection)));
+  const shared = access ? await fetchSharedFiles(run, access, cluster, key) : [];
   if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, cluster, readingAhead(run, shared));
   return specifyControlPlane(run, { host, node: node!, existing, joins: true, shared, repeats: phases.alone });
 }

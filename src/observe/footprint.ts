@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import type { Documents } from '../config/kinds.ts';
 import { dataDirOfPod, flagOfPod } from '../control-plane/read-pod.ts';
+import { manifestPath } from '../control-plane/static-pod.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -50,7 +51,13 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
   const ca = state?.inputs.JoinConfiguration?.caCertPath;
   const absent = (path: string): Resource => fileResource({ path, absent: true });
   const member: LeavingMember = { ...spec, kind: 'etcd-member', id: 'etcd-member', pods, dataDir, certificatesDir };
+  const socket = spec.criSocket ?? criSocket;
+  // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
+  const data = !!dataDir && absent(`${dataDir}/member`);
+  // By itself, that phase also stops etcd, which would otherwise start again with no data.
+  const etcdAlone = [data, resource('sandboxes', 'etcd', { socket, component: 'etcd' }), absent(manifestPath('etcd'))];
   return inPhase('cleanup-node', [
+    ...inPhase('remove-etcd-member', dataDir ? etcdAlone : []).map((item) => ({ ...item, onRequest: true })),
     own.some(({ path }) => path.startsWith('/etc/systemd/')) && resource('unit-reload', 'systemd', { units: [] }),
     resource('contents', paths.STATE_FOLDER, { names: STATE_NAMES.source, asOne: true }),
     ...own.map((file) => fileResource(file)),
@@ -58,10 +65,9 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
     !!ca && !folders.includes(dirname(ca)) && absent(ca),
     ...KUBECONFIGS.map((name) => absent(`${paths.KUBERNETES_FOLDER}/${name}.conf`)),
     state && (await holdOfDaemon(target)),
-    // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
-    !!dataDir && { ...absent(`${dataDir}/member`), phase: 'remove-etcd-member+cleanup-node' },
+    data && { ...data, phase: 'remove-etcd-member+cleanup-node' },
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
-    resource('sandboxes', 'sandboxes', { socket: spec.criSocket ?? criSocket }),
+    resource('sandboxes', 'sandboxes', { socket }),
     { kind: 'service', id: KUBELET_SERVICE },
     { ...member, phase: 'remove-etcd-member' },
   ]);

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Facts } from '../detect/facts.ts';
 import { readCommandLine, readKubeletUnit } from '../detect/kubelet-unit.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
-import { textsOf } from '../kubelet/command-line.ts';
-import { formatFlag, toFlagMap } from '../kubelet/flag.ts';
+import { type Word, textsOf } from '../kubelet/command-line.ts';
+import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
 import type { NodeRequest, ObservedNode } from '../render/inputs.ts';
 import { kubeletFiles } from '../render/kubelet-files.ts';
 import { renderKubelet } from '../render/kubelet.ts';
@@ -12,6 +12,7 @@ import type { Run } from '../run/run.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';
+import { parseYamlFields } from '../support/yaml.ts';
 
 /** The running host, as far as it bears on the kubelet. */
 export interface DetectedHost {
@@ -48,15 +49,46 @@ export async function observeNode(
 
   const unit = (await readKubeletUnit(target)).find(({ path }) => path.endsWith('/kubelet.service'))?.content;
   const files = kubeletFiles(kubelet, { ...inputs, unit });
+  const kept =
+    request.config.documents.NodebootConfiguration?.keepKubeletCommand &&
+    (await withOwnCommand(run, { ...node, files }));
+  if (kept) return kept;
   const planned = files.filter((file) => 'content' in file);
   const { words, sources } = await readCommandLine(target, planned);
-  // Specifiers such as %H are for systemd to fill in.
-  const isExact = !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
   const withoutUnits = planned.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
   const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
   const reloadCanWait = isDeepStrictEqual(textsOf(loaded), textsOf(words));
-  return { ...node, files, command: { words, isExact, sources }, reloadCanWait };
+  return { ...node, files, command: { words, isExact: isExact(words), sources }, reloadCanWait };
 }
+
+/** The node as its unit starts it, if that names a kubeconfig and a config and reads no env file of kubeadm's. */
+async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
+  const { target } = run.host;
+  const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
+  const { words, sources } = await readCommandLine(
+    target,
+    files.filter((file) => 'content' in file),
+  );
+  const flags = parseFlags(words.slice(1));
+  const path = flagValue(flags, 'config');
+  if (!path || !flagValue(flags, 'kubeconfig') || words.some(({ origin }) => origin === KUBELET_ENV_FILE))
+    return undefined;
+
+  const { extraArgs, taints = [] } = node.spec;
+  if (extraArgs.length > 0 || (node.role === 'worker' && taints.length > 0)) {
+    run.reporter.warn(
+      `${words[0]?.origin} gives the kubelet flags of its own, so extra args and taints do not reach it.`,
+    );
+  }
+  const own = path === KUBELET_CONFIG ? undefined : parseYamlFields((await target.read(path)) ?? '');
+  const kubelet = { ...node.kubelet, flags, config: own ?? node.kubelet.config };
+  run.result.flags = toFlagMap(flags);
+  return { ...node, kubelet, files, command: { words, sources, isExact: isExact(words) } };
+}
+
+// Specifiers such as %H are for systemd to fill in.
+const isExact = (words: Word[]): boolean =>
+  !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
 
 async function measureHost({ host, result }: Run, { config }: NodeRequest): Promise<Machine | undefined> {
   if ((config.documents.NodebootConfiguration?.reserve ?? 'none') === 'none') return undefined;

@@ -7,11 +7,11 @@ import type { Files } from '../host/files.ts';
 import { fieldOfFlag } from '../kubelet/fields.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { NodeRequest } from '../render/inputs.ts';
-import type { Run } from '../run/run.ts';
+import type { Context, Run } from '../run/run.ts';
 import { type Fields, dig } from '../support/data.ts';
 
 /** The patches in a folder and those below it, in the order of their names. */
-export async function readPatches({ host: { files }, reporter }: Run, folder: string): Promise<Patch[]> {
+export async function readPatches({ host: { files }, reporter }: Context, folder: string): Promise<Patch[]> {
   if ((await files.stat(folder))?.type !== 'folder') {
     const hint = 'Check --patches, or patches.directory in the config.';
     throw invalidConfig([`${folder}: no such folder of patches`], hint);
@@ -22,7 +22,7 @@ export async function readPatches({ host: { files }, reporter }: Run, folder: st
     const bytes = kind && (await files.readBytes(file, MAX_CONFIG_BYTES + 1));
     const documents = bytes ? parseYamlDocuments(file, decodeText(file, bytes)) : [];
     const rule = `a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}`;
-    if (kind && bytes) patches.push(...documents.map(({ data }) => ({ ...kind, document: data })));
+    if (kind && bytes) patches.push(...documents.map(({ typed }) => ({ ...kind, document: typed })));
     else reporter.warn(`${file} is not used: ${rule}.`);
   }
   return patches;

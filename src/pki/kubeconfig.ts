@@ -11,18 +11,36 @@ export interface Access {
   insecure?: boolean;
   /** Never through a proxy. */
   direct?: boolean;
+  /** A member of etcd. The requests are those of its JSON gateway, and a real client sends them as gRPC. */
+  isEtcd?: boolean;
   token?: string;
   certificate?: string;
   key?: string;
+  /** Gives the credentials, where there are no others. */
+  plugin?: CredentialPlugin;
+}
+
+/** The `exec` of a kubeconfig's user. It is checked only when it is run, so that any such file can be inspected. */
+export interface CredentialPlugin {
+  /** The path of the file that names it. */
+  kubeconfig: string;
+  settings: unknown;
+  /** What the cluster's entry holds for plugins. */
+  clusterConfig?: unknown;
 }
 
 /** Says what is wrong with a kubeconfig, as the end of a sentence. It never quotes the content. */
 export class KubeconfigError extends Error {}
 
+const MAX_URL_LENGTH = 1000;
+
 /** A host's files, or a view of them as they will be. */
 export type Reader = { read(path: string): Promise<string | undefined> };
 
-/** Reads the current context of a kubeconfig. The files that it names are found from `path`, if `files` is given. */
+/**
+ * Reads the current context of a kubeconfig. Only one that lies among `files`, at `path`, may name other files or a
+ * program: one from the network is read without them.
+ */
 export async function loadKubeconfig(text: string, path: string, files?: Reader): Promise<Access> {
   const config = parseYamlFields(text);
   if (!config) throw new KubeconfigError('is not a YAML mapping');
@@ -32,9 +50,9 @@ export async function loadKubeconfig(text: string, path: string, files?: Reader)
 
   const server = digString(cluster, 'server');
   if (!server?.startsWith('https://') || !URL.canParse(server)) throw new KubeconfigError('names no https:// server');
-  for (const field of ['exec', 'auth-provider']) {
-    if (user?.[field]) throw new KubeconfigError(`gets its credentials by "${field}", which nodeboot does not support`);
-  }
+  if (server.length > MAX_URL_LENGTH) throw new KubeconfigError('names a server whose URL is too long');
+  if (user?.['auth-provider'])
+    throw new KubeconfigError('gets its credentials by "auth-provider", which nodeboot does not support; use "exec"');
 
   const file = async (name: string | undefined): Promise<string | undefined> =>
     name ? files?.read(resolve(dirname(path), name)) : undefined;
@@ -42,7 +60,7 @@ export async function loadKubeconfig(text: string, path: string, files?: Reader)
     const data = digString(owner, `${field}-data`);
     return data ? Buffer.from(data, 'base64').toString() : file(digString(owner, field));
   };
-  return {
+  const access = {
     server: server.replace(/\/$/, ''),
     ca: await pem(cluster, 'certificate-authority'),
     serverName: digString(cluster, 'tls-server-name'),
@@ -51,6 +69,9 @@ export async function loadKubeconfig(text: string, path: string, files?: Reader)
     certificate: await pem(user, 'client-certificate'),
     key: await pem(user, 'client-key'),
   };
+  if (!files || !user?.exec || access.token || access.certificate) return access;
+  const clusterConfig = entry(cluster ?? {}, 'extension', 'client.authentication.k8s.io/exec');
+  return { ...access, plugin: { kubeconfig: path, settings: user.exec, clusterConfig } };
 }
 
 /** The named entry of a kubeconfig's list, or its only entry when no name is given, as in cluster-info. */

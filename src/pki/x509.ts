@@ -24,14 +24,31 @@ export interface KeyPair {
   key: string;
 }
 
-export async function createCsr(subject: Subject, key: string): Promise<string> {
+export async function createCsr(subject: Subject & { altNames?: string[] }, key: string): Promise<string> {
   const { keys, signingAlgorithm } = await importKeys(key);
   const request = await x509.Pkcs10CertificateRequestGenerator.create({
     name: nameOf(subject),
+    extensions: altNameExtensions(subject.altNames),
     keys,
     signingAlgorithm,
   });
   return `${request.toString('pem')}\n`;
+}
+
+/** Whether two requests have the same key, subject and names. Text that is no request has none. */
+export function isSameRequest(...requests: [string, string]): boolean {
+  const meaningOf = (pem: string): string => {
+    const { subject, publicKey, extensions } = new x509.Pkcs10CertificateRequest(pem);
+    const names = extensions.flatMap((item) =>
+      item instanceof x509.SubjectAlternativeNameExtension ? item.names.toJSON() : [],
+    );
+    return JSON.stringify([subject, publicKey.toString('hex'), names.map(({ value }) => value).sort()]);
+  };
+  try {
+    return meaningOf(requests[0]) === meaningOf(requests[1]);
+  } catch {
+    return false;
+  }
 }
 
 /** A certificate for `key`, signed by `issuer`, or by the key itself when there is none. */
@@ -56,8 +73,13 @@ export async function createCertificate(template: CertificateTemplate, key: stri
 const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
   new x509.Name([...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }]);
 
+function altNameExtensions(altNames: string[] = []): x509.Extension[] {
+  const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
+  return names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : [];
+}
+
 async function extensionsOf(
-  { usages, isCa = false, altNames = [] }: CertificateTemplate,
+  { usages, isCa = false, altNames }: CertificateTemplate,
   publicKey: webcrypto.CryptoKey,
   authority?: x509.X509Certificate,
 ): Promise<x509.Extension[]> {
@@ -69,10 +91,7 @@ async function extensionsOf(
   if (usages.length > 0) {
     extensions.push(new x509.ExtendedKeyUsageExtension(usages.map((usage) => x509.ExtendedKeyUsage[`${usage}Auth`])));
   }
-  if (altNames.length > 0) {
-    const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
-    extensions.push(new x509.SubjectAlternativeNameExtension(names));
-  }
+  extensions.push(...altNameExtensions(altNames));
   if (isCa) extensions.push(await x509.SubjectKeyIdentifierExtension.create(publicKey));
   const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   if (authorityKeyId) extensions.push(new x509.AuthorityKeyIdentifierExtension(authorityKeyId));

@@ -3,8 +3,14 @@ import { sharedServer } from '../control-plane/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../control-plane/config-maps.ts';
 import { corednsObjects } from '../control-plane/coredns.ts';
 import { kubeProxyObjects } from '../control-plane/kube-proxy.ts';
-import { type PatchTarget, applyPatches } from '../control-plane/patches.ts';
-import { BOOTSTRAPPERS, adminBindings, bootstrapRules, readAccess } from '../control-plane/rbac.ts';
+import { type Patch, type PatchTarget, applyPatches } from '../control-plane/patches.ts';
+import {
+  BOOTSTRAPPERS,
+  KUBELET_CLIENT_BINDING,
+  adminBindings,
+  bootstrapRules,
+  readAccess,
+} from '../control-plane/rbac.ts';
 import type { Taint } from '../kubelet/taints.ts';
 import type { ObjectUpdate } from '../resources/cluster/api-object.ts';
 import { CONTROL_PLANE_ROLE } from '../resources/cluster/node.ts';
@@ -35,18 +41,29 @@ interface ObjectInputs extends Pick<ControlPlaneSpec, 'host' | 'node' | 'proxyEn
 }
 
 /** What init puts into a cluster, apart from Secrets. */
-export function clusterObjects({ host, node, ca, proxyEnv, ...configs }: ObjectInputs): ClusterObjects {
+export function clusterObjects(inputs: ObjectInputs): ClusterObjects {
+  const { host, node, ca, kubeletConfig } = inputs;
   const { cluster } = node;
-  const patched = (objects: ApiObject[], kind: string, target: PatchTarget): ApiObject[] =>
-    objects.map((object) => (object.kind === kind ? applyPatches(object, target, host.patches) : object));
-  const proxy = kubeProxyObjects(node, configs.proxyConfig, proxyEnv);
   const uploads = host.config.documents.NodebootConfiguration?.uploadCerts;
   return [
-    [API_PHASES, adminBindings(cluster)],
+    [API_PHASES, adminBindings()],
     ['upload-config/kubeadm', kubeadmConfigObjects(cluster)],
-    ['upload-config/kubelet', kubeletConfigObjects(configs.kubeletConfig)],
+    ['upload-config/kubelet', kubeletConfigObjects(kubeletConfig)],
     ['upload-certs', uploads ? readAccess('kubeadm:kubeadm-certs', CERTS_SECRET, [BOOTSTRAPPERS]) : []],
     ['bootstrap-token', [...bootstrapRules(), ...clusterInfoObjects(sharedServer(node), ca)]],
+    ...addonObjects(inputs, host.patches),
+  ];
+}
+
+export function addonObjects(
+  inputs: Pick<ObjectInputs, 'node' | 'proxyEnv' | 'proxyConfig'>,
+  patches: Patch[],
+): ClusterObjects {
+  const { cluster } = inputs.node;
+  const patched = (objects: ApiObject[], kind: string, target: PatchTarget): ApiObject[] =>
+    objects.map((object) => (object.kind === kind ? applyPatches(object, target, patches) : object));
+  const proxy = kubeProxyObjects(inputs.node, inputs.proxyConfig, inputs.proxyEnv);
+  return [
     ['addon/coredns', patched(corednsObjects(cluster), 'Deployment', 'corednsdeployment'), cluster.dns.disabled],
     ['addon/kube-proxy', patched(proxy, 'DaemonSet', 'kubeproxydaemonset'), cluster.proxy.disabled],
   ];
@@ -90,7 +107,9 @@ export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: str
   const kubeletConfig = sharedKubeletConfig(host, running, hasRun, {});
   const all = clusterObjects({ ...inputs, ca, node: { ...node, cluster: running }, kubeletConfig, proxyConfig });
   const objects = all.flatMap(([phase, list, isDisabled]) => (isDisabled || phase === 'upload-certs' ? [] : list));
-  const digests = Object.fromEntries(objects.map((object) => [objectName(object), digestOf(object)]));
+  // Only newer releases of kubeadm make this one.
+  const made = objects.filter(({ metadata }) => metadata.name !== KUBELET_CLIENT_BINDING);
+  const digests = Object.fromEntries(made.map((object) => [objectName(object), digestOf(object)]));
   const applied = { [tokenResourceId(0)]: digestOf(''), ...record.applied, ...digests };
   return { ...record, applied, taints: record.taints ?? taintsOf(host) };
 }

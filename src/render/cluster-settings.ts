@@ -1,6 +1,13 @@
 import type { Config } from '../config/config.ts';
 import { checkChange } from '../control-plane/check.ts';
-import { type Cluster, type ClusterInput, dnsServiceAddress, withDefaults } from '../control-plane/cluster.ts';
+import {
+  type Cluster,
+  type ClusterInput,
+  type ControlPlane,
+  dnsServiceAddress,
+  withDefaults,
+  withPort,
+} from '../control-plane/cluster.ts';
 import { dataDirOfPod } from '../control-plane/read-pod.ts';
 import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.ts';
 import type { Pods } from '../state/pods.ts';
@@ -14,7 +21,21 @@ import type { NodeRequest } from './inputs.ts';
  */
 export function resolveCluster(config: Config, running: Cluster | undefined, defaultVersion: string): Cluster {
   const base = running && hasClusterDocument(config) ? fixedPartOf(running) : running;
-  return withDefaults(mergeFields({ ...base }, config.documents.ClusterConfiguration ?? {}), defaultVersion);
+  const cluster = withDefaults(
+    mergeFields({ ...base }, config.documents.ClusterConfiguration ?? {}),
+    running?.kubernetesVersion ?? defaultVersion,
+  );
+  // The cluster stores its endpoint with the port, which a config may leave out.
+  const [given, stored = ''] = [cluster.controlPlaneEndpoint, running?.controlPlaneEndpoint];
+  const isSame = given && withPort(given, stored.split(':').at(-1)!) === stored;
+  return isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster;
+}
+
+/** A new endpoint is stored with this node's port, since a control plane that joins later may have another. */
+export function withEndpointPort(node: ControlPlane, running: Cluster | undefined): ControlPlane {
+  const endpoint = node.cluster.controlPlaneEndpoint;
+  if (!endpoint || endpoint === running?.controlPlaneEndpoint) return node;
+  return { ...node, cluster: { ...node.cluster, controlPlaneEndpoint: withPort(endpoint, node.port) } };
 }
 
 /** Refuses to change what a running cluster cannot change. A config may name the folder that etcd was restored to. */

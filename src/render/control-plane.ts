@@ -4,6 +4,7 @@ import { kubeletServer } from '../control-plane/cluster.ts';
 import { imagesOf } from '../control-plane/images.ts';
 import { certificatePath } from '../control-plane/pki-plan.ts';
 import { imageOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../resources/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../resources/kinds.ts';
@@ -13,10 +14,14 @@ import type { ClusterConnection, ControlPlaneSpec } from './inputs.ts';
 import { membershipOf } from './membership.ts';
 import { type Membership, kubeletHealth, nodeResources } from './node.ts';
 import { certificatesOf, movedFrom, pkiResources } from './pki.ts';
-import { healthId, podResources } from './pods.ts';
+import { hasCustomSettings, healthId, podResources } from './pods.ts';
 
 // Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
 const BAD_FLAG_MS = 3000;
+// Custom settings take longer to fail. Until init goes on, admin.conf has no rights, so the cluster is still nobody's.
+const BAD_SETTING_MS = 30_000;
+
+const MANIFEST_PHASES = ['etcd', 'control-plane', 'control-plane-prepare/control-plane', 'control-plane-join'];
 
 /** The first control plane of a cluster, whose kubelet's certificate is signed here. */
 export function initResources(spec: ControlPlaneSpec): Resource[] {
@@ -31,7 +36,8 @@ export function initResources(spec: ControlPlaneSpec): Resource[] {
     certificate: resource('node-certificate', NODE_CERTIFICATE, finalize),
   });
   const needs = [...idsOf(resources).filter((id) => id.startsWith('/')), healthId('kube-apiserver')];
-  return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs: BAD_FLAG_MS })];
+  const ofNewClusterAfterMs = COMPONENTS.some((name) => hasCustomSettings(spec, name)) ? BAD_SETTING_MS : BAD_FLAG_MS;
+  return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs })];
 }
 
 /** A control plane that joins a cluster, or has joined it. */
@@ -50,7 +56,9 @@ export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnect
 
 function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean, membership: Membership): Resource[] {
   const { host, record } = spec;
-  const phase = 'certs kubeconfig etcd control-plane control-plane-prepare control-plane-join kubelet-start'.split(' ');
+  // The record makes a host a control plane, and a worker that is only given certificates stays a worker.
+  const credentials = host.existing.role === 'worker' ? [] : ['certs', 'kubeconfig', 'control-plane-prepare'];
+  const phase = [...credentials, ...MANIFEST_PHASES, 'kubelet-start'];
   // A manifest that came between the kubelet's first look at the folder and its watch would wait 20 s for the next.
   const listening = kubeletHealth(host.kubelet, 0);
   const pods = podResources(spec, [CONTROL_PLANE_FILE, listening.id]);

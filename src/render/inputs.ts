@@ -28,6 +28,8 @@ export interface NodeRequest {
   patches: Patch[];
   /** For a phase that calls the API server, in place of this control plane's own. */
   kubeconfig?: string;
+  /** For the phase that writes the kubeconfigs, in place of /etc/kubernetes. */
+  kubeconfigDir?: string;
 }
 
 /** What a kubelet is told. */

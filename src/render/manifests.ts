@@ -1,8 +1,16 @@
 import { type Cluster, type ControlPlane, withDefaults } from '../control-plane/cluster.ts';
 import { type PodHost, componentPod } from '../control-plane/components.ts';
 import { etcdPod } from '../control-plane/etcd.ts';
+import { asFirstRelease } from '../control-plane/first-release.ts';
 import { type Patch, applyPatches } from '../control-plane/patches.ts';
-import { envOfPod, flagOfPod, tagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
+import {
+  endpointOfPod,
+  envOfPod,
+  flagOfPod,
+  startupSecondsOfPod,
+  tagOfPod,
+  versionOfPod,
+} from '../control-plane/read-pod.ts';
 import { COMPONENTS, byName } from '../control-plane/static-pod.ts';
 import { PENDING_MEMBERS } from '../resources/pods/static-pod.ts';
 import type { Context } from '../run/run.ts';
@@ -11,12 +19,14 @@ import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
-type PodInputs = PodHost & Pick<ControlPlaneSpec, 'node' | 'existing' | 'joinsEtcd'>;
+interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd'> {
+  existing: Pick<ControlPlaneSpec['existing'], 'pods' | 'hasRun'>;
+}
 
-export function renderPods(inputs: PodInputs, patches: Patch[]): Pods {
+export function renderPods(inputs: PodInputs, patches: Patch[], alter = (pod: Fields): Fields => pod): Pods {
   const entries = COMPONENTS.flatMap((component) => {
     const pod = component === 'etcd' ? renderEtcd(inputs) : componentPod(component, inputs.node, inputs);
-    return pod ? [[component, applyPatches(pod, component, patches)] as const] : [];
+    return pod ? [[component, applyPatches(alter(pod), component, patches)] as const] : [];
   });
   return Object.fromEntries(entries);
 }
@@ -31,7 +41,7 @@ function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd }: PodInputs):
   return etcdPod({ ...node, cluster: { ...node.cluster, etcd: { local } } }, local, members);
 }
 
-/** What kubeadm would have written for each of the settings that the cluster has had, with the patches and without. */
+/** What kubeadm or an earlier nodeboot would have written for each of the cluster's past settings, patched and not. */
 export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const { pods, cluster, record } = spec.existing;
   if (Object.keys(pods).length === 0) return [];
@@ -40,7 +50,8 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const render = (settings: Cluster, patches: Patch[]): Pods[] => {
     const node = { ...endpointOf(pods, spec.node), cluster: { ...settings, kubernetesVersion } };
     try {
-      return [renderPods({ ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false }, patches)];
+      const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false };
+      return [renderPods(inputs, patches), renderPods(inputs, patches, asFirstRelease)];
     } catch (error) {
       // Today's patches need not fit earlier settings.
       if (error instanceof NodebootError) return [];
@@ -51,11 +62,10 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
   return all.flatMap((settings) => [...render(settings, spec.host.patches), ...render(settings, [])]);
 }
 
-/** A control plane at the address and port that its API server's manifest has, if there is one. */
+/** A control plane with the address, port and time to start that its API server's manifest has, if there is one. */
 export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
-  const pod = pods['kube-apiserver'];
-  const [address = node.address, port] = [flagOfPod(pod, 'advertise-address'), flagOfPod(pod, 'secure-port')];
-  return { ...node, address, port: Number(port) || node.port };
+  const { address = node.address, port = node.port } = endpointOfPod(pods['kube-apiserver']);
+  return { ...node, address, port, startupSeconds: startupSecondsOfPod(pods['kube-apiserver']) };
 }
 
 /** The version that a control plane runs, if it has yet to follow an upgrade and so keeps its manifests. */

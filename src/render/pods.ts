@@ -1,3 +1,4 @@
+import { extrasOf } from '../control-plane/components.ts';
 import { dataDirOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -17,8 +18,17 @@ export const healthId = (component: Component): string => `health/${component}`;
 export const startsAfter = (component: Component): string[] =>
   component === 'etcd' ? [] : [runningId(component === 'kube-apiserver' ? 'etcd' : 'kube-apiserver')];
 
+/** etcd is left out: the API server proves it. */
+export function hasCustomSettings({ host, node }: ControlPlaneSpec, component: Component): boolean {
+  if (component === 'etcd') return false;
+  const { extraArgs = [], extraEnvs = [], extraVolumes = [] } = extrasOf(component, node);
+  return (
+    [...extraArgs, ...extraEnvs, ...extraVolumes].length > 0 || host.patches.some(({ target }) => target === component)
+  );
+}
+
 /** A component runs with its present manifest and certificates, and is healthy. */
-export function runningPod(target: PodTarget, certificatesDir: string, before: string[]): Resource[] {
+export function runningPod(target: PodTarget, certificatesDir: string, before: string[], isCustom = false): Resource[] {
   const { component } = target;
   const certificates = certificatesOf(component, certificatesDir);
   // etcd gets its vote only once it runs, whether or not the run waits for the rest.
@@ -26,7 +36,11 @@ export function runningPod(target: PodTarget, certificatesDir: string, before: s
   const needs = [...before, ...certificates];
   return inPhase('wait-control-plane', [
     resource('running-pod', runningId(component), { ...target, phase, certificates, needs }),
-    resource('pod-health', healthId(component), { ...target, needs: [runningId(component), ADMIN_KUBECONFIG] }),
+    resource('pod-health', healthId(component), {
+      ...target,
+      isCustom,
+      needs: [runningId(component), ADMIN_KUBECONFIG],
+    }),
   ]);
 }
 
@@ -56,7 +70,10 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
     const needs = [...before, ...(own[component]?.needs ?? startsAfter(component)), ...certificatesOf(component, pki)];
     const earlier = originals.map((original) => original[component]).filter(isFields);
     const manifest = { ...target, phase, onRequest, nodeName: node.nodeName, pod, originals: earlier, overwriteEdits };
-    return [resource('static-pod', id, { ...manifest, ...own[component], needs }), ...runningPod(target, pki, [id])];
+    return [
+      resource('static-pod', id, { ...manifest, ...own[component], needs }),
+      ...runningPod(target, pki, [id], hasCustomSettings(spec, component)),
+    ];
   });
   // The kubelet would make etcd's folder readable by all.
   return [...(dataDir ? [resource('folder', dataDir, { ...etcd, mode: 0o700 })] : []), ...resources];

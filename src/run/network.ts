@@ -1,12 +1,28 @@
 import { downloadOverHttps } from '../cluster/download.ts';
 import { connectOverHttps } from '../cluster/https.ts';
+import type { TrustedCas } from '../cluster/transport.ts';
+import type { Files } from '../host/files.ts';
 import type { Context } from './run.ts';
 
 /** The real network, for the command line to put into a context. */
 export const networkAdapters = (
   env: Context['env'],
-  trustedCas: () => Promise<string | undefined>,
+  trustedCas: TrustedCas,
 ): Pick<Context, 'connect' | 'download'> => ({
-  connect: connectOverHttps(env),
+  connect: connectOverHttps(env, trustedCas),
   download: downloadOverHttps(env, trustedCas),
 });
+
+const CA_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+
+// Node.js trusts its own list, and would miss a company's CA that the host has been given.
+export async function readSystemCas(files: Files, env: Context['env']): Promise<string | undefined> {
+  const paths = [...(env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : CA_BUNDLES), env.NODE_EXTRA_CA_CERTS || []].flat();
+  const bundles = await Promise.all(paths.map((path) => files.read(path)));
+  return [...new Set(bundles)].join('\n').trim() || undefined;
+}

@@ -7,7 +7,9 @@ import { hasCode } from '../support/errors.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
+import { abridge } from '../support/text.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
+import { withPlugins } from './plugin-client.ts';
 
 /** Everything that a command uses of the world. */
 export interface Context {
@@ -92,7 +94,8 @@ export function runCommand<Extra extends object | void>(
   return withDeadline(context.signal, timeoutMs, async (signal) => {
     try {
       const reporter = collectWarnings(context.reporter, result.warnings);
-      const extra = await timed('total', () => work({ ...context, reporter, signal, result, timed, keep }));
+      const connect = withPlugins(context.connect, context.host.exec, signal);
+      const extra = await timed('total', () => work({ ...context, connect, reporter, signal, result, timed, keep }));
       return Object.assign(result, extra) as never;
     } catch (error) {
       // Ctrl-C also ends child processes, and their failure is not the cause.
@@ -108,8 +111,9 @@ function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
   return {
     step: (message) => reporter.step(maskSecrets(message)),
     debug: (message) => reporter.debug(maskSecrets(message)),
+    phase: (name) => reporter.phase?.(name),
     warn(text) {
-      const message = maskSecrets(text);
+      const message = abridge(maskSecrets(text));
       if (warnings.includes(message)) return;
       warnings.push(message);
       reporter.warn(message);

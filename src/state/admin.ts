@@ -1,5 +1,5 @@
 import type { Api } from '../cluster/api.ts';
-import { flagOfPod } from '../control-plane/read-pod.ts';
+import { endpointOfPod, flagOfPod } from '../control-plane/read-pod.ts';
 import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
@@ -30,7 +30,7 @@ export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
     const { target } = run.host;
     const access = await adminAccess(target, kubeconfig);
     const pod = kubeconfig ? undefined : await readPod(target, 'kube-apiserver');
-    const [address, port] = ['advertise-address', 'secure-port'].map((flag) => flagOfPod(pod, flag));
+    const [address, port] = [endpointOfPod(pod).address, flagOfPod(pod, 'secure-port')];
     if (!address || !port) return run.connect(access);
     return run.connect({ ...access, server: `https://${joinHostPort(address, port)}`, direct: true });
   });

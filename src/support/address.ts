@@ -15,6 +15,10 @@ export const isCidr = (text: string): boolean => isAddress(text.split('/')[0] ??
 export const isLoopback = (address: string): boolean =>
   isAddress(address) && ipaddr.process(address).range() === 'loopback';
 
+/** `0.0.0.0` or `::`, which a server binds in order to listen everywhere. */
+export const isUnspecified = (address: string): boolean =>
+  isAddress(address) && ipaddr.process(address).range() === 'unspecified';
+
 export const sameAddress = (a: string, b: string): boolean =>
   isAddress(a) && isAddress(b) && ipaddr.process(a).toString() === ipaddr.process(b).toString();
 

@@ -74,7 +74,24 @@ export class NodebootError extends Error {
 }
 
 /** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. */
-export class NotYet extends NodebootError {}
+export class NotYet extends NodebootError {
+  /** How long the server asked to be left alone. */
+  readonly retryAfterMs: number | undefined;
+  readonly #since = performance.now();
+
+  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions & { retryAfterMs?: number }) {
+    super(code, message, hint, options);
+    this.retryAfterMs = options?.retryAfterMs;
+  }
+
+  /** What is left of that time. */
+  get holdMs(): number {
+    return Math.max(0, this.#since + (this.retryAfterMs ?? 0) - performance.now());
+  }
+}
+
+/** Time ran out while waiting for something on the way to the server, such as a proxy, which this names. */
+export class Unanswered extends NotYet {}
 
 export const hasCode = (error: unknown, code: ErrorCode): error is NodebootError =>
   error instanceof NodebootError && error.code === code;

@@ -5,6 +5,8 @@ export interface Reporter {
   warn(message: string): void;
   /** Shown only with --verbose. */
   debug(message: string): void;
+  /** Work begins on something of this phase, under kubeadm's name for it. */
+  phase?(name: string): void;
 }
 
 export const silentReporter: Reporter = { step() {}, warn() {}, debug() {} };

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { NodebootError, NotYet } from './errors.ts';
+import { NodebootError, NotYet, Unanswered } from './errors.ts';
 import type { Reporter } from './reporter.ts';
 
 /** What every step that waits needs. The signal's reason is a `TimedOut` at the deadline; any other is an interruption. */
@@ -34,11 +34,18 @@ export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Pro
       }
       // A long wait polls at a third of the pace, with jitter, so that a fleet spares a recovering API server.
       const pace = performance.now() - started > 30_000 ? 3 : 1;
-      await sleep(pauseMs * pace * (0.75 + Math.random() / 2), signal);
+      await pauseAfter(cause, pauseMs * pace * (0.75 + Math.random() / 2), signal);
     }
   } catch (error) {
-    throw error instanceof TimedOut && cause ? cause : error;
+    // An attempt that the deadline cut short says less than the last whole one.
+    throw (error instanceof TimedOut || error instanceof Unanswered) && cause ? cause : error;
   }
+}
+
+/** Sleeps for `ms`, or for as long as the server that failed has asked, with jitter so that a fleet does not return in step. */
+export function pauseAfter(failure: unknown, ms: number, signal?: AbortSignal): Promise<void> {
+  const asked = failure instanceof NotYet ? failure.holdMs * (1 + Math.random() / 10) : 0;
+  return sleep(Math.max(ms, Math.ceil(asked)), signal);
 }
 
 // A message that shows the time of day has not changed just because the clock has.
@@ -47,6 +54,16 @@ const causeOf = ({ message }: NotYet): string => message.replaceAll(/\d\d:\d\d:\
 /** Rejects with the signal's own reason when it aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
   delay(ms, undefined, { signal }).catch((error: Error) => Promise.reject((signal?.reason as Error) ?? error));
+
+/** Stops waiting for `work`, which goes on, when the signal aborts. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal?.reason as Error);
+    if (signal?.aborted) abort();
+    signal?.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
+  });
+}
 
 type Work<T> = (signal: AbortSignal, abort: (reason: unknown) => void) => Promise<T>;
 

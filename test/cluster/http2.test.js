@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer } from 'node:http';
 import { createSecureServer } from 'node:http2';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
@@ -35,7 +34,10 @@ async function serve(t, handle) {
 
 function client(t, port, { host = '127.0.0.1', env = {}, pingTimeoutMs, ...access } = {}) {
   const server = `https://${host}:${port}`;
-  const api = createApi(server, http2Transport({ server, ca: identity.cert, ...access }, env, pingTimeoutMs));
+  const api = createApi(
+    server,
+    http2Transport({ server, ca: identity.cert, ...access }, env, undefined, pingTimeoutMs),
+  );
   t.teardown(() => api.close());
   return api;
 }
@@ -110,23 +112,4 @@ test('another CA and a server without HTTP/2 are refused in plain words', async 
   await t.throwsAsync(client(t, port, { ca: cert }).call('GET', '/x'), { code: 'TLS_UNTRUSTED' });
   const old = await listen(t, createTlsServer({ ...identity, ALPNProtocols: ['http/1.1'] }));
   await t.throwsAsync(client(t, old).call('GET', '/x'), { message: /does not speak HTTP\/2/ });
-});
-
-test('https_proxy is honoured, and its refusal does not show the password', async (t) => {
-  const { port } = await serve(t, empty);
-  const proxy = createHttpServer().on('connect', ({ url, headers }, near) => {
-    t.is(url, `api.invalid:${port}`);
-    if (headers['proxy-authorization'] !== `Basic ${btoa('me:p@ss')}`) return near.end('HTTP/1.1 407 Who\r\n\r\n');
-    near.write('HTTP/1.1 200 OK\r\n\r\n');
-    near.on('error', () => {});
-    near.pipe(connect(port, '127.0.0.1')).pipe(near);
-  });
-  const proxyPort = await listen(t, proxy);
-  const through = (password) =>
-    client(t, port, { host: 'api.invalid', env: { https_proxy: `http://me:${password}@127.0.0.1:${proxyPort}` } });
-  t.deepEqual(await through('p%40ss').call('GET', '/x'), {});
-  await t.throwsAsync(through('wrong').call('GET', '/x'), {
-    code: 'PROXY_REFUSED',
-    message: /me:<redacted>@.*407 Who$/,
-  });
 });

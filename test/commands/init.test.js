@@ -31,15 +31,31 @@ test('a phase writes its own files alone', async (t) => {
   t.deepEqual(await targets('etcd local'), ['/etc/kubernetes/manifests/etcd.yaml']);
 });
 
+test('an option before the phase is not lost', async (t) => {
+  const root = makeTree(t);
+  t.true((await init(root, '--dry-run phase certs all')).json.changed);
+  const { exitCode, stderr } = await nodeboot(['init', '--root', root, '--dry-run', '--', 'phase', 'no-such']);
+  t.is(exitCode, 2);
+  t.regex(stderr, /--dry-run must come after "phase"/);
+  t.deepEqual(readTree(root), {});
+});
+
+test('a label that describes the kubelet means its version', async (t) => {
+  for (const label of ['stable', 'stable-1', 'stable-1.34', 'latest-1.34']) {
+    const root = makeTree(t);
+    await init(root, `phase control-plane scheduler --kubernetes-version ${label}`);
+    t.regex(readTree(root)['/etc/kubernetes/manifests/kube-scheduler.yaml'], /kube-scheduler:v1\.34\.3$/m, label);
+  }
+});
+
 const REFUSED = [
-  ['--kubernetes-version stable-1', '', /whole version/],
+  ['--kubernetes-version stable-1.33', '', /stable-1\.33, which this host's version, 1\.34\.3, is not/],
   ['--kubernetes-version 1.29.4', '', /from 1\.30 to 1\.37/],
   ['--pod-network-cidr 10.244.0.0', '', /expected a CIDR/],
   ['--token-ttl 1d', '', /duration/],
   ['--certificate-key abc', '', /64 hex digits/],
   ['--standalone', '', /standalone kubelet has none/],
   ['--patches /no/such/folder', '', /no such folder/],
-  ['--dry-run phase certs all', '', /after the name of the phase/],
   ['', 'etcd: { local: {}, external: { endpoints: ["https://e.example"] } }', /local or external/],
 ];
 

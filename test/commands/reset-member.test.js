@@ -1,7 +1,7 @@
 import test from 'ava';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
-import { AS_CONTROL_PLANE, fakeCluster, outcome } from '../helpers/fake-control-plane.js';
+import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
 
 const DB = '/var/lib/etcd/member/snap/db';
 const hasData = (machine) => DB in machine.tree();
@@ -134,4 +134,20 @@ test.serial('a dry run of reset names the member only on the host that has its a
     (await machine.reset({ '--dry-run': true })).changes.some(({ action }) => action === 'remove-etcd-member');
   t.deepEqual([await removesMember(cp2), await removesMember(await cloneOf(world, cp2))], [true, false]);
   t.deepEqual(cp2.members(), ['cp1', 'cp2']);
+});
+
+test.serial("a member joins, is undone and leaves when etcd's HTTP is on loopback only", async (t) => {
+  const world = fakeWorld(t);
+  const [cp1, cp2] = [await world.machine('cp1'), await world.machine('cp2')];
+  const extraArgs = [{ name: 'listen-client-http-urls', value: 'https://127.0.0.1:2382' }];
+  await cp1.init(JOINABLE, { ClusterConfiguration: { etcd: { local: { extraArgs } } } });
+
+  cp2.podError = (name) => name === 'etcd' && 'no space left on device';
+  await t.throwsAsync(cp2.join(AS_CONTROL_PLANE), { code: 'CONTROL_PLANE_FAILED' });
+  t.deepEqual(cp1.members(), ['cp1']);
+  cp2.podError = () => undefined;
+  await cp2.join(AS_CONTROL_PLANE);
+  t.deepEqual(cp1.members(), ['cp1', 'cp2']);
+  await cp2.reset();
+  t.deepEqual(cp1.members(), ['cp1']);
 });

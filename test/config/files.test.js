@@ -169,5 +169,6 @@ test('the JSON Schema knows each kind and its keys', (t) => {
     'Always',
     'IfNotPresent',
     'Never',
+    '',
   ]);
 });

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { checkChange, checkControlPlane } from '../../src/control-plane/check.ts';
+import { checkChange, checkControlPlane, findOverlaps } from '../../src/control-plane/check.ts';
 import { controlPlane } from '../helpers/control-plane.js';
 
 const REFUSED = {
@@ -8,8 +8,6 @@ const REFUSED = {
     { kubernetesVersion: '1.32.0', networking: { serviceSubnet: '10.0.0.0/11' } },
     /too large/,
   ],
-  'a pod subnet inside the service subnet': [{ networking: { podSubnet: '10.100.0.0/16' } }, /overlaps/],
-  'a service subnet inside the pod subnet': [{ networking: { podSubnet: '10.0.0.0/8' } }, /overlaps/],
   "a pod subnet smaller than a node's share": [{ networking: { podSubnet: '10.244.0.0/25' } }, /a \/24 for each/],
   'an IPv6 pod subnet of too many shares': [{ networking: { podSubnet: 'fd01::/32' } }, /a \/64 for each/],
   'services of another family than the API server': [{ networking: { serviceSubnet: 'fd02::/112' } }, /families/],
@@ -23,6 +21,15 @@ for (const [name, [input, message]] of Object.entries(REFUSED)) {
     t.throws(() => checkControlPlane(controlPlane(input)), { code: 'CONFIG_INVALID', message });
   });
 }
+
+test('subnets that overlap are taken, with a warning', (t) => {
+  for (const podSubnet of ['10.100.0.0/16', '10.0.0.0/8']) {
+    const node = controlPlane({ networking: { podSubnet } });
+    t.notThrows(() => checkControlPlane(node));
+    t.regex(findOverlaps(node.cluster)[0].message, /10\.96\.0\.0\/12 overlaps/);
+  }
+  t.deepEqual(findOverlaps(controlPlane({ networking: { podSubnet: '10.244.0.0/16' } }).cluster), []);
+});
 
 test('takes dual stack, and a small pod subnet with a mask to suit it', (t) => {
   const networking = { serviceSubnet: '10.96.0.0/16,fd02::/112', podSubnet: '10.244.0.0/25,fd01::/56' };

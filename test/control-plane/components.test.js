@@ -23,9 +23,31 @@ test('an authorization file takes the place of the mode', (t) => {
 });
 
 test('probes follow the address and port that extra args give', (t) => {
-  const scheduler = args(['bind-address', '::'], ['secure-port', '1234']);
+  const scheduler = args(['bind-address', '192.0.2.10'], ['secure-port', '1234']);
   const { httpGet } = container('kube-scheduler', { kubernetesVersion: '1.33.4', scheduler }).livenessProbe;
-  t.like(httpGet, { host: '::', port: 1234 });
+  t.like(httpGet, { host: '192.0.2.10', port: 1234 });
+});
+
+test("a component that binds every address is probed at the node's", (t) => {
+  for (const address of ['0.0.0.0', '::']) {
+    const controllerManager = args(['bind-address', address]);
+    t.is(container('kube-controller-manager', { controllerManager }).livenessProbe.httpGet.host, undefined);
+  }
+});
+
+test("the API server is probed at the node's address, and not at a NAT's that it advertises", (t) => {
+  const { readinessProbe } = container('kube-apiserver', { apiServer: args(['advertise-address', '203.0.113.9']) });
+  t.is(readinessProbe.httpGet.host, '192.0.2.10');
+});
+
+test('the folder of FlexVolume plugins is mounted where the flag says, and not at all from 1.36', (t) => {
+  const controllerManager = args(['flex-volume-plugin-dir', '/opt/plugins']);
+  const mounts = (input) =>
+    container('kube-controller-manager', { controllerManager, ...input })
+      .volumeMounts.filter(({ name }) => name === 'flexvolume-dir')
+      .map(({ mountPath }) => mountPath);
+  t.deepEqual(mounts(), ['/opt/plugins']);
+  t.deepEqual(mounts({ kubernetesVersion: '1.36.0' }), []);
 });
 
 test("an extra env replaces the host's proxy variable of its name", (t) => {
@@ -63,6 +85,8 @@ test("etcd's flags follow its image, and its URLs the node's family", (t) => {
   t.true(
     command({}, { address: 'fd00::1' }).includes('--listen-client-urls=https://[::1]:2379,https://[fd00::1]:2379'),
   );
+  const ipv6 = controlPlane({}, { address: 'fd00::1' });
+  t.is(etcdPod(ipv6, ipv6.cluster.etcd.local).spec.containers[0].livenessProbe.httpGet.host, '::1');
 });
 
 test("an endpoint without a port takes the API server's", (t) => {

@@ -50,6 +50,16 @@ test('a merge patch replaces lists, and a json patch edits a copy', (t) => {
   t.deepEqual(original, pod());
 });
 
+test("a json patch may do what kubeadm's library allows", (t) => {
+  const json = (...operations) => patched('etcd+json.yaml', operations);
+  const etcd = '/spec/containers/0';
+  t.is(json({ op: 'replace', path: '/spec/hostname', value: 'a' }).spec.hostname, 'a');
+  t.deepEqual(json({ op: 'add', path: `${etcd}/command/-1`, value: '-v' }).spec.containers[0].command, ['etcd', '-v']);
+  t.deepEqual(json({ op: 'remove', path: `${etcd}/env/-1` }).spec.containers[0].env, [{ name: 'A', value: '1' }]);
+  t.deepEqual(json({ op: 'add', path: '/status/phase', value: 'Running' }).status, { phase: 'Running' });
+  t.throws(() => json({ op: 'remove', path: `${etcd}/env/-3` }), { message: /not that long/ });
+});
+
 test('a patch for another target changes nothing', (t) => {
   t.deepEqual(patched('kube-scheduler.yaml', { spec: null }), pod());
 });

@@ -3,9 +3,12 @@ import { identitiesOf } from '../../src/control-plane/pki-plan.ts';
 import { adminBindings } from '../../src/control-plane/rbac.ts';
 import { controlPlane } from '../helpers/control-plane.js';
 
-test("the API server's kubelet client has either the administrators' group or a binding of its own", (t) => {
+test("the API server's kubelet client has a binding on every version, and the administrators' group on older ones", (t) => {
   const expected = {
+    '1.33.11': false,
+    '1.33.12': true,
     '1.34.3': false,
+    '1.34.8': true,
     '1.35.4': false,
     '1.35.5': true,
     '1.36.0': false,
@@ -16,6 +19,10 @@ test("the API server's kubelet client has either the administrators' group or a 
     const node = controlPlane({ kubernetesVersion });
     const { subject } = identitiesOf(node)['apiserver-kubelet-client'];
     t.deepEqual(subject.organizations, ownRole ? [] : ['kubeadm:cluster-admins']);
-    t.is(adminBindings(node.cluster).length, ownRole ? 2 : 1);
   }
+  t.like(adminBindings()[1], {
+    metadata: { name: 'kubeadm:apiserver-kubelet-client' },
+    roleRef: { name: 'system:kubelet-api-admin' },
+    subjects: [{ kind: 'User', name: 'kube-apiserver-kubelet-client' }],
+  });
 });

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import test from 'ava';
 import { selectPhases } from '../../src/config/phases.ts';
@@ -59,6 +60,7 @@ test('a step that outlives a failure is waited for, and changes nothing', async 
   const kinds = {
     fails: proof(() => Promise.reject(failure)),
     late: proof(async (_, step) => {
+      await once(step.signal, 'abort');
       await delay(50);
       refusal = await (async () => step.write({ action: 'write', target: '/etc/b', mode: 0o644 }))().catch((e) => e);
     }),

@@ -81,6 +81,8 @@ export async function describeCluster(host) {
     ...(await get('-n kube-system deploy/coredns ds/kube-proxy svc/kube-dns cm/coredns cm/kubeadm-config')),
   ];
   for (const { kind, metadata, status, data, ...body } of objects) {
+    // Only newer releases of kubeadm make it.
+    if (metadata.name === 'kubeadm:apiserver-kubelet-client') continue;
     const stored = data?.ClusterConfiguration ? parse(data.ClusterConfiguration) : data;
     description[`${kind}/${metadata.namespace}/${metadata.name}`] = {
       labels: metadata.labels,
@@ -94,7 +96,7 @@ export async function describeCluster(host) {
   return { ...description, node: { labels: node.metadata.labels, taints } };
 }
 
-function describeFile(path, text) {
+export function describeFile(path, text) {
   if (path.endsWith('.crt')) return describeCertificate(text);
   if (path.endsWith('.yaml')) {
     // kubeadm writes out two fields that say nothing.
@@ -113,7 +115,7 @@ function describeCertificate(pem) {
   return {
     subject,
     issuer,
-    names: subjectAltName?.split(', ').sort(),
+    names: [...new Set(subjectAltName?.toLowerCase().split(', '))].sort(),
     keyUsage,
     ca,
     days,

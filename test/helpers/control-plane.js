@@ -8,3 +8,9 @@ export const controlPlane = (input = {}, node = {}) => ({
   port: 6443,
   ...node,
 });
+
+/** The files below the folder of certificates that an installer copies to each further control plane. */
+export const SHARED_KEYS = [
+  ...['ca', 'front-proxy-ca', 'etcd/ca'].flatMap((name) => [`${name}.crt`, `${name}.key`]),
+  ...['sa.pub', 'sa.key'],
+];

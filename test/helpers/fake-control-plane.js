@@ -11,8 +11,8 @@ import * as options from '../../src/config/options.ts';
 import { createFiles } from '../../src/host/files.ts';
 import { bake, init, join, reset, resultOfFailure, status } from '../../src/index.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
-import { toYaml } from '../../src/support/yaml.ts';
-import { daemonPass, renewCertificates } from './commands.js';
+import { daemonPass, renewCertificates, runLine } from './commands.js';
+import { configText } from './config-text.js';
 import { pass, stamp, useFakeClock } from './fake-clock.js';
 import { TOKEN } from './fake-cluster.js';
 import { fakeEtcd } from './fake-etcd.js';
@@ -190,18 +190,10 @@ const RULES = {
   ].flat(),
   reset: options.RESET_OPTIONS,
 };
-const API_VERSIONS = {
-  NodebootConfiguration: 'nodeboot/v1',
-  KubeletConfiguration: 'kubelet.config.k8s.io/v1beta1',
-  KubeProxyConfiguration: 'kubeproxy.config.k8s.io/v1alpha1',
-};
 
 /** `given` are options by long name, and `documents` the fields of a config file by kind. */
 export function configOf(command, given = {}, documents = {}) {
-  const text = Object.entries(documents)
-    .filter(([, fields]) => fields)
-    .map(([kind, fields]) => toYaml({ apiVersion: API_VERSIONS[kind] ?? 'kubeadm.k8s.io/v1beta4', kind, ...fields }))
-    .join('---\n');
+  const text = configText(documents);
   const files = text ? [{ name: 'config.yaml', bytes: Buffer.from(text) }] : [];
   return buildConfig(command, { files, rules: RULES[command], options: { '--timeout': '90s', ...given } });
 }
@@ -238,6 +230,11 @@ function commandsOf(machine, world) {
     renew: (names = ['all'], how = { restart: true }) =>
       run((context) => renewCertificates(names, configOf('init'), context, how)),
     bake: (how) => run((context) => bake(configOf('join'), context, how)),
+    /** A whole command line. It begins with `nodeboot` or `kubeadm`, and its words have no spaces unless it is a list. */
+    cli(line) {
+      const [name, ...args] = Array.isArray(line) ? line : line.split(' ');
+      return run((context) => runLine(name, args, context));
+    },
     status: () => run(status),
     daemonPass: () => run(daemonPass),
   };

@@ -19,6 +19,8 @@ export async function serveCri(t, path, methods, api = 'v1') {
   const calls = [];
   const server = createServer().on('stream', async (stream, headers) => {
     stream.on('error', () => {});
+    // As strict as CRI-O, the strictest runtime: it hangs up on any other content type.
+    if (headers['content-type'] !== 'application/grpc') return stream.session.destroy();
     const request = Buffer.concat(await stream.toArray().catch(() => []));
     const [, service, method] = headers[':path'].split('/');
     calls.push({ method, request: request.subarray(5) });

@@ -46,6 +46,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
   const machine = {
     root,
     hostname: 'w1',
+    initSystem: 'systemd',
     kubeletVersion: '1.34.3',
     programs: ['kubelet', 'containerd', 'mount', 'losetup', 'cp', 'conntrack'],
     /** What a program prints, by its name; one that is not here fails. */
@@ -75,7 +76,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
   };
   const { kubelet } = machine;
   const initSystem = {
-    kind: 'systemd',
+    kind: machine.initSystem,
     async status(service) {
       const state =
         service === 'kubelet' ? kubelet : { active: service === 'systemd-resolved' && machine.resolvedIsActive };
@@ -129,7 +130,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
 
   async function run(program, args) {
     const ended = (exitCode, stdout, stderr = '') => ({ exitCode, stdout, stderr, timedOut: false });
-    if (args[0] === '--version') return ended(0, `Kubernetes v${machine.kubeletVersion}`);
+    if (args[0] === '--version' && program !== 'containerd') return ended(0, `Kubernetes v${machine.kubeletVersion}`);
     if (args.includes('--lock-file=')) return ended(1, '', machine.kubeletRefusal(args) ?? 'no lock file specified');
     return program in machine.outputs ? ended(0, machine.outputs[program]) : ended(1, '', `${program} failed`);
   }

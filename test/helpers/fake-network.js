@@ -25,9 +25,11 @@ export function fakeNetwork(machines, etcd) {
       .filter((machine) => isHost(machine) || hostname.endsWith('.example'))
       .filter((machine) => machine === from || !(machine.isCutOff || from.isCutOff));
     if (hosts.length === 0) throw failure('EHOSTUNREACH');
+    const isBound = ({ flag }) => [undefined, '0.0.0.0', '::', hostname].includes(flag('bind-address'));
     const found = hosts
       .flatMap((machine) => Object.keys(SERVERS).flatMap((name) => serving(machine, name) ?? []))
-      .filter(({ name, flag }) => Number(flag('secure-port') ?? SERVERS[name].port) === Number(port));
+      .filter(({ name, flag }) => Number(flag('secure-port') ?? SERVERS[name].port) === Number(port))
+      .filter(isBound);
     for (const server of found) if (await etcd.storeAt(server.machine)) return server;
     return found[0] ?? Promise.reject(failure('ECONNREFUSED'));
   }
@@ -57,8 +59,10 @@ export function fakeNetwork(machines, etcd) {
 
   async function answer(from, access, request) {
     const { server, subject } = await handshake(from, access);
+    // With a port of its own for HTTP, etcd speaks nothing but gRPC on the client port.
+    if (server.flag('listen-client-http-urls') && !access.isEtcd) throw failure('ECONNRESET');
     if (server.name === 'etcd') return etcd.answer(server, request);
-    if (server.name !== 'kube-apiserver') return [200, {}];
+    if (server.name !== 'kube-apiserver') return [200, healthOf(server)];
     const store = await etcd.storeAt(server.machine);
     if (!store) return [500, { message: 'etcdserver: request timed out' }];
     if (access.certificate && !subject) return [401, { message: 'Unauthorized' }];
@@ -92,6 +96,14 @@ export function fakeNetwork(machines, etcd) {
     },
   };
 }
+
+// A controller manager is healthy long before it has its lease and has started its controllers.
+const CONTROLLERS_START_MS = 9000;
+
+const healthOf = ({ name, createdAt }) =>
+  name === 'kube-controller-manager' && Date.now() - createdAt >= CONTROLLERS_START_MS
+    ? '[+]leaderElection ok [+]job-controller ok'
+    : '[+]leaderElection ok';
 
 async function* lines(values) {
   for await (const value of values) yield Buffer.from(`${JSON.stringify(value)}\n`);

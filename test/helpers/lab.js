@@ -17,21 +17,38 @@ export const removeHosts = () => lab(['down']);
 
 /**
  * Boots a fresh host with nodeboot installed. `images` is a glob of archives in /opt/k8s/images, and `units` adds
- * the unit files of the kubelet and kubeadm packages.
+ * the unit files of the kubelet and kubeadm packages. `containerd` is its major version.
  */
-export async function startHost(name, octet, { version, images = '*', units = false } = {}) {
+export async function startHost(name, octet, { version, images = '*', units = false, containerd } = {}) {
   await lab(['down', name]);
   const env = {
     IMAGES: [images]
       .flat()
       .map((image) => `/opt/k8s/images/${image}.tar`)
       .join(' '),
+    ...(containerd && { CONTAINERD: String(containerd) }),
   };
   await lab(['up', name, String(octet)], { env: version ? { ...env, K8S: version } : env });
   await lab(['install', name]);
   if (units) await execa(script('packaged-units'), [name], { env: { LAB_NAME } });
   return labHost(name, octet);
 }
+
+/** A fresh host on which `kubeadm` is a link to nodeboot. */
+export async function linkedHost(name, octet, options) {
+  const host = await startHost(name, octet, options);
+  await host.sh('ln -s nodeboot /usr/local/bin/kubeadm');
+  return host;
+}
+
+/** Starts the lab's registry, has these hosts pull every image from it, and gives its address. */
+export const startRegistry = async (...hosts) => (await lab(['registry', ...hosts.map(({ name }) => name)])).stdout;
+
+/** Starts the lab's HTTP proxy, and gives its URL. */
+export const startProxy = async () => (await lab(['proxy'])).stdout;
+
+/** What the `registry` or the `proxy` has logged. */
+export const serverLog = async (name) => (await lab(['log', name])).stdout;
 
 export function labHost(name, octet) {
   /** Runs a shell command and resolves whatever its exit code. */

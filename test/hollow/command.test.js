@@ -16,7 +16,7 @@ for (const [args, message, env] of [
   [`--nodes 1 127.0.0.1:1 ${PIN} --token-file /nonexistent`, /\/nonexistent: no such file/],
   [`--nodes 1 127.0.0.1:1 ${PIN}`, /NODEBOOT_TOKEN.*expected a token/, { NODEBOOT_TOKEN: 'short' }],
   ['clean', /required option '--kubeconfig/],
-  ['--name-prefix a clean --kubeconfig /nonexistent', /^--name-prefix comes before "clean"/],
+  ['--nodes 1 clean --kubeconfig /nonexistent', /^unknown option '--nodes'/],
 ]) {
   test(`hollow ${args} is refused before anything is sent`, async (t) => {
     const words = [BUNDLE, 'hollow', ...args.split(' '), '-o', 'json'];

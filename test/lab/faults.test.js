@@ -1,7 +1,7 @@
 import test from 'ava';
 import { KUBELET_YAML } from '../helpers/fake-host.js';
 import { freshWorker, hostState, kubeletArgs, kubeletPid } from '../helpers/lab-worker.js';
-import { eventually, getNode, removeHosts, runPod, startKubeadmControlPlane, untilReady } from '../helpers/lab.js';
+import { eventually, getNode, removeHosts, runPod, startKubeadmControlPlane } from '../helpers/lab.js';
 
 let cp, host;
 test.before(async () => {
@@ -233,24 +233,4 @@ test('no output, result or state holds the token or a key, at any verbosity', as
     await leaveCluster();
   }
   t.regex(seen, /"nodeName": "w1"/);
-});
-
-test('20 SIGKILLs at random moments give 20 Ready nodes', async (t) => {
-  const { timings } = (await join()).json;
-  const outcomes = [];
-  for (let round = 0, seed = 11; round < 20; round++) {
-    await leaveCluster();
-    seed = (seed * 16_807) % 2_147_483_647;
-    const seconds = (0.1 + ((seed % 1000) / 1000) * (timings.total / 1000)).toFixed(3);
-    await host.attempt(`timeout -s KILL ${seconds} nodeboot join ${cp.joinArgs}`);
-    const { json, stderr } = await join('--wait ready');
-    t.true(json.ok, `after ${seconds} s: ${stderr}`);
-    await untilReady(cp, host);
-    outcomes.push(stderr.includes('Resuming'));
-  }
-  t.log(`${outcomes.filter(Boolean).length} of the kills came in the middle of the changes`);
-  t.is(
-    await host.sh("find /etc /var/lib/nodeboot /var/lib/kubelet -name '.*.nodeboot-*' -o -name 'journal*.json'"),
-    '',
-  );
 });

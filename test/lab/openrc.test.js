@@ -38,6 +38,7 @@ test('under real OpenRC: a join, a second run, a kubelet that exits, and a reset
     await host.sh('cat /proc/$(cat /run/openrc/options/kubelet/child_pid)/cmdline'),
     /\0--provider-id=a b<c\$d"e\0/,
   );
+  t.regex(await host.sh('ls /run/openrc/started'), /^cgroups$/m);
   t.is(await runPod(cp, 'w1', 'echo hello'), 'hello');
   t.false((await host.nodeboot(args)).json.changed);
 
@@ -45,6 +46,15 @@ test('under real OpenRC: a join, a second run, a kubelet that exits, and a reset
     (await host.nodeboot(`${args} --kubelet-arg kube-reserved=memory=9000Gi`)).json.error.message,
     /Failed to start ContainerManager/,
   );
+  // The log still has that line, which is not why this kubelet exits.
+  const script = await host.read('/etc/init.d/kubelet');
+  await host.write('/etc/init.d/kubelet', '#!/sbin/openrc-run\nsupervisor=supervise-daemon\ncommand=/bin/false\n');
+  t.regex(
+    (await host.nodeboot(`${args} --kubelet-arg v=1`)).json.error.message,
+    /^The kubelet exited: it logged nothing/,
+  );
+  await host.write('/etc/init.d/kubelet', script);
+
   t.true((await host.nodeboot('reset --force')).json.ok);
   t.is(
     await host.sh(

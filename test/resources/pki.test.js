@@ -13,7 +13,8 @@ const ADMIN = '/etc/kubernetes/admin.conf';
 
 /** Completes a machine's PKI, and gives the paths that it wrote. */
 async function complete(machine, input = {}, phase) {
-  const resources = pkiResources({ node: controlPlane({ encryptionAlgorithm: 'ECDSA-P256', ...input }), existing: {} });
+  const node = controlPlane({ encryptionAlgorithm: 'ECDSA-P256', ...input });
+  const resources = pkiResources({ node, host: {}, existing: {} });
   const { changes } = await converge(machine.context(), resources, { phases: selectPhases('init', phase) });
   return changes.map(({ target }) => target);
 }

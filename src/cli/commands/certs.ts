@@ -2,8 +2,17 @@ import type { Command } from 'commander';
 import { INIT_OPTIONS } from '../../config/cluster-options.ts';
 import { TIMEOUT_OPTION } from '../../config/options.ts';
 import type { Lifetime } from '../../commands/check-expiration.ts';
-import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
-import { table, timeLeft } from '../format.ts';
+import {
+  OBJECT_FORMATS,
+  addConfigOptions,
+  addExamples,
+  addIgnored,
+  addKubeconfig,
+  addKubeconfigDir,
+  readConfig,
+  setJob,
+} from '../command.ts';
+import { changesSection, table, timeLeft } from '../format.ts';
 
 const FOLDER_OPTIONS = INIT_OPTIONS.filter(({ flags }) => flags.startsWith('--cert-dir'));
 const CONFIG_FILE = { namedOnly: 'a file with the ClusterConfiguration' };
@@ -13,13 +22,19 @@ export function addCerts(program: Command): void {
   addExamples(group, 'nodeboot certs check-expiration', 'nodeboot certs renew all');
 
   const check = group.command('check-expiration').description('list when each certificate expires');
-  setJob(addConfigOptions(check, FOLDER_OPTIONS, CONFIG_FILE), async () => {
-    const { checkExpiration } = await import('../../commands/check-expiration.ts');
-    return {
-      run: async (context) => checkExpiration(await readConfig(context, check, 'init'), context),
-      text: ({ certificates, authorities }) => `${lifetimes(certificates, true)}\n${lifetimes(authorities, false)}`,
-    };
-  });
+  // The files on this host say all that the cluster could.
+  addIgnored(check, '--kubeconfig <file>');
+  setJob(
+    addConfigOptions(check, FOLDER_OPTIONS, CONFIG_FILE),
+    async () => {
+      const { checkExpiration } = await import('../../commands/check-expiration.ts');
+      return {
+        run: async (context) => checkExpiration(await readConfig(context, check, 'init'), context),
+        text: ({ certificates, authorities }) => `${lifetimes(certificates, true)}\n${lifetimes(authorities, false)}`,
+      };
+    },
+    OBJECT_FORMATS,
+  );
   addExamples(check, 'nodeboot certs check-expiration');
 
   const renew = group
@@ -36,6 +51,19 @@ export function addCerts(program: Command): void {
     };
   });
   addExamples(renew, 'nodeboot certs renew all', 'nodeboot certs renew apiserver admin.conf');
+
+  const generate = addKubeconfigDir(group.command('generate-csr'))
+    .description("make a control plane's keys, and the requests for an external CA to sign")
+    .option('--dry-run', 'list the files, and write nothing');
+  setJob(addConfigOptions(generate, FOLDER_OPTIONS, CONFIG_FILE), async () => {
+    const { generateCsrs } = await import('../../commands/generate-csr.ts');
+    return {
+      run: async (context) => generateCsrs(await readConfig(context, generate, 'init'), context, generate.opts()),
+      text: ({ changes }) =>
+        changesSection(generate.opts().dryRun ? 'This would' : 'Changes', changes) || 'Nothing changed.\n',
+    };
+  });
+  addExamples(generate, 'nodeboot certs generate-csr --config cluster.yaml --cert-dir pki --kubeconfig-dir .');
 
   const key = group.command('certificate-key').description('print a random key for --certificate-key');
   setJob(key, () => ({

@@ -1,38 +1,27 @@
 import type { Command } from 'commander';
-import type { Config } from '../../config/config.ts';
-import type { Fields } from '../../support/data.ts';
-import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
-import type { Job } from '../execute.ts';
-import { JOIN_OPTIONS } from './join.ts';
+import type { Documents } from '../../config/kinds.ts';
 import type { Context } from '../../run/run.ts';
+import type { Fields } from '../../support/data.ts';
+import { addConfigOptions, addExamples, addIgnored, commaList, readConfig, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { addImages } from './images.ts';
+import { JOIN_OPTIONS } from './join.ts';
 
-export function addConfig(program: Command): Command {
-  const group = program.command('config').description('check and print config files');
+export function addConfig(program: Command): void {
+  const group = program.command('config').description('check, print and migrate config files');
   addExamples(group, 'nodeboot config validate --config node.yaml', 'nodeboot config print join-defaults');
 
-  const validate = group.command('validate').description('check the config, without looking at the host');
-  setJob(addConfigOptions(validate, []), () => ({
-    async run(context) {
-      const config = await readConfig(context, validate);
-      return { kinds: (await import('../../config/validate.ts')).validateConfig(config) };
-    },
+  const validate = group.command('validate').description('check a config as init and join would');
+  setJob(addIgnored(addConfigOptions(validate, []), '--allow-experimental-api'), () => ({
+    run: async (context) =>
+      (await import('../../commands/validate.ts')).validate(await readConfig(context, validate), context),
     text: ({ kinds }) => `Valid: ${kinds.join(', ')}\n`,
   }));
   addExamples(validate, 'nodeboot config validate --config node.yaml');
 
-  const print = group
-    .command('print')
-    .description("print the config as files and join's options add up, with secrets masked");
-  setJob(addConfigOptions(print, JOIN_OPTIONS), () => printJob((context) => readConfig(context, print)));
-  addExamples(
-    print,
-    'nodeboot config print --config node.yaml --node-label pool=web',
-    'nodeboot config print join-defaults > node.yaml',
-  );
-  for (const command of ['join', 'init', 'reset'] as const) {
-    const defaults = print.command(`${command}-defaults`).description(`print a config for ${command} to start from`);
-    setJob(defaults, () => printJob(async () => (await import('../../config/defaults.ts')).defaultConfig(command)));
-  }
+  addPrint(group);
+  addMigrate(group);
+  addImages(group);
 
   const schema = group.command('schema').description('print a JSON Schema of config files, for editors');
   setJob(schema, () => ({
@@ -40,13 +29,67 @@ export function addConfig(program: Command): Command {
     text: (result) => `${JSON.stringify(result.schema, undefined, 2)}\n`,
   }));
   addExamples(schema, 'nodeboot config schema > nodeboot.schema.json');
-  return group;
+
+  const below = (command: Command): Command[] => command.commands.flatMap((child) => [child, ...below(child)]);
+  for (const command of below(group)) addIgnored(command, '--kubeconfig <file>');
 }
 
-async function printJob(load: (context: Context) => Promise<Config>): Promise<Job<{ documents: Fields[] }>> {
+function addPrint(group: Command): void {
+  const print = group
+    .command('print')
+    .description("print the config as files and join's options add up, with secrets masked");
+  setJob(addConfigOptions(print, JOIN_OPTIONS), () =>
+    printJob(async (context) => (await readConfig(context, print)).documents),
+  );
+  addExamples(
+    print,
+    'nodeboot config print --config node.yaml --node-label pool=web',
+    'nodeboot config print join-defaults > node.yaml',
+    'nodeboot config print init-defaults --component-configs KubeletConfiguration,KubeProxyConfiguration',
+  );
+  for (const name of ['join', 'init', 'reset', 'upgrade'] as const) {
+    const defaults = print.command(`${name}-defaults`).description(`print a config for ${name} to start from`);
+    if (name === 'init' || name === 'join') {
+      defaults.option(
+        '--component-configs <kinds>',
+        'add a KubeletConfiguration, a KubeProxyConfiguration or both',
+        commaList,
+      );
+    }
+    setJob(defaults, async () => {
+      const { defaultDocuments } = await import('../../commands/print-defaults.ts');
+      const { componentConfigs = [] } = defaults.opts<{ componentConfigs?: string[] }>();
+      return printJob(() => defaultDocuments(name, componentConfigs));
+    });
+  }
+}
+
+async function printJob(
+  load: (context: Context) => Documents | Promise<Documents>,
+): Promise<Job<{ documents: Fields[] }>> {
   const { formatDocuments, withHeaders, withoutSecrets } = await import('../../config/print.ts');
   return {
-    run: async (context) => ({ documents: withHeaders(withoutSecrets((await load(context)).documents, '<redacted>')) }),
+    run: async (context) => ({ documents: withHeaders(withoutSecrets(await load(context), '<redacted>')) }),
     text: ({ documents }) => formatDocuments(documents),
   };
+}
+
+function addMigrate(group: Command): void {
+  const command = group
+    .command('migrate')
+    .description('print a config in the newest version of each kind, with its defaults')
+    .requiredOption('--old-config <file>', 'the config file, or - for standard input')
+    .option('--new-config <file>', 'write it there');
+  setJob(addIgnored(command, '--allow-experimental-api'), async () => {
+    const [{ migrate }, { formatDocuments }] = await Promise.all([
+      import('../../commands/migrate.ts'),
+      import('../../config/print.ts'),
+    ]);
+    const { newConfig } = command.opts<{ newConfig?: string }>();
+    return {
+      run: async (context) => migrate(await readConfig(context, command), context, newConfig || undefined),
+      text: ({ documents = [] }) => formatDocuments(documents),
+    };
+  });
+  addExamples(command, 'nodeboot config migrate --old-config old.yaml --new-config new.yaml');
 }

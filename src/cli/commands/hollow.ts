@@ -119,10 +119,6 @@ function cleanJob(command: Command): Job<Result> {
   const options = command.opts<{ kubeconfig: string; namePrefix?: string; dryRun?: boolean; timeout?: string }>();
   return {
     async run(context, { progress }) {
-      // "hollow --name-prefix a clean" would otherwise remove the nodes of every name.
-      const { parent } = command;
-      const early = parent?.options.find((option) => parent.getOptionValueSource(option.attributeName()) === 'cli');
-      if (early) throw new NodebootError('USAGE', `${early.long} comes before "clean"`, 'Put options after "clean".');
       const { cleanHollow } = await import('../../commands/hollow/clean.ts');
       return cleanHollow(options, await hollowContext(context), progress);
     },

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { IMAGE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, TIMEOUT_OPTION } from '../../config/options.ts';
-import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
+import { OBJECT_FORMATS, addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 
 const SOCKET_OPTION = NODE_OPTIONS.filter(({ flags }) => flags.startsWith('--cri-socket'));
 
@@ -14,10 +14,14 @@ export function addImages(config: Command): void {
   addExamples(group, 'nodeboot config images list', 'nodeboot config images pull');
 
   const list = group.command('list').description('print the images that init would use');
-  setJob(addConfigOptions(list, IMAGE_OPTIONS), () => ({
-    run: async (context) => (await load()).listImages(await readConfig(context, list, 'init'), context),
-    text,
-  }));
+  setJob(
+    addConfigOptions(list, IMAGE_OPTIONS),
+    () => ({
+      run: async (context) => (await load()).listImages(await readConfig(context, list, 'init'), context),
+      text,
+    }),
+    OBJECT_FORMATS,
+  );
   addExamples(list, 'nodeboot config images list --kubernetes-version 1.34.3');
 
   const pull = group.command('pull').description('pull those that the runtime lacks');

@@ -2,9 +2,11 @@ import type { Command } from 'commander';
 import { INIT_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import { NodebootError } from '../../support/errors.ts';
+import type { ApiObject } from '../../support/object.ts';
 import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../../support/paths.ts';
 import type { InitOptions, InitResult } from '../../commands/init.ts';
-import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
+import type { Result } from '../../run/run.ts';
+import { addConfigOptions, addExamples, addKubeconfig, addKubeconfigDir, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
@@ -20,9 +22,10 @@ export function addInit(program: Command): void {
     'nodeboot init --config cluster.yaml --dry-run --diff',
     'nodeboot init --standalone',
   );
-  const phase = addKubeconfig(withOptions(addPhaseCommand(command, 'init')));
+  const phase = addKubeconfigDir(addKubeconfig(withOptions(addPhaseCommand(command, 'init'))));
+  phase.option('--print-manifest', "print an add-on's objects, and apply nothing");
   addExamples(
-    setJob(phase, () => initJob(phase, takePhase(phase, 'init'))),
+    setJob<InitResult | Manifests>(phase, phaseJob),
     'nodeboot init phase certs all --config cluster.yaml',
     'nodeboot init phase upload-certs --upload-certs',
   );
@@ -40,8 +43,28 @@ interface Options extends InitOptions {
   dryRun?: boolean;
   root?: string;
   diff?: boolean;
+  printManifest?: boolean;
   skipTokenPrint?: boolean;
   skipCertificateKeyPrint?: boolean;
+}
+
+type Manifests = Result & { objects: ApiObject[] };
+
+async function phaseJob(command: Command): Promise<Job<InitResult> | Job<Manifests>> {
+  const phase = takePhase(command, 'init');
+  const { printManifest, kubeconfigDir, kubeconfig } = command.opts<Options>();
+  if (kubeconfigDir && !phase.startsWith('kubeconfig'))
+    command.error('error: --kubeconfig-dir is for the phase kubeconfig');
+  if (!printManifest) return initJob(command, phase);
+  if (!phase.startsWith('addon')) command.error('error: --print-manifest is for the phase addon');
+  const [{ addonManifests }, { toYaml }] = await Promise.all([
+    import('../../commands/print-manifest.ts'),
+    import('../../support/yaml.ts'),
+  ]);
+  return {
+    run: async (context) => addonManifests(await readConfig(context, command, 'init'), context, { phase, kubeconfig }),
+    text: ({ objects }: Manifests) => objects.map((object) => `---\n${toYaml(object)}`).join(''),
+  } satisfies Job<Manifests>;
 }
 
 function initJob(command: Command, phase?: string): Job<InitResult> {
@@ -57,7 +80,8 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
       // Whoever asks for a diff expects to change nothing.
       if (options.diff && !dryRun) throw new NodebootError('USAGE', '--diff is for a dry run', 'Add --dry-run.');
       const { init } = await import('../../commands/init.ts');
-      return withheld(await init(config, context, { configureOnly, phase, kubeconfig: options.kubeconfig }), options);
+      const { kubeconfig, kubeconfigDir } = options;
+      return withheld(await init(config, context, { configureOnly, phase, kubeconfig, kubeconfigDir }), options);
     },
     recorded: () => !dryRun,
     text(result) {
@@ -65,7 +89,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
       const changes = changesSection('Changes', result.changes) || 'Nothing changed.\n';
       if (configureOnly) return factsSection(result) + changes;
       if (standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
-      return phase ? changes + phaseText(result) : clusterText(result);
+      return phase ? (phaseText(result) ?? changes) : clusterText(result);
     },
   };
 }
@@ -83,11 +107,10 @@ function withheld(result: InitResult, { skipTokenPrint, skipCertificateKeyPrint 
   };
 }
 
-// Scripts take the last line, as they do of kubeadm's.
-function phaseText({ joinCommand, token, certificateKey }: InitResult): string {
-  if (joinCommand) return `${joinCommand}\n`;
-  if (certificateKey) return `The certificate key, good for two hours:\n${certificateKey}\n`;
-  return token ? `The token:\n${token}\n` : '';
+// Scripts read it, so a phase that has a result prints nothing else.
+function phaseText({ joinCommand, token, certificateKey }: InitResult): string | undefined {
+  const result = joinCommand ?? certificateKey ?? token;
+  return result && `${result}\n`;
 }
 
 // A new cluster has some eighty changes, which say less than the commands that follow them.

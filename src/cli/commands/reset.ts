@@ -4,18 +4,27 @@ import type { ResetResult } from '../../commands/reset.ts';
 import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, section } from '../format.ts';
+import { addPhaseCommand, takePhase } from '../phase.ts';
 import { confirm } from '../terminal.ts';
 
 export function addReset(program: Command): void {
   const command = program
     .command('reset')
     .description("take this host out of its cluster: stop its pods, and remove its credentials and nodeboot's files");
-  addConfigOptions(command, RESET_OPTIONS, { namedOnly: 'a file with a ResetConfiguration, or - for standard input' });
-  addKubeconfig(command).option('--root <folder>', 'remove only the files below this folder');
-  addExamples(setJob(command, resetJob), 'nodeboot reset --dry-run', 'nodeboot reset --force');
+  addExamples(setJob(withOptions(command), resetJob), 'nodeboot reset --dry-run', 'nodeboot reset --force');
+  const phase = withOptions(addPhaseCommand(command, 'reset'));
+  addExamples(
+    setJob(phase, () => resetJob(phase, takePhase(phase, 'reset'))),
+    'nodeboot reset phase remove-etcd-member',
+  );
 }
 
-function resetJob(command: Command): Job<ResetResult> {
+function withOptions(command: Command): Command {
+  addConfigOptions(command, RESET_OPTIONS, { namedOnly: 'a file with a ResetConfiguration, or - for standard input' });
+  return addKubeconfig(command).option('--root <folder>', 'remove only the files below this folder');
+}
+
+function resetJob(command: Command, phase?: string): Job<ResetResult> {
   let dryRun = command.opts().dryRun === true;
   return {
     async run(context) {
@@ -23,7 +32,7 @@ function resetJob(command: Command): Job<ResetResult> {
       dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
       const { reset } = await import('../../commands/reset.ts');
       const { kubeconfig } = command.opts<{ kubeconfig?: string }>();
-      return reset(config, context, { kubeconfig, confirm: (question) => confirm(question, context.signal) });
+      return reset(config, context, { kubeconfig, phase, confirm: (question) => confirm(question, context.signal) });
     },
     recorded: () => !dryRun,
     text: ({ changes, left }) =>

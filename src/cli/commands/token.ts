@@ -2,19 +2,26 @@ import type { Command } from 'commander';
 import { TOKEN_OPTIONS } from '../../config/cluster-options.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { CreatedTokens, TokenOptions } from '../../commands/tokens.ts';
-import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
+import {
+  OBJECT_FORMATS,
+  addConfigOptions,
+  addExamples,
+  addIgnored,
+  addKubeconfig,
+  readConfig,
+  setJob,
+} from '../command.ts';
 import { changesSection, table, timeLeft } from '../format.ts';
 
 const workflow = (): Promise<typeof import('../../commands/tokens.ts')> => import('../../commands/tokens.ts');
 
 export function addToken(program: Command): void {
-  // kubeadm takes these two before the subcommand as well as after it.
   const withShared = (command: Command): Command => addKubeconfig(command).option('--dry-run', 'change nothing');
-  const group = withShared(program.command('token')).description('manage the tokens with which nodes join');
-  addExamples(group.enablePositionalOptions(), 'nodeboot token create --print-join-command', 'nodeboot token list');
+  const group = program.command('token').description('manage the tokens with which nodes join');
+  addExamples(group, 'nodeboot token create --print-join-command', 'nodeboot token list');
 
   const generate = group.command('generate').description('print a random token, without telling any cluster of it');
-  setJob(generate, () => ({
+  setJob(addIgnored(generate, '--kubeconfig <file>', '--dry-run'), () => ({
     run: async () => ({ token: (await workflow()).generateToken() }),
     text: ({ token }) => `${token}\n`,
   }));
@@ -23,16 +30,20 @@ export function addToken(program: Command): void {
   addCreate(withShared(group.command('create').description('create a token in the cluster')));
 
   const list = withShared(group.command('list').description("list the cluster's tokens"));
-  setJob(list, () => ({
-    run: async (context) => (await workflow()).showTokens(context, list.optsWithGlobals()),
-    text: ({ tokens }) => (tokens.length > 0 ? table([COLUMNS, ...tokens.map(rowOf)], '') : ''),
-  }));
+  setJob(
+    list,
+    () => ({
+      run: async (context) => (await workflow()).showTokens(context, list.opts()),
+      text: ({ tokens }) => (tokens.length > 0 ? table([COLUMNS, ...tokens.map(rowOf)], '') : ''),
+    }),
+    OBJECT_FORMATS,
+  );
   addExamples(list, 'nodeboot token list -o json');
 
   const remove = withShared(group.command('delete').description('delete tokens'));
   setJob(remove.argument('<token...>', 'a token, or its ID'), () => ({
-    run: async (context) => (await workflow()).deleteTokens(remove.args, context, remove.optsWithGlobals()),
-    text: ({ changes }) => changesSection(remove.optsWithGlobals().dryRun ? 'This would' : 'Changes', changes),
+    run: async (context) => (await workflow()).deleteTokens(remove.args, context, remove.opts()),
+    text: ({ changes }) => changesSection(remove.opts().dryRun ? 'This would' : 'Changes', changes),
   }));
   addExamples(remove, 'nodeboot token delete abcdef');
 }
@@ -51,7 +62,7 @@ function addCreate(command: Command): void {
     .option('--print-join-command', 'print the whole join command, and not just the token')
     .option('--certificate-key <key>', 'make that the command for a control plane');
   setJob(command, () => {
-    const options = command.optsWithGlobals<TokenOptions & { printJoinCommand?: boolean; certificateKey?: string }>();
+    const options = command.opts<TokenOptions & { printJoinCommand?: boolean; certificateKey?: string }>();
     return {
       async run(context) {
         if (options.certificateKey && !options.printJoinCommand) {

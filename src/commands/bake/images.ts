@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../../config/node-spec.ts';
-import { DEFAULT_REPOSITORY, withDefaults } from '../../control-plane/cluster.ts';
+import { withDefaults } from '../../control-plane/cluster.ts';
 import { imagesOf } from '../../control-plane/images.ts';
 import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Resource } from '../../engine/resource.ts';
@@ -68,7 +68,7 @@ function imagesFor({ documents }: Config, { role, kubeletVersion }: ImageRequest
   if (role === 'control-plane')
     return imagesOf(withDefaults(given, kubeletVersion)).map(({ name, image }) => (name === 'pause' && pause) || image);
   // A worker may be of a version for which nodeboot makes no control plane.
-  const { imageRepository, kubernetesVersion = `v${kubeletVersion}`, proxy } = given;
-  const kubeProxy = `${imageRepository || DEFAULT_REPOSITORY}/kube-proxy:${kubernetesVersion.replace('+', '_')}`;
-  return [...(proxy?.disabled ? [] : [kubeProxy]), pause || pauseImage(kubeletVersion, imageRepository)];
+  const { imageRepository, kubernetesVersion, proxy } = withDefaults(given, kubeletVersion);
+  const kubeProxy = `${imageRepository}/kube-proxy:${kubernetesVersion.replace('+', '_')}`;
+  return [...(proxy.disabled ? [] : [kubeProxy]), pause || pauseImage(kubeletVersion, imageRepository)];
 }

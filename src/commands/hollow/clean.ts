@@ -28,7 +28,8 @@ export function cleanHollow(options: CleanOptions, context: HollowContext, progr
     const chosen = (node: NodeObject): boolean =>
       isHollow(node) && (prefix === undefined || node.metadata.name.replace(/-\d+$/, '') === prefix);
     const metrics = createMetrics(({ request, example }) => reporter.debug(`${request}: ${example}`));
-    const api = createClients(context, metrics).lasting(await readAccess(context.host.files, options.kubeconfig));
+    const clients = createClients(context, metrics);
+    const api = clients.lasting(await readAccess(context.host.files, options.kubeconfig));
     try {
       const path = `${NODES_PATH}?labelSelector=${encodeURIComponent(HOLLOW)}`;
       const { items } = await withDeadline(run.signal, timeoutMs, (signal) =>
@@ -46,7 +47,7 @@ export function cleanHollow(options: CleanOptions, context: HollowContext, progr
       const { error } = (await removal) ?? {};
       if (error) throw error as Error;
     } finally {
-      api.close();
+      clients.close();
     }
   });
 }

@@ -4,6 +4,8 @@ import { metered } from '../../hollow/metered-api.ts';
 import type { Metrics } from '../../hollow/metrics.ts';
 import type { Files } from '../../host/files.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../../pki/kubeconfig.ts';
+import { readSystemCas } from '../../run/network.ts';
+import { withPlugins } from '../../run/plugin-client.ts';
 import type { Context } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
 
@@ -14,7 +16,7 @@ export interface HollowContext extends Context {
 /** Adds the real HTTP/2 adapter, which no other command should have to load. */
 export const withHttp2 = (context: Context): HollowContext => ({
   ...context,
-  connectHttp2: connectOverHttp2(context.env),
+  connectHttp2: connectOverHttp2(context.env, () => readSystemCas(context.host.files, context.env)),
 });
 
 export interface Clients {
@@ -25,16 +27,22 @@ export interface Clients {
   close(): void;
 }
 
-export function createClients({ connect, connectHttp2 }: HollowContext, metrics: Metrics): Clients {
+export function createClients({ connect, connectHttp2, host }: HollowContext, metrics: Metrics): Clients {
   const opened: Api[] = [];
+  // The nodes are removed after the run's signal has aborted, and that takes credentials too.
+  const closing = new AbortController();
+  const connectLasting = withPlugins(connectHttp2, host.exec, closing.signal);
   return {
     bootstrap: (access) => metered(connect(access), metrics),
     lasting(access) {
-      const api = metered(connectHttp2(access), metrics);
+      const api = metered(connectLasting(access), metrics);
       opened.push(api);
       return api;
     },
-    close: () => opened.forEach((api) => api.close()),
+    close() {
+      closing.abort();
+      opened.forEach((api) => api.close());
+    },
   };
 }
 
@@ -49,7 +57,8 @@ export async function readAccess(files: Files, path: string): Promise<Access> {
     return await loadKubeconfig(await read(path), path, { read });
   } catch (error) {
     if (!(error instanceof KubeconfigError)) throw error;
-    const hint = 'Give a kubeconfig with a client certificate or a token, such as /etc/kubernetes/admin.conf.';
+    const hint =
+      'Give a kubeconfig with a client certificate, a token or an exec plugin, such as /etc/kubernetes/admin.conf.';
     throw new NodebootError('USAGE', `--kubeconfig: ${path} ${error.message}`, hint);
   }
 }

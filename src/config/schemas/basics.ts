@@ -2,7 +2,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
 import { isFields } from '../../support/data.ts';
-import { quoted } from '../problems.ts';
+import { quoted } from '../../support/text.ts';
 import { BadValue, readChoice, readDuration, readFlagName, readLine } from '../values.ts';
 
 export function nearest(name: string, known: string[]): { name: string; distance: number } {
@@ -15,9 +15,24 @@ export function nearest(name: string, known: string[]): { name: string; distance
 export const unknownKey = (key: string, known: string[]): string =>
   `unknown key ${quoted(key)}; the nearest known one is ${quoted(nearest(key, known).name)}`;
 
-/** As in Kubernetes, a field that is null or has no value is not set. */
-export const dropNulls = (value: unknown): unknown =>
-  isFields(value) ? Object.fromEntries(Object.entries(value).filter(([, inner]) => inner !== null)) : value;
+/** A key close to a known one is a slip. Any other may belong to a newer program, and is for that one to judge. */
+export const isMisspelt = (key: string, known: string[]): boolean =>
+  !known.includes(key) && nearest(key, known).distance <= Math.min(3, key.length / 3);
+
+/** As in Kubernetes, a field that is null or has no value is not set. One that is not `known` stays, to be refused. */
+export function dropNulls(value: unknown, known?: object): unknown {
+  if (!isFields(value)) return value;
+  const isKept = ([key, inner]: [string, unknown]): boolean =>
+    inner !== null || (!!known && !Object.hasOwn(known, key));
+  return Object.fromEntries(Object.entries(value).filter(isKept));
+}
+
+const MAX_NAMED = 3;
+
+function unknownKeys(keys: string[], known: string[]): string {
+  const more = keys.length > MAX_NAMED ? [`and ${keys.length - MAX_NAMED} more unknown keys`] : [];
+  return [...keys.slice(0, MAX_NAMED).map((key) => unknownKey(key, known)), ...more].join('; ');
+}
 
 type Shape = Record<string, z.ZodMiniType>;
 type Partial<S extends Shape> = { [K in keyof S]?: z.output<S[K]> };
@@ -26,12 +41,12 @@ type Partial<S extends Shape> = { [K in keyof S]?: z.output<S[K]> };
 export function mapping<S extends Shape>(shape: S): z.ZodMiniType<Partial<S>> {
   const optional = Object.fromEntries(Object.entries(shape).map(([key, schema]) => [key, z.optional(schema)]));
   const object = z.strictObject(optional, {
-    error: (issue) =>
-      issue.code === 'unrecognized_keys'
-        ? issue.keys.map((key) => unknownKey(key, Object.keys(shape))).join('; ')
-        : undefined,
+    error: (issue) => (issue.code === 'unrecognized_keys' ? unknownKeys(issue.keys, Object.keys(shape)) : undefined),
   });
-  return z.pipe(z.transform(dropNulls), object) as z.ZodMiniType<Partial<S>>;
+  return z.pipe(
+    z.transform((value) => dropNulls(value, shape)),
+    object,
+  ) as z.ZodMiniType<Partial<S>>;
 }
 
 /** Built when it is first used. That takes milliseconds for a whole document, and a run reads few of the kinds. */
@@ -73,6 +88,12 @@ export function choice<T extends string>(...choices: T[]): z.ZodMiniType<T> {
   return schema;
 }
 
+export function choiceOrEmpty<T extends string>(...choices: T[]): z.ZodMiniType<T | undefined> {
+  const schema = unlessEmpty(readChoice(...choices));
+  z.globalRegistry.add(schema, { enum: [...choices, ''] });
+  return schema;
+}
+
 export const duration = text(readDuration);
 
 // Kubernetes reads YAML 1.1, where these words are booleans.
@@ -90,6 +111,10 @@ export const integer = (min = Number.MIN_SAFE_INTEGER, max = Number.MAX_SAFE_INT
   });
 
 export const list = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> => z.array(item);
+
+/** As `list`, but empty means not set. */
+export const listUnlessEmpty = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[] | undefined> =>
+  refine(list(item), (items) => (items.length > 0 ? items : undefined));
 
 export const map = <T>(value: z.ZodMiniType<T>): z.ZodMiniType<Record<string, T>> => z.record(z.string(), value);
 

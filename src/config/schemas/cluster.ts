@@ -4,6 +4,7 @@ import { BadValue, readAbsolutePath, readLine } from '../values.ts';
 import {
   boolean,
   choice,
+  choiceOrEmpty,
   duration,
   extraArgs,
   lazyMapping,
@@ -84,9 +85,9 @@ export const clusterConfiguration = lazyMapping(() => ({
   controllerManager: mapping(component()),
   scheduler: mapping(component()),
   // v1beta2 had a choice of DNS server.
-  dns: refine(mapping({ ...image(), disabled: boolean, type: choice('CoreDNS') }), ({ type, ...dns }) => dns),
+  dns: refine(mapping({ ...image(), disabled: boolean, type: choiceOrEmpty('CoreDNS') }), ({ type, ...dns }) => dns),
   proxy: mapping({ disabled: boolean }),
-  encryptionAlgorithm: choice('RSA-2048', 'RSA-3072', 'RSA-4096', 'ECDSA-P256', 'ECDSA-P384'),
+  encryptionAlgorithm: choiceOrEmpty('RSA-2048', 'RSA-3072', 'RSA-4096', 'ECDSA-P256', 'ECDSA-P384'),
   certificateValidityPeriod: text(values.readLifetime),
   caCertificateValidityPeriod: text(values.readLifetime),
 }));

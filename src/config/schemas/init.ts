@@ -1,6 +1,6 @@
 import { readCertificateKey, readTime, readTokenGroup } from '../cluster-values.ts';
 import { BadValue, readToken } from '../values.ts';
-import { choice, duration, lazyMapping, list, mapping, refine, text, unlessEmpty } from './basics.ts';
+import { choice, duration, lazyMapping, list, listUnlessEmpty, mapping, refine, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
 const bootstrapToken = () =>
@@ -10,8 +10,8 @@ const bootstrapToken = () =>
       description: text(),
       ttl: duration,
       expires: text(readTime),
-      usages: list(choice('signing', 'authentication')),
-      groups: list(text(readTokenGroup)),
+      usages: listUnlessEmpty(choice('signing', 'authentication')),
+      groups: listUnlessEmpty(text(readTokenGroup)),
     }),
     (token) => {
       if (token.ttl && token.expires) throw new BadValue('expected ttl or expires, not both');

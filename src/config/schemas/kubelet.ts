@@ -1,21 +1,19 @@
 import * as z from 'zod/mini';
 import type { Fields } from '../../support/data.ts';
 import { type FieldType, KUBELET_FIELDS } from '../../kubelet/fields.ts';
-import { quoted } from '../problems.ts';
-import { BadValue, readCriSocket, readResolvConf } from '../values.ts';
+import { quoted } from '../../support/text.ts';
+import { BadValue, readCriSocket, readLine, readResolvConf } from '../values.ts';
 import {
   boolean,
-  choice,
+  choiceOrEmpty,
   dropNulls,
   duration,
   integer,
   list,
+  listUnlessEmpty,
   map,
   mapping,
-  nearest,
-  refine,
   text,
-  unknownKey,
   unlessEmpty,
 } from './basics.ts';
 
@@ -34,17 +32,22 @@ const BY_TYPE: Record<FieldType, z.ZodMiniType> = {
   other: z.unknown(),
 };
 
+// Where kubeadm has a default, an empty value asks for it.
 const byName = (): Record<string, z.ZodMiniType> => ({
-  cgroupDriver: choice('systemd', 'cgroupfs'),
+  cgroupDriver: choiceOrEmpty('systemd', 'cgroupfs'),
+  clusterDNS: listUnlessEmpty(text()),
+  clusterDomain: unlessEmpty(readLine),
+  healthzBindAddress: unlessEmpty(readLine),
+  staticPodPath: unlessEmpty(readLine),
   containerRuntimeEndpoint: unlessEmpty(readCriSocket),
   resolvConf: text(readResolvConf),
   authentication: mapping({
     anonymous: mapping({ enabled: boolean }),
     webhook: mapping({ enabled: boolean, cacheTTL: duration }),
-    x509: mapping({ clientCAFile: text() }),
+    x509: mapping({ clientCAFile: unlessEmpty(readLine) }),
   }),
   authorization: mapping({
-    mode: choice('Webhook', 'AlwaysAllow'),
+    mode: choiceOrEmpty('Webhook', 'AlwaysAllow'),
     webhook: mapping({ cacheAuthorizedTTL: duration, cacheUnauthorizedTTL: duration }),
   }),
 });
@@ -56,21 +59,10 @@ function shape(): Record<string, z.ZodMiniType> {
   );
 }
 
-// A key close to a known one is a slip. Any other may belong to a newer kubelet, and is for that kubelet to judge.
-const spelling = z.check<Fields>(({ value, issues }) => {
-  const known = [...KUBELET_FIELDS.keys()];
-  for (const key of Object.keys(value).filter((name) => !KUBELET_FIELDS.has(name))) {
-    if (nearest(key, known).distance > 3) continue;
-    issues.push({ code: 'custom', path: [key], message: unknownKey(key, known), input: value });
-  }
-});
-
 // Building a schema takes milliseconds, and most runs have no use for this one.
 export const kubeletConfiguration: z.ZodMiniType<Fields> = z.lazy(() =>
-  z.pipe(z.transform(dropNulls), z.looseObject(shape()).check(spelling)),
-);
-
-export const kubeProxyConfiguration: z.ZodMiniType<Fields> = refine(
-  map(z.unknown()),
-  (fields) => dropNulls(fields) as Fields,
+  z.pipe(
+    z.transform((value) => dropNulls(value)),
+    z.looseObject(shape()),
+  ),
 );

@@ -1,9 +1,10 @@
 // The parts that InitConfiguration and JoinConfiguration share.
+import type * as z from 'zod/mini';
 import { type Taint, taintProblem } from '../../kubelet/taints.ts';
 import { readAddress, readCriSocket, readLine, refuseIf } from '../values.ts';
 import {
   boolean,
-  choice,
+  choiceOrEmpty,
   duration,
   extraArgs,
   integer,
@@ -24,14 +25,23 @@ const taint = () =>
     },
   );
 
+type PullPolicy = 'Always' | 'IfNotPresent' | 'Never';
+
+export const pullFields = (): {
+  imagePullPolicy: z.ZodMiniType<PullPolicy | undefined>;
+  imagePullSerial: z.ZodMiniType<boolean>;
+} => ({
+  imagePullPolicy: choiceOrEmpty('Always', 'IfNotPresent', 'Never'),
+  imagePullSerial: boolean,
+});
+
 const nodeRegistration = lazyMapping(() => ({
   name: unlessEmpty((name) => name),
   criSocket: unlessEmpty(readCriSocket),
   taints: list(taint()),
   kubeletExtraArgs: extraArgs,
   ignorePreflightErrors: list(text()),
-  imagePullPolicy: choice('Always', 'IfNotPresent', 'Never'),
-  imagePullSerial: boolean,
+  ...pullFields(),
 }));
 
 export const apiEndpoint = lazyMapping(() => ({

@@ -36,6 +36,7 @@ export const nodebootConfiguration = lazyMapping(() => ({
   successFile: text(),
   deleteOnSuccess: list(text(readAbsolutePath)),
   daemon: mapping({ drift: choice('repair', 'report'), interval, metricsPort: integer(0, 65_535) }),
+  keepKubeletCommand: boolean,
   standalone: boolean,
   uploadCerts: boolean,
   overwriteEdits: boolean,

@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
-import { Code, ConnectError } from '@connectrpc/connect';
+import { Code, ConnectError, type Interceptor } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
 import { CgroupDriver, ContainerState, ImageService, RuntimeService } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
@@ -10,11 +10,22 @@ import { allow } from '../../support/errors.ts';
 const QUICK_MS = 5000;
 const SLOW_MS = 120_000;
 
+// CRI-O shares its socket with an HTTP server, and drops a connection that opens with "application/grpc+proto".
+const plainContentType: Interceptor = (next) => (request) => {
+  request.header.set('content-type', 'application/grpc');
+  return next(request);
+};
+
 export function connectCri(endpoint: string): Cri {
   const baseUrl = 'http://localhost';
   const path = endpoint.replace(/^unix:\/\//, '');
   const sessionManager = new Http2SessionManager(baseUrl, {}, { createConnection: () => connect({ path }) });
-  const transport = createGrpcTransport({ baseUrl, sessionManager, acceptCompression: [] });
+  const transport = createGrpcTransport({
+    baseUrl,
+    sessionManager,
+    acceptCompression: [],
+    interceptors: [plainContentType],
+  });
 
   const send = async <I extends DescMessage, O extends DescMessage>(
     api: string,
@@ -41,6 +52,8 @@ export function connectCri(endpoint: string): Cri {
   const version: Cri['version'] = () =>
     (greeting ??= askVersion('v1').catch((error: unknown) => {
       if (isUnimplemented(error)) return askVersion('v1alpha2');
+      // A runtime that is starting may answer the next call.
+      greeting = undefined;
       throw error;
     }));
   const api = async (): Promise<string> => (await version()).api;

@@ -9,7 +9,7 @@ export async function openEtcd(run: Run | View, urls: string[], pki: string, giv
   const files = 'read' in run ? run : run.host.target;
   const ca = await files.read(`${pki}/etcd/ca.crt`);
   const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, files));
-  return connectEtcd(urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true })));
+  return connectEtcd(urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true, isEtcd: true })));
 }
 
 export const removalHint = ({ ID }: EtcdMember): string =>

@@ -1,7 +1,7 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
 import { type Etcd, type EtcdMember, findEtcdUrls, memberAt } from '../../cluster/etcd.ts';
 import { ETCD_URL_ANNOTATION } from '../../control-plane/etcd.ts';
-import { flagOfPod } from '../../control-plane/read-pod.ts';
+import { endpointOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Action } from '../../engine/resource.ts';
 import { type Run, clientOf } from '../../run/run.ts';
 import { adminAccess } from '../../state/admin.ts';
@@ -98,7 +98,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
 function isHere({ host }: Run, { etcd, 'kube-apiserver': apiServer }: Pods, peerUrl: string): boolean {
   const urls = [peerUrl, ...(flagOfPod(etcd, 'listen-peer-urls')?.split(',') ?? [])].filter((url) => URL.canParse(url));
   const named = urls.map(hostOf).filter((name) => isAddress(name) && !isLoopback(name) && !/^[0.:]+$/.test(name));
-  const candidates = named.length > 0 ? named : [flagOfPod(apiServer, 'advertise-address') ?? ''];
+  const candidates = named.length > 0 ? named : [endpointOfPod(apiServer).address ?? ''];
   return host.system.addresses().some(({ address }) => candidates.some((candidate) => sameAddress(address, candidate)));
 }
 

@@ -10,6 +10,7 @@ import type { KeyPair } from '../../pki/x509.ts';
 import { clientOf } from '../../run/run.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { NodebootError } from '../../support/errors.ts';
+import { excerpt } from '../../support/text.ts';
 import { retry, withDeadline } from '../../support/waiting.ts';
 import { memberId } from '../ids.ts';
 import { openEtcd, removalHint } from './etcd-client.ts';
@@ -96,7 +97,7 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   if (!clash) return { urls, members };
   throw new NodebootError(
     'ETCD_MEMBER_EXISTS',
-    `etcd has a member ${clash.name} at ${clash.peerURLs?.join(', ')} already, and this host does not have its data`,
+    `etcd has a member ${excerpt(`${clash.name} at ${clash.peerURLs?.join(', ')}`)} already, and this host does not have its data`,
     `If that control plane is gone for good, ${removalHint(clash)}, and join again.`,
   );
 }

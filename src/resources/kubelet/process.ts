@@ -22,7 +22,9 @@ export async function awaitProcess({ host, signal, reporter }: Run, since: numbe
   const held = new NotYet(
     'KUBELET_SILENT',
     "The kubelet's start is held up by a unit that it is ordered after",
-    "'systemctl list-jobs' shows which. Under cloud-init, no unit of the kubelet may be ordered after cloud-final.service.",
+    initSystem.kind === 'systemd'
+      ? "'systemctl list-jobs' shows which. Under cloud-init, no unit of the kubelet may be ordered after cloud-final.service."
+      : "'rc-status' shows which.",
   );
   for (let round = 0; ; round++) {
     const { busy, pid } = await initSystem.status('kubelet');

@@ -4,6 +4,7 @@ import type { Change, FileChange, Resource, Step, View } from '../../engine/reso
 import { type Identity, faultOf, hasExpired, isSignedBy, issue, readPair, unusable } from '../../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../../pki/inspect.ts';
 import { type KeyAlgorithm, orderKey } from '../../pki/keys.ts';
+import type { Reader } from '../../pki/kubeconfig.ts';
 import { identityOf } from '../../pki/renew.ts';
 import type { KeyPair } from '../../pki/x509.ts';
 import type { Run } from '../../run/run.ts';
@@ -41,8 +42,8 @@ export const newKey = ({ algorithm, canWait }: KeySpec, { host }: Run): Promise<
   orderKey(algorithm, host.system.cpuCount() - Number(canWait ?? false));
 
 /** A CA as it will be. Throws if it cannot be used. One without its key is external. */
-export async function readAuthority(path: string, view: View): Promise<Partial<KeyPair>> {
-  const { certificate, key } = await readPair(path, view);
+export async function readAuthority(path: string, files: Reader): Promise<Partial<KeyPair>> {
+  const { certificate, key } = await readPair(path, files);
   if (certificate === undefined) return { key };
   const [parsed] = parseCertificates(certificate);
   if (!parsed?.ca) throw unusable(`${path}.crt is not the certificate of a CA`);

@@ -24,7 +24,8 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
     if (renew && !replaceEmbedded(text, found?.certificate ?? '', { certificate: '', key: '' })) {
       throw unusable(`${path} names its certificate's file, and does not embed it`, 'Renew the others by name.');
     }
-    const order = found?.token && !found.certificate ? undefined : await findOrder(wanted, found ?? {}, view);
+    const hasOtherCredentials = found && !found.certificate && (found.token || found.plugin);
+    const order = hasOtherCredentials ? undefined : await findOrder(wanted, found ?? {}, view);
     const hasMoved = found !== undefined && found.server === movedFrom && server !== movedFrom;
     if (!order && !hasMoved) return [];
     const diff = hasMoved ? { before: `server: ${movedFrom}\n`, after: `server: ${server}\n` } : undefined;

@@ -1,4 +1,4 @@
-import { ApiBusy, ApiError, hasStatus } from '../../cluster/api.ts';
+import { type Api, ApiBusy, ApiError, hasStatus } from '../../cluster/api.ts';
 import { probeOfPod } from '../../control-plane/read-pod.ts';
 import type { Component } from '../../control-plane/static-pod.ts';
 import type { Container } from '../../host/cri/cri.ts';
@@ -74,16 +74,20 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
 
 type Probe = NonNullable<ReturnType<typeof probeOfPod>>;
 
+/** An API server may not let just anyone ask, so the client can have an administrator's certificate. */
+export async function probeClient(run: Run, server: string, asAdmin: boolean): Promise<Api> {
+  const admin = asAdmin ? await adminAccess(run.host.target).catch(() => undefined) : undefined;
+  // As the kubelet's own probe does, this takes any certificate: two of the components sign their own.
+  return clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
+}
+
 async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause: string) => void): Promise<void> {
   const { server, path } = probe;
-  // An API server may not let just anyone ask.
-  const admin = until === 'healthy' ? await adminAccess(run.host.target).catch(() => undefined) : undefined;
-  // As the kubelet's own probe does, this takes any certificate: two of the components sign their own.
-  const api = clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
+  const api = await probeClient(run, server, until === 'healthy');
   note('is running, and does not answer');
   for (; ; await sleep(50, run.signal)) {
     try {
-      return await api.call('GET', path, { signal: run.signal, isText: true });
+      return void (await api.call('GET', path, { signal: run.signal, isText: true }));
     } catch (error) {
       if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
       if (until === 'answering' && (error instanceof ApiBusy || hasStatus(error, 401, 403))) return;
@@ -103,7 +107,7 @@ export async function awaitCrash(run: Run, target: PodTarget, since: number): Pr
     for (const container of containers) {
       if (container.state !== 'exited' || container.createdAt < from || exits.has(container.id)) continue;
       const count = exits.add(container.id).size;
-      const failure = await withRuntime(run, target.socket, (cri) => explainExit(run, cri, container, count));
+      const failure = await withRuntime(run, target.socket, (cri) => explainExit(run, cri, container, { count }));
       if (failure) throw failure;
     }
   }

@@ -8,11 +8,20 @@ import { NodebootError } from '../../support/errors.ts';
 const QUICK_EXIT_MS = 5000;
 const MAX_LOG_BYTES = 8 * 1024 * 1024;
 
+type History = { count: number; wasHealthy?: boolean };
+
 /**
  * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
- * exits at once has bad settings; one that ran for a while, or an etcd, may only have waited too long for another.
+ * exits at once, or after it was healthy, has bad settings. One that ran for a while without, or an etcd, may only have
+ * waited too long for another.
  */
-export async function explainExit(run: Run, cri: Cri, container: Container, count: number): Promise<Error | undefined> {
+export async function explainExit(
+  run: Run,
+  cri: Cri,
+  container: Container,
+  history: History,
+): Promise<Error | undefined> {
+  const { count, wasHealthy } = history;
   const { name: component } = container;
   // The kubelet may have cleared it away by now.
   const exit = await cri.containerExit(container.id).catch(() => undefined);
@@ -20,10 +29,12 @@ export async function explainExit(run: Run, cri: Cri, container: Container, coun
   // These codes are those of a signal, or of a start that the runtime broke off.
   const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
   const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
-  if (count < 2 && (component === 'etcd' || wasStopped || !wasQuick)) return undefined;
+  if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
   const log = (exit.logPath && (await run.host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
   const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
   const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
+  // A leader gives up when its API server has been away for some seconds.
+  if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
   return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
 }
 

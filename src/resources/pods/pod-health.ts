@@ -1,9 +1,78 @@
+import { type Api, find } from '../../cluster/api.ts';
+import { probeOfPod } from '../../control-plane/read-pod.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
-import { type PodTarget, awaitPod } from './await-pod.ts';
+import type { Container } from '../../host/cri/cri.ts';
+import type { Run } from '../../run/run.ts';
+import { adminClient } from '../../state/admin.ts';
+import { readPod } from '../../state/pods.ts';
+import { digString } from '../../support/data.ts';
+import { allow, NodebootError } from '../../support/errors.ts';
+import { TimedOut, sleep } from '../../support/waiting.ts';
+import { withRuntime } from '../runtime.ts';
+import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
+import { explainExit } from './diagnose.ts';
 import { startOf } from './running-pod.ts';
 
 /** Proof that a component would pass its liveness probe. It needs the component to be running. */
-export const kind: Kind<Resource & PodTarget> = {
+export interface PodHealth extends Resource, PodTarget {
+  /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
+  isCustom?: boolean;
+}
+
+const STAYS_MS = 3000;
+/** A controller manager has had the lease of its predecessor, and has started its controllers, within this time. */
+const CONTROLLERS_START_WITHIN_MS = 45_000;
+
+export const kind: Kind<PodHealth> = {
   scope: 'host',
-  verify: (pod, step) => awaitPod(step, pod, 'healthy', startOf(pod, step)),
+  async verify(pod, step) {
+    const start = startOf(pod, step);
+    for (let isProved = false; !isProved;) {
+      await awaitPod(step, pod, 'healthy', start);
+      const containers = pod.isCustom ? await containersOf(step, pod) : [];
+      const latest = containers
+        .filter(({ createdAt }) => createdAt >= start.since)
+        .sort((a, b) => b.createdAt - a.createdAt)[0];
+      isProved = !latest || (await staysUp(step, pod, latest));
+    }
+  },
 };
+
+/** Rejects with its last words if it exits. False if it was stopped, or gave way, and its successor must be judged. */
+async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<boolean> {
+  const [began, isManager] = [Date.now(), pod.component === 'kube-controller-manager'];
+  if (isManager) run.reporter.step(`Waiting for ${pod.component} to start its controllers`);
+  try {
+    for (let hasStarted = !isManager; ; await sleep(250, run.signal)) {
+      const isOver = Date.now() - began >= (hasStarted ? STAYS_MS : CONTROLLERS_START_WITHIN_MS);
+      if (!(await containersOf(run, pod)).some((item) => item.id === container.id && isRunning(item))) break;
+      if (isOver) return true;
+      hasStarted ||= await hasStartedControllers(run);
+    }
+  } catch (error) {
+    if (!(error instanceof TimedOut)) throw error;
+    const message = `At the deadline, ${pod.component} was running, but had not shown that it stays up`;
+    throw new NodebootError('CONTROL_PLANE_FAILED', message, 'Allow more time with --timeout.');
+  }
+  const failure = await withRuntime(run, pod.socket, (cri) =>
+    explainExit(run, cri, container, { count: 1, wasHealthy: true }),
+  );
+  return failure ? Promise.reject(failure) : false;
+}
+
+const LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager';
+
+/** Each controller adds a check of its own. A manager that stands by for another host's starts none. */
+async function hasStartedControllers(run: Run): Promise<boolean> {
+  const { signal } = run;
+  const ask = <T>(client: Promise<Api>, question: (api: Api) => Promise<T>): Promise<T | undefined> =>
+    client.then(question).catch(allow((error) => error instanceof NodebootError && !signal.aborted));
+  const probe = probeOfPod(await readPod(run.host.target, 'kube-controller-manager'));
+  if (!probe) return true;
+  const checks = await ask(probeClient(run, probe.server, true), (api) =>
+    api.call<string>('GET', '/healthz?verbose', { signal, isText: true }),
+  );
+  if (checks?.includes('-controller ')) return true;
+  const holder = digString(await ask(adminClient(run), (api) => find(api, LEASE, signal)), 'spec', 'holderIdentity');
+  return !!holder && !holder.startsWith(`${run.host.system.hostname()}_`);
+}

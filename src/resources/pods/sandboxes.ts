@@ -1,12 +1,14 @@
 import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
-import { type Cri, CriError } from '../../host/cri/cri.ts';
+import { type Cri, CriError, type Sandbox } from '../../host/cri/cri.ts';
 import { retryOnRuntime } from '../runtime.ts';
 
 /** All pods of the runtime, for a reset. A runtime that is down is only a warning: broken hosts get reset. */
 export interface Sandboxes extends Resource {
   /** Detected, unless it is known. */
   socket: string | undefined;
+  /** Only the static pod of this component. */
+  component?: string;
 }
 
 // All pods share it, so that many which can never be removed do not each use it up.
@@ -14,7 +16,7 @@ const PATIENCE_MS = 10_000;
 
 export const kind: Kind<Sandboxes> = {
   scope: 'host',
-  async remove({ socket }: Sandboxes, run) {
+  async remove({ socket, component }: Sandboxes, run) {
     const criSocket = socket ? { value: socket, source: 'given' } : undefined;
     const { facts, findings } = await detectRunningRuntime(run.host, { criSocket });
     const until = performance.now() + PATIENCE_MS;
@@ -28,7 +30,9 @@ export const kind: Kind<Sandboxes> = {
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
     if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${failure.hint}`);
     const sandboxes = (!failure && (await attempt('list the pods', (cri) => cri.listSandboxes()))) || [];
-    return sandboxes.map(({ id, name, namespace }) => ({
+    const isMeant = ({ name, namespace }: Sandbox): boolean =>
+      !component || (namespace === 'kube-system' && name.startsWith(`${component}-`));
+    return sandboxes.filter(isMeant).map(({ id, name, namespace }) => ({
       action: 'remove-sandbox',
       target: `${namespace}/${name}`,
       perform: () => attempt(`remove the pod ${namespace}/${name}`, (cri) => cri.removeSandbox(id)),

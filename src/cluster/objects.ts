@@ -45,8 +45,8 @@ export const NODES_PATH = '/api/v1/nodes';
 
 export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;
 
-export const leasePath = (name: string): string =>
-  `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`;
+export const leasePath = (name: string, namespace = 'kube-node-lease'): string =>
+  `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/${name}`;
 
 export const configMapPath = (namespace: string, name: string): string =>
   `/api/v1/namespaces/${namespace}/configmaps/${name}`;

@@ -7,7 +7,7 @@ import type { Action } from '../engine/resource.ts';
 import { configuredCluster, configuredControlPlane } from '../observe/configured.ts';
 import { publicKeyOf, readKubeconfig, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
-import { renderKubeconfig } from '../pki/kubeconfig.ts';
+import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
 import { createCsr, isSameRequest } from '../pki/x509.ts';
 import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
 import { toBase64 } from '../support/data.ts';
@@ -28,16 +28,16 @@ export function generateCsrs(config: Config, context: Context, options: CsrOptio
     const { certificatesDir, clusterName, encryptionAlgorithm, etcd } = node.cluster;
     const names = CREDENTIAL_NAMES.filter((name) => etcd.local ?? credentialEntry(name).authority !== 'etcd-ca');
 
+    const identities = identitiesOf(node);
     const planning = names.map(async (name): Promise<Action[]> => {
-      const { subject, server } = identitiesOf(node)[name];
+      const { subject, server } = identities[name];
       const stem = credentialPath(name, certificatesDir, options.kubeconfigDir);
       const keyPath = server ? stem : `${stem}.key`;
       const present = server ? await readEmbeddedKey(run, keyPath) : await files.read(keyPath);
       if (present !== undefined) publicKeyOf(present, keyPath);
       const key = present ?? (await generateKey(encryptionAlgorithm));
 
-      const user = subject.commonName;
-      const entries = { cluster: clusterName, user, context: `${user}@${clusterName}` };
+      const entries = entryNames(clusterName, subject.commonName);
       const holder = server ? renderKubeconfig({ server }, entries, { 'client-key-data': toBase64(key) }) : key;
       const csr = await createCsr(subject, key);
       const isCurrent = isSameRequest((await files.read(`${stem}.csr`)) ?? '', csr);

@@ -3,7 +3,7 @@ import { sharedServer, withDefaults } from '../control-plane/cluster.ts';
 import { configuredControlPlane } from '../observe/configured.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
-import { renderKubeconfig } from '../pki/kubeconfig.ts';
+import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
 import { readAuthority } from '../resources/pki/credential.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { parseDuration } from '../support/duration.ts';
@@ -40,7 +40,7 @@ export function userKubeconfig(
     const hint = 'Run this on a control plane, and name its certificatesDir in --config.';
     if (!ca) throw unusable(`${path}.crt does not exist`, hint);
     const server = sharedServer(await configuredControlPlane(run, config, cluster));
-    const names = { cluster: clusterName, user, context: `${user}@${clusterName}` };
+    const names = entryNames(clusterName, user);
     if (token) return { kubeconfig: renderKubeconfig({ server, ca }, names, { token }) };
 
     const caKey = (await readAuthority(path, files)).key;

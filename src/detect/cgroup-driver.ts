@@ -1,9 +1,10 @@
 import { complaintOf } from '../host/exec.ts';
+import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import { dig, digString, isFields, parseJson } from '../support/data.ts';
 import type { Fact } from '../support/findings.ts';
-import { filesBelow, readToml } from './config-files.ts';
+import { readToml } from './config-files.ts';
 import { CONTAINERD_CONFIG, readContainerdSettings } from './containerd-config.ts';
 import { identifyRuntime } from './runtime-hints.ts';
 
@@ -45,7 +46,7 @@ async function containerdDriver({ files, exec }: Host, runtime: string): Promise
 
 async function crioDriver(files: Files): Promise<Fact | undefined> {
   const main = (await files.stat(CRIO_CONFIG)) ? [CRIO_CONFIG] : [];
-  const paths = [...main, ...(await filesBelow(files, `${CRIO_CONFIG}.d`))];
+  const paths = [...main, ...(await filesBelow(files, `${CRIO_CONFIG}.d`, { withHidden: true }))];
   const configs = await Promise.all(paths.map((path) => readToml(files, path)));
   if (configs.length === 0 || configs.includes(undefined)) return undefined;
   const stated = configs.map((config) => digString(config, 'crio', 'runtime', 'cgroup_manager')).findLast(Boolean);

@@ -27,11 +27,3 @@ export async function glob(files: Files, pattern: string): Promise<string[]> {
   }
   return paths;
 }
-
-/** Every file in a folder and the folders below it, in order. */
-export async function filesBelow(files: Files, folder: string): Promise<string[]> {
-  const paths = (await files.list(folder)).map((name) => join(folder, name));
-  const expand = async (path: string): Promise<string[]> =>
-    (await files.lstat(path))?.type === 'folder' ? filesBelow(files, path) : [path];
-  return (await Promise.all(paths.map(expand))).flat();
-}

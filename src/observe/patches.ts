@@ -3,7 +3,7 @@ import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { parseYamlDocuments } from '../config/yaml-documents.ts';
 import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../control-plane/patches.ts';
-import type { Files } from '../host/files.ts';
+import { filesBelow } from '../host/files-below.ts';
 import { fieldOfFlag } from '../kubelet/fields.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { NodeRequest } from '../render/inputs.ts';
@@ -26,13 +26,6 @@ export async function readPatches({ host: { files }, reporter }: Context, folder
     else reporter.warn(`${file} is not used: ${rule}.`);
   }
   return patches;
-}
-
-export async function filesBelow(files: Files, folder: string): Promise<string[]> {
-  const paths = (await files.list(folder)).filter((name) => !name.startsWith('.')).map((name) => `${folder}/${name}`);
-  const expand = async (path: string): Promise<string[]> =>
-    (await files.lstat(path))?.type === 'folder' ? filesBelow(files, path) : [path];
-  return (await Promise.all(paths.map(expand))).flat();
 }
 
 /** Patches a kubelet config, and says which of the patched fields a flag outranks. */

@@ -85,6 +85,9 @@ function entry(config: Fields, kind: string, name: string | undefined): Fields |
 
 type Names = Record<'cluster' | 'user' | 'context', string>;
 
+/** What kubeadm calls the entries of a user's kubeconfig. */
+export const entryNames = (cluster: string, user: string): Names => ({ cluster, user, context: `${user}@${cluster}` });
+
 /** `user` is the kubeconfig's own user entry, such as `{ 'client-certificate': path }`. */
 export function renderKubeconfig({ server, ca = '', serverName }: Access, names: Names, user: Fields): string {
   const cluster = { 'certificate-authority-data': toBase64(ca), server, 'tls-server-name': serverName };

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { createSecureServer } from 'node:http2';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
@@ -9,6 +8,7 @@ import { generateKey } from '../../src/pki/keys.ts';
 import { createCertificate } from '../../src/pki/x509.ts';
 import { retry, withDeadline } from '../../src/support/waiting.ts';
 import { silentReporter } from '../../src/support/reporter.ts';
+import { listen } from '../helpers/listen.js';
 
 async function selfSigned(commonName) {
   const key = await generateKey('ECDSA-P256');
@@ -18,12 +18,6 @@ async function selfSigned(commonName) {
 }
 
 const identity = await selfSigned('api');
-
-async function listen(t, server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.teardown(() => server.close());
-  return server.address().port;
-}
 
 async function serve(t, handle) {
   const server = createSecureServer({ ...identity, requestCert: true, rejectUnauthorized: false }, handle);

@@ -1,5 +1,4 @@
 // Every address here is only ever named to a proxy on loopback, which sends all tunnels to one server on loopback.
-import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { createSecureServer } from 'node:http2';
 import { createServer as createHttpsServer } from 'node:https';
@@ -14,6 +13,7 @@ import { issue } from '../../src/pki/cluster-pki.ts';
 import { generateKey } from '../../src/pki/keys.ts';
 import { silentReporter } from '../../src/support/reporter.ts';
 import { TimedOut, retry } from '../../src/support/waiting.ts';
+import { listen } from '../helpers/listen.js';
 
 async function selfSigned(...altNames) {
   const key = await generateKey('ECDSA-P256');
@@ -22,12 +22,6 @@ async function selfSigned(...altNames) {
 
 const ofServer = await selfSigned('192.0.2.1', '2001:db8::1', 'api.invalid');
 const ofProxy = await selfSigned('127.0.0.1');
-
-async function listen(t, server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.teardown(() => server.close());
-  return server.address().port;
-}
 
 /** `answer` may deal with a request for a tunnel in place of the proxy, and then gives true. */
 async function startProxy(t, { scheme = 'http', login = '', answer = () => false } = {}) {

@@ -3,7 +3,7 @@ import { MAX_CONFIG_BYTES } from '../../config/decode.ts';
 import { nodeSpecOf } from '../../config/node-spec.ts';
 import { withoutSecrets } from '../../config/print.ts';
 import type { Files } from '../../host/files.ts';
-import { filesBelow } from '../../observe/patches.ts';
+import { filesBelow } from '../../host/files-below.ts';
 import { type Finding, fail, pass } from '../../support/findings.ts';
 import * as paths from '../../support/paths.ts';
 import { maskSecrets } from '../../support/secrets.ts';

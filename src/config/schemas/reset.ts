@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { PHASES } from '../phases.ts';
 import { readAbsolutePath, readCriSocket, refuseIf } from '../values.ts';
 import { boolean, choice, lazyMapping, list, text, unlessEmpty } from './basics.ts';
 import { workflowFields } from './node-registration.ts';
@@ -20,7 +21,7 @@ export const resetConfiguration = lazyMapping(() => ({
   dryRun: boolean,
   force: boolean,
   ignorePreflightErrors: list(text()),
-  skipPhases: list(choice('preflight', 'remove-etcd-member', 'cleanup-node')),
+  skipPhases: list(choice(...PHASES.reset)),
   timeouts: workflowFields.timeouts,
   unmountFlags: list(choice('MNT_FORCE', 'MNT_DETACH')),
 }));

@@ -1,7 +1,7 @@
 import { planWrite } from '../../engine/files.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import { embedded, readKubeconfig, unusable } from '../../pki/cluster-pki.ts';
-import { renderKubeconfig } from '../../pki/kubeconfig.ts';
+import { entryNames, renderKubeconfig } from '../../pki/kubeconfig.ts';
 import { replaceEmbedded } from '../../pki/renew.ts';
 import { dig, isFields } from '../../support/data.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
@@ -39,8 +39,7 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
     if (!change?.order || !key) return step.write(change!, moved);
 
     const pair = await issueOrder(wanted, change.order, key, step);
-    const user = subject.commonName;
-    const names = { cluster: clusterName, user, context: `${user}@${clusterName}` };
+    const names = entryNames(clusterName, subject.commonName);
     const ca = await step.read(`${signer}.crt`);
     const cluster = { server: found && found.server !== movedFrom ? found.server : server, ca };
     const kept = moved && found.certificate && replaceEmbedded(moved, found.certificate, pair);

@@ -1,4 +1,5 @@
 import { type Api, find } from '../../cluster/api.ts';
+import { leasePath } from '../../cluster/objects.ts';
 import { probeOfPod } from '../../control-plane/read-pod.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import type { Container } from '../../host/cri/cri.ts';
@@ -60,7 +61,7 @@ async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<
   return failure ? Promise.reject(failure) : false;
 }
 
-const LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager';
+const LEASE = leasePath('kube-controller-manager', 'kube-system');
 
 /** Each controller adds a check of its own. A manager that stands by for another host's starts none. */
 async function hasStartedControllers(run: Run): Promise<boolean> {

@@ -1,4 +1,5 @@
 // Which kubelets take which flags, fields and gates. A name that is not here is for the installed kubelet to validate.
+import { REMOVED_GATES } from './feature-gates.ts';
 import { minorOf } from './version.ts';
 
 /** Minor versions: the first that has it, and the first that no longer does. */
@@ -7,8 +8,14 @@ interface Span {
   until?: number;
 }
 
-const spans = (...groups: [Span, string][]): Map<string, Span> =>
-  new Map(groups.flatMap(([span, names]) => names.split(/\s+/).map((name) => [name, span] as const)));
+/** A name may get its `since` from one group and its `until` from another. */
+function spans(...groups: [Span, string][]): Map<string, Span> {
+  const table = new Map<string, Span>();
+  for (const [span, names] of groups) {
+    for (const name of names.split(/\s+/)) table.set(name, { ...table.get(name), ...span });
+  }
+  return table;
+}
 
 export const VERSION_TABLE = {
   flag: spans(
@@ -64,8 +71,8 @@ export const VERSION_TABLE = {
     [{ until: 28 }, 'CSIMigrationGCE DevicePlugins KubeletCredentialProviders PodSecurity'],
     [{ until: 29 }, 'SeccompDefault TopologyManager GRPCContainerProbe DownwardAPIHugePages'],
     [{ until: 30 }, 'RemoveSelfLink KubeletPodResources'],
-    [{ since: 21, until: 31 }, 'InTreePluginAWSUnregister'],
-    [{ until: 33 }, 'DisableCloudProviders DisableKubeletCloudCredentialProviders CPUManager AppArmor'],
+    ...Object.entries(REMOVED_GATES).map(([minor, names]): [Span, string] => [{ until: Number(minor) }, names]),
+    [{ since: 21 }, 'InTreePluginAWSUnregister'],
     [{ since: 28 }, 'KubeletCgroupDriverFromCRI'],
   ),
   // The in-tree providers that were not removed earlier are off by default from 1.29, and gone from 1.31.

@@ -8,6 +8,11 @@ export { init, type InitOptions, type InitResult } from './commands/init.ts';
 export { join, type JoinOptions } from './commands/join.ts';
 export { reset, type ResetOptions, type ResetResult } from './commands/reset.ts';
 export { resultOfFailure, type Context, type Result } from './run/run.ts';
+export { rollback, type RollbackOptions, type RollbackResult } from './commands/rollback.ts';
+export { upgradeDiff } from './commands/upgrade/diff.ts';
+export { upgradePlan, type UpgradePlan } from './commands/upgrade/plan.ts';
+export type { UpgradeResult } from './commands/upgrade/session.ts';
+export { upgradeApply, upgradeNode, type NodeUpgradeResult, type UpgradeOptions } from './commands/upgrade/upgrade.ts';
 export { status, type Status } from './commands/status.ts';
 
 export type { Flag } from './kubelet/flag.ts';

@@ -34,7 +34,8 @@ function fromGoSyntax(command: Command, word: string): string[] {
   const [, name = '', value = ''] = /^(--?[\w-]+)=(.*)$/s.exec(word) ?? [];
   if (findOption(command, name)?.isBoolean()) {
     if (/^(1|t|true)$/i.test(value)) return [name];
-    if (/^(0|f|false)$/i.test(value)) return [];
+    if (/^(0|f|false)$/i.test(value))
+      return findOption(command, `--no${name.slice(1)}`)?.long ? [`--no${name.slice(1)}`] : [];
   }
   return name.length === 2 ? [name, value] : [word];
 }

@@ -43,7 +43,7 @@ export function addOptions(command: Command, rules: OptionRule[]): Command {
   // A phase's name and the endpoint are one list of arguments.
   if (rules.includes(ENDPOINT_ARGUMENT) && command.registeredArguments.length === 0)
     command.argument('[endpoint]', ENDPOINT_ARGUMENT.description);
-  for (const { flags, description, collect } of rules.filter((rule) => rule !== ENDPOINT_ARGUMENT)) {
+  for (const { flags, description, collect } of rules.filter((rule) => rule.flags.startsWith('-'))) {
     const option = new Option(flags, description);
     command.addOption(collect ? option.argParser(repeatable) : option);
   }
@@ -123,11 +123,11 @@ export function presentationOf(command: Command): Presentation {
   return { json: output === 'json', verbose: verbose !== undefined || Number(v) > 0, root, rootfs };
 }
 
-/** The options that were given, by long name, and the command's first argument as ENDPOINT. */
+/** The options that were given, by long name, and the command's first argument as ENDPOINT and VERSION. */
 export function optionValues(command: Command): OptionValues {
   const values = command.opts<OptionValues>();
   const given = command.options.map((option) => [longNameOf(option.flags), values[option.attributeName()]] as const);
-  return { ...Object.fromEntries(given), ENDPOINT: command.args[0] };
+  return { ...Object.fromEntries(given), ENDPOINT: command.args[0], VERSION: command.args[0] };
 }
 
 /** The config files, the environment and the options, merged. */

@@ -22,7 +22,7 @@ export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Com
 export function takePhase(command: Command, name: keyof typeof PHASES): string {
   const isGroup = PHASES[name].some((phase) => phase.startsWith(`${command.args[0]}/`));
   const phase = command.args.splice(0, isGroup ? 2 : 1).join('/');
-  if (command.args.length > (name === 'join' ? 1 : 0))
+  if (command.args.length > (name === 'join' || name === 'upgrade apply' ? 1 : 0))
     command.error(`error: too many arguments after the phase ${phase}`);
   return phase;
 }

@@ -14,7 +14,9 @@ import { addInit } from './commands/init.ts';
 import { addJoin } from './commands/join.ts';
 import { addKubeconfigUser } from './commands/kubeconfig.ts';
 import { addReset } from './commands/reset.ts';
+import { addRollback } from './commands/rollback.ts';
 import { addStatus } from './commands/status.ts';
+import { addUpgrade } from './commands/upgrade.ts';
 import { addUserData } from './commands/user-data.ts';
 import { addToken } from './commands/token.ts';
 import { addVersion } from './commands/version.ts';
@@ -25,6 +27,8 @@ const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['join', addJoin],
   ['check', addCheck],
   ['status', addStatus],
+  ['upgrade', addUpgrade],
+  ['rollback', addRollback],
   ['reset', addReset],
   ['hollow', addHollow],
   ['token', addToken],

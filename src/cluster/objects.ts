@@ -1,4 +1,5 @@
 // The parts of Kubernetes objects that nodeboot reads.
+import { joinHostPort } from '../support/address.ts';
 
 export interface Metadata {
   name?: string;
@@ -40,6 +41,18 @@ export interface CertificateSigningRequest {
   metadata?: Metadata;
   status?: { certificate?: string; conditions?: Condition[] };
 }
+
+export interface Endpoints {
+  subsets?: { addresses?: { ip: string }[]; ports?: { port: number }[] }[];
+}
+
+/** Each API server that is up keeps its address here. A node may read it, and no EndpointSlice. */
+export const API_ENDPOINTS_PATH = '/api/v1/namespaces/default/endpoints/kubernetes';
+
+export const serversOf = (endpoints: Endpoints | undefined): string[] =>
+  (endpoints?.subsets ?? []).flatMap(({ addresses = [], ports = [] }) =>
+    addresses.map(({ ip }) => `https://${joinHostPort(ip, ports[0]?.port ?? 443)}`),
+  );
 
 export const NODES_PATH = '/api/v1/nodes';
 

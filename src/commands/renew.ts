@@ -4,17 +4,15 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { withDefaults } from '../control-plane/cluster.ts';
 import { withEngine } from '../engine/session.ts';
 import { readExistingControlPlane } from '../observe/existing-control-plane.ts';
-import { kubeletService } from '../observe/preflight.ts';
+import { readRunningNode } from '../observe/running-node.ts';
 import { unusable } from '../pki/cluster-pki.ts';
-import { type RunningNode, renewalOf, restartResources } from '../render/renewal.ts';
+import { renewalOf, restartResources } from '../render/renewal.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
 import { type HostCertificate, RENEWABLE, findCertificates } from '../state/certificates.ts';
-import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { readExistingNode } from '../state/existing-node.ts';
 import { parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
-import { DEFAULT_CRI_SOCKET, KUBELET_CONFIG } from '../support/paths.ts';
-import { parseYamlFields } from '../support/yaml.ts';
 
 export interface RenewOptions {
   /** Restart what uses the renewed certificates. */
@@ -43,10 +41,13 @@ export function renewCertificates(
       const { cluster = withDefaults({}, '') } = await readExistingControlPlane(run, !given, options.kubeconfig);
       const validityMs = parseDuration(given ?? cluster.certificateValidityPeriod) ?? 0;
       const existing = await readExistingNode(run.host.target);
-      const running = options.restart && (await findRunning(run, existing, certificatesDir));
+      const running = options.restart ? await readRunningNode(run, existing, certificatesDir) : undefined;
 
       const renewals = chosen.map((held) => renewalOf(held, existing, validityMs));
-      await session.converge([...renewals, ...(running ? restartResources(chosen, renewals, running) : [])]);
+      await session.converge([
+        ...renewals,
+        ...(running?.status.active ? restartResources(chosen, renewals, running) : []),
+      ]);
       return { renewed: chosen.map(({ name }) => name) };
     });
   });
@@ -65,11 +66,4 @@ function choose({ reporter }: Run, names: string[], leaves: HostCertificate[]): 
     if (isExternal) reporter.warn(`${path} is not renewed: it ${foreign}.`);
     return !isExternal;
   });
-}
-
-async function findRunning(run: Run, node: ExistingNode, certificatesDir: string): Promise<RunningNode | undefined> {
-  const [status, flags] = await Promise.all([kubeletService(run), readWrittenFlags(run.host.target)]);
-  const config = parseYamlFields((await run.host.target.read(KUBELET_CONFIG)) ?? '') ?? {};
-  const socket = node.criSocket ?? DEFAULT_CRI_SOCKET;
-  return status?.active ? { status, flags, config, certificatesDir, socket } : undefined;
 }

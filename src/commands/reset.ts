@@ -7,11 +7,11 @@ import { readFootprint } from '../observe/footprint.ts';
 import { findLeftovers } from '../observe/leftovers.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import { type Confirm, requireConsent } from './confirm.ts';
 
 export interface ResetOptions {
   /** Asked unless the config says `force`, or asks for a dry run. */
-  confirm?: (question: string) => Promise<boolean>;
+  confirm?: Confirm;
   /** An administrator's, for finding etcd's other members when this node's is down. */
   kubeconfig?: string;
   /** Run one phase: `preflight`, `remove-etcd-member` or `cleanup-node`. */
@@ -30,10 +30,7 @@ export async function reset(config: Config, context: Context, options: ResetOpti
   const mode = resetMode(config, context.host.target.root, options.phase);
   requireRoot(context, mode);
   const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
-  if (mode.mustConfirm && !(await options.confirm?.(question))) {
-    const message = 'The reset was not confirmed, and nothing was changed';
-    throw new NodebootError('USAGE', message, 'Answer "y", or pass --force.');
-  }
+  if (mode.mustConfirm) await requireConsent(options.confirm, question, 'The reset', '--force');
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     const left =
       options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec.certificatesDir);

@@ -29,15 +29,18 @@ const endpointOptions = (parent: string): OptionRule[] => [
   ),
 ];
 
-export const PHASE_OPTIONS: OptionRule[] = [
+/** `parent` is the section of the command's document, with its dot. */
+export const phaseOptions = (parent = ''): OptionRule[] => [
   rule(
     '--patches <folder>',
-    'patches.directory',
+    `${parent}patches.directory`,
     'files named TARGET[SUFFIX][+TYPE].yaml that patch manifests and the kubelet config',
     FOLDER,
   ),
-  rule('--skip-phases <phases>', 'skipPhases', 'phases to leave out', LIST),
+  rule('--skip-phases <phases>', `${parent}skipPhases`, 'phases to leave out', LIST),
 ];
+
+export const PHASE_OPTIONS = phaseOptions();
 
 export const IMAGE_OPTIONS: OptionRule[] = [
   cluster(

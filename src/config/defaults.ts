@@ -7,7 +7,7 @@ const NodebootConfiguration = { wait: 'registered', timeout: '5m' } as const;
 const UPGRADE = { certificateRenewal: true, etcdUpgrade: true, imagePullPolicy: 'IfNotPresent' } as const;
 
 // What is detected is left out: a name or socket that was printed here would be copied to every host of a fleet.
-export const DEFAULT_DOCUMENTS: Record<Command | 'upgrade', Documents> = {
+export const DEFAULT_DOCUMENTS: Record<Command, Documents> = {
   join: {
     JoinConfiguration: {
       caCertPath: CA_CERTIFICATE,

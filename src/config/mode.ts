@@ -1,6 +1,7 @@
 // What a command line and its config ask of the engine.
 import type { Mode } from '../engine/mode.ts';
 import type { DryRunOption } from '../engine/remove.ts';
+import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Config, originOf } from './config.ts';
 import { MAIN_KIND } from './options.ts';
@@ -34,6 +35,7 @@ export function modeOf(config: Config, root: string, { configureOnly, phase }: M
     filesOnly,
     phases,
     isWhole: !filesOnly && !phases.alone && phases.runs('kubelet-start'),
+    hasStages: command === 'init',
     successFile,
     spentFiles,
   };
@@ -69,7 +71,7 @@ export function resetMode({ documents }: Config, root: string, phase?: string): 
 /** For a config that is run where nobody could see a dry run. */
 export function refuseDryRun(config: Config, who: string): void {
   const kind = MAIN_KIND[config.command];
-  if (config.documents[kind]?.dryRun)
+  if (dig(config.documents[kind], 'dryRun'))
     throw invalidConfig([`${originOf(config, kind, 'dryRun')}: ${who} makes no dry run`]);
 }
 

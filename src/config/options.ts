@@ -8,7 +8,12 @@ import { splitTaint } from '../kubelet/taints.ts';
 import type { Kind } from './kinds.ts';
 import type { Layer } from './layers.ts';
 
-export const MAIN_KIND = { join: 'JoinConfiguration', init: 'InitConfiguration', reset: 'ResetConfiguration' } as const;
+export const MAIN_KIND = {
+  join: 'JoinConfiguration',
+  init: 'InitConfiguration',
+  reset: 'ResetConfiguration',
+  upgrade: 'UpgradeConfiguration',
+} as const;
 
 export type Command = keyof typeof MAIN_KIND;
 
@@ -54,7 +59,13 @@ function pairs(option: string, values: string[]): [string, string][] {
   throw new NodebootError('USAGE', `${option}: expected NAME=VALUE, and found no "="`, hint);
 }
 
-const IGNORED_CHECKS = 'checks whose failure is only a warning, such as Swap, or all';
+export const IGNORED_CHECKS = 'checks whose failure is only a warning, such as Swap, or all';
+
+export const KEEP_COMMAND_OPTION = own(
+  '--keep-kubelet-command',
+  'keepKubeletCommand',
+  'keep the flags and config of a kubelet unit that has its own',
+);
 
 /** What describes a node, for `join`, `init` and the commands that check or describe them. */
 export const NODE_OPTIONS: OptionRule[] = [
@@ -90,11 +101,17 @@ export const NODE_OPTIONS: OptionRule[] = [
   }),
   own('--profile <name>', 'profile', 'whose kubelet defaults to use: kubeadm or kops (default: kubeadm)'),
   own('--reserve <formula>', 'reserve', 'size kubeReserved from the host: none, eks or gke (default: none)'),
-  own('--keep-kubelet-command', 'keepKubeletCommand', 'keep the flags and config of a kubelet unit that has its own'),
+  KEEP_COMMAND_OPTION,
   rule('--ignore-preflight-errors <checks>', 'nodeRegistration.ignorePreflightErrors', IGNORED_CHECKS, LIST),
 ];
 
 export const TIMEOUT_OPTION = own('--timeout <duration>', 'timeout', 'one deadline for all waiting (default: 5m)');
+
+export const OVERWRITE_OPTION = own(
+  '--overwrite-edits',
+  'overwriteEdits',
+  'replace a manifest that was edited by hand, and save a copy',
+);
 
 /** How a run of `join` or `init` goes. */
 export const RUN_OPTIONS: OptionRule[] = [
@@ -102,7 +119,7 @@ export const RUN_OPTIONS: OptionRule[] = [
   own('--wait <state>', 'wait', 'registered or ready (default: registered)'),
   TIMEOUT_OPTION,
   own('--success-file <file>', 'successFile', 'a file to create on success', PATH),
-  own('--overwrite-edits', 'overwriteEdits', 'replace a manifest that was edited by hand, and save a copy'),
+  OVERWRITE_OPTION,
 ];
 
 export const TOKEN_FILE_OPTION = own(

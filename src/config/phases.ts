@@ -33,6 +33,24 @@ export const PHASES = {
     'wait-control-plane',
   ],
   reset: ['preflight', 'remove-etcd-member', 'cleanup-node'],
+  'upgrade apply': [
+    'preflight',
+    'control-plane',
+    ...within('upload-config', 'kubeadm kubelet'),
+    'kubeconfig',
+    'kubelet-config',
+    'bootstrap-token',
+    ...within('addon', 'coredns kube-proxy'),
+    'post-upgrade',
+  ],
+  'upgrade node': [
+    'preflight',
+    'control-plane',
+    'kubeconfig',
+    'kubelet-config',
+    ...within('addon', 'coredns kube-proxy'),
+    'post-upgrade',
+  ],
 };
 
 // Other versions of kubeadm have these names for the same work.

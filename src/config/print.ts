@@ -30,6 +30,9 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
   return { ...(clean({ JoinConfiguration, InitConfiguration }) as Documents), ...others };
 }
 
+const OF_ONE_RUN =
+  'wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback'.split(' ');
+
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
 export function lastingInputs(all: Documents): Documents {
   const {
@@ -40,8 +43,9 @@ export function lastingInputs(all: Documents): Documents {
     UpgradeConfiguration,
     ...others
   } = withoutSecrets(all);
-  const { wait, timeout, tokenFile, successFile, deleteOnSuccess, overwriteEdits, discardEtcdData, ...own } =
-    NodebootConfiguration ?? {};
+  const own = Object.fromEntries(
+    Object.entries(NodebootConfiguration ?? {}).filter(([key]) => !OF_ONE_RUN.includes(key)),
+  );
   const lasting = (document: Fields = {}): Fields => {
     const { discovery, dryRun, timeouts, bootstrapTokens, nodeRegistration = {}, ...rest } = document;
     return { ...rest, nodeRegistration };

@@ -16,12 +16,14 @@ const DEFAULT_TIMEOUT = '5m';
 export function runSpecOf({ command, documents }: Config): RunSpec {
   const main = documents[MAIN_KIND[command]];
   const own = documents.NodebootConfiguration;
-  // kubeadm has a limit for each wait. The one deadline is the longest of them, with discovery's at 5m unless it is set.
+  // kubeadm has a limit for each wait. The one deadline is the longest of them, with 5m for discovery or an upgrade's manifests
+  // unless that is set.
   const { upgradeManifests, discovery, ...others } = main?.timeouts ?? {};
   const discoveryLimit =
     discovery ?? (command === 'join' ? documents.JoinConfiguration?.discovery?.timeout : undefined);
   const ofApiServer = documents.ClusterConfiguration?.apiServer?.timeoutForControlPlane ?? '0';
-  const ofKubeadm = [discoveryLimit ?? DEFAULT_TIMEOUT, ...Object.values(others), ofApiServer];
+  const first = command === 'upgrade' ? upgradeManifests : discoveryLimit;
+  const ofKubeadm = [first ?? DEFAULT_TIMEOUT, ...Object.values(others), ofApiServer];
   const limits = own?.timeout ? [own.timeout] : ofKubeadm;
   return {
     wait: own?.wait ?? 'registered',

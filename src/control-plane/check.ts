@@ -63,7 +63,7 @@ export function checkChange(running: Cluster, wanted: Cluster): void {
     refuse(
       `This cluster runs with ${field} ${from ?? 'unset'}, and init cannot change it to ${to ?? 'unset'}`,
       field === 'kubernetesVersion'
-        ? "Leave the version out, or upgrade with 'kubeadm upgrade apply'."
+        ? "Leave the version out, or upgrade with 'nodeboot upgrade apply'."
         : "Give the value that the cluster has, or run 'nodeboot reset' and make a new cluster.",
     );
   }

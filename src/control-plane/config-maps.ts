@@ -5,6 +5,9 @@ import { toYaml } from '../support/yaml.ts';
 import { type Cluster, type Extras, minorOf, withDefaults } from './cluster.ts';
 import { ANONYMOUS, BOOTSTRAPPERS, NODES, readAccess } from './rbac.ts';
 
+/** For hints. */
+export const EDIT_SETTINGS = "'kubectl -n kube-system edit cm kubeadm-config'";
+
 export function kubeadmConfigObjects(cluster: Cluster): ApiObject[] {
   const map = configMap('kubeadm-config', { ClusterConfiguration: renderClusterConfig(cluster) });
   return [map, ...readAccess('kubeadm:nodes-kubeadm-config', map, [BOOTSTRAPPERS, NODES])];

@@ -2,7 +2,7 @@ import type { Fields } from '../support/data.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { type Cluster, dnsServiceAddress, minorOf } from './cluster.ts';
 import { configMap } from './config-maps.ts';
-import { imageOf } from './images.ts';
+import { CONTROL_PLANE_MINORS, imageOf } from './images.ts';
 import { clusterBinding, clusterRole, serviceAccount } from './rbac.ts';
 
 // Network policies and monitoring find cluster DNS by its older name.
@@ -43,6 +43,10 @@ export const corednsObjects = (cluster: Cluster): ApiObject[] => [
     },
   }),
 ];
+
+/** Whether it is the Corefile that a cluster of some version begins with. */
+export const isDefaultCorefile = (text: string, cluster: Cluster): boolean =>
+  CONTROL_PLANE_MINORS.some((minor) => corefile({ ...cluster, kubernetesVersion: `v1.${minor}.0` }) === text);
 
 function corefile(cluster: Cluster): string {
   const domain = cluster.networking.dnsDomain;

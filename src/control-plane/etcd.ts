@@ -1,7 +1,8 @@
 import { familyOf, hostOf, joinHostPort } from '../support/address.ts';
-import type { Fields } from '../support/data.ts';
+import { type Fields, dig } from '../support/data.ts';
 import { type ControlPlane, type LocalEtcd, argOf, minorOf } from './cluster.ts';
 import { imageOf } from './images.ts';
+import { mainContainer } from './read-pod.ts';
 import { type Health, hostFolder, staticPod } from './static-pod.ts';
 
 /** The annotation by which control planes find each other's etcd. */
@@ -61,6 +62,12 @@ const loopbackOf = ({ address }: ControlPlane): string => (familyOf(address) ===
 const metricsUrl = (node: ControlPlane): string => `http://${loopbackOf(node)}:2381`;
 
 const ownUrl = ({ address }: ControlPlane, port: number): string => `https://${joinHostPort(address, port)}`;
+
+/** A version of Kubernetes for which etcd's manifest gets the probes that this one has. */
+export function versionOfProbes(pod: Fields | undefined): string {
+  const { port, path } = (dig(mainContainer(pod), 'startupProbe', 'httpGet') ?? {}) as Fields;
+  return port === 'probe-port' ? 'v1.34.0' : path === '/health?serializable=false' ? 'v1.30.0' : 'v1.31.0';
+}
 
 function etcdHealth(node: ControlPlane, local: LocalEtcd): Health {
   const [given = ''] = (argOf(local, 'listen-metrics-urls') ?? '').split(',');

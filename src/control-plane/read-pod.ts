@@ -11,8 +11,11 @@ const listAt = (value: unknown, ...path: string[]): unknown[] => {
 export const mainContainer = (pod: Fields | undefined): unknown =>
   listAt(pod, 'spec', 'containers').find((container) => dig(container, 'name') === dig(pod, 'metadata', 'name'));
 
+export const wordsOfPod = (pod: Fields | undefined): string[] =>
+  ['command', 'args'].flatMap((field) => listAt(mainContainer(pod), field)).map(String);
+
 export function flagOfPod(pod: Fields | undefined, name: string): string | undefined {
-  const words = ['command', 'args'].flatMap((field) => listAt(mainContainer(pod), field)).map(String);
+  const words = wordsOfPod(pod);
   const index = words.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`));
   return words[index] === `--${name}` ? words[index + 1] : words[index]?.slice(name.length + 3);
 }

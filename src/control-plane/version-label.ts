@@ -1,3 +1,4 @@
+import coerce from 'semver/functions/coerce.js';
 import { NodebootError } from '../support/errors.ts';
 
 /** Whether it is a version, and not a label such as `stable-1.34`, which kubeadm would look up on the internet. */
@@ -16,4 +17,10 @@ export function resolveVersion(given: string | undefined, installed: string): st
     `kubernetesVersion is ${given}, which this host's version, ${version}, is not`,
     'nodeboot looks no label up. Install a kubelet that fits it, or name a whole version such as 1.34.3.',
   );
+}
+
+/** Whether the first is known to be older than the second. */
+export function isOlder(version: string, other: string): boolean {
+  const [a, b] = [coerce(version), coerce(other)];
+  return !!a && !!b && a.compare(b) < 0;
 }

@@ -3,11 +3,20 @@ import { maskSecrets } from '../support/secrets.ts';
 import type { Change } from './resource.ts';
 
 /** The changes as a unified diff, with a comment line for each one that has no text to show. */
-export const describeChanges = (changes: Change[]): string => maskSecrets(changes.map(describe).join(''));
+export const describeChanges = (changes: Change[], contextLines = 4): string =>
+  maskSecrets(changes.map((change) => describe(change, contextLines)).join(''));
 
-function describe({ action, target, diff, note }: Change): string {
+function describe({ action, target, diff, note }: Change, context: number): string {
   if (!diff || diff.before === diff.after) return `# ${action} ${target}${note ? ` ${note}` : ''}\n`;
   const { name = target, before, after } = diff;
-  const patch = createTwoFilesPatch(before === undefined ? '/dev/null' : name, name, before ?? '', after);
+  const patch = createTwoFilesPatch(
+    before === undefined ? '/dev/null' : name,
+    name,
+    before ?? '',
+    after,
+    undefined,
+    undefined,
+    { context },
+  );
   return patch.slice(patch.indexOf('---'));
 }

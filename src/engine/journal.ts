@@ -6,6 +6,12 @@ import { STATE_FOLDER } from '../support/paths.ts';
 import type { JournalEntry, Kinds } from './resource.ts';
 import { type Format, damaged, readStored } from './stored.ts';
 
+/** The command that began a journal, and a checksum of its inputs. */
+export interface Owner {
+  command: string;
+  inputs: string;
+}
+
 /**
  * What an unfinished run has changed or was about to, written before the changes. It holds no file's content, and so no
  * secret: a replaced file stays beside its successor under a second name, and can be put back even on a full disk.
@@ -13,11 +19,13 @@ import { type Format, damaged, readStored } from './stored.ts';
 export interface Journal {
   version: 2;
   id: string;
-  /** The command that began it, and a checksum of its inputs. Version 1 had neither this nor `resources`. */
-  owner?: { command: string; inputs: string };
+  /** Version 1 had neither this nor `resources`. */
+  owner?: Owner;
   /** The ids of the resources that a run must verify before it may commit. */
   resources?: string[];
   keepsGeneration?: boolean;
+  /** As in its run's mode. */
+  hasStages?: boolean;
   entries: JournalEntry[];
 }
 
@@ -77,16 +85,20 @@ export async function discardJournal(files: Files, { id, entries }: Journal, pat
   await files.remove(path);
 }
 
+/** Of a file or a link, as a journal has it. Undefined when there is none. */
+export async function checksumAt(files: Files, path: string): Promise<string | undefined> {
+  const to = await files.readLink(path);
+  const text = to === undefined ? await files.read(path) : `-> ${to}`;
+  return text === undefined ? undefined : checksumOf(text);
+}
+
 /** A file that somebody has written since a run was killed is theirs, and is from now on the one to go back to. */
 export async function acceptLaterEdits(files: Files, journal: Journal): Promise<Journal> {
   const accept = async (entry: JournalEntry): Promise<JournalEntry> => {
     const { target, written } = entry;
     const found = Array.isArray(written) && (await files.lstat(target));
     if (!found) return entry;
-    if (found.type !== 'folder') {
-      const text = found.type === 'link' ? `-> ${await files.readLink(target)}` : await files.read(target);
-      if (written.includes(checksumOf(text ?? ''))) return entry;
-    }
+    if (found.type !== 'folder' && written.includes(await checksumAt(files, target))) return entry;
     await files.remove(backupPathOf(journal.id, target));
     return { ...entry, existed: true };
   };

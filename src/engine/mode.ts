@@ -26,6 +26,10 @@ export interface Mode {
   /** For a whole run that succeeds: the file to create, and those that have served their purpose. */
   successFile?: string;
   spentFiles?: string[];
+  /** It converges more than once, and all of that is one generation. */
+  hasStages?: boolean;
+  /** It goes back to a generation, and so begins none. */
+  goesBack?: boolean;
   /** The target is an image, which must hold nothing of the run. */
   leavesNoTrace?: boolean;
 }

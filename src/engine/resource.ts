@@ -28,6 +28,8 @@ export interface Change {
   target: string;
   /** Journalled before the run changes anything. */
   entries?: JournalEntry[];
+  /** What takes it back in a rollback, if no journal covers it. */
+  previous?: Resource;
   /** For a dry run: the text before and after, or else a few words. */
   diff?: { name?: string; before: string | undefined; after: string };
   note?: string;

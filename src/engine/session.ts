@@ -6,7 +6,8 @@ import * as paths from '../support/paths.ts';
 import { apply, needsJournal } from './apply.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
 import { removeEmptyFolder } from './files.ts';
-import { type Journal, acceptLaterEdits, readUnfinished } from './journal.ts';
+import { closeGeneration, keep } from './generations.ts';
+import { type Journal, type Owner, acceptLaterEdits, readUnfinished } from './journal.ts';
 import { withLock } from './lock.ts';
 import { type Mode, select } from './mode.ts';
 import type { Change, Kind, Kinds, Resource } from './resource.ts';
@@ -39,7 +40,9 @@ export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Wo
   try {
     const value = await withLock(run.host, run, async () => {
       await finishDecided(run, kinds, mode);
-      return work(await openSession(run, kinds, mode));
+      const outcome = await work(await openSession(run, kinds, mode));
+      if (mode.hasStages) await closeGeneration(target, ownerOf(mode));
+      return outcome;
     });
     if (mode.isWhole) await markSuccess(run, mode);
     if (!mode.leavesNoTrace) return value;
@@ -55,12 +58,14 @@ export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Wo
   }
 }
 
+const ownerOf = ({ command, inputs }: Mode): Owner => ({ command, inputs: checksumOf(inputs) });
+
 async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Session> {
   const files = outer.host.target;
   // A kind that is a file must not reach the services of the host that merely holds the files.
   const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
   const run = mode.filesOnly ? { ...outer, host: { ...outer.host, initSystem } } : outer;
-  const owner = { command: mode.command, inputs: checksumOf(mode.inputs) };
+  const owner = ownerOf(mode);
   let unfinished = await readUnfinished(files, kinds);
   const isInUse = unfinished !== undefined && (await hasTakenHold(run, kinds, unfinished));
 
@@ -87,7 +92,10 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
       unfinished = undefined;
     }
     const resumed = plan.resumed && (await acceptLaterEdits(files, plan.resumed));
-    const header = { owner, resources: toVerify(plan), keepsGeneration: !mode.leavesNoTrace };
+    const keepsGeneration = !mode.leavesNoTrace && !mode.goesBack;
+    const header = { owner, resources: toVerify(plan), keepsGeneration, hasStages: mode.hasStages };
+    const previous = keepsGeneration ? previousOf(plan) : [];
+    if (previous.length > 0) await keep(files, header, { files: [], resources: previous });
     const transaction = beginTransaction(run, header, resumed);
     const done = new Map<string, Change[]>();
     const report = (): void => recordChanges(run, listed(plan.resources, done));
@@ -120,6 +128,12 @@ function toVerify({ resources, kinds, view, resumed }: Plan): string[] {
   const changes = (id: string): boolean => view.changesOf(id).some(({ entries, hidden }) => entries && !hidden);
   const own = resources.filter(({ id, kind }) => changes(id) || !kinds.get(kind)?.compare).map(({ id }) => id);
   return [...new Set([...(resumed?.resources ?? []), ...own])];
+}
+
+/** A change of nodeboot's records alone is nothing to go back from. */
+function previousOf({ resources, view }: Plan): Resource[] {
+  const changes = resources.flatMap(({ id }) => view.changesOf(id)).filter(({ previous }) => previous);
+  return changes.some(({ hidden }) => !hidden) ? changes.map(({ previous }) => previous!) : [];
 }
 
 async function describe(run: Run, plan: Plan): Promise<Outputs> {

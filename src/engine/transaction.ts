@@ -18,7 +18,7 @@ export interface Transaction {
   commit: () => Promise<void>;
 }
 
-type Header = Pick<Journal, 'owner' | 'resources' | 'keepsGeneration'>;
+type Header = Pick<Journal, 'owner' | 'resources' | 'keepsGeneration' | 'hasStages'>;
 
 /** `resumed` is a killed run's journal, which this transaction carries on. */
 export function beginTransaction(run: Run, header: Header, resumed: Journal | undefined): Transaction {

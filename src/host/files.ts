@@ -25,9 +25,12 @@ export interface Files {
   list(folder: string): Promise<string[]>;
   /** Of the file system that holds a path, or would hold it. */
   diskState(path: string): Promise<'writable' | 'read-only' | 'full' | undefined>;
+  freeBytes?(path: string): Promise<number | undefined>;
 
   /** Replaces a file in one step. It is on the disk when this resolves, unless `sync` is false. */
   write(path: string, content: string, mode: number, options?: { sync?: boolean }): Promise<void>;
+  /** As `write`, for content that may not fit in memory. If `parts` throws, nothing is written. */
+  writeStream?(path: string, parts: AsyncIterable<Buffer>, mode: number): Promise<void>;
   /** Writes in place, which is the only way for a file of /proc. */
   overwrite(path: string, content: string): Promise<void>;
   /** Replaces `path` with a symbolic link in one step. */
@@ -78,6 +81,22 @@ export function createFiles(root = '/'): Files {
       }
       if (sync) await syncFolderOf(final);
     });
+  const writeParts = (
+    path: string,
+    parts: string[] | AsyncIterable<Buffer>,
+    mode: number,
+    sync: boolean,
+  ): Promise<void> =>
+    replace(path, sync, async (draft) => {
+      const descriptor = fs.openSync(draft, 'wx', mode);
+      try {
+        fs.fchmodSync(descriptor, mode);
+        for await (const part of parts) fs.writeFileSync(descriptor, part);
+        if (sync) await fsync(descriptor);
+      } finally {
+        fs.closeSync(descriptor);
+      }
+    });
 
   return {
     root,
@@ -90,18 +109,10 @@ export function createFiles(root = '/'): Files {
     lstat: (path) => look(path, () => infoOf(fs.lstatSync(entry(path), { throwIfNoEntry: false }))),
     list: async (folder) => (await look(folder, () => ifThere(folder, (found) => fs.readdirSync(found).sort()))) ?? [],
     diskState: (path) => look(path, () => diskStateOf(inside(path))),
+    freeBytes: (path) => look(path, () => freeBytesOf(inside(path))),
 
-    write: (path, content, mode, { sync = true } = {}) =>
-      replace(path, sync, async (draft) => {
-        const descriptor = fs.openSync(draft, 'wx', mode);
-        try {
-          fs.fchmodSync(descriptor, mode);
-          fs.writeFileSync(descriptor, content);
-          if (sync) await fsync(descriptor);
-        } finally {
-          fs.closeSync(descriptor);
-        }
-      }),
+    write: (path, content, mode, { sync = true } = {}) => writeParts(path, [content], mode, sync),
+    writeStream: (path, parts, mode) => writeParts(path, parts, mode, true),
     overwrite: (path, content) => change('write', path, () => fs.writeFileSync(inside(path), content)),
     link: (path, to) => replace(path, true, (draft) => fs.symlinkSync(to, draft)),
     duplicate: (path, copy) =>
@@ -193,6 +204,12 @@ function diskStateOf(path: string): 'writable' | 'read-only' | 'full' {
   }
   const { blocks, bfree, files, ffree } = fs.statfsSync(path);
   return (blocks > 0 && bfree === 0) || (files > 0 && ffree === 0) ? 'full' : 'writable';
+}
+
+function freeBytesOf(path: string): number {
+  if (!fs.existsSync(path)) return freeBytesOf(dirname(path));
+  const { bavail, bsize } = fs.statfsSync(path);
+  return bavail * bsize;
 }
 
 function makeFolder(path: string, mode: number): void {

@@ -22,6 +22,8 @@ export interface KubeletFlagInputs {
   /** From the ClusterConfiguration. */
   imageRepository?: string;
   clusterFeatureGates?: Record<string, boolean>;
+  /** A kubelet's next version. Its package may be upgraded at any time, so no flag of nodeboot's may stop that one. */
+  clusterVersion?: string;
   /** A profile's flags, and those kept from kubeadm. They yield to this host's facts and to the version table. */
   inherited?: Flag[];
   /** They replace any other flag of their name, except that feature gates merge. A repeated name stays repeated. */
@@ -32,10 +34,14 @@ export const isDockershim = (criSocket: string): boolean => criSocket.endsWith('
 
 /** The kubelet's flags, sorted by name. */
 export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
-  const { kubeletVersion, inherited = [], extraArgs = [] } = inputs;
+  const { kubeletVersion, clusterVersion = '', inherited = [], extraArgs = [] } = inputs;
+  const behind = minorOf(clusterVersion) - minorOf(kubeletVersion);
+  const nextVersion = behind > 0 && behind <= 3 && minorOf(clusterVersion) >= 31 ? clusterVersion : kubeletVersion;
+  const lasting = (flags: Flag[]): Flag[] =>
+    flags.flatMap((flag) => supportedPart(flag, kubeletVersion)).flatMap((flag) => supportedPart(flag, nextVersion));
   const layers = [
-    toFlags(defaultFlags(inputs), 'nodeboot'),
-    inherited.flatMap((flag) => supportedPart(flag, kubeletVersion)),
+    lasting(toFlags(defaultFlags(inputs), 'nodeboot')),
+    lasting(inherited),
     toFlags(hostFlags(inputs), 'nodeboot'),
     extraArgs,
   ];

@@ -41,8 +41,8 @@ export async function runChecks<S>(checks: Check<S>[], context: S): Promise<Find
 /** Turns the named failures into warnings. A missing fact stays a failure, since nothing could be rendered without it. */
 export function ignoreFailures(findings: Finding[], ignored: string[]): Finding[] {
   const names = ignored.map((name) => name.toLowerCase());
-  const isIgnored = ({ check, outcome, assumed }: Finding): boolean =>
-    outcome === 'fail' && !assumed && (names.includes('all') || names.includes(check.toLowerCase()));
+  const isIgnored = ({ check, outcome, assumed, isFatal }: Finding): boolean =>
+    outcome === 'fail' && !assumed && !isFatal && (names.includes('all') || names.includes(check.toLowerCase()));
   return findings.map((finding) => (isIgnored(finding) ? { ...finding, outcome: 'warn' } : finding));
 }
 
@@ -61,12 +61,14 @@ export function enforce(findings: Finding[], reporter: Reporter): void {
   }
   const failures = findings.filter(({ outcome }) => outcome === 'fail');
   if (failures.length === 0) return;
-  const ignorable = [...new Set(failures.filter(({ assumed }) => !assumed).map(({ check }) => check))];
+  const ignorable = [
+    ...new Set(failures.filter(({ assumed, isFatal }) => !assumed && !isFatal).map(({ check }) => check)),
+  ];
   throw new NodebootError(
     'PREFLIGHT_FAILED',
     failures.map(({ check, message }) => `[${check}] ${message}`).join('\n'),
     [
-      ...failures.flatMap(({ check, hint }) => (hint ? [`[${check}] ${hint}`] : [])),
+      ...new Set(failures.flatMap(({ check, hint }) => (hint ? [`[${check}] ${hint}`] : []))),
       ...(ignorable.length > 0 ? [`To go on regardless: --ignore-preflight-errors=${ignorable.join(',')}`] : []),
     ].join('\n'),
   );

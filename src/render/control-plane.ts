@@ -3,18 +3,16 @@ import { nodeDocumentOf } from '../config/node-spec.ts';
 import { kubeletServer } from '../control-plane/cluster.ts';
 import { imagesOf } from '../control-plane/images.ts';
 import { certificatePath } from '../control-plane/pki-plan.ts';
-import { imageOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../resources/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../resources/kinds.ts';
-import type { StaticPod } from '../resources/pods/static-pod.ts';
 import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { ClusterConnection, ControlPlaneSpec } from './inputs.ts';
 import { membershipOf } from './membership.ts';
 import { type Membership, kubeletHealth, nodeResources } from './node.ts';
 import { certificatesOf, movedFrom, pkiResources } from './pki.ts';
-import { hasCustomSettings, healthId, podResources } from './pods.ts';
+import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.ts';
 
 // Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
 const BAD_FLAG_MS = 3000;
@@ -65,6 +63,7 @@ function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean,
   const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
   return [
     imagesFor(spec, pods, addons),
+    ...(spec.existing.hasRun ? snapshotBefore(pods) : []),
     resource('record', CONTROL_PLANE_FILE, { phase, record }),
     ...pki,
     ...nodeResources(host, spec.hasStaticPods ? { ...membership, needs: idsOf(pki) } : membership),
@@ -91,10 +90,8 @@ function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]
 
 /** Those of the pods that are new here, and perhaps the add-ons'. The runtime pulls its own pause image. */
 function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[], withAddons: boolean): Resource {
-  const before = Object.values(existing.pods).map(imageOfPod);
-  const own = pods.flatMap((item) => (!item.onRequest && imageOfPod((item as Partial<StaticPod>).pod)) || []);
   const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
-  const images = [...own, ...addons.map(({ image }) => image)].filter((image) => !before.includes(image));
+  const images = [...newImages(pods, existing.pods), ...addons.map(({ image }) => image)];
   const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
   const { ignoredChecks } = host.spec;
   return resource('image', 'images', { phase: 'preflight', socket, images, policy, ignoredChecks });

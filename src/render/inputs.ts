@@ -96,4 +96,6 @@ export interface ControlPlaneSpec extends PodHost {
   record: ControlPlaneRecord;
   /** A phase was asked for by name, and is done whatever the record says. */
   repeats: boolean;
+  /** The run brings the manifests to the cluster's version, and etcd to this tag if there is one. */
+  upgrade?: { etcdTag?: string };
 }

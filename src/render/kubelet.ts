@@ -24,7 +24,9 @@ export interface KubeletInputs extends Pick<KubeletSettings, 'facts' | 'settings
 export function renderKubelet(request: NodeRequest, inputs: KubeletInputs): KubeletSettings {
   const { facts, settings, machine, patcher, reporter } = inputs;
   const kubeletVersion = facts.kubeletVersion.value;
-  const cluster = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
+  const given = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
+  // An upgrade leaves the version in the config behind.
+  const cluster = mergeFields(given, { kubernetesVersion: settings.clusterConfig?.kubernetesVersion });
   const base = settings.kubeletConfig ?? {};
   const profile = profileOf(reporter, request, { kubeletVersion, cluster, base });
   const flags = renderFlags(request, facts, cluster, profile.flags);
@@ -67,6 +69,7 @@ function renderFlags({ spec, existing, role }: NodeRequest, facts: Facts, cluste
     taints: role === 'worker' ? spec.taints : [],
     imageRepository: digString(cluster, 'imageRepository'),
     clusterFeatureGates: dig(cluster, 'featureGates') as Record<string, boolean> | undefined,
+    clusterVersion: digString(cluster, 'kubernetesVersion'),
     inherited: [...defaults.filter(({ name }) => flagValue(adopted, name) === undefined), ...adopted],
     extraArgs: [...spec.extraArgs, ...named],
   });

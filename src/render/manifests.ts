@@ -1,6 +1,6 @@
 import { type Cluster, type ControlPlane, withDefaults } from '../control-plane/cluster.ts';
 import { type PodHost, componentPod } from '../control-plane/components.ts';
-import { etcdPod } from '../control-plane/etcd.ts';
+import { etcdPod, versionOfProbes } from '../control-plane/etcd.ts';
 import { asFirstRelease } from '../control-plane/first-release.ts';
 import { type Patch, applyPatches } from '../control-plane/patches.ts';
 import {
@@ -19,7 +19,7 @@ import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
-interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd'> {
+interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd' | 'upgrade'> {
   existing: Pick<ControlPlaneSpec['existing'], 'pods' | 'hasRun'>;
 }
 
@@ -31,26 +31,33 @@ export function renderPods(inputs: PodInputs, patches: Patch[], alter = (pod: Fi
   return Object.fromEntries(entries);
 }
 
-function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd }: PodInputs): Fields | undefined {
+function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, upgrade }: PodInputs): Fields | undefined {
   if (!node.cluster.etcd.local) return undefined;
   // An upgrade may have brought a newer etcd than the table's, and etcd does not go back.
-  const local = { ...node.cluster.etcd.local, imageTag: node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd) };
+  const imageTag = upgrade?.etcdTag ?? node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd);
+  const local = { ...node.cluster.etcd.local, imageTag };
+  // An etcd that stays as it is, when the cluster goes forward or back, keeps its probes too.
+  const stays = hasRun && pods.etcd && imageTag === tagOfPod(pods.etcd);
+  const kubernetesVersion = stays ? versionOfProbes(pods.etcd) : node.cluster.kubernetesVersion;
   const hasJoined = flagOfPod(pods.etcd, 'initial-cluster-state') === 'existing';
   const known = hasJoined ? flagOfPod(pods.etcd, 'initial-cluster') : undefined;
   const members = joinsEtcd && !hasRun ? PENDING_MEMBERS : known;
-  return etcdPod({ ...node, cluster: { ...node.cluster, etcd: { local } } }, local, members);
+  return etcdPod({ ...node, cluster: { ...node.cluster, kubernetesVersion, etcd: { local } } }, local, members);
 }
 
 /** What kubeadm or an earlier nodeboot would have written for each of the cluster's past settings, patched and not. */
 export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const { pods, cluster, record } = spec.existing;
   if (Object.keys(pods).length === 0) return [];
-  const kubernetesVersion = versionOfPod(pods['kube-apiserver']) ?? spec.node.cluster.kubernetesVersion;
+  // An upgrade that was killed leaves two.
+  const versions = new Set(
+    COMPONENTS.slice(1).map((name) => versionOfPod(pods[name]) ?? spec.node.cluster.kubernetesVersion),
+  );
   const known = [cluster, record?.cluster].filter((settings) => settings !== undefined);
   const render = (settings: Cluster, patches: Patch[]): Pods[] => {
-    const node = { ...endpointOf(pods, spec.node), cluster: { ...settings, kubernetesVersion } };
+    const node = { ...endpointOf(pods, spec.node), cluster: settings };
     try {
-      const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false };
+      const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false, upgrade: undefined };
       return [renderPods(inputs, patches), renderPods(inputs, patches, asFirstRelease)];
     } catch (error) {
       // Today's patches need not fit earlier settings.
@@ -58,8 +65,15 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
       throw error;
     }
   };
-  const all = known.length > 0 ? known : [withDefaults({}, '')];
-  return all.flatMap((settings) => [...render(settings, spec.host.patches), ...render(settings, [])]);
+  // Without a record, a setting that the cluster has gained since would look like one that somebody took out here.
+  const older = spec.upgrade && !record && cluster ? [withoutExtras(cluster)] : [];
+  return (known.length > 0 ? [...known, ...older] : [withDefaults({}, '')])
+    .flatMap((settings) => [...versions].map((kubernetesVersion) => ({ ...settings, kubernetesVersion })))
+    .flatMap((settings) => [...render(settings, spec.host.patches), ...render(settings, [])]);
+}
+
+function withoutExtras({ apiServer, controllerManager, scheduler, etcd, ...rest }: Cluster): Cluster {
+  return withDefaults({ ...rest, etcd: etcd.local ? { local: { dataDir: etcd.local.dataDir } } : etcd }, '');
 }
 
 /** A control plane with the address, port and time to start that its API server's manifest has, if there is one. */
@@ -69,9 +83,9 @@ export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
 }
 
 /** The version that a control plane runs, if it has yet to follow an upgrade and so keeps its manifests. */
-export function versionBehind({ existing }: ControlPlaneSpec, wanted: Pods): string | undefined {
+export function versionBehind({ existing, upgrade }: ControlPlaneSpec, wanted: Pods): string | undefined {
   const [from, to] = [existing.pods, wanted].map((pods) => tagOfPod(pods['kube-apiserver']));
-  return existing.hasRun && to && from !== to ? from : undefined;
+  return existing.hasRun && !upgrade && to && from !== to ? from : undefined;
 }
 
 /** A run without any proxy variable keeps those that the control plane has. */

@@ -24,6 +24,8 @@ export interface Membership {
   pendingTaints?: string[];
 }
 
+export const isUnit = (path: string): boolean => /^\/etc\/(systemd|init\.d|conf\.d)\//.test(path);
+
 /** All that makes a host run its kubelet. */
 export function nodeResources(node: ObservedNode, membership: Membership = {}): Resource[] {
   const { certificate, reason } = membership;
@@ -32,7 +34,7 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
   const { service: status, command, reloadCanWait, existing } = node;
   if (!status) return inPhase('kubelet-start', [...files, last]);
 
-  const units = idsOf(files).filter((path) => /^\/etc\/(systemd|init\.d|conf\.d)\//.test(path));
+  const units = idsOf(files).filter(isUnit);
   const enabled = resource('service', 'kubelet/enabled', { state: 'enabled', status, needs: units });
   // A reload of systemd is slow, and where it can wait it is kept off the kubelet's way.
   const after = reloadCanWait ? [KUBELET_SERVICE, HEARTBEAT] : [enabled.id];

@@ -1,11 +1,12 @@
 import { extrasOf } from '../control-plane/components.ts';
-import { dataDirOfPod } from '../control-plane/read-pod.ts';
+import { dataDirOfPod, imageOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import { memberId, runningId } from '../resources/ids.ts';
 import { inPhase, resource } from '../resources/kinds.ts';
 import type { PodTarget } from '../resources/pods/await-pod.ts';
 import type { StaticPod } from '../resources/pods/static-pod.ts';
+import type { Pods } from '../state/pods.ts';
 import { isFields } from '../support/data.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
@@ -42,6 +43,23 @@ export function runningPod(target: PodTarget, certificatesDir: string, before: s
       needs: [runningId(component), ADMIN_KUBECONFIG],
     }),
   ]);
+}
+
+/** The images of the manifests among the resources, apart from those that the host's pods have. */
+export function newImages(resources: Resource[], present: Pods): string[] {
+  const before = Object.values(present).map(imageOfPod);
+  const all = resources.flatMap((item) => (!item.onRequest && imageOfPod((item as Partial<StaticPod>).pod)) || []);
+  return [...new Set(all)].filter((image) => !before.includes(image));
+}
+
+export const SNAPSHOT = 'snapshot';
+
+/** The snapshot that comes before a change of etcd's manifest, if that is among the resources. */
+export function snapshotBefore(resources: Resource[]): Resource[] {
+  const manifest = resources.find(({ id }) => id === manifestPath('etcd')) as StaticPod | undefined;
+  if (!manifest) return [];
+  const { pod, phase, onRequest } = manifest;
+  return [resource('etcd-snapshot', SNAPSHOT, { pod, phase, onRequest })];
 }
 
 /** The manifests and their pods. `before` is what all manifests need. */

@@ -49,6 +49,6 @@ export function restartResources(renewed: HostCertificate[], renewals: Resource[
   return [
     ...(hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
     ...(uses('kubelet') ? [resource('service', KUBELET_SERVICE, { state: 'running', status, needs }), health] : []),
-    ...COMPONENTS.filter(uses).flatMap(pod),
+    ...COMPONENTS.filter((name) => uses(name) || (name === 'kube-apiserver' && uses('etcd'))).flatMap(pod),
   ];
 }

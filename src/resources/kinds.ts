@@ -31,6 +31,7 @@ const LOADERS = {
   sandboxes: () => import('./pods/sandboxes.ts'),
 
   'etcd-member': () => import('./cluster/etcd-member.ts'),
+  'etcd-snapshot': () => import('./cluster/etcd-snapshot.ts'),
   'api-object': () => import('./cluster/api-object.ts'),
   'bootstrap-token': () => import('./cluster/bootstrap-token.ts'),
   'uploaded-certs': () => import('./cluster/uploaded-certs.ts'),

@@ -16,6 +16,8 @@ export interface Finding {
   hint?: string;
   /** A fact could not be detected, and this default stands in for it. Only a run under --root may go on with it. */
   assumed?: string;
+  /** No option makes it a warning. */
+  isFatal?: boolean;
   /** Waiting may fix it. */
   transient?: boolean;
 }
@@ -27,4 +29,8 @@ const finding =
 export const pass = finding('pass');
 export const warn = finding('warn');
 export const fail = finding('fail');
+export const fatal = (check: string, message: string, hint: string): Finding => ({
+  ...fail(check, message, hint),
+  isFatal: true,
+});
 export const unknown = finding('unknown');

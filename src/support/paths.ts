@@ -32,6 +32,7 @@ export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
 export const GENERATIONS_FOLDER = `${STATE_FOLDER}/generations`;
+export const SNAPSHOTS_FOLDER = `${STATE_FOLDER}/snapshots`;
 /** Below these two, a file has its whole path: an edited file that was replaced, and a manifest as it was written. */
 export const REPLACED_FOLDER = `${STATE_FOLDER}/replaced`;
 export const WRITTEN_FOLDER = `${STATE_FOLDER}/written`;

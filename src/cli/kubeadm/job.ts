@@ -15,7 +15,11 @@ export function asKubeadmJob<R extends object>(job: Job<R>, command: Command): J
   const [path, options] = [pathOf(command), command.opts<Options>()];
   const { output } = options;
   // kubeadm leaves the kubelet's unit to the installer.
-  if (asKubeadm && command.options.some(({ long }) => long === '--keep-kubelet-command') && /^(init|join)/.test(path)) {
+  if (
+    asKubeadm &&
+    command.options.some(({ long }) => long === '--keep-kubelet-command') &&
+    /^(init|join|upgrade)/.test(path)
+  ) {
     command.setOptionValue('keepKubeletCommand', true);
   }
   if (path === 'version') return { ...job, isJson: true, text: (result) => versionText(result as never, output) };

@@ -1,6 +1,7 @@
 // Results as the kinds of output.kubeadm.k8s.io.
 import type { Lifetime } from '../../commands/check-expiration.ts';
 import type { CreatedTokens } from '../../commands/tokens.ts';
+import type { UpgradePlan } from '../../commands/upgrade/plan.ts';
 import { toYaml } from '../../support/yaml.ts';
 
 const object = (kind: string, fields: object): object => ({
@@ -17,6 +18,9 @@ const OBJECTS: Record<string, (result: never) => object[]> = {
     tokens.map(({ usages, groups, ...token }) =>
       object('BootstrapToken', { ...token, usages: unlessEmpty(usages), groups: unlessEmpty(groups) }),
     ),
+  'upgrade plan': ({ availableUpgrades, configVersions }: UpgradePlan) => [
+    object('UpgradePlan', { availableUpgrades, configVersions }),
+  ],
   'certs check-expiration': (result: Lifetimes) => [object('CertificateExpirationInfo', expirationInfo(result))],
 };
 

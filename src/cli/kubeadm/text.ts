@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import type { InitResult } from '../../commands/init.ts';
 import type { CreatedTokens } from '../../commands/tokens.ts';
+import type { UpgradeResult } from '../../commands/upgrade/session.ts';
 import type { Result } from '../../run/run.ts';
 import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { table, timeLeft } from '../format.ts';
@@ -20,6 +21,8 @@ const TEXTS: Record<string, Text> = {
     printJoinCommand ? `${asKubeadm(joinCommand)}${certificateKey ? '' : ' '}\n` : undefined,
   'token delete': ({ changes }: Result) =>
     lines(...changes.map(({ target }) => `bootstrap token "${target.slice(-6)}" deleted`)),
+  'upgrade apply': ({ to }: UpgradeResult) =>
+    `[upgrade] SUCCESS! A control plane node of your cluster was upgraded to "${to}".\n`,
   'config validate': () => 'ok\n',
   'config images pull': ({ images }: { images: string[] }) =>
     lines(...images.map((image) => `[config/images] Pulled ${image}`)),

@@ -2,12 +2,13 @@
 import { Readable } from 'node:stream';
 import { type TLSSocket, checkServerIdentity, connect } from 'node:tls';
 import { type DescMethodUnary, fromJsonString, toJsonString } from '@bufbuild/protobuf';
-import { Code, ConnectError } from '@connectrpc/connect';
+import { Code, ConnectError, createClient } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
 import { type Reply, type Transport, connectionError, limitConnectTime, portOf, tlsOptionsOf } from '../transport.ts';
+import { Maintenance, type SnapshotPart } from './maintenance_pb.ts';
 import { Cluster } from './members_pb.ts';
 
 const METHODS: Record<string, DescMethodUnary> = {
@@ -15,6 +16,7 @@ const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/add': Cluster.method.memberAdd,
   '/v3/cluster/member/promote': Cluster.method.memberPromote,
   '/v3/cluster/member/remove': Cluster.method.memberRemove,
+  '/v3/maintenance/status': Maintenance.method.status,
 };
 
 const STATUSES: Partial<Record<Code, number>> = {
@@ -48,6 +50,8 @@ export function etcdTransport(access: Access): Transport {
 
   return {
     async send({ path, body = '{}', signal }) {
+      if (path === '/v3/maintenance/snapshot')
+        return { status: 200, body: asEvents(createClient(Maintenance, grpc).snapshot({}, { signal })) };
       const method = METHODS[path];
       if (!method) return replyOf(404, '{}');
       try {
@@ -64,6 +68,12 @@ export function etcdTransport(access: Access): Transport {
     },
     close,
   };
+}
+
+/** A stream in the form of a watch. */
+async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<Buffer> {
+  for await (const { blob } of parts)
+    yield Buffer.from(`{"type":"ADDED","object":{"blob":"${Buffer.from(blob).toString('base64')}"}}\n`);
 }
 
 const replyOf = (status: number, json: string): Reply => ({ status, body: Readable.from([Buffer.from(json)]) });

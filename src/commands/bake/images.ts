@@ -6,10 +6,10 @@ import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { isDockershim } from '../../kubelet/flags.ts';
 import { pauseImage } from '../../kubelet/version-table.ts';
+import { runtimePauseImage } from '../../resources/image.ts';
 import { resource } from '../../resources/kinds.ts';
 import { withRuntime } from '../../resources/runtime.ts';
 import type { Run } from '../../run/run.ts';
-import { digString, parseJson } from '../../support/data.ts';
 import { NotYet } from '../../support/errors.ts';
 import { type Finding, fail, pass, unknown } from '../../support/findings.ts';
 import { retry } from '../../support/waiting.ts';
@@ -34,9 +34,7 @@ export async function findImages(run: Run, config: Config, request: ImageRequest
   if (typeof socket !== 'string') return { findings: [socket] };
 
   const { images, missing } = await withRuntime(run, socket, async (cri) => {
-    // The runtime, and not the kubelet, decides which pause image a pod gets.
-    const pause = digString(parseJson((await cri.status()).config ?? ''), 'sandboxImage');
-    const images = imagesFor(config, request, pause);
+    const images = imagesFor(config, request, await runtimePauseImage(cri));
     const present = await Promise.all(images.map((image) => cri.hasImage(image)));
     return { images, missing: images.filter((_, index) => !present[index]) };
   });

@@ -2,9 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/config.ts';
 import { asStored, changesInputs, configInUse, configWanted } from '../../config/stored.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
+import type { Run } from '../../run/run.ts';
 import { readLifetimes } from '../../state/certificates.ts';
-import type { State } from '../../state/state.ts';
-import { NodebootError } from '../../support/errors.ts';
+import { type State, readState } from '../../state/state.ts';
+import { NodebootError, allowCode } from '../../support/errors.ts';
+import { silentReporter } from '../../support/reporter.ts';
 import { reconcileNode } from './reconcile.ts';
 import { refuseIfRejected, reject } from './rejection.ts';
 import { type Pass, takeSettings } from './report.ts';
@@ -34,8 +36,25 @@ export async function reconcileMember(pass: Pass, state: State): Promise<void> {
   }
 }
 
+/** After a rollback: the daemon would otherwise make the change again, from config files that still ask for it. */
+export async function rejectConfigFiles(run: Run): Promise<void> {
+  const state = await readState(run.host.target);
+  const read = async (stored: State): Promise<Config> =>
+    withClusterInUse(
+      { reporter: silentReporter },
+      configWanted(stored, await readConfigFiles(run.host, undefined)),
+      stored,
+    );
+  const wanted = state && (await read(state).catch(allowCode('CONFIG_INVALID')));
+  if (!wanted || !changesInputs(wanted, state)) return;
+  await reject(run.host.target, wanted, new Error("It was taken back with 'nodeboot rollback'."));
+  run.reporter.warn(
+    'The files in /etc/nodeboot still ask for that change. The daemon leaves it out until they are edited.',
+  );
+}
+
 /** The daemon manages the kubelet. Restarting a control plane's pods is for an operator to begin. */
-function withClusterInUse({ reporter }: Pass, config: Config, { command, inputs }: State): Config {
+function withClusterInUse({ reporter }: Pick<Run, 'reporter'>, config: Config, { command, inputs }: State): Config {
   if (command !== 'init') return config;
   const documents = { ...config.documents };
   for (const kind of ['ClusterConfiguration', 'KubeProxyConfiguration'] as const) {

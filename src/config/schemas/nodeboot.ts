@@ -41,4 +41,6 @@ export const nodebootConfiguration = lazyMapping(() => ({
   uploadCerts: boolean,
   overwriteEdits: boolean,
   discardEtcdData: boolean,
+  assumeYes: boolean,
+  rollback: mapping({ list: boolean, to: integer(1), dryRun: boolean, ignorePreflightErrors: list(text()) }),
 }));

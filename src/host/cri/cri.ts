@@ -8,6 +8,7 @@ export interface Sandbox {
   id: string;
   name: string;
   namespace: string;
+  isStopped?: boolean;
 }
 
 export interface Container {
@@ -34,6 +35,8 @@ export interface Cri {
   /** Undefined when the runtime does not say. */
   cgroupDriver(): Promise<'systemd' | 'cgroupfs' | undefined>;
   hasImage(image: string): Promise<boolean>;
+  /** Whether the kubelet's garbage collection spares an image. */
+  isPinned?(image: string): Promise<boolean>;
   pullImage(image: string, signal?: AbortSignal): Promise<void>;
   listSandboxes(): Promise<Sandbox[]>;
   /** Stops a pod's sandbox with its containers, and removes it. */

@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { Code, ConnectError, type Interceptor } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
-import { CgroupDriver, ContainerState, ImageService, RuntimeService } from './api_pb.ts';
+import { CgroupDriver, ContainerState, ImageService, RuntimeService, SandboxState } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
 import { allow } from '../../support/errors.ts';
 
@@ -57,6 +57,8 @@ export function connectCri(endpoint: string): Cri {
       throw error;
     }));
   const api = async (): Promise<string> => (await version()).api;
+  const findImage = async (image: string): Promise<{ pinned: boolean } | undefined> =>
+    (await send(await api(), ImageService.method.imageStatus, { image: { image } }, SLOW_MS)).image;
 
   return {
     version,
@@ -68,16 +70,19 @@ export function connectCri(endpoint: string): Cri {
       const reply = await send(await api(), runtime.runtimeConfig, {}, QUICK_MS).catch(allow(isUnimplemented));
       return reply?.linux && (reply.linux.cgroupDriver === CgroupDriver.SYSTEMD ? 'systemd' : 'cgroupfs');
     },
-    async hasImage(image) {
-      const reply = await send(await api(), ImageService.method.imageStatus, { image: { image } }, SLOW_MS);
-      return reply.image !== undefined;
-    },
+    hasImage: async (image) => (await findImage(image)) !== undefined,
+    isPinned: async (image) => (await findImage(image))?.pinned === true,
     async pullImage(image, signal) {
       await send(await api(), ImageService.method.pullImage, { image: { image } }, undefined, signal);
     },
     async listSandboxes() {
       const { items } = await send(await api(), runtime.listPodSandbox, {}, SLOW_MS);
-      return items.map(({ id, metadata: { name = '', namespace = '' } = {} }) => ({ id, name, namespace }));
+      return items.map(({ id, state, metadata: { name = '', namespace = '' } = {} }) => ({
+        id,
+        name,
+        namespace,
+        isStopped: state !== SandboxState.READY,
+      }));
     },
     async removeSandbox(podSandboxId) {
       await send(await api(), runtime.stopPodSandbox, { podSandboxId }, SLOW_MS);

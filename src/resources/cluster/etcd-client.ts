@@ -1,15 +1,31 @@
+import { dirname } from 'node:path';
+import type { Api } from '../../cluster/api.ts';
 import { type Etcd, type EtcdMember, connectEtcd } from '../../cluster/etcd.ts';
+import { flagOfPod } from '../../control-plane/read-pod.ts';
 import type { View } from '../../engine/resource.ts';
 import { readPair } from '../../pki/cluster-pki.ts';
 import type { KeyPair } from '../../pki/x509.ts';
 import { type Run, clientOf } from '../../run/run.ts';
+import { readPod } from '../../state/pods.ts';
+import { PKI_FOLDER } from '../../support/paths.ts';
 
-/** A client of the stacked etcd at these URLs, with the API server's credentials unless others are given. */
-export async function openEtcd(run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Etcd> {
+/** Clients of the stacked etcd's members at these URLs, with the API server's credentials unless others are given. */
+export async function etcdClients(run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Api[]> {
   const files = 'read' in run ? run : run.host.target;
   const ca = await files.read(`${pki}/etcd/ca.crt`);
   const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, files));
-  return connectEtcd(urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true, isEtcd: true })));
+  return urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true, isEtcd: true }));
+}
+
+export const openEtcd = async (run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Etcd> =>
+  connectEtcd(await etcdClients(run, urls, pki, given));
+
+/** The client of this host's member, as its manifest describes it. */
+export async function ownEtcd(run: Run): Promise<Api> {
+  const pod = await readPod(run.host.target, 'etcd');
+  const [url = 'https://127.0.0.1:2379'] = flagOfPod(pod, 'advertise-client-urls')?.split(',') ?? [];
+  const ca = flagOfPod(pod, 'trusted-ca-file');
+  return (await etcdClients(run, [url], ca ? dirname(dirname(ca)) : PKI_FOLDER))[0]!;
 }
 
 export const removalHint = ({ ID }: EtcdMember): string =>

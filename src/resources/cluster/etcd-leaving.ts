@@ -7,12 +7,12 @@ import { type Run, clientOf } from '../../run/run.ts';
 import { adminAccess } from '../../state/admin.ts';
 import type { Pods } from '../../state/pods.ts';
 import { hostOf, isAddress, isLoopback, sameAddress } from '../../support/address.ts';
-import { parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { withDeadline } from '../../support/waiting.ts';
 import { type AdminResource, askCluster } from './admin-api.ts';
 import { openEtcd, removalHint } from './etcd-client.ts';
+import { readStoredMembers } from './etcd-data.ts';
 
 export interface LeavingMember extends AdminResource {
   pods: Pods;
@@ -100,12 +100,4 @@ function isHere({ host }: Run, { etcd, 'kube-apiserver': apiServer }: Pods, peer
   const named = urls.map(hostOf).filter((name) => isAddress(name) && !isLoopback(name) && !/^[0.:]+$/.test(name));
   const candidates = named.length > 0 ? named : [endpointOfPod(apiServer).address ?? ''];
   return host.system.addresses().some(({ address }) => candidates.some((candidate) => sameAddress(address, candidate)));
-}
-
-/** etcd's database holds each member as JSON, and perhaps some that have left. Undefined if it cannot be read. */
-async function readStoredMembers({ host }: Run, dataDir: string): Promise<EtcdMember[] | undefined> {
-  const [pattern, path] = ['\\{"id":[0-9]+,"peerURLs":[^}]*\\}', `${dataDir}/member/snap/db`];
-  if (!(await host.target.stat(path))) return [];
-  const { exitCode = 2, stdout } = await host.exec.run('grep', ['-aoE', pattern, path], { timeoutMs: 120_000 });
-  return exitCode > 1 ? undefined : stdout.split('\n').flatMap((line) => (parseJson(line) as EtcdMember) ?? []);
 }

@@ -20,6 +20,8 @@ export const kind: Kind<RecordResource, FileChange> = {
       record,
     );
     const changes = await diffFile(view.host.target, { path: id, content: stateText(noted), secret: true });
-    return changes.map((change) => ({ ...change, hidden: true }));
+    const content = await view.host.target.read(id);
+    const previous = content && { kind: 'file', id, path: id, content, secret: true, hidden: true };
+    return changes.map((change) => ({ ...change, hidden: true, ...(previous && { previous }) }));
   },
 };

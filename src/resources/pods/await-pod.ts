@@ -39,13 +39,6 @@ export async function containersOf(run: Run, { component, socket }: PodTarget): 
 
 export const isRunning = ({ state }: Container): boolean => state === 'running';
 
-const STOP_GRACE_SECONDS = 10;
-
-/** The kubelet then starts new ones. */
-export async function stopContainers(run: Run, { socket }: PodTarget, containers: Container[]): Promise<void> {
-  for (const { id } of containers) await withRuntime(run, socket, (cri) => cri.stopContainer(id, STOP_GRACE_SECONDS));
-}
-
 /** Waits for a static pod, if the host has its manifest. */
 export async function awaitPod(run: Run, target: PodTarget, until: PodState, start: PodStart): Promise<void> {
   const { component } = target;

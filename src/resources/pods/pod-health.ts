@@ -12,6 +12,7 @@ import { TimedOut, sleep } from '../../support/waiting.ts';
 import { withRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
 import { explainExit } from './diagnose.ts';
+import { proveNewerEtcd } from './newer-etcd.ts';
 import { startOf } from './running-pod.ts';
 
 /** Proof that a component would pass its liveness probe. It needs the component to be running. */
@@ -28,6 +29,7 @@ export const kind: Kind<PodHealth> = {
   scope: 'host',
   async verify(pod, step) {
     const start = startOf(pod, step);
+    if (pod.component === 'etcd') await proveNewerEtcd(step);
     for (let isProved = false; !isProved;) {
       await awaitPod(step, pod, 'healthy', start);
       const containers = pod.isCustom ? await containersOf(step, pod) : [];

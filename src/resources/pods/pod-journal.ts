@@ -1,6 +1,6 @@
 // What the journal says of a static pod that a run starts or restarts, and how that is undone.
 import { resolve } from 'node:path';
-import { dataDirOfPod } from '../../control-plane/read-pod.ts';
+import { dataDirOfPod, tagOfPod } from '../../control-plane/read-pod.ts';
 import { type Component, manifestPath } from '../../control-plane/static-pod.ts';
 import { backupPathOf } from '../../engine/journal.ts';
 import type { JournalEntry, Undo, View } from '../../engine/resource.ts';
@@ -8,12 +8,15 @@ import type { Container } from '../../host/cri/cri.ts';
 import { requireInitSystem } from '../../host/init-system.ts';
 import type { Run } from '../../run/run.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
+import { readPod } from '../../state/pods.ts';
 import type { Fields } from '../../support/data.ts';
 import { messageOf } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { POLL_MS, retryOnRuntime } from '../runtime.ts';
-import { type PodTarget, awaitPod, containersOf, isRunning, stopContainers } from './await-pod.ts';
+import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.ts';
+import { keepNewerEtcd } from './newer-etcd.ts';
+import { RELEASE_MS, endPod, restartPod } from './stop-pod.ts';
 
 interface PodEntry extends JournalEntry {
   target: Component;
@@ -24,6 +27,9 @@ interface PodEntry extends JournalEntry {
   isNew: boolean;
   nodeName?: string;
   wasRunning?: boolean;
+  /** Of its image before the run, and whether an etcd of a newer one has been seen to serve. */
+  tag?: string;
+  hasServed?: boolean;
   /** What a new etcd is about to make. */
   newData?: string;
   /** It is the first API server of a cluster, whose etcd has its data in `dataDir` or on other hosts. */
@@ -45,7 +51,8 @@ export async function planPodEntry(view: View, target: PodTarget, added?: NewPod
   const newData = dataDir && !(await view.host.target.lstat(`${dataDir}/member`)) ? `${dataDir}/member` : undefined;
   const wasRunning = !added && (await containersOf(view, target).catch(() => [])).some(isRunning);
   const { component, socket } = target;
-  const entry = { kind: 'static-pod', target: component, socket, since: Date.now(), wasRunning, newData };
+  const tag = tagOfPod(await readPod(view.host.target, component));
+  const entry = { kind: 'static-pod', target: component, socket, since: Date.now(), wasRunning, newData, tag };
   const founding = added?.founds && { founds: true, ...added.founds };
   return [{ ...entry, isNew: !!added, nodeName: added?.nodeName, ...founding }];
 }
@@ -83,15 +90,24 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
     };
   }
 
+  const kept = component === 'etcd' && (await keepNewerEtcd(entry, run, target, journalId));
+  if (kept) return kept;
+
   const hadNewManifest = await files.lstat(backupPathOf(journalId, path));
   let since = Date.now();
   return {
-    stop: () => Promise.resolve((since = Date.now())),
+    async stop() {
+      const earlier = (await files.read(backupPathOf(journalId, path))) ?? '';
+      // Without this, the kubelet only takes longer.
+      const hasEnded = await endPod(run, target, earlier, (text) => files.write(path, text, 0o600)).catch(() => false);
+      if (hasEnded) await sleep(RELEASE_MS);
+      since = Date.now();
+    },
     async start() {
       // With the same manifest, only a restart makes it read the certificates that are back.
       const running = hadNewManifest ? [] : (await containersOf(run, target)).filter(isRunning);
       const ofRun = running.filter(({ createdAt }) => createdAt >= entry.since && createdAt < since);
-      await stopContainers(run, target, ofRun);
+      await restartPod(run, target, ofRun);
     },
     async verify() {
       const isOld = (item: Container): boolean => isRunning(item) && item.createdAt < entry.since;

@@ -9,9 +9,9 @@ import {
   awaitPod,
   containersOf,
   isRunning,
-  stopContainers,
 } from './await-pod.ts';
 import { planPodEntry } from './pod-journal.ts';
+import { restartPod } from './stop-pod.ts';
 
 /** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
 export interface RunningPod extends Resource, PodTarget {
@@ -33,23 +33,36 @@ export const kind: Kind<RunningPod> = {
     view.outputs.set(id, { since, replacedWithinMs: isReplacing ? REPLACED_WITHIN_MS : 0 } satisfies PodStart);
     if (!manifest || isReplacing || view.planned(manifestPath(component))) return [];
 
-    const times = await Promise.all(certificates.map(async (path) => (await target.stat(path))?.modifiedAt ?? 0));
-    const newest = certificates.some(view.planned) ? Infinity : Math.max(...times.filter((time) => time <= Date.now()));
+    const followsEtcd = component === 'kube-apiserver' && view.changesOf(runningId('etcd')).length > 0;
+    const newest = followsEtcd || certificates.some(view.planned) ? Infinity : await newestOf(view, certificates);
     // Whether a runtime answers is for preflight to say.
     const running = (await containersOf(view, pod).catch(() => [])).filter(isRunning);
     const isStale = running.some(({ createdAt }) => createdAt < newest);
     return isStale ? [{ action: 'restart', target: component, entries: await planPodEntry(view, pod) }] : [];
   },
   async apply(pod, _, step) {
-    step.reporter.step(`Restarting ${pod.component}, which has new certificates`);
-    const running = (await containersOf(step, pod)).filter(isRunning);
-    step.outputs.set(pod.id, { since: Date.now(), replacedWithinMs: REPLACED_WITHIN_MS } satisfies PodStart);
-    await stopContainers(step, pod, running);
+    const restart = async (target: PodTarget, since: number): Promise<void> => {
+      const stale = (await containersOf(step, target)).filter(({ createdAt }) => createdAt < since);
+      step.outputs.set(runningId(target.component), { since, replacedWithinMs: REPLACED_WITHIN_MS } satisfies PodStart);
+      if (stale.some(isRunning)) step.reporter.step(`Restarting ${target.component}`);
+      await restartPod(step, target, stale);
+    };
+    // An API server goes on taking requests while its etcd is away, and they stall.
+    if (pod.component === 'etcd' && step.has(runningId('kube-apiserver')))
+      await restart({ ...pod, component: 'kube-apiserver' }, Date.now());
+    // One that was restarted with its etcd may have its certificates already.
+    const { since, replacedWithinMs } = startOf(pod, step);
+    await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, pod.certificates)) : Date.now());
   },
   watch: (pod, step) => awaitCrash(step, pod, startOf(pod, step).since),
   verify: (pod, step) =>
     awaitPod(step, pod, pod.component === 'kube-apiserver' ? 'answering' : 'running', startOf(pod, step)),
 };
+
+async function newestOf({ host: { target } }: View, paths: string[]): Promise<number> {
+  const times = await Promise.all(paths.map(async (path) => (await target.stat(path))?.modifiedAt ?? 0));
+  return Math.max(...times.filter((time) => time <= Date.now()));
+}
 
 export const startOf = ({ component }: PodTarget, { outputs }: View): PodStart =>
   (outputs.get(manifestPath(component)) ?? outputs.get(runningId(component))) as PodStart;

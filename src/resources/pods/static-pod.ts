@@ -1,23 +1,26 @@
 import * as z from 'zod/mini';
-import { findLostEdits, isSamePod, settingsThatKeep } from '../../control-plane/edits.ts';
-import { dataDirOfPod } from '../../control-plane/read-pod.ts';
-import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
-import { diffFile } from '../../engine/files.ts';
-import type { FileChange, Kind, Resource, View } from '../../engine/resource.ts';
+import { findLostEdits, isSamePod } from '../../control-plane/edits.ts';
+import { COMPONENTS, type Component, manifestPath } from '../../control-plane/static-pod.ts';
+import { diffFile, isFileChange, planWrite } from '../../engine/files.ts';
+import type { Change, FileChange, Kind, Resource, Step, View } from '../../engine/resource.ts';
 import type { Fields } from '../../support/data.ts';
-import { NodebootError } from '../../support/errors.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
+import { sleep } from '../../support/waiting.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { planCopy, writeWithCopies } from '../file.ts';
 import { memberId } from '../ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
 import { type NewPod, hasPodTakenHold, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
+import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
+import { RELEASE_MS, endPod } from './stop-pod.ts';
 
 /** The manifest of a control plane's component. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
   /** What kubeadm would have written for the settings that the cluster has had. */
   originals: Fields[];
   overwriteEdits?: boolean;
+  /** The pod as a file once had it. It may hold somebody's edits, so no copy of it is kept as nodeboot's own. */
+  text?: string;
 }
 
 /** Stands in etcd's manifest for the list of members, which is known only once this one has been added. */
@@ -28,11 +31,12 @@ function podOf({ pod }: StaticPod, { outputs }: View): Fields {
   return JSON.parse(JSON.stringify(pod).replace(PENDING_MEMBERS, () => list)) as Fields;
 }
 
-export const kind: Kind<StaticPod, FileChange> = {
+export const kind: Kind<StaticPod> = {
   scope: 'file',
   async compare(resource, view) {
     const { target } = view.host;
-    const path = manifestPath(resource.component);
+    const { component, text: verbatim } = resource;
+    const path = manifestPath(component);
     const pod = podOf(resource, view);
     const text = await target.read(path);
     const present = parseYamlFields(text ?? '');
@@ -40,11 +44,11 @@ export const kind: Kind<StaticPod, FileChange> = {
     const isSame = present !== undefined && isSamePod(pod, present);
     const isPending = !isSame && JSON.stringify(resource.pod).includes(PENDING_MEMBERS);
     const plan = async (file: string): Promise<FileChange[]> => {
-      const changes = await diffFile(target, { path: file, content: toYaml(pod), mode: 0o600 });
+      const changes = await diffFile(target, { path: file, content: verbatim ?? toYaml(pod), mode: 0o600 });
       return isPending ? changes.map((change) => ({ ...change, content: undefined })) : changes;
     };
-    const copy = (await plan(WRITTEN_FOLDER + path)).map((change) => ({ ...change, hidden: true }));
-    if (isSame) return copy;
+    const copy = verbatim ? [] : (await plan(WRITTEN_FOLDER + path)).map((change) => ({ ...change, hidden: true }));
+    if (isSame) return [...(await planPause(resource, view, text!)), ...copy];
 
     const [write] = await plan(path);
     const ofPod = await planPodEntry(view, resource, present ? undefined : resource);
@@ -52,20 +56,23 @@ export const kind: Kind<StaticPod, FileChange> = {
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');
     const edits = present ? findLostEdits(present, pod, [...(written ? [written] : []), ...resource.originals]) : {};
-    const ofEdits = edits && !resource.overwriteEdits ? refuseEdits(resource, edits, present) : undefined;
-    const refusal = (present && refuseOtherData(present, pod)) ?? ofEdits;
+    const ofEdits = edits && !resource.overwriteEdits ? refuseEdits(component, edits, present) : undefined;
+    const refusal =
+      (present && refuseOtherData(present, pod)) ?? ofEdits ?? (await refuseSecondManifest(target, component));
     return [...(edits ? await planCopy(view, path, text) : []), { ...change, refusal }, ...copy];
   },
   async apply(resource, changes, step) {
     const { id, component } = resource;
-    const isWritten = changes.some(({ target }) => target === manifestPath(component));
-    const wasThere = (await step.read(manifestPath(component))) !== undefined;
-    if (isWritten) {
-      const start: PodStart = { since: Date.now(), replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0 };
-      step.outputs.set(id, start);
+    if (changes.some(({ target }) => target === manifestPath(component))) {
+      const wasThere = (await step.read(manifestPath(component))) !== undefined;
       if (await step.host.initSystem()) step.reporter.step(`${wasThere ? 'Restarting' : 'Starting'} ${component}`);
+      if (wasThere) await makeWay(resource, step);
+      step.outputs.set(id, {
+        since: Date.now(),
+        replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
+      } satisfies PodStart);
     }
-    await writeWithCopies(changes, step, toYaml(podOf(resource, step)));
+    await writeWithCopies(changes.filter(isFileChange), step, toYaml(podOf(resource, step)));
   },
 
   entrySchema: () =>
@@ -75,24 +82,27 @@ export const kind: Kind<StaticPod, FileChange> = {
   isPastUndo: mayHaveServed,
 };
 
-function refuseOtherData(present: Fields, wanted: Fields): NodebootError | undefined {
-  const [from, to] = [present, wanted].map(dataDirOfPod);
-  if (!from || from === to) return undefined;
-  return new NodebootError(
-    'ETCD_DATA_MOVED',
-    `${manifestPath('etcd')} has etcd keep its data in ${from}, and this run would start it on ${to ?? 'other data'}`,
-    `If ${from} is the data to keep, as after a restore, say so in the ClusterConfiguration:\n${toYaml({ etcd: { local: { dataDir: from } } })}Nothing was changed.`,
-  );
+/**
+ * An API server is away while its etcd is replaced. It would let requests stall, and the kubelet asks it about the new
+ * pod before it starts that.
+ */
+async function planPause(resource: StaticPod, view: View, text: string): Promise<Change[]> {
+  const { component } = resource;
+  if (component !== 'kube-apiserver' || view.planned(manifestPath('etcd'))?.action !== 'write') return [];
+  const entries = await planPodEntry(view, resource);
+  if (!entries[0]?.wasRunning) return [];
+  const write = await planWrite(view.host.target, manifestPath(component), 0o600, text);
+  return [
+    { action: 'restart', target: component, note: '(with its etcd)', entries },
+    { ...write, hidden: true },
+  ];
 }
 
-function refuseEdits({ component }: StaticPod, edits: Fields, present: Fields | undefined): NodebootError {
-  const { config, patch } = present ? settingsThatKeep(edits, component, present) : {};
-  const ways = [
-    config &&
-      `To keep that, add to the ClusterConfiguration ('kubectl -n kube-system get cm kubeadm-config -o yaml' shows it):\n${config}`,
-    patch && `To keep ${config ? 'the rest' : 'that'}, give --patches a folder with ${component}.yaml:\n${patch}`,
-    `To replace the manifest and save a copy of it, add --overwrite-edits. Nothing was changed.`,
-  ];
-  const message = `${manifestPath(component)} ${present ? 'was edited by hand, and this run would lose the edit' : 'is not a YAML mapping'}`;
-  return new NodebootError('MANIFEST_EDITED', message, ways.filter(Boolean).join(''));
+async function makeWay({ component, socket }: StaticPod, step: Step): Promise<void> {
+  const end = async (name: Component): Promise<boolean> => {
+    const [change, text = ''] = [step.planned(manifestPath(name)), await step.read(manifestPath(name))];
+    return !!change && endPod(step, { component: name, socket }, text, (standIn) => step.write(change, standIn));
+  };
+  if (component === 'etcd') await end('kube-apiserver');
+  if (await end(component)) await sleep(RELEASE_MS, step.signal);
 }

@@ -1,0 +1,125 @@
+import { type Command, Option } from 'commander';
+import type { UpgradePlan } from '../../commands/upgrade/plan.ts';
+import type { UpgradeResult } from '../../commands/upgrade/session.ts';
+import type { NodeUpgradeResult } from '../../commands/upgrade/upgrade.ts';
+import { type UpgradeStep, upgradeOptions } from '../../config/upgrade-options.ts';
+import { OBJECT_FORMATS, addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { changesSection, checksSection, dryRunText, section } from '../format.ts';
+import { addPhaseCommand, takePhase } from '../phase.ts';
+import { confirm } from '../terminal.ts';
+
+export function addUpgrade(program: Command): void {
+  const group = program.command('upgrade').description('take the cluster to a new version, one node at a time');
+  addExamples(group, 'nodeboot upgrade plan 1.34.3', 'nodeboot upgrade apply 1.34.3', 'nodeboot upgrade node');
+  const add = (step: UpgradeStep, description: string): Command => {
+    const command = withOptions(group.command(step).description(description), step);
+    return step === 'node' ? command : command.argument('[version]', 'such as 1.34.3');
+  };
+
+  const plan = add('plan', 'make every check of an upgrade, and show what it would upgrade');
+  addExamples(setJob(plan, planJob, OBJECT_FORMATS), 'nodeboot upgrade plan 1.34.3');
+
+  const steps = {
+    apply: add('apply', 'upgrade the cluster, and this control plane as its first'),
+    node: add('node', "bring this node to the cluster's version and settings"),
+  };
+  for (const step of ['apply', 'node'] as const) {
+    const [name, version] = [`upgrade ${step}` as const, step === 'apply' ? ' 1.34.3' : ''];
+    addExamples(
+      setJob(steps[step], (command) => upgradeJob(command, step)),
+      `nodeboot ${name}${version} --dry-run`,
+      `nodeboot ${name}${version}`,
+    );
+    const phase = withOptions(addPhaseCommand(steps[step], name), step);
+    addExamples(
+      setJob(phase, () => upgradeJob(phase, step, takePhase(phase, name))),
+      `nodeboot ${name} phase control-plane${version}`,
+    );
+  }
+
+  const diff = add('diff', "show how this control plane's manifests would change");
+  setJob<UpgradeResult>(diff, () => ({
+    run: async (context) =>
+      (await import('../../commands/upgrade/diff.ts')).upgradeDiff(
+        await readConfig(context, diff, 'upgrade'),
+        context,
+        diff.opts(),
+      ),
+    text: (result) => result.diff ?? '',
+  }));
+  addExamples(diff, 'nodeboot upgrade diff 1.34.3');
+}
+
+function withOptions(command: Command, step: UpgradeStep): Command {
+  const rules = upgradeOptions[step]();
+  addConfigOptions(command, rules, { namedOnly: 'a file with an UpgradeConfiguration, or - for standard input' });
+  // What --etcd-upgrade=false comes to.
+  for (const { flags } of rules.filter(({ description }) => description.endsWith('(default: true)')))
+    command.addOption(new Option(`--no${flags.slice(1)}`).hideHelp());
+  return addKubeconfig(command);
+}
+
+function planJob(command: Command): Job<UpgradePlan> {
+  const report = ({ clusterConfiguration = '', availableUpgrades = [], ...result }: Partial<UpgradePlan>): string => {
+    const rows = availableUpgrades
+      .flatMap(({ components }) => components)
+      .map(({ name, nodeName = '', currentVersion, newVersion }) => [name, nodeName, currentVersion, newVersion]);
+    return (
+      clusterConfiguration +
+      checksSection(result) +
+      section('Versions', rows.length > 0 ? [['COMPONENT', 'NODE', 'CURRENT', 'TARGET'], ...rows] : [])
+    );
+  };
+  return {
+    run: async (context) =>
+      (await import('../../commands/upgrade/plan.ts')).upgradePlan(
+        await readConfig(context, command, 'upgrade'),
+        context,
+        command.opts(),
+      ),
+    text(result) {
+      const { from, to, availableUpgrades } = result;
+      if (from !== to) return `${report(result)}\nTo upgrade:\n  nodeboot upgrade apply ${to}\n`;
+      const rest =
+        availableUpgrades.length > 0
+          ? "Where a node is behind, install its kubelet and run 'nodeboot upgrade node'. "
+          : '';
+      return `${report(result)}\nThe cluster is at ${from}. ${rest}nodeboot looks no newer version up: name one to check it.\n`;
+    },
+    textOnFailure: report,
+  };
+}
+
+function upgradeJob(command: Command, step: 'apply' | 'node', phase?: string): Job<NodeUpgradeResult> {
+  const options = command.opts<{ dryRun?: boolean; kubeconfig?: string }>();
+  let dryRun = options.dryRun === true;
+  return {
+    async run(context, terminal) {
+      const config = await readConfig(context, command, 'upgrade');
+      dryRun ||= config.documents.UpgradeConfiguration?.[step]?.dryRun === true;
+      const { upgradeApply, upgradeNode } = await import('../../commands/upgrade/upgrade.ts');
+      const ask = (question: string): Promise<boolean> => (terminal.settle(), confirm(question, context.signal));
+      return (step === 'apply' ? upgradeApply : upgradeNode)(config, context, {
+        kubeconfig: options.kubeconfig,
+        phase,
+        confirm: ask,
+      });
+    },
+    recorded: () => !dryRun,
+    text(result) {
+      const { clusterConfiguration = '', nodeName, changed, changes, from, to, waitingFor } = result;
+      if (dryRun) return clusterConfiguration + dryRunText(result);
+      const listed = clusterConfiguration + changesSection('Changes', changes);
+      if (phase) return listed || 'Nothing changed.\n';
+      const next =
+        waitingFor.length > 0
+          ? `on ${waitingFor.join(', ')}, one at a time, and then on each worker`
+          : from !== to && 'on each worker';
+      const advice = next
+        ? `Run 'nodeboot upgrade node' ${next}. Run it again wherever you install a new kubelet.\n`
+        : '';
+      return `${listed}${nodeName} has the settings of the cluster at ${to}${changed ? '' : ' already; nothing changed'}.\n${advice}`;
+    },
+  };
+}

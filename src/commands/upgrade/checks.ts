@@ -1,0 +1,31 @@
+import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
+import type { Plan } from '../../engine/compare.ts';
+import type { Resource } from '../../engine/resource.ts';
+import type { Session } from '../../engine/session.ts';
+import { checkSnapshotSpace } from '../../observe/upgrade/health.ts';
+import { checkImages } from '../../observe/upgrade/images.ts';
+import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { addonImages } from '../../render/addon-upgrade.ts';
+import { SNAPSHOT, newImages } from '../../render/pods.ts';
+import { requireSafePlan } from '../safe-plan.ts';
+
+/** Stops an upgrade with all that speaks against it. One that is to go ahead pulls its images first. */
+export async function requireSafeUpgrade(
+  session: Session,
+  spec: UpgradeSpec,
+  upgrade: ObservedUpgrade,
+  resources: Resource[],
+  plan: Plan,
+): Promise<void> {
+  const { host, cluster, live, controlPlane, findings, etcdBytes = 0 } = upgrade;
+  const { phases, dryRun } = session.mode;
+  const addons = live ? addonImages(cluster, live.addons).flatMap(({ from, to }) => (from === to ? [] : to)) : [];
+  const images = [...newImages(resources, controlPlane?.existing.pods ?? {}), ...addons];
+  const needs = { socket: host.kubelet.facts.criSocket.value, images, policy: spec, pulls: !dryRun };
+  const all = [
+    ...findings,
+    ...(plan.view.changesOf(SNAPSHOT).length > 0 ? await checkSnapshotSpace(session, etcdBytes) : []),
+    ...(phases.runs('preflight') || phases.runs('control-plane') ? await checkImages(session, needs) : []),
+  ];
+  requireSafePlan(session, plan, all, host.spec.ignoredChecks);
+}

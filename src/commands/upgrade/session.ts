@@ -1,0 +1,42 @@
+import type { Config } from '../../config/config.ts';
+import { runSpecOf } from '../../config/run-spec.ts';
+import { type UpgradeSpec, upgradeMode } from '../../config/upgrade-spec.ts';
+import { renderClusterConfig } from '../../control-plane/config-maps.ts';
+import { type Session, requireRoot, withEngine } from '../../engine/session.ts';
+import { type ObservedUpgrade, observeUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import { type Context, type Result, runCommand } from '../../run/run.ts';
+
+export interface UpgradeResult extends Result {
+  /** The cluster's version when the command began, and the one that it is about. */
+  from: string;
+  to: string;
+  /** With printConfig: the ClusterConfiguration, as YAML. */
+  clusterConfiguration?: string;
+}
+
+type Work<T> = (session: Session, upgrade: ObservedUpgrade) => Promise<T>;
+
+/** Runs one of upgrade's subcommands on what it has observed. */
+export function withUpgrade<T extends object>(
+  config: Config,
+  context: Context,
+  spec: UpgradeSpec,
+  phase: string | undefined,
+  work: Work<T>,
+): Promise<UpgradeResult & T> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    // Even a dry run needs the node's credentials.
+    requireRoot(run);
+    if (config.documents.ClusterConfiguration)
+      run.reporter.warn(
+        "An upgrade takes the cluster's settings from the cluster, and does not use the ClusterConfiguration.",
+      );
+    return withEngine(run, RESOURCE_KINDS, upgradeMode(spec, phase), async (session) => {
+      const upgrade = await observeUpgrade(session, spec);
+      const clusterConfiguration = spec.printConfig ? renderClusterConfig(upgrade.cluster) : undefined;
+      Object.assign(run.result, { from: upgrade.from, to: upgrade.cluster.kubernetesVersion, clusterConfiguration });
+      Object.assign(run.result, await work(session, upgrade));
+    });
+  }) as Promise<UpgradeResult & T>;
+}

@@ -1,0 +1,102 @@
+import type { Node } from '../../cluster/objects.ts';
+import type { Config } from '../../config/config.ts';
+import { type UpgradeSpec, upgradeSpecOf } from '../../config/upgrade-spec.ts';
+import type { Session } from '../../engine/session.ts';
+import { readExistingControlPlane } from '../../observe/existing-control-plane.ts';
+import { otherApiServers, readLiveCluster } from '../../observe/upgrade/cluster.ts';
+import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { addonResources } from '../../render/addon-upgrade.ts';
+import { nodeObject } from '../../render/membership.ts';
+import { isBehind, settingsResources, upgradeResources } from '../../render/upgrade.ts';
+import { HEARTBEAT } from '../../resources/ids.ts';
+import type { Context } from '../../run/run.ts';
+import { adminClient } from '../../state/admin.ts';
+import { type Confirm, requireConsent } from '../confirm.ts';
+import { applyToNode } from '../converge-node.ts';
+import { requireSafeUpgrade } from './checks.ts';
+import { type UpgradeResult, withUpgrade } from './session.ts';
+
+export interface UpgradeOptions {
+  /** An administrator's, in place of this node's own. */
+  kubeconfig?: string;
+  /** Run one phase or group of phases, such as `control-plane` or `addon`. */
+  phase?: string;
+  /** Asked before `upgradeApply` changes anything, unless the config says `assumeYes` or `forceUpgrade`. */
+  confirm?: Confirm;
+}
+
+export interface NodeUpgradeResult extends UpgradeResult {
+  /** The other control planes that run another version. The add-ons wait for the last of them. */
+  waitingFor: string[];
+}
+
+/** Takes the cluster, and this control plane as its first, to a new version. */
+export async function upgradeApply(
+  config: Config,
+  context: Context,
+  options: UpgradeOptions = {},
+): Promise<NodeUpgradeResult> {
+  const spec = upgradeSpecOf(config, 'apply', options.kubeconfig);
+  // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
+  if (!spec.dryRun && !spec.assumeYes && !spec.forceUpgrade && !options.phase) {
+    const { changed, from, to } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);
+    if (changed)
+      await requireConsent(
+        options.confirm,
+        `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`,
+        'The upgrade',
+        '--yes',
+      );
+  }
+  return upgradeWith(spec, config, context, options);
+}
+
+/** Brings this node to the cluster's version and settings. */
+export const upgradeNode = (
+  config: Config,
+  context: Context,
+  options: UpgradeOptions = {},
+): Promise<NodeUpgradeResult> =>
+  upgradeWith(upgradeSpecOf(config, 'node', options.kubeconfig), config, context, options);
+
+function upgradeWith(
+  spec: UpgradeSpec,
+  config: Config,
+  context: Context,
+  { phase }: UpgradeOptions,
+): Promise<NodeUpgradeResult> {
+  return withUpgrade(config, context, spec, phase, async (session, upgrade) => {
+    const { host, connection, live } = upgrade;
+    const resources = upgradeResources(upgrade, live !== undefined);
+    const plan = await session.compare(resources);
+    await requireSafeUpgrade(session, spec, upgrade, resources, plan);
+    const outputs = await applyToNode(session, host, plan);
+
+    const node = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
+    await session.converge([{ ...nodeObject(host, { node }), phase: 'kubelet-config' }]);
+    return { waitingFor: await upgradeCluster(session, upgrade) };
+  });
+}
+
+/** The cluster is read again: it may have been down, and others may have changed it meanwhile. */
+async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promise<string[]> {
+  const { host, controlPlane } = upgrade;
+  if (!controlPlane) return [];
+  const { kubernetesVersion } = upgrade.cluster;
+  const live = await readLiveCluster(session, await adminClient(session, host.kubeconfig));
+  const stored = await readExistingControlPlane(session, true, host.kubeconfig);
+  const cluster = { ...(stored.cluster ?? upgrade.cluster), kubernetesVersion };
+  await session.converge(
+    settingsResources(
+      { ...upgrade, cluster },
+      stored.stored !== 'present' || stored.cluster?.kubernetesVersion !== kubernetesVersion,
+    ),
+  );
+
+  const isLeftOut = isBehind(controlPlane) && !session.mode.phases.runs('control-plane');
+  const behind = otherApiServers(live, host.name).filter(({ version }) => version !== kubernetesVersion);
+  const waitingFor = [...(isLeftOut ? [host.name] : []), ...behind.map(({ name }) => name)];
+  // kube-proxy must not be newer than any API server.
+  if (waitingFor.length === 0) await session.converge(addonResources(controlPlane, live.addons));
+  return waitingFor;
+}

@@ -1,0 +1,39 @@
+import type { Mode } from '../engine/mode.ts';
+import type { Config } from './config.ts';
+import type { Documents } from './kinds.ts';
+import { plainMode } from './mode.ts';
+import { selectPhases } from './phases.ts';
+import type { UpgradeStep } from './upgrade-options.ts';
+
+type Sections = NonNullable<Documents['UpgradeConfiguration']>;
+
+/** What one of upgrade's subcommands is asked for: its section of the UpgradeConfiguration, and nodeboot's own options. */
+export type UpgradeSpec = NonNullable<Sections['apply']> &
+  NonNullable<Sections['diff']> &
+  Pick<NonNullable<Documents['NodebootConfiguration']>, 'overwriteEdits' | 'keepKubeletCommand' | 'assumeYes'> & {
+    step: UpgradeStep;
+    /** An administrator's, in place of this node's own. */
+    kubeconfig?: string;
+  };
+
+export function upgradeSpecOf({ documents }: Config, step: UpgradeStep, kubeconfig?: string): UpgradeSpec {
+  const { overwriteEdits, keepKubeletCommand, assumeYes } = documents.NodebootConfiguration ?? {};
+  return { ...documents.UpgradeConfiguration?.[step], overwriteEdits, keepKubeletCommand, assumeYes, step, kubeconfig };
+}
+
+/** `plan` and `diff` are dry runs of `apply`. */
+export function upgradeMode(
+  { step, dryRun = false, skipPhases, kubernetesVersion = '' }: UpgradeSpec,
+  phase?: string,
+): Mode {
+  const command = step === 'node' ? 'upgrade node' : 'upgrade apply';
+  const phases = selectPhases(command, phase, skipPhases);
+  const inputs = [kubernetesVersion.replace(/^v/, ''), phase ?? ''];
+  const isWhole = !phases.alone && phases.runs('control-plane') && phases.runs('kubelet-config');
+  return plainMode(command, inputs, {
+    dryRun: dryRun || step === 'plan' || step === 'diff',
+    phases,
+    isWhole,
+    hasStages: true,
+  });
+}

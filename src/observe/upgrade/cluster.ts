@@ -1,0 +1,59 @@
+// What a cluster runs, as an administrator sees it.
+import { type Api, find } from '../../cluster/api.ts';
+import { objectPath } from '../../cluster/apply.ts';
+import { NODES_PATH, type Node } from '../../cluster/objects.ts';
+import { tagOfPod } from '../../control-plane/read-pod.ts';
+import type { Running } from '../../control-plane/skew.ts';
+import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
+import type { LiveAddons } from '../../render/addon-upgrade.ts';
+import type { Run } from '../../run/run.ts';
+import { type Fields, digString } from '../../support/data.ts';
+import { type ApiObject, systemObject } from '../../support/object.ts';
+import { retry } from '../../support/waiting.ts';
+
+export interface LiveCluster {
+  nodes: Node[];
+  /** By the names of their nodes, as their mirror pods have it. */
+  components: Record<Component, Running[]>;
+  addons: LiveAddons;
+}
+
+const MIRROR_PODS = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('tier=control-plane')}`;
+
+export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
+  const { signal } = run;
+  const list = async <T>(path: string): Promise<T[]> =>
+    (await api.call<{ items?: T[] }>('GET', path, { signal, isList: true })).items ?? [];
+  const get = (apiVersion: string, kind: string, name: string): Promise<ApiObject | undefined> =>
+    find(api, objectPath(systemObject(apiVersion, kind, name)), signal);
+  return retry(run, async () => {
+    const [nodes, pods] = [await list<Node>(NODES_PATH), await list<Fields>(MIRROR_PODS)];
+    const addons = {
+      corefile: await get('v1', 'ConfigMap', 'coredns'),
+      coredns: await get('apps/v1', 'Deployment', 'coredns'),
+      proxy: await get('apps/v1', 'DaemonSet', 'kube-proxy'),
+    };
+    const running = (component: Component): Running[] =>
+      pods.flatMap((pod) => {
+        const version = tagOfPod({ ...pod, metadata: { name: component } })?.replace('_', '+');
+        return version ? [{ name: digString(pod, 'spec', 'nodeName') ?? '', version }] : [];
+      });
+    const components = Object.fromEntries(COMPONENTS.map((name) => [name, running(name)])) as LiveCluster['components'];
+    return { nodes, components, addons };
+  });
+}
+
+export const kubeletsOf = ({ nodes }: LiveCluster): Running[] =>
+  nodes.map(({ metadata, status }) => ({
+    name: metadata?.name ?? '',
+    version: status?.nodeInfo?.kubeletVersion ?? '',
+  }));
+
+export const otherApiServers = ({ components }: LiveCluster, nodeName: string): Running[] =>
+  components['kube-apiserver'].filter(({ name }) => name !== nodeName);
+
+/** The other API servers, and every kubelet. This node's is the one that is installed, since a run may restart it. */
+export const neighboursOf = (live: LiveCluster, own: Running): { apiServers: Running[]; kubelets: Running[] } => ({
+  apiServers: otherApiServers(live, own.name),
+  kubelets: [own, ...kubeletsOf(live).filter(({ name }) => name !== own.name)],
+});

@@ -1,0 +1,104 @@
+// The control plane that an upgrade is to make of this one, and all that speaks against it.
+import { configMapPath, type ConfigMap } from '../../cluster/objects.ts';
+import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
+import { checkControlPlane } from '../../control-plane/check.ts';
+import type { Cluster } from '../../control-plane/cluster.ts';
+import { EDIT_SETTINGS } from '../../control-plane/config-maps.ts';
+import { checkRelease, checkSkew } from '../../control-plane/skew.ts';
+import { tolerateFailures } from '../../preflight/preflight.ts';
+import { addonFindings } from '../../render/addon-upgrade.ts';
+import type { ExistingControlPlane, ObservedNode } from '../../render/inputs.ts';
+import { renderPods } from '../../render/manifests.ts';
+import { type ControlPlaneUpgrade, isBehind } from '../../render/upgrade.ts';
+import { askFor } from '../../resources/cluster/admin-api.ts';
+import type { Run } from '../../run/run.ts';
+import { findCertificates } from '../../state/certificates.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { type Finding, fail } from '../../support/findings.ts';
+import { parseYamlFields } from '../../support/yaml.ts';
+import { chooseEndpoint } from '../api-endpoint.ts';
+import { specifyControlPlane } from '../control-plane-spec.ts';
+import { type LiveCluster, neighboursOf } from './cluster.ts';
+import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.ts';
+import { observeEtcd } from './etcd.ts';
+import { checkComponents, checkControlPlaneNodes } from './health.ts';
+
+export interface Given {
+  request: UpgradeSpec;
+  host: ObservedNode;
+  /** With the new version. */
+  cluster: Cluster;
+  existing: ExistingControlPlane;
+  /** Undefined while the run that this one finishes has left the API server down. */
+  live: LiveCluster | undefined;
+  isResumed: boolean;
+}
+
+type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBytes: number };
+
+export async function observeControlPlane(
+  run: Run,
+  { request, host, cluster, existing, live, isResumed }: Given,
+): Promise<Observed> {
+  const { pods } = existing;
+  const { facts } = host.kubelet;
+  const node = await chooseEndpoint(run, cluster, { facts, pods, given: undefined, mayAssume: false, mayMove: false });
+  const keepsEtcd = request.etcdUpgrade === false;
+  const etcd =
+    cluster.etcd.local && pods.etcd && !keepsEtcd
+      ? await observeEtcd(run, cluster, pods.etcd, host.spec.ignoredChecks)
+      : undefined;
+  const spec = await specifyControlPlane(
+    { ...run, env: {} },
+    { host, node, existing, repeats: false, upgrade: { etcdTag: etcd?.tag } },
+  );
+  const { leaves } = await findCertificates(
+    { ...host.config, documents: { ClusterConfiguration: { certificatesDir: cluster.certificatesDir } } },
+    run,
+  );
+  const controlPlane = {
+    ...spec,
+    certificates: leaves,
+    keepsEtcd: !etcd,
+    renews: request.certificateRenewal !== false,
+  };
+
+  const version = cluster.kubernetesVersion;
+  const { etcd: etcdPod, ...wanted } = renderPods(spec, host.patches);
+  const health = [...(await checkComponents(run, spec)), ...(live ? checkControlPlaneNodes(live) : [])];
+  const proxy =
+    live && (await askFor<ConfigMap>(run, configMapPath('kube-system', 'kube-proxy'), host.kubeconfig))?.answer;
+  const findings = [
+    ...(request.step === 'node' ? [] : checkRelease(version, request)),
+    ...(live
+      ? checkSkew(
+          version,
+          neighboursOf(live, { name: host.name, version: facts.kubeletVersion.value }),
+          request.forceUpgrade,
+        )
+      : []),
+    // New settings may be what a component that is down needs, and a killed run leaves some down.
+    ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
+    ...(isResumed ? tolerateFailures(etcd?.findings ?? []) : (etcd?.findings ?? [])),
+    ...checkSettings(cluster),
+    ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
+    ...droppedGates(
+      'kube-proxy',
+      'the ConfigMap kube-proxy',
+      parseYamlFields(proxy?.data?.['config.conf'] ?? ''),
+      version,
+    ),
+    ...(live ? addonFindings(cluster, live.addons) : []),
+  ];
+  return { controlPlane, findings, etcdBytes: etcd?.dbBytes ?? 0 };
+}
+
+function checkSettings(cluster: Cluster): Finding[] {
+  try {
+    checkControlPlane({ cluster });
+    return [];
+  } catch (error) {
+    if (!(error instanceof NodebootError)) throw error;
+    return [fail(DROPPED_CHECK, error.message, `${error.hint} The settings are in ${EDIT_SETTINGS}.`)];
+  }
+}

@@ -1,0 +1,60 @@
+// Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
+import { isReady, readyCondition } from '../../cluster/objects.ts';
+import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
+import type { ControlPlaneSpec } from '../../render/inputs.ts';
+import { CONTROL_PLANE_ROLE } from '../../resources/cluster/node.ts';
+import { containersOf, isRunning } from '../../resources/pods/await-pod.ts';
+import type { Run } from '../../run/run.ts';
+import { type Finding, fail, pass } from '../../support/findings.ts';
+import { SNAPSHOTS_FOLDER } from '../../support/paths.ts';
+import type { LiveCluster } from './cluster.ts';
+
+export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
+  const check = 'ControlPlaneNodesReady';
+  const own = nodes.filter(({ metadata }) => metadata?.labels?.[CONTROL_PLANE_ROLE] !== undefined);
+  const failures = own
+    .filter((node) => !isReady(node))
+    .map((node) =>
+      fail(
+        check,
+        `${node.metadata?.name} is not Ready: ${readyCondition(node)?.message ?? 'it has not said why'}`,
+        "Run 'nodeboot status' there.",
+      ),
+    );
+  return failures.length > 0 ? failures : [pass(check, "Every control plane's Node is Ready")];
+}
+
+export async function checkComponents(run: Run, { host, node, existing }: ControlPlaneSpec): Promise<Finding[]> {
+  const socket = host.kubelet.facts.criSocket.value;
+  const findings: Finding[] = [];
+  for (const component of COMPONENTS.filter((name) => name !== 'etcd' || node.cluster.etcd.local)) {
+    const containers = await containersOf(run, { component, socket }).catch(() => undefined);
+    if (!existing.pods[component]) {
+      findings.push(fail('StaticPodManifest', `${manifestPath(component)} is missing or is no YAML`, 'Put it back.'));
+    } else if (containers && !containers.some(isRunning)) {
+      findings.push(
+        fail(
+          'ControlPlaneHealth',
+          `${component} is not running`,
+          `Its log is in /var/log/pods/kube-system_${component}-*.`,
+        ),
+      );
+    }
+  }
+  return findings.length > 0 ? findings : [pass('ControlPlaneHealth', "This node's components are running")];
+}
+
+// For etcd's next log files, which are 64 MB each, and for the new containers.
+const SPARE_BYTES = 256 * 2 ** 20;
+
+export async function checkSnapshotSpace({ host }: Run, dbBytes: number): Promise<Finding[]> {
+  const [free, needed] = [await host.target.freeBytes?.(SNAPSHOTS_FOLDER), dbBytes + SPARE_BYTES];
+  if (free === undefined) return [];
+  const mib = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
+  const message = `A snapshot of etcd needs ${mib(needed)} in ${SNAPSHOTS_FOLDER}, and ${mib(free)} are free`;
+  return [
+    free < needed
+      ? fail('Disk', message, 'Free some space there. kubeadm leaves old copies of etcd in /etc/kubernetes/tmp.')
+      : pass('Disk', message),
+  ];
+}

@@ -1,0 +1,130 @@
+// All that an upgrade of this node rests on.
+import type { Api } from '../../cluster/api.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../../cluster/settings.ts';
+import { ALL_PHASES } from '../../config/phases.ts';
+import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
+import type { Cluster } from '../../control-plane/cluster.ts';
+import { versionOfPod } from '../../control-plane/read-pod.ts';
+import { checkStep } from '../../control-plane/skew.ts';
+import { isOlder, resolveVersion } from '../../control-plane/version-label.ts';
+import type { Session } from '../../engine/session.ts';
+import { NODE_CHECKS } from '../../preflight/node-checks.ts';
+import { type Check, enforce } from '../../preflight/preflight.ts';
+import { checkSystemVerification } from '../../preflight/system.ts';
+import type { ExistingControlPlane } from '../../render/inputs.ts';
+import type { Upgrade } from '../../render/upgrade.ts';
+import { askCluster } from '../../resources/cluster/admin-api.ts';
+import { adminClient } from '../../state/admin.ts';
+import { type ExistingNode, readExistingNode } from '../../state/existing-node.ts';
+import { nodeClient } from '../../state/identity.ts';
+import { NodebootError } from '../../support/errors.ts';
+import type { Finding } from '../../support/findings.ts';
+import { connectAsMember } from '../cluster-connection.ts';
+import { clusterOfStored, readExistingControlPlane } from '../existing-control-plane.ts';
+import { checkHost, detectHost } from '../preflight.ts';
+import { type LiveCluster, readLiveCluster } from './cluster.ts';
+import { observeControlPlane } from './control-plane.ts';
+import { droppedFromKubelet } from './dropped.ts';
+import { requestUpgrade } from './request.ts';
+import { checkApiServers } from './worker.ts';
+
+export interface ObservedUpgrade extends Upgrade {
+  /** The version in the cluster's settings. */
+  from: string;
+  live?: LiveCluster;
+  findings: Finding[];
+  etcdBytes?: number;
+}
+
+export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promise<ObservedUpgrade> {
+  const existing = await readExistingNode(session.host.target);
+  const identity = requireNode(spec, existing);
+  const isResumed = session.unfinished()?.owner?.command === session.mode.command;
+  const { settings, controlPlane, live } = await readCluster(session, spec, existing, isResumed);
+  const running = controlPlane?.cluster ?? clusterOfStored(settings.clusterConfig);
+  const request = await requestUpgrade(session, spec, existing, settings.kubeletConfig);
+  // Whichever phases run, they concern the running host.
+  const detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
+  const kubeletVersion = detected.facts.kubeletVersion.value;
+
+  const [from, version] = [running.kubernetesVersion, chooseVersion(spec, running, kubeletVersion)];
+  const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
+  // Nothing else can be judged for a version that is out of reach.
+  const ofStep = checkStep(own ? [from, own] : [from], version);
+  if (ofStep.length > 0) enforce((session.result.checks = ofStep), session.reporter);
+
+  const cluster = { ...running, kubernetesVersion: version };
+  const ofNextKubelet: Check = (context) => checkSystemVerification({ ...context, kubeletVersion: version.slice(1) });
+  const checks = NODE_CHECKS.map((check) =>
+    check === checkSystemVerification && isOlder(kubeletVersion, version) ? ofNextKubelet : check,
+  );
+  const known = { ...detected, settings: { ...settings, clusterConfig: { ...cluster } } };
+  const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
+  const connection = await connectAsMember(session, request, identity);
+  const upgrade = { from, cluster, host, connection, live };
+  const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
+  if (!controlPlane)
+    return {
+      ...upgrade,
+      findings: [await checkApiServers(session, identity.access, kubeletVersion, version), ...ofNode],
+    };
+  const observed = await observeControlPlane(session, {
+    request: spec,
+    host,
+    cluster,
+    existing: controlPlane,
+    live,
+    isResumed,
+  });
+  return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
+}
+
+function requireNode({ step }: UpgradeSpec, { identity, role }: ExistingNode): NonNullable<ExistingNode['identity']> {
+  if (!identity)
+    throw new NodebootError('USAGE', 'This host has not joined a cluster', 'Run this on one of its nodes.');
+  if (step === 'node' || role === 'control-plane') return identity;
+  throw new NodebootError(
+    'USAGE',
+    `upgrade ${step} is for a control plane, and this node is a worker`,
+    "Run it on a control plane, and then 'nodeboot upgrade node' here.",
+  );
+}
+
+type Read = { settings: ClusterSettings; controlPlane?: ExistingControlPlane; live?: LiveCluster };
+
+async function readCluster(
+  session: Session,
+  { kubeconfig }: UpgradeSpec,
+  existing: ExistingNode,
+  isResumed: boolean,
+): Promise<Read> {
+  const isWorker = existing.role !== 'control-plane';
+  const api = await (isWorker && !kubeconfig ? nodeClient(session) : adminClient(session, kubeconfig));
+  if (isWorker) return { settings: await fetchClusterSettings(api, session) };
+
+  const read = async (client: Api, signal: AbortSignal): Promise<Read> => {
+    const run = { ...session, signal };
+    const [settings, live] = [await fetchClusterSettings(client, run), await readLiveCluster(run, client)];
+    return { settings, live, controlPlane: await readExistingControlPlane(session, true, kubeconfig) };
+  };
+  if (!isResumed) return read(api, session.signal);
+  // The killed run may have left an API server that never starts. It stored the settings before it touched that.
+  const asked = await askCluster(session, Promise.resolve(api), read);
+  const controlPlane = asked ? undefined : await readExistingControlPlane(session, false);
+  if (!controlPlane?.record) return asked?.answer ?? read(api, session.signal);
+  const { cluster } = controlPlane.record;
+  const settings = { clusterConfig: { ...cluster }, kubeletConfig: existing.settings.kubeletConfig ?? {} };
+  return { settings, controlPlane: { ...controlPlane, cluster } };
+}
+
+/** nodeboot looks no version up. Without one, `plan` and `diff` take the installed kubelet's if that is newer. */
+function chooseVersion(
+  { step, kubernetesVersion: given }: UpgradeSpec,
+  { kubernetesVersion }: Cluster,
+  kubelet: string,
+): string {
+  if (!given && step === 'apply')
+    throw new NodebootError('USAGE', 'No version is given', "Name one, as in 'nodeboot upgrade apply 1.34.3'.");
+  if (!given && (step === 'node' || !isOlder(kubernetesVersion, kubelet))) return kubernetesVersion;
+  return resolveVersion(given, kubelet).replace(/^v?/, 'v');
+}

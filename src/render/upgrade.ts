@@ -1,0 +1,117 @@
+// A node at the cluster's new version, and then the cluster's own objects. The phases are those of `kubeadm upgrade`.
+import { type Cluster, kubeletServer, sharedServer } from '../control-plane/cluster.ts';
+import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../control-plane/config-maps.ts';
+import { certificatePath } from '../control-plane/pki-plan.ts';
+import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../control-plane/rbac.ts';
+import { versionOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
+import type { Resource } from '../engine/resource.ts';
+import { expiryOf } from '../pki/inspect.ts';
+import { KUBELET_SERVICE } from '../resources/ids.ts';
+import { idsOf, resource } from '../resources/kinds.ts';
+import type { HostCertificate } from '../state/certificates.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
+import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
+import type { ClusterConnection, ControlPlaneSpec, ObservedNode } from './inputs.ts';
+import { heartbeatOf, membershipOf } from './membership.ts';
+import { type Membership, nodeResources } from './node.ts';
+import { pkiResources } from './pki.ts';
+import { healthId, podResources, snapshotBefore } from './pods.ts';
+
+export interface ControlPlaneUpgrade extends ControlPlaneSpec {
+  certificates: HostCertificate[];
+  renews: boolean;
+  /** etcd's manifest is not touched. */
+  keepsEtcd: boolean;
+}
+
+export interface Upgrade {
+  /** With the new version. */
+  cluster: Cluster;
+  host: ObservedNode;
+  connection: ClusterConnection;
+  controlPlane?: ControlPlaneUpgrade;
+}
+
+const KUBELET_PHASES: Record<string, string | string[]> = {
+  [KUBELET_KUBECONFIG]: 'kubeconfig',
+  // It loses the flags that the new version has dropped.
+  [KUBELET_ENV_FILE]: ['kubelet-config', 'post-upgrade'],
+};
+
+const asPhase = (phase: string, resources: Resource[]): Resource[] => resources.map((item) => ({ ...item, phase }));
+
+/** Whether a component of this host, or any of them, has yet to take the cluster's version. */
+export const isBehind = (
+  { existing, node }: ControlPlaneSpec,
+  components: readonly Component[] = COMPONENTS.slice(1),
+): boolean => components.some((name) => versionOfPod(existing.pods[name]) !== node.cluster.kubernetesVersion);
+
+/** `isLive` says that the API server answers. */
+export function upgradeResources({ host, connection, controlPlane }: Upgrade, isLive: boolean): Resource[] {
+  const member = { ...membershipOf(host, connection), reason: undefined };
+  const own = nodeResources(host, controlPlane ? withLocalServer(controlPlane, member) : member);
+  // A new kubelet must not meet the old API server.
+  const after = (item: Resource): Resource =>
+    item.id === KUBELET_SERVICE ? { ...item, needs: [...(item.needs ?? []), ...COMPONENTS.map(healthId)] } : item;
+  const kubelet = [...own.map(after), heartbeatOf(host, connection)].map((item) => ({
+    ...item,
+    phase: KUBELET_PHASES[item.id] ?? 'kubelet-config',
+  }));
+  return [...(controlPlane ? asPhase('control-plane', controlPlaneResources(controlPlane, isLive)) : []), ...kubelet];
+}
+
+/** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
+function withLocalServer(spec: ControlPlaneSpec, member: Membership): Membership {
+  const [movedFrom, server] = [sharedServer(spec.node), kubeletServer(spec.node)];
+  if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.host.mode.phases.runs('kubeconfig'))
+    return member;
+  const moved = { ...pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG)!, movedFrom };
+  return { ...member, cluster: { ...member.cluster, server }, files: [...(member.files ?? []), moved] };
+}
+
+function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Resource[] {
+  const { record, host, node, keepsEtcd } = spec;
+  const binding = adminBindings().filter(({ metadata }) => isLive && metadata.name === KUBELET_CLIENT_BINDING);
+  const access = objectResources('control-plane', binding, host);
+  // A new certificate for the kubelets may lack the group that gave the old one its rights.
+  const client = certificatePath('apiserver-kubelet-client', node.cluster.certificatesDir);
+  const pki = renewals(spec).map((item) => (item.id === client ? { ...item, needs: idsOf(access) } : item));
+  // A run that finishes this one finds the settings in the records. No key is made while a component is down.
+  const all = podResources(spec, [CONTROL_PLANE_FILE, STATE_FILE, ...idsOf(pki)]);
+  const pods = all.filter(({ id }) => !keepsEtcd || id !== manifestPath('etcd'));
+  return [...snapshotBefore(pods), resource('record', CONTROL_PLANE_FILE, { record }), ...access, ...pki, ...pods];
+}
+
+/** The certificates that this host can sign: all are renewed with a new version, and any that is near its end. */
+function renewals(spec: ControlPlaneUpgrade): Resource[] {
+  return pkiResources(spec).flatMap((item) => {
+    const held = spec.certificates.find(({ path }) => path === item.id);
+    if (!held || held.isExternal || held.usedBy === 'kubelet') return [];
+    const { certificate, usedBy = 'etcd' } = held;
+    const [start, end] = [Date.parse(certificate.validFrom), expiryOf(certificate).getTime()];
+    const isDue =
+      isBehind(spec, [usedBy === 'etcd' ? 'kube-apiserver' : usedBy]) || end - Date.now() < (end - start) / 3;
+    return [{ ...item, renew: spec.renews && isDue }];
+  });
+}
+
+const objectResources = (
+  phase: string,
+  objects: ApiObject[],
+  { kubeconfig }: ObservedNode,
+  onRequest = false,
+): Resource[] =>
+  objects.map((object) => resource('api-object', objectName(object), { phase, kubeconfig, object, onRequest }));
+
+/** The cluster's settings get the new version. Access rules are the same for all, so they are put back only on request. */
+export function settingsResources({ cluster, host }: Upgrade, isNew: boolean): Resource[] {
+  const [settings, ...readers] = kubeadmConfigObjects(cluster);
+  const rules = (objects: ApiObject[]): ApiObject[] => objects.filter(({ kind }) => kind !== 'ConfigMap');
+  return [
+    ...objectResources('upload-config/kubeadm', [settings!], host, !isNew),
+    ...objectResources('upload-config/kubeadm', readers, host, true),
+    ...objectResources('upload-config/kubelet', rules(kubeletConfigObjects({})), host, true),
+    ...objectResources('bootstrap-token', [...bootstrapRules(), ...rules(clusterInfoObjects('', ''))], host, true),
+  ];
+}

@@ -1,0 +1,89 @@
+// Left to the kubelet, a new manifest costs 45 s of outage. An API server that has stopped listening waits for its
+// watches until it is killed after 30 s, and the new pod, which found the old one still there, is tried again after 10
+// to 15 s. So nodeboot stops the old pod itself, and writes the new manifest only when the kubelet has let go of it.
+import { parseDocument } from 'yaml';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../../cluster/objects.ts';
+import { flagOfPod } from '../../control-plane/read-pod.ts';
+import type { Container, Sandbox } from '../../host/cri/cri.ts';
+import type { Run } from '../../run/run.ts';
+import { readPod } from '../../state/pods.ts';
+import { parseDuration } from '../../support/duration.ts';
+import { sleep } from '../../support/waiting.ts';
+import { parseYamlFields } from '../../support/yaml.ts';
+import { askFor } from '../cluster/admin-api.ts';
+import { POLL_MS, withRuntime } from '../runtime.ts';
+import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
+
+/** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */
+export const RELEASE_MS = 1500;
+const SANDBOX_STOPS_WITHIN_MS = 5000;
+
+type Write = (text: string) => Promise<void>;
+
+/**
+ * Has the kubelet end a static pod, and says whether there was one. `write` is given a stand-in for the manifest that
+ * means the same as `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
+ */
+export async function endPod(run: Run, target: PodTarget, text: string, write: Write): Promise<boolean> {
+  const hasKubelet = (await (await run.host.initSystem())?.status('kubelet'))?.pid !== undefined;
+  // Whether a runtime answers is for preflight to say.
+  const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
+  if (old.length === 0) return false;
+
+  const seconds = await graceOf(run, target);
+  const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
+  // A long drain must not use up the stand-in's 10 s.
+  const stopping = stop();
+  await Promise.race([stopping, sleep((seconds - 1) * 1000, run.signal)]);
+  await Promise.all([stopping, write(standInFor(text))]);
+
+  const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
+  const isOld = ({ id }: Sandbox): boolean => old.some((sandbox) => sandbox.id === id);
+  while (performance.now() < until && (await sandboxesOf(run, target)).some(isOld)) {
+    await sleep(POLL_MS, run.signal);
+    // The kubelet may have restarted it just before it saw the stand-in.
+    await stop();
+  }
+  return true;
+}
+
+/** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */
+export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
+  if (!containers.some(isRunning)) return;
+  const sandboxes = await sandboxesOf(run, target);
+  await stopContainers(run, target, containers, await graceOf(run, target));
+  // The runtime refuses while the kubelet is starting a container there, which then does as well.
+  for (const { id } of sandboxes) await withRuntime(run, target.socket, (cri) => cri.removeSandbox(id)).catch(() => {});
+}
+
+/** The kubelet tells pods apart by a hash that covers their status, which means nothing to it otherwise. */
+function standInFor(text: string): string {
+  const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+  document.set('status', { message: `nodeboot began to restart this pod at ${new Date().toISOString()}` });
+  return document.toString({ lineWidth: 0 });
+}
+
+async function sandboxesOf(run: Run, target: PodTarget): Promise<Sandbox[]> {
+  const pods = (await containersOf(run, target)).map(({ pod }) => pod);
+  const all = await withRuntime(run, target.socket, (cri) => cri.listSandboxes());
+  return all.filter(
+    ({ name, namespace, isStopped }) => !isStopped && namespace === 'kube-system' && pods.includes(name),
+  );
+}
+
+async function stopContainers(run: Run, target: PodTarget, containers: Container[], seconds: number): Promise<void> {
+  for (const { id } of containers.filter(isRunning))
+    await withRuntime(run, target.socket, (cri) => cri.stopContainer(id, seconds));
+}
+
+const GRACE_SECONDS = 10;
+const MAX_DELAY_SECONDS = 100;
+
+/** The others exit as soon as they can, and an etcd that leads first hands over to another member. */
+async function graceOf(run: Run, { component }: PodTarget): Promise<number> {
+  if (component !== 'kube-apiserver') return GRACE_SECONDS;
+  const delayMs = parseDuration(flagOfPod(await readPod(run.host.target, component), 'shutdown-delay-duration') ?? '0');
+  // The only API server gets a second for the requests that it has. One of several stays away until a balancer has seen it.
+  const isAlone = serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH))?.answer).length <= 1;
+  return Math.min(Math.ceil((delayMs ?? 0) / 1000), MAX_DELAY_SECONDS) + (isAlone ? 1 : GRACE_SECONDS);
+}

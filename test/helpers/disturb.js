@@ -10,7 +10,17 @@ const among =
   (...names) =>
   (name) =>
     names.includes(name);
-const fileChange = among('write', 'overwrite', 'link', 'duplicate', 'rename', 'makeFolder', 'remove', 'removeTree');
+const fileChange = among(
+  'write',
+  'writeStream',
+  'overwrite',
+  'link',
+  'duplicate',
+  'rename',
+  'makeFolder',
+  'remove',
+  'removeTree',
+);
 
 /** For each adapter: which calls are changes, and how they fail. */
 const ADAPTERS = {
@@ -25,7 +35,7 @@ const ADAPTERS = {
   },
   cri: { isChange: among('stopContainer', 'removeSandbox'), failure: () => new CriError('failed', INJECTED) },
   api: {
-    isChange: (name, method, path) => name === 'call' && method !== 'GET' && !path.endsWith('/member/list'),
+    isChange: (name, method, path) => name === 'call' && method !== 'GET' && !/\/(member\/list|status)$/.test(path),
     failure: () => new ApiError(422, INJECTED),
   },
   exec: { isChange: () => false },

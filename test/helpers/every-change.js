@@ -1,13 +1,19 @@
 // What every command promises when it fails or is killed at a change, for a sample of changes or for all of them.
-import { NodebootError } from '../../src/index.ts';
+import { NodebootError, parseConfig, rollback, upgradeApply } from '../../src/index.ts';
+import { configText } from './config-text.js';
 import { disturb, leftoversOf } from './disturb.js';
 import { pass } from './fake-clock.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
+import { oldCluster } from './fake-upgrade.js';
 
 const apiServerFlag = (name) => ({ ClusterConfiguration: { apiServer: { extraArgs: [{ name, value: '3' }] } } });
 const alone = (name) => (t) => fakeWorld(t).machine(name);
 const besideCluster = (name) => async (t) => (await fakeCluster(t)).world.machine(name);
 const inCluster = (name) => async (t) => (await fakeCluster(t, ...(name === 'cp1' ? [] : [name])))[name];
+const atVersion = (version) => async (t) => (await oldCluster(t, { version })).cp1;
+const confirmed = (Upgrade) => parseConfig('upgrade', configText({ Upgrade, Nodeboot: { assumeYes: true } }));
+const upgradeTo = (cp1, kubernetesVersion) =>
+  cp1.run((context) => upgradeApply(confirmed({ apply: { kubernetesVersion } }), context));
 
 /**
  * `setUp` gives the machine, and `run` is the command. One that `fails` does so even when it is left alone, and one with
@@ -40,6 +46,21 @@ export const COMMANDS = {
   'join --configure-only': { setUp: alone('w1'), run: (w1) => w1.configure(), noNode: true },
   bake: { setUp: alone('builder'), run: (builder) => builder.bake({ command: ['/usr/bin/nodeboot'] }), noNode: true },
   'certs renew': { setUp: inCluster('cp1'), run: (cp1) => cp1.renew() },
+  // Within one minor version, etcd goes back as the others do.
+  'upgrade apply': { setUp: atVersion('1.32.3'), run: (cp1) => upgradeTo(cp1, '1.33.4') },
+  "upgrade apply to etcd's next minor version": {
+    setUp: atVersion('1.33.4'),
+    run: (cp1) => upgradeTo(cp1, '1.34.3'),
+    isKillOnly: true,
+  },
+  rollback: {
+    async setUp(t) {
+      const cp1 = await atVersion('1.33.4')(t);
+      await upgradeTo(cp1, '1.34.3');
+      return cp1;
+    },
+    run: (cp1) => cp1.run((context) => rollback(confirmed(), context)),
+  },
   "a worker's reset": { setUp: inCluster('w1'), run: (w1) => w1.reset(), isReset: true, noNode: true },
   "a control plane's reset": { setUp: inCluster('cp2'), run: (cp2) => cp2.reset(), isReset: true, noNode: true },
   "the daemon's repair": {
@@ -55,7 +76,7 @@ export const COMMANDS = {
 
 /** Each command with each way to disturb it. A failure in the undo of a failure is no case of these. */
 export const CASES = Object.entries(COMMANDS).flatMap(([title, command]) =>
-  (command.fails ? ['kill'] : ['fail', 'kill']).map((how) => ({
+  (command.fails || command.isKillOnly ? ['kill'] : ['fail', 'kill']).map((how) => ({
     title: `${title} ${how === 'kill' ? 'is killed' : 'fails'}`,
     command,
     how,

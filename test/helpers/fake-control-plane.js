@@ -53,7 +53,10 @@ export function fakeWorld(t) {
       '--discovery-token-ca-cert-hash': pinsOf(machines[0].read('/etc/kubernetes/pki/ca.crt')),
     }),
     /** Long enough for every pod that can start to have done so. */
-    settle: () => pass(15_000),
+    async settle() {
+      await pass(15_000);
+      while (machines.some(({ pods, kubelet }) => kubelet.pid && pods.isBusy())) await pass(15_000);
+    },
     /** The first has the address 10.0.0.11, and so on. `settings` are those of `fakeMachine`. */
     async machine(hostname, settings) {
       const addresses = [{ interface: 'eth0', address: `10.0.0.${11 + machines.length}` }];
@@ -116,6 +119,8 @@ async function equip(t, machine, world, network) {
     podError: (name, words) => words.flatMap((word) => /^--no-such[^=]*/.exec(word) ?? []).map(unknownFlag)[0],
     /** Given the same: how much later than usual it starts. */
     podDelay: () => 0,
+    /** What its etcd says that it is, given the tag of its image. */
+    etcdVersion: (tag) => tag.replace(/-.*/, ''),
     /** The name of each container that has been started, in order. */
     podStarts: [],
     /** No other machine can reach it, nor it them. */
@@ -176,7 +181,7 @@ async function equip(t, machine, world, network) {
   machine.pods = fakeStaticPods(machine, (container) => container.name === 'etcd' && world.etcd.start(container));
 }
 
-const PASSING = /^\/(var\/log|proc\/net|var\/lib\/nodeboot\/generations)\//;
+const PASSING = /^\/(var\/log|proc\/net|var\/lib\/nodeboot\/(generations|snapshots))\//;
 
 const digestOf = (text) => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
@@ -213,6 +218,7 @@ function commandsOf(machine, world) {
     }
   }
   return {
+    run,
     /** Its keys are quick to make, unless `ClusterConfiguration: false` leaves that document out. */
     init(given, { ClusterConfiguration: cluster = {}, ...documents } = {}, { root, ...how } = {}) {
       const ClusterConfiguration = cluster && { encryptionAlgorithm: 'ECDSA-P256', ...cluster };

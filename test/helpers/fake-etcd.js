@@ -1,9 +1,12 @@
 // etcd across fake machines: members, learners, quorum, and a data folder that says whose data it is.
+import { createHash } from 'node:crypto';
 import { createStore } from './fake-api-server.js';
 import { pass } from './fake-clock.js';
 
 const CATCH_UP_MS = 600;
 const dbOf = (dataDir) => `${dataDir}/member/snap/db`;
+
+const minorOf = ({ version }) => Number(version.split('.')[1]);
 
 // Real IDs do not fit in a JavaScript number.
 let lastId = 2n ** 63n;
@@ -60,10 +63,22 @@ export function fakeEtcd(machines) {
         return fatal('error validating peerURLs: member count is unequal');
       if (member.name) return fatal(`member ${member.ID} has already been bootstrapped`);
     }
+    etcd.version = machine.etcdVersion(etcd.image.split(':').at(-1));
+    if (minorOf(etcd) < cluster?.minor) return fatal('cluster cannot be downgraded');
     cluster ??= newCluster({ peerURLs: [peerUrl] });
     member ??= cluster.members[0];
     Object.assign(member, { name: flag('name'), clientURLs: flag('advertise-client-urls').split(',') });
     await saveAll(Object.assign(etcd, { cluster, member, dataDir }));
+    member.minor = minorOf(etcd);
+    cluster.minor = Math.min(...cluster.members.map(({ minor = Infinity }) => minor));
+  }
+
+  /** The paths of the objects, and then their checksum. */
+  async function* snapshotOf({ cluster }) {
+    const data = Buffer.from([...cluster.store.objects.keys()].join('\n'));
+    const parts = [data.subarray(0, 20), data.subarray(20), createHash('sha256').update(data).digest()];
+    for (const part of cluster.cutsSnapshots ? parts.slice(0, -1) : parts)
+      yield { type: 'ADDED', object: { blob: part.toString('base64') } };
   }
 
   /** The JSON gateway. Gives a status and a body. */
@@ -72,6 +87,12 @@ export function fakeEtcd(machines) {
     const refuse = (status, message) => [status, { message: `etcdserver: ${message}` }];
     const verb = /^\/v3\/cluster\/member\/(list|add|promote|remove)$/.exec(path)?.[1];
     if (/^\/(health|readyz|livez)/.test(path)) return [hasQuorum(etcd) ? 200 : 503, { health: `${hasQuorum(etcd)}` }];
+    if (path === '/v3/maintenance/snapshot') return [200, snapshotOf(etcd)];
+    if (path === '/v3/maintenance/status')
+      return [
+        200,
+        { version: etcd.version, dbSize: '4096', leader: hasQuorum(etcd) ? own.ID : undefined, errors: cluster.alarms },
+      ];
     if (!verb) return [404, { message: 'Not Found' }];
     if (own.isLearner) return refuse(400, 'rpc not supported for learner');
     if ((verb !== 'list' || body.linearizable) && !hasQuorum(etcd)) {

@@ -65,12 +65,13 @@ export function fakeKubelet(machine, reach) {
   return async function round() {
     machine.pods.runContainers();
     const { pid } = machine.kubelet;
-    if (pid !== life?.pid) {
+    const isNew = pid !== life?.pid;
+    if (isNew) {
       life = pid && (await begin(pid));
       machine.write({ '/proc/net/tcp': SOCKETS + (life ? HEALTH_PORT : '') });
     }
     if (!life) return;
-    await machine.pods.sync(life.name);
+    await machine.pods.sync(life.name, isNew);
     const store = life.access && !machine.kubeletIsMute && (await reach(life.access).catch(() => undefined));
     if (store) report(store);
   };

@@ -1,6 +1,7 @@
 // Carries requests between fake machines, in memory. It checks certificates as TLS would, and opens no socket.
 import { isIP } from 'node:net';
 import { createApi } from '../../src/cluster/api.ts';
+import { API_ENDPOINTS_PATH } from '../../src/cluster/objects.ts';
 import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
 import { answerApi, signRequests } from './fake-api-server.js';
 
@@ -66,6 +67,13 @@ export function fakeNetwork(machines, etcd) {
     const store = await etcd.storeAt(server.machine);
     if (!store) return [500, { message: 'etcdserver: request timed out' }];
     if (access.certificate && !subject) return [401, { message: 'Unauthorized' }];
+    if (request.path === '/version') return [200, { gitVersion: server.image.split(':').at(-1) }];
+    if (request.path === API_ENDPOINTS_PATH) {
+      const addresses = machines
+        .filter((machine) => serving(machine, 'kube-apiserver'))
+        .map((machine) => ({ ip: machine.addresses[0].address }));
+      return [200, { subsets: [{ addresses, ports: [{ port: 6443 }] }] }];
+    }
     return answerApi(store, request, subject, await managerOf(store));
   }
 

@@ -1,11 +1,14 @@
 // A container runtime, and the part of a kubelet that runs the pods of /etc/kubernetes/manifests in it.
 import { CriError } from '../../src/index.ts';
 import { parseYamlFields } from '../../src/support/yaml.ts';
-import { stamp } from './fake-clock.js';
+import { pass, stamp } from './fake-clock.js';
 
 const MANIFESTS = '/etc/kubernetes/manifests';
 const FILE_FLAG = /^--([\w-]*(file|kubeconfig|client-key|client-certificate|provider-config))=(\/.*)/;
 const WARM_UP_MS = 300;
+// As measured on the real ones: an API server that has watches uses up its grace period, the kubelet lets go of a pod
+// a second after it has stopped, and a pod whose name is still taken is tried again after a back-off.
+const [GRACE_MS, RELEASE_MS, RETRY_MS] = [30_000, 1000, 10_000];
 
 let lastId = 0;
 const parsed = new Map();
@@ -15,6 +18,7 @@ const parse = (text) => parsed.get(text) ?? parsed.set(text, parseYamlFields(tex
 export function fakeStaticPods(machine, onStart) {
   const { disk } = machine;
   const sandboxes = new Map();
+  const waiting = new Map();
   const containers = () => [...sandboxes.values()].flatMap((sandbox) => sandbox.containers);
   const running = (name) => containers().find((item) => item.name === name && item.state === 'running');
 
@@ -29,21 +33,50 @@ export function fakeStaticPods(machine, onStart) {
     sandboxes.delete(sandbox.name);
   }
 
-  /** Containers outlive their kubelet, so this part runs without one too. */
-  function runContainers() {
-    for (const container of containers()) if (container.failsAt <= Date.now()) exit(container, 1, container.error);
+  function terminate(container, graceMs) {
+    if (container?.name !== 'kube-apiserver' || container.failsEarly) return exit(container, 0);
+    container.killedAt = Math.min(container.killedAt ?? Infinity, Date.now() + graceMs);
   }
 
-  async function sync(nodeName) {
+  function end(sandbox) {
+    sandbox.isEnding = true;
+    for (const container of sandbox.containers) terminate(container, GRACE_MS);
+    if (!sandbox.containers.some(({ state }) => state === 'running')) sandbox.stoppedAt ??= Date.now();
+    if (Date.now() >= sandbox.stoppedAt + RELEASE_MS) remove(sandbox);
+  }
+
+  /** Whether a new pod may have its name now. */
+  function isAdmitted(name, pod) {
+    const known = waiting.get(name);
+    if (known?.pod === pod && Date.now() < known.retryAt) return false;
+    waiting.delete(name);
+    if (sandboxes.has(name)) waiting.set(name, { pod, retryAt: Date.now() + RETRY_MS });
+    return !waiting.has(name);
+  }
+
+  /** Containers outlive their kubelet, so this part runs without one too. */
+  function runContainers() {
+    for (const container of containers()) {
+      if (container.failsAt <= Date.now()) exit(container, 1, container.error);
+      if (container.killedAt <= Date.now()) exit(container, 137);
+    }
+  }
+
+  /** A kubelet that `isNew` kills at once what it has no manifest for. */
+  async function sync(nodeName, isNew) {
+    if (isNew) waiting.clear();
     const wanted = new Map();
     for (const file of (await disk.list(MANIFESTS)).filter((name) => !name.startsWith('.'))) {
       const pod = parse((await disk.read(`${MANIFESTS}/${file}`).catch(() => '')) ?? '');
       if (pod?.spec?.containers) wanted.set(`${pod.metadata.name}-${nodeName}`, pod);
     }
     for (const sandbox of sandboxes.values()) {
-      if (JSON.stringify(sandbox.pod) !== JSON.stringify(wanted.get(sandbox.name))) remove(sandbox);
+      if (sandbox.isEnding || JSON.stringify(sandbox.pod) !== JSON.stringify(wanted.get(sandbox.name)))
+        (isNew ? remove : end)(sandbox);
     }
+    for (const name of waiting.keys()) if (!wanted.has(name)) waiting.delete(name);
     for (const [name, pod] of wanted) {
+      if ((!sandboxes.has(name) || sandboxes.get(name).isEnding) && !isAdmitted(name, pod)) continue;
       const { namespace = 'default' } = pod.metadata;
       const fresh = { id: `s${++lastId}`, name, namespace, pod, containers: [], starts: 0, since: Date.now() };
       const sandbox = sandboxes.get(name) ?? sandboxes.set(name, fresh).get(name);
@@ -90,7 +123,10 @@ export function fakeStaticPods(machine, onStart) {
       },
       read: async (path) => container.hostPath(path) && disk.read(container.hostPath(path)).catch(() => undefined),
       isUp: () =>
-        container.state === 'running' && !container.failsEarly && Date.now() >= container.createdAt + WARM_UP_MS,
+        container.state === 'running' &&
+        !container.failsEarly &&
+        !container.killedAt &&
+        Date.now() >= container.createdAt + WARM_UP_MS,
     };
     const fault = machine.podError(name, words) || (await missingFile(container)) || (await onStart(container));
     if (fault) {
@@ -104,11 +140,20 @@ export function fakeStaticPods(machine, onStart) {
   const find = (id) => containers().find((container) => container.id === id);
   const cri = {
     version: async () => ({ name: 'containerd', version: '2.1.4', api: 'v1' }),
-    status: async () => ({ conditions: [{ type: 'RuntimeReady', status: true, reason: '', message: '' }] }),
+    status: async () => ({
+      conditions: [{ type: 'RuntimeReady', status: true, reason: '', message: '' }],
+      config: machine.runtimeConfig && JSON.stringify(machine.runtimeConfig),
+    }),
     cgroupDriver: async () => 'systemd',
     hasImage: async () => true,
     pullImage: async () => {},
-    listSandboxes: async () => [...sandboxes.values()].map(({ id, name, namespace }) => ({ id, name, namespace })),
+    listSandboxes: async () =>
+      [...sandboxes.values()].map(({ id, name, namespace, stoppedAt }) => ({
+        id,
+        name,
+        namespace,
+        isStopped: !!stoppedAt,
+      })),
     removeSandbox: async (id) => [...sandboxes.values()].filter((sandbox) => sandbox.id === id).forEach(remove),
     listContainers: async () =>
       containers().map(({ id, name, pod, namespace, state, createdAt }) => ({
@@ -124,10 +169,16 @@ export function fakeStaticPods(machine, onStart) {
       const { exitCode = 0, finishedAt = 0, logPath } = find(id);
       return { exitCode, finishedAt, logPath, message: '' };
     },
-    stopContainer: async (id) => exit(find(id), 137),
+    async stopContainer(id, graceSeconds) {
+      const container = find(id);
+      terminate(container, graceSeconds * 1000);
+      if (container?.state === 'running') await pass(container.killedAt - Date.now());
+      exit(container, 137);
+    },
     close() {},
   };
-  return { cri, sync, runContainers, running, containers, sandboxes };
+  const isBusy = () => waiting.size > 0 || [...sandboxes.values()].some(({ isEnding }) => isEnding);
+  return { cri, sync, isBusy, runContainers, running, containers, sandboxes };
 }
 
 async function missingFile(container) {

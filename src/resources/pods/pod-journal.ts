@@ -16,7 +16,7 @@ import { sleep, withDeadline } from '../../support/waiting.ts';
 import { POLL_MS, retryOnRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.ts';
 import { keepNewerEtcd } from './newer-etcd.ts';
-import { RELEASE_MS, endPod, restartPod } from './stop-pod.ts';
+import { awaitRelease, endPod, restartPod } from './stop-pod.ts';
 
 interface PodEntry extends JournalEntry {
   target: Component;
@@ -99,8 +99,8 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
     async stop() {
       const earlier = (await files.read(backupPathOf(journalId, path))) ?? '';
       // Without this, the kubelet only takes longer.
-      const hasEnded = await endPod(run, target, earlier, (text) => files.write(path, text, 0o600)).catch(() => false);
-      if (hasEnded) await sleep(RELEASE_MS);
+      const ending = endPod(run, target, earlier, (text) => files.write(path, text, 0o600));
+      await awaitRelease(run, await ending.catch(() => undefined));
       since = Date.now();
     },
     async start() {

@@ -11,7 +11,7 @@ import {
   isRunning,
 } from './await-pod.ts';
 import { planPodEntry } from './pod-journal.ts';
-import { restartPod } from './stop-pod.ts';
+import { endPlannedPod, restartPod } from './stop-pod.ts';
 
 /** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
 export interface RunningPod extends Resource, PodTarget {
@@ -48,8 +48,9 @@ export const kind: Kind<RunningPod> = {
       await restartPod(step, target, stale);
     };
     // An API server goes on taking requests while its etcd is away, and they stall.
-    if (pod.component === 'etcd' && step.has(runningId('kube-apiserver')))
-      await restart({ ...pod, component: 'kube-apiserver' }, Date.now());
+    const apiServer = { ...pod, component: 'kube-apiserver' } as const;
+    if (pod.component === 'etcd' && step.has(runningId(apiServer.component)) && !(await endPlannedPod(step, apiServer)))
+      await restart(apiServer, Date.now());
     // One that was restarted with its etcd may have its certificates already.
     const { since, replacedWithinMs } = startOf(pod, step);
     await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, pod.certificates)) : Date.now());

@@ -1,18 +1,17 @@
 import * as z from 'zod/mini';
 import { findLostEdits, isSamePod } from '../../control-plane/edits.ts';
-import { COMPONENTS, type Component, manifestPath } from '../../control-plane/static-pod.ts';
+import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
 import { diffFile, isFileChange, planWrite } from '../../engine/files.ts';
-import type { Change, FileChange, Kind, Resource, Step, View } from '../../engine/resource.ts';
+import type { Change, FileChange, Kind, Resource, View } from '../../engine/resource.ts';
 import type { Fields } from '../../support/data.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
-import { sleep } from '../../support/waiting.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { planCopy, writeWithCopies } from '../file.ts';
 import { memberId } from '../ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
 import { type NewPod, hasPodTakenHold, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
-import { RELEASE_MS, endPod } from './stop-pod.ts';
+import { makeWay } from './stop-pod.ts';
 
 /** The manifest of a control plane's component. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
@@ -66,7 +65,7 @@ export const kind: Kind<StaticPod> = {
     if (changes.some(({ target }) => target === manifestPath(component))) {
       const wasThere = (await step.read(manifestPath(component))) !== undefined;
       if (await step.host.initSystem()) step.reporter.step(`${wasThere ? 'Restarting' : 'Starting'} ${component}`);
-      if (wasThere) await makeWay(resource, step);
+      if (wasThere) await makeWay(step, resource);
       step.outputs.set(id, {
         since: Date.now(),
         replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
@@ -96,13 +95,4 @@ async function planPause(resource: StaticPod, view: View, text: string): Promise
     { action: 'restart', target: component, note: '(with its etcd)', entries },
     { ...write, hidden: true },
   ];
-}
-
-async function makeWay({ component, socket }: StaticPod, step: Step): Promise<void> {
-  const end = async (name: Component): Promise<boolean> => {
-    const [change, text = ''] = [step.planned(manifestPath(name)), await step.read(manifestPath(name))];
-    return !!change && endPod(step, { component: name, socket }, text, (standIn) => step.write(change, standIn));
-  };
-  if (component === 'etcd') await end('kube-apiserver');
-  if (await end(component)) await sleep(RELEASE_MS, step.signal);
 }

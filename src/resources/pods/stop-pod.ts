@@ -4,6 +4,8 @@
 import { parseDocument } from 'yaml';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../../cluster/objects.ts';
 import { flagOfPod } from '../../control-plane/read-pod.ts';
+import { manifestPath } from '../../control-plane/static-pod.ts';
+import type { Step } from '../../engine/resource.ts';
 import type { Container, Sandbox } from '../../host/cri/cri.ts';
 import type { Run } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
@@ -15,20 +17,43 @@ import { POLL_MS, withRuntime } from '../runtime.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
 
 /** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */
-export const RELEASE_MS = 1500;
+const RELEASE_MS = 1500;
 const SANDBOX_STOPS_WITHIN_MS = 5000;
+
+/** Ends a pod whose manifest the run is about to write, and waits until the kubelet would start the new one at once. */
+export async function makeWay(step: Step, target: PodTarget): Promise<void> {
+  if (target.component === 'etcd') await endPlannedPod(step, { ...target, component: 'kube-apiserver' });
+  await endPlannedPod(step, target);
+  await awaitRelease(step, step.outputs.get(releaseId(target)) as number | undefined);
+}
+
+const releaseId = ({ component }: PodTarget): string => `release/${component}`;
+
+/** Ends a pod now, if the run is going to write its manifest. Says whether it is. */
+export async function endPlannedPod(step: Step, target: PodTarget): Promise<boolean> {
+  const path = manifestPath(target.component);
+  const [change, text = ''] = [step.planned(path), await step.read(path)];
+  const releasedAt = change && (await endPod(step, target, text, (standIn) => step.write(change, standIn)));
+  if (releasedAt) step.outputs.set(releaseId(target), releasedAt);
+  return change !== undefined;
+}
+
+export async function awaitRelease({ signal }: Run, releasedAt = 0): Promise<void> {
+  if (releasedAt > performance.now()) await sleep(releasedAt - performance.now(), signal);
+}
 
 type Write = (text: string) => Promise<void>;
 
 /**
- * Has the kubelet end a static pod, and says whether there was one. `write` is given a stand-in for the manifest that
- * means the same as `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
+ * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given a
+ * stand-in for the manifest that means the same as `text`. The kubelet starts that after 10 s, so a run that is killed
+ * here leaves no component down.
  */
-export async function endPod(run: Run, target: PodTarget, text: string, write: Write): Promise<boolean> {
+export async function endPod(run: Run, target: PodTarget, text: string, write: Write): Promise<number | undefined> {
   const hasKubelet = (await (await run.host.initSystem())?.status('kubelet'))?.pid !== undefined;
   // Whether a runtime answers is for preflight to say.
   const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
-  if (old.length === 0) return false;
+  if (old.length === 0) return undefined;
 
   const seconds = await graceOf(run, target);
   const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
@@ -44,7 +69,7 @@ export async function endPod(run: Run, target: PodTarget, text: string, write: W
     // The kubelet may have restarted it just before it saw the stand-in.
     await stop();
   }
-  return true;
+  return performance.now() + RELEASE_MS;
 }
 
 /** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */

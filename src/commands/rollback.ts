@@ -128,7 +128,9 @@ async function goBack(session: Session, config: Config, all: Numbered[]): Promis
 
   await session.apply(plan);
   if (!session.mode.dryRun) await rejectConfigFiles(session);
-  await session.converge(change.resources ?? []);
+  // One object may have changed in each of them.
+  for (const generation of due.toReversed())
+    await session.converge((generation.resources ?? []).filter(({ id }) => !files.some(({ path }) => path === id)));
   if (!session.mode.dryRun)
     for (const generation of due)
       await saveGeneration(target, { ...generation, openFor: undefined, rolledBackFrom: newest });

@@ -1,8 +1,7 @@
 // What the lab tests of control planes share.
 import { X509Certificate } from 'node:crypto';
-import { execa } from 'execa';
 import { parse } from 'yaml';
-import { LAB_NAME, eventually } from './lab.js';
+import { eventually, lab } from './lab.js';
 
 /** Runs nodeboot, which must succeed, and gives its result. */
 export async function succeed(host, args) {
@@ -49,24 +48,8 @@ export const said = (text) => `grep -qs '${text}' /run/progress`;
 
 export const BALANCER = '10.77.0.1:6443';
 
-/** A TCP load balancer on the lab's bridge, which passes each connection to the first host that takes it. */
-export function startBalancer(t, hosts) {
-  const program = `
-    const net = require('node:net');
-    const pass = (client, [host, ...others]) => {
-      if (!host) return client.destroy();
-      const server = net.connect({ host, port: 6443, timeout: 500 });
-      const next = () => (server.destroy(), pass(client, others));
-      server.once('error', next).once('timeout', next).once('connect', () => {
-        server.off('error', next).off('timeout', next).on('error', () => client.destroy()).pipe(client).pipe(server);
-      });
-    };
-    net.createServer((client) => pass(client.on('error', () => {}), process.argv.slice(1))).listen(6443, '10.77.0.1');`;
-  const addresses = hosts.map(({ address }) => address);
-  const command = ['netns', 'exec', `${LAB_NAME}-hub`, process.execPath, '-e', program, ...addresses];
-  const balancer = execa('ip', command, { reject: false });
-  t.teardown(() => void balancer.kill());
-}
+/** Starts HAProxy at that address. */
+export const startBalancer = (...hosts) => lab(['balancer', ...hosts.map(({ address }) => address.split('.').at(-1))]);
 
 /** What the two tools must agree on: manifests, certificates, kubeconfigs, RBAC and add-ons. */
 export async function describeCluster(host) {

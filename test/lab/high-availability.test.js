@@ -18,7 +18,7 @@ test.after.always(removeHosts);
 test('three control planes, of both tools, go on serving when the first is cut off', async (t) => {
   const cp1 = await startHost('cp1', 10);
   const cp2 = await startHost('cp2', 11);
-  startBalancer(t, [cp1, cp2, labHost('cp3', 12)]);
+  await startBalancer(cp1, cp2, labHost('cp3', 12));
   const made = await succeed(cp1, `init --control-plane-endpoint ${BALANCER} --upload-certs --skip-phases addon`);
   const join = `join ${argsOf(made.controlPlaneJoinCommand)}`;
 

@@ -45,6 +45,10 @@ test.serial('an upgrade takes one outage, and leaves nothing for a second one, i
 test.serial('a cluster goes from 1.30 to 1.37, one minor version at a time', async (t) => {
   const { cp1 } = await oldCluster(t, { version: '1.30.3' });
   for (let minor = 31; minor <= 37; minor++) {
+    if (minor === 37) {
+      await assertRefused(t, cp1, 'upgrade apply v1.37.1 -y', /1\.37 has no feature gate PublicKeysECDSA/);
+      await editSettings(cp1, { featureGates: null });
+    }
     await succeed(cp1, `upgrade apply v1.${minor}.1 -y`);
     cp1.kubeletVersion = `1.${minor}.1`;
     await (await cp1.context().host.initSystem()).restart();

@@ -1,5 +1,5 @@
 // `npm run bench`: nodeboot's executable and kubeadm in turn on fresh lab hosts. docs/performance.md has the method.
-// Usage: join.js [--rounds N] [--only join,outage,init,root] [-o json]
+// Usage: join.js [--rounds N] [--only join,outage,init,root,restart,upgrade] [-o json]
 import { cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { removeHosts } from '../../test/helpers/lab.js';
@@ -23,6 +23,10 @@ const MEASURES = [
   ["A re-run, against kubeadm's join (ms)", 'rerun', 'kubeadm', 0.5],
   ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 2],
   ['join --root, against an empty Node.js (ms)', 'root', 'emptyNode', 5],
+  ['Upgrade until it returns (ms)', 'upgrade', 'kubeadmUpgrade', 0.25],
+  ["The API server's outage in an upgrade (ms)", 'upgradeOutage', 'kubeadmUpgradeOutage', 0.25],
+  ['Outage for one flag, against the kubelet (ms)', 'flag', 'kubeletFlag', 0.25],
+  ['Outage for certs renew, against the kubelet (ms)', 'renewal', 'kubeletRenewal', 0.25],
 ];
 
 const samples = {};

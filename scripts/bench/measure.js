@@ -8,10 +8,13 @@ import { lab, startHost } from '../../test/helpers/lab.js';
 export const EXECUTABLE = fileURLToPath(new URL('../../release/nodeboot', import.meta.url));
 const GNU_TIME = '/usr/bin/time';
 
+/** The tools in a different order each round, so that neither always follows the other. */
+export const inTurn = (tools, round) => tools.map((_, index) => tools[(index + round) % tools.length]);
+
 /** A fresh host as the Kubernetes packages leave it, with nodeboot's executable, at rest. */
-export async function benchHost(name, octet, { bake = false, images = ['pause', 'kube-proxy'] } = {}) {
+export async function benchHost(name, octet, { bake = false, images = ['pause', 'kube-proxy'], version } = {}) {
   if (!existsSync(GNU_TIME)) throw new Error('The benchmark needs GNU time: apt-get install time');
-  const host = await startHost(name, octet, { images, units: true });
+  const host = await startHost(name, octet, { images, version, units: true });
   await lab(['install', name], { env: { NODEBOOT: EXECUTABLE } });
   await host.write(GNU_TIME, readFileSync(GNU_TIME), 0o755);
   // kubeadm refuses to run without this.

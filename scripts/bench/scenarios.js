@@ -5,10 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { startKubeadmControlPlane } from '../../test/helpers/lab.js';
-import { EXECUTABLE, benchHost, timed, watchNodes } from './measure.js';
-
-/** The tools in a different order each round, so that neither always follows the other. */
-const inTurn = (tools, round) => tools.map((_, index) => tools[(index + round) % tools.length]);
+import { EXECUTABLE, benchHost, inTurn, timed, watchNodes } from './measure.js';
+import { restartScenario, upgradeScenario } from './restarts.js';
 
 const joinCommand = (tool, cp) =>
   tool === 'kubeadm' ? `kubeadm join ${cp.joinArgs}` : `nodeboot join ${cp.joinArgs} -o json`;
@@ -107,4 +105,11 @@ function rootScenario(rounds, record) {
   }
 }
 
-export const SCENARIOS = { root: rootScenario, join: joinScenario, outage: outageScenario, init: initScenario };
+export const SCENARIOS = {
+  root: rootScenario,
+  join: joinScenario,
+  outage: outageScenario,
+  init: initScenario,
+  restart: restartScenario,
+  upgrade: upgradeScenario,
+};

@@ -4,6 +4,7 @@ import { argList, configText } from './config-text.js';
 import { etcdMembers } from './control-plane-lab.js';
 import { kubeletArgs } from './lab-worker.js';
 import { linkedHost, removeHosts, runPod, untilReady } from './lab.js';
+import { NEW } from './upgrade-lab.js';
 
 export const SSL = '/etc/kubernetes/ssl';
 const ADMIN = '/etc/kubernetes/admin.conf';
@@ -12,9 +13,9 @@ const ENDPOINT = '10.77.0.10:6443';
 const SOCKET = 'unix:///var/run/containerd/containerd.sock';
 
 /** The first play: two control planes, and a worker that runs a pod. */
-export async function buildCluster(t) {
-  const cp = await initFirstControlPlane(t);
-  return { cp, ...(await joinOtherNodes(t, cp)) };
+export async function buildCluster(t, version = NEW) {
+  const cp = await initFirstControlPlane(t, version);
+  return { cp, ...(await joinOtherNodes(t, cp, version)) };
 }
 
 /** kubespray gives the kubelet a unit, flags and a config of its own, and starts it before kubeadm has run. */
@@ -55,14 +56,20 @@ export async function template(host, path, documents) {
 }
 
 const everywhere = { extraArgs: argList({ 'bind-address': '::', profiling: 'False' }) };
-export const mainConfig = (...certSANs) => ({
+const upgrading = {
+  certificateRenewal: true,
+  etcdUpgrade: true,
+  imagePullPolicy: 'IfNotPresent',
+  imagePullSerial: true,
+};
+export const mainConfig = (version, ...certSANs) => ({
   Init: {
     localAPIEndpoint: { advertiseAddress: '10.77.0.10', bindPort: 6443 },
     nodeRegistration: { name: 'cp', criSocket: SOCKET },
   },
   Cluster: {
     clusterName: 'cluster.local',
-    kubernetesVersion: 'v1.34.3',
+    kubernetesVersion: `v${version}`,
     controlPlaneEndpoint: ENDPOINT,
     certificatesDir: SSL,
     dns: { disabled: true },
@@ -70,7 +77,16 @@ export const mainConfig = (...certSANs) => ({
     controllerManager: everywhere,
     scheduler: everywhere,
   },
-  Upgrade: { apply: { kubernetesVersion: 'v1.34.3', forceUpgrade: true }, node: { etcdUpgrade: true } },
+  Upgrade: {
+    apply: {
+      ...upgrading,
+      kubernetesVersion: `v${version}`,
+      allowExperimentalUpgrades: true,
+      allowRCUpgrades: true,
+      forceUpgrade: true,
+    },
+    node: upgrading,
+  },
   KubeProxy: { clientConnection: { kubeconfig: null, qps: 5 }, portRange: null },
   Kubelet: { clusterDNS: ['169.254.25.10'] },
 });
@@ -84,9 +100,9 @@ export const joinConfig = (host, token, trust, more) => ({
   },
 });
 
-async function initFirstControlPlane(t) {
+async function initFirstControlPlane(t, version) {
   await removeHosts();
-  const cp = await preparedHost('cp', 10);
+  const cp = await preparedHost('cp', 10, { version });
   const external = { endpoints: [`https://${cp.address}:2379`] };
   await template(cp, '/tmp/images.yaml', { Cluster: { kubernetesVersion: 'v1.34.3', etcd: { external } } });
   const images = await cp.sh("kubeadm config images list --config=/tmp/images.yaml | grep -Ev 'coredns|pause'");
@@ -95,7 +111,7 @@ async function initFirstControlPlane(t) {
     ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'],
   );
 
-  await template(cp, CONFIG, mainConfig());
+  await template(cp, CONFIG, mainConfig(version));
   const output = await cp.sh(
     `timeout -k 300s 300s kubeadm init --config=${CONFIG} --ignore-preflight-errors= --skip-phases=addon/coredns --upload-certs`,
   );
@@ -109,7 +125,7 @@ async function initFirstControlPlane(t) {
   return cp;
 }
 
-async function joinOtherNodes(t, cp) {
+async function joinOtherNodes(t, cp, version) {
   const fixed = 'abcdef.0123456789abcdef';
   const withAdmin = `kubeadm --kubeconfig ${ADMIN} token`;
   t.is(await cp.sh(`${withAdmin} delete ${fixed} || :; ${withAdmin} create ${fixed}`), fixed);
@@ -117,14 +133,14 @@ async function joinOtherNodes(t, cp) {
   const uploaded = await cp.sh(`kubeadm init phase --config ${CONFIG} upload-certs --upload-certs`);
   const certificateKey = uploaded.split('\n').at(-1).trim();
 
-  const cp2 = await preparedHost('cp2', 11);
+  const cp2 = await preparedHost('cp2', 11, { version });
   const controlPlane = { localAPIEndpoint: { advertiseAddress: cp2.address, bindPort: 6443 }, certificateKey };
   await template(cp2, '/tmp/join.yaml', joinConfig(cp2, token, { unsafeSkipCAVerification: true }, { controlPlane }));
   await cp2.sh('kubeadm join --config /tmp/join.yaml --ignore-preflight-errors= --skip-phases=');
   t.deepEqual(await etcdMembers(cp), ['cp', 'cp2']);
   await cp.sh('systemctl restart kubelet');
 
-  const w1 = await preparedHost('w1', 12, { images: ['pause', 'busybox'] });
+  const w1 = await preparedHost('w1', 12, { version, images: ['pause', 'busybox'] });
   const pin = /sha256:\w+/.exec(await cp.sh('kubeadm token create --print-join-command'))[0];
   const ofWorker = joinConfig(w1, await cp.sh('kubeadm token create'), { caCertHashes: [pin] });
   await template(w1, '/tmp/join.yaml', { Join: { ...ofWorker.Join, caCertPath: `${SSL}/ca.crt` } });

@@ -1,7 +1,7 @@
 import test from 'ava';
-import { execa } from 'execa';
 import { describeCluster, interrupt, kubeadm, succeed, writeRichConfig } from '../helpers/control-plane-lab.js';
-import { eventually, getNode, lab, removeHosts, startHost, untilReady } from '../helpers/lab.js';
+import { eventually, getNode, removeHosts, startHost, untilReady } from '../helpers/lab.js';
+import { stage } from '../helpers/upgrade-lab.js';
 
 test.after.always(removeHosts);
 
@@ -10,11 +10,8 @@ const CLUSTER = 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\
 test('kubeadm upgrades the cluster from 1.33 to 1.34, and init then takes nothing back', async (t) => {
   const cp = await startHost('cp', 10, { version: '1.33.4' });
   await succeed(cp, 'init --wait ready');
-  await lab(['build'], { env: { K8S: '1.34.3' } });
-  const release = `${process.env.LAB_DIR ?? '/var/tmp/nodeboot-lab'}/k8s-1.34.3`;
-  await execa('cp', ['-rL', `${release}/bin/kubeadm`, `${release}/images`, await cp.path('/srv')]);
-  await cp.sh('for image in /srv/images/*.tar; do ctr -n k8s.io images import $image; done');
-  await cp.sh('/srv/kubeadm upgrade apply v1.34.3 --yes');
+  await stage(cp);
+  await cp.sh('/opt/next/kubeadm upgrade apply v1.34.3 --yes');
   t.regex(await cp.kubectl('version'), /Server Version: v1\.34\.3/);
 
   const { changes } = await succeed(cp, 'init');

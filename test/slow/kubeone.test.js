@@ -5,6 +5,7 @@ import { argList, configText } from '../helpers/config-text.js';
 import { SHARED_KEYS } from '../helpers/control-plane.js';
 import { kubeletArgs } from '../helpers/lab-worker.js';
 import { eventually, linkedHost, removeHosts, runPod, startRegistry, untilReady } from '../helpers/lab.js';
+import { NEW, OLD, allAt, installKubelet, stage, versionsOf } from '../helpers/upgrade-lab.js';
 
 const PKI = '/etc/kubernetes/pki';
 const ENDPOINT = '10.77.0.10:6443';
@@ -15,14 +16,14 @@ const IGNORED = ['DirAvailable--var-lib-etcd', 'DirAvailable--etc-kubernetes-man
 test.after.always(removeHosts);
 
 /** One file serves init and join. It is printed from Go's types, so a field that is not set is there as a zero. */
-function configOf({ name, address }, { isControlPlane = true, apiServerArgs, kubeletFlags } = {}) {
+function configOf({ name, address }, { version = NEW, isControlPlane = true, apiServerArgs, kubeletFlags } = {}) {
   const kubeletExtraArgs = argList({ 'node-ip': address, 'volume-plugin-dir': PLUGINS, ...kubeletFlags });
   const nodeRegistration = { name, kubeletExtraArgs, ignorePreflightErrors: IGNORED, taints: null };
   const localAPIEndpoint = { advertiseAddress: address };
   const discovery = { bootstrapToken: { apiServerEndpoint: ENDPOINT, token: TOKEN, unsafeSkipCAVerification: true } };
   const Join = { nodeRegistration, discovery, ...(isControlPlane && { controlPlane: { localAPIEndpoint } }) };
   const Cluster = {
-    kubernetesVersion: '1.34.3',
+    kubernetesVersion: version,
     controlPlaneEndpoint: ENDPOINT,
     apiServer: { extraArgs: argList({ profiling: 'false', ...apiServerArgs }) },
     controllerManager: { extraArgs: argList({ 'flex-volume-plugin-dir': PLUGINS }) },
@@ -99,4 +100,27 @@ test('certificates are renewed, and every node is reset', async (t) => {
     t.is(await processesOf(host), '');
     t.is(await host.sh('find /etc/kubernetes -type f'), '');
   }
+});
+
+test('a cluster of the version before is upgraded: the leader, a follower, and then a worker', async (t) => {
+  await removeHosts();
+  const hosts = [];
+  for (const [index, name] of ['cp', 'cp2', 'w1'].entries()) {
+    const host = await linkedHost(name, 10 + index, { units: true, version: OLD });
+    await host.write('/cfg/node.yaml', configOf(host, { version: OLD, isControlPlane: name !== 'w1' }));
+    for (const key of name === 'cp2' ? SHARED_KEYS : [])
+      await host.write(`${PKI}/${key}`, await hosts[0].read(`${PKI}/${key}`), 0o600);
+    await script(host, name === 'cp' ? initScript : 'kubeadm --v=6 join --config=cfg/node.yaml');
+    hosts.push(host);
+  }
+  const [leader, follower] = hosts;
+  for (const host of hosts) {
+    await Promise.all([stage(host), untilReady(leader, host)]);
+    await script(host, `kubeadm --v=6 upgrade ${host === leader ? `apply --yes ${NEW}` : 'node'}`);
+    await installKubelet(host);
+    await host.sh('systemctl restart kubelet');
+  }
+  for (const host of [leader, follower]) t.deepEqual(await versionsOf(host), allAt(NEW));
+  const kubelets = () => leader.kubectl('get nodes -o jsonpath={..kubeletVersion}');
+  await eventually('the new kubelets', async () => !(await kubelets()).includes(OLD));
 });

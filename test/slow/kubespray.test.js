@@ -3,16 +3,33 @@ import { X509Certificate } from 'node:crypto';
 import test from 'ava';
 import { etcdMembers, processesOf } from '../helpers/control-plane-lab.js';
 import { buildCluster, CONFIG, joinConfig, mainConfig, SSL, template } from '../helpers/kubespray-lab.js';
+import { kubeletArgs } from '../helpers/lab-worker.js';
 import { eventually, removeHosts } from '../helpers/lab.js';
+import { NEW, OLD, allAt, installKubelet, stage, versionsOf } from '../helpers/upgrade-lab.js';
 
 let cp, cp2, w1;
 test.before(async (t) => {
-  ({ cp, cp2, w1 } = await buildCluster(t));
+  ({ cp, cp2, w1 } = await buildCluster(t, OLD));
 });
 test.after.always(removeHosts);
 
+test("the upgrade play, which installs each node's kubelet before it calls kubeadm", async (t) => {
+  const lines = [
+    [cp, `upgrade apply -y v${NEW} --config=${CONFIG}`],
+    [cp2, `upgrade node --config=${CONFIG}`],
+  ];
+  for (const [host, line] of lines) {
+    await stage(host);
+    await installKubelet(host);
+    await template(host, CONFIG, mainConfig(NEW));
+    await host.sh(`timeout -k 600s 600s kubeadm ${line}`);
+    t.true((await kubeletArgs(host)).includes('--config=/etc/kubernetes/kubelet-config.yaml'));
+  }
+  for (const host of [cp, cp2]) t.deepEqual(await versionsOf(host), allAt(NEW));
+});
+
 test('a later play adds a name to the certificate, and runs the phases that rewrite the rest', async (t) => {
-  await template(cp, CONFIG, mainConfig('new.example'));
+  await template(cp, CONFIG, mainConfig(NEW, 'new.example'));
   await cp.sh(`rm ${SSL}/apiserver.crt ${SSL}/apiserver.key && kubeadm init phase certs apiserver --config=${CONFIG}`);
   t.truthy(new X509Certificate(await cp.read(`${SSL}/apiserver.crt`)).checkHost('new.example'));
 

@@ -10,7 +10,7 @@ import type { Container, Sandbox } from '../../host/cri/cri.ts';
 import type { Run } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import { parseDuration } from '../../support/duration.ts';
-import { sleep } from '../../support/waiting.ts';
+import { sleep, withAbort } from '../../support/waiting.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { POLL_MS, withRuntime } from '../runtime.ts';
@@ -59,7 +59,7 @@ export async function endPod(run: Run, target: PodTarget, text: string, write: W
   const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
   // A long drain must not use up the stand-in's 10 s.
   const stopping = stop();
-  await Promise.race([stopping, sleep((seconds - 1) * 1000, run.signal)]);
+  await withAbort(run.signal, (signal) => Promise.race([stopping, sleep((seconds - 1) * 1000, signal)]));
   await Promise.all([stopping, write(standInFor(text))]);
 
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;

@@ -29,7 +29,8 @@ export interface Node {
 }
 
 export interface Lease {
-  spec?: { renewTime?: string };
+  metadata?: Metadata;
+  spec?: { renewTime?: string; holderIdentity?: string };
 }
 
 export interface ConfigMap {

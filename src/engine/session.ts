@@ -145,7 +145,7 @@ async function describe(run: Run, plan: Plan): Promise<Outputs> {
 
 export function requireRoot({ host }: Context, mode?: Mode): void {
   if (mode?.dryRun || host.target.root !== '/' || host.system.isRoot()) return;
-  const hint = 'Run it with sudo. To try it without root, use --dry-run or --root DIR.';
+  const hint = `Run it with sudo.${mode ? ' To try it without root, use --dry-run or --root DIR.' : ''}`;
   throw new NodebootError('PREFLIGHT_FAILED', '[IsPrivilegedUser] nodeboot is not running as root', hint);
 }
 

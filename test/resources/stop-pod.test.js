@@ -45,3 +45,17 @@ test.serial('an API server gets the delay that its flag asks for', async (t) => 
   await cp1.renew(['apiserver']);
   t.true(apiServer.finishedAt - began > 20_000);
 });
+
+test.serial("a stopped leader's lease is freed, and one that is held elsewhere is not", async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const api = await cp1.api();
+  const holders = { 'kube-controller-manager': 'cp1_a', 'kube-scheduler': 'cp2_a' };
+  const pathOf = (name) => `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
+  for (const [name, holderIdentity] of Object.entries(holders))
+    api.put(pathOf(name), { metadata: { name }, spec: { holderIdentity, renewTime: new Date().toISOString() } });
+  await cp1.renew();
+  t.deepEqual(
+    Object.keys(holders).map((name) => api.get(pathOf(name)).spec.holderIdentity),
+    ['', 'cp2_a'],
+  );
+});

@@ -118,7 +118,8 @@ test('a flag that the new API server refuses is named before any change, or else
     tried.json.error.message,
     /^kube-apiserver exited with code 1: .*unrecognized feature gate: PodDisruptionConditions/,
   );
-  t.deepEqual(await versionsOf(cp), allAt(OLD));
+  // The controller manager may have lost its lease meanwhile, and is then restarted.
+  await eventually('the old components', async () => String(await versionsOf(cp)) === String(allAt(OLD)));
   await assertKept(t);
 
   await editSettings(cp, { apiServer: {} });

@@ -65,7 +65,10 @@ export async function observeControlPlane(
 
   const version = cluster.kubernetesVersion;
   const { etcd: etcdPod, ...wanted } = renderPods(spec, host.patches);
-  const health = [...(await checkComponents(run, spec)), ...(live ? checkControlPlaneNodes(live) : [])];
+  const health = [
+    ...(await checkComponents(run, spec, isBehind(spec) && !isResumed)),
+    ...(live ? checkControlPlaneNodes(live) : []),
+  ];
   const proxy =
     live && (await askFor<ConfigMap>(run, configMapPath('kube-system', 'kube-proxy'), host.kubeconfig))?.answer;
   const findings = [

@@ -7,6 +7,7 @@ import { containersOf, isRunning } from '../../resources/pods/await-pod.ts';
 import type { Run } from '../../run/run.ts';
 import { type Finding, fail, pass } from '../../support/findings.ts';
 import { SNAPSHOTS_FOLDER } from '../../support/paths.ts';
+import { sleep } from '../../support/waiting.ts';
 import type { LiveCluster } from './cluster.ts';
 
 export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
@@ -24,7 +25,19 @@ export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
   return failures.length > 0 ? failures : [pass(check, "Every control plane's Node is Ready")];
 }
 
-export async function checkComponents(run: Run, { host, node, existing }: ControlPlaneSpec): Promise<Finding[]> {
+// A component that lost its lease in an outage just now is back within this time.
+const RESTARTS_WITHIN_MS = 15_000;
+
+export async function checkComponents(run: Run, spec: ControlPlaneSpec, isPatient: boolean): Promise<Finding[]> {
+  const until = performance.now() + (isPatient ? RESTARTS_WITHIN_MS : 0);
+  for (; ; await sleep(250, run.signal)) {
+    const findings = await findComponents(run, spec);
+    const isDown = findings.some(({ check, outcome }) => check === 'ControlPlaneHealth' && outcome === 'fail');
+    if (!isDown || performance.now() >= until) return findings;
+  }
+}
+
+async function findComponents(run: Run, { host, node, existing }: ControlPlaneSpec): Promise<Finding[]> {
   const socket = host.kubelet.facts.criSocket.value;
   const findings: Finding[] = [];
   for (const component of COMPONENTS.filter((name) => name !== 'etcd' || node.cluster.etcd.local)) {

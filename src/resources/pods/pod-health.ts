@@ -1,17 +1,17 @@
 import { type Api, find } from '../../cluster/api.ts';
-import { leasePath } from '../../cluster/objects.ts';
+import type { Lease } from '../../cluster/objects.ts';
 import { probeOfPod } from '../../control-plane/read-pod.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import type { Container } from '../../host/cri/cri.ts';
 import type { Run } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { readPod } from '../../state/pods.ts';
-import { digString } from '../../support/data.ts';
 import { allow, NodebootError } from '../../support/errors.ts';
 import { TimedOut, sleep } from '../../support/waiting.ts';
 import { withRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
 import { explainExit } from './diagnose.ts';
+import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.ts';
 import { proveNewerEtcd } from './newer-etcd.ts';
 import { startOf } from './running-pod.ts';
 
@@ -32,6 +32,8 @@ export const kind: Kind<PodHealth> = {
     if (pod.component === 'etcd') await proveNewerEtcd(step);
     for (let isProved = false; !isProved;) {
       await awaitPod(step, pod, 'healthy', start);
+      const isElected = pod.component === 'kube-controller-manager' || pod.component === 'kube-scheduler';
+      if (isElected && start.replacedWithinMs > 0) await releaseLease(step, pod.component, start.since);
       const containers = pod.isCustom ? await containersOf(step, pod) : [];
       const latest = containers
         .filter(({ createdAt }) => createdAt >= start.since)
@@ -63,8 +65,6 @@ async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<
   return failure ? Promise.reject(failure) : false;
 }
 
-const LEASE = leasePath('kube-controller-manager', 'kube-system');
-
 /** Each controller adds a check of its own. A manager that stands by for another host's starts none. */
 async function hasStartedControllers(run: Run): Promise<boolean> {
   const { signal } = run;
@@ -76,6 +76,8 @@ async function hasStartedControllers(run: Run): Promise<boolean> {
     api.call<string>('GET', '/healthz?verbose', { signal, isText: true }),
   );
   if (checks?.includes('-controller ')) return true;
-  const holder = digString(await ask(adminClient(run), (api) => find(api, LEASE, signal)), 'spec', 'holderIdentity');
-  return !!holder && !holder.startsWith(`${run.host.system.hostname()}_`);
+  const lease = await ask(adminClient(run), (api) =>
+    find<Lease>(api, leaderLeasePath('kube-controller-manager'), signal),
+  );
+  return !!lease?.spec?.holderIdentity && !isHeldHere(run, lease);
 }

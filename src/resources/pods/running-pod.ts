@@ -1,5 +1,5 @@
 import { manifestPath } from '../../control-plane/static-pod.ts';
-import type { Kind, Resource, View } from '../../engine/resource.ts';
+import type { Change, Kind, Resource, View } from '../../engine/resource.ts';
 import { runningId } from '../ids.ts';
 import {
   type PodStart,
@@ -31,14 +31,19 @@ export const kind: Kind<RunningPod> = {
     const isReplacing = manifest && killedAt !== undefined && manifest.modifiedAt > killedAt - TICK_MS;
     const since = Math.max(killedAt ?? Date.now(), isReplacing ? manifest.modifiedAt : 0);
     view.outputs.set(id, { since, replacedWithinMs: isReplacing ? REPLACED_WITHIN_MS : 0 } satisfies PodStart);
-    if (!manifest || isReplacing || view.planned(manifestPath(component))) return [];
+    if (!manifest || view.planned(manifestPath(component))) return [];
+    const restart = async (): Promise<Change[]> => [
+      { action: 'restart', target: component, entries: await planPodEntry(view, pod) },
+    ];
+    // The pod of a killed run may start at any moment, with the certificates that are there then.
+    if (isReplacing) return certificates.some(view.planned) ? restart() : [];
 
     const followsEtcd = component === 'kube-apiserver' && view.changesOf(runningId('etcd')).length > 0;
     const newest = followsEtcd || certificates.some(view.planned) ? Infinity : await newestOf(view, certificates);
     // Whether a runtime answers is for preflight to say.
     const running = (await containersOf(view, pod).catch(() => [])).filter(isRunning);
     const isStale = running.some(({ createdAt }) => createdAt < newest);
-    return isStale ? [{ action: 'restart', target: component, entries: await planPodEntry(view, pod) }] : [];
+    return isStale ? restart() : [];
   },
   async apply(pod, _, step) {
     const restart = async (target: PodTarget, since: number): Promise<void> => {

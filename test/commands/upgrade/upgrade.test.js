@@ -278,6 +278,18 @@ test.serial('a run that is killed while the API server is stopped leaves it to c
   t.notRegex(cp1.read(API_SERVER), /status/);
 });
 
+test.serial('an etcd that a killed run has replaced gets the certificates of the run that finishes it', async (t) => {
+  const { cp1 } = await oldCluster(t);
+  await killWhen(
+    cp1,
+    (change) => change.includes('written/etc/kubernetes/manifests/etcd'),
+    () => cp1.cli(`nodeboot ${APPLY}`),
+  );
+  await pass(15_000);
+  await succeed(cp1, APPLY);
+  t.deepEqual([tagsOf(cp1), (await cp1.status()).problems], [NEW, []]);
+});
+
 test.serial(
   "a killed upgrade of kubeadm's node is undone by the same command when the API server never starts",
   async (t) => {

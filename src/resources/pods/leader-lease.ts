@@ -1,0 +1,36 @@
+import { find } from '../../cluster/api.ts';
+import { type Lease, leasePath } from '../../cluster/objects.ts';
+import type { Component } from '../../control-plane/static-pod.ts';
+import type { Run } from '../../run/run.ts';
+import { adminClient } from '../../state/admin.ts';
+import { sleep } from '../../support/waiting.ts';
+import { askCluster } from '../cluster/admin-api.ts';
+
+// A leader renews every 2 s.
+const SILENT_MS = 3000;
+
+export const leaderLeasePath = (component: Component): string => leasePath(component, 'kube-system');
+
+export const isHeldHere = ({ host }: Run, lease: Lease | undefined): boolean =>
+  lease?.spec?.holderIdentity?.startsWith(`${host.system.hostname()}_`) ?? false;
+
+/**
+ * Frees the lease of a leader that was stopped before `since`, which its successor would otherwise wait 15 s for.
+ * Another host may have this one's name, so it is freed only if nobody renews it meanwhile.
+ */
+export async function releaseLease(run: Run, component: Component, since: number): Promise<void> {
+  const path = leaderLeasePath(component);
+  await askCluster(
+    run,
+    adminClient(run),
+    async (api, signal) => {
+      const lease = await find<Lease>(api, path, signal);
+      const renewedAt = Date.parse(lease?.spec?.renewTime ?? '');
+      if (!isHeldHere(run, lease) || !(renewedAt < since)) return;
+      await sleep(Math.max(0, renewedAt + SILENT_MS - Date.now()), signal);
+      const body = { metadata: { resourceVersion: lease?.metadata?.resourceVersion }, spec: { holderIdentity: '' } };
+      await api.call('PATCH', path, { body, signal });
+    },
+    2 * SILENT_MS,
+  );
+}

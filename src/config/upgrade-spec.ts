@@ -28,7 +28,7 @@ export function upgradeMode(
 ): Mode {
   const command = step === 'node' ? 'upgrade node' : 'upgrade apply';
   const phases = selectPhases(command, phase, skipPhases);
-  const inputs = [kubernetesVersion.replace(/^v/, ''), phase ?? ''];
+  const inputs = [kubernetesVersion.replace(/^v/, ''), phase ?? '', ...(skipPhases ?? [])];
   const isWhole = !phases.alone && phases.runs('control-plane') && phases.runs('kubelet-config');
   return plainMode(command, inputs, {
     dryRun: dryRun || step === 'plan' || step === 'diff',

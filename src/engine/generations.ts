@@ -78,7 +78,7 @@ export async function saveGeneration(files: Files, { number, ...generation }: Nu
   await files.write(pathOf(number), JSON.stringify(generation), 0o600, { sync });
 }
 
-type Contents = Pick<Generation, 'files' | 'written' | 'resources'>;
+export type Contents = Pick<Generation, 'files' | 'written' | 'resources'>;
 
 /** Two changes in a row as one: each thing as it was before the first that touched it. */
 export function combine(earlier: Contents, later: Contents): Contents {

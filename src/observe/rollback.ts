@@ -1,111 +1,123 @@
-// Why going back to a generation would not be safe.
+// The node that a rollback would make, and why going back there would not be safe.
+import type { Api } from '../cluster/api.ts';
+import type { Config } from '../config/config.ts';
 import { isSamePod } from '../control-plane/edits.ts';
 import { flagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
 import { SKEW_CHECK, checkSkew } from '../control-plane/skew.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
+import { detectKubelet } from '../detect/kubelet.ts';
 import { type DesiredFile, diffFile } from '../engine/files.ts';
-import type { Generation } from '../engine/generations.ts';
+import { type Contents, combine } from '../engine/generations.ts';
 import { checksumAt } from '../engine/journal.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
-import { isRecord, podsIn } from '../render/rollback.ts';
+import { type Restoration, filesToRestore, isRecord, podsIn } from '../render/rollback.ts';
 import { askCluster } from '../resources/cluster/admin-api.ts';
 import type { Run } from '../run/run.ts';
 import { adminClient } from '../state/admin.ts';
-import type { Pods } from '../state/pods.ts';
+import { findCertificates } from '../state/certificates.ts';
+import { readExistingNode } from '../state/existing-node.ts';
+import { type Pods, readPods } from '../state/pods.ts';
 import type { Fields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts';
 import { silentReporter } from '../support/reporter.ts';
-import { neighboursOf, readLiveCluster } from './upgrade/cluster.ts';
+import { readRunningNode } from './running-node.ts';
+import { type LiveCluster, neighboursOf, readLiveCluster } from './upgrade/cluster.ts';
+
+/** `changes` are those to take back, oldest first. */
+export async function observeRollback(run: Run, config: Config, changes: Contents[]): Promise<Restoration> {
+  const { target } = run.host;
+  const [existing, present] = [await readExistingNode(target), await readPods(target)];
+  const { certificatesDir } = await findCertificates(config, run);
+  const running = await readRunningNode(run, existing, certificatesDir);
+  if (!running) throw new NodebootError('SERVICE_ERROR', 'No init system is running', 'Run this on the node itself.');
+  const all = changes.reduce(combine);
+  const files = filesToRestore(all.files, present, certificatesDir);
+  const edited = await findEditedSince(run, { ...all, files }, present);
+  return { ...running, files, present, edited, nodeName: existing.nodeName ?? '' };
+}
 
 /** The files that are neither as the change left them nor as they were before it. */
-export async function findEditedSince(
+async function findEditedSince(
   { host: { target } }: Run,
-  files: DesiredFile[],
-  written: Generation['written'],
+  { files, written }: Contents,
   present: Pods,
 ): Promise<string[]> {
   const earlier = podsIn(files);
-  const isBack = (path: string): boolean =>
-    COMPONENTS.some((name) => manifestPath(name) === path && isSamePod(earlier[name] ?? {}, present[name] ?? {}));
+  const back = COMPONENTS.filter((name) => isSamePod(earlier[name] ?? {}, present[name] ?? {})).map(manifestPath);
   const edited: string[] = [];
-  for (const file of files.filter(({ path }) => !isRecord(path) && !isBack(path))) {
+  for (const file of files.filter(({ path }) => !isRecord(path) && !back.includes(path))) {
     const checksum = await checksumAt(target, file.path);
-    if (checksum && !written?.[file.path]?.includes(checksum) && (await diffFile(target, file)).length > 0)
-      edited.push(file.path);
+    const isOwn = !checksum || written?.[file.path]?.includes(checksum);
+    if (!isOwn && (await diffFile(target, file)).length > 0) edited.push(file.path);
   }
   return edited;
 }
 
-export function checkLifetimes(files: DesiredFile[]): Finding[] {
-  return files
-    .filter((file) => 'content' in file)
-    .flatMap(({ path, content }) => {
-      const embedded = /client-certificate-data: (\S+)/.exec(content)?.[1];
-      const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : content);
-      return certificate && hasExpired(certificate)
-        ? [fatal('Certificates', `The earlier ${path} has expired`, 'Make the change that you want anew.')]
-        : [];
-    });
+/** `newest` is the newest API server that has run here. */
+export async function checkRollback(
+  run: Run,
+  node: Restoration,
+  newest: string,
+  overwriteEdits = false,
+): Promise<Finding[]> {
+  const [earlier, present] = [podsIn(node.files)['kube-apiserver'], node.present['kube-apiserver']];
+  const version = versionOfPod(earlier);
+  const hint = 'To replace it and save a copy, add --overwrite-edits.';
+  const edits = node.edited.map((path) =>
+    fatal('Edits', `${path} has changed since, and going back would lose that`, hint),
+  );
+  return [
+    ...(overwriteEdits ? [] : edits),
+    ...(await Promise.all(node.files.map((file) => checkLifetime(run, file)))).flat(),
+    ...(earlier ? checkStoredData(earlier, present, newest) : []),
+    ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node.nodeName) : []),
+  ];
 }
 
-/** Whether the earlier API server could read all that has been stored since. `newest` is the newest that has run here. */
-export function checkStoredData(earlier: Fields | undefined, present: Fields | undefined, newest: string): Finding[] {
-  if (!earlier) return [];
+async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[]> {
+  const text = 'content' in file ? file.content : ('linkTo' in file && (await host.target.read(file.linkTo))) || '';
+  const embedded = /client-certificate-data: (\S+)/.exec(text)?.[1];
+  const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : text);
+  if (!certificate || !hasExpired(certificate)) return [];
+  return [fatal('Certificates', `The earlier ${file.path} has expired`, 'Make the change that you want anew.')];
+}
+
+/** Whether the earlier API server could read all that has been stored since. */
+function checkStoredData(earlier: Fields, present: Fields | undefined, newest: string): Finding[] {
   const [check, version] = ['StoredData', versionOfPod(earlier) ?? ''];
   const findings: Finding[] = [];
   const encryption = flagOfPod(present, 'encryption-provider-config');
   if (encryption && encryption !== flagOfPod(earlier, 'encryption-provider-config')) {
+    const message = `The earlier API server does not have ${encryption}, and could not read what is encrypted with that`;
     const hint =
       'Put the identity provider first in it and write every such object again, before you ignore this check.';
-    findings.push(
-      fail(
-        check,
-        `The earlier API server does not have ${encryption}, and could not read what is encrypted with that`,
-        hint,
-      ),
-    );
+    findings.push(fail(check, message, hint));
   }
-  const oldestReader = Math.max(
-    minorOf(newest) - 1,
-    minorOf(flagOfPod(present, 'min-compatibility-version') ?? '') || 0,
-  );
-  if (minorOf(version) < oldestReader)
-    findings.push(
-      fail(
-        check,
-        `${newest} has stored objects that no API server before 1.${oldestReader} is sure to read, and the earlier one is ${version}`,
-        'Only a restore of a snapshot goes further back.',
-      ),
-    );
+  const oldest = Math.max(minorOf(newest) - 1, minorOf(flagOfPod(present, 'min-compatibility-version') ?? '') || 0);
+  if (minorOf(version) < oldest) {
+    const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;
+    findings.push(fail(check, message, 'Only a restore of a snapshot goes further back.'));
+  }
   return findings;
 }
 
-/** Whether the rest of the cluster allows an older API server. `own` is this node's kubelet. */
-export async function checkNeighbours(
-  run: Run,
-  version: string,
-  own: { name: string; version: string },
-): Promise<Finding[]> {
-  const asked = await askCluster(
-    run,
-    adminClient(run),
-    (api, signal) => readLiveCluster({ ...run, signal, reporter: silentReporter }, api),
-    10_000,
-  );
-  // An API server that does not answer is a reason to go back.
-  if (!asked)
-    return [
-      ...checkSkew(version, { apiServers: [], kubelets: [own] }).filter(({ outcome }) => outcome === 'fail'),
-      unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked'),
-    ];
+const ANSWERS_WITHIN_MS = 10_000;
+
+/** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
+async function checkNeighbours(run: Run, version: string, name: string): Promise<Finding[]> {
+  const own = { name, version: (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
+  const read = (api: Api, signal: AbortSignal): Promise<LiveCluster> =>
+    readLiveCluster({ ...run, signal, reporter: silentReporter }, api);
+  const asked = await askCluster(run, adminClient(run), read, ANSWERS_WITHIN_MS);
+  if (!asked) {
+    const ofOwn = checkSkew(version, { apiServers: [], kubelets: [own] }).filter(({ outcome }) => outcome === 'fail');
+    return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
+  }
   const neighbours = neighboursOf(asked.answer, own);
-  const others = neighbours.apiServers.filter((server) => server.version !== version).map(({ name }) => name);
-  return [
-    ...checkSkew(version, neighbours),
-    ...(others.length > 0
-      ? [warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.")]
-      : []),
-  ];
+  const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);
+  const reminder = warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.");
+  return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];
 }

@@ -94,5 +94,7 @@ function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[],
   const images = [...newImages(pods, existing.pods), ...addons.map(({ image }) => image)];
   const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
   const { ignoredChecks } = host.spec;
-  return resource('image', 'images', { phase: 'preflight', socket, images, policy, ignoredChecks });
+  // A pod that runs is not stopped before its successor's image is here.
+  const phase = ['preflight', ...(existing.hasRun ? MANIFEST_PHASES : [])];
+  return resource('image', 'images', { phase, socket, images, policy, ignoredChecks });
 }

@@ -1,10 +1,12 @@
 // The generations of a node, as a rollback sees them.
 import { versionOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
+import { isOlder } from '../control-plane/version-label.ts';
 import type { Numbered } from '../engine/generations.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
+import type { Pods } from './pods.ts';
 
 /** The node as it was before one change. */
 export interface GenerationInfo {
@@ -63,3 +65,10 @@ export function chooseGenerations(all: Numbered[], to = all.at(-1)?.number): { n
     );
   return { number: to, due };
 }
+
+/** Of the API servers that have run here, as far as the generations tell. Empty on a worker. */
+export const newestVersion = (all: Numbered[], pods: Pods): string =>
+  all.reduce(
+    (most, { rolledBackFrom = '' }) => (isOlder(most, rolledBackFrom) ? rolledBackFrom : most),
+    versionOfPod(pods['kube-apiserver']) ?? '',
+  );

@@ -3,24 +3,11 @@ import test from 'ava';
 import { NodebootError } from '../../src/support/errors.ts';
 import { join } from '../../src/commands/join.ts';
 import { status } from '../../src/commands/status.ts';
+import { FILE_CHANGES, SERVICE_CHANGES } from '../helpers/disturb.js';
 import { startCluster } from '../helpers/fake-cluster.js';
 import { fakeMachine, joinConfig } from '../helpers/fake-host.js';
 
-const CHANGES = [
-  'write',
-  'overwrite',
-  'link',
-  'duplicate',
-  'rename',
-  'makeFolder',
-  'remove',
-  'removeTree',
-  'reload',
-  'enable',
-  'disable',
-  'restart',
-  'stop',
-];
+const CHANGES = [...FILE_CHANGES, ...SERVICE_CHANGES];
 
 /** A context that calls `hook` just before and just after each change that it makes to the host. */
 function hooked(machine, hook, more) {

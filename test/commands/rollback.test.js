@@ -159,3 +159,14 @@ test.serial('an upgrade and a rollback each ask first', async (t) => {
   }
   t.regex(questions.join('\n'), /from v1\.33\.4 to v1\.34\.3[^]*back to before 'upgrade apply'/);
 });
+
+test.serial('it does not go back to a certificate that has expired', async (t) => {
+  const { cp1, world } = await oldCluster(t, {
+    documents: { ClusterConfiguration: { certificateValidityPeriod: '3m' } },
+  });
+  await editSettings(cp1, { certificateValidityPeriod: '1h' });
+  await cp1.renew();
+  for (let round = 0; round < 12; round++) await world.settle();
+  const { error } = await assertRefused(t, cp1, 'rollback -y', /The earlier \S+apiserver\.crt has expired/);
+  for (const name of ['admin.conf', 'kubelet-client-current.pem']) t.true(error.message.includes(name), name);
+});

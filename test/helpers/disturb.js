@@ -10,27 +10,18 @@ const among =
   (...names) =>
   (name) =>
     names.includes(name);
-const fileChange = among(
-  'write',
-  'writeStream',
-  'overwrite',
-  'link',
-  'duplicate',
-  'rename',
-  'makeFolder',
-  'remove',
-  'removeTree',
-);
+export const FILE_CHANGES = 'write writeStream overwrite link duplicate rename makeFolder remove removeTree'.split(' ');
+export const SERVICE_CHANGES = ['reload', 'enable', 'disable', 'restart', 'stop'];
 
 /** For each adapter: which calls are changes, and how they fail. */
 const ADAPTERS = {
   files: {
     // The lock is no part of the node.
-    isChange: (name, path) => fileChange(name) && !path.startsWith('/run/'),
+    isChange: (name, path) => FILE_CHANGES.includes(name) && !path.startsWith('/run/'),
     failure: () => new NodebootError('FILE_ERROR', INJECTED, ''),
   },
   service: {
-    isChange: among('reload', 'enable', 'disable', 'restart', 'stop'),
+    isChange: among(...SERVICE_CHANGES),
     failure: () => new NodebootError('SERVICE_ERROR', INJECTED, ''),
   },
   cri: { isChange: among('stopContainer', 'removeSandbox'), failure: () => new CriError('failed', INJECTED) },

@@ -1,5 +1,6 @@
 // A container runtime, and the part of a kubelet that runs the pods of /etc/kubernetes/manifests in it.
 import { CriError } from '../../src/index.ts';
+import { parseJson } from '../../src/support/data.ts';
 import { parseYamlFields } from '../../src/support/yaml.ts';
 import { pass, stamp } from './fake-clock.js';
 
@@ -12,7 +13,9 @@ const [GRACE_MS, RELEASE_MS, RETRY_MS] = [30_000, 1000, 10_000];
 
 let lastId = 0;
 const parsed = new Map();
-const parse = (text) => parsed.get(text) ?? parsed.set(text, parseYamlFields(text)).get(text);
+// As for the kubelet, a file that begins with a brace is JSON or nothing.
+const parse = (text) =>
+  parsed.get(text) ?? parsed.set(text, (/^\s*\{/.test(text) ? parseJson : parseYamlFields)(text)).get(text);
 
 /** `onStart` is the program in a container: it gives the line that it exits with, if it does. */
 export function fakeStaticPods(machine, onStart) {

@@ -1,6 +1,9 @@
 // The times are those of the fake clock, on which the fake kubelet waits as the real one does.
 import test from 'ava';
+import { CriError } from '../../src/index.ts';
+import { parseYamlFields } from '../../src/support/yaml.ts';
 import { argList } from '../helpers/config-text.js';
+import { killWhen } from '../helpers/disturb.js';
 import { JOINABLE, fakeCluster } from '../helpers/fake-control-plane.js';
 import { API_SERVER, outagesOf } from '../helpers/fake-upgrade.js';
 
@@ -58,4 +61,37 @@ test.serial("a stopped leader's lease is freed, and one that is held elsewhere i
     Object.keys(holders).map((name) => api.get(pathOf(name)).spec.holderIdentity),
     ['', 'cp2_a'],
   );
+});
+
+const SAVED_AS = {
+  JSON: (text) => JSON.stringify(parseYamlFields(text)),
+  'UTF-8 with a BOM and CRLF': (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`,
+};
+
+for (const [form, save] of Object.entries(SAVED_AS)) {
+  test.serial(`the stand-in for a manifest in ${form} starts when the run is killed`, async (t) => {
+    const { cp1, world } = await fakeCluster(t);
+    cp1.write({ [API_SERVER]: save(cp1.read(API_SERVER)) });
+    let writes = 0;
+    await killWhen(
+      cp1,
+      (change) => change === `files write ${API_SERVER}` && ++writes === 2,
+      () => CHANGES['a new flag'](cp1),
+    );
+    t.is(await cp1.api(), undefined);
+    await world.settle();
+    t.truthy(await cp1.api());
+  });
+}
+
+test.serial('without a pause image, a new manifest is refused, and new certificates reuse the sandbox', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  cp1.runtimeConfig = { sandboxImage: 'registry.example/pause:1' };
+  cp1.pods.cri.hasImage = async (image) => !image.includes('pause');
+  cp1.pods.cri.pullImage = () => Promise.reject(new CriError('failed', 'not found'));
+  const [container, sandbox] = [cp1.pods.running('kube-apiserver'), cp1.pods.sandboxes.get('kube-apiserver-cp1')];
+  await t.throwsAsync(CHANGES['a new flag'](cp1), { message: /Cannot pull registry\.example\/pause:1: not found/ });
+  t.true(container.isUp());
+  await cp1.renew(['apiserver']);
+  t.deepEqual([container.isUp(), cp1.pods.sandboxes.get('kube-apiserver-cp1').id], [false, sandbox.id]);
 });

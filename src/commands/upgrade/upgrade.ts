@@ -40,13 +40,8 @@ export async function upgradeApply(
   // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
   if (!spec.dryRun && !spec.assumeYes && !spec.forceUpgrade && !options.phase) {
     const { changed, from, to } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);
-    if (changed)
-      await requireConsent(
-        options.confirm,
-        `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`,
-        'The upgrade',
-        '--yes',
-      );
+    const question = `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`;
+    if (changed) await requireConsent(options.confirm, question, 'The upgrade', '--yes');
   }
   return upgradeWith(spec, config, context, options);
 }
@@ -86,12 +81,8 @@ async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promi
   const live = await readLiveCluster(session, await adminClient(session, host.kubeconfig));
   const stored = await readExistingControlPlane(session, true, host.kubeconfig);
   const cluster = { ...(stored.cluster ?? upgrade.cluster), kubernetesVersion };
-  await session.converge(
-    settingsResources(
-      { ...upgrade, cluster },
-      stored.stored !== 'present' || stored.cluster?.kubernetesVersion !== kubernetesVersion,
-    ),
-  );
+  const isStored = stored.stored === 'present' && stored.cluster?.kubernetesVersion === kubernetesVersion;
+  await session.converge(settingsResources({ ...upgrade, cluster }, !isStored));
 
   const isLeftOut = isBehind(controlPlane) && !session.mode.phases.runs('control-plane');
   const behind = otherApiServers(live, host.name).filter(({ version }) => version !== kubernetesVersion);

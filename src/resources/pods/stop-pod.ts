@@ -1,18 +1,20 @@
 // Left to the kubelet, a new manifest costs 45 s of outage. An API server that has stopped listening waits for its
 // watches until it is killed after 30 s, and the new pod, which found the old one still there, is tried again after 10
 // to 15 s. So nodeboot stops the old pod itself, and writes the new manifest only when the kubelet has let go of it.
-import { parseDocument } from 'yaml';
+import { isMap, parseDocument } from 'yaml';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../../cluster/objects.ts';
 import { flagOfPod } from '../../control-plane/read-pod.ts';
 import { manifestPath } from '../../control-plane/static-pod.ts';
 import type { Step } from '../../engine/resource.ts';
 import type { Container, Sandbox } from '../../host/cri/cri.ts';
+import { enforce } from '../../preflight/preflight.ts';
 import type { Run } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { sleep, withAbort } from '../../support/waiting.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { askFor } from '../cluster/admin-api.ts';
+import { imagesToPull, pullImages, runtimePauseImage } from '../image.ts';
 import { POLL_MS, withRuntime } from '../runtime.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
 
@@ -55,6 +57,7 @@ export async function endPod(run: Run, target: PodTarget, text: string, write: W
   const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
   if (old.length === 0) return undefined;
 
+  enforce((await pullImages(run, target.socket, await missingPause(run, target), {})).findings, run.reporter);
   const seconds = await graceOf(run, target);
   const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
   // A long drain must not use up the stand-in's 10 s.
@@ -75,16 +78,24 @@ export async function endPod(run: Run, target: PodTarget, text: string, write: W
 /** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */
 export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
   if (!containers.some(isRunning)) return;
-  const sandboxes = await sandboxesOf(run, target);
+  const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
   await stopContainers(run, target, containers, await graceOf(run, target));
   // The runtime refuses while the kubelet is starting a container there, which then does as well.
   for (const { id } of sandboxes) await withRuntime(run, target.socket, (cri) => cri.removeSandbox(id)).catch(() => {});
+}
+
+/** Without the runtime's pause image there is no new sandbox, though the old ones run on. */
+async function missingPause(run: Run, { socket }: PodTarget): Promise<string[]> {
+  const pause = await withRuntime(run, socket, runtimePauseImage);
+  return imagesToPull(run, socket, pause ? [pause] : [], {});
 }
 
 /** The kubelet tells pods apart by a hash that covers their status, which means nothing to it otherwise. */
 function standInFor(text: string): string {
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
   document.set('status', { message: `nodeboot began to restart this pod at ${new Date().toISOString()}` });
+  // The kubelet takes a file that begins with a brace for strict JSON.
+  if (isMap(document.contents)) document.contents.flow = false;
   return document.toString({ lineWidth: 0 });
 }
 

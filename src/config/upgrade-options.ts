@@ -43,8 +43,11 @@ const changing = (step: UpgradeStep): OptionRule[] => [
   ...phaseOptions(`${step}.`),
 ];
 
+// kubeadm's plan and diff know no patches, and so cannot show what apply does with them.
+const PATCHES = phaseOptions('apply.').slice(0, 1);
+
 export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
-  plan: () => [...choosing('plan'), ...checking('plan')],
+  plan: () => [...choosing('plan'), ...PATCHES, ...checking('plan')],
   apply: () => [
     YES,
     rule('-f, --force', 'apply.forceUpgrade', 'do not ask first, and take a pre-release or leave old kubelets behind'),
@@ -55,6 +58,7 @@ export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
   node: () => [...changing('node'), ...checking('node')],
   diff: () => [
     version('diff'),
+    ...PATCHES,
     rule('-c, --context-lines <number>', 'diff.contextLines', 'lines around each change (default: 3)'),
     TIMEOUT_OPTION,
   ],

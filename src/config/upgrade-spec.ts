@@ -18,7 +18,16 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
 
 export function upgradeSpecOf({ documents }: Config, step: UpgradeStep, kubeconfig?: string): UpgradeSpec {
   const { overwriteEdits, keepKubeletCommand, assumeYes } = documents.NodebootConfiguration ?? {};
-  return { ...documents.UpgradeConfiguration?.[step], overwriteEdits, keepKubeletCommand, assumeYes, step, kubeconfig };
+  const { [step]: section, apply } = documents.UpgradeConfiguration ?? {};
+  return {
+    patches: step === 'node' ? undefined : apply?.patches,
+    ...section,
+    overwriteEdits,
+    keepKubeletCommand,
+    assumeYes,
+    step,
+    kubeconfig,
+  };
 }
 
 /** `plan` and `diff` are dry runs of `apply`. */

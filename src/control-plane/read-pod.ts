@@ -38,7 +38,10 @@ export const commandOfPod = (pod: Fields): unknown[] => listAt(mainContainer(pod
 
 export const imageOfPod = (pod: Fields | undefined): string | undefined => digString(mainContainer(pod), 'image');
 
-export const tagOfPod = (pod: Fields | undefined): string | undefined => /:([\w.-]+)$/.exec(imageOfPod(pod) ?? '')?.[1];
+/** Without the digest that may follow it, and empty if there is none. */
+export const tagOf = (image: string): string => /^[^@]*:([\w.-]+)(@.*)?$/.exec(image)?.[1] ?? '';
+
+export const tagOfPod = (pod: Fields | undefined): string | undefined => tagOf(imageOfPod(pod) ?? '') || undefined;
 
 /** The version of Kubernetes that a component's image is of. A tag cannot hold the plus sign of a build's. */
 export const versionOfPod = (pod: Fields | undefined): string | undefined =>

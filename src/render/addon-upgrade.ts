@@ -3,6 +3,7 @@ import type { Cluster } from '../control-plane/cluster.ts';
 import { corednsObjects, isDefaultCorefile } from '../control-plane/coredns.ts';
 import { imageOf } from '../control-plane/images.ts';
 import type { Patch } from '../control-plane/patches.ts';
+import { tagOf } from '../control-plane/read-pod.ts';
 import { strategicMerge } from '../control-plane/strategic-merge.ts';
 import { isOlder } from '../control-plane/version-label.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -21,8 +22,6 @@ export interface AddonImage {
   from: string;
   to: string;
 }
-
-export const tagOf = (image: string): string => /:([\w.-]+)(@.*)?$/.exec(image)?.[1] ?? '';
 
 function imageIn(workload: ApiObject | undefined): string | undefined {
   const containers = [dig(workload, 'spec', 'template', 'spec', 'containers')].flat();

@@ -3,7 +3,15 @@ import type { UpgradePlan } from '../../commands/upgrade/plan.ts';
 import type { UpgradeResult } from '../../commands/upgrade/session.ts';
 import type { NodeUpgradeResult } from '../../commands/upgrade/upgrade.ts';
 import { type UpgradeStep, upgradeOptions } from '../../config/upgrade-options.ts';
-import { OBJECT_FORMATS, addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../command.ts';
+import {
+  OBJECT_FORMATS,
+  addConfigOptions,
+  addExamples,
+  addIgnored,
+  addKubeconfig,
+  readConfig,
+  setJob,
+} from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, checksSection, dryRunText, section } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
@@ -39,7 +47,7 @@ export function addUpgrade(program: Command): void {
   }
 
   const diff = add('diff', "show how this control plane's manifests would change");
-  setJob<UpgradeResult>(diff, () => ({
+  setJob<UpgradeResult>(addIgnored(diff, '--dry-run'), () => ({
     run: async (context) =>
       (await import('../../commands/upgrade/diff.ts')).upgradeDiff(
         await readConfig(context, diff, 'upgrade'),

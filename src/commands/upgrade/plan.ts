@@ -1,11 +1,11 @@
 import type { Config } from '../../config/config.ts';
 import { upgradeSpecOf } from '../../config/upgrade-spec.ts';
-import { tagOfPod } from '../../control-plane/read-pod.ts';
+import { tagOf, tagOfPod } from '../../control-plane/read-pod.ts';
 import type { Running } from '../../control-plane/skew.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import { kubeletsOf } from '../../observe/upgrade/cluster.ts';
 import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
-import { addonImages, tagOf } from '../../render/addon-upgrade.ts';
+import { addonImages } from '../../render/addon-upgrade.ts';
 import { upgradeResources } from '../../render/upgrade.ts';
 import type { Context } from '../../run/run.ts';
 import { requireSafeUpgrade } from './checks.ts';
@@ -20,10 +20,14 @@ export interface ComponentUpgrade {
 
 /** The fields are those of kubeadm's UpgradePlan. */
 export interface UpgradePlan extends UpgradeResult {
+  kind: 'UpgradePlan';
+  apiVersion: 'output.kubeadm.k8s.io/v1alpha3';
   /** None if the cluster has that version everywhere. */
   availableUpgrades: { description: string; components: ComponentUpgrade[] }[];
   configVersions: { group: string; currentVersion: string; preferredVersion: string; manualUpgradeRequired: boolean }[];
 }
+
+const TYPE = { kind: 'UpgradePlan', apiVersion: 'output.kubeadm.k8s.io/v1alpha3' } as const;
 
 // No release from 1.30 to 1.37 has another version of either.
 const CONFIG_VERSIONS = Object.entries({
@@ -47,7 +51,11 @@ export function upgradePlan(
     const components = componentsOf(upgrade);
     const isDue = components.some(({ currentVersion, newVersion }) => currentVersion !== newVersion);
     const description = spec.kubernetesVersion ? 'the version that was named' : 'the newest version on this host';
-    const plan = { availableUpgrades: isDue ? [{ description, components }] : [], configVersions: CONFIG_VERSIONS };
+    const plan = {
+      ...TYPE,
+      availableUpgrades: isDue ? [{ description, components }] : [],
+      configVersions: CONFIG_VERSIONS,
+    };
     Object.assign(session.result, plan);
     const resources = upgradeResources(upgrade, upgrade.live !== undefined);
     await requireSafeUpgrade(session, spec, upgrade, resources, await session.compare(resources));

@@ -11,6 +11,7 @@ import { isBehind, settingsResources, upgradeResources } from '../../render/upgr
 import { HEARTBEAT } from '../../resources/ids.ts';
 import type { Context } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
+import { NodebootError } from '../../support/errors.ts';
 import { type Confirm, requireConsent } from '../confirm.ts';
 import { applyToNode } from '../converge-node.ts';
 import { requireSafeUpgrade } from './checks.ts';
@@ -37,6 +38,8 @@ export async function upgradeApply(
   options: UpgradeOptions = {},
 ): Promise<NodeUpgradeResult> {
   const spec = upgradeSpecOf(config, 'apply', options.kubeconfig);
+  if (!spec.kubernetesVersion && !options.phase)
+    throw new NodebootError('USAGE', 'No version is given', "Name one, as in 'nodeboot upgrade apply 1.34.3'.");
   // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
   if (!spec.dryRun && !spec.assumeYes && !spec.forceUpgrade && !options.phase) {
     const { changed, from, to } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);

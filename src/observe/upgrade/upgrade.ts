@@ -3,7 +3,6 @@ import type { Api } from '../../cluster/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../../cluster/settings.ts';
 import { ALL_PHASES } from '../../config/phases.ts';
 import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
-import type { Cluster } from '../../control-plane/cluster.ts';
 import { versionOfPod } from '../../control-plane/read-pod.ts';
 import { checkStep } from '../../control-plane/skew.ts';
 import { isOlder, resolveVersion } from '../../control-plane/version-label.ts';
@@ -47,7 +46,8 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
   const kubeletVersion = detected.facts.kubeletVersion.value;
 
-  const [from, version] = [running.kubernetesVersion, chooseVersion(spec, running, kubeletVersion)];
+  const from = running.kubernetesVersion;
+  const version = chooseVersion(spec, from, kubeletVersion);
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
   // Nothing else can be judged for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
@@ -118,13 +118,7 @@ async function readCluster(
 }
 
 /** nodeboot looks no version up. Without one, `plan` and `diff` take the installed kubelet's if that is newer. */
-function chooseVersion(
-  { step, kubernetesVersion: given }: UpgradeSpec,
-  { kubernetesVersion }: Cluster,
-  kubelet: string,
-): string {
-  if (!given && step === 'apply')
-    throw new NodebootError('USAGE', 'No version is given', "Name one, as in 'nodeboot upgrade apply 1.34.3'.");
-  if (!given && (step === 'node' || !isOlder(kubernetesVersion, kubelet))) return kubernetesVersion;
-  return resolveVersion(given, kubelet).replace(/^v?/, 'v');
+function chooseVersion({ step, kubernetesVersion: given }: UpgradeSpec, running: string, kubelet: string): string {
+  const takesKubelets = (step === 'plan' || step === 'diff') && isOlder(running, kubelet);
+  return given || takesKubelets ? resolveVersion(given, kubelet).replace(/^v?/, 'v') : running;
 }

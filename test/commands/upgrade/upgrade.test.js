@@ -197,6 +197,7 @@ test.serial("a node of kubeadm's keeps its own kubelet settings, and patches tha
   await editSettings(cp1, { apiServer: { extraArgs: argList({ v: '2' }) } });
   cp1.write({ '/srv/patches/etcd.yaml': 'metadata: { annotations: { patched: "yes" } }' });
 
+  t.regex((await succeed(cp1, 'upgrade diff 1.34.3 --patches /srv/patches')).diff, /^\+ +patched: "yes"/m);
   const { warnings } = await succeed(cp1, `${APPLY} --patches /srv/patches`);
   t.regex(warnings.join(), /clusterDomain in \S+ gives way to the cluster's/);
   await succeed(cp1, 'upgrade apply 1.34.4 -y');
@@ -239,6 +240,7 @@ test.serial('the phases, one by one, make the same upgrade', async (t) => {
   t.deepEqual(clusterVersions(api), ['v1.34.3', 'v1.34.3', 'v1.12.1']);
   t.truthy(api.get(binding));
   t.deepEqual((await succeed(cp1, APPLY)).changes, []);
+  t.is((await succeed(cp1, 'upgrade apply phase addon all')).to, 'v1.34.3');
 });
 
 test.serial('a snapshot that is cut short stops the upgrade', async (t) => {

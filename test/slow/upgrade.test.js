@@ -132,8 +132,14 @@ test('a cluster goes from 1.30 to 1.33, and kubeadm then takes it to 1.34', asyn
   for (const version of ['1.31.4', '1.32.3', OLD]) {
     await stage(cp, version);
     await succeed(cp, `upgrade apply ${version} --yes`);
-    await installKubelet(cp);
+    const [pid] = await Promise.all([cp.sh('pgrep -x kube-apiserver'), installKubelet(cp)]);
     await succeed(cp, 'upgrade node');
+    // Kubelet 1.31 restarts every container that an older one started.
+    if (version === '1.31.4')
+      await eventually(
+        'that restart',
+        async () => (await cp.sh('pgrep -x kube-apiserver')) !== pid && cp.kubectl('get --raw /readyz'),
+      );
     t.deepEqual([await versionsOf(cp), (await succeed(cp, 'status')).problems], [allAt(version), []]);
   }
   await stage(cp);

@@ -1,3 +1,4 @@
+import { ignoredChecksOf } from '../../config/mode.ts';
 import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
 import type { Plan } from '../../engine/compare.ts';
 import type { Resource } from '../../engine/resource.ts';
@@ -5,6 +6,7 @@ import type { Session } from '../../engine/session.ts';
 import { checkSnapshotSpace } from '../../observe/upgrade/health.ts';
 import { checkImages } from '../../observe/upgrade/images.ts';
 import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { ignoreFailures } from '../../preflight/preflight.ts';
 import { addonImages } from '../../render/addon-upgrade.ts';
 import { SNAPSHOT, newImages } from '../../render/pods.ts';
 import { requireSafePlan } from '../safe-plan.ts';
@@ -22,10 +24,12 @@ export async function requireSafeUpgrade(
   const addons = live ? addonImages(cluster, live.addons).flatMap(({ from, to }) => (from === to ? [] : to)) : [];
   const images = [...newImages(resources, controlPlane?.existing.pods ?? {}), ...addons];
   const needs = { socket: host.kubelet.facts.criSocket.value, images, policy: spec, pulls: !dryRun };
+  // What the node's join was told to ignore counts only for the checks of the host, which are weighed already.
+  const ignored = spec.ignorePreflightErrors ?? [];
   const all = [
-    ...findings,
+    ...ignoreFailures(findings, ignoredChecksOf(session.mode, ignored)),
     ...(plan.view.changesOf(SNAPSHOT).length > 0 ? await checkSnapshotSpace(session, etcdBytes) : []),
     ...(phases.runs('preflight') || phases.runs('control-plane') ? await checkImages(session, needs) : []),
   ];
-  requireSafePlan(session, plan, all, host.spec.ignoredChecks);
+  requireSafePlan(session, plan, all, ignored);
 }

@@ -46,7 +46,7 @@ export async function observeControlPlane(
   const keepsEtcd = request.etcdUpgrade === false;
   const etcd =
     cluster.etcd.local && pods.etcd && !keepsEtcd
-      ? await observeEtcd(run, cluster, pods.etcd, host.spec.ignoredChecks)
+      ? await observeEtcd(run, cluster, pods.etcd, request.ignorePreflightErrors ?? [])
       : undefined;
   const spec = await specifyControlPlane(
     { ...run, env: {} },

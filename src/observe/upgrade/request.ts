@@ -1,14 +1,14 @@
 // An upgrade names nothing of the node again: it is what the last join or init stored, or what kubeadm left.
-import { configInUse } from '../../config/stored.ts';
+import { isDeepStrictEqual } from 'node:util';
 import type { Documents } from '../../config/kinds.ts';
 import { MAIN_KIND } from '../../config/options.ts';
+import { configInUse } from '../../config/stored.ts';
 import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
 import type { Session } from '../../engine/session.ts';
 import type { NodeRequest } from '../../render/inputs.ts';
 import type { ExistingNode } from '../../state/existing-node.ts';
 import { type Fields, isEmpty, isFields, mergeFields } from '../../support/data.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_CONFIG, RESOLVED_RESOLV_CONF } from '../../support/paths.ts';
-import { isDeepStrictEqual } from 'node:util';
 import { requestNode } from '../request.ts';
 
 /** `shared` is the cluster's kubelet config. */

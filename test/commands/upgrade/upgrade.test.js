@@ -106,7 +106,11 @@ test.serial('plan, diff and a dry run change nothing, and plan has the findings 
 });
 
 test.serial('all that speaks against an upgrade is reported at once', async (t) => {
-  const { cp1, cp2, world } = await oldCluster(t, { version: '1.32.3', names: ['cp2', 'cp3'] });
+  const { cp1, cp2, world } = await oldCluster(t, {
+    version: '1.32.3',
+    names: ['cp2', 'cp3'],
+    options: { '--ignore-preflight-errors': ['all'] },
+  });
   cp1.edit(manifest('kube-scheduler'), '- --leader-elect=true', '- --leader-elect=true\n    - --profiling=false');
   await world.settle();
   await editSettings(cp1, { apiServer: { extraArgs: argList({ 'cloud-provider': 'external' }) } });

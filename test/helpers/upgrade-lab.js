@@ -25,6 +25,10 @@ export async function versionsOf(cp) {
 
 export const allAt = (version) => Array(6).fill(version);
 
+/** The same once all components run: one that has lost its lease in an outage is restarted. */
+export const settledVersionsOf = (cp) =>
+  eventually('all components', async () => [await versionsOf(cp)].find((all) => all.length === 6));
+
 const readSettings = async (cp) =>
   parse(await cp.kubectl('-n kube-system get cm kubeadm-config -o jsonpath={.data.ClusterConfiguration}'));
 

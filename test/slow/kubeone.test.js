@@ -5,7 +5,7 @@ import { argList, configText } from '../helpers/config-text.js';
 import { SHARED_KEYS } from '../helpers/control-plane.js';
 import { kubeletArgs } from '../helpers/lab-worker.js';
 import { eventually, linkedHost, removeHosts, runPod, startRegistry, untilReady } from '../helpers/lab.js';
-import { NEW, OLD, allAt, installKubelet, stage, versionsOf } from '../helpers/upgrade-lab.js';
+import { NEW, OLD, allAt, installKubelet, stage, settledVersionsOf } from '../helpers/upgrade-lab.js';
 
 const PKI = '/etc/kubernetes/pki';
 const ENDPOINT = '10.77.0.10:6443';
@@ -120,7 +120,7 @@ test('a cluster of the version before is upgraded: the leader, a follower, and t
     await installKubelet(host);
     await host.sh('systemctl restart kubelet');
   }
-  for (const host of [leader, follower]) t.deepEqual(await versionsOf(host), allAt(NEW));
+  for (const host of [leader, follower]) t.deepEqual(await settledVersionsOf(host), allAt(NEW));
   const kubelets = () => leader.kubectl('get nodes -o jsonpath={..kubeletVersion}');
   await eventually('the new kubelets', async () => !(await kubelets()).includes(OLD));
 });

@@ -5,7 +5,7 @@ import { etcdMembers, processesOf } from '../helpers/control-plane-lab.js';
 import { buildCluster, CONFIG, joinConfig, mainConfig, SSL, template } from '../helpers/kubespray-lab.js';
 import { kubeletArgs } from '../helpers/lab-worker.js';
 import { eventually, removeHosts } from '../helpers/lab.js';
-import { NEW, OLD, allAt, installKubelet, stage, versionsOf } from '../helpers/upgrade-lab.js';
+import { NEW, OLD, allAt, installKubelet, stage, settledVersionsOf } from '../helpers/upgrade-lab.js';
 
 let cp, cp2, w1;
 test.before(async (t) => {
@@ -25,7 +25,7 @@ test("the upgrade play, which installs each node's kubelet before it calls kubea
     await host.sh(`timeout -k 600s 600s kubeadm ${line}`);
     t.true((await kubeletArgs(host)).includes('--config=/etc/kubernetes/kubelet-config.yaml'));
   }
-  for (const host of [cp, cp2]) t.deepEqual(await versionsOf(host), allAt(NEW));
+  for (const host of [cp, cp2]) t.deepEqual(await settledVersionsOf(host), allAt(NEW));
 });
 
 test('a later play adds a name to the certificate, and runs the phases that rewrite the rest', async (t) => {

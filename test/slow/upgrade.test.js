@@ -9,6 +9,7 @@ import {
   allAt,
   editSettings,
   installKubelet,
+  settledVersionsOf,
   stage,
   startWorkload,
   versionsOf,
@@ -118,8 +119,7 @@ test('a flag that the new API server refuses is named before any change, or else
     tried.json.error.message,
     /^kube-apiserver exited with code 1: .*unrecognized feature gate: PodDisruptionConditions/,
   );
-  // The controller manager may have lost its lease meanwhile, and is then restarted.
-  await eventually('the old components', async () => String(await versionsOf(cp)) === String(allAt(OLD)));
+  t.deepEqual(await settledVersionsOf(cp), allAt(OLD));
   await assertKept(t);
 
   await editSettings(cp, { apiServer: {} });

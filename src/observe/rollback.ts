@@ -9,6 +9,7 @@ import { detectKubelet } from '../detect/kubelet.ts';
 import { type DesiredFile, diffFile } from '../engine/files.ts';
 import { type Contents, combine } from '../engine/generations.ts';
 import { checksumAt } from '../engine/journal.ts';
+import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
@@ -27,7 +28,7 @@ import { readRunningNode } from './running-node.ts';
 import { type LiveCluster, neighboursOf, readLiveCluster } from './upgrade/cluster.ts';
 
 /** `changes` are those to take back, oldest first. */
-export async function observeRollback(run: Run, config: Config, changes: Contents[]): Promise<Restoration> {
+export async function observeRollback(run: Session, config: Config, changes: Contents[]): Promise<Restoration> {
   const { target } = run.host;
   const [existing, present] = [await readExistingNode(target), await readPods(target)];
   const { certificatesDir } = await findCertificates(config, run);
@@ -40,17 +41,16 @@ export async function observeRollback(run: Run, config: Config, changes: Content
 }
 
 /** The files that are neither as the change left them nor as they were before it. */
-async function findEditedSince(
-  { host: { target } }: Run,
-  { files, written }: Contents,
-  present: Pods,
-): Promise<string[]> {
+async function findEditedSince(session: Session, { files, written }: Contents, present: Pods): Promise<string[]> {
   const earlier = podsIn(files);
   const back = COMPONENTS.filter((name) => isSamePod(earlier[name] ?? {}, present[name] ?? {})).map(manifestPath);
+  const { target } = session.host;
+  // A rollback that was killed may have left a stand-in.
+  const ofKilled = session.unfinished()?.entries.flatMap((entry) => entry.written) ?? [];
   const edited: string[] = [];
   for (const file of files.filter(({ path }) => !isRecord(path) && !back.includes(path))) {
     const checksum = await checksumAt(target, file.path);
-    const isOwn = !checksum || written?.[file.path]?.includes(checksum);
+    const isOwn = !checksum || written?.[file.path]?.includes(checksum) || ofKilled.includes(checksum);
     if (!isOwn && (await diffFile(target, file)).length > 0) edited.push(file.path);
   }
   return edited;

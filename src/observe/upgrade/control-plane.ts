@@ -5,13 +5,13 @@ import { checkControlPlane } from '../../control-plane/check.ts';
 import type { Cluster } from '../../control-plane/cluster.ts';
 import { EDIT_SETTINGS } from '../../control-plane/config-maps.ts';
 import { checkRelease, checkSkew } from '../../control-plane/skew.ts';
-import { tolerateFailures } from '../../preflight/preflight.ts';
+import type { Session } from '../../engine/session.ts';
+import { ignoreFailures, tolerateFailures } from '../../preflight/preflight.ts';
 import { addonFindings } from '../../render/addon-upgrade.ts';
 import type { ExistingControlPlane, ObservedNode } from '../../render/inputs.ts';
 import { renderPods } from '../../render/manifests.ts';
 import { type ControlPlaneUpgrade, isBehind } from '../../render/upgrade.ts';
 import { askFor } from '../../resources/cluster/admin-api.ts';
-import type { Run } from '../../run/run.ts';
 import { findCertificates } from '../../state/certificates.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail } from '../../support/findings.ts';
@@ -20,7 +20,7 @@ import { chooseEndpoint } from '../api-endpoint.ts';
 import { specifyControlPlane } from '../control-plane-spec.ts';
 import { type LiveCluster, neighboursOf } from './cluster.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.ts';
-import { observeEtcd } from './etcd.ts';
+import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.ts';
 
 export interface Given {
@@ -37,17 +37,17 @@ export interface Given {
 type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBytes: number };
 
 export async function observeControlPlane(
-  run: Run,
+  run: Session,
   { request, host, cluster, existing, live, isResumed }: Given,
 ): Promise<Observed> {
   const { pods } = existing;
   const { facts } = host.kubelet;
   const node = await chooseEndpoint(run, cluster, { facts, pods, given: undefined, mayAssume: false, mayMove: false });
-  const keepsEtcd = request.etcdUpgrade === false;
-  const etcd =
-    cluster.etcd.local && pods.etcd && !keepsEtcd
-      ? await observeEtcd(run, cluster, pods.etcd, request.ignorePreflightErrors ?? [])
-      : undefined;
+  const pod = cluster.etcd.local && request.etcdUpgrade !== false ? pods.etcd : undefined;
+  const killed = isResumed ? run.unfinished()?.entries.find(({ target }) => target === 'etcd') : undefined;
+  // A killed run has checked its step, and may have left etcd or its client's certificate halfway.
+  const resumed = typeof killed?.nextTag === 'string' ? { tag: killed.nextTag, dbBytes: 0, findings: [] } : undefined;
+  const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
   const spec = await specifyControlPlane(
     { ...run, env: {} },
     { host, node, existing, repeats: false, upgrade: { etcdTag: etcd?.tag } },
@@ -82,7 +82,7 @@ export async function observeControlPlane(
       : []),
     // New settings may be what a component that is down needs, and a killed run leaves some down.
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
-    ...(isResumed ? tolerateFailures(etcd?.findings ?? []) : (etcd?.findings ?? [])),
+    ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates(

@@ -14,7 +14,7 @@ import { type Finding, fail, pass } from '../../support/findings.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { type Waiting, retry, withDeadline } from '../../support/waiting.ts';
 
-const CHECK = 'EtcdHealth';
+export const ETCD_HEALTH_CHECK = 'EtcdHealth';
 const ANSWERS_WITHIN_MS = 10_000;
 
 export interface ObservedEtcd {
@@ -60,8 +60,8 @@ export async function observeEtcd(
   const hint = 'Bring it back, or remove it from etcd: a restart of this member could cost the quorum.';
   const health =
     faults.length > 0
-      ? faults.map((text) => fail(CHECK, text, hint))
-      : [pass(CHECK, `All of etcd's members are healthy: ${members.map(({ name }) => name).join(', ')}`)];
+      ? faults.map((text) => fail(ETCD_HEALTH_CHECK, text, hint))
+      : [pass(ETCD_HEALTH_CHECK, `All of etcd's members are healthy: ${members.map(({ name }) => name).join(', ')}`)];
 
   const [present = '', wanted] = [tagOfPod(pod), imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '')];
   const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);

@@ -27,8 +27,9 @@ interface PodEntry extends JournalEntry {
   isNew: boolean;
   nodeName?: string;
   wasRunning?: boolean;
-  /** Of its image before the run, and whether an etcd of a newer one has been seen to serve. */
+  /** Of its image before and after the run, and whether an etcd of a newer one has been seen to serve. */
   tag?: string;
+  nextTag?: string;
   hasServed?: boolean;
   /** What a new etcd is about to make. */
   newData?: string;

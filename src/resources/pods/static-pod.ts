@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { findLostEdits, isSamePod } from '../../control-plane/edits.ts';
+import { tagOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
 import { diffFile, isFileChange, planWrite } from '../../engine/files.ts';
 import type { Change, FileChange, Kind, Resource, View } from '../../engine/resource.ts';
@@ -50,7 +51,8 @@ export const kind: Kind<StaticPod> = {
     if (isSame) return [...(await planPause(resource, view, text!)), ...copy];
 
     const [write] = await plan(path);
-    const ofPod = await planPodEntry(view, resource, present ? undefined : resource);
+    const entries = await planPodEntry(view, resource, present ? undefined : resource);
+    const ofPod = entries.map((entry) => ({ ...entry, nextTag: tagOfPod(pod) }));
     const change = { ...write!, entries: [...(write?.entries ?? []), ...ofPod] };
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');

@@ -13,16 +13,17 @@ import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
-import { type Restoration, filesToRestore, isRecord, podsIn } from '../render/rollback.ts';
+import { type Restoration, filesToRestore, isRecord, podsIn, textAt } from '../render/rollback.ts';
 import { askCluster } from '../resources/cluster/admin-api.ts';
 import type { Run } from '../run/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { findCertificates } from '../state/certificates.ts';
 import { readExistingNode } from '../state/existing-node.ts';
 import { type Pods, readPods } from '../state/pods.ts';
-import type { Fields } from '../support/data.ts';
+import { type Fields, digString, parseJson } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { readRunningNode } from './running-node.ts';
 import { type LiveCluster, neighboursOf, readLiveCluster } from './upgrade/cluster.ts';
@@ -72,6 +73,7 @@ export async function checkRollback(
   return [
     ...(overwriteEdits ? [] : edits),
     ...(await Promise.all(node.files.map((file) => checkLifetime(run, file)))).flat(),
+    ...(await checkEndpoint(run, node.files)),
     ...(earlier ? checkStoredData(earlier, present, newest) : []),
     ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node.nodeName) : []),
   ];
@@ -83,6 +85,14 @@ async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[
   const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : text);
   if (!certificate || !hasExpired(certificate)) return [];
   return [fatal('Certificates', `The earlier ${file.path} has expired`, 'Make the change that you want anew.')];
+}
+
+async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Finding[]> {
+  const texts = [textAt(files, CONTROL_PLANE_FILE), await host.target.read(CONTROL_PLANE_FILE)];
+  const [earlier, present] = texts.map((text) => digString(parseJson(text ?? ''), 'cluster', 'controlPlaneEndpoint'));
+  if (!texts[0] || !present || earlier === present) return [];
+  const message = `The cluster did not have the endpoint ${present} then, and nodes that use it would be cut off`;
+  return [fail('Endpoint', message, 'If none has joined through it, ignore this check.')];
 }
 
 /** Whether the earlier API server could read all that has been stored since. */

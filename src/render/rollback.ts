@@ -14,7 +14,7 @@ import type { RunningNode } from './renewal.ts';
 
 export const isRecord = (path: string): boolean => path.startsWith(`${paths.STATE_FOLDER}/`);
 
-const textAt = (files: DesiredFile[], path: string): string | undefined =>
+export const textAt = (files: DesiredFile[], path: string): string | undefined =>
   files.filter((file) => 'content' in file).find((file) => file.path === path)?.content;
 
 /** The manifests among the files. */

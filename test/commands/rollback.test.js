@@ -170,3 +170,11 @@ test.serial('it does not go back to a certificate that has expired', async (t) =
   const { error } = await assertRefused(t, cp1, 'rollback -y', /The earlier \S+apiserver\.crt has expired/);
   for (const name of ['admin.conf', 'kubelet-client-current.pem']) t.true(error.message.includes(name), name);
 });
+
+test.serial('it does not take away an endpoint that nodes may use', async (t) => {
+  const { cp1 } = await oldCluster(t, { options: { '--control-plane-endpoint': undefined } });
+  await cp1.init(JOINABLE);
+  await assertRefused(t, cp1, 'rollback -y', /did not have the endpoint api\.example:6443/);
+  await succeed(cp1, 'rollback -y --ignore-preflight-errors Endpoint');
+  t.regex(cp1.read('/etc/kubernetes/admin.conf'), /server: https:\/\/10\.0\.0\.11:6443/);
+});

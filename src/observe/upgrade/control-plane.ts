@@ -12,7 +12,7 @@ import type { ExistingControlPlane, ObservedNode } from '../../render/inputs.ts'
 import { renderPods } from '../../render/manifests.ts';
 import { type ControlPlaneUpgrade, isBehind } from '../../render/upgrade.ts';
 import { askFor } from '../../resources/cluster/admin-api.ts';
-import { findCertificates } from '../../state/certificates.ts';
+import { type HostCertificate, findCertificates } from '../../state/certificates.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail } from '../../support/findings.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
@@ -58,7 +58,7 @@ export async function observeControlPlane(
   );
   const controlPlane = {
     ...spec,
-    certificates: leaves,
+    certificates: await embeddedOrOwnFile(run, leaves),
     keepsEtcd: !etcd,
     renews: request.certificateRenewal !== false,
   };
@@ -94,6 +94,14 @@ export async function observeControlPlane(
     ...(live ? addonFindings(cluster, live.addons) : []),
   ];
   return { controlPlane, findings, etcdBytes: etcd?.dbBytes ?? 0 };
+}
+
+/** A kubeconfig that names its certificate's file is somebody else's to renew. */
+async function embeddedOrOwnFile({ host }: Session, leaves: HostCertificate[]): Promise<HostCertificate[]> {
+  const texts = await Promise.all(leaves.map(({ path }) => host.target.read(path)));
+  return leaves.filter(
+    ({ path }, index) => !path.endsWith('.conf') || texts[index]?.includes('client-certificate-data'),
+  );
 }
 
 function checkSettings(cluster: Cluster): Finding[] {

@@ -313,3 +313,14 @@ test.serial(
     t.deepEqual(tagsOf(cp1), [NEW[0], ...OLD.slice(1)]);
   },
 );
+
+test.serial("a kubeconfig that names its certificate's file is left as it is", async (t) => {
+  const { cp1 } = await oldCluster(t);
+  const path = '/etc/kubernetes/admin.conf';
+  const [line, data] = /client-certificate-data: (.*)/.exec(cp1.read(path));
+  cp1.write({ '/srv/admin.crt': atob(data) });
+  cp1.edit(path, line, 'client-certificate: /srv/admin.crt');
+  const text = cp1.read(path);
+  await succeed(cp1, APPLY);
+  t.deepEqual([tagsOf(cp1), cp1.read(path)], [NEW, text]);
+});

@@ -4,6 +4,7 @@ import { CriError } from '../../src/index.ts';
 import { parseYamlFields } from '../../src/support/yaml.ts';
 import { argList } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
+import { pass } from '../helpers/fake-clock.js';
 import { JOINABLE, fakeCluster } from '../helpers/fake-control-plane.js';
 import { API_SERVER, outagesOf } from '../helpers/fake-upgrade.js';
 
@@ -94,4 +95,16 @@ test.serial('without a pause image, a new manifest is refused, and new certifica
   t.true(container.isUp());
   await cp1.renew(['apiserver']);
   t.deepEqual([container.isUp(), cp1.pods.sandboxes.get('kube-apiserver-cp1').id], [false, sandbox.id]);
+});
+
+test.serial("a stand-in that has run for long is not taken for a killed run's change", async (t) => {
+  const { cp1, world } = await fakeCluster(t);
+  const before = cp1.snapshot();
+  const change = () => init(cp1, { apiServer: flags({ 'no-such': '2' }) });
+  let writes = 0;
+  await killWhen(cp1, (next) => next === `files write ${API_SERVER}` && ++writes === 2, change);
+  await pass(90_000);
+  await t.throwsAsync(change(), { code: 'CONTROL_PLANE_FAILED' });
+  await world.settle();
+  t.deepEqual(cp1.snapshot(), before);
 });

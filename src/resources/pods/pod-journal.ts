@@ -9,6 +9,7 @@ import { requireInitSystem } from '../../host/init-system.ts';
 import type { Run } from '../../run/run.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { readPod } from '../../state/pods.ts';
+import { checksumOf } from '../../support/checksum.ts';
 import type { Fields } from '../../support/data.ts';
 import { messageOf } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
@@ -16,7 +17,7 @@ import { sleep, withDeadline } from '../../support/waiting.ts';
 import { POLL_MS, retryOnRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.ts';
 import { keepNewerEtcd } from './newer-etcd.ts';
-import { awaitRelease, endPod, restartPod } from './stop-pod.ts';
+import { awaitRelease, endPod, isStandIn, restartPod } from './stop-pod.ts';
 
 interface PodEntry extends JournalEntry {
   target: Component;
@@ -31,6 +32,8 @@ interface PodEntry extends JournalEntry {
   tag?: string;
   nextTag?: string;
   hasServed?: boolean;
+  /** The checksum of the manifest that the run replaces. */
+  replaces?: string;
   /** What a new etcd is about to make. */
   newData?: string;
   /** It is the first API server of a cluster, whose etcd has its data in `dataDir` or on other hosts. */
@@ -145,6 +148,9 @@ const TAKES_HOLD_AFTER_MS = 60_000;
 
 export async function hasPodTakenHold(entry: PodEntry, run: Run): Promise<boolean> {
   if (!(await run.host.initSystem())) return false;
+  // The run may have got no further than to stop the old pod, which the kubelet then started again.
+  const text = (await run.host.target.read(manifestPath(entry.target))) ?? '';
+  if (entry.replaces && (entry.replaces === checksumOf(text) || isStandIn(text))) return false;
   const running = (await containersOf(run, await targetOf(entry, run)).catch(() => [])).filter(isRunning);
   return running.some(({ createdAt }) => createdAt >= entry.since && Date.now() - createdAt > TAKES_HOLD_AFTER_MS);
 }

@@ -4,6 +4,7 @@ import { tagOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
 import { diffFile, isFileChange, planWrite } from '../../engine/files.ts';
 import type { Change, FileChange, Kind, Resource, View } from '../../engine/resource.ts';
+import { checksumOf } from '../../support/checksum.ts';
 import type { Fields } from '../../support/data.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
@@ -52,7 +53,7 @@ export const kind: Kind<StaticPod> = {
 
     const [write] = await plan(path);
     const entries = await planPodEntry(view, resource, present ? undefined : resource);
-    const ofPod = entries.map((entry) => ({ ...entry, nextTag: tagOfPod(pod) }));
+    const ofPod = entries.map((entry) => ({ ...entry, nextTag: tagOfPod(pod), replaces: text && checksumOf(text) }));
     const change = { ...write!, entries: [...(write?.entries ?? []), ...ofPod] };
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');

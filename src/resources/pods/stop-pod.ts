@@ -90,10 +90,14 @@ async function missingPause(run: Run, { socket }: PodTarget): Promise<string[]> 
   return imagesToPull(run, socket, pause ? [pause] : [], {});
 }
 
+const STAND_IN = 'nodeboot began to restart this pod at';
+
+export const isStandIn = (text: string): boolean => text.includes(STAND_IN);
+
 /** The kubelet tells pods apart by a hash that covers their status, which means nothing to it otherwise. */
 function standInFor(text: string): string {
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
-  document.set('status', { message: `nodeboot began to restart this pod at ${new Date().toISOString()}` });
+  document.set('status', { message: `${STAND_IN} ${new Date().toISOString()}` });
   // The kubelet takes a file that begins with a brace for strict JSON.
   if (isMap(document.contents)) document.contents.flow = false;
   return document.toString({ lineWidth: 0 });

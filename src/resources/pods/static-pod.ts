@@ -3,7 +3,7 @@ import { findLostEdits, isSamePod } from '../../control-plane/edits.ts';
 import { tagOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
 import { diffFile, isFileChange, planWrite } from '../../engine/files.ts';
-import type { Change, FileChange, Kind, Resource, View } from '../../engine/resource.ts';
+import type { Change, FileChange, JournalEntry, Kind, Resource, View } from '../../engine/resource.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import type { Fields } from '../../support/data.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
@@ -13,7 +13,7 @@ import { memberId } from '../ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
 import { type NewPod, hasPodTakenHold, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
-import { makeWay } from './stop-pod.ts';
+import { makeWay, standInFor } from './stop-pod.ts';
 
 /** The manifest of a control plane's component. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
@@ -54,7 +54,10 @@ export const kind: Kind<StaticPod> = {
     const [write] = await plan(path);
     const entries = await planPodEntry(view, resource, present ? undefined : resource);
     const ofPod = entries.map((entry) => ({ ...entry, nextTag: tagOfPod(pod), replaces: text && checksumOf(text) }));
-    const change = { ...write!, entries: [...(write?.entries ?? []), ...ofPod] };
+    const change = {
+      ...write!,
+      entries: [...(write?.entries ?? []), ...ofPod, ...(present ? [ofUndo(path, text!)] : [])],
+    };
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');
     const edits = present ? findLostEdits(present, pod, [...(written ? [written] : []), ...resource.originals]) : {};
@@ -95,7 +98,20 @@ async function planPause(resource: StaticPod, view: View, text: string): Promise
   if (!entries[0]?.wasRunning) return [];
   const write = await planWrite(view.host.target, manifestPath(component), 0o600, text);
   return [
-    { action: 'restart', target: component, note: '(with its etcd)', entries },
+    {
+      action: 'restart',
+      target: component,
+      note: '(with its etcd)',
+      entries: [...entries, ofUndo(manifestPath(component), text)],
+    },
     { ...write, hidden: true },
   ];
 }
+
+/** The stand-in of an undo that is killed must not be taken for somebody's edit. */
+const ofUndo = (target: string, text: string): JournalEntry => ({
+  kind: 'file',
+  target,
+  existed: true,
+  written: [checksumOf(standInFor(text))],
+});

@@ -35,7 +35,8 @@ const releaseId = ({ component }: PodTarget): string => `release/${component}`;
 export async function endPlannedPod(step: Step, target: PodTarget): Promise<boolean> {
   const path = manifestPath(target.component);
   const [change, text = ''] = [step.planned(path), await step.read(path)];
-  const releasedAt = change && (await endPod(step, target, text, (standIn) => step.write(change, standIn)));
+  const now = new Date().toISOString();
+  const releasedAt = change && (await endPod(step, target, text, (standIn) => step.write(change, standIn), now));
   if (releasedAt) step.outputs.set(releaseId(target), releasedAt);
   return change !== undefined;
 }
@@ -47,11 +48,16 @@ export async function awaitRelease({ signal }: Run, releasedAt = 0): Promise<voi
 type Write = (text: string) => Promise<void>;
 
 /**
- * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given a
- * stand-in for the manifest that means the same as `text`. The kubelet starts that after 10 s, so a run that is killed
- * here leaves no component down.
+ * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given the
+ * stand-in for `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
  */
-export async function endPod(run: Run, target: PodTarget, text: string, write: Write): Promise<number | undefined> {
+export async function endPod(
+  run: Run,
+  target: PodTarget,
+  text: string,
+  write: Write,
+  when?: string,
+): Promise<number | undefined> {
   const hasKubelet = (await (await run.host.initSystem())?.status('kubelet'))?.pid !== undefined;
   // Whether a runtime answers is for preflight to say.
   const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
@@ -63,7 +69,7 @@ export async function endPod(run: Run, target: PodTarget, text: string, write: W
   // A long drain must not use up the stand-in's 10 s.
   const stopping = stop();
   await withAbort(run.signal, (signal) => Promise.race([stopping, sleep((seconds - 1) * 1000, signal)]));
-  await Promise.all([stopping, write(standInFor(text))]);
+  await Promise.all([stopping, write(standInFor(text, when))]);
 
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
   const isOld = ({ id }: Sandbox): boolean => old.some((sandbox) => sandbox.id === id);
@@ -94,10 +100,10 @@ const STAND_IN = 'nodeboot began to restart this pod at';
 
 export const isStandIn = (text: string): boolean => text.includes(STAND_IN);
 
-/** The kubelet tells pods apart by a hash that covers their status, which means nothing to it otherwise. */
-function standInFor(text: string): string {
+/** A manifest that means the same. The kubelet tells pods apart by a hash that covers their status, and uses that for nothing else. */
+export function standInFor(text: string, when = 'an undo'): string {
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
-  document.set('status', { message: `${STAND_IN} ${new Date().toISOString()}` });
+  document.set('status', { message: `${STAND_IN} ${when}` });
   // The kubelet takes a file that begins with a brace for strict JSON.
   if (isMap(document.contents)) document.contents.flow = false;
   return document.toString({ lineWidth: 0 });

@@ -5,6 +5,7 @@ import { isSamePod } from '../control-plane/edits.ts';
 import { flagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
 import { SKEW_CHECK, checkSkew } from '../control-plane/skew.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
+import { isOlder } from '../control-plane/version-label.ts';
 import { detectKubelet } from '../detect/kubelet.ts';
 import { type DesiredFile, diffFile } from '../engine/files.ts';
 import { type Contents, combine } from '../engine/generations.ts';
@@ -26,7 +27,7 @@ import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { readRunningNode } from './running-node.ts';
-import { type LiveCluster, neighboursOf, readLiveCluster } from './upgrade/cluster.ts';
+import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from './upgrade/cluster.ts';
 
 /** `changes` are those to take back, oldest first. */
 export async function observeRollback(run: Session, config: Config, changes: Contents[]): Promise<Restoration> {
@@ -126,7 +127,11 @@ async function checkNeighbours(run: Run, version: string, name: string): Promise
     const ofOwn = checkSkew(version, { apiServers: [], kubelets: [own] }).filter(({ outcome }) => outcome === 'fail');
     return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
   }
-  const neighbours = neighboursOf(asked.answer, own);
+  // This node's kubelet may not have been restarted since it was installed.
+  const kubelets = kubeletsOf(asked.answer).map((item) =>
+    item.name === name && isOlder(item.version, own.version) ? own : item,
+  );
+  const neighbours = { apiServers: otherApiServers(asked.answer, name), kubelets };
   const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);
   const reminder = warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.");
   return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];

@@ -6,6 +6,7 @@ import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../contro
 import { versionOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
+import { minorOf } from '../kubelet/version.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
 import { idsOf, resource } from '../resources/kinds.ts';
@@ -58,7 +59,19 @@ export function upgradeResources({ host, connection, controlPlane }: Upgrade, is
     ...item,
     phase: KUBELET_PHASES[item.id] ?? 'kubelet-config',
   }));
-  return [...(controlPlane ? asPhase('control-plane', controlPlaneResources(controlPlane, isLive)) : []), ...kubelet];
+  if (!controlPlane) return kubelet;
+  const replaced = asPhase('kubelet-config', podsOfNewKubelet(controlPlane, connection));
+  return [...asPhase('control-plane', controlPlaneResources(controlPlane, isLive)), ...kubelet, ...replaced];
+}
+
+/** A kubelet of another minor version hashes the manifests otherwise, and so replaces every static pod. */
+function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnection): Resource[] {
+  const { kubeletVersion, criSocket } = host.kubelet.facts;
+  if (minorOf(node?.status?.nodeInfo?.kubeletVersion ?? '') === minorOf(kubeletVersion.value)) return [];
+  const fields = { socket: criSocket.value, followsKubelet: true, needs: [KUBELET_SERVICE] };
+  return COMPONENTS.map((component) =>
+    resource('pod-health', `${healthId(component)}/again`, { ...fields, component }),
+  );
 }
 
 /** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
@@ -79,7 +92,9 @@ function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Reso
   const pki = renewals(spec).map((item) => (item.id === client ? { ...item, needs: idsOf(access) } : item));
   // A run that finishes this one finds the settings in the records. No key is made while a component is down.
   const all = podResources(spec, [CONTROL_PLANE_FILE, STATE_FILE, ...idsOf(pki)]);
-  const pods = all.filter(({ id }) => !keepsEtcd || id !== manifestPath('etcd'));
+  const pods = all
+    .filter(({ id }) => !keepsEtcd || id !== manifestPath('etcd'))
+    .map((item) => (item.kind === 'running-pod' ? { ...item, precedesKubelet: true } : item));
   return [...snapshotBefore(pods), resource('record', CONTROL_PLANE_FILE, { record }), ...access, ...pki, ...pods];
 }
 

@@ -22,6 +22,7 @@ export function fakeStaticPods(machine, onStart) {
   const { disk } = machine;
   const sandboxes = new Map();
   const waiting = new Map();
+  let kubeletMinor;
   const containers = () => [...sandboxes.values()].flatMap((sandbox) => sandbox.containers);
   const running = (name) => containers().find((item) => item.name === name && item.state === 'running');
 
@@ -65,9 +66,14 @@ export function fakeStaticPods(machine, onStart) {
     }
   }
 
-  /** A kubelet that `isNew` kills at once what it has no manifest for. */
+  /** A kubelet that `isNew` kills at once what it has no manifest for, which after a change of its minor version is all. */
   async function sync(nodeName, isNew) {
-    if (isNew) waiting.clear();
+    if (isNew) {
+      waiting.clear();
+      const minor = machine.kubeletVersion.split('.')[1];
+      if (minor !== kubeletMinor) sandboxes.forEach(remove);
+      kubeletMinor = minor;
+    }
     const wanted = new Map();
     for (const file of (await disk.list(MANIFESTS)).filter((name) => !name.startsWith('.'))) {
       const pod = parse((await disk.read(`${MANIFESTS}/${file}`).catch(() => '')) ?? '');

@@ -1,6 +1,14 @@
 import test from 'ava';
 import { argList } from '../helpers/config-text.js';
-import { argsOf, interrupt, kubeadm, said, succeed, writeRichConfig } from '../helpers/control-plane-lab.js';
+import {
+  argsOf,
+  interrupt,
+  kubeadm,
+  processesOf,
+  said,
+  succeed,
+  writeRichConfig,
+} from '../helpers/control-plane-lab.js';
 import { eventually, getNode, removeHosts, startHost, untilReady } from '../helpers/lab.js';
 import {
   APPLY,
@@ -132,18 +140,24 @@ test('a cluster goes from 1.30 to 1.33, and kubeadm then takes it to 1.34', asyn
   for (const version of ['1.31.4', '1.32.3', OLD]) {
     await stage(cp, version);
     await succeed(cp, `upgrade apply ${version} --yes`);
-    const [pid] = await Promise.all([cp.sh('pgrep -x kube-apiserver'), installKubelet(cp)]);
+    await installKubelet(cp);
     await succeed(cp, 'upgrade node');
-    // Kubelet 1.31 restarts every container that an older one started.
-    if (version === '1.31.4')
-      await eventually(
-        'that restart',
-        async () => (await cp.sh('pgrep -x kube-apiserver')) !== pid && cp.kubectl('get --raw /readyz'),
-      );
     t.deepEqual([await versionsOf(cp), (await succeed(cp, 'status')).problems], [allAt(version), []]);
   }
   await stage(cp);
   await cp.sh(`/opt/next/kubeadm upgrade apply v${NEW} --yes`);
   t.deepEqual(await versionsOf(cp), allAt(NEW));
   t.is(await cp.kubectl('get secret kept -o name'), 'secret/kept');
+});
+
+test('a kubelet that was installed beforehand is restarted last, and the control plane is back on return', async (t) => {
+  const { cp, assertKept } = await oldCluster();
+  await stage(cp);
+  await installKubelet(cp);
+  await succeed(cp, APPLY);
+  const processes = await processesOf(cp);
+  t.deepEqual(await versionsOf(cp), allAt(NEW));
+  await cp.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout 120s');
+  t.is(await processesOf(cp), processes);
+  await assertKept(t);
 });

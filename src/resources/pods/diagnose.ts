@@ -35,6 +35,8 @@ export async function explainExit(
   const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
   // A leader gives up when its API server has been away for some seconds.
   if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
+  // A kubelet of another minor version starts its pods while their predecessors still have the ports.
+  if (count < 3 && cause.includes('address already in use')) return undefined;
   return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
 }
 

@@ -8,6 +8,8 @@ import { adminClient } from '../../state/admin.ts';
 import { readPod } from '../../state/pods.ts';
 import { allow, NodebootError } from '../../support/errors.ts';
 import { TimedOut, sleep } from '../../support/waiting.ts';
+import { KUBELET_SERVICE } from '../ids.ts';
+import type { KubeletProcess } from '../kubelet/process.ts';
 import { withRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
 import { explainExit } from './diagnose.ts';
@@ -19,16 +21,23 @@ import { startOf } from './running-pod.ts';
 export interface PodHealth extends Resource, PodTarget {
   /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
   isCustom?: boolean;
+  /** It is proved anew, if the run has started a kubelet that replaces its pod. */
+  followsKubelet?: boolean;
 }
 
 const STAYS_MS = 3000;
+const KUBELET_REPLACES_WITHIN_MS = 15_000;
 /** A controller manager has had the lease of its predecessor, and has started its controllers, within this time. */
 const CONTROLLERS_START_WITHIN_MS = 45_000;
 
 export const kind: Kind<PodHealth> = {
   scope: 'host',
   async verify(pod, step) {
-    const start = startOf(pod, step);
+    const kubelet = step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+    const start = pod.followsKubelet
+      ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS }
+      : startOf(pod, step);
+    if (!start) return;
     if (pod.component === 'etcd') await proveNewerEtcd(step);
     for (let isProved = false; !isProved;) {
       await awaitPod(step, pod, 'healthy', start);

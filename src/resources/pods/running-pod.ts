@@ -1,6 +1,7 @@
 import { manifestPath } from '../../control-plane/static-pod.ts';
 import type { Change, Kind, Resource, View } from '../../engine/resource.ts';
-import { runningId } from '../ids.ts';
+import { allow } from '../../support/errors.ts';
+import { KUBELET_SERVICE, runningId } from '../ids.ts';
 import {
   type PodStart,
   type PodTarget,
@@ -16,6 +17,8 @@ import { endPlannedPod, restartPod } from './stop-pod.ts';
 /** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
 export interface RunningPod extends Resource, PodTarget {
   certificates: string[];
+  /** The run restarts the kubelet once this is healthy. What becomes of it then says nothing of its settings. */
+  precedesKubelet?: boolean;
 }
 
 // The time of a file lags the clock by up to a tick of the kernel's.
@@ -60,7 +63,10 @@ export const kind: Kind<RunningPod> = {
     const { since, replacedWithinMs } = startOf(pod, step);
     await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, pod.certificates)) : Date.now());
   },
-  watch: (pod, step) => awaitCrash(step, pod, startOf(pod, step).since),
+  watch: (pod, step) =>
+    awaitCrash(step, pod, startOf(pod, step).since).catch(
+      allow(() => !!pod.precedesKubelet && step.outputs.has(KUBELET_SERVICE)),
+    ),
   verify: (pod, step) =>
     awaitPod(step, pod, pod.component === 'kube-apiserver' ? 'answering' : 'running', startOf(pod, step)),
 };

@@ -324,3 +324,18 @@ test.serial("a kubeconfig that names its certificate's file is left as it is", a
   await succeed(cp1, APPLY);
   t.deepEqual([tagsOf(cp1), cp1.read(path)], [NEW, text]);
 });
+
+test.serial(
+  'the pods that a new kubelet replaces are waited for, though they first find their ports taken',
+  async (t) => {
+    const { cp1 } = await oldCluster(t);
+    cp1.kubeletVersion = '1.34.3';
+    const { pid } = cp1.kubelet;
+    const failed = new Set();
+    cp1.podError = (name) =>
+      cp1.kubelet.pid !== pid && !failed.has(name) && failed.add(name) && 'Error: bind: address already in use';
+    await succeed(cp1, APPLY);
+    t.is(failed.size, 4);
+    t.deepEqual([tagsOf(cp1), !!(await cp1.api())], [NEW, true]);
+  },
+);

@@ -47,8 +47,10 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
   let state = 'has no container';
   const isCurrent = ({ createdAt }: Container): boolean =>
     createdAt >= start.since || Date.now() - start.since >= start.replacedWithinMs;
+  // While an old one runs beside it, that may be the one which answers the probe.
+  const isReplaced = (running: Container[]): boolean => running.length > 0 && running.every(isCurrent);
   try {
-    for (let round = 1; !(await containersOf(run, target)).filter(isRunning).some(isCurrent); round++) {
+    for (let round = 1; !isReplaced((await containersOf(run, target)).filter(isRunning)); round++) {
       const cause = round % 25 === 0 && (await explainAbsence(run, component, start.since));
       if (cause && cause !== state) run.reporter.step(`Waiting: ${component} ${(state = cause)}`);
       await sleep(POLL_MS, run.signal);

@@ -68,10 +68,12 @@ export function upgradeResources({ host, connection, controlPlane }: Upgrade, is
 function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnection): Resource[] {
   const { kubeletVersion, criSocket } = host.kubelet.facts;
   if (minorOf(node?.status?.nodeInfo?.kubeletVersion ?? '') === minorOf(kubeletVersion.value)) return [];
-  const fields = { socket: criSocket.value, followsKubelet: true, needs: [KUBELET_SERVICE] };
-  return COMPONENTS.map((component) =>
-    resource('pod-health', `${healthId(component)}/again`, { ...fields, component }),
-  );
+  const idOf = (component: Component): string => `${healthId(component)}/again`;
+  // In turn, since a leader's lease is freed through the API server.
+  return COMPONENTS.map((component, index) => {
+    const needs = [KUBELET_SERVICE, ...COMPONENTS.slice(0, index).map(idOf)];
+    return resource('pod-health', idOf(component), { component, socket: criSocket.value, followsKubelet: true, needs });
+  });
 }
 
 /** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */

@@ -5,6 +5,7 @@ import type { Run } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { sleep } from '../../support/waiting.ts';
 import { askCluster } from '../cluster/admin-api.ts';
+import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
 
 // A leader renews every 2 s.
 const SILENT_MS = 3000;
@@ -15,11 +16,12 @@ export const isHeldHere = ({ host }: Run, lease: Lease | undefined): boolean =>
   lease?.spec?.holderIdentity?.startsWith(`${host.system.hostname()}_`) ?? false;
 
 /**
- * Frees the lease of a leader that was stopped before `since`, which its successor would otherwise wait 15 s for.
+ * Frees the lease of a component's stopped predecessor, which it would otherwise wait 15 s for.
  * Another host may have this one's name, so it is freed only if nobody renews it meanwhile.
  */
-export async function releaseLease(run: Run, component: Component, since: number): Promise<void> {
-  const path = leaderLeasePath(component);
+export async function releaseLease(run: Run, target: PodTarget): Promise<void> {
+  const path = leaderLeasePath(target.component);
+  const since = (await containersOf(run, target)).find(isRunning)?.createdAt ?? 0;
   await askCluster(
     run,
     adminClient(run),

@@ -42,7 +42,7 @@ export const kind: Kind<PodHealth> = {
     for (let isProved = false; !isProved;) {
       await awaitPod(step, pod, 'healthy', start);
       const isElected = pod.component === 'kube-controller-manager' || pod.component === 'kube-scheduler';
-      if (isElected && start.replacedWithinMs > 0) await releaseLease(step, pod.component, start.since);
+      if (isElected && start.replacedWithinMs > 0) await releaseLease(step, pod);
       const containers = pod.isCustom ? await containersOf(step, pod) : [];
       const latest = containers
         .filter(({ createdAt }) => createdAt >= start.since)

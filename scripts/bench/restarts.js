@@ -1,6 +1,5 @@
 // The scenarios that restart a control plane. Each takes the number of rounds, and gives its samples to `record`.
 import { setTimeout as delay } from 'node:timers/promises';
-import { configText } from '../../test/helpers/config-text.js';
 import { eventually } from '../../test/helpers/lab.js';
 import { APPLY, OLD, stage, whileWriting } from '../../test/helpers/upgrade-lab.js';
 import { benchHost, inTurn, timed } from './measure.js';
@@ -37,6 +36,10 @@ export async function upgradeScenario(rounds, record) {
   }
 }
 
+const WITH_FLAG = `apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+apiServer: { extraArgs: [{ name: event-ttl, value: 2h }] }`;
+
 const MANIFESTS = '/etc/kubernetes/manifests';
 
 /** Edits manifests as `sed -i` does, but through no file that the kubelet reads, and waits for the new API server. */
@@ -49,10 +52,7 @@ async function leaveToKubelet(cp, names, script) {
 export async function restartScenario(rounds, record) {
   for (let round = 0; round < Math.min(rounds, MAX_ROUNDS); round++) {
     const cp = await settledCluster(undefined, 'nodeboot init');
-    await cp.write(
-      '/srv/flag.yaml',
-      configText({ Cluster: { apiServer: { extraArgs: [{ name: 'event-ttl', value: '2h' }] } } }),
-    );
+    await cp.write('/srv/flag.yaml', WITH_FLAG);
     const changes = {
       flag: () => timed(cp, 'nodeboot init --config /srv/flag.yaml -o json'),
       renewal: () => timed(cp, 'nodeboot certs renew all -o json'),

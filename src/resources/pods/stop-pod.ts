@@ -1,4 +1,4 @@
-// Left to the kubelet, a new manifest costs 45 s of outage. An API server that has stopped listening waits for its
+// Left to the kubelet, a new manifest costs 40 s of outage. An API server that has stopped listening waits for its
 // watches until it is killed after 30 s, and the new pod, which found the old one still there, is tried again after 10
 // to 15 s. So nodeboot stops the old pod itself, and writes the new manifest only when the kubelet has let go of it.
 import { isMap, parseDocument } from 'yaml';

@@ -22,7 +22,7 @@ export interface KubeletFlagInputs {
   /** From the ClusterConfiguration. */
   imageRepository?: string;
   clusterFeatureGates?: Record<string, boolean>;
-  /** A kubelet's next version. Its package may be upgraded at any time, so no flag of nodeboot's may stop that one. */
+  /** The version that the kubelet will have next. */
   clusterVersion?: string;
   /** A profile's flags, and those kept from kubeadm. They yield to this host's facts and to the version table. */
   inherited?: Flag[];
@@ -32,16 +32,17 @@ export interface KubeletFlagInputs {
 
 export const isDockershim = (criSocket: string): boolean => criSocket.endsWith('/dockershim.sock');
 
+const PAUSE_FLAG = 'pod-infra-container-image';
+
 /** The kubelet's flags, sorted by name. */
 export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
   const { kubeletVersion, clusterVersion = '', inherited = [], extraArgs = [] } = inputs;
-  const behind = minorOf(clusterVersion) - minorOf(kubeletVersion);
-  const nextVersion = behind > 0 && behind <= 3 && minorOf(clusterVersion) >= 31 ? clusterVersion : kubeletVersion;
-  const lasting = (flags: Flag[]): Flag[] =>
-    flags.flatMap((flag) => supportedPart(flag, kubeletVersion)).flatMap((flag) => supportedPart(flag, nextVersion));
+  // It has long done nothing, and would stop the kubelet as soon as its package follows the cluster.
+  const dropsPause = minorOf(kubeletVersion) >= 30 && !supports('flag', PAUSE_FLAG, clusterVersion);
+  const lasting = (flags: Flag[]): Flag[] => flags.filter(({ name }) => !dropsPause || name !== PAUSE_FLAG);
   const layers = [
     lasting(toFlags(defaultFlags(inputs), 'nodeboot')),
-    lasting(inherited),
+    lasting(inherited.flatMap((flag) => supportedPart(flag, kubeletVersion))),
     toFlags(hostFlags(inputs), 'nodeboot'),
     extraArgs,
   ];

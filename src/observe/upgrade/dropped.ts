@@ -10,10 +10,12 @@ import { gateRefusal } from '../../kubelet/feature-gates.ts';
 import { type Flag, parseFlags, parseGates, splitList } from '../../kubelet/flag.ts';
 import { unsupportedReason } from '../../kubelet/version-table.ts';
 import { minorOf } from '../../kubelet/version.ts';
+import { tolerateFailures } from '../../preflight/preflight.ts';
 import type { ControlPlaneSpec, ObservedNode } from '../../render/inputs.ts';
 import type { Pods } from '../../state/pods.ts';
 import { dig, isFields } from '../../support/data.ts';
 import { type Finding, fail } from '../../support/findings.ts';
+import { KUBELET_ENV_FILE } from '../../support/paths.ts';
 
 export const DROPPED_CHECK = 'RemovedSettings';
 
@@ -38,9 +40,18 @@ export function droppedFromKubelet({ command, kubelet, spec }: ObservedNode, ver
   const ofFlags = parseFlags(command.words.slice(1)).flatMap(({ name, value, origin }) => {
     const reason = unsupportedReason('flag', name, version);
     const gates = name === 'feature-gates' ? gateProblems(parseGates(value), minorOf(version)) : [];
-    const own = spec.extraArgs.find((arg) => arg.name === name && origin.endsWith('/kubeadm-flags.env'));
-    const hint = own && "Run this node's join or init command again without it.";
-    return found('kubelet', own ? "this node's extra args" : origin, reason ? [`--${name} ${reason}`] : gates, hint);
+    const problems = reason ? [`--${name} ${reason}`] : gates;
+    if (origin !== KUBELET_ENV_FILE) return found('kubelet', origin, problems);
+    if (spec.extraArgs.some((arg) => arg.name === name))
+      return found(
+        'kubelet',
+        "this node's extra args",
+        problems,
+        "Run this node's join or init command again without it.",
+      );
+    // A profile's flag, or one that was kept from kubeadm, goes when nodeboot finds the new kubelet.
+    const hint = "Once the new kubelet is installed, restart it with 'nodeboot upgrade node', which drops that.";
+    return tolerateFailures(found('kubelet', origin, problems, hint));
   });
   const gates = Object.entries(kubelet.config.featureGates ?? {});
   const shared = kubelet.settings.kubeletConfig;

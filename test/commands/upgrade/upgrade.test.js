@@ -339,3 +339,13 @@ test.serial(
     t.deepEqual([tagsOf(cp1), !!(await cp1.api())], [NEW, true]);
   },
 );
+
+test.serial("a profile's flag stays for as long as the kubelet that takes it", async (t) => {
+  const { cp1 } = await oldCluster(t, { options: { '--profile': 'kops' } });
+  const hasFlag = () => cp1.kubeletProcess().args.includes('--register-schedulable=true');
+  t.regex((await succeed(cp1, APPLY)).warnings.join(), /--register-schedulable was removed in 1\.34/);
+  t.true(hasFlag());
+  cp1.kubeletVersion = '1.34.3';
+  await succeed(cp1, 'upgrade node');
+  t.false(hasFlag());
+});

@@ -38,11 +38,13 @@ export async function runChecks<S>(checks: Check<S>[], context: S): Promise<Find
   return (await Promise.all(checks.map(run))).flat();
 }
 
+const isIgnorable = ({ outcome, assumed, isFatal }: Finding): boolean => outcome === 'fail' && !assumed && !isFatal;
+
 /** Turns the named failures into warnings. A missing fact stays a failure, since nothing could be rendered without it. */
 export function ignoreFailures(findings: Finding[], ignored: string[]): Finding[] {
   const names = ignored.map((name) => name.toLowerCase());
-  const isIgnored = ({ check, outcome, assumed, isFatal }: Finding): boolean =>
-    outcome === 'fail' && !assumed && !isFatal && (names.includes('all') || names.includes(check.toLowerCase()));
+  const isIgnored = (finding: Finding): boolean =>
+    isIgnorable(finding) && (names.includes('all') || names.includes(finding.check.toLowerCase()));
   return findings.map((finding) => (isIgnored(finding) ? { ...finding, outcome: 'warn' } : finding));
 }
 
@@ -61,9 +63,7 @@ export function enforce(findings: Finding[], reporter: Reporter): void {
   }
   const failures = findings.filter(({ outcome }) => outcome === 'fail');
   if (failures.length === 0) return;
-  const ignorable = [
-    ...new Set(failures.filter(({ assumed, isFatal }) => !assumed && !isFatal).map(({ check }) => check)),
-  ];
+  const ignorable = [...new Set(failures.filter(isIgnorable).map(({ check }) => check))];
   throw new NodebootError(
     'PREFLIGHT_FAILED',
     failures.map(({ check, message }) => `[${check}] ${message}`).join('\n'),

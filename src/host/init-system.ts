@@ -19,6 +19,9 @@ export interface ServiceStatus {
   restarts?: number;
 }
 
+/** A Go program that crashes prints the cause first, and then thousands of lines for all its goroutines. */
+export const LOG_LINES = 20_000;
+
 export interface InitSystem {
   readonly kind: 'systemd' | 'openrc';
   status(service: string): Promise<ServiceStatus>;

@@ -1,6 +1,6 @@
 import type { Exec } from './exec.ts';
 import type { Files } from './files.ts';
-import { type InitSystem, runServiceCommand } from './init-system.ts';
+import { type InitSystem, LOG_LINES, runServiceCommand } from './init-system.ts';
 import { linesSince, startMark } from './log-file.ts';
 import type { SystemInfo } from './system.ts';
 
@@ -38,7 +38,7 @@ export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): Init
     },
     stop: (service) => run('rc-service', service, 'stop'),
     async log(service, since) {
-      const { stdout } = await exec.run('tail', ['-n', '1000', logOf(service)]);
+      const { stdout } = await exec.run('tail', ['-n', String(LOG_LINES), logOf(service)]);
       const file = stdout ? await files.stat(logOf(service)) : undefined;
       return file ? linesSince(stdout.split('\n').filter(Boolean), since, file.modifiedAt) : [];
     },

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Exec } from './exec.ts';
-import { type InitSystem, runServiceCommand } from './init-system.ts';
+import { type InitSystem, LOG_LINES, runServiceCommand } from './init-system.ts';
 
 const PROPERTIES =
   'LoadState,ActiveState,UnitFileState,MainPID,Job,ExecMainStartTimestampMonotonic,NeedDaemonReload,NRestarts';
@@ -48,7 +48,7 @@ export function createSystemd(exec: Exec): InitSystem {
       await exec.run('systemctl', ['reset-failed', `${service}.service`]);
     },
     async log(service, since) {
-      const args = [`--unit=${service}.service`, `--since=@${(since / 1000).toFixed(3)}`, '--lines=1000'];
+      const args = [`--unit=${service}.service`, `--since=@${(since / 1000).toFixed(3)}`, `--lines=${LOG_LINES}`];
       const { stdout } = await exec.run('journalctl', [...args, '--output=cat', '--all', '--no-pager', '--quiet']);
       return stdout.split('\n').filter(Boolean);
     },

@@ -2,6 +2,21 @@ const KLOG_LINE = /^([IWEF])\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] (.*)$/;
 
 /** The line of a kubelet's output that best says why it exited, without klog's prefix. */
 export function findErrorLine(lines: string[]): string | undefined {
+  return (findCrash(lines) ?? findLoggedError(lines))?.slice(0, 2000);
+}
+
+/** Why Go's runtime ended the program, if it did, and the function that was running. */
+export function findCrash(lines: string[]): string | undefined {
+  const start = lines.findLastIndex((line) => CRASH.test(line));
+  if (start < 0) return undefined;
+  const trace = lines.slice(start);
+  const [running, next] = trace.flatMap((line, index) => (line.startsWith('goroutine ') ? [index] : []));
+  const frames = trace.slice(running ?? trace.length, next).flatMap((line) => FRAME.exec(line)?.[1] ?? []);
+  const frame = frames.find((name) => !RUNTIME_FRAME.test(name));
+  return lines[start]!.trim() + (frame ? `, in ${frame}` : '');
+}
+
+function findLoggedError(lines: string[]): string | undefined {
   const entries = lines.map((line) => {
     const [, severity, text = line] = KLOG_LINE.exec(line) ?? [];
     return { severity, text: text.trim() };
@@ -10,11 +25,16 @@ export function findErrorLine(lines: string[]): string | undefined {
     entries.findLast(({ severity, text }) => severity === 'F' || FATAL.test(text)) ??
     entries.findLast(({ severity }) => severity === 'E') ??
     entries.findLast(({ severity, text }) => !severity && text && !NOISE.test(text));
-  return found?.text.slice(0, 2000);
+  return found?.text;
 }
 
+const CRASH = /^(panic|fatal error|SIG[A-Z]+): /;
+const FRAME = /^(\S+)\([^()]*\)$/;
+/** What raises a crash or passes it on. */
+const RUNTIME_FRAME = /^(panic$|internal\/)|(^|\/)runtime\./;
+
 const FATAL =
-  /^(Error: |panic: |"(command failed|Failed to (run|start|parse|validate|load|construct|set|listen|create listener)[^"]*)")|Failed at step|Failed to (locate executable|execute)/;
+  /^(Error: |"(command failed|Failed to (run|start|parse|validate|load|construct|set|listen|create listener)[^"]*)")|Failed at step|Failed to (locate executable|execute)/;
 
 /** What systemd says of any exit, and the kubelet's own notices and usage text. */
 const NOISE = /^(Flag --|kubelet\.service: |(Start|Stopp)(ed|ing) |Failed to start kubelet|--|-\w, )/;

@@ -26,3 +26,19 @@ test.serial('a later run puts the old manifest back', async (t) => {
   t.true(error?.message.includes(LINE));
   t.deepEqual(cp1.snapshot(), before);
 });
+
+const PANIC = 'panic: assignment to entry in nil map';
+
+test.serial('a component that crashes once is given its next start', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  let starts = 0;
+  cp1.podError = (name) => name === 'kube-apiserver' && ++starts === 1 && { line: PANIC, afterMs: 0 };
+  t.is((await outcome(cp1.init())).error, undefined);
+  t.is(starts, 2);
+});
+
+test.serial('one that keeps crashing is named by its panic', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  cp1.podError = (name) => name === 'kube-apiserver' && { line: PANIC, afterMs: 0 };
+  t.regex((await outcome(cp1.init())).error.message, new RegExp(`^kube-apiserver exited.*${PANIC}`));
+});

@@ -67,6 +67,10 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     tree: (options) => readTree(root, options),
     serveCri: (path, replies, api) => serveCri(t, joinPath(root, path), replies, api),
     kubeletProcess: () => processes.get(machine.kubelet.pid),
+    endKubelet(log) {
+      processes.delete(machine.kubelet.pid);
+      Object.assign(machine.kubelet, { pid: undefined, log: [...log, 'kubelet.service: Main process exited'] });
+    },
   };
   if (runtime) await machine.serveCri(CONTAINERD_SOCKET, runtimeReplies(runtime));
 

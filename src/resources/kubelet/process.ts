@@ -1,6 +1,6 @@
 import type { Step } from '../../engine/resource.ts';
 import { type InitSystem, requireInitSystem } from '../../host/init-system.ts';
-import { findErrorLine } from '../../kubelet/log.ts';
+import { findCrash, findErrorLine } from '../../kubelet/log.ts';
 import type { Run } from '../../run/run.ts';
 import { NodebootError, NotYet } from '../../support/errors.ts';
 import { TimedOut, sleep } from '../../support/waiting.ts';
@@ -15,6 +15,9 @@ export interface KubeletProcess {
   /** The run that started it was killed, so it may have reported before this run looked at the cluster. */
   isResumed?: boolean;
 }
+
+/** A fault in the kubelet's own code, such as a race, which says nothing against its settings unless it recurs. */
+export class KubeletCrashed extends NodebootError {}
 
 /** The kubelet whose restart was asked for at `since`. Throws with its own error line if it has exited already. */
 export async function awaitProcess({ host, signal, reporter }: Run, since: number): Promise<KubeletProcess> {
@@ -49,20 +52,24 @@ export async function awaitExit({ host, signal }: Run, { pid, since }: KubeletPr
 
 /** Waits for proof that the kubelet works, if this run started it. */
 export async function proveKubelet(step: Step, proof: (started: KubeletProcess) => Promise<unknown>): Promise<void> {
-  const started = step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+  const current = (): KubeletProcess | undefined => step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+  const started = current();
   if (!started) return;
   try {
     await proof(started);
+    // One that has exited meanwhile is about to fail the run, or to have a successor.
+    while (current() === started && !(await step.host.system.process(started.pid))) await sleep(50, step.signal);
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
     const initSystem = await requireInitSystem(step.host);
-    const line = findErrorLine(await initSystem.log('kubelet', started.since));
+    const line = findErrorLine(await initSystem.log('kubelet', (current() ?? started).since));
     throw new NodebootError(
       'KUBELET_SILENT',
       `The kubelet is running, but did not report to the cluster before the deadline${line ? `. Its last error: ${line}` : ''}`,
       `${seeLog(initSystem)} If this host needs a proxy, the kubelet's service needs it too.`,
     );
   }
+  if (current() !== started) await proveKubelet(step, proof);
 }
 
 async function exited(initSystem: InitSystem, since: number): Promise<NodebootError> {
@@ -71,6 +78,11 @@ async function exited(initSystem: InitSystem, since: number): Promise<NodebootEr
   for (let round = 0; round < 5 && !lines.some((line) => /Main process exited|Deactivated/.test(line)); round++) {
     await sleep(100);
     lines = await initSystem.log('kubelet', since);
+  }
+  const crash = findCrash(lines);
+  if (crash) {
+    const hint = `If its settings are not the cause, try a later patch release of the kubelet. ${seeLog(initSystem)}`;
+    return new KubeletCrashed('KUBELET_EXITED', `The kubelet crashed: ${crash}`, hint);
   }
   const cause = findErrorLine(lines) ?? lines.findLast((line) => /exited|skipped/.test(line)) ?? 'it logged nothing';
   const hint = `Fix what it names, and run the command again. ${seeLog(initSystem)}`;

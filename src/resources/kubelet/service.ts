@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import type { Change, JournalEntry, Kind, Resource } from '../../engine/resource.ts';
+import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.ts';
 import { allow, messageOf } from '../../support/errors.ts';
 import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
-import { type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
+import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
 import { type RestartCauses, whyRestart } from './restart-causes.ts';
 
 /** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
@@ -58,13 +58,18 @@ export const kind: Kind<Service, ServiceChange> = {
     if (state === 'enabled') return initSystem.enable('kubelet');
     if (changes.length > 1) await initSystem.reload();
     step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
-    const since = Date.now();
-    await initSystem.restart('kubelet');
-    step.outputs.set(id, await awaitProcess(step, since));
+    await restart(id, step);
   },
   async watch({ id }, step) {
     const started = step.outputs.get(id) as KubeletProcess | undefined;
-    if (started) await awaitExit(step, started);
+    if (!started) return;
+    try {
+      await awaitExit(step, started);
+    } catch (error) {
+      if (!(error instanceof KubeletCrashed)) throw error;
+      step.reporter.warn(`${error.message}. Starting it once more`);
+      await awaitExit(step, await restart(id, step));
+    }
   },
 
   async remove(_, { host }) {
@@ -113,3 +118,13 @@ export const kind: Kind<Service, ServiceChange> = {
     return startedAt > journalTime || undefined;
   },
 };
+
+async function restart(id: string, step: Step): Promise<KubeletProcess> {
+  const initSystem = await requireInitSystem(step.host);
+  const since = Date.now();
+  step.signal.throwIfAborted();
+  await initSystem.restart('kubelet');
+  const started = await awaitProcess(step, since);
+  step.outputs.set(id, started);
+  return started;
+}

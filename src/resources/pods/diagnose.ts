@@ -1,6 +1,6 @@
 import { type Component, manifestPath } from '../../control-plane/static-pod.ts';
 import type { Container, Cri } from '../../host/cri/cri.ts';
-import { findErrorLine } from '../../kubelet/log.ts';
+import { findCrash, findErrorLine } from '../../kubelet/log.ts';
 import type { Run } from '../../run/run.ts';
 import { digString, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -33,6 +33,8 @@ export async function explainExit(
   const log = (exit.logPath && (await run.host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
   const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
   const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
+  // A crash in its own code may be a race.
+  if (count < 2 && findCrash(lines)) return undefined;
   // A leader gives up when its API server has been away for some seconds.
   if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
   // A kubelet of another minor version starts its pods while their predecessors still have the ports.

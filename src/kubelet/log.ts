@@ -1,8 +1,9 @@
 const KLOG_LINE = /^([IWEF])\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] (.*)$/;
+const MAX_LENGTH = 2000;
 
 /** The line of a kubelet's output that best says why it exited, without klog's prefix. */
 export function findErrorLine(lines: string[]): string | undefined {
-  return (findCrash(lines) ?? findLoggedError(lines))?.slice(0, 2000);
+  return findCrash(lines) ?? findLoggedError(lines);
 }
 
 /** Why Go's runtime ended the program, if it did, and the function that was running. */
@@ -13,7 +14,7 @@ export function findCrash(lines: string[]): string | undefined {
   const [running, next] = trace.flatMap((line, index) => (line.startsWith('goroutine ') ? [index] : []));
   const frames = trace.slice(running ?? trace.length, next).flatMap((line) => FRAME.exec(line)?.[1] ?? []);
   const frame = frames.find((name) => !RUNTIME_FRAME.test(name));
-  return lines[start]!.trim() + (frame ? `, in ${frame}` : '');
+  return (lines[start]!.trim() + (frame ? `, in ${frame}` : '')).slice(0, MAX_LENGTH);
 }
 
 function findLoggedError(lines: string[]): string | undefined {
@@ -25,7 +26,7 @@ function findLoggedError(lines: string[]): string | undefined {
     entries.findLast(({ severity, text }) => severity === 'F' || FATAL.test(text)) ??
     entries.findLast(({ severity }) => severity === 'E') ??
     entries.findLast(({ severity, text }) => !severity && text && !NOISE.test(text));
-  return found?.text;
+  return found?.text.slice(0, MAX_LENGTH);
 }
 
 const CRASH = /^(panic|fatal error|SIG[A-Z]+): /;

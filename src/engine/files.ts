@@ -78,3 +78,6 @@ export async function changeFile(files: Files, change: FileChange, content = '')
 /** Removes a folder if it is empty. A link in its place is somebody's way to another disk, and stays. */
 export const removeEmptyFolder = async (files: Files, path: string): Promise<boolean> =>
   (await files.lstat(path))?.type === 'folder' && files.remove(path);
+
+export const textAt = (files: DesiredFile[], path: string): string | undefined =>
+  files.filter((file) => 'content' in file).find((file) => file.path === path)?.content;

@@ -52,11 +52,10 @@ export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
 function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion: version, criSocket } = inputs;
   // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
-  const usesPause =
-    supports('flag', 'pod-infra-container-image', version) && (isDockershim(criSocket) || minorOf(version) >= 21);
+  const usesPause = supports('flag', PAUSE_FLAG, version) && (isDockershim(criSocket) || minorOf(version) >= 21);
   const dualStack = supports('gate', 'IPv6DualStack', version) ? inputs.clusterFeatureGates?.IPv6DualStack : undefined;
   return {
-    'pod-infra-container-image': usesPause ? pauseImage(version, inputs.imageRepository) : undefined,
+    [PAUSE_FLAG]: usesPause ? pauseImage(version, inputs.imageRepository) : undefined,
     'feature-gates': dualStack === undefined ? undefined : `IPv6DualStack=${dualStack}`,
   };
 }

@@ -1,7 +1,7 @@
 // A node as a generation has it.
 import { tagOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
-import type { DesiredFile } from '../engine/files.ts';
+import { type DesiredFile, textAt } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
 import { fileResource, idsOf, resource } from '../resources/kinds.ts';
@@ -13,9 +13,6 @@ import { runningPod, snapshotBefore, startsAfter } from './pods.ts';
 import type { RunningNode } from './renewal.ts';
 
 export const isRecord = (path: string): boolean => path.startsWith(`${paths.STATE_FOLDER}/`);
-
-export const textAt = (files: DesiredFile[], path: string): string | undefined =>
-  files.filter((file) => 'content' in file).find((file) => file.path === path)?.content;
 
 /** The manifests among the files. */
 export function podsIn(files: DesiredFile[]): Pods {

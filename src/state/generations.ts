@@ -2,6 +2,7 @@
 import { versionOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { isOlder } from '../control-plane/version-label.ts';
+import { textAt } from '../engine/files.ts';
 import type { Numbered } from '../engine/generations.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
@@ -31,9 +32,6 @@ export function describeGeneration({
   resources = [],
   rolledBackFrom,
 }: Numbered): GenerationInfo {
-  const manifest = files
-    .filter((file) => 'content' in file)
-    .find(({ path }) => path === manifestPath('kube-apiserver'));
   const isBare = files.some((file) => 'absent' in file && ESSENTIAL.includes(file.path));
   return {
     number,
@@ -42,7 +40,7 @@ export function describeGeneration({
     changed: [...files.map(({ path }) => path), ...resources.map(({ id }) => id)].filter(
       (id) => !id.startsWith(STATE_FOLDER),
     ),
-    version: versionOfPod(parseYamlFields(manifest?.content ?? '')),
+    version: versionOfPod(parseYamlFields(textAt(files, manifestPath('kube-apiserver')) ?? '')),
     state: isBare ? 'no-node' : rolledBackFrom === undefined ? 'kept' : 'rolled-back',
   };
 }

@@ -24,7 +24,7 @@ import { heartbeatOf, membershipOf, nodeObject } from '../../render/membership.t
 import { kubeletHealth, nodeResources } from '../../render/node.ts';
 import { HEARTBEAT, KUBELET_SERVICE } from '../../resources/ids.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
-import type { KubeletProcess } from '../../resources/kubelet/process.ts';
+import { startedKubelet } from '../../resources/kubelet/process.ts';
 import type { ServiceChange } from '../../resources/kubelet/service.ts';
 import type { Run } from '../../run/run.ts';
 import { isUsable } from '../../state/identity.ts';
@@ -117,7 +117,7 @@ async function reconcileKubelet(
   const outputs = await session
     .apply(plan)
     .catch((error: unknown) => blameCluster(session, connection.cluster, node.name, error));
-  const started = outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+  const started = startedKubelet(outputs);
   if (started) report.watch.push(`/proc/${started.pid}/exe`);
 
   const seen = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;

@@ -3,7 +3,7 @@ import { type Api, find } from '../../cluster/api.ts';
 import { objectPath } from '../../cluster/apply.ts';
 import { NODES_PATH, type Node } from '../../cluster/objects.ts';
 import { tagOfPod } from '../../control-plane/read-pod.ts';
-import type { Running } from '../../control-plane/skew.ts';
+import type { Neighbours, Running } from '../../control-plane/skew.ts';
 import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
 import type { LiveAddons } from '../../render/addon-upgrade.ts';
 import type { Run } from '../../run/run.ts';
@@ -53,7 +53,7 @@ export const otherApiServers = ({ components }: LiveCluster, nodeName: string): 
   components['kube-apiserver'].filter(({ name }) => name !== nodeName);
 
 /** The other API servers, and every kubelet. This node's is the one that is installed, since a run may restart it. */
-export const neighboursOf = (live: LiveCluster, own: Running): { apiServers: Running[]; kubelets: Running[] } => ({
+export const neighboursOf = (live: LiveCluster, own: Running): Neighbours => ({
   apiServers: otherApiServers(live, own.name),
   kubelets: [own, ...kubeletsOf(live).filter(({ name }) => name !== own.name)],
 });

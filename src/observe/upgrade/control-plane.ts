@@ -98,10 +98,10 @@ export async function observeControlPlane(
 
 /** A kubeconfig that names its certificate's file is somebody else's to renew. */
 async function embeddedOrOwnFile({ host }: Session, leaves: HostCertificate[]): Promise<HostCertificate[]> {
-  const texts = await Promise.all(leaves.map(({ path }) => host.target.read(path)));
-  return leaves.filter(
-    ({ path }, index) => !path.endsWith('.conf') || texts[index]?.includes('client-certificate-data'),
-  );
+  const isOwn = async ({ path }: HostCertificate): Promise<boolean | undefined> =>
+    !path.endsWith('.conf') || (await host.target.read(path))?.includes('client-certificate-data');
+  const own = await Promise.all(leaves.map(isOwn));
+  return leaves.filter((_, index) => own[index]);
 }
 
 function checkSettings(cluster: Cluster): Finding[] {

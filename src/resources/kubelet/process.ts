@@ -16,6 +16,9 @@ export interface KubeletProcess {
   isResumed?: boolean;
 }
 
+export const startedKubelet = (outputs: ReadonlyMap<string, unknown>): KubeletProcess | undefined =>
+  outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+
 /** A fault in the kubelet's own code, such as a race, which says nothing against its settings unless it recurs. */
 export class KubeletCrashed extends NodebootError {}
 
@@ -52,7 +55,7 @@ export async function awaitExit({ host, signal }: Run, { pid, since }: KubeletPr
 
 /** Waits for proof that the kubelet works, if this run started it. */
 export async function proveKubelet(step: Step, proof: (started: KubeletProcess) => Promise<unknown>): Promise<void> {
-  const current = (): KubeletProcess | undefined => step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+  const current = (): KubeletProcess | undefined => startedKubelet(step.outputs);
   const started = current();
   if (!started) return;
   try {

@@ -8,8 +8,7 @@ import { adminClient } from '../../state/admin.ts';
 import { readPod } from '../../state/pods.ts';
 import { allow, NodebootError } from '../../support/errors.ts';
 import { TimedOut, sleep } from '../../support/waiting.ts';
-import { KUBELET_SERVICE } from '../ids.ts';
-import type { KubeletProcess } from '../kubelet/process.ts';
+import { startedKubelet } from '../kubelet/process.ts';
 import { withRuntime } from '../runtime.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
 import { explainExit } from './diagnose.ts';
@@ -33,7 +32,7 @@ const CONTROLLERS_START_WITHIN_MS = 45_000;
 export const kind: Kind<PodHealth> = {
   scope: 'host',
   async verify(pod, step) {
-    const kubelet = step.outputs.get(KUBELET_SERVICE) as KubeletProcess | undefined;
+    const kubelet = startedKubelet(step.outputs);
     const start = pod.followsKubelet
       ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS }
       : startOf(pod, step);

@@ -31,14 +31,20 @@ export interface InitSystem {
   /** Asks for a start or restart, and does not wait: under cloud-init that could be for ever. */
   restart(service: string): Promise<void>;
   stop(service: string): Promise<void>;
-  /** The last lines that the service logged, oldest first. */
+  /** The last lines that the service logged, oldest first, without those of a process that a restart at `since` ended. */
   log(service: string, since: number): Promise<string[]>;
 }
 
-export async function runServiceCommand(exec: Exec, program: string, args: string[], hint: string): Promise<string> {
+export async function runServiceCommand(
+  exec: Exec,
+  program: string,
+  args: string[],
+  hint: string,
+  name = `${program} ${args.join(' ')}`,
+): Promise<string> {
   const result = await exec.run(program, args, { timeoutMs: 120_000 });
   if (result.exitCode === 0) return result.stdout;
-  throw new NodebootError('SERVICE_ERROR', `'${program} ${args.join(' ')}' failed: ${complaintOf(result)}`, hint);
+  throw new NodebootError('SERVICE_ERROR', `'${name}' failed: ${complaintOf(result)}`, hint);
 }
 
 export async function requireInitSystem(host: { initSystem(): Promise<InitSystem | undefined> }): Promise<InitSystem> {

@@ -4,9 +4,17 @@ import { type InitSystem, LOG_LINES, runServiceCommand } from './init-system.ts'
 import { linesSince, startMark } from './log-file.ts';
 import type { SystemInfo } from './system.ts';
 
+const HINT = "See 'rc-status' and the service's log in /var/log.";
+
+// The mark goes between the old process's last line and the new one's first. One shell does all three steps, so that
+// the service is not left stopped when nodeboot is killed.
+const RESTART = `rc-service --nodeps "$1" stop || exit
+[ ! -e "$2" ] || echo "$3" >> "$2"
+exec rc-service "$1" start`;
+
 export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): InitSystem {
   const run = async (program: string, ...args: string[]): Promise<void> =>
-    void (await runServiceCommand(exec, program, args, "See 'rc-status' and the service's log in /var/log."));
+    void (await runServiceCommand(exec, program, args, HINT));
   const exists = async (path: string): Promise<boolean> => (await files.lstat(path)) !== undefined;
   return {
     kind: 'openrc',
@@ -32,9 +40,8 @@ export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): Init
     enable: (service) => run('rc-update', 'add', service, 'default'),
     disable: (service) => run('rc-update', 'del', service, 'default'),
     async restart(service) {
-      const path = logOf(service);
-      if (await exists(path)) await exec.run('tee', ['-a', path], { input: `${startMark(Date.now())}\n` });
-      await run('rc-service', service, 'restart');
+      const args = ['-c', RESTART, 'sh', service, logOf(service), startMark(Date.now())];
+      await runServiceCommand(exec, 'sh', args, HINT, `rc-service ${service} restart`);
     },
     stop: (service) => run('rc-service', service, 'stop'),
     async log(service, since) {

@@ -50,7 +50,14 @@ export function createSystemd(exec: Exec): InitSystem {
     async log(service, since) {
       const args = [`--unit=${service}.service`, `--since=@${(since / 1000).toFixed(3)}`, `--lines=${LOG_LINES}`];
       const { stdout } = await exec.run('journalctl', [...args, '--output=cat', '--all', '--no-pager', '--quiet']);
-      return stdout.split('\n').filter(Boolean);
+      return withoutPredecessor(stdout.split('\n').filter(Boolean));
     },
   };
+}
+
+/** A process goes on logging until the restart that replaces it has stopped it. */
+function withoutPredecessor(lines: string[]): string[] {
+  const firstJobLine = lines.find((line) => /^(Start|Stopp)(ing|ed) /.test(line));
+  if (!firstJobLine?.startsWith('Stopping ')) return lines;
+  return lines.slice(lines.findIndex((line) => line.startsWith('Stopped ')) + 1);
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, utimesSync } from 'node:fs';
+import { chmodSync, utimesSync } from 'node:fs';
 import test from 'ava';
 import { createExec } from '../../src/host/exec.ts';
 import { createFiles } from '../../src/host/files.ts';
@@ -8,17 +8,26 @@ import { makeTree } from '../helpers/tree.js';
 
 const LOG = '/var/log/kubelet/kubelet.log';
 
-/** An OpenRC whose kubelet has logged `old` long ago, and prints `output` when it is started. */
+const RC_SERVICE = `#!/bin/sh
+cd "$(dirname "$0")/.."
+for verb; do :; done
+case $verb in stop | restart) cat last-words >> .${LOG} ;; esac
+case $verb in start | restart) cat output >> .${LOG} ;; esac
+`;
+
+/** An OpenRC whose kubelet has logged `old` long ago, logs an error as it stops, and prints `output` as it starts. */
 function pretendOpenRc(t, old, output) {
-  const root = makeTree(t, { [LOG]: old });
+  const files = { '/bin/rc-service': RC_SERVICE, '/last-words': 'Error: too late, and cut o', '/output': output };
+  const root = makeTree(t, { ...files, [LOG]: old });
+  chmodSync(`${root}/bin/rc-service`, 0o755);
   utimesSync(root + LOG, 1e9, 1e9);
-  const real = createExec(process.env);
-  async function run(program, args, options) {
-    const rooted = args.map((word) => (word === LOG ? root + LOG : word));
-    if (program !== 'rc-service') return real.run(program, rooted, options);
-    appendFileSync(root + LOG, output);
-    return { exitCode: 0 };
-  }
+  const real = createExec({ PATH: `${root}/bin` });
+  const run = (program, args, options) =>
+    real.run(
+      program,
+      args.map((word) => (word === LOG ? root + LOG : word)),
+      options,
+    );
   return () => createOpenRc({ run }, createFiles(root), {});
 }
 

@@ -30,3 +30,21 @@ test('a later question is asked afresh', async (t) => {
   await systemd.status('kubelet');
   t.deepEqual(calls, [['kubelet.service'], ['kubelet.service']]);
 });
+
+const STOP = [
+  'Stopping kubelet.service - kubelet: The Kubernetes Node Agent...',
+  'panic: close of closed channel',
+  'kubelet.service: Deactivated successfully.',
+  'Stopped kubelet.service - kubelet: The Kubernetes Node Agent.',
+];
+const RUN = ['Started kubelet.service - kubelet: The Kubernetes Node Agent.', 'Error: unknown flag: --new'];
+
+for (const [title, journal, lines] of [
+  ['leaves out the process that a restart ended', ['E0101 10:00:00.000000 7 pod.go:1] old', ...STOP, ...RUN], RUN],
+  ['keeps a process that was stopped later', [...RUN, ...STOP], [...RUN, ...STOP]],
+]) {
+  test(`the log ${title}`, async (t) => {
+    const run = async () => ({ exitCode: 0, stdout: journal.join('\n') });
+    t.deepEqual(await createSystemd({ run }).log('kubelet', 0), lines);
+  });
+}

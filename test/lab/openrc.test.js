@@ -46,9 +46,13 @@ test('under real OpenRC: a join, a second run, a kubelet that exits, and a reset
     (await host.nodeboot(`${args} --kubelet-arg kube-reserved=memory=9000Gi`)).json.error.message,
     /Failed to start ContainerManager/,
   );
-  // The log still has that line, which is not why this kubelet exits.
+  // The log still has that line, and gets another as the old kubelet stops. Neither is why this one exits.
   const script = await host.read('/etc/init.d/kubelet');
-  await host.write('/etc/init.d/kubelet', '#!/sbin/openrc-run\nsupervisor=supervise-daemon\ncommand=/bin/false\n');
+  const lastWords = "stop_pre() { echo 'Error: too late' >> /var/log/kubelet/kubelet.log; }";
+  await host.write(
+    '/etc/init.d/kubelet',
+    `#!/sbin/openrc-run\nsupervisor=supervise-daemon\ncommand=/bin/false\n${lastWords}\n`,
+  );
   t.regex(
     (await host.nodeboot(`${args} --kubelet-arg v=1`)).json.error.message,
     /^The kubelet exited: it logged nothing/,

@@ -1,3 +1,4 @@
+import type { Context } from '../run/run.ts';
 import { NodebootError } from '../support/errors.ts';
 
 export type Confirm = (question: string) => Promise<boolean>;
@@ -15,4 +16,18 @@ export async function requireConsent(
     `${what} was not confirmed, and nothing was changed`,
     `Answer "y", or pass ${option}.`,
   );
+}
+
+/** For the run after a question: it does not print the warnings of the dry run before that again. Its result has them. */
+export function withoutRepeating(context: Context, warnings: string[]): Context {
+  const { reporter } = context;
+  return {
+    ...context,
+    reporter: {
+      step: (message) => reporter.step(message),
+      debug: (message) => reporter.debug(message),
+      phase: (name) => reporter.phase?.(name),
+      warn: (message) => (warnings.includes(message) ? undefined : reporter.warn(message)),
+    },
+  };
 }

@@ -11,7 +11,7 @@ import { rollbackResources } from '../render/rollback.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { type GenerationInfo, chooseGenerations, describeGeneration, newestVersion } from '../state/generations.ts';
-import { type Confirm, requireConsent } from './confirm.ts';
+import { type Confirm, requireConsent, withoutRepeating } from './confirm.ts';
 import { rejectConfigFiles } from './daemon/member.ts';
 import { requireSafePlan } from './safe-plan.ts';
 
@@ -34,8 +34,8 @@ export async function rollback(
   { confirm }: RollbackOptions = {},
 ): Promise<RollbackResult> {
   const { rollback: { list, to, dryRun } = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
-  const attempt = (isDry: boolean): Promise<RollbackResult> =>
-    runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+  const attempt = (isDry: boolean, shown: string[] = []): Promise<RollbackResult> =>
+    runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, (run) => {
       requireRoot(run);
       const mode = plainMode('rollback', [String(to)], { dryRun: isDry, goesBack: true });
       return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
@@ -44,13 +44,12 @@ export async function rollback(
       });
     });
   if (list || dryRun) return attempt(true);
-  if (!assumeYes) {
-    const { changed, generation, generations } = await attempt(true);
-    const { command, endedAt } = generations.find(({ number }) => number === generation)!;
-    const question = `Take this node back to before '${command}' of ${endedAt}?`;
-    if (changed) await requireConsent(confirm, question, 'The rollback', '--yes');
-  }
-  return attempt(false);
+  if (assumeYes) return attempt(false);
+  const { changed, generation, generations, warnings } = await attempt(true);
+  const { command, endedAt } = generations.find(({ number }) => number === generation)!;
+  const question = `Take this node back to before '${command}' of ${endedAt}?`;
+  if (changed) await requireConsent(confirm, question, 'The rollback', '--yes');
+  return attempt(false, warnings);
 }
 
 async function goBack(session: Session, config: Config): Promise<number> {

@@ -160,6 +160,16 @@ test.serial('an upgrade and a rollback each ask first', async (t) => {
   t.regex(questions.join('\n'), /from v1\.33\.4 to v1\.34\.3[^]*back to before 'upgrade apply'/);
 });
 
+test.serial('a warning that came before the question is not printed again', async (t) => {
+  const { cp1 } = await oldCluster(t, { names: ['cp2'] });
+  const config = parseConfig('upgrade', configText({ Upgrade: { apply: { kubernetesVersion: '1.34.3' } } }));
+  const printed = [];
+  const context = cp1.context({ reporter: { step() {}, debug() {}, warn: (text) => printed.push(text) } });
+  const { warnings } = await upgradeApply(config, context, { confirm: async () => true });
+  t.regex(warnings.join(), /etcd stays on 3\.5\.21-0/);
+  t.deepEqual(printed, warnings);
+});
+
 test.serial('it does not go back to a certificate that has expired', async (t) => {
   const { cp1, world } = await oldCluster(t, {
     documents: { ClusterConfiguration: { certificateValidityPeriod: '3m' } },

@@ -12,7 +12,7 @@ import { HEARTBEAT } from '../../resources/ids.ts';
 import type { Context } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { type Confirm, requireConsent } from '../confirm.ts';
+import { type Confirm, requireConsent, withoutRepeating } from '../confirm.ts';
 import { applyToNode } from '../converge-node.ts';
 import { requireSafeUpgrade } from './checks.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
@@ -40,13 +40,13 @@ export async function upgradeApply(
   const spec = upgradeSpecOf(config, 'apply', options.kubeconfig);
   if (!spec.kubernetesVersion && !options.phase)
     throw new NodebootError('USAGE', 'No version is given', "Name one, as in 'nodeboot upgrade apply 1.34.3'.");
+  if (spec.dryRun || spec.assumeYes || spec.forceUpgrade || options.phase)
+    return upgradeWith(spec, config, context, options);
   // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
-  if (!spec.dryRun && !spec.assumeYes && !spec.forceUpgrade && !options.phase) {
-    const { changed, from, to } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);
-    const question = `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`;
-    if (changed) await requireConsent(options.confirm, question, 'The upgrade', '--yes');
-  }
-  return upgradeWith(spec, config, context, options);
+  const { changed, from, to, warnings } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);
+  const question = `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`;
+  if (changed) await requireConsent(options.confirm, question, 'The upgrade', '--yes');
+  return upgradeWith(spec, config, withoutRepeating(context, warnings), options);
 }
 
 /** Brings this node to the cluster's version and settings. */

@@ -1,9 +1,17 @@
 // The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
+import type { Fields } from '../support/data.ts';
 import { NotYet } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, ApiError, hasStatus } from './api.ts';
 import type { Metadata } from './objects.ts';
+
+export interface EtcdPods {
+  /** The members' mirror pods. */
+  pods: Fields[];
+  /** The client URLs that they advertise. */
+  urls: string[];
+}
 
 export interface EtcdMember {
   /** A 64-bit number, in decimal. */
@@ -39,11 +47,11 @@ export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: s
     .join(',');
 
 /** The client URLs that the cluster's etcd pods advertise in `annotation`. */
-export async function findEtcdUrls(api: Api, annotation: string, signal: AbortSignal): Promise<string[]> {
+export async function findEtcdPods(api: Api, annotation: string, signal: AbortSignal): Promise<EtcdPods> {
   const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('component=etcd,tier=control-plane')}`;
   const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });
   const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
-  if (urls.length > 0) return urls;
+  if (urls.length > 0) return { pods: items, urls };
   const hint = 'Check that the kubelet of an existing control plane is running.';
   throw new NotYet('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
 }

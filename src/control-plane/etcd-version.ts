@@ -53,3 +53,13 @@ export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding }
   if (isPinned || step.ignoresFloor) return { tag, finding: fail(check, rule, hint) };
   return stay(warn(check, `${rule}, so etcd stays on ${present}`, hint));
 }
+
+/**
+ * The tag of a new member, where the table's will not do: an upgrade may have held etcd back, and a rollback leaves it
+ * ahead. A newer member would cross the floor, and an older one would not start.
+ */
+export function tagOfNewMember(wanted: string, members: string[]): string | undefined {
+  const known = members.filter((tag) => !Number.isNaN(etcdMinorOf(tag)));
+  if (known.some((tag) => etcdMinorOf(tag) === etcdMinorOf(wanted))) return undefined;
+  return known.find((tag) => !known.some((other) => isOlder(tag, other)));
+}

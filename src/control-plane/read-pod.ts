@@ -43,6 +43,10 @@ export const tagOf = (image: string): string => /^[^@]*:([\w.-]+)(@.*)?$/.exec(i
 
 export const tagOfPod = (pod: Fields | undefined): string | undefined => tagOf(imageOfPod(pod) ?? '') || undefined;
 
+/** A mirror pod has its node's name after the component's. */
+export const tagOfMirrorPod = (pod: Fields, component: string): string | undefined =>
+  tagOfPod({ ...pod, metadata: { name: component } });
+
 /** The version of Kubernetes that a component's image is of. A tag cannot hold the plus sign of a build's. */
 export const versionOfPod = (pod: Fields | undefined): string | undefined =>
   /^v1\.\d+\.\d+.*/.exec(tagOfPod(pod) ?? '')?.[0].replace('_', '+');

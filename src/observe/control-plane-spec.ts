@@ -7,7 +7,7 @@ import { proxyEnvOf, renderPods, versionBehind } from '../render/manifests.ts';
 import type { Run } from '../run/run.ts';
 import { ADMIN_KUBECONFIG, KUBELET_CLIENT_PEM, MANIFESTS_FOLDER, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
 
-type Given = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'repeats' | 'upgrade'> & {
+type Given = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'repeats' | 'isUpgrade' | 'etcdTag'> & {
   joins?: boolean;
   shared?: DesiredFile[];
 };
@@ -41,7 +41,7 @@ export async function specifyControlPlane(run: Run, found: Given): Promise<Contr
     hasStaticPods: (await run.host.target.list(MANIFESTS_FOLDER)).some((name) => !name.startsWith('.')),
   };
   // An upgrade sees to the cluster's objects itself, so no later init takes them for changes of its own.
-  const recorded = given.upgrade ? { ...existing, cluster: node.cluster } : existing;
+  const recorded = given.isUpgrade ? { ...existing, cluster: node.cluster } : existing;
   const spec = { ...inputs, record: startingRecord({ ...inputs, existing: recorded }, ca ?? '') };
   const behind = existing.hasRun && !repeats && versionBehind(spec, renderPods(spec, host.patches));
   const versions = `they run ${behind}, and not ${node.cluster.kubernetesVersion}`;

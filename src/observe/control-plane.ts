@@ -4,12 +4,14 @@ import { startupSecondsOf } from '../config/run-spec.ts';
 import { checkControlPlane, findOverlaps } from '../control-plane/check.ts';
 import { type Cluster, type ControlPlane, minorOf } from '../control-plane/cluster.ts';
 import { settingsNotStored } from '../control-plane/config-maps.ts';
-import { imagesOf } from '../control-plane/images.ts';
-import { versionOfPod } from '../control-plane/read-pod.ts';
+import { tagOfNewMember } from '../control-plane/etcd-version.ts';
+import { imageOf, imagesOf } from '../control-plane/images.ts';
+import { tagOf, tagOfMirrorPod, versionOfPod } from '../control-plane/read-pod.ts';
 import type { Facts } from '../detect/facts.ts';
 import { noVersion } from '../detect/kubelet.ts';
 import type { Resource } from '../engine/resource.ts';
 import { stockKeys } from '../pki/keys.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
 import { type Check, enforce } from '../preflight/preflight.ts';
 import {
   hasClusterDocument,
@@ -27,6 +29,7 @@ import type {
 } from '../render/inputs.ts';
 import { pkiResources } from '../render/pki.ts';
 import { podResources } from '../render/pods.ts';
+import { etcdToJoin } from '../resources/cluster/etcd-joining.ts';
 import { type Run, clientOf } from '../run/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
@@ -125,7 +128,7 @@ function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found,
 /** For join, which takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
   const found = await find(run, request);
-  const [{ phases }, existing] = [request.mode, found.installed];
+  const [{ phases, filesOnly }, existing] = [request.mode, found.installed];
   const key = request.config.documents.JoinConfiguration?.controlPlane?.certificateKey;
   // Until the cluster has answered, the host is checked as any node's.
   let node: ControlPlane | undefined;
@@ -142,8 +145,19 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   const downloads = key && phases.runs('control-plane-prepare/download-certs');
   const access = downloads && (connection.bootstrap ?? (await workerWithToken(run, request, connection)));
   const shared = access ? await fetchSharedFiles(run, access, cluster, key) : [];
-  if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, cluster, readingAhead(run, shared));
-  return specifyControlPlane(run, { host, node: node!, existing, joins: true, shared, repeats: phases.alone });
+  const files = readingAhead(run, shared);
+  if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, cluster, files);
+  const isNewMember = !existing.hasRun && !existing.pods.etcd && !filesOnly && phases.runs('control-plane-join/etcd');
+  const etcdTag = isNewMember ? await etcdTagToJoin(run, files, node!) : undefined;
+  return specifyControlPlane(run, { host, node: node!, existing, joins: true, shared, etcdTag, repeats: phases.alone });
+}
+
+async function etcdTagToJoin(run: Run, files: Reader, node: ControlPlane): Promise<string | undefined> {
+  const { local } = node.cluster.etcd;
+  if (!local || local.imageTag) return undefined;
+  const { pods } = await etcdToJoin(run, files, node);
+  const members = pods.flatMap((pod) => tagOfMirrorPod(pod, 'etcd') ?? []);
+  return tagOfNewMember(tagOf(imageOf(node.cluster, 'etcd')), members);
 }
 
 async function clusterToJoin(run: Run, connection: ClusterConnection, { installed }: Found): Promise<Cluster> {

@@ -96,6 +96,8 @@ export interface ControlPlaneSpec extends PodHost {
   record: ControlPlaneRecord;
   /** A phase was asked for by name, and is done whatever the record says. */
   repeats: boolean;
-  /** The run brings the manifests to the cluster's version, and etcd to this tag if there is one. */
-  upgrade?: { etcdTag?: string };
+  /** The run brings the manifests to the cluster's version. */
+  isUpgrade?: boolean;
+  /** etcd is to run this, whatever the cluster's settings and its manifest say. */
+  etcdTag?: string;
 }

@@ -19,7 +19,7 @@ import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
-interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd' | 'upgrade'> {
+interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd' | 'etcdTag'> {
   existing: Pick<ControlPlaneSpec['existing'], 'pods' | 'hasRun'>;
 }
 
@@ -31,10 +31,10 @@ export function renderPods(inputs: PodInputs, patches: Patch[], alter = (pod: Fi
   return Object.fromEntries(entries);
 }
 
-function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, upgrade }: PodInputs): Fields | undefined {
+function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, etcdTag }: PodInputs): Fields | undefined {
   if (!node.cluster.etcd.local) return undefined;
   // An upgrade may have brought a newer etcd than the table's, and etcd does not go back.
-  const imageTag = upgrade?.etcdTag ?? node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd);
+  const imageTag = etcdTag ?? node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd);
   const local = { ...node.cluster.etcd.local, imageTag };
   // An etcd that stays as it is, when the cluster goes forward or back, keeps its probes too.
   const stays = hasRun && pods.etcd && imageTag === tagOfPod(pods.etcd);
@@ -57,7 +57,7 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const render = (settings: Cluster, patches: Patch[]): Pods[] => {
     const node = { ...endpointOf(pods, spec.node), cluster: settings };
     try {
-      const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false, upgrade: undefined };
+      const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false, etcdTag: undefined };
       return [renderPods(inputs, patches), renderPods(inputs, patches, asFirstRelease)];
     } catch (error) {
       // Today's patches need not fit earlier settings.
@@ -66,7 +66,7 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
     }
   };
   // Without a record, a setting that the cluster has gained since would look like one that somebody took out here.
-  const older = spec.upgrade && !record && cluster ? [withoutExtras(cluster)] : [];
+  const older = spec.isUpgrade && !record && cluster ? [withoutExtras(cluster)] : [];
   return (known.length > 0 ? [...known, ...older] : [withDefaults({}, '')])
     .flatMap((settings) => [...versions].map((kubernetesVersion) => ({ ...settings, kubernetesVersion })))
     .flatMap((settings) => [...render(settings, spec.host.patches), ...render(settings, [])]);
@@ -83,9 +83,9 @@ export function endpointOf(pods: Pods, node: ControlPlane): ControlPlane {
 }
 
 /** The version that a control plane runs, if it has yet to follow an upgrade and so keeps its manifests. */
-export function versionBehind({ existing, upgrade }: ControlPlaneSpec, wanted: Pods): string | undefined {
+export function versionBehind({ existing, isUpgrade }: ControlPlaneSpec, wanted: Pods): string | undefined {
   const [from, to] = [existing.pods, wanted].map((pods) => tagOfPod(pods['kube-apiserver']));
-  return existing.hasRun && !upgrade && to && from !== to ? from : undefined;
+  return existing.hasRun && !isUpgrade && to && from !== to ? from : undefined;
 }
 
 /** A run without any proxy variable keeps those that the control plane has. */

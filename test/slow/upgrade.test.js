@@ -2,6 +2,7 @@ import test from 'ava';
 import { argList } from '../helpers/config-text.js';
 import {
   argsOf,
+  etcdMembers,
   interrupt,
   kubeadm,
   processesOf,
@@ -160,4 +161,18 @@ test('a kubelet that was installed beforehand is restarted last, and the control
   await cp.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout 120s');
   t.is(await processesOf(cp), processes);
   await assertKept(t);
+});
+
+test('a control plane that joins after a rollback takes the etcd that stayed', async (t) => {
+  const cp1 = await startHost('cp1', 10, { version: OLD });
+  const cp2 = await startHost('cp2', 11, { version: OLD });
+  const made = await succeed(cp1, `init --control-plane-endpoint ${cp1.address}:6443 --upload-certs --wait ready`);
+  for (const host of [cp1, cp2]) await stage(host);
+  await succeed(cp1, APPLY);
+  await succeed(cp1, 'rollback --yes');
+
+  await succeed(cp2, `join ${argsOf(made.controlPlaneJoinCommand)}`);
+  t.regex(await cp2.read('/etc/kubernetes/manifests/etcd.yaml'), /image: \S+\/etcd:3\.6\./);
+  t.deepEqual(await etcdMembers(cp1), ['cp1', 'cp2']);
+  t.deepEqual((await succeed(cp2, 'status')).problems, []);
 });

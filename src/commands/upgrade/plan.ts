@@ -65,7 +65,7 @@ export function upgradePlan(
 
 function componentsOf({ cluster, live, controlPlane }: ObservedUpgrade): ComponentUpgrade[] {
   if (!live) return [];
-  const etcdTag = controlPlane?.upgrade?.etcdTag ?? tagOfPod(controlPlane?.existing.pods.etcd) ?? '';
+  const etcdTag = controlPlane?.etcdTag ?? tagOfPod(controlPlane?.existing.pods.etcd) ?? '';
   const onNodes = (name: string, running: Running[]): ComponentUpgrade[] =>
     running.map(({ name: nodeName, version }) => ({
       name,

@@ -2,7 +2,7 @@
 import { type Api, find } from '../../cluster/api.ts';
 import { objectPath } from '../../cluster/apply.ts';
 import { NODES_PATH, type Node } from '../../cluster/objects.ts';
-import { tagOfPod } from '../../control-plane/read-pod.ts';
+import { tagOfMirrorPod } from '../../control-plane/read-pod.ts';
 import type { Neighbours, Running } from '../../control-plane/skew.ts';
 import { COMPONENTS, type Component } from '../../control-plane/static-pod.ts';
 import type { LiveAddons } from '../../render/addon-upgrade.ts';
@@ -35,7 +35,7 @@ export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
     };
     const running = (component: Component): Running[] =>
       pods.flatMap((pod) => {
-        const version = tagOfPod({ ...pod, metadata: { name: component } })?.replace('_', '+');
+        const version = tagOfMirrorPod(pod, component)?.replace('_', '+');
         return version ? [{ name: digString(pod, 'spec', 'nodeName') ?? '', version }] : [];
       });
     const components = Object.fromEntries(COMPONENTS.map((name) => [name, running(name)])) as LiveCluster['components'];

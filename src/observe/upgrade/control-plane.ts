@@ -50,7 +50,7 @@ export async function observeControlPlane(
   const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
   const spec = await specifyControlPlane(
     { ...run, env: {} },
-    { host, node, existing, repeats: false, upgrade: { etcdTag: etcd?.tag } },
+    { host, node, existing, repeats: false, isUpgrade: true, etcdTag: etcd?.tag },
   );
   const { leaves } = await findCertificates(
     { ...host.config, documents: { ClusterConfiguration: { certificatesDir: cluster.certificatesDir } } },

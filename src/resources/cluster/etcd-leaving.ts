@@ -1,5 +1,5 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
-import { type Etcd, type EtcdMember, findEtcdUrls, memberAt } from '../../cluster/etcd.ts';
+import { type Etcd, type EtcdMember, findEtcdPods, memberAt } from '../../cluster/etcd.ts';
 import { ETCD_URL_ANNOTATION } from '../../control-plane/etcd.ts';
 import { endpointOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Action } from '../../engine/resource.ts';
@@ -73,8 +73,8 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
 
   const own = flagOfPod(pods.etcd, 'advertise-client-urls')?.split(',') ?? [];
   const admin = adminAccess(run.host.target, kubeconfig).then((access) => clientOf(run, access));
-  const known = (await askCluster(run, admin, (api, signal) => findEtcdUrls(api, ETCD_URL_ANNOTATION, signal)))?.answer;
-  const urls = [...new Set([...own, ...(known ?? [])])];
+  const known = (await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal)))?.answer;
+  const urls = [...new Set([...own, ...(known?.urls ?? [])])];
   const list = (etcd: Etcd, signal: AbortSignal): Promise<EtcdMember[]> =>
     etcd.members({ signal, reporter: silentReporter });
   const asked = urls.length > 0 ? await askCluster(run, open(urls), list, ASK_MS) : undefined;

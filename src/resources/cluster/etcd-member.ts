@@ -1,19 +1,14 @@
 import * as z from 'zod/mini';
-import { type EtcdMember, findEtcdUrls, initialClusterOf, memberAt } from '../../cluster/etcd.ts';
-import { type ControlPlane, sharedServer } from '../../control-plane/cluster.ts';
-import { ETCD_URL_ANNOTATION, etcdIdentity } from '../../control-plane/etcd.ts';
-import { type CredentialName, identitiesOf } from '../../control-plane/pki-plan.ts';
+import { type EtcdMember, initialClusterOf, memberAt } from '../../cluster/etcd.ts';
+import type { ControlPlane } from '../../control-plane/cluster.ts';
+import { etcdIdentity } from '../../control-plane/etcd.ts';
 import type { Kind, Resource, View } from '../../engine/resource.ts';
-import { issue, readPair } from '../../pki/cluster-pki.ts';
-import { generateKey } from '../../pki/keys.ts';
-import type { KeyPair } from '../../pki/x509.ts';
-import { clientOf } from '../../run/run.ts';
-import { adminAccess } from '../../state/admin.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { excerpt } from '../../support/text.ts';
-import { retry, withDeadline } from '../../support/waiting.ts';
+import { withDeadline } from '../../support/waiting.ts';
 import { memberId } from '../ids.ts';
 import { openEtcd, removalHint } from './etcd-client.ts';
+import { etcdToJoin, temporaryCredential } from './etcd-joining.ts';
 import { planLeaving } from './etcd-leaving.ts';
 
 /**
@@ -76,20 +71,10 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   const { name, peerUrl, clientUrl } = etcdIdentity(node);
   const { certificatesDir } = node.cluster;
   view.reporter.step("Checking the cluster's etcd");
-  // This node's own credentials are made only once nothing stands in the way, so these two serve meanwhile.
-  const borrow = async (credential: CredentialName, ca: string): Promise<KeyPair | undefined> => {
-    const issuer = await readPair(`${certificatesDir}/${ca}`, view);
-    if (!issuer.certificate || !issuer.key) return undefined;
-    const key = await generateKey('ECDSA-P256');
-    return { key, certificate: await issue(identitiesOf(node)[credential].subject, key, 3_600_000, issuer as KeyPair) };
-  };
-  const admin = await borrow('admin.conf', 'ca');
-  const access = admin
-    ? { server: sharedServer(node), ca: await view.read(`${certificatesDir}/ca.crt`), ...admin }
-    : await adminAccess(view);
-  const all = await retry(view, () => findEtcdUrls(clientOf(view, access), ETCD_URL_ANNOTATION, view.signal));
+  const { urls: all } = await etcdToJoin(view, view, node);
   const urls = all.some((url) => url !== clientUrl) ? all.filter((url) => url !== clientUrl) : all;
-  const etcd = await openEtcd(view, urls, certificatesDir, await borrow('apiserver-etcd-client', 'etcd/ca'));
+  const credential = await temporaryCredential(view, node, 'apiserver-etcd-client', 'etcd/ca');
+  const etcd = await openEtcd(view, urls, certificatesDir, credential);
   const members = await etcd.members(view);
   const own = memberAt(members, peerUrl);
   // A member that has run before and has lost its data cannot come back under the same ID.

@@ -3,7 +3,7 @@ import { outputOf } from '../../helpers/commands.js';
 import { argList, configText } from '../../helpers/config-text.js';
 import { killWhen, leftoversOf } from '../../helpers/disturb.js';
 import { pass } from '../../helpers/fake-clock.js';
-import { JOINABLE } from '../../helpers/fake-control-plane.js';
+import { AS_CONTROL_PLANE, JOINABLE } from '../../helpers/fake-control-plane.js';
 import {
   API_SERVER,
   APPLY,
@@ -79,6 +79,21 @@ test.serial('the add-ons wait for the last control plane, and a worker follows',
   t.regex(w1.kubeletProcess().args.join(' '), /pause:3\.10\.1/);
   for (const machine of [cp1, cp2, w1]) t.deepEqual((await machine.status()).problems, []);
 });
+
+for (const [title, names, lines, tags] of [
+  ['an upgrade has held etcd back', ['cp2'], [APPLY], [OLD[0], ...NEW.slice(1)]],
+  ['a rollback has left etcd ahead', [], [APPLY, 'rollback --yes'], [NEW[0], ...OLD.slice(1)]],
+]) {
+  test.serial(`a control plane that joins when ${title} takes the members' version`, async (t) => {
+    const { world, cp1 } = await oldCluster(t, { names });
+    for (const line of lines) await succeed(cp1, line);
+    await world.settle();
+    const joiner = await world.machine('cp3', { kubeletVersion: '1.33.4' });
+    await joiner.join(AS_CONTROL_PLANE);
+    t.deepEqual(tagsOf(joiner), tags);
+    t.false((await joiner.join(AS_CONTROL_PLANE)).changed);
+  });
+}
 
 test.serial('plan, diff and a dry run change nothing, and plan has the findings of apply', async (t) => {
   const { cp1 } = await oldCluster(t);

@@ -6,7 +6,7 @@ import { type Session, requireRoot, withEngine } from '../engine/session.ts';
 import { runUnfinished } from '../engine/unfinished.ts';
 import { checkRollback, observeRollback } from '../observe/rollback.ts';
 import { checkImages } from '../observe/upgrade/images.ts';
-import { newImages } from '../render/pods.ts';
+import { mirrorPods, newImages } from '../render/pods.ts';
 import { rollbackResources } from '../render/rollback.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
@@ -72,6 +72,7 @@ async function goBack(session: Session, config: Config): Promise<number> {
 
   await session.apply(plan);
   if (!dryRun) await rejectConfigFiles(session);
+  await session.converge(mirrorPods(node.nodeName));
   // One object may have changed in each of them.
   for (const { resources: objects = [] } of due.toReversed())
     await session.converge(objects.filter(({ id }) => !node.files.some(({ path }) => path === id)));

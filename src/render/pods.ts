@@ -96,3 +96,9 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
   // The kubelet would make etcd's folder readable by all.
   return [...(dataDir ? [resource('folder', dataDir, { ...etcd, mode: 0o700 })] : []), ...resources];
 }
+
+/** For after a change of version is committed. */
+export const mirrorPods = (nodeName: string, kubeconfig?: string): Resource[] =>
+  COMPONENTS.map((component) =>
+    resource('mirror-pod', `mirror/${component}`, { phase: 'control-plane', component, nodeName, kubeconfig }),
+  );

@@ -32,6 +32,7 @@ const LOADERS = {
 
   'etcd-member': () => import('./cluster/etcd-member.ts'),
   'etcd-snapshot': () => import('./cluster/etcd-snapshot.ts'),
+  'mirror-pod': () => import('./cluster/mirror-pod.ts'),
   'api-object': () => import('./cluster/api-object.ts'),
   'bootstrap-token': () => import('./cluster/bootstrap-token.ts'),
   'uploaded-certs': () => import('./cluster/uploaded-certs.ts'),

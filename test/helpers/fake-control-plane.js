@@ -252,6 +252,8 @@ function stampedFiles(root) {
   return {
     ...files,
     root: '/',
+    // That of the real disk changes from one call to the next.
+    freeBytes: async () => 20 * 2 ** 30,
     async write(path, content, mode) {
       await files.write(path, content, mode, { sync: false });
       const real = await files.realPath(path);

@@ -7,10 +7,12 @@ import { loadKubeconfig } from '../../src/pki/kubeconfig.ts';
 const SOCKETS = '  sl  local_address rem_address   st\n';
 const HEALTH_PORT = '   0: 0100007F:2808 00000000:0000 0A 00000000:00000000\n';
 const LEASE_MS = 10_000;
+const SYNC_MS = 60_000;
 
 /** Gives one round of its work. `reach` gives the objects of the cluster that accepts some credentials, or throws. */
 export function fakeKubelet(machine, reach) {
   let life;
+  const syncs = new Map();
   machine.write({ '/proc/net/tcp': SOCKETS });
 
   // As the real one, it reads its flags and its kubeconfig only as it starts.
@@ -58,7 +60,11 @@ export function fakeKubelet(machine, reach) {
         metadata: { ...pod.metadata, name, uid: id },
         spec: { ...pod.spec, nodeName: life.name },
       };
-      if (store.get(path)?.metadata.uid !== id) store.put(path, mirror);
+      const shown = store.get(path)?.metadata.uid;
+      if (shown === id) continue;
+      // etcd comes up while no API server does, so the real one replaces its mirror pod only at a later sync.
+      if (!syncs.has(id)) syncs.set(id, Date.now() + (shown && name.startsWith('etcd-') ? SYNC_MS : 0));
+      if (!shown || Date.now() >= syncs.get(id)) store.put(path, mirror);
     }
   }
 

@@ -7,6 +7,7 @@ import { otherApiServers, readLiveCluster } from '../../observe/upgrade/cluster.
 import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
 import { addonResources } from '../../render/addon-upgrade.ts';
 import { nodeObject } from '../../render/membership.ts';
+import { mirrorPods } from '../../render/pods.ts';
 import { isBehind, settingsResources, upgradeResources } from '../../render/upgrade.ts';
 import { HEARTBEAT } from '../../resources/ids.ts';
 import type { Context } from '../../run/run.ts';
@@ -81,6 +82,7 @@ async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promi
   const { host, controlPlane } = upgrade;
   if (!controlPlane) return [];
   const { kubernetesVersion } = upgrade.cluster;
+  await session.converge(mirrorPods(host.name, host.kubeconfig));
   const live = await readLiveCluster(session, await adminClient(session, host.kubeconfig));
   const stored = await readExistingControlPlane(session, true, host.kubeconfig);
   const cluster = { ...(stored.cluster ?? upgrade.cluster), kubernetesVersion };

@@ -87,7 +87,6 @@ for (const [title, names, lines, tags] of [
   test.serial(`a control plane that joins when ${title} takes the members' version`, async (t) => {
     const { world, cp1 } = await oldCluster(t, { names });
     for (const line of lines) await succeed(cp1, line);
-    await world.settle();
     const joiner = await world.machine('cp3', { kubeletVersion: '1.33.4' });
     await joiner.join(AS_CONTROL_PLANE);
     t.deepEqual(tagsOf(joiner), tags);

@@ -46,7 +46,7 @@ export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: s
     )
     .join(',');
 
-/** The client URLs that the cluster's etcd pods advertise in `annotation`. */
+/** The cluster's etcd pods, which advertise their client URLs in `annotation`. */
 export async function findEtcdPods(api: Api, annotation: string, signal: AbortSignal): Promise<EtcdPods> {
   const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('component=etcd,tier=control-plane')}`;
   const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });

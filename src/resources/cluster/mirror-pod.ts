@@ -1,10 +1,12 @@
 import { find } from '../../cluster/api.ts';
+import { objectPath } from '../../cluster/apply.ts';
 import { tagOfMirrorPod, tagOfPod } from '../../control-plane/read-pod.ts';
 import type { Component } from '../../control-plane/static-pod.ts';
 import type { Change, Kind } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';
 import { readPod } from '../../state/pods.ts';
 import { type Fields, digString } from '../../support/data.ts';
+import { systemObject } from '../../support/object.ts';
 import { sleep } from '../../support/waiting.ts';
 import { type AdminResource, askCluster, askFor } from './admin-api.ts';
 
@@ -20,7 +22,7 @@ export interface MirrorPod extends AdminResource {
 const RETURNS_WITHIN_MS = 5000;
 
 const pathOf = ({ component, nodeName }: MirrorPod): string =>
-  `/api/v1/namespaces/kube-system/pods/${component}-${nodeName}`;
+  objectPath(systemObject('v1', 'Pod', `${component}-${nodeName}`));
 
 export const kind: Kind<MirrorPod, Change & { uid?: string }> = {
   scope: 'cluster',

@@ -17,9 +17,10 @@ export const removeHosts = () => lab(['down']);
 
 /**
  * Boots a fresh host with nodeboot installed. `images` is a glob of archives in /opt/k8s/images, and `units` adds
- * the unit files of the kubelet and kubeadm packages. `containerd` is its major version.
+ * the unit files of the kubelet and kubeadm packages. `containerd` is its major version. A `stock` host has no
+ * kubelet, runtime or images.
  */
-export async function startHost(name, octet, { version, images = '*', units = false, containerd } = {}) {
+export async function startHost(name, octet, { version, images = '*', units = false, containerd, stock } = {}) {
   await lab(['down', name]);
   const env = {
     IMAGES: [images]
@@ -27,6 +28,7 @@ export async function startHost(name, octet, { version, images = '*', units = fa
       .map((image) => `/opt/k8s/images/${image}.tar`)
       .join(' '),
     ...(containerd && { CONTAINERD: String(containerd) }),
+    ...(stock && { STOCK: '1' }),
   };
   await lab(['up', name, String(octet)], { env: version ? { ...env, K8S: version } : env });
   await lab(['install', name]);
@@ -44,10 +46,16 @@ export async function linkedHost(name, octet, options) {
 /** Starts the lab's registry, has these hosts pull every image from it, and gives its address. */
 export const startRegistry = async (...hosts) => (await lab(['registry', ...hosts.map(({ name }) => name)])).stdout;
 
+/** Starts the lab's mirror and registry, and gives the mirror's URL. Naming the versions spares building the others. */
+export const startMirror = async (...versions) => (await lab(['mirror', ...versions])).stdout;
+
+/** Has the mirror serve a file of this machine at `HOST/PATH`, until the hosts are removed. */
+export const publish = (path, file) => lab(['publish', path, file]);
+
 /** Starts the lab's HTTP proxy, and gives its URL. */
 export const startProxy = async () => (await lab(['proxy'])).stdout;
 
-/** What the `registry` or the `proxy` has logged. */
+/** What the `registry`, the `mirror` or the `proxy` has logged. */
 export const serverLog = async (name) => (await lab(['log', name])).stdout;
 
 export function labHost(name, octet) {
@@ -76,6 +84,10 @@ export function labHost(name, octet) {
     },
     kubectl: (args, options) => sh(`kubectl --kubeconfig /etc/kubernetes/admin.conf ${args}`, options),
     reboot: () => lab(['cut', name]),
+    /** Limits what the host receives to a rate in tc's words, such as `1gbit`. */
+    throttle: (rate) => lab(['throttle', name, rate]),
+    /** Leaves the host no network but its own address. */
+    isolate: () => lab(['isolate', name]),
     remove: () => lab(['down', name]),
   };
 }

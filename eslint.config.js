@@ -4,7 +4,7 @@ import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const BASE = ['host', 'kubelet', 'pki', 'config', 'detect', 'preflight', 'control-plane', 'cluster', 'run'];
+const BASE = ['host', 'kubelet', 'pki', 'config', 'detect', 'preflight', 'control-plane', 'cluster', 'run', 'install'];
 
 // The one-way flow of docs/architecture.md: the folders that each folder may import, besides itself and support/.
 const LAYERS = {
@@ -19,6 +19,7 @@ const LAYERS = {
   cluster: ['pki'],
   hollow: ['cluster', 'kubelet'],
   run: ['host', 'cluster', 'pki'],
+  install: ['host', 'cluster', 'run', 'kubelet', 'detect'],
   engine: ['host', 'run'],
   state: [...BASE, 'engine'],
   resources: [...BASE, 'engine', 'state'],

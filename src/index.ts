@@ -3,8 +3,10 @@ export { parseConfig, type Config } from './config/config.ts';
 export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
 
 export { bake, type BakeOptions } from './commands/bake/bake.ts';
+export { bundle, type BundleResult } from './commands/bundle.ts';
 export { check } from './commands/check.ts';
 export { init, type InitOptions, type InitResult } from './commands/init.ts';
+export { install, type InstallResult } from './commands/install/install.ts';
 export { join, type JoinOptions } from './commands/join.ts';
 export { reset, type ResetOptions, type ResetResult } from './commands/reset.ts';
 export { resultOfFailure, type Context, type Result } from './run/run.ts';

@@ -4,6 +4,7 @@ import { NodebootError } from '../support/errors.ts';
 import { arrangeArguments } from './arguments.ts';
 import { addExamples } from './command.ts';
 import { addBake } from './commands/bake.ts';
+import { addBundle } from './commands/bundle.ts';
 import { addCerts } from './commands/certs.ts';
 import { addCheck } from './commands/check.ts';
 import { addCompletion } from './commands/completion.ts';
@@ -11,6 +12,7 @@ import { addConfig } from './commands/config.ts';
 import { addDaemon } from './commands/daemon.ts';
 import { addHollow } from './commands/hollow.ts';
 import { addInit } from './commands/init.ts';
+import { addInstall } from './commands/install.ts';
 import { addJoin } from './commands/join.ts';
 import { addKubeconfigUser } from './commands/kubeconfig.ts';
 import { addReset } from './commands/reset.ts';
@@ -35,6 +37,8 @@ const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['certs', addCerts],
   ['kubeconfig', addKubeconfigUser],
   ['config', addConfig],
+  ['install', addInstall],
+  ['bundle', addBundle],
   ['bake', addBake],
   ['user-data', addUserData],
   ['daemon', addDaemon],

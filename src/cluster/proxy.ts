@@ -13,7 +13,7 @@ export interface Proxy {
 
 /** The proxy for a server, by the rules of Go's HTTP client, so that nodeboot and the kubelet agree. */
 export function proxyFor(server: string, env: Environment): Proxy | undefined {
-  const variables = proxyVariables(env);
+  const variables = proxyVariables(env, server.startsWith('http:') ? 'HTTP_PROXY' : 'HTTPS_PROXY');
   const setting = env[variables.proxy]?.trim();
   if (!setting) return undefined;
   const [host, port] = [hostOf(server), String(portOf(server))];
@@ -30,9 +30,9 @@ export function proxyFor(server: string, env: Environment): Proxy | undefined {
 }
 
 /** Go reads the lower-case variable only if the upper-case one is unset or empty. */
-export const proxyVariables = (env: Environment): Proxy['variables'] => ({
-  proxy: env.HTTPS_PROXY ? 'HTTPS_PROXY' : 'https_proxy',
-  exceptions: env.NO_PROXY || (env.HTTPS_PROXY && !env.no_proxy) ? 'NO_PROXY' : 'no_proxy',
+export const proxyVariables = (env: Environment, name = 'HTTPS_PROXY'): Proxy['variables'] => ({
+  proxy: env[name] ? name : name.toLowerCase(),
+  exceptions: env.NO_PROXY || (env[name] && !env.no_proxy) ? 'NO_PROXY' : 'no_proxy',
 });
 
 export const describeProxy = ({ url: { protocol, username, host } }: Proxy): string =>

@@ -67,7 +67,8 @@ export function limitConnectTime(socket: Socket, server: string): void {
   else socket.once('lookup', start);
 }
 
-export const portOf = (server: string): number => Number(new URL(server).port || 443);
+export const portOf = (server: string): number =>
+  Number(new URL(server).port || (server.startsWith('http:') ? 80 : 443));
 
 /** The header's value for the login in a URL. `unescape` keeps a stray percent sign, where decodeURIComponent throws. */
 export const basicAuthOf = ({ username, password }: URL): string | undefined =>

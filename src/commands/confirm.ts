@@ -27,6 +27,7 @@ export function withoutRepeating(context: Context, warnings: string[]): Context 
       step: (message) => reporter.step(message),
       debug: (message) => reporter.debug(message),
       phase: (name) => reporter.phase?.(name),
+      progress: (what, done, total) => reporter.progress?.(what, done, total),
       warn: (message) => (warnings.includes(message) ? undefined : reporter.warn(message)),
     },
   };

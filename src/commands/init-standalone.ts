@@ -4,6 +4,7 @@ import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { validateHost } from '../observe/preflight.ts';
 import { requestNode } from '../observe/request.ts';
+import type { Installing } from '../render/inputs.ts';
 import { kubeletHealth, nodeResources } from '../render/node.ts';
 import { fileResource } from '../resources/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -21,9 +22,9 @@ const STANDALONE_CONFIG = {
 };
 
 /** A kubelet that runs static pods, and belongs to no cluster. */
-export async function initStandalone(session: Session, config: Config): Promise<object> {
+export async function initStandalone(session: Session, config: Config, installing?: Installing): Promise<object> {
   refuseClusterSettings(config);
-  const request = await requestNode(session, config, 'standalone');
+  const request = { ...(await requestNode(session, config, 'standalone')), installing };
   const server = request.existing.identity?.access.server;
   if (server)
     throw new NodebootError('OTHER_IDENTITY', `This host is a node of ${server}`, "Run 'nodeboot reset' first.");

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import { installsIn, wantsInstall } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
@@ -7,6 +8,7 @@ import { observeInit } from '../observe/control-plane.ts';
 import { requestNode, warnOfUnused } from '../observe/request.ts';
 import { clusterResources } from '../render/cluster.ts';
 import { initResources } from '../render/control-plane.ts';
+import type { Installing } from '../render/inputs.ts';
 import { type JoinInstructions, joinInstructions } from '../render/join-instructions.ts';
 import { nodeWaits } from '../render/membership.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
@@ -25,20 +27,29 @@ export type InitResult = Result & JoinInstructions;
 
 /** Makes this host the first control plane of a cluster, or reconciles the one that it is with the config. */
 export function init(config: Config, context: Context, options: InitOptions = {}): Promise<InitResult> {
-  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+  return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     warnOfUnused(run, config, ['JoinConfiguration', 'ResetConfiguration']);
     const make = config.documents.NodebootConfiguration?.standalone ? initStandalone : initCluster;
     const mode = modeOf(config, run.host.target.root, options);
-    return withEngine(run, RESOURCE_KINDS, mode, (session) => make(session, config, options));
+    const installs = wantsInstall(config, run.reporter) && installsIn(mode);
+    const [completed, installing] = installs
+      ? await (await import('./install/before-node.ts')).installForInit(run, config, mode)
+      : [config];
+    return withEngine(run, RESOURCE_KINDS, mode, (session) => make(session, completed, installing, options));
   });
 }
 
-async function initCluster(session: Session, config: Config, options: InitOptions): Promise<JoinInstructions> {
+async function initCluster(
+  session: Session,
+  config: Config,
+  installing: Installing | undefined,
+  options: InitOptions,
+): Promise<JoinInstructions> {
   const { files, target } = session.host;
   const tokens = await tokenSpecsOf(config, files, session.mode);
   const { kubeconfig, kubeconfigDir } = options;
   const request = await requestNode(session, config, 'control-plane');
-  const spec = await observeInit(session, { ...request, kubeconfig, kubeconfigDir });
+  const spec = await observeInit(session, { ...request, kubeconfig, kubeconfigDir, installing });
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
 

@@ -1,6 +1,7 @@
 import type { Node } from '../cluster/objects.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { installsIn, wantsInstall } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type Session, withEngine } from '../engine/session.ts';
@@ -20,10 +21,15 @@ export type JoinOptions = ModeOptions;
 
 /** Makes this host a node of a cluster, or reconciles the node that it already is with the config. */
 export function join(config: Config, context: Context, options: JoinOptions = {}): Promise<Result> {
-  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+  return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     discoverySpecOf(config);
-    return withEngine(run, RESOURCE_KINDS, modeOf(config, run.host.target.root, options), async (session) => {
-      const request = await requestJoin(session, config);
+    const mode = modeOf(config, run.host.target.root, options);
+    const installs = wantsInstall(config, run.reporter) && installsIn(mode);
+    const installing = installs
+      ? await (await import('./install/before-node.ts')).installForJoin(run, config, mode)
+      : undefined;
+    return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+      const request = { ...(await requestJoin(session, config)), installing };
       const { connecting } = await beginConnection(session, request);
       // With no cluster to ask, a node is its kubelet's files.
       if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));

@@ -26,14 +26,14 @@ export interface ResetResult extends Result {
 /** Takes this host out of its cluster. It cannot be undone; a reset that stops part-way is finished by another. */
 export async function reset(config: Config, context: Context, options: ResetOptions = {}): Promise<ResetResult> {
   const { ResetConfiguration: given, NodebootConfiguration: own } = config.documents;
-  const spec = { ...given, kubeconfig: options.kubeconfig, discardsData: own?.discardEtcdData ?? false };
+  const { discardEtcdData: discardsData = false, uninstall: uninstalls = false } = own ?? {};
+  const spec = { ...given, kubeconfig: options.kubeconfig, discardsData, uninstalls };
   const mode = resetMode(config, context.host.target.root, options.phase);
   requireRoot(context, mode);
   const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
   if (mode.mustConfirm) await requireConsent(options.confirm, question, 'The reset', '--force');
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
-    const left =
-      options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec.certificatesDir);
+    const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
     await remove(run, RESOURCE_KINDS, mode, () => readFootprint(run, spec));
     return { left };
   });

@@ -163,6 +163,7 @@ export const RESET_OPTIONS: OptionRule[] = [
   rule('--cleanup-tmp-dir', 'cleanupTmpDir', 'also empty /etc/kubernetes/tmp'),
   rule('--skip-phases <phases>', 'skipPhases', 'preflight, remove-etcd-member or cleanup-node', LIST),
   rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', 'checks whose failure is only a warning', LIST),
+  own('--uninstall', 'uninstall', 'also remove the software that nodeboot installed'),
   own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data even if this member cannot leave its cluster"),
   TIMEOUT_OPTION,
 ];

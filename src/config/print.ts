@@ -30,8 +30,18 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
   return { ...(clean({ JoinConfiguration, InitConfiguration }) as Documents), ...others };
 }
 
-const OF_ONE_RUN =
-  'wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback'.split(' ');
+/** For showing a config: a URL's login and query may be secrets too. */
+export function withMaskedUrls({ NodebootConfiguration: own, ...others }: Documents, mask: string): Documents {
+  if (!own) return others;
+  const masked = (['mirror', 'bundle'] as const).flatMap((field) => {
+    const url = own[field]?.startsWith('http') && own[field];
+    return url ? [[field, url.replace(/\/\/[^/]*@/, `//${mask}@`).replace(/\?.*/, `?${mask}`)] as const] : [];
+  });
+  return { ...others, NodebootConfiguration: { ...own, ...Object.fromEntries(masked) } };
+}
+
+const OF_ONE_RUN = `wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback
+  install mirror bundle bundleSha256 containerdVersion runcVersion cniVersion uninstall out arch images`.split(/\s+/);
 
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
 export function lastingInputs(all: Documents): Documents {

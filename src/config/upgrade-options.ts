@@ -1,5 +1,6 @@
 // The options of upgrade and rollback. options.ts says how a rule works.
 import { phaseOptions } from './cluster-options.ts';
+import { INSTALL_OPTIONS } from './install-options.ts';
 import {
   IGNORED_CHECKS,
   KEEP_COMMAND_OPTION,
@@ -24,6 +25,7 @@ const checking = (step: UpgradeStep): OptionRule[] => [
   rule('--dry-run', `${step}.dryRun`, 'show the changes, and make none'),
   OVERWRITE_OPTION,
   KEEP_COMMAND_OPTION,
+  ...INSTALL_OPTIONS,
   TIMEOUT_OPTION,
 ];
 

@@ -1,5 +1,6 @@
 import type { Mode } from '../engine/mode.ts';
 import type { Config } from './config.ts';
+import { type InstallSpec, installSpecOf, wantsInstall } from './install-spec.ts';
 import type { Documents } from './kinds.ts';
 import { plainMode } from './mode.ts';
 import { selectPhases } from './phases.ts';
@@ -14,9 +15,12 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
     step: UpgradeStep;
     /** An administrator's, in place of this node's own. */
     kubeconfig?: string;
+    /** Given when the node's software is upgraded too. */
+    install?: InstallSpec;
   };
 
-export function upgradeSpecOf({ documents }: Config, step: UpgradeStep, kubeconfig?: string): UpgradeSpec {
+export function upgradeSpecOf(config: Config, step: UpgradeStep, kubeconfig?: string): UpgradeSpec {
+  const { documents } = config;
   const { overwriteEdits, keepKubeletCommand, assumeYes } = documents.NodebootConfiguration ?? {};
   const { [step]: section, apply } = documents.UpgradeConfiguration ?? {};
   return {
@@ -27,6 +31,7 @@ export function upgradeSpecOf({ documents }: Config, step: UpgradeStep, kubeconf
     assumeYes,
     step,
     kubeconfig,
+    install: wantsInstall(config) ? installSpecOf(config) : undefined,
   };
 }
 

@@ -59,6 +59,36 @@ export function readKubeletVersion(text: string): string {
   throw new BadValue(`expected a version from 1.${OLDEST_MINOR} on, such as 1.34.3; found ${quoted(text)}`);
 }
 
+/** The version of a release, without its `v`. */
+export function readReleaseVersion(text: string): string {
+  const version = /^v?(\d+\.\d+\.\d+(-[\w.-]{1,100})?)$/.exec(text.trim())?.[1];
+  if (version) return version;
+  throw new BadValue(`expected a whole version, such as 1.2.3; found ${quoted(text)}`);
+}
+
+export function readSha256(text: string): string {
+  const hex = text
+    .trim()
+    .toLowerCase()
+    .replace(/^sha256:/, '');
+  if (/^[\da-f]{64}$/.test(hex)) return hex;
+  throw new BadValue(`expected the 64 hex digits of a SHA-256 checksum; found ${quoted(text)}`);
+}
+
+// A URL may hold a password, so a bad one is not quoted.
+const isHttpUrl = (text: string): boolean => /^https?:\/\/\S+$/i.test(text) && URL.canParse(text);
+
+export function readMirror(text: string): string {
+  if (isHttpUrl(text.trim()) && !/[?#]/.test(text)) return new URL(text).href.replace(/\/+$/, '');
+  throw new BadValue('expected an http:// or https:// URL with no query, such as https://mirror.example/files');
+}
+
+export function readBundleLocation(text: string): string {
+  if (isHttpUrl(text.trim())) return new URL(text).href;
+  if (isAbsolute(readLine(text))) return text;
+  throw new BadValue('expected an absolute path, or an http:// or https:// URL');
+}
+
 export function readDuration(text: string): string {
   if (parseDuration(text.trim()) !== undefined) return text.trim();
   throw new BadValue(`expected a duration with its unit, such as 90s or 5m; found ${quoted(text)}`);

@@ -8,6 +8,16 @@ export const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib
   (base) => `${base}/systemd/system`,
 );
 
+/** A service's unit as the next boot finds it. A masked one is empty. */
+export async function findUnit(files: Files, name: string): Promise<TextFile | undefined> {
+  for (const folder of UNIT_FOLDERS.filter((path) => !path.startsWith('/run/'))) {
+    const path = `${folder}/${name}.service`;
+    const content = (await files.readLink(path)) === '/dev/null' ? '' : await files.read(path);
+    if (content !== undefined) return { path, content };
+  }
+  return undefined;
+}
+
 /** The kubelet's unit and its drop-ins in the order in which they apply, as they will be once `planned` is written. */
 export async function readKubeletUnit(files: Files, planned: TextFile[] = []): Promise<TextFile[]> {
   const candidates = UNIT_FOLDERS.map((folder) => `${folder}/kubelet.service`);

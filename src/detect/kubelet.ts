@@ -24,7 +24,11 @@ export async function detectKubelet(host: Host, given: Fact | undefined): Promis
     findings: [{ ...fail(CHECK, message, hint), assumed: `version ${DEFAULT_VERSION} at ${kubeletPath.value}` }],
   });
   if (given) return { facts: { kubeletPath, kubeletVersion: given }, findings: [] };
-  if (!found) return failed('No kubelet is installed', 'Install it, or name its version with --kubelet-version.');
+  if (!found)
+    return failed(
+      'No kubelet is installed',
+      'Install it, as --install does, or name its version with --kubelet-version.',
+    );
 
   const command = `${found.value} --version`;
   const result = await host.exec.run(found.value, ['--version'], { timeoutMs: 60_000 });
@@ -36,7 +40,7 @@ export async function detectKubelet(host: Host, given: Fact | undefined): Promis
 }
 
 /** The binary that the host's own unit starts, else the one on the PATH, else the one that nodeboot last used. */
-async function findKubelet({ files, exec }: Host): Promise<Fact | undefined> {
+export async function findKubelet({ files, exec }: Host): Promise<Fact | undefined> {
   const unit = await readKubeletUnit(files);
   const startedBy = async (parts: typeof unit): Promise<Fact | undefined> => {
     const [program] = parseUnit(parts).execStart;

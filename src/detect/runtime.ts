@@ -135,7 +135,7 @@ async function noRuntime(host: Host, probes: Probe[], socketIsGiven: boolean): P
   if (transient ?? (failures[0] && !anotherMayCome)) return transient ?? (failures[0] as Finding);
 
   if (!socketIsGiven && installed.length === 0) {
-    const hint = 'Install containerd or CRI-O, or name a socket with --cri-socket.';
+    const hint = 'Install containerd, as --install does, or CRI-O; or name a socket with --cri-socket.';
     return fail('CRI', 'No container runtime is installed', hint);
   }
   const places = probes.map(({ endpoint }) => endpoint).join(', ');

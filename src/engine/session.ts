@@ -28,6 +28,8 @@ export interface Session extends Run {
   /** Applies, verifies and commits, or undoes and throws. A dry run only lists the changes. */
   apply(plan: Plan): Promise<Outputs>;
   converge(resources: Resource[]): Promise<Outputs>;
+  /** For resources that nothing uses yet, such as downloads. They get no journal, and finish no killed run's. */
+  prepare(resources: Resource[]): Promise<void>;
 }
 
 type Work<T> = (session: Session) => Promise<T>;
@@ -115,7 +117,18 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
   };
 
   const converge: Session['converge'] = async (resources) => applyPlan(await comparePlan(resources));
-  return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge };
+  const prepare: Session['prepare'] = (resources) => applyAside(run, kinds, mode, resources);
+  return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge, prepare };
+}
+
+async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<void> {
+  const loaded = await loadKinds(kinds, resources);
+  const plan = await compare(run, select(resources, loaded, mode), loaded);
+  requireApplicable(plan);
+  if (mode.dryRun) return void (await describe(run, plan));
+  const options = { done: new Map<string, Change[]>(), keepsRecords: false, phases: mode.phases };
+  await apply(run, plan, beginTransaction(run, {}, undefined), options);
+  recordChanges(run, listed(plan.resources, options.done));
 }
 
 export async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {

@@ -15,6 +15,8 @@ export interface Files {
   read(path: string): Promise<string | undefined>;
   /** At most `limit` bytes. */
   readBytes(path: string, limit: number): Promise<Buffer | undefined>;
+  /** For content that may not fit in memory. An absent file is an error. */
+  readStream?(path: string): AsyncIterable<Buffer>;
   readLink(path: string): Promise<string | undefined>;
   /** The path with every symbolic link followed. */
   realPath(path: string): Promise<string | undefined>;
@@ -102,6 +104,13 @@ export function createFiles(root = '/'): Files {
     root,
     read: (path) => look(path, () => ifThere(path, (file) => fs.readFileSync(file, 'utf8'))),
     readBytes: (path, limit) => look(path, () => ifThere(path, (file) => readAtMost(fs.createReadStream(file), limit))),
+    async *readStream(path) {
+      try {
+        yield* fs.createReadStream(inside(path), { highWaterMark: 2 ** 18 });
+      } catch (error) {
+        throw fileError('read', shown(path), error);
+      }
+    },
     readLink: (path) => guard('read', shown(path), () => fs.readlinkSync(entry(path)), ['ENOENT', 'ENOTDIR', 'EINVAL']),
     realPath: (path) =>
       look(path, () => (root === '/' ? fs.realpathSync(path) : (fs.statSync(inside(path)), resolveInRoot(root, path)))),
@@ -139,6 +148,17 @@ export function createFiles(root = '/'): Files {
   };
 }
 
+/** The two members that a library's own adapter may lack. */
+export function streamsOf(files: Files): Required<Pick<Files, 'readStream' | 'writeStream'>> {
+  const lacks = (member: string, path: string): never => {
+    throw new NodebootError('FILE_ERROR', `Cannot stream ${path}`, `Give the Files adapter a ${member}.`);
+  };
+  return {
+    readStream: (path) => files.readStream?.(path) ?? lacks('readStream', path),
+    writeStream: (path, parts, mode) => files.writeStream?.(path, parts, mode) ?? lacks('writeStream', path),
+  };
+}
+
 export async function readAtMost(stream: AsyncIterable<Buffer>, limit: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -168,11 +188,14 @@ async function guard<T>(verb: string, path: string, action: Action<T>, harmless:
     return await action();
   } catch (error) {
     if (error instanceof NodebootError) throw error;
-    const code = errnoOf(error) ?? '';
-    if (harmless.includes(code)) return undefined;
-    const [cause, hint] = CAUSES[code] ?? [messageOf(error), 'Check that path and its file system.'];
-    throw new NodebootError('FILE_ERROR', `Cannot ${verb} ${path}: ${cause}`, hint, { cause: error });
+    if (harmless.includes(errnoOf(error) ?? '')) return undefined;
+    throw fileError(verb, path, error);
   }
+}
+
+function fileError(verb: string, path: string, error: unknown): NodebootError {
+  const [cause, hint] = CAUSES[errnoOf(error) ?? ''] ?? [messageOf(error), 'Check that path and its file system.'];
+  return new NodebootError('FILE_ERROR', `Cannot ${verb} ${path}: ${cause}`, hint, { cause: error });
 }
 
 /** Follows links as a process confined to `root` would, so that an absolute link in an image cannot lead out of it. */

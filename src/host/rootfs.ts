@@ -1,7 +1,7 @@
 // Node.js has no chroot(), so --rootfs is a pair of adapters that see what a process would after one.
-import { join } from 'node:path';
-import { type Exec, USUAL_FOLDERS } from './exec.ts';
+import type { Exec } from './exec.ts';
 import { type Files, createFiles } from './files.ts';
+import { findProgram } from './find-program.ts';
 
 /** The files and programs of the host whose root is mounted at `rootfs`. */
 export function adaptersAt(rootfs: string, outside: Exec): { files: Files; exec: Exec } {
@@ -9,13 +9,7 @@ export function adaptersAt(rootfs: string, outside: Exec): { files: Files; exec:
   const exec: Exec = {
     ...outside,
     run: (program, args, options) => outside.run('chroot', [rootfs, program, ...args], { ...options, cwd: '/' }),
-    async which(program) {
-      for (const path of USUAL_FOLDERS.map((folder) => join(folder, program))) {
-        const info = await below.stat(path);
-        if (info?.type === 'file' && info.mode & 0o111) return path;
-      }
-      return undefined;
-    },
+    which: (program) => findProgram(below, program),
   };
   // The kernel gives these paths from the root of whoever reads them.
   const read: Files['read'] = async (path) =>

@@ -28,6 +28,8 @@ export interface SystemInfo {
   readonly pid: number;
   hostname(): string;
   kernelRelease(): string;
+  /** By Go's name for it, such as amd64. By default it is this process's. */
+  architecture?(): string;
   isRoot(): boolean;
   cpuCount(): number;
   memory(): Promise<{ totalBytes: number; swapBytes: number }>;
@@ -39,6 +41,9 @@ export interface SystemInfo {
   /** Undefined when the process has ended. */
   process(pid: number): Promise<ProcessInfo | undefined>;
 }
+
+export const architectureOf = (system: SystemInfo): string =>
+  system.architecture?.() ?? (process.arch === 'x64' ? 'amd64' : process.arch);
 
 // USER_HZ is 100 on every architecture that Kubernetes supports.
 const TICK_MS = 10;

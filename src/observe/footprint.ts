@@ -18,8 +18,13 @@ import { readRecord } from '../state/record.ts';
 import type { State } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import * as paths from '../support/paths.ts';
+import { readSoftwareFootprint } from './install/footprint.ts';
 
-type ResetSpec = NonNullable<Documents['ResetConfiguration']> & { kubeconfig?: string; discardsData: boolean };
+type ResetSpec = NonNullable<Documents['ResetConfiguration']> & {
+  kubeconfig?: string;
+  discardsData: boolean;
+  uninstalls: boolean;
+};
 
 const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 'bootstrap-kubelet', 'kubelet'];
 
@@ -57,6 +62,7 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
   // By itself, that phase also stops etcd, which would otherwise start again with no data.
   const etcdAlone = [data, resource('sandboxes', 'etcd', { socket, component: 'etcd' }), absent(manifestPath('etcd'))];
   return inPhase('cleanup-node', [
+    ...(spec.uninstalls ? await readSoftwareFootprint(target) : []),
     ...inPhase('remove-etcd-member', dataDir ? etcdAlone : []).map((item) => ({ ...item, onRequest: true })),
     own.some(({ path }) => path.startsWith('/etc/systemd/')) && resource('unit-reload', 'systemd', { units: [] }),
     resource('contents', paths.STATE_FOLDER, { names: STATE_NAMES.source, asOne: true }),

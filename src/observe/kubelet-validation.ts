@@ -27,8 +27,11 @@ export async function validateKubelet(run: Run, node: ObservedNode): Promise<voi
   const [program = '', ...args] = textsOf(node.command.words);
   // Another program could be a wrapper that drops the arguments which make the kubelet stop early.
   if (program !== facts.kubeletPath.value) return;
+  const coming = node.installing?.kubeletFile;
+  // A dry run has not downloaded it.
+  if (coming && !(await run.host.files.stat(coming))) return;
   const text = renderKubeletConfig(config);
-  const verdict = await run.timed('trial', () => validateWithKubelet(run.host.exec, program, args, text));
+  const verdict = await run.timed('trial', () => validateWithKubelet(run.host.exec, coming ?? program, args, text));
   const kubelet = `Kubelet ${facts.kubeletVersion.value}`;
   const hint = 'Take that setting out, or change it. Nothing on the host was changed.';
   const refused = (what: string): Error => new NodebootError('KUBELET_SETTING_REFUSED', `${kubelet} ${what}`, hint);

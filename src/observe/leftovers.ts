@@ -3,9 +3,15 @@ import type { Run } from '../run/run.ts';
 import { readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
+import { readInstalledLinks } from './install/footprint.ts';
+
+type Spec = { certificatesDir?: string; uninstalls: boolean };
 
 /** What a reset leaves, since nodeboot did not make it or may not remove it. Asked before the reset begins. */
-export async function findLeftovers({ host: { target }, result }: Run, certificatesDir?: string): Promise<string[]> {
+export async function findLeftovers(
+  { host: { target }, result }: Run,
+  { certificatesDir, uninstalls }: Spec,
+): Promise<string[]> {
   const { nodeName } = (await readExistingNode(target).catch(() => undefined)) ?? {};
   const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
   result.nodeName = nodeName;
@@ -22,6 +28,8 @@ export async function findLeftovers({ host: { target }, result }: Run, certifica
     [CONFIG_FOLDER, "nodeboot's config"],
   ];
   for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
+  if (!uninstalls && (await readInstalledLinks(target)).length > 0)
+    left.push("The software that nodeboot installed: 'nodeboot reset --uninstall' removes it");
   const untilBoot = 'iptables, nftables and IPVS rules, network interfaces, sysctls and modules';
   return [...left, "The runtime's images", `Until the next boot: ${untilBoot}`];
 }

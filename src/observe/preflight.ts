@@ -7,7 +7,7 @@ import type { ServiceStatus } from '../host/init-system.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from '../preflight/node-checks.ts';
 import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../preflight/preflight.ts';
-import type { NodeRequest, ObservedNode } from '../render/inputs.ts';
+import type { Installing, NodeRequest, ObservedNode } from '../render/inputs.ts';
 import type { Run } from '../run/run.ts';
 import { NotYet } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
@@ -17,16 +17,28 @@ import { type DetectedHost, observeNode } from './kubelet.ts';
 // A phase that neither checks the host nor starts the kubelet needs no runtime or service.
 const concernsKubelet = ({ phases }: Mode): boolean => phases.runs('preflight') || phases.runs('kubelet-start');
 
-export function detectHost(run: Run, { spec, mode }: NodeRequest): Promise<DetectedHost> {
+export function detectHost(run: Run, { spec, mode, installing }: NodeRequest): Promise<DetectedHost> {
   const isLive = !mode.filesOnly && concernsKubelet(mode);
   return run.timed('detect', async () => {
     const detecting = detectFacts(run.host, spec.given, isLive);
-    const [{ facts, findings }, service] = await Promise.all([detecting, isLive ? kubeletService(run) : undefined]);
+    const [detected, service] = await Promise.all([detecting, isLive ? kubeletService(run) : undefined]);
+    const { facts, findings } = afterInstall(detected, installing);
     Object.assign(run.result, { nodeName: facts.nodeName.value, facts });
     for (const [name, fact] of Object.entries(facts))
       if (fact) run.reporter.debug(`${name}: ${fact.value} (${fact.source})`);
     return { facts, findings, service };
   });
+}
+
+/** The host as it will be. What was found wrong with the software that it has until then does not count. */
+export function afterInstall<Host extends { facts: object; findings: Finding[] }>(
+  host: Host,
+  installing?: Installing,
+): Host {
+  const { facts = {} } = installing ?? {};
+  const settled = [facts.kubeletPath ? ['KubeletVersion'] : [], facts.criSocket ? ['CRI', 'CgroupDriver'] : []].flat();
+  const findings = host.findings.filter(({ check }) => !settled.includes(check));
+  return { ...host, facts: { ...host.facts, ...facts }, findings };
 }
 
 export const kubeletService = async ({ host }: Run): Promise<ServiceStatus | undefined> =>
@@ -109,6 +121,7 @@ export function checkHost(run: Run, given: NodeRequest, host: Known, checks: Che
       configIsFinal: settings !== undefined,
       commandOrigin: program?.origin ?? 'A drop-in of kubelet.service',
       service,
+      isKubeletComing: request.installing?.kubeletFile !== undefined,
     });
     const findings = ignoreFailures([...host.findings, ...found], given.spec.ignoredChecks);
     return { node, findings, isFinal: !!settings };

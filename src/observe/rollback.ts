@@ -11,6 +11,8 @@ import { type DesiredFile, diffFile, textAt } from '../engine/files.ts';
 import { type Contents, combine } from '../engine/generations.ts';
 import { checksumAt } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
+import { versionOptionOf } from '../install/software.ts';
+import { folderOf, isStored, releaseOfLink } from '../install/store.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
@@ -73,11 +75,23 @@ export async function checkRollback(
   );
   return [
     ...(overwriteEdits ? [] : edits),
-    ...(await Promise.all(node.files.map((file) => checkLifetime(run, file)))).flat(),
+    ...(
+      await Promise.all(node.files.map((file) => (releaseOf(file) ? checkRelease : checkLifetime)(run, file)))
+    ).flat(),
     ...(await checkEndpoint(run, node.files)),
     ...(earlier ? checkStoredData(earlier, present, newest) : []),
-    ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node.nodeName) : []),
+    ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node) : []),
   ];
+}
+
+const releaseOf = (file: DesiredFile): ReturnType<typeof releaseOfLink> =>
+  'linkTo' in file ? releaseOfLink(file.linkTo) : undefined;
+
+async function checkRelease({ host }: Run, file: DesiredFile): Promise<Finding[]> {
+  const release = releaseOf(file)!;
+  if (await isStored(host.target, release)) return [];
+  const hint = `Install that version with 'nodeboot install ${versionOptionOf(release.name)} ${release.version}'.`;
+  return [fatal('Software', `The earlier ${file.path} led to ${folderOf(release)}, which is gone`, hint)];
 }
 
 async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[]> {
@@ -118,8 +132,9 @@ function checkStoredData(earlier: Fields, present: Fields | undefined, newest: s
 const ANSWERS_WITHIN_MS = 10_000;
 
 /** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
-async function checkNeighbours(run: Run, version: string, name: string): Promise<Finding[]> {
-  const own = { name, version: (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
+async function checkNeighbours(run: Run, version: string, { nodeName: name, files }: Restoration): Promise<Finding[]> {
+  const restored = files.map(releaseOf).find((release) => release?.name === 'kubelet')?.version;
+  const own = { name, version: restored ?? (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
   const read = (api: Api, signal: AbortSignal): Promise<LiveCluster> =>
     readLiveCluster({ ...run, signal, reporter: silentReporter }, api);
   const asked = await askCluster(run, adminClient(run), read, ANSWERS_WITHIN_MS);
@@ -129,7 +144,7 @@ async function checkNeighbours(run: Run, version: string, name: string): Promise
   }
   // This node's kubelet may not have been restarted since it was installed.
   const kubelets = kubeletsOf(asked.answer).map((item) =>
-    item.name === name && isOlder(item.version, own.version) ? own : item,
+    item.name === name && (restored || isOlder(item.version, own.version)) ? own : item,
   );
   const neighbours = { apiServers: otherApiServers(asked.answer, name), kubelets };
   const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);

@@ -21,6 +21,8 @@ export interface CheckContext {
   /** The file that has the last word on the command line. */
   commandOrigin: string;
   service: { pid: number | undefined; masked: boolean } | undefined;
+  /** This run installs it. */
+  isKubeletComing?: boolean;
 }
 
 export type Check<S = CheckContext> = (context: S) => Finding[] | Promise<Finding[]>;

@@ -12,9 +12,10 @@ export async function checkPrograms({ host, kubeletVersion }: CheckContext): Pro
   return Promise.all(programs.map(checkOne));
 }
 
-export async function checkService({ host, service, kubeletPath }: CheckContext): Promise<Finding[]> {
+export async function checkService({ host, service, kubeletPath, isKubeletComing }: CheckContext): Promise<Finding[]> {
   const check = 'Service-Kubelet';
   if (service?.masked) return [fail(check, 'kubelet.service is masked', "Run 'systemctl unmask kubelet'.")];
-  if (await host.files.stat(kubeletPath)) return [pass(check, `The service will run ${kubeletPath}`)];
+  if (isKubeletComing || (await host.files.stat(kubeletPath)))
+    return [pass(check, `The service will run ${kubeletPath}`)];
   return [fail(check, `The service would run ${kubeletPath}, which does not exist`, 'Install the kubelet.')];
 }

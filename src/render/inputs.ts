@@ -30,6 +30,14 @@ export interface NodeRequest {
   kubeconfig?: string;
   /** For the phase that writes the kubeconfigs, in place of /etc/kubernetes. */
   kubeconfigDir?: string;
+  installing?: Installing;
+}
+
+/** What the run's own install makes of a host that does not show it yet. */
+export interface Installing {
+  facts: Partial<Facts>;
+  /** The new kubelet, before its link leads there. */
+  kubeletFile?: string;
 }
 
 /** What a kubelet is told. */

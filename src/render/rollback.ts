@@ -3,11 +3,14 @@ import { tagOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
+import { linkOf } from '../install/store.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
 import { fileResource, idsOf, resource } from '../resources/kinds.ts';
 import type { Pods } from '../state/pods.ts';
+import { isEmpty } from '../support/data.ts';
 import * as paths from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
+import { CONTAINERD_SOURCES, containerdService } from './install.ts';
 import { isUnit, kubeletHealth } from './node.ts';
 import { runningPod, snapshotBefore, startsAfter } from './pods.ts';
 import type { RunningNode } from './renewal.ts';
@@ -62,9 +65,22 @@ export function rollbackResources(node: Restoration): Resource[] {
       );
     });
   const reload = resource('unit-reload', 'systemd', { units: idsOf(files).filter(isUnit), needs: idsOf(files) });
-  const sources = idsOf(files).filter((path) => isUnit(path) || path === paths.KUBELET_ENV_FILE);
+  const runtime = idsOf(files).some((path) => CONTAINERD_SOURCES.includes(path))
+    ? [containerdService([reload.id])]
+    : [];
+  // A host that has only had its software installed has no kubelet to start.
+  if (isEmpty(node.config)) return [...files, reload, ...runtime];
+  const isOfKubelet = (path: string): boolean => isUnit(path) && !path.includes('containerd');
+  const sources = idsOf(files).filter(
+    (path) => isOfKubelet(path) || [paths.KUBELET_ENV_FILE, linkOf('kubelet')].includes(path),
+  );
   const command = { words: [], isExact: false, sources };
-  const kubelet = resource('service', KUBELET_SERVICE, { state: 'running', status, command, needs: [reload.id] });
+  const kubelet = resource('service', KUBELET_SERVICE, {
+    state: 'running',
+    status,
+    command,
+    needs: idsOf([reload, ...runtime]),
+  });
   const health = kubeletHealth(node);
 
   const pods = COMPONENTS.filter((name) => present[name] ?? earlier[name]).flatMap((component) => {
@@ -77,5 +93,5 @@ export function rollbackResources(node: Restoration): Resource[] {
       resource('static-pod', id, { ...fields, pod, originals: edited.includes(id) ? [] : [present[component] ?? {}] });
     return [...(manifest ? [manifest] : []), ...runningPod(target, certificatesDir, [...needs, id])];
   });
-  return [...snapshotBefore(pods), ...files, reload, kubelet, health, ...pods];
+  return [...snapshotBefore(pods), ...files, reload, ...runtime, kubelet, health, ...pods];
 }

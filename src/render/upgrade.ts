@@ -6,6 +6,7 @@ import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../contro
 import { versionOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
+import { linkOf } from '../install/store.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
@@ -62,6 +63,18 @@ export function upgradeResources({ host, connection, controlPlane }: Upgrade, is
   if (!controlPlane) return kubelet;
   const replaced = asPhase('kubelet-config', podsOfNewKubelet(controlPlane, connection));
   return [...asPhase('control-plane', controlPlaneResources(controlPlane, isLive)), ...kubelet, ...replaced];
+}
+
+/** containerd is settled before any pod is touched, and the new kubelet is in place only when it may start. */
+export function withSoftware(software: Resource[], upgrade: Resource[]): Resource[] {
+  const kubelet = linkOf('kubelet');
+  const needing = (item: Resource, ids: string[]): Resource => ({ ...item, needs: [...(item.needs ?? []), ...ids] });
+  const first = idsOf(software).filter((id) => id !== kubelet);
+  const ofKubelet = upgrade.find(({ id }) => id === KUBELET_SERVICE)?.needs ?? [];
+  return [
+    ...asPhase('kubelet-config', software).map((item) => (item.id === kubelet ? needing(item, ofKubelet) : item)),
+    ...upgrade.map((item) => needing(item, item.id === KUBELET_SERVICE ? [...first, kubelet] : first)),
+  ];
 }
 
 /** A kubelet of another minor version hashes the manifests otherwise, and so replaces every static pod. */

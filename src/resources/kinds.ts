@@ -14,6 +14,11 @@ const LOADERS = {
   image: () => import('./image.ts'),
   'commit-point': () => import('./commit-point.ts'),
 
+  release: () => import('./install/release.ts'),
+  bundle: () => import('./install/bundle.ts'),
+  containerd: () => import('./install/containerd.ts'),
+  'image-archive': () => import('./install/image-archive.ts'),
+
   service: () => import('./kubelet/service.ts'),
   'unit-reload': () => import('./kubelet/unit-reload.ts'),
   'kubelet-health': () => import('./kubelet/kubelet-health.ts'),

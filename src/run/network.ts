@@ -1,17 +1,23 @@
 import { downloadOverHttps } from '../cluster/download.ts';
+import type { HttpGet } from '../cluster/http-get.ts';
 import { connectOverHttps } from '../cluster/https.ts';
 import type { TrustedCas } from '../cluster/transport.ts';
 import type { Files } from '../host/files.ts';
 import type { Context } from './run.ts';
 
 /** The real network, for the command line to put into a context. */
-export const networkAdapters = (
+export function networkAdapters(
   env: Context['env'],
   trustedCas: TrustedCas,
-): Pick<Context, 'connect' | 'download'> => ({
-  connect: connectOverHttps(env, trustedCas),
-  download: downloadOverHttps(env, trustedCas),
-});
+): Pick<Context, 'connect' | 'download' | 'get'> {
+  let loading: Promise<HttpGet> | undefined;
+  const load = async (): Promise<HttpGet> => (await import('../cluster/http-get.ts')).createHttpGet(env, trustedCas);
+  return {
+    connect: connectOverHttps(env, trustedCas),
+    download: downloadOverHttps(env, trustedCas),
+    get: async (...request) => (await (loading ??= load()))(...request),
+  };
+}
 
 const CA_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',

@@ -1,6 +1,7 @@
 import type { Api, Connect } from '../cluster/api.ts';
 import type { NodeKey } from '../cluster/csr.ts';
 import type { Download } from '../cluster/file-discovery.ts';
+import type { HttpGet } from '../cluster/http-get.ts';
 import type { Host } from '../host/host.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { hasCode } from '../support/errors.ts';
@@ -16,6 +17,8 @@ export interface Context {
   host: Host;
   connect: Connect;
   download: Download;
+  /** Needed only to install, and to make a bundle. */
+  get?: HttpGet;
   env: Record<string, string | undefined>;
   reporter: Reporter;
   /** Interrupts the run, which then undoes what it has not committed. */
@@ -112,6 +115,7 @@ function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
     step: (message) => reporter.step(maskSecrets(message)),
     debug: (message) => reporter.debug(maskSecrets(message)),
     phase: (name) => reporter.phase?.(name),
+    progress: (what, done, total) => reporter.progress?.(what, done, total),
     warn(text) {
       const message = abridge(maskSecrets(text));
       if (warnings.includes(message)) return;

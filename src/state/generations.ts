@@ -4,8 +4,9 @@ import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { isOlder } from '../control-plane/version-label.ts';
 import { textAt } from '../engine/files.ts';
 import type { Numbered } from '../engine/generations.ts';
+import { linkOf } from '../install/store.ts';
 import { NodebootError } from '../support/errors.ts';
-import { KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
+import { CONTAINERD_UNIT, KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { Pods } from './pods.ts';
 
@@ -22,7 +23,13 @@ export interface GenerationInfo {
   state: 'kept' | 'rolled-back' | 'no-node';
 }
 
-const ESSENTIAL = [KUBELET_CONFIG, KUBELET_KUBECONFIG, ...COMPONENTS.map(manifestPath)];
+const ESSENTIAL = [
+  KUBELET_CONFIG,
+  KUBELET_KUBECONFIG,
+  ...COMPONENTS.map(manifestPath),
+  ...(['kubelet', 'containerd', 'runc'] as const).map(linkOf),
+  CONTAINERD_UNIT,
+];
 
 export function describeGeneration({
   number,

@@ -7,6 +7,8 @@ export interface Reporter {
   debug(message: string): void;
   /** Work begins on something of this phase, under kubeadm's name for it. */
   phase?(name: string): void;
+  /** How far a long step has come. */
+  progress?(what: string, done: number, total: number): void;
 }
 
 export const silentReporter: Reporter = { step() {}, warn() {}, debug() {} };

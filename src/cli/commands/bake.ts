@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { IMAGE_OPTIONS } from '../../config/cluster-options.ts';
+import { INSTALL_OPTIONS } from '../../config/install-options.ts';
 import { NODE_OPTIONS, TIMEOUT_OPTION } from '../../config/options.ts';
 import type { BakeOptions } from '../../commands/bake/bake.ts';
 import type { Result } from '../../run/run.ts';
@@ -22,8 +23,9 @@ export function addBake(program: Command): void {
     .option('--dry-run', 'show the changes, and write nothing')
     .option('--root <folder>', 'bake the tree below this folder, and read nothing else');
   addExamples(
-    setJob(addConfigOptions(command, OPTIONS), bakeJob),
+    setJob(addConfigOptions(command, [...OPTIONS, ...INSTALL_OPTIONS]), bakeJob),
     'nodeboot bake',
+    'nodeboot bake --install --kubernetes-version 1.34.3',
     'nodeboot bake --role control-plane --image-repository registry.example.com/k8s',
     'nodeboot bake --verify --root /mnt/image',
   );

@@ -67,9 +67,12 @@ function addPrint(group: Command): void {
 async function printJob(
   load: (context: Context) => Documents | Promise<Documents>,
 ): Promise<Job<{ documents: Fields[] }>> {
-  const { formatDocuments, withHeaders, withoutSecrets } = await import('../../config/print.ts');
+  const { formatDocuments, withHeaders, withMaskedUrls, withoutSecrets } = await import('../../config/print.ts');
+  const mask = '<redacted>';
   return {
-    run: async (context) => ({ documents: withHeaders(withoutSecrets(await load(context), '<redacted>')) }),
+    run: async (context) => ({
+      documents: withHeaders(withMaskedUrls(withoutSecrets(await load(context), mask), mask)),
+    }),
     text: ({ documents }) => formatDocuments(documents),
   };
 }

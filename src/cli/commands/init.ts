@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { INIT_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
+import { INSTALL_OPTIONS } from '../../config/install-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { ApiObject } from '../../support/object.ts';
@@ -11,7 +12,13 @@ import type { Job } from '../execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
 
-export const INIT_COMMAND_OPTIONS = [...INIT_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
+export const INIT_COMMAND_OPTIONS = [
+  ...INIT_OPTIONS,
+  ...NODE_OPTIONS,
+  ...INSTALL_OPTIONS,
+  ...PHASE_OPTIONS,
+  ...RUN_OPTIONS,
+];
 
 export function addInit(program: Command): void {
   const command = program.command('init').description('make this host the first control plane of a new cluster');
@@ -20,6 +27,7 @@ export function addInit(program: Command): void {
     'nodeboot init --pod-network-cidr 10.244.0.0/16',
     'nodeboot init --control-plane-endpoint api.example.com:6443 --upload-certs',
     'nodeboot init --config cluster.yaml --dry-run --diff',
+    'nodeboot init --install --kubernetes-version 1.34.3',
     'nodeboot init --standalone',
   );
   const phase = addKubeconfigDir(addKubeconfig(withOptions(addPhaseCommand(command, 'init'))));

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../../config/cluster-options.ts';
+import { INSTALL_OPTIONS } from '../../config/install-options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../config/options.ts';
 import type { Result } from '../../run/run.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
@@ -8,7 +9,7 @@ import { changesSection, dryRunText, factsSection } from '../format.ts';
 import { addPhaseCommand, takePhase } from '../phase.ts';
 
 const CLUSTER_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS];
-export const JOIN_OPTIONS = [...CLUSTER_OPTIONS, ...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
+export const JOIN_OPTIONS = [...CLUSTER_OPTIONS, ...NODE_OPTIONS, ...INSTALL_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];
 
 export function addJoin(program: Command): void {
   const command = program
@@ -18,6 +19,7 @@ export function addJoin(program: Command): void {
     setJob(withOptions(command), joinJob),
     'nodeboot join 10.0.0.1:6443 --token-file /run/token --discovery-token-ca-cert-hash sha256:HEX',
     'nodeboot join --config node.yaml --node-label pool=gpu --taint gpu=true:NoSchedule --wait ready',
+    'nodeboot join --config node.yaml --install',
     'nodeboot join --config node.yaml --control-plane --certificate-key KEY',
     'nodeboot join --root /tmp/preview --kubelet-version 1.34.3 --dry-run',
   );

@@ -91,7 +91,7 @@ function planJob(command: Command): Job<UpgradePlan> {
       if (from !== to) return `${report(result)}\nTo upgrade:\n  nodeboot upgrade apply ${to}\n`;
       const rest =
         availableUpgrades.length > 0
-          ? "Where a node is behind, install its kubelet and run 'nodeboot upgrade node'. "
+          ? "Where a node is behind, run 'nodeboot upgrade node --install', or install its kubelet first. "
           : '';
       return `${report(result)}\nThe cluster is at ${from}. ${rest}nodeboot looks no newer version up: name one to check it.\n`;
     },
@@ -125,7 +125,7 @@ function upgradeJob(command: Command, step: 'apply' | 'node', phase?: string): J
           ? `on ${waitingFor.join(', ')}, one at a time, and then on each worker`
           : from !== to && 'on each worker';
       const advice = next
-        ? `Run 'nodeboot upgrade node' ${next}. Run it again wherever you install a new kubelet.\n`
+        ? `Run 'nodeboot upgrade node' ${next}. Add --install, or run it again wherever you install a new kubelet.\n`
         : '';
       return `${listed}${nodeName} has the settings of the cluster at ${to}${changed ? '' : ' already; nothing changed'}.\n${advice}`;
     },

@@ -1,5 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { discoverySpecOf } from '../../config/discovery-spec.ts';
+import { wantsInstall } from '../../config/install-spec.ts';
 import { bakeMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import type { Facts } from '../../detect/facts.ts';
@@ -8,18 +9,20 @@ import { requireApplicable } from '../../engine/compare.ts';
 import { type DesiredFile, isFileChange } from '../../engine/files.ts';
 import type { Mode } from '../../engine/mode.ts';
 import type { DryRunOption } from '../../engine/remove.ts';
-import type { Change } from '../../engine/resource.ts';
 import { withEngine } from '../../engine/session.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { validateFlags } from '../../kubelet/validate.ts';
 import { validateKubelet } from '../../observe/kubelet-validation.ts';
 import { observeNode } from '../../observe/kubelet.ts';
+import { afterInstall } from '../../observe/preflight.ts';
 import { requestNode } from '../../observe/request.ts';
 import { enforce, requireSoundImage } from '../../preflight/preflight.ts';
+import type { Installing } from '../../render/inputs.ts';
 import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../../resources/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../../run/run.ts';
 import { type Finding, STATED_DEFAULT, fail, pass, warn } from '../../support/findings.ts';
 import * as paths from '../../support/paths.ts';
+import { installForImage } from '../install/before-node.ts';
 import { imageHost } from './image-host.ts';
 import { findImages } from './images.ts';
 import { checkAnonymous } from './secrets.ts';
@@ -35,18 +38,29 @@ export interface BakeOptions extends DryRunOption {
 }
 
 /** Prepares a machine image, so that a host which boots from it needs only a config to become a node. */
-export function bake(config: Config, context: Context, options: BakeOptions = {}): Promise<Result> {
+export function bake(given: Config, context: Context, options: BakeOptions = {}): Promise<Result> {
   const { verify = false } = options;
   const mode = bakeMode(options);
-  const makesControlPlane = config.command === 'init' || config.documents.JoinConfiguration?.controlPlane;
+  const makesControlPlane = given.command === 'init' || given.documents.JoinConfiguration?.controlPlane;
   const role = options.role ?? (makesControlPlane ? 'control-plane' : 'worker');
-  return runCommand(context, runSpecOf(config).timeoutMs, async (builder) => {
+  return runCommand(context, runSpecOf(given).timeoutMs, async (builder) => {
     const run = { ...builder, host: await imageHost(builder.host) };
     const { target } = run.host;
-    const checks = (run.result.checks = await checkAnonymous(target, config));
+    const checks = (run.result.checks = await checkAnonymous(target, given));
     requireSoundImage(checks);
 
-    const { files, findings, kubeletVersion } = await planImage({ ...run, mode }, config, { ...options, role });
+    const installs = wantsInstall(given, run.reporter);
+    const [config, installing] = installs
+      ? await installForImage(builder, given, { ...mode, filesOnly: run.host !== builder.host })
+      : [given];
+    // Until now, a dry run has listed only the changes of an install.
+    if (verify && run.result.changed) checks.push(...checkUnchanged(run.result.changes));
+
+    const { files, findings, kubeletVersion } = await planImage({ ...run, mode }, config, {
+      ...options,
+      role,
+      installing,
+    });
     // A tree may get its programs later in the build, and --verify is for the end of it.
     const isUnfinished = target.root !== '/' && !verify;
     checks.push(...findings.map((finding) => (isUnfinished ? leniently(finding) : finding)));
@@ -67,15 +81,20 @@ export function bake(config: Config, context: Context, options: BakeOptions = {}
   });
 }
 
+type Planning = BakeOptions & { installing?: Installing };
 type Image = { files: DesiredFile[]; findings: Finding[]; kubeletVersion: string | undefined };
 
 /** Renders a node as a host from this image would, and keeps the files that are the same on all such hosts. */
-async function planImage(run: Run & { mode: Mode }, config: Config, { role, command }: BakeOptions): Promise<Image> {
+async function planImage(
+  run: Run & { mode: Mode },
+  config: Config,
+  { role, command, installing }: Planning,
+): Promise<Image> {
   const { target } = run.host;
   discoverySpecOf(config);
   const standalone = config.documents.NodebootConfiguration?.standalone;
   let request = await requestNode(run, config, standalone ? 'standalone' : role);
-  const kubelet = await detectKubelet(run.host, request.spec.given.kubeletVersion);
+  const kubelet = afterInstall(await detectKubelet(run.host, request.spec.given.kubeletVersion), installing);
   run.result.facts = kubelet.facts;
   const { kubeletPath, kubeletVersion } = kubelet.facts;
   const isKnown = kubeletVersion.source !== STATED_DEFAULT;
@@ -93,7 +112,7 @@ async function planImage(run: Run & { mode: Mode }, config: Config, { role, comm
   };
   // The result of this rendering describes no real host, and is kept out of bake's own.
   const rendering = { ...run, result: { ...run.result } };
-  const node = await observeNode(rendering, request, { facts, findings: [] }, {});
+  const node = await observeNode(rendering, { ...request, installing }, { facts, findings: [] }, {});
   const flags = parseFlags(node.command.words.slice(1));
   const problems = isKnown ? validateFlags(flags, kubeletVersion.value) : [];
   // The kubelet reads its config through /proc, which a chroot may lack, and would open these files on the builder.
@@ -125,7 +144,7 @@ const leniently = (finding: Finding): Finding =>
     ? { ...finding, outcome: 'warn' }
     : finding;
 
-const checkUnchanged = (changes: Change[]): Finding[] =>
+const checkUnchanged = (changes: Result['changes']): Finding[] =>
   changes.length === 0
     ? [pass('Files', 'The units, sysctls and modules are in place')]
     : changes.map(({ action, target }) => fail('Files', `A bake would ${action} ${target}`, "Run 'nodeboot bake'."));

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { CriError } from '../../host/cri/cri.ts';
-import { USUAL_FOLDERS } from '../../host/exec.ts';
-import type { Files } from '../../host/files.ts';
+import { findProgram } from '../../host/find-program.ts';
 import type { Host } from '../../host/host.ts';
 
 /** The image as a host: its own files and programs, and none of the builder's services. */
@@ -23,12 +22,4 @@ export async function imageHost(host: Host): Promise<Host> {
     initSystem: () => Promise.resolve(undefined),
     cri: () => Promise.reject(new CriError('failed', 'no runtime runs in an image')),
   };
-}
-
-export async function findProgram(files: Files, program: string): Promise<string | undefined> {
-  for (const folder of USUAL_FOLDERS) {
-    const found = await files.stat(`${folder}/${program}`);
-    if (found?.type === 'file' && found.mode & 0o111) return `${folder}/${program}`;
-  }
-  return undefined;
 }

@@ -1,14 +1,13 @@
-import { UNIT_FOLDERS } from '../../detect/kubelet-unit.ts';
+import { findUnit } from '../../detect/kubelet-unit.ts';
 import type { DesiredFile } from '../../engine/files.ts';
 import type { Files } from '../../host/files.ts';
+import { findProgram } from '../../host/find-program.ts';
 import { parseUnit } from '../../kubelet/command-line.ts';
 import { WRITTEN_BY_NODEBOOT, isWrittenByNodeboot } from '../../kubelet/configuration.ts';
 import { renderDaemonUnit } from '../../kubelet/daemon-unit.ts';
 import { type Finding, fail, pass } from '../../support/findings.ts';
-import { DAEMON_UNIT, KUBELET_UNIT } from '../../support/paths.ts';
-import { findProgram } from './image-host.ts';
+import { DAEMON_UNIT, KUBELET_UNIT, WANTED_UNITS } from '../../support/paths.ts';
 
-const WANTED = '/etc/systemd/system/multi-user.target.wants';
 const PRESET = '/etc/systemd/system-preset/10-nodeboot.preset';
 
 type Units = { files: DesiredFile[]; findings: Finding[] };
@@ -28,7 +27,7 @@ export async function daemonFiles(files: Files, own: string[] | undefined): Prom
   const unit = { path: DAEMON_UNIT, content: WRITTEN_BY_NODEBOOT + renderDaemonUnit(command ?? ['/usr/bin/nodeboot']) };
 
   const enabling = async (name: string, linkTo: string): Promise<DesiredFile[]> =>
-    (await files.stat(`${WANTED}/${name}.service`)) ? [] : [{ path: `${WANTED}/${name}.service`, linkTo }];
+    (await files.stat(`${WANTED_UNITS}/${name}.service`)) ? [] : [{ path: `${WANTED_UNITS}/${name}.service`, linkTo }];
   const hint = 'Install the .deb, or copy it to /usr/bin/nodeboot.';
   const masked = [kubelet, daemon].filter((found) => found?.content === '');
   return {
@@ -46,15 +45,6 @@ export async function daemonFiles(files: Files, own: string[] | undefined): Prom
         : fail('Daemon', 'nodeboot is not installed in the image', hint),
     ],
   };
-}
-
-async function findUnit(files: Files, name: string): Promise<{ path: string; content: string } | undefined> {
-  for (const folder of UNIT_FOLDERS.filter((path) => !path.startsWith('/run/'))) {
-    const path = `${folder}/${name}.service`;
-    const content = (await files.readLink(path)) === '/dev/null' ? '' : await files.read(path);
-    if (content !== undefined) return { path, content };
-  }
-  return undefined;
 }
 
 async function isInstalled(files: Files, words: string[]): Promise<boolean> {

@@ -22,8 +22,13 @@ export async function requireSafeUpgrade(
   const { host, cluster, live, controlPlane, findings, etcdBytes = 0 } = upgrade;
   const { phases, dryRun } = session.mode;
   const addons = live ? addonImages(cluster, live.addons).flatMap(({ from, to }) => (from === to ? [] : to)) : [];
-  const images = [...newImages(resources, controlPlane?.existing.pods ?? {}), ...addons];
-  const needs = { socket: host.kubelet.facts.criSocket.value, images, policy: spec, pulls: !dryRun };
+  const bundled = upgrade.installation?.bundle?.index.images.map(({ name }) => name);
+  const images = [...newImages(resources, controlPlane?.existing.pods ?? {}), ...addons].filter(
+    (image) => !bundled?.includes(image),
+  );
+  // A bundle is for a host with no other network.
+  const policy = bundled ? { imagePullPolicy: 'Never' as const } : spec;
+  const needs = { socket: host.kubelet.facts.criSocket.value, images, policy, pulls: !dryRun };
   // What the node's join was told to ignore counts only for the checks of the host, which are weighed already.
   const ignored = spec.ignorePreflightErrors ?? [];
   const all = [

@@ -1,4 +1,5 @@
 import type { Config } from '../../config/config.ts';
+import { wantsInstall } from '../../config/install-spec.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { type UpgradeSpec, upgradeMode } from '../../config/upgrade-spec.ts';
 import { renderClusterConfig } from '../../control-plane/config-maps.ts';
@@ -6,6 +7,7 @@ import { type Session, requireRoot, withEngine } from '../../engine/session.ts';
 import { type ObservedUpgrade, observeUpgrade } from '../../observe/upgrade/upgrade.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../../run/run.ts';
+import { withStore } from '../install/prune.ts';
 
 export interface UpgradeResult extends Result {
   /** The cluster's version when the command began, and the one that it is about. */
@@ -28,6 +30,7 @@ export function withUpgrade<T extends object>(
   return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
     // Even a dry run needs the node's credentials.
     requireRoot(run);
+    wantsInstall(config, run.reporter);
     if (config.documents.ClusterConfiguration)
       run.reporter.warn(
         "An upgrade takes the cluster's settings from the cluster, and does not use the ClusterConfiguration.",
@@ -36,7 +39,8 @@ export function withUpgrade<T extends object>(
       const upgrade = await observeUpgrade(session, spec);
       const clusterConfiguration = spec.printConfig ? renderClusterConfig(upgrade.cluster) : undefined;
       Object.assign(run.result, { from: upgrade.from, to: upgrade.cluster.kubernetesVersion, clusterConfiguration });
-      Object.assign(run.result, await work(session, upgrade));
+      const going = (): Promise<T> => work(session, upgrade);
+      Object.assign(run.result, await (upgrade.installation ? withStore(session, going) : going()));
     });
   }) as Promise<UpgradeResult & T>;
 }

@@ -8,7 +8,7 @@ import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
 import { addonResources } from '../../render/addon-upgrade.ts';
 import { nodeObject } from '../../render/membership.ts';
 import { mirrorPods } from '../../render/pods.ts';
-import { isBehind, settingsResources, upgradeResources } from '../../render/upgrade.ts';
+import { isBehind, settingsResources } from '../../render/upgrade.ts';
 import { HEARTBEAT } from '../../resources/ids.ts';
 import type { Context } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
@@ -16,6 +16,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../confirm.ts';
 import { applyToNode } from '../converge-node.ts';
 import { requireSafeUpgrade } from './checks.ts';
+import { prepareUpgrade } from './install.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
 
 export interface UpgradeOptions {
@@ -65,8 +66,8 @@ function upgradeWith(
   { phase }: UpgradeOptions,
 ): Promise<NodeUpgradeResult> {
   return withUpgrade(config, context, spec, phase, async (session, upgrade) => {
-    const { host, connection, live } = upgrade;
-    const resources = upgradeResources(upgrade, live !== undefined);
+    const { host, connection } = upgrade;
+    const resources = await prepareUpgrade(session, spec, upgrade);
     const plan = await session.compare(resources);
     await requireSafeUpgrade(session, spec, upgrade, resources, plan);
     const outputs = await applyToNode(session, host, plan);

@@ -1,6 +1,17 @@
 import { labelProblem } from '../../kubelet/labels.ts';
 import { parseDuration } from '../../support/duration.ts';
-import { readAbsolutePath, readAddress, readKubeletVersion, readNodeIp, readResolvConf, refuseIf } from '../values.ts';
+import {
+  readAbsolutePath,
+  readAddress,
+  readBundleLocation,
+  readKubeletVersion,
+  readMirror,
+  readNodeIp,
+  readReleaseVersion,
+  readResolvConf,
+  readSha256,
+  refuseIf,
+} from '../values.ts';
 import { boolean, choice, duration, integer, lazyMapping, list, map, mapping, refine, text } from './basics.ts';
 
 const labels = refine(map(text()), (given) => {
@@ -42,5 +53,16 @@ export const nodebootConfiguration = lazyMapping(() => ({
   overwriteEdits: boolean,
   discardEtcdData: boolean,
   assumeYes: boolean,
+  install: boolean,
+  mirror: text(readMirror),
+  bundle: text(readBundleLocation),
+  bundleSha256: text(readSha256),
+  containerdVersion: text(readReleaseVersion),
+  runcVersion: text(readReleaseVersion),
+  cniVersion: text(readReleaseVersion),
+  uninstall: boolean,
+  out: text(readAbsolutePath),
+  arch: choice('amd64', 'arm64'),
+  images: list(text()),
   rollback: mapping({ list: boolean, to: integer(1), dryRun: boolean, ignorePreflightErrors: list(text()) }),
 }));

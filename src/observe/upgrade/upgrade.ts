@@ -11,6 +11,7 @@ import { NODE_CHECKS } from '../../preflight/node-checks.ts';
 import { type Check, enforce } from '../../preflight/preflight.ts';
 import { checkSystemVerification } from '../../preflight/system.ts';
 import type { ExistingControlPlane } from '../../render/inputs.ts';
+import { type Installation, installingOf } from '../../render/install.ts';
 import type { Upgrade } from '../../render/upgrade.ts';
 import { askCluster } from '../../resources/cluster/admin-api.ts';
 import { adminClient } from '../../state/admin.ts';
@@ -20,7 +21,7 @@ import { NodebootError } from '../../support/errors.ts';
 import type { Finding } from '../../support/findings.ts';
 import { connectAsMember } from '../cluster-connection.ts';
 import { clusterOfStored, readExistingControlPlane } from '../existing-control-plane.ts';
-import { checkHost, detectHost } from '../preflight.ts';
+import { afterInstall, checkHost, detectHost } from '../preflight.ts';
 import { type LiveCluster, readLiveCluster } from './cluster.ts';
 import { observeControlPlane } from './control-plane.ts';
 import { droppedFromKubelet } from './dropped.ts';
@@ -33,6 +34,7 @@ export interface ObservedUpgrade extends Upgrade {
   live?: LiveCluster;
   findings: Finding[];
   etcdBytes?: number;
+  installation?: Installation;
 }
 
 export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promise<ObservedUpgrade> {
@@ -41,19 +43,28 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const isResumed = session.unfinished()?.owner?.command === session.mode.command;
   const { settings, controlPlane, live } = await readCluster(session, spec, existing, isResumed);
   const running = controlPlane?.cluster ?? clusterOfStored(settings.clusterConfig);
-  const request = await requestUpgrade(session, spec, existing, settings.kubeletConfig);
+  let request = await requestUpgrade(session, spec, existing, settings.kubeletConfig);
   // Whichever phases run, they concern the running host.
-  const detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
-  const kubeletVersion = detected.facts.kubeletVersion.value;
+  let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
 
   const from = running.kubernetesVersion;
-  const version = chooseVersion(spec, from, kubeletVersion);
+  const version = chooseVersion(spec, from, detected.facts.kubeletVersion.value);
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
   // Nothing else can be judged for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
   if (ofStep.length > 0) enforce((session.result.checks = ofStep), session.reporter);
 
   const cluster = { ...running, kubernetesVersion: version };
+  const installation =
+    spec.install && session.mode.phases.runs('kubelet-config')
+      ? await (await import('./install.ts')).observeUpgradeInstall(session, spec.install, request, cluster)
+      : undefined;
+  if (installation) {
+    request = { ...request, installing: installingOf(installation) };
+    detected = afterInstall(detected, request.installing);
+    session.result.facts = detected.facts;
+  }
+  const kubeletVersion = detected.facts.kubeletVersion.value;
   const ofNextKubelet: Check = (context) => checkSystemVerification({ ...context, kubeletVersion: version.slice(1) });
   const checks = NODE_CHECKS.map((check) =>
     check === checkSystemVerification && isOlder(kubeletVersion, version) ? ofNextKubelet : check,
@@ -61,7 +72,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const known = { ...detected, settings: { ...settings, clusterConfig: { ...cluster } } };
   const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
   const connection = await connectAsMember(session, request, identity);
-  const upgrade = { from, cluster, host, connection, live };
+  const upgrade = { from, cluster, host, connection, live, installation };
   const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
   if (!controlPlane)
     return {

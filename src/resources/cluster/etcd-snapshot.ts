@@ -2,6 +2,7 @@ import { etcdSnapshot } from '../../cluster/etcd-maintenance.ts';
 import { isSamePod } from '../../control-plane/edits.ts';
 import { dataDirOfPod, tagOfPod } from '../../control-plane/read-pod.ts';
 import type { Change, Kind, Resource } from '../../engine/resource.ts';
+import { streamsOf } from '../../host/files.ts';
 import type { Run } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import type { Fields } from '../../support/data.ts';
@@ -46,15 +47,13 @@ export const kind: Kind<EtcdSnapshot, Change & { isRequired: boolean }> = {
 async function saveSnapshot(run: Run): Promise<string> {
   const { target } = run.host;
   const path = `${SNAPSHOTS_FOLDER}/etcd-${new Date().toISOString().replaceAll(/[-:]/g, '')}.db`;
-  if (!target.writeStream)
-    throw new NodebootError('FILE_ERROR', `Cannot write ${path}`, 'Give the Files adapter a writeStream.');
   for (const folder of [STATE_FOLDER, SNAPSHOTS_FOLDER]) await target.makeFolder(folder, 0o700);
   const remove = async (names: string[]): Promise<void> => {
     for (const name of names) await target.remove(`${SNAPSHOTS_FOLDER}/${name}`);
   };
   const names = await target.list(SNAPSHOTS_FOLDER);
   await remove(names.filter((name) => name.endsWith('.nodeboot-new')));
-  await target.writeStream(path, etcdSnapshot(await ownEtcd(run), run.signal), 0o600);
+  await streamsOf(target).writeStream(path, etcdSnapshot(await ownEtcd(run), run.signal), 0o600);
   await remove(names.filter((name) => /^etcd-[\dT.]+Z\.db$/.test(name)).slice(0, 1 - KEPT));
   return path;
 }

@@ -49,6 +49,7 @@ export async function whyRestart({ reason, command }: RestartCauses, running: Pr
     const foreignSource = sources.includes(path) && !view.has(path) ? path : undefined;
     if (view.planned(path) || isNewer) return { reason: given ?? `${path} has changed`, foreignSource };
   }
-  const isReplaced = isDirect && running.executable && running.executable !== (await files.realPath(program));
+  const isOutdated = isDirect && running.executable && running.executable !== (await files.realPath(program));
+  const isReplaced = isOutdated || view.planned(words[0]?.text ?? '');
   return given || isReplaced ? { reason: given ?? 'its binary has changed' } : undefined;
 }

@@ -1,0 +1,36 @@
+import type { Config } from '../../config/config.ts';
+import { installSpecOf } from '../../config/install-spec.ts';
+import { plainMode } from '../../config/mode.ts';
+import type { Mode } from '../../engine/mode.ts';
+import { type Session, withEngine } from '../../engine/session.ts';
+import type { Bundle } from '../../install/bundle/read.ts';
+import { type InstallGoal, observeInstall } from '../../observe/install/install.ts';
+import { observeLinks } from '../../observe/install/links.ts';
+import { type Installation, downloadResources, importResources, softwareResources } from '../../render/install.ts';
+import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import type { Run } from '../../run/run.ts';
+import { withStore } from './prune.ts';
+
+export type ChooseGoal = (session: Session, bundle: Bundle | undefined) => Promise<InstallGoal>;
+
+/**
+ * Installs what a host lacks, as a change of its own with its own journal: it verifies nothing of the command that it
+ * is part of, and so must not finish that command's killed run.
+ */
+export function convergeSoftware(outer: Run, config: Config, within: Mode, choose: ChooseGoal): Promise<Installation> {
+  const { dryRun, isPreview, filesOnly, leavesNoTrace } = within;
+  const mode = plainMode('install', [], { dryRun, isPreview, filesOnly, leavesNoTrace });
+  const run = filesOnly ? { ...outer, host: { ...outer.host, initSystem: () => Promise.resolve(undefined) } } : outer;
+  const spec = installSpecOf(config);
+  return withEngine(run, RESOURCE_KINDS, mode, (session) =>
+    withStore(session, async () => {
+      const bundle =
+        spec.bundle && (await (await import('../../install/bundle/read.ts')).openBundle(session, spec.bundle));
+      const installation = await observeInstall(session, spec, await choose(session, bundle), bundle);
+      await session.prepare(downloadResources(installation));
+      const links = await observeLinks(session, installation.releases);
+      await session.converge([...softwareResources(installation, links), ...importResources(installation)]);
+      return installation;
+    }),
+  );
+}

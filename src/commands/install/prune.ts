@@ -1,0 +1,56 @@
+import { missingFolders, removeEmptyFolder } from '../../engine/files.ts';
+import { readGenerations } from '../../engine/generations.ts';
+import { readUnfinished } from '../../engine/journal.ts';
+import type { Session } from '../../engine/session.ts';
+import type { Files } from '../../host/files.ts';
+import { SOFTWARE } from '../../install/software.ts';
+import { STORES, draftsOf, folderOf, readOwnLinks, releaseOfLink, storeOf } from '../../install/store.ts';
+import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import { messageOf } from '../../support/errors.ts';
+
+const PREPARATIONS = ['download', 'unpack', 'import'];
+
+/** No journal covers the store. However `work` ends, only the releases that the host or a generation uses are left. */
+export async function withStore<T>(session: Session, work: () => Promise<T>): Promise<T> {
+  if (session.mode.dryRun) return work();
+  const { host, result, reporter } = session;
+  const made = (await Promise.all(STORES.map((store) => missingFolders(host.target, store)))).flat();
+  const earlier = result.changes.length;
+  try {
+    return await work();
+  } catch (error) {
+    const lasting = result.changes.slice(earlier).filter(({ action }) => !PREPARATIONS.includes(action));
+    if (lasting.length === 0)
+      Object.assign(result, { changes: result.changes.slice(0, earlier), changed: earlier > 0 });
+    throw error;
+  } finally {
+    const folders = made.map(({ target }) => target).sort((a, b) => b.length - a.length);
+    await prune(host.target, folders).catch((error: unknown) =>
+      reporter.warn(`Releases that are not in use may be left. ${messageOf(error)}`),
+    );
+  }
+}
+
+async function prune(files: Files, made: string[]): Promise<void> {
+  for (const store of STORES) await files.removeTree(draftsOf(store));
+  // Its backups may be the only links to a release.
+  if (await readUnfinished(files, RESOURCE_KINDS)) return;
+  const earlier = (await readGenerations(files)).flatMap((generation) => generation.files);
+  const kept = earlier.flatMap((file) => ('linkTo' in file && releaseOfLink(file.linkTo)) || []);
+  for (const name of SOFTWARE) {
+    const used = [...kept.filter((release) => release.name === name), ...(await readOwnLinks(files, name))];
+    const parent = `${storeOf(name)}/${name}`;
+    for (const version of await files.list(parent)) {
+      if (/^\d+\.\d+\.\d/.test(version) && !used.some((release) => release.version === version))
+        await removeRelease(files, folderOf({ name, version }), draftsOf(storeOf(name)));
+    }
+    await removeEmptyFolder(files, parent);
+  }
+  for (const folder of made) await removeEmptyFolder(files, folder);
+}
+
+/** By way of a rename, since half a release would pass for a whole one. */
+async function removeRelease(files: Files, folder: string, doomed: string): Promise<void> {
+  await files.rename(folder, doomed);
+  await files.removeTree(doomed);
+}

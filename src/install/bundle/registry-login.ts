@@ -1,0 +1,38 @@
+import type { Run } from '../../run/run.ts';
+import { dig, digString, isFields, parseJson } from '../../support/data.ts';
+import { type Download, downloadWhole } from '../download.ts';
+import type { ImageReference } from './image-reference.ts';
+
+const MAX_TOKEN_BYTES = 2 ** 20;
+
+/** Answers a registry's challenges. `base` is its URL, and `basic` the user's own login there, if any. */
+export function authorizer(run: Run, base: string, repository: string, basic?: string): Download['authorize'] {
+  let current: string | undefined;
+  return async (challenge) => {
+    if (challenge === undefined) return current;
+    if (!/^bearer /i.test(challenge)) return (current = basic);
+    const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
+    const realm = parameter('realm');
+    const isAsSecure = realm.startsWith('https://') || (realm.startsWith('http://') && base.startsWith('http://'));
+    if (!isAsSecure || !URL.canParse(realm)) return undefined;
+    const url = new URL(realm);
+    if (parameter('service')) url.searchParams.set('service', parameter('service'));
+    url.searchParams.set('scope', parameter('scope') || `repository:${repository}:pull`);
+    const request = { url: url.href, limit: MAX_TOKEN_BYTES, authorize: () => Promise.resolve(basic) };
+    const reply = parseJson((await downloadWhole(run, request)).toString());
+    const token = digString(reply, 'token') || digString(reply, 'access_token');
+    return (current = token && /^[!-~]+$/.test(token) ? `Bearer ${token}` : undefined);
+  };
+}
+
+/** What `docker login` has stored for a registry, as a header. Credential helpers are not run. */
+export async function readLogin({ host, env }: Run, { registry }: ImageReference): Promise<string | undefined> {
+  const folder = env.DOCKER_CONFIG || (env.HOME && `${env.HOME}/.docker`);
+  const text = folder && (await host.files.read(`${folder}/config.json`).catch(() => undefined));
+  const logins = dig(parseJson(text ?? ''), 'auths');
+  const hostOf = (key: string): string | undefined =>
+    key.replace(/^https?:\/\/(index\.(?=docker\.io))?/, '').split('/')[0];
+  const [, login] = Object.entries(isFields(logins) ? logins : {}).find(([key]) => hostOf(key) === registry) ?? [];
+  const encoded = digString(login, 'auth');
+  return encoded && /^[\w+/=-]+$/.test(encoded) ? `Basic ${encoded}` : undefined;
+}

@@ -1,0 +1,131 @@
+import { createHash } from 'node:crypto';
+import { basename, dirname } from 'node:path';
+import { streamsOf } from '../../host/files.ts';
+import type { Run } from '../../run/run.ts';
+import { lastByKey } from '../../support/data.ts';
+import { withAbort } from '../../support/waiting.ts';
+import { openArtifact } from '../release.ts';
+import type { Release } from '../software.ts';
+import { type TarEntry, textEntry, writeTar } from '../tar.ts';
+import * as format from './format.ts';
+import type { ImageReference } from './image-reference.ts';
+import { findImage } from './registry.ts';
+
+export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'> {
+  releases: Release[];
+  images: ImageReference[];
+  mirror?: string;
+}
+
+const AT_ONCE = 6;
+
+/** Writes the bundle in one step, from parts that it keeps beside it meanwhile. */
+export async function writeBundle(
+  run: Run,
+  out: string,
+  contents: BundleContents,
+): Promise<{ sha256: string; size: number }> {
+  const { target } = run.host;
+  const { readStream, writeStream } = streamsOf(target);
+  const folder = `${dirname(out)}/.${basename(out)}.nodeboot-parts`;
+  const partOf = (entry: string): string => `${folder}/${basename(entry)}`;
+  const save = async (entry: string, content: AsyncIterable<Buffer>): Promise<number> => {
+    let size = 0;
+    await writeStream(
+      partOf(entry),
+      observed(content, (part) => (size += part.length)),
+      0o600,
+    );
+    return size;
+  };
+
+  await target.makeFolder(folder, 0o700);
+  try {
+    const index = await collect(run, contents, save);
+    const parts = [
+      ...index.releases.map((item) => ({
+        name: format.releaseEntryOf({ ...item, arch: index.arch }),
+        size: item.size,
+      })),
+      ...index.blobs.map((blob) => ({ name: format.blobEntryOf(blob), size: blob.size })),
+    ];
+    async function* entries(): AsyncGenerator<TarEntry> {
+      yield textEntry(format.INDEX_NAME, `${JSON.stringify(index, undefined, 2)}\n`);
+      yield* format.layoutEntries(index);
+      for (const part of parts) {
+        run.signal.throwIfAborted();
+        yield { ...part, content: readStream(partOf(part.name)) };
+        await target.remove(partOf(part.name));
+      }
+    }
+    run.reporter.step(`Writing ${out}`);
+    const hash = createHash('sha256');
+    let size = 0;
+    await writeStream(
+      out,
+      observed(writeTar(entries()), (part) => (hash.update(part), (size += part.length))),
+      0o644,
+    );
+    return { sha256: hash.digest('hex'), size };
+  } finally {
+    await target.removeTree(folder);
+  }
+}
+
+type Save = (entry: string, content: AsyncIterable<Buffer>) => Promise<number>;
+
+/** Every checksum and manifest is read first, so that a wrong name costs no large download. */
+function collect(outer: Run, contents: BundleContents, save: Save): Promise<format.BundleIndex> {
+  const { kubernetesVersion, arch, imageRepository, mirror } = contents;
+  return withAbort(outer.signal, async (signal, abort) => {
+    const run = { ...outer, signal };
+    /** When this ends, no work is under way. */
+    const each = async <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> => {
+      const [results, queue] = [[] as R[], items.entries()];
+      const lane = async (): Promise<void> => {
+        for (const [index, item] of queue) results[index] = await work(item);
+      };
+      const failures: unknown[] = [];
+      await Promise.all(
+        Array.from({ length: AT_ONCE }, () => lane().catch((error) => (failures.push(error), abort(error)))),
+      );
+      if (failures.length > 0) throw failures[0];
+      return results;
+    };
+
+    const artifacts = await each(contents.releases, async (release) => ({
+      release,
+      ...(await openArtifact(run, release, mirror)),
+    }));
+    const images = await each(contents.images, (image) => findImage(run, image, arch, mirror));
+    const releases = await each(artifacts, async ({ release, sha256, content }) => {
+      const size = await save(format.releaseEntryOf(release), content);
+      return { name: release.name, version: release.version, sha256, size };
+    });
+    const distinct = lastByKey(
+      images.flatMap((image) => image.blobs),
+      ({ digest }) => digest,
+    );
+    const blobs = await each(distinct, async (blob) => ({
+      digest: blob.digest,
+      size: await save(format.blobEntryOf(blob), blob.open(run)),
+    }));
+    const listed = images.map(({ name, id, manifest }) => ({ name, id, manifest }));
+    return {
+      version: format.BUNDLE_VERSION,
+      kubernetesVersion,
+      arch,
+      imageRepository,
+      releases,
+      images: listed,
+      blobs,
+    };
+  });
+}
+
+async function* observed(parts: AsyncIterable<Buffer>, see: (part: Buffer) => unknown): AsyncGenerator<Buffer> {
+  for await (const part of parts) {
+    see(part);
+    yield part;
+  }
+}

@@ -1,0 +1,63 @@
+// The software that a host has, whoever installed it.
+import { join } from 'node:path';
+import { findKubelet } from '../detect/kubelet.ts';
+import { findProgram } from '../host/find-program.ts';
+import type { Host } from '../host/host.ts';
+import type { Software } from './software.ts';
+import { isStored, linkFolderOf, linkOf, readOwnLinks, usualProgramsOf } from './store.ts';
+
+export interface Installed {
+  path: string;
+  /** Undefined for a program that does not say. */
+  version: string | undefined;
+  /** nodeboot installed it, and so may replace it. */
+  isOwn: boolean;
+}
+
+export async function findInstalled(host: Host, name: Software): Promise<Installed | undefined> {
+  const { target } = host;
+  const own = (await readOwnLinks(target, name)).find(({ path }) => name === 'cni' || path === linkOf(name));
+  const path = await locate(host, name);
+  const isOwn = own && (name !== 'kubelet' || !path || (await isOwnKubelet(host, path, own.version)));
+  if (isOwn) return (await isStored(target, { name, ...own })) ? { ...own, isOwn } : undefined;
+  return path ? { path, version: await askVersion(host, name, path), isOwn: false } : undefined;
+}
+
+/** Somebody's unit may start another kubelet, and a script that upgrades one may have written through the link. */
+async function isOwnKubelet(host: Host, path: string, version: string): Promise<boolean> {
+  if ((await host.target.realPath(path)) !== (await host.target.realPath(linkOf('kubelet')))) return false;
+  return [undefined, versionIn(version)].includes(await askVersion(host, 'kubelet', path));
+}
+
+const versionIn = (text: string): string | undefined =>
+  /(?<![\w.])v?(\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?)/.exec(text)?.[1];
+
+export const which = ({ target, exec }: Host, program: string): Promise<string | undefined> =>
+  target.root === '/' ? exec.which(program) : findProgram(target, program);
+
+async function locate(host: Host, name: Software): Promise<string | undefined> {
+  if (name === 'kubelet' && host.target.root === '/') return (await findKubelet(host))?.value;
+  if (name !== 'cni') return which(host, name);
+  const paths = usualProgramsOf(name).map((program) => `${linkFolderOf(name)}/${program}`);
+  const found = await Promise.all(paths.map((path) => host.target.stat(path)));
+  return found.every(Boolean) ? paths[0] : undefined;
+}
+
+async function askVersion({ target, exec }: Host, name: Software, path: string): Promise<string | undefined> {
+  const file = target.root === '/' ? path : join(target.root, (await target.realPath(path)) ?? path);
+  const { exitCode, stdout, stderr } = await exec.run(
+    file,
+    name === 'kubectl' ? ['version', '--client'] : ['--version'],
+  );
+  return exitCode === 0 ? versionIn(`${stdout}\n${stderr}`) : undefined;
+}
+
+/** The package that a file belongs to, for a message. */
+export async function packageOf({ target, exec }: Host, path: string): Promise<string | undefined> {
+  if (target.root !== '/') return undefined;
+  const answers = await Promise.all([
+    exec.run('dpkg-query', ['--search', path]),
+    exec.run('rpm', ['--query', '--file', '--queryformat=%{NAME}', path]),
+  ]);
+  return answers.find(({ exitCode }) => exitCode === 0)?.stdout.split(/[:\s]/)[0] || undefined;
+}

@@ -1,0 +1,69 @@
+// From a release's artifact to its folder in the store.
+import { basename, dirname } from 'node:path';
+import { type Files, streamsOf } from '../host/files.ts';
+import type { Run } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { download, downloadWhole, shownUrl } from './download.ts';
+import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
+import { draftsOf, folderOf, isStored, storeOf } from './store.ts';
+import { readTar } from './tar.ts';
+import { findChecksum, readToEnd, verified } from './verify.ts';
+
+// The largest that the makers publish is about 200 MiB unpacked, in some twenty files.
+export const MAX_ARTIFACT_BYTES = 2 * 2 ** 30;
+const UNPACKED = { maxBytes: 2 ** 30, maxEntries: 1000 };
+const MAX_CHECKSUM_FILE_BYTES = 2 ** 20;
+
+export interface OpenArtifact {
+  name: string;
+  sha256: string;
+  /** It fails at its end if the checksum is another. */
+  content: AsyncGenerator<Buffer>;
+}
+
+/** Reads the checksum. The download itself begins when the content is read. */
+export async function openArtifact(run: Run, release: Release, mirror: string | undefined): Promise<OpenArtifact> {
+  const artifact = artifactOf(release);
+  const [url, checksumUrl] = [throughMirror(artifact.url, mirror), throughMirror(artifact.checksumUrl, mirror)];
+  const [name, source] = [shownUrl(url), shownUrl(checksumUrl)];
+  const absence = {
+    what: `${describeRelease(release)} for ${release.arch}`,
+    hint: `Check the version (${versionOptionOf(release.name)})${mirror ? ', and that the mirror has it' : ''}.`,
+  };
+  const text = await downloadWhole(run, { url: checksumUrl, limit: MAX_CHECKSUM_FILE_BYTES, absence });
+  const sha256 = findChecksum(text.toString(), basename(url));
+  if (!sha256) {
+    const hint = 'Check that the server has that file, and that no login page answers in its place.';
+    throw new NodebootError('DOWNLOAD_INVALID', `${source} holds no checksum of ${basename(url)}`, hint);
+  }
+  const parts = download(run, { url, limit: MAX_ARTIFACT_BYTES, absence });
+  return { name, sha256, content: verified(parts, { name, sha256, source }) };
+}
+
+const draftOf = ({ name }: Release): string => `${draftsOf(storeOf(name))}/${name}`;
+
+/** Writes a release's programs where nothing can run them yet. */
+export async function unpackRelease(files: Files, release: Release, { name, content }: OpenArtifact): Promise<void> {
+  const [draft, { programs }, { writeStream }] = [draftOf(release), artifactOf(release), streamsOf(files)];
+  await files.makeFolder(dirname(draft), 0o700);
+  await files.removeTree(draft);
+  await files.makeFolder(draft, 0o755);
+  if (!programs) return writeStream(`${draft}/${release.name}`, content, 0o755);
+  await readToEnd(content, async (parts) => {
+    for await (const entry of readTar(parts, { name, isGzipped: true, ...UNPACKED })) {
+      const program = programs.exec(entry.name)?.[1];
+      if (program) await writeStream(`${draft}/${program}`, entry.content, 0o755);
+    }
+  });
+}
+
+/** Moves a release that has been verified into the store. */
+export async function storeRelease(files: Files, release: Release): Promise<void> {
+  const folder = folderOf(release);
+  await files.makeFolder(dirname(folder), 0o755);
+  await files.removeTree(folder);
+  await files.rename(draftOf(release), folder);
+  if (await isStored(files, release)) return;
+  const message = `The archive of ${describeRelease(release)} holds none of its programs where they belong`;
+  throw new NodebootError('DOWNLOAD_INVALID', message, 'Check that the right file is there.');
+}

@@ -1,0 +1,76 @@
+// What nodeboot installs, where its makers publish it, and where it goes on a host.
+import { minorOf } from '../kubelet/version.ts';
+import { NodebootError } from '../support/errors.ts';
+
+export const SOFTWARE = ['kubelet', 'kubectl', 'containerd', 'runc', 'cni'] as const;
+export type Software = (typeof SOFTWARE)[number];
+
+export function requireArchitecture(arch: string): void {
+  if (['amd64', 'arm64'].includes(arch)) return;
+  const message = `nodeboot installs software for amd64 and arm64, and not for ${arch}`;
+  throw new NodebootError('USAGE', message, "Install it from your distribution's packages.");
+}
+
+export interface Release {
+  name: Software;
+  /** Without a `v`. */
+  version: string;
+  arch: string;
+}
+
+/** What a release consists of on the way. */
+export interface Artifact {
+  url: string;
+  checksumUrl: string;
+  /** For a gzipped tar: the entries that are programs, each with its name as the first group. */
+  programs?: RegExp;
+}
+
+const GITHUB = 'https://github.com';
+
+export function artifactOf({ name, version, arch }: Release): Artifact {
+  const ofGitHub = (project: string, file: string): string =>
+    `${GITHUB}/${project}/releases/download/v${version}/${file}`;
+  if (name === 'containerd') {
+    const url = ofGitHub('containerd/containerd', `containerd-${version}-linux-${arch}.tar.gz`);
+    return { url, checksumUrl: `${url}.sha256sum`, programs: /^bin\/(containerd|containerd-shim-runc-v2|ctr)$/ };
+  }
+  if (name === 'runc') {
+    const project = 'opencontainers/runc';
+    return { url: ofGitHub(project, `runc.${arch}`), checksumUrl: ofGitHub(project, 'runc.sha256sum') };
+  }
+  if (name === 'cni') {
+    const url = ofGitHub('containernetworking/plugins', `cni-plugins-linux-${arch}-v${version}.tgz`);
+    return { url, checksumUrl: `${url}.sha256`, programs: /^([a-z][a-z\d-]*)$/ };
+  }
+  const url = `https://dl.k8s.io/release/v${version}/bin/linux/${arch}/${name}`;
+  return { url, checksumUrl: `${url}.sha256` };
+}
+
+/** `https://HOST/PATH` as a mirror has it. */
+export const throughMirror = (url: string, mirror: string | undefined): string =>
+  mirror ? url.replace('https://', () => `${mirror}/`) : url;
+
+/** For a host with no kubelet and a command that names no version: the newest that nodeboot is tested with. */
+export const DEFAULT_KUBERNETES = '1.34.3';
+
+/** Each containerd is of the newest series that its makers list for that Kubernetes. */
+export function pairedVersions(kubernetes: string): Record<Software, string> {
+  const minor = minorOf(kubernetes);
+  const containerd = minor >= 34 ? '2.3.4' : minor >= 32 ? '2.1.9' : '1.7.34';
+  return { kubelet: kubernetes, kubectl: kubernetes, containerd, runc: minor >= 32 ? '1.4.3' : '1.3.6', cni: '1.9.1' };
+}
+
+/** The oldest versions that a host may keep. */
+export const oldestVersions = (kubernetes: string): Partial<Record<Software, string>> => ({
+  containerd: minorOf(kubernetes) >= 32 ? '1.7.0' : '1.6.0',
+  runc: '1.1.0',
+});
+
+export const titleOf = (name: Software): string => (name === 'cni' ? 'CNI plugins' : name);
+
+export const describeRelease = ({ name, version }: Pick<Release, 'name' | 'version'>): string =>
+  `${titleOf(name)} ${version}`;
+
+export const versionOptionOf = (name: Software): string =>
+  name === 'kubelet' || name === 'kubectl' ? '--kubernetes-version' : `--${name}-version`;

@@ -1,0 +1,72 @@
+// A release is unpacked into a folder of its own, which never changes. Links lead to the one in use, so a change of
+// version is a change of links, which a journal can undo and a generation can keep.
+import { relative } from 'node:path';
+import type { Files } from '../host/files.ts';
+import type { Release, Software } from './software.ts';
+
+const CNI_FOLDER = '/opt/cni/bin';
+const STORE = '/opt/nodeboot';
+// The pods of a network plugin mount that folder alone, and must be able to follow its links.
+const CNI_STORE = `${CNI_FOLDER}/.nodeboot`;
+
+export const STORES = [STORE, CNI_STORE];
+
+export const storeOf = (name: Software): string => (name === 'cni' ? CNI_STORE : STORE);
+
+export const folderOf = ({ name, version }: Pick<Release, 'name' | 'version'>): string =>
+  `${storeOf(name)}/${name}/${version}`;
+
+/** Only root may enter it, and what is in it has yet to be verified. */
+export const draftsOf = (store: string): string => `${store}/.drafts`;
+
+/** Where the images of a bundle wait for containerd. */
+export const IMAGE_ARCHIVE = `${draftsOf(STORE)}/images.tar`;
+
+export const linkFolderOf = (name: Software): string =>
+  name === 'cni' ? CNI_FOLDER : name === 'runc' ? '/usr/local/sbin' : '/usr/local/bin';
+
+/** The link of the program that has the software's name. */
+export const linkOf = (name: Software): string => `${linkFolderOf(name)}/${name}`;
+
+/** Relative, so that it also holds where the tree is mounted elsewhere. */
+export async function linkTargetOf(files: Files, release: Release, program: string): Promise<string> {
+  const folder = linkFolderOf(release.name);
+  const real = release.name === 'cni' ? folder : await realFolder(files, folder);
+  return relative(real, `${folderOf(release)}/${program}`);
+}
+
+async function realFolder(files: Files, folder: string): Promise<string> {
+  const cut = folder.lastIndexOf('/');
+  return (await files.realPath(folder)) ?? (await realFolder(files, folder.slice(0, cut) || '/')) + folder.slice(cut);
+}
+
+/** The release that a link leads to, if it is one of nodeboot's. */
+export function releaseOfLink(to: string | undefined): Pick<Release, 'name' | 'version'> | undefined {
+  const pattern = /(?:^|\/)\.?nodeboot\/(kubelet|kubectl|containerd|runc|cni)\/([^/]+)\/[^/]+$/;
+  const [, name, version] = pattern.exec(to ?? '') ?? [];
+  return version ? { name: name as Software, version } : undefined;
+}
+
+/** The links that nodeboot has made for this software, each with its version. */
+export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
+  const folder = linkFolderOf(name);
+  const links = (await files.list(folder)).map(async (entry) => {
+    const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
+    return release?.name === name ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
+  });
+  return (await Promise.all(links)).flat();
+}
+
+const PROGRAMS: Partial<Record<Software, string[]>> = {
+  containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+  cni: ['bridge', 'host-local', 'loopback', 'portmap'],
+};
+
+/** The programs that a release is known to have before it is downloaded. */
+export const usualProgramsOf = (name: Software): string[] => PROGRAMS[name] ?? [name];
+
+/** Whether the store has a release. It gets there in one rename, once it is verified. */
+export async function isStored(files: Files, release: Pick<Release, 'name' | 'version'>): Promise<boolean> {
+  const programs = await files.list(folderOf(release));
+  return release.name === 'cni' ? programs.length > 0 : programs.includes(release.name);
+}

@@ -1,0 +1,25 @@
+import { packageOf } from '../../install/installed.ts';
+import type { Run } from '../../run/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+
+/** A file that nodeboot did not put there, and so may not replace. */
+export interface Obstacle {
+  message: string;
+  hint: string;
+}
+
+export async function obstacleAt({ host }: Run, path: string, problem: string): Promise<Obstacle> {
+  const name = await packageOf(host, path);
+  return name
+    ? { message: `${path}, of the package ${name}, ${problem}`, hint: `Upgrade or remove the package ${name}.` }
+    : {
+        message: `${path}, which nodeboot did not install, ${problem}`,
+        hint: `Move ${path} away, or replace it yourself.`,
+      };
+}
+
+export function refuseObstacles(obstacles: Obstacle[]): void {
+  if (obstacles.length === 0) return;
+  const hints = [...new Set(obstacles.map(({ hint }) => hint)), 'Nothing was changed.'];
+  throw new NodebootError('INSTALL_BLOCKED', obstacles.map(({ message }) => message).join('\n'), hints.join('\n'));
+}

@@ -1,0 +1,26 @@
+import type { InstallSpec } from '../../config/install-spec.ts';
+import type { Cluster } from '../../control-plane/cluster.ts';
+import { openBundle } from '../../install/bundle/read.ts';
+import type { NodeRequest } from '../../render/inputs.ts';
+import type { Installation } from '../../render/install.ts';
+import type { Run } from '../../run/run.ts';
+import { checked } from '../install/goal.ts';
+import { observeInstall } from '../install/install.ts';
+
+/** The software of a node that is to run the cluster's version. */
+export async function observeUpgradeInstall(
+  run: Run,
+  spec: InstallSpec,
+  { spec: node }: NodeRequest,
+  cluster: Cluster,
+): Promise<Installation> {
+  const { version = '', repository: imageRepository } = checked({ ...cluster });
+  const goal = {
+    kubernetes: version.slice(1),
+    match: 'exact' as const,
+    given: node.given,
+    imageRepository,
+    isJoined: true,
+  };
+  return observeInstall(run, spec, goal, spec.bundle && (await openBundle(run, spec.bundle)));
+}

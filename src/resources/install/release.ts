@@ -1,0 +1,27 @@
+import type { Kind, Resource } from '../../engine/resource.ts';
+import { shownUrl, warnOfPlainHttp } from '../../install/download.ts';
+import { openArtifact, storeRelease, unpackRelease } from '../../install/release.ts';
+import { type Release, artifactOf, describeRelease, throughMirror } from '../../install/software.ts';
+import { isStored } from '../../install/store.ts';
+
+/** A release in the store, from its makers or a mirror. Nothing uses it until links lead there. */
+export interface StoredRelease extends Resource {
+  release: Release;
+  mirror?: string;
+}
+
+export const kind: Kind<StoredRelease> = {
+  scope: 'file',
+  async compare({ release, mirror }, { host }) {
+    if (await isStored(host.target, release)) return [];
+    const url = shownUrl(throughMirror(artifactOf(release).url, mirror));
+    return [{ action: 'download', target: describeRelease(release), note: `from ${url}` }];
+  },
+  apply: ({ release, mirror }, _, step) =>
+    step.timed(`download ${release.name}`, async () => {
+      warnOfPlainHttp(step, mirror);
+      step.reporter.step(`Downloading ${describeRelease(release)}`);
+      await unpackRelease(step.host.target, release, await openArtifact(step, release, mirror));
+      await storeRelease(step.host.target, release);
+    }),
+};

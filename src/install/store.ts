@@ -50,7 +50,9 @@ export function releaseOfLink(to: string | undefined): Pick<Release, 'name' | 'v
 /** The links that nodeboot has made for this software, each with its version. */
 export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
   const folder = linkFolderOf(name);
-  const links = (await files.list(folder)).map(async (entry) => {
+  // The others are a journal's backups.
+  const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
+  const links = entries.map(async (entry) => {
     const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
     return release?.name === name ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
   });

@@ -26,7 +26,7 @@ import { type Pods, readPods } from '../state/pods.ts';
 import { type Fields, digString, parseJson } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts';
-import { CONTROL_PLANE_FILE } from '../support/paths.ts';
+import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { readRunningNode } from './running-node.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from './upgrade/cluster.ts';
@@ -35,7 +35,9 @@ import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '
 export async function observeRollback(run: Session, config: Config, changes: Contents[]): Promise<Restoration> {
   const { target } = run.host;
   const [existing, present] = [await readExistingNode(target), await readPods(target)];
-  const { certificatesDir } = await findCertificates(config, run);
+  // A host that has only had its software installed has no certificate.
+  const { certificatesDir } =
+    existing.state || existing.identity ? await findCertificates(config, run) : { certificatesDir: PKI_FOLDER };
   const running = await readRunningNode(run, existing, certificatesDir);
   if (!running) throw new NodebootError('SERVICE_ERROR', 'No init system is running', 'Run this on the node itself.');
   const all = changes.reduce(combine);

@@ -53,7 +53,8 @@ export async function startWorkload(cp, nodeName = cp.name) {
   const before = await read();
   return async (t) => {
     t.is(await read(), before);
-    t.is(await cp.kubectl('exec stays -- echo alive'), 'alive');
+    // A kubelet that has just started has yet to learn of its pods.
+    t.is(await eventually('an exec', () => cp.kubectl('exec stays -- echo alive'), 20_000), 'alive');
   };
 }
 

@@ -1,11 +1,10 @@
 import { missingFolders, removeEmptyFolder } from '../../engine/files.ts';
 import { readGenerations } from '../../engine/generations.ts';
-import { readUnfinished } from '../../engine/journal.ts';
+import { JOURNAL } from '../../engine/journal.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Files } from '../../host/files.ts';
 import { SOFTWARE } from '../../install/software.ts';
 import { STORES, draftsOf, folderOf, readOwnLinks, releaseOfLink, storeOf } from '../../install/store.ts';
-import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { messageOf } from '../../support/errors.ts';
 
 const PREPARATIONS = ['download', 'unpack', 'import'];
@@ -33,8 +32,8 @@ export async function withStore<T>(session: Session, work: () => Promise<T>): Pr
 
 async function prune(files: Files, made: string[]): Promise<void> {
   for (const store of STORES) await files.removeTree(draftsOf(store));
-  // Its backups may be the only links to a release.
-  if (await readUnfinished(files, RESOURCE_KINDS)) return;
+  // A journal's backups may be the only links to a release.
+  for (const journal of Object.values(JOURNAL)) if (await files.lstat(journal)) return;
   const earlier = (await readGenerations(files)).flatMap((generation) => generation.files);
   const kept = earlier.flatMap((file) => ('linkTo' in file && releaseOfLink(file.linkTo)) || []);
   for (const name of SOFTWARE) {

@@ -85,7 +85,7 @@ async function readImage(run: Run, image: ImageReference, arch: string, reposito
   };
   const otherPlatform = (found: string[]): Error => {
     const message = `The image ${name} is not made for linux/${arch}, only for ${excerpt(found.join(', '), 200)}`;
-    return new NodebootError('DOWNLOAD_NOT_FOUND', message, 'Check --arch, or use another tag.');
+    return new NodebootError('BUNDLE_UNFIT', message, 'Check --arch, or use another tag.');
   };
 
   let top = await read('manifests', image.target);

@@ -1,5 +1,5 @@
 // `npm run test:cluster [-- FILE...]`: the lab tests, two files at a time, since they spend much of their time waiting.
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { projectRoot } from './install.js';
@@ -7,11 +7,12 @@ import { projectRoot } from './install.js';
 const LANES = ['a', 'b'];
 const folder = join(projectRoot, 'test/lab');
 
-// The largest first, so that the lanes end at about the same time.
+// The short files last, so that the lanes end at about the same time.
+const SHORT = ['join', 'surroundings', 'openrc', 'profiles'].map((name) => `${name}.test.js`);
 const all = readdirSync(folder)
   .filter((name) => name.endsWith('.test.js'))
-  .map((name) => join(folder, name))
-  .sort((a, b) => statSync(b).size - statSync(a).size);
+  .sort((a, b) => SHORT.indexOf(a) - SHORT.indexOf(b))
+  .map((name) => join(folder, name));
 const waiting = process.argv.length > 2 ? process.argv.slice(2) : all;
 
 async function runLane(lane) {

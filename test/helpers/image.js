@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { LAB_NAME, lab, startHost } from './lab.js';
+import { LAB_NAME, eventually, lab, publish, startHost } from './lab.js';
 
 export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
@@ -66,3 +66,29 @@ export const runPacker = (host, role) =>
 /** The arguments of the kubelet that runs now. */
 export const kubeletArgs = async (host) =>
   (await host.sh('cat /proc/$(systemctl show -P MainPID kubelet)/cmdline')).split('\0');
+
+/** What the daemon serves on the port that the example's config names. */
+export const metrics = (host, path = 'metrics') => host.sh(`curl -s http://127.0.0.1:10270/${path}`);
+
+export const untilHealth = (host, pattern) =>
+  eventually(`health to be ${pattern}`, async () => pattern.test(await metrics(host, 'healthz')));
+
+const passCount = async (host) =>
+  [...(await metrics(host)).matchAll(/^nodeboot_passes_total\S+ (\d+)/gm)].reduce(
+    (sum, [, count]) => sum + Number(count),
+    0,
+  );
+
+/** Asks for a pass, and waits until one has ended. */
+export async function reload(host) {
+  const before = await passCount(host);
+  await host.sh('systemctl reload nodeboot');
+  await eventually('a pass', async () => (await passCount(host)) > before);
+}
+
+/** Puts the executable on the lab's mirror, and gives its URL and checksum. */
+export async function publishExecutable(mirror) {
+  const [file, path] = [projectPath('release/nodeboot'), 'lab.invalid/nodeboot'];
+  await publish(path, file);
+  return { url: `${mirror}/${path}`, sha256: (await execa('sha256sum', [file])).stdout.split(' ')[0] };
+}

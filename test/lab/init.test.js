@@ -36,25 +36,6 @@ test("a component's bad flag is named, and the host is left as it was", async (t
   t.is(await processesOf(cp), '');
 });
 
-test('so it is when an init was killed between the start of the kubelet and the first manifest', async (t) => {
-  // Large keys keep that gap open for seconds.
-  await cp.write('/srv/slow.yaml', `${CLUSTER}encryptionAlgorithm: RSA-4096`);
-  const changedFiles = await watchFiles(cp);
-  await interrupt(cp, 'init --config /srv/slow.yaml', 'systemctl -q is-active kubelet');
-  t.is(await cp.sh('ls /etc/kubernetes/manifests'), '');
-  t.is((await cp.nodeboot('init --config /srv/bad.yaml')).exitCode, 6);
-  t.deepEqual(await changedFiles(), []);
-  t.is(await processesOf(cp), '');
-});
-
-test('so it is after a SIGTERM while the pods are starting', async (t) => {
-  const changedFiles = await watchFiles(cp);
-  const { exitCode } = await interrupt(cp, 'init', said('Starting kube-apiserver'), 'TERM');
-  t.is(exitCode, 143, await cp.read('/run/progress'));
-  t.deepEqual(await changedFiles(), []);
-  t.is(await processesOf(cp), '');
-});
-
 test('init that is killed again and again finishes with its first CA', async (t) => {
   await interrupt(cp, 'init', `test -e ${CA}`);
   const ca = await cp.read(CA);

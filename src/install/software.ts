@@ -54,7 +54,7 @@ export const throughMirror = (url: string, mirror: string | undefined): string =
 /** For a host with no kubelet and a command that names no version: the newest that nodeboot is tested with. */
 export const DEFAULT_KUBERNETES = '1.34.3';
 
-/** Each containerd is of the newest series that its makers list for that Kubernetes. */
+/** containerd's long-term series for a current Kubernetes, and for an older one a series that its makers tested with it. */
 export function pairedVersions(kubernetes: string): Record<Software, string> {
   const minor = minorOf(kubernetes);
   const containerd = minor >= 34 ? '2.3.4' : minor >= 32 ? '2.1.9' : '1.7.34';
@@ -63,7 +63,7 @@ export function pairedVersions(kubernetes: string): Record<Software, string> {
 
 /** The oldest versions that a host may keep. */
 export const oldestVersions = (kubernetes: string): Partial<Record<Software, string>> => ({
-  containerd: minorOf(kubernetes) >= 32 ? '1.7.0' : '1.6.0',
+  containerd: minorOf(kubernetes) >= 35 ? '1.7.0' : '1.6.0',
   runc: '1.1.0',
 });
 

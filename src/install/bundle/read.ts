@@ -30,8 +30,10 @@ const LIMITS = { maxBytes: 256 * 2 ** 30, maxEntries: 100_000 };
 const isUrl = (location: string): boolean => !location.startsWith('/');
 
 async function* bytesOf(run: Run, location: string): AsyncGenerator<Buffer> {
-  if (isUrl(location)) return yield* download(run, { url: location, limit: LIMITS.maxBytes });
-  for await (const part of streamsOf(run.host.files).readStream(location)) {
+  const parts = isUrl(location)
+    ? download(run, { url: location, limit: LIMITS.maxBytes })
+    : streamsOf(run.host.files).readStream(location);
+  for await (const part of parts) {
     run.signal.throwIfAborted();
     yield part;
   }

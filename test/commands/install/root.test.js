@@ -142,8 +142,8 @@ for (const [what, files, message] of [
   ],
   [
     'an old containerd and runc',
-    { '/usr/bin/containerd': program('containerd 1.6.20'), '/usr/sbin/runc': program('runc version 1.0.0') },
-    /1\.7\.0 or newer is needed\n.*runc 1\.1\.0 or newer/,
+    { '/usr/bin/containerd': program('containerd 1.5.9'), '/usr/sbin/runc': program('runc version 1.0.0') },
+    /1\.6\.0 or newer is needed\n.*runc 1\.1\.0 or newer/,
   ],
   ['a file where a link goes', { '/usr/local/bin/ctr': 'notes' }, /ctr, .* is in the way of containerd 2\.3\.4/],
   ['a program that does not run', { '/usr/local/bin/kubelet': '#!/bin/sh\nexit 1\n' }, /does not say its version/],

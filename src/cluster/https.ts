@@ -27,6 +27,8 @@ export function httpsTransport(access: Access, env: Environment, trustedCas?: Tr
       const [agent, { request }] = [await pool, await import('node:https')];
       const { checkServerIdentity, createSecureContext } = await import('node:tls');
       const tls = tlsOptionsOf(access, checkServerIdentity);
+      // Node.js 26 keeps no connection alive whose identity check is the request's alone.
+      agent.options.checkServerIdentity = tls.checkServerIdentity;
       // A process's first context is slow to make, so any program that is about to be started goes first.
       if (!secureContext) await nextTurn();
       secureContext ??= createSecureContext(tls);

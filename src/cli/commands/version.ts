@@ -1,18 +1,23 @@
 import type { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
+import { endOfLifeWarning, nodeRelease } from '../../support/node-releases.ts';
 import { setJob } from '../command.ts';
 import { invocationOf } from '../invocation.ts';
 
 export function addVersion(program: Command): void {
-  const command = program.command('version').description("print nodeboot's version");
+  const command = program.command('version').description('print the versions of nodeboot and of its Node.js');
   setJob(
     command,
     () => ({
       async run(context) {
-        if (!invocationOf(command).asKubeadm) return { version: manifest.version };
-        return { version: await (await import('../../commands/version.ts')).kubernetesVersion(context) };
+        if (invocationOf(command).asKubeadm) {
+          return { version: await (await import('../../commands/version.ts')).kubernetesVersion(context) };
+        }
+        const nodejs = nodeRelease(process.versions.node, Date.now());
+        if (nodejs.pastEndOfLife) context.reporter.warn(endOfLifeWarning(nodejs));
+        return { version: manifest.version, nodejs };
       },
-      text: ({ version }) => `${version}\n`,
+      text: ({ version }) => `${version}\nNode.js ${process.versions.node}\n`,
     }),
     ['text', 'json', 'yaml', 'short'],
   );

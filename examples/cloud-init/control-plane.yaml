@@ -1,9 +1,14 @@
 #cloud-config
-# nodeboot user-data init --control-plane-endpoint 10.0.0.1:6443 --pod-network-cidr 10.244.0.0/16 --token abcdef.0123456789abcdef
+# nodeboot user-data init --control-plane-endpoint 10.0.0.1:6443 --pod-network-cidr 10.244.0.0/16 --token abcdef.0123456789abcdef --install --kubernetes-version 1.34.3 --mirror https://files.example.com --download https://files.example.com/nodeboot --download-sha256 fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210
 runcmd:
   - - sh
     - -ec
-    - systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot init --skip-token-print --skip-certificate-key-print
+    - |-
+      curl -fsSLg --retry 10 --retry-connrefused -o /usr/local/bin/.nodeboot-download https://files.example.com/nodeboot
+      echo 'fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210  /usr/local/bin/.nodeboot-download' | sha256sum -c -
+      chmod 755 /usr/local/bin/.nodeboot-download
+      mv /usr/local/bin/.nodeboot-download /usr/local/bin/nodeboot
+      systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot init --skip-token-print --skip-certificate-key-print
 write_files:
   - content: |
       abcdef.0123456789abcdef
@@ -20,6 +25,7 @@ write_files:
       apiVersion: kubeadm.k8s.io/v1beta4
       kind: ClusterConfiguration
       controlPlaneEndpoint: 10.0.0.1:6443
+      kubernetesVersion: 1.34.3
       networking:
         podSubnet: 10.244.0.0/16
       ---
@@ -27,6 +33,8 @@ write_files:
       kind: NodebootConfiguration
       deleteOnSuccess:
       - /etc/nodeboot/token
+      install: true
+      mirror: https://files.example.com
       tokenFile: /etc/nodeboot/token
     owner: root:root
     path: /etc/nodeboot/config.d/50-user-data.yaml

@@ -1,9 +1,14 @@
 #cloud-config
-# nodeboot user-data join 10.0.0.1:6443 --token abcdef.0123456789abcdef --discovery-token-ca-cert-hash sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef --node-label pool=web
+# nodeboot user-data join 10.0.0.1:6443 --token abcdef.0123456789abcdef --discovery-token-ca-cert-hash sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef --node-label pool=web --install --mirror https://files.example.com --download https://files.example.com/nodeboot --download-sha256 fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210
 runcmd:
   - - sh
     - -ec
-    - systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot join
+    - |-
+      curl -fsSLg --retry 10 --retry-connrefused -o /usr/local/bin/.nodeboot-download https://files.example.com/nodeboot
+      echo 'fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210  /usr/local/bin/.nodeboot-download' | sha256sum -c -
+      chmod 755 /usr/local/bin/.nodeboot-download
+      mv /usr/local/bin/.nodeboot-download /usr/local/bin/nodeboot
+      systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot join
 write_files:
   - content: |
       abcdef.0123456789abcdef
@@ -24,6 +29,8 @@ write_files:
       kind: NodebootConfiguration
       deleteOnSuccess:
       - /etc/nodeboot/token
+      install: true
+      mirror: https://files.example.com
       nodeLabels:
         pool: web
       tokenFile: /etc/nodeboot/token

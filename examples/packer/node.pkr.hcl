@@ -1,9 +1,20 @@
-# Bakes nodeboot into a machine that has a kubelet and a container runtime. The null source provisions a machine that
-# is already running; to make an image, put your cloud's source in its place and keep the build as it is.
+# Makes a node's image from a stock Debian or Ubuntu one. The null source provisions a machine that is already
+# running; to make an image, put your cloud's source in its place and keep the build as it is.
 
 variable "deb" {
   type        = string
   description = "The .deb from 'npm run package'"
+}
+
+variable "kubernetes_version" {
+  type        = string
+  description = "Such as 1.34.3"
+}
+
+variable "mirror" {
+  type        = string
+  default     = ""
+  description = "A URL to download from, in place of the makers' hosts"
 }
 
 variable "role" {
@@ -28,6 +39,10 @@ variable "ssh_username" {
 
 variable "ssh_private_key_file" {
   type = string
+}
+
+locals {
+  mirror_option = var.mirror == "" ? "" : "--mirror '${var.mirror}'"
 }
 
 source "null" "node" {
@@ -55,7 +70,7 @@ build {
       "dpkg -i /tmp/nodeboot.deb",
       "install -D -m 644 /tmp/nodeboot.yaml /etc/nodeboot/config.yaml",
       "rm /tmp/nodeboot.deb /tmp/nodeboot.yaml",
-      "nodeboot bake --role ${var.role}",
+      "nodeboot bake --role ${var.role} --install --kubernetes-version ${var.kubernetes_version} ${local.mirror_option}",
       # Each machine must get an identity of its own.
       "cloud-init clean --logs",
       ": >/etc/machine-id",

@@ -44,15 +44,20 @@ async function installPacker() {
   return `${prefix}/bin/packer`;
 }
 
-/** Validates the example template, and runs it against a host over ssh. Gives Packer's output. */
-export const runPacker = (host, role) =>
+/** Validates the example template, and runs it with these variables against a host over ssh. Gives Packer's output. */
+export const runPacker = (host, settings) =>
   inScratch(async (folder) => {
     await host.sh(
       `ssh-keygen -q -t ed25519 -N '' -f /run/key && install -D -m 600 /run/key.pub /root/.ssh/authorized_keys`,
     );
     await host.sh('systemctl start ssh');
     await writeFile(join(folder, 'key'), await host.read('/run/key'), { mode: 0o600 });
-    const variables = { deb: await findDeb(), role, ssh_host: host.address, ssh_private_key_file: join(folder, 'key') };
+    const variables = {
+      deb: await findDeb(),
+      ...settings,
+      ssh_host: host.address,
+      ssh_private_key_file: join(folder, 'key'),
+    };
     const args = [
       ...Object.entries(variables).map(([name, value]) => `-var=${name}=${value}`),
       projectPath('examples/packer'),

@@ -1,4 +1,4 @@
-// A machine image: baked by Packer, booted with user-data, and then left to the daemon.
+// A machine image: baked by Packer from a stock one, booted with user-data, and then left to the daemon.
 import test from 'ava';
 import { execa } from 'execa';
 import { pinsOf } from '../../src/pki/inspect.ts';
@@ -12,17 +12,18 @@ import {
   untilHealth,
   userData,
 } from '../helpers/image.js';
-import { eventually, removeHosts, runPod, untilReady } from '../helpers/lab.js';
+import { eventually, removeHosts, runPod, startMirror, startRegistry, untilReady } from '../helpers/lab.js';
 
 const TOKEN = 'abcdef.0123456789abcdef';
 const ENV_FILE = '/var/lib/kubelet/kubeadm-flags.env';
-let cp, w1;
+let cp, w1, mirror;
 
 test.before(async () => {
   await execa(process.execPath, [projectPath('scripts/package.js')]);
-  cp = await startBareHost('cp', 10);
-  w1 = await startBareHost('w1', 11, { version: '1.33.4', images: ['pause', 'kube-proxy', 'busybox'] });
-  await w1.sh('cp /usr/bin/kubelet /usr/local/bin/');
+  cp = await startBareHost('cp', 10, { stock: true });
+  w1 = await startBareHost('w1', 11, { stock: true });
+  mirror = await startMirror('1.33.4', '1.34.3');
+  await startRegistry(cp, w1);
 });
 
 test.afterEach.always(async (t) => {
@@ -33,8 +34,14 @@ test.afterEach.always(async (t) => {
 test.after.always(removeHosts);
 
 test('Packer bakes both roles with the example template, and systemd accepts the units', async (t) => {
-  t.regex(await runPacker(w1, 'worker'), /The runtime has \S+kube-proxy:v1\.33\.4, \S+pause:[^]*The image is ready/);
-  t.regex(await runPacker(cp, 'control-plane'), /kube-apiserver:v1\.34\.3[^]*The image is ready/);
+  t.regex(
+    await runPacker(w1, { mirror, kubernetes_version: '1.33.4' }),
+    /The runtime has \S+kube-proxy:v1\.33\.4, \S+pause:[^]*The image is ready/,
+  );
+  t.regex(
+    await runPacker(cp, { mirror, kubernetes_version: '1.34.3', role: 'control-plane' }),
+    /kube-apiserver:v1\.34\.3[^]*The image is ready/,
+  );
   const verified = await w1.attempt('systemd-analyze verify nodeboot.service kubelet.service');
   t.like(verified, { exitCode: 0, stdout: '', stderr: '' });
   t.like((await w1.nodeboot('bake')).json, { ok: true, changed: false });

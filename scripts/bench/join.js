@@ -1,5 +1,5 @@
 // `npm run bench`: nodeboot's executable and kubeadm in turn on fresh lab hosts. docs/performance.md has the method.
-// Usage: join.js [--rounds N] [--only join,outage,init,root,restart,upgrade] [-o json]
+// Usage: join.js [--rounds N] [--only join,stock,outage,init,root,restart,upgrade] [-o json]
 import { cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { removeHosts } from '../../test/helpers/lab.js';
@@ -13,7 +13,9 @@ const { values: options } = parseArgs({
   },
 });
 
-/** Each measure is a series of nodeboot's, the series that it is held against, and the highest ratio that will do. */
+const INSTALL_MEMORY_MIB = 150;
+
+/** Each measure is a series of nodeboot's, the series or limit that it is held against, and the highest ratio that will do. */
 const MEASURES = [
   ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.9],
   ['Join to Ready, baked host (ms)', 'baked', 'kubeadm', 0.75],
@@ -22,6 +24,12 @@ const MEASURES = [
   ['API server back, to Ready (ms)', 'outage', 'kubeadmOutage', 0.5],
   ["A re-run, against kubeadm's join (ms)", 'rerun', 'kubeadm', 0.5],
   ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 2],
+  ['Stock host to Ready (ms)', 'install', 'script', 0.6],
+  ['Stock host to Ready, 1 Gbit/s (ms)', 'installThrottled', 'scriptThrottled', 0.6],
+  ["The same with nodeboot's own download (ms)", 'download', 'script'],
+  ["The same with nodeboot's own download, 1 Gbit/s (ms)", 'downloadThrottled', 'scriptThrottled'],
+  ['Peak memory of join --install, against its limit (MiB)', 'installMemory', INSTALL_MEMORY_MIB, 1],
+  ['The same with 1.5 GiB more to download (MiB)', 'paddedMemory', INSTALL_MEMORY_MIB, 1],
   ['join --root, against an empty Node.js (ms)', 'root', 'emptyNode', 5],
   ['Upgrade until it returns (ms)', 'upgrade', 'kubeadmUpgrade', 0.25],
   ["The API server's outage in an upgrade (ms)", 'upgradeOutage', 'kubeadmUpgradeOutage', 0.25],
@@ -57,7 +65,9 @@ for (const name of options.only.split(',')) {
 }
 
 const measures = MEASURES.filter(([, own]) => samples[own]).map(([measure, own, other, target]) => {
-  const [nodeboot, reference] = [median(samples[own]), median(samples[other])];
+  // A limit holds for every run.
+  const [nodeboot, reference] =
+    typeof other === 'number' ? [Math.max(...samples[own]), other] : [median(samples[own]), median(samples[other])];
   const ratio = Number((nodeboot / reference).toFixed(2));
   return { measure, nodeboot, reference, ratio, ...(target && { target, met: nodeboot / reference <= target }) };
 });

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { lab, startHost } from '../../test/helpers/lab.js';
+import { lab, startHost, startKubeadmControlPlane } from '../../test/helpers/lab.js';
 
 export const EXECUTABLE = fileURLToPath(new URL('../../release/nodeboot', import.meta.url));
 const GNU_TIME = '/usr/bin/time';
@@ -11,14 +11,14 @@ const GNU_TIME = '/usr/bin/time';
 /** The tools in a different order each round, so that neither always follows the other. */
 export const inTurn = (tools, round) => tools.map((_, index) => tools[(index + round) % tools.length]);
 
-/** A fresh host as the Kubernetes packages leave it, with nodeboot's executable, at rest. */
-export async function benchHost(name, octet, { bake = false, images = ['pause', 'kube-proxy'], version } = {}) {
+/** A fresh host as the Kubernetes packages leave it, or a stock one, with nodeboot's executable, at rest. */
+export async function benchHost(name, octet, { bake = false, images = ['pause', 'kube-proxy'], version, stock } = {}) {
   if (!existsSync(GNU_TIME)) throw new Error('The benchmark needs GNU time: apt-get install time');
-  const host = await startHost(name, octet, { images, version, units: true });
+  const host = await startHost(name, octet, { images, version, stock, units: !stock });
   await lab(['install', name], { env: { NODEBOOT: EXECUTABLE } });
   await host.write(GNU_TIME, readFileSync(GNU_TIME), 0o755);
   // kubeadm refuses to run without this.
-  await host.sh('sysctl -qw net.ipv4.ip_forward=1');
+  if (!stock) await host.sh('sysctl -qw net.ipv4.ip_forward=1');
   if (bake) {
     await host.sh('nodeboot bake');
     await host.reboot();
@@ -37,6 +37,18 @@ export async function timed(host, command) {
   const lines = stderr.split('\n').map(Number);
   const timings = stdout.startsWith('{') ? JSON.parse(stdout).timings : {};
   return { start: lines[0], end: lines.at(-1), peakMib: lines.at(-2) / 1024, timings };
+}
+
+/** Runs `work` with a control plane of kubeadm's that has settled, and a watch on its Nodes. */
+export async function withCluster(work) {
+  const cp = await startKubeadmControlPlane('cp', 10);
+  await cp.kubectl('-n kube-system rollout status deployment/coredns --timeout=180s');
+  const nodes = watchNodes(cp);
+  try {
+    await work(cp, nodes);
+  } finally {
+    nodes.stop();
+  }
 }
 
 /** One watch on the API server. `nextReady` gives the time at which it next shows a Node as Ready. */

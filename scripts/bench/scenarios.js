@@ -4,23 +4,12 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { startKubeadmControlPlane } from '../../test/helpers/lab.js';
-import { EXECUTABLE, benchHost, inTurn, timed, watchNodes } from './measure.js';
+import { EXECUTABLE, benchHost, inTurn, timed, withCluster } from './measure.js';
 import { restartScenario, upgradeScenario } from './restarts.js';
+import { stockScenario } from './stock.js';
 
 const joinCommand = (tool, cp) =>
   tool === 'kubeadm' ? `kubeadm join ${cp.joinArgs}` : `nodeboot join ${cp.joinArgs} -o json`;
-
-async function withCluster(work) {
-  const cp = await startKubeadmControlPlane('cp', 10);
-  await cp.kubectl('-n kube-system rollout status deployment/coredns --timeout=180s');
-  const nodes = watchNodes(cp);
-  try {
-    await work(cp, nodes);
-  } finally {
-    nodes.stop();
-  }
-}
 
 const joinScenario = (rounds, record) =>
   withCluster(async (cp, nodes) => {
@@ -108,6 +97,7 @@ function rootScenario(rounds, record) {
 export const SCENARIOS = {
   root: rootScenario,
   join: joinScenario,
+  stock: stockScenario,
   outage: outageScenario,
   init: initScenario,
   restart: restartScenario,

@@ -54,9 +54,7 @@ export const containerdService = (needs: string[]): Resource =>
 export function softwareResources({ containerd }: Installation, links: DesiredFile[]): Resource[] {
   const files = [...links, ...(containerd?.files ?? [])].map((file) => fileResource(file));
   if (!containerd?.isService) return files;
-  const reload = resource('unit-reload', 'systemd/containerd', { units: [CONTAINERD_UNIT], needs: [CONTAINERD_UNIT] });
-  const needs = idsOf([...files, reload]).filter((id) => id !== linkOf('kubelet'));
-  return [...files, reload, containerdService(needs)];
+  return [...files, containerdService(idsOf(files).filter((id) => id !== linkOf('kubelet')))];
 }
 
 /** For what is rendered before the installation is applied. */

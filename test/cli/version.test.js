@@ -11,20 +11,18 @@ function runOn(day, line) {
   });
 }
 
-const TEXT = `${manifest.version}\nNode.js 22.1.0`;
-
-test('version names its Node.js, and is silent while that gets fixes', async (t) => {
-  t.like(await runOn('2027-04-30', 'version'), { exitCode: 0, stdout: TEXT, stderr: '' });
+test('version names its Node.js apart from what scripts read, and does not warn while that gets fixes', async (t) => {
+  t.like(await runOn('2027-04-30', 'version'), { exitCode: 0, stdout: manifest.version, stderr: 'Node.js 22.1.0' });
 });
 
 test('past the end of life, version warns on stderr and still succeeds', async (t) => {
   for (const [line, stdout] of [
-    ['version', TEXT],
+    ['version', manifest.version],
     ['version -o short', `v${manifest.version}`],
   ]) {
     const result = await runOn('2027-05-01', line);
     t.like(result, { exitCode: 0, stdout });
-    t.regex(result.stderr, /^warning: Node\.js 22\.1\.0 reached its end of life on 2027-04-30.*$/);
+    t.regex(result.stderr, /^warning: Node\.js 22\.1\.0 reached its end of life on 2027-04-30.*$/m);
   }
 });
 

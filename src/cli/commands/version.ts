@@ -14,10 +14,12 @@ export function addVersion(program: Command): void {
           return { version: await (await import('../../commands/version.ts')).kubernetesVersion(context) };
         }
         const nodejs = nodeRelease(process.versions.node, Date.now());
+        // Scripts take all of stdout for nodeboot's version.
+        if (command.opts().output === 'text') context.reporter.step(`Node.js ${nodejs.version}`);
         if (nodejs.pastEndOfLife) context.reporter.warn(endOfLifeWarning(nodejs));
         return { version: manifest.version, nodejs };
       },
-      text: ({ version }) => `${version}\nNode.js ${process.versions.node}\n`,
+      text: ({ version }) => `${version}\n`,
     }),
     ['text', 'json', 'yaml', 'short'],
   );

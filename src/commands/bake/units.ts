@@ -28,7 +28,7 @@ export async function daemonFiles(files: Files, own: string[] | undefined): Prom
 
   const enabling = async (name: string, linkTo: string): Promise<DesiredFile[]> =>
     (await files.stat(`${WANTED_UNITS}/${name}.service`)) ? [] : [{ path: `${WANTED_UNITS}/${name}.service`, linkTo }];
-  const hint = 'Install the .deb, or copy it to /usr/bin/nodeboot.';
+  const hint = 'Install the .deb or the .rpm, or copy it to /usr/bin/nodeboot.';
   const masked = [kubelet, daemon].filter((found) => found?.content === '');
   return {
     files: [

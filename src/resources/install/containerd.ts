@@ -33,7 +33,11 @@ export const kind: Kind<Containerd> = {
   async apply({ id }, [change], step) {
     step.reporter.step(change?.action === 'start' ? 'Starting containerd' : `Restarting containerd ${change?.note}`);
     step.outputs.set(id, Date.now());
-    await (await requireInitSystem(step.host)).restart(NAME);
+    const initSystem = await requireInitSystem(step.host);
+    // A reload is slow, and systemd reads a unit that is new to it by itself.
+    const { exists, needsReload } = await initSystem.status(NAME);
+    if (!exists || needsReload) await initSystem.reload();
+    await initSystem.restart(NAME);
   },
   async verify({ id }, step) {
     if (step.entry(NAME, NAME)) await step.timed(NAME, () => awaitRuntime(step, Number(step.outputs.get(id) ?? 0)));

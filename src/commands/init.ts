@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { installsIn, wantsInstall } from '../config/install-spec.ts';
+import { installsIn, wantsInstall, warnOfUnusedSources } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
@@ -31,7 +31,8 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     warnOfUnused(run, config, ['JoinConfiguration', 'ResetConfiguration']);
     const make = config.documents.NodebootConfiguration?.standalone ? initStandalone : initCluster;
     const mode = modeOf(config, run.host.target.root, options);
-    const installs = wantsInstall(config, run.reporter) && installsIn(mode);
+    warnOfUnusedSources(run.reporter, config);
+    const installs = wantsInstall(config) && installsIn(mode);
     const [completed, installing] = installs
       ? await (await import('./install/before-node.ts')).installForInit(run, config, mode)
       : [config];

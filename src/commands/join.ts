@@ -1,7 +1,7 @@
 import type { Node } from '../cluster/objects.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { installsIn, wantsInstall } from '../config/install-spec.ts';
+import { installsIn, wantsInstall, warnOfUnusedSources } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type Session, withEngine } from '../engine/session.ts';
@@ -24,7 +24,8 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     discoverySpecOf(config);
     const mode = modeOf(config, run.host.target.root, options);
-    const installs = wantsInstall(config, run.reporter) && installsIn(mode);
+    warnOfUnusedSources(run.reporter, config);
+    const installs = wantsInstall(config) && installsIn(mode);
     const installing = installs
       ? await (await import('./install/before-node.ts')).installForJoin(run, config, mode)
       : undefined;

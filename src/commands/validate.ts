@@ -1,5 +1,6 @@
 import { type Config, originOf } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { installSpecOf } from '../config/install-spec.ts';
 import { modeOf } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
 import { invalidConfig } from '../config/problems.ts';
@@ -46,6 +47,7 @@ export async function validate(config: Config, context: Context): Promise<{ kind
 /** Finds what is wrong across a config's documents, and gives the warnings. `installed` is the kubelet's version. */
 export function validateConfig(config: Config, installed?: string, patches: Patch[] = []): Finding[] {
   modeOf(config, '/');
+  installSpecOf(config);
   if (config.command === 'join') discoverySpecOf(config);
   const { given, extraArgs, kubeletConfig } = nodeSpecOf(config);
   const version = given.kubeletVersion?.value ?? installed;

@@ -26,14 +26,15 @@ export function installSpecOf({ documents }: Config): InstallSpec {
 export const installsIn = ({ phases }: Mode): boolean =>
   !phases.alone || phases.runs('preflight') || phases.runs('kubelet-start');
 
-/** For a command that installs only if it is asked to. A file may name a mirror for later runs; an option is a slip. */
-export function wantsInstall(config: Config, reporter?: Reporter): boolean {
-  const { bundle } = installSpecOf(config);
-  if (bundle || config.documents.NodebootConfiguration?.install) return true;
-  const origins = ['mirror', 'containerdVersion', 'runcVersion', 'cniVersion'].map((field) =>
-    originOf(config, 'NodebootConfiguration', field),
-  );
-  const unused = origins.filter((origin) => origin.startsWith('--'));
-  if (unused.length > 0) reporter?.warn(`Without --install, nothing is installed: ${unused.join(', ')} is not used.`);
-  return false;
+/** For a command that installs only if it is asked to. */
+export const wantsInstall = (config: Config): boolean =>
+  installSpecOf(config).bundle !== undefined || config.documents.NodebootConfiguration?.install === true;
+
+/** A file may name a mirror for later runs, but an option without --install is a slip. */
+export function warnOfUnusedSources(reporter: Reporter, config: Config): void {
+  const fields = wantsInstall(config) ? [] : ['mirror', 'containerdVersion', 'runcVersion', 'cniVersion'];
+  const unused = fields
+    .map((field) => originOf(config, 'NodebootConfiguration', field))
+    .filter((origin) => origin.startsWith('--'));
+  if (unused.length > 0) reporter.warn(`Without --install, nothing is installed: ${unused.join(', ')} is not used.`);
 }

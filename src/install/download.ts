@@ -52,7 +52,7 @@ export async function* download(run: Run, file: Download): AsyncGenerator<Buffer
       signal.throwIfAborted();
       reply = await open(run, file, received, connection.signal);
       for await (const part of skipTo(received, reply, file, meter)) {
-        [received, lastByteAt] = [received + part.length, performance.now()];
+        received += part.length;
         yield part;
       }
       return;
@@ -60,7 +60,7 @@ export async function* download(run: Run, file: Download): AsyncGenerator<Buffer
       if (signal.aborted)
         throw timedOut(signal) ? tooSlow(file, received, received > before ? undefined : cause) : signal.reason;
       const failure = explain(file, error, reply && received);
-      if (received > before) [fruitless, pauseMs] = [0, 100];
+      if (received > before) [fruitless, pauseMs, lastByteAt] = [0, 100, performance.now()];
       else if (reply) fruitless++;
       const isHopeless = fruitless >= MAX_FRUITLESS_REPLIES || performance.now() - lastByteAt > GIVE_UP_AFTER_MS;
       if (!(failure instanceof NotYet) || isHopeless) throw failure;

@@ -61,8 +61,8 @@ test('the .deb upgrades to the long-term release, which makes a cluster of two n
     t.like(await installWith(host, 'dpkg -i', deb), { exitCode: 0, stderr: '' });
   }
   t.is(await cp.sh('dpkg --verify nodeboot'), '');
-  const { stdout } = await execa(`${lts.folder}/bin/nodeboot`, ['version']);
-  t.is(await cp.sh('nodeboot version'), stdout);
+  const { stderr } = await execa(`${lts.folder}/bin/nodeboot`, ['version']);
+  t.is((await cp.attempt('nodeboot version')).stderr, stderr);
   await w1.sh((await cp.nodeboot('init')).json.joinCommand);
   await untilReady(cp, w1);
   t.is(await runPod(cp, 'w1', 'echo ran'), 'ran');

@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { discoverySpecOf } from '../../config/discovery-spec.ts';
-import { wantsInstall } from '../../config/install-spec.ts';
+import { wantsInstall, warnOfUnusedSources } from '../../config/install-spec.ts';
 import { bakeMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import type { Facts } from '../../detect/facts.ts';
@@ -49,8 +49,8 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
     const checks = (run.result.checks = await checkAnonymous(target, given));
     requireSoundImage(checks);
 
-    const installs = wantsInstall(given, run.reporter);
-    const [config, installing] = installs
+    warnOfUnusedSources(run.reporter, given);
+    const [config, installing] = wantsInstall(given)
       ? await installForImage(builder, given, { ...mode, filesOnly: run.host !== builder.host })
       : [given];
     // Until now, a dry run has listed only the changes of an install.

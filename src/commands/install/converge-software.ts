@@ -3,7 +3,7 @@ import { installSpecOf } from '../../config/install-spec.ts';
 import { plainMode } from '../../config/mode.ts';
 import type { Mode } from '../../engine/mode.ts';
 import { type Session, withEngine } from '../../engine/session.ts';
-import type { Bundle } from '../../install/bundle/read.ts';
+import { type Bundle, openBundle } from '../../install/bundle/read.ts';
 import { type InstallGoal, observeInstall } from '../../observe/install/install.ts';
 import { observeLinks } from '../../observe/install/links.ts';
 import { type Installation, downloadResources, importResources, softwareResources } from '../../render/install.ts';
@@ -24,8 +24,7 @@ export function convergeSoftware(outer: Run, config: Config, within: Mode, choos
   const spec = installSpecOf(config);
   return withEngine(run, RESOURCE_KINDS, mode, (session) =>
     withStore(session, async () => {
-      const bundle =
-        spec.bundle && (await (await import('../../install/bundle/read.ts')).openBundle(session, spec.bundle));
+      const bundle = spec.bundle && (await openBundle(session, spec.bundle));
       const installation = await observeInstall(session, spec, await choose(session, bundle), bundle);
       await session.prepare(downloadResources(installation));
       const links = await observeLinks(session, installation.releases);

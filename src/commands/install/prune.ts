@@ -31,7 +31,8 @@ export async function withStore<T>(session: Session, work: () => Promise<T>): Pr
 }
 
 async function prune(files: Files, made: string[]): Promise<void> {
-  for (const store of STORES) await files.removeTree(draftsOf(store));
+  // A tree can be removed only where /proc shows the mounts, which in a chroot it may not.
+  for (const drafts of STORES.map(draftsOf)) if (!(await files.remove(drafts))) await files.removeTree(drafts);
   // A journal's backups may be the only links to a release.
   for (const journal of Object.values(JOURNAL)) if (await files.lstat(journal)) return;
   const earlier = (await readGenerations(files)).flatMap((generation) => generation.files);

@@ -1,5 +1,5 @@
 import type { Config } from '../../config/config.ts';
-import { wantsInstall } from '../../config/install-spec.ts';
+import { warnOfUnusedSources } from '../../config/install-spec.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { type UpgradeSpec, upgradeMode } from '../../config/upgrade-spec.ts';
 import { renderClusterConfig } from '../../control-plane/config-maps.ts';
@@ -30,7 +30,7 @@ export function withUpgrade<T extends object>(
   return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
     // Even a dry run needs the node's credentials.
     requireRoot(run);
-    wantsInstall(config, run.reporter);
+    warnOfUnusedSources(run.reporter, config);
     if (config.documents.ClusterConfiguration)
       run.reporter.warn(
         "An upgrade takes the cluster's settings from the cluster, and does not use the ClusterConfiguration.",

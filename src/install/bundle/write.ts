@@ -68,7 +68,8 @@ export async function writeBundle(
     );
     return { sha256: hash.digest('hex'), size };
   } finally {
-    await target.removeTree(folder);
+    for (const name of await target.list(folder)) await target.remove(`${folder}/${name}`);
+    await target.remove(folder);
   }
 }
 

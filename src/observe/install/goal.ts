@@ -1,4 +1,5 @@
 // Which Kubernetes each command installs.
+import { readKubernetesVersion, readRepository } from '../../config/cluster-values.ts';
 import type { Config } from '../../config/config.ts';
 import { nodeSpecOf } from '../../config/node-spec.ts';
 import { DEFAULT_REPOSITORY } from '../../control-plane/cluster.ts';
@@ -12,7 +13,6 @@ import { readExistingNode, withExistingNode } from '../../state/existing-node.ts
 import { type Fields, digString } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { quoted } from '../../support/text.ts';
-import { readKubernetesVersion, readRepository } from '../../config/cluster-values.ts';
 import type { InstallGoal } from './install.ts';
 
 export interface GoalSources {
@@ -29,17 +29,17 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
   const { bundle, askCluster, replacesKubelet } = sources;
   const existing = await readExistingNode(run.host.target);
   const { given } = withExistingNode(nodeSpecOf(config), existing);
-  const own = config.documents.ClusterConfiguration ?? {};
+  const { kubernetesVersion: label, imageRepository: ownRepository } = config.documents.ClusterConfiguration ?? {};
+  const present = await findInstalled(run.host, 'kubelet');
   const isJoined = existing.identity !== undefined;
-  const present = (await findInstalled(run.host, 'kubelet'))?.version;
-  const label = own.kubernetesVersion;
-  const whole = isWholeVersion(label) ? label : undefined;
-  const named = replacesKubelet ? (whole ?? given.kubeletVersion?.value) : (given.kubeletVersion?.value ?? whole);
-  const keeps = isJoined && present !== undefined && !(replacesKubelet && (named ?? bundle));
+  const [ofKubelet, ofCluster] = [given.kubeletVersion?.value, isWholeVersion(label) ? label : undefined];
+  const named = replacesKubelet ? (ofCluster ?? ofKubelet) : (ofKubelet ?? ofCluster);
+  const kept = isJoined && !(replacesKubelet && (named ?? bundle)) ? present?.version : undefined;
 
-  const cluster = checked((!keeps && (await askCluster?.())) || existing.settings.clusterConfig);
-  const ofCluster = askCluster && !bundle ? cluster.repository : undefined;
-  const imageRepository = ofCluster ?? own.imageRepository ?? bundle?.index.imageRepository ?? cluster.repository;
+  const answer = kept ? undefined : await askCluster?.();
+  const cluster = readClusterChoice(answer ?? (isJoined ? existing.settings.clusterConfig : undefined));
+  const repositories = [ownRepository, bundle?.index.imageRepository, cluster.repository];
+  const imageRepository = (answer && !bundle ? repositories.toReversed() : repositories).find(Boolean);
   const goal = (version: string, match: InstallGoal['match']): InstallGoal => ({
     kubernetes: bare(version),
     match,
@@ -47,14 +47,16 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
     imageRepository,
     isJoined,
   });
-  if (keeps) return goal(present, 'any');
-  if (cluster.version && !given.kubeletVersion && (askCluster || !named)) {
+
+  if (kept) return goal(kept, 'any');
+  if (cluster.version && !ofKubelet && (answer ?? !named)) {
     if (bundle) validateForCluster(run, bundle, cluster.version, cluster.repository);
     return goal(bundle?.index.kubernetesVersion ?? cluster.version, replacesKubelet && bundle ? 'exact' : 'minor');
   }
-  if (named) return goal(named, 'exact');
-  if (bundle) return goal(resolveVersion(label, bundle.index.kubernetesVersion), 'exact');
-  if (present) return goal(resolveVersion(label, present), 'any');
+  if (bundle) return goal(named ?? resolveVersion(label, bundle.index.kubernetesVersion), 'exact');
+  // A control plane's version is no reason to refuse somebody's kubelet of the same minor version.
+  if (named) return goal(named, replacesKubelet || ofKubelet || present?.isOwn ? 'exact' : 'minor');
+  if (present?.version) return goal(resolveVersion(label, present.version), 'any');
   const version = resolveVersion(label, DEFAULT_KUBERNETES);
   run.reporter.warn(
     `No version is named, and nodeboot looks none up: it takes ${version}. Choose with --kubernetes-version.`,
@@ -63,7 +65,7 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
 }
 
 /** What a cluster says becomes part of a URL, a path and containerd's config. */
-export function checked(cluster: Fields | undefined): { version?: string; repository?: string } {
+export function readClusterChoice(cluster: Fields | undefined): { version?: string; repository?: string } {
   const [version, repository] = [digString(cluster, 'kubernetesVersion'), digString(cluster, 'imageRepository')];
   try {
     return {

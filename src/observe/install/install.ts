@@ -25,6 +25,8 @@ export async function observeInstall(
   const { host, reporter } = run;
   const arch = architectureOf(host.system);
   catalog.requireArchitecture(arch);
+  // Its images are of its own version, whichever kubelet the host has.
+  if (bundle && goal.match === 'exact') versionInBundle(bundle, 'kubelet', goal.kubernetes);
   const withRuntime = await usesContainerd(run, goal);
   const names = catalog.SOFTWARE.filter((name) => withRuntime || (name !== 'containerd' && name !== 'runc'));
   const found = await Promise.all(names.map((name) => findInstalled(host, name)));
@@ -65,14 +67,11 @@ export async function observeInstall(
 const describeMisfit = (name: catalog.Software, { version }: Installed, needed: string): string =>
   `${version ? `is ${version}` : 'does not say its version'}, and ${catalog.titleOf(name)} ${needed} is needed`;
 
-function chooseVersion(
-  name: catalog.Software,
-  { kubernetes, match, named }: Wanted,
-  bundle: Bundle | undefined,
-): string {
-  if (!bundle) return named[name] ?? catalog.pairedVersions(kubernetes)[name];
+const chooseVersion = (name: catalog.Software, { kubernetes, named }: Wanted, bundle: Bundle | undefined): string =>
+  bundle ? versionInBundle(bundle, name, named[name]) : (named[name] ?? catalog.pairedVersions(kubernetes)[name]);
+
+function versionInBundle(bundle: Bundle, name: catalog.Software, asked: string | undefined): string {
   const held = bundle.index.releases.find((release) => release.name === name)?.version;
-  const asked = name === 'kubelet' && match === 'exact' ? kubernetes : named[name];
   if (held && held === (asked ?? held)) return held;
   const message = `The bundle ${bundle.name} has ${held ? `${catalog.titleOf(name)} ${held}` : `no ${name}`}`;
   throw unfitBundle(`${message}, and ${asked ?? 'one'} is needed`, `Make one with ${catalog.versionOptionOf(name)}.`);

@@ -4,7 +4,7 @@ import { openBundle } from '../../install/bundle/read.ts';
 import type { NodeRequest } from '../../render/inputs.ts';
 import type { Installation } from '../../render/install.ts';
 import type { Run } from '../../run/run.ts';
-import { checked } from '../install/goal.ts';
+import { readClusterChoice } from '../install/goal.ts';
 import { observeInstall } from '../install/install.ts';
 
 /** The software of a node that is to run the cluster's version. */
@@ -14,7 +14,7 @@ export async function observeUpgradeInstall(
   { spec: node }: NodeRequest,
   cluster: Cluster,
 ): Promise<Installation> {
-  const { version = '', repository: imageRepository } = checked({ ...cluster });
+  const { version = '', repository: imageRepository } = readClusterChoice({ ...cluster });
   const goal = {
     kubernetes: version.slice(1),
     match: 'exact' as const,

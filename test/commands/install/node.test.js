@@ -93,6 +93,14 @@ test.serial("a kubelet of the cluster's minor version is kept, and a package's o
   t.deepEqual(linkedVersions(w1), [undefined, '1.34.1', '2.3.4', '1.4.3', '1.9.1']);
 });
 
+test.serial("init keeps a package's kubelet of its minor version, and install takes only the very one", async (t) => {
+  const files = { '/usr/bin/kubelet': program('Kubernetes v1.34.1') };
+  const cp = await stockMachine(fakeWorld(t), 'cp', await fakeMirror(), files);
+  await assertRefused(t, cp, 'install --kubernetes-version 1.34.3', /is 1\.34\.1, and kubelet 1\.34\.3 is needed/);
+  await succeed(cp, 'init --install --kubernetes-version 1.34.3');
+  t.deepEqual([cp.kubeletVersion, tagsOf(cp)], ['1.34.1', NEW]);
+});
+
 test.serial('a containerd that does not start is quoted, and all is undone', async (t) => {
   const { w1, join } = await stockWorker(t, { files: { '/etc/containerd/config.toml': 'broken' } });
   w1.containerdError = (config) => config === 'broken' && 'containerd: failed to load TOML';

@@ -31,13 +31,14 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
 }
 
 /** For showing a config: a URL's login and query may be secrets too. */
-export function withMaskedUrls({ NodebootConfiguration: own, ...others }: Documents, mask: string): Documents {
-  if (!own) return others;
+export function withMaskedUrls(documents: Documents, mask: string): Documents {
+  const own = documents.NodebootConfiguration;
+  if (!own) return documents;
   const masked = (['mirror', 'bundle'] as const).flatMap((field) => {
     const url = own[field]?.startsWith('http') && own[field];
     return url ? [[field, url.replace(/\/\/[^/]*@/, `//${mask}@`).replace(/\?.*/, `?${mask}`)] as const] : [];
   });
-  return { ...others, NodebootConfiguration: { ...own, ...Object.fromEntries(masked) } };
+  return { ...documents, NodebootConfiguration: { ...own, ...Object.fromEntries(masked) } };
 }
 
 const OF_ONE_RUN = `wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback

@@ -3,24 +3,11 @@ import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import test from 'ava';
 import { execa } from 'execa';
-import { findDeb, inScratch, projectPath, userData } from '../helpers/image.js';
-import { LAB_NAME, eventually, getNode, removeHosts, startKubeadmControlPlane } from '../helpers/lab.js';
+import { findDeb, inScratch, userData } from '../helpers/image.js';
+import { eventually, removeHosts, startKubeadmControlPlane } from '../helpers/lab.js';
+import { NAME, PATIENCE_MS, sh, untilReady, vm } from '../helpers/vm.js';
 
-const NAME = `${LAB_NAME}-vm`;
-const PATIENCE_MS = 900_000;
-const vm = (args, { env, ...options } = {}) =>
-  execa(projectPath('scripts/lab/vm'), args, { ...options, env: { LAB_NAME, ...env } });
-const sh = async (command, options) => (await vm(['run', NAME, command], options)).stdout;
 let cp;
-
-async function untilReady() {
-  const bootId = await sh('cat /proc/sys/kernel/random/boot_id');
-  const probe = async () => {
-    const { conditions, nodeInfo } = (await getNode(cp, NAME)).status;
-    return nodeInfo.bootID === bootId && conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-  };
-  await eventually('the machine to be Ready', probe, PATIENCE_MS);
-}
 
 test.before(async () => {
   await vm(['down', NAME]);
@@ -48,7 +35,7 @@ test('a machine that is baked from the .deb boots into a Ready node with the kop
   );
   await vm(['cut', NAME]);
 
-  await untilReady();
+  await untilReady(cp);
   const status = () => sh('systemctl show -P StatusText nodeboot');
   await eventually('the daemon', async () => (await status()).endsWith('is as configured'), PATIENCE_MS);
   t.is(
@@ -90,7 +77,7 @@ test('after a power cut in the middle of a join, no file is half written and the
   t.regex(await sh(pems), /^(-----END [A-Z ]+-----\n?)*$/);
   t.is(await sh(cutShort), '');
   t.like(JSON.parse(await sh(`${command} -o json`)), { ok: true, changed: true });
-  await untilReady();
+  await untilReady(cp);
   t.like(await checksums(), found, 'each file that outlived the cut was already as the finished join has it');
   t.is(await sh("find /etc /var/lib/kubelet /var/lib/nodeboot -name '.*.nodeboot-*' -o -name 'journal*.json'"), '');
 });

@@ -85,7 +85,7 @@ export function createFiles(root = '/'): Files {
     });
   const writeParts = (
     path: string,
-    parts: string[] | AsyncIterable<Buffer>,
+    content: string | AsyncIterable<Buffer>,
     mode: number,
     sync: boolean,
   ): Promise<void> =>
@@ -93,7 +93,8 @@ export function createFiles(root = '/'): Files {
       const descriptor = fs.openSync(draft, 'wx', mode);
       try {
         fs.fchmodSync(descriptor, mode);
-        for await (const part of parts) fs.writeFileSync(descriptor, part);
+        if (typeof content === 'string') fs.writeFileSync(descriptor, content);
+        else await (await import('./write-stream.ts')).writeStreamTo(descriptor, content);
         if (sync) await fsync(descriptor);
       } finally {
         fs.closeSync(descriptor);
@@ -120,7 +121,7 @@ export function createFiles(root = '/'): Files {
     diskState: (path) => look(path, () => diskStateOf(inside(path))),
     freeBytes: (path) => look(path, () => freeBytesOf(inside(path))),
 
-    write: (path, content, mode, { sync = true } = {}) => writeParts(path, [content], mode, sync),
+    write: (path, content, mode, { sync = true } = {}) => writeParts(path, content, mode, sync),
     writeStream: (path, parts, mode) => writeParts(path, parts, mode, true),
     overwrite: (path, content) => change('write', path, () => fs.writeFileSync(inside(path), content)),
     link: (path, to) => replace(path, true, (draft) => fs.symlinkSync(to, draft)),

@@ -23,6 +23,9 @@ export interface Archive {
   maxEntries: number;
 }
 
+// With room to run ahead, zlib's thread need not wait for each part to be written. More room costs memory.
+const GUNZIP = { chunkSize: 2 ** 18, highWaterMark: 2 ** 19 };
+
 const HINT = 'Nothing of it was installed. Check that the right file is there.';
 
 /** The regular files of an archive. An entry's content must be read, or left alone, before the next is asked for. */
@@ -49,7 +52,7 @@ export async function* readTar(parts: AsyncIterable<Buffer>, archive: Archive): 
   const tar = extract();
   const sink = tar as unknown as NodeJS.WritableStream;
   const feeding = archive.isGzipped
-    ? pipeline(parts, createGunzip({ chunkSize: 2 ** 18 }), limited, sink)
+    ? pipeline(parts, createGunzip(GUNZIP), limited, sink)
     : pipeline(parts, limited, sink);
   feeding.catch((error: Error) => tar.destroy(error));
   let count = 0;

@@ -57,7 +57,8 @@ export async function observeNode(
   const { words, sources } = await readCommandLine(target, planned);
   const withoutUnits = planned.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
   const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
-  const reloadCanWait = isDeepStrictEqual(textsOf(loaded), textsOf(words));
+  // systemd reads a unit that is new to it by itself.
+  const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(words));
   return { ...node, files, command: { words, isExact: isExact(words), sources }, reloadCanWait };
 }
 

@@ -59,7 +59,7 @@ export interface ObservedNode extends NodeRequest {
   command: KubeletCommand;
   /** Undefined for a run that does not concern the running host. */
   service: ServiceStatus | undefined;
-  /** The units that systemd has loaded, such as kubeadm's packaged ones, give the same command line. */
+  /** The units that systemd has loaded, such as kubeadm's packaged ones, give the same command line; or it has none. */
   reloadCanWait?: boolean;
 }
 

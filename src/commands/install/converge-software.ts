@@ -9,6 +9,8 @@ import { observeLinks } from '../../observe/install/links.ts';
 import { type Installation, downloadResources, importResources, softwareResources } from '../../render/install.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import type { Run } from '../../run/run.ts';
+import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+import { inBackground } from '../../support/waiting.ts';
 import { withStore } from './prune.ts';
 
 export type ChooseGoal = (session: Session, bundle: Bundle | undefined) => Promise<InstallGoal>;
@@ -26,10 +28,17 @@ export function convergeSoftware(outer: Run, config: Config, within: Mode, choos
     withStore(session, async () => {
       const bundle = spec.bundle && (await openBundle(session, spec.bundle));
       const installation = await observeInstall(session, spec, await choose(session, bundle), bundle);
+      if (installation.containerd?.isComing && !dryRun && !filesOnly) void inBackground(loadClients(session));
       await session.prepare(downloadResources(installation));
       const links = await observeLinks(session, installation.releases);
       await session.converge([...softwareResources(installation, links), ...importResources(installation)]);
       return installation;
     }),
   );
+}
+
+/** The clients of systemd and of the runtime are slow to load, which is best done while the network is awaited. */
+async function loadClients({ host }: Run): Promise<void> {
+  await (await host.initSystem())?.status('containerd');
+  (await host.cri(DEFAULT_CRI_SOCKET)).close();
 }

@@ -4,6 +4,7 @@ import { architectureOf } from '../../host/system.ts';
 import type { Run } from '../../run/run.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
+import { noteSpent } from '../../support/garbage.ts';
 import { download, shownUrl } from '../download.ts';
 import { storeRelease, unpackRelease } from '../release.ts';
 import type { Release } from '../software.ts';
@@ -35,6 +36,7 @@ async function* bytesOf(run: Run, location: string): AsyncGenerator<Buffer> {
     : streamsOf(run.host.files).readStream(location);
   for await (const part of parts) {
     run.signal.throwIfAborted();
+    noteSpent(part.length);
     yield part;
   }
 }

@@ -56,7 +56,9 @@ export const kind: Kind<Service, ServiceChange> = {
   async apply({ id, state, status }, changes, step) {
     const initSystem = await requireInitSystem(step.host);
     if (state === 'enabled') return initSystem.enable('kubelet');
-    if (changes.length > 1) await initSystem.reload();
+    // An older systemd does not look again for a unit that another has named and that it did not find.
+    const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
+    if (changes.length > 1 || isUnknown) await initSystem.reload();
     step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
     await restart(id, step);
   },

@@ -1,0 +1,42 @@
+import fs from 'node:fs';
+import { promisify } from 'node:util';
+import { noteSpent } from '../support/garbage.ts';
+import { inBackground } from '../support/waiting.ts';
+
+const [writev, fdatasync] = [promisify(fs.writev), promisify(fs.fdatasync)];
+
+const BATCH_BYTES = 2 ** 19;
+const FLUSH_BYTES = 8 * 2 ** 20;
+
+/**
+ * Writes one batch while the next is gathered, and keeps the disk busy meanwhile, so that the last sync has little left
+ * to wait for. When this ends, nothing uses the descriptor any more.
+ */
+export async function writeStreamTo(descriptor: number, parts: AsyncIterable<Buffer>): Promise<void> {
+  let [batch, size, unflushed] = [[] as Buffer[], 0, 0];
+  let [writing, flushing, isFlushing] = [Promise.resolve(), Promise.resolve(), false];
+  const write = async (buffers: Buffer[], length: number): Promise<void> => {
+    const { bytesWritten } = await writev(descriptor, buffers);
+    // A disk that fills up takes a part, and says why only when it is given the rest.
+    if (bytesWritten < length) fs.writeFileSync(descriptor, Buffer.concat(buffers).subarray(bytesWritten));
+    noteSpent(length);
+    if ((unflushed += length) < FLUSH_BYTES || isFlushing) return;
+    [unflushed, isFlushing] = [0, true];
+    flushing = inBackground(fdatasync(descriptor).then(() => void (isFlushing = false)));
+  };
+  try {
+    for await (const part of parts) {
+      batch.push(part);
+      if ((size += part.length) < BATCH_BYTES) continue;
+      await writing;
+      writing = inBackground(write(batch, size));
+      [batch, size] = [[], 0];
+    }
+    await writing;
+    await write(batch, size);
+    await flushing;
+  } finally {
+    await writing.catch(() => {});
+    await flushing.catch(() => {});
+  }
+}

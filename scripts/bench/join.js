@@ -30,6 +30,8 @@ const MEASURES = [
   ["The same with nodeboot's own download, 1 Gbit/s (ms)", 'downloadThrottled', 'scriptThrottled'],
   ['Peak memory of join --install, against its limit (MiB)', 'installMemory', INSTALL_MEMORY_MIB, 1],
   ['The same with 1.5 GiB more to download (MiB)', 'paddedMemory', INSTALL_MEMORY_MIB, 1],
+  ['The same for bundle (MiB)', 'bundleMemory', INSTALL_MEMORY_MIB, 1],
+  ['The same for init --bundle (MiB)', 'unbundleMemory', INSTALL_MEMORY_MIB, 1],
   ['join --root, against an empty Node.js (ms)', 'root', 'emptyNode', 5],
   ['Upgrade until it returns (ms)', 'upgrade', 'kubeadmUpgrade', 0.25],
   ["The API server's outage in an upgrade (ms)", 'upgradeOutage', 'kubeadmUpgradeOutage', 0.25],

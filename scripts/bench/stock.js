@@ -40,7 +40,16 @@ export const stockScenario = (rounds, record) =>
     await padDownloads(cp, mirror, { kubernetes: version, cni: CNI });
     for (let round = 0; round < Math.min(rounds, PADDED_ROUNDS); round++)
       record('paddedMemory', (await measure('install', `padded-${round}`)).peakMib);
+    await measureBundle(mirror, version, record);
   });
+
+async function measureBundle(mirror, version, record) {
+  const host = await benchHost('bundle', 11, { stock: true });
+  const [source, file] = [`--kubernetes-version ${version} --mirror ${mirror}`, '/var/tmp/k8s.tar'];
+  record('bundleMemory', (await timed(host, `nodeboot bundle ${source} --out ${file}`)).peakMib);
+  record('unbundleMemory', (await timed(host, `nodeboot init --bundle ${file}`)).peakMib);
+  await host.remove();
+}
 
 async function commandsFor(cp, mirror, version) {
   const pause = await cp.sh('cat /opt/k8s/images/pause.name');

@@ -7,6 +7,7 @@ import { imagesOf } from '../control-plane/images.ts';
 import { isWholeVersion } from '../control-plane/version-label.ts';
 import type { DryRunOption } from '../engine/remove.ts';
 import { architectureOf } from '../host/system.ts';
+import { INDEX_NAME } from '../install/bundle/format.ts';
 import { parseReference } from '../install/bundle/image-reference.ts';
 import { warnOfPlainHttp } from '../install/download.ts';
 import { SOFTWARE, pairedVersions, requireArchitecture } from '../install/software.ts';
@@ -60,10 +61,15 @@ export function bundle(config: Config, context: Context, { dryRun }: DryRunOptio
 
 async function requireOutput({ host: { target } }: Run, out: string | undefined): Promise<string> {
   if (!out) throw new NodebootError('USAGE', 'No file is named for the bundle', 'Name one with --out.');
-  const refuse = (cause: string): Error =>
-    new NodebootError('FILE_ERROR', `Cannot write ${out}: ${cause}`, 'Name a file in a folder that exists.');
+  const refuse = (cause: string, hint = 'Name a file in a folder that exists.'): Error =>
+    new NodebootError('FILE_ERROR', `Cannot write ${out}: ${cause}`, hint);
+  if (out.endsWith('/')) throw refuse('it names a folder');
   if ((await target.stat(dirname(out)))?.type !== 'folder') throw refuse(`there is no folder ${dirname(out)}`);
   // The archive takes the place of what is there, which must not happen to a device.
   if (((await target.stat(out))?.type ?? 'file') !== 'file') throw refuse('it is no regular file');
+  // A tar begins with the name of its first entry.
+  const beginning = (await target.readBytes(out, INDEX_NAME.length + 1))?.toString();
+  if (beginning && beginning !== `${INDEX_NAME}\0`)
+    throw refuse('a file that is no bundle is there', 'Name another file, or remove that one.');
   return (await target.lstat(out))?.type === 'link' ? ((await target.realPath(out)) ?? out) : out;
 }

@@ -45,7 +45,9 @@ export const INSTALL_COMMAND_OPTIONS: OptionRule[] = [
 
 export const BUNDLE_OPTIONS: OptionRule[] = [
   pick(IMAGE_OPTIONS, '--kubernetes-version', { description: 'the version, such as 1.34.3' }),
-  own('--out <file>', 'out', 'the archive to write', { convert: (path) => path && resolve(path) }),
+  own('--out <file>', 'out', 'the archive to write', {
+    convert: (path) => path && resolve(path) + (path.endsWith('/') ? '/' : ''),
+  }),
   own('--arch <arch>', 'arch', "amd64 or arm64 (default: this host's)"),
   own('--image <image>', 'images', "one more image, such as a network plugin's; repeatable", LIST),
   pick(IMAGE_OPTIONS, '--image-repository'),

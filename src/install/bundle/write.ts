@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import { basename, dirname } from 'node:path';
-import { streamsOf } from '../../host/files.ts';
+import { type Files, streamsOf } from '../../host/files.ts';
+import type { Host } from '../../host/host.ts';
 import type { Run } from '../../run/run.ts';
 import { lastByKey } from '../../support/data.ts';
+import { NodebootError, errnoOf } from '../../support/errors.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { openArtifact } from '../release.ts';
 import type { Release } from '../software.ts';
@@ -18,6 +20,7 @@ export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVers
 }
 
 const AT_ONCE = 6;
+const ARCHIVE = 'bundle.tar';
 
 /** Writes the bundle in one step, from parts that it keeps beside it meanwhile. */
 export async function writeBundle(
@@ -27,7 +30,7 @@ export async function writeBundle(
 ): Promise<{ sha256: string; size: number }> {
   const { target } = run.host;
   const { readStream, writeStream } = streamsOf(target);
-  const folder = `${dirname(out)}/.${basename(out)}.nodeboot-parts`;
+  const folder = await makePartsFolder(run.host, out);
   const partOf = (entry: string): string => `${folder}/${basename(entry)}`;
   const save = async (entry: string, content: AsyncIterable<Buffer>): Promise<number> => {
     let size = 0;
@@ -39,7 +42,6 @@ export async function writeBundle(
     return size;
   };
 
-  await target.makeFolder(folder, 0o700);
   try {
     const index = await collect(run, contents, save);
     const parts = [
@@ -62,15 +64,37 @@ export async function writeBundle(
     const hash = createHash('sha256');
     let size = 0;
     await writeStream(
-      out,
+      partOf(ARCHIVE),
       observed(writeTar(entries()), (part) => (hash.update(part), (size += part.length))),
-      0o644,
+      // It may hold private images.
+      0o644 & ~process.umask(),
     );
+    await target.rename(partOf(ARCHIVE), out);
     return { sha256: hash.digest('hex'), size };
   } finally {
-    for (const name of await target.list(folder)) await target.remove(`${folder}/${name}`);
-    await target.remove(folder);
+    await removeParts(target, folder);
   }
+}
+
+/** Each run has its own, and clears away those of runs that were killed. */
+async function makePartsFolder({ target, system }: Host, out: string): Promise<string> {
+  const [parent, prefix] = [dirname(out), `.${basename(out)}.nodeboot-parts-`];
+  for (const name of await target.list(parent)) {
+    const pid = name.startsWith(prefix) && Number(name.slice(prefix.length));
+    if (pid && !(await system.process(pid))) await removeParts(target, `${parent}/${name}`);
+  }
+  const folder = `${parent}/${prefix}${system.pid}`;
+  await target.makeFolder(folder, 0o700).catch((error: Error) => {
+    if (errnoOf(error.cause) !== 'EACCES') throw error;
+    const message = `Cannot write ${out}: permission denied`;
+    throw new NodebootError('FILE_ERROR', message, 'Name a file in a folder that you may write to.');
+  });
+  return folder;
+}
+
+async function removeParts(files: Files, folder: string): Promise<void> {
+  for (const name of await files.list(folder)) await files.remove(`${folder}/${name}`);
+  await files.remove(folder);
 }
 
 type Save = (entry: string, content: AsyncIterable<Buffer>) => Promise<number>;

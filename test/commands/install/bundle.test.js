@@ -1,5 +1,5 @@
 // The built command, with a mirror and registries on loopback.
-import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
@@ -8,7 +8,7 @@ import { parseReference } from '../../../src/install/bundle/image-reference.ts';
 import { nodebootJson } from '../../helpers/cli.js';
 import { KUBERNETES, fakeMirror, sha256 } from '../../helpers/fake-mirror.js';
 import { listen } from '../../helpers/listen.js';
-import { makeTree, readTree } from '../../helpers/tree.js';
+import { makeTree, readTree, writeTree } from '../../helpers/tree.js';
 
 async function setUp(t) {
   const [folder, mirror] = [makeTree(t), await fakeMirror()];
@@ -68,14 +68,41 @@ test('a dry run lists the contents, and contacts nobody', async (t) => {
   t.deepEqual([readdirSync(folder), mirror.requests], [[], []]);
 });
 
+test('a file that is no bundle is not replaced, unless it is empty', async (t) => {
+  const { out, bundle } = await setUp(t);
+  writeFileSync(out, 'notes');
+  t.regex((await bundle()).error.message, /a file that is no bundle is there/);
+  t.is(readFileSync(out, 'utf8'), 'notes');
+  writeFileSync(out, '');
+  t.true((await bundle()).ok);
+});
+
+test("two runs at once both succeed, and clear away a killed run's parts", async (t) => {
+  const { folder, out, bundle } = await setUp(t);
+  writeTree(folder, { '.b.tar.nodeboot-parts-99999999/kubelet': 'half' });
+  const results = await Promise.all([bundle(), bundle()]);
+  t.deepEqual(
+    [readdirSync(folder), ...results.map((result) => result.sha256)],
+    [['b.tar'], ...Array(2).fill(sha256(readFileSync(out)))],
+  );
+});
+
+test.serial('a bundle obeys the umask', async (t) => {
+  const { out, bundle } = await setUp(t);
+  const earlier = process.umask(0o077);
+  t.teardown(() => process.umask(earlier));
+  await bundle();
+  t.is(statSync(out).mode & 0o777, 0o600);
+});
+
 test('a failure keeps the file that was there, and leaves no parts', async (t) => {
   const { folder, mirror, out, bundle } = await setUp(t);
-  writeFileSync(out, 'earlier');
+  const { sha256: earlier } = await bundle();
   const assertFails = async (args, code, message) => {
     const { error } = await bundle(args);
     t.is(error?.code, code);
     t.regex(error.message, message);
-    t.deepEqual([readdirSync(folder), readFileSync(out, 'utf8')], [['b.tar'], 'earlier']);
+    t.deepEqual([readdirSync(folder), sha256(readFileSync(out))], [['b.tar'], earlier]);
   };
   mirror.publishImage('127.0.0.1:1/listed:1', { arches: ['amd64'] });
   mirror.publishImage('127.0.0.1:1/single:1', { arches: ['amd64'], hasIndex: false });
@@ -94,6 +121,7 @@ test('a failure keeps the file that was there, and leaves no parts', async (t) =
   await assertFails(['--kubernetes-version', '1.34.99'], 'DOWNLOAD_NOT_FOUND', /1\.34\.99/);
   await assertFails(['--kubernetes-version', 'stable'], 'USAGE', /No whole version/);
   await assertFails(['--out', `${folder}/absent/b.tar`], 'FILE_ERROR', /there is no folder/);
+  await assertFails(['--out', `${folder}/new/`], 'FILE_ERROR', /it names a folder/);
   await assertFails(['--out', folder], 'FILE_ERROR', /no regular file/);
   mirror.files.set(
     `127.0.0.1:1/v2/listed/blobs/sha256:${sha256('127.0.0.1:1/listed:1 amd64')}`,

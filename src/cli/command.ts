@@ -12,7 +12,7 @@ import {
 } from '../config/options.ts';
 import type { Context } from '../run/run.ts';
 import type { Job, Presentation } from './execute.ts';
-import { invocationOf } from './invocation.ts';
+import { invocationOf, pathOf } from './invocation.ts';
 
 const CONFIG_FILES = 'a config file, or - for standard input (default: /etc/nodeboot/config.yaml and config.d)';
 
@@ -139,7 +139,7 @@ export async function readConfig(context: Context, command: Command, kind?: Conf
   const isWanted = hasDefaultFiles || named || oldConfig !== undefined;
   const files =
     named === '-' ? [await readStandardInput()] : isWanted ? await readConfigFiles(context.host, named) : [];
-  return buildConfig(kind, { files, rules, options: optionValues(command), env: context.env });
+  return buildConfig(kind, { files, rules, options: optionValues(command), env: context.env, path: pathOf(command) });
 }
 
 async function readStandardInput(): Promise<{ name: string; bytes: Buffer }> {

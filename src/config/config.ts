@@ -21,6 +21,8 @@ export interface ConfigSources {
   rules?: OptionRule[];
   options?: OptionValues;
   env?: Record<string, string | undefined>;
+  /** The command that has those options, such as `upgrade node`. */
+  path?: string;
 }
 
 /** Without a command, it is `init` for files that hold an InitConfiguration and no JoinConfiguration, and else `join`. */
@@ -32,7 +34,8 @@ export function buildConfig(given: Command | undefined, sources: ConfigSources):
 
   const problems: string[] = [];
   const fromOptions = layersOfOptions(command, rules, options, env).map((layer) => checkLayer(layer, problems));
-  if (problems.length > 0) throw invalidConfig([...new Set(problems)], `See 'nodeboot ${command} --help'.`);
+  if (problems.length > 0)
+    throw invalidConfig([...new Set(problems)], `See 'nodeboot ${sources.path ?? command} --help'.`);
   const config = configOfLayers(command, [...fromFiles, ...fromOptions]);
   return files.some((file) => file.isDefault)
     ? { ...config, overrides: configOfLayers(command, fromOptions).documents }

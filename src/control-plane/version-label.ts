@@ -5,7 +5,7 @@ import { NodebootError } from '../support/errors.ts';
 export const isWholeVersion = (given = ''): boolean => /^v?\d/.test(given);
 
 /** A label means the version that is `installed`, provided that it describes it. */
-export function resolveVersion(given: string | undefined, installed: string): string {
+export function resolveVersion(given: string | undefined, installed: string, whose = "this host's"): string {
   if (given && isWholeVersion(given)) return given;
   if (!given || !installed) return installed;
   const [channel, series = '1'] = given.split('-');
@@ -14,7 +14,7 @@ export function resolveVersion(given: string | undefined, installed: string): st
   if (version.startsWith(`${series}.`) && (isRelease || channel === 'latest')) return installed;
   throw new NodebootError(
     'CONFIG_INVALID',
-    `kubernetesVersion is ${given}, which this host's version, ${version}, is not`,
+    `kubernetesVersion is ${given}, which ${whose} version, ${version}, is not`,
     'nodeboot looks no label up. Install a kubelet that fits it, or name a whole version such as 1.34.3.',
   );
 }

@@ -124,6 +124,8 @@ const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
     `Choose with ${answers.map(({ endpoint }) => `--cri-socket ${endpoint}`).join(' or ')}.`,
   );
 
+export const NO_RUNTIME = 'No container runtime is installed';
+
 async function noRuntime(host: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
   const failures = probes.flatMap((probe) => ('failure' in probe && probe.failure ? [probe.failure] : []));
   const transient = failures.find((failure) => failure.transient);
@@ -136,7 +138,7 @@ async function noRuntime(host: Host, probes: Probe[], socketIsGiven: boolean): P
 
   if (!socketIsGiven && installed.length === 0) {
     const hint = 'Install containerd, as --install does, or CRI-O; or name a socket with --cri-socket.';
-    return fail('CRI', 'No container runtime is installed', hint);
+    return fail('CRI', NO_RUNTIME, hint);
   }
   const places = probes.map(({ endpoint }) => endpoint).join(', ');
   const meant = socketIsGiven ? identifyRuntime(places) : (other ?? installed[0]);

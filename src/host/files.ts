@@ -7,6 +7,7 @@ export interface FileInfo {
   type: 'file' | 'folder' | 'link' | 'socket' | 'other';
   mode: number;
   modifiedAt: number;
+  size?: number;
 }
 
 /** A file system seen from a root folder. Readers give undefined for what is absent; other failures are FILE_ERROR. */
@@ -266,5 +267,5 @@ const TYPES = { [S_IFREG]: 'file', [S_IFDIR]: 'folder', [S_IFLNK]: 'link', [S_IF
 function infoOf(stats: fs.Stats | undefined): FileInfo | undefined {
   if (!stats) return undefined;
   const type = TYPES[stats.mode & fs.constants.S_IFMT] ?? 'other';
-  return { type, mode: stats.mode & 0o7777, modifiedAt: stats.mtimeMs };
+  return { type, mode: stats.mode & 0o7777, modifiedAt: stats.mtimeMs, size: stats.size };
 }

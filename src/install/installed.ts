@@ -4,7 +4,8 @@ import { findKubelet } from '../detect/kubelet.ts';
 import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
 import type { Software } from './software.ts';
-import { isStored, linkFolderOf, linkOf, readOwnLinks, usualProgramsOf } from './store.ts';
+import { linkFolderOf, linkOf, usualProgramsOf } from './store.ts';
+import { readOwnLinks } from './stored.ts';
 
 export interface Installed {
   path: string;
@@ -19,7 +20,7 @@ export async function findInstalled(host: Host, name: Software): Promise<Install
   const own = (await readOwnLinks(target, name)).find(({ path }) => name === 'cni' || path === linkOf(name));
   const path = await locate(host, name);
   const isOwn = own && (name !== 'kubelet' || !path || (await isOwnKubelet(host, path, own.version)));
-  if (isOwn) return (await isStored(target, { name, ...own })) ? { ...own, isOwn } : undefined;
+  if (isOwn) return { ...own, isOwn };
   return path ? { path, version: await askVersion(host, name, path), isOwn: false } : undefined;
 }
 

@@ -5,7 +5,8 @@ import type { Run } from '../run/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { download, downloadWhole, shownUrl } from './download.ts';
 import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
-import { draftsOf, folderOf, isStored, storeOf } from './store.ts';
+import { draftsOf, folderOf, storeOf } from './store.ts';
+import { SIZES_FILE } from './stored.ts';
 import { readTar } from './tar.ts';
 import { findChecksum, readToEnd, verified } from './verify.ts';
 
@@ -57,13 +58,21 @@ export async function unpackRelease(files: Files, release: Release, { name, cont
   });
 }
 
-/** Moves a release that has been verified into the store. */
+/** Moves a release that has been verified into the store. One that is there gets only the programs that it has lost. */
 export async function storeRelease(files: Files, release: Release): Promise<void> {
-  const folder = folderOf(release);
+  const [draft, folder] = [draftOf(release), folderOf(release)];
+  const programs = await files.list(draft);
+  if (release.name === 'cni' ? programs.length === 0 : !programs.includes(release.name)) {
+    const message = `The archive of ${describeRelease(release)} holds none of its programs where they belong`;
+    throw new NodebootError('DOWNLOAD_INVALID', message, 'Check that the right file is there.');
+  }
+  const sizes = await Promise.all(
+    programs.map(async (name) => [name, (await files.stat(`${draft}/${name}`))?.size ?? 0]),
+  );
+  await files.write(`${draft}/${SIZES_FILE}`, `${JSON.stringify(Object.fromEntries(sizes))}\n`, 0o644);
   await files.makeFolder(dirname(folder), 0o755);
-  await files.removeTree(folder);
-  await files.rename(draftOf(release), folder);
-  if (await isStored(files, release)) return;
-  const message = `The archive of ${describeRelease(release)} holds none of its programs where they belong`;
-  throw new NodebootError('DOWNLOAD_INVALID', message, 'Check that the right file is there.');
+  if (!(await files.lstat(folder))) return files.rename(draft, folder);
+  for (const name of programs)
+    if (!(await files.stat(`${folder}/${name}`))?.size) await files.rename(`${draft}/${name}`, `${folder}/${name}`);
+  await files.rename(`${draft}/${SIZES_FILE}`, `${folder}/${SIZES_FILE}`);
 }

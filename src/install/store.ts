@@ -47,18 +47,6 @@ export function releaseOfLink(to: string | undefined): Pick<Release, 'name' | 'v
   return version ? { name: name as Software, version } : undefined;
 }
 
-/** The links that nodeboot has made for this software, each with its version. */
-export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
-  const folder = linkFolderOf(name);
-  // The others are a journal's backups.
-  const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
-  const links = entries.map(async (entry) => {
-    const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
-    return release?.name === name ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
-  });
-  return (await Promise.all(links)).flat();
-}
-
 const PROGRAMS: Partial<Record<Software, string[]>> = {
   containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
   cni: ['bridge', 'host-local', 'loopback', 'portmap'],
@@ -66,9 +54,3 @@ const PROGRAMS: Partial<Record<Software, string[]>> = {
 
 /** The programs that a release is known to have before it is downloaded. */
 export const usualProgramsOf = (name: Software): string[] => PROGRAMS[name] ?? [name];
-
-/** Whether the store has a release. It gets there in one rename, once it is verified. */
-export async function isStored(files: Files, release: Pick<Release, 'name' | 'version'>): Promise<boolean> {
-  const programs = await files.list(folderOf(release));
-  return release.name === 'cni' ? programs.length > 0 : programs.includes(release.name);
-}

@@ -3,7 +3,7 @@ import type { Run } from '../run/run.ts';
 import { readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
-import { readInstalledLinks } from './install/footprint.ts';
+import { readInstalledLinks, readReplacedPrograms } from './install/footprint.ts';
 
 type Spec = { certificatesDir?: string; uninstalls: boolean };
 
@@ -30,6 +30,8 @@ export async function findLeftovers(
   for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
   if (!uninstalls && (await readInstalledLinks(target)).length > 0)
     left.push("The software that nodeboot installed: 'nodeboot reset --uninstall' removes it");
+  for (const path of uninstalls ? (await readReplacedPrograms(target)).flat() : [])
+    left.push(`${path}, and the releases around it: somebody has written over that program`);
   const untilBoot = 'iptables, nftables and IPVS rules, network interfaces, sysctls and modules';
   return [...left, "The runtime's images", `Until the next boot: ${untilBoot}`];
 }

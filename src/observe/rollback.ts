@@ -12,7 +12,8 @@ import { type Contents, combine } from '../engine/generations.ts';
 import { checksumAt } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
 import { versionOptionOf } from '../install/software.ts';
-import { folderOf, isStored, releaseOfLink } from '../install/store.ts';
+import { folderOf, releaseOfLink } from '../install/store.ts';
+import { isStored } from '../install/stored.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
@@ -93,7 +94,7 @@ async function checkRelease({ host }: Run, file: DesiredFile): Promise<Finding[]
   const release = releaseOf(file)!;
   if (await isStored(host.target, release)) return [];
   const hint = `Install that version with 'nodeboot install ${versionOptionOf(release.name)} ${release.version}'.`;
-  return [fatal('Software', `The earlier ${file.path} led to ${folderOf(release)}, which is gone`, hint)];
+  return [fatal('Software', `The earlier ${file.path} led to ${folderOf(release)}, which is gone or damaged`, hint)];
 }
 
 async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[]> {

@@ -66,7 +66,9 @@ export function chooseGenerations(all: Numbered[], to = all.at(-1)?.number): { n
   if (bare)
     throw refuse(
       `Before '${bare.command}' of ${bare.endedAt}, this host was not the node that it is`,
-      "To take it out of its cluster, run 'nodeboot reset'.",
+      bare.command === 'install'
+        ? "To remove its software, run 'nodeboot reset --uninstall'."
+        : "To take it out of its cluster, run 'nodeboot reset'.",
     );
   return { number: to, due };
 }

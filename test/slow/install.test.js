@@ -49,6 +49,8 @@ test('bad input gets its own error, and leaves a stock host as it was', async (t
 
   await host.write('/etc/containerd/config.toml', 'version = [');
   await assertRefused(install, 'SERVICE_ERROR', /^containerd exited: .*TOML/i);
+  await host.write('/etc/containerd/config.toml', 'version = 3\n');
+  await assertRefused(`install ${bundle}`, 'BUNDLE_UNFIT', /every pod with registry\.k8s\.io\/pause:3\.10, which/);
   await host.sh('rm /etc/containerd/config.toml');
 
   const wrong = `${makeTree(t)}/sha256`;

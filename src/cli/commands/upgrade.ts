@@ -88,7 +88,9 @@ function planJob(command: Command): Job<UpgradePlan> {
       ),
     text(result) {
       const { from, to, availableUpgrades } = result;
-      if (from !== to) return `${report(result)}\nTo upgrade:\n  nodeboot upgrade apply ${to}\n`;
+      const { install, bundle } = command.opts<{ install?: boolean; bundle?: string }>();
+      const more = bundle || install ? `, with the same ${bundle ? '--bundle' : '--install'} and its options` : '';
+      if (from !== to) return `${report(result)}\nTo upgrade${more}:\n  nodeboot upgrade apply ${to}\n`;
       const rest =
         availableUpgrades.length > 0
           ? "Where a node is behind, run 'nodeboot upgrade node --install', or install its kubelet first. "

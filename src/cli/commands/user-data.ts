@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type OptionRule } from '../../config/options.ts';
+import { type OptionRule, longNameOf } from '../../config/options.ts';
 import type { UserDataOptions } from '../../commands/user-data.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import { INIT_COMMAND_OPTIONS } from './init.ts';
@@ -21,7 +21,10 @@ export function addUserData(program: Command): void {
 }
 
 function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Command {
-  const rules = all.filter(({ flags }) => flags !== '--dry-run');
+  const rules = all
+    .filter(({ flags }) => flags !== '--dry-run')
+    // A bundle's path is one on the new machine, so it is not completed from the working folder here.
+    .map((rule) => (longNameOf(rule.flags) === '--bundle' ? { ...rule, convert: undefined } : rule));
   addConfigOptions(command, rules, { namedOnly: 'a config file, or - for standard input' })
     .option('--download <url>', 'for an image without nodeboot: where the machine gets the executable')
     .option('--download-sha256 <hex>', "that executable's checksum");

@@ -4,7 +4,8 @@ import { JOURNAL } from '../../engine/journal.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Files } from '../../host/files.ts';
 import { SOFTWARE } from '../../install/software.ts';
-import { STORES, draftsOf, folderOf, readOwnLinks, releaseOfLink, storeOf } from '../../install/store.ts';
+import { STORES, draftsOf, folderOf, releaseOfLink, storeOf } from '../../install/store.ts';
+import { readOwnLinks, readStored } from '../../install/stored.ts';
 import { messageOf } from '../../support/errors.ts';
 
 const PREPARATIONS = ['download', 'unpack', 'import'];
@@ -41,7 +42,8 @@ async function prune(files: Files, made: string[]): Promise<void> {
     const used = [...kept.filter((release) => release.name === name), ...(await readOwnLinks(files, name))];
     const parent = `${storeOf(name)}/${name}`;
     for (const version of await files.list(parent)) {
-      if (/^\d+\.\d+\.\d/.test(version) && !used.some((release) => release.version === version))
+      if (!/^\d+\.\d+\.\d/.test(version) || used.some((release) => release.version === version)) continue;
+      if ((await readStored(files, { name, version })).replaced.length === 0)
         await removeRelease(files, folderOf({ name, version }), draftsOf(storeOf(name)));
     }
     await removeEmptyFolder(files, parent);
@@ -49,7 +51,7 @@ async function prune(files: Files, made: string[]): Promise<void> {
   for (const folder of made) await removeEmptyFolder(files, folder);
 }
 
-/** By way of a rename, since half a release would pass for a whole one. */
+/** By way of a rename, so that the store never holds half a release. */
 async function removeRelease(files: Files, folder: string, doomed: string): Promise<void> {
   await files.rename(folder, doomed);
   await files.removeTree(doomed);

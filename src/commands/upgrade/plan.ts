@@ -50,7 +50,11 @@ export function upgradePlan(
   return withUpgrade(config, context, spec, undefined, async (session, upgrade) => {
     const components = componentsOf(upgrade);
     const isDue = components.some(({ currentVersion, newVersion }) => currentVersion !== newVersion);
-    const description = spec.kubernetesVersion ? 'the version that was named' : 'the newest version on this host';
+    const description = spec.kubernetesVersion
+      ? 'the version that was named'
+      : spec.install?.bundle
+        ? "the bundle's version"
+        : 'the newest version on this host';
     const plan = {
       ...TYPE,
       availableUpgrades: isDue ? [{ description, components }] : [],

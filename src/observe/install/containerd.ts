@@ -57,13 +57,19 @@ export async function observeContainerd(run: Run, containerd: Installed, goal: G
     : [];
   const config = textAt(files, CONTAINERD_CONFIG);
   if (isUp && !containerd.isOwn && !config) await requireCri(run);
-  const cgroupDriver = goal.given.cgroupDriver ?? (await driverOf(run, config, isUp));
+  const asked = goal.given.cgroupDriver;
+  const found = await driverOf(run, config, isUp && !asked);
+  if (asked && found && found.value !== asked.value)
+    run.reporter.warn(
+      `${CONTAINERD_CONFIG} keeps the cgroup driver ${found.value}, though ${asked.value} is asked for. Set SystemdCgroup there.`,
+    );
+  const cgroupDriver = asked ?? found ?? { value: 'systemd', source: CONTAINERD_CONFIG };
   return { files, isService, isComing: !isUp, cgroupDriver };
 }
 
-async function driverOf({ host }: Run, config: string | undefined, isUp: boolean): Promise<Fact> {
-  const kept = !config && !isUp && (await driverFromFiles({ ...host, files: host.target }, DEFAULT_CRI_SOCKET));
-  return kept || { value: config ? own.settingsOfConfig(config).cgroupDriver : 'systemd', source: CONTAINERD_CONFIG };
+async function driverOf({ host }: Run, config: string | undefined, isAskedLater: boolean): Promise<Fact | undefined> {
+  if (config) return { value: own.settingsOfConfig(config).cgroupDriver, source: CONTAINERD_CONFIG };
+  return isAskedLater ? undefined : driverFromFiles({ ...host, files: host.target }, DEFAULT_CRI_SOCKET);
 }
 
 async function requireCri({ host }: Run): Promise<void> {
@@ -87,12 +93,14 @@ async function serviceFiles(run: Run, containerd: Installed, unit: Unit, goal: G
       refuseObstacles([await obstacleAt(run, unit.path, `starts ${program}, and not ${containerd.path}`)]);
     return enabling;
   }
-  const [present, proxies] = [await target.stat(own.CONTAINERD_ENV_FILE), own.renderProxyEnv(run.env)];
+  const proxies = goal.isImage ? undefined : own.renderProxyEnv(run.env);
+  // A dry run may lack the right to read it.
+  const present = proxies && (await target.read(own.CONTAINERD_ENV_FILE).catch(() => ''));
   return [
     { path: CONTAINERD_UNIT, content: own.renderContainerdUnit(containerd.path) },
     { path: own.CONTAINERD_PRESET, content: own.CONTAINERD_PRESET_TEXT },
     ...enabling,
-    ...(proxies && !present && !goal.isImage
+    ...(proxies && (present === undefined || own.isUnedited(present))
       ? [{ path: own.CONTAINERD_ENV_FILE, content: proxies, secret: true }]
       : []),
   ];

@@ -3,14 +3,16 @@ import type { Resource } from '../../engine/resource.ts';
 import type { Files } from '../../host/files.ts';
 import { CONTAINERD_ENV_FILE, CONTAINERD_PRESET, isUnedited } from '../../install/containerd-files.ts';
 import { SOFTWARE } from '../../install/software.ts';
-import { STORES, linkOf, readOwnLinks } from '../../install/store.ts';
+import { STORES, linkOf } from '../../install/store.ts';
+import { findReplaced, readOwnLinks } from '../../install/stored.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.ts';
 import { containerdService } from '../../render/install.ts';
 import { fileResource, resource } from '../../resources/kinds.ts';
 import { CONTAINERD_UNIT } from '../../support/paths.ts';
 import { CONTAINERD_WANTED } from './containerd.ts';
 
-const STORE_NAMES = `^(${SOFTWARE.join('|')}|\\.drafts)$`;
+export const readReplacedPrograms = (files: Files): Promise<string[][]> =>
+  Promise.all(SOFTWARE.map((name) => findReplaced(files, name)));
 
 export const readInstalledLinks = async (files: Files): Promise<string[]> =>
   (await Promise.all(SOFTWARE.map((name) => readOwnLinks(files, name)))).flat().map(({ path }) => path);
@@ -28,8 +30,10 @@ export async function readSoftwareFootprint(files: Files): Promise<Resource[]> {
   // A containerd that stays needs its config.
   const configs = goes ? await having([CONTAINERD_CONFIG, CONTAINERD_ENV_FILE], isUnedited) : [];
   const own = [...links, ...units, ...(hasUnit ? [CONTAINERD_WANTED] : []), ...configs];
+  const replaced = await readReplacedPrograms(files);
+  const names = [...SOFTWARE.filter((_, index) => replaced[index]?.length === 0), '\\.drafts'];
   return [
-    ...STORES.map((store) => resource('contents', store, { names: STORE_NAMES, asOne: true })),
+    ...STORES.map((store) => resource('contents', store, { names: `^(${names.join('|')})$`, asOne: true })),
     ...(hasUnit ? [resource('unit-reload', 'systemd/containerd', { units: [] })] : []),
     ...own.map((path) => fileResource({ path, absent: true })),
     ...(goes ? [containerdService([])] : []),

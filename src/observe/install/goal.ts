@@ -53,11 +53,11 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
     if (bundle) validateForCluster(run, bundle, cluster.version, cluster.repository);
     return goal(bundle?.index.kubernetesVersion ?? cluster.version, replacesKubelet && bundle ? 'exact' : 'minor');
   }
-  if (bundle) return goal(named ?? resolveVersion(label, bundle.index.kubernetesVersion), 'exact');
+  if (bundle) return goal(named ?? resolveVersion(label, bundle.index.kubernetesVersion, "the bundle's"), 'exact');
   // A control plane's version is no reason to refuse somebody's kubelet of the same minor version.
   if (named) return goal(named, replacesKubelet || ofKubelet || present?.isOwn ? 'exact' : 'minor');
   if (present?.version) return goal(resolveVersion(label, present.version), 'any');
-  const version = resolveVersion(label, DEFAULT_KUBERNETES);
+  const version = resolveVersion(label, DEFAULT_KUBERNETES, "nodeboot's default");
   run.reporter.warn(
     `No version is named, and nodeboot looks none up: it takes ${version}. Choose with --kubernetes-version.`,
   );

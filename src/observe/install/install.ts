@@ -6,6 +6,7 @@ import { type Wanted, findMisfit } from '../../install/fit.ts';
 import { type Installed, findInstalled, which } from '../../install/installed.ts';
 import * as catalog from '../../install/software.ts';
 import { linkFolderOf, linkOf } from '../../install/store.ts';
+import { isStored } from '../../install/stored.ts';
 import type { Installation } from '../../render/install.ts';
 import type { Run } from '../../run/run.ts';
 import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.ts';
@@ -38,6 +39,9 @@ export async function observeInstall(
     const present = found[index];
     const needed = present && findMisfit(name, present, wanted);
     const isKept = present && (!needed || !present.isOwn);
+    // A damaged release is mended, and a bundle may have only another version of it.
+    if (bundle && isKept && present.isOwn && !(await isStored(host.target, { name, version: present.version! })))
+      versionInBundle(bundle, name, present.version);
     software[name] = isKept
       ? present
       : { path: linkOf(name), version: chooseVersion(name, wanted, bundle), isOwn: true };

@@ -1,6 +1,7 @@
 import type { DesiredFile } from '../../engine/files.ts';
 import { type Release, describeRelease } from '../../install/software.ts';
 import * as store from '../../install/store.ts';
+import { readOwnLinks, readStored } from '../../install/stored.ts';
 import type { Run } from '../../run/run.ts';
 import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.ts';
 
@@ -10,19 +11,20 @@ export async function observeLinks(run: Run, releases: Release[]): Promise<Desir
   const [links, obstacles]: [DesiredFile[], Obstacle[]] = [[], []];
   for (const release of releases) {
     const { name } = release;
-    const own = (await store.readOwnLinks(target, name)).map(({ path }) => path);
-    const isStored = await store.isStored(target, release);
-    const programs = isStored ? await target.list(store.folderOf(release)) : store.usualProgramsOf(name);
+    const own = (await readOwnLinks(target, name)).map(({ path }) => path);
+    const stored = await readStored(target, release);
+    const programs = stored.isWhole ? stored.programs : store.usualProgramsOf(name);
     const pathOf = (program: string): string => `${store.linkFolderOf(name)}/${program}`;
     for (const program of programs) {
       const path = pathOf(program);
-      if (own.includes(path) || !(await target.lstat(path)))
-        links.push({ path, linkTo: await store.linkTargetOf(target, release, program) });
+      const isTaken = !own.includes(path) && (await target.lstat(path));
       // Network plugins bring their own copies of some of these.
-      else if (name !== 'cni')
-        obstacles.push(await obstacleAt(run, path, `is in the way of ${describeRelease(release)}`));
+      if (isTaken && name === 'cni') continue;
+      const foreign = isTaken ? path : stored.replaced.includes(program) && `${store.folderOf(release)}/${program}`;
+      if (foreign) obstacles.push(await obstacleAt(run, foreign, `is in the way of ${describeRelease(release)}`));
+      else links.push({ path, linkTo: await store.linkTargetOf(target, release, program) });
     }
-    const dropped = isStored ? own.filter((path) => !programs.map(pathOf).includes(path)) : [];
+    const dropped = stored.isWhole ? own.filter((path) => !programs.map(pathOf).includes(path)) : [];
     links.push(...dropped.map((path) => ({ path, absent: true as const })));
   }
   refuseObstacles(obstacles);

@@ -1,4 +1,5 @@
 import { packageOf } from '../../install/installed.ts';
+import { releaseOfLink } from '../../install/store.ts';
 import type { Run } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
 
@@ -8,7 +9,9 @@ export interface Obstacle {
   hint: string;
 }
 
-export async function obstacleAt({ host }: Run, path: string, problem: string): Promise<Obstacle> {
+export async function obstacleAt({ host }: Run, found: string, problem: string): Promise<Obstacle> {
+  // What was written through one of nodeboot's links is in the store.
+  const path = (releaseOfLink(await host.target.readLink(found)) && (await host.target.realPath(found))) || found;
   const name = await packageOf(host, path);
   return name
     ? { message: `${path}, of the package ${name}, ${problem}`, hint: `Upgrade or remove the package ${name}.` }

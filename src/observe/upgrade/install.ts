@@ -1,6 +1,6 @@
 import type { InstallSpec } from '../../config/install-spec.ts';
 import type { Cluster } from '../../control-plane/cluster.ts';
-import { openBundle } from '../../install/bundle/read.ts';
+import type { Bundle } from '../../install/bundle/read.ts';
 import type { NodeRequest } from '../../render/inputs.ts';
 import type { Installation } from '../../render/install.ts';
 import type { Run } from '../../run/run.ts';
@@ -13,6 +13,7 @@ export async function observeUpgradeInstall(
   spec: InstallSpec,
   { spec: node }: NodeRequest,
   cluster: Cluster,
+  bundle: Bundle | undefined,
 ): Promise<Installation> {
   const { version = '', repository: imageRepository } = readClusterChoice({ ...cluster });
   const goal = {
@@ -22,5 +23,5 @@ export async function observeUpgradeInstall(
     imageRepository,
     isJoined: true,
   };
-  return observeInstall(run, spec, goal, spec.bundle && (await openBundle(run, spec.bundle)));
+  return observeInstall(run, spec, goal, bundle);
 }

@@ -48,7 +48,10 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
 
   const from = running.kubernetesVersion;
-  const version = chooseVersion(spec, from, detected.facts.kubeletVersion.value);
+  const install = session.mode.phases.runs('kubelet-config') ? spec.install : undefined;
+  const bundle =
+    install?.bundle && (await (await import('../../install/bundle/read.ts')).openBundle(session, install.bundle));
+  const version = chooseVersion(spec, from, bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value);
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
   // Nothing else can be judged for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
@@ -56,9 +59,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
 
   const cluster = { ...running, kubernetesVersion: version };
   const installation =
-    spec.install && session.mode.phases.runs('kubelet-config')
-      ? await (await import('./install.ts')).observeUpgradeInstall(session, spec.install, request, cluster)
-      : undefined;
+    install && (await (await import('./install.ts')).observeUpgradeInstall(session, install, request, cluster, bundle));
   if (installation) {
     request = { ...request, installing: installingOf(installation) };
     detected = afterInstall(detected, request.installing);
@@ -128,7 +129,7 @@ async function readCluster(
   return { settings, controlPlane: { ...controlPlane, cluster } };
 }
 
-/** nodeboot looks no version up. Without one, `plan` and `diff` take the installed kubelet's if that is newer. */
+/** nodeboot looks no version up. Without one, `plan` and `diff` take the bundle's or the installed kubelet's if that is newer. */
 function chooseVersion({ step, kubernetesVersion: given }: UpgradeSpec, running: string, kubelet: string): string {
   const takesKubelets = (step === 'plan' || step === 'diff') && isOlder(running, kubelet);
   return given || takesKubelets ? resolveVersion(given, kubelet).replace(/^v?/, 'v') : running;

@@ -2,7 +2,7 @@ import type { Kind, Resource } from '../../engine/resource.ts';
 import { type Bundle, unpackBundle } from '../../install/bundle/read.ts';
 import { warnOfPlainHttp } from '../../install/download.ts';
 import { type Release, describeRelease } from '../../install/software.ts';
-import { isStored } from '../../install/store.ts';
+import { isStored } from '../../install/stored.ts';
 
 /** Releases in the store, from a bundle. It is one resource, since an archive is read from end to end. */
 export interface UnpackedBundle extends Resource {

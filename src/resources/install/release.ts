@@ -2,7 +2,7 @@ import type { Kind, Resource } from '../../engine/resource.ts';
 import { shownUrl, warnOfPlainHttp } from '../../install/download.ts';
 import { openArtifact, storeRelease, unpackRelease } from '../../install/release.ts';
 import { type Release, artifactOf, describeRelease, throughMirror } from '../../install/software.ts';
-import { isStored } from '../../install/store.ts';
+import { isStored } from '../../install/stored.ts';
 
 /** A release in the store, from its makers or a mirror. Nothing uses it until links lead there. */
 export interface StoredRelease extends Resource {

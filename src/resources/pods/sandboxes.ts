@@ -1,4 +1,4 @@
-import { detectRunningRuntime } from '../../detect/runtime.ts';
+import { NO_RUNTIME, detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import { type Cri, CriError, type Sandbox } from '../../host/cri/cri.ts';
 import { retryOnRuntime } from '../runtime.ts';
@@ -28,7 +28,8 @@ export const kind: Kind<Sandboxes> = {
       });
 
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
-    if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${failure.hint}`);
+    const hint = failure?.message === NO_RUNTIME ? 'If one runs, name it with --cri-socket.' : failure?.hint;
+    if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${hint}`);
     const sandboxes = (!failure && (await attempt('list the pods', (cri) => cri.listSandboxes()))) || [];
     const isMeant = ({ name, namespace }: Sandbox): boolean =>
       !component || (namespace === 'kube-system' && name.startsWith(`${component}-`));

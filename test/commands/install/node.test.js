@@ -26,7 +26,8 @@ async function workerBehind(t) {
   return setting;
 }
 
-const storeOf = (machine) => Object.keys(machine.tree()).filter((path) => /nodeboot\/(kubelet|\.drafts)\//.test(path));
+const storeOf = (machine) =>
+  Object.keys(machine.tree()).filter((path) => /nodeboot\/(kubelet\/.*kubelet$|\.drafts\/)/.test(path));
 
 test.serial(
   "a join takes the cluster's version, and a second one leaves the node alone after the cluster has moved",
@@ -123,6 +124,14 @@ test.serial('containerd gets the proxy, in a file that only root reads and that 
     /\nHTTPS_PROXY="http:\/\/me:a\\\$\\"b@proxy\.example"\nNO_PROXY="10\.0\.0\.0\/8"\n$/,
   );
   t.is((await host.disk.stat('/etc/default/containerd')).mode, 0o600);
+  const proxyAfter = async (proxy) => {
+    host.env.https_proxy = proxy;
+    await succeed(host, 'install');
+    return /^HTTPS_PROXY="(.*)"$/m.exec(host.read('/etc/default/containerd'))[1];
+  };
+  t.deepEqual([await proxyAfter('http://new.example'), await proxyAfter('')], Array(2).fill('http://new.example'));
+  host.write({ '/etc/default/containerd': `${host.read('/etc/default/containerd')}# mine\n` });
+  t.is(await proxyAfter('http://third.example'), 'http://new.example');
   await succeed(image, 'bake --install');
   t.false('/etc/default/containerd' in image.tree());
 });
@@ -278,7 +287,7 @@ test.serial(
     t.deepEqual(storeOf(cp), ['/opt/nodeboot/kubelet/1.33.4/kubelet']);
     await cp.world.settle();
     await assertRefused(t, cp, `${APPLY} --bundle /srv/1.33.4.tar`, /has kubelet 1\.33\.4, and 1\.34\.3 is needed/);
-    t.like(await succeed(cp, 'upgrade plan 1.34.3 --bundle /srv/1.34.3.tar'), { to: 'v1.34.3' });
+    t.like(await succeed(cp, 'upgrade plan --bundle /srv/1.34.3.tar'), { to: 'v1.34.3' });
 
     let tagsThen;
     const notice = (change) => void (change === 'files link /usr/local/bin/kubelet' && (tagsThen = tagsOf(cp)));
@@ -308,6 +317,15 @@ test.serial(
     t.deepEqual((await succeed(cp, line)).changes, [{ action: 'import', target: 'registry.k8s.io/pause:3.10.1' }]);
   },
 );
+
+test.serial("a pause image of containerd's own that the bundle lacks is named, and all is undone", async (t) => {
+  const cp = await offlineHost(t, '1.34.3');
+  const line = 'install --bundle /srv/1.34.3.tar';
+  cp.runtimeConfig = { sandboxImage: 'registry.k8s.io/pause:3.8' };
+  await assertRefused(t, cp, line, /every pod with registry\.k8s\.io\/pause:3\.8, which is neither on this host nor/);
+  cp.containerd.images.set('registry.k8s.io/pause:3.8', {});
+  t.true((await succeed(cp, line)).changed);
+});
 
 test.serial('a join refuses a bundle that is newer than its cluster', async (t) => {
   const { w1, join } = await stockWorker(t, { version: '1.33.4', files: { '/srv/': '' } });

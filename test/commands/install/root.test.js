@@ -1,6 +1,6 @@
 // The built command, installing below a folder from a mirror on loopback.
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
 import { execa } from 'execa';
@@ -166,6 +166,65 @@ test("a kubelet that was written through nodeboot's link is the user's", async (
   await install('1.33.4');
   writeFileSync(`${root}/usr/local/bin/kubelet`, program('Kubernetes v1.33.9'));
   await assertRefused('INSTALL_BLOCKED', /is 1\.33\.9/);
+});
+
+test('a program that is emptied or deleted is fetched again, in the version that it had', async (t) => {
+  const { root, mirror, install } = await setUp(t);
+  await install('1.33.4');
+  await install('1.34.3');
+  const tree = readTree(root);
+  writeFileSync(`${root}/usr/local/bin/kubelet`, '');
+  rmSync(`${root}/opt/nodeboot/containerd/2.1.9/ctr`);
+  mirror.requests.length = 0;
+  t.deepEqual(
+    (await install()).json.changes.map(({ target }) => target),
+    ['kubelet 1.34.3', 'containerd 2.1.9'],
+  );
+  t.deepEqual([readTree(root), mirror.requests.length], [tree, 4]);
+});
+
+test('a program that was copied over a link outlives a repair, a newer release and an uninstall', async (t) => {
+  const { root, mirror, install, says } = await setUp(t);
+  await install();
+  writeFileSync(`${root}/opt/cni/bin/portmap`, program('mine'));
+  writeFileSync(`${root}/opt/cni/bin/bridge`, '');
+  t.true((await install()).json.changed);
+  t.deepEqual([await says('/opt/cni/bin/portmap'), statSync(`${root}/opt/cni/bin/bridge`).size > 0], ['mine', true]);
+  mirror.publish(CNI('1.9.2'), mirror.files.get(CNI()));
+  t.true((await install('1.34.3', '--cni-version', '1.9.2')).json.changed);
+  const { json } = await nodebootJson(['reset', '--force', '--uninstall', '--root', root]);
+  t.regex(json.left.join('\n'), /^\/opt\/cni\/bin\/\.nodeboot\/cni\/1\.9\.1\/portmap, /m);
+  t.deepEqual([await says('/opt/cni/bin/portmap'), existsSync(`${root}/usr/local/bin/kubelet`)], ['mine', false]);
+});
+
+test('a program in the store that was written over is named, until it is moved away', async (t) => {
+  const { root, install, assertRefused, says } = await setUp(t);
+  await install();
+  writeFileSync(`${root}/usr/local/bin/ctr`, program('mine'));
+  const message = /^\/opt\/nodeboot\/containerd\/2\.3\.4\/ctr, which nodeboot did not install, is in the way/;
+  await assertRefused('INSTALL_BLOCKED', message);
+  rmSync(`${root}/usr/local/bin/ctr`);
+  await assertRefused('INSTALL_BLOCKED', message);
+  rmSync(`${root}/opt/nodeboot/containerd/2.3.4/ctr`);
+  await install();
+  t.is(await says('/usr/local/bin/ctr'), 'ctr v2.3.4');
+});
+
+test("a cgroup driver that the user's config of containerd does not have gets a warning", async (t) => {
+  const { install } = await setUp(t, { files: { '/etc/containerd/config.toml': 'version = 2\n' } });
+  const warningsFor = async (driver) => (await install('1.34.3', '--cgroup-driver', driver)).json.warnings.join();
+  t.regex(await warningsFor('systemd'), /config\.toml keeps the cgroup driver cgroupfs, though systemd is asked for/);
+  t.notRegex(await warningsFor('cgroupfs'), /cgroup driver/);
+});
+
+test('a bad option is explained for the command that was run', async (t) => {
+  const { install } = await setUp(t);
+  t.is((await install('1.34')).json.error.hint, "See 'nodeboot install --help'.");
+  t.regex((await install('stable-1.33')).json.error.message, /which nodeboot's default version, 1\.34\.3, is not/);
+  t.like((await nodebootJson(['user-data', 'init', '--bundle', 'k8s.tar'])).json.error, {
+    message: '--bundle: expected an absolute path, or an http:// or https:// URL',
+    hint: "See 'nodeboot user-data init --help'.",
+  });
 });
 
 test('a host with another runtime gets no containerd', async (t) => {

@@ -1,0 +1,56 @@
+// What has become of the releases in the store. People and network plugins copy programs over the links, which writes
+// into the store. Sizes tell that at no cost, also in a machine image that has lost its files' times.
+import type { Files } from '../host/files.ts';
+import { isFields, parseJson } from '../support/data.ts';
+import type { Release, Software } from './software.ts';
+import { folderOf, linkFolderOf, releaseOfLink, storeOf } from './store.ts';
+
+type Named = Pick<Release, 'name' | 'version'>;
+
+export const SIZES_FILE = '.sizes.json';
+
+export interface Stored {
+  programs: string[];
+  /** None of its programs is gone or empty. */
+  isWhole: boolean;
+  /** The programs that somebody has written over, which are theirs. */
+  replaced: string[];
+}
+
+export async function readStored(files: Files, release: Named): Promise<Stored> {
+  const folder = folderOf(release);
+  const sizes = parseJson((await files.read(`${folder}/${SIZES_FILE}`)) ?? '');
+  const programs = Object.entries(isFields(sizes) ? sizes : {});
+  const stored: Stored = { programs: programs.map(([name]) => name), isWhole: programs.length > 0, replaced: [] };
+  for (const [name, recorded] of programs) {
+    const { size = recorded } = (await files.stat(`${folder}/${name}`)) ?? { size: -1 };
+    if (size === recorded) continue;
+    if (Number(size) > 0) stored.replaced.push(name);
+    else stored.isWhole = false;
+  }
+  return stored;
+}
+
+export const isStored = async (files: Files, release: Named): Promise<boolean> =>
+  (await readStored(files, release)).isWhole;
+
+/** The paths of this software's replaced programs, in every version. */
+export async function findReplaced(files: Files, name: Software): Promise<string[]> {
+  const paths = (await files.list(`${storeOf(name)}/${name}`)).map(async (version) =>
+    (await readStored(files, { name, version })).replaced.map((program) => `${folderOf({ name, version })}/${program}`),
+  );
+  return (await Promise.all(paths)).flat();
+}
+
+/** The links that nodeboot has made for this software and that still lead to its programs, each with its version. */
+export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
+  const [folder, replaced] = [linkFolderOf(name), await findReplaced(files, name)];
+  // The others are a journal's backups.
+  const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
+  const links = entries.map(async (entry) => {
+    const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
+    const isOwn = release?.name === name && !replaced.includes(`${folderOf(release)}/${entry}`);
+    return isOwn ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
+  });
+  return (await Promise.all(links)).flat();
+}

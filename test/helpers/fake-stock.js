@@ -21,6 +21,7 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
     active: false,
     starts: 0,
     log: [],
+    /** In place of its config's. */ pause: undefined,
     /** By name: its id, and whether it is pinned. */ images: new Map(),
   };
   Object.assign(machine, {
@@ -81,6 +82,13 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
       which: async (name) => (await findProgram(disk, name)) ?? host.exec.which(name),
       async run(path, args, options) {
         if (basename(path) === 'ctr') return ctr(args);
+        if (args.join(' ') === 'config dump') {
+          const config = await disk.read('/etc/containerd/config.toml');
+          return ended(
+            0,
+            config.replace(/^sandbox = .*/m, (line) => (containerd.pause ? `sandbox = '${containerd.pause}'` : line)),
+          );
+        }
         if (path === 'dpkg-query' && args[1].startsWith('/usr/bin/'))
           return ended(0, `${basename(args[1])}: ${args[1]}`);
         const text = /version/.test(args[0]) && path.startsWith('/') && (await says(path));
@@ -113,7 +121,9 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
         pullImage: (name) => Promise.reject(new Error(`${name} is pulled on a host with no network`)),
       }),
     });
-    const system = { ...host.system, architecture: () => 'amd64' };
+    const daemon = { executable: '/usr/local/bin/containerd', args: ['containerd'] };
+    const process = async (pid) => (pid === containerd.pid ? daemon : host.system.process(pid));
+    const system = { ...host.system, architecture: () => 'amd64', process };
     const get = machine.isOffline ? (url) => Promise.reject(new Error(`${url} is out of reach`)) : mirror.get;
     return { ...context, get, host: { ...host, exec, initSystem, cri, system } };
   };

@@ -1,9 +1,11 @@
 // What the lab tests of installs share.
 import { eventually, getNode } from './lab.js';
 
-/** The names and link targets of all that an install may add. */
+/** The names and link targets of all that an install may add. containerd makes /opt/containerd when it starts. */
 export const softwareOf = (host) =>
-  host.sh("find /opt /usr/local /etc/systemd /etc/default /var/lib/nodeboot -printf '%p %l\\n' 2>/dev/null | sort");
+  host.sh(
+    "find /opt /usr/local /etc/systemd /etc/default /var/lib/nodeboot -path /opt/containerd -prune -o -printf '%p %l\\n' 2>/dev/null | sort",
+  );
 
 export const untilKubeletIs = (cp, name, version) =>
   eventually(`kubelet ${version}`, async () => {

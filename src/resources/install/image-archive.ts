@@ -1,4 +1,5 @@
 import { CONTAINERD_CONFIG } from '../../detect/containerd-config.ts';
+import { askContainerdForPause } from '../../detect/containerd-pause.ts';
 import type { Kind, Resource, Step } from '../../engine/resource.ts';
 import { complaintOf } from '../../host/exec.ts';
 import { parseReference } from '../../install/bundle/image-reference.ts';
@@ -34,7 +35,7 @@ export const kind: Kind<ImageArchive> = {
 /** A config that is the user's may ask for another pause image than the bundle's, and then no pod would start. */
 const requirePauseImage = (step: Step, images: string[]): Promise<void> =>
   withRuntime(step, DEFAULT_CRI_SOCKET, async (cri) => {
-    const pause = await runtimePauseImage(cri);
+    const pause = (await runtimePauseImage(cri)) || (await askContainerdForPause(step.host));
     if (!pause || images.includes(parseReference(pause).name) || (await cri.hasImage(pause))) return;
     const own = images.find((image) => image.includes('/pause:')) ?? "the bundle's";
     throw unfitBundle(

@@ -321,7 +321,10 @@ test.serial(
 test.serial("a pause image of containerd's own that the bundle lacks is named, and all is undone", async (t) => {
   const cp = await offlineHost(t, '1.34.3');
   const line = 'install --bundle /srv/1.34.3.tar';
-  cp.runtimeConfig = { sandboxImage: 'registry.k8s.io/pause:3.8' };
+  cp.runtimeConfig = { sandboxImage: 'registry.k8s.io/pause:3.6' };
+  await assertRefused(t, cp, line, /every pod with registry\.k8s\.io\/pause:3\.6, /);
+  // containerd 2 does not say over the CRI.
+  [cp.runtimeConfig, cp.containerd.pause] = [undefined, 'registry.k8s.io/pause:3.8'];
   await assertRefused(t, cp, line, /every pod with registry\.k8s\.io\/pause:3\.8, which is neither on this host nor/);
   cp.containerd.images.set('registry.k8s.io/pause:3.8', {});
   t.true((await succeed(cp, line)).changed);

@@ -13,11 +13,6 @@ export async function askContainerdForPause(host: Host): Promise<string | undefi
   // Its own options may name another config.
   const { exitCode, stdout } = await host.exec.run(executable, [...args.slice(1), 'config', 'dump']);
   if (exitCode !== 0) return undefined;
-  return digString(
-    parse(stdout, { integersAsBigInt: 'asNeeded' }),
-    'plugins',
-    'io.containerd.cri.v1.images',
-    'pinned_images',
-    'sandbox',
-  );
+  const config = parse(stdout, { integersAsBigInt: 'asNeeded' });
+  return digString(config, 'plugins', 'io.containerd.cri.v1.images', 'pinned_images', 'sandbox');
 }

@@ -59,9 +59,10 @@ test.serial('a starting cluster gets one line for each state', async (t) => {
   while (lines.length === 0) await delay(10);
   await cluster.resume();
   t.is((await discovering).server, cluster.server);
+  // The lines name a random port, which may hold the digits of a status.
   t.deepEqual(
-    lines.map((line) => /refused|403|no signature|503/.exec(line)[0]),
-    ['refused', '403', 'no signature', '503'],
+    lines.map((line) => /refused|\(403\)|no signature|answered 503/.exec(line)[0]),
+    ['refused', '(403)', 'no signature', 'answered 503'],
   );
 });
 
@@ -124,7 +125,7 @@ test.serial('a proxy is used, and its refusal is named without its password', as
   t.is((await discover(cluster, via('right'))).ca, cluster.ca);
   const error = await t.throwsAsync(discover(cluster, { ...via('hunter2'), until: /proxy/ }), {
     code: 'PROXY_REFUSED',
-    message: /407/,
+    message: /: 407/,
   });
   t.false(error.message.includes('hunter2'));
 });

@@ -23,9 +23,10 @@ export async function readStored(files: Files, release: Named): Promise<Stored> 
   const programs = Object.entries(isFields(sizes) ? sizes : {});
   const stored: Stored = { programs: programs.map(([name]) => name), isWhole: programs.length > 0, replaced: [] };
   for (const [name, recorded] of programs) {
-    const { size = recorded } = (await files.stat(`${folder}/${name}`)) ?? { size: -1 };
-    if (size === recorded) continue;
-    if (Number(size) > 0) stored.replaced.push(name);
+    const found = await files.stat(`${folder}/${name}`);
+    // A program's Files adapter may give no sizes.
+    if (found && (found.size ?? recorded) === recorded) continue;
+    if (found?.size) stored.replaced.push(name);
     else stored.isWhole = false;
   }
   return stored;

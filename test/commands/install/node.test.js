@@ -287,6 +287,7 @@ test.serial(
     t.deepEqual(storeOf(cp), ['/opt/nodeboot/kubelet/1.33.4/kubelet']);
     await cp.world.settle();
     await assertRefused(t, cp, `${APPLY} --bundle /srv/1.33.4.tar`, /has kubelet 1\.33\.4, and 1\.34\.3 is needed/);
+    t.like(await succeed(cp, 'upgrade plan 1.34.3 --bundle /srv/1.34.3.tar'), { to: 'v1.34.3' });
     t.like(await succeed(cp, 'upgrade plan --bundle /srv/1.34.3.tar'), { to: 'v1.34.3' });
 
     let tagsThen;

@@ -30,7 +30,7 @@ export async function findLeftovers(
   for (const [path, what] of others) if (await target.lstat(path).catch(() => undefined)) left.push(`${path}: ${what}`);
   if (!uninstalls && (await readInstalledLinks(target)).length > 0)
     left.push("The software that nodeboot installed: 'nodeboot reset --uninstall' removes it");
-  for (const path of uninstalls ? (await readReplacedPrograms(target)).flat() : [])
+  for (const path of uninstalls ? await readReplacedPrograms(target) : [])
     left.push(`${path}, and the releases around it: somebody has written over that program`);
   const untilBoot = 'iptables, nftables and IPVS rules, network interfaces, sysctls and modules';
   return [...left, "The runtime's images", `Until the next boot: ${untilBoot}`];

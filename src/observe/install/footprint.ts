@@ -11,8 +11,8 @@ import { fileResource, resource } from '../../resources/kinds.ts';
 import { CONTAINERD_UNIT } from '../../support/paths.ts';
 import { CONTAINERD_WANTED } from './containerd.ts';
 
-export const readReplacedPrograms = (files: Files): Promise<string[][]> =>
-  Promise.all(SOFTWARE.map((name) => findReplaced(files, name)));
+export const readReplacedPrograms = async (files: Files): Promise<string[]> =>
+  (await Promise.all(SOFTWARE.map((name) => findReplaced(files, name)))).flat();
 
 export const readInstalledLinks = async (files: Files): Promise<string[]> =>
   (await Promise.all(SOFTWARE.map((name) => readOwnLinks(files, name)))).flat().map(({ path }) => path);
@@ -30,8 +30,8 @@ export async function readSoftwareFootprint(files: Files): Promise<Resource[]> {
   // A containerd that stays needs its config.
   const configs = goes ? await having([CONTAINERD_CONFIG, CONTAINERD_ENV_FILE], isUnedited) : [];
   const own = [...links, ...units, ...(hasUnit ? [CONTAINERD_WANTED] : []), ...configs];
-  const replaced = await readReplacedPrograms(files);
-  const names = [...SOFTWARE.filter((_, index) => replaced[index]?.length === 0), '\\.drafts'];
+  const names = ['\\.drafts'];
+  for (const name of SOFTWARE) if ((await findReplaced(files, name)).length === 0) names.push(name);
   return [
     ...STORES.map((store) => resource('contents', store, { names: `^(${names.join('|')})$`, asOne: true })),
     ...(hasUnit ? [resource('unit-reload', 'systemd/containerd', { units: [] })] : []),

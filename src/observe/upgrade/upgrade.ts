@@ -130,7 +130,7 @@ async function readCluster(
 }
 
 /** nodeboot looks no version up. Without one, `plan` and `diff` take the bundle's or the installed kubelet's if that is newer. */
-function chooseVersion({ step, kubernetesVersion: given }: UpgradeSpec, running: string, kubelet: string): string {
-  const takesKubelets = (step === 'plan' || step === 'diff') && isOlder(running, kubelet);
-  return given || takesKubelets ? resolveVersion(given, kubelet).replace(/^v?/, 'v') : running;
+function chooseVersion({ step, kubernetesVersion: given }: UpgradeSpec, running: string, atHand: string): string {
+  const takesNewer = (step === 'plan' || step === 'diff') && isOlder(running, atHand);
+  return given || takesNewer ? resolveVersion(given, atHand).replace(/^v?/, 'v') : running;
 }

@@ -22,10 +22,12 @@ const LAYERS = {
   install: ['host', 'cluster', 'run', 'kubelet', 'detect'],
   engine: ['host', 'run'],
   state: [...BASE, 'engine'],
-  resources: [...BASE, 'engine', 'state'],
-  render: [...BASE, 'engine', 'state', 'resources'],
-  observe: [...BASE, 'engine', 'state', 'resources', 'render'],
-  commands: [...BASE, 'engine', 'state', 'resources', 'render', 'observe', 'hollow'],
+  backup: [...BASE, 'engine', 'state'],
+  resources: [...BASE, 'engine', 'state', 'backup'],
+  health: [...BASE, 'engine', 'state', 'backup', 'resources'],
+  render: [...BASE, 'engine', 'state', 'resources', 'backup'],
+  observe: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'backup'],
+  commands: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'observe', 'backup', 'hollow'],
   cli: ['commands', 'observe', 'run', 'config', 'host'],
 };
 

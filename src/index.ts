@@ -15,7 +15,12 @@ export { upgradeDiff } from './commands/upgrade/diff.ts';
 export { upgradePlan, type UpgradePlan } from './commands/upgrade/plan.ts';
 export type { UpgradeResult } from './commands/upgrade/session.ts';
 export { upgradeApply, upgradeNode, type NodeUpgradeResult, type UpgradeOptions } from './commands/upgrade/upgrade.ts';
-export { status, type Status } from './commands/status.ts';
+export { status, type Status, type StatusOptions } from './commands/status/status.ts';
+export type { Probe, ProbeName } from './health/probe.ts';
+export { backup, type BackupResult } from './commands/backup.ts';
+export { restore, type RestoreOptions, type RestoreResult } from './commands/restore.ts';
+export { remove, type RemoveOptions } from './commands/remove.ts';
+export { supportBundle, type SupportBundleResult } from './commands/support-bundle/support-bundle.ts';
 
 export type { Flag } from './kubelet/flag.ts';
 export { buildKubeletFlags, type KubeletFlagInputs } from './kubelet/flags.ts';

@@ -16,6 +16,9 @@ import { invocationOf, pathOf } from './invocation.ts';
 
 const CONFIG_FILES = 'a config file, or - for standard input (default: /etc/nodeboot/config.yaml and config.d)';
 
+/** For a command that reads no config unless one is named. */
+export const NODEBOOT_CONFIG = { namedOnly: 'a file with a NodebootConfiguration, or - for standard input' };
+
 export const addKubeconfig = (command: Command): Command =>
   command.option('--kubeconfig <file>', "an administrator's kubeconfig (default: this control plane's)");
 
@@ -123,11 +126,12 @@ export function presentationOf(command: Command): Presentation {
   return { json: output === 'json', verbose: verbose !== undefined || Number(v) > 0, root, rootfs };
 }
 
-/** The options that were given, by long name, and the command's first argument as ENDPOINT and VERSION. */
+/** The options that were given, by long name, and the command's first argument as ENDPOINT, VERSION and ARGUMENT. */
 export function optionValues(command: Command): OptionValues {
   const values = command.opts<OptionValues>();
   const given = command.options.map((option) => [longNameOf(option.flags), values[option.attributeName()]] as const);
-  return { ...Object.fromEntries(given), ENDPOINT: command.args[0], VERSION: command.args[0] };
+  const [first] = command.args;
+  return { ...Object.fromEntries(given), ENDPOINT: first, VERSION: first, ARGUMENT: first || undefined };
 }
 
 /** The config files, the environment and the options, merged. */

@@ -3,6 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { NodebootError } from '../support/errors.ts';
 import { arrangeArguments } from './arguments.ts';
 import { addExamples } from './command.ts';
+import { addBackup } from './commands/backup.ts';
 import { addBake } from './commands/bake.ts';
 import { addBundle } from './commands/bundle.ts';
 import { addCerts } from './commands/certs.ts';
@@ -15,9 +16,12 @@ import { addInit } from './commands/init.ts';
 import { addInstall } from './commands/install.ts';
 import { addJoin } from './commands/join.ts';
 import { addKubeconfigUser } from './commands/kubeconfig.ts';
+import { addRemove } from './commands/remove.ts';
 import { addReset } from './commands/reset.ts';
+import { addRestore } from './commands/restore.ts';
 import { addRollback } from './commands/rollback.ts';
 import { addStatus } from './commands/status.ts';
+import { addSupportBundle } from './commands/support-bundle.ts';
 import { addUpgrade } from './commands/upgrade.ts';
 import { addUserData } from './commands/user-data.ts';
 import { addToken } from './commands/token.ts';
@@ -31,7 +35,11 @@ const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['status', addStatus],
   ['upgrade', addUpgrade],
   ['rollback', addRollback],
+  ['backup', addBackup],
+  ['restore', addRestore],
+  ['remove', addRemove],
   ['reset', addReset],
+  ['support-bundle', addSupportBundle],
   ['hollow', addHollow],
   ['token', addToken],
   ['certs', addCerts],

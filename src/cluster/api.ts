@@ -14,6 +14,8 @@ export interface CallOptions {
   isList?: boolean;
   /** A health probe: the reply is given as plain text. */
   isText?: boolean;
+  /** Is told the time by the server's clock, whatever the reply's status. */
+  onDate?: (time: number) => void;
 }
 
 export interface WatchEvent<T> {
@@ -86,8 +88,9 @@ export function createApi(server: string, transport: Transport, token?: string):
         let reply: Reply | undefined;
         try {
           reply = await send(method, path, signal, options);
+          if (reply.date) options.onDate?.(Date.parse(reply.date));
           const text = await readBody(server, reply, options.isList ? Infinity : MAX_REPLY_BYTES);
-          const value = parseJson(text);
+          const value = parseJson(text) ?? (options.isText ? failedChecks(text) : undefined);
           if (reply.status >= 300) throw statusError(server, reply.status, value, reply.retryAfter);
           if (options.isText) return text as T;
           if (!isFields(value)) throw badReply(server, 'sent a reply that is not a JSON object');
@@ -149,6 +152,11 @@ async function* readLines(server: string, reply: Reply): AsyncIterable<string> {
     if (pending.length > MAX_REPLY_BYTES) throw tooLarge(server, MAX_REPLY_BYTES);
   }
 }
+
+/** A health endpoint lists its checks, and marks those that fail. */
+const failedChecks = (text: string): { message?: string } => ({
+  message: text.match(/(?<=^\[-\])\S+ failed/gm)?.join(', '),
+});
 
 function statusError(server: string, status: number, body: unknown, retryAfter?: string): NodebootError {
   const detail = digString(body, 'message');

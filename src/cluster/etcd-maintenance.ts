@@ -1,7 +1,7 @@
 // What one member of etcd says of itself.
-import { createHash } from 'node:crypto';
 import { NodebootError, NotYet } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
+import { HASH_BYTES, withoutHash } from '../support/trailing-hash.ts';
 import type { Api } from './api.ts';
 
 export interface EtcdStatus {
@@ -9,33 +9,49 @@ export interface EtcdStatus {
   dbBytes: number;
   /** Such as a full database. */
   alarms: string[];
+  hasLeader: boolean;
 }
 
 type Reply = { version?: string; dbSize?: string; leader?: string; errors?: string[] };
 
 const HINT = "See 'etcdctl endpoint status --cluster', and the log of that member.";
 
-/** Rejects unless the member has a leader. */
-export async function etcdStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
+export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
   const reply = await member.call<Reply>('POST', '/v3/maintenance/status', { body: {}, signal });
   const { version = '', dbSize = '0', leader, errors = [] } = reply;
-  if (!leader) throw new NotYet('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
-  return { version: excerpt(version), dbBytes: Number(dbSize), alarms: errors.map((text) => excerpt(text)) };
+  const alarms = errors.map((text) => excerpt(text));
+  return { version: excerpt(version), dbBytes: Number(dbSize), alarms, hasLeader: !!leader };
 }
 
-const HASH_BYTES = 32;
+/** Rejects unless the member has a leader. */
+export async function etcdStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
+  const status = await askStatus(member, signal);
+  if (status.hasLeader) return status;
+  throw new NotYet('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
+}
 
-/** The bytes of a snapshot file: the database, and then its SHA-256. Throws after the last if the two do not agree. */
-export async function* etcdSnapshot(member: Api, signal: AbortSignal): AsyncIterable<Buffer> {
-  const hash = createHash('sha256');
-  let tail = Buffer.alloc(0);
-  for await (const { object } of member.watch<{ blob?: string }>('/v3/maintenance/snapshot', signal)) {
-    const part = Buffer.from(object.blob ?? '', 'base64');
-    const unhashed = Buffer.concat([tail, part]);
-    hash.update(unhashed.subarray(0, -HASH_BYTES));
-    tail = unhashed.subarray(-HASH_BYTES);
-    yield part;
+export interface Snapshot {
+  size: number;
+  /** The database, and then its SHA-256. It throws in place of that if the two do not agree. */
+  content: AsyncIterable<Buffer>;
+}
+
+type Part = { blob?: string; remaining_bytes?: string };
+
+/** Begins the snapshot of one member, which needs no quorum for that. */
+export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Snapshot> {
+  const events = member.watch<Part>('/v3/maintenance/snapshot', signal)[Symbol.asyncIterator]();
+  const next = async (): Promise<Part | undefined> =>
+    ((await events.next()).value as { object: Part } | undefined)?.object;
+  const first = await next();
+  const size = Buffer.byteLength(first?.blob ?? '', 'base64') + Number(first?.remaining_bytes ?? 0) + HASH_BYTES;
+  const mismatch = (): Error =>
+    new NodebootError('ETCD_UNAVAILABLE', `The snapshot from ${member.server} does not match its checksum`, HINT);
+  async function* parts(): AsyncIterable<Buffer> {
+    for (let part = first; part; part = await next()) yield Buffer.from(part.blob ?? '', 'base64');
   }
-  if (hash.digest().equals(tail)) return;
-  throw new NodebootError('ETCD_UNAVAILABLE', `The snapshot from ${member.server} does not match its checksum`, HINT);
+  async function* content(): AsyncIterable<Buffer> {
+    yield yield* withoutHash(parts(), mismatch);
+  }
+  return { size, content: content() };
 }

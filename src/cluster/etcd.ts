@@ -1,4 +1,5 @@
 // The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
+import { hostOf } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
 import { NotYet } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
@@ -38,6 +39,19 @@ export interface Etcd {
 export const memberAt = (members: EtcdMember[], peerUrl: string): EtcdMember | undefined =>
   members.find(({ peerURLs }) => peerURLs?.includes(peerUrl));
 
+/** One that has not started has no name, and goes by its address. */
+export const nameOf = ({ name, peerURLs: [url = ''] = [] }: EtcdMember): string =>
+  excerpt(name ?? (URL.canParse(url) ? hostOf(url) : url), 253);
+
+/** etcd 3.5 stores a member as it was added, without its client URL, which is then the usual one. */
+export const clientUrlsOf = ({ peerURLs = [], clientURLs }: EtcdMember): string[] =>
+  clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379'));
+
+/** The members as one of them last knew them, which it can say without a quorum. */
+export const listKnownMembers = async (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
+  (await member.call<{ members?: EtcdMember[] }>('POST', '/v3/cluster/member/list', { body: {}, signal })).members ??
+  [];
+
 /** The value of --initial-cluster for the member at `peerUrl`. */
 export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: string): string =>
   members
@@ -57,7 +71,7 @@ export async function findEtcdPods(api: Api, annotation: string, signal: AbortSi
 }
 
 const UNAVAILABLE_HINT =
-  "Check that ports 2379 and 2380 are open between the control planes, and see 'etcdctl member list' for a member that is gone.";
+  "Check that ports 2379 and 2380 are open between the control planes, and see 'nodeboot status' on one of them for a member that is down.";
 
 export function connectEtcd(endpoints: Api[]): Etcd {
   let turn = 0;

@@ -45,8 +45,8 @@ export function httpsTransport(access: Access, env: Environment, trustedCas?: Tr
         signal.addEventListener('abort', abort);
         call.on('close', () => signal.removeEventListener('abort', abort));
         call.on('response', (reply) => {
-          const { 'retry-after': retryAfter, location } = reply.headers;
-          resolve({ status: reply.statusCode ?? 0, retryAfter, location, body: reply });
+          const { 'retry-after': retryAfter, location, date } = reply.headers;
+          resolve({ status: reply.statusCode ?? 0, retryAfter, location, date, body: reply });
         });
         if (!proxy) call.on('socket', (socket) => limitConnectTime(socket, access.server));
         call.on('error', reject);

@@ -30,7 +30,7 @@ export interface Node {
 
 export interface Lease {
   metadata?: Metadata;
-  spec?: { renewTime?: string; holderIdentity?: string };
+  spec?: { renewTime?: string; holderIdentity?: string; leaseDurationSeconds?: number };
 }
 
 export interface ConfigMap {
@@ -40,6 +40,14 @@ export interface ConfigMap {
 
 export interface CertificateSigningRequest {
   metadata?: Metadata;
+  spec?: {
+    request?: string;
+    signerName?: string;
+    username?: string;
+    groups?: string[];
+    usages?: string[];
+    expirationSeconds?: number;
+  };
   status?: { certificate?: string; conditions?: Condition[] };
 }
 

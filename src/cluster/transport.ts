@@ -20,6 +20,7 @@ export interface Reply {
   status: number;
   retryAfter?: string;
   location?: string;
+  date?: string;
   body: AsyncIterable<Buffer>;
 }
 

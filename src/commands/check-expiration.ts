@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import { lifetimeOf } from '../pki/inspect.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { type HostCertificate, findCertificates } from '../state/certificates.ts';
+import { warningOfAuthority } from '../state/expiry.ts';
 
 export interface Lifetime {
   name: string;
@@ -17,6 +18,8 @@ type Lifetimes = Record<'certificates' | 'authorities', Lifetime[]>;
 export function checkExpiration(config: Config, context: Context): Promise<Result & Lifetimes> {
   return runCommand(context, Infinity, async (run) => {
     const { leaves, authorities } = await findCertificates(config, run);
+    for (const { message, hint } of authorities.flatMap((ca) => warningOfAuthority(ca) ?? []))
+      run.reporter.warn(`${message}. ${hint}`);
     return { certificates: leaves.map(describe), authorities: authorities.map(describe) };
   });
 }

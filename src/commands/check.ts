@@ -1,29 +1,40 @@
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { plainMode } from '../config/mode.ts';
+import { namesControlPlane, plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { validateKubelet } from '../observe/kubelet-validation.ts';
 import { checkHost, detectHost } from '../observe/preflight.ts';
 import { requestNode } from '../observe/request.ts';
 import { refuseOtherPins } from '../observe/trust.ts';
+import { DISK_CHECK } from '../preflight/disk.ts';
 import { NODE_CHECKS } from '../preflight/node-checks.ts';
 import { enforce, ignoreFailures } from '../preflight/preflight.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
-import { fail, pass } from '../support/findings.ts';
+import { type Finding, fail, pass } from '../support/findings.ts';
 
 /** Preflight alone. It contacts no cluster, waits for nothing and changes nothing. */
 export function check(config: Config, context: Context): Promise<Result> {
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
-    const request = await requestNode({ ...run, mode: plainMode('check', []) }, config, 'worker');
+    const isInit = config.command === 'init' && !config.documents.NodebootConfiguration?.standalone;
+    const role = isInit || namesControlPlane(config) ? 'control-plane' : 'worker';
+    const request = await requestNode({ ...run, mode: plainMode('check', []) }, config, role);
     const { identity, settings } = request.existing;
     if (identity) refuseOtherPins(identity, discoverySpecOf(config).pins);
     const host = { ...(await detectHost(run, request)), settings };
-    const { node, findings } = await checkHost(run, request, host, NODE_CHECKS);
+    const more =
+      role === 'control-plane'
+        ? await (await import('../observe/control-plane.ts')).checksWithoutCluster(run, request, host.facts)
+        : [];
+    const { node, findings } = await checkHost(run, request, host, [...NODE_CHECKS, ...more]);
     const user = run.host.system.isRoot()
       ? pass('IsPrivilegedUser', 'Running as root')
       : fail('IsPrivilegedUser', 'nodeboot is not running as root', 'Run it with sudo.');
-    run.result.checks = [...ignoreFailures([user], request.spec.ignoredChecks), ...findings];
+    run.result.checks = ignoreFailures([user, ...findings.map(strictOnDisk)], request.spec.ignoredChecks);
     enforce(run.result.checks, run.reporter);
     await validateKubelet(run, node);
   });
 }
+
+/** A node can join with little room, but would run no pod. */
+const strictOnDisk = (finding: Finding): Finding =>
+  finding.check === DISK_CHECK && finding.outcome === 'warn' ? { ...finding, outcome: 'fail' } : finding;

@@ -3,7 +3,7 @@ import { installsIn, wantsInstall, warnOfUnusedSources } from '../config/install
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
-import { type Session, withEngine } from '../engine/session.ts';
+import type { Session } from '../engine/session.ts';
 import { observeInit } from '../observe/control-plane.ts';
 import { requestNode, warnOfUnused } from '../observe/request.ts';
 import { clusterResources } from '../render/cluster.ts';
@@ -11,9 +11,9 @@ import { initResources } from '../render/control-plane.ts';
 import type { Installing } from '../render/inputs.ts';
 import { type JoinInstructions, joinInstructions } from '../render/join-instructions.ts';
 import { nodeWaits } from '../render/membership.ts';
-import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { convergeNode } from './converge-node.ts';
+import { withExplainingEngine } from './explained.ts';
 import { initStandalone } from './init-standalone.ts';
 
 export interface InitOptions extends ModeOptions {
@@ -36,7 +36,7 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     const [completed, installing] = installs
       ? await (await import('./install/before-node.ts')).installForInit(run, config, mode)
       : [config];
-    return withEngine(run, RESOURCE_KINDS, mode, (session) => make(session, completed, installing, options));
+    return withExplainingEngine(run, mode, (session) => make(session, completed, installing, options));
   });
 }
 
@@ -59,5 +59,7 @@ async function initCluster(
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
   await session.converge(nodeWaits(spec.host));
+  if (spec.node.cluster.controlPlaneEndpoint && session.mode.isWhole && !session.mode.dryRun)
+    await (await import('../health/endpoint-warning.ts')).warnOfEndpoint(session);
   return joinInstructions(spec, ca, outputs);
 }

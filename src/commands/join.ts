@@ -4,7 +4,7 @@ import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { installsIn, wantsInstall, warnOfUnusedSources } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { type Session, withEngine } from '../engine/session.ts';
+import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../observe/admission.ts';
 import { type Connecting, beginConnection } from '../observe/cluster-connection.ts';
 import { validateHost } from '../observe/preflight.ts';
@@ -13,9 +13,9 @@ import type { NodeRequest } from '../render/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../render/membership.ts';
 import { nodeResources } from '../render/node.ts';
 import { HEARTBEAT } from '../resources/ids.ts';
-import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { convergeNode } from './converge-node.ts';
+import { withExplainingEngine } from './explained.ts';
 
 export type JoinOptions = ModeOptions;
 
@@ -29,7 +29,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
     const installing = installs
       ? await (await import('./install/before-node.ts')).installForJoin(run, config, mode)
       : undefined;
-    return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+    return withExplainingEngine(run, mode, async (session) => {
       const request = { ...(await requestJoin(session, config)), installing };
       const { connecting } = await beginConnection(session, request);
       // With no cluster to ask, a node is its kubelet's files.

@@ -51,7 +51,7 @@ export const own = (flags: string, field: string, description: string, more?: Mo
   rule(flags, field, description, { kind: 'NodebootConfiguration', ...more });
 
 export const LIST: More = { collect: commaSeparated };
-const PATH: More = { convert: (path) => resolve(path) };
+export const PATH: More = { convert: (path) => resolve(path) };
 
 function pairs(option: string, values: string[]): [string, string][] {
   if (values.every((value) => value.includes('='))) return values.map(splitPair);
@@ -106,6 +106,8 @@ export const NODE_OPTIONS: OptionRule[] = [
 ];
 
 export const TIMEOUT_OPTION = own('--timeout <duration>', 'timeout', 'one deadline for all waiting (default: 5m)');
+
+export const YES_OPTION = own('-y, --yes', 'assumeYes', 'do not ask first');
 
 export const OVERWRITE_OPTION = own(
   '--overwrite-edits',

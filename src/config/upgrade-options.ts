@@ -8,13 +8,12 @@ import {
   OVERWRITE_OPTION,
   type OptionRule,
   TIMEOUT_OPTION,
+  YES_OPTION,
   own,
   rule,
 } from './options.ts';
 
 export type UpgradeStep = 'plan' | 'apply' | 'node' | 'diff';
-
-const YES = own('-y, --yes', 'assumeYes', 'do not ask first');
 
 const version = (step: UpgradeStep): OptionRule =>
   rule('VERSION', `${step}.kubernetesVersion`, 'the version to upgrade to');
@@ -51,7 +50,7 @@ const PATCHES = phaseOptions('apply.').slice(0, 1);
 export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
   plan: () => [...choosing('plan'), ...PATCHES, ...checking('plan')],
   apply: () => [
-    YES,
+    YES_OPTION,
     rule('-f, --force', 'apply.forceUpgrade', 'do not ask first, and take a pre-release or leave old kubelets behind'),
     ...choosing('apply'),
     ...changing('apply'),
@@ -67,7 +66,7 @@ export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
 };
 
 export const ROLLBACK_OPTIONS: OptionRule[] = [
-  YES,
+  YES_OPTION,
   own('--list', 'rollback.list', 'list the generations, and change nothing'),
   own('--to <generation>', 'rollback.to', 'the one to go back to (default: that before the last change)'),
   own('--dry-run', 'rollback.dryRun', 'show the changes, and make none'),

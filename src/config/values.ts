@@ -99,6 +99,19 @@ export function readAddress(text: string): string {
   throw new BadValue(`expected an IP address; found ${quoted(text)}`);
 }
 
+export function readCidr(text: string): string {
+  if (isCidr(text.trim())) return text.trim();
+  throw new BadValue(`expected a CIDR, such as 10.0.0.0/16; found ${quoted(text)}`);
+}
+
+export function readPattern(text: string): string {
+  try {
+    return (new RegExp(text), text);
+  } catch {
+    throw new BadValue(`expected a regular expression; found ${quoted(text)}`);
+  }
+}
+
 /** Addresses, CIDRs or interface names: at most one for each family. */
 export function readNodeIp(text: string): string {
   const items = splitList(text);

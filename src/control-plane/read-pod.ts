@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
 
-const listAt = (value: unknown, ...path: string[]): unknown[] => {
+export const listAt = (value: unknown, ...path: string[]): unknown[] => {
   const found = dig(value, ...path);
   return Array.isArray(found) ? found : [];
 };
@@ -65,9 +65,12 @@ export function dataDirOfPod(pod: Fields | undefined): string | undefined {
   return outside && resolve(outside + (inside?.slice(mount?.path.length ?? Infinity) ?? ''));
 }
 
-/** Where the kubelet's liveness probe goes, if that is over HTTPS. */
-export function probeOfPod(pod: Fields | undefined): { server: string; path: string } | undefined {
-  const get = dig(mainContainer(pod), 'livenessProbe', 'httpGet');
+/** Where one of the kubelet's probes goes, if that is over HTTPS. */
+export function probeOfPod(
+  pod: Fields | undefined,
+  probe: 'livenessProbe' | 'readinessProbe' = 'livenessProbe',
+): { server: string; path: string } | undefined {
+  const get = dig(mainContainer(pod), probe, 'httpGet');
   if (!isFields(get) || get.scheme !== 'HTTPS') return undefined;
   const named = listAt(mainContainer(pod), 'ports').find((port) => dig(port, 'name') === get.port);
   const port = Number(dig(named, 'containerPort') ?? get.port);

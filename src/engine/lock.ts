@@ -31,13 +31,28 @@ export async function withLock<T>(host: Host, waiting: Waiting, work: () => Prom
   }
 }
 
-async function findOtherClaim({ target, system }: Host, own: string): Promise<number | undefined> {
-  for (const claim of await target.list(LOCK_FOLDER)) {
+async function findOtherClaim(host: Host, own: string): Promise<number | undefined> {
+  for (const claim of await host.target.list(LOCK_FOLDER)) {
     if (claim === own) continue;
-    const [pid = 0, startTicks] = claim.split('-').map(Number);
-    const owner = await system.process(pid);
-    if (owner && owner.startTicks === startTicks) return pid;
-    await target.remove(`${LOCK_FOLDER}/${claim}`);
+    const pid = await livingOwner(host, claim);
+    if (pid !== undefined) return pid;
+    await host.target.remove(`${LOCK_FOLDER}/${claim}`);
   }
   return undefined;
+}
+
+async function livingOwner({ system }: Host, claim: string): Promise<number | undefined> {
+  const [pid = 0, startTicks] = claim.split('-').map(Number);
+  const owner = await system.process(pid);
+  return owner && owner.startTicks === startTicks ? pid : undefined;
+}
+
+/** The run that has the lock, for one that only looks. Any other that has a claim just now has made it later. */
+export async function findLockHolder(host: Host): Promise<{ pid: number; since: number } | undefined> {
+  const holders: { pid: number; since: number }[] = [];
+  for (const claim of await host.target.list(LOCK_FOLDER)) {
+    const [pid, found] = [await livingOwner(host, claim), await host.target.stat(`${LOCK_FOLDER}/${claim}`)];
+    if (pid !== undefined && found) holders.push({ pid, since: found.modifiedAt });
+  }
+  return holders.sort((a, b) => a.since - b.since)[0];
 }

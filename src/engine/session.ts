@@ -106,7 +106,8 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
         apply(run, plan, transaction, { done, keepsRecords: !unfinished, phases: mode.phases }),
       );
       await transaction.commit();
-    } catch (cause) {
+    } catch (failure) {
+      const cause = (await run.explain?.(failure)) ?? failure;
       const journal = transaction.journal();
       const error = journal ? await undoAfter(cause, run, kinds, journal) : cause;
       if (!journal || hasCode(error, 'UNDO_FAILED')) report();

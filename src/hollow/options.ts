@@ -8,7 +8,7 @@ import { isDnsName } from '../kubelet/node-name.ts';
 import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
 import { ARCH_LABEL, HOLLOW, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config.ts';
 import type { Quantities } from './objects.ts';
-import { amountOf } from './quantity.ts';
+import { amountOf } from '../kubelet/quantity.ts';
 
 /** The flags that shape a fleet, as they were typed. */
 export interface FleetOptions {

@@ -10,6 +10,9 @@ export interface FileInfo {
   size?: number;
 }
 
+/** A file system that does not count its bytes or inodes has a total of zero. */
+export type DiskUsage = Record<'bytes' | 'inodes', { free: number; total: number }>;
+
 /** A file system seen from a root folder. Readers give undefined for what is absent; other failures are FILE_ERROR. */
 export interface Files {
   readonly root: string;
@@ -29,6 +32,7 @@ export interface Files {
   /** Of the file system that holds a path, or would hold it. */
   diskState(path: string): Promise<'writable' | 'read-only' | 'full' | undefined>;
   freeBytes?(path: string): Promise<number | undefined>;
+  diskUsage?(path: string): Promise<DiskUsage | undefined>;
 
   /** Replaces a file in one step. It is on the disk when this resolves, unless `sync` is false. */
   write(path: string, content: string, mode: number, options?: { sync?: boolean }): Promise<void>;
@@ -120,7 +124,8 @@ export function createFiles(root = '/'): Files {
     lstat: (path) => look(path, () => infoOf(fs.lstatSync(entry(path), { throwIfNoEntry: false }))),
     list: async (folder) => (await look(folder, () => ifThere(folder, (found) => fs.readdirSync(found).sort()))) ?? [],
     diskState: (path) => look(path, () => diskStateOf(inside(path))),
-    freeBytes: (path) => look(path, () => freeBytesOf(inside(path))),
+    freeBytes: (path) => look(path, () => usageOf(inside(path)).bytes.free),
+    diskUsage: (path) => look(path, () => usageOf(inside(path))),
 
     write: (path, content, mode, { sync = true } = {}) => writeParts(path, content, mode, sync),
     writeStream: (path, parts, mode) => writeParts(path, parts, mode, true),
@@ -231,10 +236,11 @@ function diskStateOf(path: string): 'writable' | 'read-only' | 'full' {
   return (blocks > 0 && bfree === 0) || (files > 0 && ffree === 0) ? 'full' : 'writable';
 }
 
-function freeBytesOf(path: string): number {
-  if (!fs.existsSync(path)) return freeBytesOf(dirname(path));
-  const { bavail, bsize } = fs.statfsSync(path);
-  return bavail * bsize;
+// The kubelet's own measure. systeminformation's fsSize() has no inodes, and leaves some file systems out.
+function usageOf(path: string): DiskUsage {
+  if (!fs.existsSync(path)) return usageOf(dirname(path));
+  const { bavail, blocks, bsize, ffree, files } = fs.statfsSync(path);
+  return { bytes: { free: bavail * bsize, total: blocks * bsize }, inodes: { free: ffree, total: files } };
 }
 
 function makeFolder(path: string, mode: number): void {

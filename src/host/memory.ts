@@ -1,6 +1,6 @@
 import { mem } from 'systeminformation/linux/mem';
 
-export async function readMemory(): Promise<{ totalBytes: number; swapBytes: number }> {
-  const { total, swaptotal } = await mem();
-  return { totalBytes: total, swapBytes: swaptotal };
+export async function readMemory(): Promise<Record<'totalBytes' | 'swapBytes' | 'availableBytes', number>> {
+  const { total, swaptotal, available } = await mem();
+  return { totalBytes: total, swapBytes: swaptotal, availableBytes: available };
 }

@@ -1,5 +1,5 @@
 import os from 'node:os';
-import { errnoOf } from '../support/errors.ts';
+import { allow, errnoOf } from '../support/errors.ts';
 import type { Files } from './files.ts';
 
 export interface NetworkAddress {
@@ -22,6 +22,8 @@ export interface ProcessInfo {
   startedAt: number;
   /** Clock ticks after boot. With the process ID, it names one process for the whole boot. */
   startTicks: number;
+  /** By SIGSTOP or a debugger. */
+  isStopped?: boolean;
 }
 
 export interface SystemInfo {
@@ -32,7 +34,13 @@ export interface SystemInfo {
   architecture?(): string;
   isRoot(): boolean;
   cpuCount(): number;
-  memory(): Promise<{ totalBytes: number; swapBytes: number }>;
+  memory(): Promise<{ totalBytes: number; swapBytes: number; availableBytes?: number }>;
+  /** For a support bundle: the load, the time, the memory and the file systems. */
+  describe?(): Promise<Record<string, unknown>>;
+  /** How long this process has been at work rather than waiting, which shows how slow the host is just now. */
+  busyMs?(): number;
+  /** The addresses of a name, by the host's resolver. None if it says that there is no such name. */
+  resolve?(name: string): Promise<string[]>;
   addresses(): NetworkAddress[];
   /** The local address that the kernel would use to reach a host, found without sending it anything. */
   sourceAddressFor(host: string): Promise<string | undefined>;
@@ -59,6 +67,13 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
     isRoot: () => process.geteuid?.() === 0,
     cpuCount: () => os.cpus().length || os.availableParallelism(),
     memory: async () => (await import('./memory.ts')).readMemory(),
+    describe: async () => (await import('./host-facts.ts')).readHostFacts(),
+    busyMs: () => performance.now() - performance.nodeTiming.idleTime,
+    async resolve(name) {
+      const { lookup } = await import('node:dns/promises');
+      const found = await lookup(name, { all: true }).catch(allow((error) => errnoOf(error) === 'ENOTFOUND'));
+      return found?.map(({ address }) => address) ?? [];
+    },
     addresses: () =>
       Object.entries(os.networkInterfaces()).flatMap(([name, addresses = []]) =>
         addresses.map(({ address }) => ({ interface: name, address })),
@@ -92,6 +107,7 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
       const startTicks = Number(fields[19]);
       return {
         startTicks,
+        isStopped: fields[0] === 'T',
         startedAt: Date.now() - os.uptime() * 1000 + startTicks * TICK_MS,
         args: ((await own.read(`/proc/${pid}/cmdline`)) ?? '').split('\0').slice(0, -1),
         executable: await own.readLink(`/proc/${pid}/exe`).catch(() => undefined),

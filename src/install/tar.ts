@@ -11,6 +11,8 @@ import { Malformed } from './verify.ts';
 export interface TarEntry {
   name: string;
   size: number;
+  /** For writing. By default 0644. */
+  mode?: number;
   content: AsyncIterable<Buffer>;
 }
 
@@ -86,8 +88,9 @@ function objectionTo({ name, type }: Header): string | undefined {
   return type === 'file' || type === 'directory' ? undefined : 'which is a link or a device';
 }
 
-export const textEntry = (name: string, text: string): TarEntry => ({
+export const textEntry = (name: string, text: string, mode?: number): TarEntry => ({
   name,
+  mode,
   size: Buffer.byteLength(text),
   content: Readable.from([Buffer.from(text)]),
 });
@@ -96,8 +99,8 @@ export const textEntry = (name: string, text: string): TarEntry => ({
 export async function* writeTar(entries: AsyncIterable<TarEntry> | Iterable<TarEntry>): AsyncGenerator<Buffer> {
   const tar = pack();
   const fill = async (): Promise<void> => {
-    for await (const { name, size, content } of entries) {
-      const sink = tar.entry({ name, size, mode: 0o644, mtime: new Date(0) });
+    for await (const { name, size, mode = 0o644, content } of entries) {
+      const sink = tar.entry({ name, size, mode, mtime: new Date(0) });
       await pipeline(content, sink as unknown as NodeJS.WritableStream);
     }
     tar.finalize();

@@ -19,7 +19,7 @@ export const DEFAULT_KUBELET_CONFIG: Fields = {
   staticPodPath: MANIFESTS_FOLDER,
 };
 
-const DEFAULT_EVICTION_HARD = {
+export const DEFAULT_EVICTION_HARD = {
   'memory.available': '100Mi',
   'nodefs.available': '10%',
   'nodefs.inodesFree': '5%',

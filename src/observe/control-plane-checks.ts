@@ -12,7 +12,12 @@ import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts'
 type Chosen = () => ControlPlane | undefined;
 
 /** The checks of a control plane's host, once its address is chosen. An external etcd's files may be `coming`. */
-export function controlPlaneCheck({ env }: Run, chosen: Chosen, existing: ExistingControlPlane, coming = false): Check {
+export function controlPlaneCheck(
+  { env }: Run,
+  chosen: Chosen,
+  existing: Pick<ExistingControlPlane, 'pods' | 'hasRun'>,
+  coming = false,
+): Check {
   return async (context) => {
     const node = chosen();
     if (!node) return [];

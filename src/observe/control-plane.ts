@@ -6,12 +6,14 @@ import { type Cluster, type ControlPlane, minorOf } from '../control-plane/clust
 import { settingsNotStored } from '../control-plane/config-maps.ts';
 import { tagOfNewMember } from '../control-plane/etcd-version.ts';
 import { imageOf, imagesOf } from '../control-plane/images.ts';
+import { mountedPathsOf } from '../control-plane/mounts.ts';
 import { tagOf, tagOfMirrorPod, versionOfPod } from '../control-plane/read-pod.ts';
 import type { Facts } from '../detect/facts.ts';
 import { noVersion } from '../detect/kubelet.ts';
 import type { Resource } from '../engine/resource.ts';
 import { stockKeys } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
+import { checkMountedPaths } from '../preflight/control-plane.ts';
 import { type Check, enforce } from '../preflight/preflight.ts';
 import {
   hasClusterDocument,
@@ -31,15 +33,17 @@ import { pkiResources } from '../render/pki.ts';
 import { podResources } from '../render/pods.ts';
 import { etcdToJoin } from '../resources/cluster/etcd-joining.ts';
 import { type Run, clientOf } from '../run/run.ts';
+import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
 import { ADMIN_KUBECONFIG, CA_CERTIFICATE } from '../support/paths.ts';
+import { silentReporter } from '../support/reporter.ts';
 import { validateAdmission } from './admission.ts';
 import { chooseEndpoint } from './api-endpoint.ts';
 import type { Connecting } from './cluster-connection.ts';
 import { checkExternalEtcd, controlPlaneCheck } from './control-plane-checks.ts';
 import { readingAhead, specifyControlPlane } from './control-plane-spec.ts';
-import { clusterOfStored, readExistingControlPlane } from './existing-control-plane.ts';
+import { clusterOfStored, readExistingControlPlane, withStoredSettings } from './existing-control-plane.ts';
 import { validateHost } from './preflight.ts';
 import { fetchSharedFiles, requireSharedFiles, workerWithToken } from './shared-files.ts';
 
@@ -125,6 +129,18 @@ function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found,
   return { ...cluster, dns: off('addon/coredns', cluster.dns), proxy: off('addon/kube-proxy', cluster.proxy) };
 }
 
+/** For `check`. A host that is to join does not know its cluster's settings, and is checked against the defaults. */
+export async function checksWithoutCluster(run: Run, request: NodeRequest, facts: Facts): Promise<Check[]> {
+  const found = { ...request, installed: await readExistingControlPlane(run, false) };
+  const { hasRun, cluster: known } = found.installed;
+  const cluster = resolveCluster(request.config, hasRun ? known : undefined, facts.kubeletVersion.value);
+  const node = await choose(run, found, cluster, facts);
+  checkControlPlane(node);
+  const { apiServer, controllerManager, scheduler } = cluster;
+  const mounted = [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
+  return [controlPlaneCheck(run, () => node, found.installed), ({ host }) => checkMountedPaths(host, mounted)];
+}
+
 /** For join, which takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
   const found = await find(run, request);
@@ -173,12 +189,17 @@ async function clusterToJoin(run: Run, connection: ClusterConnection, { installe
   );
 }
 
-/** For `status` and the daemon: the certificates, kubeconfigs and manifests that a control plane should have now. */
-export async function storedControlPlane(run: Run, host: ObservedNode): Promise<Resource[]> {
-  const found = await find(run, host);
-  const existing = found.installed;
+/**
+ * For `status`: the certificates, kubeconfigs and manifests that a control plane should have by the cluster's `stored`
+ * ClusterConfiguration, or without that, by its own record.
+ */
+export async function storedControlPlane(run: Run, host: ObservedNode, stored?: Fields): Promise<Resource[]> {
+  const own = await readExistingControlPlane(run, false);
+  const existing = stored ? withStoredSettings(own, stored) : own;
+  const found = { ...host, installed: existing };
   const node = existing.cluster && (await choose(run, found, existing.cluster, host.kubelet.facts));
-  // The proxy settings of whoever asks are not the control plane's.
-  const spec = node && (await specifyControlPlane({ ...run, env: {} }, { host, node, existing, repeats: false }));
+  // The proxy settings of whoever asks are not the control plane's, and a version behind has a probe of its own.
+  const asking = { ...run, env: {}, reporter: silentReporter };
+  const spec = node && (await specifyControlPlane(asking, { host, node, existing, repeats: false }));
   return spec ? [...pkiResources(spec, [CA_CERTIFICATE]), ...podResources(spec)] : [];
 }

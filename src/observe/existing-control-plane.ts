@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type ConfigMap, configMapPath } from '../cluster/objects.ts';
 import { readStoredClusterConfig } from '../config/cluster-config.ts';
 import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
@@ -26,15 +27,21 @@ export async function readExistingControlPlane(
   const asked = mayAsk && (hasRun || kubeconfig) ? await askFor<ConfigMap>(run, path, kubeconfig) : undefined;
   const text = asked?.answer?.data?.ClusterConfiguration;
   const existing = { pods, record, hasRun, stored: asked ? (text ? 'present' : 'absent') : 'unknown' } as const;
-  // The stored form of an old cluster cannot hold all that the record does.
-  if (text && !(record && text === renderClusterConfig(record.cluster)))
-    return { ...existing, cluster: clusterOfStored(parseYamlFields(text) ?? {}) };
+  if (text) return withStoredSettings({ ...existing, cluster: undefined }, parseYamlFields(text) ?? {});
 
   // An upgrade by kubeadm leaves the record behind, and shows in the manifests.
   const [version, ...others] = new Set(COMPONENTS.slice(1).map((component) => versionOfPod(pods[component])));
-  const isUpgraded = hasRun && !text && version && others.length === 0;
+  const isUpgraded = hasRun && version && others.length === 0;
   const cluster = record && isUpgraded ? { ...record.cluster, kubernetesVersion: version } : record?.cluster;
   return { ...existing, cluster };
+}
+
+/** A control plane whose cluster has this ClusterConfiguration. */
+export function withStoredSettings(existing: ExistingControlPlane, fields: Fields): ExistingControlPlane {
+  const { record } = existing;
+  // The stored form of an old cluster cannot hold all that the record does.
+  const isRecorded = record && isDeepStrictEqual(fields, parseYamlFields(renderClusterConfig(record.cluster)));
+  return { ...existing, stored: 'present', cluster: isRecorded ? record.cluster : clusterOfStored(fields) };
 }
 
 export const clusterOfStored = (fields: Fields): Cluster => withDefaults(readStoredClusterConfig(fields), '');

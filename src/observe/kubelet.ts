@@ -11,7 +11,6 @@ import type { Machine } from '../render/profile.ts';
 import type { Run } from '../run/run.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
-import { sleep } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 
 /** The running host, as far as it bears on the kubelet. */
@@ -97,20 +96,4 @@ async function measureHost({ host, result }: Run, { config }: NodeRequest): Prom
   const fact = (value: string): Fact => ({ value, source: 'the kernel' });
   result.facts = { ...result.facts, cpus: fact(String(cpus)), memory: fact(`${memoryMiB}Mi`) };
   return { cpus, memoryMiB };
-}
-
-/** A kubelet has shown within this time whether it will stay. */
-export const PROBATION_MS = 8000;
-
-/** Whether the init system keeps starting a kubelet that keeps exiting. One that is just back is watched. */
-export async function isCrashLooping({ host, signal }: Run, service: ServiceStatus): Promise<boolean> {
-  const { active, pid, restarts = 0 } = service;
-  const startedAt = pid && (await host.system.process(pid))?.startedAt;
-  if (!pid || !startedAt) return active;
-  if (restarts >= 3 && Date.now() - startedAt < 60_000) return true;
-  while (restarts > 0 && Date.now() - startedAt < PROBATION_MS) {
-    await sleep(100, signal);
-    if (!(await host.system.process(pid))) return true;
-  }
-  return false;
 }

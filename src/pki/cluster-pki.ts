@@ -16,10 +16,12 @@ export type AuthorityName = keyof typeof AUTHORITIES;
 
 export type Identity = Omit<CertificateTemplate, 'notBefore' | 'notAfter'>;
 
-/** A certificate that starts a little in the past, for the sake of hosts whose clocks lag. */
+/** A certificate starts this far in the past, as kubeadm's and the cluster's do, for hosts whose clocks lag. */
+export const BACKDATED_MS = 5 * 60_000;
+
 export async function issue(subject: Identity, key: string, validityMs: number, issuer?: KeyPair): Promise<string> {
   const { createCertificate } = await import('./x509.ts');
-  const period = { notBefore: new Date(Date.now() - 5 * 60_000), notAfter: new Date(Date.now() + validityMs) };
+  const period = { notBefore: new Date(Date.now() - BACKDATED_MS), notAfter: new Date(Date.now() + validityMs) };
   return createCertificate({ ...subject, ...period }, key, issuer);
 }
 

@@ -35,6 +35,37 @@ export async function createCsr(subject: Subject & { altNames?: string[] }, key:
   return `${request.toString('pem')}\n`;
 }
 
+/** What a certificate request asks for. */
+export interface Request {
+  commonNames: string[];
+  organizations: string[];
+  dnsNames: string[];
+  addresses: string[];
+  hasOtherNames: boolean;
+}
+
+/** Undefined unless it is one request, and its own key has signed it. */
+export async function readRequest(pem: string): Promise<Request | undefined> {
+  try {
+    // With several, the signer might read another than this does.
+    if (pem.split('-----BEGIN').length !== 2) return undefined;
+    const request = new x509.Pkcs10CertificateRequest(pem);
+    const lists = request.extensions.filter((item) => item instanceof x509.SubjectAlternativeNameExtension);
+    if (lists.length > 1 || request.attributes.length > 1 || !(await request.verify())) return undefined;
+    const names = lists[0]?.names.toJSON() ?? [];
+    const ofType = (wanted: string): string[] => names.flatMap(({ type, value }) => (type === wanted ? value : []));
+    return {
+      commonNames: request.subjectName.getField('CN'),
+      organizations: request.subjectName.getField('O'),
+      dnsNames: ofType('dns'),
+      addresses: ofType('ip'),
+      hasOtherNames: names.some(({ type }) => type !== 'dns' && type !== 'ip'),
+    };
+  } catch {
+    return undefined;
+  }
+}
+
 /** Whether two requests have the same key, subject and names. Text that is no request has none. */
 export function isSameRequest(...requests: [string, string]): boolean {
   const meaningOf = (pem: string): string => {

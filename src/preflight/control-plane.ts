@@ -53,6 +53,22 @@ async function checkDataDir({ host }: CheckContext, folder: string | undefined):
   return [fail(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
+export function checkMountedPaths(
+  host: CheckContext['host'],
+  paths: { path: string; namedBy: string; isRequired: boolean }[],
+): Promise<Finding[]> {
+  const check = 'ExtraVolumes';
+  return Promise.all(
+    paths.map(async ({ path, namedBy, isRequired }) => {
+      if (await host.files.stat(path)) return pass(check, path);
+      const message = `${path}, which ${namedBy} names, does not exist`;
+      return isRequired
+        ? fail(check, message, 'Put it there first.')
+        : warn(check, message, 'It would become a folder.');
+    }),
+  );
+}
+
 async function checkEtcdFile({ host }: CheckContext, path: string): Promise<Finding> {
   const check = 'ExternalEtcdClientCertificates';
   return (await host.files.stat(path))

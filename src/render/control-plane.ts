@@ -21,18 +21,23 @@ const BAD_SETTING_MS = 30_000;
 
 const MANIFEST_PHASES = ['etcd', 'control-plane', 'control-plane-prepare/control-plane', 'control-plane-join'];
 
-/** The first control plane of a cluster, whose kubelet's certificate is signed here. */
-export function initResources(spec: ControlPlaneSpec): Resource[] {
+/** That of a kubelet whose certificate is signed here. */
+export function ownMembership(spec: ControlPlaneSpec): Membership {
   const known = spec.host.existing.identity?.access.server;
   const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
   const signer = `${spec.node.cluster.certificatesDir}/ca`;
   const finalize = { phase: 'kubelet-finalize', needs: [KUBELET_KUBECONFIG] };
-  const resources = hostResources(spec, pkiResources(spec), !spec.existing.hasRun, {
+  return {
     cluster: { server, caPins: [] },
     // The kubelet config of the whole cluster looks for the CA in the usual place.
     files: [resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] })],
     certificate: resource('node-certificate', NODE_CERTIFICATE, finalize),
-  });
+  };
+}
+
+/** The first control plane of a cluster. */
+export function initResources(spec: ControlPlaneSpec): Resource[] {
+  const resources = hostResources(spec, pkiResources(spec), !spec.existing.hasRun, ownMembership(spec));
   const needs = [...idsOf(resources).filter((id) => id.startsWith('/')), healthId('kube-apiserver')];
   const ofNewClusterAfterMs = COMPONENTS.some((name) => hasCustomSettings(spec, name)) ? BAD_SETTING_MS : BAD_FLAG_MS;
   return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs })];

@@ -3,7 +3,7 @@ import type { Resource } from '../engine/resource.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { KERNEL_MODULES } from '../kubelet/kernel-settings.ts';
-import { HEARTBEAT, KUBELET_SERVICE } from '../resources/ids.ts';
+import { HEARTBEAT, KUBELET_ENABLED, KUBELET_SERVICE } from '../resources/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../resources/kinds.ts';
 import { type State, stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -35,7 +35,7 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
   if (!status) return inPhase('kubelet-start', [...files, last]);
 
   const units = idsOf(files).filter(isUnit);
-  const enabled = resource('service', 'kubelet/enabled', { state: 'enabled', status, needs: units });
+  const enabled = resource('service', KUBELET_ENABLED, { state: 'enabled', status, needs: units });
   // A reload of systemd is slow, and where it can wait it is kept off the kubelet's way.
   const after = reloadCanWait ? [KUBELET_SERVICE, HEARTBEAT] : [enabled.id];
   const reload = resource('unit-reload', 'systemd', { units, needs: after });

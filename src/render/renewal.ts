@@ -1,4 +1,3 @@
-import { NEW_TOKEN } from '../cluster/discovery.ts';
 import { COMPONENTS, type Component } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
@@ -6,7 +5,7 @@ import { hasExpired } from '../pki/cluster-pki.ts';
 import { algorithmOf, identityOf } from '../pki/renew.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../resources/ids.ts';
 import { idsOf, resource } from '../resources/kinds.ts';
-import { type HostCertificate, KUBELET_CLIENT } from '../state/certificates.ts';
+import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN } from '../state/certificates.ts';
 import type { ExistingNode } from '../state/existing-node.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -14,17 +13,26 @@ import type { KubeletSettings } from './inputs.ts';
 import { kubeletHealth } from './node.ts';
 import { runningPod, startsAfter } from './pods.ts';
 
-/** The successor of a certificate that the host has. */
-export function renewalOf(held: HostCertificate, { identity }: ExistingNode, validityMs: number): Resource {
+/** The successor of a certificate that the host has. `token` stands in for a node's own when that has expired. */
+export function renewalOf(
+  held: HostCertificate,
+  { identity }: ExistingNode,
+  validityMs: number,
+  token?: string,
+): Resource {
   const { name, path, certificate, signer, usedBy } = held;
   const key = { algorithm: algorithmOf(certificate), renew: true };
   const credential = { ...key, subject: identityOf(certificate), signer, validityMs, usedBy };
   if (path.endsWith('.crt')) return resource('certificate', path, credential);
   if (name !== KUBELET_CLIENT) return resource('kubeconfig', path, { ...credential, server: '', clusterName: '' });
   if (signer) return resource('node-certificate', NODE_CERTIFICATE, { credential });
+  if (token && identity?.nodeName) {
+    const access = { ...identity.access, certificate: undefined, key: undefined, token };
+    return resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: identity.nodeName } });
+  }
   if (!isUsable(identity)) {
     const message = "This node's certificate has expired, so it cannot ask for another";
-    throw new NodebootError('CREDENTIALS_INVALID', message, `A join with a fresh token repairs it. ${NEW_TOKEN}`);
+    throw new NodebootError('CREDENTIALS_INVALID', message, RENEW_BY_TOKEN);
   }
   // A node may ask the cluster for its next certificate, as its kubelet would when the time came.
   const request = { access: identity.access, name: identity.nodeName };
@@ -37,8 +45,16 @@ export interface RunningNode extends Pick<KubeletSettings, 'flags' | 'config'> {
   socket: string;
 }
 
-/** Restarts the kubelet and the components that have new certificates, one after the other, and proves them healthy. */
-export function restartResources(renewed: HostCertificate[], renewals: Resource[], node: RunningNode): Resource[] {
+/**
+ * Restarts the kubelet and the components that have new certificates, one after the other, and proves them healthy.
+ * With `keeps`, the certificates stay even if that fails.
+ */
+export function restartResources(
+  renewed: HostCertificate[],
+  renewals: Resource[],
+  node: RunningNode,
+  keeps = false,
+): Resource[] {
   const { status, certificatesDir, socket } = node;
   const uses = (user: string): boolean => renewed.some(({ usedBy }) => usedBy === user);
   const [needs, health] = [[...idsOf(renewals), COMMIT_POINT], kubeletHealth(node)];
@@ -47,7 +63,7 @@ export function restartResources(renewed: HostCertificate[], renewals: Resource[
   // To put an expired certificate back helps nobody, and a control plane may be unhealthy until the others are renewed.
   const hasLapsed = renewed.some(({ certificate }) => hasExpired(certificate));
   return [
-    ...(hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
+    ...(keeps || hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
     ...(uses('kubelet') ? [resource('service', KUBELET_SERVICE, { state: 'running', status, needs }), health] : []),
     ...COMPONENTS.filter((name) => uses(name) || (name === 'kube-apiserver' && uses('etcd'))).flatMap(pod),
   ];

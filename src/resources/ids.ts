@@ -1,5 +1,6 @@
 // The ids of the resources that several kinds or commands refer to. A file's id is its path.
 export const KUBELET_SERVICE = 'kubelet';
+export const KUBELET_ENABLED = 'kubelet/enabled';
 export const CONTAINERD_SERVICE = 'containerd';
 export const HEARTBEAT = 'heartbeat';
 export const NODE_CERTIFICATE = 'node-certificate';

@@ -37,6 +37,7 @@ const LOADERS = {
 
   'etcd-member': () => import('./cluster/etcd-member.ts'),
   'etcd-snapshot': () => import('./cluster/etcd-snapshot.ts'),
+  'etcd-restore': () => import('./cluster/etcd-restore.ts'),
   'mirror-pod': () => import('./cluster/mirror-pod.ts'),
   'api-object': () => import('./cluster/api-object.ts'),
   'bootstrap-token': () => import('./cluster/bootstrap-token.ts'),

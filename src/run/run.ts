@@ -46,6 +46,8 @@ export interface Run extends Context {
   signal: AbortSignal;
   result: Result;
   timed<T>(step: string, work: () => Promise<T>): Promise<T>;
+  /** Gives the error to end with in place of this one. The engine calls it while the host is still as it failed. */
+  explain?(error: unknown): Promise<unknown>;
   /** Makes something once for each key. A client is closed when the run ends. */
   keep<T extends object>(key: string, open: () => T): T;
 }

@@ -4,11 +4,13 @@ import type { Config } from '../config/config.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-plane/pki-plan.ts';
 import { flagOfPod } from '../control-plane/read-pod.ts';
 import type { Component } from '../control-plane/static-pod.ts';
+import type { Files } from '../host/files.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import type { Context } from '../run/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import type { Fields } from '../support/data.ts';
+import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { readIdentity } from './identity.ts';
 import { readPod } from './pods.ts';
@@ -26,6 +28,8 @@ export interface HostCertificate {
   /** nodeboot cannot renew it here. */
   isExternal: boolean;
   usedBy?: Component | 'kubelet';
+  /** A kubeconfig names its file, which is then somebody else's to renew. */
+  isReferenced?: boolean;
 }
 
 export interface Inventory {
@@ -35,17 +39,33 @@ export interface Inventory {
 }
 
 export const KUBELET_CLIENT = 'kubelet-client';
-const KUBELET_SERVER = 'kubelet-server';
+export const KUBELET_SERVER = 'kubelet-server';
 const ROTATED_SERVER = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
 const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
 
-/** What the host has, which on a worker is the kubelet's two and the CA's. */
+export const RENEW_BY_TOKEN = `Run 'nodeboot certs renew ${KUBELET_CLIENT} --token TOKEN' here, with a token from 'nodeboot token create' on a control plane.`;
+
+export function certificatesDirOf(apiServer: Fields | undefined): string {
+  const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
+  return inUse?.endsWith('/sa.key') ? dirname(inUse) : paths.PKI_FOLDER;
+}
+
+/** What the host has, which on a worker is the kubelet's two and the CA's. Throws if that is nothing. */
 export async function findCertificates(config: Config, { host: { target } }: Context): Promise<Inventory> {
-  const inUse = flagOfPod(await readPod(target, 'kube-apiserver'), 'service-account-signing-key-file');
-  const certificatesDir =
-    config.documents.ClusterConfiguration?.certificatesDir ??
-    (inUse?.endsWith('/sa.key') ? dirname(inUse) : paths.PKI_FOLDER);
+  const given = config.documents.ClusterConfiguration?.certificatesDir;
+  const certificatesDir = given ?? certificatesDirOf(await readPod(target, 'kube-apiserver'));
+  // A report passes over a damaged kubeconfig, but a renewal of all must not.
+  for (const name of OWN_NAMES.filter((item) => !credentialEntry(item).file))
+    await readKubeconfig(certificatePath(name, certificatesDir), target);
+  const inventory = await readInventory(target, certificatesDir);
+  if (inventory.leaves.length + inventory.authorities.length > 0) return inventory;
+  const message = `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`;
+  throw new NodebootError('PKI_UNUSABLE', message, 'Run this on a node, or name the folder with --cert-dir.');
+}
+
+/** A file that is damaged is left out. */
+export async function readInventory(target: Files, certificatesDir: string): Promise<Inventory> {
   const hold = (name: string, path: string, pem = '', rest: Partial<HostCertificate>): HostCertificate[] => {
     const [certificate] = parseCertificates(pem);
     return certificate ? [{ name, path, pem, certificate, isExternal: false, ...rest }] : [];
@@ -69,8 +89,10 @@ export async function findCertificates(config: Config, { host: { target } }: Con
   for (const name of OWN_NAMES.toSorted()) {
     const { file, authority, usedBy } = credentialEntry(name);
     const path = certificatePath(name, certificatesDir);
-    const pem = file ? await target.read(path) : (await readKubeconfig(path, target))?.certificate;
-    leaves.push(...hold(name, path, pem, { usedBy, ...signed(authority, pem) }));
+    const access = file ? undefined : await readKubeconfig(path, target).catch(allowCode('PKI_UNUSABLE'));
+    const pem = file ? await target.read(path) : access?.certificate;
+    const isReferenced = !file && !(await target.read(path))?.includes('client-certificate-data');
+    leaves.push(...hold(name, path, pem, { usedBy, isReferenced, ...signed(authority, pem) }));
   }
   // Without the CA's key, the cluster signs a node's certificate.
   const client = (await readIdentity(target, undefined))?.access.certificate;
@@ -86,19 +108,22 @@ export async function findCertificates(config: Config, { host: { target } }: Con
   const ofOwn = { usedBy: 'kubelet' as const, isExternal: issuer !== subject && !/-ca@\d+$/.test(issuer) };
   if (rotated) leaves.push(...hold(KUBELET_SERVER, ROTATED_SERVER, rotated, { authority: 'ca', isExternal: true }));
   else leaves.push(...hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, ofOwn));
-  if (leaves.length + authorities.length > 0) return { certificatesDir, leaves, authorities };
-  const message = `There is no certificate in ${certificatesDir} or ${paths.KUBELET_PKI_FOLDER}`;
-  throw new NodebootError('PKI_UNUSABLE', message, 'Run this on a node, or name the folder with --cert-dir.');
+  return { certificatesDir, leaves, authorities };
 }
 
 export type Expiry = { path: string; expiresAt: string; daysLeft: number };
 
 /** For `status` and the daemon's metrics. */
-export async function readLifetimes({ host: { target } }: Context): Promise<Expiry[]> {
+export async function readLifetimes(target: Files, { certificatesDir, leaves }: Inventory): Promise<Expiry[]> {
   const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, ROTATED_SERVER];
-  for (const folder of [paths.PKI_FOLDER, `${paths.PKI_FOLDER}/etcd`]) {
+  for (const folder of new Set([paths.PKI_FOLDER, certificatesDir].flatMap((pki) => [pki, `${pki}/etcd`]))) {
     for (const name of await target.list(folder)) if (name.endsWith('.crt')) candidates.push(`${folder}/${name}`);
   }
   const found = await Promise.all(candidates.map(async (path) => parseCertificates((await target.read(path)) ?? '')));
-  return candidates.flatMap((path, index) => (found[index]?.[0] ? [{ path, ...lifetimeOf(found[index][0]) }] : []));
+  return [
+    ...candidates.flatMap((path, index) => (found[index]?.[0] ? [{ path, ...lifetimeOf(found[index][0]) }] : [])),
+    ...leaves.flatMap(({ path, certificate }) =>
+      candidates.includes(path) ? [] : { path, ...lifetimeOf(certificate) },
+    ),
+  ];
 }

@@ -24,7 +24,7 @@ export interface ControlPlaneRecord {
   proxyConfig?: Fields;
 }
 
-const FORMAT: Format = {
+export const RECORD_FORMAT: Format = {
   version: 1,
   schema: () =>
     z.object({
@@ -38,7 +38,7 @@ const FORMAT: Format = {
 };
 
 export async function readRecord(files: Files): Promise<ControlPlaneRecord | undefined> {
-  const record = await readStored<ControlPlaneRecord>(files, CONTROL_PLANE_FILE, FORMAT);
+  const record = await readStored<ControlPlaneRecord>(files, CONTROL_PLANE_FILE, RECORD_FORMAT);
   return record && { ...record, cluster: withDefaults(record.cluster, '') };
 }
 

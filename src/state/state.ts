@@ -30,7 +30,7 @@ export interface State {
   pendingTaints?: string[];
 }
 
-const FORMAT: Format = {
+export const STATE_FORMAT: Format = {
   version: 1,
   schema(state) {
     const documents = (field: string): z.ZodMiniType => {
@@ -56,7 +56,7 @@ const FORMAT: Format = {
   hint: 'Remove it, and run the join or init command again with all of its options.',
 };
 
-export const readState = (files: Files): Promise<State | undefined> => readStored(files, STATE_FILE, FORMAT);
+export const readState = (files: Files): Promise<State | undefined> => readStored(files, STATE_FILE, STATE_FORMAT);
 
 // Sorted keys keep the text the same when only the order of the options differs.
 const sortKeys = (key: string, value: unknown): unknown =>

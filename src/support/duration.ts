@@ -8,5 +8,18 @@ export function parseDuration(text: string): number | undefined {
   return parts.reduce((total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
 
+const SPANS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+/** A length of time in words, rounded, and in the largest unit of which it has about two. */
+export function formatSpan(ms: number): string {
+  const [unit, size] = SPANS.find(([, length]) => ms >= 1.5 * length) ?? ['second', 1000];
+  const count = Math.round(ms / size);
+  return `${count} ${unit}${count === 1 ? '' : 's'}`;
+}
+
 /** A time in RFC 3339, to the second. */
 export const formatTime = (time: Date | number): string => new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');

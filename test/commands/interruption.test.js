@@ -2,7 +2,7 @@ import { utimesSync } from 'node:fs';
 import test from 'ava';
 import { NodebootError } from '../../src/support/errors.ts';
 import { join } from '../../src/commands/join.ts';
-import { status } from '../../src/commands/status.ts';
+import { status } from '../../src/commands/status/status.ts';
 import { FILE_CHANGES, SERVICE_CHANGES } from '../helpers/disturb.js';
 import { startCluster } from '../helpers/fake-cluster.js';
 import { fakeMachine, joinConfig } from '../helpers/fake-host.js';

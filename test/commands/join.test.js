@@ -2,7 +2,7 @@ import { rmSync, statSync } from 'node:fs';
 import test from 'ava';
 import { renderDropIn } from '../../src/kubelet/systemd-units.ts';
 import { resultOfFailure } from '../../src/run/run.ts';
-import { status } from '../../src/commands/status.ts';
+import { status } from '../../src/commands/status/status.ts';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';
 import { KUBELET_YAML, fakeMachine } from '../helpers/fake-host.js';
 

@@ -1,7 +1,7 @@
 // What tests run that src/index.ts does not export.
 import { runProgram } from '../../src/cli/program.ts';
 
-export { renewCertificates } from '../../src/commands/renew.ts';
+export { renewCertificates } from '../../src/commands/renew/renew.ts';
 export { daemonPass } from '../../src/commands/daemon/pass.ts';
 export { networkAdapters } from '../../src/run/network.ts';
 

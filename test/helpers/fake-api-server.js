@@ -135,7 +135,7 @@ function isAllowed(store, user, { verb, namespace, resource, name }) {
 function isSelected(object, query) {
   const terms = (selector) => (query.get(selector)?.split(',') ?? []).map((term) => term.split('='));
   return (
-    terms('labelSelector').every(([key, value]) => object.metadata.labels?.[key] === value) &&
+    terms('labelSelector').every(([key, value]) => object.metadata.labels?.[key] === (value ?? '')) &&
     terms('fieldSelector').every(([key, value]) => key.split('.').reduce((at, part) => at?.[part], object) === value)
   );
 }

@@ -106,7 +106,7 @@ export const outcome = (running) => running.catch((error) => ({ ...resultOfFailu
 
 async function equip(t, machine, world, network) {
   const { root, write, context: plainContext } = machine;
-  const disk = stampedFiles(root);
+  const disk = stampedFiles(machine);
   const socket = createServer().unref();
   await once(socket.listen(root + CONTAINERD_SOCKET), 'listening');
   t.teardown(() => void socket.close());
@@ -178,7 +178,11 @@ async function equip(t, machine, world, network) {
     },
     ...commandsOf(machine, world),
   });
-  machine.pods = fakeStaticPods(machine, (container) => container.name === 'etcd' && world.etcd.start(container));
+  machine.pods = fakeStaticPods(
+    machine,
+    (container) => container.name === 'etcd' && world.etcd.start(container),
+    world.etcd.runTool,
+  );
 }
 
 const PASSING = /^\/(var\/log|proc\/net|var\/lib\/nodeboot\/(generations|snapshots))\//;
@@ -247,13 +251,19 @@ function commandsOf(machine, world) {
 }
 
 /** Files whose times are the fake clock's, since nodeboot compares them with those of processes and containers. */
-function stampedFiles(root) {
+function stampedFiles(machine) {
+  const { root } = machine;
   const files = createFiles(root);
   return {
     ...files,
     root: '/',
     // That of the real disk changes from one call to the next.
-    freeBytes: async () => 20 * 2 ** 30,
+    freeBytes: async () => machine.diskUsage.bytes.free,
+    diskUsage: async () => machine.diskUsage,
+    async overwrite(path, content) {
+      await files.overwrite(path, content);
+      touch(root + path);
+    },
     async write(path, content, mode) {
       await files.write(path, content, mode, { sync: false });
       const real = await files.realPath(path);

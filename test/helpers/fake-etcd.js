@@ -73,12 +73,37 @@ export function fakeEtcd(machines) {
     cluster.minor = Math.min(...cluster.members.map(({ minor = Infinity }) => minor));
   }
 
-  /** The paths of the objects, and then their checksum. */
+  /** The objects, and then their checksum. */
   async function* snapshotOf({ cluster }) {
-    const data = Buffer.from([...cluster.store.objects.keys()].join('\n'));
+    const data = Buffer.from(JSON.stringify([...cluster.store.objects]));
     const parts = [data.subarray(0, 20), data.subarray(20), createHash('sha256').update(data).digest()];
-    for (const part of cluster.cutsSnapshots ? parts.slice(0, -1) : parts)
-      yield { type: 'ADDED', object: { blob: part.toString('base64') } };
+    for (const part of cluster.cutsSnapshots ? parts.slice(0, -1) : parts) {
+      const remaining = part === parts[0] ? data.length - 20 : 0;
+      yield { type: 'ADDED', object: { blob: part.toString('base64'), remaining_bytes: String(remaining) } };
+    }
+  }
+
+  /** `etcdutl snapshot restore`, or etcdctl's. Gives the line that it fails with, if it does. */
+  async function runTool(machine, { image, command: [program, , , source, ...words], folder }) {
+    const flags = Object.fromEntries(words.map((word) => /^--([^=]+)=?(.*)/.exec(word).slice(1)));
+    const dataDir = flags['data-dir'];
+    if (program === 'etcdctl' && !image.includes(':3.5.')) return 'Error: unknown flag: --data-dir';
+    if (![source, dataDir].every((path) => path.startsWith(`${folder}/`))) return 'Error: no such file or directory';
+    if ((await machine.disk.list(dataDir)).length > 0) return `Error: data-dir "${dataDir}" not empty`;
+    if (flags['initial-cluster'] !== `${flags.name}=${flags['initial-advertise-peer-urls']}`)
+      return `Error: couldn't find local name "${flags.name}" in the initial cluster configuration`;
+    if (Number(flags['bump-revision']) > 0 !== 'mark-compacted' in flags) return 'Error: --mark-compacted required';
+    const bytes = await machine.disk.readBytes(source, Infinity);
+    if (!bytes) return `Error: open ${source}: no such file or directory`;
+    const own = clusters.get(bytes.toString().split('\0')[0]);
+    if (own && !('skip-hash-check' in flags)) return 'Error: snapshot missing hash but --skip-hash-check=false';
+    const data = bytes.subarray(0, -32);
+    if (!own && !createHash('sha256').update(data).digest().equals(bytes.subarray(-32)))
+      return 'Error: expected sha256';
+    const store = own?.store.copy() ?? createStore(new Map(JSON.parse(data)));
+    const member = { name: flags.name, peerURLs: [flags['initial-advertise-peer-urls']] };
+    const cluster = Object.assign(newCluster(member, store), { hasServed: true, bump: Number(flags['bump-revision']) });
+    await save({ machine, dataDir, cluster, member: cluster.members[0] });
   }
 
   /** The JSON gateway. Gives a status and a body. */
@@ -125,6 +150,7 @@ export function fakeEtcd(machines) {
   return {
     start,
     answer,
+    runTool,
     /** The objects that an API server on this machine would serve now. */
     async storeAt({ pods }) {
       const etcd = pods.running('etcd');

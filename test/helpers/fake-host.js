@@ -41,7 +41,7 @@ let lastHeartbeat = 0;
 /** Tests change the fields of the result to steer it. `runtime: false` leaves containerd's socket out. */
 export async function fakeMachine(t, { cluster, files = {}, runtime = { reports: 'systemd' }, ...settings } = {}) {
   const root = makeTree(t, { ...FILES, ...files });
-  const disk = { ...createFiles(root), root: '/' };
+  const disk = { ...createFiles(root), root: '/', diskUsage: async () => machine.diskUsage };
   const processes = new Map();
   const machine = {
     root,
@@ -53,6 +53,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     outputs: {},
     addresses: [{ interface: 'eth0', address: '10.0.0.11' }],
     busyPorts: [],
+    diskUsage: { bytes: { free: 20 * 2 ** 30, total: 40 * 2 ** 30 }, inodes: { free: 900, total: 1000 } },
     resolvedIsActive: false,
     /** Given the kubelet's arguments, the line that it exits with, if it does. */
     kubeletError: () => undefined,

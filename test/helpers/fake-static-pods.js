@@ -17,8 +17,8 @@ const parsed = new Map();
 const parse = (text) =>
   parsed.get(text) ?? parsed.set(text, (/^\s*\{/.test(text) ? parseJson : parseYamlFields)(text)).get(text);
 
-/** `onStart` is the program in a container: it gives the line that it exits with, if it does. */
-export function fakeStaticPods(machine, onStart) {
+/** `onStart` is the program in a container, and `onJob` that of a job: each gives the line that it fails with, if it does. */
+export function fakeStaticPods(machine, onStart, onJob) {
   const { disk } = machine;
   const sandboxes = new Map();
   const waiting = new Map();
@@ -183,6 +183,21 @@ export function fakeStaticPods(machine, onStart) {
       terminate(container, graceSeconds * 1000);
       if (container?.state === 'running') await pass(container.killedAt - Date.now());
       exit(container, 137);
+    },
+    async startJob({ name, image, command, folder, logFolder }) {
+      const sandbox = { id: `s${++lastId}`, name, namespace: 'kube-system', pod: {}, containers: [] };
+      if (sandboxes.has(name)) throw new CriError('failed', `the name ${name} is reserved`);
+      sandboxes.set(name, sandbox);
+      // Kubernetes' own builds of the image have no etcdutl.
+      if (command[0] === 'etcdutl' && /:3\.(5\.(1?\d|2[0-3])|6\.[0-4])-/.test(image))
+        throw new CriError('failed', 'exec: "etcdutl": executable file not found in $PATH');
+      const container = { id: `c${++lastId}`, name, pod: name, namespace: 'kube-system', state: 'running' };
+      sandbox.containers.push(Object.assign(container, { words: command, isUp: () => false, createdAt: stamp() }));
+      container.logPath = `${logFolder}/${name}.log`;
+      await pass(1000);
+      const error = machine.podError(name, command) || (await onJob(machine, { image, command, folder }));
+      exit(container, error ? 1 : 0, error);
+      return container.id;
     },
     close() {},
   };

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { INIT_OPTIONS } from '../../config/cluster-options.ts';
-import { TIMEOUT_OPTION } from '../../config/options.ts';
+import { RENEW_OPTIONS, requireArgument } from '../../config/maintenance-options.ts';
 import type { Lifetime } from '../../commands/check-expiration.ts';
 import {
   OBJECT_FORMATS,
@@ -40,17 +40,31 @@ export function addCerts(program: Command): void {
   const renew = group
     .command('renew')
     .description('renew certificates, and restart what uses them')
-    .argument('<name...>', 'all, or names that check-expiration lists')
+    .argument('[name...]', 'all, or names that check-expiration lists')
     .option('--no-restart', 'only write the files');
-  setJob(addKubeconfig(addConfigOptions(renew, [...FOLDER_OPTIONS, TIMEOUT_OPTION], CONFIG_FILE)), async () => {
-    const { renewCertificates } = await import('../../commands/renew.ts');
+  setJob(addKubeconfig(addConfigOptions(renew, [...FOLDER_OPTIONS, ...RENEW_OPTIONS], CONFIG_FILE)), async () => {
+    const { renewCertificates } = await import('../../commands/renew/renew.ts');
+    let dryRun: boolean | undefined;
     return {
-      run: async (context) =>
-        renewCertificates(renew.args, await readConfig(context, renew, 'init'), context, renew.opts()),
-      text: ({ renewed }) => `Renewed: ${renewed.join(', ') || 'nothing'}\n`,
+      async run(context) {
+        const config = await readConfig(context, renew, 'init');
+        const { renew: own = {} } = config.documents.NodebootConfiguration ?? {};
+        if (renew.args.length === 0 && !own.ifDue) requireArgument(undefined, 'certificate', 'certs renew all');
+        ({ dryRun } = own);
+        return renewCertificates(renew.args.length > 0 ? renew.args : ['all'], config, context, renew.opts());
+      },
+      text: ({ renewed, changes, nextDueAt }) =>
+        (dryRun ? changesSection('This would', changes) : '') +
+        `${dryRun ? 'To renew' : 'Renewed'}: ${renewed.join(', ') || 'nothing'}\n` +
+        (nextDueAt && !(dryRun && renewed.length > 0) ? `The next renewal is due at ${nextDueAt}.\n` : ''),
     };
   });
-  addExamples(renew, 'nodeboot certs renew all', 'nodeboot certs renew apiserver admin.conf');
+  addExamples(
+    renew,
+    'nodeboot certs renew all',
+    'nodeboot certs renew apiserver admin.conf',
+    'nodeboot certs renew --if-due',
+  );
 
   const generate = addKubeconfigDir(group.command('generate-csr'))
     .description("make a control plane's keys, and the requests for an external CA to sign")

@@ -19,6 +19,13 @@ export function addDaemon(program: Command): void {
   });
   addExamples(daemon, 'systemctl enable --now nodeboot', 'nodeboot daemon pass --verbose');
   setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
+  const approve = daemon
+    .command('approve')
+    .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
+  setJob(approve, () => ({
+    run: async (context) => (await import('../../commands/daemon/approve.ts')).approveServingCertificates(context),
+    text: () => '',
+  }));
 }
 
 function passJob(): Job<Result & { daemon: PassReport }> {

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { basename } from 'node:path';
 import type { RollbackResult } from '../../commands/rollback.ts';
 import { ROLLBACK_OPTIONS } from '../../config/upgrade-options.ts';
-import { addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { changesSection, dryRunText, table } from '../format.ts';
 import { confirm } from '../terminal.ts';
@@ -11,9 +11,7 @@ export function addRollback(program: Command): void {
   const command = program
     .command('rollback')
     .description('take this node back to before its last change, and keep all that the cluster has stored');
-  addConfigOptions(command, ROLLBACK_OPTIONS, {
-    namedOnly: 'a file with a NodebootConfiguration, or - for standard input',
-  });
+  addConfigOptions(command, ROLLBACK_OPTIONS, NODEBOOT_CONFIG);
   addExamples(
     setJob(command, rollbackJob),
     'nodeboot rollback --list',

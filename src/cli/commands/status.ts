@@ -1,16 +1,24 @@
 import type { Command } from 'commander';
+import type { Status } from '../../commands/status/status.ts';
+import { STATUS_OPTIONS } from '../../config/maintenance-options.ts';
 import type { Result } from '../../run/run.ts';
-import type { Status } from '../../commands/status.ts';
-import { addExamples, setJob } from '../command.ts';
-import { changesSection, factsSection, section } from '../format.ts';
+import { parseDuration } from '../../support/duration.ts';
+import { cut } from '../../support/text.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
+import { factsSection, section } from '../format.ts';
 
 export function addStatus(program: Command): void {
   const command = program
     .command('status')
-    .description("show the node's facts, drift, health and certificates; exit 7 on a problem")
+    .description('find what is wrong with this node, and the step that fixes it; exit 7 on a problem')
     .option('--root <folder>', 'look only at the files below this folder');
+  addConfigOptions(command, STATUS_OPTIONS, NODEBOOT_CONFIG);
   setJob<Result & Status>(command, () => ({
-    run: async (context) => (await import('../../commands/status.ts')).status(context),
+    async run(context) {
+      const { status } = await import('../../commands/status/status.ts');
+      const { timeout = '' } = (await readConfig(context, command, 'join')).documents.NodebootConfiguration ?? {};
+      return status(context, { timeoutMs: parseDuration(timeout) });
+    },
     text: (result) => `${report(result)}No drift and no problems.\n`,
     textOnFailure: report,
   }));
@@ -18,14 +26,12 @@ export function addStatus(program: Command): void {
 }
 
 function report(result: Partial<Result & Status>): string {
-  const { kubelet, node, certificates = [] } = result;
-  const state = kubelet?.running ? `running (process ${kubelet.pid})` : 'not running';
-  const health = [
-    ...(kubelet ? [['kubelet', `${state}, ${kubelet.enabled ? '' : 'not '}enabled`]] : []),
-    ...(node ? [['Node', `${node.ready ? 'Ready' : 'not Ready'} at ${node.server}`]] : []),
-  ];
+  const { probes = [], certificates = [] } = result;
   const left = (days: number): string => (days < 0 ? 'expired' : `${days} days left`);
   const lifetimes = certificates.map(({ path, expiresAt, daysLeft }) => [path, expiresAt, left(daysLeft)]);
-  const sections = section('Health', health) + section('Certificates', lifetimes);
-  return factsSection(result) + sections + changesSection('Drift', result.drift);
+  // The error has each cause in full.
+  const health = probes.map(({ name, outcome, observed, causedBy }) =>
+    causedBy ? ['-', name, `follows from ${causedBy}`] : [outcome, name, cut(observed, 100)],
+  );
+  return factsSection(result) + section('Certificates', lifetimes) + section('Health', health);
 }

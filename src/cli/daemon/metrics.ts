@@ -19,12 +19,21 @@ export async function serveMetrics(port: number, state: DaemonState, onError: (e
 
 type Sample = [value: number | boolean, labels?: Record<string, string>];
 
+/** The worst first. */
+const OUTCOMES = ['fail', 'echo', 'unknown', 'warn', 'pass'] as const;
+
 const PHASES = ['waiting', 'joining', 'member', 'held'];
 
 /** Prometheus' text format. */
 function renderMetrics(state: DaemonState): string {
   const { passes, last } = state;
-  const { phase, drift = [], certificates = [] } = last?.daemon ?? {};
+  const { phase, drift = [], certificates = [], probes = [], lastBackupAt } = last?.daemon ?? {};
+  const outcomes = [...new Set(probes.map(({ name }) => name))].map((probe): Sample => {
+    const seen = probes
+      .filter(({ name }) => name === probe)
+      .map(({ outcome, causedBy }) => (causedBy ? 'echo' : outcome));
+    return [1, { probe, outcome: OUTCOMES.find((outcome) => seen.includes(outcome))! }];
+  });
   const expiries = certificates.map(({ path, expiresAt }): Sample => [Date.parse(expiresAt) / 1000, { path }]);
   const metrics: [name: string, help: string, samples: Sample[]][] = [
     ['healthy', 'Whether the last pass succeeded and left no problem.', [[problemsOf(state).length === 0]]],
@@ -36,6 +45,12 @@ function renderMetrics(state: DaemonState): string {
     ['last_pass_duration_seconds', 'How long the last pass took.', [[Math.round(last?.durationMs ?? 0) / 1000]]],
     ['drift', 'Files and settings that have drifted and are not repaired.', [[drift.length]]],
     ['certificate_expiry_timestamp_seconds', 'When each certificate expires.', expiries],
+    ['probe', 'The outcome of each probe of the last pass.', outcomes],
+    [
+      'last_backup_timestamp_seconds',
+      'When the newest scheduled backup was taken.',
+      lastBackupAt === undefined ? [] : [[lastBackupAt / 1000]],
+    ],
   ];
   return metrics
     .flatMap(([name, help, samples]) => [

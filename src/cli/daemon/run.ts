@@ -8,6 +8,7 @@ import { signatureOf } from '../../host/signature.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
+import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
 import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
@@ -27,12 +28,15 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
-  const command = [...(await ownCommand()), 'daemon', 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
+  const own = [...(await ownCommand()), 'daemon'];
+  const command = [...own, 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
   const pass = (): Promise<PassResult> => runPass(command, stopping).finally(() => collectGarbage());
-  const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish: createPublisher() };
+  const [announce, keepApprover] = [createPublisher(), approverKeeper([...own, 'approve'], childEnv(), stopping)];
+  const publish = (state: DaemonState): void => (announce(state), keepApprover(state.last?.daemon?.approval));
+  const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish };
   return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
 }
 
@@ -58,11 +62,15 @@ function listenForSignals(): Pick<Dependencies, 'pause'> & { stopping: AbortSign
   };
 }
 
+function childEnv(): NodeJS.ProcessEnv {
+  const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
+  return env;
+}
+
 /** The pass writes its progress to the daemon's own stderr. */
 function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<PassResult> {
-  const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
   const limit = { timeout: PASS_LIMIT_MS, killSignal: 'SIGKILL' as const };
-  const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'], ...limit });
+  const child = spawn(program, args, { env: childEnv(), stdio: ['ignore', 'pipe', 'inherit'], ...limit });
   const interrupt = (): void => void child.kill('SIGTERM');
   stopping.addEventListener('abort', interrupt);
   let output = '';

@@ -32,6 +32,7 @@ const POLL_MS = { member: 2500, other: 1000 };
 const SETTLE_MS = 300;
 // A run that was killed leaves its claim on the lock behind, so the wait for a release has an end.
 const LOCK_ROUNDS = 10;
+const SHORTEST_WAIT_MS = 1000;
 const LONGEST_BACKOFF_MS = 120_000;
 
 /** Runs one pass after another until it is told to stop. `watch` holds the files to follow until a pass names them. */
@@ -56,7 +57,9 @@ export async function supervise(deps: Dependencies, watch: string[]): Promise<Da
     const seen = new Map(watch.map((path) => [path, before.get(path) ?? deps.signatureOf(path)]));
     const pollMs = POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'];
     // A fleet that booted together must not call on its API server together.
-    const trigger = await waitForTrigger(deps, seen, pollMs, delayMs * (0.75 + Math.random() / 2));
+    const jittered = delayMs * (0.75 + Math.random() / 2);
+    const untilDue = Math.max((outcome.daemon?.dueAt ?? Infinity) - Date.now(), SHORTEST_WAIT_MS);
+    const trigger = await waitForTrigger(deps, seen, pollMs, Math.min(jittered, untilDue));
     if (trigger === 'stop') return state;
     if (trigger === 'pass') tries = 0;
   }
@@ -91,5 +94,8 @@ async function waitForTrigger(deps: Dependencies, seen: Signatures, pollMs: numb
 /** What keeps the node from being as it should; nothing on a healthy one. */
 export function problemsOf({ last }: DaemonState): string[] {
   if (!last) return ['The first pass is under way'];
-  return last.error ? [`${last.error.code}: ${last.error.message}`] : (last.daemon?.problems ?? []);
+  const { error, daemon } = last;
+  if (!error) return daemon?.problems ?? [];
+  // The probes know the cause of what stopped the pass, if it is not the config.
+  return [...(daemon?.probes ? daemon.problems : []), `${error.code}: ${error.message}`];
 }

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file maintenance.proto.
  */
 export const file_maintenance: GenFile = /*@__PURE__*/
-  fileDesc("ChFtYWludGVuYW5jZS5wcm90bxIMZXRjZHNlcnZlcnBiIgoKCE5vRmllbGRzIlAKDE1lbWJlclN0YXR1cxIPCgd2ZXJzaW9uGAIgASgJEg8KB2RiX3NpemUYAyABKAMSDgoGbGVhZGVyGAQgASgEEg4KBmVycm9ycxgIIAMoCSIcCgxTbmFwc2hvdFBhcnQSDAoEYmxvYhgDIAEoDDKNAQoLTWFpbnRlbmFuY2USPAoGU3RhdHVzEhYuZXRjZHNlcnZlcnBiLk5vRmllbGRzGhouZXRjZHNlcnZlcnBiLk1lbWJlclN0YXR1cxJACghTbmFwc2hvdBIWLmV0Y2RzZXJ2ZXJwYi5Ob0ZpZWxkcxoaLmV0Y2RzZXJ2ZXJwYi5TbmFwc2hvdFBhcnQwAWIGcHJvdG8z");
+  fileDesc("ChFtYWludGVuYW5jZS5wcm90bxIMZXRjZHNlcnZlcnBiIgoKCE5vRmllbGRzIlAKDE1lbWJlclN0YXR1cxIPCgd2ZXJzaW9uGAIgASgJEg8KB2RiX3NpemUYAyABKAMSDgoGbGVhZGVyGAQgASgEEg4KBmVycm9ycxgIIAMoCSJGCgxTbmFwc2hvdFBhcnQSKAoPcmVtYWluaW5nX2J5dGVzGAIgASgEUg9yZW1haW5pbmdfYnl0ZXMSDAoEYmxvYhgDIAEoDDKNAQoLTWFpbnRlbmFuY2USPAoGU3RhdHVzEhYuZXRjZHNlcnZlcnBiLk5vRmllbGRzGhouZXRjZHNlcnZlcnBiLk1lbWJlclN0YXR1cxJACghTbmFwc2hvdBIWLmV0Y2RzZXJ2ZXJwYi5Ob0ZpZWxkcxoaLmV0Y2RzZXJ2ZXJwYi5TbmFwc2hvdFBhcnQwAWIGcHJvdG8z");
 
 /**
  * @generated from message etcdserverpb.NoFields
@@ -63,6 +63,11 @@ export const MemberStatusSchema: GenMessage<MemberStatus> = /*@__PURE__*/
  * @generated from message etcdserverpb.SnapshotPart
  */
 export type SnapshotPart = Message<"etcdserverpb.SnapshotPart"> & {
+  /**
+   * @generated from field: uint64 remaining_bytes = 2 [json_name = "remaining_bytes"];
+   */
+  remainingBytes: bigint;
+
   /**
    * @generated from field: bytes blob = 3;
    */

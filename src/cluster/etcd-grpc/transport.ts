@@ -72,8 +72,10 @@ export function etcdTransport(access: Access): Transport {
 
 /** A stream in the form of a watch. */
 async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<Buffer> {
-  for await (const { blob } of parts)
-    yield Buffer.from(`{"type":"ADDED","object":{"blob":"${Buffer.from(blob).toString('base64')}"}}\n`);
+  for await (const { blob, remainingBytes } of parts) {
+    const object = `{"blob":"${Buffer.from(blob).toString('base64')}","remaining_bytes":"${remainingBytes}"}`;
+    yield Buffer.from(`{"type":"ADDED","object":${object}}\n`);
+  }
 }
 
 const replyOf = (status: number, json: string): Reply => ({ status, body: Readable.from([Buffer.from(json)]) });

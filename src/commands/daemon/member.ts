@@ -3,7 +3,6 @@ import type { Config } from '../../config/config.ts';
 import { asStored, changesInputs, configInUse, configWanted } from '../../config/stored.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
 import type { Run } from '../../run/run.ts';
-import { readLifetimes } from '../../state/certificates.ts';
 import { type State, readState } from '../../state/state.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
 import { silentReporter } from '../../support/reporter.ts';
@@ -13,10 +12,7 @@ import { type Pass, takeSettings } from './report.ts';
 
 /** Reconciles a node with its config files, or if those will not do, with the config that it has. */
 export async function reconcileMember(pass: Pass, state: State): Promise<void> {
-  const { host, report } = pass;
-  Object.assign(report, { phase: 'member', problems: [], certificates: await readLifetimes(pass) });
-  takeSettings(pass, state.inputs);
-
+  const { host } = pass;
   let wanted: Config | undefined;
   try {
     wanted = withClusterInUse(pass, configWanted(state, await readConfigFiles(host, undefined)), state);

@@ -8,12 +8,11 @@ import { changesInputs } from '../../config/stored.ts';
 import type { Plan } from '../../engine/compare.ts';
 import { isFileChange } from '../../engine/files.ts';
 import { type Session, markSuccess, withEngine } from '../../engine/session.ts';
-import { runUnfinished } from '../../engine/unfinished.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import { validateAdmission } from '../../observe/admission.ts';
 import { askForNode, connectAsMember } from '../../observe/cluster-connection.ts';
 import { validateKubelet } from '../../observe/kubelet-validation.ts';
-import { PROBATION_MS, isCrashLooping, observeNode } from '../../observe/kubelet.ts';
+import { observeNode } from '../../observe/kubelet.ts';
 import { detectHost } from '../../observe/preflight.ts';
 import { requestNode } from '../../observe/request.ts';
 import { refuseOtherPins } from '../../observe/trust.ts';
@@ -24,20 +23,21 @@ import { heartbeatOf, membershipOf, nodeObject } from '../../render/membership.t
 import { kubeletHealth, nodeResources } from '../../render/node.ts';
 import { HEARTBEAT, KUBELET_SERVICE } from '../../resources/ids.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
-import { startedKubelet } from '../../resources/kubelet/process.ts';
+import { PROBATION_MS, isCrashLooping, startedKubelet } from '../../resources/kubelet/process.ts';
 import type { ServiceChange } from '../../resources/kubelet/service.ts';
 import type { Run } from '../../run/run.ts';
+import { RENEW_BY_TOKEN } from '../../state/certificates.ts';
 import { isUsable } from '../../state/identity.ts';
 import type { State } from '../../state/state.ts';
 import { hasCode, NodebootError, NotYet } from '../../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../../support/paths.ts';
 import { withDeadline } from '../../support/waiting.ts';
-import { controlPlaneOf, findDrift, reportDrift } from '../drift.ts';
+import { findDrift } from './drift.ts';
 import type { Pass, PassReport } from './report.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for
- * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted.
+ * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
  */
 export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
   return withDeadline(pass.signal, runSpecOf(config).timeoutMs + PROBATION_MS, (signal) =>
@@ -47,16 +47,12 @@ export function reconcileNode(pass: Pass, config: Config, state: State): Promise
       if (!isDeepStrictEqual(request.existing.state, state))
         throw new NotYet('LOCKED', 'Another nodeboot has just changed this node', 'The daemon looks again.');
       if (!isUsable(identity)) {
-        const hint = "Run this node's join command with a fresh token.";
+        const hint = identity?.expiresAt ? RENEW_BY_TOKEN : "Run this node's join command with a fresh token.";
         throw new NodebootError('CREDENTIALS_INVALID', "The node's certificate has expired or is damaged", hint);
       }
       refuseOtherPins(identity, discoverySpecOf(config).pins);
       const node = await observe(session, request, pass.report);
       await reconcileKubelet(session, node, await connectAsMember(session, request, identity), pass.report);
-      // Restarting a control plane's pods is for an operator to begin.
-      const controlPlane = await controlPlaneOf(session, node);
-      if (controlPlane.length > 0) reportDrift(pass.report, (await session.compare(controlPlane)).changes);
-      if (session.unfinished()) pass.report.problems.push(runUnfinished(session.unfinished()!).message);
     }),
   );
 }
@@ -81,11 +77,8 @@ async function reconcileKubelet(
   report: PassReport,
 ): Promise<void> {
   const [config, service, state] = [node.config, node.service!, node.existing.state!];
-  const leave = (problem: string, next: PassReport['next']): void =>
-    void Object.assign(report, { problems: [...report.problems, problem], next });
   // A kubelet registers only as it starts, so a restart would bring the Node back.
-  if (!connection.node && !connection.unreachable)
-    return leave(`The cluster has no Node ${node.name}. 'nodeboot join' registers it again`, 'soon');
+  if (!connection.node && !connection.unreachable) return;
 
   // Nobody is watching, so a kubelet must outlive its start-up. While the cluster is down, it can give no other proof.
   const probation = { ...kubeletHealth(node.kubelet, PROBATION_MS), port: 0 };
@@ -102,14 +95,10 @@ async function reconcileKubelet(
   const labels = isNewConfig ? [] : (await session.compare([nodeObject(node, connection)])).changes;
   const drift = [...(plan.resumed ? [] : findDrift(plan.changes, state)), ...labels.filter(({ manual }) => !manual)];
   if (service.pid) report.watch.push(`/proc/${service.pid}/exe`);
-  if (!plan.resumed && wasStopped(service, plan)) return leave('The kubelet was stopped', 'soon');
-  if (restart?.foreignSource && !isLooping && !plan.resumed) {
-    reportDrift(report, plan.changes);
-    const why = 'is not applied, since the daemon could not undo it. To apply it: systemctl restart kubelet';
-    return leave(`A change in ${restart.foreignSource} ${why}`, 'interval');
-  }
-  if (drift.length > 0 && config.documents.NodebootConfiguration?.daemon?.drift === 'report')
-    return reportDrift(report, drift);
+  if (!plan.resumed && wasStopped(service, plan)) return;
+  // No undo could take back a change in somebody else's file.
+  if (restart?.foreignSource && !isLooping && !plan.resumed) return;
+  if (drift.length > 0 && config.documents.NodebootConfiguration?.daemon?.drift === 'report') return;
 
   if (isNewConfig) await validateAdmission(session, node, connection);
   if (restart && !isFutile) await validateKubelet(session, node);
@@ -121,13 +110,8 @@ async function reconcileKubelet(
   if (started) report.watch.push(`/proc/${started.pid}/exe`);
 
   const seen = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
-  const ofNode = await session.compare([nodeObject(node, { node: seen })]);
-  await session.apply(ofNode);
-  const left = ofNode.changes.filter(({ manual }) => manual);
-  reportDrift(report, left);
+  await session.converge([nodeObject(node, { node: seen })]);
   if (seen && (runSpecOf(config).wait === 'registered' || isReady(seen))) await markSuccess(session, session.mode);
-  if (isFutile) leave("The kubelet keeps exiting; see 'journalctl -u kubelet'", 'soon');
-  else if (connection.unreachable) leave(`The Node was not checked. ${connection.unreachable}`, 'soon');
 }
 
 /** By an operator, or by `kubeadm reset`. One that has not run since the boot, or has lost its unit, was not. */

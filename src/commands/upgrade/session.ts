@@ -3,10 +3,10 @@ import { warnOfUnusedSources } from '../../config/install-spec.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { type UpgradeSpec, upgradeMode } from '../../config/upgrade-spec.ts';
 import { renderClusterConfig } from '../../control-plane/config-maps.ts';
-import { type Session, requireRoot, withEngine } from '../../engine/session.ts';
+import { type Session, requireRoot } from '../../engine/session.ts';
 import { type ObservedUpgrade, observeUpgrade } from '../../observe/upgrade/upgrade.ts';
-import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { type Context, type Result, runCommand } from '../../run/run.ts';
+import { withExplainingEngine } from '../explained.ts';
 import { withStore } from '../install/prune.ts';
 
 export interface UpgradeResult extends Result {
@@ -35,7 +35,7 @@ export function withUpgrade<T extends object>(
       run.reporter.warn(
         "An upgrade takes the cluster's settings from the cluster, and does not use the ClusterConfiguration.",
       );
-    return withEngine(run, RESOURCE_KINDS, upgradeMode(spec, phase), async (session) => {
+    return withExplainingEngine(run, upgradeMode(spec, phase), async (session) => {
       const upgrade = await observeUpgrade(session, spec);
       const clusterConfiguration = spec.printConfig ? renderClusterConfig(upgrade.cluster) : undefined;
       Object.assign(run.result, { from: upgrade.from, to: upgrade.cluster.kubernetesVersion, clusterConfiguration });

@@ -4,9 +4,12 @@ import {
   readAbsolutePath,
   readAddress,
   readBundleLocation,
+  readCidr,
+  readCriSocket,
   readKubeletVersion,
   readMirror,
   readNodeIp,
+  readPattern,
   readReleaseVersion,
   readResolvConf,
   readSha256,
@@ -24,6 +27,32 @@ const interval = refine(duration, (given) => {
   refuseIf(seconds < 1 || seconds > 7 * 86_400 ? `expected 1s to 168h; found ${given}` : undefined);
   return given;
 });
+
+const daemon = () =>
+  mapping({
+    drift: choice('repair', 'report'),
+    interval,
+    metricsPort: integer(0, 65_535),
+    renewCertificates: boolean,
+    backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
+      refuseIf(given.folder ? undefined : 'expected a folder');
+      return given;
+    }),
+    approveServingCertificates: refine(
+      mapping({
+        dnsNamePattern: text(readPattern),
+        ipPrefixes: list(text(readCidr)),
+        maxDnsNames: integer(0, 100),
+        skipDnsLookup: boolean,
+      }),
+      (given) => {
+        refuseIf(
+          given.dnsNamePattern && given.ipPrefixes?.length ? undefined : 'expected dnsNamePattern and ipPrefixes',
+        );
+        return given;
+      },
+    ),
+  });
 
 /** The options that kubeadm lacks. */
 export const nodebootConfiguration = lazyMapping(() => ({
@@ -46,7 +75,7 @@ export const nodebootConfiguration = lazyMapping(() => ({
   tokenFile: text(),
   successFile: text(),
   deleteOnSuccess: list(text(readAbsolutePath)),
-  daemon: mapping({ drift: choice('repair', 'report'), interval, metricsPort: integer(0, 65_535) }),
+  daemon: daemon(),
   keepKubeletCommand: boolean,
   standalone: boolean,
   uploadCerts: boolean,
@@ -65,4 +94,18 @@ export const nodebootConfiguration = lazyMapping(() => ({
   arch: choice('amd64', 'arm64'),
   images: list(text()),
   rollback: mapping({ list: boolean, to: integer(1), dryRun: boolean, ignorePreflightErrors: list(text()) }),
+  renew: mapping({ ifDue: boolean, dryRun: boolean }),
+  backup: mapping({ file: text(readAbsolutePath), dryRun: boolean }),
+  restore: mapping({
+    file: text(readAbsolutePath),
+    keepData: boolean,
+    again: boolean,
+    nodeName: text(),
+    advertiseAddress: text(readAddress),
+    criSocket: text(readCriSocket),
+    dryRun: boolean,
+    ignorePreflightErrors: list(text()),
+  }),
+  remove: mapping({ node: text(), dryRun: boolean, ignorePreflightErrors: list(text()) }),
+  supportBundle: mapping({ file: text(readAbsolutePath), dryRun: boolean }),
 }));

@@ -1,5 +1,5 @@
 import { type Container, type PodSpec, type Quantities, type Resources, isSidecar } from '../objects.ts';
-import { amountOf } from '../quantity.ts';
+import { amountOf } from '../../kubelet/quantity.ts';
 
 export type Amounts = Map<string, number>;
 

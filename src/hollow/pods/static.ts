@@ -4,7 +4,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { isDnsName } from '../../kubelet/node-name.ts';
 import type { Pod } from '../objects.ts';
-import { amountOf } from '../quantity.ts';
+import { amountOf } from '../../kubelet/quantity.ts';
 
 /** Makes the static pod that a manifest stands for on one node. */
 export type StaticPod = (nodeName: string) => Pod;

@@ -12,7 +12,7 @@ import type { Message, UnknownEnum } from "@bufbuild/protobuf";
  * Describes the file api.proto.
  */
 export const file_api: GenFile = /*@__PURE__*/
-  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciL/AQoWTGlzdFBvZFNhbmRib3hSZXNwb25zZRI5CgVpdGVtcxgBIAMoCzIqLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZS5TYW5kYm94GisKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSEQoJbmFtZXNwYWNlGAMgASgJGn0KB1NhbmRib3gSCgoCaWQYASABKAkSPQoIbWV0YWRhdGEYAiABKAsyKy5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2UuTWV0YWRhdGESJwoFc3RhdGUYAyABKA4yGC5ydW50aW1lLnYxLlNhbmRib3hTdGF0ZSIrChFQb2RTYW5kYm94UmVxdWVzdBIWCg5wb2Rfc2FuZGJveF9pZBgBIAEoCSKsAgoWTGlzdENvbnRhaW5lcnNSZXNwb25zZRJACgpjb250YWluZXJzGAEgAygLMiwucnVudGltZS52MS5MaXN0Q29udGFpbmVyc1Jlc3BvbnNlLkNvbnRhaW5lchrPAQoJQ29udGFpbmVyEgoKAmlkGAEgASgJEikKBXN0YXRlGAYgASgOMhoucnVudGltZS52MS5Db250YWluZXJTdGF0ZRISCgpjcmVhdGVkX2F0GAcgASgDEkgKBmxhYmVscxgIIAMoCzI4LnJ1bnRpbWUudjEuTGlzdENvbnRhaW5lcnNSZXNwb25zZS5Db250YWluZXIuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIuChZDb250YWluZXJTdGF0dXNSZXF1ZXN0EhQKDGNvbnRhaW5lcl9pZBgBIAEoCSKqAQoXQ29udGFpbmVyU3RhdHVzUmVzcG9uc2USOgoGc3RhdHVzGAEgASgLMioucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZS5TdGF0dXMaUwoGU3RhdHVzEhMKC2ZpbmlzaGVkX2F0GAYgASgDEhEKCWV4aXRfY29kZRgHIAEoBRIPCgdtZXNzYWdlGAsgASgJEhAKCGxvZ19wYXRoGA8gASgJIj0KFFN0b3BDb250YWluZXJSZXF1ZXN0EhQKDGNvbnRhaW5lcl9pZBgBIAEoCRIPCgd0aW1lb3V0GAIgASgDIlMKDEltYWdlUmVxdWVzdBIsCgVpbWFnZRgBIAEoCzIdLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0LlNwZWMaFQoEU3BlYxINCgVpbWFnZRgBIAEoCSJkChNJbWFnZVN0YXR1c1Jlc3BvbnNlEjQKBWltYWdlGAEgASgLMiUucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlLkltYWdlGhcKBUltYWdlEg4KBnBpbm5lZBgIIAEoCCopCgxDZ3JvdXBEcml2ZXISCwoHU1lTVEVNRBAAEgwKCENHUk9VUEZTEAEqKAoMU2FuZGJveFN0YXRlEgkKBVJFQURZEAASDQoJTk9UX1JFQURZEAEqQwoOQ29udGFpbmVyU3RhdGUSCwoHQ1JFQVRFRBAAEgsKB1JVTk5JTkcQARIKCgZFWElURUQQAhILCgdVTktOT1dOEAMykQUKDlJ1bnRpbWVTZXJ2aWNlEjkKB1ZlcnNpb24SES5ydW50aW1lLnYxLkVtcHR5GhsucnVudGltZS52MS5WZXJzaW9uUmVzcG9uc2USPwoGU3RhdHVzEhkucnVudGltZS52MS5TdGF0dXNSZXF1ZXN0GhoucnVudGltZS52MS5TdGF0dXNSZXNwb25zZRJFCg1SdW50aW1lQ29uZmlnEhEucnVudGltZS52MS5FbXB0eRohLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlEkcKDkxpc3RQb2RTYW5kYm94EhEucnVudGltZS52MS5FbXB0eRoiLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZRJCCg5TdG9wUG9kU2FuZGJveBIdLnJ1bnRpbWUudjEuUG9kU2FuZGJveFJlcXVlc3QaES5ydW50aW1lLnYxLkVtcHR5EkQKEFJlbW92ZVBvZFNhbmRib3gSHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eRJHCg5MaXN0Q29udGFpbmVycxIRLnJ1bnRpbWUudjEuRW1wdHkaIi5ydW50aW1lLnYxLkxpc3RDb250YWluZXJzUmVzcG9uc2USWgoPQ29udGFpbmVyU3RhdHVzEiIucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXF1ZXN0GiMucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZRJECg1TdG9wQ29udGFpbmVyEiAucnVudGltZS52MS5TdG9wQ29udGFpbmVyUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkykgEKDEltYWdlU2VydmljZRJICgtJbWFnZVN0YXR1cxIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0Gh8ucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlEjgKCVB1bGxJbWFnZRIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eWIGcHJvdG8z");
+  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciL/AQoWTGlzdFBvZFNhbmRib3hSZXNwb25zZRI5CgVpdGVtcxgBIAMoCzIqLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZS5TYW5kYm94GisKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSEQoJbmFtZXNwYWNlGAMgASgJGn0KB1NhbmRib3gSCgoCaWQYASABKAkSPQoIbWV0YWRhdGEYAiABKAsyKy5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2UuTWV0YWRhdGESJwoFc3RhdGUYAyABKA4yGC5ydW50aW1lLnYxLlNhbmRib3hTdGF0ZSIrChFQb2RTYW5kYm94UmVxdWVzdBIWCg5wb2Rfc2FuZGJveF9pZBgBIAEoCSKsAgoWTGlzdENvbnRhaW5lcnNSZXNwb25zZRJACgpjb250YWluZXJzGAEgAygLMiwucnVudGltZS52MS5MaXN0Q29udGFpbmVyc1Jlc3BvbnNlLkNvbnRhaW5lchrPAQoJQ29udGFpbmVyEgoKAmlkGAEgASgJEikKBXN0YXRlGAYgASgOMhoucnVudGltZS52MS5Db250YWluZXJTdGF0ZRISCgpjcmVhdGVkX2F0GAcgASgDEkgKBmxhYmVscxgIIAMoCzI4LnJ1bnRpbWUudjEuTGlzdENvbnRhaW5lcnNSZXNwb25zZS5Db250YWluZXIuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIuChZDb250YWluZXJTdGF0dXNSZXF1ZXN0EhQKDGNvbnRhaW5lcl9pZBgBIAEoCSK6AQoXQ29udGFpbmVyU3RhdHVzUmVzcG9uc2USOgoGc3RhdHVzGAEgASgLMioucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZS5TdGF0dXMaYwoGU3RhdHVzEhMKC2ZpbmlzaGVkX2F0GAYgASgDEhEKCWV4aXRfY29kZRgHIAEoBRIOCgZyZWFzb24YCiABKAkSDwoHbWVzc2FnZRgLIAEoCRIQCghsb2dfcGF0aBgPIAEoCSI9ChRTdG9wQ29udGFpbmVyUmVxdWVzdBIUCgxjb250YWluZXJfaWQYASABKAkSDwoHdGltZW91dBgCIAEoAyJlCg9OYW1lc3BhY2VPcHRpb24SKgoHbmV0d29yaxgBIAEoDjIZLnJ1bnRpbWUudjEuTmFtZXNwYWNlTW9kZRImCgNwaWQYAiABKA4yGS5ydW50aW1lLnYxLk5hbWVzcGFjZU1vZGUiHQoNU0VMaW51eE9wdGlvbhIMCgR0eXBlGAMgASgJIt0DChBQb2RTYW5kYm94Q29uZmlnEjcKCG1ldGFkYXRhGAEgASgLMiUucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLk1ldGFkYXRhEhUKDWxvZ19kaXJlY3RvcnkYAyABKAkSOAoGbGFiZWxzGAYgAygLMigucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxhYmVsc0VudHJ5EjEKBWxpbnV4GAggASgLMiIucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxpbnV4GjgKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSCwoDdWlkGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRpCCghTZWN1cml0eRI2ChFuYW1lc3BhY2Vfb3B0aW9ucxgBIAEoCzIbLnJ1bnRpbWUudjEuTmFtZXNwYWNlT3B0aW9uGl8KBUxpbnV4EhUKDWNncm91cF9wYXJlbnQYASABKAkSPwoQc2VjdXJpdHlfY29udGV4dBgCIAEoCzIlLnJ1bnRpbWUudjEuUG9kU2FuZGJveENvbmZpZy5TZWN1cml0eRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkQKFFJ1blBvZFNhbmRib3hSZXF1ZXN0EiwKBmNvbmZpZxgBIAEoCzIcLnJ1bnRpbWUudjEuUG9kU2FuZGJveENvbmZpZyK7BgoWQ3JlYXRlQ29udGFpbmVyUmVxdWVzdBIWCg5wb2Rfc2FuZGJveF9pZBgBIAEoCRI5CgZjb25maWcYAiABKAsyKS5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuQ29uZmlnEjQKDnNhbmRib3hfY29uZmlnGAMgASgLMhwucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnGhgKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkaMgoFTW91bnQSFgoOY29udGFpbmVyX3BhdGgYASABKAkSEQoJaG9zdF9wYXRoGAIgASgJGnYKCFNlY3VyaXR5EjYKEW5hbWVzcGFjZV9vcHRpb25zGAMgASgLMhsucnVudGltZS52MS5OYW1lc3BhY2VPcHRpb24SMgoPc2VsaW51eF9vcHRpb25zGAQgASgLMhkucnVudGltZS52MS5TRUxpbnV4T3B0aW9uGk4KBUxpbnV4EkUKEHNlY3VyaXR5X2NvbnRleHQYAiABKAsyKy5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuU2VjdXJpdHkagQMKBkNvbmZpZxI9CghtZXRhZGF0YRgBIAEoCzIrLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5NZXRhZGF0YRIsCgVpbWFnZRgCIAEoCzIdLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0LlNwZWMSDwoHY29tbWFuZBgDIAMoCRI4CgZtb3VudHMYByADKAsyKC5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuTW91bnQSRQoGbGFiZWxzGAkgAygLMjUucnVudGltZS52MS5DcmVhdGVDb250YWluZXJSZXF1ZXN0LkNvbmZpZy5MYWJlbHNFbnRyeRIQCghsb2dfcGF0aBgLIAEoCRI3CgVsaW51eBgPIAEoCzIoLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5MaW51eBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlMKDEltYWdlUmVxdWVzdBIsCgVpbWFnZRgBIAEoCzIdLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0LlNwZWMaFQoEU3BlYxINCgVpbWFnZRgBIAEoCSJkChNJbWFnZVN0YXR1c1Jlc3BvbnNlEjQKBWltYWdlGAEgASgLMiUucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlLkltYWdlGhcKBUltYWdlEg4KBnBpbm5lZBgIIAEoCCopCgxDZ3JvdXBEcml2ZXISCwoHU1lTVEVNRBAAEgwKCENHUk9VUEZTEAEqKAoMU2FuZGJveFN0YXRlEgkKBVJFQURZEAASDQoJTk9UX1JFQURZEAEqQwoOQ29udGFpbmVyU3RhdGUSCwoHQ1JFQVRFRBAAEgsKB1JVTk5JTkcQARIKCgZFWElURUQQAhILCgdVTktOT1dOEAMqMQoNTmFtZXNwYWNlTW9kZRIHCgNQT0QQABINCglDT05UQUlORVIQARIICgROT0RFEAIyhwcKDlJ1bnRpbWVTZXJ2aWNlEjkKB1ZlcnNpb24SES5ydW50aW1lLnYxLkVtcHR5GhsucnVudGltZS52MS5WZXJzaW9uUmVzcG9uc2USPwoGU3RhdHVzEhkucnVudGltZS52MS5TdGF0dXNSZXF1ZXN0GhoucnVudGltZS52MS5TdGF0dXNSZXNwb25zZRJFCg1SdW50aW1lQ29uZmlnEhEucnVudGltZS52MS5FbXB0eRohLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlEkcKDkxpc3RQb2RTYW5kYm94EhEucnVudGltZS52MS5FbXB0eRoiLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZRJCCg5TdG9wUG9kU2FuZGJveBIdLnJ1bnRpbWUudjEuUG9kU2FuZGJveFJlcXVlc3QaES5ydW50aW1lLnYxLkVtcHR5EkQKEFJlbW92ZVBvZFNhbmRib3gSHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eRJHCg5MaXN0Q29udGFpbmVycxIRLnJ1bnRpbWUudjEuRW1wdHkaIi5ydW50aW1lLnYxLkxpc3RDb250YWluZXJzUmVzcG9uc2USWgoPQ29udGFpbmVyU3RhdHVzEiIucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXF1ZXN0GiMucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZRJECg1TdG9wQ29udGFpbmVyEiAucnVudGltZS52MS5TdG9wQ29udGFpbmVyUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkSUAoNUnVuUG9kU2FuZGJveBIgLnJ1bnRpbWUudjEuUnVuUG9kU2FuZGJveFJlcXVlc3QaHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0ElkKD0NyZWF0ZUNvbnRhaW5lchIiLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdBoiLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVxdWVzdBJHCg5TdGFydENvbnRhaW5lchIiLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkykgEKDEltYWdlU2VydmljZRJICgtJbWFnZVN0YXR1cxIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0Gh8ucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlEjgKCVB1bGxJbWFnZRIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eWIGcHJvdG8z");
 
 /**
  * Stands for every message of which nodeboot sets or reads no field.
@@ -354,6 +354,11 @@ export type ContainerStatusResponse_Status = Message<"runtime.v1.ContainerStatus
   exitCode: number;
 
   /**
+   * @generated from field: string reason = 10;
+   */
+  reason: string;
+
+  /**
    * @generated from field: string message = 11;
    */
   message: string;
@@ -394,6 +399,312 @@ export const StopContainerRequestSchema: GenMessage<StopContainerRequest> = /*@_
   messageDesc(file_api, 10);
 
 /**
+ * @generated from message runtime.v1.NamespaceOption
+ */
+export type NamespaceOption = Message<"runtime.v1.NamespaceOption"> & {
+  /**
+   * @generated from field: runtime.v1.NamespaceMode network = 1;
+   */
+  network: NamespaceMode;
+
+  /**
+   * @generated from field: runtime.v1.NamespaceMode pid = 2;
+   */
+  pid: NamespaceMode;
+};
+
+/**
+ * Describes the message runtime.v1.NamespaceOption.
+ * Use `create(NamespaceOptionSchema)` to create a new message.
+ */
+export const NamespaceOptionSchema: GenMessage<NamespaceOption> = /*@__PURE__*/
+  messageDesc(file_api, 11);
+
+/**
+ * @generated from message runtime.v1.SELinuxOption
+ */
+export type SELinuxOption = Message<"runtime.v1.SELinuxOption"> & {
+  /**
+   * @generated from field: string type = 3;
+   */
+  type: string;
+};
+
+/**
+ * Describes the message runtime.v1.SELinuxOption.
+ * Use `create(SELinuxOptionSchema)` to create a new message.
+ */
+export const SELinuxOptionSchema: GenMessage<SELinuxOption> = /*@__PURE__*/
+  messageDesc(file_api, 12);
+
+/**
+ * @generated from message runtime.v1.PodSandboxConfig
+ */
+export type PodSandboxConfig = Message<"runtime.v1.PodSandboxConfig"> & {
+  /**
+   * @generated from field: runtime.v1.PodSandboxConfig.Metadata metadata = 1;
+   */
+  metadata?: PodSandboxConfig_Metadata | undefined;
+
+  /**
+   * @generated from field: string log_directory = 3;
+   */
+  logDirectory: string;
+
+  /**
+   * @generated from field: map<string, string> labels = 6;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * @generated from field: runtime.v1.PodSandboxConfig.Linux linux = 8;
+   */
+  linux?: PodSandboxConfig_Linux | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.PodSandboxConfig.
+ * Use `create(PodSandboxConfigSchema)` to create a new message.
+ */
+export const PodSandboxConfigSchema: GenMessage<PodSandboxConfig> = /*@__PURE__*/
+  messageDesc(file_api, 13);
+
+/**
+ * @generated from message runtime.v1.PodSandboxConfig.Metadata
+ */
+export type PodSandboxConfig_Metadata = Message<"runtime.v1.PodSandboxConfig.Metadata"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string uid = 2;
+   */
+  uid: string;
+
+  /**
+   * @generated from field: string namespace = 3;
+   */
+  namespace: string;
+};
+
+/**
+ * Describes the message runtime.v1.PodSandboxConfig.Metadata.
+ * Use `create(PodSandboxConfig_MetadataSchema)` to create a new message.
+ */
+export const PodSandboxConfig_MetadataSchema: GenMessage<PodSandboxConfig_Metadata> = /*@__PURE__*/
+  messageDesc(file_api, 13, 0);
+
+/**
+ * @generated from message runtime.v1.PodSandboxConfig.Security
+ */
+export type PodSandboxConfig_Security = Message<"runtime.v1.PodSandboxConfig.Security"> & {
+  /**
+   * @generated from field: runtime.v1.NamespaceOption namespace_options = 1;
+   */
+  namespaceOptions?: NamespaceOption | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.PodSandboxConfig.Security.
+ * Use `create(PodSandboxConfig_SecuritySchema)` to create a new message.
+ */
+export const PodSandboxConfig_SecuritySchema: GenMessage<PodSandboxConfig_Security> = /*@__PURE__*/
+  messageDesc(file_api, 13, 1);
+
+/**
+ * @generated from message runtime.v1.PodSandboxConfig.Linux
+ */
+export type PodSandboxConfig_Linux = Message<"runtime.v1.PodSandboxConfig.Linux"> & {
+  /**
+   * @generated from field: string cgroup_parent = 1;
+   */
+  cgroupParent: string;
+
+  /**
+   * @generated from field: runtime.v1.PodSandboxConfig.Security security_context = 2;
+   */
+  securityContext?: PodSandboxConfig_Security | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.PodSandboxConfig.Linux.
+ * Use `create(PodSandboxConfig_LinuxSchema)` to create a new message.
+ */
+export const PodSandboxConfig_LinuxSchema: GenMessage<PodSandboxConfig_Linux> = /*@__PURE__*/
+  messageDesc(file_api, 13, 2);
+
+/**
+ * @generated from message runtime.v1.RunPodSandboxRequest
+ */
+export type RunPodSandboxRequest = Message<"runtime.v1.RunPodSandboxRequest"> & {
+  /**
+   * @generated from field: runtime.v1.PodSandboxConfig config = 1;
+   */
+  config?: PodSandboxConfig | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.RunPodSandboxRequest.
+ * Use `create(RunPodSandboxRequestSchema)` to create a new message.
+ */
+export const RunPodSandboxRequestSchema: GenMessage<RunPodSandboxRequest> = /*@__PURE__*/
+  messageDesc(file_api, 14);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest
+ */
+export type CreateContainerRequest = Message<"runtime.v1.CreateContainerRequest"> & {
+  /**
+   * @generated from field: string pod_sandbox_id = 1;
+   */
+  podSandboxId: string;
+
+  /**
+   * @generated from field: runtime.v1.CreateContainerRequest.Config config = 2;
+   */
+  config?: CreateContainerRequest_Config | undefined;
+
+  /**
+   * @generated from field: runtime.v1.PodSandboxConfig sandbox_config = 3;
+   */
+  sandboxConfig?: PodSandboxConfig | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.
+ * Use `create(CreateContainerRequestSchema)` to create a new message.
+ */
+export const CreateContainerRequestSchema: GenMessage<CreateContainerRequest> = /*@__PURE__*/
+  messageDesc(file_api, 15);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest.Metadata
+ */
+export type CreateContainerRequest_Metadata = Message<"runtime.v1.CreateContainerRequest.Metadata"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.Metadata.
+ * Use `create(CreateContainerRequest_MetadataSchema)` to create a new message.
+ */
+export const CreateContainerRequest_MetadataSchema: GenMessage<CreateContainerRequest_Metadata> = /*@__PURE__*/
+  messageDesc(file_api, 15, 0);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest.Mount
+ */
+export type CreateContainerRequest_Mount = Message<"runtime.v1.CreateContainerRequest.Mount"> & {
+  /**
+   * @generated from field: string container_path = 1;
+   */
+  containerPath: string;
+
+  /**
+   * @generated from field: string host_path = 2;
+   */
+  hostPath: string;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.Mount.
+ * Use `create(CreateContainerRequest_MountSchema)` to create a new message.
+ */
+export const CreateContainerRequest_MountSchema: GenMessage<CreateContainerRequest_Mount> = /*@__PURE__*/
+  messageDesc(file_api, 15, 1);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest.Security
+ */
+export type CreateContainerRequest_Security = Message<"runtime.v1.CreateContainerRequest.Security"> & {
+  /**
+   * @generated from field: runtime.v1.NamespaceOption namespace_options = 3;
+   */
+  namespaceOptions?: NamespaceOption | undefined;
+
+  /**
+   * @generated from field: runtime.v1.SELinuxOption selinux_options = 4;
+   */
+  selinuxOptions?: SELinuxOption | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.Security.
+ * Use `create(CreateContainerRequest_SecuritySchema)` to create a new message.
+ */
+export const CreateContainerRequest_SecuritySchema: GenMessage<CreateContainerRequest_Security> = /*@__PURE__*/
+  messageDesc(file_api, 15, 2);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest.Linux
+ */
+export type CreateContainerRequest_Linux = Message<"runtime.v1.CreateContainerRequest.Linux"> & {
+  /**
+   * @generated from field: runtime.v1.CreateContainerRequest.Security security_context = 2;
+   */
+  securityContext?: CreateContainerRequest_Security | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.Linux.
+ * Use `create(CreateContainerRequest_LinuxSchema)` to create a new message.
+ */
+export const CreateContainerRequest_LinuxSchema: GenMessage<CreateContainerRequest_Linux> = /*@__PURE__*/
+  messageDesc(file_api, 15, 3);
+
+/**
+ * @generated from message runtime.v1.CreateContainerRequest.Config
+ */
+export type CreateContainerRequest_Config = Message<"runtime.v1.CreateContainerRequest.Config"> & {
+  /**
+   * @generated from field: runtime.v1.CreateContainerRequest.Metadata metadata = 1;
+   */
+  metadata?: CreateContainerRequest_Metadata | undefined;
+
+  /**
+   * @generated from field: runtime.v1.ImageRequest.Spec image = 2;
+   */
+  image?: ImageRequest_Spec | undefined;
+
+  /**
+   * @generated from field: repeated string command = 3;
+   */
+  command: string[];
+
+  /**
+   * @generated from field: repeated runtime.v1.CreateContainerRequest.Mount mounts = 7;
+   */
+  mounts: CreateContainerRequest_Mount[];
+
+  /**
+   * @generated from field: map<string, string> labels = 9;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * @generated from field: string log_path = 11;
+   */
+  logPath: string;
+
+  /**
+   * @generated from field: runtime.v1.CreateContainerRequest.Linux linux = 15;
+   */
+  linux?: CreateContainerRequest_Linux | undefined;
+};
+
+/**
+ * Describes the message runtime.v1.CreateContainerRequest.Config.
+ * Use `create(CreateContainerRequest_ConfigSchema)` to create a new message.
+ */
+export const CreateContainerRequest_ConfigSchema: GenMessage<CreateContainerRequest_Config> = /*@__PURE__*/
+  messageDesc(file_api, 15, 4);
+
+/**
  * @generated from message runtime.v1.ImageRequest
  */
 export type ImageRequest = Message<"runtime.v1.ImageRequest"> & {
@@ -408,7 +719,7 @@ export type ImageRequest = Message<"runtime.v1.ImageRequest"> & {
  * Use `create(ImageRequestSchema)` to create a new message.
  */
 export const ImageRequestSchema: GenMessage<ImageRequest> = /*@__PURE__*/
-  messageDesc(file_api, 11);
+  messageDesc(file_api, 16);
 
 /**
  * @generated from message runtime.v1.ImageRequest.Spec
@@ -425,7 +736,7 @@ export type ImageRequest_Spec = Message<"runtime.v1.ImageRequest.Spec"> & {
  * Use `create(ImageRequest_SpecSchema)` to create a new message.
  */
 export const ImageRequest_SpecSchema: GenMessage<ImageRequest_Spec> = /*@__PURE__*/
-  messageDesc(file_api, 11, 0);
+  messageDesc(file_api, 16, 0);
 
 /**
  * @generated from message runtime.v1.ImageStatusResponse
@@ -442,7 +753,7 @@ export type ImageStatusResponse = Message<"runtime.v1.ImageStatusResponse"> & {
  * Use `create(ImageStatusResponseSchema)` to create a new message.
  */
 export const ImageStatusResponseSchema: GenMessage<ImageStatusResponse> = /*@__PURE__*/
-  messageDesc(file_api, 12);
+  messageDesc(file_api, 17);
 
 /**
  * @generated from message runtime.v1.ImageStatusResponse.Image
@@ -459,7 +770,7 @@ export type ImageStatusResponse_Image = Message<"runtime.v1.ImageStatusResponse.
  * Use `create(ImageStatusResponse_ImageSchema)` to create a new message.
  */
 export const ImageStatusResponse_ImageSchema: GenMessage<ImageStatusResponse_Image> = /*@__PURE__*/
-  messageDesc(file_api, 12, 0);
+  messageDesc(file_api, 17, 0);
 
 /**
  * @generated from enum runtime.v1.CgroupDriver
@@ -550,6 +861,37 @@ export const ContainerStateSchema: GenEnum<ContainerState> = /*@__PURE__*/
   enumDesc(file_api, 2);
 
 /**
+ * @generated from enum runtime.v1.NamespaceMode
+ */
+export const NamespaceMode = {
+  /**
+   * @generated from enum value: POD = 0;
+   */
+  POD: 0,
+
+  /**
+   * @generated from enum value: CONTAINER = 1;
+   */
+  CONTAINER: 1,
+
+  /**
+   * @generated from enum value: NODE = 2;
+   */
+  NODE: 2,
+} as const;
+
+/**
+ * @generated from enum runtime.v1.NamespaceMode
+ */
+export type NamespaceMode = (typeof NamespaceMode)[keyof typeof NamespaceMode] | UnknownEnum;
+
+/**
+ * Describes the enum runtime.v1.NamespaceMode.
+ */
+export const NamespaceModeSchema: GenEnum<NamespaceMode> = /*@__PURE__*/
+  enumDesc(file_api, 3);
+
+/**
  * @generated from service runtime.v1.RuntimeService
  */
 export const RuntimeService: GenService<{
@@ -623,6 +965,30 @@ export const RuntimeService: GenService<{
   stopContainer: {
     methodKind: "unary";
     input: typeof StopContainerRequestSchema;
+    output: typeof EmptySchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.RunPodSandbox
+   */
+  runPodSandbox: {
+    methodKind: "unary";
+    input: typeof RunPodSandboxRequestSchema;
+    output: typeof PodSandboxRequestSchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.CreateContainer
+   */
+  createContainer: {
+    methodKind: "unary";
+    input: typeof CreateContainerRequestSchema;
+    output: typeof ContainerStatusRequestSchema;
+  },
+  /**
+   * @generated from rpc runtime.v1.RuntimeService.StartContainer
+   */
+  startContainer: {
+    methodKind: "unary";
+    input: typeof ContainerStatusRequestSchema;
     output: typeof EmptySchema;
   },
 }> = /*@__PURE__*/

@@ -26,6 +26,21 @@ export interface ContainerExit {
   /** The runtime's own account, as of a program that could not be started. */
   message: string;
   logPath: string;
+  /** Such as OOMKilled; or Unknown, for one that was running when the host went down. */
+  reason?: string;
+}
+
+/** One command, in a pod of its own that no kubelet knows of. */
+export interface Job {
+  /** Of the pod, which is in kube-system and on the host's network. */
+  name: string;
+  image: string;
+  command: string[];
+  /** A folder of the host, which it sees at the same path. */
+  folder: string;
+  /** It must exist. */
+  logFolder: string;
+  cgroupDriver: string;
 }
 
 /** A container runtime. Every call rejects with a `CriError`. */
@@ -45,6 +60,8 @@ export interface Cri {
   containerExit(id: string): Promise<ContainerExit | undefined>;
   /** Sends SIGTERM, and SIGKILL after the grace period. */
   stopContainer(id: string, graceSeconds: number): Promise<void>;
+  /** Gives the ID of its container. The caller removes its sandbox, also after a failure. */
+  startJob?(job: Job): Promise<string>;
   close(): void;
 }
 

@@ -106,6 +106,14 @@ export function connectCri(endpoint: string): Cri {
     async stopContainer(containerId, graceSeconds) {
       await send(await api(), runtime.stopContainer, { containerId, timeout: BigInt(graceSeconds) }, SLOW_MS);
     },
+    async startJob(job) {
+      const { sandboxConfig, config } = (await import('./job.ts')).configsOf(job);
+      const { podSandboxId } = await send(await api(), runtime.runPodSandbox, { config: sandboxConfig }, SLOW_MS);
+      const request = { podSandboxId, config, sandboxConfig };
+      const { containerId } = await send(await api(), runtime.createContainer, request, SLOW_MS);
+      await send(await api(), runtime.startContainer, { containerId }, SLOW_MS);
+      return containerId;
+    },
     close: () => sessionManager.abort(),
   };
 }

@@ -1,6 +1,8 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
 import { isReady, readyCondition } from '../../cluster/objects.ts';
 import { COMPONENTS, manifestPath } from '../../control-plane/static-pod.ts';
+import { CHAIN, PATIENCE_MS, diagnose, isCause } from '../../health/diagnose.ts';
+import { readSubject } from '../../health/subject.ts';
 import type { ControlPlaneSpec } from '../../render/inputs.ts';
 import { CONTROL_PLANE_ROLE } from '../../resources/cluster/node.ts';
 import { containersOf, isRunning } from '../../resources/pods/await-pod.ts';
@@ -33,8 +35,16 @@ export async function checkComponents(run: Run, spec: ControlPlaneSpec, isPatien
   for (; ; await sleep(250, run.signal)) {
     const findings = await findComponents(run, spec);
     const isDown = findings.some(({ check, outcome }) => check === 'ControlPlaneHealth' && outcome === 'fail');
-    if (!isDown || performance.now() >= until) return findings;
+    if (!isDown) return findings;
+    if (performance.now() >= until) return [...findings, ...(await findCause(run))];
   }
+}
+
+async function findCause(run: Run): Promise<Finding[]> {
+  const { endpoint, node, ...chain } = CHAIN;
+  const found = await diagnose(run, await readSubject(run.host.target), chain, PATIENCE_MS);
+  const cause = found.find((item) => isCause(item) && !item.isPassing);
+  return cause ? [fail('ControlPlaneHealth', `The cause: ${cause.observed}`, cause.hint)] : [];
 }
 
 async function findComponents(run: Run, { host, node, existing }: ControlPlaneSpec): Promise<Finding[]> {
@@ -45,13 +55,7 @@ async function findComponents(run: Run, { host, node, existing }: ControlPlaneSp
     if (!existing.pods[component]) {
       findings.push(fail('StaticPodManifest', `${manifestPath(component)} is missing or is no YAML`, 'Put it back.'));
     } else if (containers && !containers.some(isRunning)) {
-      findings.push(
-        fail(
-          'ControlPlaneHealth',
-          `${component} is not running`,
-          `Its log is in /var/log/pods/kube-system_${component}-*.`,
-        ),
-      );
+      findings.push(fail('ControlPlaneHealth', `${component} is not running`, "'nodeboot status' says more."));
     }
   }
   return findings.length > 0 ? findings : [pass('ControlPlaneHealth', "This node's components are running")];

@@ -1,24 +1,33 @@
 import { dirname } from 'node:path';
 import type { Api } from '../../cluster/api.ts';
-import { type Etcd, type EtcdMember, connectEtcd } from '../../cluster/etcd.ts';
+import { type Etcd, type EtcdMember, connectEtcd, nameOf } from '../../cluster/etcd.ts';
 import { flagOfPod } from '../../control-plane/read-pod.ts';
-import type { View } from '../../engine/resource.ts';
 import { readPair } from '../../pki/cluster-pki.ts';
+import type { Reader } from '../../pki/kubeconfig.ts';
 import type { KeyPair } from '../../pki/x509.ts';
 import { type Run, clientOf } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import { PKI_FOLDER } from '../../support/paths.ts';
 
 /** Clients of the stacked etcd's members at these URLs, with the API server's credentials unless others are given. */
-export async function etcdClients(run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Api[]> {
-  const files = 'read' in run ? run : run.host.target;
+export async function etcdClients(
+  run: Run & Partial<Reader>,
+  urls: string[],
+  pki: string,
+  given?: KeyPair,
+): Promise<Api[]> {
+  const files = run.read ? (run as Reader) : run.host.target;
   const ca = await files.read(`${pki}/etcd/ca.crt`);
   const pair = given ?? (await readPair(`${pki}/apiserver-etcd-client`, files));
   return urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true, isEtcd: true }));
 }
 
-export const openEtcd = async (run: Run | View, urls: string[], pki: string, given?: KeyPair): Promise<Etcd> =>
-  connectEtcd(await etcdClients(run, urls, pki, given));
+export const openEtcd = async (
+  run: Run & Partial<Reader>,
+  urls: string[],
+  pki: string,
+  given?: KeyPair,
+): Promise<Etcd> => connectEtcd(await etcdClients(run, urls, pki, given));
 
 /** The client of this host's member, as its manifest describes it. */
 export async function ownEtcd(run: Run): Promise<Api> {
@@ -28,5 +37,5 @@ export async function ownEtcd(run: Run): Promise<Api> {
   return (await etcdClients(run, [url], ca ? dirname(dirname(ca)) : PKI_FOLDER))[0]!;
 }
 
-export const removalHint = ({ ID }: EtcdMember): string =>
-  `run 'etcdctl member remove ${BigInt(ID).toString(16)}' in the etcd pod of another control plane`;
+export const removalHint = (member: EtcdMember): string =>
+  `run 'nodeboot remove ${nameOf(member)}' on another control plane`;

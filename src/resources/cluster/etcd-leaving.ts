@@ -1,5 +1,5 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
-import { type Etcd, type EtcdMember, findEtcdPods, memberAt } from '../../cluster/etcd.ts';
+import { type Etcd, type EtcdMember, clientUrlsOf, findEtcdPods, memberAt } from '../../cluster/etcd.ts';
 import { ETCD_URL_ANNOTATION } from '../../control-plane/etcd.ts';
 import { endpointOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Action } from '../../engine/resource.ts';
@@ -38,7 +38,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   const open = (urls: string[]): Promise<Etcd> => openEtcd(run, urls, leaving.certificatesDir);
   const keepsData = hasData && !discardsData;
   const warn = (why: string, member?: EtcdMember): false => {
-    const how = member ? removalHint(member) : "see 'etcdctl member list' and 'member remove' there";
+    const how = member ? removalHint(member) : "run 'nodeboot remove' for this node on one of them";
     const advice = `If the cluster has other control planes, ${how}.`;
     run.reporter.warn(`The etcd member ${peerUrl} is not removed: ${why}. ${advice}`);
     return false;
@@ -83,11 +83,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     return voters ? removalVia(voters) : [];
   }
   const members = await readStored();
-  // etcd 3.5 stores a member as it was added: as a learner, and without its client URL, which is then the usual one.
-  const guessed = members?.flatMap(
-    ({ peerURLs = [], clientURLs }) => clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379')),
-  );
-  const all = [...new Set([...(guessed ?? []), ...urls])];
+  const all = [...new Set([...(members?.flatMap(clientUrlsOf) ?? []), ...urls])];
   if (!members || all.some((url) => ![...own, peerUrl].map(hostOf).includes(hostOf(url)))) return removalVia(all);
   // The only member takes no other's quorum with it.
   if (!hasData) warn('it does not answer');

@@ -1,4 +1,4 @@
-import { etcdSnapshot } from '../../cluster/etcd-maintenance.ts';
+import { openSnapshot } from '../../cluster/etcd-maintenance.ts';
 import { isSamePod } from '../../control-plane/edits.ts';
 import { dataDirOfPod, tagOfPod } from '../../control-plane/read-pod.ts';
 import type { Change, Kind, Resource } from '../../engine/resource.ts';
@@ -53,7 +53,8 @@ async function saveSnapshot(run: Run): Promise<string> {
   };
   const names = await target.list(SNAPSHOTS_FOLDER);
   await remove(names.filter((name) => name.endsWith('.nodeboot-new')));
-  await streamsOf(target).writeStream(path, etcdSnapshot(await ownEtcd(run), run.signal), 0o600);
+  const { content } = await openSnapshot(await ownEtcd(run), run.signal);
+  await streamsOf(target).writeStream(path, content, 0o600);
   await remove(names.filter((name) => /^etcd-[\dT.]+Z\.db$/.test(name)).slice(0, 1 - KEPT));
   return path;
 }

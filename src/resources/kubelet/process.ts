@@ -1,5 +1,5 @@
 import type { Step } from '../../engine/resource.ts';
-import { type InitSystem, requireInitSystem } from '../../host/init-system.ts';
+import { type InitSystem, type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { findCrash, findErrorLine } from '../../kubelet/log.ts';
 import type { Run } from '../../run/run.ts';
 import { NodebootError, NotYet } from '../../support/errors.ts';
@@ -92,5 +92,21 @@ async function exited(initSystem: InitSystem, since: number): Promise<NodebootEr
   return new NodebootError('KUBELET_EXITED', `The kubelet exited: ${cause}`, hint);
 }
 
-const seeLog = ({ kind }: InitSystem): string =>
+/** A kubelet has shown within this time whether it will stay. */
+export const PROBATION_MS = 8000;
+
+/** Whether the init system keeps starting a kubelet that keeps exiting. One that is just back is watched. */
+export async function isCrashLooping({ host, signal }: Run, service: ServiceStatus): Promise<boolean> {
+  const { active, pid, restarts = 0 } = service;
+  const startedAt = pid && (await host.system.process(pid))?.startedAt;
+  if (!pid || !startedAt) return active;
+  if (restarts >= 3 && Date.now() - startedAt < 60_000) return true;
+  while (restarts > 0 && Date.now() - startedAt < PROBATION_MS) {
+    await sleep(100, signal);
+    if (!(await host.system.process(pid))) return true;
+  }
+  return false;
+}
+
+export const seeLog = ({ kind }: InitSystem): string =>
   kind === 'systemd' ? "Its log: 'journalctl -u kubelet'." : 'Its log is in /var/log/kubelet.';

@@ -10,7 +10,8 @@ import { type RestartCauses, whyRestart } from './restart-causes.ts';
 
 /** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
 export interface Service extends Resource, RestartCauses {
-  state: 'enabled' | 'running';
+  /** One that is `held` is stopped, and does not start at a boot either, until later resources enable and start it. */
+  state: 'held' | 'enabled' | 'running';
   /** As it was observed. */
   status: ServiceStatus;
 }
@@ -31,6 +32,11 @@ export const kind: Kind<Service, ServiceChange> = {
   async compare(service, view) {
     const { active, enabled, runId, pid, needsReload } = service.status;
     const entry = { kind: 'service', target: 'kubelet', active, enabled, runId };
+    if (service.state === 'held') {
+      const entries = [{ ...entry, restarts: true, watchMs: pid && 0 }];
+      const actions = [...(enabled ? ['disable'] : []), ...(active || service.status.busy ? ['stop'] : [])];
+      return actions.map((action) => ({ action, target: 'kubelet', entries }));
+    }
     if (service.state === 'enabled') return enabled ? [] : [{ action: 'enable', target: 'kubelet', entries: [entry] }];
 
     const running = pid === undefined ? undefined : await view.host.system.process(pid);
@@ -56,6 +62,10 @@ export const kind: Kind<Service, ServiceChange> = {
   async apply({ id, state, status }, changes, step) {
     const initSystem = await requireInitSystem(step.host);
     if (state === 'enabled') return initSystem.enable('kubelet');
+    if (state === 'held') {
+      for (const { action } of changes) await initSystem[action as 'disable' | 'stop']('kubelet');
+      return;
+    }
     // An older systemd does not look again for a unit that another has named and that it did not find.
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
     if (changes.length > 1 || isUnknown) await initSystem.reload();
@@ -98,6 +108,7 @@ export const kind: Kind<Service, ServiceChange> = {
         await initSystem.disable(before.target).catch(allow(() => !now.enabled));
       },
       async start() {
+        if (before.enabled && !now.enabled) await initSystem.enable(before.target);
         await initSystem.reload();
         since = Date.now();
         if (wasRestarted && before.active) await initSystem.restart(before.target);

@@ -1,12 +1,14 @@
 import { type Component, manifestPath } from '../../control-plane/static-pod.ts';
-import type { Container, Cri } from '../../host/cri/cri.ts';
+import type { Container, ContainerExit, Cri } from '../../host/cri/cri.ts';
+import { readTail } from '../../host/read-tail.ts';
 import { findCrash, findErrorLine } from '../../kubelet/log.ts';
 import type { Run } from '../../run/run.ts';
 import { digString, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 
 const QUICK_EXIT_MS = 5000;
-const MAX_LOG_BYTES = 8 * 1024 * 1024;
+// Enough for the goroutines that follow the cause of a crash.
+const MAX_LOG_BYTES = 4 * 2 ** 20;
 
 type History = { count: number; wasHealthy?: boolean };
 
@@ -30,9 +32,8 @@ export async function explainExit(
   const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
   const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
   if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
-  const log = (exit.logPath && (await run.host.files.readBytes(exit.logPath, MAX_LOG_BYTES))?.toString()) ?? '';
-  const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
-  const cause = lastWords(lines) ?? (exit.message || 'it logged nothing');
+  const lines = await readContainerLog(run, exit);
+  const cause = causeOfExit(exit, lines);
   // A crash in its own code may be a race.
   if (count < 2 && findCrash(lines)) return undefined;
   // A leader gives up when its API server has been away for some seconds.
@@ -42,10 +43,19 @@ export async function explainExit(
   return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
 }
 
-function lastWords(lines: string[]): string | undefined {
+/** Without the runtime's prefix. */
+export async function readContainerLog({ host }: Run, { logPath }: Pick<ContainerExit, 'logPath'>): Promise<string[]> {
+  const log = (logPath && (await readTail(host.files, logPath, MAX_LOG_BYTES))) ?? '';
+  return log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+}
+
+export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
+  lastWords(lines) ?? (message || 'it logged nothing');
+
+export function lastWords(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.
   const entry = lines
-    .map(parseJson)
+    .map((line) => line.startsWith('{') && parseJson(line))
     .findLast((fields) => digString(fields, 'error') ?? /fatal|panic/.test(digString(fields, 'level') ?? ''));
   const fromEtcd = ['msg', 'error'].flatMap((field) => digString(entry, field) ?? []).join(': ');
   const badFlag = lines.find((line) => /^(flag provided but not defined|invalid .*value)/.test(line));

@@ -44,13 +44,17 @@ export const kind: Kind<RunningPod> = {
     const followsEtcd = component === 'kube-apiserver' && view.changesOf(runningId('etcd')).length > 0;
     const newest = followsEtcd || certificates.some(view.planned) ? Infinity : await newestOf(view, certificates);
     // Whether a runtime answers is for preflight to say.
-    const running = (await containersOf(view, pod).catch(() => [])).filter(isRunning);
-    const isStale = running.some(({ createdAt }) => createdAt < newest);
-    return isStale ? restart() : [];
+    const containers = await containersOf(view, pod).catch(() => []);
+    const isStale = containers.some((item) => isRunning(item) && item.createdAt < newest);
+    // One that has been failing on its old certificates would wait out a back-off of up to five minutes.
+    return isStale || (containers.length > 0 && certificates.some(view.planned)) ? restart() : [];
   },
   async apply(pod, _, step) {
     const restart = async (target: PodTarget, since: number): Promise<void> => {
-      const stale = (await containersOf(step, target)).filter(({ createdAt }) => createdAt < since);
+      const all = await containersOf(step, target);
+      const stale = all.filter(
+        (item) => item.createdAt < since && (isRunning(item) || all.every(({ createdAt }) => createdAt < since)),
+      );
       step.outputs.set(runningId(target.component), { since, replacedWithinMs: REPLACED_WITHIN_MS } satisfies PodStart);
       if (stale.some(isRunning)) step.reporter.step(`Restarting ${target.component}`);
       await restartPod(step, target, stale);

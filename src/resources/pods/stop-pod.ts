@@ -83,7 +83,7 @@ export async function endPod(
 
 /** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */
 export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
-  if (!containers.some(isRunning)) return;
+  if (containers.length === 0) return;
   const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
   await stopContainers(run, target, containers, await graceOf(run, target));
   // The runtime refuses while the kubelet is starting a container there, which then does as well.

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { amountOf } from '../../src/hollow/quantity.ts';
+import { amountOf } from '../../src/kubelet/quantity.ts';
 
 test('CPU is counted in thousandths, exactly, and rounded up', (t) => {
   const amounts = ['1', '1.1', '250m', '.5', '100u', '2k'].map((text) => amountOf('cpu', text));

@@ -1,0 +1,96 @@
+// The files that a control plane cannot be made again without.
+import { isUtf8 } from 'node:buffer';
+import { dirname, resolve } from 'node:path';
+import { TRUST_FOLDERS } from '../control-plane/components.ts';
+import { hostPathOf, isOutputFlag, mountsOfPod } from '../control-plane/mounts.ts';
+import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-plane/pki-plan.ts';
+import { wordsOfPod } from '../control-plane/read-pod.ts';
+import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
+import { filesBelow } from '../host/files-below.ts';
+import { formatSize } from '../install/progress.ts';
+import type { Run } from '../run/run.ts';
+import { type Fields, isFields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import { KUBELET_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+import { type FileWithContent, MAX_FILES, MAX_FILES_BYTES, MAX_FILE_BYTES } from './format.ts';
+
+// What is here belongs to the running system, or to this node alone.
+const NOT_KEPT = new RegExp(`^/(proc|sys|dev|run|var/run|var/log|var/lib/kubelet/pki)/|^${KUBELET_KUBECONFIG}$`);
+
+export async function collectFiles(run: Run, certificatesDir: string, patchesDir?: string): Promise<FileWithContent[]> {
+  const { target } = run.host;
+  const found = new Map<string, FileWithContent>();
+  let bytes = 0;
+  const add = async (path: string, goesWithData = false): Promise<FileWithContent | undefined> => {
+    const info = NOT_KEPT.test(path) ? undefined : await target.stat(path);
+    if (info?.type !== 'file' || found.has(path)) return found.get(path);
+    const data = (await target.readBytes(path, MAX_FILE_BYTES + 1)) ?? Buffer.alloc(0);
+    if (data.length > MAX_FILE_BYTES || !isUtf8(data))
+      return void run.reporter.warn(
+        `${path} is not in the backup, which holds only text of up to ${formatSize(MAX_FILE_BYTES)}. Keep a copy of it.`,
+      );
+    if ((bytes += data.length) > MAX_FILES_BYTES || found.size >= MAX_FILES) {
+      const message = `With ${path}, the files to back up are more than ${MAX_FILES} or ${formatSize(MAX_FILES_BYTES)}`;
+      throw new NodebootError(
+        'FILE_ERROR',
+        message,
+        `Move what is not needed out of ${certificatesDir} and ${MANIFESTS_FOLDER}.`,
+      );
+    }
+    return found.set(path, { path, mode: info.mode & 0o777, goesWithData, content: data.toString() }).get(path);
+  };
+
+  const kubeconfigs = CREDENTIAL_NAMES.filter((name) => !credentialEntry(name).file);
+  for (const name of kubeconfigs) await add(certificatePath(name, certificatesDir));
+  for (const path of await filesBelow(target, certificatesDir)) await add(path);
+  for (const path of patchesDir ? await filesBelow(target, patchesDir) : []) await add(path, true);
+  const own = kubeconfigs.map((name) => certificatePath(name, certificatesDir));
+  for (const name of (await target.list(MANIFESTS_FOLDER)).filter((item) => !item.startsWith('.'))) {
+    const isComponent = COMPONENTS.map(manifestPath).includes(`${MANIFESTS_FOLDER}/${name}`);
+    const pod = parseYamlFields((await add(`${MANIFESTS_FOLDER}/${name}`, isComponent))?.content ?? '');
+    for (const file of pod ? await addReferenced(pod, add) : []) {
+      // A certificate or key that a host has is as good, and may be newer.
+      const isCredential = file.content.includes('-----BEGIN') || own.includes(file.path);
+      file.goesWithData ||=
+        isComponent && !isCredential && !TRUST_FOLDERS.some((folder) => file.path.startsWith(folder));
+    }
+  }
+  return [...found.values()];
+}
+
+/** The files that a pod mounts or names in its flags, and those that they name in turn, as an admission config does. */
+async function addReferenced(
+  pod: Fields,
+  add: (path: string) => Promise<FileWithContent | undefined>,
+): Promise<FileWithContent[]> {
+  const mounts = mountsOfPod(pod);
+  const ofFlags = wordsOfPod(pod).flatMap((word, index, words) => {
+    const [, name = '', value = ''] = /^--([^=]+)=(.*)$/s.exec(word) ?? ['', words[index - 1]?.slice(2), word];
+    return isOutputFlag(name) ? [] : value.split(/[,:]/).filter((part) => part.startsWith('/'));
+  });
+  const outputs = wordsOfPod(pod).flatMap((word) =>
+    isOutputFlag(/^--([^=]+)=/.exec(word)?.[1] ?? '') ? word.split('=')[1] : [],
+  );
+  const paths = new Set([
+    ...mounts.map(({ mountPath }) => mountPath).filter((path) => !outputs.includes(path)),
+    ...ofFlags,
+  ]);
+  const files: FileWithContent[] = [];
+  // A set goes on to what is added to it meanwhile.
+  for (const inside of paths) {
+    const path = hostPathOf(mounts, resolve(inside));
+    const file = path && (await add(path));
+    if (!file) continue;
+    files.push(file);
+    const values = file.content.startsWith('-----BEGIN') ? [] : textsIn(parseYamlFields(file.content));
+    for (const value of values.filter((text) => /^[\w@+=,./-]{1,255}$/.test(text)))
+      paths.add(resolve(dirname(inside), value));
+  }
+  return files;
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  return Array.isArray(value) || isFields(value) ? Object.values(value).flatMap(textsIn) : [];
+}

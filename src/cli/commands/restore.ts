@@ -1,0 +1,57 @@
+import type { Command } from 'commander';
+import type { RestoreResult } from '../../commands/restore.ts';
+import { RESTORE_OPTIONS } from '../../config/maintenance-options.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { dryRunText } from '../format.ts';
+import { confirm } from '../terminal.ts';
+
+export function addRestore(program: Command): void {
+  const command = program
+    .command('restore')
+    .description('make this host the only control plane of its cluster, from a backup or from the data that it has')
+    .argument('[file]', "a file that 'nodeboot backup' wrote");
+  setJob(addConfigOptions(command, RESTORE_OPTIONS, NODEBOOT_CONFIG), restoreJob);
+  addExamples(
+    command,
+    'nodeboot restore cluster.tar --dry-run',
+    'nodeboot restore cluster.tar --yes',
+    'nodeboot restore --keep-data',
+  );
+}
+
+function restoreJob(command: Command): Job<RestoreResult> {
+  let dryRun = command.opts().dryRun === true;
+  return {
+    async run(context, terminal) {
+      const config = await readConfig(context, command, 'init');
+      dryRun ||= config.documents.NodebootConfiguration?.restore?.dryRun === true;
+      const { restore } = await import('../../commands/restore.ts');
+      return restore(config, context, {
+        confirm: (question) => (terminal.settle(), confirm(question, context.signal)),
+      });
+    },
+    recorded: () => !dryRun,
+    text(result) {
+      const { changed, createdAt, restoredAt, keptAt, formerMembers } = result;
+      if (restoredAt)
+        return `This backup was restored here at ${restoredAt}, and etcd keeps its data. To go back to it once more, add --again.\n`;
+      if (dryRun) return dryRunText(result);
+      if (!changed)
+        return createdAt
+          ? 'This control plane is as in the backup; nothing changed.\n'
+          : 'This member is the whole of etcd already, and serves; nothing changed.\n';
+      return [
+        createdAt
+          ? `The cluster is back as it was at ${createdAt}.`
+          : 'etcd has a quorum of one, and the cluster serves again.',
+        ...(keptAt ? [`The data from before is kept in ${keptAt}. Remove that when you are sure.`] : []),
+        ...(formerMembers.length > 0
+          ? ['These control planes are no longer members. Reset any that comes back, and run here:']
+          : []),
+        ...formerMembers.map((name) => `  nodeboot remove ${name}`),
+        '',
+      ].join('\n');
+    },
+  };
+}

@@ -1,0 +1,125 @@
+import { type Backup, readBackup } from '../backup/read.ts';
+import { nameOf } from '../cluster/etcd.ts';
+import type { Config } from '../config/config.ts';
+import { requireArgument } from '../config/maintenance-options.ts';
+import { plainMode } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { sharedServer } from '../control-plane/cluster.ts';
+import { type Outputs, type Session, requireRoot } from '../engine/session.ts';
+import { observeRestore } from '../observe/restore/from-backup.ts';
+import { observeSurvivor } from '../observe/restore/keep-data.ts';
+import type { RestoreSettings } from '../observe/restore/node-config.ts';
+import { roleResources } from '../render/cluster.ts';
+import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from '../render/restore.ts';
+import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+import { TimedOut } from '../support/waiting.ts';
+import { type Confirm, requireConsent, withoutRepeating } from './confirm.ts';
+import { convergeNode } from './converge-node.ts';
+import { withExplainingEngine } from './explained.ts';
+
+export interface RestoreOptions {
+  /** Asked before anything changes, unless the config says `assumeYes`. */
+  confirm?: Confirm;
+}
+
+export interface RestoreResult extends Result {
+  /** Of the backup. */
+  createdAt?: string;
+  /** When this backup was restored here before, if it was and the data has been left as it is. */
+  restoredAt?: string;
+  /** Where etcd's data from before is kept. */
+  keptAt?: string;
+  /** The control planes that are no longer members of etcd. */
+  formerMembers: string[];
+}
+
+type Outcome = Omit<RestoreResult, keyof Result>;
+
+/** Makes this host the only member of its cluster's etcd, with a backup's data or with its own. */
+export async function restore(
+  config: Config,
+  context: Context,
+  { confirm }: RestoreOptions = {},
+): Promise<RestoreResult> {
+  const { restore: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
+  let backup: Backup | undefined;
+  const attempt = (dryRun: boolean, shown: string[] = []): Promise<RestoreResult> =>
+    runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, async (run) => {
+      if (given.keepData && given.file)
+        throw new NodebootError('USAGE', 'Both a file and --keep-data are given', 'Give one of them.');
+      const file = given.keepData ? undefined : requireArgument(given.file, 'file', 'restore /var/backups/cluster.tar');
+      requireRoot(run);
+      if (file) backup ??= await verify(run, file);
+      const mode = plainMode(backup ? 'restore' : 'restore --keep-data', [backup?.checksum ?? ''], { dryRun });
+      return withExplainingEngine(run, mode, (session) =>
+        backup ? fromBackup(session, backup, given) : keepData(session, given),
+      );
+    });
+  if (given.dryRun || assumeYes) return attempt(given.dryRun === true);
+
+  // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
+  const { changed, warnings, formerMembers, restoredAt } = await attempt(true);
+  const others = formerMembers.length > 0 ? ` ${formerMembers.join(', ')} must not come back with the old data.` : '';
+  const question = backup
+    ? `Take the whole cluster back to ${backup.createdAt}, and lose what has changed since?`
+    : "Make this member's data the whole cluster's?";
+  if (changed && !restoredAt) await requireConsent(confirm, question + others, 'The restore', '--yes');
+  return attempt(false, warnings);
+}
+
+function verify(run: Run, file: string): Promise<Backup> {
+  const tooSlow = new NodebootError(
+    'FILE_ERROR',
+    `At the deadline, ${file} was not read yet`,
+    'Allow more time with --timeout.',
+  );
+  return run
+    .timed('verify', () => readBackup(run.host.target, file, run.signal))
+    .catch((error: Error) => Promise.reject(error instanceof TimedOut ? tooSlow : error));
+}
+
+const keptAtOf = (outputs?: Outputs): string | undefined => outputs?.get(RESTORED_DATA) as string | undefined;
+
+async function fromBackup(session: Session, backup: Backup, given: RestoreSettings): Promise<Outcome> {
+  const { spec, files, others, restoredAt } = await observeRestore(session, backup, given);
+  const { facts } = spec.host.kubelet;
+  if (!spec.node.cluster.etcd.local)
+    session.reporter.warn('The cluster has an external etcd, whose data is left as it is.');
+  const former = formerServer(spec, backup);
+  if (former && !restoredAt) session.reporter.warn(movedWarning(former, sharedServer(spec.node)));
+
+  const data = {
+    socket: facts.criSocket.value,
+    cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs',
+    backup,
+    isDone: !!restoredAt,
+  };
+  // Since then the node may have been upgraded, and its settings changed.
+  const isFinished = restoredAt && !session.unfinished();
+  const outputs = isFinished ? undefined : await convergeNode(session, spec.host, restoreResources(spec, files, data));
+  const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
+  if (!session.mode.dryRun) await session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
+  const formerMembers = [...others, ...backup.members].map(nameOf).filter((name) => name !== spec.host.name);
+  return {
+    createdAt: backup.createdAt,
+    restoredAt: isFinished ? restoredAt : undefined,
+    keptAt: keptAtOf(outputs),
+    formerMembers: isFinished ? [] : [...new Set(formerMembers)],
+  };
+}
+
+const movedWarning = (from: string, to: string): string =>
+  `The cluster has no controlPlaneEndpoint, so its nodes look for it at ${from}. Unless this host can have that address, run on each of them afterwards:\n` +
+  `  sed -i 's#${from.replaceAll(/[[\].]/g, '\\$&')}#${to}#' ${KUBELET_KUBECONFIG} && systemctl restart kubelet\n` +
+  'and then, once: kubectl -n kube-system rollout restart daemonset kube-proxy';
+
+async function keepData(session: Session, given: RestoreSettings): Promise<Outcome> {
+  const { pods, node, cgroupDriver, others, isAlone } = await observeSurvivor(session, given);
+  if (isAlone && !session.unfinished()) return { formerMembers: [] };
+  const outputs = await session.converge(
+    keepDataResources(pods, node, { socket: node.socket, cgroupDriver, isDone: isAlone }),
+  );
+  return { keptAt: keptAtOf(outputs), formerMembers: others.map(nameOf) };
+}

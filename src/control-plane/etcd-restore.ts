@@ -1,0 +1,45 @@
+// The command that makes a data folder of a snapshot, and the image that has it.
+import type { Fields } from '../support/data.ts';
+import { flagOfPod, imageOfPod } from './read-pod.ts';
+
+export interface RestoreJob {
+  /** The member's manifest. */
+  pod: Fields;
+  snapshot: string;
+  /** A member's own database, which has no checksum. */
+  isDatabase: boolean;
+  dataDir: string;
+  /** It decides the IDs of the cluster and its member, so a new one keeps the old members out. */
+  token: string;
+  /** How long ago the snapshot was taken. */
+  ageMs: number;
+}
+
+// A revision must not go back, or a watcher would wait at its own for ever. Since the snapshot, no etcd has made ten
+// writes a millisecond, nor has an earlier restore of it got further.
+const REVISION_MARGIN = 1_000_000_000;
+const WRITES_PER_MS = 10;
+
+/** The arguments of etcdutl, or in an image that lacks it, of etcdctl 3.5. */
+export function restoreArgs({ pod, snapshot, isDatabase, dataDir, token, ageMs }: RestoreJob): string[] {
+  const [name = 'default', peerUrls = ''] = ['name', 'initial-advertise-peer-urls'].map((flag) => flagOfPod(pod, flag));
+  return [
+    ...['snapshot', 'restore', snapshot, `--data-dir=${dataDir}`, `--name=${name}`],
+    `--initial-advertise-peer-urls=${peerUrls}`,
+    `--initial-cluster=${clusterOfOne(pod)}`,
+    `--initial-cluster-token=${token}`,
+    `--bump-revision=${REVISION_MARGIN + WRITES_PER_MS * Math.max(0, Math.round(ageMs))}`,
+    '--mark-compacted',
+    ...(isDatabase ? ['--skip-hash-check'] : []),
+  ];
+}
+
+export const clusterOfOne = (pod: Fields): string =>
+  (flagOfPod(pod, 'initial-advertise-peer-urls') ?? '')
+    .split(',')
+    .map((url) => `${flagOfPod(pod, 'name') ?? 'default'}=${url}`)
+    .join(',');
+
+/** The member's own, but Kubernetes' builds of 3.6 may lack etcdutl, and their etcdctl cannot restore. */
+export const restoreImageOf = (pod: Fields): string =>
+  (imageOfPod(pod) ?? '').replace(/:3\.6\.[0-4]-\d+(@.*)?$/, ':3.6.5-0');

@@ -1,0 +1,49 @@
+// Where on the host the files are that a static pod sees.
+import { type Fields, dig, digString } from '../support/data.ts';
+import type { Extras, HostMount } from './cluster.ts';
+import { listAt } from './read-pod.ts';
+
+/** Of all its containers. */
+export function mountsOfPod(pod: Fields): HostMount[] {
+  const mounts = listAt(pod, 'spec', 'containers').flatMap((container) => listAt(container, 'volumeMounts'));
+  return mounts.flatMap((mount) => {
+    const [name = '', mountPath, subPath] = ['name', 'mountPath', 'subPath'].map((field) => digString(mount, field));
+    const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === name);
+    const [path, pathType] = ['path', 'type'].map((field) => digString(volume, 'hostPath', field));
+    return path && mountPath ? { name, mountPath, hostPath: subPath ? `${path}/${subPath}` : path, pathType } : [];
+  });
+}
+
+const bare = (path: string): string => path.replace(/\/+$/, '');
+
+/** Undefined for a path that is part of the image. */
+export function hostPathOf(mounts: HostMount[], inside: string): string | undefined {
+  const [mount] = mounts
+    .filter(({ mountPath }) => `${inside}/`.startsWith(`${bare(mountPath)}/`))
+    .sort((a, b) => b.mountPath.length - a.mountPath.length);
+  return mount && bare(mount.hostPath) + inside.slice(bare(mount.mountPath).length);
+}
+
+/** The flags that name what a component writes. */
+export const isOutputFlag = (name: string): boolean =>
+  /^(audit-log-path|log-file|log-outputs|write-config-to)$|-dir$/.test(name);
+
+export interface MountedPath {
+  path: string;
+  /** The volume or flag that names it. */
+  namedBy: string;
+  /** Without it the component does not start. Otherwise the runtime makes a folder there. */
+  isRequired: boolean;
+}
+
+/** What a component's extra volumes, and the extra args that point into them, expect on the host. */
+export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
+  const volumes = extraVolumes
+    .filter(({ pathType }) => !pathType?.endsWith('OrCreate'))
+    .map(({ name, hostPath, pathType }) => ({ path: hostPath, namedBy: `the volume ${name}`, isRequired: !!pathType }));
+  const files = extraArgs.flatMap(({ name, value }) => {
+    const path = isOutputFlag(name) ? undefined : hostPathOf(extraVolumes, value);
+    return path ? { path, namedBy: `--${name}`, isRequired: true } : [];
+  });
+  return [...volumes.filter(({ path }) => !files.some((file) => file.path === path)), ...files];
+}

@@ -1,0 +1,111 @@
+import { COMPONENTS } from '../control-plane/static-pod.ts';
+import type { Run } from '../run/run.ts';
+import { maskSecrets } from '../support/secrets.ts';
+import { excerpt } from '../support/text.ts';
+import { TimedOut } from '../support/waiting.ts';
+import { probeCertificates } from './certificates.ts';
+import { probeClock } from './clock.ts';
+import { probeEndpoint, probeNode } from './cluster.ts';
+import { probeComponent } from './component.ts';
+import { probeDisk, probeMemory } from './host.ts';
+import { probeKubelet } from './kubelet.ts';
+import { type Observation, type Probe, type ProbeName, type Prober, type Probing, ask, unclear } from './probe.ts';
+import { probeRuntime } from './runtime.ts';
+import type { Subject } from './subject.ts';
+
+export type Chain = Partial<Record<ProbeName, Prober>>;
+
+/** In the order in which they depend on each other. */
+export const CHAIN = {
+  disk: probeDisk,
+  memory: probeMemory,
+  clock: probeClock,
+  runtime: probeRuntime,
+  kubelet: probeKubelet,
+  certificates: probeCertificates,
+  etcd: async (probing) =>
+    probing.subject.role === 'control-plane' ? (await import('./etcd.ts')).probeEtcd(probing) : [],
+  'kube-apiserver': (probing) => probeComponent(probing, 'kube-apiserver'),
+  'kube-controller-manager': (probing) => probeComponent(probing, 'kube-controller-manager'),
+  'kube-scheduler': (probing) => probeComponent(probing, 'kube-scheduler'),
+  endpoint: probeEndpoint,
+  node: probeNode,
+} satisfies Chain;
+
+/** What fails, as a rule, when one of these does. */
+const BREAKS: Partial<Record<ProbeName, ProbeName[]>> = {
+  disk: ['runtime', 'kubelet', ...COMPONENTS, 'node'],
+  clock: ['kubelet', 'certificates', ...COMPONENTS, 'endpoint', 'node'],
+  runtime: ['kubelet', ...COMPONENTS, 'node', 'drift', 'settings'],
+  kubelet: [...COMPONENTS, 'node'],
+  etcd: ['kube-apiserver', 'endpoint', 'node'],
+  'kube-apiserver': ['kube-controller-manager', 'kube-scheduler', 'endpoint', 'node'],
+  endpoint: ['node'],
+};
+
+export type Diagnosed = Observation & Probe;
+
+/** With the start of the process, this keeps `status` within 3 s. */
+export const PATIENCE_MS = 2200;
+
+let diagnoses = 0;
+
+// A probe's own questions end first, so that it can say which of them went unanswered.
+const LAST_SHARE = 1.05;
+
+/** Runs the probes side by side, and marks each failure that follows from another. */
+export async function diagnose(run: Run, subject: Subject, chain: Chain, patienceMs: number): Promise<Diagnosed[]> {
+  // A run may diagnose more than once, and must not be given an earlier answer.
+  const prefix = `diagnosis ${++diagnoses}`;
+  const keep: Run['keep'] = (key, open) => run.keep(`${prefix} ${key}`, open);
+  const probing = { ...run, keep, subject, msLeft: patienceOf(run, patienceMs) };
+  const probe = async ([name, prober]: [ProbeName, Prober]): Promise<Diagnosed[]> => {
+    const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, prober, LAST_SHARE));
+    const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
+    return (value ?? [unclear(why!)]).map((found) => ({ name, ...found, observed: forPeople(found.observed) }));
+  };
+  const findings = (await Promise.all((Object.entries(chain) as [ProbeName, Prober][]).map(probe))).flat();
+  return findings.map((finding) => ({ ...finding, causedBy: firstCause(finding, findings)?.name }));
+}
+
+const forPeople = (text: string): string => excerpt(maskSecrets(text), 1000);
+
+/**
+ * On a host that is starved of CPU everything answers late, which is no fault. So the time that this process has been
+ * at work is no part of the wait, and the wait is at least twice as long.
+ */
+function patienceOf({ host: { system } }: Run, patienceMs: number): Probing['msLeft'] {
+  const [began, busyBefore] = [performance.now(), system.busyMs?.() ?? 0];
+  return (share) => {
+    const busy = (system.busyMs?.() ?? 0) - busyBefore;
+    return began + busy + share * Math.max(patienceMs - busy, 2 * busy) - performance.now();
+  };
+}
+
+function firstCause(finding: Diagnosed, all: Diagnosed[]): Diagnosed | undefined {
+  if (finding.outcome !== 'fail' && finding.outcome !== 'unknown') return undefined;
+  const explains = (other: Diagnosed): boolean =>
+    other.outcome === 'fail' &&
+    other.name !== finding.name &&
+    (mayBreak(other, finding.name) || isAboutSameFile(other, finding));
+  const cause = all.find(explains);
+  const rest = all.filter((other) => other !== finding);
+  return cause && (firstCause(cause, rest) ?? cause);
+}
+
+export const mayBreak = ({ name, breaks = BREAKS[name] }: Diagnosed, other: ProbeName): boolean =>
+  !!breaks?.includes(other);
+
+const isAboutSameFile = (other: Diagnosed, { name, path }: Diagnosed): boolean =>
+  name === 'drift' && path !== undefined && path === other.path;
+
+export const isCause = ({ outcome, causedBy }: Probe): boolean => outcome === 'fail' && !causedBy;
+
+/** Without the fields that only a diagnosis needs. */
+export const asProbe = ({ name, outcome, observed, hint, causedBy }: Probe): Probe => ({
+  name,
+  outcome,
+  observed,
+  ...(hint && { hint: maskSecrets(hint) }),
+  ...(causedBy && { causedBy }),
+});

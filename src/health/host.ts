@@ -1,0 +1,33 @@
+import { dataDirOfPod } from '../control-plane/read-pod.ts';
+import { formatSize } from '../install/progress.ts';
+import { evictionThreshold } from '../kubelet/eviction.ts';
+import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint, percentUsed } from '../preflight/disk.ts';
+import { KUBELET_FOLDER } from '../support/paths.ts';
+import { type Observation, type Probing, failing, healthy, warning } from './probe.ts';
+
+// etcd makes its log files, of 64 MB each, ahead of their use.
+const ETCD_SPARE_BYTES = 256 * 2 ** 20;
+
+export async function probeDisk({ host: { files }, subject }: Probing): Promise<Observation[]> {
+  const dataDir = dataDirOfPod(subject.pods.etcd);
+  const [unwritable] = await findUnwritable(files, [...NODE_FOLDERS, ...(dataDir ? [dataDir] : [])]);
+  if (unwritable) return [failing(unwritable.message, unwritable.hint)];
+  const [pressure] = await findDiskPressure(files, subject.flags, subject.config);
+  if (pressure) return [failing(pressure.message, pressure.hint, { breaks: ['node'] })];
+  const ofEtcd = dataDir && (await files.diskUsage?.(dataDir))?.bytes;
+  if (ofEtcd && ofEtcd.free < ETCD_SPARE_BYTES)
+    return [warning(`The disk that holds ${dataDir} has ${formatSize(ofEtcd.free)} left`, freeSpaceHint(dataDir))];
+  const { free = 0, total = 0 } = (await files.diskUsage?.(KUBELET_FOLDER))?.bytes ?? {};
+  return [healthy(total > 0 ? `${percentUsed(free, total)} % full, ${formatSize(free)} free` : 'Writable')];
+}
+
+export async function probeMemory({ host, subject: { flags, config } }: Probing): Promise<Observation[]> {
+  const { totalBytes, availableBytes } = await host.system.memory();
+  if (availableBytes === undefined) return [];
+  const observed = `${formatSize(availableBytes)} of ${formatSize(totalBytes)} available`;
+  const { text, least } = evictionThreshold('memory.available', totalBytes, flags, config);
+  if (!(availableBytes < least)) return [healthy(observed)];
+  const hint = "Free some memory: 'ps aux --sort=-rss' shows what uses it.";
+  const message = `The memory has ${observed}, and the kubelet evicts pods at memory.available<${text}`;
+  return [failing(message, hint, { breaks: ['node'] })];
+}

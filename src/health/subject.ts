@@ -1,0 +1,34 @@
+import { certificatesDirOf } from '../state/certificates.ts';
+import type { Files } from '../host/files.ts';
+import type { Flag } from '../kubelet/flag.ts';
+import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { type Pods, readPods } from '../state/pods.ts';
+import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
+import type { Fields } from '../support/data.ts';
+import { KUBELET_CONFIG } from '../support/paths.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+
+/** A node as its files describe it, whoever made it. */
+export interface Subject extends ExistingNode {
+  pods: Pods;
+  record: ControlPlaneRecord | undefined;
+  certificatesDir: string;
+  flags: Flag[];
+  config: Fields;
+  /** The start of a hint, for what the node's own command puts right. */
+  runAgain: string;
+}
+
+export async function readSubject(files: Files): Promise<Subject> {
+  const [existing, pods, record] = await Promise.all([readExistingNode(files), readPods(files), readRecord(files)]);
+  const command = existing.state?.command ?? (existing.role === 'control-plane' ? 'init' : 'join');
+  return {
+    ...existing,
+    pods,
+    record,
+    certificatesDir: record?.cluster.certificatesDir ?? certificatesDirOf(pods['kube-apiserver']),
+    flags: await readWrittenFlags(files),
+    config: parseYamlFields((await files.read(KUBELET_CONFIG)) ?? '') ?? {},
+    runAgain: `Run this node's 'nodeboot ${command}' command again`,
+  };
+}

@@ -1,0 +1,48 @@
+// What must hold before etcd is given other data.
+import { type EtcdMember, nameOf } from '../../cluster/etcd.ts';
+import { formatSize } from '../../install/progress.ts';
+import type { Run } from '../../run/run.ts';
+import { hostOf, sameAddress } from '../../support/address.ts';
+import { lastByKey } from '../../support/data.ts';
+import { type Finding, fail, pass } from '../../support/findings.ts';
+import type { AskedMember } from '../etcd-members.ts';
+
+/** Each member once, and none that is at an address of this host or at `ownUrl`. */
+export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: string): EtcdMember[] {
+  const isHere = (url: string): boolean =>
+    url === ownUrl || host.system.addresses().some(({ address }) => sameAddress(address, hostOf(url)));
+  const others = members.filter(
+    ({ peerURLs = [] }) => peerURLs.every((url) => URL.canParse(url)) && !peerURLs.some(isHere),
+  );
+  // A record with a name says more.
+  return lastByKey(
+    others.toSorted((a, b) => Number(!!a.name) - Number(!!b.name)),
+    ({ peerURLs }) => String(peerURLs),
+  );
+}
+
+/** Two clusters with one CA and one endpoint would each get a part of the writes. */
+export function checkNoneAlive(others: AskedMember[]): Finding {
+  const check = 'EtcdMembers';
+  const alive = others.filter(({ status }) => status);
+  if (alive.length === 0) return pass(check, 'No other member of etcd answers');
+  const stop = "'nodeboot reset --discard-etcd-data'";
+  const hint = alive.some(({ status }) => status?.hasLeader)
+    ? `That cluster has its quorum, so a new control plane can simply join it. To replace its data, first run ${stop} on each.`
+    : `Run ${stop} there first, and join it again afterwards.`;
+  return fail(
+    check,
+    `etcd is alive on ${alive.map(nameOf).join(', ')}, and a restore here would make a second cluster beside it`,
+    hint,
+  );
+}
+
+// For etcd's log files, which are 64 MB each.
+const SPARE_BYTES = 256 * 2 ** 20;
+
+export async function checkSpace({ host }: Run, dataDir: string, bytes: number): Promise<Finding> {
+  const [free = Infinity, needed] = [await host.target.freeBytes?.(dataDir), bytes + SPARE_BYTES];
+  const message = `A restore needs ${formatSize(needed)} in ${dataDir}`;
+  const hint = 'Free some space there. Data that an earlier restore set aside is in member.before-*.';
+  return free < needed ? fail('Disk', `${message}, and ${formatSize(free)} are free`, hint) : pass('Disk', message);
+}

@@ -1,0 +1,78 @@
+import { type EtcdMember, listKnownMembers, nameOf } from '../../cluster/etcd.ts';
+import { askStatus } from '../../cluster/etcd-maintenance.ts';
+import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
+import { detectRunningRuntime } from '../../detect/runtime.ts';
+import type { Session } from '../../engine/session.ts';
+import { readSubject } from '../../health/subject.ts';
+import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
+import type { RunningNode } from '../../render/renewal.ts';
+import { askCluster } from '../../resources/cluster/admin-api.ts';
+import { ownEtcd } from '../../resources/cluster/etcd-client.ts';
+import { readStoredMembers } from '../../resources/cluster/etcd-data.ts';
+import type { Pods } from '../../state/pods.ts';
+import { hostOf, isAddress } from '../../support/address.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { fatal } from '../../support/findings.ts';
+import { askMembers } from '../etcd-members.ts';
+import { readRunningNode } from '../running-node.ts';
+import { checkNoneAlive, checkSpace, otherMembers } from './checks.ts';
+import { type RestoreSettings, hasAddress } from './node-config.ts';
+
+export interface Survivor {
+  pods: Pods;
+  node: RunningNode;
+  cgroupDriver: string;
+  others: EtcdMember[];
+  /** It is a quorum of one already, and serves. */
+  isAlone: boolean;
+}
+
+export async function observeSurvivor(session: Session, given: RestoreSettings): Promise<Survivor> {
+  const { target, system } = session.host;
+  const subject = await readSubject(target);
+  const { pods, certificatesDir } = subject;
+  const dataDir = dataDirOfPod(pods.etcd);
+  // A restore that was killed between its two renames has set the data aside already.
+  const database = dataDir && (await target.stat(`${dataDir}/member/snap/db`));
+  const node = await readRunningNode(session, subject, certificatesDir);
+  if (!dataDir || !node || !(database || session.unfinished()))
+    throw new NodebootError(
+      'USAGE',
+      'This host has no member of etcd with data',
+      "Run this on a control plane, or restore a backup: 'nodeboot restore FILE'.",
+    );
+
+  const own = await askCluster(session, ownEtcd(session), (api, signal) =>
+    Promise.all([askStatus(api, signal), listKnownMembers(api, signal)]),
+  );
+  const [status, listed] = own?.answer ?? [];
+  const ownUrl = flagOfPod(pods.etcd, 'initial-advertise-peer-urls')?.split(',')[0] ?? '';
+  const others = otherMembers(session, listed ?? (await readStoredMembers(session, dataDir)) ?? [], ownUrl);
+  if (status?.hasLeader && others.length > 0) {
+    const hint = `To take a dead member out, run 'nodeboot remove NODE'. The others are ${others.map(nameOf).join(', ')}.`;
+    throw new NodebootError('PREFLIGHT_FAILED', 'etcd has its quorum, so nothing is to be restored', hint);
+  }
+  const { facts, findings } = await detectRunningRuntime(session.host, {
+    criSocket: { value: node.socket, source: 'the kubelet' },
+  });
+  const listens = flagOfPod(pods.etcd, 'listen-peer-urls')?.split(',')[0] ?? '';
+  const address = URL.canParse(listens) ? hostOf(listens) : '';
+  const isElsewhere = isAddress(address) && !/^[0.:]+$/.test(address) && !hasAddress(system, address);
+  const checks = [
+    ...findings,
+    ...(isElsewhere
+      ? [
+          fatal(
+            'AdvertiseAddress',
+            `etcd listens on ${address}, which is not an address of this host`,
+            'Give the host that address back.',
+          ),
+        ]
+      : []),
+    checkNoneAlive(await askMembers(session, others, certificatesDir)),
+    await checkSpace(session, dataDir, (database && database.size) || 0),
+  ];
+  session.result.checks = ignoreFailures(checks, given.ignorePreflightErrors ?? []);
+  enforce(session.result.checks, session.reporter);
+  return { pods, node, cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs', others, isAlone: !!status?.hasLeader };
+}

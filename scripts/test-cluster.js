@@ -8,7 +8,7 @@ const LANES = ['a', 'b'];
 const folder = join(projectRoot, 'test/lab');
 
 // The short files last, so that the lanes end at about the same time.
-const SHORT = ['join', 'surroundings', 'openrc', 'profiles'].map((name) => `${name}.test.js`);
+const SHORT = ['join', 'surroundings', 'openrc', 'profiles', 'alerts'].map((name) => `${name}.test.js`);
 const all = readdirSync(folder)
   .filter((name) => name.endsWith('.test.js'))
   .sort((a, b) => SHORT.indexOf(a) - SHORT.indexOf(b))

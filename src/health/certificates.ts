@@ -81,7 +81,7 @@ async function findDamage({ host: { target }, subject }: Probing, inventory: Inv
     const leaf = inventory.leaves.find((item) => item.name === name);
     const ca = inventory.authorities.find((item) => item.name === leaf?.authority);
     const report = (fault: string, hint: string): number =>
-      found.push(failing(`${path} ${fault}`, hint, { path, breaks: breaksOf(name, usedBy) }));
+      found.push(failing(`${path} ${fault}`, hint, { breaks: [...breaksOf(name, usedBy), 'drift'] }));
     const anew = `Move it away. ${subject.runAgain}, which makes it anew.`;
     if (!leaf && file && (await target.stat(path))) report('holds no certificate', anew);
     else if (leaf && ca && !leaf.signer && !isSignedBy(leaf.pem, ca.pem)) report(`is not signed by ${ca.path}`, anew);

@@ -1,5 +1,5 @@
 import { COMPONENTS } from '../control-plane/static-pod.ts';
-import type { Run } from '../run/run.ts';
+import { type Run, createKeeper } from '../run/run.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut } from '../support/waiting.ts';
@@ -48,23 +48,22 @@ export type Diagnosed = Observation & Probe;
 /** With the start of the process, this keeps `status` within 3 s. */
 export const PATIENCE_MS = 2200;
 
-let diagnoses = 0;
-
 // A probe's own questions end first, so that it can say which of them went unanswered.
 const LAST_SHARE = 1.05;
 
 /** Runs the probes side by side, and marks each failure that follows from another. */
 export async function diagnose(run: Run, subject: Subject, chain: Chain, patienceMs: number): Promise<Diagnosed[]> {
   // A run may diagnose more than once, and must not be given an earlier answer.
-  const prefix = `diagnosis ${++diagnoses}`;
-  const keep: Run['keep'] = (key, open) => run.keep(`${prefix} ${key}`, open);
+  const { keep, close } = createKeeper();
   const probing = { ...run, keep, subject, msLeft: patienceOf(run, patienceMs) };
   const probe = async ([name, prober]: [ProbeName, Prober]): Promise<Diagnosed[]> => {
     const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, prober, LAST_SHARE));
     const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
     return (value ?? [unclear(why!)]).map((found) => ({ name, ...found, observed: forPeople(found.observed) }));
   };
-  const findings = (await Promise.all((Object.entries(chain) as [ProbeName, Prober][]).map(probe))).flat();
+  const findings = (
+    await Promise.all((Object.entries(chain) as [ProbeName, Prober][]).map(probe)).finally(close)
+  ).flat();
   return findings.map((finding) => ({ ...finding, causedBy: firstCause(finding, findings)?.name }));
 }
 

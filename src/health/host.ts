@@ -1,7 +1,7 @@
 import { dataDirOfPod } from '../control-plane/read-pod.ts';
 import { formatSize } from '../install/progress.ts';
 import { evictionThreshold } from '../kubelet/eviction.ts';
-import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint, percentUsed } from '../preflight/disk.ts';
+import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint } from '../preflight/disk.ts';
 import { KUBELET_FOLDER } from '../support/paths.ts';
 import { type Observation, type Probing, failing, healthy, warning } from './probe.ts';
 
@@ -18,7 +18,7 @@ export async function probeDisk({ host: { files }, subject }: Probing): Promise<
   if (ofEtcd && ofEtcd.free < ETCD_SPARE_BYTES)
     return [warning(`The disk that holds ${dataDir} has ${formatSize(ofEtcd.free)} left`, freeSpaceHint(dataDir))];
   const { free = 0, total = 0 } = (await files.diskUsage?.(KUBELET_FOLDER))?.bytes ?? {};
-  return [healthy(total > 0 ? `${percentUsed(free, total)} % full, ${formatSize(free)} free` : 'Writable')];
+  return [healthy(total > 0 ? `${formatSize(free)} free` : 'Writable')];
 }
 
 export async function probeMemory({ host, subject: { flags, config } }: Probing): Promise<Observation[]> {

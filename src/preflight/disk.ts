@@ -46,7 +46,7 @@ export async function findDiskPressure(files: Files, flags: Flag[], config: Fiel
   return [];
 }
 
-export const percentUsed = (free: number, total: number): number => Math.round(100 * (1 - free / total));
+const percentUsed = (free: number, total: number): number => Math.round(100 * (1 - free / total));
 
 export const freeSpaceHint = (folder: string): string =>
   `Free some space there: 'df -h ${folder}' and 'df -i ${folder}' show what is short.`;

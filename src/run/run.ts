@@ -88,14 +88,7 @@ export function runCommand<Extra extends object | void>(
       result.timings[step] = (result.timings[step] ?? 0) + Math.round(performance.now() - start);
     }
   };
-  const clients = new Map<string, Closable | Promise<Closable>>();
-  const keep: Run['keep'] = (key, open) => {
-    if (!clients.has(key)) Promise.resolve(clients.set(key, open()).get(key)).catch(() => clients.delete(key));
-    return clients.get(key) as never;
-  };
-  // After the signal has ended all work, which would otherwise report its connection as lost.
-  const close = (): unknown =>
-    Promise.allSettled([...clients.values()].map(async (client) => (await client).close?.()));
+  const { keep, close } = createKeeper();
   return withDeadline(context.signal, timeoutMs, async (signal) => {
     try {
       const reporter = collectWarnings(context.reporter, result.warnings);
@@ -109,7 +102,20 @@ export function runCommand<Extra extends object | void>(
       if (cause instanceof Object) resultsOfFailures.set(cause, result);
       throw cause;
     }
+    // After the signal has ended all work, which would otherwise report its connection as lost.
   }).finally(close);
+}
+
+/** `close` does not wait for what is still being opened, since that may hang. */
+export function createKeeper(): { keep: Run['keep']; close: () => void } {
+  const kept = new Map<string, Closable | Promise<Closable>>();
+  return {
+    keep(key, open) {
+      if (!kept.has(key)) Promise.resolve(kept.set(key, open()).get(key)).catch(() => kept.delete(key));
+      return kept.get(key) as never;
+    },
+    close: () => void Promise.allSettled([...kept.values()].map(async (client) => (await client).close?.())),
+  };
 }
 
 function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {

@@ -24,7 +24,10 @@ const ADAPTERS = {
     isChange: among(...SERVICE_CHANGES),
     failure: () => new NodebootError('SERVICE_ERROR', INJECTED, ''),
   },
-  cri: { isChange: among('stopContainer', 'removeSandbox'), failure: () => new CriError('failed', INJECTED) },
+  cri: {
+    isChange: among('stopContainer', 'removeSandbox', 'startJob'),
+    failure: () => new CriError('failed', INJECTED),
+  },
   api: {
     isChange: (name, method, path) => name === 'call' && method !== 'GET' && !/\/(member\/list|status)$/.test(path),
     failure: () => new ApiError(422, INJECTED),

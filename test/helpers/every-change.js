@@ -1,9 +1,10 @@
 // What every command promises when it fails or is killed at a change, for a sample of changes or for all of them.
-import { NodebootError, parseConfig, rollback, upgradeApply } from '../../src/index.ts';
+import { NodebootError, parseConfig, restore, rollback, upgradeApply } from '../../src/index.ts';
 import { configText } from './config-text.js';
 import { disturb, leftoversOf } from './disturb.js';
 import { pass } from './fake-clock.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
+import { BACKUP, backedUp, lose, withBackup } from './fake-recovery.js';
 import { oldCluster } from './fake-upgrade.js';
 
 const apiServerFlag = (name) => ({ ClusterConfiguration: { apiServer: { extraArgs: [{ name, value: '3' }] } } });
@@ -14,6 +15,10 @@ const atVersion = (version) => async (t) => (await oldCluster(t, { version })).c
 const confirmed = (Upgrade) => parseConfig('upgrade', configText({ Upgrade, Nodeboot: { assumeYes: true } }));
 const upgradeTo = (cp1, kubernetesVersion) =>
   cp1.run((context) => upgradeApply(confirmed({ apply: { kubernetesVersion } }), context));
+const restoreOn = (machine, given) =>
+  machine.run((context) =>
+    restore(parseConfig('init', configText({ Nodeboot: { restore: given, assumeYes: true } })), context),
+  );
 
 /**
  * `setUp` gives the machine, and `run` is the command. One that `fails` does so even when it is left alone, and one with
@@ -60,6 +65,23 @@ export const COMMANDS = {
       return cp1;
     },
     run: (cp1) => cp1.run((context) => rollback(confirmed(), context)),
+  },
+  restore: { setUp: async (t) => (await backedUp(t)).cp1, run: (cp1) => restoreOn(cp1, { file: BACKUP }) },
+  'restore on a new host': {
+    async setUp(t) {
+      const { world, cp1, bytes } = await backedUp(t);
+      await lose(cp1);
+      return withBackup(world, 'cp2', bytes);
+    },
+    run: (cp2) => restoreOn(cp2, { file: BACKUP }),
+  },
+  'restore --keep-data': {
+    async setUp(t) {
+      const { cp1, cp2 } = await fakeCluster(t, 'cp2');
+      await lose(cp2);
+      return cp1;
+    },
+    run: (cp1) => restoreOn(cp1, { keepData: true }),
   },
   "a worker's reset": { setUp: inCluster('w1'), run: (w1) => w1.reset(), isReset: true, noNode: true },
   "a control plane's reset": { setUp: inCluster('cp2'), run: (cp2) => cp2.reset(), isReset: true, noNode: true },
@@ -172,14 +194,14 @@ async function inWorldOfItsOwn({ setUp, isReset }, work) {
 async function shapeOf(machine) {
   const { files, ...running } = machine.snapshot();
   const isUnique = (path) =>
-    /\/pki\/|^\/etc\/kubernetes\/[^/]*\.conf$|^\/var\/lib\/(nodeboot|etcd\/member)\//.test(path);
-  const [first] = machine.world.machines;
+    /\/pki\/|^\/etc\/kubernetes\/[^/]*\.conf$|^\/var\/lib\/(nodeboot|etcd\/member[^/]*)\/|^\/srv\//.test(path);
+  const first = machine.world.machines.find(({ isCutOff }) => !isCutOff);
   const api = await first.api();
   return {
     ...running,
     files: Object.fromEntries(
       Object.entries(files).map(([path, digest]) => [
-        path.replace(/\d{4}[\d-]+\.pem$/, 'TIME.pem'),
+        path.replace(/\d{4}[\d-]+\.pem$/, 'TIME.pem').replace(/member\.before-[^/]+/, 'member.before-TIME'),
         isUnique(path) || digest,
       ]),
     ),

@@ -25,7 +25,7 @@ const OUTCOMES = ['fail', 'echo', 'unknown', 'warn', 'pass'] as const;
 const PHASES = ['waiting', 'joining', 'member', 'held'];
 
 /** Prometheus' text format. */
-function renderMetrics(state: DaemonState): string {
+export function renderMetrics(state: DaemonState): string {
   const { passes, last } = state;
   const { phase, drift = [], certificates = [], probes = [], lastBackupAt } = last?.daemon ?? {};
   const outcomes = [...new Set(probes.map(({ name }) => name))].map((probe): Sample => {

@@ -14,7 +14,7 @@ import { readRequest } from '../../pki/x509.ts';
 import { CONTROL_PLANE_ROLE } from '../../resources/cluster/node.ts';
 import { type Context, type Run, runCommand } from '../../run/run.ts';
 import { adminClient } from '../../state/admin.ts';
-import { hostOf, isAddress, sameAddress } from '../../support/address.ts';
+import { hostOf, inCidr, isAddress, sameAddress } from '../../support/address.ts';
 import { NodebootError, NotYet, hasCode, messageOf } from '../../support/errors.ts';
 import { excerpt } from '../../support/text.ts';
 import { TimedOut, pauseAfter } from '../../support/waiting.ts';
@@ -55,7 +55,9 @@ async function watchRequests(run: Run): Promise<void> {
   if (!served) throw new NotYet('PKI_UNUSABLE', "The API server's certificate is missing", '');
 
   const surroundings: Surroundings = {
-    resolve: async (name) => (await run.host.system.resolve?.(name)) ?? [],
+    // Debian resolves a host's own name to 127.0.1.1.
+    resolve: async (name) =>
+      name === subject.nodeName ? ownAddresses(run, rules) : ((await run.host.system.resolve?.(name)) ?? []),
     async isReserved(name, nodeName) {
       const servers = serversOf(await find<Endpoints>(api, API_ENDPOINTS_PATH, run.signal)).map(hostOf);
       const isServer = servers.some((address) => sameAddress(address, name));
@@ -73,6 +75,11 @@ async function watchRequests(run: Run): Promise<void> {
     if (isOpen) await decide(run, api, object, rules, surroundings);
   }
 }
+
+const ownAddresses = ({ host }: Run, { ipPrefixes = [] }: ApprovalRules): string[] =>
+  host.system
+    .addresses()
+    .flatMap(({ address }) => (ipPrefixes.some((prefix) => inCidr(address, prefix)) ? address : []));
 
 async function decide(
   { reporter, signal }: Run,

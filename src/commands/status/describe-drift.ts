@@ -17,7 +17,7 @@ export function describeDrift(changes: ServiceChange[], probing: Probing, node: 
     const more = { path: target };
     if (refusal?.code === 'MANIFEST_EDITED') {
       const hint = `Take the edit back; or to keep it, add what this node's command prints with --dry-run.`;
-      return [failing(`${target} was edited by hand${inWhat(change as FileChange)}`, hint, more)];
+      return [failing(`${target} was edited by hand${inWhat(change)}`, hint, more)];
     }
     if (refusal) return [failing(refusal.message, refusal.hint, more)];
     if (manual) return [failing(`The Node ${node.name} lacks a taint that it was asked to have`, manual)];

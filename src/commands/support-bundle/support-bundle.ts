@@ -1,4 +1,4 @@
-import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { constants, createGzip, gunzipSync } from 'node:zlib';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Config } from '../../config/config.ts';
@@ -66,7 +66,9 @@ export function supportBundle(config: Config, context: Context): Promise<Support
       textEntry(FIRST, asText(summary)),
       ...[...texts].map(([name, text]) => textEntry(`${FOLDER}/${name}`, redact(endOf(text)))),
     ];
-    await streamsOf(run.host.target).writeStream(file, Readable.from(writeTar(entries)).compose(createGzip()), 0o600);
+    await pipeline(writeTar(entries), createGzip(), (parts) =>
+      streamsOf(run.host.target).writeStream(file, parts, 0o600),
+    );
     return { file, items: [...texts.keys()], missing };
   });
 }
@@ -86,7 +88,8 @@ async function collect(
     withDeadline(run.signal, patienceMs, (signal) => untilAborted(item.read({ ...run, signal }), signal));
   const outcomes = await Promise.allSettled(items.map(read));
   run.signal.throwIfAborted();
-  const [texts, missing]: [Map<string, string>, Record<string, string>] = [new Map(), {}];
+  const texts = new Map<string, string>();
+  const missing: Record<string, string> = {};
   for (const [index, outcome] of outcomes.entries()) {
     const { name } = items[index]!;
     if (outcome.status === 'rejected')

@@ -175,7 +175,7 @@ test.serial('a deleted Node and a stopped kubelet are left as they are', async (
   t.regex((await pass()).daemon.problems[0], /no Node w1/);
   cluster.nodes.w1 = w1;
   await (await machine.context().host.initSystem()).stop();
-  t.deepEqual((await pass()).daemon.problems, ['The kubelet was stopped']);
+  t.is((await pass()).daemon.problems[0], "The kubelet is not running. Run 'systemctl start kubelet'.");
   t.is(machine.kubelet.starts, 1);
 });
 

@@ -78,7 +78,10 @@ export function createApi(server: string, transport: Transport, token?: string):
     if (token) headers.authorization = `Bearer ${token}`;
     if (options.body === undefined) return transport.send({ method, path, headers, signal });
     headers['content-type'] = options.contentType ?? `application/${method === 'PATCH' ? 'merge-patch+' : ''}json`;
-    return transport.send({ method, path, headers, signal, body: JSON.stringify(options.body) });
+    const body = JSON.stringify(options.body);
+    // Node.js sends a DELETE's body with no length, and the server then takes it for the start of the next request.
+    headers['content-length'] = String(Buffer.byteLength(body));
+    return transport.send({ method, path, headers, signal, body });
   };
 
   return {

@@ -64,7 +64,8 @@ function alarmed({ alarms, dbBytes }: EtcdStatus): Observation {
 /** The other voters, and whether each answers. */
 async function askOthers(probing: Probing, client: Api): Promise<{ member: EtcdMember; isUp: boolean }[]> {
   const { pods, certificatesDir } = probing.subject;
-  const listed = (await ask(probing, ({ signal }) => listKnownMembers(client, signal), 0.4)).value;
+  // It is not broken off, which would end the connection that the other question shares.
+  const listed = (await ask(probing, () => listKnownMembers(client, probing.signal), 0.4)).value;
   const readStored = (): ReturnType<typeof readStoredMembers> =>
     readStoredMembers(probing, dataDirOfPod(pods.etcd) ?? '');
   const all = listed?.filter(({ isLearner }) => !isLearner) ?? (await ask(probing, readStored, 0.6)).value ?? [];

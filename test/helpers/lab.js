@@ -111,7 +111,7 @@ export async function eventually(what, probe, timeoutMs = 120_000) {
     } catch (error) {
       cause = error;
     }
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}`, { cause });
+    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}${cause ? `: ${cause.message}` : ''}`);
   }
 }
 

@@ -1,5 +1,5 @@
 // The cluster of examples/high-availability, made as docs/control-plane.md says.
-import { randomBytes } from 'node:crypto';
+import { X509Certificate, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { argsOf, startBalancer, succeed } from './control-plane-lab.js';
 import { eventually, labHost, startHost } from './lab.js';
@@ -57,3 +57,12 @@ export async function startFirst(args = '', settings = '') {
 
 export const untilWritten = (host, name) =>
   eventually('a write', () => host.kubectl(`--request-timeout 5s create configmap ${name} -o name`));
+
+const servingOf = async (host) => new X509Certificate(await host.read('/etc/kubernetes/pki/apiserver.crt'));
+
+/** Waits until the API server's certificate has a successor, which must come before it has expired. */
+export async function untilRenewed(host) {
+  const { serialNumber, validTo } = await servingOf(host);
+  const isRenewed = async () => (await servingOf(host)).serialNumber !== serialNumber;
+  await eventually(`${host.name} to renew`, isRenewed, Date.parse(validTo) - Date.now());
+}

@@ -169,7 +169,7 @@ test('a support bundle of a control plane whose API server hangs has its logs an
   const text = await cp.sh('tar -xzOf /root/bundle.tar.gz');
   t.true('cluster/node.json' in missing && items.includes('logs/kube-apiserver.log'));
   t.regex(text, /joined with \w{6}\.<redacted> as <redacted>, and <redacted> too/);
-  t.regex(text, /kube-apiserver runs, and is not healthy/);
+  t.regex(text, /"problems": \[\s+"kube-apiserver .* does not answer/);
   t.deepEqual(
     [token, password, key].filter((secret) => text.includes(secret)),
     [],

@@ -1,7 +1,7 @@
 // The files that a control plane cannot be made again without.
 import { isUtf8 } from 'node:buffer';
 import { dirname, resolve } from 'node:path';
-import { TRUST_FOLDERS } from '../control-plane/components.ts';
+import type { HostMount } from '../control-plane/cluster.ts';
 import { hostPathOf, isOutputFlag, mountsOfPod } from '../control-plane/mounts.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-plane/pki-plan.ts';
 import { wordsOfPod } from '../control-plane/read-pod.ts';
@@ -16,7 +16,9 @@ import { parseYamlFields } from '../support/yaml.ts';
 import { type FileWithContent, MAX_FILES, MAX_FILES_BYTES, MAX_FILE_BYTES } from './format.ts';
 
 // What is here belongs to the running system, or to this node alone.
-const NOT_KEPT = new RegExp(`^/(proc|sys|dev|run|var/run|var/log|var/lib/kubelet/pki)/|^${KUBELET_KUBECONFIG}$`);
+const NOT_KEPT = new RegExp(
+  `^/(proc|sys|dev|run|var/run|var/log|var/lib/kubelet/pki)/|^/etc/(hosts|localtime|resolv.conf)$|^${KUBELET_KUBECONFIG}$`,
+);
 
 export async function collectFiles(run: Run, certificatesDir: string, patchesDir?: string): Promise<FileWithContent[]> {
   const { target } = run.host;
@@ -49,33 +51,34 @@ export async function collectFiles(run: Run, certificatesDir: string, patchesDir
   for (const name of (await target.list(MANIFESTS_FOLDER)).filter((item) => !item.startsWith('.'))) {
     const isComponent = COMPONENTS.map(manifestPath).includes(`${MANIFESTS_FOLDER}/${name}`);
     const pod = parseYamlFields((await add(`${MANIFESTS_FOLDER}/${name}`, isComponent))?.content ?? '');
-    for (const file of pod ? await addReferenced(pod, add) : []) {
-      // A certificate or key that a host has is as good, and may be newer.
-      const isCredential = file.content.includes('-----BEGIN') || own.includes(file.path);
-      file.goesWithData ||=
-        isComponent && !isCredential && !TRUST_FOLDERS.some((folder) => file.path.startsWith(folder));
-    }
+    if (!pod) continue;
+    const [mounts, { inputs, outputs }] = [mountsOfPod(pod), pathsInFlags(pod)];
+    // A certificate or key that a host has is as good, and may be newer.
+    for (const file of await addReferenced(mounts, inputs, add))
+      file.goesWithData ||= isComponent && !file.content.includes('-----BEGIN') && !own.includes(file.path);
+    const mounted = mounts.flatMap(({ mountPath }) => (outputs.includes(mountPath) ? [] : mountPath));
+    await addReferenced(mounts, mounted, add);
   }
   return [...found.values()];
 }
 
-/** The files that a pod mounts or names in its flags, and those that they name in turn, as an admission config does. */
+function pathsInFlags(pod: Fields): Record<'inputs' | 'outputs', string[]> {
+  const flags = wordsOfPod(pod).map((word, index, words) => {
+    const [, name = '', value = ''] = /^--([^=]+)=(.*)$/s.exec(word) ?? ['', words[index - 1]?.slice(2), word];
+    return { isOutput: isOutputFlag(name), paths: value.split(/[,:]/).filter((part) => part.startsWith('/')) };
+  });
+  const pathsOf = (wanted: boolean): string[] =>
+    flags.flatMap(({ isOutput, paths }) => (isOutput === wanted ? paths : []));
+  return { inputs: pathsOf(false), outputs: pathsOf(true) };
+}
+
+/** The files at these paths of a pod, and those that they name in turn, as an admission config does. */
 async function addReferenced(
-  pod: Fields,
+  mounts: HostMount[],
+  first: string[],
   add: (path: string) => Promise<FileWithContent | undefined>,
 ): Promise<FileWithContent[]> {
-  const mounts = mountsOfPod(pod);
-  const ofFlags = wordsOfPod(pod).flatMap((word, index, words) => {
-    const [, name = '', value = ''] = /^--([^=]+)=(.*)$/s.exec(word) ?? ['', words[index - 1]?.slice(2), word];
-    return isOutputFlag(name) ? [] : value.split(/[,:]/).filter((part) => part.startsWith('/'));
-  });
-  const outputs = wordsOfPod(pod).flatMap((word) =>
-    isOutputFlag(/^--([^=]+)=/.exec(word)?.[1] ?? '') ? word.split('=')[1] : [],
-  );
-  const paths = new Set([
-    ...mounts.map(({ mountPath }) => mountPath).filter((path) => !outputs.includes(path)),
-    ...ofFlags,
-  ]);
+  const paths = new Set(first);
   const files: FileWithContent[] = [];
   // A set goes on to what is added to it meanwhile.
   for (const inside of paths) {

@@ -16,7 +16,8 @@ const logOf = (component: Component): string => `Its log is in /var/log/pods/kub
 
 /** One of the Kubernetes components of a control plane. */
 export async function probeComponent(probing: Probing, component: Component): Promise<Observation[]> {
-  if (probing.subject.role !== 'control-plane') return [];
+  const { role, pods, expects } = probing.subject;
+  if (role !== 'control-plane' || !(pods[component] ?? expects(component))) return [];
   return [await judgeComponent(probing, component, await askComponent(probing, component))];
 }
 

@@ -6,18 +6,16 @@ import { formatSize } from '../install/progress.ts';
 import { etcdClients, ownEtcd } from '../resources/cluster/etcd-client.ts';
 import { readStoredMembers } from '../resources/cluster/etcd-data.ts';
 import { clientOf } from '../run/run.ts';
-import { hostOf } from '../support/address.ts';
 import { judgeComponent, listContainers } from './component.ts';
 import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from './probe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
-  const { pods, record } = probing.subject;
+  const { pods, record, expects } = probing.subject;
   const servers =
     flagOfPod(pods['kube-apiserver'], 'etcd-servers')
       ?.split(',')
       .filter((url) => URL.canParse(url)) ?? [];
-  const isStacked = pods.etcd ?? record?.cluster.etcd.local ?? servers.some((url) => hostOf(url) === '127.0.0.1');
-  if (!isStacked) return probeExternal(probing, servers);
+  if (!pods.etcd && !(record?.cluster.etcd.local && expects('etcd'))) return probeExternal(probing, servers);
   if (!pods.etcd) return [await judgeComponent(probing, 'etcd', undefined)];
 
   const client = await ownEtcd(probing);

@@ -1,6 +1,8 @@
-import { certificatesDirOf } from '../state/certificates.ts';
+import { selectPhases } from '../config/phases.ts';
+import type { Component } from '../control-plane/static-pod.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
+import { certificatesDirOf } from '../state/certificates.ts';
 import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { type Pods, readPods } from '../state/pods.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
@@ -15,6 +17,8 @@ export interface Subject extends ExistingNode {
   certificatesDir: string;
   flags: Flag[];
   config: Fields;
+  /** False for a component whose phase its init skips. */
+  expects: (component: Component) => boolean;
   /** The start of a hint, for what the node's own command puts right. */
   runAgain: string;
 }
@@ -22,6 +26,8 @@ export interface Subject extends ExistingNode {
 export async function readSubject(files: Files): Promise<Subject> {
   const [existing, pods, record] = await Promise.all([readExistingNode(files), readPods(files), readRecord(files)]);
   const command = existing.state?.command ?? (existing.role === 'control-plane' ? 'init' : 'join');
+  const { inputs } = existing.state ?? {};
+  const phases = selectPhases('init', undefined, command === 'init' ? inputs?.InitConfiguration?.skipPhases : []);
   return {
     ...existing,
     pods,
@@ -29,6 +35,7 @@ export async function readSubject(files: Files): Promise<Subject> {
     certificatesDir: record?.cluster.certificatesDir ?? certificatesDirOf(pods['kube-apiserver']),
     flags: await readWrittenFlags(files),
     config: parseYamlFields((await files.read(KUBELET_CONFIG)) ?? '') ?? {},
+    expects: (component) => phases.runs(component.replace('kube-', 'control-plane/')),
     runAgain: `Run this node's 'nodeboot ${command}' command again`,
   };
 }

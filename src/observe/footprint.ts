@@ -15,6 +15,7 @@ import type { Run } from '../run/run.ts';
 import { readExistingNode } from '../state/existing-node.ts';
 import { readPods } from '../state/pods.ts';
 import { readRecord } from '../state/record.ts';
+import { workOf } from '../state/restored.ts';
 import type { State } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import * as paths from '../support/paths.ts';
@@ -71,6 +72,7 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
     !!ca && !folders.includes(dirname(ca)) && absent(ca),
     ...KUBECONFIGS.map((name) => absent(`${paths.KUBERNETES_FOLDER}/${name}.conf`)),
     state && (await holdOfDaemon(target)),
+    !!dataDir && absent(workOf(dataDir)),
     data && { ...data, phase: 'remove-etcd-member+cleanup-node' },
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
     resource('sandboxes', 'sandboxes', { socket }),

@@ -167,6 +167,6 @@ export function movedObjects({ node }: ControlPlaneSpec, { address }: Backup): R
     );
   const before = objectsAt({ ...node, address });
   return objectsAt(node).map((object, index) =>
-    resource('api-object', objectName(object), { object, from: before[index] }),
+    resource('api-object', objectName(object), { object, from: before[index], keepsEdits: true }),
   );
 }

@@ -11,6 +11,9 @@ export interface RestoreNote {
   keptAt: string;
 }
 
+/** Where a restore makes the data. etcd's folder may be a mount point, and a rename must put it in place. */
+export const workOf = (dataDir: string): string => `${dataDir}/.nodeboot-restore`;
+
 export const notePathOf = (dataDir: string): string => `${dataDir}/member/nodeboot-restore.json`;
 
 export async function readRestoreNote(files: Files, dataDir: string): Promise<Partial<RestoreNote> | undefined> {

@@ -9,7 +9,7 @@ const SECRET_WORD =
 const NAME = `[\\w.-]{0,64}(?:${SECRET_WORD})`;
 const QUOTE = `\\\\*["']`;
 // In quotes, which JSON in a log may have escaped, or else to the next space.
-const VALUE = `(?:(?<quote>${QUOTE})(?<quoted>[^\\n]{1,4096}?)(?<!\\\\)\\k<quote>|(?<bare>[^\\s"'{[][^\\s"]{0,4096}))`;
+const VALUE = `(?:(?<quote>${QUOTE})(?<quoted>(?:(?!(?<!\\\\)\\k<quote>)[^\\n]){1,4096})\\k<quote>|(?<bare>[^\\s"'{[][^\\s"]{0,4096}))`;
 
 /** In each, the group `quoted` or `bare` is the secret. */
 const PATTERNS = [

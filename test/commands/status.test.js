@@ -174,6 +174,12 @@ test.serial('the errors of init, join and upgrade go on to the cause that the pr
   t.regex((await outcome(cp1.init(JOINABLE))).error.message, /crc mismatch/);
 });
 
+test.serial('a component whose phase is skipped is not missed', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  await cp1.init({ '--skip-phases': ['control-plane/scheduler'] });
+  t.deepEqual((await cp1.status()).problems, []);
+});
+
 test.serial('init warns of an endpoint that leads nowhere', async (t) => {
   const cp1 = await fakeWorld(t).machine('cp1');
   const { warnings } = await cp1.init({ '--control-plane-endpoint': '10.0.0.99' });

@@ -1,9 +1,12 @@
 // The fixtures are what released versions stored on hosts. Add one for a new version, and never change one.
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import test from 'ava';
+import { readBackup } from '../../src/backup/read.ts';
 import { configOfDocuments } from '../../src/config/config.ts';
 import { readUnfinished } from '../../src/engine/journal.ts';
 import { undo } from '../../src/engine/undo.ts';
+import { createFiles } from '../../src/host/files.ts';
 import { RESOURCE_KINDS } from '../../src/resources/kinds.ts';
 import { readRecord } from '../../src/state/record.ts';
 import { refuseIfRejected } from '../../src/commands/daemon/rejection.ts';
@@ -25,6 +28,16 @@ test.serial('state version 1 gives the node that it describes', async (t) => {
     v: '2',
   });
   t.regex(machine.read('/var/lib/kubelet/config.yaml'), /^maxPods: 99\npodPidsLimit: 500$/m);
+});
+
+test.serial('backup version 1 is read', async (t) => {
+  const path = fileURLToPath(new URL('../fixtures/backup-v1.tar', import.meta.url));
+  const { files, ...backup } = await readBackup(createFiles(), path, new AbortController().signal);
+  t.like(backup, { address: '10.0.0.11', state: { nodeName: 'cp1' }, members: [{ name: 'cp1' }] });
+  t.like(
+    files.find((file) => file.path.includes('encryption')),
+    { content: 'key: first\n', goesWithData: true },
+  );
 });
 
 test.serial('journal version 1 is undone', async (t) => {

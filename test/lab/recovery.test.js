@@ -5,7 +5,7 @@ import { etcdMembers, processesOf, succeed, watchFiles } from '../helpers/contro
 import { eventually, removeHosts, runPod } from '../helpers/lab.js';
 import { namedHost, startDaemon, startFirst, untilWritten } from '../helpers/recovery-lab.js';
 
-test.afterEach.always(removeHosts);
+test.after.always(removeHosts);
 
 const revisionOf = async (host) =>
   Number(JSON.parse(await host.kubectl('get --raw /api/v1/namespaces')).metadata.resourceVersion);
@@ -49,7 +49,10 @@ test('the only control plane is lost with its disk, and a new host restores it',
   await untilHealthy(w1);
 });
 
-test('one of three is removed and replaced; then one of two dies, and the survivor recovers', async (t) => {
+let three;
+
+test('one of three dies, and is removed and replaced', async (t) => {
+  await removeHosts();
   const { cp1, addControlPlane } = await startFirst('--skip-phases addon');
   const cp2 = await addControlPlane('cp2');
   await (await addControlPlane('cp3')).remove();
@@ -62,7 +65,11 @@ test('one of three is removed and replaced; then one of two dies, and the surviv
   t.false((await succeed(cp1, 'remove cp3 --yes')).changed);
   const cp3 = await addControlPlane('cp3');
   t.deepEqual(await etcdMembers(cp1), ['cp1', 'cp2', 'cp3']);
+  three = { cp1, cp2, cp3 };
+});
 
+test('one of two dies, and the survivor recovers', async (t) => {
+  const { cp1, cp2, cp3 } = three;
   await succeed(cp3, 'reset --force');
   await cp3.remove();
   await untilWritten(cp1, 'last');

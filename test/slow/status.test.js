@@ -57,7 +57,7 @@ const ON_CONTROL_PLANE = {
 
 test('status names a network plugin that is gone', (t) =>
   assertNamed(t, w1, {
-    ...{ by: 'mv /etc/cni/net.d/10-lab.conflist /root/', fix: 'mv /root/10-lab.conflist /etc/cni/net.d/' },
+    ...{ by: 'mv /etc/cni/net.d/10-lab.conflist /root/', fix: 'cp /root/10-lab.conflist /etc/cni/net.d/' },
     ...{ probes: ['node'], says: /not Ready: .*cni/i, hint: /network plugin/ },
   }));
 

@@ -1,8 +1,13 @@
 import type { Server } from 'node:http';
 import { type DaemonState, problemsOf } from './supervisor.ts';
 
-/** Serves /healthz and /metrics on loopback. `onError` hears of a port that cannot be opened. */
-export async function serveMetrics(port: number, state: DaemonState, onError: (error: Error) => void): Promise<Server> {
+/** Serves /healthz and /metrics on loopback unless `address` is given. `onError` hears of a port that cannot be opened. */
+export async function serveMetrics(
+  port: number,
+  state: DaemonState,
+  onError: (error: Error) => void,
+  address = '127.0.0.1',
+): Promise<Server> {
   const { createServer } = await import('node:http');
   const server = createServer(({ url = '' }, response) => {
     const reply = (status: number, text: string): void =>
@@ -14,7 +19,7 @@ export async function serveMetrics(port: number, state: DaemonState, onError: (e
     else reply(problems.length > 0 ? 503 : 200, `${problems.join('\n') || 'ok'}\n`);
   });
   server.maxConnections = 32;
-  return server.on('error', onError).listen(port, '127.0.0.1').unref();
+  return server.on('error', onError).listen(port, address).unref();
 }
 
 type Sample = [value: number | boolean, labels?: Record<string, string>];

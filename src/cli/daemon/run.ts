@@ -94,7 +94,7 @@ function runPass([program = '', ...args]: string[], stopping: AbortSignal): Prom
 /** Says what is new to the log and to systemd, and keeps the metrics port as the config has it. */
 function createPublisher(): Dependencies['publish'] {
   let lastSummary = '';
-  let port = 0;
+  let listening = '';
   let server: Promise<Server> | undefined;
   return (state) => {
     const summary = (problemsOf(state).join('; ') || `${state.last?.nodeName} is as configured`).replaceAll('\n', '; ');
@@ -104,14 +104,14 @@ function createPublisher(): Dependencies['publish'] {
     }
     lastSummary = summary;
 
-    const wanted = state.last?.daemon?.metricsPort ?? 0;
-    if (wanted === port) return;
+    const { metricsPort: port = 0, metricsAddress: address } = state.last?.daemon ?? {};
+    if (listening === `${address} ${port}`) return;
     void server?.then((open) => open.close().closeAllConnections());
-    port = wanted;
+    listening = `${address} ${port}`;
     const failed = ({ message }: Error): void => {
       process.stderr.write(`warning: No metrics until the next pass: ${message}\n`);
-      port = 0;
+      listening = '';
     };
-    server = wanted ? serveMetrics(wanted, state, failed) : undefined;
+    server = port ? serveMetrics(port, state, failed, address) : undefined;
   };
 }

@@ -6,7 +6,7 @@ import { recordChanges } from '../../run/run.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { type State, readState } from '../../state/state.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
-import { MANIFESTS_FOLDER, STATE_FILE } from '../../support/paths.ts';
+import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../../support/paths.ts';
 import { examineNode } from '../status/status.ts';
 import { reconcileMember } from './member.ts';
 import { type Pass, dueBy, takeSettings } from './report.ts';
@@ -29,7 +29,7 @@ export async function doDuties(pass: Pass, state: State): Promise<void> {
     });
 
   // With an expired certificate, nothing else could be done.
-  if (isControlPlane) await attempt(renewIfDue(pass, state));
+  if (isControlPlane || (await host.target.stat(`${PKI_FOLDER}/ca.key`))) await attempt(renewIfDue(pass, state));
   await attempt(reconcileMember(pass, state));
   if (isControlPlane) {
     const { daemon = {} } = (await readState(host.target))?.inputs.NodebootConfiguration ?? {};

@@ -22,6 +22,7 @@ export interface PassReport extends Pick<Status, 'certificates' | 'problems' | '
   approval?: DaemonSettings['approveServingCertificates'];
   /** Zero for none. */
   metricsPort: number;
+  metricsAddress?: string;
   /** The files and folders whose change calls for a pass. */
   watch: string[];
 }
@@ -38,6 +39,6 @@ export function dueBy({ report }: Pass, time: number): void {
 }
 
 export function takeSettings({ report }: Pass, { NodebootConfiguration }: Documents): void {
-  const { interval = '', metricsPort = 0 } = NodebootConfiguration?.daemon ?? {};
-  Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort });
+  const { interval = '', metricsPort = 0, metricsAddress } = NodebootConfiguration?.daemon ?? {};
+  Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort, metricsAddress });
 }

@@ -66,7 +66,7 @@ export function supportBundle(config: Config, context: Context): Promise<Support
       textEntry(FIRST, asText(summary)),
       ...[...texts].map(([name, text]) => textEntry(`${FOLDER}/${name}`, redact(endOf(text)))),
     ];
-    await pipeline(writeTar(entries), createGzip(), (parts) =>
+    await pipeline(writeTar(entries), createGzip(), (parts: AsyncIterable<Buffer>) =>
       streamsOf(run.host.target).writeStream(file, parts, 0o600),
     );
     return { file, items: [...texts.keys()], missing };

@@ -33,6 +33,7 @@ const daemon = () =>
     drift: choice('repair', 'report'),
     interval,
     metricsPort: integer(0, 65_535),
+    metricsAddress: text(readAddress),
     renewCertificates: boolean,
     backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
       refuseIf(given.folder ? undefined : 'expected a folder');

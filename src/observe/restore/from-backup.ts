@@ -71,7 +71,7 @@ export async function observeRestore(
   const ownUrl = flagOfPod(present.etcd, 'initial-advertise-peer-urls');
   const others = otherMembers(session, [...backup.members, ...(stored || [])], ownUrl);
   const checkEtcd: Check = async () => {
-    if (!node || !dataDir || restoredAt) return [];
+    if (!node || !dataDir) return [];
     const reading = { ...session, ...readingAhead(session, backup.files) };
     const credential = await temporaryCredential(reading, node, 'apiserver-etcd-client', 'etcd/ca');
     const answers = await askMembers(reading, others, cluster.certificatesDir, credential);
@@ -81,7 +81,7 @@ export async function observeRestore(
   const ofHost = controlPlaneCheck(session, () => node, { pods: present, hasRun: false }, true);
   const checkHost: Check = async (context) =>
     (await ofHost(context)).filter(({ check }) => !check.startsWith('DirAvailable'));
-  const host = await validateHost(session, request, { decide, checks: [checkHost, checkEtcd] });
+  const host = await validateHost(session, request, { decide, checks: restoredAt ? [] : [checkHost, checkEtcd] });
 
   const all = movedFiles(backup, node!);
   const existing = { pods: podsOf(all), record: backup.record, cluster, hasRun: true, stored: 'present' as const };

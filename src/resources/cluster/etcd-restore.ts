@@ -6,7 +6,7 @@ import { dataDirOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import type { Run } from '../../run/run.ts';
-import { type RestoreNote, notePathOf, readRestoreNote } from '../../state/restored.ts';
+import { type RestoreNote, notePathOf, readRestoreNote, workOf } from '../../state/restored.ts';
 import type { Fields } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
@@ -34,9 +34,6 @@ type Entry = JournalEntry & { socket: string; keptAt: string; wasServing: boolea
 
 const JOB = 'nodeboot-restore';
 const BACK_WITHIN_MS = 150_000;
-
-// On the same disk as the data, which may be a mount point, so that a rename puts it in place.
-const workOf = (dataDir: string): string => `${dataDir}/.${JOB}`;
 
 const isInPlace = async ({ target, keptAt }: JournalEntry, { host }: Run): Promise<boolean> =>
   (await readRestoreNote(host.target, target))?.keptAt === keptAt;
@@ -83,7 +80,8 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
       await target.rename(`${work}/data/member`, `${dataDir}/member`);
       await target.removeTree(work);
     }
-    if (await target.lstat(keptAt)) step.outputs.set(restore.id, keptAt);
+    const kept = (await readRestoreNote(target, dataDir))?.keptAt;
+    if (kept && (await target.lstat(kept))) step.outputs.set(restore.id, kept);
   },
 
   entrySchema: () => z.object({ socket: z.string(), keptAt: z.string(), wasServing: z.boolean() }),

@@ -28,7 +28,9 @@ async function untilStatus(host, what, accepts) {
   });
 }
 
-export const untilHealthy = (host) => untilStatus(host, `${host.name} to be healthy`, ({ ok }) => ok);
+/** Status also succeeds while a run is under way, which this waits out. */
+export const untilHealthy = (host) =>
+  untilStatus(host, `${host.name} to be healthy`, ({ ok, probes }) => ok && probes.every(({ name }) => name !== 'run'));
 
 /** `probes` are all that may fail without being an echo, and `says` and `hint` are of the first of them. */
 export async function assertNamed(t, host, { by, fix, probes, says, hint }) {

@@ -66,3 +66,9 @@ export async function untilRenewed(host) {
   const isRenewed = async () => (await servingOf(host)).serialNumber !== serialNumber;
   await eventually(`${host.name} to renew`, isRenewed, Date.parse(validTo) - Date.now());
 }
+
+/** With the sysctls that a real host sets as it boots, and a lab host does not. */
+export async function reboot(host) {
+  await host.reboot();
+  await host.sh('sysctl -qe -p /etc/sysctl.d/90-nodeboot.conf');
+}

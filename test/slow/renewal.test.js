@@ -3,7 +3,7 @@ import test from 'ava';
 import { untilHealthy } from '../helpers/breakages.js';
 import { argsOf, succeed } from '../helpers/control-plane-lab.js';
 import { removeHosts, runPod, startHost } from '../helpers/lab.js';
-import { namedHost, startDaemon, startFirst, untilRenewed } from '../helpers/recovery-lab.js';
+import { namedHost, reboot, startDaemon, startFirst, untilRenewed } from '../helpers/recovery-lab.js';
 
 test.afterEach.always(removeHosts);
 
@@ -17,12 +17,13 @@ test('a cluster whose certificates live for two minutes outlives three renewals'
 });
 
 test('three control planes renew one at a time, so that two always serve', async (t) => {
-  const { cp1, addControlPlane } = await startFirst('--skip-phases addon', 'certificateValidityPeriod: 6m');
+  const { cp1, addControlPlane } = await startFirst('--skip-phases addon', 'certificateValidityPeriod: 9m');
   const hosts = [cp1, await addControlPlane('cp2'), await addControlPlane('cp3')];
   // Each was made some time after the one before. From here on they are due together.
   for (const host of hosts) await succeed(host, 'certs renew all --no-restart');
   const isUp = async ({ address }) => (await cp1.attempt(`curl -skfm 5 https://${address}:6443/readyz`)).exitCode === 0;
   let [least, isOver] = [3, false];
+  t.teardown(() => (isOver = true));
   const watching = (async () => {
     for (; !isOver; await delay(500))
       least = Math.min(least, (await Promise.all(hosts.map(isUp))).filter(Boolean).length);
@@ -47,7 +48,7 @@ controllerManager: {extraArgs: [{name: cluster-signing-duration, value: 100s}]}\
   await startDaemon(cp1);
   for (const host of [w1, cp1]) await host.sh('systemctl stop nodeboot kubelet containerd || true');
   await delay(105_000);
-  for (const host of [cp1, w1]) await host.reboot();
+  for (const host of [cp1, w1]) await reboot(host);
 
   await untilHealthy(cp1);
   const { error } = (await w1.nodeboot('status')).json;

@@ -3,7 +3,7 @@ import test from 'ava';
 import { manifest, untilHealthy } from '../helpers/breakages.js';
 import { argsOf, etcdMembers, interrupt, said, succeed } from '../helpers/control-plane-lab.js';
 import { eventually, removeHosts, runPod, startHost, startKubeadmControlPlane } from '../helpers/lab.js';
-import { untilWritten } from '../helpers/recovery-lab.js';
+import { reboot, untilWritten } from '../helpers/recovery-lab.js';
 
 test.afterEach.always(removeHosts);
 
@@ -33,7 +33,7 @@ test('on the same host, a restore is undone at a signal, and finished after a ki
   );
 
   t.is((await interrupt(cp, RESTORE, said('Making etcd'))).exitCode, 137);
-  await cp.reboot();
+  await reboot(cp);
   t.regex((await cp.nodeboot('status')).json.problems.join(), /^A run of 'nodeboot restore' was interrupted$/);
   const { keptAt } = await succeed(cp, RESTORE);
   await untilHealthy(cp);
@@ -92,7 +92,7 @@ test('the survivor of two recovers after a reboot too, when its etcd answers nob
   await succeed(cp2, `join ${argsOf(made.controlPlaneJoinCommand)}`);
   await untilWritten(cp1, 'before');
   await cp2.remove();
-  await cp1.reboot();
+  await reboot(cp1);
   const problems = async () => (await cp1.nodeboot('status')).json.problems.join('\n');
   await eventually('the cause', async () =>
     /^etcd has no quorum: 1 of its 2 members is down: \S+$/.test(await problems()),

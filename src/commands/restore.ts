@@ -101,12 +101,12 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   const outputs = isFinished ? undefined : await convergeNode(session, spec.host, restoreResources(spec, files, data));
   const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
   if (!session.mode.dryRun) await session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
-  const formerMembers = [...others, ...backup.members].map(nameOf).filter((name) => name !== spec.host.name);
+  const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
   return {
     createdAt: backup.createdAt,
     restoredAt: isFinished ? restoredAt : undefined,
     keptAt: keptAtOf(outputs),
-    formerMembers: isFinished ? [] : [...new Set(formerMembers)],
+    formerMembers: isFinished ? [] : [...new Set(formerMembers)].sort(),
   };
 }
 

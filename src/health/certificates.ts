@@ -48,7 +48,7 @@ async function judgeAuthorities(probing: Probing, { certificatesDir, authorities
   for (const path of [...paths].filter((item) => item !== undefined)) {
     const [text, key] = await Promise.all([host.target.read(path), host.target.read(path.replace(/\.crt$/, '.key'))]);
     const [certificate] = parseCertificates(text ?? '');
-    const more = { path, breaks: USERS_OF_CAS };
+    const more = { breaks: USERS_OF_CAS };
     const hint = subject.role === 'control-plane' ? PUT_BACK : `${subject.runAgain}.`;
     if (text !== undefined && !certificate) found.push(failing(`${path} holds no certificate`, hint, more));
     else if (certificate && key !== undefined && key !== text && !matchesKey(certificate, key))
@@ -74,14 +74,14 @@ async function findDamage({ host: { target }, subject }: Probing, inventory: Inv
   const found: Observation[] = [];
   if (subject.identity && !subject.identity.expiresAt) {
     const hint = subject.role === 'control-plane' ? `${subject.runAgain}.` : `${subject.runAgain}, with a fresh token.`;
-    found.push(failing("The node's certificate is missing or damaged", hint, { breaks: ['kubelet', 'node', 'drift'] }));
+    found.push(failing("The node's certificate is missing or damaged", hint, { breaks: ['kubelet', 'node'] }));
   }
   for (const name of CREDENTIAL_NAMES.filter((item) => item !== 'kubelet.conf')) {
     const [path, { file, usedBy }] = [certificatePath(name, inventory.certificatesDir), credentialEntry(name)];
     const leaf = inventory.leaves.find((item) => item.name === name);
     const ca = inventory.authorities.find((item) => item.name === leaf?.authority);
     const report = (fault: string, hint: string): number =>
-      found.push(failing(`${path} ${fault}`, hint, { breaks: [...breaksOf(name, usedBy), 'drift'] }));
+      found.push(failing(`${path} ${fault}`, hint, { breaks: breaksOf(name, usedBy) }));
     const anew = `Move it away. ${subject.runAgain}, which makes it anew.`;
     if (!leaf && file && (await target.stat(path))) report('holds no certificate', anew);
     else if (leaf && ca && !leaf.signer && !isSignedBy(leaf.pem, ca.pem)) report(`is not signed by ${ca.path}`, anew);
@@ -104,7 +104,7 @@ function judgeLifetimes(leaves: HostCertificate[]): Observation[] {
     const [first, ...others] = group.toSorted((a, b) => msLeft(a) - msLeft(b));
     if (!first) return [];
     const also = others.length > 0 ? `. The same goes for ${others.map(({ name }) => name).join(', ')}` : '';
-    const breaks = [...group.flatMap(({ name, usedBy }) => breaksOf(name, usedBy)), 'drift' as const];
+    const breaks = group.flatMap(({ name, usedBy }) => breaksOf(name, usedBy));
     return [kind(`${first.path} ${what(first)}${also}`, renewalHint(group), { breaks })];
   };
   return [

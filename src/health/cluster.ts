@@ -3,7 +3,6 @@ import { ApiBusy, allowStatus, hasStatus } from '../cluster/api.ts';
 import { type Node, nodePath, readyCondition } from '../cluster/objects.ts';
 import { readKubeconfig } from '../pki/cluster-pki.ts';
 import { clientOf } from '../run/run.ts';
-import { RENEW_BY_TOKEN } from '../state/certificates.ts';
 import { allowCode } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { lastKubeletError } from './kubelet.ts';
@@ -57,7 +56,8 @@ export async function probeNode(probing: Probing): Promise<Observation[]> {
   if (!identity) return [];
   const { server } = identity.access;
   const { value: node, error } = await askForOwnNode(probing, server);
-  if (hasStatus(error, 401)) return [failing(`${server} does not accept this node's certificate`, RENEW_BY_TOKEN)];
+  if (hasStatus(error, 401))
+    return [failing(`${server} does not accept this node's certificate`, `${runAgain}, with a fresh token.`)];
   if (error) return [failing(`${nodeName} is not known to be Ready: ${complaintAbout(server, error)}`, error.hint)];
   if (!node)
     return [

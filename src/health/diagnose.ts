@@ -95,8 +95,13 @@ function firstCause(finding: Diagnosed, all: Diagnosed[]): Diagnosed | undefined
 export const mayBreak = ({ name, breaks = BREAKS[name] }: Diagnosed, other: ProbeName): boolean =>
   !!breaks?.includes(other);
 
+const CREDENTIAL = /\.(crt|key|pem)$|^\/etc\/kubernetes\/[^/]+\.conf$/;
+
+/** Drift of a file is no news if another probe has said what is wrong with it. */
 const isAboutSameFile = (other: Diagnosed, { name, path }: Diagnosed): boolean =>
-  name === 'drift' && path !== undefined && path === other.path;
+  name === 'drift' &&
+  path !== undefined &&
+  (other.name === 'certificates' ? CREDENTIAL.test(path) : path === other.path);
 
 export const isCause = ({ outcome, causedBy }: Probe): boolean => outcome === 'fail' && !causedBy;
 

@@ -36,7 +36,7 @@ export interface Observation extends Omit<Probe, 'name' | 'causedBy'> {
   breaks?: ProbeName[];
   /** A run that is bringing the node up passes through this state. */
   isPassing?: boolean;
-  /** The file that it is about, whose drift then goes without saying. */
+  /** The file that it is about. */
   path?: string;
 }
 

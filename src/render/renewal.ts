@@ -26,7 +26,7 @@ export function renewalOf(
   if (path.endsWith('.crt')) return resource('certificate', path, credential);
   if (name !== KUBELET_CLIENT) return resource('kubeconfig', path, { ...credential, server: '', clusterName: '' });
   if (signer) return resource('node-certificate', NODE_CERTIFICATE, { credential });
-  if (token && identity?.nodeName) {
+  if (token && identity?.nodeName && hasExpired(certificate)) {
     const access = { ...identity.access, certificate: undefined, key: undefined, token };
     return resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: identity.nodeName } });
   }

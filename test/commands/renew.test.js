@@ -100,6 +100,7 @@ test.serial(
     const { problems, error } = await outcome(cp1.status());
     t.regex(problems.join('|'), /^[^|]* has expired, at [^|]*$/);
     t.is(error.hint, "Run 'nodeboot certs renew all'.");
+    t.regex((await run(cp1, 'restore --keep-data --yes')).error.message, /^\[Certificates\] .* has expired$/);
 
     const state = cp1.read('/var/lib/nodeboot/state.json');
     cp1.edit('/var/lib/nodeboot/state.json', '"uploadCerts"', '"daemon": {"renewCertificates": false}, "uploadCerts"');

@@ -180,6 +180,19 @@ test.serial('a component whose phase is skipped is not missed', async (t) => {
   t.deepEqual((await cp1.status()).problems, []);
 });
 
+test.serial(
+  'faults that do not follow from each other are all named, and so is one that stops the comparison',
+  async (t) => {
+    const cp1 = await fakeWorld(t).machine('cp1', { files: { '/patches/': '' } });
+    await cp1.init({ '--patches': '/patches' });
+    cp1.write({ [`${PKI}/front-proxy-client.key`]: cp1.read(`${PKI}/apiserver.key`) });
+    cp1.remove('/etc/sysctl.d/90-nodeboot.conf');
+    t.deepEqual(causesOf(await outcome(cp1.status())), ['certificates', 'drift']);
+    cp1.remove('/patches');
+    t.regex((await outcome(cp1.status())).problems[1], /no such folder of patches/);
+  },
+);
+
 test.serial('init warns of an endpoint that leads nowhere', async (t) => {
   const cp1 = await fakeWorld(t).machine('cp1');
   const { warnings } = await cp1.init({ '--control-plane-endpoint': '10.0.0.99' });

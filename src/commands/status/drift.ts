@@ -4,6 +4,7 @@ import { type ClusterSettings, fetchClusterSettings } from '../../cluster/settin
 import { readOnlyMode } from '../../config/mode.ts';
 import { configInUse } from '../../config/stored.ts';
 import { versionOfPod } from '../../control-plane/read-pod.ts';
+import { isOlder } from '../../control-plane/version-label.ts';
 import type { Change, Resource } from '../../engine/resource.ts';
 import { type Session, withEngine } from '../../engine/session.ts';
 import { askForOwnNode } from '../../health/cluster.ts';
@@ -21,6 +22,7 @@ import { type Result, clientOf } from '../../run/run.ts';
 import { isUsable } from '../../state/identity.ts';
 import type { State } from '../../state/state.ts';
 import { silentReporter } from '../../support/reporter.ts';
+import { TimedOut } from '../../support/waiting.ts';
 import { describeDrift, differingNames } from './describe-drift.ts';
 
 interface Comparison {
@@ -34,7 +36,10 @@ export async function probeDrift(probing: Probing, changes: Result['changes']): 
   const { state, identity } = probing.subject;
   if (!state)
     return identity ? [warning('kubeadm joined this node, so drift is not known', "'nodeboot join' adopts it.")] : [];
-  const found = await comparisonOf(probing, state);
+  const { value: found, error } = await ask(probing, () => comparisonOf(probing, state));
+  if (error instanceof TimedOut) throw error;
+  // The node's own command would stop on this too.
+  if (error) return [failing(error.message, error.hint)];
   changes.push(...found.changes.map(({ action, target }) => ({ action, target })));
   return found.drift;
 }
@@ -128,7 +133,7 @@ function judgeSettings(
     following.kubelet.settings.clusterConfig?.kubernetesVersion,
     versionOfPod(subject.pods['kube-apiserver']),
   ];
-  if (runs && typeof wanted === 'string' && runs !== wanted)
+  if (runs && typeof wanted === 'string' && isOlder(runs, wanted))
     return [failing(`Behind the cluster: it is at ${wanted}, and this control plane runs ${runs}`, hint)];
   if (behind.length > 0) return [failing(`Behind the cluster: its settings have changed ${behind.join(', ')}`, hint)];
   const [own, shared] = [node.kubelet.config, following.kubelet.config];

@@ -4,15 +4,17 @@ import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Session } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.ts';
+import { hasExpired } from '../../pki/cluster-pki.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
 import type { RunningNode } from '../../render/renewal.ts';
 import { askCluster } from '../../resources/cluster/admin-api.ts';
 import { ownEtcd } from '../../resources/cluster/etcd-client.ts';
 import { readStoredMembers } from '../../resources/cluster/etcd-data.ts';
+import { readInventory } from '../../state/certificates.ts';
 import type { Pods } from '../../state/pods.ts';
 import { hostOf, isAddress } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { fatal } from '../../support/findings.ts';
+import { type Finding, fatal } from '../../support/findings.ts';
 import { askMembers } from '../etcd-members.ts';
 import { readRunningNode } from '../running-node.ts';
 import { checkNoneAlive, checkSpace, otherMembers } from './checks.ts';
@@ -69,10 +71,19 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
           ),
         ]
       : []),
+    ...(await checkCertificates(session, certificatesDir)),
     checkNoneAlive(await askMembers(session, others, certificatesDir)),
     await checkSpace(session, dataDir, (database && database.size) || 0),
   ];
   session.result.checks = ignoreFailures(checks, given.ignorePreflightErrors ?? []);
   enforce(session.result.checks, session.reporter);
   return { pods, node, cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs', others, isAlone: !!status?.hasLeader };
+}
+
+/** To an expired certificate, members that live would seem as dead as the others. */
+async function checkCertificates({ host }: Session, certificatesDir: string): Promise<Finding[]> {
+  const { leaves } = await readInventory(host.target, certificatesDir);
+  const expired = leaves.find(({ usedBy, certificate }) => usedBy && hasExpired(certificate));
+  const hint = "Run 'nodeboot certs renew all --no-restart' first.";
+  return expired ? [fatal('Certificates', `${expired.path} has expired`, hint)] : [];
 }

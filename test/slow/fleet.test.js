@@ -133,7 +133,7 @@ test('with the cluster out of reach, a pass ends soon and changes nothing', asyn
   t.teardown(() => w1.sh(`iptables -D ${rule}`));
   const { json } = await w1.nodeboot('daemon pass');
   t.like(json, { ok: true, changed: false });
-  t.regex(json.daemon.problems[0], /not checked/);
+  t.regex(json.daemon.problems[0], /endpoint does not serve/);
 });
 
 test('the daemon brings back neither a deleted Node nor a node that was reset', async (t) => {

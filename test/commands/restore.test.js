@@ -161,6 +161,19 @@ test.serial("another cluster's host, a full disk and a failure of etcd's tool le
   t.deepEqual([cp1.snapshot(), await markersOf(cp1)], [before, ['before', 'after']]);
 });
 
+test.serial("a killed restore is not finished with another backup's files", async (t) => {
+  const { cp1 } = await backedUp(t);
+  await ok(cp1, 'backup /srv/later.tar');
+  await killWhen(
+    cp1,
+    (change) => change.startsWith('service enable'),
+    () => run(cp1, RESTORE),
+  );
+  t.like(await run(cp1, 'restore /srv/later.tar --yes'), { error: { code: 'RUN_UNFINISHED' } });
+  await ok(cp1, RESTORE);
+  t.deepEqual(await markersOf(cp1), ['before']);
+});
+
 test.serial('if the restored control plane does not come up, the old data serves again', async (t) => {
   const { cp1 } = await backedUp(t);
   cp1.write({ [ENCRYPTION]: 'key: second\n' });

@@ -48,8 +48,13 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
       isRunning,
     );
     const entries = [{ kind: 'etcd-restore', target: dataDir, socket, keptAt, wasServing }];
-    if (isDone || (known && (await isInPlace(known, view))))
-      return [{ action: 'stop', target: 'etcd', entries, keptAt }];
+    const present = await readRestoreNote(view.host.target, dataDir);
+    const isBegun = present?.keptAt === keptAt;
+    if (isBegun && present.checksum !== backup?.checksum) {
+      const message = `A restore from other data was interrupted, and has put that in ${dataDir} already`;
+      throw new NodebootError('RUN_UNFINISHED', message, 'Run that restore again first. Nothing was changed.');
+    }
+    if (isDone || isBegun) return [{ action: 'stop', target: 'etcd', entries, keptAt }];
     const hasData = await view.host.target.lstat(`${dataDir}/member`);
     const note = `from ${backup?.path ?? 'its own data'}${hasData ? `; the present data is kept as ${keptAt}` : ''}`;
     return [{ action: 'restore', target: dataDir, note, entries, keptAt }];

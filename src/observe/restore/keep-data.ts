@@ -12,6 +12,7 @@ import { ownEtcd } from '../../resources/cluster/etcd-client.ts';
 import { readStoredMembers } from '../../resources/cluster/etcd-data.ts';
 import { readInventory } from '../../state/certificates.ts';
 import type { Pods } from '../../state/pods.ts';
+import { readRestoreNote } from '../../state/restored.ts';
 import { hostOf, isAddress } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
@@ -25,7 +26,7 @@ export interface Survivor {
   node: RunningNode;
   cgroupDriver: string;
   others: EtcdMember[];
-  /** It is a quorum of one already, and serves. */
+  /** It is a quorum of one already: it serves, or a run that was killed has made it one. */
   isAlone: boolean;
 }
 
@@ -75,9 +76,17 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
     checkNoneAlive(await askMembers(session, others, certificatesDir)),
     await checkSpace(session, dataDir, (database && database.size) || 0),
   ];
+  const note = await readRestoreNote(target, dataDir);
+  const isBegun = note && !note.checksum && session.unfinished()?.entries.some(({ keptAt }) => keptAt === note.keptAt);
   session.result.checks = ignoreFailures(checks, given.ignorePreflightErrors ?? []);
   enforce(session.result.checks, session.reporter);
-  return { pods, node, cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs', others, isAlone: !!status?.hasLeader };
+  return {
+    pods,
+    node,
+    cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs',
+    others,
+    isAlone: !!status?.hasLeader || !!isBegun,
+  };
 }
 
 /** To an expired certificate, members that live would seem as dead as the others. */

@@ -6,17 +6,20 @@ import type { Lease } from './objects.ts';
 // A Lease's times have six decimals.
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
+interface Claim {
+  holder: string;
+  ms: number;
+  /** Whether the lease may be taken from this other holder. */
+  yields: (other: string) => boolean;
+}
+
 /** Takes the lease at `path` unless another has it and it has not run out. Gives whoever has it then. */
-export async function acquireLease(
-  api: Api,
-  path: string,
-  holder: string,
-  ms: number,
-  signal: AbortSignal,
-): Promise<string> {
+export async function acquireLease(api: Api, path: string, claim: Claim, signal: AbortSignal): Promise<string> {
+  const { holder, ms, yields } = claim;
   const lease = await find<Lease>(api, path, signal);
   const { holderIdentity: other, renewTime = '', leaseDurationSeconds = 0 } = lease?.spec ?? {};
-  if (other && other !== holder && Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now()) return other;
+  const isCurrent = Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now();
+  if (other && other !== holder && isCurrent && !yields(other)) return other;
   const body = {
     apiVersion: 'coordination.k8s.io/v1',
     kind: 'Lease',
@@ -24,7 +27,7 @@ export async function acquireLease(
     spec: { holderIdentity: holder, renewTime: microTime(), leaseDurationSeconds: Math.ceil(ms / 1000) },
   };
   const writing = api.call<Lease>(lease ? 'PUT' : 'POST', lease ? path : dirname(path), { body, signal });
-  return (await writing.catch(allowStatus(409))) ? holder : acquireLease(api, path, holder, ms, signal);
+  return (await writing.catch(allowStatus(409))) ? holder : acquireLease(api, path, claim, signal);
 }
 
 /** Gives the lease to `next`, or with an empty name frees it, if `holder` still has it. */

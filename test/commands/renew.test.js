@@ -63,9 +63,16 @@ test.serial('a renewal waits while a member of etcd is down, until it can wait n
   await until(13);
   const { changed, warnings, daemon } = await cp1.daemonPass();
   t.deepEqual([changed, daemon.next], [false, 'soon']);
+  t.true(daemon.dueAt - Date.now() < 15_000);
   t.regex(warnings[0], /renewal is put off: .* is down: cp3/);
   t.like(await run(cp1, 'certs renew --if-due --timeout 10s'), { exitCode: 4, error: { code: 'RENEWAL_DEFERRED' } });
   await until(16.8);
+  const spec = {
+    holderIdentity: 'cp2, whose renewal failed',
+    renewTime: new Date().toISOString(),
+    leaseDurationSeconds: 600,
+  };
+  (await cp1.api()).put(LEASE, { metadata: {}, spec });
   t.true((await cp1.daemonPass()).changes.some(({ target }) => target === SERVING));
 });
 

@@ -64,7 +64,9 @@ const servingOf = async (host) => new X509Certificate(await host.read('/etc/kube
 export async function untilRenewed(host) {
   const { serialNumber, validTo } = await servingOf(host);
   const isRenewed = async () => (await servingOf(host)).serialNumber !== serialNumber;
-  await eventually(`${host.name} to renew`, isRenewed, Date.parse(validTo) - Date.now());
+  await eventually(`${host.name} to renew`, isRenewed, Date.parse(validTo) - Date.now()).catch(async ({ message }) => {
+    throw new Error(`${message}\n${await host.sh('journalctl -u nodeboot -n 40')}`);
+  });
 }
 
 /** With the sysctls that a real host sets as it boots, and a lab host does not. */

@@ -2,7 +2,9 @@
 import { configOfDocuments } from '../../config/config.ts';
 import { lastBackupAt } from '../../backup/schedule.ts';
 import { isCause } from '../../health/diagnose.ts';
+import { expiryOf } from '../../pki/inspect.ts';
 import { recordChanges } from '../../run/run.ts';
+import { findCertificates } from '../../state/certificates.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { type State, readState } from '../../state/state.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
@@ -59,6 +61,10 @@ async function renewIfDue(pass: Pass, { inputs: { NodebootConfiguration: own = {
     if (!hasCode(error, 'RENEWAL_DEFERRED')) throw error;
     pass.reporter.warn(error.message);
     pass.report.next = 'soon';
+    // The backoff must not outlast a certificate that lives for minutes.
+    const { leaves } = await findCertificates(config, pass);
+    const left = leaves.map(({ certificate }) => expiryOf(certificate).getTime() - Date.now()).filter((ms) => ms > 0);
+    if (left.length > 0) dueBy(pass, Date.now() + Math.min(...left) / 20);
   }
 }
 

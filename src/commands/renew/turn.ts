@@ -14,6 +14,7 @@ import { excerpt } from '../../support/text.ts';
 import { TimedOut, retry, withAbort, withDeadline } from '../../support/waiting.ts';
 
 const LEASE = leasePath('nodeboot-certificate-renewal', 'kube-system');
+const FAILED = ', whose renewal failed';
 const PROBE_PATIENCE_MS = 5000;
 // Beyond the renewal's own deadline, for its undo.
 const LEASE_MARGIN_MS = 300_000;
@@ -42,11 +43,13 @@ export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, wo
     const fault = found.find((item) => isCause(item) || (item.name === 'etcd' && item.outcome === 'warn'));
     if (fault) throw deferred(fault.observed, fault.hint);
 
+    const yields = (other: string): boolean => cannotWait && other.endsWith(FAILED);
     const asked = await askCluster(waiting, adminClient(run, kubeconfig), (api, signal) =>
-      acquireLease(api, LEASE, holder, timeoutMs + LEASE_MARGIN_MS, signal),
+      acquireLease(api, LEASE, { holder, ms: timeoutMs + LEASE_MARGIN_MS, yields }, signal),
     );
     if (asked?.answer === holder) return true;
-    if (asked ? due.some(({ certificate }) => hasExpired(certificate)) : cannotWait) return false;
+    if (due.some(({ certificate }) => hasExpired(certificate))) return false;
+    if (cannotWait && !asked) return false;
     throw deferred(
       asked ? `it is the turn of ${excerpt(asked.answer)}` : 'the API server does not say whose turn it is',
     );
@@ -62,7 +65,7 @@ export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, wo
     return await work();
   } catch (error) {
     // Until the lease runs out, no control plane is restarted for this again.
-    if (error instanceof NodebootError && error.exitCode === 6) next = `${holder}, whose renewal failed`;
+    if (error instanceof NodebootError && error.exitCode === 6) next = holder + FAILED;
     throw error;
   } finally {
     const release = (signal: AbortSignal): Promise<unknown> =>

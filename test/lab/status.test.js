@@ -108,10 +108,6 @@ const ON_CONTROL_PLANE = {
       hint: /Take the edit back/,
     },
   },
-  'an edited manifest': {
-    ...withFlag('kube-scheduler', '--v=2'),
-    ...{ probes: ['drift'], says: /kube-scheduler.yaml was edited by hand, in --v$/, hint: /--dry-run/ },
-  },
   'an API server that hangs': {
     ...frozen('kube-apiserver'),
     ...{ probes: ['kube-apiserver'], says: /does not answer/, hint: /end its process/ },

@@ -22,6 +22,10 @@ const ETCDCTL =
 const NO_BACK_OFF = 'systemctl restart kubelet';
 
 const ON_CONTROL_PLANE = {
+  'an edited manifest': {
+    ...withFlag('kube-scheduler', '--v=2'),
+    ...{ probes: ['drift'], says: /kube-scheduler.yaml was edited by hand, in --v$/, hint: /--dry-run/ },
+  },
   'an API server that exits on a flag': {
     ...withFlag(
       'kube-apiserver',

@@ -2,16 +2,12 @@
 import { cpus } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { eventually, removeHosts, startHost } from '../../test/helpers/lab.js';
+import { check } from './check.js';
 
 const PASSES = Number(process.argv[2] ?? 1000);
 const IDLE_MS = 180_000;
 const CONFIG = 'apiVersion: nodeboot/v1\nkind: NodebootConfiguration\ndaemon: {metricsPort: 10270, interval: 1h}\n';
 const COUNT = 'curl -s 127.0.0.1:10270/metrics | sed -n "s/^nodeboot_passes_total.result=.ok.. //p"';
-
-function check(what, value, holds) {
-  console.log(`${holds ? 'ok    ' : 'MISSED'} ${what}: ${value}`);
-  if (!holds) process.exitCode = 1;
-}
 
 async function measure(host) {
   const pid = await host.sh('systemctl show -P MainPID nodeboot');

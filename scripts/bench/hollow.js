@@ -4,13 +4,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { countReady, launchHollow, startHollowControlPlane } from '../../test/helpers/hollow-lab.js';
 import { create, deploymentOf, jobOf } from '../../test/helpers/hollow-workloads.js';
 import { eventually, removeHosts } from '../../test/helpers/lab.js';
+import { check } from './check.js';
 
 const MAX_MIB = 500;
-
-function check(what, value, holds) {
-  console.log(`${holds ? 'ok    ' : 'MISSED'} ${what}: ${value}`);
-  if (!holds) process.exitCode = 1;
-}
 
 const note = (what, value) => console.log(`       ${what}: ${value}`);
 const seconds = (ms) => (ms === undefined ? 'not reached' : `${(ms / 1000).toFixed(1)} s`);

@@ -2,16 +2,12 @@
 import { cpus } from 'node:os';
 import { untilHealthy } from '../../test/helpers/breakages.js';
 import { removeHosts } from '../../test/helpers/lab.js';
+import { check } from './check.js';
 import { benchHost, timed } from './measure.js';
 
 const PKI = '/etc/kubernetes/pki/etcd';
 const ETCDCTL = `etcdctl --cacert ${PKI}/ca.crt --cert ${PKI}/peer.crt --key ${PKI}/peer.key --command-timeout 60s`;
 const [MAX_MIB, MAX_STATUS_MS, ROUNDS] = [150, 3000, 5];
-
-function check(what, value, holds) {
-  console.log(`${holds ? 'ok    ' : 'MISSED'} ${what}: ${value}`);
-  if (!holds) process.exitCode = 1;
-}
 
 async function timeStatus(host, what, exitCode) {
   const times = [];

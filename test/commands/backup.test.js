@@ -5,7 +5,8 @@ import { configText } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { fakeCluster, outcome } from '../helpers/fake-control-plane.js';
-import { BACKUP, ENCRYPTION, WITH_ENCRYPTION, backedUp, lose, ok, run } from '../helpers/fake-recovery.js';
+import { BACKUP, ENCRYPTION, WITH_ENCRYPTION, backedUp, lose } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 test.serial('a backup is a private tar archive, with the files that the manifests lead to and no others', async (t) => {
   const { apiServer } = WITH_ENCRYPTION;
@@ -30,7 +31,7 @@ test.serial('a backup is a private tar archive, with the files that the manifest
     documents: { ClusterConfiguration: { apiServer: { ...apiServer, extraArgs } } },
   });
 
-  const { warnings, bytes } = await ok(cp1, `backup ${BACKUP}`);
+  const { warnings, bytes } = await succeed(cp1, `backup ${BACKUP}`);
   t.deepEqual([statSync(cp1.root + BACKUP).mode & 0o777, statSync(cp1.root + BACKUP).size], [0o600, bytes]);
   const names = execFileSync('tar', ['-tf', cp1.root + BACKUP], { encoding: 'utf8' })
     .trim()
@@ -55,40 +56,40 @@ test.serial(
     const { cp1, bytes } = await backedUp(t);
     const { cluster } = cp1.pods.running('etcd');
     cluster.cutsSnapshots = true;
-    t.like(await run(cp1, `backup ${BACKUP}`), { exitCode: 4, error: { code: 'ETCD_UNAVAILABLE' } });
+    t.like(await resultOf(cp1, `backup ${BACKUP}`), { exitCode: 4, error: { code: 'ETCD_UNAVAILABLE' } });
     cluster.cutsSnapshots = false;
     await killWhen(
       cp1,
       (change) => change.includes('writeStream'),
-      () => run(cp1, `backup ${BACKUP}`),
+      () => resultOf(cp1, `backup ${BACKUP}`),
     );
-    t.like(await ok(cp1, `backup ${BACKUP} --dry-run`), { changed: true });
+    t.like(await succeed(cp1, `backup ${BACKUP} --dry-run`), { changed: true });
     t.true(readFileSync(cp1.root + BACKUP).equals(bytes));
 
     cp1.write({ '/srv/notes': 'mine', '/srv/folder/': '' });
     symlinkSync('cluster.tar', `${cp1.root}/srv/link`);
     const before = cp1.snapshot();
     for (const path of ['/srv/notes', '/srv/folder', '/srv/link', '/no/such/folder'])
-      t.like(await run(cp1, `backup ${path}`), { exitCode: 3, error: { code: 'FILE_ERROR' } });
+      t.like(await resultOf(cp1, `backup ${path}`), { exitCode: 3, error: { code: 'FILE_ERROR' } });
     cp1.diskUsage.bytes.free = 1000;
-    t.regex((await run(cp1, 'backup /srv/new.tar')).error.message, /needs .* and 1000 bytes are free/);
+    t.regex((await resultOf(cp1, 'backup /srv/new.tar')).error.message, /needs .* and 1000 bytes are free/);
     t.deepEqual(cp1.snapshot(), before);
   },
 );
 
 test.serial('no backup is written that could not be restored, or of a worker', async (t) => {
   const { cp1, w1 } = await fakeCluster(t, 'w1');
-  t.like(await run(w1, 'backup /b.tar'), { exitCode: 2 });
-  t.like(await run(cp1, 'backup'), { exitCode: 2, error: { message: 'No file is given' } });
+  t.like(await resultOf(w1, 'backup /b.tar'), { exitCode: 2 });
+  t.like(await resultOf(cp1, 'backup'), { exitCode: 2, error: { message: 'No file is given' } });
   cp1.write({ '/etc/kubernetes/pki/ca.crt': 'garbage' });
-  t.regex((await run(cp1, 'backup /b.tar')).error.message, /ca.crt holds no certificate/);
+  t.regex((await resultOf(cp1, 'backup /b.tar')).error.message, /ca.crt holds no certificate/);
   t.false('/b.tar' in cp1.tree());
 });
 
 test.serial('a member without a quorum still gives a backup, with a warning', async (t) => {
   const { cp1, cp2 } = await fakeCluster(t, 'cp2');
   await lose(cp2);
-  t.regex((await ok(cp1, 'backup /b.tar')).warnings.join(), /has no leader/);
+  t.regex((await succeed(cp1, 'backup /b.tar')).warnings.join(), /has no leader/);
 });
 
 test.serial('the daemon takes backups on a schedule, and removes only old ones of its own', async (t) => {

@@ -3,7 +3,8 @@ import { parseConfig, remove } from '../../src/index.ts';
 import { configText } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
 import { AS_CONTROL_PLANE, fakeCluster } from '../helpers/fake-control-plane.js';
-import { lose, ok, run } from '../helpers/fake-recovery.js';
+import { lose } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const namesOf = async (machine, folder) => (await machine.api()).list(folder).map(({ metadata }) => metadata.name);
 const nodesOf = (machine) => namesOf(machine, '/api/v1/nodes');
@@ -13,14 +14,14 @@ test.serial(
   async (t) => {
     const { world, cp1, cp3 } = await fakeCluster(t, 'cp2', 'cp3');
     await lose(cp3);
-    t.is((await ok(cp1, 'remove cp3 --dry-run')).changes.length, 6);
+    t.is((await succeed(cp1, 'remove cp3 --dry-run')).changes.length, 6);
     t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
     await killWhen(
       cp1,
       (change) => change.includes('DELETE'),
-      () => run(cp1, 'remove CP3 --yes'),
+      () => resultOf(cp1, 'remove CP3 --yes'),
     );
-    await ok(cp1, 'remove 10.0.0.13 --yes');
+    await succeed(cp1, 'remove 10.0.0.13 --yes');
     t.deepEqual(
       [cp1.members(), await nodesOf(cp1)],
       [
@@ -29,7 +30,7 @@ test.serial(
       ],
     );
     t.notRegex(String(await namesOf(cp1, '/api/v1/namespaces/kube-system/pods')), /cp3/);
-    t.like(await ok(cp1, 'remove cp3 --yes'), { changed: false });
+    t.like(await succeed(cp1, 'remove cp3 --yes'), { changed: false });
     await (await world.machine('cp3')).join(AS_CONTROL_PLANE);
     t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
   },
@@ -37,18 +38,18 @@ test.serial(
 
 test.serial('it refuses to lose the quorum, to remove a node that lives, and to remove this host', async (t) => {
   const { cp1, cp2, cp3 } = await fakeCluster(t, 'cp2', 'cp3', 'w1');
-  t.regex((await run(cp1, 'remove w1 --yes')).error.message, /\[NodeAlive\] w1 is alive/);
+  t.regex((await resultOf(cp1, 'remove w1 --yes')).error.message, /\[NodeAlive\] w1 is alive/);
   for (const name of ['cp1', '10.0.0.11', '../secrets'])
-    t.like(await run(cp1, `remove ${name} --yes`), { exitCode: 2 });
+    t.like(await resultOf(cp1, `remove ${name} --yes`), { exitCode: 2 });
   await lose(cp3);
-  const { error } = await run(cp1, 'remove cp2 --yes --ignore-preflight-errors all');
+  const { error } = await resultOf(cp1, 'remove cp2 --yes --ignore-preflight-errors all');
   t.like(error, {
     code: 'QUORUM_AT_RISK',
     hint: 'Nothing was changed. Bring it back, or remove it first: nodeboot remove cp3',
   });
   t.deepEqual(await nodesOf(cp1), ['cp1', 'cp2', 'cp3', 'w1']);
   await lose(cp2);
-  t.regex((await run(cp1, 'remove cp2 --yes')).error.hint, /restore --keep-data/);
+  t.regex((await resultOf(cp1, 'remove cp2 --yes')).error.hint, /restore --keep-data/);
   t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
 });
 

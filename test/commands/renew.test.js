@@ -5,7 +5,8 @@ import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { TOKEN, sign } from '../helpers/fake-cluster.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
-import { lose, ok, run } from '../helpers/fake-recovery.js';
+import { lose } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const MINUTE = 60_000;
 const SERVING = '/etc/kubernetes/pki/apiserver.crt';
@@ -26,12 +27,12 @@ test.serial('the daemon renews at two thirds of the life, and is due again two t
   const early = await cp1.daemonPass();
   t.false(early.changed);
   t.true(Math.abs(early.daemon.dueAt - began - 12 * MINUTE) < 5000);
-  t.deepEqual((await ok(cp1, 'certs renew --if-due')).renewed, []);
+  t.deepEqual((await succeed(cp1, 'certs renew --if-due')).renewed, []);
 
   await until(12.1);
   const before = cp1.snapshot();
-  t.true((await ok(cp1, 'certs renew --if-due --dry-run')).renewed.includes('apiserver'));
-  t.true((await ok(cp1, 'certs renew all --dry-run')).renewed.includes('kubelet-client'));
+  t.true((await succeed(cp1, 'certs renew --if-due --dry-run')).renewed.includes('apiserver'));
+  t.true((await succeed(cp1, 'certs renew all --dry-run')).renewed.includes('kubelet-client'));
   t.deepEqual(cp1.snapshot(), before);
   const { changes, daemon } = await cp1.daemonPass();
   t.deepEqual(
@@ -51,7 +52,7 @@ test.serial('control planes that are due together restart one after the other', 
     for (; !isOver; await pass(200))
       least = Math.min(least, machines.filter(({ pods }) => pods.running('kube-apiserver')?.isUp()).length);
   })();
-  const results = await Promise.all(machines.map((machine) => ok(machine, 'certs renew --if-due')));
+  const results = await Promise.all(machines.map((machine) => succeed(machine, 'certs renew --if-due')));
   isOver = true;
   await watching;
   t.deepEqual([least, results.map(({ renewed }) => renewed.includes('apiserver'))], [2, [true, true, true]]);
@@ -65,7 +66,10 @@ test.serial('a renewal waits while a member of etcd is down, until it can wait n
   t.deepEqual([changed, daemon.next], [false, 'soon']);
   t.true(daemon.dueAt - Date.now() < 15_000);
   t.regex(warnings[0], /renewal is put off: .* is down: cp3/);
-  t.like(await run(cp1, 'certs renew --if-due --timeout 10s'), { exitCode: 4, error: { code: 'RENEWAL_DEFERRED' } });
+  t.like(await resultOf(cp1, 'certs renew --if-due --timeout 10s'), {
+    exitCode: 4,
+    error: { code: 'RENEWAL_DEFERRED' },
+  });
   await until(16.8);
   const spec = {
     holderIdentity: 'cp2, whose renewal failed',
@@ -107,7 +111,7 @@ test.serial(
     const { problems, error } = await outcome(cp1.status());
     t.regex(problems.join('|'), /^[^|]* has expired, at [^|]*$/);
     t.is(error.hint, "Run 'nodeboot certs renew all'.");
-    t.regex((await run(cp1, 'restore --keep-data --yes')).error.message, /^\[Certificates\] .* has expired$/);
+    t.regex((await resultOf(cp1, 'restore --keep-data --yes')).error.message, /^\[Certificates\] .* has expired$/);
 
     const state = cp1.read('/var/lib/nodeboot/state.json');
     cp1.edit('/var/lib/nodeboot/state.json', '"uploadCerts"', '"daemon": {"renewCertificates": false}, "uploadCerts"');
@@ -130,7 +134,7 @@ test.serial(
     for (const { error } of [await outcome(w1.status()), await outcome(w1.daemonPass())]) t.regex(error.hint, command);
 
     const state = w1.read('/var/lib/nodeboot/state.json');
-    await ok(w1, `certs renew kubelet-client --token ${TOKEN}`);
+    await succeed(w1, `certs renew kubelet-client --token ${TOKEN}`);
     t.deepEqual([(await w1.status()).problems, w1.read('/var/lib/nodeboot/state.json')], [[], state]);
   },
 );
@@ -151,7 +155,11 @@ test.serial('a CA is warned of a year before it expires, or in the last third of
   await cp1.init({}, { ClusterConfiguration: { caCertificateValidityPeriod: '3m' } });
   for (const count of [0, 3]) {
     for (const line of ['status', 'certs check-expiration', 'certs renew --if-due'])
-      t.is((await ok(cp1, line)).warnings.filter((text) => /The CA \S+ expires in/.test(text)).length, count, line);
+      t.is(
+        (await succeed(cp1, line)).warnings.filter((text) => /The CA \S+ expires in/.test(text)).length,
+        count,
+        line,
+      );
     await pass(125_000);
   }
 });

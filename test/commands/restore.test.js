@@ -4,17 +4,8 @@ import fc from 'fast-check';
 import { readBackup } from '../../src/backup/read.ts';
 import { killWhen } from '../helpers/disturb.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeCluster } from '../helpers/fake-control-plane.js';
-import {
-  BACKUP,
-  ENCRYPTION,
-  backedUp,
-  lose,
-  marker,
-  markersOf,
-  ok,
-  run,
-  withBackup,
-} from '../helpers/fake-recovery.js';
+import { BACKUP, ENCRYPTION, backedUp, lose, marker, markersOf, withBackup } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const RESTORE = `restore ${BACKUP} --yes`;
 const KEEP_DATA = 'restore --keep-data --yes';
@@ -26,10 +17,10 @@ test.serial(
     const { world, cp1 } = await backedUp(t);
     cp1.write({ [ENCRYPTION]: 'key: second\n' });
     const [before, data] = [cp1.snapshot(), cp1.read('/var/lib/etcd/member/snap/db')];
-    t.regex((await ok(cp1, `restore ${BACKUP} --dry-run`)).diff, /restore \/var\/lib\/etcd from .* is kept as/);
+    t.regex((await succeed(cp1, `restore ${BACKUP} --dry-run`)).diff, /restore \/var\/lib\/etcd from .* is kept as/);
     t.deepEqual(cp1.snapshot(), before);
 
-    const { keptAt } = await ok(cp1, RESTORE);
+    const { keptAt } = await succeed(cp1, RESTORE);
     t.deepEqual([await markersOf(cp1), cp1.read(`${keptAt}/snap/db`)], [['before'], data]);
     t.deepEqual([ENCRYPTION, `/var/lib/nodeboot/replaced${ENCRYPTION}`].map(cp1.read), [
       'key: first\n',
@@ -40,9 +31,9 @@ test.serial(
 
     (await cp1.api()).put(marker('since'), { metadata: { name: 'since' } });
     const { bump } = cp1.pods.running('etcd').cluster;
-    t.like(await ok(cp1, RESTORE), { changed: false });
+    t.like(await succeed(cp1, RESTORE), { changed: false });
     t.deepEqual(await markersOf(cp1), ['before', 'since']);
-    t.not((await ok(cp1, `${RESTORE} --again`)).keptAt, keptAt);
+    t.not((await succeed(cp1, `${RESTORE} --again`)).keptAt, keptAt);
     t.deepEqual(await markersOf(cp1), ['before']);
     t.true(bump >= 1e9 && cp1.pods.running('etcd').cluster.bump > bump, 'the revision never goes back');
   },
@@ -64,15 +55,15 @@ test.serial('a new host keeps the settings, patches and edits by hand, under its
   const w1 = await world.machine('w1');
   await w1.join();
   cp1.edit(API_SERVER, '- kube-apiserver\n', '- kube-apiserver\n    - --v=3\n');
-  await ok(cp1, `backup ${BACKUP}`);
+  await succeed(cp1, `backup ${BACKUP}`);
   const cp2 = await withBackup(world, 'cp2', await cp1.disk.readBytes(BACKUP, Infinity));
-  t.regex((await run(cp2, RESTORE)).error.message, /etcd is alive on cp1/);
+  t.regex((await resultOf(cp2, RESTORE)).error.message, /etcd is alive on cp1/);
 
   await lose(cp1);
-  t.like(await ok(cp2, RESTORE), { nodeName: 'cp2', formerMembers: ['cp1'] });
+  t.like(await succeed(cp2, RESTORE), { nodeName: 'cp2', formerMembers: ['cp1'] });
   await world.settle();
   t.deepEqual([cp2.members(), (await w1.status()).problems], [['cp2'], []]);
-  t.deepEqual((await run(cp2, 'status')).problems, [`${API_SERVER} was edited by hand, in --v`]);
+  t.deepEqual((await resultOf(cp2, 'status')).problems, [`${API_SERVER} was edited by hand, in --v`]);
   t.notRegex(
     Object.entries(cp2.tree())
       .filter(([path]) => /^\/(etc|var\/lib\/(kubelet|nodeboot\/state))/.test(path))
@@ -91,9 +82,9 @@ test.serial('without an endpoint, the cluster is told of its new address, and th
   const { world, cp1, bytes } = await backedUp(t, { given: {}, settings: { kubeletVersion: '1.33.4' } });
   await lose(cp1);
   const cp2 = await withBackup(world, 'cp1', bytes);
-  t.regex((await run(cp2, RESTORE)).error.message, /Kubelet 1.34.3 is not supported with a v1.33.4 control plane/);
+  t.regex((await resultOf(cp2, RESTORE)).error.message, /Kubelet 1.34.3 is not supported with a v1.33.4 control plane/);
   cp2.kubeletVersion = '1.33.4';
-  const { warnings, formerMembers } = await ok(cp2, RESTORE);
+  const { warnings, formerMembers } = await succeed(cp2, RESTORE);
   t.deepEqual(formerMembers, []);
   t.true(warnings.join().includes(String.raw`sed -i 's#https://10\.0\.0\.11:6443#https://10.0.0.12:6443#'`));
   for (const path of ['kube-public/configmaps/cluster-info', 'kube-system/configmaps/kube-proxy'])
@@ -106,11 +97,11 @@ test.serial('without an endpoint, the cluster is told of its new address, and th
 
 test.serial('the backup of a control plane that joined gives a cluster that others can join', async (t) => {
   const { world, cp1, cp2 } = await fakeCluster(t, 'cp2');
-  await ok(cp2, 'backup /b.tar');
+  await succeed(cp2, 'backup /b.tar');
   for (const machine of [cp1, cp2]) await lose(machine);
   const cp3 = await withBackup(world, 'cp3', await cp2.disk.readBytes('/b.tar', Infinity));
-  t.deepEqual((await ok(cp3, RESTORE)).formerMembers, ['cp1', 'cp2']);
-  for (const name of ['cp1', 'cp2']) await ok(cp3, `remove ${name} --yes`);
+  t.deepEqual((await succeed(cp3, RESTORE)).formerMembers, ['cp1', 'cp2']);
+  for (const name of ['cp1', 'cp2']) await succeed(cp3, `remove ${name} --yes`);
   await (await world.machine('cp4')).join(AS_CONTROL_PLANE);
   await world.settle();
   t.deepEqual([cp3.members(), (await cp3.status()).problems], [['cp3', 'cp4'], []]);
@@ -138,7 +129,7 @@ test.serial('a backup that is cut or altered anywhere is refused', async (t) => 
     { seed: 15, numRuns: 60, examples },
   );
   const before = cp1.snapshot();
-  t.like(await run(cp1, RESTORE), { exitCode: 5, changed: false });
+  t.like(await resultOf(cp1, RESTORE), { exitCode: 5, changed: false });
   t.deepEqual(cp1.snapshot(), before);
   t.is(await refusal(bytes), 'taken');
 });
@@ -147,15 +138,15 @@ test.serial("another cluster's host, a full disk and a failure of etcd's tool le
   const { world, cp1, bytes } = await backedUp(t);
   const other = await withBackup(world, 'other', bytes);
   await other.init();
-  t.like(await run(other, RESTORE), { error: { code: 'OTHER_IDENTITY' } });
+  t.like(await resultOf(other, RESTORE), { error: { code: 'OTHER_IDENTITY' } });
 
   const before = cp1.snapshot();
   const { free } = cp1.diskUsage.bytes;
   cp1.diskUsage.bytes = { free: 2 ** 20, total: 2 ** 21 };
-  t.regex((await run(cp1, RESTORE)).error.message, /\[Disk\] A restore needs/);
+  t.regex((await resultOf(cp1, RESTORE)).error.message, /\[Disk\] A restore needs/);
   cp1.diskUsage.bytes = { free, total: 2 * free };
   cp1.podError = (name) => name === 'nodeboot-restore' && 'Error: database is corrupt';
-  const { exitCode, error } = await run(cp1, RESTORE);
+  const { exitCode, error } = await resultOf(cp1, RESTORE);
   t.deepEqual([exitCode, error.message], [6, "etcd's restore tool exited with code 1: Error: database is corrupt"]);
   await world.settle();
   t.deepEqual([cp1.snapshot(), await markersOf(cp1)], [before, ['before', 'after']]);
@@ -163,14 +154,14 @@ test.serial("another cluster's host, a full disk and a failure of etcd's tool le
 
 test.serial("a killed restore is not finished with another backup's files", async (t) => {
   const { cp1 } = await backedUp(t);
-  await ok(cp1, 'backup /srv/later.tar');
+  await succeed(cp1, 'backup /srv/later.tar');
   await killWhen(
     cp1,
     (change) => change.startsWith('service enable'),
-    () => run(cp1, RESTORE),
+    () => resultOf(cp1, RESTORE),
   );
-  t.like(await run(cp1, 'restore /srv/later.tar --yes'), { error: { code: 'RUN_UNFINISHED' } });
-  await ok(cp1, RESTORE);
+  t.like(await resultOf(cp1, 'restore /srv/later.tar --yes'), { error: { code: 'RUN_UNFINISHED' } });
+  await succeed(cp1, RESTORE);
   t.deepEqual(await markersOf(cp1), ['before']);
 });
 
@@ -179,7 +170,7 @@ test.serial('if the restored control plane does not come up, the old data serves
   cp1.write({ [ENCRYPTION]: 'key: second\n' });
   const before = cp1.snapshot();
   cp1.podError = (name) => name === 'kube-apiserver' && cp1.read(ENCRYPTION).includes('first') && 'Error: bad key';
-  t.like(await run(cp1, RESTORE), {
+  t.like(await resultOf(cp1, RESTORE), {
     exitCode: 6,
     error: { message: 'kube-apiserver exited with code 1: Error: bad key' },
   });
@@ -191,22 +182,22 @@ test.serial(
   async (t) => {
     const { world, cp1, cp2, cp3, w1 } = await fakeCluster(t, 'cp2', 'cp3', 'w1');
     (await cp1.api()).put(marker('last'), { metadata: { name: 'last' } });
-    t.like(await run(w1, KEEP_DATA), { exitCode: 2 });
-    t.regex((await run(cp2, KEEP_DATA)).error.message, /etcd has its quorum/);
+    t.like(await resultOf(w1, KEEP_DATA), { exitCode: 2 });
+    t.regex((await resultOf(cp2, KEEP_DATA)).error.message, /etcd has its quorum/);
     for (const machine of [cp1, cp3]) await lose(machine);
 
     // Between its renames the host has no data, and a kubelet that started would make an empty cluster.
     await killWhen(
       cp2,
       (change) => change.includes('rename /var/lib/etcd/.nodeboot-restore/data'),
-      () => run(cp2, KEEP_DATA),
+      () => resultOf(cp2, KEEP_DATA),
     );
     t.like(cp2.kubelet, { enabled: false, active: false });
-    t.regex((await run(cp2, 'status')).problems.join(), /'nodeboot restore --keep-data' was interrupted/);
-    await ok(cp2, KEEP_DATA);
+    t.regex((await resultOf(cp2, 'status')).problems.join(), /'nodeboot restore --keep-data' was interrupted/);
+    await succeed(cp2, KEEP_DATA);
     await world.settle();
     t.deepEqual([cp2.members(), await markersOf(cp2), cp2.kubelet.enabled], [['cp2'], ['last'], true]);
-    t.like(await ok(cp2, KEEP_DATA), { changed: false });
+    t.like(await succeed(cp2, KEEP_DATA), { changed: false });
     t.deepEqual([(await cp2.status()).problems, (await w1.status()).problems], [[], []]);
   },
 );

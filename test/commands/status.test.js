@@ -3,7 +3,8 @@ import { configText } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
-import { WITH_ENCRYPTION, lose, ok, run } from '../helpers/fake-recovery.js';
+import { WITH_ENCRYPTION, lose } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const PKI = '/etc/kubernetes/pki';
 const never = () => new Promise(() => {});
@@ -105,7 +106,7 @@ test.serial('a slow host gets more time, and raises no alarm', async (t) => {
   const cri = async () => ({ ...cp1.pods.cri, version: slowly(cp1.pods.cri.version) });
   withHost(cp1, () => ({ cri }));
   t.deepEqual(causesOf(await outcome(cp1.status())), ['runtime']);
-  t.like(await run(cp1, 'status --timeout 10s'), { exitCode: 0 });
+  t.like(await resultOf(cp1, 'status --timeout 10s'), { exitCode: 0 });
   let busy = 0;
   withHost(cp1, ({ system }) => ({ cri, system: { ...system, busyMs: () => (busy++ ? 2000 : 0) } }));
   t.deepEqual((await cp1.status()).problems, []);
@@ -135,7 +136,7 @@ test.serial('every other node is behind when the settings change, until upgrade 
   ]) {
     const { problems, error } = await outcome(machine.status());
     t.regex(problems.join('|'), says);
-    await ok(machine, /'nodeboot (.*)'/.exec(error.hint)[1]);
+    await succeed(machine, /'nodeboot (.*)'/.exec(error.hint)[1]);
     await world.settle();
     t.deepEqual((await machine.status()).problems, []);
   }
@@ -170,7 +171,10 @@ test.serial('the errors of init, join and upgrade go on to the cause that the pr
 
   crash(cp1, 'etcd', 'Error: wal: crc mismatch');
   await pass(5000);
-  t.regex((await run(cp1, 'upgrade plan --timeout 20s')).error.message, /\nThe cause: etcd exited .* crc mismatch$/);
+  t.regex(
+    (await resultOf(cp1, 'upgrade plan --timeout 20s')).error.message,
+    /\nThe cause: etcd exited .* crc mismatch$/,
+  );
   t.regex((await outcome(cp1.init(JOINABLE))).error.message, /crc mismatch/);
 });
 
@@ -202,7 +206,7 @@ test.serial('init warns of an endpoint that leads nowhere', async (t) => {
 test.serial("check has a control plane's checks, and fails on a disk that is nearly full", async (t) => {
   const cp1 = await fakeWorld(t).machine('cp1', { busyPorts: [6443] });
   const failures = async (args) =>
-    (await run(cp1, `check${args}`)).checks.flatMap(({ check, outcome }) => (outcome === 'fail' ? check : []));
+    (await resultOf(cp1, `check${args}`)).checks.flatMap(({ check, outcome }) => (outcome === 'fail' ? check : []));
   cp1.write({ '/init.yaml': configText({ InitConfiguration: {}, ClusterConfiguration: WITH_ENCRYPTION }) });
   t.deepEqual([await failures(''), await failures(' --control-plane')], [[], ['Port-6443']]);
   t.deepEqual(await failures(' --config /init.yaml'), ['Port-6443', 'ExtraVolumes', 'ExtraVolumes']);

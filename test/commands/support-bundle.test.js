@@ -4,7 +4,8 @@ import { statSync } from 'node:fs';
 import test from 'ava';
 import { TOKEN } from '../helpers/fake-cluster.js';
 import { CERTIFICATE_KEY } from '../helpers/fake-control-plane.js';
-import { ENCRYPTION, backedUp, ok, run } from '../helpers/fake-recovery.js';
+import { ENCRYPTION, backedUp } from '../helpers/fake-recovery.js';
+import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const BUNDLE = '/srv/node.tar.gz';
 const unpack = ({ root }, ...names) => execFileSync('tar', ['-xzOf', root + BUNDLE, ...names], { encoding: 'utf8' });
@@ -51,7 +52,7 @@ test.serial('no planted token, key or password is in a bundle, which is useful w
   cp1.pods.running('kube-apiserver').exit(1);
   await world.settle();
 
-  const { items, missing } = await ok(cp1, `support-bundle ${BUNDLE}`);
+  const { items, missing } = await succeed(cp1, `support-bundle ${BUNDLE}`);
   const text = unpack(cp1);
   const planted = [
     TOKEN.slice(7),
@@ -96,11 +97,11 @@ test.serial('a bundle replaces only a bundle, and can be had of a node whose rec
     '/var/lib/nodeboot/state.json': '{',
     '/var/log/pods/kube-system_etcd-cp1_1/etcd/0.log': `${'line\n'.repeat(400_000)}end\n`,
   });
-  t.true((await ok(cp1, `support-bundle ${BUNDLE} --dry-run`)).items.includes('logs/etcd.log'));
+  t.true((await succeed(cp1, `support-bundle ${BUNDLE} --dry-run`)).items.includes('logs/etcd.log'));
   t.false(BUNDLE in cp1.tree());
   for (const round of [1, 2])
-    t.regex((await ok(cp1, `support-bundle ${BUNDLE}`)).missing['status.json'], /is damaged/, `run ${round}`);
-  t.like(await run(cp1, 'support-bundle /srv/cluster.tar'), { exitCode: 3 });
+    t.regex((await succeed(cp1, `support-bundle ${BUNDLE}`)).missing['status.json'], /is damaged/, `run ${round}`);
+  t.like(await resultOf(cp1, 'support-bundle /srv/cluster.tar'), { exitCode: 3 });
   const size = execFileSync('sh', ['-c', `tar -xzOf ${cp1.root + BUNDLE} nodeboot-support/logs/etcd.log | wc -c`]);
   t.true(Number(size) <= 2 ** 20 && Number(size) > 2 ** 20 - 5);
 });

@@ -1,6 +1,7 @@
 // A cluster of fake machines that has a backup, and what happens to its machines.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { JOINABLE, fakeWorld } from './fake-control-plane.js';
+import { succeed } from './fake-upgrade.js';
 
 export const BACKUP = '/srv/cluster.tar';
 export const ENCRYPTION = '/etc/kubernetes/encryption/config.yaml';
@@ -13,19 +14,6 @@ export const WITH_ENCRYPTION = {
   },
 };
 
-/** The JSON result of a command line, with its exit code. */
-export async function run(machine, line) {
-  const { stdout, stderr, exitCode } = await machine.cli(`nodeboot ${line} -o json`);
-  return { ...JSON.parse(stdout), exitCode, stderr };
-}
-
-/** The same for one that must succeed. */
-export async function ok(machine, line) {
-  const result = await run(machine, line);
-  if (!result.ok) throw new Error(`${line} exited ${result.exitCode}:\n${result.stderr}`);
-  return result;
-}
-
 /** The cluster has the object `before` when the backup is taken, and gets `after` later. */
 export async function backedUp(t, { given = JOINABLE, files, settings, documents } = {}) {
   const world = fakeWorld(t);
@@ -36,7 +24,7 @@ export async function backedUp(t, { given = JOINABLE, files, settings, documents
   await cp1.init(given, { ClusterConfiguration: WITH_ENCRYPTION, ...documents });
   await world.settle();
   (await cp1.api()).put(marker('before'), { metadata: { name: 'before' } });
-  await ok(cp1, `backup ${BACKUP}`);
+  await succeed(cp1, `backup ${BACKUP}`);
   (await cp1.api()).put(marker('after'), { metadata: { name: 'after' } });
   return { world, cp1, bytes: readFileSync(cp1.root + BACKUP) };
 }

@@ -17,7 +17,8 @@ const LAYERS = {
   preflight: ['host', 'kubelet'],
   'control-plane': ['pki'],
   cluster: ['pki'],
-  hollow: ['cluster', 'kubelet'],
+  rollout: ['cluster', 'control-plane', 'kubelet'],
+  hollow: ['cluster', 'kubelet', 'rollout'],
   run: ['host', 'cluster', 'pki'],
   install: ['host', 'cluster', 'run', 'kubelet', 'detect'],
   engine: ['host', 'run'],
@@ -26,8 +27,8 @@ const LAYERS = {
   resources: [...BASE, 'engine', 'state', 'backup'],
   health: [...BASE, 'engine', 'state', 'backup', 'resources'],
   render: [...BASE, 'engine', 'state', 'resources', 'backup'],
-  observe: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'backup'],
-  commands: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'observe', 'backup', 'hollow'],
+  observe: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'backup', 'rollout'],
+  commands: [...BASE, 'engine', 'state', 'resources', 'health', 'render', 'observe', 'backup', 'rollout', 'hollow'],
   cli: ['commands', 'observe', 'run', 'config', 'host'],
 };
 

@@ -20,6 +20,7 @@ import { addRemove } from './commands/remove.ts';
 import { addReset } from './commands/reset.ts';
 import { addRestore } from './commands/restore.ts';
 import { addRollback } from './commands/rollback.ts';
+import { addRollout } from './commands/rollout.ts';
 import { addStatus } from './commands/status.ts';
 import { addSupportBundle } from './commands/support-bundle.ts';
 import { addUpgrade } from './commands/upgrade.ts';
@@ -34,6 +35,7 @@ const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['check', addCheck],
   ['status', addStatus],
   ['upgrade', addUpgrade],
+  ['rollout', addRollout],
   ['rollback', addRollback],
   ['backup', addBackup],
   ['restore', addRestore],

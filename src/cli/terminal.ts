@@ -6,6 +6,8 @@ export interface Terminal extends Reporter {
   error(message: string, hint: string): void;
   /** A bar beside the spinner, or else a line every few seconds. */
   progress: (what: string, done: number, total: number) => void;
+  /** Keeps these lines up to date above the spinner. False, and nothing is shown, where there is no terminal. */
+  live(lines: () => string[]): boolean;
   /** Ends the spinner, before anything else is printed or asked. */
   settle(): void;
 }
@@ -22,21 +24,42 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
   let bar = '';
   let progressAt = performance.now();
 
-  const print = (text: string): void => void stream.write(`${spinner ? '\r\u001B[K' : ''}${text}\n`);
+  let liveLines: (() => string[]) | undefined;
+  let linesDrawn = 0;
+
+  const erase = (): string => {
+    const up = linesDrawn;
+    linesDrawn = 0;
+    return up > 0 ? `\r\u001B[${up}A\u001B[J` : spinner ? '\r\u001B[K' : '';
+  };
+  // A line that wraps or scrolls away could not be erased.
+  const redrawn = (lines: string[]): string => {
+    const fitting = lines
+      .slice(0, (stream.rows || 24) - 2)
+      .map((line) => clean(line).slice(0, (stream.columns || 80) - 1));
+    const text = erase() + fitting.map((line) => `${line}\n`).join('');
+    linesDrawn = fitting.length;
+    return text;
+  };
+  const print = (text: string): void => void stream.write(`${erase()}${text}\n`);
   const settle = (): void => {
-    if (spinner) stream.write('\r\u001B[K');
+    if (spinner) stream.write(erase());
     clearInterval(spinner);
-    spinner = undefined;
+    spinner = liveLines = undefined;
     bar = '';
   };
   const spin = (): void => {
     let ticks = 0;
-    const draw = (): void =>
-      void stream.write(`\r${FRAMES[++ticks % FRAMES.length]} ${paint('dim', `${Math.floor(ticks / 10)}s`)}${bar}`);
+    const draw = (): void => {
+      const above = liveLines && (linesDrawn === 0 || ticks % 5 === 0) ? redrawn(liveLines()) : '';
+      const frame = FRAMES[++ticks % FRAMES.length];
+      stream.write(`${above}\r${frame} ${paint('dim', `${Math.floor(ticks / 10)}s`)}${bar}`);
+    };
     spinner = setInterval(draw, 100).unref();
   };
   return {
     step(message) {
+      if (liveLines) return print(clean(message));
       settle();
       print(clean(message));
       if (lively) spin();
@@ -56,6 +79,12 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
         progressAt = performance.now();
         print(`${what}: ${done} of ${total}`);
       }
+    },
+    live(lines) {
+      if (!lively) return false;
+      liveLines = lines;
+      if (!spinner) spin();
+      return true;
     },
     settle,
   };

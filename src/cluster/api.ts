@@ -49,12 +49,15 @@ export class ApiError extends NodebootError {
 /** A 429 or 5xx reply. */
 export class ApiBusy extends NotYet {
   readonly status: number;
+  /** The `details.causes` of the reply, such as the budget that refuses an eviction. */
+  readonly causes: unknown[];
 
-  constructor(status: number, message: string, retryAfter?: string) {
+  constructor(status: number, message: string, retryAfter?: string, causes?: unknown) {
     super('API_NOT_READY', message, 'Look at the health of the API server and etcd, then try again.', {
       retryAfterMs: retryAfterMsOf(retryAfter),
     });
     this.status = status;
+    this.causes = Array.isArray(causes) ? causes : [];
   }
 }
 
@@ -167,7 +170,8 @@ function statusError(server: string, status: number, body: unknown, retryAfter?:
   if (status !== 429 && status < 500) return new ApiError(status, message);
   // An error in the middle of a watch has no header of its own.
   const seconds = dig(body, 'details', 'retryAfterSeconds');
-  return new ApiBusy(status, message, retryAfter ?? (typeof seconds === 'number' ? String(seconds) : undefined));
+  const pause = retryAfter ?? (typeof seconds === 'number' ? String(seconds) : undefined);
+  return new ApiBusy(status, message, pause, dig(body, 'details', 'causes'));
 }
 
 const NOT_AN_API_SERVER =

@@ -6,6 +6,8 @@ import { type Connect, createApi } from './api.ts';
 import { type Environment, proxyFor, proxySilent } from './proxy.ts';
 import { type Transport, type TrustedCas, limitConnectTime, tlsOptionsOf } from './transport.ts';
 
+const WATCH_PROBE_MS = 15_000;
+
 /** API clients over HTTP/1.1 with keep-alive, through the proxy that `env` names. etcd gets gRPC. */
 export function connectOverHttps(env: Environment, trustedCas?: TrustedCas): Connect {
   return (access) => {
@@ -49,6 +51,8 @@ export function httpsTransport(access: Access, env: Environment, trustedCas?: Tr
           resolve({ status: reply.statusCode ?? 0, retryAfter, location, date, body: reply });
         });
         if (!proxy) call.on('socket', (socket) => limitConnectTime(socket, access.server));
+        // A watch may be silent for minutes, and would not otherwise notice that its server is gone.
+        if (path.includes('watch=true')) call.setSocketKeepAlive(true, WATCH_PROBE_MS);
         call.on('error', reject);
         call.end(body);
       });

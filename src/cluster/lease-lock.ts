@@ -13,13 +13,18 @@ interface Claim {
   yields: (other: string) => boolean;
 }
 
+/** Nobody has a lease that has run out. */
+export function holderOf(lease: Lease | undefined): string | undefined {
+  const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease?.spec ?? {};
+  return Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now() ? holderIdentity : undefined;
+}
+
 /** Takes the lease at `path` unless another has it and it has not run out. Gives whoever has it then. */
 export async function acquireLease(api: Api, path: string, claim: Claim, signal: AbortSignal): Promise<string> {
   const { holder, ms, yields } = claim;
   const lease = await find<Lease>(api, path, signal);
-  const { holderIdentity: other, renewTime = '', leaseDurationSeconds = 0 } = lease?.spec ?? {};
-  const isCurrent = Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now();
-  if (other && other !== holder && isCurrent && !yields(other)) return other;
+  const other = holderOf(lease);
+  if (other && other !== holder && !yields(other)) return other;
   const body = {
     apiVersion: 'coordination.k8s.io/v1',
     kind: 'Lease',

@@ -20,8 +20,9 @@ export interface Condition {
 
 export interface Node {
   metadata?: Metadata;
-  spec?: { taints?: { key: string; value?: string; effect: string }[] };
+  spec?: { taints?: { key: string; value?: string; effect: string }[]; unschedulable?: boolean };
   status?: {
+    capacity?: Record<string, string>;
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
     nodeInfo?: { machineID?: string; systemUUID?: string; bootID?: string; kubeletVersion?: string };

@@ -18,6 +18,16 @@ export const readKubernetesVersion = matching(
   "a whole version such as 1.34.3, a label such as stable-1.34, or nothing for the kubelet's own",
 );
 
+export const readWholeVersion = matching(/^v?1\.\d+\.\d+([-+][\w.+-]{1,100})?$/, 'a whole version such as 1.34.3');
+
+export const readMaxUnavailable = matching(
+  /^([1-9]\d{0,5}|(100|[1-9]\d?)%)$/,
+  'a number of nodes from 1, or a share from 1% to 100%',
+);
+
+// An unset variable in a script must not widen a rollout to every node.
+export const readSelector = matching(/^[\w!(][\w./=!,() <>-]{0,2000}$/, 'a label selector, such as pool=gpu');
+
 export const readRepository = matching(
   /^(?!.*\/\/)[\w[][\w.:/[\]-]*(?<!\/)$/,
   'a registry and path, such as registry.example/k8s',

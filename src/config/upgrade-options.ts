@@ -1,4 +1,4 @@
-// The options of upgrade and rollback. options.ts says how a rule works.
+// The options of upgrade, rollout and rollback. options.ts says how a rule works.
 import { phaseOptions } from './cluster-options.ts';
 import { INSTALL_OPTIONS } from './install-options.ts';
 import {
@@ -64,6 +64,25 @@ export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
     TIMEOUT_OPTION,
   ],
 };
+
+export const ROLLOUT_OPTIONS: OptionRule[] = [
+  own('VERSION', 'rollout.kubernetesVersion', 'the version to upgrade to'),
+  YES_OPTION,
+  own('--dry-run', 'rollout.dryRun', 'show the plan, and change nothing'),
+  own('--max-unavailable <n>', 'rollout.maxUnavailable', 'workers at one time, such as 3 or 10% (default: 1)'),
+  own('-l, --selector <labels>', 'rollout.selector', 'only the nodes with these labels, such as pool=gpu'),
+  own('--replace', 'rollout.replace', "the file's documents say everything: what they leave out is taken out"),
+  own('--skip-drain', 'rollout.skipDrain', 'drain no node, even where the change needs it'),
+  own('--delete-emptydir-data', 'rollout.deleteEmptyDirData', 'also evict pods that have emptyDir volumes'),
+  own(
+    '--allow-experimental-upgrades',
+    'rollout.allowExperimentalUpgrades',
+    'take an alpha, a beta or a release candidate',
+  ),
+  own('--allow-release-candidate-upgrades', 'rollout.allowRCUpgrades', 'take a release candidate'),
+  own('--ignore-preflight-errors <checks>', 'rollout.ignorePreflightErrors', IGNORED_CHECKS, LIST),
+  { ...TIMEOUT_OPTION, description: 'for each of the preparation, the drain and the change of a node (default: 10m)' },
+];
 
 export const ROLLBACK_OPTIONS: OptionRule[] = [
   YES_OPTION,

@@ -45,7 +45,7 @@ export function findOverlaps({ networking }: Cluster): Finding[] {
 }
 
 // Settings that Services, pods, kubelets or stored data depend on.
-const FIXED = [
+export const FIXED_FIELDS = [
   'kubernetesVersion',
   'certificatesDir',
   'controlPlaneEndpoint',
@@ -57,7 +57,7 @@ const FIXED = [
 
 /** Refuses to change what a running cluster cannot change. An endpoint or a pod subnet may still be added. */
 export function checkChange(running: Cluster, wanted: Cluster): void {
-  for (const field of FIXED) {
+  for (const field of FIXED_FIELDS) {
     const [from, to] = [running, wanted].map((cluster) => dig(cluster, ...field.split('.')) as string | undefined);
     if (from === to || (from === undefined && !field.startsWith('etcd'))) continue;
     refuse(

@@ -1,5 +1,6 @@
 // Kubernetes' rules for the versions in one cluster.
 import { type Finding, fail, fatal, pass } from '../support/findings.ts';
+import { someOf } from '../support/text.ts';
 import { minorOf } from './cluster.ts';
 import { CONTROL_PLANE_MINORS } from './images.ts';
 
@@ -13,17 +14,7 @@ export const SKEW_CHECK = 'VersionSkew';
 
 const minor = (kubernetesVersion: string): number => minorOf({ kubernetesVersion });
 
-const MAX_NAMED = 5;
-
-function named(items: Running[]): string {
-  const more = items.length > MAX_NAMED ? ` and ${items.length - MAX_NAMED} more` : '';
-  return (
-    items
-      .slice(0, MAX_NAMED)
-      .map(({ name, version }) => `${name} (${version})`)
-      .join(', ') + more
-  );
-}
+const named = (items: Running[]): string => someOf(items.map(({ name, version }) => `${name} (${version})`));
 
 /** Whether a control plane can go from each of these versions to another at all. */
 export function checkStep(from: string[], to: string): Finding[] {

@@ -12,6 +12,8 @@ export interface NodeConfig {
   kubeletPort: number;
   kubeletVersion: string;
   networkDelayMs: number;
+  /** How long its turn in a rollout takes. */
+  upgradeDelayMs: number;
   periods: Periods;
 }
 

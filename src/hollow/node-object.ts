@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/marks.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ARCH_LABEL, HOLLOW, type NodeConfig, OS_LABEL } from './config.ts';
@@ -27,11 +28,14 @@ export function refuseRealNode(node: NodeObject | undefined): void {
   throw new NodebootError('NODE_NAME_IN_USE', message, 'Choose other names with --name-prefix.');
 }
 
+export const FIRST_ANNOUNCEMENT: Announcement = { takesPart: true, installs: true };
+const ANNOTATIONS = annotationsOf({ announcement: FIRST_ANNOUNCEMENT });
+
 export const newNode = (machine: Machine, now: number): object => ({
   apiVersion: 'v1',
   kind: 'Node',
   // There is no controller-managed-attach-detach annotation, so that no real disk is ever attached.
-  metadata: { name: machine.name, labels: labelsOf(machine) },
+  metadata: { name: machine.name, labels: labelsOf(machine), annotations: ANNOTATIONS },
   spec: { providerID: providerIdOf(machine.name), taints: machine.config.taints },
   status: statusOf(machine, undefined, now),
 });
@@ -40,7 +44,9 @@ export const newNode = (machine: Machine, now: number): object => ({
 export function statusPatch(machine: Machine, node: NodeObject, now: number, isFirst: boolean): object {
   const { addresses, ...status } = statusOf(machine, node, now);
   return {
-    metadata: { labels: isFirst ? labelsOf(machine) : Object.fromEntries(platformLabels(machine)) },
+    metadata: isFirst
+      ? { labels: labelsOf(machine), annotations: ANNOTATIONS }
+      : { labels: Object.fromEntries(platformLabels(machine)) },
     status: { ...status, addresses: [...addresses, { $patch: 'replace' }] },
   };
 }
@@ -55,10 +61,12 @@ export function isStale(machine: Machine, { metadata, status }: NodeObject): boo
 }
 
 /** What is worth holding of a Node, when thousands are held. */
-export function trimNode({ metadata: { name, uid, resourceVersion, labels }, spec, status }: NodeObject): NodeObject {
+export function trimNode({ metadata: whole, spec, status }: NodeObject): NodeObject {
+  const { name, uid, resourceVersion, labels } = whole;
+  const metadata = { name, uid, resourceVersion, labels, annotations: rolloutAnnotations({ metadata: whole }) };
   const { capacity, allocatable, conditions: all } = status ?? {};
   const conditions = all?.map(({ type, status, lastTransitionTime }) => ({ type, status, lastTransitionTime }));
-  return { metadata: { name, uid, resourceVersion, labels }, spec, status: { capacity, allocatable, conditions } };
+  return { metadata, spec, status: { capacity, allocatable, conditions } };
 }
 
 const labelsOf = ({ name, config }: Machine): Record<string, string> => ({

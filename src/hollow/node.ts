@@ -15,6 +15,7 @@ import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
 import type { Limiter } from './pool.ts';
+import { takeTurns } from './turns.ts';
 
 /** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
 export interface HollowNode {
@@ -96,9 +97,15 @@ export function startNode(
     }
     missed = false;
     if (clock.now() < reportAt && !isStale(machine, node)) return;
+    await reportStatus();
+  });
+
+  async function reportStatus(): Promise<void> {
     observe(await patchStatus(api, machine, statusPatch(machine, node, clock.now(), false), signal));
     reportAt = clock.now() + statusReportMs;
-  });
+  }
+
+  const answerTurn = takeTurns({ api, machine, clock, scope, node: () => node, observe, reportStatus });
 
   function observe(seen: NodeObject | undefined): void {
     if (signal.aborted || (seen && isOlder(seen, node))) return;
@@ -109,6 +116,7 @@ export function startNode(
     node = trimNode(seen);
     events.seen(node);
     pods.resync();
+    answerTurn();
   }
 
   const timers = [

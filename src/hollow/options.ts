@@ -30,6 +30,7 @@ export interface FleetOptions {
   kubeletPort?: string;
   kubeletVersion?: string;
   networkDelay?: string;
+  upgradeDelay?: string;
 }
 
 export interface FleetSpec {
@@ -52,6 +53,7 @@ const DEFAULTS = {
   maxPods: '110',
   nodeCidr: '192.0.2.0/24',
   kubeletPort: '10250',
+  upgradeDelay: '10s',
 } as const;
 
 const MAX_NODES = 1_000_000;
@@ -84,6 +86,7 @@ export function parseFleetOptions(options: FleetOptions): FleetSpec {
       kubeletPort: integer('--kubelet-port', options.kubeletPort ?? DEFAULTS.kubeletPort, 1, 65_535),
       kubeletVersion: kubeletVersion?.replace(/^v?/, 'v'),
       networkDelayMs: time('--network-delay', options.networkDelay ?? '0'),
+      upgradeDelayMs: time('--upgrade-delay', options.upgradeDelay ?? DEFAULTS.upgradeDelay),
       periods: KUBELET_PERIODS,
     },
   };

@@ -1,7 +1,7 @@
 // What has become of the releases in the store. People and network plugins copy programs over the links, which writes
 // into the store. Sizes tell that at no cost, also in a machine image that has lost its files' times.
 import type { Files } from '../host/files.ts';
-import { isFields, parseJson } from '../support/data.ts';
+import { digString, isFields, parseJson } from '../support/data.ts';
 import type { Release, Software } from './software.ts';
 import { folderOf, linkFolderOf, releaseOfLink, storeOf } from './store.ts';
 
@@ -30,6 +30,20 @@ export async function readStored(files: Files, release: Named): Promise<Stored> 
     else stored.isWhole = false;
   }
   return stored;
+}
+
+const sourceFileOf = (release: Named): string => `${folderOf(release)}/.source.json`;
+
+/** Notes where a release was downloaded, for a rollout to get the next one there. A mirror's login is not kept. */
+export async function noteSource(files: Files, release: Named, mirror: string | undefined): Promise<void> {
+  const { username, password } = mirror ? new URL(mirror) : {};
+  if (!username && !password) await files.write(sourceFileOf(release), `${JSON.stringify({ mirror })}\n`, 0o600);
+}
+
+/** Without a mirror, it came from its makers. */
+export async function readSource(files: Files, release: Named): Promise<{ mirror?: string } | undefined> {
+  const source = parseJson((await files.read(sourceFileOf(release))) ?? '');
+  return isFields(source) ? { mirror: digString(source, 'mirror') } : undefined;
 }
 
 export const isStored = async (files: Files, release: Named): Promise<boolean> =>

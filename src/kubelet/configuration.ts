@@ -64,13 +64,17 @@ function withDefaultThresholds(config: Fields): Fields {
   return { ...config, evictionHard: { ...DEFAULT_EVICTION_HARD, ...evictionHard } };
 }
 
-/** Other tools read these from config.yaml, so they are repeated there. Any other field that a flag sets is left out. */
-const MIRRORED = ['cgroupDriver', 'containerRuntimeEndpoint', 'resolvConf'];
+/**
+ * Each node detects these, and gives them as flags. Other tools read them from config.yaml, so they are repeated there.
+ * Any other field that a flag sets is left out.
+ */
+export const DETECTED_FIELDS = ['cgroupDriver', 'containerRuntimeEndpoint', 'resolvConf'];
 
 function agreeWith(config: Fields, { name, value }: Flag, version: string): Fields {
   const path = fieldOfFlag(name);
   const [field = ''] = path ?? [];
-  if (MIRRORED.includes(field)) return supports('field', field, version) ? { ...config, [field]: value } : config;
+  if (DETECTED_FIELDS.includes(field))
+    return supports('field', field, version) ? { ...config, [field]: value } : config;
   if (!path || dig(config, ...path) === undefined) return config;
   const removal = field === 'featureGates' ? Object.fromEntries(parseGates(value).map(([gate]) => [gate, null])) : null;
   return mergeFields(config, path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), removal) as Fields);

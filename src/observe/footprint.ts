@@ -34,7 +34,7 @@ const BAKED = [paths.MODULES_FILE, paths.SYSCTL_FILE, paths.OPENRC_SCRIPT, paths
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|rejected|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
 
 /**
  * All that a node is on this host, whoever made it, in the order in which it came to be. A reset removes it from the

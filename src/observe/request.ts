@@ -24,6 +24,7 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
     existing,
     role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
     mode,
+    selectedConfig: identity && state?.selectedConfig,
     patches: folder ? await (await import('./patches.ts')).readPatches(run, folder) : [],
   };
 }

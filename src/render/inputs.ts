@@ -26,6 +26,8 @@ export interface NodeRequest {
   role: Role;
   mode: Mode;
   patches: Patch[];
+  /** A merge patch for the cluster's kubelet config, from rollouts that were narrowed to this node. */
+  selectedConfig?: Fields;
   /** For a phase that calls the API server, in place of this control plane's own. */
   kubeconfig?: string;
   /** For the phase that writes the kubeconfigs, in place of /etc/kubernetes. */

@@ -27,7 +27,7 @@ export function renderKubelet(request: NodeRequest, inputs: KubeletInputs): Kube
   const given = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
   // An upgrade leaves the version in the config behind.
   const cluster = mergeFields(given, { kubernetesVersion: settings.clusterConfig?.kubernetesVersion });
-  const base = settings.kubeletConfig ?? {};
+  const base = mergeFields(settings.kubeletConfig ?? {}, request.selectedConfig ?? {});
   const profile = profileOf(reporter, request, { kubeletVersion, cluster, base });
   const flags = renderFlags(request, facts, cluster, profile.flags);
   refuseUnsupported(request, facts, flags);

@@ -91,7 +91,8 @@ function servingCertificate({ name, command, kubelet: { config }, service }: Obs
   return [resource('certificate', paths.KUBELET_SERVING_CERTIFICATE, fields)];
 }
 
-function stateOf({ name, config, existing, kubelet, files }: ObservedNode, membership: Membership): State {
+function stateOf(node: ObservedNode, membership: Membership): State {
+  const { name, config, existing, kubelet, files, selectedConfig } = node;
   const { settings } = kubelet;
   const { kubernetesVersion, imageRepository, featureGates, networking } = settings.clusterConfig ?? {};
   const { state, identity } = existing;
@@ -106,6 +107,7 @@ function stateOf({ name, config, existing, kubelet, files }: ObservedNode, membe
     inputs: lastingInputs(config.documents),
     overrides: config.overrides && lastingInputs(config.overrides),
     baseConfig: settings.kubeletConfig,
+    selectedConfig,
     clusterConfig: settings.clusterConfig && { kubernetesVersion, imageRepository, featureGates, networking },
     adoptedFlags: existing.adoptedFlags,
     files: [...new Set([...(state?.files ?? []), ...files.map(({ path }) => path), ...credentials])].sort(compareText),

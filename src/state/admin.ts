@@ -1,5 +1,6 @@
 import type { Api } from '../cluster/api.ts';
 import { endpointOfPod, flagOfPod } from '../control-plane/read-pod.ts';
+import type { Files } from '../host/files.ts';
 import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
@@ -29,11 +30,15 @@ export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
   run.keep(`admin ${kubeconfig}`, async () => {
     const { target } = run.host;
     const access = await adminAccess(target, kubeconfig);
-    const pod = kubeconfig ? undefined : await readPod(target, 'kube-apiserver');
-    const [address, port] = [endpointOfPod(pod).address, flagOfPod(pod, 'secure-port')];
-    if (!address || !port) return run.connect(access);
-    return run.connect({ ...access, server: `https://${joinHostPort(address, port)}`, direct: true });
+    const server = kubeconfig ? undefined : await localApiServer(target);
+    return run.connect(server ? { ...access, server, direct: true } : access);
   });
+
+export async function localApiServer(files: Files): Promise<string | undefined> {
+  const pod = await readPod(files, 'kube-apiserver');
+  const [address, port] = [endpointOfPod(pod).address, flagOfPod(pod, 'secure-port')];
+  return address && port ? `https://${joinHostPort(address, port)}` : undefined;
+}
 
 export function joinCommandOf({ server, ca = '' }: Access, token: string, certificateKey?: string): string {
   return shellCommand([

@@ -19,6 +19,8 @@ export interface State {
   overrides?: Documents;
   /** The cluster's kubelet config, over which this node's settings are laid. */
   baseConfig?: Fields;
+  /** A merge patch for that, from rollouts that were narrowed to this node. */
+  selectedConfig?: Fields;
   /** The parts of the ClusterConfiguration that bear on a kubelet. */
   clusterConfig?: Fields;
   /** The flags of a node that kubeadm joined, which it keeps. */
@@ -46,6 +48,7 @@ export const STATE_FORMAT: Format = {
       inputs: documents('inputs'),
       overrides: z.optional(documents('overrides')),
       baseConfig: fields,
+      selectedConfig: fields,
       clusterConfig: fields,
       adoptedFlags: z.optional(z.array(z.object({ name: z.string(), value: z.string(), origin: z.string() }))),
       files: z.array(z.string()),

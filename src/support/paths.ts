@@ -32,6 +32,7 @@ export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
+export const TURN_FILE = `${STATE_FOLDER}/turn.json`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
 export const GENERATIONS_FOLDER = `${STATE_FOLDER}/generations`;
 export const SNAPSHOTS_FOLDER = `${STATE_FOLDER}/snapshots`;

@@ -10,6 +10,10 @@ export const excerpt = (text: string, length = 500): string =>
 export const cut = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length)}…` : text;
 
+/** The first few of a list that may be long. */
+export const someOf = (names: string[], most = 5): string =>
+  names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
+
 const MAX_LINES = 200;
 const MAX_LINE_LENGTH = 2500;
 

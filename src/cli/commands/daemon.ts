@@ -26,6 +26,16 @@ export function addDaemon(program: Command): void {
     run: async (context) => (await import('../../commands/daemon/approve.ts')).approveServingCertificates(context),
     text: () => '',
   }));
+  const catchUp = daemon
+    .command('catch-up')
+    .description('give their turns to nodes that have missed a rollout; run by the daemon of a control plane');
+  setJob(catchUp, () => ({
+    async run(context, terminal) {
+      const progress = await (await import('./rollout.ts')).progressOn(terminal, catchUp);
+      return (await import('../../commands/rollout/catch-up.ts')).rolloutCatchUp(context, progress);
+    },
+    text: () => '',
+  }));
 }
 
 function passJob(): Job<Result & { daemon: PassReport }> {

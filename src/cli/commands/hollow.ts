@@ -35,6 +35,7 @@ export function addHollow(program: Command): void {
     .option('--kubelet-port <port>', 'the port that each Node advertises (default: 10250)')
     .option('--kubelet-version <version>', "the version that each Node reports (default: the API server's)")
     .option('--network-delay <duration>', "how long a node's network takes to be ready (default: 0)")
+    .option('--upgrade-delay <duration>', "how long a node's change in a rollout takes (default: 10s)")
     .option('--static-pod-path <folder>', 'manifests of static pods for every node')
     .option('-f, --force', 'do not ask first');
   addExamples(

@@ -10,6 +10,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
+import { turnWatchKeeper } from './rollouts.ts';
 import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
 // A pass has deadlines of its own. This is for one that hangs in the kernel or in a bug.
@@ -22,7 +23,7 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     throw new NodebootError('PREFLIGHT_FAILED', message, "Start it with 'systemctl start nodeboot'.");
   }
   const { env } = process;
-  const { pause, stopping } = listenForSignals();
+  const { pause, askForPass, stopping } = listenForSignals();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
   notifySystemd(env, 'READY=1');
   const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
@@ -35,18 +36,25 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   const collectGarbage = runInNewContext('gc') as () => void;
   const pass = (): Promise<PassResult> => runPass(command, stopping).finally(() => collectGarbage());
   const [announce, keepApprover] = [createPublisher(), approverKeeper([...own, 'approve'], childEnv(), stopping)];
-  const publish = (state: DaemonState): void => (announce(state), keepApprover(state.last?.daemon?.approval));
+  const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);
+  const publish = (state: DaemonState): void => {
+    announce(state);
+    keepApprover(state.last?.daemon?.approval);
+    keepTurnWatch(state.last?.daemon?.turnWatch);
+  };
   const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish };
   return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
 }
 
-function listenForSignals(): Pick<Dependencies, 'pause'> & { stopping: AbortSignal } {
+function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => void; stopping: AbortSignal } {
   const controller = new AbortController();
   let reloading = false;
   let wake = (): void => {};
-  process.on('SIGHUP', () => ((reloading = true), wake()));
+  const askForPass = (): void => ((reloading = true), wake());
+  process.on('SIGHUP', askForPass);
   for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => (controller.abort(), wake()));
   return {
+    askForPass,
     stopping: controller.signal,
     async pause(ms) {
       if (!reloading && !controller.signal.aborted) {

@@ -12,6 +12,7 @@ import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../../support/paths.ts
 import { examineNode } from '../status/status.ts';
 import { reconcileMember } from './member.ts';
 import { type Pass, dueBy, takeSettings } from './report.ts';
+import { announce, takeTurn } from './turn.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
 const PROBE_PATIENCE_MS = 10_000;
@@ -24,7 +25,7 @@ export async function doDuties(pass: Pass, state: State): Promise<void> {
   takeSettings(pass, state.inputs);
   const isControlPlane = (await readExistingNode(host.target)).role === 'control-plane';
   const failures: NodebootError[] = [];
-  const attempt = (duty: Promise<unknown>): Promise<unknown> =>
+  const attempt = <T>(duty: Promise<T>): Promise<T | void> =>
     duty.catch((error: unknown) => {
       if (!(error instanceof NodebootError) || pass.signal.aborted) throw error;
       failures.push(error);
@@ -32,7 +33,10 @@ export async function doDuties(pass: Pass, state: State): Promise<void> {
 
   // With an expired certificate, nothing else could be done.
   if (isControlPlane || (await host.target.stat(`${PKI_FOLDER}/ca.key`))) await attempt(renewIfDue(pass, state));
-  await attempt(reconcileMember(pass, state));
+  const node = await attempt(takeTurn(pass));
+  // A turn stores new settings.
+  await attempt(reconcileMember(pass, (await readState(host.target)) ?? state));
+  await attempt(announce(pass, node ?? undefined));
   if (isControlPlane) {
     const { daemon = {} } = (await readState(host.target))?.inputs.NodebootConfiguration ?? {};
     report.watch.push(MANIFESTS_FOLDER);

@@ -20,6 +20,8 @@ export interface PassReport extends Pick<Status, 'certificates' | 'problems' | '
   lastBackupAt?: number;
   /** Where serving certificates are approved: by which rules. */
   approval?: DaemonSettings['approveServingCertificates'];
+  /** Where the node takes part in rollouts. `server` is a control plane's own. */
+  turnWatch?: { nodeName: string; server?: string };
   /** Zero for none. */
   metricsPort: number;
   metricsAddress?: string;

@@ -7,6 +7,7 @@ import type { ServiceChange } from '../../resources/kubelet/service.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { type Fields, diffFields, isFields } from '../../support/data.ts';
 import { KUBELET_ENV_FILE, MANIFESTS_FOLDER } from '../../support/paths.ts';
+import { someOf } from '../../support/text.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 
 export function describeDrift(changes: ServiceChange[], probing: Probing, node: ObservedNode): Observation[] {
@@ -73,15 +74,10 @@ function inWhat(change: Change & Partial<Pick<FileChange & { action: 'write' }, 
   return names && `, in ${names}`;
 }
 
-const MAX_NAMED = 4;
-
 export function differingNames(from: Fields, to: Fields): string {
   const pathsOf = (patch: Fields): string[] =>
     Object.entries(patch).flatMap(([key, value]) =>
       isFields(value) && isFields(from[key]) ? Object.keys(value).map((inner) => `${key}.${inner}`) : key,
     );
-  const names = pathsOf(diffFields(from, to));
-  return (
-    names.slice(0, MAX_NAMED).join(', ') + (names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '')
-  );
+  return someOf(pathsOf(diffFields(from, to)), 4);
 }

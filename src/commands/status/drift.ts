@@ -18,6 +18,7 @@ import type { ClusterConnection, ObservedNode } from '../../render/inputs.ts';
 import { membershipOf, nodeObject } from '../../render/membership.ts';
 import { nodeResources } from '../../render/node.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import { reportOf } from '../../rollout/marks.ts';
 import { type Result, clientOf } from '../../run/run.ts';
 import { isUsable } from '../../state/identity.ts';
 import type { State } from '../../state/state.ts';
@@ -100,11 +101,29 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
   const behind = changes.flatMap((change) => (isLocal(change) || !change.target.startsWith('/') ? [] : change.target));
   const scratch = { ...session, reporter: silentReporter, result: { ...session.result } };
   const following = shared?.value && (await observeNode(scratch, request, host, shared.value));
-  return {
-    changes,
-    drift: drift.length > 0 ? drift : [healthy('None')],
-    settings: following ? judgeSettings(probing, node, following, behind) : [],
-  };
+  const settings = following ? judgeSettings(probing, node, following, behind) : [];
+  const differs = identity && settings.some(({ outcome }) => outcome !== 'pass');
+  const ofRollout = differs
+    ? await ask(probing, (asking) => askForRollout(asking, identity.access, connection?.node), 0.9)
+    : undefined;
+  return { changes, drift: drift.length > 0 ? drift : [healthy('None')], settings: ofRollout?.value ?? settings };
+}
+
+/** A node has a rollout's settings before the cluster has stored them. */
+async function askForRollout(
+  probing: Probing,
+  access: ClusterConnection['cluster'],
+  node: ClusterConnection['node'],
+): Promise<Observation[] | undefined> {
+  const { readRollout } = await import('../../rollout/record.ts');
+  const { id = '', phase } = (await readRollout(clientOf(probing, access), probing.signal))?.rollout ?? {};
+  if (phase === 'running')
+    return [
+      warning(`Not the stored ones, while the rollout ${id} is under way`, "'nodeboot rollout status' shows it."),
+    ];
+  if (phase === 'done' || reportOf(node, id)?.state !== 'done') return undefined;
+  const hint = "Finish it, or take the nodes back with 'nodeboot rollout' on a control plane.";
+  return [warning(`Those of the rollout ${id}, which has stopped before the cluster stored them`, hint)];
 }
 
 async function askForSettings(

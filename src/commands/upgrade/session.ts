@@ -1,10 +1,10 @@
 import type { Config } from '../../config/config.ts';
 import { warnOfUnusedSources } from '../../config/install-spec.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
-import { type UpgradeSpec, upgradeMode } from '../../config/upgrade-spec.ts';
+import { upgradeMode } from '../../config/upgrade-spec.ts';
 import { renderClusterConfig } from '../../control-plane/config-maps.ts';
 import { type Session, requireRoot } from '../../engine/session.ts';
-import { type ObservedUpgrade, observeUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { type ObservedUpgrade, type UpgradeRequest, observeUpgrade } from '../../observe/upgrade/upgrade.ts';
 import { type Context, type Result, runCommand } from '../../run/run.ts';
 import { withExplainingEngine } from '../explained.ts';
 import { withStore } from '../install/prune.ts';
@@ -23,7 +23,7 @@ type Work<T> = (session: Session, upgrade: ObservedUpgrade) => Promise<T>;
 export function withUpgrade<T extends object>(
   config: Config,
   context: Context,
-  spec: UpgradeSpec,
+  spec: UpgradeRequest,
   phase: string | undefined,
   work: Work<T>,
 ): Promise<UpgradeResult & T> {
@@ -40,7 +40,8 @@ export function withUpgrade<T extends object>(
       const clusterConfiguration = spec.printConfig ? renderClusterConfig(upgrade.cluster) : undefined;
       Object.assign(run.result, { from: upgrade.from, to: upgrade.cluster.kubernetesVersion, clusterConfiguration });
       const going = (): Promise<T> => work(session, upgrade);
-      Object.assign(run.result, await (upgrade.installation ? withStore(session, going) : going()));
+      const prunes = upgrade.installation && !spec.keepsDownloads;
+      Object.assign(run.result, await (prunes ? withStore(session, going) : going()));
     });
   }) as Promise<UpgradeResult & T>;
 }

@@ -1,6 +1,8 @@
 import type { Node } from '../../cluster/objects.ts';
 import type { Config } from '../../config/config.ts';
 import { type UpgradeSpec, upgradeSpecOf } from '../../config/upgrade-spec.ts';
+import type { Plan } from '../../engine/compare.ts';
+import type { Resource } from '../../engine/resource.ts';
 import type { Session } from '../../engine/session.ts';
 import { readExistingControlPlane } from '../../observe/existing-control-plane.ts';
 import { otherApiServers, readLiveCluster } from '../../observe/upgrade/cluster.ts';
@@ -65,17 +67,31 @@ function upgradeWith(
   context: Context,
   { phase }: UpgradeOptions,
 ): Promise<NodeUpgradeResult> {
-  return withUpgrade(config, context, spec, phase, async (session, upgrade) => {
-    const { host, connection } = upgrade;
-    const resources = await prepareUpgrade(session, spec, upgrade);
-    const plan = await session.compare(resources);
-    await requireSafeUpgrade(session, spec, upgrade, resources, plan);
-    const outputs = await applyToNode(session, host, plan);
+  return withUpgrade(config, context, spec, phase, async (session, upgrade) => ({
+    waitingFor: await applyUpgrade(session, upgrade, await planUpgrade(session, spec, upgrade)),
+  }));
+}
 
-    const node = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
-    await session.converge([{ ...nodeObject(host, { node }), phase: 'kubelet-config' }]);
-    return { waitingFor: await upgradeCluster(session, upgrade) };
-  });
+/** Downloads, pulls and checks. `proofs` are more that the changes must pass before they are kept. */
+export async function planUpgrade(
+  session: Session,
+  spec: UpgradeSpec,
+  upgrade: ObservedUpgrade,
+  proofs: Resource[] = [],
+): Promise<Plan> {
+  const resources = [...(await prepareUpgrade(session, spec, upgrade)), ...proofs];
+  const plan = await session.compare(resources);
+  await requireSafeUpgrade(session, spec, upgrade, resources, plan);
+  return plan;
+}
+
+/** Gives the control planes that the add-ons wait for. */
+export async function applyUpgrade(session: Session, upgrade: ObservedUpgrade, plan: Plan): Promise<string[]> {
+  const { host, connection } = upgrade;
+  const outputs = await applyToNode(session, host, plan);
+  const node = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
+  await session.converge([{ ...nodeObject(host, { node }), phase: 'kubelet-config' }]);
+  return upgradeCluster(session, upgrade);
 }
 
 /** The cluster is read again: it may have been down, and others may have changed it meanwhile. */

@@ -1,5 +1,6 @@
 import { labelProblem } from '../../kubelet/labels.ts';
 import { parseDuration } from '../../support/duration.ts';
+import { readMaxUnavailable, readSelector, readWholeVersion } from '../cluster-values.ts';
 import {
   readAbsolutePath,
   readAddress,
@@ -35,6 +36,7 @@ const daemon = () =>
     metricsPort: integer(0, 65_535),
     metricsAddress: text(readAddress),
     renewCertificates: boolean,
+    rollouts: boolean,
     backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
       refuseIf(given.folder ? undefined : 'expected a folder');
       return given;
@@ -95,6 +97,18 @@ export const nodebootConfiguration = lazyMapping(() => ({
   arch: choice('amd64', 'arm64'),
   images: list(text()),
   rollback: mapping({ list: boolean, to: integer(1), dryRun: boolean, ignorePreflightErrors: list(text()) }),
+  rollout: mapping({
+    kubernetesVersion: text(readWholeVersion),
+    selector: text(readSelector),
+    replace: boolean,
+    maxUnavailable: text(readMaxUnavailable),
+    skipDrain: boolean,
+    deleteEmptyDirData: boolean,
+    allowExperimentalUpgrades: boolean,
+    allowRCUpgrades: boolean,
+    ignorePreflightErrors: list(text()),
+    dryRun: boolean,
+  }),
   renew: mapping({ ifDue: boolean, dryRun: boolean }),
   backup: mapping({ file: text(readAbsolutePath), dryRun: boolean }),
   restore: mapping({

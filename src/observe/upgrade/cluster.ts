@@ -22,26 +22,31 @@ const MIRROR_PODS = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeU
 
 export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
   const { signal } = run;
-  const list = async <T>(path: string): Promise<T[]> =>
-    (await api.call<{ items?: T[] }>('GET', path, { signal, isList: true })).items ?? [];
   const get = (apiVersion: string, kind: string, name: string): Promise<ApiObject | undefined> =>
     find(api, objectPath(systemObject(apiVersion, kind, name)), signal);
   return retry(run, async () => {
-    const [nodes, pods] = [await list<Node>(NODES_PATH), await list<Fields>(MIRROR_PODS)];
+    const [nodes, components] = [await list<Node>(api, NODES_PATH, signal), await readComponents(api, signal)];
     const addons = {
       corefile: await get('v1', 'ConfigMap', 'coredns'),
       coredns: await get('apps/v1', 'Deployment', 'coredns'),
       proxy: await get('apps/v1', 'DaemonSet', 'kube-proxy'),
     };
-    const running = (component: Component): Running[] =>
-      pods.flatMap((pod) => {
-        const version = tagOfMirrorPod(pod, component)?.replace('_', '+');
-        return version ? [{ name: digString(pod, 'spec', 'nodeName') ?? '', version }] : [];
-      });
-    const components = Object.fromEntries(COMPONENTS.map((name) => [name, running(name)])) as LiveCluster['components'];
     return { nodes, components, addons };
   });
 }
+
+export async function readComponents(api: Api, signal: AbortSignal): Promise<LiveCluster['components']> {
+  const pods = await list<Fields>(api, MIRROR_PODS, signal);
+  const running = (component: Component): Running[] =>
+    pods.flatMap((pod) => {
+      const version = tagOfMirrorPod(pod, component)?.replace('_', '+');
+      return version ? [{ name: digString(pod, 'spec', 'nodeName') ?? '', version }] : [];
+    });
+  return Object.fromEntries(COMPONENTS.map((name) => [name, running(name)])) as LiveCluster['components'];
+}
+
+const list = async <T>(api: Api, path: string, signal: AbortSignal): Promise<T[]> =>
+  (await api.call<{ items?: T[] }>('GET', path, { signal, isList: true })).items ?? [];
 
 export const kubeletsOf = ({ nodes }: LiveCluster): Running[] =>
   nodes.map(({ metadata, status }) => ({

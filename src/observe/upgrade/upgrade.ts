@@ -10,13 +10,15 @@ import type { Session } from '../../engine/session.ts';
 import { NODE_CHECKS } from '../../preflight/node-checks.ts';
 import { type Check, enforce } from '../../preflight/preflight.ts';
 import { checkSystemVerification } from '../../preflight/system.ts';
-import type { ExistingControlPlane } from '../../render/inputs.ts';
+import type { ExistingControlPlane, NodeRequest } from '../../render/inputs.ts';
 import { type Installation, installingOf } from '../../render/install.ts';
 import type { Upgrade } from '../../render/upgrade.ts';
 import { askCluster } from '../../resources/cluster/admin-api.ts';
+import { type Change, clusterAfter, flatten, kubeletAfter } from '../../rollout/change.ts';
 import { adminClient } from '../../state/admin.ts';
 import { type ExistingNode, readExistingNode } from '../../state/existing-node.ts';
 import { nodeClient } from '../../state/identity.ts';
+import { type Fields, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Finding } from '../../support/findings.ts';
 import { connectAsMember } from '../cluster-connection.ts';
@@ -37,13 +39,26 @@ export interface ObservedUpgrade extends Upgrade {
   installation?: Installation;
 }
 
-export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promise<ObservedUpgrade> {
+export interface UpgradeRequest extends UpgradeSpec {
+  /** A rollout's. It is laid over the cluster's settings. */
+  change?: Change;
+  /** A later run is to use them. */
+  keepsDownloads?: boolean;
+}
+
+export async function observeUpgrade(session: Session, spec: UpgradeRequest): Promise<ObservedUpgrade> {
   const existing = await readExistingNode(session.host.target);
   const identity = requireNode(spec, existing);
   const isResumed = session.unfinished()?.owner?.command === session.mode.command;
-  const { settings, controlPlane, live } = await readCluster(session, spec, existing, isResumed);
+  const stored = await readCluster(session, spec, existing, isResumed);
+  const { settings, controlPlane, live, selectedConfig } = withChange(stored, spec.change ?? {}, existing);
   const running = controlPlane?.cluster ?? clusterOfStored(settings.clusterConfig);
-  let request = await requestUpgrade(session, spec, existing, settings.kubeletConfig);
+  // A field that a rollout takes out was the cluster's too, and must not stay as the node's own.
+  const base = mergeFields(
+    stored.settings.kubeletConfig,
+    flatten({ shared: settings.kubeletConfig, selected: selectedConfig }),
+  );
+  let request: NodeRequest = { ...(await requestUpgrade(session, spec, existing, base)), selectedConfig };
   // Whichever phases run, they concern the running host.
   let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
 
@@ -51,7 +66,10 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const install = session.mode.phases.runs('kubelet-config') ? spec.install : undefined;
   const bundle =
     install?.bundle && (await (await import('../../install/bundle/read.ts')).openBundle(session, install.bundle));
-  const version = chooseVersion(spec, from, bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value);
+  const atHand = bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value;
+  // A worker follows the version that the control planes have stored.
+  const ofRollout = controlPlane && spec.change && clusterAfter(spec.change, running).kubernetesVersion;
+  const version = ofRollout ?? chooseVersion(spec, from, atHand);
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
   // Nothing else can be judged for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
@@ -127,6 +145,23 @@ async function readCluster(
   const { cluster } = controlPlane.record;
   const settings = { clusterConfig: { ...cluster }, kubeletConfig: existing.settings.kubeletConfig ?? {} };
   return { settings, controlPlane: { ...controlPlane, cluster } };
+}
+
+/** As if the settings had been edited so, at the version that they have. */
+function withChange(read: Read, change: Change, { state }: ExistingNode): Read & { selectedConfig?: Fields } {
+  const { settings, controlPlane } = read;
+  const { shared, selected } = kubeletAfter(change, {
+    shared: settings.kubeletConfig,
+    selected: state?.selectedConfig,
+  });
+  const cluster = controlPlane?.cluster;
+  const edited = cluster && change.cluster && clusterAfter({ ...change, kubernetesVersion: undefined }, cluster);
+  return {
+    ...read,
+    settings: { ...settings, kubeletConfig: shared },
+    controlPlane: edited ? { ...controlPlane, cluster: edited } : controlPlane,
+    selectedConfig: selected,
+  };
 }
 
 /** nodeboot looks no version up. Without one, `plan` and `diff` take the bundle's or the installed kubelet's if that is newer. */

@@ -12,11 +12,13 @@ export interface NodeReady extends AdminResource {
   name: string;
   asNode?: { seen: Node | undefined };
   isRegistered?: boolean;
+  /** It was Ready before this run, which is undone if it is not so again. */
+  wasReady?: boolean;
 }
 
 export const kind: Kind<NodeReady> = {
   scope: 'cluster',
-  async verify({ name, asNode, kubeconfig, isRegistered = false }, step) {
+  async verify({ name, asNode, kubeconfig, isRegistered = false, wasReady }, step) {
     let latest = asNode?.seen;
     if (isReady(latest)) return;
     const api = await (asNode ? nodeClient(step) : adminClient(step, kubeconfig));
@@ -25,9 +27,16 @@ export const kind: Kind<NodeReady> = {
       await step.timed('ready', () => awaitNode(api, name, step, (node) => isReady((latest = node)) || isRegistered));
     } catch (error) {
       if (!(error instanceof TimedOut) || isRegistered) throw error;
+      const why = readyCondition(latest)?.message ?? 'it has no status';
+      if (wasReady)
+        throw new NodebootError(
+          'KUBELET_SILENT',
+          `${name} was not Ready after the change: ${why}`,
+          'Fix that setting.',
+        );
       throw new NodebootError(
         'NODE_NOT_READY',
-        `${name} has joined, but was not Ready at the deadline: ${readyCondition(latest)?.message ?? 'it has no status'}`,
+        `${name} has joined, but was not Ready at the deadline: ${why}`,
         'A node is not Ready until a network plugin runs on it. Nothing was undone.',
       );
     }

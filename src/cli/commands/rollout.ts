@@ -1,0 +1,87 @@
+import type { Command } from 'commander';
+import type { Progress } from '../../commands/rollout/coordinate.ts';
+import type { RolloutResult } from '../../commands/rollout/result.ts';
+import { ROLLOUT_OPTIONS } from '../../config/upgrade-options.ts';
+import { addConfigOptions, addExamples, addKubeconfig, presentationOf, readConfig, setJob } from '../command.ts';
+import type { Job } from '../execute.ts';
+import { checksSection } from '../format.ts';
+import { invocationOf } from '../invocation.ts';
+import { type Terminal, confirm } from '../terminal.ts';
+
+const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfiguration, or - for standard input' };
+
+export function addRollout(program: Command): void {
+  const command = program
+    .command('rollout')
+    .description("take a new version or new settings to every node, through the nodes' daemons")
+    .argument('[version]', 'such as 1.34.3');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), rolloutJob),
+    'nodeboot rollout 1.34.3 --dry-run',
+    'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
+    'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
+  );
+
+  const status = command.command('status').description('show the last rollout, and where each node stands in it');
+  addExamples(setJob(addKubeconfig(status), statusJob), 'nodeboot rollout status');
+  const abort = command.command('abort').description('give no more turns, and uncordon the nodes that it has cordoned');
+  addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
+}
+
+/** A table on a terminal, and elsewhere a line for each event: one of JSON where the result is. */
+export async function progressOn(terminal: Terminal, command: Command): Promise<Progress> {
+  const { liveLines, progressLine } = await import('../rollout-report.ts');
+  const { stderr } = invocationOf(command);
+  return (node, all) => {
+    const { name, state, detail } = node;
+    if (terminal.live(() => liveLines([...all.values()]))) return;
+    if (!presentationOf(command).json) return terminal.step(progressLine(node));
+    stderr.write(`${JSON.stringify({ time: new Date().toISOString(), node: name, state, detail })}\n`);
+  };
+}
+
+async function rolloutJob(command: Command): Promise<Job<RolloutResult>> {
+  const { outcomeText, planText } = await import('../rollout-report.ts');
+  const { stdout, stderr } = invocationOf(command);
+  let isDryRun = false;
+  return {
+    async run(context, terminal) {
+      const config = await readConfig(context, command, 'upgrade');
+      const { rollout: spec, assumeYes } = config.documents.NodebootConfiguration ?? {};
+      isDryRun = spec?.dryRun === true;
+      return (await import('../../commands/rollout/rollout.ts')).rollout(config, context, {
+        kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
+        planned(plan) {
+          terminal.settle();
+          if (!presentationOf(command).json) stdout.write(planText(plan));
+          else if (!assumeYes && !isDryRun) stderr.write(planText(plan));
+        },
+        confirm: (question) => confirm(question, context.signal),
+        progress: await progressOn(terminal, command),
+      });
+    },
+    text: (result) => (isDryRun && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result)),
+    textOnFailure: ({ rollout, nodes = [], ...rest }) =>
+      rollout && ['failed', 'aborted'].includes(rollout.phase)
+        ? outcomeText({ rollout, nodes })
+        : isDryRun
+          ? checksSection(rest)
+          : '',
+  };
+}
+
+const statusJob = async (command: Command): Promise<Job<RolloutResult>> => ({
+  run: async (context) => (await import('../../commands/rollout/status.ts')).rolloutStatus(context, command.opts()),
+  text: (await import('../rollout-report.ts')).statusText,
+});
+
+async function abortJob(command: Command): Promise<Job<RolloutResult>> {
+  const { outcomeText } = await import('../rollout-report.ts');
+  return {
+    async run(context, terminal) {
+      const options = { ...command.opts<{ kubeconfig?: string }>(), progress: await progressOn(terminal, command) };
+      return (await import('../../commands/rollout/abort.ts')).rolloutAbort(context, options);
+    },
+    text: (result) => (result.rollout ? outcomeText(result) : 'No rollout is under way; nothing changed.\n'),
+  };
+}

@@ -1,0 +1,55 @@
+// What a node itself decides of its part in rollouts.
+import { type InstallSpec, installSpecOf } from '../../config/install-spec.ts';
+import { configInUse, configWanted } from '../../config/stored.ts';
+import type { Config } from '../../config/config.ts';
+import { readOwnLinks, readSource } from '../../install/stored.ts';
+import { readConfigFiles } from '../../observe/config-files.ts';
+import { clusterDigest, kubeletDigest } from '../../rollout/change.ts';
+import type { Announcement } from '../../rollout/marks.ts';
+import type { Run } from '../../run/run.ts';
+import { localApiServer } from '../../state/admin.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
+import { readRecord } from '../../state/record.ts';
+import type { State } from '../../state/state.ts';
+import { NotYet, allowCode } from '../../support/errors.ts';
+import type { PassReport } from './report.ts';
+
+export interface Participant extends Pick<PassReport, 'turnWatch'> {
+  announcement: Announcement;
+  /** Where its software comes from, if it is nodeboot's to replace. */
+  source?: InstallSpec;
+}
+
+export async function readParticipant(run: Run): Promise<Participant> {
+  const { target } = run.host;
+  const { state, role } = await readExistingNode(target);
+  if (!state) throw new NotYet('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
+  const config = (await readWanted(run, state).catch(allowCode('CONFIG_INVALID'))) ?? configInUse(state);
+  const takesPart = config.documents.NodebootConfiguration?.daemon?.rollouts !== false;
+  const source = await findSource(run, config);
+  const isControlPlane = role === 'control-plane';
+  const record = isControlPlane ? await readRecord(target) : undefined;
+  const { baseConfig: shared = {}, selectedConfig: selected, nodeName } = state;
+  const announcement = {
+    takesPart,
+    installs: source !== undefined,
+    kubelet: kubeletDigest({ shared, selected }),
+    cluster: record && clusterDigest(record.cluster),
+    selected,
+  };
+  const server = isControlPlane ? await localApiServer(target) : undefined;
+  return { announcement, source, turnWatch: takesPart ? { nodeName, server } : undefined };
+}
+
+const readWanted = async ({ host }: Run, state: State): Promise<Config> =>
+  configWanted(state, await readConfigFiles(host, undefined));
+
+/** As the files in /etc/nodeboot say, or else where its kubelet came from. */
+async function findSource({ host: { target } }: Run, config: Config): Promise<InstallSpec | undefined> {
+  const { install, mirror, bundle } = config.documents.NodebootConfiguration ?? {};
+  const [kubelet] = await readOwnLinks(target, 'kubelet');
+  if (!kubelet || install === false) return undefined;
+  if (install || mirror || bundle) return installSpecOf(config);
+  const earlier = await readSource(target, { name: 'kubelet', version: kubelet.version });
+  return earlier && { ...installSpecOf(config), ...earlier };
+}

@@ -1,0 +1,27 @@
+import { isBack } from '../../rollout/marks.ts';
+import { readRollout } from '../../rollout/record.ts';
+import { type Context, runCommand } from '../../run/run.ts';
+import { adminClient } from '../../state/admin.ts';
+import { allowCode } from '../../support/errors.ts';
+import { callerOf } from './caller.ts';
+import { type Progress, coordinate, inCharge } from './coordinate.ts';
+import { type RolloutResult, requireDone, summaryOf } from './result.ts';
+import { catchUp } from './stages.ts';
+import { API_PATIENCE_MS } from './status.ts';
+
+/** Gives their turns to the nodes that a finished rollout went on without, and that are back. A control plane's daemon runs it. */
+export function rolloutCatchUp(context: Context, progress?: Progress): Promise<RolloutResult> {
+  return runCommand(context, Infinity, async (run) => {
+    const api = await adminClient(run);
+    const { rollout: seen } = (await callerOf(run, api, API_PATIENCE_MS)(readRollout)) ?? {};
+    if (seen?.phase !== 'done') return { nodes: [] };
+    const ending = await inCharge(run, api, { timeoutMs: seen.pace.timeoutMs, patienceMs: 0 }, async (charge) => {
+      const { rollout } = (await charge.call(readRollout)) ?? {};
+      if (rollout?.phase !== 'done') return undefined;
+      return coordinate(charge, rollout, (stages) => catchUp(stages, stages.plan.all.filter(isBack)), progress);
+      // Another control plane is first.
+    }).catch(allowCode('ROLLOUT_BUSY'));
+    if (ending) requireDone(ending.rollout);
+    return { rollout: ending && summaryOf(ending.rollout), nodes: ending?.nodes ?? [] };
+  });
+}

@@ -1,0 +1,17 @@
+import type { Rollout } from '../../rollout/record.ts';
+import type { Run } from '../../run/run.ts';
+import type { Caller } from './caller.ts';
+import type { Confirm } from './lease.ts';
+import type { NodeView } from './nodes.ts';
+import type { RolloutNode } from './standing.ts';
+
+/** A run that holds the rollout's lease. When its `signal` aborts, all stays as it is for the next one. */
+export interface Coordination extends Run {
+  rollout: Rollout;
+  call: Caller;
+  nodes: NodeView;
+  confirmLease: Confirm;
+  /** Aborts when no more turns are to begin. Those that have changed nothing yet are taken back. */
+  stopping: AbortSignal;
+  show(name: string, state: RolloutNode['state'], detail?: string): void;
+}

@@ -1,0 +1,103 @@
+import { ApiBusy, allowStatus } from '../../cluster/api.ts';
+import { listAll } from '../../cluster/follow.ts';
+import { type Node, nodePath } from '../../cluster/objects.ts';
+import { CORDON_LABEL, type Disruption } from '../../rollout/marks.ts';
+import { digString, isEmpty } from '../../support/data.ts';
+import { formatSpan } from '../../support/duration.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { excerpt, someOf } from '../../support/text.ts';
+import { sleep } from '../../support/waiting.ts';
+import { rewriting } from './caller.ts';
+import type { Coordination } from './coordination.ts';
+import { EMPTY_DIR_HINT, type Load, type Pod, addPod, emptyLoad, reasonToDrain } from './pods.ts';
+
+// The pause between rounds doubles up to the last.
+const PAUSE_MS = { first: 250, last: 4000 };
+
+/** Cordons a node and evicts its pods, if its change needs that. Throws DRAIN_BLOCKED if they are not gone in time. */
+export async function drainIfNeeded(run: Coordination, name: string, disruption: Disruption): Promise<void> {
+  const { timeoutMs, skipDrain, deleteEmptyDirData } = run.rollout.pace;
+  if (skipDrain || (!disruption.drain && isEmpty(disruption.room ?? {}))) return;
+  const reason = disruption.drain ?? reasonToDrain(disruption, await readLoad(run, name));
+  if (!reason) return;
+  run.show(name, 'draining', reason);
+  await cordon(run, name);
+
+  const until = performance.now() + timeoutMs;
+  for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(2 * pauseMs, PAUSE_MS.last)) {
+    const { movable, withData, unowned } = await readLoad(run, name);
+    if (withData.length > 0 && !deleteEmptyDirData)
+      throw blocked(name, `these pods would lose their emptyDir volumes: ${someOf(withData)}`, EMPTY_DIR_HINT);
+    if (unowned.length > 0)
+      run.reporter.warn(`Nothing would make these pods again, so they stay on ${name}: ${someOf(unowned)}`);
+    if (movable.length === 0) return;
+
+    const refusals: string[] = [];
+    for (const pod of movable.filter(({ isLeaving }) => !isLeaving)) {
+      run.stopping.throwIfAborted();
+      const refusal = await evict(run, pod);
+      if (refusal) refusals.push(`${pod.namespace}/${pod.name} may not be evicted. ${refusal}`);
+    }
+    if (refusals[0]) run.show(name, 'draining', refusals[0]);
+    if (performance.now() >= until) {
+      const left = `these pods have not ended after ${formatSpan(timeoutMs)}: ${someOf(movable.map((pod) => `${pod.namespace}/${pod.name}`))}`;
+      const ofBudget = 'Add replicas or room for them elsewhere, or loosen the budget.';
+      throw blocked(
+        name,
+        refusals[0] ?? left,
+        refusals[0] ? ofBudget : 'Look at them, or allow more time with --timeout.',
+      );
+    }
+    await sleep(pauseMs, run.stopping);
+  }
+}
+
+const blocked = (name: string, why: string, hint: string): NodebootError =>
+  new NodebootError('DRAIN_BLOCKED', `${name} cannot be drained: ${why}`, hint);
+
+const readLoad = ({ call }: Coordination, name: string): Promise<Load> =>
+  call(async (api, signal) => {
+    const load = emptyLoad();
+    await listAll<Pod>(
+      api,
+      `/api/v1/pods?fieldSelector=spec.nodeName%3D${name}`,
+      (pod) => (addPod(load, pod), false),
+      signal,
+    );
+    return load;
+  });
+
+/** The label is set with the cordon and by the same write, so it never claims one that somebody else has made. */
+const cordon = ({ call, nodes, rollout }: Coordination, name: string): Promise<void> =>
+  rewriting(call, async (api, signal) => {
+    const node = await api.call<Node>('GET', nodePath(name), { signal }).catch(allowStatus(404));
+    if (!node || node.spec?.unschedulable) return nodes.see(name, node);
+    const metadata = { resourceVersion: node.metadata?.resourceVersion, labels: { [CORDON_LABEL]: rollout.id } };
+    nodes.see(
+      name,
+      await api.call('PATCH', nodePath(name), { body: { metadata, spec: { unschedulable: true } }, signal }),
+    );
+  });
+
+/** Gives the budget's refusal, if there is one. */
+const evict = (
+  { call }: Coordination,
+  { name, namespace, uid }: Load['movable'][number],
+): Promise<string | undefined> =>
+  call(async (api, signal) => {
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name, namespace },
+      deleteOptions: { preconditions: { uid } },
+    };
+    try {
+      await api.call('POST', `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, { body, signal });
+    } catch (error) {
+      if (!(error instanceof ApiBusy)) return allowStatus(404, 409)(error);
+      const cause = error.causes.find((item) => digString(item, 'reason') === 'DisruptionBudget');
+      // A pod under two budgets gets a 500.
+      if (!cause && !error.message.includes('PodDisruptionBudget')) throw error;
+      return excerpt(digString(cause, 'message') ?? error.message);
+    }
+  });

@@ -1,0 +1,66 @@
+// Which nodes a rollout would drain. In its turn each has the last word, since it may have settings of its own.
+import type { Api } from '../../cluster/api.ts';
+import { listAll } from '../../cluster/follow.ts';
+import type { Metadata } from '../../cluster/objects.ts';
+import { flatten, kubeletAfter } from '../../rollout/change.ts';
+import { disruptionOf } from '../../rollout/disruption.ts';
+import { type Disruption, announcementOf } from '../../rollout/marks.ts';
+import { isEmpty } from '../../support/data.ts';
+import { type Finding, fatal, warn } from '../../support/findings.ts';
+import { someOf } from '../../support/text.ts';
+import type { Plan } from './plan.ts';
+import { EMPTY_DIR_HINT, type Load, type Pod, addPod, emptyLoad, reasonToDrain } from './pods.ts';
+import { isDue } from './standing.ts';
+
+const CHECK = 'Drain';
+
+/** Fills in each node's `drain`, and gives what would stand in a drain's way. */
+export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Promise<Finding[]> {
+  const { skipDrain, deleteEmptyDirData } = plan.rollout.pace;
+  const disrupted = plan.selected
+    .filter(({ standing }) => isDue(standing) && !skipDrain)
+    .map((item) => ({ ...item, disruption: foresee(plan, item), load: emptyLoad() }))
+    .filter(({ disruption }) => !isEmpty(disruption));
+  if (disrupted.length === 0) return [];
+
+  const loads = new Map(disrupted.map(({ standing, load }) => [standing.name, load]));
+  const count = (pod: Pod): boolean => {
+    const load = loads.get(pod.spec.nodeName ?? '');
+    if (load) addPod(load, pod);
+    return false;
+  };
+  await listAll(api, '/api/v1/pods', count, signal);
+  for (const { standing, disruption, load } of disrupted) standing.drain = reasonToDrain(disruption, load);
+
+  const drained = disrupted.flatMap(({ standing, load }) => (standing.drain ? load : []));
+  const withData = deleteEmptyDirData ? [] : drained.flatMap((load) => load.withData);
+  const spent = await findSpentBudgets(api, drained, signal);
+  const findings = [
+    withData.length > 0 &&
+      fatal(CHECK, `These pods would lose their emptyDir volumes: ${someOf(withData)}`, EMPTY_DIR_HINT),
+    spent.length > 0 &&
+      warn(CHECK, `These PodDisruptionBudgets allow no eviction now: ${someOf(spent)}`, 'A drain waits for them.'),
+  ];
+  return findings.filter((finding) => !!finding);
+}
+
+function foresee({ rollout: { change }, stored }: Plan, { node, standing }: Plan['selected'][number]): Disruption {
+  const base = { shared: stored.kubelet, selected: announcementOf(node)?.selected };
+  const from = { version: standing.kubeletVersion, config: flatten(base) };
+  const version = (standing.changes.includes('kubelet') && change.kubernetesVersion) || from.version;
+  return disruptionOf(from, { version, config: flatten(kubeletAfter(change, base)) }, node.status?.capacity);
+}
+
+interface Budget {
+  metadata?: Metadata;
+  status?: { expectedPods?: number; disruptionsAllowed?: number };
+}
+
+async function findSpentBudgets(api: Api, loads: Load[], signal: AbortSignal): Promise<string[]> {
+  const namespaces = new Set(loads.flatMap(({ movable }) => movable.map(({ namespace }) => namespace)));
+  if (namespaces.size === 0) return [];
+  const isSpent = ({ metadata, status }: Budget): boolean =>
+    namespaces.has(metadata?.namespace ?? '') && !!status?.expectedPods && !status.disruptionsAllowed;
+  const { items } = await listAll(api, '/apis/policy/v1/poddisruptionbudgets', isSpent, signal);
+  return items.map(({ metadata }) => `${metadata?.namespace}/${metadata?.name}`);
+}

@@ -1,0 +1,43 @@
+// What a drain means for the pods of a node.
+import type { Pod as NodesPod } from '../../hollow/objects.ts';
+import { isTerminal } from '../../hollow/objects.ts';
+import { type Amounts, requestsOf, sum } from '../../hollow/pods/resources.ts';
+import type { Disruption } from '../../rollout/marks.ts';
+
+export type Pod = NodesPod & {
+  metadata: { ownerReferences?: { kind: string; controller?: boolean }[] };
+  spec: { volumes?: { emptyDir?: object }[] };
+};
+
+export interface Load {
+  requests: Amounts;
+  /** Those that a controller makes again elsewhere. */
+  movable: { name: string; namespace: string; uid: string; isLeaving: boolean }[];
+  /** The names of those among them whose emptyDir volumes would be lost, and of those that nothing would make again. */
+  withData: string[];
+  unowned: string[];
+}
+
+export const emptyLoad = (): Load => ({ requests: new Map(), movable: [], withData: [], unowned: [] });
+
+export function addPod(load: Load, { metadata, spec, status }: Pod): void {
+  if (isTerminal(status?.phase)) return;
+  const { name, namespace, uid, deletionTimestamp, ownerReferences = [] } = metadata;
+  load.requests = sum([load.requests, requestsOf(spec, ({ resources }) => resources)]);
+  const owner = ownerReferences.find(({ controller }) => controller)?.kind;
+  if (owner === 'DaemonSet' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined) return;
+  if (!owner) return void load.unowned.push(`${namespace}/${name}`);
+  load.movable.push({ name, namespace, uid, isLeaving: deletionTimestamp !== undefined });
+  if (!deletionTimestamp && spec.volumes?.some(({ emptyDir }) => emptyDir)) load.withData.push(`${namespace}/${name}`);
+}
+
+/** Why a node with this load must be drained, if it must. */
+export function reasonToDrain({ drain, room = {} }: Disruption, { requests }: Load): string | undefined {
+  const [lacking] = Object.entries(room).find(([name, left]) => (requests.get(name) ?? 0) > left) ?? [];
+  if (drain || !lacking) return drain;
+  return lacking === 'pods'
+    ? 'it runs more pods than it would have room for'
+    : `its pods ask for more ${lacking} than would be left`;
+}
+
+export const EMPTY_DIR_HINT = 'To evict them all the same, add --delete-emptydir-data.';

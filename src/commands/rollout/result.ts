@@ -1,0 +1,43 @@
+import type { Failure, Rollout } from '../../rollout/record.ts';
+import type { Result } from '../../run/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+import type { RolloutNode } from './standing.ts';
+
+export interface RolloutSummary {
+  id: string;
+  /** `planned` has not begun, and `paused` has no process at work on it. */
+  phase: Rollout['phase'] | 'planned' | 'paused';
+  startedAt: string;
+  kubernetesVersion?: string;
+  /** The fields that it names, such as `maxPods` or `apiServer`. */
+  settings: string[];
+  selector?: string;
+  maxUnavailable: string;
+  /** The process that gives the turns. */
+  coordinator?: string;
+  failure?: Failure;
+}
+
+export interface RolloutResult extends Result {
+  /** Undefined if the cluster has had none, or if there was nothing to do. */
+  rollout?: RolloutSummary;
+  /** Those that it selects, in the order of their turns. */
+  nodes: RolloutNode[];
+}
+
+export function summaryOf({ id, phase, startedAt, change, selector, pace, failure }: Rollout): RolloutSummary {
+  const { kubernetesVersion, cluster, kubelet } = change;
+  const [settings, { maxUnavailable }] = [Object.keys({ ...cluster, ...kubelet }), pace];
+  return { id, phase, startedAt, kubernetesVersion, settings, selector, maxUnavailable, failure };
+}
+
+/** Throws unless the rollout has come to its end. */
+export function requireDone({ phase, failure }: Rollout): void {
+  if (phase === 'done') return;
+  const back =
+    "Nodes that have the change keep it, and 'nodeboot rollout' alone takes them back to the stored settings.";
+  if (phase === 'aborted' || !failure) throw new NodebootError('ROLLOUT_ABORTED', 'The rollout was aborted', back);
+  const { code, message, hint } = failure;
+  if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);
+  throw new NodebootError('ROLLOUT_FAILED', `The rollout has stopped. ${message}`, `${hint}\n${back}`.trim());
+}

@@ -1,0 +1,63 @@
+// The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
+import type { Api } from '../../cluster/api.ts';
+import { type ConfigMap, configMapPath } from '../../cluster/objects.ts';
+import { fetchClusterSettings } from '../../cluster/settings.ts';
+import type { Cluster } from '../../control-plane/cluster.ts';
+import { renderClusterConfig } from '../../control-plane/config-maps.ts';
+import { clusterOfStored } from '../../observe/existing-control-plane.ts';
+import { type Change, clusterAfter, kubeletAfter } from '../../rollout/change.ts';
+import type { Fields } from '../../support/data.ts';
+import type { Waiting } from '../../support/waiting.ts';
+import { parseYamlFields, toYaml } from '../../support/yaml.ts';
+import { type Caller, rewriting } from './caller.ts';
+
+export interface Settings {
+  kubelet: Fields;
+  cluster: Cluster;
+}
+
+export async function readSettings(api: Api, waiting: Waiting): Promise<Settings> {
+  const { kubeletConfig, clusterConfig } = await fetchClusterSettings(api, waiting);
+  return { kubelet: kubeletConfig, cluster: clusterOfStored(clusterConfig) };
+}
+
+export interface SettingsMap {
+  name: string;
+  key: string;
+  /** The text that the cluster is to have, from what it has. */
+  after(change: Change, stored: Fields): string;
+}
+
+export const CLUSTER_MAP: SettingsMap = {
+  name: 'kubeadm-config',
+  key: 'ClusterConfiguration',
+  // The first control plane stores the version.
+  after: ({ cluster }, stored) => renderClusterConfig(clusterAfter({ cluster }, clusterOfStored(stored))),
+};
+
+export const KUBELET_MAP: SettingsMap = {
+  name: 'kubelet-config',
+  key: 'kubelet',
+  after: (change, shared) => toYaml(kubeletAfter(change, { shared }).shared),
+};
+
+export const targetOfMap = ({ name }: SettingsMap): string => `ConfigMap/kube-system/${name}`;
+
+/** The maps that the change alters, with their texts. */
+export function alteredMaps(change: Change, stored: Settings): { map: SettingsMap; before: string; after: string }[] {
+  const pairs = [[CLUSTER_MAP, { ...stored.cluster }] as const, [KUBELET_MAP, stored.kubelet] as const];
+  return pairs
+    .map(([map, fields]) => ({ map, before: map.after({}, fields), after: map.after(change, fields) }))
+    .filter(({ before, after }) => before !== after);
+}
+
+/** Over the map as it is now, so that an edit since the rollout began is kept. */
+export function storeSettings(call: Caller, map: SettingsMap, change: Change): Promise<unknown> {
+  const path = configMapPath('kube-system', map.name);
+  return rewriting(call, async (api, signal) => {
+    const { metadata, data } = await api.call<ConfigMap>('GET', path, { signal });
+    const text = map.after(change, parseYamlFields(data?.[map.key] ?? '') ?? {});
+    const body = { metadata: { resourceVersion: metadata?.resourceVersion }, data: { [map.key]: text } };
+    return api.call('PATCH', path, { body, signal });
+  });
+}

@@ -1,0 +1,57 @@
+// A kubelet that restarts leaves its pods running. These are the changes with which it would not.
+import { isDeepStrictEqual } from 'node:util';
+import { evictionThreshold } from '../kubelet/eviction.ts';
+import { amountOf } from '../kubelet/quantity.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { type Fields, digString, isEmpty } from '../support/data.ts';
+import type { Disruption, Room } from './marks.ts';
+
+export interface Kubelet {
+  version: string;
+  config: Fields;
+}
+
+// With their defaults. A running container has been placed by them, in cgroups, on CPUs or in NUMA nodes.
+const PLACING_FIELDS: Fields = {
+  cgroupRoot: '',
+  cgroupsPerQOS: true,
+  cpuManagerPolicy: 'none',
+  cpuManagerPolicyOptions: {},
+  memoryManagerPolicy: 'None',
+  reservedMemory: [],
+  reservedSystemCPUs: '',
+  topologyManagerPolicy: 'none',
+  topologyManagerPolicyOptions: {},
+  topologyManagerScope: 'container',
+};
+
+/** `capacity` is the Node's. */
+export function disruptionOf(from: Kubelet, to: Kubelet, capacity: Record<string, string> = {}): Disruption {
+  // Kubernetes does not support a kubelet of another minor version under running pods.
+  if (minorOf(from.version) !== minorOf(to.version)) return { drain: `its kubelet goes to 1.${minorOf(to.version)}` };
+  const [placing] =
+    Object.entries(PLACING_FIELDS).find(
+      ([field, usual]) => !isDeepStrictEqual(from.config[field] ?? usual, to.config[field] ?? usual),
+    ) ?? [];
+  if (placing) return { drain: `${placing} changes` };
+  const before = roomUnder(from.config, capacity);
+  const less = Object.entries(roomUnder(to.config, capacity)).filter(([name, n]) => n < before[name as keyof Room]);
+  const room = Object.fromEntries(less);
+  return isEmpty(room) ? {} : { room };
+}
+
+/** A kubelet that starts admits its pods anew, and ends those for which it has no room. */
+function roomUnder(config: Fields, capacity: Record<string, string>): Required<Room> {
+  const total = (name: string): number => amountOf(name, capacity[name] ?? '0');
+  const left = (name: string): number =>
+    ['kubeReserved', 'systemReserved'].reduce(
+      (rest, field) => rest - amountOf(name, digString(config, field, name) ?? '0'),
+      total(name),
+    );
+  const byCores = Number(config.podsPerCore) * Math.ceil(total('cpu') / 1000);
+  return {
+    pods: Math.min(Number(config.maxPods) || 110, byCores || Infinity),
+    cpu: left('cpu'),
+    memory: left('memory') - evictionThreshold('memory.available', total('memory'), [], config).least,
+  };
+}

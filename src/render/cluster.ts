@@ -15,6 +15,7 @@ import { nodeObject } from './membership.ts';
 export const SUBNET_CHECK = 'service-subnet';
 export const UPLOADED_CERTS = objectName(CERTS_SECRET);
 const CLUSTER_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
+const KUBELET_CONFIG = 'ConfigMap/kube-system/kubelet-config';
 const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plane'];
 
 /** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
@@ -33,7 +34,10 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const objects = all.flatMap(([phase, list, onRequest]) =>
     list.map((object) => {
       const id = objectName(object);
-      const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
+      // This node may have its kubelet config from a rollout that has failed elsewhere.
+      const isUnnamed = id === KUBELET_CONFIG && !documents.KubeletConfiguration && !repeats;
+      const digest = (isUnnamed && record.applied[id]) || digestOf(object);
+      const fields = { phase, onRequest, object, ...once(id, digest), ...updateOf(object, spec) };
       return resource('api-object', id, fields);
     }),
   );

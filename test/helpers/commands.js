@@ -3,6 +3,7 @@ import { runProgram } from '../../src/cli/program.ts';
 
 export { renewCertificates } from '../../src/commands/renew/renew.ts';
 export { daemonPass } from '../../src/commands/daemon/pass.ts';
+export { watchTurns } from '../../src/commands/daemon/turn-watch.ts';
 export { networkAdapters } from '../../src/run/network.ts';
 
 /** Runs a command line in this process, on the host of `context`. `name` is what the program is called by. */

@@ -1,5 +1,6 @@
 // An API server's objects by path, with its authentication, RBAC, and the controllers that a join needs.
 import { EventEmitter, on } from 'node:events';
+import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { signClusterInfo } from '../../src/cluster/discovery.ts';
 import { mergeFields } from '../../src/support/data.ts';
@@ -32,13 +33,13 @@ export function createStore(objects = new Map()) {
     list: (folder) => [...objects].flatMap(([path, object]) => (path.startsWith(`${folder}/`) ? [object] : [])),
     put(path, given) {
       const metadata = { uid: `uid-${++revision}`, ...given.metadata, resourceVersion: String(revision) };
-      const type = objects.has(path) ? 'MODIFIED' : 'ADDED';
+      const before = objects.get(path);
       objects.set(path, { ...given, metadata });
-      events.emit('change', path, { type, object: objects.get(path) });
+      events.emit('change', path, { type: before ? 'MODIFIED' : 'ADDED', object: objects.get(path) }, before);
       return objects.get(path);
     },
     delete(path) {
-      events.emit('change', path, { type: 'DELETED', object: objects.get(path) });
+      events.emit('change', path, { type: 'DELETED', object: objects.get(path) }, objects.get(path));
       objects.delete(path);
     },
     copy: () => createStore(structuredClone(objects)),
@@ -55,6 +56,8 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   const user = authenticate(store, subject, headers.authorization?.replace('Bearer ', ''));
   if (!user) return refuse(401, 'Unauthorized');
   if (/^\/(healthz|livez|readyz|version)$/.test(path)) return [200, {}];
+  if (path.endsWith('/eviction') && isAllowed(store, user, { verb: 'create', resource: 'pods/eviction' }))
+    return evict(store, dirname(path));
 
   const [, , namespace, resource, name] = PATH.exec(path) ?? [];
   if (!resource) return refuse(404, 'the server could not find the requested resource');
@@ -63,10 +66,16 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (!isAllowed(store, user, { verb, namespace, resource, name }))
     return refuse(403, `${resource} is forbidden: User "${user[0]}" cannot ${verb} it`);
 
+  // As the Node authorizer has it.
+  const named = name ?? /^metadata\.name=(.*)/.exec(query.get('fieldSelector'))?.[1];
+  if (user.includes('system:nodes') && resource === 'nodes' && user[0] !== `system:node:${named}`)
+    return refuse(403, `nodes is forbidden: User "${user[0]}" cannot ${verb} other nodes`);
+
   if (verb === 'list' || verb === 'watch') {
-    const items = store.list(path).filter((object) => isSelected(object, query));
+    const isIn = (at, object) => !!object && isInCollection(at, path) && isSelected(object, query);
+    const items = [...store.objects].flatMap(([at, object]) => (isIn(at, object) ? [object] : []));
     if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision) }, items }];
-    return [200, watch(items, on(store.events, 'change', { signal }), path, query)];
+    return [200, watch(items, on(store.events, 'change', { signal }), isIn)];
   }
   if (verb === 'create') {
     const metadata = { ...body.metadata, name: body.metadata.name ?? `${body.metadata.generateName}${revision}` };
@@ -84,8 +93,28 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   const next = verb === 'update' ? body : mergeFields(live ?? {}, body);
   if (user.includes('system:nodes') && !isDeepStrictEqual(next.spec?.taints, live?.spec?.taints))
     return refuse(403, `node "${name}" is not allowed to modify taints`);
+  if (user.includes('system:nodes') && !isDeepStrictEqual(restrictedLabels(next), restrictedLabels(live)))
+    return refuse(403, `node "${name}" is not allowed to modify labels`);
   return [200, store.put(path, next)];
 }
+
+const restrictedLabels = (node) =>
+  Object.entries(node?.metadata.labels ?? {}).filter(([key]) => key.startsWith('node-restriction.kubernetes.io/'));
+
+/** A budget here covers its whole namespace, and a test says what it allows. */
+function evict(store, path) {
+  const pod = store.get(path);
+  if (!pod) return [404, { message: 'not found' }];
+  const budgets = store.list(`/apis/policy/v1/namespaces/${pod.metadata.namespace}/poddisruptionbudgets`);
+  const spent = budgets.find(({ status }) => !status.disruptionsAllowed);
+  if (!spent) return (store.delete(path), [201, { status: 'Success' }]);
+  const message = `The disruption budget ${spent.metadata.name} needs 1 healthy pods and has 1 currently`;
+  return [429, { message: 'Cannot evict pod', details: { causes: [{ reason: 'DisruptionBudget', message }] } }];
+}
+
+/** A collection without a namespace has the objects of all. */
+const isInCollection = (path, collection) =>
+  [path, path.replace(/\/namespaces\/[^/]+/, '')].some((at) => dirname(at) === collection);
 
 /** One round of a controller manager: it signs the certificate requests. */
 export async function signRequests(store, manager) {
@@ -135,15 +164,19 @@ function isAllowed(store, user, { verb, namespace, resource, name }) {
 function isSelected(object, query) {
   const terms = (selector) => (query.get(selector)?.split(',') ?? []).map((term) => term.split('='));
   return (
-    terms('labelSelector').every(([key, value]) => object.metadata.labels?.[key] === (value ?? '')) &&
+    terms('labelSelector').every(([key, value]) =>
+      value === undefined ? key in (object.metadata.labels ?? {}) : object.metadata.labels?.[key] === value,
+    ) &&
     terms('fieldSelector').every(([key, value]) => key.split('.').reduce((at, part) => at?.[part], object) === value)
   );
 }
 
-async function* watch(items, changes, folder, query) {
+/** An object that no longer matches the selectors is deleted, as far as the watch knows. */
+async function* watch(items, changes, isIn) {
   for (const object of items) yield { type: 'ADDED', object };
-  for await (const [path, event] of changes) {
-    if (path.startsWith(`${folder}/`) && isSelected(event.object, query)) yield event;
+  for await (const [path, event, before] of changes) {
+    if (isIn(path, event.object)) yield event;
+    else if (isIn(path, before)) yield { type: 'DELETED', object: before };
   }
 }
 

@@ -5,7 +5,7 @@ import { startHost } from './lab.js';
 const args = (flags) => Object.entries(flags).map(([name, value]) => ({ name, value: String(value) }));
 
 /** Made by real kubeadm, without add-ons, and with the controllers' rate limits raised. */
-export async function startHollowControlPlane({ podSubnet } = {}) {
+export async function startHollowControlPlane({ podSubnet, apiServer, files = {} } = {}) {
   const host = await startHost('cp', 10, { units: true });
   const version = await host.sh('kubeadm version -o short');
   // Without an election the controllers outlive a restart of the API server.
@@ -15,10 +15,12 @@ export async function startHollowControlPlane({ podSubnet } = {}) {
     kind: 'ClusterConfiguration',
     kubernetesVersion: version,
     networking: { podSubnet },
+    apiServer,
     controllerManager: { extraArgs: args(shared) },
     scheduler: { extraArgs: args(shared) },
   };
-  await host.write('/root/kubeadm.yaml', JSON.stringify(config));
+  for (const [path, text] of Object.entries({ ...files, '/root/kubeadm.yaml': JSON.stringify(config) }))
+    await host.write(path, text);
   await host.sh('sysctl -qw net.ipv4.ip_forward=1');
   await host.sh('kubeadm init --config /root/kubeadm.yaml --skip-phases addon');
   const command = await host.sh('kubeadm token create --print-join-command');

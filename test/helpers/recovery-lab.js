@@ -21,9 +21,12 @@ export async function namedHost(name) {
   const host = await startHost(name, OCTETS[name]);
   const names = Object.entries(OCTETS).map(([other, octet]) => `10.77.0.${octet} ${other}\n`);
   await host.write('/etc/hosts', `127.0.0.1 localhost\n10.77.0.1 api.example.com\n${names.join('')}`);
-  await host.write('/etc/systemd/system/nodeboot.service', UNIT.replace('/usr/bin/', '/usr/local/bin/'));
+  await writeDaemonUnit(host);
   return host;
 }
+
+export const writeDaemonUnit = (host) =>
+  host.write('/etc/systemd/system/nodeboot.service', UNIT.replace('/usr/bin/', '/usr/local/bin/'));
 
 export const startDaemon = (host) => host.sh('systemctl daemon-reload && systemctl enable --now nodeboot');
 

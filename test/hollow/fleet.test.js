@@ -1,6 +1,7 @@
 import test from 'ava';
 import { cleanHollow } from '../../src/commands/hollow/clean.ts';
 import { hollow, parseFleetOptions } from '../../src/commands/hollow/hollow.ts';
+import { TURN_LABEL, announcementOf, reportOf } from '../../src/rollout/marks.ts';
 import { resultOfFailure } from '../../src/run/run.ts';
 import { NodebootError } from '../../src/support/errors.ts';
 import { LEASES, NODES, PODS, fakeCluster, until } from '../helpers/hollow-cluster.js';
@@ -282,4 +283,35 @@ test('clean removes only Nodes with both marks, and of those only the prefix tha
   t.deepEqual(await clean({ namePrefix: 'a' }), ['a-0']);
   t.deepEqual(await clean(), ['a-1-0']);
   for (const path of [NODES, LEASES]) t.deepEqual(cluster.names(path), ['labelled-0', 'kubemark-0']);
+});
+
+test('a node takes its turn in a rollout: it asks for a drain, and then has the version and the number of pods', async (t) => {
+  const { cluster, joined } = start(t, { kubeletVersion: '1.33.4', upgradeDelay: '1ms' });
+  await joined;
+  const pace = { maxUnavailable: '1', timeoutMs: 1, ignoredChecks: [], skipDrain: false, deleteEmptyDirData: false };
+  const change = { kubernetesVersion: 'v1.34.3', kubelet: { maxPods: 7 } };
+  const rollout = { version: 1, id: '0000000a', request: '', phase: 'running', startedAt: '', change, pace };
+  for (const [name, data] of Object.entries({
+    'nodeboot-rollout': { 'rollout.json': JSON.stringify(rollout) },
+    'kubeadm-config': { ClusterConfiguration: '{}' },
+    'kubelet-config': { kubelet: '{}' },
+  }))
+    cluster.add('/api/v1/namespaces/kube-system/configmaps', { metadata: { name }, data });
+  const node = () => cluster.get(`${NODES}/hollow-0`);
+  async function answerTo(step, state) {
+    cluster.patch(`${NODES}/hollow-0`, { metadata: { labels: { [TURN_LABEL]: `${rollout.id}.${step}` } } });
+    await until(() => reportOf(node(), rollout.id)?.state === state);
+    return reportOf(node(), rollout.id);
+  }
+
+  t.like(announcementOf(node()), { takesPart: true, installs: true });
+  t.like(await answerTo('prepare', 'prepared'), { drain: 'its kubelet goes to 1.34' });
+  t.is(node().status.nodeInfo.kubeletVersion, 'v1.33.4');
+  await answerTo('apply', 'done');
+  t.like(node().status, {
+    nodeInfo: { kubeletVersion: 'v1.34.3' },
+    capacity: { pods: '7' },
+    allocatable: { pods: '7' },
+  });
+  t.is(cluster.get(`${NODES}/hollow-1`).status.capacity.pods, '110');
 });

@@ -1,6 +1,7 @@
 // All that speaks against a rollout before it begins. Each node makes its own checks again in its turn.
 import { checkRelease, checkSkew, checkStep } from '../../control-plane/skew.ts';
 import { turnOf } from '../../rollout/marks.ts';
+import type { Rollout } from '../../rollout/record.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import { isControlPlane, nameOf } from './nodes.ts';
@@ -22,7 +23,8 @@ export function checkVersion({ rollout, stored, all, apiServers }: Plan, spec: S
   return [...checkRelease(version, spec), ...checkSkew(version, { apiServers, kubelets })];
 }
 
-export function checkNodes({ rollout: { change }, stored, all, selected, older }: Plan): Finding[] {
+export function checkNodes({ rollout, stored, all, selected, older }: Plan, previous?: Rollout): Finding[] {
+  const { change, request } = rollout;
   const names = new Set(selected.map(({ standing }) => standing.name));
   const hasWorkers = selected.some(({ node }) => !isControlPlane(node));
   const first = change.cluster ? all.filter(isControlPlane).map(nameOf) : hasWorkers ? older : [];
@@ -31,7 +33,9 @@ export function checkNodes({ rollout: { change }, stored, all, selected, older }
     .map(({ standing }) => standing)
     .filter(({ name, state }) => older.includes(name) && ['behind', 'skipped'].includes(state));
   const untried = alteredMaps(change, stored).filter(({ map }) => !selected.some((item) => mayProve(item, map)));
-  const forgotten = all.filter((node) => turnOf(node)?.isBehind && !names.has(nameOf(node))).map(nameOf);
+  // What was for selected nodes is stored nowhere but in the record that this rollout replaces.
+  const isLost = !!previous?.selector && previous.request !== request;
+  const forgotten = all.filter((node) => turnOf(node)?.isBehind && (isLost || !names.has(nameOf(node)))).map(nameOf);
 
   const findings = [
     leftOut.length > 0 &&
@@ -49,7 +53,7 @@ export function checkNodes({ rollout: { change }, stored, all, selected, older }
     forgotten.length > 0 &&
       warn(
         CHECK,
-        `These are behind the last rollout, and will no longer catch up by themselves: ${someOf(forgotten)}`,
+        `These are behind the last rollout, and will not catch up with it once this one begins: ${someOf(forgotten)}`,
         'Run that rollout again when they are back.',
       ),
   ];

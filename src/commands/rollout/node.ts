@@ -1,7 +1,7 @@
 // A node's turn is `upgrade node`, with the rollout's change laid over the settings that the cluster has stored.
 import { covers } from '../../cluster/apply.ts';
 import { isReady } from '../../cluster/objects.ts';
-import { type Config, configOfDocuments } from '../../config/config.ts';
+import { configOfDocuments } from '../../config/config.ts';
 import type { InstallSpec } from '../../config/install-spec.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Session } from '../../engine/session.ts';
@@ -14,40 +14,65 @@ import { PROBATION_MS } from '../../resources/kubelet/process.ts';
 import { type Change, refuseNewSources } from '../../rollout/change.ts';
 import { disruptionOf } from '../../rollout/disruption.ts';
 import type { Disruption } from '../../rollout/marks.ts';
-import { type Pace, type Rollout, changeOf } from '../../rollout/record.ts';
+import { type Rollout, changeOf } from '../../rollout/record.ts';
 import type { Context, Result } from '../../run/run.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
 import { type Fields, mergeFields } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { withUpgrade } from '../upgrade/session.ts';
 import { applyUpgrade, planUpgrade } from '../upgrade/upgrade.ts';
 
-function requestOf(change: Change, pace: Pace, source?: InstallSpec): UpgradeRequest {
-  const install = change.kubernetesVersion ? source : undefined;
-  return { step: 'node', change, install, ignorePreflightErrors: pace.ignoredChecks };
-}
+type Work<T> = (session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade) => Promise<T>;
 
-const configOf = ({ timeoutMs }: Pace): Config =>
-  configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
+async function withChange<T extends object>(
+  context: Context,
+  rollout: Rollout,
+  { install, ...more }: Partial<UpgradeRequest>,
+  work: Work<T>,
+): Promise<Result & T> {
+  const [change, { timeoutMs, ignoredChecks }] = [changeOf(rollout), rollout.pace];
+  const { role } = await readExistingNode(context.host.target);
+  const request: UpgradeRequest = {
+    // Whichever control plane is first stores the version. The command has judged whether that is a release.
+    step: role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node',
+    allowExperimentalUpgrades: true,
+    change,
+    install: change.kubernetesVersion ? install : undefined,
+    ignorePreflightErrors: ignoredChecks,
+    ...more,
+  };
+  const config = configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
+  return withUpgrade(config, context, request, undefined, (session, upgrade) => work(session, request, upgrade));
+}
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
-export function checkControlPlane(context: Context, change: Change, pace: Pace): Promise<Result> {
-  const request = { ...requestOf(change, pace), dryRun: true };
-  return withUpgrade(configOf(pace), context, request, undefined, (session, upgrade) =>
-    check(session, request, upgrade),
-  );
-}
+export const checkControlPlane = (context: Context, rollout: Rollout): Promise<Result> =>
+  withChange(context, rollout, { dryRun: true }, check);
 
 /** Makes every check, downloads and pulls, and leaves the node running as it was. */
-export function prepareNode(context: Context, rollout: Rollout, source?: InstallSpec): Promise<Disruption> {
-  const request = { ...requestOf(changeOf(rollout), rollout.pace, source), keepsDownloads: true };
-  return withUpgrade(configOf(rollout.pace), context, request, undefined, (session, upgrade) =>
-    check(session, request, upgrade),
-  );
-}
+export const prepareNode = (context: Context, rollout: Rollout, install?: InstallSpec): Promise<Disruption> =>
+  withChange(context, rollout, { install, keepsDownloads: true }, check);
+
+export const changeNode = (
+  context: Context,
+  rollout: Rollout,
+  install?: InstallSpec,
+): Promise<Result & { note?: string }> =>
+  withChange(context, rollout, { install }, async (session, request, upgrade) => {
+    await requireSameSources(session, upgrade);
+    await applyUpgrade(session, upgrade, await planUpgrade(session, request, upgrade, proofsOf(upgrade)));
+    return { note: outranked(rollout.change, upgrade) };
+  });
 
 async function check(session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade): Promise<Disruption> {
   const { host, connection } = upgrade;
+  const { kubernetesVersion: wanted, isStored } = request.change ?? {};
+  if (wanted && !isStored && upgrade.cluster.kubernetesVersion !== wanted) {
+    const message = `The cluster's settings say ${upgrade.cluster.kubernetesVersion}, and a worker cannot go to ${wanted} before them`;
+    throw new NodebootError('PREFLIGHT_FAILED', message, `Run 'nodeboot upgrade apply ${wanted}' on a control plane.`);
+  }
   const [from, to] = await requireSameSources(session, upgrade);
   await planUpgrade(session, request, upgrade);
   // The kubelet passes over a field that it does not know, so the rollout's are held to the rule for a node's own.
@@ -58,19 +83,6 @@ async function check(session: Session, request: UpgradeRequest, upgrade: Observe
   const version = host.kubelet.facts.kubeletVersion.value;
   const running = status?.nodeInfo?.kubeletVersion ?? version;
   return disruptionOf({ version: running, config: from }, { version, config: to }, status?.capacity);
-}
-
-export function changeNode(
-  context: Context,
-  rollout: Rollout,
-  source?: InstallSpec,
-): Promise<Result & { note?: string }> {
-  const request = requestOf(changeOf(rollout), rollout.pace, source);
-  return withUpgrade(configOf(rollout.pace), context, request, undefined, async (session, upgrade) => {
-    await requireSameSources(session, upgrade);
-    await applyUpgrade(session, upgrade, await planUpgrade(session, request, upgrade, proofsOf(upgrade)));
-    return { note: outranked(rollout.change, upgrade) };
-  });
 }
 
 /**

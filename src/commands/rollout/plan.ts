@@ -8,7 +8,6 @@ import { readComponents } from '../../observe/upgrade/cluster.ts';
 import { clusterAfter } from '../../rollout/change.ts';
 import { type Rollout, changeOf } from '../../rollout/record.ts';
 import type { Run } from '../../run/run.ts';
-import { NodebootError } from '../../support/errors.ts';
 import { inOrder, isControlPlane, listNodes, nameOf } from './nodes.ts';
 import type { Settings } from './settings.ts';
 import { type RolloutNode, isDue, judgeOf } from './standing.ts';
@@ -28,9 +27,6 @@ export interface Plan {
 export async function planRollout(run: Run, api: Api, rollout: Rollout, stored: Settings, all: Node[]): Promise<Plan> {
   const [{ selector }, change] = [rollout, changeOf(rollout)];
   const nodes = inOrder(selector ? await listNodes(api, selector, run.signal) : all);
-  if (selector && nodes.length === 0)
-    throw new NodebootError('USAGE', `No node matches ${selector}`, "See 'kubectl get nodes --show-labels'.");
-
   const apiServers = (await readComponents(api, run.signal))['kube-apiserver'];
   const upgraded = apiServers.filter(({ version }) => version === change.kubernetesVersion).map(({ name }) => name);
   const controlPlanes = change.kubernetesVersion ? all.filter(isControlPlane).map(nameOf) : [];

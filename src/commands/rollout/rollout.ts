@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type { Api } from '../../cluster/api.ts';
+import type { Node } from '../../cluster/objects.ts';
 import type { Config } from '../../config/config.ts';
 import { describeChanges } from '../../engine/describe.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
+import type { Change } from '../../rollout/change.ts';
 import { turnOf } from '../../rollout/marks.ts';
 import { type Rollout, readRollout } from '../../rollout/record.ts';
 import { type Context, type Run, recordChanges, resultOfFailure, runCommand } from '../../run/run.ts';
@@ -21,7 +23,7 @@ import { planDrains } from './plan-drains.ts';
 import { type Plan, planRollout } from './plan.ts';
 import { changeOfConfig, isBare, paceOf, requestOf, specOf } from './request.ts';
 import { type RolloutResult, requireDone, summaryOf } from './result.ts';
-import { alteredMaps, readSettings, targetOfMap } from './settings.ts';
+import { type Settings, alteredMaps, readSettings, targetOfMap } from './settings.ts';
 import { rollOut } from './stages.ts';
 import { isDue } from './standing.ts';
 
@@ -48,7 +50,7 @@ export function rollout(config: Config, context: Context, options: RolloutOption
     const isResumed = plan.rollout.id === previous?.id;
     const changes = changesOf(plan);
     result.nodes = plan.selected.map(({ standing }) => standing);
-    if (!isResumed && changes.length === 0 && !leavesBehind(plan, previous)) return result;
+    if (!isResumed && changes.length === 0 && !leavesBehind(config, plan, previous)) return result;
 
     result.rollout = { ...summaryOf(plan.rollout), phase: isResumed ? 'paused' : 'planned' };
     result.diff = describeChanges(changes.filter(({ diff }) => diff));
@@ -92,7 +94,7 @@ async function makePlan(
         request: requestOf(config),
         phase: 'running',
         startedAt: formatTime(Date.now()),
-        change: changeOfConfig(config, stored, run.reporter),
+        change: withOwedVersion(changeOfConfig(config, stored, run.reporter), previous, stored, all),
         selector: specOf(config).selector,
         pace: paceOf(config),
       };
@@ -101,7 +103,9 @@ async function makePlan(
   const ofDrains = await retry(run, () => planDrains(api, plan, run.signal));
   // In the middle of a rollout, a node that is changing would fail these.
   if (isResumed) return (enforce((run.result.checks = ofDrains), run.reporter), { plan, previous });
-  const findings = [...checkVersion(plan, specOf(config)), ...checkNodes(plan), ...ofDrains];
+  if (wanted.selector && plan.selected.length === 0)
+    throw new NodebootError('USAGE', `No node matches ${wanted.selector}`, "See 'kubectl get nodes --show-labels'.");
+  const findings = [...checkVersion(plan, specOf(config)), ...checkNodes(plan, previous), ...ofDrains];
   enforce((run.result.checks = ignoreFailures(findings, wanted.pace.ignoredChecks)), run.reporter);
   if (!kubeconfig) await checkThisHost(run, plan);
   return { plan, previous };
@@ -115,7 +119,7 @@ const underWay = ({ id, startedAt }: Rollout): NodebootError =>
   );
 
 /** The checks of `upgrade plan`, if the change comes to this control plane. */
-async function checkThisHost(run: Run, { rollout: { change, pace }, selected }: Plan): Promise<void> {
+async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<void> {
   const { nodeName, role } = await readExistingNode(run.host.target);
   if (role !== 'control-plane' || !selected.some(({ standing }) => standing.name === nodeName && isDue(standing)))
     return;
@@ -124,7 +128,7 @@ async function checkThisHost(run: Run, { rollout: { change, pace }, selected }: 
       !run.result.checks?.some((item) => item.message === message);
     run.result.checks?.push(...(own?.checks ?? []).filter(isNew));
   };
-  await checkControlPlane(run, change, pace).then(
+  await checkControlPlane(run, rollout).then(
     add,
     (error: Error) => (add(resultOfFailure(error)), Promise.reject(error)),
   );
@@ -143,12 +147,17 @@ function changesOf({ rollout: { change }, stored, selected }: Plan): Parameters<
   ];
 }
 
-/** Whether a node that is away lacks the change, and is not yet marked to catch up with it. */
-function leavesBehind({ rollout: { request }, selected }: Plan, previous: Rollout | undefined): boolean {
-  const isRepeated = previous?.phase === 'done' && previous.request === request;
-  return selected.some(
-    ({ node, standing }) => standing.changes.length > 0 && standing.state === 'behind' && !(isRepeated && turnOf(node)),
-  );
+/** Whether a node is out of reach, and not yet marked to catch up with this very change. */
+function leavesBehind(config: Config, { selected }: Plan, previous: Rollout | undefined): boolean {
+  const isRepeated = previous?.phase === 'done' && (isBare(config) || previous.request === requestOf(config));
+  return selected.some(({ node, standing }) => standing.state === 'behind' && !(isRepeated && turnOf(node)));
+}
+
+/** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
+function withOwedVersion(change: Change, previous: Rollout | undefined, stored: Settings, all: Node[]): Change {
+  const version = previous?.phase === 'done' && !previous.selector ? previous.change.kubernetesVersion : undefined;
+  const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => turnOf(node)?.isBehind);
+  return { ...change, kubernetesVersion: change.kubernetesVersion ?? (isOwed ? version : undefined) };
 }
 
 /** Puts the rollout into the record, provided that this is still as it was when the plan was made. */

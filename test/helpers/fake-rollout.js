@@ -1,0 +1,96 @@
+// Clusters of fake machines whose daemons take their turns.
+import { mergeFields } from '../../src/support/data.ts';
+import { parseYamlFields } from '../../src/support/yaml.ts';
+import { watchTurns } from './commands.js';
+import { configText } from './config-text.js';
+import { pass } from './fake-clock.js';
+import { fakeCluster, outcome } from './fake-control-plane.js';
+import { configMap } from './fake-upgrade.js';
+
+export const TURN_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
+export const RECORD = configMap('nodeboot-rollout');
+
+/** As the supervisor: a pass now, and one whenever the real watch says that it is the node's turn. Gives its stop. */
+export async function startDaemon(t, machine) {
+  const end = new AbortController();
+  let passing = outcome(machine.daemonPass());
+  const { turnWatch } = (await passing).daemon;
+  const listener = {
+    turn: () => void (passing = passing.then(() => end.signal.aborted || outcome(machine.daemonPass()))),
+    back: (names) => void (machine.back = names),
+  };
+  const { connect, exit } = machine.context();
+  exit();
+  if (turnWatch) void watchTurns(turnWatch, { files: machine.disk, connect }, listener, end.signal);
+  t.teardown(() => end.abort());
+  machine.stopDaemon = () => end.abort();
+  machine.isIdle = () => passing;
+}
+
+export async function withDaemons(t, cluster) {
+  for (const machine of cluster.world.machines) await startDaemon(t, machine);
+  return { ...cluster, api: await cluster.cp1.api() };
+}
+
+/** As `fakeCluster`, with the daemons and the cluster's objects. */
+export const rolloutCluster = async (t, ...names) => withDaemons(t, await fakeCluster(t, ...names));
+
+/** Writes a file of these documents, and gives the line that rolls it out. */
+export function rolloutOf(machine, documents, more = '--yes') {
+  machine.write({ '/srv/settings.yaml': configText(documents) });
+  return `rollout --config /srv/settings.yaml ${more}`.trim();
+}
+
+export const kubeletConfigOf = (machine) => parseYamlFields(machine.read('/var/lib/kubelet/config.yaml'));
+
+export const maxPodsOf = ({ machines }) => machines.map((machine) => kubeletConfigOf(machine).maxPods);
+
+export const statesOf = ({ nodes }) => nodes.map(({ name, state }) => `${name} ${state}`);
+
+export const nodeIn = (api, name) => api.get(`/api/v1/nodes/${name}`);
+
+export const editNode = (api, name, patch) => api.put(`/api/v1/nodes/${name}`, mergeFields(nodeIn(api, name), patch));
+
+export const stepOf = (api, name) => nodeIn(api, name).metadata.labels[TURN_LABEL]?.replace(/^\w+\./, '');
+
+/** The rollout's labels and the cordons that are left on the Nodes. */
+export const marksIn = (api) =>
+  api
+    .list('/api/v1/nodes')
+    .flatMap(({ metadata, spec }) =>
+      [
+        ...Object.keys(metadata.labels).filter((key) => key.startsWith('node-restriction.')),
+        ...(spec.unschedulable ? ['cordoned'] : []),
+      ].map((mark) => `${metadata.name} ${mark.replace(/.*\//, '')}`),
+    );
+
+/** Notes the nodes that have a turn, whenever those change. */
+export function noteTurns(api) {
+  const turns = [''];
+  api.events.on('change', () => {
+    const names = api.list('/api/v1/nodes').map(({ metadata }) => metadata.name);
+    const now = names.filter((name) => /prepare|apply/.test(stepOf(api, name))).join('+');
+    if (now !== turns.at(-1)) turns.push(now);
+  });
+  return () => turns.filter(Boolean);
+}
+
+export async function until(isSo) {
+  for (let waited = 0; !(await isSo()); waited += 200) {
+    if (waited > 1_000_000) throw new Error(`It never came to ${isSo}`);
+    await pass(200);
+  }
+}
+
+export function addPod(api, name, nodeName, { owner = 'ReplicaSet', ...spec } = {}) {
+  const metadata = { name, namespace: 'default', ownerReferences: owner ? [{ kind: owner, controller: true }] : [] };
+  api.put(`/api/v1/namespaces/default/pods/${name}`, { metadata, spec: { nodeName, containers: [{ name }], ...spec } });
+}
+
+export const podsIn = (api) => api.list('/api/v1/namespaces/default/pods').map(({ metadata }) => metadata.name);
+
+export const setBudget = (api, disruptionsAllowed) =>
+  api.put('/apis/policy/v1/namespaces/default/poddisruptionbudgets/web', {
+    metadata: { name: 'web', namespace: 'default' },
+    status: { expectedPods: 1, disruptionsAllowed },
+  });

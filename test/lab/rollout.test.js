@@ -1,0 +1,53 @@
+import test from 'ava';
+import { succeed } from '../helpers/control-plane-lab.js';
+import { removeHosts } from '../helpers/lab.js';
+import { TURN_LABEL, maxPodsOf, rolloutOf, startCluster, storedKubeletConfig } from '../helpers/rollout-lab.js';
+
+test.before(async (t) => Object.assign(t.context, await startCluster()));
+test.after.always(removeHosts);
+
+test('maxPods changes on every node, and a second run has nothing to do', async (t) => {
+  const { cp, hosts } = t.context;
+  const rollout = await rolloutOf(cp, { Kubelet: { maxPods: 150 } });
+  const { stderr, json } = await cp.nodeboot(rollout);
+  t.true(json.ok, stderr);
+  const events = stderr.match(/^\{.*/gm).map((line) => JSON.parse(line));
+  t.deepEqual(
+    events.map(({ node, state }) => `${node} ${state}`),
+    hosts.flatMap(({ name }) => ['preparing', 'applying', 'done'].map((state) => `${name} ${state}`)),
+  );
+  t.deepEqual(await maxPodsOf(cp), [150, 150, 150]);
+  t.regex(await storedKubeletConfig(cp), /^maxPods: 150$/m);
+  t.false((await succeed(cp, rollout)).changed);
+  for (const host of hosts) t.deepEqual((await succeed(host, 'status')).problems, []);
+});
+
+test("neither a worker's credentials nor a bootstrap token can start, steer or forge a rollout", async (t) => {
+  const { cp, w1, joinCommand } = t.context;
+  const config = 'kubectl config --kubeconfig /srv/token.conf';
+  await w1.sh(`${config} set-cluster c --server https://${cp.address}:6443 --certificate-authority /etc/kubernetes/pki/ca.crt
+    ${config} set-credentials u --token ${/--token (\S+)/.exec(joinCommand)[1]}
+    ${config} set-context x --cluster c --user u && ${config} use-context x`);
+  const rollout = await rolloutOf(w1, { Kubelet: { maxPods: 5 } });
+  const before = await succeed(cp, 'rollout status');
+
+  for (const kubeconfig of ['/etc/kubernetes/kubelet.conf', '/srv/token.conf']) {
+    const kubectl = (args) => w1.attempt(`kubectl --kubeconfig ${kubeconfig} ${args}`);
+    t.is((await kubectl('get node w1')).exitCode, 0, 'the credentials work');
+    for (const args of [rollout, 'rollout abort'])
+      t.like(await w1.nodeboot(`${args} --kubeconfig ${kubeconfig}`), {
+        exitCode: 5,
+        json: { error: { code: 'API_REFUSED' } },
+      });
+    for (const args of [
+      `-n kube-system patch cm nodeboot-rollout -p '{"data":{"rollout.json":"{}"}}'`,
+      '-n kube-system delete cm nodeboot-rollout',
+      `-n kube-system patch lease nodeboot-rollout -p '{"spec":{"holderIdentity":"w1"}}'`,
+      `label node w1 ${TURN_LABEL}=${before.rollout.id}.apply`,
+      `annotate node w2 --overwrite nodeboot/rollout=forged`,
+    ])
+      t.regex((await kubectl(args)).stderr, /forbidden/, args);
+  }
+  const { rollout: after, nodes } = await succeed(cp, 'rollout status');
+  t.deepEqual([after, nodes], [before.rollout, before.nodes]);
+});

@@ -1,7 +1,7 @@
 // Rollouts in which a node fails, is away or lies, or whose command dies, on fake machines.
 import test from 'ava';
 import { argList, configText } from '../../helpers/config-text.js';
-import { killWhen } from '../../helpers/disturb.js';
+import { disturb, killWhen, leftoversOf } from '../../helpers/disturb.js';
 import { pass } from '../../helpers/fake-clock.js';
 import { fakeCluster } from '../../helpers/fake-control-plane.js';
 import * as fake from '../../helpers/fake-rollout.js';
@@ -12,6 +12,7 @@ process.setMaxListeners(0);
 
 const { kubeletConfigOf, marksIn, maxPodsOf, rolloutCluster, rolloutOf, statesOf, stepOf, until } = fake;
 const MAX_PODS = { Kubelet: { maxPods: 150 } };
+const TURN_FILE = '/var/lib/nodeboot/turn.json';
 const AWAY = { status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } };
 
 test.serial('the first node that fails puts itself back, and no later node or join gets the setting', async (t) => {
@@ -88,7 +89,7 @@ test.serial('there is one rollout at a time, and an abort lets the node that is 
   t.like(await succeed(cp1, 'rollout abort'), { changed: true, rollout: { phase: 'aborted' } });
   t.like(await running, { exitCode: 3, error: { code: 'ROLLOUT_ABORTED' } });
   t.deepEqual([maxPodsOf(world), settingsIn(api, 'kubelet-config').maxPods], [[150, 150, undefined], undefined]);
-  t.deepEqual([marksIn(api), w1.tree()['/var/lib/nodeboot/turn.json']], [[], undefined]);
+  t.deepEqual([marksIn(api), w1.tree()[TURN_FILE]], [[], undefined]);
   t.deepEqual(statesOf(await succeed(cp1, line)), ['cp1 current', 'w1 current', 'w2 done']);
 });
 
@@ -208,4 +209,25 @@ test.serial('a node takes no program from the cluster, and no turn once it has o
   t.is((await forge('00000003', { kubelet: { maxPods: 1 } })).id, '00000001');
   t.like(await w1.daemonPass(), { daemon: { turnWatch: undefined } });
   t.is(kubeletConfigOf(w1).maxPods, 150);
+});
+
+test.serial("a worker's daemon that is killed before any change of its turn finishes the turn", async (t) => {
+  const { cp1, w1, api } = await rolloutCluster(t, 'w1');
+  fake.editNode(api, 'w1', { metadata: { labels: { pool: 'a' } } });
+  w1.stopDaemon();
+  for (let moment = 0, struck = true; struck; moment++) {
+    const running = succeed(cp1, rolloutOf(cp1, { Kubelet: { maxPods: 200 + moment } }, '-y -l pool=a'));
+    await until(() => stepOf(api, 'w1') === 'prepare');
+    await w1.daemonPass();
+    await until(() => stepOf(api, 'w1') === 'apply');
+    ({ struck } = await disturb(w1, 'kill', (_, index) => index === moment, w1.daemonPass));
+    await w1.daemonPass();
+    t.deepEqual(statesOf(await running), ['w1 done'], struck);
+    t.deepEqual(
+      [kubeletConfigOf(w1).maxPods, leftoversOf(w1), w1.tree()[TURN_FILE]],
+      [200 + moment, [], undefined],
+      struck,
+    );
+    t.deepEqual((await succeed(w1, 'status')).warnings, [], struck);
+  }
 });

@@ -1,8 +1,8 @@
 // Takes charge of a rollout, and keeps its record.
 import type { Api } from '../../cluster/api.ts';
-import { applyObject, collectionPath } from '../../cluster/apply.ts';
+import { collectionPath } from '../../cluster/apply.ts';
 import { follow } from '../../cluster/follow.ts';
-import type { ConfigMap, Node } from '../../cluster/objects.ts';
+import type { ConfigMap } from '../../cluster/objects.ts';
 import * as record from '../../rollout/record.ts';
 import type { Run } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -52,11 +52,6 @@ export function updateRollout(
   });
 }
 
-export async function letNodesRead({ call, reporter }: InCharge): Promise<void> {
-  for (const object of record.rolloutReaders())
-    await call((api, signal) => applyObject(api, object, { signal, reporter }));
-}
-
 export interface Ending {
   rollout: record.Rollout;
   nodes: RolloutNode[];
@@ -83,8 +78,7 @@ export function coordinate(
     const show: Stages['show'] = (name, state, detail) => {
       const before = shown.get(name);
       if (before?.state === state && before.detail === detail) return;
-      const node: Node = nodes.get(name) ?? { metadata: { name } };
-      const now = judge(node);
+      const now = judge(nodes.get(name) ?? { metadata: { name } });
       shown.set(name, { ...before, ...now, state, detail: detail ?? (state === 'done' ? now.detail : undefined) });
       progress?.(shown.get(name)!, shown);
     };

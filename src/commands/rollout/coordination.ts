@@ -1,4 +1,4 @@
-import type { Rollout } from '../../rollout/record.ts';
+import type { Failure, Rollout } from '../../rollout/record.ts';
 import type { Run } from '../../run/run.ts';
 import type { Caller } from './caller.ts';
 import type { Confirm } from './lease.ts';
@@ -13,5 +13,7 @@ export interface Coordination extends Run {
   confirmLease: Confirm;
   /** Aborts when no more turns are to begin. Those that have changed nothing yet are taken back. */
   stopping: AbortSignal;
+  /** The first failure is the rollout's. */
+  stop(failure: Failure): void;
   show(name: string, state: RolloutNode['state'], detail?: string): void;
 }

@@ -15,7 +15,7 @@ import { resolveCluster } from '../../render/cluster-settings.ts';
 import { type Change, refuseNewSources } from '../../rollout/change.ts';
 import type { Pace } from '../../rollout/record.ts';
 import { digestOf } from '../../state/record.ts';
-import { type Fields, diffFields, dig, isEmpty, isFields, mergeFields } from '../../support/data.ts';
+import { type Fields, diffFields, dig, isFields, mergeFields } from '../../support/data.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';

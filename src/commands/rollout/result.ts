@@ -32,10 +32,14 @@ export function summaryOf({ id, phase, startedAt, change, selector, pace, failur
 }
 
 /** Throws unless the rollout has come to its end. */
-export function requireDone({ phase, failure }: Rollout): void {
+export function requireDone({ phase, failure, change }: Rollout): void {
   if (phase === 'done') return;
-  const back =
-    "Nodes that have the change keep it, and 'nodeboot rollout' alone takes them back to the stored settings.";
+  const way = change.kubernetesVersion
+    ? "'nodeboot rollback' on each takes it back"
+    : change.isNarrowed
+      ? 'a rollout of the earlier values takes them back'
+      : "'nodeboot rollout' alone takes them back to the stored settings";
+  const back = `Nodes that have the change keep it: the same command goes on, and ${way}.`;
   if (phase === 'aborted' || !failure) throw new NodebootError('ROLLOUT_ABORTED', 'The rollout was aborted', back);
   const { code, message, hint } = failure;
   if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);

@@ -2,7 +2,6 @@
 import type { Node } from '../../cluster/objects.ts';
 import { eachAtMost } from '../../hollow/pool.ts';
 import { TURN_LABEL, formatTurn, turnOf } from '../../rollout/marks.ts';
-import type { Failure } from '../../rollout/record.ts';
 import { recordChanges } from '../../run/run.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { mayProve } from './checks.ts';
@@ -16,8 +15,6 @@ import { giveTurn, patchNode } from './turn.ts';
 export interface Stages extends Coordination {
   plan: Plan;
   judge: Judge;
-  /** The first failure is the rollout's. */
-  stop(failure: Failure): void;
 }
 
 const CALLS_AT_ONCE = 20;
@@ -26,16 +23,13 @@ const CALLS_AT_ONCE = 20;
 export async function rollOut(run: Stages): Promise<void> {
   const { plan, rollout, stopping } = run;
   const planned = plan.selected.map(({ node }) => node);
-  // The process before this one was killed while it took the other turns back.
+  // The process before this one was killed after this failure. No other node goes on unless this one now succeeds.
   const earlier = plan.selected.find(({ standing }) => standing.state === 'failed');
   if (earlier) await takeTurn(run, earlier.standing.name);
 
-  await each(run, 1, planned.filter(isControlPlane), (name) => takeTurn(run, name));
+  await takeTurns(run, 1, planned.filter(isControlPlane));
   await store(run, CLUSTER_MAP);
-  await rollWorkers(
-    run,
-    planned.filter((node) => !isControlPlane(node)),
-  );
+  await rollWorkers(run, workersOf(run, planned));
   await store(run, KUBELET_MAP);
   if (stopping.aborted) return;
 
@@ -53,32 +47,26 @@ export async function rollOut(run: Stages): Promise<void> {
 /** For nodes whose change has been proved. */
 export async function catchUp(run: Stages, nodes: Node[]): Promise<void> {
   const ordered = inOrder(nodes);
-  await each(run, 1, ordered.filter(isControlPlane), (name) => takeTurn(run, name));
-  await each(
-    run,
-    limitOf(run.plan),
-    underWayFirst(
-      run,
-      ordered.filter((node) => !isControlPlane(node)),
-    ),
-    (name) => takeTurn(run, name),
-  );
+  await takeTurns(run, 1, ordered.filter(isControlPlane));
+  await takeTurns(run, limitOf(run.plan), workersOf(run, ordered));
 }
 
-async function rollWorkers(run: Stages, workers: Node[]): Promise<void> {
-  const queue = underWayFirst(run, workers);
+async function rollWorkers(run: Stages, queue: Node[]): Promise<void> {
   const isDone = (node: Node): boolean => run.judge(run.nodes.get(nameOf(node)) ?? node).state === 'done';
   for (let hasPassed = queue.some(isDone); !hasPassed && queue.length > 0 && !run.stopping.aborted;) {
     const canary = queue.shift()!;
     await takeTurn(run, nameOf(canary));
     hasPassed = isDone(canary);
   }
-  await each(run, limitOf(run.plan), queue, (name) => takeTurn(run, name));
+  await takeTurns(run, limitOf(run.plan), queue);
 }
 
-/** They count against the limit already. */
-const underWayFirst = ({ judge }: Stages, nodes: Node[]): Node[] =>
-  [true, false].flatMap((first) => nodes.filter((node) => isUnderWay(judge(node)) === first));
+/** Those that have a turn come first, since they count against the limit already. */
+const workersOf = ({ judge }: Stages, nodes: Node[]): Node[] =>
+  [true, false].flatMap((first) => nodes.filter((node) => !isControlPlane(node) && isUnderWay(judge(node)) === first));
+
+const takeTurns = (run: Stages, limit: number, nodes: Node[]): Promise<void> =>
+  each(run, limit, nodes, (name) => takeTurn(run, name));
 
 /** A node is judged when its time has come, since it may have left or come back by then. */
 async function takeTurn(run: Stages, name: string): Promise<void> {
@@ -96,7 +84,6 @@ async function takeTurn(run: Stages, name: string): Promise<void> {
   const outcome = await giveTurn(run, name, isNeeded);
   run.show(name, outcome.state, outcome.state === 'failed' ? undefined : outcome.detail);
   if (outcome.state === 'done') recordChanges(run, [{ action: 'update', target: `node/${name}` }]);
-  if (outcome.state === 'failed') run.stop(outcome.failure);
   if (outcome.state === 'behind' && isNeeded) {
     const message = `${name} must run ${rollout.change.kubernetesVersion} before any worker does, and ${outcome.detail}`;
     run.stop({ nodeName: name, code: 'NODE_NOT_READY', message, hint: "Run 'nodeboot status' there." });
@@ -107,7 +94,7 @@ async function store(run: Stages, map: SettingsMap): Promise<void> {
   const { plan, rollout, nodes, judge } = run;
   if (run.stopping.aborted || !alteredMaps(rollout.change, plan.stored).some((item) => item.map === map)) return;
   const hasIt = (node: Node): boolean => !isDue(judge(node)) && mayProve({ node, standing: judge(node) }, map);
-  if (!plan.selected.some(({ standing }) => [nodes.get(standing.name)].some((node) => node && hasIt(node)))) {
+  if (!plan.selected.flatMap(({ standing }) => nodes.get(standing.name) ?? []).some(hasIt)) {
     const message = `No node has taken the new ${map.name}, so it is not stored`;
     return run.stop({ code: 'NODE_NOT_READY', message, hint: "'nodeboot rollout status' says why." });
   }

@@ -78,7 +78,7 @@ async function awaitChange(run: Coordination, name: string): Promise<Outcome> {
   return release(run, name, failed(name, error, advice), isInDoubt);
 }
 
-export const failed = (nodeName: string, { code, message, hint }: Failure, advice = ''): Outcome => ({
+const failed = (nodeName: string, { code, message, hint }: Failure, advice = ''): Outcome => ({
   state: 'failed',
   failure: { nodeName, code, message: `${nodeName}: ${message}`, hint: `${hint} ${advice}`.trim() },
 });
@@ -113,6 +113,8 @@ const isCordoned = ({ nodes, rollout }: Coordination, name: string): boolean =>
 
 async function release(run: Coordination, name: string, outcome: Outcome, staysCordoned = false): Promise<Outcome> {
   const { id, phase } = run.rollout;
+  // Before any call, during which another node could be told to apply the change.
+  if (outcome.state === 'failed') run.stop(outcome.failure);
   const isSilent = outcome.state === 'behind';
   const turn = isSilent && phase === 'done' ? marks.formatTurn({ id, isBehind: true }) : null;
   const freed = { metadata: { labels: { [marks.TURN_LABEL]: turn, [marks.CORDON_LABEL]: null } } };

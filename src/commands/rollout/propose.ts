@@ -1,0 +1,92 @@
+// The rollout that a command stands for, planned and checked. Nothing here changes anything.
+import { randomBytes } from 'node:crypto';
+import type { Api } from '../../cluster/api.ts';
+import type { Node } from '../../cluster/objects.ts';
+import type { Config } from '../../config/config.ts';
+import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
+import type { Change } from '../../rollout/change.ts';
+import { turnOf } from '../../rollout/marks.ts';
+import { type Rollout, readRollout } from '../../rollout/record.ts';
+import { type Result, type Run, resultOfFailure } from '../../run/run.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
+import { lastByKey } from '../../support/data.ts';
+import { formatTime } from '../../support/duration.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { retry } from '../../support/waiting.ts';
+import { checkNodes, checkVersion } from './checks.ts';
+import { checkControlPlane } from './node.ts';
+import { listAsAdministrator } from './nodes.ts';
+import { planDrains } from './plan-drains.ts';
+import { type Plan, planRollout } from './plan.ts';
+import { changeOfConfig, isBare, paceOf, requestOf, specOf } from './request.ts';
+import { type Settings, readSettings } from './settings.ts';
+import { isDue } from './standing.ts';
+
+export interface Proposal {
+  plan: Plan;
+  /** What the record holds now. It is the plan's own rollout if that is to be resumed. */
+  previous?: Rollout;
+}
+
+/** `isLocal` says that the cluster is this host's own. */
+export async function proposeRollout(run: Run, api: Api, config: Config, isLocal: boolean): Promise<Proposal> {
+  const all = await retry(run, () => listAsAdministrator(api, run.signal));
+  const [stored, found] = [await readSettings(api, run), await retry(run, () => readRollout(api, run.signal))];
+  const previous = found?.rollout;
+  const isResumed = previous?.phase === 'running';
+  if (isResumed && !isBare(config) && previous.request !== requestOf(config)) throw underWay(previous);
+  const wanted: Rollout = isResumed
+    ? { ...previous, pace: paceOf(config, previous.pace) }
+    : {
+        version: 1,
+        id: randomBytes(4).toString('hex'),
+        request: requestOf(config),
+        phase: 'running',
+        startedAt: formatTime(Date.now()),
+        change: withOwedVersion(changeOfConfig(config, stored, run.reporter), previous, stored, all),
+        selector: specOf(config).selector,
+        pace: paceOf(config),
+      };
+
+  const plan = await retry(run, () => planRollout(run, api, wanted, stored, all));
+  const ofDrains = await retry(run, () => planDrains(api, plan, run.signal));
+  if (!isResumed && wanted.selector && plan.selected.length === 0)
+    throw new NodebootError('USAGE', `No node matches ${wanted.selector}`, "See 'kubectl get nodes --show-labels'.");
+  // In the middle of a rollout, a node that is changing would fail the others.
+  const ofStart = isResumed ? [] : [...checkVersion(plan, specOf(config)), ...checkNodes(plan, previous)];
+  run.result.checks = ignoreFailures([...ofStart, ...ofDrains], wanted.pace.ignoredChecks);
+  enforce(run.result.checks, run.reporter);
+  if (isLocal && !isResumed) await checkThisHost(run, plan);
+  return { plan, previous };
+}
+
+const underWay = ({ id, startedAt }: Rollout): NodebootError =>
+  new NodebootError(
+    'ROLLOUT_BUSY',
+    `Another rollout is not finished: ${id}, begun at ${startedAt}`,
+    "Finish it with 'nodeboot rollout', or end it with 'nodeboot rollout abort'.",
+  );
+
+/** The checks of `upgrade plan`, if the change comes to this control plane. */
+async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<void> {
+  const { nodeName, role } = await readExistingNode(run.host.target);
+  if (role !== 'control-plane' || !selected.some(({ standing }) => standing.name === nodeName && isDue(standing)))
+    return;
+  const { result } = run;
+  const add = (own: Result | undefined): void => {
+    result.checks = lastByKey([...(result.checks ?? []), ...(own?.checks ?? [])], ({ message }) => message);
+  };
+  try {
+    add(await checkControlPlane(run, rollout));
+  } catch (error) {
+    add(resultOfFailure(error));
+    throw error;
+  }
+}
+
+/** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
+function withOwedVersion(change: Change, previous: Rollout | undefined, stored: Settings, all: Node[]): Change {
+  const version = previous?.phase === 'done' && !previous.selector ? previous.change.kubernetesVersion : undefined;
+  const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => turnOf(node)?.isBehind);
+  return { ...change, kubernetesVersion: change.kubernetesVersion ?? (isOwed ? version : undefined) };
+}

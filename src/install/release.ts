@@ -6,7 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 import { download, downloadWhole, shownUrl } from './download.ts';
 import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
 import { draftsOf, folderOf, storeOf } from './store.ts';
-import { SIZES_FILE } from './stored.ts';
+import { SIZES_FILE, SOURCE_FILE, type Source } from './stored.ts';
 import { readTar } from './tar.ts';
 import { findChecksum, readToEnd, verified } from './verify.ts';
 
@@ -59,7 +59,7 @@ export async function unpackRelease(files: Files, release: Release, { name, cont
 }
 
 /** Moves a release that has been verified into the store. One that is there gets only the programs that it has lost. */
-export async function storeRelease(files: Files, release: Release): Promise<void> {
+export async function storeRelease(files: Files, release: Release, source?: Source): Promise<void> {
   const [draft, folder] = [draftOf(release), folderOf(release)];
   const programs = await files.list(draft);
   if (release.name === 'cni' ? programs.length === 0 : !programs.includes(release.name)) {
@@ -70,6 +70,7 @@ export async function storeRelease(files: Files, release: Release): Promise<void
     programs.map(async (name) => [name, (await files.stat(`${draft}/${name}`))?.size ?? 0]),
   );
   await files.write(`${draft}/${SIZES_FILE}`, `${JSON.stringify(Object.fromEntries(sizes))}\n`, 0o644);
+  if (source) await files.write(`${draft}/${SOURCE_FILE}`, `${JSON.stringify(source)}\n`, 0o600);
   await files.makeFolder(dirname(folder), 0o755);
   if (!(await files.lstat(folder))) return files.rename(draft, folder);
   for (const name of programs)

@@ -32,17 +32,15 @@ export async function readStored(files: Files, release: Named): Promise<Stored> 
   return stored;
 }
 
-const sourceFileOf = (release: Named): string => `${folderOf(release)}/.source.json`;
+export const SOURCE_FILE = '.source.json';
 
-/** Notes where a release was downloaded, for a rollout to get the next one there. A mirror's login is not kept. */
-export async function noteSource(files: Files, release: Named, mirror: string | undefined): Promise<void> {
-  const { username, password } = mirror ? new URL(mirror) : {};
-  if (!username && !password) await files.write(sourceFileOf(release), `${JSON.stringify({ mirror })}\n`, 0o600);
+/** Where a release was downloaded, for a rollout to get the next one there. Without a mirror, from its makers. */
+export interface Source {
+  mirror?: string;
 }
 
-/** Without a mirror, it came from its makers. */
-export async function readSource(files: Files, release: Named): Promise<{ mirror?: string } | undefined> {
-  const source = parseJson((await files.read(sourceFileOf(release))) ?? '');
+export async function readSource(files: Files, release: Named): Promise<Source | undefined> {
+  const source = parseJson((await files.read(`${folderOf(release)}/${SOURCE_FILE}`)) ?? '');
   return isFields(source) ? { mirror: digString(source, 'mirror') } : undefined;
 }
 

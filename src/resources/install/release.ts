@@ -2,7 +2,7 @@ import type { Kind, Resource } from '../../engine/resource.ts';
 import { shownUrl, warnOfPlainHttp } from '../../install/download.ts';
 import { openArtifact, storeRelease, unpackRelease } from '../../install/release.ts';
 import { type Release, artifactOf, describeRelease, throughMirror } from '../../install/software.ts';
-import { isStored, noteSource } from '../../install/stored.ts';
+import { isStored } from '../../install/stored.ts';
 
 /** A release in the store, from its makers or a mirror. Nothing uses it until links lead there. */
 export interface StoredRelease extends Resource {
@@ -22,7 +22,9 @@ export const kind: Kind<StoredRelease> = {
       warnOfPlainHttp(step, mirror);
       step.reporter.step(`Downloading ${describeRelease(release)}`);
       await unpackRelease(step.host.target, release, await openArtifact(step, release, mirror));
-      await storeRelease(step.host.target, release);
-      if (release.name === 'kubelet') await noteSource(step.host.target, release, mirror);
+      // A mirror's login is not kept, and the mirror is of no use without it.
+      const { username, password } = mirror ? new URL(mirror) : {};
+      const isKept = release.name === 'kubelet' && !username && !password;
+      await storeRelease(step.host.target, release, isKept ? { mirror } : undefined);
     }),
 };

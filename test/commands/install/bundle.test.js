@@ -174,7 +174,7 @@ test('a bundle installs the same tree as the mirror does, from a file or a URL, 
   const { warnings } = await install(ofFile, '--bundle', out, '--bundle-sha256', hex, '--mirror', url);
   await install(ofUrl, '--bundle', `${url}/b.tar`, '--bundle-sha256', hex.toUpperCase());
 
-  const software = (root) => Object.entries(readTree(root)).filter(([path]) => !path.startsWith('/var/'));
+  const software = (root) => Object.entries(readTree(root)).filter(([path]) => !/^\/var\/|\.source\.json$/.test(path));
   t.deepEqual([software(ofFile), software(ofUrl)], [software(direct), software(direct)]);
   t.deepEqual([...new Set(mirror.requests)], ['b.tar']);
   t.true(warnings.some((line) => /images are not imported/.test(line)));

@@ -1,5 +1,6 @@
 // Rollouts that drain, those of a version among them, on fake machines.
 import test from 'ava';
+import { configText } from '../../helpers/config-text.js';
 import { TOKEN } from '../../helpers/fake-cluster.js';
 import { ENDPOINT } from '../../helpers/fake-control-plane.js';
 import { fakeMirror } from '../../helpers/fake-mirror.js';
@@ -18,10 +19,10 @@ import {
 const { addPod, marksIn, podsIn, rolloutCluster, rolloutOf, statesOf, until } = fake;
 const PLACING = { Kubelet: { topologyManagerPolicy: 'best-effort' } };
 
-async function installedWorker(world, mirror) {
+async function installedWorker(world, mirror, more = '') {
   const w1 = await stockMachine(world, 'w1', mirror);
   const [pin] = world.joinOptions()['--discovery-token-ca-cert-hash'];
-  await succeed(w1, `join ${ENDPOINT} --token ${TOKEN} --discovery-token-ca-cert-hash ${pin} --install`);
+  await succeed(w1, `join ${ENDPOINT} --token ${TOKEN} --discovery-token-ca-cert-hash ${pin} --install${more}`);
   return w1;
 }
 
@@ -118,4 +119,20 @@ test.serial('a node that has missed a version still gets it after a later rollou
   await fake.startDaemon(t, w1);
   await succeed(cp1, 'daemon catch-up');
   t.deepEqual([w1.kubeletVersion, fake.kubeletConfigOf(w1).maxPods], ['1.34.3', 150]);
+});
+
+test.serial("a mirror's login is not remembered, and /etc/nodeboot says where a kubelet comes from", async (t) => {
+  const [{ world, cp1 }, mirror] = [await oldCluster(t), await fakeMirror()];
+  const [{ get }, hosts] = [mirror, new Set()];
+  mirror.get = (url) => (hosts.add(new URL(url).host), get(`https:/${new URL(url).pathname}`));
+  const w1 = await installedWorker(world, mirror, ' --mirror https://me:secret@first.example');
+  t.false(Object.values(w1.tree()).some((text) => text.includes('me:secret')));
+  await fake.withDaemons(t, { world, cp1 });
+  t.deepEqual(statesOf(await succeed(cp1, 'rollout 1.34.3 --yes')), ['cp1 done', 'w1 skipped']);
+
+  w1.write({ '/etc/nodeboot/config.yaml': configText({ Nodeboot: { mirror: 'https://second.example' } }) });
+  await w1.daemonPass();
+  hosts.clear();
+  await succeed(cp1, 'rollout 1.34.3 --yes');
+  t.deepEqual([w1.kubeletVersion, [...hosts]], ['1.34.3', ['second.example']]);
 });

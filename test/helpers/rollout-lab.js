@@ -24,15 +24,16 @@ export async function startCluster({ mirror, version } = {}) {
   if (mirror) await startRegistry(...hosts);
   const { joinCommand } = await succeed(cp, `init ${install} ${version ? `--kubernetes-version ${version}` : ''}`);
   await Promise.all([w1, w2].map((host) => succeed(host, `join ${argsOf(joinCommand)} ${install} --wait ready`)));
-  await Promise.all(hosts.map((host) => writeDaemonUnit(host).then(() => startDaemon(host))));
-  await untilAnnounced(cp);
+  await startDaemons(...hosts);
   return { cp, w1, w2, hosts, joinCommand };
 }
 
-export const untilAnnounced = (cp) =>
-  eventually('the daemons', async () =>
-    (await nodesOf(cp)).every(({ metadata }) => metadata.annotations['nodeboot/daemon']),
-  );
+/** Ends when all have announced themselves. The first is a control plane. */
+export async function startDaemons(...hosts) {
+  await Promise.all(hosts.map((host) => writeDaemonUnit(host).then(() => startDaemon(host))));
+  const isAnnounced = ({ metadata }) => metadata.annotations['nodeboot/daemon'];
+  await eventually('the daemons', async () => (await nodesOf(hosts[0])).every(isAnnounced));
+}
 
 /** Writes a file of these documents, and gives the arguments of its rollout. */
 export async function rolloutOf(cp, documents) {

@@ -11,6 +11,8 @@ interface Claim {
   ms: number;
   /** Whether the lease may be taken from this other holder. */
   yields: (other: string) => boolean;
+  /** It is lost if another has had it since, even one that has freed it again. */
+  isRenewal?: boolean;
 }
 
 /** Nobody has a lease that has run out. */
@@ -21,8 +23,9 @@ export function holderOf(lease: Lease | undefined): string | undefined {
 
 /** Takes the lease at `path` unless another has it and it has not run out. Gives whoever has it then. */
 export async function acquireLease(api: Api, path: string, claim: Claim, signal: AbortSignal): Promise<string> {
-  const { holder, ms, yields } = claim;
+  const { holder, ms, yields, isRenewal } = claim;
   const lease = await find<Lease>(api, path, signal);
+  if (isRenewal && lease && lease.spec?.holderIdentity !== holder) return lease.spec?.holderIdentity ?? '';
   const other = holderOf(lease);
   if (other && other !== holder && !yields(other)) return other;
   const body = {

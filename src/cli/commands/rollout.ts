@@ -61,12 +61,10 @@ async function rolloutJob(command: Command): Promise<Job<RolloutResult>> {
       });
     },
     text: (result) => (isDryRun && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result)),
-    textOnFailure: ({ rollout, nodes = [], ...rest }) =>
-      rollout && ['failed', 'aborted'].includes(rollout.phase)
-        ? outcomeText({ rollout, nodes })
-        : isDryRun
-          ? checksSection(rest)
-          : '',
+    textOnFailure({ rollout, nodes = [], ...rest }) {
+      if (isDryRun) return checksSection(rest);
+      return rollout && ['failed', 'aborted'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';
+    },
   };
 }
 

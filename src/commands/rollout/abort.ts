@@ -38,11 +38,11 @@ export function rolloutAbort(
     const waits = { timeoutMs: pace.timeoutMs, patienceMs: pace.timeoutMs + SLACK_MS + LEASE_MS };
     const ending = await inCharge(run, api, waits, async (charge) => {
       // Another may have begun while this waited, and has then wound that one down.
-      const current = await updateRollout(charge.call, () => undefined);
-      const isOver = current?.id !== id || current.phase === 'done';
-      return isOver
-        ? { rollout: current?.id === id ? current : aborted, nodes: [] }
-        : coordinate(charge, current, () => Promise.resolve(), progress);
+      const current = (await charge.call(readRollout))?.rollout;
+      if (current?.id !== id) return { rollout: aborted, nodes: [] };
+      // Its last node was done before it heard of this.
+      if (current.phase === 'done') return { rollout: current, nodes: [] };
+      return coordinate(charge, current, () => Promise.resolve(), progress);
     });
     return { rollout: summaryOf(ending.rollout), nodes: ending.nodes };
   });

@@ -1,10 +1,10 @@
-import { ApiBusy, allowStatus } from '../../cluster/api.ts';
+import { ApiBusy, ApiError, allowStatus, hasStatus } from '../../cluster/api.ts';
 import { listAll } from '../../cluster/follow.ts';
 import { type Node, nodePath } from '../../cluster/objects.ts';
 import { CORDON_LABEL, type Disruption } from '../../rollout/marks.ts';
 import { digString, isEmpty } from '../../support/data.ts';
 import { formatSpan } from '../../support/duration.ts';
-import { NodebootError } from '../../support/errors.ts';
+import { NodebootError, messageOf } from '../../support/errors.ts';
 import { excerpt, someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
 import { rewriting } from './caller.ts';
@@ -40,12 +40,12 @@ export async function drainIfNeeded(run: Coordination, name: string, disruption:
     }
     if (refusals[0]) run.show(name, 'draining', refusals[0]);
     if (performance.now() >= until) {
-      const left = `these pods have not ended after ${formatSpan(timeoutMs)}: ${someOf(movable.map((pod) => `${pod.namespace}/${pod.name}`))}`;
-      const ofBudget = 'Add replicas or room for them elsewhere, or loosen the budget.';
+      if (refusals[0]) throw blocked(name, refusals[0], 'For a budget, add replicas or room for them, or loosen it.');
+      const left = someOf(movable.map((pod) => `${pod.namespace}/${pod.name}`));
       throw blocked(
         name,
-        refusals[0] ?? left,
-        refusals[0] ? ofBudget : 'Look at them, or allow more time with --timeout.',
+        `${left} did not end in ${formatSpan(timeoutMs)}`,
+        'Look there, or allow more with --timeout.',
       );
     }
     await sleep(pauseMs, run.stopping);
@@ -79,7 +79,7 @@ const cordon = ({ call, nodes, rollout }: Coordination, name: string): Promise<v
     );
   });
 
-/** Gives the budget's refusal, if there is one. */
+/** Gives the refusal, if there is one. */
 const evict = (
   { call }: Coordination,
   { name, namespace, uid }: Load['movable'][number],
@@ -94,10 +94,12 @@ const evict = (
     try {
       await api.call('POST', `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, { body, signal });
     } catch (error) {
-      if (!(error instanceof ApiBusy)) return allowStatus(404, 409)(error);
-      const cause = error.causes.find((item) => digString(item, 'reason') === 'DisruptionBudget');
-      // A pod under two budgets gets a 500.
-      if (!cause && !error.message.includes('PodDisruptionBudget')) throw error;
-      return excerpt(digString(cause, 'message') ?? error.message);
+      if (hasStatus(error, 404, 409)) return undefined;
+      const causes = error instanceof ApiBusy ? error.causes : [];
+      const budget = causes.find((cause) => digString(cause, 'reason') === 'DisruptionBudget');
+      // A pod under two budgets gets a 500, and a webhook or a namespace that is being deleted may refuse too.
+      const isRefusal = budget || error instanceof ApiError || (error instanceof ApiBusy && error.status === 500);
+      if (!isRefusal) throw error;
+      return excerpt(digString(budget, 'message') ?? messageOf(error));
     }
   });

@@ -15,7 +15,9 @@ export const LEASE_MS = 30_000;
 const busy = (holder: string): NodebootError =>
   new NodebootError(
     'ROLLOUT_BUSY',
-    `Another nodeboot is at work on a rollout: ${excerpt(holder)}`,
+    holder
+      ? `Another nodeboot is at work on a rollout: ${excerpt(holder)}`
+      : 'Another nodeboot has taken this rollout over',
     "'nodeboot rollout status' shows it, and 'nodeboot rollout abort' ends it.",
   );
 
@@ -52,7 +54,10 @@ export async function withLease<T>(
   const claim = (): Promise<string> =>
     call(async (api, signal) => {
       const asked = performance.now();
-      const owner = await acquireLease(api, LEASE, { holder, ms: LEASE_MS, yields: (other) => other === dead }, signal);
+      // Whoever has had it in between may have ended this rollout.
+      const isRenewal = renewedAt > -Infinity;
+      const yields = (other: string): boolean => other === dead;
+      const owner = await acquireLease(api, LEASE, { holder, ms: LEASE_MS, yields, isRenewal }, signal);
       if (owner === holder) renewedAt = asked;
       return owner;
     });

@@ -231,3 +231,13 @@ test.serial("a worker's daemon that is killed before any change of its turn fini
     t.deepEqual((await succeed(w1, 'status')).warnings, [], struck);
   }
 });
+
+test.serial('a command that was cut off does not go on after another has had the lease', async (t) => {
+  const { cp1, api } = await rolloutCluster(t, 'w1');
+  const running = resultOf(cp1, rolloutOf(cp1, MAX_PODS));
+  await until(() => stepOf(api, 'cp1') === 'apply');
+  const path = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/nodeboot-rollout';
+  api.put(path, { ...api.get(path), spec: { holderIdentity: '' } });
+  t.like(await running, { error: { code: 'ROLLOUT_BUSY' } });
+  t.is(settingsIn(api, 'kubelet-config').maxPods, undefined);
+});

@@ -24,20 +24,25 @@ test.afterEach(async (t) => {
 
 test('an idle daemon has one watch', async (t) => {
   const { cp, hosts } = t.context;
-  const watches = async () => {
+  const watches = async (scope = '') => {
     const lines = (await cp.kubectl('get --raw /metrics')).match(/^apiserver_longrunning_requests\{.*verb="WATCH".*/gm);
     return lines
-      .filter((line) => line.includes('resource="nodes"'))
+      .filter((line) => line.includes(`resource="nodes",scope="${scope}`))
       .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   };
+  const systemctl = (verb) => Promise.all(hosts.map((host) => host.sh(`systemctl ${verb} nodeboot`)));
+  await systemctl('stop');
+  t.teardown(() => systemctl('start'));
+  // The cluster is new, and kube-proxy is the last to begin a watch.
+  await eventually('the watches of the kubelets and kube-proxy', async () => (await watches('resource')) === 6);
+  const others = await watches();
+
+  await systemctl('start');
   for (const host of hosts) {
     const pid = await host.sh('systemctl show -P MainPID nodeboot');
     await eventually('one connection', async () => (await host.sh(`ss -Htnp | grep -c pid=${pid},`)) === '1');
   }
-  const before = await watches();
-  await Promise.all(hosts.map((host) => host.sh('systemctl stop nodeboot')));
-  t.true(await eventually('three watches to end', async () => (await watches()) === before - 3, 20_000));
-  await Promise.all(hosts.map((host) => host.sh('systemctl start nodeboot')));
+  t.true(await eventually('one more watch for each node', async () => (await watches()) === others + 3));
 });
 
 test('a flag of the API server changes, and no kubelet restarts', async (t) => {

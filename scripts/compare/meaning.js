@@ -20,6 +20,7 @@ const DELIBERATE = [
     (a, b) => [a, b].includes(CA_CERTIFICATE) && [a, b].every((path) => path?.endsWith('/ca.crt')),
   ],
   [/etcd\.advertise-client-urls$/, (_, ours, all) => flagOfPod(all['etcd.yaml'], 'advertise-client-urls') === ours],
+  [/ encryptionAlgorithm$/, (theirs, ours) => theirs === 'RSA-2048' && ours === undefined],
   // Facts of one host stay out of the cluster's copy.
   [/kubelet-config data kubelet (resolvConf|containerRuntimeEndpoint)$/, (_, ours) => ours === undefined],
   [/ annotations kubeadm\.kubernetes\.io\/component-config\.hash$/, (_, ours) => ours === undefined],

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { checkControlPlane } from '../control-plane/check.ts';
+import { DEFAULT_ALGORITHM } from '../control-plane/cluster.ts';
 import { CREDENTIAL_NAMES, credentialEntry, credentialPath, identitiesOf } from '../control-plane/pki-plan.ts';
 import { type DryRunOption, perform } from '../engine/remove.ts';
 import type { Action } from '../engine/resource.ts';
@@ -25,7 +26,7 @@ export function generateCsrs(config: Config, context: Context, options: CsrOptio
     const { files } = run.host;
     const node = await configuredControlPlane(run, config, await configuredCluster(config, run, true));
     checkControlPlane(node);
-    const { certificatesDir, clusterName, encryptionAlgorithm, etcd } = node.cluster;
+    const { certificatesDir, clusterName, encryptionAlgorithm = DEFAULT_ALGORITHM, etcd } = node.cluster;
     const names = CREDENTIAL_NAMES.filter((name) => etcd.local ?? credentialEntry(name).authority !== 'etcd-ca');
 
     const identities = identitiesOf(node);

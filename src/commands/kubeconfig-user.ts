@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { sharedServer, withDefaults } from '../control-plane/cluster.ts';
+import { DEFAULT_ALGORITHM, sharedServer, withDefaults } from '../control-plane/cluster.ts';
 import { configuredControlPlane } from '../observe/configured.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
@@ -29,7 +29,7 @@ export function userKubeconfig(
   return runCommand(context, Infinity, async (run) => {
     const { clientName: user, org: organizations, token } = options;
     const cluster = withDefaults(config.documents.ClusterConfiguration ?? {}, '');
-    const { clusterName, certificatesDir, encryptionAlgorithm } = cluster;
+    const { clusterName, certificatesDir, encryptionAlgorithm = DEFAULT_ALGORITHM } = cluster;
     const validityMs = parseDuration(options.validityPeriod ?? cluster.certificateValidityPeriod);
     if (!user.trim()) throw new NodebootError('USAGE', '--client-name is empty', 'Name the user.');
     if (!validityMs)

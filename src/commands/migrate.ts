@@ -1,7 +1,7 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import { formatDocuments, withHeaders } from '../config/print.ts';
-import { withDefaults } from '../control-plane/cluster.ts';
+import { DEFAULT_ALGORITHM, withDefaults } from '../control-plane/cluster.ts';
 import { type Context, type Result, recordChanges, runCommand } from '../run/run.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { CA_CERTIFICATE } from '../support/paths.ts';
@@ -52,7 +52,10 @@ function inNewestVersion(documents: Documents): Documents {
   return {
     ...((init ?? cluster) && {
       InitConfiguration: withNodeDefaults(ofInit, init),
-      ClusterConfiguration: { ...withDefaults(cluster ?? {}, ''), kubernetesVersion },
+      ClusterConfiguration: {
+        ...withDefaults({ encryptionAlgorithm: DEFAULT_ALGORITHM, ...cluster }, ''),
+        kubernetesVersion,
+      },
     }),
     ...(join && { JoinConfiguration: mergeFields(withNodeDefaults(ofJoin, join), { discovery: { timeout: null } }) }),
     ...others,

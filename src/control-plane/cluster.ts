@@ -58,7 +58,8 @@ export interface Cluster {
   dns: ImageChoice & { disabled?: boolean };
   proxy: { disabled?: boolean };
   featureGates?: Record<string, boolean>;
-  encryptionAlgorithm: KeyAlgorithm;
+  /** Where none is named, none is stored: kubeadm then makes RSA keys, and nodeboot the quickest that will do. */
+  encryptionAlgorithm?: KeyAlgorithm;
   certificateValidityPeriod: string;
   caCertificateValidityPeriod: string;
 }
@@ -84,13 +85,17 @@ export interface ControlPlane {
 
 export const DEFAULT_REPOSITORY = 'registry.k8s.io';
 export const DEFAULT_API_PORT = 6443;
+export const DEFAULT_ALGORITHM = 'RSA-2048';
 
 export function withDefaults(input: ClusterInput, fallbackVersion: string): Cluster {
   const { networking = {}, etcd = {} } = input;
   const { timeoutForControlPlane, ...apiServer } = input.apiServer ?? {};
+  const kubernetesVersion = resolveVersion(input.kubernetesVersion, fallbackVersion).replace(/^v?/, 'v');
+  // Before 1.31 a cluster cannot store the field, so whether it was named is not known.
+  const unnamed = minorOf({ kubernetesVersion }) >= 31 ? undefined : DEFAULT_ALGORITHM;
   return {
     clusterName: input.clusterName || 'kubernetes',
-    kubernetesVersion: resolveVersion(input.kubernetesVersion, fallbackVersion).replace(/^v?/, 'v'),
+    kubernetesVersion,
     controlPlaneEndpoint: input.controlPlaneEndpoint || undefined,
     certificatesDir: input.certificatesDir || PKI_FOLDER,
     imageRepository: input.imageRepository || DEFAULT_REPOSITORY,
@@ -108,7 +113,7 @@ export function withDefaults(input: ClusterInput, fallbackVersion: string): Clus
     dns: input.dns ?? {},
     proxy: input.proxy ?? {},
     featureGates: input.featureGates,
-    encryptionAlgorithm: input.featureGates?.PublicKeysECDSA ? 'ECDSA-P256' : (input.encryptionAlgorithm ?? 'RSA-2048'),
+    encryptionAlgorithm: input.featureGates?.PublicKeysECDSA ? 'ECDSA-P256' : (input.encryptionAlgorithm ?? unnamed),
     certificateValidityPeriod: input.certificateValidityPeriod ?? '8760h0m0s',
     caCertificateValidityPeriod: input.caCertificateValidityPeriod ?? '87600h0m0s',
   };

@@ -2,7 +2,7 @@
 import { type ClusterSettings, fetchClusterSettings } from '../cluster/settings.ts';
 import { startupSecondsOf } from '../config/run-spec.ts';
 import { checkControlPlane, findOverlaps } from '../control-plane/check.ts';
-import { type Cluster, type ControlPlane, minorOf } from '../control-plane/cluster.ts';
+import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../control-plane/cluster.ts';
 import { settingsNotStored } from '../control-plane/config-maps.ts';
 import { tagOfNewMember } from '../control-plane/etcd-version.ts';
 import { imageOf, imagesOf } from '../control-plane/images.ts';
@@ -84,7 +84,8 @@ export async function observeInit(run: Run, request: NodeRequest): Promise<Contr
     checkControlPlane(node);
     if (mode.phases.runs('preflight')) enforce(findOverlaps(cluster), run.reporter);
     // The first keys are made while the host is checked.
-    if (mode.isWhole && !mode.dryRun && !identity) stockKeys(cluster.encryptionAlgorithm, run.host.system.cpuCount());
+    if (mode.isWhole && !mode.dryRun && !identity)
+      stockKeys(cluster.encryptionAlgorithm ?? DEFAULT_ALGORITHM, run.host.system.cpuCount());
     const own = config.documents.KubeletConfiguration ?? {};
     const kubeletConfig = sharedKubeletConfig(request, cluster, existing.hasRun, own);
     return { clusterConfig: { ...cluster }, kubeletConfig };

@@ -4,6 +4,7 @@ import {
   type Cluster,
   type ClusterInput,
   type ControlPlane,
+  DEFAULT_ALGORITHM,
   dnsServiceAddress,
   withDefaults,
   withPort,
@@ -50,7 +51,11 @@ export const hasClusterDocument = ({ layers }: Config): boolean =>
 function fixedPartOf(running: Cluster): ClusterInput {
   const { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking } = running;
   const etcd = running.etcd.local ? { local: { dataDir: running.etcd.local.dataDir } } : running.etcd;
-  return { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking, etcd };
+  // kubeadm stores its default, which a document that names none does not contradict.
+  const keys = running.encryptionAlgorithm === DEFAULT_ALGORITHM && {
+    encryptionAlgorithm: running.encryptionAlgorithm,
+  };
+  return { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking, etcd, ...keys };
 }
 
 /** The kubelet config that all nodes share, with `own` laid over it. It holds no fact of this host. */

@@ -1,4 +1,4 @@
-import { sharedServer } from '../control-plane/cluster.ts';
+import { DEFAULT_ALGORITHM, sharedServer } from '../control-plane/cluster.ts';
 import {
   CREDENTIAL_NAMES,
   type CredentialName,
@@ -27,13 +27,18 @@ export function movedFrom({ node, existing: { hasRun, cluster } }: ControlPlaneS
   return before === sharedServer(node) ? undefined : before;
 }
 
+/** A server's list of cipher suites may leave out those that an ECDSA certificate needs. */
+const namesCipherSuites = ({ node: { cluster }, host }: ControlPlaneSpec): boolean =>
+  /cipher.suites/i.test(JSON.stringify([cluster.apiServer, cluster.etcd, host.patches]));
+
 /**
  * The CAs, certificates and kubeconfigs of a control plane, which need the files that it gets from the cluster. They are
  * in the order of their use, since that is the order in which their slow RSA keys are made while the pods start.
  */
 export function pkiResources(spec: ControlPlaneSpec, needs: string[] = []): Resource[] {
   const { cluster } = spec.node;
-  const { certificatesDir: folder, encryptionAlgorithm: algorithm, clusterName } = cluster;
+  const { certificatesDir: folder, encryptionAlgorithm: algorithm = DEFAULT_ALGORITHM, clusterName } = cluster;
+  const ofLeaves = cluster.encryptionAlgorithm ?? (namesCipherSuites(spec) ? algorithm : 'ECDSA-P256');
   const holders = identitiesOf(spec.node);
 
   const authority = (name: AuthorityName): Resource => {
@@ -52,7 +57,7 @@ export function pkiResources(spec: ControlPlaneSpec, needs: string[] = []): Reso
       needs: [...needs, signer, ...(own === 'admin' ? [SUPER_ADMIN_KUBECONFIG] : [])],
       onRequest: own === 'super-admin' && spec.isSuperAdminRetired,
       // The kubelet's key is of the kind that it will rotate to.
-      algorithm: isNode(subject) ? 'ECDSA-P256' : algorithm,
+      algorithm: isNode(subject) ? 'ECDSA-P256' : ofLeaves,
       validityMs: parseDuration(cluster.certificateValidityPeriod) ?? 0,
       usedBy: credentialEntry(name).usedBy,
     };

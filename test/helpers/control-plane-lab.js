@@ -66,7 +66,9 @@ export async function describeCluster(host) {
   for (const { kind, metadata, status, data, ...body } of objects) {
     // Only newer releases of kubeadm make it.
     if (metadata.name === 'kubeadm:apiserver-kubelet-client') continue;
-    const stored = data?.ClusterConfiguration ? parse(data.ClusterConfiguration) : data;
+    const stored = data?.ClusterConfiguration
+      ? { encryptionAlgorithm: 'RSA-2048', ...parse(data.ClusterConfiguration) }
+      : data;
     description[`${kind}/${metadata.namespace}/${metadata.name}`] = {
       labels: metadata.labels,
       stored,
@@ -85,6 +87,8 @@ export function describeFile(path, text) {
     // kubeadm writes out two fields that say nothing.
     return parse(text, (key, value) => (['status', 'creationTimestamp'].includes(key) ? undefined : value));
   }
+  // A leaf's certificate tells the kind of its key.
+  if (/(?<![cs]a)\.key$/.test(path)) return text.split('\n')[0].replace(/ (EC|RSA) /, ' ');
   if (!path.endsWith('.conf')) return text.split('\n')[0];
   const { clusters, users, contexts } = parse(text);
   const [{ server }, { user }] = [clusters[0].cluster, users[0]];
@@ -94,6 +98,9 @@ export function describeFile(path, text) {
 
 function describeCertificate(pem) {
   const { subject, issuer, subjectAltName, keyUsage, ca, validFrom, validTo, publicKey } = new X509Certificate(pem);
+  const key = publicKey.asymmetricKeyDetails;
+  // Where no algorithm is named, kubeadm's leaves are the one and nodeboot's the other.
+  const isUsual = key.modulusLength === 2048 || key.namedCurve === 'prime256v1';
   const days = Math.round((Date.parse(validTo) - Date.parse(validFrom)) / 86_400_000);
   return {
     subject,
@@ -102,7 +109,7 @@ function describeCertificate(pem) {
     keyUsage,
     ca,
     days,
-    key: publicKey.asymmetricKeyDetails,
+    key: ca || !isUsual ? key : 'RSA-2048 or P-256',
   };
 }
 

@@ -5,7 +5,6 @@ import { argsOf, startBalancer, succeed } from './control-plane-lab.js';
 import { eventually, labHost, startHost } from './lab.js';
 
 const CONFIG = readFileSync(new URL('../../examples/high-availability/cluster.yaml', import.meta.url), 'utf8');
-const UNIT = readFileSync(new URL('../../systemd/nodeboot.service', import.meta.url), 'utf8');
 const OCTETS = { cp1: 10, cp2: 11, cp3: 12, cp4: 13, w1: 20 };
 
 const ENCRYPTION = `apiVersion: apiserver.config.k8s.io/v1
@@ -25,8 +24,7 @@ export async function namedHost(name) {
   return host;
 }
 
-export const writeDaemonUnit = (host) =>
-  host.write('/etc/systemd/system/nodeboot.service', UNIT.replace('/usr/bin/', '/usr/local/bin/'));
+export const writeDaemonUnit = (host) => host.sh('nodeboot daemon unit >/etc/systemd/system/nodeboot.service');
 
 export const startDaemon = (host) => host.sh('systemctl daemon-reload && systemctl enable --now nodeboot');
 

@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { X509Certificate, createPrivateKey } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import test from 'ava';
 import { selectPhases } from '../../src/config/phases.ts';
@@ -112,3 +112,26 @@ test('an external etcd gets no certificates', async (t) => {
   const { made } = await withPki(t, { etcd: { external: { endpoints: ['https://e.example'] } } });
   t.notRegex(made.join(), /etcd/);
 });
+
+const keyTypesOf = (machine) =>
+  ['ca', 'etcd/ca', 'sa', 'apiserver', 'etcd/server'].map(
+    (name) => createPrivateKey(machine.read(`${PKI}/${name}.key`)).asymmetricKeyType,
+  );
+
+test('with no algorithm named, leaves are ECDSA under RSA CAs, and naming one later reissues nothing', async (t) => {
+  const machine = await withPki(t, { encryptionAlgorithm: undefined });
+  t.deepEqual(keyTypesOf(machine), ['rsa', 'rsa', 'rsa', 'ec', 'ec']);
+  t.deepEqual(await complete(machine, { encryptionAlgorithm: 'RSA-2048' }), []);
+});
+
+for (const [why, input] of Object.entries({
+  'RSA is named': { encryptionAlgorithm: 'RSA-2048' },
+  'cipher suites are named': { etcd: { local: { extraArgs: [{ name: 'cipher-suites', value: 'TLS_ECDHE_RSA' }] } } },
+  'the cluster could not store the choice': { kubernetesVersion: '1.30.3' },
+})) {
+  test(`leaves are RSA where ${why}`, (t) => {
+    const resources = pkiResources({ node: controlPlane(input), host: {}, existing: {} });
+    const others = resources.filter(({ algorithm }) => algorithm !== 'RSA-2048').map(({ id }) => id);
+    t.deepEqual(others, ['/etc/kubernetes/kubelet.conf']);
+  });
+}

@@ -6,7 +6,7 @@ import { basename, dirname, join } from 'node:path';
 import { projectRoot } from '../install.js';
 import { collectLicences } from '../licences.js';
 import { PRIVATE_FOLDER } from '../lts.js';
-import { writeChunks } from './chunks.js';
+import { packChunks, writeChunks } from './chunks.js';
 
 const FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
 const part = (name) => join(projectRoot, 'scripts/executable', name);
@@ -38,7 +38,7 @@ async function inject(node, isAlone, work) {
     execFileSync(program, args, { cwd: work, env: {}, stdio: 'pipe', encoding: 'utf8' });
   const chunks = await writeChunks(work);
   run(node, part('compile.cjs'), ...chunks);
-  const assets = Object.fromEntries(chunks.flatMap((name) => [name, `${name}.bytecode`]).map((name) => [name, name]));
+  const assets = packChunks(work, chunks);
   const config = { main: 'load.cjs', output: 'blob', assets, disableExperimentalSEAWarning: true };
   // postject insists on a fuse in the file that it changes, and a launcher has none.
   writeFileSync(join(work, 'load.cjs'), readFileSync(part('load.cjs'), 'utf8') + (isAlone ? '' : `// ${FUSE}:0\n`));

@@ -1,9 +1,13 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { bundle } from '../bundle.js';
 import { projectRoot } from '../install.js';
 
 const { transform } = await import('esbuild');
+
+// The kernel maps a file in large pieces, so a join holds less in memory if what it loads lies together.
+const OF_A_JOIN =
+  /^src\/(cli\/(main|execute)|commands\/join|host\/cri\/grpc|pki\/x509|resources\/(kubelet\/.*|[\w-]+|pki\/(node-)?certificate|cluster\/node.*))\.ts$/;
 
 /** Splits the program at its dynamic imports, so that a command reads only its own bytecode. Gives the files' names. */
 export async function writeChunks(folder) {
@@ -26,5 +30,24 @@ export async function writeChunks(folder) {
     const { code } = await transform(text, { format: 'cjs', minify: true, supported: { 'dynamic-import': false } });
     writeFileSync(path, `(function (require, module) {${code}})`);
   }
-  return outputFiles.map(({ path }) => basename(path));
+  const outputs = Object.keys(metafile.outputs);
+  const ordered = new Set(outputs.filter((path) => OF_A_JOIN.test(metafile.outputs[path].entryPoint ?? '')));
+  for (const path of ordered)
+    for (const needed of metafile.outputs[path].imports)
+      if (needed.kind === 'import-statement' && !needed.external) ordered.add(needed.path);
+  return [...new Set([...ordered, ...outputs])].map((path) => basename(path));
+}
+
+/** Joins the chunks and their bytecode into one asset, since Node.js touches every asset as it starts. */
+export function packChunks(folder, names) {
+  const [index, parts] = [{}, []];
+  let end = 0;
+  for (const name of names) {
+    const pair = [name, `${name}.bytecode`].map((file) => readFileSync(join(folder, file)));
+    index[name] = [end, ...pair.map(({ length }) => (end += length))];
+    parts.push(...pair);
+  }
+  writeFileSync(join(folder, 'chunks'), Buffer.concat(parts));
+  writeFileSync(join(folder, 'index'), JSON.stringify(index));
+  return { index: 'index', chunks: 'chunks' };
 }

@@ -1,5 +1,8 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import { errnoOf, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 
 export interface ExecResult {
@@ -52,32 +55,55 @@ export function createExec(env: Record<string, string | undefined>): Exec {
   const childEnv = { ...inherited, PATH: folders.join(':'), LC_ALL: 'C' };
   return {
     // By default a child must not keep a mount busy, or fail because the caller's folder is gone.
-    async run(program, args, { input, timeoutMs = 30_000, env: added, cwd = '/', interactive, signal } = {}) {
-      const { execa } = await import('execa');
-      const result = await execa(program, args, {
-        ...(input === undefined ? { stdin: interactive ? 'inherit' : 'ignore' } : { input }),
-        stderr: interactive ? ['pipe', 'inherit'] : 'pipe',
-        cwd,
-        env: { ...childEnv, ...added },
-        cancelSignal: signal,
-        extendEnv: false,
-        reject: false,
-        cleanup: false,
-        timeout: timeoutMs,
-        killSignal: 'SIGKILL',
-      });
-      const { exitCode, stdout = '', stderr = '', timedOut } = result;
-      return {
-        exitCode,
-        stdout,
-        stderr: stderr || (exitCode === undefined ? (result.shortMessage ?? '') : ''),
-        timedOut,
-        ...(result.code && { startError: result.code }),
-      };
-    },
+    run: (program, args, { env: added, cwd = '/', ...options } = {}) =>
+      runProgram(program, args, { ...options, cwd, env: { ...childEnv, ...added } }),
     which: (program) => Promise.resolve(folders.map((folder) => join(folder, program)).find(isExecutable)),
     hasTerminal: () => process.stdin.isTTY === true,
   };
+}
+
+// A program that never stops printing is ended before it fills the memory.
+const MAX_OUTPUT_CHARACTERS = 100_000_000;
+
+async function runProgram(program: string, args: string[], options: ExecOptions): Promise<ExecResult> {
+  const { input, timeoutMs = 30_000, env, cwd, interactive, signal } = options;
+  const result: ExecResult = { exitCode: undefined, stdout: '', stderr: '', timedOut: false };
+  let why: string | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let cancel = (): void => {};
+  try {
+    const stdin = input !== undefined ? 'pipe' : interactive ? 'inherit' : 'ignore';
+    const child = spawn(program, args, { cwd, env, stdio: [stdin, 'pipe', 'pipe'] });
+    const end = (reason: string): void => {
+      why ??= reason;
+      child.kill('SIGKILL');
+      // A child of its own may hold the pipes open.
+      for (const stream of child.stdio) stream?.destroy();
+    };
+    for (const name of ['stdout', 'stderr'] as const) {
+      child[name]?.setEncoding('utf8').on('data', (text: string) => {
+        if ((result[name] += text).length > MAX_OUTPUT_CHARACTERS) end('printed too much');
+      });
+    }
+    if (interactive) child.stderr?.pipe(process.stderr, { end: false });
+    // A program need not read its input.
+    child.stdin?.on('error', () => {}).end(input);
+    if (timeoutMs > 0)
+      timer = setTimeout(() => ((result.timedOut = true), end(`did not end within ${timeoutMs} ms`)), timeoutMs);
+    cancel = () => end('was cancelled');
+    if (signal?.aborted) cancel();
+    signal?.addEventListener('abort', cancel);
+    const [code, killedBy] = (await once(child, 'close')) as [number | null, string | null];
+    why ??= code === null ? `was ended by ${killedBy}` : undefined;
+    if (!why) result.exitCode = code!;
+  } catch (error) {
+    result.startError = errnoOf(error) ?? messageOf(error);
+    why = `cannot be started: ${result.startError}`;
+  }
+  clearTimeout(timer);
+  signal?.removeEventListener('abort', cancel);
+  const [stdout, stderr] = [result.stdout, result.stderr].map((text) => text.replace(/\r?\n$/, '')) as [string, string];
+  return { ...result, stdout, stderr: stderr || (why ? `${program} ${why}` : '') };
 }
 
 function isExecutable(path: string): boolean {

@@ -1,11 +1,14 @@
 import { X509Certificate, createHash, createPrivateKey } from 'node:crypto';
 import { formatTime } from '../support/duration.ts';
+import { remembering } from '../support/remember.ts';
+
+const parseCertificate = remembering((block) => new X509Certificate(block));
 
 /** The certificates in a PEM bundle, in order. Blocks that do not parse are left out. */
 export function parseCertificates(pem: string): X509Certificate[] {
   return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? []).flatMap((block) => {
     try {
-      return [new X509Certificate(block)];
+      return [parseCertificate(block)];
     } catch {
       return [];
     }

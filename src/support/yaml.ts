@@ -1,5 +1,6 @@
 import { type ScalarTag, type SchemaOptions, type Tags, parse, stringify } from 'yaml';
 import { type Fields, isFields } from './data.ts';
+import { remembering } from './remember.ts';
 
 const scalar = (name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
   tag: `tag:yaml.org,2002:${name}`,
@@ -51,12 +52,14 @@ export function toYaml(value: unknown): string {
   return stringify(value, { version: '1.1', compat: KUBERNETES_SCALARS, customTags: withSafeStrings, ...style });
 }
 
-/** The mapping in a document, as Kubernetes reads it, or undefined when the text holds none. */
-export function parseYamlFields(text: string): Fields | undefined {
+const parseFields = remembering((text): Fields | undefined => {
   try {
     const value: unknown = parse(text, { ...AS_KUBERNETES, logLevel: 'error', prettyErrors: false, uniqueKeys: false });
     return isFields(value) ? value : undefined;
   } catch {
     return undefined;
   }
-}
+});
+
+/** The mapping in a document, as Kubernetes reads it, or undefined when the text holds none. */
+export const parseYamlFields = (text: string): Fields | undefined => structuredClone(parseFields(text));

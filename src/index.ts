@@ -1,6 +1,7 @@
 export { createContext, type ContextOptions } from './cli/context.ts';
 export { parseConfig, type Config } from './config/config.ts';
-export { EXIT_CODES, NodebootError, type ErrorCode } from './support/errors.ts';
+export { EXIT_CODES, type ErrorCode } from './support/error-codes.ts';
+export { NodebootError } from './support/errors.ts';
 
 export { bake, type BakeOptions } from './commands/bake/bake.ts';
 export { bundle, type BundleResult } from './commands/bundle.ts';

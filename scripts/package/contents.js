@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { projectRoot } from '../install.js';
 import { PRIVATE_FOLDER } from '../lts.js';
+import { manPages } from './man-pages.js';
 
 export const manifest = JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8'));
 
@@ -19,6 +20,7 @@ export const contentsOf = (node, folder) => ({
     : { '/usr/bin/nodeboot': copyOf(folder, 'nodeboot', 0o755) }),
   '/usr/lib/systemd/system/nodeboot.service': copyOf(projectRoot, 'systemd/nodeboot.service'),
   '/usr/share/bash-completion/completions/nodeboot': copyOf(folder, 'nodeboot.bash'),
+  ...manPages(manifest),
 });
 
 export function writeTree(root, files) {

@@ -49,5 +49,6 @@ fi
 %{?private_folder}
 /usr/lib/systemd/system/nodeboot.service
 /usr/share/bash-completion/completions/nodeboot
+%doc /usr/share/man/man*/nodeboot*
 %dir /usr/share/licenses/nodeboot
 %license /usr/share/licenses/nodeboot/LICENSES

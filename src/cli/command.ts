@@ -53,8 +53,15 @@ export function addOptions(command: Command, rules: OptionRule[]): Command {
   return command;
 }
 
-export const addExamples = (command: Command, ...examples: string[]): Command =>
-  command.addHelpText('after', `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`);
+/** The sections at the end of each command's help, which commander does not give back. */
+export const sectionsOf = new WeakMap<Command, Record<string, string[]>>();
+
+export function addSection(command: Command, title: string, lines: string[]): Command {
+  sectionsOf.set(command, { ...sectionsOf.get(command), [title]: lines });
+  return command.addHelpText('after', `\n${title}:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+export const addExamples = (command: Command, ...lines: string[]): Command => addSection(command, 'Examples', lines);
 
 type Load<R extends object> = (command: Command) => Promise<Job<R>> | Job<R>;
 
@@ -72,11 +79,17 @@ export const OBJECT_FORMATS = [
 /** Gives a command the options that all have, and the job that it runs. `load` imports only what that job needs. */
 export function setJob<R extends object>(command: Command, load: Load<R>, formats = FORMATS): Command {
   addCommonOptions(command, formats).addOption(
-    new Option('--rootfs <folder>').argParser(readFolder).conflicts('root').hideHelp(),
+    new Option('--rootfs <folder>', 'act on the host whose root is mounted at this folder')
+      .argParser(readFolder)
+      .conflicts('root')
+      .hideHelp(),
   );
   if (formats === OBJECT_FORMATS) {
     addIgnored(command, '--show-managed-fields').addOption(
-      new Option('--allow-missing-template-keys [boolean]').hideHelp(),
+      new Option(
+        '--allow-missing-template-keys [boolean]',
+        'let a jsonpath name what is absent (default: true)',
+      ).hideHelp(),
     );
   }
   return command.action(async () => {

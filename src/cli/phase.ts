@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { PHASES } from '../config/phases.ts';
+import { addSection } from './command.ts';
 
 /** `COMMAND phase NAME [PART]`. */
 export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Command {
@@ -8,14 +9,14 @@ export function addPhaseCommand(parent: Command, name: keyof typeof PHASES): Com
     groups.set(group, [...(groups.get(group) ?? []), ...part]);
   }
   const lines = [...groups].map(([group, parts]) =>
-    `  ${group} ${parts.length > 0 ? `all|${parts.join('|')}` : ''}`.trimEnd(),
+    `${group} ${parts.length > 0 ? `all|${parts.join('|')}` : ''}`.trimEnd(),
   );
-  return parent
+  const command = parent
     .enablePositionalOptions()
     .command('phase')
     .description(`run one phase of ${name}, under kubeadm's name for it`)
-    .argument('<name...>')
-    .addHelpText('after', `\nPhases:\n${lines.join('\n')}`);
+    .argument('<name...>');
+  return addSection(command, 'Phases', lines);
 }
 
 /** Takes the phase's name off the arguments, which leaves those of the command itself. */

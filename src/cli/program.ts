@@ -27,6 +27,7 @@ import { addUpgrade } from './commands/upgrade.ts';
 import { addUserData } from './commands/user-data.ts';
 import { addToken } from './commands/token.ts';
 import { addVersion } from './commands/version.ts';
+import { groupedHelp } from './help.ts';
 import { type Invocation, pathOf, setInvocation } from './invocation.ts';
 
 const COMMANDS = new Map<string, (program: Command) => unknown>([
@@ -62,6 +63,7 @@ export function createProgram(first = ''): Command {
     .version(manifest.version)
     .enablePositionalOptions()
     .exitOverride()
+    .configureHelp({ formatHelp: groupedHelp, subcommandTerm: (command) => command.name() })
     .configureOutput({ outputError: () => {} });
   const named = COMMANDS.get(first);
   for (const add of named ? [named] : [...COMMANDS.values(), addCompletion]) add(program);

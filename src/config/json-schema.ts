@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Fields } from '../support/data.ts';
-import { KINDS } from './kinds.ts';
+import { describeField } from './field-help.ts';
+import { KINDS, OPEN_KINDS } from './kinds.ts';
 
 /** A JSON Schema for one document of a config file, for editors. */
 export function configJsonSchema(): Fields {
@@ -16,9 +17,10 @@ export function configJsonSchema(): Fields {
         target: 'draft-7',
         override: allowNull,
       });
+      const fields = kind in OPEN_KINDS ? properties : described(kind, properties as Schemas);
       return {
         if: { properties: { kind: { const: kind } } },
-        then: { ...rest, properties: { apiVersion: { enum: apiVersions }, kind: { const: kind }, ...properties } },
+        then: { ...rest, properties: { apiVersion: { enum: apiVersions }, kind: { const: kind }, ...fields } },
       };
     }),
   };
@@ -27,4 +29,20 @@ export function configJsonSchema(): Fields {
 // kubeadm prints an unset list or mapping as null.
 function allowNull({ jsonSchema }: { jsonSchema: Fields }): void {
   if (jsonSchema.type === 'array' || jsonSchema.type === 'object') jsonSchema.type = [jsonSchema.type, 'null'];
+}
+
+type Schemas = Record<string, Schema>;
+type Schema = { properties?: Schemas; items?: Schema };
+
+function described(kind: string, fields: Schemas, parent = ''): Schemas {
+  const within = ({ properties, items, ...rest }: Schema, path: string): Schema => ({
+    ...rest,
+    ...(properties && { properties: described(kind, properties, `${path}.`) }),
+    ...(items && { items: within(items, path) }),
+  });
+  const entries = Object.entries(fields).map(([key, schema]) => [
+    key,
+    { description: describeField(kind, parent + key), ...within(schema, parent + key) },
+  ]);
+  return Object.fromEntries(entries) as Schemas;
 }

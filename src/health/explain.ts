@@ -1,6 +1,7 @@
 import { COMPONENTS } from '../control-plane/static-pod.ts';
 import type { Run } from '../run/run.ts';
-import { type ErrorCode, NodebootError } from '../support/errors.ts';
+import type { ErrorCode } from '../support/error-codes.ts';
+import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withAbort } from '../support/waiting.ts';
 import { CHAIN, PATIENCE_MS, diagnose, isCause, mayBreak } from './diagnose.ts';

@@ -1,6 +1,5 @@
 import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import test from 'ava';
-import { EXIT_CODES } from '../../src/support/errors.ts';
 import { nodeboot, nodebootJson } from '../helpers/cli.js';
 import { runtimeReplies, serveCri } from '../helpers/fake-cri.js';
 import { JOIN_YAML } from '../helpers/fake-host.js';
@@ -149,10 +148,4 @@ test.serial('config print masks the token, and its output and the defaults valid
   for (const input of [printed.stdout.replaceAll('<redacted>', TOKEN), ...defaults.map(({ stdout }) => stdout)]) {
     t.regex((await nodeboot(['config', 'validate', '--config', '-'], { input })).stdout, /^Valid: \w+Configuration/);
   }
-});
-
-test.serial('the troubleshooting page lists each error code with its exit code, and no other', (t) => {
-  const page = readFileSync(new URL('../../docs/troubleshooting.md', import.meta.url), 'utf8');
-  const rows = [...page.matchAll(/^\| `([A-Z_]+)` +\| (\d+)/gm)].map(([, code, exitCode]) => [code, Number(exitCode)]);
-  t.deepEqual(Object.fromEntries(rows), EXIT_CODES);
 });

@@ -64,7 +64,7 @@ function withOptions(command: Command, step: UpgradeStep): Command {
   addConfigOptions(command, rules, { namedOnly: 'a file with an UpgradeConfiguration, or - for standard input' });
   // What --etcd-upgrade=false comes to.
   for (const { flags } of rules.filter(({ description }) => description.endsWith('(default: true)')))
-    command.addOption(new Option(`--no${flags.slice(1)}`).hideHelp());
+    command.addOption(new Option(`--no${flags.slice(1)}`, `the same as ${flags}=false`).hideHelp());
   return addKubeconfig(command);
 }
 

@@ -1,14 +1,12 @@
-import { withLock } from '../../engine/lock.ts';
 import { requireRoot } from '../../engine/session.ts';
 import { type Context, type Result, runCommand } from '../../run/run.ts';
-import { type ErrorCode, NodebootError } from '../../support/errors.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
+import { NodebootError } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
-import { withDeadline } from '../../support/waiting.ts';
 import { findPhase } from './phase.ts';
 import { DEFAULT_INTERVAL_MS, type PassReport } from './report.ts';
 
 const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
-const LOCK_PATIENCE_MS = 30_000;
 
 /** One pass of the daemon: joins a new host, or reconciles a member. Each step has a deadline of its own. */
 export function daemonPass(context: Context): Promise<Result & { daemon: PassReport }> {
@@ -25,18 +23,14 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
       watch: [...CONFIG_FILES, paths.STATE_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
     };
     requireRoot(run);
-    const locked = (): ReturnType<typeof findPhase> =>
-      withDeadline(run.signal, LOCK_PATIENCE_MS, (signal) =>
-        withLock(run.host, { ...run, signal }, () => findPhase(run.host.target)),
-      );
-    let phase = await locked();
+    let phase = await findPhase(run);
     // Without a report, the supervisor keeps the last one and tries again soon.
     Object.assign(run.result, { daemon: report });
     const pass = { ...run, report };
     try {
       if (phase.name !== 'member') {
         const { firstBoot } = await import('./first-boot.ts');
-        if (await firstBoot(pass, phase)) phase = await locked();
+        if (await firstBoot(pass, phase)) phase = await findPhase(run);
       }
       if (phase.name === 'member') await (await import('./duties.ts')).doDuties(pass, phase.state);
     } catch (error) {

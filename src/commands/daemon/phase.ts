@@ -1,15 +1,25 @@
 import { readUnfinished } from '../../engine/journal.ts';
+import { withLock } from '../../engine/lock.ts';
 import type { JournalEntry } from '../../engine/resource.ts';
 import type { Files } from '../../host/files.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import type { Run } from '../../run/run.ts';
 import { readIdentity } from '../../state/identity.ts';
 import { type State, readState } from '../../state/state.ts';
 import { FIRST_BOOT_FILE, KUBELET_CLIENT_PEM, NO_JOIN_FILE, STATE_FILE } from '../../support/paths.ts';
+import { withDeadline } from '../../support/waiting.ts';
 
 export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name: 'held'; why: string };
 
-/** Where this host stands. The caller holds the lock, so an open journal is that of a run which was killed. */
-export async function findPhase(files: Files): Promise<Phase> {
+const LOCK_PATIENCE_MS = 30_000;
+
+/** Where this host stands. It is read under the lock, so an open journal is that of a run which was killed. */
+export const findPhase = (run: Run): Promise<Phase> =>
+  withDeadline(run.signal, LOCK_PATIENCE_MS, (signal) =>
+    withLock(run.host, { ...run, signal }, () => readPhase(run.host.target)),
+  );
+
+async function readPhase(files: Files): Promise<Phase> {
   const state = await readState(files);
   const identity = await readIdentity(files, state);
   const unfinished =

@@ -94,21 +94,33 @@ export function choiceOrEmpty<T extends string>(...choices: T[]): z.ZodMiniType<
   return schema;
 }
 
-export const duration = text(readDuration);
+/** Every scalar may be written as text, so the JSON Schema has its meaning only in the title. */
+function titled<T>(title: string, schema: z.ZodMiniType<T>): z.ZodMiniType<T> {
+  z.globalRegistry.add(schema, { title });
+  return schema;
+}
+
+export const duration = titled('duration', text(readDuration));
 
 // Kubernetes reads YAML 1.1, where these words are booleans.
-export const boolean = text((value) => {
-  if (/^(true|yes|on|y)$/i.test(value)) return true;
-  if (/^(false|no|off|n)$/i.test(value)) return false;
-  throw new BadValue(`expected true or false; found ${quoted(value)}`);
-});
+export const boolean = titled(
+  'boolean',
+  text((value) => {
+    if (/^(true|yes|on|y)$/i.test(value)) return true;
+    if (/^(false|no|off|n)$/i.test(value)) return false;
+    throw new BadValue(`expected true or false; found ${quoted(value)}`);
+  }),
+);
 
 export const integer = (min = Number.MIN_SAFE_INTEGER, max = Number.MAX_SAFE_INTEGER): z.ZodMiniType<number> =>
-  text((value) => {
-    if (/^-?(0|[1-9]\d*)$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
-    const range = max === Number.MAX_SAFE_INTEGER ? '' : ` from ${min} to ${max}`;
-    throw new BadValue(`expected a whole number${range}; found ${quoted(value)}`);
-  });
+  titled(
+    'integer',
+    text((value) => {
+      if (/^-?(0|[1-9]\d*)$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
+      const range = max === Number.MAX_SAFE_INTEGER ? '' : ` from ${min} to ${max}`;
+      throw new BadValue(`expected a whole number${range}; found ${quoted(value)}`);
+    }),
+  );
 
 export const list = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> => z.array(item);
 
@@ -133,4 +145,4 @@ const asArgList = (value: unknown): unknown =>
 
 /** Extra arguments, as the map of v1beta2 and v1beta3 or the list of v1beta4, in any version. */
 export const extraArgs: z.ZodMiniType<Arg[]> = z.pipe(z.transform(asArgList), z.array(arg));
-z.globalRegistry.add(extraArgs, { type: ['array', 'object'] });
+z.globalRegistry.add(extraArgs, { title: 'extra args', type: ['array', 'object'] });

@@ -1,0 +1,17 @@
+import { METRICS, typeOf } from '../../src/cli/daemon/metrics.ts';
+import { code, page, prose, table } from './markdown.js';
+
+const rowOf = (metric) => [
+  code(metric.name),
+  typeOf(metric),
+  metric.labels?.map(code).join(', ') ?? '',
+  prose(metric.help),
+];
+
+export const metricsPage = () =>
+  page(
+    'Metrics',
+    'src/cli/daemon/metrics.ts',
+    '[The daemon](../daemon.md#health-and-metrics) serves these at `/metrics`, once `daemon.metricsPort` is set. They describe its last pass.',
+    table(['Metric', 'Type', 'Labels', 'Meaning'], METRICS.map(rowOf)),
+  );

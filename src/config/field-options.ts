@@ -1,0 +1,34 @@
+import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from './cluster-options.ts';
+import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from './install-options.ts';
+import type { Kind } from './kinds.ts';
+import * as maintenance from './maintenance-options.ts';
+import {
+  DISCOVERY_OPTIONS,
+  ENDPOINT_ARGUMENT,
+  NODE_OPTIONS,
+  type OptionRule,
+  RESET_OPTIONS,
+  RUN_OPTIONS,
+} from './options.ts';
+import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, upgradeOptions } from './upgrade-options.ts';
+
+const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];
+
+/** Under the kind of the command's own document. */
+const RULES: Partial<Record<Kind, OptionRule[]>> = {
+  JoinConfiguration: [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS, ...OF_NODES],
+  InitConfiguration: [...INIT_OPTIONS, ...OF_NODES],
+  ResetConfiguration: RESET_OPTIONS,
+  UpgradeConfiguration: Object.values(upgradeOptions).flatMap((rules) => rules()),
+  NodebootConfiguration: [
+    ...[...BUNDLE_OPTIONS, ...ROLLOUT_OPTIONS, ...ROLLBACK_OPTIONS, ...maintenance.RENEW_OPTIONS],
+    ...[...maintenance.BACKUP_OPTIONS, ...maintenance.RESTORE_OPTIONS, ...maintenance.REMOVE_OPTIONS],
+    ...maintenance.SUPPORT_BUNDLE_OPTIONS,
+  ],
+};
+
+/** The option or argument that sets the field at a dotted path, and no other field. */
+export const optionOfField = (kind: string, path: string): OptionRule | undefined =>
+  Object.entries(RULES)
+    .flatMap(([own, rules]) => rules.filter((rule) => (rule.kind ?? own) === kind))
+    .find(({ field }) => field === path);

@@ -3,7 +3,7 @@ import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { validateHost } from '../observe/preflight.ts';
-import { requestNode } from '../observe/request.ts';
+import { requestNode, warnOfDropped } from '../observe/request.ts';
 import type { Installing } from '../render/inputs.ts';
 import { kubeletHealth, nodeResources } from '../render/node.ts';
 import { fileResource } from '../resources/kinds.ts';
@@ -25,6 +25,7 @@ const STANDALONE_CONFIG = {
 export async function initStandalone(session: Session, config: Config, installing?: Installing): Promise<object> {
   refuseClusterSettings(config);
   const request = { ...(await requestNode(session, config, 'standalone')), installing };
+  await warnOfDropped(session, request);
   const server = request.existing.identity?.access.server;
   if (server)
     throw new NodebootError('OTHER_IDENTITY', `This host is a node of ${server}`, "Run 'nodeboot reset' first.");

@@ -5,7 +5,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { observeInit } from '../observe/control-plane.ts';
-import { requestNode, warnOfUnused } from '../observe/request.ts';
+import { requestNode, warnOfDropped, warnOfUnused } from '../observe/request.ts';
 import { clusterResources } from '../render/cluster.ts';
 import { initResources } from '../render/control-plane.ts';
 import type { Installing } from '../render/inputs.ts';
@@ -50,6 +50,7 @@ async function initCluster(
   const tokens = await tokenSpecsOf(config, files, session.mode);
   const { kubeconfig, kubeconfigDir } = options;
   const request = await requestNode(session, config, 'control-plane');
+  await warnOfDropped(session, request);
   const spec = await observeInit(session, { ...request, kubeconfig, kubeconfigDir, installing });
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');

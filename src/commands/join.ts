@@ -8,7 +8,7 @@ import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../observe/admission.ts';
 import { type Connecting, beginConnection } from '../observe/cluster-connection.ts';
 import { validateHost } from '../observe/preflight.ts';
-import { requestJoin } from '../observe/request.ts';
+import { requestJoin, warnOfDropped } from '../observe/request.ts';
 import type { NodeRequest } from '../render/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../render/membership.ts';
 import { nodeResources } from '../render/node.ts';
@@ -31,6 +31,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
       : undefined;
     return withExplainingEngine(run, mode, async (session) => {
       const request = { ...(await requestJoin(session, config)), installing };
+      await warnOfDropped(session, request);
       const { connecting } = await beginConnection(session, request);
       // With no cluster to ask, a node is its kubelet's files.
       if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));

@@ -2,7 +2,8 @@ import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
-import { overStored } from '../config/stored.ts';
+import { lastingInputs } from '../config/print.ts';
+import { changesInputs, overStored } from '../config/stored.ts';
 import type { Mode } from '../engine/mode.ts';
 import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from '../render/inputs.ts';
@@ -44,4 +45,14 @@ export function warnOfUnused({ reporter }: Run, { command, documents }: Config, 
   for (const kind of kinds.filter((name) => documents[name])) {
     reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`);
   }
+}
+
+/** A join or an init describes the whole node, which is easy to forget when it is run again for one option. */
+export async function warnOfDropped({ reporter }: Run, { config, existing, mode }: NodeRequest): Promise<void> {
+  const { state } = existing;
+  if (!state || !mode.phases.runs('kubelet-start') || !changesInputs(config, state)) return;
+  const { droppedOptions } = await import('../config/node-options.ts');
+  const names = droppedOptions(state.command, state.inputs, lastingInputs(config.documents));
+  if (names.length === 0) return;
+  reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
 }

@@ -117,7 +117,8 @@ test.serial('labels are patched on and off, and a new taint is a warning with it
   cluster.nodes.w1.metadata.labels.theirs = 'x';
   const { warnings } = await machine.join({ '--node-label': ['a=2'], '--taint': ['k=v:NoSchedule'] });
   t.deepEqual(cluster.nodes.w1.metadata.labels, { a: '2', theirs: 'x' });
-  t.regex(warnings[0], /kubectl taint node w1 --overwrite k=v:NoSchedule/);
+  t.regex(warnings[0], /takes it away: --node-label b\.$/);
+  t.regex(warnings[1], /kubectl taint node w1 --overwrite k=v:NoSchedule/);
 });
 
 test.serial('a changed hostname keeps the name, and a new name is refused', async (t) => {

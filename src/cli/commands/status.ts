@@ -26,12 +26,14 @@ export function addStatus(program: Command): void {
 }
 
 function report(result: Partial<Result & Status>): string {
-  const { probes = [], certificates = [] } = result;
+  const { probes = [], certificates = [], options } = result;
   const left = (days: number): string => (days < 0 ? 'expired' : `${days} days left`);
   const lifetimes = certificates.map(({ path, expiresAt, daysLeft }) => [path, expiresAt, left(daysLeft)]);
   // The error has each cause in full.
   const health = probes.map(({ name, outcome, observed, causedBy }) =>
     causedBy ? ['-', name, `follows from ${causedBy}`] : [outcome, name, cut(observed, 100)],
   );
-  return factsSection(result) + section('Certificates', lifetimes) + section('Health', health);
+  const given = options?.map(({ name, value, source }) => [`${name} ${value}`.trim(), `(${source})`]) ?? [];
+  const shown = section('Options', options?.length === 0 ? ['None'] : given);
+  return factsSection(result) + shown + section('Certificates', lifetimes) + section('Health', health);
 }

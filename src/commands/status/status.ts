@@ -12,6 +12,7 @@ import { type Expiry, readLifetimes } from '../../state/certificates.ts';
 import { isUsable } from '../../state/identity.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { probeDrift, probeSettings } from './drift.ts';
+import { type ShownOption, showOptions } from './options.ts';
 
 export interface Status {
   /** What the last join or init, run again, would change. */
@@ -22,6 +23,8 @@ export interface Status {
   /** What the failed probes observed, without their echoes. None on a healthy node. */
   problems: string[];
   probes?: Probe[];
+  /** What the node has from its last join or init, and from its config files. */
+  options?: ShownOption[];
 }
 
 export interface StatusOptions {
@@ -44,6 +47,7 @@ export function status(context: Context, { timeoutMs = PATIENCE_MS }: StatusOpti
 export async function examineNode(run: Run, patienceMs: number): Promise<Status & { probes: Probe[] }> {
   const report: Status = { drift: [], certificates: [], problems: [] };
   const subject = await readSubject(run.host.target);
+  if (subject.state) report.options = showOptions(subject.state);
   const isLive = run.host.target.root === '/';
   const isNode = isLive ? subject.identity !== undefined || subject.role === 'standalone' : subject.role !== undefined;
   const chain: Chain = {

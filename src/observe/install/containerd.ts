@@ -111,12 +111,13 @@ async function configFiles({ host }: Run, containerd: Installed, goal: Goal): Pr
   const present = isThere?.type === 'file' ? await host.target.read(CONTAINERD_CONFIG) : undefined;
   const isOurs = isThere ? own.isUnedited(present ?? '') : containerd.isOwn || !goal.isJoined;
   if (!isOurs) return [];
+  const had = present ? own.settingsOfConfig(present) : undefined;
   const settings = {
-    pauseImage: pauseImage(goal.kubernetes, goal.imageRepository),
-    cgroupDriver: goal.given.cgroupDriver?.value ?? 'systemd',
+    pauseImage: pauseImage(goal.kubernetes, goal.imageRepository ?? had?.pauseImage.replace(/\/pause:[^/]*$/, '')),
+    cgroupDriver: goal.given.cgroupDriver?.value ?? had?.cgroupDriver ?? 'systemd',
     restrictsOomScore:
       host.target.root === '/' && !!(await host.initSystem()) && (await lacksResourceCapability({ host })),
-    ...(goal.isJoined && present && own.settingsOfConfig(present)),
+    ...(goal.isJoined && had),
   };
   return [{ path: CONTAINERD_CONFIG, content: own.renderContainerdConfig(containerd.version ?? '', settings) }];
 }

@@ -51,6 +51,14 @@ test('an empty tree gets every program, with a unit and a config, and a second r
   t.deepEqual([readTree(root, { stamps: true }), mirror.requests], [tree, []]);
 });
 
+test("a second install keeps containerd's settings that it leaves out", async (t) => {
+  const { root, install } = await setUp(t);
+  await install('1.34.3', '--cgroup-driver', 'cgroupfs', '--image-repository', 'registry.example:5000/k8s');
+  t.like((await install()).json, { ok: true, changed: false });
+  await install('1.34.3', '--cgroup-driver', 'systemd');
+  t.regex(readTree(root)['/etc/containerd/config.toml'], /registry\.example:5000\/k8s\/pause:[^]*SystemdCgroup = true/);
+});
+
 test('the downloads run side by side', async (t) => {
   const held = [];
   const intercept = ({ url }, reply, bytes) => {

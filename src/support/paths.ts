@@ -25,6 +25,7 @@ export const OPENRC_CONF = '/etc/conf.d/kubelet';
 export const SYSCTL_FILE = '/etc/sysctl.d/90-nodeboot.conf';
 export const MODULES_FILE = '/etc/modules-load.d/nodeboot.conf';
 
+export const CONFIG_ROOT = '/etc/nodeboot';
 export const DEFAULT_CONFIG = '/etc/nodeboot/config.yaml';
 export const CONFIG_FOLDER = '/etc/nodeboot/config.d';
 export const NO_JOIN_FILE = '/etc/nodeboot/no-join';

@@ -198,7 +198,7 @@ test("the Cluster API example takes kubeadm's place, on a host that downloads no
   const { spec } = parse(await readFile(projectPath('examples/cluster-api/workers.yaml'), 'utf8')).spec.template;
   for (const { path, content } of spec.files) await w3.write(path, content, 0o755);
   const bootstrapToken = { apiServerEndpoint: `${cp.address}:6443`, token: TOKEN, caCertHashes: [pin] };
-  const header = { apiVersion: 'kubeadm.k8s.io/v1beta3', kind: 'JoinConfiguration' };
+  const header = { apiVersion: 'kubeadm.k8s.io/v1beta4', kind: 'JoinConfiguration' };
   await w3.write(
     '/run/join.yaml',
     JSON.stringify({ ...header, ...spec.joinConfiguration, discovery: { bootstrapToken } }),

@@ -18,7 +18,17 @@ export function addDaemon(program: Command): void {
     if (json) process.stdout.write(`${JSON.stringify({ schemaVersion: 1, ok: true, passes }, undefined, 2)}\n`);
   });
   addExamples(daemon, 'systemctl enable --now nodeboot', 'nodeboot daemon pass --verbose');
+  const unit = daemon.command('unit').description('print nodeboot.service, for a host that has no package of nodeboot');
+  setJob(unit, () => ({
+    run: async () => ({ unit: await (await import('../../commands/daemon/unit.ts')).daemonUnit() }),
+    text: (result) => result.unit,
+  }));
+  addExamples(unit, 'nodeboot daemon unit > /etc/systemd/system/nodeboot.service');
   setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
+  const standBy = daemon
+    .command('stand-by')
+    .description("wait for a worker's config until standard input ends, and join at once; run by the daemon");
+  setJob(standBy, standByJob);
   const approve = daemon
     .command('approve')
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
@@ -49,6 +59,21 @@ function passJob(): Job<Result & { daemon: PassReport }> {
     recorded: () => isNews,
     text: ({ changes, nodeName, daemon: { problems } }) =>
       `${changesSection('Changes', changes)}${problems.join('\n') || `${nodeName} is as configured.`}\n`,
+  };
+}
+
+function standByJob(): Job<Result> {
+  let hasJoined = false;
+  return {
+    async run(context) {
+      const { standBy } = await import('../../commands/daemon/stand-by.ts');
+      const { watchFolders } = await import('../../host/watch-folders.ts');
+      const dismissal = new AbortController();
+      process.stdin.on('end', () => dismissal.abort()).resume();
+      return standBy(context, { watchFolders, dismissed: dismissal.signal, onJoin: () => (hasJoined = true) });
+    },
+    recorded: () => hasJoined,
+    text: ({ changes }) => changesSection('Changes', changes),
   };
 }
 

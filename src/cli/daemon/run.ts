@@ -1,20 +1,16 @@
-import { spawn } from 'node:child_process';
 import type { Server } from 'node:http';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { notifySystemd } from '../../host/notify.ts';
 import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
-import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
+import { createPasses } from './passes.ts';
 import { turnWatchKeeper } from './rollouts.ts';
 import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
-
-// A pass has deadlines of its own. This is for one that hangs in the kernel or in a bug.
-const PASS_LIMIT_MS = 3_600_000;
 
 /** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<DaemonState> {
@@ -30,20 +26,21 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
   const own = [...(await ownCommand()), 'daemon'];
-  const command = [...own, 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
+  const passes = createPasses(own, verbose, childEnv(), stopping);
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const pass = (): Promise<PassResult> => runPass(command, stopping).finally(() => collectGarbage());
+  const pass = (): Promise<PassResult> => passes.run().finally(() => collectGarbage());
   const [announce, keepApprover] = [createPublisher(), approverKeeper([...own, 'approve'], childEnv(), stopping)];
   const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);
   const publish = (state: DaemonState): void => {
     announce(state);
     keepApprover(state.last?.daemon?.approval);
     keepTurnWatch(state.last?.daemon?.turnWatch);
+    if (state.last?.ok && state.last.daemon?.phase === 'waiting') passes.standBy();
   };
   const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish };
-  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
+  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]).finally(passes.dismiss);
 }
 
 function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => void; stopping: AbortSignal } {
@@ -73,30 +70,6 @@ function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => v
 function childEnv(): NodeJS.ProcessEnv {
   const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
   return env;
-}
-
-/** The pass writes its progress to the daemon's own stderr. */
-function runPass([program = '', ...args]: string[], stopping: AbortSignal): Promise<PassResult> {
-  const limit = { timeout: PASS_LIMIT_MS, killSignal: 'SIGKILL' as const };
-  const child = spawn(program, args, { env: childEnv(), stdio: ['ignore', 'pipe', 'inherit'], ...limit });
-  const interrupt = (): void => void child.kill('SIGTERM');
-  stopping.addEventListener('abort', interrupt);
-  let output = '';
-  let failure: string | undefined;
-  child.stdout.setEncoding('utf8').on('data', (text: string) => (output += text));
-  child.on('error', ({ message }) => (failure = message));
-  return new Promise((resolve) => {
-    child.on('close', (code, signal) => {
-      stopping.removeEventListener('abort', interrupt);
-      const result = parseJson(output);
-      if (typeof dig(result, 'ok') === 'boolean') {
-        const { ok, changed, nodeName, error, daemon } = result as PassResult;
-        return resolve({ ok, changed, nodeName, error, daemon });
-      }
-      const message = `A pass ended without a result: ${failure ?? signal ?? `exit code ${code}`}`;
-      resolve({ ok: false, error: { code: 'INTERNAL', message } });
-    });
-  });
 }
 
 /** Says what is new to the log and to systemd, and keeps the metrics port as the config has it. */

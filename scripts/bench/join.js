@@ -1,5 +1,5 @@
 // `npm run bench`: nodeboot's executable and kubeadm in turn on fresh lab hosts. docs/performance.md has the method.
-// Usage: join.js [--rounds N] [--only join,stock,outage,init,root,restart,upgrade] [-o json]
+// Usage: join.js [--rounds N] [--only join,stock,outage,init,control-plane,root,restart,upgrade] [-o json]
 import { cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { removeHosts } from '../../test/helpers/lab.js';
@@ -17,13 +17,16 @@ const INSTALL_MEMORY_MIB = 150;
 
 /** Each measure is a series of nodeboot's, the series or limit that it is held against, and the highest ratio that will do. */
 const MEASURES = [
-  ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.9],
-  ['Join to Ready, baked host (ms)', 'baked', 'kubeadm', 0.75],
+  ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.8],
+  ['Baked host, from its config to Ready (ms)', 'baked', 'kubeadm', 0.7],
   ['The floor: kubelet start to Ready (ms)', 'floor', 'kubeadm'],
-  ['Init until it returns (ms)', 'init', 'kubeadmInit', 0.75],
+  ['Init until it returns (ms)', 'init', 'kubeadmInit', 0.6],
+  ['Its floor: kubelet start to healthy (ms)', 'initFloor', 'kubeadmInit'],
+  ['Join of a control plane until it returns (ms)', 'controlPlane', 'kubeadmControlPlane', 0.5],
+  ["status on a control plane, against kubeadm's join (ms)", 'status', 'kubeadm', 0.5],
   ['API server back, to Ready (ms)', 'outage', 'kubeadmOutage', 0.5],
   ["A re-run, against kubeadm's join (ms)", 'rerun', 'kubeadm', 0.5],
-  ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 2],
+  ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 1.25],
   ['Stock host to Ready (ms)', 'install', 'script', 0.6],
   ['Stock host to Ready, 1 Gbit/s (ms)', 'installThrottled', 'scriptThrottled', 0.6],
   ["The same with nodeboot's own download (ms)", 'download', 'script'],
@@ -43,9 +46,10 @@ const samples = {};
 const steps = {};
 
 function record(series, value, timings = {}) {
-  (samples[series] ??= []).push(Math.round(value));
+  const rounded = Number(value.toFixed(value < 200 ? 1 : 0));
+  (samples[series] ??= []).push(rounded);
   for (const [step, ms] of Object.entries(timings)) ((steps[series] ??= {})[step] ??= []).push(ms);
-  if (!['root', 'emptyNode'].includes(series)) console.error(`${series}: ${Math.round(value)}`);
+  if (!['root', 'emptyNode'].includes(series)) console.error(`${series}: ${rounded}`);
 }
 
 function median(values) {
@@ -66,13 +70,15 @@ for (const name of options.only.split(',')) {
   }
 }
 
-const measures = MEASURES.filter(([, own]) => samples[own]).map(([measure, own, other, target]) => {
-  // A limit holds for every run.
-  const [nodeboot, reference] =
-    typeof other === 'number' ? [Math.max(...samples[own]), other] : [median(samples[own]), median(samples[other])];
-  const ratio = Number((nodeboot / reference).toFixed(2));
-  return { measure, nodeboot, reference, ratio, ...(target && { target, met: nodeboot / reference <= target }) };
-});
+const measures = MEASURES.filter(([, own, other]) => samples[own] && (typeof other === 'number' || samples[other])).map(
+  ([measure, own, other, target]) => {
+    // A limit holds for every run.
+    const [nodeboot, reference] =
+      typeof other === 'number' ? [Math.max(...samples[own]), other] : [median(samples[own]), median(samples[other])];
+    const ratio = Number((nodeboot / reference).toFixed(2));
+    return { measure, nodeboot, reference, ratio, ...(target && { target, met: nodeboot / reference <= target }) };
+  },
+);
 if (options.output === 'json') {
   const medianSteps = mapValues(steps, (series) => mapValues(series, median));
   console.log(JSON.stringify({ machine, measures, steps: medianSteps, samples }, undefined, 2));

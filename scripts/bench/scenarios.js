@@ -4,6 +4,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { configText } from '../../test/helpers/config-text.js';
+import { eventually } from '../../test/helpers/lab.js';
+import { controlPlaneScenario } from './control-plane.js';
 import { EXECUTABLE, benchHost, inTurn, timed, withCluster } from './measure.js';
 import { restartScenario, upgradeScenario } from './restarts.js';
 import { stockScenario } from './stock.js';
@@ -17,8 +20,8 @@ const joinScenario = (rounds, record) =>
       for (const tool of inTurn(['kubeadm', 'fresh', 'baked'], round)) {
         const host = await benchHost(`${tool}${round}`, 11, { bake: tool === 'baked' });
         const ready = nodes.nextReady(host.name);
-        const run = await timed(host, joinCommand(tool, cp));
-        record(tool, (await ready) - run.start, run.timings);
+        const run = await (tool === 'baked' ? deliverConfig(host, cp) : timed(host, joinCommand(tool, cp)));
+        record(tool, (await ready) - run.start, tool === 'baked' ? await timingsOfDaemon(host) : run.timings);
         if (tool === 'kubeadm') record('kubeadmMemory', run.peakMib);
         if (tool === 'fresh') {
           record('memory', run.peakMib);
@@ -29,6 +32,17 @@ const joinScenario = (rounds, record) =>
       }
     }
   });
+
+/** Copies a config to where the daemon waits for one. */
+async function deliverConfig(host, { joinArgs }) {
+  const [apiServerEndpoint, , token, , pin] = joinArgs.split(/\s+/);
+  const discovery = { bootstrapToken: { apiServerEndpoint, token, caCertHashes: [pin] } };
+  await host.write('/root/join.yaml', configText({ Join: { discovery } }), 0o600);
+  return timed(host, 'install -D -m 600 /root/join.yaml /etc/nodeboot/config.d/join.yaml');
+}
+
+const timingsOfDaemon = (host) =>
+  eventually('the result', async () => JSON.parse(await host.read('/run/nodeboot/result.json')).timings);
 
 async function afterJoin(cp, nodes, host, record) {
   await delay(2000);
@@ -66,17 +80,27 @@ const outageScenario = (rounds, record) =>
 
 async function initScenario(rounds, record) {
   for (let round = 0; round < rounds; round++) {
-    for (const tool of inTurn(['kubeadm', 'nodeboot'], round)) {
+    for (const series of inTurn(['kubeadmInit', 'init', 'initFloor'], round)) {
       const host = await benchHost('cp', 10, { images: '*' });
       const version = await host.sh('kubeadm version -o short');
-      const run = await timed(
-        host,
-        tool === 'kubeadm' ? `kubeadm init --kubernetes-version ${version}` : 'nodeboot init -o json',
-      );
-      record(tool === 'kubeadm' ? 'kubeadmInit' : 'init', run.end - run.start, run.timings);
+      const command = series === 'init' ? 'nodeboot init -o json' : `kubeadm init --kubernetes-version ${version}`;
+      const run = await (series === 'initFloor' ? startControlPlane(host) : timed(host, command));
+      record(series, run.end - run.start, run.timings);
       await host.remove();
     }
   }
+}
+
+/** The floor of an init: every file is in place, and the kubelet is started. It ends when the components are healthy. */
+async function startControlPlane(host) {
+  const phases = (...names) => names.map((name) => `nodeboot init phase ${name}`).join(' && ');
+  await host.sh(`${phases('certs all', 'kubeconfig all', 'kubelet-start')} && systemctl stop kubelet`);
+  await host.sh(`${phases('etcd local', 'control-plane all')} && sync`);
+  await delay(1500);
+  const probes = ['6443/livez', '10257/healthz', '10259/livez'].map((path) => `https://127.0.0.1:${path}`).join(' ');
+  // Asking any sooner would only take processor time from the components.
+  const wait = `sleep 3.5; until curl -fsk --fail-early ${probes}; do sleep 0.1; done`;
+  return timed(host, `timeout 120 sh -c 'systemctl start kubelet; ${wait}' >/dev/null`);
 }
 
 function rootScenario(rounds, record) {
@@ -100,6 +124,7 @@ export const SCENARIOS = {
   stock: stockScenario,
   outage: outageScenario,
   init: initScenario,
+  'control-plane': controlPlaneScenario,
   restart: restartScenario,
   upgrade: upgradeScenario,
 };

@@ -1,6 +1,6 @@
 # Workers whose image has nodeboot. Cluster API's kubeadm provider writes the JoinConfiguration, runs
 # 'kubeadm join --config FILE', and creates its sentinel file if that succeeds. The script below takes kubeadm's place.
-apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
   name: workers
@@ -17,4 +17,5 @@ spec:
       joinConfiguration:
         nodeRegistration:
           kubeletExtraArgs:
-            node-labels: pool=web
+            - name: node-labels
+              value: pool=web

@@ -1,12 +1,6 @@
-import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import test from 'ava';
-
-const root = new URL('..', import.meta.url);
-const pages = [
-  'README.md',
-  'scripts/lab/README.md',
-  ...readdirSync(new URL('docs', root)).map((name) => `docs/${name}`),
-];
+import { PAGES, ROOT, readText } from '../helpers/docs.js';
 
 const anchorsOf = (url) =>
   [...readFileSync(url, 'utf8').matchAll(/^#+ (.*)$/gm)].map(
@@ -18,12 +12,17 @@ const anchorsOf = (url) =>
   );
 
 test('every link between the pages leads to a file and a heading that exist', (t) => {
-  const broken = pages.flatMap((page) => {
-    const links = [...readFileSync(new URL(page, root), 'utf8').matchAll(/\]\((?!https:)([^)]+)\)/g)];
+  const broken = PAGES.flatMap((page) => {
+    const links = [...readText(page).matchAll(/\]\((?!https:)([^)]+)\)/g)];
     return links.flatMap(([, link]) => {
-      const url = new URL(link, new URL(page, root));
+      const url = new URL(link, new URL(page, ROOT));
       return existsSync(url) && (!url.hash || anchorsOf(url).includes(url.hash)) ? [] : [`${page}: ${link}`];
     });
   });
   t.deepEqual(broken, []);
+});
+
+test('the README leads to every page', (t) => {
+  const unlisted = PAGES.filter((page) => page !== 'README.md' && !readText('README.md').includes(`](${page})`));
+  t.deepEqual(unlisted, []);
 });

@@ -61,7 +61,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
   /** Containers outlive their kubelet, so this part runs without one too. */
   function runContainers() {
     for (const container of containers()) {
-      if (container.failsAt <= Date.now()) exit(container, 1, container.error);
+      if (container.failsAt <= Date.now()) exit(container, container.code, container.error);
       if (container.killedAt <= Date.now()) exit(container, 137);
     }
   }
@@ -139,8 +139,8 @@ export function fakeStaticPods(machine, onStart, onJob) {
     };
     const fault = machine.podError(name, words) || (await missingFile(container)) || (await onStart(container));
     if (fault) {
-      const { line = fault, afterMs = 0 } = fault;
-      Object.assign(container, { error: line, failsEarly: !afterMs, failsAt: container.createdAt + afterMs });
+      const { line = fault, afterMs = 0, code = 1 } = fault;
+      Object.assign(container, { error: line, code, failsEarly: !afterMs, failsAt: container.createdAt + afterMs });
     }
     sandbox.containers = [...sandbox.containers.slice(-1), container];
     machine.podStarts.push(name);

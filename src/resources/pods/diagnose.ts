@@ -34,6 +34,8 @@ export async function explainExit(
   if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
   const lines = await readContainerLog(run, exit);
   const cause = causeOfExit(exit, lines);
+  // A Go program that is process 1, and is stopped before it has set up its signals, exits so.
+  if (count < 2 && exit.exitCode === 2 && lines.join('') === '') return undefined;
   // A crash in its own code may be a race.
   if (count < 2 && findCrash(lines)) return undefined;
   // A leader gives up when its API server has been away for some seconds.

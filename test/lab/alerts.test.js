@@ -22,7 +22,7 @@ const metricsOf = ({ error, ...daemon }) =>
     last: {
       ...{ ok: !error, error, endedAt: 1000, durationMs: 500 },
       daemon: {
-        ...{ phase: 'member', problems: [], lastBackupAt: 0, probes: [{ name: 'etcd', outcome: 'pass' }] },
+        ...{ phase: 'member', problems: [], drift: [], lastBackupAt: 0, probes: [{ name: 'etcd', outcome: 'pass' }] },
         certificates: [
           expiring('/pki/ca.crt', 3000),
           expiring('/pki/apiserver.crt', 130),

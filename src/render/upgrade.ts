@@ -80,12 +80,14 @@ export function withSoftware(software: Resource[], upgrade: Resource[]): Resourc
 /** A kubelet of another minor version hashes the manifests otherwise, and so replaces every static pod. */
 function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnection): Resource[] {
   const { kubeletVersion, criSocket } = host.kubelet.facts;
-  if (minorOf(node?.status?.nodeInfo?.kubeletVersion ?? '') === minorOf(kubeletVersion.value)) return [];
+  const reported = node?.status?.nodeInfo?.kubeletVersion;
+  if (minorOf(reported ?? '') === minorOf(kubeletVersion.value)) return [];
+  const followsKubelet = reported ? 'other-minor' : 'unknown';
   const idOf = (component: Component): string => `${healthId(component)}/again`;
   // In turn, since a leader's lease is freed through the API server.
   return COMPONENTS.map((component, index) => {
     const needs = [KUBELET_SERVICE, ...COMPONENTS.slice(0, index).map(idOf)];
-    return resource('pod-health', idOf(component), { component, socket: criSocket.value, followsKubelet: true, needs });
+    return resource('pod-health', idOf(component), { component, socket: criSocket.value, followsKubelet, needs });
   });
 }
 

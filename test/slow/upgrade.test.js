@@ -155,6 +155,10 @@ test('a kubelet that was installed beforehand is restarted last, and the control
   const { cp, assertKept } = await oldCluster();
   await stage(cp);
   await installKubelet(cp);
+  // As on a busy host, it is slow to replace the pods.
+  await cp.sh(
+    "printf '[Service]\\nExecStartPre=/bin/sleep 20\\n' >/etc/systemd/system/kubelet.service.d/90-slow.conf && systemctl daemon-reload",
+  );
   await succeed(cp, APPLY);
   const processes = await processesOf(cp);
   t.deepEqual(await versionsOf(cp), allAt(NEW));

@@ -10,7 +10,7 @@ import { allow, NodebootError } from '../../support/errors.ts';
 import { TimedOut, sleep } from '../../support/waiting.ts';
 import { startedKubelet } from '../kubelet/process.ts';
 import { withRuntime } from '../runtime.ts';
-import { type PodTarget, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
+import { type PodTarget, REPLACED_WITHIN_MS, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
 import { explainExit } from './diagnose.ts';
 import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.ts';
 import { proveNewerEtcd } from './newer-etcd.ts';
@@ -20,12 +20,13 @@ import { startOf } from './running-pod.ts';
 export interface PodHealth extends Resource, PodTarget {
   /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
   isCustom?: boolean;
-  /** It is proved anew, if the run has started a kubelet that replaces its pod. */
-  followsKubelet?: boolean;
+  /** It is proved anew, if the run has started a kubelet, which is of another minor version or may be. */
+  followsKubelet?: keyof typeof KUBELET_REPLACES_WITHIN_MS;
 }
 
 const STAYS_MS = 3000;
-const KUBELET_REPLACES_WITHIN_MS = 15_000;
+/** A kubelet that leaves the pods as they are costs the whole of this wait. */
+const KUBELET_REPLACES_WITHIN_MS = { 'other-minor': REPLACED_WITHIN_MS, unknown: 15_000 };
 /** A controller manager has had the lease of its predecessor, and has started its controllers, within this time. */
 const CONTROLLERS_START_WITHIN_MS = 45_000;
 
@@ -34,7 +35,7 @@ export const kind: Kind<PodHealth> = {
   async verify(pod, step) {
     const kubelet = startedKubelet(step.outputs);
     const start = pod.followsKubelet
-      ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS }
+      ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS[pod.followsKubelet] }
       : startOf(pod, step);
     if (!start) return;
     if (pod.component === 'etcd') await proveNewerEtcd(step);

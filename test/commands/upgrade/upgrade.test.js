@@ -354,6 +354,22 @@ test.serial(
   },
 );
 
+test.serial('the old pods are not taken for the new ones while a slow kubelet has yet to replace them', async (t) => {
+  const { cp1 } = await oldCluster(t);
+  cp1.kubeletVersion = '1.34.3';
+  const { sync } = cp1.pods;
+  let dueAt;
+  cp1.pods.sync = async (nodeName, isNew) => {
+    if (isNew) dueAt = Date.now() + 40_000;
+    if (Date.now() < dueAt) return;
+    cp1.pods.sync = dueAt ? sync : cp1.pods.sync;
+    await sync(nodeName, !!dueAt);
+  };
+  await succeed(cp1, APPLY);
+  const fresh = cp1.pods.containers().filter((container) => container.createdAt >= dueAt && container.isUp());
+  t.is(fresh.length, 4);
+});
+
 test.serial("a profile's flag stays for as long as the kubelet that takes it", async (t) => {
   const { cp1 } = await oldCluster(t, { options: { '--profile': 'kops' } });
   const hasFlag = () => cp1.kubeletProcess().args.includes('--register-schedulable=true');

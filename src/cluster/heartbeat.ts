@@ -24,6 +24,8 @@ export interface NewKubelet {
   nodeName: string;
   startedAt: number;
   nodeBefore: Node | undefined;
+  /** Another kubelet may have run, and reported, until a moment before this one began. */
+  isSuccessor?: boolean;
 }
 
 // A kubelet may register and renew its lease before it sets up its cgroups, which is where it most often exits.
@@ -34,14 +36,12 @@ const SETTLE_MS = 1000;
  * gone. Lease and status carry the kubelet's own clock, which is this host's. Gives the Node as last seen.
  */
 export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting): Promise<Node | undefined> {
-  const { nodeName, startedAt, nodeBefore } = kubelet;
   return withAbort(waiting.signal, (signal) => {
+    let first: Node | undefined;
     let latest: Node | undefined;
     let statusIsNew = false;
-    const ready = awaitNode(api, nodeName, { ...waiting, signal }, (node) => {
-      const time = readyCondition(node)?.lastHeartbeatTime ?? '';
-      // The status is stamped in whole seconds.
-      statusIsNew = Date.parse(time) > startedAt - 1000 && time !== readyCondition(nodeBefore)?.lastHeartbeatTime;
+    const ready = awaitNode(api, kubelet.nodeName, { ...waiting, signal }, (node) => {
+      statusIsNew = isStatusOf(kubelet, node, (first ??= node));
       latest = node;
       return statusIsNew && isReady(node);
     });
@@ -53,6 +53,17 @@ export function awaitHeartbeat(api: Api, kubelet: NewKubelet, waiting: Waiting):
     };
     return Promise.race([ready, settled().catch(() => ready)]);
   });
+}
+
+const stampOf = (node: Node | undefined): number => Date.parse(readyCondition(node)?.lastHeartbeatTime ?? '');
+
+/** `first` is the Node as it was first seen after this kubelet began. */
+function isStatusOf({ startedAt, nodeBefore, isSuccessor }: NewKubelet, node: Node, first: Node): boolean {
+  const stamp = stampOf(node);
+  if (stamp === stampOf(nodeBefore)) return false;
+  // Stamps are in whole seconds, so one from the second of the start may be a predecessor's, unless it has come since.
+  const hasComeSince = stamp !== stampOf(first) || (isReady(node) && !isReady(first));
+  return stamp >= startedAt || (stamp > startedAt - 1000 && (!isSuccessor || hasComeSince));
 }
 
 async function leaseIsNew(api: Api, { nodeName, startedAt }: NewKubelet, signal: AbortSignal): Promise<boolean> {

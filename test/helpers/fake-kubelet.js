@@ -40,7 +40,7 @@ export function fakeKubelet(machine, reach) {
     const ready = { type: 'Ready', status: machine.nodeBecomesReady ? 'True' : 'False' };
     const status = {
       capacity: { cpu: '4', memory: '8Gi' },
-      conditions: [{ ...ready, lastHeartbeatTime: new Date().toISOString() }],
+      conditions: [{ ...ready, lastHeartbeatTime: new Date().toISOString().replace(/\.\d+/, '') }],
       addresses: machine.addresses.map(({ address }) => ({ type: 'InternalIP', address })),
       nodeInfo: { machineID: machine.root, bootID: 'b', kubeletVersion: `v${machine.kubeletVersion}` },
     };

@@ -16,9 +16,9 @@ export interface Heartbeat extends Resource {
 export const kind: Kind<Heartbeat> = {
   scope: 'cluster',
   verify: ({ id, name, before, asAdmin }, step) =>
-    proveKubelet(step, async ({ startedAt, isResumed }) => {
+    proveKubelet(step, async ({ startedAt, isResumed, isSuccessor }) => {
       const api = await (asAdmin ? adminClient(step) : nodeClient(step));
-      const kubelet = { nodeName: name, startedAt, nodeBefore: isResumed ? undefined : before };
+      const kubelet = { nodeName: name, startedAt, isSuccessor, nodeBefore: isResumed ? undefined : before };
       step.outputs.set(id, await step.timed('kubelet', () => awaitHeartbeat(api, kubelet, step)));
     }),
 };

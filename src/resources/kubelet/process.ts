@@ -14,6 +14,8 @@ export interface KubeletProcess {
   since: number;
   /** The run that started it was killed, so it may have reported before this run looked at the cluster. */
   isResumed?: boolean;
+  /** Another may have run until it began. */
+  isSuccessor?: boolean;
 }
 
 export const startedKubelet = (outputs: ReadonlyMap<string, unknown>): KubeletProcess | undefined =>

@@ -47,7 +47,13 @@ export const kind: Kind<Service, ServiceChange> = {
     if (!reason) {
       const { startedAt = 0 } = running ?? {};
       if (unfinished && unfinished.runId !== runId)
-        view.outputs.set(service.id, { pid, startedAt, since: startedAt, isResumed: true });
+        view.outputs.set(service.id, {
+          pid,
+          startedAt,
+          since: startedAt,
+          isResumed: true,
+          isSuccessor: !!unfinished.active,
+        });
       return [];
     }
     const { foreignSource } = cause ?? {};
@@ -70,7 +76,7 @@ export const kind: Kind<Service, ServiceChange> = {
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
     if (changes.length > 1 || isUnknown) await initSystem.reload();
     step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
-    await restart(id, step);
+    await restart(id, step, status.active);
   },
   async watch({ id }, step) {
     const started = step.outputs.get(id) as KubeletProcess | undefined;
@@ -80,7 +86,7 @@ export const kind: Kind<Service, ServiceChange> = {
     } catch (error) {
       if (!(error instanceof KubeletCrashed)) throw error;
       step.reporter.warn(`${error.message}. Starting it once more`);
-      await awaitExit(step, await restart(id, step));
+      await awaitExit(step, await restart(id, step, true));
     }
   },
 
@@ -132,12 +138,12 @@ export const kind: Kind<Service, ServiceChange> = {
   },
 };
 
-async function restart(id: string, step: Step): Promise<KubeletProcess> {
+async function restart(id: string, step: Step, isSuccessor: boolean): Promise<KubeletProcess> {
   const initSystem = await requireInitSystem(step.host);
   const since = Date.now();
   step.signal.throwIfAborted();
   await initSystem.restart('kubelet');
-  const started = await awaitProcess(step, since);
+  const started = { ...(await awaitProcess(step, since)), isSuccessor };
   step.outputs.set(id, started);
   return started;
 }

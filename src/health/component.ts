@@ -3,7 +3,7 @@ import { probeOfPod, tagOfPod } from '../control-plane/read-pod.ts';
 import { type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { containersOf, isRunning, probeClient } from '../resources/pods/await-pod.ts';
-import { causeOfExit, explainAbsence, readContainerLog } from '../resources/pods/diagnose.ts';
+import { causeOfExit, explainAbsence, hadNoSignalHandler, readContainerLog } from '../resources/pods/diagnose.ts';
 import { withRuntime } from '../resources/runtime.ts';
 import { formatSpan } from '../support/duration.ts';
 import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from './probe.ts';
@@ -79,11 +79,13 @@ export async function judgeComponent(
 }
 
 /** Undefined for one that was stopped, as by a restart or a reboot, which says nothing against it. */
-async function describeExit(probing: Probing, { id }: Container): Promise<string | undefined> {
-  const exit = await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(id));
+async function describeExit(probing: Probing, container: Container): Promise<string | undefined> {
+  const exit = await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(container.id));
   if (exit?.reason === 'OOMKilled') return 'was killed for lack of memory';
   if (!exit || exit.reason === 'Unknown' || [137, 143].includes(exit.exitCode)) return undefined;
-  const cause = causeOfExit(exit, await readContainerLog(probing, exit));
+  const lines = await readContainerLog(probing, exit);
+  if (hadNoSignalHandler(container, exit, lines)) return undefined;
+  const cause = causeOfExit(exit, lines);
   return exit.exitCode === 0 && !cause.includes('removed') ? undefined : `exited with code ${exit.exitCode}: ${cause}`;
 }
 

@@ -1,6 +1,7 @@
 // A component serves its probe before it has tried all of its settings.
 import test from 'ava';
 import { fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
+import { UNHANDLED } from '../helpers/fake-static-pods.js';
 
 const LINE = 'Error: failed to start the signing controller';
 const withBadSetting = (field) => ({ ClusterConfiguration: { [field]: { extraArgs: [{ name: 'v', value: '99' }] } } });
@@ -43,14 +44,20 @@ test.serial('one that keeps crashing is named by its panic', async (t) => {
   t.regex((await outcome(cp1.init())).error.message, new RegExp(`^kube-apiserver exited.*${PANIC}`));
 });
 
-test.serial('one that is stopped before it has set up its signals gets its next start, but only once', async (t) => {
-  const world = fakeWorld(t);
-  const [cp1, cp2] = [await world.machine('cp1'), await world.machine('cp2')];
-  const silent = { line: '', code: 2 };
-  let starts = 0;
-  cp1.podError = (name) => name === 'kube-scheduler' && ++starts === 1 && silent;
-  t.is((await outcome(cp1.init())).error, undefined);
-  t.is(starts, 2);
-  cp2.podError = (name) => name === 'kube-scheduler' && silent;
-  t.is((await outcome(cp2.init())).error?.message, 'kube-scheduler exited with code 2: it logged nothing');
+const MANAGER = 'kube-controller-manager';
+
+for (const afterMs of [0, 2000]) {
+  test.serial(`a controller manager that is stopped ${afterMs} ms after its start gets its next one`, async (t) => {
+    const { cp1 } = await fakeCluster(t);
+    let starts = 0;
+    cp1.podError = (name) => name === MANAGER && ++starts === 1 && { ...UNHANDLED, afterMs };
+    t.is((await outcome(cp1.init({}, withBadSetting('controllerManager')))).error, undefined);
+    t.is(starts, 2);
+  });
+}
+
+test.serial('one that is stopped again and again fails the run', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  cp1.podError = (name) => name === MANAGER && UNHANDLED;
+  t.is((await outcome(cp1.init())).error?.message, `${MANAGER} exited with code 2: it logged no error`);
 });

@@ -4,6 +4,7 @@ import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { JOINABLE, fakeCluster, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
 import { WITH_ENCRYPTION, lose } from '../helpers/fake-recovery.js';
+import { UNHANDLED } from '../helpers/fake-static-pods.js';
 import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const PKI = '/etc/kubernetes/pki';
@@ -110,6 +111,17 @@ test.serial('a slow host gets more time, and raises no alarm', async (t) => {
   let busy = 0;
   withHost(cp1, ({ system }) => ({ cri, system: { ...system, busyMs: () => (busy++ ? 2000 : 0) } }));
   t.deepEqual((await cp1.status()).problems, []);
+});
+
+test.serial('a controller manager that is back is a warning after a crash, and not after a stop', async (t) => {
+  const { world, cp1 } = await fakeCluster(t);
+  const warningsAfter = async (line) => {
+    cp1.pods.running('kube-controller-manager').exit(UNHANDLED.code, line);
+    await world.settle();
+    return (await cp1.status()).warnings;
+  };
+  t.deepEqual(await warningsAfter(UNHANDLED.line), []);
+  t.regex((await warningsAfter('panic: nil map')).join(), /is back for .* exited with code 2: panic: nil map/);
 });
 
 test.serial('a member that is down is a warning while the quorum holds, and then the cause', async (t) => {

@@ -11,6 +11,9 @@ const WARM_UP_MS = 300;
 // a second after it has stopped, and a pod whose name is still taken is tried again after a back-off.
 const [GRACE_MS, RELEASE_MS, RETRY_MS] = [30_000, 1000, 10_000];
 
+/** How the real controller manager ends on a SIGTERM, for which it has no handler. */
+export const UNHANDLED = { code: 2, line: 'I0101 00:00:00.000000       1 serving.go:386] Generated self-signed cert' };
+
 let lastId = 0;
 const parsed = new Map();
 // As for the kubelet, a file that begins with a brace is JSON or nothing.
@@ -38,6 +41,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
   }
 
   function terminate(container, graceMs) {
+    if (container?.name === 'kube-controller-manager') return exit(container, UNHANDLED.code, UNHANDLED.line);
     if (container?.name !== 'kube-apiserver' || container.failsEarly) return exit(container, 0);
     container.killedAt = Math.min(container.killedAt ?? Infinity, Date.now() + graceMs);
   }

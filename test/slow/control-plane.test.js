@@ -105,3 +105,16 @@ for (const when of [...KILL_POINTS, COMMITTED]) {
     t.truthy(await cp.kubectl('-n kube-system get deployment/coredns daemonset/kube-proxy'));
   });
 }
+
+test('a controller manager that is stopped as it starts fails no run, and raises no alarm', async (t) => {
+  const cp = await startHost('cp', 10);
+  await succeed(cp, 'init --wait ready');
+  await cp.write('/srv/init.yaml', `${CLUSTER}controllerManager: { extraArgs: [{ name: v, value: '2' }] }\n`);
+  const stop = `until grep -qs FLAG: /var/log/pods/kube-system_kube-controller-manager-*/*/*.log; do sleep 0.01; done
+    kill $(pgrep ^kube-controller)`;
+  await Promise.all([succeed(cp, 'init --config /srv/init.yaml'), cp.sh(stop, { timeout: 120_000 })]);
+  const { problems, warnings } = await succeed(cp, 'status');
+  t.deepEqual([problems, warnings], [[], []]);
+  const code = '-n kube-system get pod kube-controller-manager-cp -o jsonpath={..lastState.terminated.exitCode}';
+  t.is(await eventually('the exit to show', () => cp.kubectl(code)), '2');
+});

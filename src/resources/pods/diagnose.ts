@@ -34,8 +34,7 @@ export async function explainExit(
   if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
   const lines = await readContainerLog(run, exit);
   const cause = causeOfExit(exit, lines);
-  // A Go program that is process 1, and is stopped before it has set up its signals, exits so.
-  if (count < 2 && exit.exitCode === 2 && lines.join('') === '') return undefined;
+  if (count < 2 && hadNoSignalHandler(container, exit, lines)) return undefined;
   // A crash in its own code may be a race.
   if (count < 2 && findCrash(lines)) return undefined;
   // A leader gives up when its API server has been away for some seconds.
@@ -45,6 +44,13 @@ export async function explainExit(
   return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
 }
 
+/**
+ * Whether a container was stopped, though its code is not a signal's. A Go program that is process 1 exits with 2 on a
+ * SIGTERM that it does not handle, as the controller manager never does. So it does on a crash, and etcd on a bad flag.
+ */
+export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit, lines: string[]): boolean =>
+  exitCode === 2 && name !== 'etcd' && !findCrash(lines);
+
 /** Without the runtime's prefix. */
 export async function readContainerLog({ host }: Run, { logPath }: Pick<ContainerExit, 'logPath'>): Promise<string[]> {
   const log = (logPath && (await readTail(host.files, logPath, MAX_LOG_BYTES))) ?? '';
@@ -52,7 +58,7 @@ export async function readContainerLog({ host }: Run, { logPath }: Pick<Containe
 }
 
 export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
-  lastWords(lines) ?? (message || 'it logged nothing');
+  lastWords(lines) ?? (message || 'it logged no error');
 
 export function lastWords(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.

@@ -46,7 +46,7 @@ export async function explainExit(
 
 /**
  * Whether a container was stopped, though its code is not a signal's. A Go program that is process 1 exits with 2 on a
- * SIGTERM that it does not handle, as the controller manager never does. So it does on a crash, and etcd on a bad flag.
+ * SIGTERM that it has no handler for, and the controller manager has none. A crash gives 2 too, as does a bad flag of etcd's.
  */
 export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit, lines: string[]): boolean =>
   exitCode === 2 && name !== 'etcd' && !findCrash(lines);

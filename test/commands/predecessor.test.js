@@ -1,5 +1,6 @@
 // A Node's status is stamped in whole seconds, so a kubelet's last one can look like its successor's first.
 import test from 'ava';
+import { formatTime } from '../../src/support/duration.ts';
 import { pass } from '../helpers/fake-clock.js';
 import { fakeCluster, outcome } from '../helpers/fake-control-plane.js';
 
@@ -15,7 +16,7 @@ async function workerThatReportsLast(t, next = () => {}) {
     initSystem.restart = restart;
     await pass(1100 - (Date.now() % 1000));
     const node = structuredClone(store.get(NODE));
-    node.status.conditions[0].lastHeartbeatTime = new Date().toISOString().replace(/\.\d+/, '');
+    node.status.conditions[0].lastHeartbeatTime = formatTime(Date.now());
     store.put(NODE, node);
     await restart();
     next(w1);

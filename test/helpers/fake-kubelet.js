@@ -3,6 +3,7 @@ import { flagValue, parseFlags, splitList } from '../../src/kubelet/flag.ts';
 import { splitPair } from '../../src/kubelet/labels.ts';
 import { splitTaint } from '../../src/kubelet/taints.ts';
 import { loadKubeconfig } from '../../src/pki/kubeconfig.ts';
+import { formatTime } from '../../src/support/duration.ts';
 
 const SOCKETS = '  sl  local_address rem_address   st\n';
 const HEALTH_PORT = '   0: 0100007F:2808 00000000:0000 0A 00000000:00000000\n';
@@ -40,7 +41,7 @@ export function fakeKubelet(machine, reach) {
     const ready = { type: 'Ready', status: machine.nodeBecomesReady ? 'True' : 'False' };
     const status = {
       capacity: { cpu: '4', memory: '8Gi' },
-      conditions: [{ ...ready, lastHeartbeatTime: new Date().toISOString().replace(/\.\d+/, '') }],
+      conditions: [{ ...ready, lastHeartbeatTime: formatTime(Date.now()) }],
       addresses: machine.addresses.map(({ address }) => ({ type: 'InternalIP', address })),
       nodeInfo: { machineID: machine.root, bootID: 'b', kubeletVersion: `v${machine.kubeletVersion}` },
     };

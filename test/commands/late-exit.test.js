@@ -44,6 +44,18 @@ test.serial('one that keeps crashing is named by its panic', async (t) => {
   t.regex((await outcome(cp1.init())).error.message, new RegExp(`^kube-apiserver exited.*${PANIC}`));
 });
 
+test.serial('one that is stopped before it has set up its signals gets its next start, but only once', async (t) => {
+  const world = fakeWorld(t);
+  const [cp1, cp2] = [await world.machine('cp1'), await world.machine('cp2')];
+  const silent = { line: '', code: 2 };
+  let starts = 0;
+  cp1.podError = (name) => name === 'kube-scheduler' && ++starts === 1 && silent;
+  t.is((await outcome(cp1.init())).error, undefined);
+  t.is(starts, 2);
+  cp2.podError = (name) => name === 'kube-scheduler' && silent;
+  t.is((await outcome(cp2.init())).error?.message, 'kube-scheduler exited with code 2: it logged no error');
+});
+
 const MANAGER = 'kube-controller-manager';
 
 for (const afterMs of [0, 2000]) {

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import manifest from '../../package.json' with { type: 'json' };
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 import { NodebootError } from '../support/errors.ts';
 import { arrangeArguments } from './arguments.ts';
 import { addExamples } from './command.ts';

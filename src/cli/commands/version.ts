@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import manifest from '../../../package.json' with { type: 'json' };
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 import { endOfLifeWarning, nodeRelease } from '../../support/node-releases.ts';
 import { setJob } from '../command.ts';
 import { invocationOf } from '../invocation.ts';

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { constants, createGzip, gunzipSync } from 'node:zlib';
-import manifest from '../../../package.json' with { type: 'json' };
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 import type { Config } from '../../config/config.ts';
 import { requireArgument } from '../../config/maintenance-options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';

@@ -1,10 +1,10 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, NotYet, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { parseCertificates, pinsOf } from '../pki/inspect.ts';
+import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { type Api, ApiError, type Connect, badReply } from './api.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
@@ -36,17 +36,18 @@ export function discoverByToken(discovery: TokenDiscovery, connect: Connect, wai
     const cluster = await readClusterInfo(server, kubeconfig);
     if (discovery.pins.length === 0) return { cluster, api: connect(cluster) };
 
-    verifyPins(server, cluster.ca, discovery.pins);
-    checkClock(cluster.ca);
-    const api = connect({ server, ca: cluster.ca });
+    const pinned = pinnedCas(server, cluster.ca, discovery.pins);
+    checkClock(pinned);
+    const api = connect({ server, ca: pinned });
     try {
       const confirmed = await fetchClusterInfo(api, waiting.signal);
       if (confirmed.data?.kubeconfig !== kubeconfig) throw changedInTransit(server);
     } catch (error) {
       api.close();
-      throw error;
+      throw explainUnpinned(error, server, cluster.ca, pinned);
     }
-    if (cluster.server === server) return { cluster, api };
+    // A server with a pinned CA has now vouched for the whole bundle, which holds a second CA during a rotation.
+    if (cluster.server === server && cluster.ca === pinned) return { cluster, api };
     api.close();
     return { cluster, api: connect(cluster) };
   };
@@ -103,13 +104,25 @@ export async function readClusterInfo(server: string, kubeconfig: string): Promi
   }
 }
 
-export function verifyPins(server: string, ca: string, pins: string[]): void {
-  const found = pinsOf(ca);
-  if (found.some((pin) => pins.includes(pin))) return;
+/** The part of a bundle by which to verify the server that sent it. Anyone can add a CA of their own to the real one. */
+export function pinnedCas(server: string, ca: string, pins: string[]): string {
+  const pinned = pinnedPartOf(ca, pins);
+  if (pinned) return pinned;
   throw new NodebootError(
     'CA_PIN_MISMATCH',
-    `The CA of ${server} has the hash ${excerpt(found.join(', '))}, which matches no --discovery-token-ca-cert-hash`,
+    `The CA of ${server} has the hash ${excerpt(pinsOf(ca).join(', '))}, which matches no --discovery-token-ca-cert-hash`,
     "This is another cluster, or the hash is wrong. Get the right one on a control plane: 'nodeboot token create --print-join-command'.",
+  );
+}
+
+/** Says more of a server that failed verification while a part of its bundle was left out. */
+export function explainUnpinned(error: unknown, server: string, ca: string, pinned: string): unknown {
+  const isUnknownIssuer = hasCode(error, 'TLS_UNTRUSTED') && error.message.includes('expected CA');
+  if (!isUnknownIssuer || pinsOf(ca).length === pinsOf(pinned).length) return error;
+  return new NodebootError(
+    'CA_PIN_MISMATCH',
+    `${server} has several CAs, and its certificate is not from one that matches a --discovery-token-ca-cert-hash`,
+    "Another server may be posing as the cluster. If the cluster's CA is being rotated, get all of its hashes on a control plane: 'nodeboot token create --print-join-command'.",
   );
 }
 

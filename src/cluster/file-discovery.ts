@@ -1,10 +1,17 @@
 import { NodebootError, NotYet } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { parseCertificates } from '../pki/inspect.ts';
+import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
 import { allowStatus, type Connect } from './api.ts';
-import { CLUSTER_INFO_PATH, type Discovered, checkClock, readClusterInfo, verifyPins } from './discovery.ts';
+import {
+  CLUSTER_INFO_PATH,
+  type Discovered,
+  checkClock,
+  explainUnpinned,
+  pinnedCas,
+  readClusterInfo,
+} from './discovery.ts';
 import type { ConfigMap } from './objects.ts';
 import { type Reply, retryAfterMsOf } from './transport.ts';
 
@@ -36,12 +43,12 @@ export async function discoverByFile(
   connect: Connect,
   waiting: Waiting,
 ): Promise<Discovered> {
-  if (pins.length > 0) verifyPins(file.server, file.ca, pins);
+  const ca = pins.length > 0 ? pinnedCas(file.server, file.ca, pins) : file.ca;
   const { token, ...anonymous } = file;
-  const api = connect(anonymous);
+  const api = connect({ ...anonymous, ca });
   try {
     const published = await retry(waiting, async () => {
-      checkClock(file.ca);
+      checkClock(ca);
       // A cluster that is joined by file often has anonymous access turned off.
       const asking = api.call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal: waiting.signal });
       const info = await asking.catch(allowStatus(401, 403, 404));
@@ -50,11 +57,13 @@ export async function discoverByFile(
     const { server = file.server } = published ?? {};
     const differs = `The cluster calls itself ${excerpt(server)}; the node will use the discovery file's ${file.server}.`;
     if (server !== file.server) waiting.reporter.warn(differs);
+    if (!published && pinsOf(ca).length < pinsOf(file.ca).length)
+      waiting.reporter.warn('The node will not trust the CAs of the discovery file that match no hash.');
     // During a CA rotation the cluster publishes both CAs, and the node must trust both.
-    return { cluster: { ...file, ca: published?.ca ?? file.ca }, api };
+    return { cluster: { ...file, ca: published?.ca ?? ca }, api };
   } catch (error) {
     api.close();
-    throw error;
+    throw explainUnpinned(error, file.server, file.ca, ca);
   }
 }
 

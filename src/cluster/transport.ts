@@ -40,6 +40,8 @@ export function tlsOptionsOf(access: Access, check: ConnectionOptions['checkServ
   return {
     // An empty list spares the time that loading the built-in authorities takes.
     ca: insecure ? [] : ca,
+    // As in Go, a trusted CA need not be a root.
+    allowPartialTrustChain: true,
     rejectUnauthorized: !insecure,
     cert: certificate,
     key,

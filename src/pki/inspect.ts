@@ -23,6 +23,17 @@ function pinOf(certificate: X509Certificate): string {
 
 export const pinsOf = (pem: string): string[] => parseCertificates(pem).map(pinOf);
 
+/** The certificates of a bundle that a pin vouches for: those with a pinned key, and the CAs that such a key has signed. */
+export function pinnedPartOf(pem: string, pins: string[]): string {
+  const all = parseCertificates(pem);
+  const trusted = new Set(all.filter((certificate) => pins.includes(pinOf(certificate))));
+  // A Set's loop also visits what is added meanwhile.
+  for (const { publicKey } of trusted)
+    for (const other of all) if (!trusted.has(other) && other.ca && other.verify(publicKey)) trusted.add(other);
+  // Written anew, since OpenSSL also trusts kinds of PEM block that parseCertificates does not see.
+  return all.filter((certificate) => trusted.has(certificate)).join('');
+}
+
 // Not from toLegacyObject(): in Node.js 20, calling that before node:tls is loaded breaks TLS for the whole process.
 export const subjectValues = ({ subject = '' }: X509Certificate, name: 'CN' | 'O'): string[] =>
   subject

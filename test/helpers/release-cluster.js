@@ -12,8 +12,9 @@ export async function releaseCluster(t, release, name) {
   const fileOf = (file) => new URL(`../fixtures/${release}/${file}`, import.meta.url);
   const entries = readEntries(['done', name].map((fixture) => fileOf(`${fixture}.txt`)));
   const world = fakeWorld(t);
-  // As at a boot, the kernel has the settings of /etc/sysctl.d.
-  const settings = { kubeletVersion: '1.32.3', files: { '/srv/': '', '/proc/sys/net/ipv4/ip_forward': '1\n' } };
+  // A fixture holds neither the kernel's settings nor empty folders.
+  const files = { '/proc/sys/net/ipv4/ip_forward': '1\n', '/etc/kubernetes/manifests/': '', '/srv/': '' };
+  const settings = { kubeletVersion: '1.32.3', files };
   const hosts = { cp1: await world.machine('cp1', settings), w1: await world.machine('w1', settings) };
 
   const objects = entries.filter(({ place }) => place === 'etcd').map(({ path, text }) => [path, JSON.parse(text)]);

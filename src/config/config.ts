@@ -48,7 +48,12 @@ export const parseConfig = (command: Command, text: string): Config =>
 
 /** The config that an earlier run stored. */
 export function configOfDocuments(command: Command, documents: Documents, origin: string): Config {
-  const layers = Object.entries(documents).map(([kind, data]) => ({ kind: kind as Kind, data, locate: () => origin }));
+  const layers = Object.entries(documents).map(([kind, data]): Layer => ({
+    kind: kind as Kind,
+    data,
+    keptIn: 'state',
+    locate: () => origin,
+  }));
   return configOfLayers(command, layers);
 }
 

@@ -15,6 +15,8 @@ export interface Layer {
   locate(path: PropertyKey[]): string;
   /** An option, which adds to a file's taints and ignored checks where another file would replace them. */
   isOption?: boolean;
+  /** It was not given for this run: an earlier run stored it, or it is one of the files in /etc/nodeboot. */
+  keptIn?: 'state' | 'default-file';
   /** The extra arg of lower layers that this one outranks. */
   displaces?: string;
 }
@@ -27,7 +29,7 @@ export interface ConfigFile {
 }
 
 /** The checked documents of a file. Throws with every problem in them. */
-export function layersOfFile({ name, bytes }: ConfigFile): Layer[] {
+export function layersOfFile({ name, bytes, isDefault }: ConfigFile): Layer[] {
   const documents = parseYamlDocuments(name, decodeText(name, bytes));
   if (documents.length === 0) {
     const hint = 'Put a document in it, such as a JoinConfiguration, or remove it.';
@@ -41,7 +43,7 @@ export function layersOfFile({ name, bytes }: ConfigFile): Layer[] {
     if (layers.some(({ kind }) => kind === layer.kind)) {
       problems.push(`${layer.locate(['kind'])}: a second ${layer.kind} in this file; make the two one`);
     }
-    layers.push(checkLayer(layer, problems));
+    layers.push({ ...checkLayer(layer, problems), ...(isDefault && { keptIn: 'default-file' }) });
   }
   if (problems.length > 0) throw invalidConfig(problems);
   return layers;

@@ -83,8 +83,8 @@ export const namesControlPlane = ({ layers }: Config): boolean =>
 export const impliesControlPlane = ({ phases }: Mode): boolean =>
   phases.alone && !['preflight', 'kubelet-start', 'kubelet-wait-bootstrap'].some((phase) => phases.runs(phase));
 
-/** A run without preflight is stopped by no check, wherever it is made. */
+/** A run without preflight is stopped by no check, wherever it is made, but for those that guard data. */
 export const ignoredChecksOf = ({ phases }: Mode, given: string[]): string[] =>
-  phases.runs('preflight') ? given : ['all'];
+  phases.runs('preflight') ? given : [...given, 'all'];
 
 export const showsJoinCommand = ({ phases }: Mode): boolean => phases.runs('show-join-command');

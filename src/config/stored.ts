@@ -16,7 +16,7 @@ export interface StoredInputs {
 
 function layerOf({ command }: StoredInputs, kind: string, data: Fields, displaces?: string): Layer {
   const locate = (): string => `the options of ${command} in ${STATE_FILE}`;
-  return { kind: kind as Kind, data, displaces, isOption: true, locate };
+  return { kind: kind as Kind, data, displaces, isOption: true, keptIn: 'state', locate };
 }
 
 /** The config that the node runs with. */

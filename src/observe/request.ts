@@ -1,5 +1,6 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
+import type { Layer } from '../config/layers.ts';
 import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
 import { lastingInputs } from '../config/print.ts';
@@ -9,6 +10,8 @@ import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from '../render/inputs.ts';
 import type { Run } from '../run/run.ts';
 import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.ts';
+import { dig } from '../support/data.ts';
+import { asStanding } from '../support/findings.ts';
 
 /** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
 export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {
@@ -21,13 +24,30 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
   const folder = nodeDocumentOf(config).patches?.directory;
   return {
     config,
-    spec: { ...spec, ignoredChecks: ignoredChecksOf(mode, spec.ignoredChecks) },
+    spec: { ...spec, ignoredChecks: ignoredChecksOf(mode, forThisRun(config, spec.ignoredChecks)) },
     existing,
     role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
     mode,
     selectedConfig: identity && state?.selectedConfig,
     patches: folder ? await (await import('./patches.ts')).readPatches(run, folder) : [],
   };
+}
+
+/** An ignored check holds for one run, so the list that an earlier run stored counts for nothing. */
+function forThisRun({ layers }: Config, names: string[]): string[] {
+  const isIn = (name: string, place: Layer['keptIn']): boolean =>
+    layers.some(
+      ({ keptIn, data }) =>
+        keptIn === place && [dig(data, 'nodeRegistration', 'ignorePreflightErrors')].flat().includes(name),
+    );
+  return names.flatMap((name) => (isIn(name, undefined) ? name : isIn(name, 'default-file') ? asStanding(name) : []));
+}
+
+/** For `status` and the daemon, which take the host as its join or init accepted it. */
+export async function requestRunningNode(run: Run & { mode: Mode }, config: Config): Promise<NodeRequest> {
+  const { spec, ...request } = await requestNode(run, config);
+  const accepted = nodeSpecOf(config).ignoredChecks.map(asStanding);
+  return { ...request, spec: { ...spec, ignoredChecks: [...spec.ignoredChecks, ...accepted] } };
 }
 
 /** The request of a join. */

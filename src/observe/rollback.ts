@@ -26,7 +26,7 @@ import { readExistingNode } from '../state/existing-node.ts';
 import { type Pods, readPods } from '../state/pods.ts';
 import { type Fields, digString, parseJson } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts';
+import { type Finding, dataAtRisk, fail, fatal, unknown, warn } from '../support/findings.ts';
 import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { readRunningNode } from './running-node.ts';
@@ -122,12 +122,12 @@ function checkStoredData(earlier: Fields, present: Fields | undefined, newest: s
     const message = `The earlier API server does not have ${encryption}, and could not read what is encrypted with that`;
     const hint =
       'Put the identity provider first in it and write every such object again, before you ignore this check.';
-    findings.push(fail(check, message, hint));
+    findings.push(dataAtRisk(check, message, hint));
   }
   const oldest = Math.max(minorOf(newest) - 1, minorOf(flagOfPod(present, 'min-compatibility-version') ?? '') || 0);
   if (minorOf(version) < oldest) {
     const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;
-    findings.push(fail(check, message, 'Only a restore of a snapshot goes further back.'));
+    findings.push(dataAtRisk(check, message, 'Only a restore of a snapshot goes further back.'));
   }
   return findings;
 }

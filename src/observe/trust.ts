@@ -1,6 +1,7 @@
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { pinsOf } from '../pki/inspect.ts';
+import { isIgnored } from '../preflight/preflight.ts';
 import type { NodeRequest } from '../render/inputs.ts';
 import type { Run } from '../run/run.ts';
 import type { Identity } from '../state/identity.ts';
@@ -30,7 +31,7 @@ export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: s
   const [own, wanted] = [pinsOf(present), pinsOf(ca)];
   if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
   const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
-  const mayReplace = spec.ignoredChecks.some((name) => ['all', check].includes(name.toLowerCase()));
+  const mayReplace = isIgnored({ check }, spec.ignoredChecks);
   // With its key beside it, the CA is a cluster's own, and is never replaced.
   if (own.length > 0 && (!mayReplace || (await host.target.lstat(path.replace(/\.crt$/, '.key'))))) {
     throw otherCluster(`${path} has the hash ${own.join(', ')}`);

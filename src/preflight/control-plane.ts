@@ -1,5 +1,5 @@
 import { sameAddress } from '../support/address.ts';
-import { type Finding, fail, pass, warn } from '../support/findings.ts';
+import { type Finding, dataAtRisk, fail, pass, warn } from '../support/findings.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from './network.ts';
 import type { CheckContext } from './preflight.ts';
@@ -50,7 +50,7 @@ async function checkDataDir({ host }: CheckContext, folder: string | undefined):
   const check = `DirAvailable-${folder.replaceAll('/', '-')}`;
   if (!(await host.target.stat(`${folder}/member`))) return [pass(check, `${folder} holds no etcd data`)];
   const hint = 'Move it away. If it is a restored snapshot, ignore this check.';
-  return [fail(check, `${folder} holds the data of an earlier etcd`, hint)];
+  return [dataAtRisk(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
 export function checkMountedPaths(

@@ -1,7 +1,7 @@
 import type { Host } from '../host/host.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { type Finding, unknown } from '../support/findings.ts';
+import { type Finding, asStanding, unknown } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import type { Flag } from '../kubelet/flag.ts';
 
@@ -42,12 +42,17 @@ export async function runChecks<S>(checks: Check<S>[], context: S): Promise<Find
 
 const isIgnorable = ({ outcome, assumed, isFatal }: Finding): boolean => outcome === 'fail' && !assumed && !isFatal;
 
+/** Whether a list of ignored checks lifts a check. */
+export function isIgnored({ check, guardsData }: Pick<Finding, 'check' | 'guardsData'>, ignored: string[]): boolean {
+  const lifting = guardsData ? [check] : [check, 'all'].flatMap((name) => [name, asStanding(name)]);
+  return ignored.some((name) => lifting.some((other) => other.toLowerCase() === name.toLowerCase()));
+}
+
 /** Turns the named failures into warnings. A missing fact stays a failure, since nothing could be rendered without it. */
 export function ignoreFailures(findings: Finding[], ignored: string[]): Finding[] {
-  const names = ignored.map((name) => name.toLowerCase());
-  const isIgnored = (finding: Finding): boolean =>
-    isIgnorable(finding) && (names.includes('all') || names.includes(finding.check.toLowerCase()));
-  return findings.map((finding) => (isIgnored(finding) ? { ...finding, outcome: 'warn' } : finding));
+  return findings.map((finding) =>
+    isIgnorable(finding) && isIgnored(finding, ignored) ? { ...finding, outcome: 'warn' } : finding,
+  );
 }
 
 /** Turns every failure into a warning that states the default in use, for a run that does not concern this host. */

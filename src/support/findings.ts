@@ -18,6 +18,8 @@ export interface Finding {
   assumed?: string;
   /** No option makes it a warning. */
   isFatal?: boolean;
+  /** Going on could lose data, so it gives way only to its own name, given for this run. */
+  guardsData?: boolean;
   /** Waiting may fix it. */
   transient?: boolean;
 }
@@ -34,3 +36,11 @@ export const fatal = (check: string, message: string, hint: string): Finding => 
   isFatal: true,
 });
 export const unknown = finding('unknown');
+/** A failure that `all`, a skipped preflight phase and a stored list do not lift. */
+export const dataAtRisk = (check: string, message: string, hint: string): Finding => ({
+  ...fail(check, message, hint),
+  guardsData: true,
+});
+
+/** Marks an ignored check whose name is kept on the host, and was not given for this run. */
+export const asStanding = (name: string): string => `standing:${name}`;

@@ -14,7 +14,7 @@ import { askForNode, connectAsMember } from '../../observe/cluster-connection.ts
 import { validateKubelet } from '../../observe/kubelet-validation.ts';
 import { observeNode } from '../../observe/kubelet.ts';
 import { detectHost } from '../../observe/preflight.ts';
-import { requestNode } from '../../observe/request.ts';
+import { requestRunningNode } from '../../observe/request.ts';
 import { refuseOtherPins } from '../../observe/trust.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
@@ -42,7 +42,7 @@ import type { Pass, PassReport } from './report.ts';
 export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
   return withDeadline(pass.signal, runSpecOf(config).timeoutMs + PROBATION_MS, (signal) =>
     withEngine({ ...pass, signal }, RESOURCE_KINDS, daemonMode(config), async (session) => {
-      const request = await requestNode(session, config);
+      const request = await requestRunningNode(session, config);
       const { identity } = request.existing;
       if (!isDeepStrictEqual(request.existing.state, state))
         throw new NotYet('LOCKED', 'Another nodeboot has just changed this node', 'The daemon looks again.');

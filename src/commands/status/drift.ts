@@ -11,7 +11,7 @@ import { askForOwnNode } from '../../health/cluster.ts';
 import { type Observation, type Probing, ask, failing, healthy, warning } from '../../health/probe.ts';
 import { observeNode } from '../../observe/kubelet.ts';
 import { detectHost } from '../../observe/preflight.ts';
-import { requestNode } from '../../observe/request.ts';
+import { requestRunningNode } from '../../observe/request.ts';
 import { caFile } from '../../observe/trust.ts';
 import { ignoreFailures } from '../../preflight/preflight.ts';
 import type { ClusterConnection, ObservedNode } from '../../render/inputs.ts';
@@ -61,7 +61,7 @@ const comparisonOf = (probing: Probing, state: State): Promise<Comparison> =>
 const CLUSTER_SHARE = 0.6;
 
 async function compareNode(probing: Probing, session: Session, state: State): Promise<Comparison> {
-  const request = await requestNode(session, configInUse(state));
+  const request = await requestRunningNode(session, configInUse(state));
   const { identity } = request.existing;
   const isLive = session.host.target.root === '/';
   const asks = isLive && isUsable(identity);

@@ -4,7 +4,7 @@ import { formatSize } from '../../install/progress.ts';
 import type { Run } from '../../run/run.ts';
 import { hostOf, sameAddress } from '../../support/address.ts';
 import { lastByKey } from '../../support/data.ts';
-import { type Finding, fail, pass } from '../../support/findings.ts';
+import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
 import type { AskedMember } from '../etcd-members.ts';
 
 /** Each member once, and none that is at an address of this host or at `ownUrl`. */
@@ -30,7 +30,7 @@ export function checkNoneAlive(others: AskedMember[]): Finding {
   const hint = alive.some(({ status }) => status?.hasLeader)
     ? `That cluster has its quorum, so a new control plane can simply join it. To replace its data, first run ${stop} on each.`
     : `Run ${stop} there first, and join it again afterwards.`;
-  return fail(
+  return dataAtRisk(
     check,
     `etcd is alive on ${alive.map(nameOf).join(', ')}, and a restore here would make a second cluster beside it`,
     hint,
@@ -44,5 +44,7 @@ export async function checkSpace({ host }: Run, dataDir: string, bytes: number):
   const [free = Infinity, needed] = [await host.target.freeBytes?.(dataDir), bytes + SPARE_BYTES];
   const message = `A restore needs ${formatSize(needed)} in ${dataDir}`;
   const hint = 'Free some space there. Data that an earlier restore set aside is in member.before-*.';
-  return free < needed ? fail('Disk', `${message}, and ${formatSize(free)} are free`, hint) : pass('Disk', message);
+  return free < needed
+    ? dataAtRisk('Disk', `${message}, and ${formatSize(free)} are free`, hint)
+    : pass('Disk', message);
 }

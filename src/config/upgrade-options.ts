@@ -74,6 +74,7 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
   own('--replace', 'rollout.replace', "the file's documents say everything: what they leave out is taken out"),
   own('--skip-drain', 'rollout.skipDrain', 'drain no node, even where the change needs it'),
   own('--delete-emptydir-data', 'rollout.deleteEmptyDirData', 'also evict pods that have emptyDir volumes'),
+  own('--force', 'rollout.force', 'also evict pods that have no controller to make them again'),
   own(
     '--allow-experimental-upgrades',
     'rollout.allowExperimentalUpgrades',

@@ -18,6 +18,8 @@ export interface Pace {
   ignoredChecks: string[];
   skipDrain: boolean;
   deleteEmptyDirData: boolean;
+  /** Also evict pods that have no controller. */
+  force?: boolean;
 }
 
 export interface Failure {
@@ -67,6 +69,7 @@ export function rolloutSchema(): z.ZodMiniType {
       ignoredChecks: z.array(z.string()),
       skipDrain: z.boolean(),
       deleteEmptyDirData: z.boolean(),
+      force: flag,
     }),
     failure: z.optional(z.object({ code: z.string(), message: z.string(), hint: z.string() })),
   });

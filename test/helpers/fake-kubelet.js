@@ -57,9 +57,10 @@ export function fakeKubelet(machine, reach) {
     }
     for (const { id, name, namespace, pod } of machine.pods.sandboxes.values()) {
       const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+      const annotations = { ...pod.metadata.annotations, 'kubernetes.io/config.mirror': id };
       const mirror = {
         ...pod,
-        metadata: { ...pod.metadata, name, uid: id },
+        metadata: { ...pod.metadata, name, uid: id, annotations },
         spec: { ...pod.spec, nodeName: life.name },
       };
       const shown = store.get(path)?.metadata.uid;

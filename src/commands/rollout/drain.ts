@@ -9,27 +9,31 @@ import { excerpt, someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
 import { rewriting } from './caller.ts';
 import type { Coordination } from './coordination.ts';
-import { EMPTY_DIR_HINT, type Load, type Pod, addPod, emptyLoad, reasonToDrain } from './pods.ts';
+import { type Load, type Pod, addPod, emptyLoad, lossesOf, reasonToDrain } from './pods.ts';
 
 // The pause between rounds doubles up to the last.
 const PAUSE_MS = { first: 250, last: 4000 };
+const REFUSAL_HINT = 'For a budget, add replicas or room for them, or loosen it. For a webhook, see its log.';
 
 /** Cordons a node and evicts its pods, if its change needs that. Throws DRAIN_BLOCKED if they are not gone in time. */
 export async function drainIfNeeded(run: Coordination, name: string, disruption: Disruption): Promise<void> {
-  const { timeoutMs, skipDrain, deleteEmptyDirData } = run.rollout.pace;
+  const { timeoutMs, skipDrain } = run.rollout.pace;
   if (skipDrain || (!disruption.drain && isEmpty(disruption.room ?? {}))) return;
   const reason = disruption.drain ?? reasonToDrain(disruption, await readLoad(run, name));
   if (!reason) return;
   run.show(name, 'draining', reason);
   await cordon(run, name);
 
+  const atCordon = await readLoad(run, name);
+  const losses = lossesOf([atCordon], run.rollout.pace);
+  if (losses.length > 0)
+    throw blocked(name, losses.map(({ message }) => message).join('. '), losses.map(({ hint }) => hint).join(' '));
+
+  // A pod that tolerates the cordon may come back here as often as it is evicted, so later pods are left alone.
+  const uids = new Set(atCordon.movable.map(({ uid }) => uid));
+  let { movable } = atCordon;
   const until = performance.now() + timeoutMs;
   for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(2 * pauseMs, PAUSE_MS.last)) {
-    const { movable, withData, unowned } = await readLoad(run, name);
-    if (withData.length > 0 && !deleteEmptyDirData)
-      throw blocked(name, `these pods would lose their emptyDir volumes: ${someOf(withData)}`, EMPTY_DIR_HINT);
-    if (unowned.length > 0)
-      run.reporter.warn(`Nothing would make these pods again, so they stay on ${name}: ${someOf(unowned)}`);
     if (movable.length === 0) return;
 
     const refusals: string[] = [];
@@ -40,7 +44,7 @@ export async function drainIfNeeded(run: Coordination, name: string, disruption:
     }
     if (refusals[0]) run.show(name, 'draining', refusals[0]);
     if (performance.now() >= until) {
-      if (refusals[0]) throw blocked(name, refusals[0], 'For a budget, add replicas or room for them, or loosen it.');
+      if (refusals[0]) throw blocked(name, refusals[0], REFUSAL_HINT);
       const left = someOf(movable.map((pod) => `${pod.namespace}/${pod.name}`));
       throw blocked(
         name,
@@ -49,6 +53,7 @@ export async function drainIfNeeded(run: Coordination, name: string, disruption:
       );
     }
     await sleep(pauseMs, run.stopping);
+    movable = (await readLoad(run, name)).movable.filter(({ uid }) => uids.has(uid));
   }
 }
 
@@ -97,8 +102,8 @@ const evict = (
       if (hasStatus(error, 404, 409)) return undefined;
       const causes = error instanceof ApiBusy ? error.causes : [];
       const budget = causes.find((cause) => digString(cause, 'reason') === 'DisruptionBudget');
-      // A pod under two budgets gets a 500, and a webhook or a namespace that is being deleted may refuse too.
-      const isRefusal = budget || error instanceof ApiError || (error instanceof ApiBusy && error.status === 500);
+      // A webhook may refuse with a bare 429, a pod under two budgets gets a 500, and one in a dying namespace a 403.
+      const isRefusal = error instanceof ApiError || (error instanceof ApiBusy && [429, 500].includes(error.status));
       if (!isRefusal) throw error;
       return excerpt(digString(budget, 'message') ?? messageOf(error));
     }

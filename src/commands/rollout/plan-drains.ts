@@ -9,16 +9,16 @@ import { isEmpty } from '../../support/data.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import type { Plan } from './plan.ts';
-import { EMPTY_DIR_HINT, type Load, type Pod, addPod, emptyLoad, reasonToDrain } from './pods.ts';
+import { type Load, type Pod, addPod, emptyLoad, lossesOf, reasonToDrain } from './pods.ts';
 import { isDue } from './standing.ts';
 
 const CHECK = 'Drain';
 
 /** Fills in each node's `drain`, and gives what would stand in a drain's way. */
 export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Promise<Finding[]> {
-  const { skipDrain, deleteEmptyDirData } = plan.rollout.pace;
+  const { pace } = plan.rollout;
   const disrupted = plan.selected
-    .filter(({ standing }) => isDue(standing) && !skipDrain)
+    .filter(({ standing }) => isDue(standing) && !pace.skipDrain)
     .map((item) => ({ ...item, disruption: foresee(plan, item), load: emptyLoad() }))
     .filter(({ disruption }) => !isEmpty(disruption));
   if (disrupted.length === 0) return [];
@@ -33,15 +33,11 @@ export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Pro
   for (const { standing, disruption, load } of disrupted) standing.drain = reasonToDrain(disruption, load);
 
   const drained = disrupted.flatMap(({ standing, load }) => (standing.drain ? load : []));
-  const withData = deleteEmptyDirData ? [] : drained.flatMap((load) => load.withData);
+  const findings = lossesOf(drained, pace).map(({ message, hint }) => fatal(CHECK, message, hint));
   const spent = await findSpentBudgets(api, drained, signal);
-  const findings = [
-    withData.length > 0 &&
-      fatal(CHECK, `These pods would lose their emptyDir volumes: ${someOf(withData)}`, EMPTY_DIR_HINT),
-    spent.length > 0 &&
-      warn(CHECK, `These PodDisruptionBudgets allow no eviction now: ${someOf(spent)}`, 'A drain waits for them.'),
-  ];
-  return findings.filter((finding) => !!finding);
+  if (spent.length === 0) return findings;
+  const message = `These PodDisruptionBudgets allow no eviction now: ${someOf(spent)}`;
+  return [...findings, warn(CHECK, message, 'A drain waits for them.')];
 }
 
 function foresee({ rollout: { change }, stored }: Plan, { node, standing }: Plan['selected'][number]): Disruption {

@@ -3,6 +3,8 @@ import type { Pod as NodesPod } from '../../hollow/objects.ts';
 import { isTerminal } from '../../hollow/objects.ts';
 import { type Amounts, requestsOf, sum } from '../../hollow/pods/resources.ts';
 import type { Disruption } from '../../rollout/marks.ts';
+import type { Pace } from '../../rollout/record.ts';
+import { someOf } from '../../support/text.ts';
 
 export type Pod = NodesPod & {
   metadata: { ownerReferences?: { kind: string; controller?: boolean }[] };
@@ -11,7 +13,7 @@ export type Pod = NodesPod & {
 
 export interface Load {
   requests: Amounts;
-  /** Those that a controller makes again elsewhere. */
+  /** Those that a drain evicts: all but static pods and those of DaemonSets. */
   movable: { name: string; namespace: string; uid: string; isLeaving: boolean }[];
   /** The names of those among them whose emptyDir volumes would be lost, and of those that nothing would make again. */
   withData: string[];
@@ -26,9 +28,10 @@ export function addPod(load: Load, { metadata, spec, status }: Pod): void {
   load.requests = sum([load.requests, requestsOf(spec, ({ resources }) => resources)]);
   const owner = ownerReferences.find(({ controller }) => controller)?.kind;
   if (owner === 'DaemonSet' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined) return;
-  if (!owner) return void load.unowned.push(`${namespace}/${name}`);
   load.movable.push({ name, namespace, uid, isLeaving: deletionTimestamp !== undefined });
-  if (!deletionTimestamp && spec.volumes?.some(({ emptyDir }) => emptyDir)) load.withData.push(`${namespace}/${name}`);
+  if (deletionTimestamp) return;
+  if (!owner) load.unowned.push(`${namespace}/${name}`);
+  if (spec.volumes?.some(({ emptyDir }) => emptyDir)) load.withData.push(`${namespace}/${name}`);
 }
 
 /** Why a node with this load must be drained, if it must. */
@@ -40,4 +43,18 @@ export function reasonToDrain({ drain, room = {} }: Disruption, { requests }: Lo
     : `its pods ask for more ${lacking} than would be left`;
 }
 
-export const EMPTY_DIR_HINT = 'To evict them all the same, add --delete-emptydir-data.';
+/** What a drain of these nodes would lose for good, and was not allowed to. The rules are `kubectl drain`'s. */
+export function lossesOf(loads: Load[], pace: Pace): { message: string; hint: string }[] {
+  const unowned = pace.force ? [] : loads.flatMap((load) => load.unowned);
+  const withData = pace.deleteEmptyDirData ? [] : loads.flatMap((load) => load.withData);
+  return [
+    unowned.length > 0 && {
+      message: `These pods have no controller to make them again: ${someOf(unowned)}`,
+      hint: 'Move or delete them. To evict them all the same, add --force.',
+    },
+    withData.length > 0 && {
+      message: `These pods would lose their emptyDir volumes: ${someOf(withData)}`,
+      hint: 'To evict them all the same, add --delete-emptydir-data.',
+    },
+  ].filter((loss) => !!loss);
+}

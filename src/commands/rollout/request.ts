@@ -46,10 +46,10 @@ const DEFAULT_PACE: Pace = {
 };
 
 export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
-  const { maxUnavailable, ignorePreflightErrors: ignoredChecks, skipDrain, deleteEmptyDirData } = specOf(config);
+  const { maxUnavailable, ignorePreflightErrors: ignoredChecks, skipDrain, deleteEmptyDirData, force } = specOf(config);
   const timeoutMs = parseDuration(config.documents.NodebootConfiguration?.timeout ?? '');
   if (timeoutMs === 0) throw new NodebootError('USAGE', 'The timeout is zero', 'Give a node time, such as 10m.');
-  const given = { maxUnavailable, timeoutMs, ignoredChecks, skipDrain, deleteEmptyDirData };
+  const given = { maxUnavailable, timeoutMs, ignoredChecks, skipDrain, deleteEmptyDirData, force };
   return mergeFields({ ...earlier }, given) as unknown as Pace;
 }
 

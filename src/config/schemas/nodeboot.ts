@@ -104,6 +104,7 @@ export const nodebootConfiguration = lazyMapping(() => ({
     maxUnavailable: text(readMaxUnavailable),
     skipDrain: boolean,
     deleteEmptyDirData: boolean,
+    force: boolean,
     allowExperimentalUpgrades: boolean,
     allowRCUpgrades: boolean,
     ignorePreflightErrors: list(text()),

@@ -15,6 +15,7 @@ import {
   succeed,
   tagsOf,
 } from '../../helpers/fake-upgrade.js';
+import { withWebhook } from '../../helpers/fake-webhook.js';
 
 const { addPod, marksIn, podsIn, rolloutCluster, rolloutOf, statesOf, until } = fake;
 const PLACING = { Kubelet: { topologyManagerPolicy: 'best-effort' } };
@@ -32,7 +33,6 @@ test.serial('a node is drained only if its pods would not all have room, and kee
   addPod(api, 'small', 'w1');
   for (const name of ['w2', 'w3']) addPod(api, `big-${name}`, name, big);
   addPod(api, 'agent', 'w2', { owner: 'DaemonSet' });
-  addPod(api, 'bare', 'w2', { owner: '' });
   fake.editNode(api, 'w3', { spec: { unschedulable: true } });
 
   const line = rolloutOf(cp1, { Kubelet: { systemReserved: { memory: '4Gi' } } });
@@ -41,9 +41,52 @@ test.serial('a node is drained only if its pods would not all have room, and kee
     (await succeed(cp1, `${line} --dry-run`)).nodes.map(({ drain }) => drain),
     [undefined, undefined, reason, reason],
   );
-  const { warnings } = await succeed(cp1, line);
-  t.deepEqual(warnings, ['Nothing would make these pods again, so they stay on w2: default/bare']);
-  t.deepEqual([podsIn(api), marksIn(api)], [['small', 'agent', 'bare'], ['w3 cordoned']]);
+  await succeed(cp1, line);
+  t.deepEqual([podsIn(api), marksIn(api)], [['small', 'agent'], ['w3 cordoned']]);
+});
+
+test.serial('a pod without a controller stops the plan and the turn by name, and --force evicts it', async (t) => {
+  const { cp1, w1, api } = await rolloutCluster(t, 'w1');
+  addPod(api, 'web', 'w1');
+  addPod(api, 'bare', 'w1', { owner: '' });
+  await assertRefused(t, cp1, rolloutOf(cp1, PLACING), /no controller to make them again: default\/bare/);
+
+  api.delete('/api/v1/namespaces/default/pods/bare');
+  const addAtCordon = (_, { object }) => {
+    if (!object?.spec?.unschedulable) return;
+    api.events.off('change', addAtCordon);
+    addPod(api, 'late', 'w1', { owner: '' });
+  };
+  api.events.on('change', addAtCordon);
+  const { starts } = w1.kubelet;
+  const { exitCode, error } = await resultOf(cp1, rolloutOf(cp1, PLACING));
+  t.regex(`${exitCode} ${error.message} ${error.hint}`, /^4 w1 cannot be drained: .*: default\/late .*--force/);
+  t.deepEqual([podsIn(api), marksIn(api), w1.kubelet.starts], [['web', 'late'], [], starts]);
+
+  await succeed(cp1, rolloutOf(cp1, PLACING, '--yes --force'));
+  t.deepEqual([podsIn(api), marksIn(api)], [[], []]);
+});
+
+test.serial('a pod that tolerates the cordon and comes back is evicted once', async (t) => {
+  const { cp1, api } = await rolloutCluster(t, 'w1');
+  let evictions = 0;
+  const comeBack = () => addPod(api, 'stubborn', 'w1', { tolerations: [{ operator: 'Exists' }] });
+  comeBack();
+  api.events.on('change', (path, { type }) => {
+    if (type === 'DELETED' && path.endsWith('/stubborn')) (evictions++, queueMicrotask(comeBack));
+  });
+  t.deepEqual(statesOf(await succeed(cp1, rolloutOf(cp1, PLACING))), ['cp1 done', 'w1 done']);
+  t.deepEqual([evictions, podsIn(api), marksIn(api)], [1, ['stubborn'], []]);
+});
+
+test.serial("a webhook's bare 429 holds up no other pod, and the node is uncordoned at the timeout", async (t) => {
+  const { cp1, api } = await rolloutCluster(t, 'w1');
+  for (const name of ['vm', 'web']) addPod(api, name, 'w1');
+  const message = 'admission webhook "vm.example" denied the request: it is being moved';
+  withWebhook(cp1, ({ path }) => path.endsWith('/vm/eviction') && [429, message]);
+  const { error } = await resultOf(cp1, rolloutOf(cp1, PLACING, '--yes --timeout 30s'));
+  t.regex(`${error.code} ${error.message}`, /^DRAIN_BLOCKED .*default\/vm may not be evicted.*"vm.example"/);
+  t.deepEqual([podsIn(api), marksIn(api)], [['vm'], []]);
 });
 
 test.serial('a budget is waited for and named, and emptyDir data goes only on request', async (t) => {

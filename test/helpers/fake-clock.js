@@ -40,6 +40,9 @@ export const pass = (ms, signal) =>
     signal?.addEventListener('abort', abort, { once: true });
   });
 
+/** Moves the clock on at once, as if every machine had slept. The timers that were due meanwhile fire once each. */
+export const skip = (ms) => void (now += ms);
+
 /** Gives an event a time of its own, after all that came before and before all that follows. */
 export const stamp = () => (now += 2) - 1;
 

@@ -1,8 +1,9 @@
 import { familyOf, hostOf, joinHostPort } from '../support/address.ts';
 import { type Fields, dig } from '../support/data.ts';
 import { type ControlPlane, type LocalEtcd, argOf, minorOf } from './cluster.ts';
+import { etcdMinorOf } from './etcd-version.ts';
 import { imageOf } from './images.ts';
-import { mainContainer } from './read-pod.ts';
+import { mainContainer, tagOf } from './read-pod.ts';
 import { type Health, hostFolder, staticPod } from './static-pod.ts';
 
 /** The annotation by which control planes find each other's etcd. */
@@ -13,7 +14,7 @@ export function etcdPod(node: ControlPlane, local: LocalEtcd, initialCluster?: s
   const { name, peerUrl, clientUrl, loopbackUrl } = etcdIdentity(node);
   const certificates = `${node.cluster.certificatesDir}/etcd`;
   // etcd 3.6 renamed two flags.
-  const isOld = /:v?3\.[0-5]\.[^:/]*$/.test(imageOf(node.cluster, 'etcd'));
+  const isOld = etcdMinorOf(tagOf(imageOf(node.cluster, 'etcd'))) < 6;
   return staticPod(node, 'etcd', {
     flags: {
       name,

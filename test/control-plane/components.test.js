@@ -81,7 +81,13 @@ test("etcd's flags follow its image, and its URLs the node's family", (t) => {
     return etcdPod(plane, plane.cluster.etcd.local).spec.containers[0].command;
   };
   t.true(command().includes('--feature-gates=InitialCorruptCheck=true'));
-  t.true(command({ etcd: { local: { imageTag: '3.5.21-0' } } }).includes('--experimental-initial-corrupt-check=true'));
+  for (const digest of ['', `@sha256:${'a'.repeat(64)}`]) {
+    const [older, newer] = ['3.5.21-0', '3.6.5-0'].map((tag) =>
+      command({ etcd: { local: { imageTag: tag + digest } } }),
+    );
+    t.true(older.includes('--experimental-initial-corrupt-check=true'));
+    t.true(newer.includes('--feature-gates=InitialCorruptCheck=true'));
+  }
   t.true(
     command({}, { address: 'fd00::1' }).includes('--listen-client-urls=https://[::1]:2379,https://[fd00::1]:2379'),
   );

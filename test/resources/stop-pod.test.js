@@ -5,7 +5,7 @@ import { parseYamlFields } from '../../src/support/yaml.ts';
 import { argList } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
-import { JOINABLE, fakeCluster } from '../helpers/fake-control-plane.js';
+import { AS_CONTROL_PLANE, JOINABLE, fakeCluster } from '../helpers/fake-control-plane.js';
 import { API_SERVER, outagesOf } from '../helpers/fake-upgrade.js';
 
 const init = (cp1, ClusterConfiguration, how) => cp1.init(JOINABLE, { ClusterConfiguration }, how);
@@ -62,6 +62,18 @@ test.serial("a stopped leader's lease is freed, and one that is held elsewhere i
     Object.keys(holders).map((name) => api.get(pathOf(name)).spec.holderIdentity),
     ['', 'cp2_a'],
   );
+});
+
+test.serial('a lease is not freed where another control plane may have the same hostname', async (t) => {
+  const { world, cp1 } = await fakeCluster(t);
+  const twin = await world.machine('cp1');
+  await twin.join({ ...AS_CONTROL_PLANE, '--node-name': 'twin' });
+  await world.settle();
+  const [api, path] = [await cp1.api(), '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler'];
+  // The twin leads, and misses its renewals.
+  api.put(path, { metadata: {}, spec: { holderIdentity: 'cp1_twin', renewTime: new Date().toISOString() } });
+  await cp1.renew();
+  t.is(api.get(path).spec.holderIdentity, 'cp1_twin');
 });
 
 const SAVED_AS = {

@@ -16,7 +16,12 @@ export interface PodHost {
   proxyEnv: Fields[];
   /** Without the CA's key, the controller manager signs nothing. */
   hasCaKey: boolean;
+  /** Where ca.crt holds several certificates: the first, which is that of the key. */
+  signingCa?: string;
 }
+
+/** A controller manager exits unless the file that it signs with holds exactly one certificate. */
+export const signingCaPath = (certificatesDir: string): string => `${certificatesDir}/ca-signing.crt`;
 
 /** Where the links in /etc/ssl/certs lead, on one distribution or another. */
 export const TRUST_FOLDERS = [
@@ -126,6 +131,7 @@ function apiServer(node: ControlPlane, host: PodHost): Built {
 function controllerManager(node: ControlPlane, host: PodHost): Built {
   const { certificatesDir: pki, networking, clusterName } = node.cluster;
   const { flags, mounts } = apiClient('controller-manager');
+  const signer = host.signingCa ? signingCaPath(pki) : `${pki}/ca.crt`;
   const plugins = argOf(node.cluster.controllerManager, 'flex-volume-plugin-dir') || FLEX_VOLUME.hostPath;
   return {
     flags: {
@@ -137,7 +143,7 @@ function controllerManager(node: ControlPlane, host: PodHost): Built {
       'client-ca-file': `${pki}/ca.crt`,
       'root-ca-file': `${pki}/ca.crt`,
       'requestheader-client-ca-file': `${pki}/front-proxy-ca.crt`,
-      'cluster-signing-cert-file': host.hasCaKey ? `${pki}/ca.crt` : '',
+      'cluster-signing-cert-file': host.hasCaKey ? signer : '',
       'cluster-signing-key-file': host.hasCaKey ? `${pki}/ca.key` : '',
       ...(networking.podSubnet && {
         'allocate-node-cidrs': 'true',

@@ -1,5 +1,6 @@
 import { TRUST_FOLDERS } from '../control-plane/components.ts';
 import type { DesiredFile } from '../engine/files.ts';
+import { parseCertificates } from '../pki/inspect.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { startingRecord } from '../render/cluster-objects.ts';
 import type { ControlPlaneSpec } from '../render/inputs.ts';
@@ -30,11 +31,14 @@ export async function specifyControlPlane(run: Run, found: Given): Promise<Contr
   const [hasRotated, hasAdmin, hasSuperAdmin] = await Promise.all(credentials.map(has));
   // A whole run writes the API server's manifest only when etcd has its vote.
   const isMember = existing.hasRun && existing.pods['kube-apiserver'] && !repeats;
+  const hasCaKey = !ca || (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined;
+  const [signer, another] = parseCertificates(ca ?? '');
   const inputs = {
     ...given,
     shared,
     trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
-    hasCaKey: !ca || (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined,
+    hasCaKey,
+    signingCa: hasCaKey && another ? signer?.toString() : undefined,
     proxyEnv: proxyEnvOf(run.env, existing.pods),
     joinsEtcd: Boolean(joins && node.cluster.etcd.local && !isMember),
     isSuperAdminRetired: Boolean(hasRotated && hasAdmin && !hasSuperAdmin),

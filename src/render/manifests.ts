@@ -37,7 +37,7 @@ function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, etcdTag }: Po
   const imageTag = etcdTag ?? node.cluster.etcd.local.imageTag ?? tagOfPod(pods.etcd);
   const local = { ...node.cluster.etcd.local, imageTag };
   // An etcd that stays as it is, when the cluster goes forward or back, keeps its probes too.
-  const stays = hasRun && pods.etcd && imageTag === tagOfPod(pods.etcd);
+  const stays = hasRun && pods.etcd && imageTag?.replace(/@.*/, '') === tagOfPod(pods.etcd);
   const kubernetesVersion = stays ? versionOfProbes(pods.etcd) : node.cluster.kubernetesVersion;
   const hasJoined = flagOfPod(pods.etcd, 'initial-cluster-state') === 'existing';
   const known = hasJoined ? flagOfPod(pods.etcd, 'initial-cluster') : undefined;
@@ -58,7 +58,9 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
     const node = { ...endpointOf(pods, spec.node), cluster: settings };
     try {
       const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false, etcdTag: undefined };
-      return [renderPods(inputs, patches), renderPods(inputs, patches, asFirstRelease)];
+      // kubeadm signs with ca.crt, whatever that holds.
+      const variants = spec.signingCa ? [inputs, { ...inputs, signingCa: undefined }] : [inputs];
+      return variants.flatMap((given) => [renderPods(given, patches), renderPods(given, patches, asFirstRelease)]);
     } catch (error) {
       // Today's patches need not fit earlier settings.
       if (error instanceof NodebootError) return [];

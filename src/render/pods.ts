@@ -1,9 +1,9 @@
-import { extrasOf } from '../control-plane/components.ts';
+import { extrasOf, signingCaPath } from '../control-plane/components.ts';
 import { dataDirOfPod, imageOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import { memberId, runningId } from '../resources/ids.ts';
-import { inPhase, resource } from '../resources/kinds.ts';
+import { fileResource, idsOf, inPhase, resource } from '../resources/kinds.ts';
 import type { PodTarget } from '../resources/pods/await-pod.ts';
 import type { StaticPod } from '../resources/pods/static-pod.ts';
 import type { Pods } from '../state/pods.ts';
@@ -88,8 +88,13 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
     const needs = [...before, ...(own[component]?.needs ?? startsAfter(component)), ...certificatesOf(component, pki)];
     const earlier = originals.map((original) => original[component]).filter(isFields);
     const manifest = { ...target, phase, onRequest, nodeName: node.nodeName, pod, originals: earlier, overwriteEdits };
+    const content = component === 'kube-controller-manager' && spec.signingCa;
+    const files = content
+      ? [fileResource({ path: signingCaPath(pki), content }, { phase, onRequest, needs: [`${pki}/ca`] })]
+      : [];
     return [
-      resource('static-pod', id, { ...manifest, ...own[component], needs }),
+      ...files,
+      resource('static-pod', id, { ...manifest, ...own[component], needs: [...needs, ...idsOf(files)] }),
       ...runningPod(target, pki, [id], hasCustomSettings(spec, component)),
     ];
   });

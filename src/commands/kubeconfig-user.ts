@@ -4,6 +4,7 @@ import { configuredControlPlane } from '../observe/configured.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
+import { requireSoundClock } from '../resources/pki/clock.ts';
 import { readAuthority } from '../resources/pki/credential.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
 import { parseDuration } from '../support/duration.ts';
@@ -45,6 +46,7 @@ export function userKubeconfig(
 
     const caKey = (await readAuthority(path, files)).key;
     if (!caKey) throw unusable(`Without ${path}.key, nodeboot cannot sign`, 'Ask that CA, or give a --token.');
+    await requireSoundClock(run, ca);
     if (validityMs > YEAR_MS) run.reporter.warn('The certificate lasts more than a year, and cannot be revoked.');
     const key = await generateKey(encryptionAlgorithm);
     const subject = { commonName: user, organizations, usages: ['client' as const] };

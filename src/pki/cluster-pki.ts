@@ -58,6 +58,7 @@ export const isNode = ({ commonName }: Identity): boolean => commonName.startsWi
 export function faultOf(leaf: X509Certificate, subject: Identity): string | undefined {
   const { commonName, altNames } = subject;
   if (hasExpired(leaf)) return `expired at ${formatTime(expiryOf(leaf))}`;
+  if (isNotYetValid(leaf)) return `is not valid before ${formatTime(startOf(leaf))}`;
   if (isNode(subject) && commonNameOf(leaf) !== commonName) return `is not for ${commonName}`;
   const listed = leaf.subjectAltName?.toLowerCase().split(', ') ?? [];
   const missing = altNames?.find((name) =>
@@ -79,6 +80,14 @@ export function publicKeyOf(key: string, path: string): string {
 }
 
 export const hasExpired = (certificate: X509Certificate): boolean => expiryOf(certificate).getTime() < Date.now();
+
+export const startOf = (certificate: X509Certificate): number => Date.parse(certificate.validFrom);
+
+/** It was made while a clock was ahead, or this host's clock is behind. */
+export const isNotYetValid = (certificate: X509Certificate): boolean => startOf(certificate) > Date.now();
+
+export const isOutOfDate = (certificate: X509Certificate): boolean =>
+  hasExpired(certificate) || isNotYetValid(certificate);
 
 export const unusable = (
   message: string,

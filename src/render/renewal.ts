@@ -1,7 +1,7 @@
 import { COMPONENTS, type Component } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
-import { hasExpired } from '../pki/cluster-pki.ts';
+import { isOutOfDate } from '../pki/cluster-pki.ts';
 import { algorithmOf, identityOf } from '../pki/renew.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../resources/ids.ts';
 import { idsOf, resource } from '../resources/kinds.ts';
@@ -26,7 +26,7 @@ export function renewalOf(
   if (path.endsWith('.crt')) return resource('certificate', path, credential);
   if (name !== KUBELET_CLIENT) return resource('kubeconfig', path, { ...credential, server: '', clusterName: '' });
   if (signer) return resource('node-certificate', NODE_CERTIFICATE, { credential });
-  if (token && identity?.nodeName && hasExpired(certificate)) {
+  if (token && identity?.nodeName && isOutOfDate(certificate)) {
     const access = { ...identity.access, certificate: undefined, key: undefined, token };
     return resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: identity.nodeName } });
   }
@@ -61,7 +61,7 @@ export function restartResources(
   const pod = (component: Component): Resource[] =>
     runningPod({ component, socket }, certificatesDir, [...needs, health.id, ...startsAfter(component)]);
   // To put an expired certificate back helps nobody, and a control plane may be unhealthy until the others are renewed.
-  const hasLapsed = renewed.some(({ certificate }) => hasExpired(certificate));
+  const hasLapsed = renewed.some(({ certificate }) => isOutOfDate(certificate));
   return [
     ...(keeps || hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
     ...(uses('kubelet') ? [resource('service', KUBELET_SERVICE, { state: 'running', status, needs }), health] : []),

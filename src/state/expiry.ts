@@ -1,5 +1,5 @@
 // When a certificate calls for action.
-import { BACKDATED_MS } from '../pki/cluster-pki.ts';
+import { BACKDATED_MS, isNotYetValid } from '../pki/cluster-pki.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 import { type HostCertificate, KUBELET_CLIENT } from './certificates.ts';
@@ -13,8 +13,11 @@ const lifeOf = (held: HostCertificate): number =>
   Math.max(0, endOf(held) - Date.parse(held.certificate.validFrom) - BACKDATED_MS);
 
 // The kubelet rotates its own certificate by nine tenths of its life, and is left to that.
-const whenLeft = (held: HostCertificate, share: number): number =>
-  endOf(held) - lifeOf(held) * (held.name === KUBELET_CLIENT ? Math.min(share, 1 / 20) : share);
+function whenLeft(held: HostCertificate, share: number): number {
+  // One that this host signed while its clock was ahead is as useless as one that has expired.
+  if (held.signer && isNotYetValid(held.certificate)) return Date.now();
+  return endOf(held) - lifeOf(held) * (held.name === KUBELET_CLIENT ? Math.min(share, 1 / 20) : share);
+}
 
 export const dueAt = (held: HostCertificate): number => whenLeft(held, 1 / 3);
 

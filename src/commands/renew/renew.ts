@@ -10,6 +10,7 @@ import { readRunningNode } from '../../observe/running-node.ts';
 import { unusable } from '../../pki/cluster-pki.ts';
 import { renewalOf, restartResources } from '../../render/renewal.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
+import { requireSoundClock } from '../../resources/pki/clock.ts';
 import { type Context, type Result, type Run, runCommand } from '../../run/run.ts';
 import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from '../../state/certificates.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
@@ -78,6 +79,8 @@ async function renew(session: Session, names: string[], config: Config, options:
   const needsToken = chosen.some(({ name, signer }) => name === KUBELET_CLIENT && !signer);
   const token = tokenFile && needsToken ? await readTokenFile(tokenFile, session.host.files) : tlsToken;
 
+  // With --no-restart it writes only files, for which the engine would not ask the cluster.
+  if (chosen.some(({ signer }) => signer)) await requireSoundClock(session);
   const renewals = chosen.map((held) => renewalOf(held, existing, validityMs, token));
   const keeps = config.documents.NodebootConfiguration?.renew?.ifDue && chosen.some(isUrgent);
   await session.converge([

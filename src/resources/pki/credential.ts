@@ -11,6 +11,7 @@ import type { Run } from '../../run/run.ts';
 import { isAddress, normalAddress } from '../../support/address.ts';
 import { formatTime } from '../../support/duration.ts';
 import { KUBELET_SERVICE, runningId } from '../ids.ts';
+import { requireSoundClock } from './clock.ts';
 
 export interface KeySpec {
   algorithm: KeyAlgorithm;
@@ -77,6 +78,7 @@ export async function findOrder(wanted: Wanted, found: Partial<KeyPair>, view: V
     const hint = 'With an external CA, put every certificate and kubeconfig in place first.';
     throw unusable(`${where} ${fault}, and without ${signer}.key nodeboot cannot make it`, hint);
   }
+  await requireSoundClock(view, ca?.certificate);
   // A name that somebody has added is one that clients may use.
   const before = leaf && identityOf(leaf);
   const own = wanted.subject.altNames ?? [];

@@ -6,6 +6,7 @@ import { type Access, kubeletKubeconfig } from '../../pki/kubeconfig.ts';
 import type { KeyPair } from '../../pki/x509.ts';
 import { clientOf, nodeKeyOf } from '../../run/run.ts';
 import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../../support/paths.ts';
+import { requireSoundClock } from './clock.ts';
 import { type Credential, type CredentialChange, issueOrder, newKey, readAuthority } from './credential.ts';
 
 /**
@@ -26,7 +27,7 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     const { target } = view.host;
     const isIssued = view.changesOf(KUBELET_KUBECONFIG).some((change) => (change as CredentialChange).order);
     const isEmbedded = isIssued || (await target.read(KUBELET_KUBECONFIG))?.includes('client-certificate-data');
-    if (credential?.signer) await readAuthority(credential.signer, view);
+    if (credential?.signer) await requireSoundClock(view, (await readAuthority(credential.signer, view)).certificate);
     // As for the kubelet, a rotated certificate outranks one that was embedded before.
     const isNew = request ?? credential ?? (isIssued || (isEmbedded && !(await view.read(KUBELET_CLIENT_PEM))));
     const time = new Date().toISOString().slice(0, 19).replaceAll(/[T:]/g, '-');

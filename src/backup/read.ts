@@ -5,9 +5,11 @@ import { dig, parseJson } from '../support/data.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { withoutHash } from '../support/trailing-hash.ts';
 import * as format from './format.ts';
+import { type BareSnapshot, copySnapshot, partsOf } from './snapshot.ts';
 
 /** A backup that is whole. */
 export interface Backup extends format.BackupIndex {
+  isBare?: undefined;
   path: string;
   /** Its SHA-256. */
   checksum: string;
@@ -22,13 +24,6 @@ const damaged = (path: string): Error => invalid(`${path} is cut off or altered:
 
 /** Reads all of it, and throws unless it is as it was written. */
 export async function readBackup(files: Files, path: string, signal: AbortSignal): Promise<Backup> {
-  if (!(await files.stat(path)))
-    throw new NodebootError('USAGE', `${path} does not exist`, "Name a file that 'nodeboot backup' wrote.");
-  if (!(await format.looksLikeBackup(files, path))) {
-    const hint =
-      "Nothing was changed. Name a file that 'nodeboot backup' wrote, and that has not been compressed or encrypted since.";
-    throw invalid(`${path} is not a backup of nodeboot's, or its beginning is damaged`, hint);
-  }
   const texts = new Map<string, string>();
   let [room, snapshotBytes]: [number, number?] = [format.MAX_FILES_BYTES + format.MAX_FILE_BYTES];
   const checksum = await eachEntry(files, path, signal, async ({ name, size, content }) => {
@@ -59,13 +54,15 @@ export async function readBackup(files: Files, path: string, signal: AbortSignal
 /** Copies the snapshot out, and throws if the file is no longer the one that was read. */
 export async function extractSnapshot(
   files: Files,
-  { path, checksum }: Pick<Backup, 'path' | 'checksum'>,
+  { path, checksum, isBare }: Pick<Backup | BareSnapshot, 'path' | 'checksum' | 'isBare'>,
   to: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const found = await eachEntry(files, path, signal, async ({ name, content }) => {
-    if (name === format.SNAPSHOT_ENTRY) await streamsOf(files).writeStream(to, content, 0o600);
-  });
+  const found = isBare
+    ? await copySnapshot(files, path, to, signal)
+    : await eachEntry(files, path, signal, async ({ name, content }) => {
+        if (name === format.SNAPSHOT_ENTRY) await streamsOf(files).writeStream(to, content, 0o600);
+      });
   if (found !== checksum) throw invalid(`${path} has changed since it was verified`, 'Run the command again.');
 }
 
@@ -77,11 +74,8 @@ async function eachEntry(
   take: (entry: TarEntry) => Promise<void>,
 ): Promise<string> {
   let checksum = '';
-  async function* parts(): AsyncIterable<Buffer> {
-    for await (const part of streamsOf(files).readStream(path)) yield (signal.throwIfAborted(), part);
-  }
   async function* archive(): AsyncIterable<Buffer> {
-    checksum = (yield* withoutHash(parts(), () => damaged(path))).toString('hex');
+    checksum = (yield* withoutHash(partsOf(files, path, signal), () => damaged(path))).toString('hex');
   }
   try {
     for await (const entry of readTar(archive(), { name: path, maxBytes: Infinity, maxEntries: format.MAX_FILES + 2 }))

@@ -10,9 +10,11 @@ export interface EtcdStatus {
   /** Such as a full database. */
   alarms: string[];
   hasLeader: boolean;
+  /** How many entries of the cluster's log are in its database. */
+  appliedIndex: number;
 }
 
-type Reply = { version?: string; dbSize?: string; leader?: string; errors?: string[] };
+type Reply = { version?: string; dbSize?: string; leader?: string; raftAppliedIndex?: string; errors?: string[] };
 
 const HINT = "See 'etcdctl endpoint status --cluster', and the log of that member.";
 
@@ -20,7 +22,13 @@ export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdS
   const reply = await member.call<Reply>('POST', '/v3/maintenance/status', { body: {}, signal });
   const { version = '', dbSize = '0', leader, errors = [] } = reply;
   const alarms = errors.map((text) => excerpt(text));
-  return { version: excerpt(version), dbBytes: Number(dbSize), alarms, hasLeader: !!leader };
+  return {
+    version: excerpt(version),
+    dbBytes: Number(dbSize),
+    alarms,
+    hasLeader: !!leader,
+    appliedIndex: Number(reply.raftAppliedIndex ?? 0),
+  };
 }
 
 /** Rejects unless the member has a leader. */

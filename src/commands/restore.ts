@@ -1,23 +1,29 @@
-import { type Backup, readBackup } from '../backup/read.ts';
+import type { Backup } from '../backup/read.ts';
+import type { BareSnapshot } from '../backup/snapshot.ts';
+import { verifyFile } from '../backup/verify.ts';
 import { nameOf } from '../cluster/etcd.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/maintenance-options.ts';
 import { plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { sharedServer } from '../control-plane/cluster.ts';
+import { readUnfinished } from '../engine/journal.ts';
 import { type Outputs, type Session, requireRoot } from '../engine/session.ts';
+import { isRestore } from '../engine/unfinished.ts';
 import { observeRestore } from '../observe/restore/from-backup.ts';
 import { observeSurvivor } from '../observe/restore/keep-data.ts';
 import type { RestoreSettings } from '../observe/restore/node-config.ts';
 import { roleResources } from '../render/cluster.ts';
 import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from '../render/restore.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import { NodebootError, hasCode } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
-import { TimedOut } from '../support/waiting.ts';
 import { type Confirm, requireConsent, withoutRepeating } from './confirm.ts';
 import { convergeNode } from './converge-node.ts';
 import { withExplainingEngine } from './explained.ts';
+import { abortRestore } from './restore/abort.ts';
+import { endRevivedRollout } from './restore/rollout.ts';
 
 export interface RestoreOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */
@@ -27,6 +33,8 @@ export interface RestoreOptions {
 export interface RestoreResult extends Result {
   /** Of the backup. */
   createdAt?: string;
+  /** The file, if it is a snapshot of etcd alone, which does not say when it was taken. */
+  snapshot?: string;
   /** When this backup was restored here before, if it was and the data has been left as it is. */
   restoredAt?: string;
   /** Where etcd's data from before is kept. */
@@ -44,40 +52,43 @@ export async function restore(
   { confirm }: RestoreOptions = {},
 ): Promise<RestoreResult> {
   const { restore: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
-  let backup: Backup | undefined;
+  let backup: Backup | BareSnapshot | undefined;
   const attempt = (dryRun: boolean, shown: string[] = []): Promise<RestoreResult> =>
     runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, async (run) => {
-      if (given.keepData && given.file)
-        throw new NodebootError('USAGE', 'Both a file and --keep-data are given', 'Give one of them.');
+      const ways = [given.file && 'a file', given.keepData && '--keep-data', given.abort && '--abort'].filter(Boolean);
+      if (ways.length > 1)
+        throw new NodebootError('USAGE', `Both ${ways[0]} and ${ways[1]} are given`, 'Give one of them.');
+      if (given.abort) return abortRestore(run, dryRun).then(() => ({ formerMembers: [] }));
       const file = given.keepData ? undefined : requireArgument(given.file, 'file', 'restore /var/backups/cluster.tar');
       requireRoot(run);
       if (file) backup ??= await verify(run, file);
       const mode = plainMode(backup ? 'restore' : 'restore --keep-data', [backup?.checksum ?? ''], { dryRun });
       return withExplainingEngine(run, mode, (session) =>
-        backup ? fromBackup(session, backup, given) : keepData(session, given),
+        backup && !backup.isBare ? fromBackup(session, backup, given) : withOwnFiles(session, given, backup),
       );
     });
-  if (given.dryRun || assumeYes) return attempt(given.dryRun === true);
+  if (given.dryRun || given.abort || assumeYes) return attempt(given.dryRun === true);
 
   // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
   const { changed, warnings, formerMembers, restoredAt } = await attempt(true);
   const others = formerMembers.length > 0 ? ` ${formerMembers.join(', ')} must not come back with the old data.` : '';
   const question = backup
-    ? `Take the whole cluster back to ${backup.createdAt}, and lose what has changed since?`
+    ? `Take the whole cluster back to ${backup.isBare ? `the snapshot ${backup.path}` : backup.createdAt}, and lose what has changed since?`
     : "Make this member's data the whole cluster's?";
   if (changed && !restoredAt) await requireConsent(confirm, question + others, 'The restore', '--yes');
   return attempt(false, warnings);
 }
 
-function verify(run: Run, file: string): Promise<Backup> {
-  const tooSlow = new NodebootError(
-    'FILE_ERROR',
-    `At the deadline, ${file} was not read yet`,
-    'Allow more time with --timeout.',
-  );
-  return run
-    .timed('verify', () => readBackup(run.host.target, file, run.signal))
-    .catch((error: Error) => Promise.reject(error instanceof TimedOut ? tooSlow : error));
+async function verify(run: Run, file: string): Promise<Backup | BareSnapshot> {
+  try {
+    return await verifyFile(run, file);
+  } catch (error) {
+    if (!hasCode(error, 'USAGE') && !hasCode(error, 'BACKUP_INVALID')) throw error;
+    const journal = await readUnfinished(run.host.target, RESOURCE_KINDS);
+    if (!journal || !isRestore(journal)) throw error;
+    const hint = `${error.hint} To give up the restore that was interrupted, run 'nodeboot restore --abort'.`;
+    throw new NodebootError(error.code, error.message, hint);
+  }
 }
 
 const keptAtOf = (outputs?: Outputs): string | undefined => outputs?.get(RESTORED_DATA) as string | undefined;
@@ -99,6 +110,7 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   // Since then the node may have been upgraded, and its settings changed.
   const isFinished = restoredAt && !session.unfinished();
   const outputs = isFinished ? undefined : await convergeNode(session, spec.host, restoreResources(spec, files, data));
+  await endRevivedRollout(session, !isFinished && !!spec.node.cluster.etcd.local);
   const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
   if (!session.mode.dryRun) await session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
   const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
@@ -115,11 +127,13 @@ const movedWarning = (from: string, to: string): string =>
   `  sed -i 's#${from.replaceAll(/[[\].]/g, '\\$&')}#${to}#' ${KUBELET_KUBECONFIG} && systemctl restart kubelet\n` +
   'and then, once: kubectl -n kube-system rollout restart daemonset kube-proxy';
 
-async function keepData(session: Session, given: RestoreSettings): Promise<Outcome> {
-  const { pods, node, cgroupDriver, others, isAlone } = await observeSurvivor(session, given);
-  if (isAlone && !session.unfinished()) return { formerMembers: [] };
-  const outputs = await session.converge(
-    keepDataResources(pods, node, { socket: node.socket, cgroupDriver, isDone: isAlone }),
-  );
-  return { keptAt: keptAtOf(outputs), formerMembers: others.map(nameOf) };
+/** With this host's keys and manifests, and the data of a snapshot or else of this member. */
+async function withOwnFiles(session: Session, given: RestoreSettings, snapshot?: BareSnapshot): Promise<Outcome> {
+  const { pods, node, cgroupDriver, others, isDone, restoredAt } = await observeSurvivor(session, given, snapshot);
+  const isFinished = isDone && !session.unfinished();
+  const data = { socket: node.socket, cgroupDriver, isDone, backup: snapshot };
+  const outputs = isFinished ? undefined : await session.converge(keepDataResources(pods, node, data));
+  await endRevivedRollout(session, !isFinished);
+  if (isFinished) return { snapshot: snapshot?.path, restoredAt, formerMembers: [] };
+  return { snapshot: snapshot?.path, keptAt: keptAtOf(outputs), formerMembers: others.map(nameOf) };
 }

@@ -37,6 +37,11 @@ export const BACKUP_OPTIONS = [file('backup'), dryRun('backup'), TIMEOUT_OPTION]
 export const RESTORE_OPTIONS: OptionRule[] = [
   file('restore'),
   own('--keep-data', 'restore.keepData', 'in place of a file: make a quorum of one from the data that is here'),
+  own(
+    '--abort',
+    'restore.abort',
+    'in place of a file: give up a restore that was interrupted, and put the old data back',
+  ),
   YES_OPTION,
   own('--again', 'restore.again', 'restore a backup that was restored here before'),
   own('--node-name <name>', 'restore.nodeName', "on a new host: the Node's name (default: the hostname)"),

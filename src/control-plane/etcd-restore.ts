@@ -1,6 +1,8 @@
 // The command that makes a data folder of a snapshot, and the image that has it.
+import { resolve } from 'node:path';
 import type { Fields } from '../support/data.ts';
-import { flagOfPod, imageOfPod } from './read-pod.ts';
+import { hostPathOf, mountsOfPod } from './mounts.ts';
+import { dataDirOfPod, flagOfPod, imageOfPod } from './read-pod.ts';
 
 export interface RestoreJob {
   /** The member's manifest. */
@@ -17,7 +19,7 @@ export interface RestoreJob {
 
 // A revision must not go back, or a watcher would wait at its own for ever. Since the snapshot, no etcd has made ten
 // writes a millisecond, nor has an earlier restore of it got further.
-const REVISION_MARGIN = 1_000_000_000;
+export const REVISION_MARGIN = 1_000_000_000;
 const WRITES_PER_MS = 10;
 
 /** The arguments of etcdutl, or in an image that lacks it, of etcdctl 3.5. */
@@ -32,6 +34,13 @@ export function restoreArgs({ pod, snapshot, isDatabase, dataDir, token, ageMs }
     '--mark-compacted',
     ...(isDatabase ? ['--skip-hash-check'] : []),
   ];
+}
+
+/** The host's folder for etcd's log, if --wal-dir puts that elsewhere than a restore makes it. */
+export function ownWalDirOf(pod: Fields): string | undefined {
+  const inside = flagOfPod(pod, 'wal-dir');
+  const walDir = inside && hostPathOf(mountsOfPod(pod), resolve('/', inside));
+  return walDir && walDir !== `${dataDirOfPod(pod)}/member/wal` ? walDir : undefined;
 }
 
 export const clusterOfOne = (pod: Fields): string =>

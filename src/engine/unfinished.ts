@@ -44,8 +44,15 @@ export async function hasTakenHold(run: Run, kinds: Kinds, { entries }: Journal)
   return verdicts.includes(true) && !verdicts.includes(false);
 }
 
-export function runUnfinished({ owner }: Journal): NodebootError {
+export const isRestore = ({ owner }: Journal): boolean => owner?.command.split(' ')[0] === 'restore';
+
+/** A restore's input may be lost with the run, as a file in /run is at a power cut. */
+export const finishHint = (journal: Journal): string =>
+  `Run that command again, which finishes it or puts the old state back.${isRestore(journal) ? " To give it up, run 'nodeboot restore --abort'." : ''}`;
+
+export function runUnfinished(journal: Journal): NodebootError {
+  const { owner } = journal;
   const run = `A run of ${owner ? `'nodeboot ${owner.command}'` : "'nodeboot join' or 'init'"}`;
-  const hint = 'Run that command again, which finishes it or puts the old state back. Nothing was changed.';
+  const hint = `${finishHint(journal)} Nothing was changed.`;
   return new NodebootError('RUN_UNFINISHED', `${run} was interrupted, and this run cannot verify its work`, hint);
 }

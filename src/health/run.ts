@@ -1,5 +1,6 @@
 import { JOURNAL, readUnfinished } from '../engine/journal.ts';
 import { findLockHolder } from '../engine/lock.ts';
+import { finishHint } from '../engine/unfinished.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import type { Run } from '../run/run.ts';
 import { type Observation, failing, unclear } from './probe.ts';
@@ -18,8 +19,5 @@ export async function probeRun({ host }: Run): Promise<Observation | undefined> 
       `Another nodeboot (process ${holder.pid}) is changing this node, as ${command} would`,
       'Look again when it has ended.',
     );
-  return failing(
-    `A run of ${command} was interrupted`,
-    'Run that command again, which finishes it or puts the old state back.',
-  );
+  return failing(`A run of ${command} was interrupted`, finishHint(journal));
 }

@@ -69,6 +69,7 @@ export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[
   const restored = files.map(({ path, content, mode }) => ({
     ...fileResource({ path, content, mode, secret: true }, { checksum: checksumOf(content) }),
     id: `backup${path}`,
+    needs: files.flatMap((copy) => (copy.path.startsWith(`${path}.before-`) ? `backup${copy.path}` : [])),
   }));
   const mounts = Object.values(pods).flatMap(mountsOfPod);
   const folders = [
@@ -104,7 +105,7 @@ export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[
   ];
 }
 
-/** For --keep-data, which changes no file of the node. */
+/** For --keep-data and for a bare snapshot, which change no file of the node. */
 export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Resource[] {
   const status = asHeld(node.status);
   const kubelet = [
@@ -123,7 +124,14 @@ export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Re
   ];
 }
 
-const asHeld = (status: ServiceStatus): ServiceStatus => ({ ...status, enabled: false, active: false, pid: undefined });
+// systemd learns from a reload that the unit is enabled again.
+const asHeld = (status: ServiceStatus): ServiceStatus => ({
+  ...status,
+  enabled: false,
+  active: false,
+  pid: undefined,
+  needsReload: true,
+});
 
 /** Puts the data before all else, and enables the kubelet last: a boot in between would start etcd on no data, or the wrong one. */
 function aroundData({ etcd: pod }: Pods, status: ServiceStatus, data: Data, rest: Resource[]): Resource[] {

@@ -24,15 +24,17 @@ const NODE_RULES = [
 
 let revision = 0;
 
-export function createStore(objects = new Map()) {
+/** `ahead` is how far a restore has raised its revision. */
+export function createStore(objects = new Map(), ahead = 0) {
   const events = new EventEmitter().setMaxListeners(0);
   return {
     events,
     objects,
+    ahead,
     get: (path) => objects.get(path),
     list: (folder) => [...objects].flatMap(([path, object]) => (path.startsWith(`${folder}/`) ? [object] : [])),
     put(path, given) {
-      const metadata = { uid: `uid-${++revision}`, ...given.metadata, resourceVersion: String(revision) };
+      const metadata = { uid: `uid-${++revision}`, ...given.metadata, resourceVersion: String(revision + ahead) };
       const before = objects.get(path);
       objects.set(path, { ...given, metadata });
       events.emit('change', path, { type: before ? 'MODIFIED' : 'ADDED', object: objects.get(path) }, before);
@@ -42,7 +44,7 @@ export function createStore(objects = new Map()) {
       events.emit('change', path, { type: 'DELETED', object: objects.get(path) }, objects.get(path));
       objects.delete(path);
     },
-    copy: () => createStore(structuredClone(objects)),
+    copy: () => createStore(structuredClone(objects), ahead),
   };
 }
 
@@ -74,7 +76,7 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (verb === 'list' || verb === 'watch') {
     const isIn = (at, object) => !!object && isInCollection(at, path) && isSelected(object, query);
     const items = [...store.objects].flatMap(([at, object]) => (isIn(at, object) ? [object] : []));
-    if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision) }, items }];
+    if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision + store.ahead) }, items }];
     return [200, watch(items, on(store.events, 'change', { signal }), isIn)];
   }
   if (verb === 'create') {

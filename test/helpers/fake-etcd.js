@@ -38,6 +38,10 @@ export function fakeEtcd(machines) {
     await machine.disk.makeFolder(`${dataDir}/member/snap`, 0o700);
     await machine.disk.write(dbOf(dataDir), [cluster.id, member.ID, ...records, ...keys].join('\0'), 0o600);
   }
+  async function saveLog({ disk }, folder, cluster) {
+    await disk.makeFolder(folder, 0o700);
+    await disk.write(`${folder}/0.wal`, cluster.id, 0o600);
+  }
   const saveAll = (etcd) => Promise.all([...new Set([etcd, ...connected(etcd)])].map(save));
 
   /** Gives the line that etcd exits with, if it does. */
@@ -54,6 +58,10 @@ export function fakeEtcd(machines) {
     const [clusterId, memberId] = (await machine.disk.read(dbOf(dataDir)))?.split('\0') ?? [];
     let cluster = clusters.get(clusterId);
     let member = cluster?.members.find(({ ID }) => ID === memberId);
+    // Only a log that has a folder of its own can be parted from its database.
+    const walDir = flag('wal-dir') && etcd.hostPath(flag('wal-dir'));
+    if (walDir && (await machine.disk.read(`${walDir}/0.wal`)) !== clusterId)
+      return fatal('the log does not belong to the database');
     if (clusterId && !member) return fatal('the member has been permanently removed from the cluster');
     if (!cluster && flag('initial-cluster-state') === 'existing') {
       const isOwn = ({ peerURLs }) => peerURLs.includes(peerUrl);
@@ -69,6 +77,7 @@ export function fakeEtcd(machines) {
     member ??= cluster.members[0];
     Object.assign(member, { name: flag('name'), clientURLs: flag('advertise-client-urls').split(',') });
     await saveAll(Object.assign(etcd, { cluster, member, dataDir }));
+    if (walDir) await saveLog(machine, walDir, cluster);
     member.minor = minorOf(etcd);
     cluster.minor = Math.min(...cluster.members.map(({ minor = Infinity }) => minor));
   }
@@ -100,10 +109,13 @@ export function fakeEtcd(machines) {
     const data = bytes.subarray(0, -32);
     if (!own && !createHash('sha256').update(data).digest().equals(bytes.subarray(-32)))
       return 'Error: expected sha256';
-    const store = own?.store.copy() ?? createStore(new Map(JSON.parse(data)));
+    const objects = own?.store.copy().objects ?? new Map(JSON.parse(data));
+    const revision = Math.max(0, ...[...objects.values()].map(({ metadata }) => Number(metadata.resourceVersion)));
+    const store = createStore(objects, revision + Number(flags['bump-revision'] ?? 0));
     const member = { name: flags.name, peerURLs: [flags['initial-advertise-peer-urls']] };
     const cluster = Object.assign(newCluster(member, store), { hasServed: true, bump: Number(flags['bump-revision']) });
     await save({ machine, dataDir, cluster, member: cluster.members[0] });
+    await saveLog(machine, `${dataDir}/member/wal`, cluster);
   }
 
   /** The JSON gateway. Gives a status and a body. */
@@ -116,7 +128,13 @@ export function fakeEtcd(machines) {
     if (path === '/v3/maintenance/status')
       return [
         200,
-        { version: etcd.version, dbSize: '4096', leader: hasQuorum(etcd) ? own.ID : undefined, errors: cluster.alarms },
+        {
+          version: etcd.version,
+          dbSize: '4096',
+          leader: hasQuorum(etcd) ? own.ID : undefined,
+          raftAppliedIndex: String(own.appliedIndex ?? 100),
+          errors: cluster.alarms,
+        },
       ];
     if (!verb) return [404, { message: 'Not Found' }];
     if (own.isLearner) return refuse(400, 'rpc not supported for learner');

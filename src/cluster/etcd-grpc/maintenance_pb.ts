@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file maintenance.proto.
  */
 export const file_maintenance: GenFile = /*@__PURE__*/
-  fileDesc("ChFtYWludGVuYW5jZS5wcm90bxIMZXRjZHNlcnZlcnBiIgoKCE5vRmllbGRzIlAKDE1lbWJlclN0YXR1cxIPCgd2ZXJzaW9uGAIgASgJEg8KB2RiX3NpemUYAyABKAMSDgoGbGVhZGVyGAQgASgEEg4KBmVycm9ycxgIIAMoCSJGCgxTbmFwc2hvdFBhcnQSKAoPcmVtYWluaW5nX2J5dGVzGAIgASgEUg9yZW1haW5pbmdfYnl0ZXMSDAoEYmxvYhgDIAEoDDKNAQoLTWFpbnRlbmFuY2USPAoGU3RhdHVzEhYuZXRjZHNlcnZlcnBiLk5vRmllbGRzGhouZXRjZHNlcnZlcnBiLk1lbWJlclN0YXR1cxJACghTbmFwc2hvdBIWLmV0Y2RzZXJ2ZXJwYi5Ob0ZpZWxkcxoaLmV0Y2RzZXJ2ZXJwYi5TbmFwc2hvdFBhcnQwAWIGcHJvdG8z");
+  fileDesc("ChFtYWludGVuYW5jZS5wcm90bxIMZXRjZHNlcnZlcnBiIgoKCE5vRmllbGRzImwKDE1lbWJlclN0YXR1cxIPCgd2ZXJzaW9uGAIgASgJEg8KB2RiX3NpemUYAyABKAMSDgoGbGVhZGVyGAQgASgEEhoKEnJhZnRfYXBwbGllZF9pbmRleBgHIAEoBBIOCgZlcnJvcnMYCCADKAkiRgoMU25hcHNob3RQYXJ0EigKD3JlbWFpbmluZ19ieXRlcxgCIAEoBFIPcmVtYWluaW5nX2J5dGVzEgwKBGJsb2IYAyABKAwyjQEKC01haW50ZW5hbmNlEjwKBlN0YXR1cxIWLmV0Y2RzZXJ2ZXJwYi5Ob0ZpZWxkcxoaLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJTdGF0dXMSQAoIU25hcHNob3QSFi5ldGNkc2VydmVycGIuTm9GaWVsZHMaGi5ldGNkc2VydmVycGIuU25hcHNob3RQYXJ0MAFiBnByb3RvMw");
 
 /**
  * @generated from message etcdserverpb.NoFields
@@ -45,6 +45,11 @@ export type MemberStatus = Message<"etcdserverpb.MemberStatus"> & {
    * @generated from field: uint64 leader = 4;
    */
   leader: bigint;
+
+  /**
+   * @generated from field: uint64 raft_applied_index = 7;
+   */
+  raftAppliedIndex: bigint;
 
   /**
    * @generated from field: repeated string errors = 8;

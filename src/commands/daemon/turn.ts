@@ -9,6 +9,7 @@ import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { DAEMON_ANNOTATION, type Report, annotationsOf, answer, pendingTurn } from '../../rollout/marks.ts';
 import { patiently } from '../../rollout/patience.ts';
 import { type Rollout, readRollout, rolloutSchema } from '../../rollout/record.ts';
+import { isRevived } from '../../rollout/restored.ts';
 import { clientOf, recordChanges } from '../../run/run.ts';
 import { isUsable, readIdentity } from '../../state/identity.ts';
 import { stateText } from '../../state/state.ts';
@@ -51,7 +52,10 @@ export async function takeTurn(pass: Pass): Promise<Node | undefined> {
   const node = seen?.node;
   const turn = pendingTurn(node);
   if (!turn || !(await readParticipant(pass)).announcement.takesPart) return node;
-  const { rollout } = (await asNode(pass, (api, _, signal) => readRollout(api, signal))) ?? {};
+  const rollout = await asNode(pass, async (api, name, signal) => {
+    const stored = await readRollout(api, signal);
+    return stored && !(await isRevived(api, name, stored, signal)) ? stored.rollout : undefined;
+  });
   if (rollout?.id !== turn.id) return node;
   return turn.step === 'apply' ? apply(pass, rollout) : prepare(pass, rollout);
 }

@@ -115,6 +115,7 @@ export const nodebootConfiguration = lazyMapping(() => ({
   restore: mapping({
     file: text(readAbsolutePath),
     keepData: boolean,
+    abort: boolean,
     again: boolean,
     nodeName: text(),
     advertiseAddress: text(readAddress),

@@ -21,15 +21,17 @@ export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: stri
   );
 }
 
+/** It stops a member, and sets its data aside. */
+export const RESET_OTHER = "'nodeboot reset --keep-etcd-data'";
+
 /** Two clusters with one CA and one endpoint would each get a part of the writes. */
 export function checkNoneAlive(others: AskedMember[]): Finding {
   const check = 'EtcdMembers';
   const alive = others.filter(({ status }) => status);
   if (alive.length === 0) return pass(check, 'No other member of etcd answers');
-  const stop = "'nodeboot reset --discard-etcd-data'";
   const hint = alive.some(({ status }) => status?.hasLeader)
-    ? `That cluster has its quorum, so a new control plane can simply join it. To replace its data, first run ${stop} on each.`
-    : `Run ${stop} there first, and join it again afterwards.`;
+    ? `That cluster has its quorum, so a new control plane can simply join it. To replace its data, check the file with 'nodeboot backup verify', and then run ${RESET_OTHER} on each.`
+    : `Run ${RESET_OTHER} there first, and join it again afterwards.`;
   return dataAtRisk(
     check,
     `etcd is alive on ${alive.map(nameOf).join(', ')}, and a restore here would make a second cluster beside it`,

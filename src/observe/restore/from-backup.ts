@@ -4,6 +4,7 @@ import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { EtcdMember } from '../../cluster/etcd.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
+import { hostPathOf, mountsOfPod } from '../../control-plane/mounts.ts';
 import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Facts } from '../../detect/facts.ts';
 import type { Session } from '../../engine/session.ts';
@@ -19,6 +20,7 @@ import { readExistingNode } from '../../state/existing-node.ts';
 import { type Pods, readPods } from '../../state/pods.ts';
 import { readRestoreNote } from '../../state/restored.ts';
 import { familyOf } from '../../support/address.ts';
+import { checksumOf } from '../../support/checksum.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { SUPER_ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { chooseEndpoint } from '../api-endpoint.ts';
@@ -90,7 +92,9 @@ export async function observeRestore(
     { host, node: node!, existing, shared: all, repeats: false },
   );
   const isSuperAdminRetired = !all.some(({ path }) => path === SUPER_ADMIN_KUBECONFIG);
-  return { spec: { ...spec, isSuperAdminRetired }, files: await filesToWrite(session, all), others, restoredAt };
+  const wanted = await filesToWrite(session, all);
+  const keys = restoredAt ? [] : await keysToKeep(session, present, wanted);
+  return { spec: { ...spec, isSuperAdminRetired }, files: [...keys, ...wanted], others, restoredAt };
 }
 
 async function refuseOtherCluster({ host: { target } }: Run, { record, files, path }: Backup): Promise<void> {
@@ -152,4 +156,17 @@ async function filesToWrite({ host: { target } }: Run, files: FileWithContent[])
   };
   const wanted = await Promise.all(files.map(isWanted));
   return files.filter((_, index) => wanted[index]);
+}
+
+/** The data that is set aside needs the encryption config that goes with it, for as long as it is kept. */
+async function keysToKeep(run: Run, present: Pods, coming: FileWithContent[]): Promise<FileWithContent[]> {
+  const pod = present['kube-apiserver'];
+  const path = pod && hostPathOf(mountsOfPod(pod), flagOfPod(pod, 'encryption-provider-config') ?? '');
+  const content = path && (await run.host.target.read(path));
+  if (!content || !coming.some((file) => file.path === path && file.content !== content)) return [];
+  const kept = `${path}.before-${checksumOf(content).slice(0, 8)}`;
+  run.reporter.warn(
+    `The backup has another ${path}. The present one is kept as ${kept}, since etcd's present data needs it.`,
+  );
+  return [{ path: kept, content, mode: 0o600, goesWithData: true }];
 }

@@ -1,3 +1,4 @@
+import type { BareSnapshot } from '../../backup/snapshot.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../../cluster/etcd.ts';
 import { askStatus } from '../../cluster/etcd-maintenance.ts';
 import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
@@ -20,17 +21,26 @@ import { askMembers } from '../etcd-members.ts';
 import { readRunningNode } from '../running-node.ts';
 import { checkNoneAlive, checkSpace, otherMembers } from './checks.ts';
 import { type RestoreSettings, hasAddress } from './node-config.ts';
+import { checkSnapshot } from './snapshot.ts';
+import { checkSurvivors } from './survivors.ts';
 
 export interface Survivor {
   pods: Pods;
   node: RunningNode;
   cgroupDriver: string;
   others: EtcdMember[];
-  /** It is a quorum of one already: it serves, or a run that was killed has made it one. */
-  isAlone: boolean;
+  /** It has the snapshot's data already. Or without one, it serves as a quorum of one, or a killed run has made it one. */
+  isDone: boolean;
+  /** When the snapshot was restored here, if it was and the data is to stay. */
+  restoredAt?: string;
 }
 
-export async function observeSurvivor(session: Session, given: RestoreSettings): Promise<Survivor> {
+/** A control plane that keeps its files, and gets the data of `snapshot` or else keeps its own. */
+export async function observeSurvivor(
+  session: Session,
+  given: RestoreSettings,
+  snapshot?: BareSnapshot,
+): Promise<Survivor> {
   const { target, system } = session.host;
   const subject = await readSubject(target);
   const { pods, certificatesDir } = subject;
@@ -38,7 +48,13 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
   // A restore that was killed between its two renames has set the data aside already.
   const database = dataDir && (await target.stat(`${dataDir}/member/snap/db`));
   const node = await readRunningNode(session, subject, certificatesDir);
-  if (!dataDir || !node || !(database || session.unfinished()))
+  if (snapshot && (!dataDir || !node))
+    throw new NodebootError(
+      'USAGE',
+      `${snapshot.path} is a snapshot of etcd alone, and this host has no member of etcd whose keys and manifests go with it`,
+      "Run this on a control plane of that cluster, or restore a file that 'nodeboot backup' wrote.",
+    );
+  if (!dataDir || !node || !(snapshot ?? database ?? session.unfinished()))
     throw new NodebootError(
       'USAGE',
       'This host has no member of etcd with data',
@@ -51,7 +67,7 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
   const [status, listed] = own?.answer ?? [];
   const ownUrl = flagOfPod(pods.etcd, 'initial-advertise-peer-urls')?.split(',')[0] ?? '';
   const others = otherMembers(session, listed ?? (await readStoredMembers(session, dataDir)) ?? [], ownUrl);
-  if (status?.hasLeader && others.length > 0) {
+  if (!snapshot && status?.hasLeader && others.length > 0) {
     const hint = `To take a dead member out, run 'nodeboot remove NODE'. The others are ${others.map(nameOf).join(', ')}.`;
     throw new NodebootError('PREFLIGHT_FAILED', 'etcd has its quorum, so nothing is to be restored', hint);
   }
@@ -61,6 +77,9 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
   const listens = flagOfPod(pods.etcd, 'listen-peer-urls')?.split(',')[0] ?? '';
   const address = URL.canParse(listens) ? hostOf(listens) : '';
   const isElsewhere = isAddress(address) && !/^[0.:]+$/.test(address) && !hasAddress(system, address);
+  const note = await readRestoreNote(target, dataDir);
+  const restoredAt = snapshot && !given.again && note?.checksum === snapshot.checksum ? note.restoredAt : undefined;
+  const answers = restoredAt ? [] : await askMembers(session, others, certificatesDir);
   const checks = [
     ...findings,
     ...(isElsewhere
@@ -73,10 +92,12 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
         ]
       : []),
     ...(await checkCertificates(session, certificatesDir)),
-    checkNoneAlive(await askMembers(session, others, certificatesDir)),
-    await checkSpace(session, dataDir, (database && database.size) || 0),
+    snapshot ? checkNoneAlive(answers) : checkSurvivors(status, answers),
+    ...(snapshot ? [await checkSnapshot(session, snapshot, certificatesDir)] : []),
+    ...(restoredAt
+      ? []
+      : [await checkSpace(session, dataDir, snapshot ? 2 * snapshot.snapshotBytes : (database && database.size) || 0)]),
   ];
-  const note = await readRestoreNote(target, dataDir);
   const isBegun = note && !note.checksum && session.unfinished()?.entries.some(({ keptAt }) => keptAt === note.keptAt);
   session.result.checks = ignoreFailures(checks, given.ignorePreflightErrors ?? []);
   enforce(session.result.checks, session.reporter);
@@ -85,7 +106,8 @@ export async function observeSurvivor(session: Session, given: RestoreSettings):
     node,
     cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs',
     others,
-    isAlone: !!status?.hasLeader || !!isBegun,
+    isDone: snapshot ? !!restoredAt : !!status?.hasLeader || !!isBegun,
+    restoredAt,
   };
 }
 

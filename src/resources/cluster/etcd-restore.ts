@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
 import { type Backup, extractSnapshot } from '../../backup/read.ts';
-import { restoreArgs, restoreImageOf } from '../../control-plane/etcd-restore.ts';
+import type { BareSnapshot } from '../../backup/snapshot.ts';
+import { ownWalDirOf, restoreArgs, restoreImageOf } from '../../control-plane/etcd-restore.ts';
 import { dataDirOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
+import { formatSize } from '../../install/progress.ts';
 import type { Run } from '../../run/run.ts';
 import { type RestoreNote, notePathOf, readRestoreNote, workOf } from '../../state/restored.ts';
 import type { Fields } from '../../support/data.ts';
@@ -14,6 +16,7 @@ import { TimedOut, withDeadline } from '../../support/waiting.ts';
 import { awaitPod, containersOf, isRunning } from '../pods/await-pod.ts';
 import { removePods, runJob } from '../pods/run-job.ts';
 import { withRuntime } from '../runtime.ts';
+import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-log.ts';
 
 /**
  * etcd's data as that of a new cluster of one member. It needs the kubelet to be held, and ends the control plane's pods.
@@ -25,12 +28,12 @@ export interface EtcdRestore extends Resource {
   socket: string;
   cgroupDriver: string;
   /** Without one, it is made from the member's own data. */
-  backup?: Pick<Backup, 'path' | 'checksum' | 'createdAt'>;
+  backup?: Pick<Backup | BareSnapshot, 'path' | 'checksum' | 'createdAt' | 'isBare'>;
   /** The data is this restore's already, and only the pods are to end. */
   isDone: boolean;
 }
 
-type Entry = JournalEntry & { socket: string; keptAt: string; wasServing: boolean };
+type Entry = JournalEntry & { socket: string; keptAt: string; wasServing: boolean; log?: OwnLog };
 
 const JOB = 'nodeboot-restore';
 const BACK_WITHIN_MS = 150_000;
@@ -38,7 +41,7 @@ const BACK_WITHIN_MS = 150_000;
 const isInPlace = async ({ target, keptAt }: JournalEntry, { host }: Run): Promise<boolean> =>
   (await readRestoreNote(host.target, target))?.keptAt === keptAt;
 
-export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
+export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> = {
   scope: 'host',
   async compare({ pod, socket, backup, isDone }, view) {
     const dataDir = dataDirOfPod(pod)!;
@@ -47,22 +50,28 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
     const wasServing = (await containersOf(view, { component: 'kube-apiserver', socket }).catch(() => [])).some(
       isRunning,
     );
-    const entries = [{ kind: 'etcd-restore', target: dataDir, socket, keptAt, wasServing }];
+    const walDir = ownWalDirOf(pod);
+    const log = known?.log ?? (walDir ? { walDir, hadLog: !!(await view.host.target.lstat(walDir)) } : undefined);
+    const entries = [{ kind: 'etcd-restore', target: dataDir, socket, keptAt, wasServing, log }];
     const present = await readRestoreNote(view.host.target, dataDir);
     const isBegun = present?.keptAt === keptAt;
     if (isBegun && present.checksum !== backup?.checksum) {
       const message = `A restore from other data was interrupted, and has put that in ${dataDir} already`;
-      throw new NodebootError('RUN_UNFINISHED', message, 'Run that restore again first. Nothing was changed.');
+      throw new NodebootError(
+        'RUN_UNFINISHED',
+        message,
+        "Run that restore again first, or give it up with 'nodeboot restore --abort'. Nothing was changed.",
+      );
     }
-    if (isDone || isBegun) return [{ action: 'stop', target: 'etcd', entries, keptAt }];
+    if (isDone || isBegun) return [{ action: 'stop', target: 'etcd', entries, keptAt, log: isBegun ? log : undefined }];
     const hasData = await view.host.target.lstat(`${dataDir}/member`);
     const note = `from ${backup?.path ?? 'its own data'}${hasData ? `; the present data is kept as ${keptAt}` : ''}`;
-    return [{ action: 'restore', target: dataDir, note, entries, keptAt }];
+    return [{ action: 'restore', target: dataDir, note, entries, keptAt, log }];
   },
 
   async apply(restore, [change], step) {
     const { target } = step.host;
-    const [dataDir, { action, keptAt }] = [dataDirOfPod(restore.pod)!, change!];
+    const [dataDir, { action, keptAt, log }] = [dataDirOfPod(restore.pod)!, change!];
     const work = workOf(dataDir);
     await removePods(step, restore.socket, [JOB]);
     await target.removeTree(work);
@@ -85,14 +94,22 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
       await target.rename(`${work}/data/member`, `${dataDir}/member`);
       await target.removeTree(work);
     }
+    if (log) await placeLog(target, dataDir, keptAt, log);
+    if (log?.hadLog) step.reporter.step(`etcd's log from before is kept in ${keptLogOf(log.walDir, keptAt)}`);
     const kept = (await readRestoreNote(target, dataDir))?.keptAt;
     if (kept && (await target.lstat(kept))) step.outputs.set(restore.id, kept);
   },
 
-  entrySchema: () => z.object({ socket: z.string(), keptAt: z.string(), wasServing: z.boolean() }),
+  entrySchema: () =>
+    z.object({
+      socket: z.string(),
+      keptAt: z.string(),
+      wasServing: z.boolean(),
+      log: z.optional(z.object({ walDir: z.string(), hadLog: z.boolean() })),
+    }),
   undo(entry: Entry, run) {
     const { target: files } = run.host;
-    const { target: dataDir, socket, keptAt, wasServing } = entry;
+    const { target: dataDir, socket, keptAt, wasServing, log } = entry;
     const [member, work] = [`${dataDir}/member`, workOf(dataDir)];
     return {
       async clear() {
@@ -100,6 +117,7 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
         await files.removeTree(work);
         if (await isInPlace(entry, run)) {
           await endControlPlane(run, socket);
+          if (log) await putLogBack(files, keptAt, log);
           await files.rename(member, work);
         }
         if (!(await files.lstat(member)) && (await files.lstat(keptAt))) await files.rename(keptAt, member);
@@ -117,8 +135,10 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string }> = {
     };
   },
   // With the kubelet enabled again, the restored cluster may have served and taken writes.
-  isPastUndo: async (entry, run) =>
-    (await isInPlace(entry, run)) && !!(await (await run.host.initSystem())?.status('kubelet'))?.enabled,
+  async isPastUndo(entry, run) {
+    const kubelet = (await isInPlace(entry, run)) ? await (await run.host.initSystem())?.status('kubelet') : undefined;
+    return !!kubelet && (kubelet.enabled || kubelet.active);
+  },
 };
 
 async function makeData({ pod, socket, cgroupDriver, backup }: EtcdRestore, work: string, step: Step): Promise<void> {
@@ -135,6 +155,7 @@ async function makeData({ pod, socket, cgroupDriver, backup }: EtcdRestore, work
     if (failure && /not found in \$PATH/.test(failure))
       failure = await runJob(step, socket, { ...job, command: ['etcdctl', ...args] });
     if (!failure) return;
+    await refuseFullDisk(step, dataDir, failure);
     const hint = backup
       ? 'Fix what it names, or take another backup.'
       : "If this member's data is damaged, restore a backup.";
@@ -147,6 +168,22 @@ async function makeData({ pod, socket, cgroupDriver, backup }: EtcdRestore, work
       'Allow more time with --timeout.',
     );
   }
+}
+
+// The tool reserves 64 MB for the new log, and gives that back if it does not get all of it.
+const FULL_BELOW_BYTES = 80 * 2 ** 20;
+
+/** On a full disk the tool cannot log why it has failed. */
+async function refuseFullDisk({ host: { target } }: Run, dataDir: string, failure: string): Promise<void> {
+  const { bytes, inodes } = (await target.diskUsage?.(dataDir)) ?? {};
+  const lacksInodes = !!inodes?.total && inodes.free === 0;
+  if (!lacksInodes && !(bytes?.total && bytes.free < FULL_BELOW_BYTES)) return;
+  const left = lacksInodes ? 'no inodes' : formatSize(bytes!.free);
+  throw new NodebootError(
+    'RESTORE_FAILED',
+    `The disk of ${dataDir} is full (${left} free), and etcd's restore tool ${failure}`,
+    'Free some space there. Data that an earlier restore set aside is in member.before-*.',
+  );
 }
 
 /** The API server first, so that no request meets other data than it began with. etcd gets the time to finish its writes. */

@@ -70,7 +70,8 @@ export const kind: Kind<Service, ServiceChange> = {
     if (state === 'enabled') return initSystem.enable('kubelet');
     if (state === 'held') {
       for (const { action } of changes) await initSystem[action as 'disable' | 'stop']('kubelet');
-      return;
+      // Until a reload, systemd goes on reporting the unit as enabled.
+      return initSystem.reload();
     }
     // An older systemd does not look again for a unit that another has named and that it did not find.
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
@@ -114,8 +115,12 @@ export const kind: Kind<Service, ServiceChange> = {
         await initSystem.disable(before.target).catch(allow(() => !now.enabled));
       },
       async start() {
-        if (before.enabled && !now.enabled) await initSystem.enable(before.target);
         await initSystem.reload();
+        // Only after a reload does systemd know that a killed run has disabled the unit.
+        if (before.enabled && !(await initSystem.status(before.target)).enabled) {
+          await initSystem.enable(before.target);
+          await initSystem.reload();
+        }
         since = Date.now();
         if (wasRestarted && before.active) await initSystem.restart(before.target);
       },

@@ -1,0 +1,48 @@
+// A restore brings back the record, labels and Leases of whatever was under way when its backup was taken.
+import { type Api, allowStatus, find } from '../cluster/api.ts';
+import { deleteAt } from '../cluster/apply.ts';
+import { listAll } from '../cluster/follow.ts';
+import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../cluster/objects.ts';
+import { REVISION_MARGIN } from '../control-plane/etcd-restore.ts';
+import type { Result } from '../run/run.ts';
+import { allowCode } from '../support/errors.ts';
+import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './marks.ts';
+import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';
+
+/**
+ * Whether a running rollout came back with restored data. A node asks, since it may hear from the API server before the
+ * restore does. A restore raises etcd's revision by more than any rollout lasts, and leaves each object's as it was.
+ */
+export async function isRevived(api: Api, nodeName: string, stored: Stored, signal: AbortSignal): Promise<boolean> {
+  if (stored.rollout.phase !== 'running') return false;
+  const now = await find<Node>(api, `${NODES_PATH}?fieldSelector=metadata.name%3D${nodeName}`, signal);
+  return Number(now?.metadata?.resourceVersion) - Number(stored.resourceVersion) >= REVISION_MARGIN;
+}
+
+/** Ends the turns and cordons, frees nodeboot's locks, and aborts the record last, so that a second try sees what is left. */
+export async function endRevivedWork(api: Api, signal: AbortSignal, note: (change: Change) => void): Promise<void> {
+  const stored = await readRollout(api, signal).catch(allowCode('STATE_UNREADABLE'));
+  const isMarked = ({ metadata }: Node): boolean => [TURN_LABEL, CORDON_LABEL].some((key) => metadata?.labels?.[key]);
+  for (const node of (await listAll(api, NODES_PATH, isMarked, signal)).items) {
+    const { name = '', labels = {} } = node.metadata ?? {};
+    const turn = turnOf(node);
+    // A rollout that is done has stored its settings, and a node that it left behind still needs them.
+    const behind = turn?.isBehind && stored?.rollout.phase === 'done' ? formatTurn({ ...turn, step: undefined }) : null;
+    const metadata = { labels: { [TURN_LABEL]: behind, [CORDON_LABEL]: null } };
+    const body = { metadata, ...(labels[CORDON_LABEL] && { spec: { unschedulable: null } }) };
+    await api.call('PATCH', nodePath(name), { body, signal }).catch(allowStatus(404));
+    note({ action: 'update', target: `Node/${name}` });
+  }
+  const isOwn = ({ metadata }: Lease): boolean => !!metadata?.name?.startsWith('nodeboot-');
+  for (const { metadata: { name = '' } = {} } of (await listAll(api, LEASES, isOwn, signal)).items)
+    if (await deleteAt(api, leasePath(name, 'kube-system'), signal))
+      note({ action: 'delete', target: `Lease/kube-system/${name}` });
+  if (stored?.rollout.phase !== 'running') return;
+  const { data } = rolloutObject({ rollout: { ...stored.rollout, phase: 'aborted' } });
+  await api.call('PATCH', ROLLOUT_PATH, { body: { data }, signal });
+  note({ action: 'abort', target: `ConfigMap/kube-system/${ROLLOUT_NAME}` });
+}
+
+type Change = Result['changes'][number];
+
+const LEASES = leasePath('', 'kube-system').slice(0, -1);

@@ -54,13 +54,18 @@ export const versionOfPod = (pod: Fields | undefined): string | undefined =>
 export const envOfPod = (pod: Fields | undefined): Fields[] => listAt(mainContainer(pod), 'env').filter(isFields);
 
 /** The folder of the host that an etcd keeps its data in: its --data-dir, seen through its mounts. */
-export function dataDirOfPod(pod: Fields | undefined): string | undefined {
-  const inside = flagOfPod(pod, 'data-dir')?.replace(/\/+$/, '');
+export const dataDirOfPod = (pod: Fields | undefined): string | undefined => etcdFolderOf(pod, 'data-dir', 'etcd-data');
+
+/** The same for its log, if --wal-dir gives that a folder of its own. */
+export const walDirOfPod = (pod: Fields | undefined): string | undefined => etcdFolderOf(pod, 'wal-dir');
+
+function etcdFolderOf(pod: Fields | undefined, flag: string, usualVolume?: string): string | undefined {
+  const inside = flagOfPod(pod, flag)?.replace(/\/+$/, '');
   const [mount] = listAt(mainContainer(pod), 'volumeMounts')
     .map((item) => ({ name: dig(item, 'name'), path: digString(item, 'mountPath')?.replace(/\/+$/, '') ?? '' }))
     .filter(({ path }) => `${inside}/`.startsWith(`${path}/`))
     .sort((a, b) => b.path.length - a.path.length);
-  const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === (mount?.name ?? 'etcd-data'));
+  const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === (mount?.name ?? usualVolume));
   const outside = digString(volume, 'hostPath', 'path');
   return outside && resolve(outside + (inside?.slice(mount?.path.length ?? Infinity) ?? ''));
 }

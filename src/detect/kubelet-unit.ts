@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import type { Files } from '../host/files.ts';
 import { compareText } from '../support/data.ts';
 import { type TextFile, type Word, expandCommandLine, parseUnit } from '../kubelet/command-line.ts';
+import { MOUNTS_DROP_IN } from '../support/paths.ts';
 
 /** Highest first: of two files with one name, systemd reads only the first. */
 export const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map(
@@ -45,7 +46,7 @@ export async function readCommandLine(files: Files, planned: TextFile[]): Promis
   const parts = await readKubeletUnit(files, planned);
   const unit = parseUnit(parts);
   const environmentFiles = await readAll(files, planned, unit.environmentFiles);
-  const sources = [...parts, ...environmentFiles].map(({ path }) => path);
+  const sources = [...parts, ...environmentFiles].map(({ path }) => path).filter((path) => path !== MOUNTS_DROP_IN);
   return { words: expandCommandLine(unit, environmentFiles), sources };
 }
 

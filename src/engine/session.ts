@@ -7,6 +7,7 @@ import { apply, needsJournal } from './apply.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
 import { removeEmptyFolder } from './files.ts';
 import { closeGeneration, keep } from './generations.ts';
+import { type GuardedKinds, noteOutcome } from './guards.ts';
 import { type Journal, type Owner, acceptLaterEdits, readUnfinished } from './journal.ts';
 import { withLock } from './lock.ts';
 import { type Mode, select } from './mode.ts';
@@ -34,7 +35,7 @@ export interface Session extends Run {
 
 type Work<T> = (session: Session) => Promise<T>;
 
-export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Work<T>): Promise<T> {
+export async function withEngine<T>(run: Run, kinds: GuardedKinds, mode: Mode, work: Work<T>): Promise<T> {
   if (mode.dryRun) return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
   requireRoot(run, mode);
   const { target } = run.host;
@@ -42,7 +43,9 @@ export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Wo
   try {
     const value = await withLock(run.host, run, async () => {
       await finishDecided(run, kinds, mode);
-      const outcome = await work(await openSession(run, kinds, mode));
+      const session = await openSession(run, kinds, mode);
+      const outcome = await work(session);
+      if (!mode.filesOnly && !mode.leavesNoTrace && !session.unfinished()) await noteOutcome(run, kinds);
       if (mode.hasStages) await closeGeneration(target, ownerOf(mode));
       return outcome;
     });
@@ -62,7 +65,7 @@ export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Wo
 
 const ownerOf = ({ command, inputs }: Mode): Owner => ({ command, inputs: checksumOf(inputs) });
 
-async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Session> {
+async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise<Session> {
   const files = outer.host.target;
   // A kind that is a file must not reach the services of the host that merely holds the files.
   const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
@@ -73,7 +76,10 @@ async function openSession(outer: Run, kinds: Kinds, mode: Mode): Promise<Sessio
 
   const comparePlan: Session['compare'] = async (all) => {
     const loaded = await loadKinds(kinds, all);
-    const resources = select(all, loaded, mode);
+    const selected = select(all, loaded, mode);
+    const guards = (await kinds.guardsFor?.(selected, run)) ?? [];
+    for (const [name, kind] of await loadKinds(kinds, guards)) loaded.set(name, kind);
+    const resources = [...selected, ...guards];
     const resumes = unfinished && !isInUse && mayFinish(unfinished, owner, mode, resources);
     return run.timed('compare', () => compare(run, resources, loaded, resumes ? unfinished : undefined));
   };

@@ -21,6 +21,8 @@ export const CHAIN = {
   memory: probeMemory,
   clock: probeClock,
   runtime: probeRuntime,
+  data: async (probing) =>
+    probing.subject.role === 'control-plane' ? (await import('./data.ts')).probeData(probing) : [],
   kubelet: probeKubelet,
   certificates: probeCertificates,
   etcd: async (probing) =>
@@ -37,6 +39,7 @@ const BREAKS: Partial<Record<ProbeName, ProbeName[]>> = {
   disk: ['runtime', 'kubelet', ...COMPONENTS, 'node'],
   clock: ['kubelet', 'certificates', ...COMPONENTS, 'endpoint', 'node'],
   runtime: ['kubelet', ...COMPONENTS, 'node', 'drift', 'settings'],
+  data: ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift', 'settings'],
   kubelet: [...COMPONENTS, 'node'],
   etcd: ['kube-apiserver', 'endpoint', 'node'],
   'kube-apiserver': ['kube-controller-manager', 'kube-scheduler', 'endpoint', 'node'],

@@ -11,6 +11,7 @@ export type ProbeName =
   | 'memory'
   | 'clock'
   | 'runtime'
+  | 'data'
   | 'kubelet'
   | 'certificates'
   | Component

@@ -34,7 +34,7 @@ const BAKED = [paths.MODULES_FILE, paths.SYSCTL_FILE, paths.OPENRC_SCRIPT, paths
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
 
 /**
  * All that a node is on this host, whoever made it, in the order in which it came to be. A reset removes it from the
@@ -61,7 +61,12 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
   // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
   const data = !!dataDir && absent(`${dataDir}/member`);
   // By itself, that phase also stops etcd, which would otherwise start again with no data.
-  const etcdAlone = [data, resource('sandboxes', 'etcd', { socket, component: 'etcd' }), absent(manifestPath('etcd'))];
+  const etcdAlone = [
+    absent(paths.DATA_FILE),
+    data,
+    resource('sandboxes', 'etcd', { socket, component: 'etcd' }),
+    absent(manifestPath('etcd')),
+  ];
   return inPhase('cleanup-node', [
     ...(spec.uninstalls ? await readSoftwareFootprint(target) : []),
     ...inPhase('remove-etcd-member', dataDir ? etcdAlone : []).map((item) => ({ ...item, onRequest: true })),
@@ -85,7 +90,13 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
 async function ownFiles(files: Files, state: State | undefined): Promise<DesiredFile[]> {
   const { checksums = {} } = state ?? {};
   const own: DesiredFile[] = [];
-  for (const path of new Set([...BAKED, paths.OPENRC_CONF, ...Object.keys(checksums)])) {
+  for (const path of new Set([
+    ...BAKED,
+    paths.MOUNTS_DROP_IN,
+    paths.OPENRC_MOUNTS_CONF,
+    paths.OPENRC_CONF,
+    ...Object.keys(checksums),
+  ])) {
     const text = (!path.startsWith(`${paths.KUBELET_FOLDER}/`) && (await files.read(path))) || '';
     const isOwn = isWrittenByNodeboot(text) || checksumOf(text) === checksums[path];
     const rest = path === paths.OPENRC_CONF ? withoutOpenRcBlock(text) : isOwn ? '' : text;

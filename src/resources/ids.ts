@@ -7,3 +7,4 @@ export const NODE_CERTIFICATE = 'node-certificate';
 export const COMMIT_POINT = 'commit';
 export const runningId = (component: string): string => `running/${component}`;
 export const memberId = (state: 'checked' | 'learner' | 'voter'): string => `etcd-member/${state}`;
+export const STORED_DATA = 'stored-data';

@@ -1,7 +1,9 @@
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import type { DesiredFile } from '../engine/files.ts';
-import type { Kinds, Resource } from '../engine/resource.ts';
+import type { GuardedKinds } from '../engine/guards.ts';
+import type { Resource } from '../engine/resource.ts';
 import type { FileResource } from './file.ts';
+import { afterRun, guardsFor } from './guards.ts';
 
 const LOADERS = {
   file: () => import('./file.ts'),
@@ -36,6 +38,7 @@ const LOADERS = {
   sandboxes: () => import('./pods/sandboxes.ts'),
 
   'etcd-member': () => import('./cluster/etcd-member.ts'),
+  'stored-data': () => import('./cluster/stored-data.ts'),
   'etcd-snapshot': () => import('./cluster/etcd-snapshot.ts'),
   'etcd-restore': () => import('./cluster/etcd-restore.ts'),
   'mirror-pod': () => import('./cluster/mirror-pod.ts'),
@@ -66,8 +69,10 @@ export const inPhase = (phase: string, list: (Resource | false | undefined)[]): 
 
 export const idsOf = (resources: Resource[]): string[] => resources.map(({ id }) => id);
 
-export const RESOURCE_KINDS: Kinds = {
+export const RESOURCE_KINDS: GuardedKinds = {
   load: async (name) => (Object.hasOwn(LOADERS, name) ? (await LOADERS[name as KindName]()).kind : undefined),
+  guardsFor,
+  afterRun,
   // A version 1 journal names a control plane's manifests, but not their pods or etcd's data.
   impliedBy: (entries, since) =>
     entries.flatMap(({ kind, target, existed }) => {

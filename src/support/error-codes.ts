@@ -101,6 +101,11 @@ export const EXIT_CODES = {
    */
   ETCD_DATA_MOVED: 3,
   /**
+   * etcd's folder is not mounted, is empty, or holds [another cluster's data](docs/data.md#whose-data-it-is)
+   * @remedy Mount it, or `nodeboot restore` a backup
+   */
+  ETCD_DATA_MISSING: 3,
+  /**
    * A run was killed, and this command cannot verify that run's work
    * @remedy Run the command that it names again
    */

@@ -5,6 +5,7 @@ export const KUBELET_INSTANCE_CONFIG = `${KUBELET_FOLDER}/instance-config.yaml`;
 export const KUBELET_PKI_FOLDER = `${KUBELET_FOLDER}/pki`;
 export const KUBELET_CLIENT_PEM = `${KUBELET_PKI_FOLDER}/kubelet-client-current.pem`;
 export const KUBELET_SERVING_CERTIFICATE = `${KUBELET_PKI_FOLDER}/kubelet.crt`;
+export const DATA_CHECK_SCRIPT = `${KUBELET_FOLDER}/nodeboot-check-data.sh`;
 
 export const KUBERNETES_FOLDER = '/etc/kubernetes';
 export const KUBELET_KUBECONFIG = `${KUBERNETES_FOLDER}/kubelet.conf`;
@@ -17,11 +18,13 @@ export const CA_CERTIFICATE = `${PKI_FOLDER}/ca.crt`;
 
 export const KUBELET_UNIT = '/etc/systemd/system/kubelet.service';
 export const KUBELET_DROP_IN = `${KUBELET_UNIT}.d/10-nodeboot.conf`;
+export const MOUNTS_DROP_IN = `${KUBELET_UNIT}.d/10-nodeboot-mounts.conf`;
 export const DAEMON_UNIT = '/etc/systemd/system/nodeboot.service';
 export const CONTAINERD_UNIT = '/etc/systemd/system/containerd.service';
 export const WANTED_UNITS = '/etc/systemd/system/multi-user.target.wants';
 export const OPENRC_SCRIPT = '/etc/init.d/kubelet';
 export const OPENRC_CONF = '/etc/conf.d/kubelet';
+export const OPENRC_MOUNTS_CONF = '/etc/rc.conf.d/nodeboot-mounts.conf';
 export const SYSCTL_FILE = '/etc/sysctl.d/90-nodeboot.conf';
 export const MODULES_FILE = '/etc/modules-load.d/nodeboot.conf';
 
@@ -32,6 +35,7 @@ export const NO_JOIN_FILE = '/etc/nodeboot/no-join';
 export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
+export const DATA_FILE = `${STATE_FOLDER}/data.json`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
 export const TURN_FILE = `${STATE_FOLDER}/turn.json`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;

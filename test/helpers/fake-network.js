@@ -1,4 +1,5 @@
 // Carries requests between fake machines, in memory. It checks certificates as TLS would, and opens no socket.
+import { randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
 import { createApi } from '../../src/cluster/api.ts';
 import { API_ENDPOINTS_PATH } from '../../src/cluster/objects.ts';
@@ -12,6 +13,8 @@ const SERVERS = {
   'kube-controller-manager': { port: 10_257 },
   'kube-scheduler': { port: 10_259 },
 };
+
+const SYSTEM = '/api/v1/namespaces/kube-system';
 
 const failure = (code) => Object.assign(new Error(code), { code });
 
@@ -66,6 +69,8 @@ export function fakeNetwork(machines, etcd) {
     if (server.name !== 'kube-apiserver') return [200, healthOf(server)];
     const store = await etcd.storeAt(server.machine);
     if (!store) return [500, { message: 'etcdserver: request timed out' }];
+    // An API server makes it in a cluster that lacks it.
+    if (!store.get(SYSTEM)) store.put(SYSTEM, { metadata: { name: 'kube-system', uid: randomUUID() } });
     if (access.certificate && !subject) return [401, { message: 'Unauthorized' }];
     if (request.path === '/version') return [200, { gitVersion: server.image.split(':').at(-1) }];
     if (request.path === API_ENDPOINTS_PATH) {

@@ -17,6 +17,7 @@ import { ignoreFailures } from '../../preflight/preflight.ts';
 import type { ClusterConnection, ObservedNode } from '../../render/inputs.ts';
 import { membershipOf, nodeObject } from '../../render/membership.ts';
 import { nodeResources } from '../../render/node.ts';
+import { STORED_DATA } from '../../resources/ids.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { reportOf } from '../../rollout/marks.ts';
 import { type Result, clientOf } from '../../run/run.ts';
@@ -89,7 +90,9 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
     ...(connection ? [nodeObject(node, connection)] : []),
   ];
   const compareWith = async (settings?: ClusterSettings): Promise<Change[]> => {
-    const { changes } = await session.compare([...own, ...(await controlPlaneOf(session, node, settings))]);
+    const plan = await session.compare([...own, ...(await controlPlaneOf(session, node, settings))]);
+    // The probe of etcd says what is wrong with the data.
+    const changes = plan.changes.filter(({ target }) => target !== STORED_DATA);
     // What a kubelet needs in order to start is no drift of one that is not running.
     return changes.filter(({ action, target }) => host.service?.pid || `${action} ${target}` !== 'restart kubelet');
   };

@@ -1,0 +1,25 @@
+// What the engine does for every command, so that none of them can forget it.
+import { manifestPath } from '../control-plane/static-pod.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { Run } from '../run/run.ts';
+import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
+import { STORED_DATA } from './ids.ts';
+import { requireMounts } from './kubelet/required-mounts.ts';
+
+const SIGNS = [manifestPath('etcd'), manifestPath('kube-apiserver'), DATA_FILE];
+
+const isControlPlane = async ({ host }: Run): Promise<boolean> =>
+  (await Promise.all(SIGNS.map((path) => host.target.lstat(path)))).some(Boolean);
+
+export async function guardsFor(resources: Resource[], run: Run): Promise<Resource[]> {
+  const has = (...kinds: string[]): boolean => resources.some(({ kind }) => kinds.includes(kind));
+  const mayStartPods = has('service', 'running-pod') || resources.some(({ id }) => SIGNS.includes(id));
+  if (!has('static-pod') && !(mayStartPods && (await isControlPlane(run)))) return [];
+  const guard = { kind: 'stored-data', id: STORED_DATA, isRestore: has('etcd-restore') };
+  return [{ ...guard, needs: resources.map(({ id }) => id) }];
+}
+
+export async function afterRun(run: Run): Promise<void> {
+  if (!(await run.host.target.lstat(KUBELET_CONFIG))) return;
+  await ((await isControlPlane(run)) ? (await import('./cluster/record-data.ts')).recordData(run) : requireMounts(run));
+}

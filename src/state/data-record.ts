@@ -1,0 +1,43 @@
+import * as z from 'zod/mini';
+import { manifestPath } from '../control-plane/static-pod.ts';
+import { type Format, readStored } from '../engine/stored.ts';
+import type { Files } from '../host/files.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { CA_CERTIFICATE, DATA_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
+
+/** data.json: whose data this control plane serves. It is in no journal or generation, so nothing takes it back. */
+export interface DataRecord {
+  version: 1;
+  /** The UID of the namespace kube-system. etcd's own ID is the same for an empty folder, and changes in a restore. */
+  clusterId: string;
+  caPins: string[];
+  /** Absent for an external etcd. */
+  dataDir?: string;
+  /** The mount points, other than the root, that hold etcd's data and its log. */
+  mounts: string[];
+}
+
+const FORMAT: Format = {
+  version: 1,
+  schema: () =>
+    z.object({
+      version: z.literal(1),
+      clusterId: z.string(),
+      caPins: z.array(z.string()),
+      dataDir: z.optional(z.string()),
+      mounts: z.array(z.string()),
+    }),
+  hint: 'Remove it, and run the command again.',
+};
+
+/** `kubeadm reset` leaves the file behind, and then it describes a control plane that is gone. */
+export async function readDataRecord(files: Files): Promise<DataRecord | undefined> {
+  const record = await readStored<DataRecord>(files, DATA_FILE, FORMAT);
+  if (!record || !((await files.lstat(KUBELET_KUBECONFIG)) ?? (await files.lstat(manifestPath('etcd')))))
+    return undefined;
+  const pins = pinsOf((await files.read(CA_CERTIFICATE)) ?? '');
+  return pins.length === 0 || pins.some((pin) => record.caPins.includes(pin)) ? record : undefined;
+}
+
+/** A copy of the cluster's ID that goes wherever the data does. */
+export const stampPathOf = (dataDir: string): string => `${dataDir}/member/nodeboot-cluster`;

@@ -151,16 +151,9 @@ export function optionValues(command: Command): OptionValues {
 export async function readConfig(context: Context, command: Command, kind?: ConfigCommand): Promise<Config> {
   const { rules = [], hasDefaultFiles } = sourcesOf.get(command) ?? {};
   const { buildConfig } = await import('../config/config.ts');
-  const { readConfigFiles } = await import('../observe/config-files.ts');
+  const { readConfigInTime } = await import('./read-config.ts');
   const { oldConfig, config: named = oldConfig } = command.opts<{ config?: string; oldConfig?: string }>();
   const isWanted = hasDefaultFiles || named || oldConfig !== undefined;
-  const files =
-    named === '-' ? [await readStandardInput()] : isWanted ? await readConfigFiles(context.host, named) : [];
+  const files = isWanted ? await readConfigInTime(context, named, command.opts<{ timeout?: string }>().timeout) : [];
   return buildConfig(kind, { files, rules, options: optionValues(command), env: context.env, path: pathOf(command) });
-}
-
-async function readStandardInput(): Promise<{ name: string; bytes: Buffer }> {
-  const { readAtMost } = await import('../host/files.ts');
-  const { MAX_CONFIG_BYTES } = await import('../config/decode.ts');
-  return { name: 'stdin', bytes: await readAtMost(process.stdin, MAX_CONFIG_BYTES + 1) };
 }

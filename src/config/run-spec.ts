@@ -11,7 +11,7 @@ export interface RunSpec {
   spentFiles: string[];
 }
 
-const DEFAULT_TIMEOUT = '5m';
+export const DEFAULT_TIMEOUT = '5m';
 
 export function runSpecOf({ command, documents }: Config): RunSpec {
   const main = documents[MAIN_KIND[command]];

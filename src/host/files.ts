@@ -13,14 +13,17 @@ export interface FileInfo {
 /** A file system that does not count its bytes or inodes has a total of zero. */
 export type DiskUsage = Record<'bytes' | 'inodes', { free: number; total: number }>;
 
-/** A file system seen from a root folder. Readers give undefined for what is absent; other failures are FILE_ERROR. */
+/**
+ * A file system seen from a root folder. Readers give undefined for what is absent; other failures are FILE_ERROR.
+ * A reader's `signal` ends the wait for a pipe. An ordinary file is read all the same, as an undo needs.
+ */
 export interface Files {
   readonly root: string;
-  read(path: string): Promise<string | undefined>;
+  read(path: string, signal?: AbortSignal): Promise<string | undefined>;
   /** At most `limit` bytes. */
-  readBytes(path: string, limit: number): Promise<Buffer | undefined>;
+  readBytes(path: string, limit: number, signal?: AbortSignal): Promise<Buffer | undefined>;
   /** For content that may not fit in memory. An absent file is an error. */
-  readStream?(path: string): AsyncIterable<Buffer>;
+  readStream?(path: string, signal?: AbortSignal): AsyncIterable<Buffer>;
   readLink(path: string): Promise<string | undefined>;
   /** The path with every symbolic link followed. */
   realPath(path: string): Promise<string | undefined>;
@@ -67,9 +70,10 @@ export function createFiles(root = '/'): Files {
   const look = <T>(path: string, action: () => T | Promise<T>): Promise<T | undefined> =>
     guard('read', shown(path), action, ['ENOENT', 'ENOTDIR', 'ESRCH']);
   // Most of the paths that a run tries are absent, and an exception costs more than a look.
-  const ifThere = <T>(path: string, read: (file: string) => T): T | undefined => {
+  const ifThere = <T>(path: string, read: (file: string, info: fs.Stats) => T): T | undefined => {
     const file = inside(path);
-    return fs.statSync(file, { throwIfNoEntry: false }) && read(file);
+    const info = fs.statSync(file, { throwIfNoEntry: false });
+    return info && read(file, info);
   };
   const change = async (verb: string, path: string, action: () => unknown): Promise<void> => {
     await guard(verb, shown(path), action, []);
@@ -108,13 +112,19 @@ export function createFiles(root = '/'): Files {
 
   return {
     root,
-    read: (path) => look(path, () => ifThere(path, (file) => fs.readFileSync(file, 'utf8'))),
-    readBytes: (path, limit) => look(path, () => ifThere(path, (file) => readAtMost(fs.createReadStream(file), limit))),
-    async *readStream(path) {
+    read: (path, signal) =>
+      look(path, () =>
+        ifThere(path, (file, info) =>
+          isPipe(info) ? readAtMost(partsOf(file, info, signal), Infinity).then(String) : fs.readFileSync(file, 'utf8'),
+        ),
+      ),
+    readBytes: (path, limit, signal) =>
+      look(path, () => ifThere(path, (file, info) => readAtMost(partsOf(file, info, signal), limit))),
+    async *readStream(path, signal) {
       try {
-        yield* fs.createReadStream(inside(path), { highWaterMark: 2 ** 18 });
+        yield* partsOf(inside(path), fs.statSync(inside(path)), signal, 2 ** 18);
       } catch (error) {
-        throw fileError('read', shown(path), error);
+        throw error instanceof NodebootError ? error : fileError('read', shown(path), error);
       }
     },
     readLink: (path) => guard('read', shown(path), () => fs.readlinkSync(entry(path)), ['ENOENT', 'ENOTDIR', 'EINVAL']),
@@ -153,6 +163,30 @@ export function createFiles(root = '/'): Files {
     removeTree: (path) =>
       change('remove', path, async () => (await import('./remove-tree.ts')).removeTree(entry(path))),
   };
+}
+
+const isPipe = (info: fs.Stats): boolean => info.isFIFO() || info.isCharacterDevice();
+
+async function* partsOf(
+  file: string,
+  info: fs.Stats,
+  signal?: AbortSignal,
+  highWaterMark?: number,
+): AsyncIterable<Buffer> {
+  if (!isPipe(info)) return yield* fs.createReadStream(file, { highWaterMark });
+  const { openPipe, readPipe } = await import('./read-pipe.ts');
+  yield* readPipe(openPipe(file, info.isFIFO()), file, signal);
+}
+
+/** The same files, whose readers stop waiting for a pipe when the signal aborts. */
+export function readingUntil(files: Files, until: AbortSignal): Files {
+  const readers: Partial<Files> = {
+    read: (path, signal = until) => files.read(path, signal),
+    readBytes: (path, limit, signal = until) => files.readBytes(path, limit, signal),
+    readStream: files.readStream && ((path, signal = until) => files.readStream!(path, signal)),
+  };
+  // A library's own adapter may be an instance of a class, which a copy would lose the methods of.
+  return new Proxy(files, { get: (_, key: keyof Files) => readers[key] ?? files[key] });
 }
 
 /** The two members that a library's own adapter may lack. */

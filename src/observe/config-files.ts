@@ -4,7 +4,7 @@ import type { ConfigFile } from '../config/layers.ts';
 import { invalidConfig } from '../config/problems.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
-import { NodebootError } from '../support/errors.ts';
+import { hasCode } from '../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../support/paths.ts';
 
 /** The file that --config names, or else the default file and its drop-ins, low to high. */
@@ -26,7 +26,7 @@ async function readOne(files: Files, path: string): Promise<ConfigFile[]> {
     const bytes = await files.readBytes(path, MAX_CONFIG_BYTES + 1);
     return bytes ? [{ name: files.root === '/' ? path : files.root + path, bytes }] : [];
   } catch (error) {
-    if (!(error instanceof NodebootError)) throw error;
+    if (!hasCode(error, 'FILE_ERROR')) throw error;
     throw invalidConfig([error.message], 'The config must be a file that this user can read.');
   }
 }

@@ -2,6 +2,7 @@ import type { Api, Connect } from '../cluster/api.ts';
 import type { NodeKey } from '../cluster/csr.ts';
 import type { Download } from '../cluster/file-discovery.ts';
 import type { HttpGet } from '../cluster/http-get.ts';
+import { readingUntil } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { hasCode } from '../support/errors.ts';
@@ -23,6 +24,10 @@ export interface Context {
   reporter: Reporter;
   /** Interrupts the run, which then undoes what it has not committed. */
   signal?: AbortSignal;
+  /** What reading the config has taken of the deadline. */
+  spentMs?: number;
+  /** Is told how long a piece of work may take, as it begins. */
+  onDeadline?: (ms: number) => void;
 }
 
 export interface Result {
@@ -89,11 +94,15 @@ export function runCommand<Extra extends object | void>(
     }
   };
   const { keep, close } = createKeeper();
-  return withDeadline(context.signal, timeoutMs, async (signal) => {
+  if (Number.isFinite(timeoutMs)) context.onDeadline?.(timeoutMs);
+  return withDeadline(context.signal, timeoutMs - (context.spentMs ?? 0), async (signal) => {
     try {
+      const host = hostUntil(context.host, signal);
       const reporter = collectWarnings(context.reporter, result.warnings);
       const connect = withPlugins(context.connect, context.host.exec, signal);
-      const extra = await timed('total', () => work({ ...context, connect, reporter, signal, result, timed, keep }));
+      const extra = await timed('total', () =>
+        work({ ...context, host, connect, reporter, signal, result, timed, keep }),
+      );
       return Object.assign(result, extra) as never;
     } catch (error) {
       // Ctrl-C also ends child processes, and their failure is not the cause.
@@ -105,6 +114,13 @@ export function runCommand<Extra extends object | void>(
     // After the signal has ended all work, which would otherwise report its connection as lost.
   }).finally(close);
 }
+
+/** A path that the user gives may be a pipe, whose read must end with the run. */
+export const hostUntil = (host: Host, signal: AbortSignal): Host => ({
+  ...host,
+  files: readingUntil(host.files, signal),
+  target: readingUntil(host.target, signal),
+});
 
 /** `close` does not wait for what is still being opened, since that may hang. */
 export function createKeeper(): { keep: Run['keep']; close: () => void } {

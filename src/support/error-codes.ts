@@ -148,6 +148,11 @@ export const EXIT_CODES = {
    */
   API_UNREACHABLE: 4,
   /**
+   * A config, token or other input comes from a pipe that had not ended at the deadline
+   * @remedy Check the program that writes it, or raise `--timeout`
+   */
+  INPUT_TIMEOUT: 4,
+  /**
    * The server answers with 5xx or 429, or lacks kubeadm's ConfigMaps or RBAC rules
    * @remedy Wait for a new cluster. Without anonymous access, use `--discovery-file`
    */

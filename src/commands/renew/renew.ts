@@ -11,7 +11,7 @@ import { unusable } from '../../pki/cluster-pki.ts';
 import { renewalOf, restartResources } from '../../render/renewal.ts';
 import { RESOURCE_KINDS } from '../../resources/kinds.ts';
 import { requireSoundClock } from '../../resources/pki/clock.ts';
-import { type Context, type Result, type Run, runCommand } from '../../run/run.ts';
+import { type Context, type Result, type Run, hostUntil, runCommand } from '../../run/run.ts';
 import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from '../../state/certificates.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { dueAt, isPastHalf, isUrgent, warningOfAuthority } from '../../state/expiry.ts';
@@ -54,7 +54,9 @@ export function renewCertificates(
     const mode = plainMode(COMMAND, [...names, String(options.restart)], { dryRun: dryRun === true });
     const renewNow = (): Promise<string[]> =>
       withDeadline(run.signal, timeoutMs, (signal) =>
-        withExplainingEngine({ ...run, signal }, mode, (session) => renew(session, names, config, options)),
+        withExplainingEngine({ ...run, host: hostUntil(run.host, signal), signal }, mode, (session) =>
+          renew(session, names, config, options),
+        ),
       );
     if (!ifDue) return { renewed: await renewNow() };
 

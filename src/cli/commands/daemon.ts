@@ -4,6 +4,7 @@ import { RESULT_FILE } from '../../support/paths.ts';
 import type { PassReport } from '../../commands/daemon/report.ts';
 import type { Context, Result } from '../../run/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../command.ts';
+import { announceDeadline as onDeadline } from '../daemon/deadlines.ts';
 import type { Job } from '../execute.ts';
 import { changesSection } from '../format.ts';
 
@@ -52,7 +53,7 @@ function passJob(): Job<Result & { daemon: PassReport }> {
   let isNews = true;
   return {
     async run(context) {
-      const result = await (await import('../../commands/daemon/pass.ts')).daemonPass(context);
+      const result = await (await import('../../commands/daemon/pass.ts')).daemonPass({ ...context, onDeadline });
       isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },
@@ -70,7 +71,10 @@ function standByJob(): Job<Result> {
       const { watchFolders } = await import('../../host/watch-folders.ts');
       const dismissal = new AbortController();
       process.stdin.on('end', () => dismissal.abort()).resume();
-      return standBy(context, { watchFolders, dismissed: dismissal.signal, onJoin: () => (hasJoined = true) });
+      return standBy(
+        { ...context, onDeadline },
+        { watchFolders, dismissed: dismissal.signal, onJoin: () => (hasJoined = true) },
+      );
     },
     recorded: () => hasJoined,
     text: ({ changes }) => changesSection('Changes', changes),

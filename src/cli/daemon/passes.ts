@@ -2,9 +2,12 @@
 import { spawn } from 'node:child_process';
 import { dig, parseJson } from '../../support/data.ts';
 import type { PassResult } from './supervisor.ts';
+import { DEADLINE_LINE, SUPERVISED } from './deadlines.ts';
 
-// A pass has deadlines of its own. This is for one that hangs in the kernel or in a bug.
-const PASS_LIMIT_MS = 3_600_000;
+// A pass has deadlines of its own. It is interrupted this long after the last, since it then hangs in the kernel or in a bug.
+const OVERDUE_MS = 3_600_000;
+// It is killed if it has not undone its work by then.
+const UNDO_MS = 600_000;
 
 export interface Passes {
   run: () => Promise<PassResult>;
@@ -39,12 +42,17 @@ const STOPPED: PassResult = { ok: false, error: { code: 'INTERRUPTED', message: 
 type Finish = () => Promise<PassResult>;
 
 function startChild([program = '', ...args]: string[], env: NodeJS.ProcessEnv, stop: AbortSignal): Finish {
-  const child = spawn(program, args, { env, stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(program, args, { env: { ...env, [SUPERVISED]: '1' }, stdio: ['pipe', 'pipe', 'inherit'] });
   const interrupt = (): void => void child.kill('SIGTERM');
   stop.addEventListener('abort', interrupt);
   let output = '';
   let failure: string | undefined;
-  child.stdout.setEncoding('utf8').on('data', (text: string) => (output += text));
+  let [dueAt, isOverdue] = [0, false];
+  child.stdout.setEncoding('utf8').on('data', (text: string) => {
+    output += text;
+    for (let line; (line = DEADLINE_LINE.exec(output)); output = output.slice(line[0].length))
+      dueAt = Math.max(dueAt, performance.now() + Number(line[1]));
+  });
   child.on('error', ({ message }) => (failure = message));
   const ended = new Promise<PassResult>((resolve) => {
     child.on('close', (code, signal) => {
@@ -54,13 +62,21 @@ function startChild([program = '', ...args]: string[], env: NodeJS.ProcessEnv, s
         const { ok, changed, nodeName, error, daemon } = result as PassResult;
         return resolve({ ok, changed, nodeName, error, daemon });
       }
-      const message = `A pass ended without a result: ${failure ?? signal ?? `exit code ${code}`}`;
+      const cause = isOverdue ? 'it was an hour past its deadline' : (failure ?? signal ?? `exit code ${code}`);
+      const message = `A pass ended without a result: ${cause}`;
       resolve({ ok: false, error: { code: 'INTERNAL', message } });
     });
   });
   return () => {
     child.stdin.destroy();
-    const limit = setTimeout(() => child.kill('SIGKILL'), PASS_LIMIT_MS);
+    const check = (): void => {
+      const leftMs = dueAt + OVERDUE_MS - performance.now();
+      if (leftMs > 0) return void (limit = setTimeout(check, Math.min(leftMs, OVERDUE_MS)));
+      isOverdue = true;
+      interrupt();
+      limit = setTimeout(() => child.kill('SIGKILL'), UNDO_MS);
+    };
+    let limit = setTimeout(check, OVERDUE_MS);
     return ended.finally(() => clearTimeout(limit));
   };
 }

@@ -40,7 +40,9 @@ import type { Pass, PassReport } from './report.ts';
  * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
  */
 export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
-  return withDeadline(pass.signal, runSpecOf(config).timeoutMs + PROBATION_MS, (signal) =>
+  const timeoutMs = runSpecOf(config).timeoutMs + PROBATION_MS;
+  pass.onDeadline?.(timeoutMs);
+  return withDeadline(pass.signal, timeoutMs, (signal) =>
     withEngine({ ...pass, signal }, RESOURCE_KINDS, daemonMode(config), async (session) => {
       const request = await requestRunningNode(session, config);
       const { identity } = request.existing;

@@ -12,6 +12,7 @@ import type { Installing } from '../render/inputs.ts';
 import { type JoinInstructions, joinInstructions } from '../render/join-instructions.ts';
 import { nodeWaits } from '../render/membership.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { convergeNode } from './converge-node.ts';
 import { withExplainingEngine } from './explained.ts';
 import { initStandalone } from './init-standalone.ts';
@@ -47,7 +48,7 @@ async function initCluster(
   options: InitOptions,
 ): Promise<JoinInstructions> {
   const { files, target } = session.host;
-  const tokens = await tokenSpecsOf(config, files, session.mode);
+  const tokens = await tokenSpecsOf(config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
   const { kubeconfig, kubeconfigDir } = options;
   const request = await requestNode(session, config, 'control-plane');
   await warnOfDropped(session, request);

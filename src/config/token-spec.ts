@@ -12,11 +12,20 @@ export interface TokenSpec {
   groups?: string[];
 }
 
-/** The bootstrap tokens that the config asks for, which is at least one unless the mode makes none. */
-export async function tokenSpecsOf({ documents }: Config, files: ByteReader, mode?: Mode): Promise<TokenSpec[]> {
+/**
+ * The bootstrap tokens that the config asks for, which is at least one unless the mode makes none. On a control plane
+ * that `exists`, a token file that `deleteOnSuccess` names may be gone.
+ */
+export async function tokenSpecsOf(
+  { documents }: Config,
+  files: ByteReader & { stat(path: string): Promise<unknown> },
+  mode?: Mode,
+  exists = false,
+): Promise<TokenSpec[]> {
   if (mode && !mode.phases.runs('bootstrap-token')) return [];
   const [first = {}, ...others] = documents.InitConfiguration?.bootstrapTokens ?? [];
   const file = documents.NodebootConfiguration?.tokenFile;
-  const all = [file ? { ...first, token: await readTokenFile(file, files) } : first, ...others];
+  const isSpent = file && exists && mode?.spentFiles?.includes(file) && !(await files.stat(file));
+  const all = [file && !isSpent ? { ...first, token: await readTokenFile(file, files) } : first, ...others];
   return all.map(({ ttl, ...rest }) => ({ ...rest, ttlMs: ttl === undefined ? undefined : parseDuration(ttl) }));
 }

@@ -50,7 +50,9 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
     const twins = requests.slice(0, index).filter((other) => other.description === requests[index]?.description);
     const reuse = repeats ? undefined : twins.length;
     const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
-    return resource('bootstrap-token', id, { ...once(id, digestOf(given.token ?? '')), needs, request, reuse });
+    // A token that is no longer named, as after its file was deleted, is no request for a random one.
+    const digest = (!given.token && record.applied[id]) || digestOf(given.token ?? '');
+    return resource('bootstrap-token', id, { ...once(id, digest), needs, request, reuse });
   });
   const shown = { kubeconfig, onRequest: true, request: {}, reuse: 'any' as const, isDone: true };
   const upload = { paths: sharedPaths(cluster), key: documents.InitConfiguration?.certificateKey };

@@ -24,6 +24,7 @@ export { rolloutStatus, type RolloutStatusOptions } from './commands/rollout/sta
 export { status, type Status, type StatusOptions } from './commands/status/status.ts';
 export type { Probe, ProbeName } from './health/probe.ts';
 export { backup, type BackupResult } from './commands/backup.ts';
+export { backupVerify, type BackupVerifyResult } from './commands/backup-verify.ts';
 export { restore, type RestoreOptions, type RestoreResult } from './commands/restore.ts';
 export { remove, type RemoveOptions } from './commands/remove.ts';
 export { supportBundle, type SupportBundleResult } from './commands/support-bundle/support-bundle.ts';

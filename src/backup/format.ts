@@ -27,8 +27,14 @@ export interface BackupFile {
 
 export type FileWithContent = BackupFile & { content: string };
 
-/** backup.json. */
-export interface BackupIndex {
+export interface ClusterOfBackup {
+  /** The UID of the namespace kube-system. */
+  clusterId?: string;
+  caPins?: string[];
+}
+
+/** backup.json. The first backups had neither the fields of `ClusterOfBackup` nor `doubts`. */
+export interface BackupIndex extends ClusterOfBackup {
   version: typeof BACKUP_VERSION;
   createdAt: string;
   /** The control plane that it was taken on. */
@@ -41,12 +47,20 @@ export interface BackupIndex {
   /** None with an external etcd, which has no snapshot here either. */
   members: EtcdMember[];
   files: BackupFile[];
+  /** Why it may not be what the cluster had. A sound backup has none. */
+  doubts?: string[];
 }
+
+export const doubtfulWarning = (path: string, doubts: string[]): string =>
+  `${path} is a doubtful backup. When it was taken: ${doubts.join('. ')}.`;
 
 export const indexSchema = (index: unknown): z.ZodMiniType =>
   z.object({
     version: z.literal(BACKUP_VERSION),
     createdAt: z.iso.datetime(),
+    clusterId: z.optional(z.string()),
+    caPins: z.optional(z.array(z.string())),
+    doubts: z.optional(z.array(z.string())),
     hostname: z.string(),
     address: z.string().check(z.refine(isAddress)),
     port: z.int(),

@@ -1,6 +1,11 @@
-// The names of scheduled backups, which say when each was taken. Several nodes may share a folder.
+// The names of scheduled backups, which say when each was taken. Several nodes, and several clusters, may share a folder.
 import type { Files } from '../host/files.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { readDataRecord } from '../state/data-record.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
+import { CA_CERTIFICATE } from '../support/paths.ts';
+import type { BackupIndex } from './format.ts';
+import { mayBeOf, peekIndex } from './owner.ts';
 
 export interface Schedule {
   folder?: string;
@@ -8,23 +13,52 @@ export interface Schedule {
   keep?: number;
 }
 
+export interface ScheduledBackup {
+  path: string;
+  time: number;
+  index: BackupIndex;
+}
+
 export const intervalOf = ({ interval = '24h' }: Schedule): number => parseDuration(interval) ?? 0;
 
-export const scheduledPath = ({ folder }: Schedule, nodeName: string, time: number): string =>
-  `${folder}/${nodeName}-${formatTime(time).replaceAll(/[-:]/g, '')}.tar`;
+export const scheduledPath = ({ folder }: Schedule, nodeName: string, time: number, isSound = true): string =>
+  `${folder}/${nodeName}-${formatTime(time).replaceAll(/[-:]/g, '')}${isSound ? '' : '.doubtful'}.tar`;
 
-/** This node's, oldest first. One from the future, as after a wrong clock, would put off all others, and is passed over. */
-export async function listScheduled(
+/**
+ * Those of this node and cluster, newest first. One from the future, as after a wrong clock, would put off all others,
+ * and is passed over.
+ */
+export async function* listScheduled(
   files: Files,
   schedule: Schedule,
   nodeName: string,
-): Promise<{ path: string; time: number }[]> {
-  return (await files.list(schedule.folder ?? '')).flatMap((name) => {
-    const time = Date.parse(name.replace(/^.*-(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)\.tar$/, '$1-$2-$3:$4:$5'));
+): AsyncIterable<ScheduledBackup> {
+  const cluster = (await readDataRecord(files)) ?? { caPins: pinsOf((await files.read(CA_CERTIFICATE)) ?? '') };
+  for (const name of (await files.list(schedule.folder ?? '')).reverse()) {
+    const time = Date.parse(name.replace(/^.*-(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)[.a-z]+$/, '$1-$2-$3:$4:$5'));
     const path = `${schedule.folder}/${name}`;
-    return time <= Date.now() && path === scheduledPath(schedule, nodeName, time) ? { path, time } : [];
-  });
+    const isNamedSo = (isSound: boolean): boolean => path === scheduledPath(schedule, nodeName, time, isSound);
+    const index = time <= Date.now() && [true, false].some(isNamedSo) && (await peekIndex(files, path));
+    if (index && mayBeOf(cluster, index)) yield { path, time, index };
+  }
 }
 
+export const isDoubtful = ({ index }: ScheduledBackup): boolean => !!index.doubts?.length;
+
+/** The newest sound backup, and the doubtful ones since, newest first. */
+export async function readLatest(
+  files: Files,
+  schedule: Schedule,
+  nodeName: string,
+): Promise<{ sound?: ScheduledBackup; doubtful: ScheduledBackup[] }> {
+  const doubtful: ScheduledBackup[] = [];
+  for await (const backup of listScheduled(files, schedule, nodeName)) {
+    if (!isDoubtful(backup)) return { sound: backup, doubtful };
+    doubtful.push(backup);
+  }
+  return { doubtful };
+}
+
+/** Of the newest sound one. */
 export const lastBackupAt = async (files: Files, schedule: Schedule, nodeName: string): Promise<number | undefined> =>
-  (await listScheduled(files, schedule, nodeName)).at(-1)?.time;
+  (await readLatest(files, schedule, nodeName)).sound?.time;

@@ -1,3 +1,4 @@
+import { doubtfulWarning } from '../backup/format.ts';
 import type { Backup } from '../backup/read.ts';
 import type { BareSnapshot } from '../backup/snapshot.ts';
 import { verifyFile } from '../backup/verify.ts';
@@ -98,6 +99,7 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   const { facts } = spec.host.kubelet;
   if (!spec.node.cluster.etcd.local)
     session.reporter.warn('The cluster has an external etcd, whose data is left as it is.');
+  if (backup.doubts?.length) session.reporter.warn(doubtfulWarning(backup.path, backup.doubts));
   const former = formerServer(spec, backup);
   if (former && !restoredAt) session.reporter.warn(movedWarning(former, sharedServer(spec.node)));
 

@@ -1,8 +1,6 @@
 // The command that makes a data folder of a snapshot, and the image that has it.
-import { resolve } from 'node:path';
 import type { Fields } from '../support/data.ts';
-import { hostPathOf, mountsOfPod } from './mounts.ts';
-import { dataDirOfPod, flagOfPod, imageOfPod } from './read-pod.ts';
+import { dataDirOfPod, flagOfPod, imageOfPod, walDirOfPod } from './read-pod.ts';
 
 export interface RestoreJob {
   /** The member's manifest. */
@@ -38,9 +36,8 @@ export function restoreArgs({ pod, snapshot, isDatabase, dataDir, token, ageMs }
 
 /** The host's folder for etcd's log, if --wal-dir puts that elsewhere than a restore makes it. */
 export function ownWalDirOf(pod: Fields): string | undefined {
-  const inside = flagOfPod(pod, 'wal-dir');
-  const walDir = inside && hostPathOf(mountsOfPod(pod), resolve('/', inside));
-  return walDir && walDir !== `${dataDirOfPod(pod)}/member/wal` ? walDir : undefined;
+  const walDir = walDirOfPod(pod);
+  return walDir === `${dataDirOfPod(pod)}/member/wal` ? undefined : walDir;
 }
 
 export const clusterOfOne = (pod: Fields): string =>

@@ -8,7 +8,8 @@ import { configInUse } from '../config/stored.ts';
 import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
 import { endpointOfPod, versionOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
-import { parseCertificates } from '../pki/inspect.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { readClusterId } from '../resources/cluster/cluster-identity.ts';
 import type { Run } from '../run/run.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.ts';
 import { readRecord } from '../state/record.ts';
@@ -49,8 +50,8 @@ export async function observeBackup(
   const files = await collectFiles(run, cluster.certificatesDir, nodeDocumentOf(configInUse(state)).patches?.directory);
   const textOf = (name: string): string =>
     files.find(({ path }) => path === `${cluster.certificatesDir}/${name}`)?.content ?? '';
-  if (parseCertificates(textOf('ca.crt')).length === 0)
-    throw broken(`${cluster.certificatesDir}/ca.crt holds no certificate`);
+  const caPins = pinsOf(textOf('ca.crt'));
+  if (caPins.length === 0) throw broken(`${cluster.certificatesDir}/ca.crt holds no certificate`);
   if (!textOf('sa.key')) throw broken(`${cluster.certificatesDir}/sa.key is missing`);
   const index = {
     ...({
@@ -60,6 +61,8 @@ export async function observeBackup(
       address,
       port,
     } as const),
+    clusterId: await readClusterId(run),
+    caPins,
     state: { ...state, baseConfig: node.settings.kubeletConfig },
     record: { version: 1 as const, applied: {}, ...record, cluster },
     members: cluster.etcd.local ? await members() : [],

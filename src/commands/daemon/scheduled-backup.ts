@@ -1,37 +1,65 @@
-import { basename } from 'node:path';
-import { type Schedule, intervalOf, lastBackupAt, listScheduled, scheduledPath } from '../../backup/schedule.ts';
+import { recordMount, requireMount } from '../../backup/mount.ts';
+import { isSurelyOf } from '../../backup/owner.ts';
+import * as scheduled from '../../backup/schedule.ts';
 import { configOfDocuments } from '../../config/config.ts';
-import { draftPathOf } from '../../host/files.ts';
 import { recordChanges } from '../../run/run.ts';
+import { NodebootError } from '../../support/errors.ts';
 import { STATE_FILE } from '../../support/paths.ts';
-import { backup } from '../backup.ts';
+import { type BackupResult, backup } from '../backup.ts';
 import { type Pass, dueBy } from './report.ts';
 
 const KEPT = 7;
 const TIMEOUT = '30m';
 
-/** An old backup goes only when a new one is on the disk. */
-export async function backUpIfDue(pass: Pass, schedule: Schedule, nodeName: string): Promise<void> {
+/** An old backup goes only when a new, sound one of its cluster is on the disk. */
+export async function backUpIfDue(pass: Pass, schedule: scheduled.Schedule, nodeName: string): Promise<void> {
   const { target } = pass.host;
-  const { folder = '', keep = KEPT } = schedule;
-  const dueAt = ((await lastBackupAt(target, schedule, nodeName)) ?? 0) + intervalOf(schedule);
-  if (dueAt > Date.now()) return dueBy(pass, dueAt);
+  const [{ folder = '' }, interval] = [schedule, scheduled.intervalOf(schedule)];
+  await requireMount(target, folder);
+  await recordMount(target, folder);
+  const { sound, doubtful } = await scheduled.readLatest(target, schedule, nodeName);
+  const dueAt = (sound?.time ?? 0) + interval;
+  if (dueAt > Date.now() && doubtful.length === 0) return dueBy(pass, dueAt);
 
   const now = Date.now();
-  const file = scheduledPath(schedule, nodeName, now);
+  const file = scheduled.scheduledPath(schedule, nodeName, now);
+  const take = (dryRun: boolean): Promise<BackupResult> => {
+    const NodebootConfiguration = { backup: { file, dryRun }, timeout: TIMEOUT };
+    return backup(configOfDocuments('init', { NodebootConfiguration }, STATE_FILE), pass);
+  };
   await target.makeFolder(folder, 0o700);
-  // What a killed pass has left.
-  const shapeOf = (name: string): string => name.replace(/\d{8}T\d{6}Z/, '');
-  for (const name of await target.list(folder))
-    if (shapeOf(name) === shapeOf(basename(draftPathOf(file)))) await target.remove(`${folder}/${name}`);
+  // Every pass tries for a sound one, and settles for a doubtful one once in an interval.
+  const { doubts = [] } = doubtful[0] && doubtful[0].time + interval > now ? await take(true) : {};
+  if (doubts.length > 0) throw noSoundBackup(doubts);
 
-  const config = configOfDocuments(
-    'init',
-    { NodebootConfiguration: { backup: { file }, timeout: TIMEOUT } },
-    STATE_FILE,
-  );
-  recordChanges(pass, (await backup(config, pass)).changes);
-  pass.reporter.step(`Wrote the backup ${file}`);
-  for (const { path } of (await listScheduled(target, schedule, nodeName)).slice(0, -keep)) await target.remove(path);
-  dueBy(pass, now + intervalOf(schedule));
+  const taken = await take(false);
+  const path = scheduled.scheduledPath(schedule, nodeName, now, taken.sound);
+  if (path !== file) await target.rename(file, path);
+  recordChanges(pass, [{ action: 'write', target: path }]);
+  pass.reporter.step(`Wrote the backup ${path}`);
+  // The first doubtful one is from nearest to when all was well, and the new one has the latest writes.
+  const spare = taken.sound ? await findOld(pass, schedule, nodeName) : doubtful.slice(0, -1);
+  for (const old of spare)
+    if (old.path !== path && (await isSurelyOf(pass.host, taken, old.path, old.index))) await target.remove(old.path);
+  if (!taken.sound) throw noSoundBackup(taken.doubts);
+  dueBy(pass, now + interval);
 }
+
+async function findOld(
+  pass: Pass,
+  schedule: scheduled.Schedule,
+  nodeName: string,
+): Promise<scheduled.ScheduledBackup[]> {
+  const old: scheduled.ScheduledBackup[] = [];
+  let room = schedule.keep ?? KEPT;
+  for await (const item of scheduled.listScheduled(pass.host.target, schedule, nodeName))
+    if (scheduled.isDoubtful(item) || room-- <= 0) old.push(item);
+  return old;
+}
+
+const noSoundBackup = (doubts: string[]): Error =>
+  new NodebootError(
+    'UNHEALTHY',
+    `No sound backup can be taken. ${doubts.join('. ')}`,
+    "'nodeboot status' says how to fix that. The earlier backups are kept.",
+  );

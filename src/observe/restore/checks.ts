@@ -1,7 +1,9 @@
 // What must hold before etcd is given other data.
+import type { Backup } from '../../backup/read.ts';
 import { type EtcdMember, nameOf } from '../../cluster/etcd.ts';
 import { formatSize } from '../../install/progress.ts';
 import type { Run } from '../../run/run.ts';
+import { readDataRecord } from '../../state/data-record.ts';
 import { hostOf, sameAddress } from '../../support/address.ts';
 import { lastByKey } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
@@ -36,6 +38,18 @@ export function checkNoneAlive(others: AskedMember[]): Finding {
     check,
     `etcd is alive on ${alive.map(nameOf).join(', ')}, and a restore here would make a second cluster beside it`,
     hint,
+  );
+}
+
+/** Two clusters may have one CA, so the CA alone does not say that a backup is this control plane's. */
+export async function checkSameCluster({ host }: Run, { path, clusterId }: Backup): Promise<Finding> {
+  const own = (await readDataRecord(host.target))?.clusterId;
+  if (!own || !clusterId || own === clusterId)
+    return pass('SameCluster', `This host has no other cluster than ${path}`);
+  return dataAtRisk(
+    'SameCluster',
+    `${path} is a backup of the cluster ${clusterId}, and this control plane belongs to ${own}`,
+    "'nodeboot backup verify FILE' shows which cluster a backup is of.",
   );
 }
 

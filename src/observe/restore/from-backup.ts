@@ -29,7 +29,7 @@ import { readingAhead, specifyControlPlane } from '../control-plane-spec.ts';
 import { askMembers } from '../etcd-members.ts';
 import { validateHost } from '../preflight.ts';
 import { requestNode } from '../request.ts';
-import { checkNoneAlive, checkSpace, otherMembers } from './checks.ts';
+import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.ts';
 import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.ts';
 
 export interface ObservedRestore {
@@ -77,7 +77,11 @@ export async function observeRestore(
     const reading = { ...session, ...readingAhead(session, backup.files) };
     const credential = await temporaryCredential(reading, node, 'apiserver-etcd-client', 'etcd/ca');
     const answers = await askMembers(reading, others, cluster.certificatesDir, credential);
-    return [checkNoneAlive(answers), await checkSpace(session, dataDir, 2 * (backup.snapshotBytes ?? 0))];
+    return [
+      await checkSameCluster(session, backup),
+      checkNoneAlive(answers),
+      await checkSpace(session, dataDir, 2 * (backup.snapshotBytes ?? 0)),
+    ];
   };
   // Data that is here is set aside, and the files of an external etcd are in the backup.
   const ofHost = controlPlaneCheck(session, () => node, { pods: present, hasRun: false }, true);

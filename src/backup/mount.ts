@@ -1,0 +1,52 @@
+// A backup that is meant for other storage must not land on the disk below an empty mount point.
+import * as z from 'zod/mini';
+import { type Format, readStored } from '../engine/stored.ts';
+import type { Files } from '../host/files.ts';
+import { findAbsentMount, findMountOf, readMountPoints } from '../host/mounts.ts';
+import { stateText } from '../state/state.ts';
+import { NodebootError } from '../support/errors.ts';
+import { STATE_FOLDER } from '../support/paths.ts';
+
+const MOUNT_FILE = `${STATE_FOLDER}/backup-mount.json`;
+
+/** backup-mount.json: the mount on which the daemon last found its folder of backups. */
+interface BackupMount {
+  version: 1;
+  folder: string;
+  mount: string;
+}
+
+const FORMAT: Format = {
+  version: 1,
+  schema: () => z.object({ version: z.literal(1), folder: z.string(), mount: z.string() }),
+  hint: 'Remove it.',
+};
+
+/** The error for a folder whose mount is not there: one that a boot should make, or that the daemon has seen. */
+export async function findMountFault(files: Files, folder: string): Promise<NodebootError | undefined> {
+  // This starts a mount that is made on first use.
+  await files.list(folder);
+  const known = await readStored<BackupMount>(files, MOUNT_FILE, FORMAT);
+  const isInside = known && `${folder}/`.startsWith(`${known.folder.replace(/\/+$/, '')}/`);
+  const recorded = isInside && (await readMountPoints(files))?.includes(known.mount) === false && known.mount;
+  const declared = await findAbsentMount(files, folder);
+  if (!recorded && !declared) return undefined;
+  const steps = [declared && 'take it out of /etc/fstab or disable its mount unit', recorded && `remove ${MOUNT_FILE}`];
+  return new NodebootError(
+    'FILE_ERROR',
+    `${declared ?? recorded} is not mounted, so no backup is written to ${folder}`,
+    `Mount it. If that storage is no longer in use, ${steps.filter(Boolean).join(', and ')}.`,
+  );
+}
+
+export async function requireMount(files: Files, folder: string): Promise<void> {
+  const fault = await findMountFault(files, folder);
+  if (fault) throw fault;
+}
+
+export async function recordMount(files: Files, folder: string): Promise<void> {
+  const mount = await findMountOf(files, folder);
+  const text = mount && stateText({ version: 1, folder, mount } satisfies BackupMount);
+  if ((await files.read(MOUNT_FILE)) === text) return;
+  await (text ? files.write(MOUNT_FILE, text, 0o600) : files.remove(MOUNT_FILE));
+}

@@ -2,15 +2,18 @@ import type { Plan } from '../engine/compare.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Outputs, Session } from '../engine/session.ts';
 import { isRisky, validateKubelet } from '../observe/kubelet-validation.ts';
+import { enforce } from '../preflight/preflight.ts';
 import type { ObservedNode } from '../render/inputs.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
 import type { NodebootError } from '../support/errors.ts';
+import { liftRefusals } from './safe-plan.ts';
 
 /** Converges on the resources of a node, once its kubelet has accepted what it is to be started with. */
 export const convergeNode = async (session: Session, node: ObservedNode, resources: Resource[]): Promise<Outputs> =>
   applyToNode(session, node, await session.compare(resources));
 
 export async function applyToNode(session: Session, node: ObservedNode, plan: Plan): Promise<Outputs> {
+  enforce(liftRefusals(plan, node.spec.ignoredChecks), session.reporter);
   if (plan.view.changesOf(KUBELET_SERVICE).length > 0 && isRisky(node)) await validateKubelet(session, node);
   return session.apply(plan).catch((error: unknown) => {
     const hasAsked = !node.existing.identity && session.result.timings.certificate !== undefined;

@@ -1,7 +1,7 @@
 // Where on the host the files are that a static pod sees.
 import { type Fields, dig, digString } from '../support/data.ts';
 import type { Extras, HostMount } from './cluster.ts';
-import { listAt } from './read-pod.ts';
+import { listAt, mainContainer, wordsOfPod } from './read-pod.ts';
 
 /** Of all its containers. */
 export function mountsOfPod(pod: Fields): HostMount[] {
@@ -27,6 +27,17 @@ export function hostPathOf(mounts: HostMount[], inside: string): string | undefi
 /** The flags that name what a component writes. */
 export const isOutputFlag = (name: string): boolean =>
   /^(audit-log-path|log-file|log-outputs|write-config-to)$|-dir$/.test(name);
+
+const FILE_FLAG = /^--([\w-]*(?:file|config|-key|-certificate))=(\/(?!dev\/|proc\/).*)/;
+
+/** The flags, as they are written, that name a file to read which none of a pod's volumes holds. */
+export function unmountedFlagsOf(pod: Fields | undefined): string[] {
+  const folders = listAt(mainContainer(pod), 'volumeMounts').map((mount) => bare(digString(mount, 'mountPath') ?? ''));
+  return wordsOfPod(pod).filter((word) => {
+    const [, name = '', path] = FILE_FLAG.exec(word) ?? [];
+    return path && !isOutputFlag(name) && !folders.some((folder) => `${path}/`.startsWith(`${folder}/`));
+  });
+}
 
 export interface MountedPath {
   path: string;

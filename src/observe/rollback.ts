@@ -113,17 +113,10 @@ async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Findi
   return [fail('Endpoint', message, 'If none has joined through it, ignore this check.')];
 }
 
-/** Whether the earlier API server could read all that has been stored since. */
+/** Whether the earlier API server knows the formats of what has been stored since. The engine guards the encryption. */
 function checkStoredData(earlier: Fields, present: Fields | undefined, newest: string): Finding[] {
   const [check, version] = ['StoredData', versionOfPod(earlier) ?? ''];
   const findings: Finding[] = [];
-  const encryption = flagOfPod(present, 'encryption-provider-config');
-  if (encryption && encryption !== flagOfPod(earlier, 'encryption-provider-config')) {
-    const message = `The earlier API server does not have ${encryption}, and could not read what is encrypted with that`;
-    const hint =
-      'Put the identity provider first in it and write every such object again, before you ignore this check.';
-    findings.push(dataAtRisk(check, message, hint));
-  }
   const oldest = Math.max(minorOf(newest) - 1, minorOf(flagOfPod(present, 'min-compatibility-version') ?? '') || 0);
   if (minorOf(version) < oldest) {
     const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;

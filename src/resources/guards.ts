@@ -3,8 +3,9 @@ import { manifestPath } from '../control-plane/static-pod.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../run/run.ts';
 import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
-import { STORED_DATA } from './ids.ts';
+import { STORED_DATA, runningId } from './ids.ts';
 import { requireMounts } from './kubelet/required-mounts.ts';
+import type { StaticPod } from './pods/static-pod.ts';
 
 const SIGNS = [manifestPath('etcd'), manifestPath('kube-apiserver'), DATA_FILE];
 
@@ -13,10 +14,17 @@ const isControlPlane = async ({ host }: Run): Promise<boolean> =>
 
 export async function guardsFor(resources: Resource[], run: Run): Promise<Resource[]> {
   const has = (...kinds: string[]): boolean => resources.some(({ kind }) => kinds.includes(kind));
-  const mayStartPods = has('service', 'running-pod') || resources.some(({ id }) => SIGNS.includes(id));
+  const ids = resources.map(({ id }) => id);
+  const mayStartPods = has('service', 'running-pod') || SIGNS.some((path) => ids.includes(path));
   if (!has('static-pod') && !(mayStartPods && (await isControlPlane(run)))) return [];
   const guard = { kind: 'stored-data', id: STORED_DATA, isRestore: has('etcd-restore') };
-  return [{ ...guard, needs: resources.map(({ id }) => id) }];
+  const guards: Resource[] = [{ ...guard, needs: ids }];
+  const apiServer = resources.find(({ kind, id }) => kind === 'static-pod' && id === manifestPath('kube-apiserver'));
+  if (!apiServer || !(await run.host.initSystem())) return guards;
+  const { id, socket } = apiServer as StaticPod;
+  const needs = ids.filter((other) => other === id || other === runningId('kube-apiserver'));
+  const kept = { kind: 'kept-encryption', id: 'kept-encryption', socket, needs };
+  return [...guards, kept];
 }
 
 export async function afterRun(run: Run): Promise<void> {

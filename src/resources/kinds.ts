@@ -34,6 +34,7 @@ const LOADERS = {
 
   'static-pod': () => import('./pods/static-pod.ts'),
   'running-pod': () => import('./pods/running-pod.ts'),
+  'kept-encryption': () => import('./pods/kept-encryption.ts'),
   'pod-health': () => import('./pods/pod-health.ts'),
   sandboxes: () => import('./pods/sandboxes.ts'),
 

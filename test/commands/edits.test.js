@@ -6,6 +6,7 @@ import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, outcome } from '../helpers/fak
 const manifest = (name) => `/etc/kubernetes/manifests/${name}.yaml`;
 const API_SERVER = manifest('kube-apiserver');
 const ENCRYPTION = { name: 'encryption-provider-config', value: '/etc/kubernetes/pki/encryption.yaml' };
+const DECRYPTED = { ...JOINABLE, '--ignore-preflight-errors': ['StoredData'] };
 const OVERWRITE = { NodebootConfiguration: { overwriteEdits: true } };
 
 /** Changes a manifest as a person would, and lets the kubelet follow. */
@@ -130,7 +131,7 @@ for (const [title, options, documents] of [
     const original = cp1.read(API_SERVER);
     await addEncryption(world, cp1);
     const edited = cp1.read(API_SERVER);
-    await cp1.init({ ...JOINABLE, ...options }, documents);
+    await cp1.init({ ...DECRYPTED, ...options }, documents);
     t.is(cp1.read(API_SERVER), original);
     t.is(cp1.pods.running('kube-apiserver').flag(ENCRYPTION.name), undefined);
     t.is(cp1.read(`/var/lib/nodeboot/replaced${API_SERVER}`), edited);
@@ -148,7 +149,7 @@ test.serial('an edit comes back when the run that overwrote it fails', async (t)
   const before = cp1.snapshot();
   cp1.podError = (name, words) =>
     name === 'kube-apiserver' && !words.join().includes(ENCRYPTION.name) && 'Error: no key';
-  await t.throwsAsync(cp1.init(JOINABLE, OVERWRITE), { code: 'CONTROL_PLANE_FAILED' });
+  await t.throwsAsync(cp1.init(DECRYPTED, OVERWRITE), { code: 'CONTROL_PLANE_FAILED' });
   t.deepEqual(cp1.snapshot(), before);
 });
 

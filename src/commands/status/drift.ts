@@ -91,8 +91,8 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
   ];
   const compareWith = async (settings?: ClusterSettings): Promise<Change[]> => {
     const plan = await session.compare([...own, ...(await controlPlaneOf(session, node, settings))]);
-    // The probe of etcd says what is wrong with the data.
-    const changes = plan.changes.filter(({ target }) => target !== STORED_DATA);
+    // What the guard refuses follows from other drift, or is for the probe of the data to say.
+    const changes = plan.changes.filter((change) => !plan.view.changesOf(STORED_DATA).includes(change));
     // What a kubelet needs in order to start is no drift of one that is not running.
     return changes.filter(({ action, target }) => host.service?.pid || `${action} ${target}` !== 'restart kubelet');
   };

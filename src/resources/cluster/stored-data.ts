@@ -1,21 +1,85 @@
+import { ENCRYPTION_FLAG, findLoss, readEncryption } from '../../control-plane/encryption.ts';
+import { unmountedFlagsOf } from '../../control-plane/mounts.ts';
 import { dataDirOfPod } from '../../control-plane/read-pod.ts';
-import { manifestPath } from '../../control-plane/static-pod.ts';
-import type { Kind, Resource } from '../../engine/resource.ts';
+import { COMPONENTS, type Component, manifestPath } from '../../control-plane/static-pod.ts';
+import type { Change, Kind, Resource, View } from '../../engine/resource.ts';
+import { readPod } from '../../state/pods.ts';
+import type { Fields } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { type Finding, dataAtRisk, fail } from '../../support/findings.ts';
+import { KUBELET_KUBECONFIG, WRITTEN_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { findDataFault, findMountFault } from './cluster-identity.ts';
 
 /** The engine adds this guard to every plan that may start a control plane's pods. It needs all other resources. */
 export interface StoredData extends Resource {
-  /** The plan gives etcd other data. */
+  /** The plan gives etcd other data, and the keys that go with that. */
   isRestore: boolean;
 }
 
-export const kind: Kind<StoredData> = {
+/** A refusal that has a finding gives way to that check's name. */
+export interface GuardChange extends Change {
+  finding?: Finding;
+}
+
+export const kind: Kind<StoredData, GuardChange> = {
   scope: 'file',
   async compare({ id, isRestore }, view) {
-    if (view.host.target.root !== '/') return [];
-    const planned = dataDirOfPod(parseYamlFields((await view.read(manifestPath('etcd'))) ?? ''));
-    const refusal = (await findMountFault(view, planned)) ?? (isRestore ? undefined : await findDataFault(view));
-    return refusal ? [{ action: 'fix', target: id, refusal }] : [];
+    const isLive = view.host.target.root === '/';
+    const planned = dataDirOfPod(await plannedPod(view, 'etcd'));
+    const refusal = isLive && ((await findMountFault(view, planned)) ?? (!isRestore && (await findDataFault(view))));
+    if (refusal) return [{ action: 'fix', target: id, refusal }];
+    const findings = isRestore ? [] : [...(await checkEncryption(view)), ...(isLive ? await checkVolumes(view) : [])];
+    return findings.map((finding, index) => {
+      const { check, message, hint } = finding;
+      const way = `${hint}\nTo go on regardless: --ignore-preflight-errors=${check}`;
+      const refusal = new NodebootError('PREFLIGHT_FAILED', `[${check}] ${message}`, way);
+      return { action: 'fix', target: `${id}/${index}`, refusal, finding };
+    });
   },
 };
+
+const plannedPod = async (view: View, component: Component): Promise<Fields | undefined> =>
+  parseYamlFields((await view.read(manifestPath(component))) ?? '');
+
+async function checkEncryption(view: View): Promise<Finding[]> {
+  const { target } = view.host;
+  const present = (await readPod(target, 'kube-apiserver')) ?? (await lostPod(view));
+  const planned = await plannedPod(view, 'kube-apiserver');
+  if (!present || !planned) return [];
+  const before = await readEncryption(present, (path) => target.read(path));
+  const after = await readEncryption(planned, view.read);
+  const lost = findLoss(before, after);
+  if (!lost) return [];
+  const isPlain = lost.startsWith('the provider identity');
+  const hint = isPlain
+    ? 'List the provider identity last in the new config, until every such object is written again.'
+    : `Keep --${ENCRYPTION_FLAG}, its volume and its keys. To give one up, first put its successor, or the provider identity, first in that config on every control plane, and write every such object again.`;
+  return [
+    dataAtRisk(
+      'StoredData',
+      `The API server would lose ${lost}, and could not read what is ${isPlain ? 'stored in plain' : 'encrypted with that'}`,
+      hint,
+    ),
+  ];
+}
+
+/** The copy of a manifest that is gone or damaged. After `kubeadm reset`, it is of a cluster that is gone too. */
+async function lostPod({ host: { target } }: View): Promise<Fields | undefined> {
+  const copy = await target.read(WRITTEN_FOLDER + manifestPath('kube-apiserver'));
+  return copy && (await target.lstat(KUBELET_KUBECONFIG)) ? parseYamlFields(copy) : undefined;
+}
+
+/** A flag that the running pod has already is left alone: its file may be part of the image. */
+async function checkVolumes(view: View): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const component of COMPONENTS.filter((name) => view.planned(manifestPath(name)))) {
+    const known = unmountedFlagsOf(await readPod(view.host.target, component));
+    const hint = 'Add an entry for it to extraVolumes. If the file is part of the image, ignore this check.';
+    for (const flag of unmountedFlagsOf(await plannedPod(view, component)).filter((item) => !known.includes(item)))
+      findings.push(
+        fail('ExtraVolumes', `${component} would get ${flag}, and none of its volumes holds that file`, hint),
+      );
+  }
+  return findings;
+}

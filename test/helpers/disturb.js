@@ -29,7 +29,8 @@ const ADAPTERS = {
     failure: () => new CriError('failed', INJECTED),
   },
   api: {
-    isChange: (name, method, path) => name === 'call' && method !== 'GET' && !/\/(member\/list|status)$/.test(path),
+    isChange: (name, method, path) =>
+      name === 'call' && method !== 'GET' && !/\/(member\/list|status)$|dryRun=All/.test(path),
     failure: () => new ApiError(422, INJECTED),
   },
   exec: { isChange: () => false },

@@ -79,10 +79,11 @@ export async function answerApi(store, { method, path: url, headers, body, signa
     if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision + store.ahead) }, items }];
     return [200, watch(items, on(store.events, 'change', { signal }), isIn)];
   }
+  const put = (at, object) => (query.get('dryRun') === 'All' ? object : store.put(at, object));
   if (verb === 'create') {
     const metadata = { ...body.metadata, name: body.metadata.name ?? `${body.metadata.generateName}${revision}` };
     if (store.get(`${path}/${metadata.name}`)) return refuse(409, `${resource} "${metadata.name}" already exists`);
-    return [201, store.put(`${path}/${metadata.name}`, { ...body, metadata })];
+    return [201, put(`${path}/${metadata.name}`, { ...body, metadata })];
   }
 
   const live = store.get(path);
@@ -97,7 +98,7 @@ export async function answerApi(store, { method, path: url, headers, body, signa
     return refuse(403, `node "${name}" is not allowed to modify taints`);
   if (user.includes('system:nodes') && !isDeepStrictEqual(restrictedLabels(next), restrictedLabels(live)))
     return refuse(403, `node "${name}" is not allowed to modify labels`);
-  return [200, store.put(path, next)];
+  return [200, put(path, next)];
 }
 
 const restrictedLabels = (node) =>

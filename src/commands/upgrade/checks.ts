@@ -6,9 +6,11 @@ import type { Session } from '../../engine/session.ts';
 import { checkSnapshotSpace } from '../../observe/upgrade/health.ts';
 import { checkImages } from '../../observe/upgrade/images.ts';
 import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
+import { checkWrites } from '../../observe/upgrade/writes.ts';
 import { ignoreFailures } from '../../preflight/preflight.ts';
 import { addonImages } from '../../render/addon-upgrade.ts';
 import { SNAPSHOT, newImages } from '../../render/pods.ts';
+import { adminClient } from '../../state/admin.ts';
 import { requireSafePlan } from '../safe-plan.ts';
 
 /** Stops an upgrade with all that speaks against it. One that is to go ahead pulls its images first. */
@@ -31,8 +33,10 @@ export async function requireSafeUpgrade(
   const needs = { socket: host.kubelet.facts.criSocket.value, images, policy, pulls: !dryRun };
   // What the node's join was told to ignore counts only for the checks of the host, which are weighed already.
   const ignored = spec.ignorePreflightErrors ?? [];
+  const writes = live && (plan.changes.length > 0 || addons.length > 0) && phases.runs('preflight');
   const all = [
     ...ignoreFailures(findings, ignoredChecksOf(session.mode, ignored)),
+    ...(writes ? await checkWrites(session, await adminClient(session, host.kubeconfig), host.name) : []),
     ...(plan.view.changesOf(SNAPSHOT).length > 0 ? await checkSnapshotSpace(session, etcdBytes) : []),
     ...(phases.runs('preflight') || phases.runs('control-plane') ? await checkImages(session, needs) : []),
   ];

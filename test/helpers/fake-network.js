@@ -133,5 +133,5 @@ function verified(pem, ca = '', key = undefined) {
     verdicts.set(id, isSigned && (key === undefined || matchesKey(leaf, key)) ? leaf : undefined);
   }
   const leaf = verdicts.get(id);
-  return leaf && Date.parse(leaf.validTo) > Date.now() ? leaf : undefined;
+  return leaf && Date.parse(leaf.validFrom) <= Date.now() && Date.parse(leaf.validTo) > Date.now() ? leaf : undefined;
 }

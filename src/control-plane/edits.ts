@@ -1,6 +1,7 @@
 // Tells an edit of a manifest from a change of its settings, by what the manifests mean and not by their text.
 import { isDeepStrictEqual } from 'node:util';
 import { type Fields, diffFields, dig, digString, isFields, mergeFields } from '../support/data.ts';
+import { maskSettings } from '../support/redaction.ts';
 import { toYaml } from '../support/yaml.ts';
 import { TRUST_FOLDERS } from './components.ts';
 import { commandOfPod } from './read-pod.ts';
@@ -110,7 +111,8 @@ export function settingsThatKeep(edits: Fields, component: Component, present: F
   const settings = asPatch({ extraArgs, extraVolumes });
   const config = settings && SECTIONS[component].reduceRight<unknown>((inner, key) => ({ [key]: inner }), settings);
   const patch = asPatch({ ...edits, spec });
-  return { config: config ? toYaml(config) : undefined, patch: patch ? toYaml(patch) : undefined };
+  const shown = (value: unknown): string | undefined => (value ? maskSettings(toYaml(value)) : undefined);
+  return { config: shown(config), patch: shown(patch) };
 }
 
 /** A patch of meanings as a strategic merge patch. Undefined when it says nothing. */

@@ -7,9 +7,17 @@ const MASK = '<redacted>';
 const SECRET_WORD =
   'pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth|authorization|bearer|(?:api|access|private|certificate|encryption|secret|client)[-_]?key(?:[-_]?data)?|bgppeers|[a-z\\d]_key';
 const NAME = `[\\w.-]{0,64}(?:${SECRET_WORD})`;
+// A variable's name may have the word anywhere.
+const ENTRY_NAME = `(?:${NAME}|\\w{0,64}(?:pass|secret|token|credential|key|dsn)\\w{0,64})`;
 const QUOTE = `\\\\*["']`;
 // In quotes, which JSON in a log may have escaped, or else to the next space.
 const VALUE = `(?:(?<quote>${QUOTE})(?<quoted>(?:(?!(?<!\\\\)\\k<quote>)[^\\n]){1,4096})\\k<quote>|(?<bare>[^\\s"'{[][^\\s"]{0,4096}))`;
+
+/** A pod's variable or an extra arg as block YAML, whose value may go on over several lines, and a flag in a pod's command. */
+const SETTINGS = [
+  `^[ \\t]*- name: ["']?${ENTRY_NAME}["']?\\r?\\n(?<indent>[ \\t]+)value: (?<bare>[^\\n]*(?:\\n+\\k<indent>[ \\t][^\\n]*){0,2000})`,
+  `^[ \\t]*- ["']?--${NAME}=(?<bare>[^\\n]+)`,
+].map((source) => new RegExp(source, 'dgim'));
 
 /** In each, the group `quoted` or `bare` is the secret. */
 const PATTERNS = [
@@ -24,8 +32,8 @@ const PATTERNS = [
   `(?<![\\w.-])${NAME}(?:${QUOTE})?[ \\t]*[=:][ \\t]*${VALUE}`,
   `(?<![\\w.-])--${NAME}(?:[ \\t]+|\\r?\\n[ \\t]*- |${QUOTE},\\s*)(?!-)${VALUE}`,
   // An environment variable of a pod, or an extra arg.
-  `\\bname(?:${QUOTE})?:\\s*(?:${QUOTE})?${NAME}(?:${QUOTE})?,?\\s+(?:${QUOTE})?value(?:${QUOTE})?:[ \\t]*${VALUE}`,
-  `\\bvalue:[ \\t]*${VALUE},?\\r?\\n?[ \\t]+name:[ \\t]*(?:${QUOTE})?${NAME}\\b`,
+  `\\bname(?:${QUOTE})?:\\s*(?:${QUOTE})?${ENTRY_NAME}(?:${QUOTE})?,?\\s+(?:${QUOTE})?value(?:${QUOTE})?:[ \\t]*${VALUE}`,
+  `\\bvalue:[ \\t]*${VALUE},?\\r?\\n?[ \\t]+name:[ \\t]*(?:${QUOTE})?${ENTRY_NAME}\\b`,
   // A JSON Web Token, PEM in base64, and a line of PEM, which a log may hold by itself.
   `(?<![\\w-])(?<bare>eyJ[\\w-]{8,}\\.[\\w-]{8,}\\.[\\w-]*)`,
   `(?<![\\w+/])(?<bare>LS0tLS1CRUdJTi[\\w+/=]+)`,
@@ -33,7 +41,7 @@ const PATTERNS = [
 ].map((source) => new RegExp(source, 'dgim'));
 
 // Words that follow such a name and are no secret.
-const HARMLESS = /^(true|false|null|none|webhook|basic|bearer|<redacted>.*|\/[\w./-]+)$/i;
+const HARMLESS = /^(["']?(?:true|false)["']?|null|none|webhook|basic|bearer|<redacted>.*|\/[\w./-]+)$/i;
 // Shorter ones are hidden where they are found, and not sought elsewhere.
 const MIN_LENGTH = 6;
 
@@ -57,6 +65,14 @@ export function findSecrets(text: string): string[] {
   ];
 }
 
+/** For a manifest or a ClusterConfiguration that is shown: hides the variables and flags that are named like a secret. */
+export const maskSettings = (yaml: string): string =>
+  SETTINGS.reduce((text, pattern) => hide(text, spansIn(text, pattern)), yaml);
+
+/** The same, for a variable or an extra arg as data. */
+export const isSecretSetting = (name: string, value: string): boolean =>
+  new RegExp(`^${ENTRY_NAME}$`, 'i').test(name) && !HARMLESS.test(value);
+
 /** Gives a function that hides all of these wherever they stand, and whatever else looks like a secret. */
 export function redactor(known: string[]): (text: string) => string {
   const forms = known.flatMap((secret) => [secret, unescape(secret), JSON.stringify(secret).slice(1, -1)]);
@@ -64,7 +80,7 @@ export function redactor(known: string[]): (text: string) => string {
     .filter((secret) => secret.length >= MIN_LENGTH)
     .sort((a, b) => b.length - a.length);
   return (original) => {
-    let text = maskKeys(original);
+    let text = maskSettings(maskKeys(original));
     for (const pattern of PATTERNS) text = hide(text, spansIn(text, pattern));
     for (const secret of sought) text = text.replaceAll(secret, MASK);
     // A certificate key looks like a container's ID, whose beginning is enough to tell it by.

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Documents } from '../../config/kinds.ts';
 import type { Context } from '../../run/run.ts';
-import type { Fields } from '../../support/data.ts';
+import { type Fields, digString } from '../../support/data.ts';
 import { addConfigOptions, addExamples, addIgnored, commaList, readConfig, setJob } from '../command.ts';
 import type { Job } from '../execute.ts';
 import { addImages } from './images.ts';
@@ -68,10 +68,17 @@ async function printJob(
   load: (context: Context) => Documents | Promise<Documents>,
 ): Promise<Job<{ documents: Fields[] }>> {
   const { formatDocuments, withHeaders, withMaskedUrls, withoutSecrets } = await import('../../config/print.ts');
+  const { isSecretSetting } = await import('../../support/redaction.ts');
   const mask = '<redacted>';
+  const hideSetting = (_: string, item: unknown): unknown => {
+    const [name, value] = [digString(item, 'name'), digString(item, 'value')];
+    return name && value && isSecretSetting(name, value) ? { ...(item as Fields), value: mask } : item;
+  };
+  const masked = (documents: Documents): Documents =>
+    JSON.parse(JSON.stringify(withMaskedUrls(withoutSecrets(documents, mask), mask), hideSetting)) as Documents;
   return {
     run: async (context) => ({
-      documents: withHeaders(withMaskedUrls(withoutSecrets(await load(context), mask), mask)),
+      documents: withHeaders(masked(await load(context))),
     }),
     text: ({ documents }) => formatDocuments(documents),
   };

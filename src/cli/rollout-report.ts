@@ -1,7 +1,8 @@
 // A rollout's plan, progress and outcome as text.
+import type { HistoryResult } from '../commands/rollout/history.ts';
 import type { RolloutResult, RolloutSummary } from '../commands/rollout/result.ts';
 import type { RolloutNode } from '../commands/rollout/standing.ts';
-import { someOf } from '../support/text.ts';
+import { excerpt, someOf } from '../support/text.ts';
 import { section, table } from './format.ts';
 
 const STATES = ['failed', 'applying', 'draining', 'preparing', 'waiting', 'behind', 'skipped', 'done', 'current'];
@@ -18,8 +19,11 @@ function rowsOf(nodes: RolloutNode[], cellsOf: (node: RolloutNode) => string[]):
   return [...groups.values()].map(({ names, cells }) => [someOf(names, 3), ...cells]);
 }
 
-function whatOf({ kubernetesVersion, settings, selector }: RolloutSummary): string {
-  const what = [kubernetesVersion ?? [], settings].flat().join(', ') || "the cluster's stored settings";
+function whatOf({ kubernetesVersion, kubeletVersion, undoTo, settings, selector }: RolloutSummary): string {
+  const what =
+    [kubernetesVersion ?? [], kubeletVersion ? `kubelets ${kubeletVersion}` : [], settings].flat().join(', ') ||
+    "the cluster's stored settings";
+  if (undoTo !== undefined) return `${what}, back to revision ${undoTo}`;
   return selector ? `${what}, for ${selector}` : what;
 }
 
@@ -40,7 +44,10 @@ export function planText({ rollout, nodes, diff = '' }: RolloutResult): string {
     drain ? `yes: ${drain}` : 'no',
   ]);
   const finished = nodes.filter(({ state }) => state === 'current' || state === 'done').length;
-  const order = `Control planes go one at a time, then one worker, then the others ${rollout?.maxUnavailable} at a time.\n`;
+  const workers = `one worker, then the others ${rollout?.maxUnavailable} at a time`;
+  const order = rollout?.kubeletVersion
+    ? `The kubelets go back first: ${workers}, then the control planes.\n`
+    : `Control planes go one at a time, then ${workers}.\n`;
   return [
     diff && `${diff}\n`,
     section(`Plan: ${whatOf(rollout!)}`, due.length > 0 ? [['NODE', 'CHANGES', 'RESTARTS', 'DRAINED'], ...rows] : []),
@@ -92,4 +99,15 @@ export function statusText({ rollout, nodes }: RolloutResult): string {
     nodes.length > 0 ? `${statusTable(nodes)}${tally(nodes)}.\n` : '',
     advice ?? '',
   ].join('');
+}
+
+export function historyText({ revisions }: HistoryResult): string {
+  if (revisions.length === 0) return 'This cluster stores no settings.\n';
+  const rows = revisions.map(({ number, createdAt = '', author, kubernetesVersion, changed }) => {
+    const { command = 'outside nodeboot', undoTo, host, files = [] } = author ?? {};
+    const by = [command, undoTo && `--to ${undoTo}`, host && `on ${host}`].filter(Boolean).join(' ');
+    const cells = [String(number), kubernetesVersion, createdAt, by, someOf(changed), someOf(files)];
+    return cells.map((cell) => excerpt(cell));
+  });
+  return table([['REVISION', 'VERSION', 'SINCE', 'BY', 'CHANGED', 'FILES'], ...rows], '');
 }

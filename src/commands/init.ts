@@ -1,14 +1,16 @@
-import type { Config } from '../config/config.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { type Config, filesOf } from '../config/config.ts';
 import { installsIn, wantsInstall, warnOfUnusedSources } from '../config/install-spec.ts';
 import { type ModeOptions, modeOf } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { observeInit } from '../observe/control-plane.ts';
 import { requestNode, warnOfDropped, warnOfUnused } from '../observe/request.ts';
 import { clusterResources } from '../render/cluster.ts';
 import { initResources } from '../render/control-plane.ts';
-import type { Installing } from '../render/inputs.ts';
+import type { ControlPlaneSpec, Installing } from '../render/inputs.ts';
 import { type JoinInstructions, joinInstructions } from '../render/join-instructions.ts';
 import { nodeWaits } from '../render/membership.ts';
 import { type Context, type Result, runCommand } from '../run/run.ts';
@@ -37,9 +39,13 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     const [completed, installing] = installs
       ? await (await import('./install/before-node.ts')).installForInit(run, config, mode)
       : [config];
-    return withExplainingEngine(run, mode, (session) => make(session, completed, installing, options));
+    return withExplainingEngine({ ...run, author: { files: filesOf(config) } }, mode, (session) =>
+      make(session, completed, installing, options),
+    );
   });
 }
+
+const settingsOf = ({ host }: ControlPlaneSpec): unknown => asStored(host.kubelet.settings);
 
 async function initCluster(
   session: Session,
@@ -50,18 +56,28 @@ async function initCluster(
   const { files, target } = session.host;
   const tokens = await tokenSpecsOf(config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
   const { kubeconfig, kubeconfigDir } = options;
-  const request = await requestNode(session, config, 'control-plane');
-  await warnOfDropped(session, request);
-  const spec = await observeInit(session, { ...request, kubeconfig, kubeconfigDir, installing });
+  const observe = async (): Promise<ControlPlaneSpec> => {
+    const request = await requestNode(session, config, 'control-plane');
+    await warnOfDropped(session, request);
+    return observeInit(session, { ...request, kubeconfig, kubeconfigDir, installing });
+  };
+  let spec = await observe();
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
-
   await convergeNode(session, spec.host, initResources(spec));
+  const { isWhole, dryRun } = session.mode;
+  // With its API server down, the run went by this host's copy of the settings. The cluster's may be newer.
+  if (isWhole && !dryRun && spec.existing.hasRun && spec.existing.stored === 'unknown') {
+    const [copy, current] = [spec, await observe()];
+    if (!isDeepStrictEqual(settingsOf(copy), settingsOf(current)))
+      await convergeNode(session, current.host, initResources(current));
+    spec = current;
+  }
 
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
   await session.converge(nodeWaits(spec.host));
-  if (spec.node.cluster.controlPlaneEndpoint && session.mode.isWhole && !session.mode.dryRun)
+  if (spec.node.cluster.controlPlaneEndpoint && isWhole && !dryRun)
     await (await import('../health/endpoint-warning.ts')).warnOfEndpoint(session);
   return joinInstructions(spec, ca, outputs);
 }

@@ -8,6 +8,7 @@ import type { Action } from '../engine/resource.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { type DeadNode, checkDead, observeDeadNode } from '../observe/dead-node.ts';
 import { enforce, ignoreFailures } from '../preflight/preflight.ts';
+import { whileLocked } from '../resources/cluster/disruption-lock.ts';
 import { openEtcd } from '../resources/cluster/etcd-client.ts';
 import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
 import { adminClient } from '../state/admin.ts';
@@ -40,7 +41,11 @@ export async function remove(
         earlier?.checks ??
         ignoreFailures(dead.node ? [await checkDead(run, api, dead.node)] : [], given.ignorePreflightErrors ?? []);
       enforce(run.result.checks, run.reporter);
-      await perform(run, { dryRun }, planRemoval(run, api, dead));
+      if (dryRun || !dead.member) return perform(run, { dryRun }, planRemoval(run, api, dead));
+      // The quorum counts as it is while no other run can stop a member.
+      await whileLocked(run, { isRepair: true, kubeconfig }, async () =>
+        perform(run, {}, planRemoval(run, api, await observeDeadNode(run, api, name))),
+      );
     });
   if (given.dryRun || assumeYes) return attempt(given.dryRun === true);
   const planned = await attempt(true);

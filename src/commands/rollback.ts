@@ -1,18 +1,23 @@
 import type { Config } from '../config/config.ts';
 import { plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { dataDirOfPod } from '../control-plane/read-pod.ts';
 import { readGenerations, saveGeneration } from '../engine/generations.ts';
 import { type Session, requireRoot, withEngine } from '../engine/session.ts';
 import { runUnfinished } from '../engine/unfinished.ts';
+import { checkStoredSettings } from '../observe/rollback-settings.ts';
 import { checkRollback, observeRollback } from '../observe/rollback.ts';
 import { checkImages } from '../observe/upgrade/images.ts';
 import { mirrorPods, newImages } from '../render/pods.ts';
 import { rollbackResources } from '../render/rollback.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
-import { type Context, type Result, runCommand } from '../run/run.ts';
-import { type GenerationInfo, chooseGenerations, describeGeneration, newestVersion } from '../state/generations.ts';
+import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
+import { type GenerationInfo, chooseGenerations, describeGenerations, newestVersion } from '../state/generations.ts';
+import { readPod } from '../state/pods.ts';
+import { type RestoreNote, readRestoreNote } from '../state/restored.ts';
 import { type Confirm, requireConsent, withoutRepeating } from './confirm.ts';
 import { rejectConfigFiles } from './daemon/member.ts';
+import { checkDrainedFor } from './drained.ts';
 import { requireSafePlan } from './safe-plan.ts';
 
 export interface RollbackOptions {
@@ -40,7 +45,8 @@ export async function rollback(
       const mode = plainMode('rollback', [String(to)], { dryRun: isDry, goesBack: true });
       return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
         const generation = list ? undefined : await goBack(session, config);
-        return { generation, generations: (await readGenerations(run.host.target)).map(describeGeneration) };
+        const [all, restored] = [await readGenerations(run.host.target), await readLastRestore(run)];
+        return { generation, generations: describeGenerations(all, restored) };
       });
     });
   if (list || dryRun) return attempt(true);
@@ -52,12 +58,17 @@ export async function rollback(
   return attempt(false, warnings);
 }
 
+async function readLastRestore({ host: { target } }: Run): Promise<Partial<RestoreNote> | undefined> {
+  const dataDir = dataDirOfPod(await readPod(target, 'etcd'));
+  return dataDir ? readRestoreNote(target, dataDir) : undefined;
+}
+
 async function goBack(session: Session, config: Config): Promise<number> {
   const [{ target }, { dryRun }, unfinished] = [session.host, session.mode, session.unfinished()];
   const { rollback: given, overwriteEdits } = config.documents.NodebootConfiguration ?? {};
   if (unfinished && unfinished.owner?.command !== 'rollback') throw runUnfinished(unfinished);
   const all = await readGenerations(target);
-  const { number, due } = chooseGenerations(all, given?.to);
+  const { number, due } = chooseGenerations(all, given?.to, await readLastRestore(session));
   if (due.length === 0) return number;
 
   const node = await observeRollback(session, config, due);
@@ -66,6 +77,8 @@ async function goBack(session: Session, config: Config): Promise<number> {
   const images = { socket: node.socket, images: newImages(resources, node.present), policy: {}, pulls: !dryRun };
   const findings = [
     ...(await checkRollback(session, node, newest, overwriteEdits)),
+    ...(await checkDrainedFor(session, node.nodeName, node.files)),
+    ...(await checkStoredSettings(session, node, due)),
     ...(await checkImages(session, images)),
   ];
   requireSafePlan(session, plan, findings, given?.ignorePreflightErrors ?? []);

@@ -1,7 +1,8 @@
-import { type Fields, dig, isFields, lastByKey } from '../support/data.ts';
 import { type Taint, taintId } from '../kubelet/taints.ts';
+import { type Fields, dig, isFields, lastByKey } from '../support/data.ts';
 import type { Documents, Kind } from './kinds.ts';
 import { type ConfigFile, type Layer, checkLayer, layersOfFile } from './layers.ts';
+import { isNamedList } from './named-lists.ts';
 import { type Command, MAIN_KIND, type OptionRule, type OptionValues, layersOfOptions } from './options.ts';
 import { invalidConfig } from './problems.ts';
 import type { Arg } from './schemas/basics.ts';
@@ -82,12 +83,13 @@ function mergeLayer(under: Fields, over: Fields, layer: Layer): Fields {
   return Object.fromEntries(merged);
 }
 
-function mergeLists(key: string, under: unknown[], over: unknown[], { isOption }: Layer): unknown[] {
+function mergeLists(key: string, under: unknown[], over: unknown[], { isOption, mergesByName }: Layer): unknown[] {
   if (/extraArgs$/i.test(key)) {
     // Feature gates are kept from every layer, to be merged gate by gate.
     const replaced = new Set((over as Arg[]).map(({ name }) => name).filter((name) => name !== 'feature-gates'));
     return [...(under as Arg[]).filter(({ name }) => !replaced.has(name)), ...over];
   }
+  if (mergesByName && isNamedList(key)) return lastByKey([...under, ...over] as Arg[], ({ name }) => name);
   if (isOption && key === 'bootstrapTokens') {
     const [[first, ...others], [given]] = [under as Fields[], over as Fields[]];
     return [{ ...first, ...(given?.ttl !== undefined && { expires: undefined }), ...given }, ...others];
@@ -95,6 +97,20 @@ function mergeLists(key: string, under: unknown[], over: unknown[], { isOption }
   if (isOption && key === 'taints') return lastByKey([...under, ...over] as Taint[], taintId);
   return isOption && key === 'ignorePreflightErrors' ? [...under, ...over] : over;
 }
+
+/** The names of the files that say something of the cluster's settings. */
+export const filesOf = ({ layers }: Config): string[] => [
+  ...new Set(layers.filter(isOfSettingsFile).map((layer) => layer.locate([]).replace(/:\d+$/, ''))),
+];
+
+/** What those files say, without the options. */
+export const settingsInFiles = ({ command, layers }: Config): SettingsDocuments =>
+  configOfLayers(command, layers.filter(isOfSettingsFile)).documents;
+
+export type SettingsDocuments = Pick<Documents, 'ClusterConfiguration' | 'KubeletConfiguration'>;
+
+const isOfSettingsFile = ({ kind, isOption }: Layer): boolean =>
+  !isOption && ['ClusterConfiguration', 'KubeletConfiguration'].includes(kind);
 
 /** The option, or the file and line, that gave a value. */
 export const originOf = ({ layers }: Config, kind: Kind, ...path: string[]): string =>

@@ -3,6 +3,7 @@ import { type Fields, dig, isFields } from '../support/data.ts';
 import { cut, quoted } from '../support/text.ts';
 import { decodeText } from './decode.ts';
 import { KINDS, type Kind, OPEN_KINDS, isPassedOn } from './kinds.ts';
+import { type Removal, findRemovals } from './named-lists.ts';
 import { invalidConfig } from './problems.ts';
 import { isMisspelt, nearest, unknownKey } from './schemas/basics.ts';
 import { type YamlDocument, parseYamlDocuments } from './yaml-documents.ts';
@@ -19,6 +20,10 @@ export interface Layer {
   keptIn?: 'state' | 'default-file';
   /** The extra arg of lower layers that this one outranks. */
   displaces?: string;
+  /** Its volumes and variables replace only those of the same names, as extra args always do. */
+  mergesByName?: boolean;
+  /** The entries that a rollout takes out. */
+  removals?: Removal[];
 }
 
 export interface ConfigFile {
@@ -71,7 +76,8 @@ function identify(document: YamlDocument, problems: string[]): Layer | undefined
     const known = OPEN_KINDS[kind as Kind];
     if (known && isMisspelt(field, known)) refuse(field, unknownKey(field, known));
   }
-  return { kind: kind as Kind, data, locate: (path) => document.locate(path) };
+  const found = kind === 'ClusterConfiguration' ? findRemovals(data, document) : { data };
+  return { kind: kind as Kind, ...found, locate: (path) => document.locate(path) };
 }
 
 /** The layer with its values cleaned. What is wrong with it is added to `problems`. */

@@ -85,6 +85,13 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
   { ...TIMEOUT_OPTION, description: 'for each of the preparation, the drain and the change of a node (default: 10m)' },
 ];
 
+const OF_A_NEW_CHANGE = ['kubernetesVersion', 'selector', 'replace'].map((field) => `rollout.${field}`);
+
+export const UNDO_OPTIONS: OptionRule[] = [
+  own('--to <n>', 'rollout.to', 'the revision to go back to (default: the one before the last change)'),
+  ...ROLLOUT_OPTIONS.filter(({ field }) => !OF_A_NEW_CHANGE.includes(String(field))),
+];
+
 export const ROLLBACK_OPTIONS: OptionRule[] = [
   YES_OPTION,
   own('--list', 'rollback.list', 'list the generations, and change nothing'),

@@ -12,8 +12,8 @@ import {
   visit,
 } from 'yaml';
 import { messageOf } from '../support/errors.ts';
-import { AS_KUBERNETES } from '../support/yaml.ts';
 import { cut, quoted } from '../support/text.ts';
+import { AS_KUBERNETES } from '../support/yaml.ts';
 import { invalidConfig } from './problems.ts';
 
 export interface YamlDocument {
@@ -23,6 +23,8 @@ export interface YamlDocument {
   typed: unknown;
   /** `FILE:LINE` of the value at a path, or of the nearest thing around it. */
   locate(path: PropertyKey[]): string;
+  /** Whether the value at a path is written as `null` or `~`, which an empty one is not. */
+  isNull(path: PropertyKey[]): boolean;
 }
 
 const MAX_TOKENS = 100_000;
@@ -52,7 +54,11 @@ export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
     keepText(document, 'key');
     const typed = expand(document, refuse);
     const data = keepText(document) ? expand(document, refuse) : typed;
-    return data === null ? [] : [{ data, typed, locate: (path: PropertyKey[]) => place(offsetOf(document, path)) }];
+    const isNull = (path: PropertyKey[]): boolean =>
+      [document.getIn(path, true)].some((node) => isScalar(node) && node.value === null && !!node.source);
+    return data === null
+      ? []
+      : [{ data, typed, isNull, locate: (path: PropertyKey[]) => place(offsetOf(document, path)) }];
   });
 }
 

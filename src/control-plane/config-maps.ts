@@ -5,6 +5,10 @@ import { toYaml } from '../support/yaml.ts';
 import { type Cluster, type Extras, minorOf, withDefaults } from './cluster.ts';
 import { ANONYMOUS, BOOTSTRAPPERS, NODES, readAccess } from './rbac.ts';
 
+/** The two objects that hold a cluster's settings, by their ids as resources. */
+export const CLUSTER_SETTINGS = 'ConfigMap/kube-system/kubeadm-config';
+export const KUBELET_SETTINGS = 'ConfigMap/kube-system/kubelet-config';
+
 /** For hints. */
 export const EDIT_SETTINGS = "'kubectl -n kube-system edit cm kubeadm-config'";
 

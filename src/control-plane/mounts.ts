@@ -1,6 +1,6 @@
 // Where on the host the files are that a static pod sees.
 import { type Fields, dig, digString } from '../support/data.ts';
-import type { Extras, HostMount } from './cluster.ts';
+import type { Cluster, Extras, HostMount } from './cluster.ts';
 import { listAt, mainContainer, wordsOfPod } from './read-pod.ts';
 
 /** Of all its containers. */
@@ -46,6 +46,9 @@ export interface MountedPath {
   /** Without it the component does not start. Otherwise the runtime makes a folder there. */
   isRequired: boolean;
 }
+
+export const mountedPathsOfCluster = ({ apiServer, controllerManager, scheduler }: Cluster): MountedPath[] =>
+  [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
 
 /** What a component's extra volumes, and the extra args that point into them, expect on the host. */
 export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {

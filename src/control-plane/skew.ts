@@ -1,5 +1,5 @@
 // Kubernetes' rules for the versions in one cluster.
-import { type Finding, fail, fatal, pass } from '../support/findings.ts';
+import { type Finding, dataAtRisk, fail, fatal, pass } from '../support/findings.ts';
 import { someOf } from '../support/text.ts';
 import { minorOf } from './cluster.ts';
 import { CONTROL_PLANE_MINORS } from './images.ts';
@@ -32,6 +32,14 @@ export function checkStep(from: string[], to: string): Finding[] {
   if (!far) return [];
   const next = minor(far) + Math.sign(minor(to) - minor(far));
   return [fatal(SKEW_CHECK, `${to} is more than one minor version from ${far}`, `Go to 1.${next} first.`)];
+}
+
+/** Whether an API server can read what `newest` has stored. `floor` is that one's --min-compatibility-version. */
+export function checkOlderReader(version: string, newest: string, floor = ''): Finding[] {
+  const oldest = Math.max(minor(newest) - 1, minor(floor) || 0);
+  if (!(minor(version) < oldest)) return [];
+  const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;
+  return [dataAtRisk('StoredData', message, 'Only a restore of a backup goes further back.')];
 }
 
 export interface Neighbours {

@@ -23,6 +23,8 @@ export interface Generation {
   resources?: Resource[];
   /** A command that commits in stages and has not ended. Its next stage, or its next run, adds to this generation. */
   openFor?: Owner;
+  /** Repairs and renewals in a row. `files` are those of the last, and `written` those of all. */
+  isUpkeep?: boolean;
   /** The node has gone back to it, from this version. */
   rolledBackFrom?: string;
 }
@@ -48,7 +50,7 @@ const FORMAT: Format = {
   hint: 'Remove it. The node can then no longer go back past that change.',
 };
 
-// Besides the first, which holds the host as nodeboot found it.
+// Of an operator's changes, besides the first, which holds the host as nodeboot found it.
 const KEPT = 5;
 
 const pathOf = (number: number): string => `${GENERATIONS_FOLDER}/${number}.json`;
@@ -90,12 +92,12 @@ export function combine(earlier: Contents, later: Contents): Contents {
   };
 }
 
-type Keeper = Pick<Journal, 'owner' | 'hasStages'>;
+type Keeper = Pick<Journal, 'owner' | 'hasStages' | 'isUpkeep'>;
 
 /** Adds to the generation that this command has open, or else begins one. */
 export async function keep(
   files: Files,
-  { owner, hasStages }: Keeper,
+  { owner, hasStages, isUpkeep }: Keeper,
   contents: Contents,
   journal?: string,
 ): Promise<void> {
@@ -103,9 +105,25 @@ export async function keep(
   const endedAt = formatTime(Date.now());
   if (last?.openFor && isDeepStrictEqual(last.openFor, owner))
     return saveGeneration(files, { ...last, ...combine(last, contents), endedAt, journal: journal ?? last.journal });
-  const header = { journal, command: owner?.command, endedAt, openFor: hasStages ? owner : undefined };
+  const header = { journal, command: owner?.command, endedAt, openFor: hasStages ? owner : undefined, isUpkeep };
+  if (isUpkeep && last?.isUpkeep && last.rolledBackFrom === undefined)
+    return saveGeneration(files, {
+      ...last,
+      ...header,
+      ...contents,
+      written: { ...last.written, ...contents.written },
+    });
   await saveGeneration(files, { version: 1, number: (numbers.at(-1) ?? 0) + 1, ...header, ...contents });
-  for (const number of numbers.slice(1, 1 - KEPT)) await files.remove(pathOf(number));
+  if (!isUpkeep && numbers.length > KEPT) await prune(files, numbers.slice(1));
+}
+
+/** `earlier` are those between the first generation and one that has just been added. */
+async function prune(files: Files, earlier: number[]): Promise<void> {
+  let counted = 1;
+  for (const number of earlier.toReversed()) {
+    if (counted >= KEPT) await files.remove(pathOf(number));
+    else if (!(await read(files, number).catch(allowCode('STATE_UNREADABLE')))?.isUpkeep) counted++;
+  }
 }
 
 export async function closeGeneration(files: Files, owner: Owner): Promise<void> {

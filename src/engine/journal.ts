@@ -26,6 +26,7 @@ export interface Journal {
   keepsGeneration?: boolean;
   /** As in its run's mode. */
   hasStages?: boolean;
+  isUpkeep?: boolean;
   entries: JournalEntry[];
 }
 

@@ -28,6 +28,8 @@ export interface Mode {
   spentFiles?: string[];
   /** It converges more than once, and all of that is one generation. */
   hasStages?: boolean;
+  /** A repair or a renewal, whose generation neither hides an operator's change nor pushes it out. */
+  isUpkeep?: boolean;
   /** It goes back to a generation, and so begins none. */
   goesBack?: boolean;
   /** The target is an image, which must hold nothing of the run. */

@@ -84,11 +84,24 @@ export interface Action extends Pick<Change, 'action' | 'target' | 'hidden'> {
   perform(): Promise<unknown>;
 }
 
+/** A plan that is about to be applied. */
+export interface Applying {
+  resources: Resource[];
+  view: View;
+  /** The journal of a killed run that it finishes. */
+  resumed?: { entries: JournalEntry[] };
+}
+
+/** Encloses all the work of a plan: its changes, their proofs, and the commit or the undo. */
+export type Around = <T>(run: Run, plan: Applying, work: () => Promise<T>) => Promise<T>;
+
 /** How to deal with one kind of resource. */
 export interface Kind<R extends Resource = Resource, C extends Change = Change, Prepared = unknown> {
   scope: 'file' | 'host' | 'cluster';
   /** It is applied before all others and never undone, as a download is. */
   isPrerequisite?: boolean;
+  /** Such as a lock. Kinds that name the same function share one call of it. */
+  around?: Around;
   /** Reads only. A kind without it is a proof that other resources work. */
   compare?(resource: R, view: View): Promise<C[]>;
   /** Slow work for `apply` that waits for no other resource, and changes nothing on the host. */

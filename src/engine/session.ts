@@ -69,7 +69,8 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   const files = outer.host.target;
   // A kind that is a file must not reach the services of the host that merely holds the files.
   const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
-  const run = mode.filesOnly ? { ...outer, host: { ...outer.host, initSystem } } : outer;
+  const host = mode.filesOnly ? { ...outer.host, initSystem } : outer.host;
+  const run = { ...outer, host, author: { command: mode.command, ...outer.author } };
   const owner = ownerOf(mode);
   let unfinished = await readUnfinished(files, kinds);
   const isInUse = unfinished !== undefined && (await hasTakenHold(run, kinds, unfinished));
@@ -87,8 +88,10 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   const applyPlan: Session['apply'] = async (plan) => {
     requireApplicable(plan);
     for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
-    if (mode.dryRun) return describe(run, plan);
+    return mode.dryRun ? describe(run, plan) : enclosed(run, plan, () => transact(plan));
+  };
 
+  const transact: Session['apply'] = async (plan) => {
     if (unfinished && isInUse && (needsJournal(plan) || mayFinish(unfinished, owner, mode, plan.resources))) {
       run.reporter.step('Keeping the work of a run that was interrupted, which is in use');
       await beginTransaction(run, {}, unfinished).commit();
@@ -101,7 +104,13 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
     }
     const resumed = plan.resumed && (await acceptLaterEdits(files, plan.resumed));
     const keepsGeneration = !mode.leavesNoTrace && !mode.goesBack;
-    const header = { owner, resources: toVerify(plan), keepsGeneration, hasStages: mode.hasStages };
+    const header = {
+      owner,
+      resources: toVerify(plan),
+      keepsGeneration,
+      hasStages: mode.hasStages,
+      isUpkeep: mode.isUpkeep,
+    };
     const previous = keepsGeneration ? previousOf(plan) : [];
     if (previous.length > 0) await keep(files, header, { files: [], resources: previous });
     const transaction = beginTransaction(run, header, resumed);
@@ -128,13 +137,19 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge, prepare };
 }
 
-async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<void> {
+function enclosed<T>(run: Run, plan: Plan, work: () => Promise<T>): Promise<T> {
+  const all = new Set(plan.resources.flatMap(({ kind }) => plan.kinds.get(kind)?.around ?? []));
+  return [...all].reduce((inner, around) => () => around(run, plan, inner), work)();
+}
+
+/** With no journal and no lock of the host: for resources that nothing uses yet, and for the cluster's objects. */
+export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<void> {
   const loaded = await loadKinds(kinds, resources);
   const plan = await compare(run, select(resources, loaded, mode), loaded);
   requireApplicable(plan);
   if (mode.dryRun) return void (await describe(run, plan));
   const options = { done: new Map<string, Change[]>(), keepsRecords: false, phases: mode.phases };
-  await apply(run, plan, beginTransaction(run, {}, undefined), options);
+  await enclosed(run, plan, () => apply(run, plan, beginTransaction(run, {}, undefined), options));
   recordChanges(run, listed(plan.resources, options.done));
 }
 

@@ -18,12 +18,17 @@ export interface Transaction {
   commit: () => Promise<void>;
 }
 
-type Header = Pick<Journal, 'owner' | 'resources' | 'keepsGeneration' | 'hasStages'>;
+type Header = Pick<Journal, 'owner' | 'resources' | 'keepsGeneration' | 'hasStages' | 'isUpkeep'>;
 
 /** `resumed` is a killed run's journal, which this transaction carries on. */
 export function beginTransaction(run: Run, header: Header, resumed: Journal | undefined): Transaction {
   const files = run.host.target;
-  let journal: Journal | undefined = resumed && { ...resumed, ...header, owner: resumed.owner ?? header.owner };
+  let journal: Journal | undefined = resumed && {
+    ...resumed,
+    ...header,
+    owner: resumed.owner ?? header.owner,
+    isUpkeep: resumed.isUpkeep && header.isUpkeep,
+  };
   // Steps that record at the same time share one write.
   let saved: Promise<void> = Promise.resolve();
   let isQueued = false;

@@ -1,7 +1,7 @@
 import { dataDirOfPod } from '../control-plane/read-pod.ts';
 import { formatSize } from '../install/progress.ts';
-import { evictionThreshold } from '../kubelet/eviction.ts';
 import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint } from '../preflight/disk.ts';
+import { findMemoryPressure } from '../preflight/eviction.ts';
 import { KUBELET_FOLDER } from '../support/paths.ts';
 import { type Observation, type Probing, failing, healthy, warning } from './probe.ts';
 
@@ -22,12 +22,9 @@ export async function probeDisk({ host: { files }, subject }: Probing): Promise<
 }
 
 export async function probeMemory({ host, subject: { flags, config } }: Probing): Promise<Observation[]> {
-  const { totalBytes, availableBytes } = await host.system.memory();
-  if (availableBytes === undefined) return [];
-  const observed = `${formatSize(availableBytes)} of ${formatSize(totalBytes)} available`;
-  const { text, least } = evictionThreshold('memory.available', totalBytes, flags, config);
-  if (!(availableBytes < least)) return [healthy(observed)];
-  const hint = "Free some memory: 'ps aux --sort=-rss' shows what uses it.";
-  const message = `The memory has ${observed}, and the kubelet evicts pods at memory.available<${text}`;
-  return [failing(message, hint, { breaks: ['node'] })];
+  const memory = await host.system.memory();
+  if (memory.availableBytes === undefined) return [];
+  const pressure = findMemoryPressure(memory, flags, config);
+  if (!pressure) return [healthy(`${formatSize(memory.availableBytes)} of ${formatSize(memory.totalBytes)} available`)];
+  return [failing(pressure, "Free some memory: 'ps aux --sort=-rss' shows what uses it.", { breaks: ['node'] })];
 }

@@ -1,7 +1,7 @@
 // A hollow node's part in a rollout. It answers as a daemon does, and takes the new version and number of pods.
 import type { Api } from '../cluster/api.ts';
 import { fetchClusterSettings } from '../cluster/settings.ts';
-import { type KubeletBase, flatten, kubeletAfter, kubeletDigest } from '../rollout/change.ts';
+import { type KubeletBase, flatten, kubeletAfter, kubeletDigest, kubeletVersionAfter } from '../rollout/change.ts';
 import { type Kubelet, disruptionOf } from '../rollout/disruption.ts';
 import { type Announcement, type Report, answer, announcementOf, pendingTurn } from '../rollout/marks.ts';
 import { changeOf, readRollout } from '../rollout/record.ts';
@@ -36,7 +36,12 @@ export function takeTurns(participant: Participant): () => void {
     const { kubeletConfig: shared } = await fetchClusterSettings(api, { signal, reporter: silentReporter });
     const next = kubeletAfter(changeOf(rollout), { shared, selected: base?.selected });
     const from = { version: machine.config.kubeletVersion, config: flatten(base ?? { shared }) };
-    return { id, next, from, to: { version: rollout.change.kubernetesVersion ?? from.version, config: flatten(next) } };
+    return {
+      id,
+      next,
+      from,
+      to: { version: kubeletVersionAfter(rollout.change) ?? from.version, config: flatten(next) },
+    };
   }
 
   async function apply({ next, from, to }: NonNullable<typeof prepared>): Promise<void> {

@@ -48,6 +48,9 @@ export function buildKubeletConfig({ kubeletVersion, inherited, own, patch, flag
   return flags.reduce((current, flag) => agreeWith(current, flag, kubeletVersion), config);
 }
 
+/** kubeadm writes these for a field that is not set. */
+export const isUnset = (value: unknown): boolean => [undefined, null, '', 0, '0', '0s'].includes(value as string);
+
 function supportedPart(config: Fields, version: string): Fields {
   const supported = (fields: Fields, kind: 'field' | 'gate'): Fields =>
     Object.fromEntries(Object.entries(fields).filter(([name]) => supports(kind, name, version)));

@@ -6,7 +6,7 @@ import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../
 import { settingsNotStored } from '../control-plane/config-maps.ts';
 import { tagOfNewMember } from '../control-plane/etcd-version.ts';
 import { imageOf, imagesOf } from '../control-plane/images.ts';
-import { mountedPathsOf } from '../control-plane/mounts.ts';
+import { mountedPathsOfCluster } from '../control-plane/mounts.ts';
 import { tagOf, tagOfMirrorPod, versionOfPod } from '../control-plane/read-pod.ts';
 import type { Facts } from '../detect/facts.ts';
 import { noVersion } from '../detect/kubelet.ts';
@@ -19,6 +19,7 @@ import {
   hasClusterDocument,
   requireSafeChange,
   resolveCluster,
+  sharedDefaults,
   sharedKubeletConfig,
   withEndpointPort,
 } from '../render/cluster-settings.ts';
@@ -66,9 +67,13 @@ function choose(run: Run, { config, mode, installed }: Found, cluster: Cluster, 
 }
 
 /** For init, whose config describes the cluster. */
-export async function observeInit(run: Run, request: NodeRequest): Promise<ControlPlaneSpec> {
-  const found = await find(run, request);
-  const { mode, config, installed: existing } = found;
+export async function observeInit(run: Run, given: NodeRequest): Promise<ControlPlaneSpec> {
+  const { installed: existing } = await find(run, given);
+  const merged = existing.hasRun
+    ? await (await import('./settings.ts')).mergeWithCluster(run, given, existing)
+    : undefined;
+  const request = merged?.request ?? given;
+  const [found, { mode, config }] = [{ ...request, installed: existing }, request];
   const { identity, role } = request.existing;
   if (identity && role === 'worker' && !mode.phases.alone && !(await run.host.target.stat(ADMIN_KUBECONFIG))) {
     const hint =
@@ -78,7 +83,7 @@ export async function observeInit(run: Run, request: NodeRequest): Promise<Contr
 
   let node: ControlPlane | undefined;
   const decide = async (facts: Facts): Promise<ClusterSettings> => {
-    const cluster = decideCluster(run, found, facts);
+    const cluster = decideCluster(run, { ...found, config: merged?.config ?? config }, facts);
     imagesOf(cluster);
     node = withEndpointPort(await choose(run, found, cluster, facts), existing.cluster);
     checkControlPlane(node);
@@ -87,16 +92,22 @@ export async function observeInit(run: Run, request: NodeRequest): Promise<Contr
     if (mode.isWhole && !mode.dryRun && !identity)
       stockKeys(cluster.encryptionAlgorithm ?? DEFAULT_ALGORITHM, run.host.system.cpuCount());
     const own = config.documents.KubeletConfiguration ?? {};
-    const kubeletConfig = sharedKubeletConfig(request, cluster, existing.hasRun, own);
+    const kubeletConfig = merged?.kubelet
+      ? sharedDefaults(cluster, merged.kubelet.to)
+      : sharedKubeletConfig(request, cluster, existing.hasRun, own);
     return { clusterConfig: { ...cluster }, kubeletConfig };
   };
   const checkEtcd: Check = () => {
     const external = node?.cluster.etcd.external;
     return external && !existing.hasRun && !mode.dryRun ? checkExternalEtcd(run, external) : [];
   };
-  const checks = [controlPlaneCheck(run, () => node, existing), checkEtcd];
+  // A new cluster may mount what this run is yet to write.
+  const checkPaths: Check = ({ host }) =>
+    node && existing.hasRun ? checkMountedPaths(host, mountedPathsOfCluster(node.cluster)) : [];
+  const checks = [controlPlaneCheck(run, () => node, existing), checkPaths, checkEtcd];
   const host = await validateHost(run, request, { decide, checks });
-  return specifyControlPlane(run, { host, node: node!, existing, repeats: mode.phases.alone });
+  const spec = await specifyControlPlane(run, { host, node: node!, existing, repeats: mode.phases.alone });
+  return { ...spec, sharedKubeletBefore: merged?.kubelet && sharedDefaults(node!.cluster, merged.kubelet.from) };
 }
 
 function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found, { kubeletVersion }: Facts): Cluster {
@@ -137,8 +148,7 @@ export async function checksWithoutCluster(run: Run, request: NodeRequest, facts
   const cluster = resolveCluster(request.config, hasRun ? known : undefined, facts.kubeletVersion.value);
   const node = await choose(run, found, cluster, facts);
   checkControlPlane(node);
-  const { apiServer, controllerManager, scheduler } = cluster;
-  const mounted = [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
+  const mounted = mountedPathsOfCluster(cluster);
   return [controlPlaneCheck(run, () => node, found.installed), ({ host }) => checkMountedPaths(host, mounted)];
 }
 

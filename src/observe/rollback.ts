@@ -3,12 +3,12 @@ import type { Api } from '../cluster/api.ts';
 import type { Config } from '../config/config.ts';
 import { isSamePod } from '../control-plane/edits.ts';
 import { flagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
-import { SKEW_CHECK, checkSkew } from '../control-plane/skew.ts';
+import { type Running, SKEW_CHECK, checkSkew } from '../control-plane/skew.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { isOlder } from '../control-plane/version-label.ts';
 import { detectKubelet } from '../detect/kubelet.ts';
 import { type DesiredFile, diffFile, textAt } from '../engine/files.ts';
-import { type Contents, combine } from '../engine/generations.ts';
+import type { Contents, Numbered } from '../engine/generations.ts';
 import { checksumAt } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
 import { versionOptionOf } from '../install/software.ts';
@@ -17,7 +17,7 @@ import { isStored } from '../install/stored.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { hasExpired } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
-import { type Restoration, filesToRestore, isRecord, podsIn } from '../render/rollback.ts';
+import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from '../render/rollback.ts';
 import { askCluster } from '../resources/cluster/admin-api.ts';
 import type { Run } from '../run/run.ts';
 import { adminClient } from '../state/admin.ts';
@@ -33,7 +33,7 @@ import { readRunningNode } from './running-node.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from './upgrade/cluster.ts';
 
 /** `changes` are those to take back, oldest first. */
-export async function observeRollback(run: Session, config: Config, changes: Contents[]): Promise<Restoration> {
+export async function observeRollback(run: Session, config: Config, changes: Numbered[]): Promise<Restoration> {
   const { target } = run.host;
   const [existing, present] = [await readExistingNode(target), await readPods(target)];
   // A host that has only had its software installed has no certificate.
@@ -41,7 +41,7 @@ export async function observeRollback(run: Session, config: Config, changes: Con
     existing.state || existing.identity ? await findCertificates(config, run) : { certificatesDir: PKI_FOLDER };
   const running = await readRunningNode(run, existing, certificatesDir);
   if (!running) throw new NodebootError('SERVICE_ERROR', 'No init system is running', 'Run this on the node itself.');
-  const all = changes.reduce(combine);
+  const all = changeToUndo(changes, certificatesDir);
   const files = filesToRestore(all.files, present, certificatesDir);
   const edited = await findEditedSince(run, { ...all, files }, present);
   return { ...running, files, present, edited, nodeName: existing.nodeName ?? '' };
@@ -139,10 +139,14 @@ async function checkNeighbours(run: Run, version: string, { nodeName: name, file
     return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
   }
   // This node's kubelet may not have been restarted since it was installed.
-  const kubelets = kubeletsOf(asked.answer).map((item) =>
-    item.name === name && (restored || isOlder(item.version, own.version)) ? own : item,
-  );
-  const neighbours = { apiServers: otherApiServers(asked.answer, name), kubelets };
+  // Another control plane's kubelet goes back together with its own API server, and that host's turn is yet to come.
+  const servers = otherApiServers(asked.answer, name);
+  const isWithItsServer = (kubelet: Running): boolean =>
+    servers.some((server) => server.name === kubelet.name && minorOf(kubelet.version) <= minorOf(server.version));
+  const kubelets = kubeletsOf(asked.answer)
+    .filter((item) => !isWithItsServer(item))
+    .map((item) => (item.name === name && (restored || isOlder(item.version, own.version)) ? own : item));
+  const neighbours = { apiServers: servers, kubelets };
   const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);
   const reminder = warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.");
   return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];

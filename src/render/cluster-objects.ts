@@ -1,4 +1,5 @@
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
+import { settingsInFiles } from '../config/config.ts';
 import { sharedServer } from '../control-plane/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../control-plane/config-maps.ts';
 import { corednsObjects } from '../control-plane/coredns.ts';
@@ -14,7 +15,7 @@ import {
 import type { Taint } from '../kubelet/taints.ts';
 import type { ObjectUpdate } from '../resources/cluster/api-object.ts';
 import { CONTROL_PLANE_ROLE } from '../resources/cluster/node.ts';
-import { type ControlPlaneRecord, digestOf } from '../state/record.ts';
+import { type ControlPlaneRecord, digestOf, lastApplied } from '../state/record.ts';
 import { type Fields, diffFields, dig, digString, isEmpty } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -98,7 +99,8 @@ export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: str
   const { state } = host.existing;
   const proxyConfig = (hasRun && (stored?.proxyConfig ?? state?.inputs.KubeProxyConfiguration)) || {};
   const known = { applied: {}, ...(hasRun && stored) };
-  const record: ControlPlaneRecord = { ...known, version: 1, cluster: node.cluster, proxyConfig };
+  const appliedFiles = hasRun || stored?.appliedFiles ? lastApplied(stored, state) : settingsInFiles(host.config);
+  const record: ControlPlaneRecord = { ...known, version: 1, cluster: node.cluster, proxyConfig, appliedFiles };
   const isFirstInit = host.mode.command === 'init' && state?.command === 'join' && isEmpty(record.applied);
   const isUpgraded = running?.kubernetesVersion !== stored?.cluster.kubernetesVersion;
   if (!running || existing.stored === 'absent' || !(isFirstInit || isUpgraded)) return record;

@@ -18,7 +18,7 @@ import type { NodeRequest } from './inputs.ts';
 
 /**
  * The cluster as it should be. For one that is `running`, options change only what they name, and a
- * ClusterConfiguration says everything but what cannot change anyway.
+ * ClusterConfiguration says everything but what cannot change anyway. So an init merges its files with the cluster first.
  */
 export function resolveCluster(config: Config, running: Cluster | undefined, defaultVersion: string): Cluster {
   const base = running && hasClusterDocument(config) ? fixedPartOf(running) : running;
@@ -48,7 +48,7 @@ export function requireSafeChange(running: Cluster, wanted: Cluster, pods: Pods)
 export const hasClusterDocument = ({ layers }: Config): boolean =>
   layers.some((layer) => layer.kind === 'ClusterConfiguration' && !layer.isOption);
 
-function fixedPartOf(running: Cluster): ClusterInput {
+export function fixedPartOf(running: Cluster): ClusterInput {
   const { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking } = running;
   const etcd = running.etcd.local ? { local: { dataDir: running.etcd.local.dataDir } } : running.etcd;
   // kubeadm stores its default, which a document that names none does not contradict.
@@ -63,7 +63,18 @@ export function sharedKubeletConfig(request: NodeRequest, cluster: Cluster, hasR
   const known = hasRun ? request.existing.settings.kubeletConfig : undefined;
   // The last run's result gives way to a new document, so that a field can be taken out again. kubeadm's does not.
   const stands = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
-  const dns = { clusterDNS: [dnsServiceAddress(cluster)], clusterDomain: cluster.networking.dnsDomain };
-  const inherited = [stands ? known : { cgroupDriver: 'systemd', ...dns }];
-  return buildKubeletConfig({ kubeletVersion: cluster.kubernetesVersion.slice(1), inherited, own, flags: [] });
+  return buildShared(cluster, stands ? known : defaultsOf(cluster), own);
 }
+
+/** That of a cluster whose administrators have chosen nothing; or with `chosen`, where those are all that they have. */
+export const sharedDefaults = (cluster: Cluster, chosen: Fields = {}): Fields =>
+  buildShared(cluster, mergeFields(defaultsOf(cluster), chosen), {});
+
+const defaultsOf = (cluster: Cluster): Fields => ({
+  cgroupDriver: 'systemd',
+  clusterDNS: [dnsServiceAddress(cluster)],
+  clusterDomain: cluster.networking.dnsDomain,
+});
+
+const buildShared = ({ kubernetesVersion }: Cluster, base: Fields, own: Fields): Fields =>
+  buildKubeletConfig({ kubeletVersion: kubernetesVersion.slice(1), inherited: [base], own, flags: [] });

@@ -1,8 +1,16 @@
 // What a control plane puts into its cluster, once it serves.
 import type { TokenRequest } from '../cluster/tokens.ts';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
+import { type SettingsDocuments, settingsInFiles } from '../config/config.ts';
+import {
+  CLUSTER_SETTINGS,
+  KUBELET_SETTINGS,
+  kubeadmConfigObjects,
+  kubeletConfigObjects,
+} from '../control-plane/config-maps.ts';
 import { sharedPaths } from '../control-plane/shared-files.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { ApiObjectResource } from '../resources/cluster/api-object.ts';
 import type { Notes } from '../resources/cluster/record.ts';
 import { idsOf, inPhase, resource } from '../resources/kinds.ts';
 import { digestOf } from '../state/record.ts';
@@ -14,8 +22,7 @@ import { nodeObject } from './membership.ts';
 
 export const SUBNET_CHECK = 'service-subnet';
 export const UPLOADED_CERTS = objectName(CERTS_SECRET);
-const CLUSTER_CONFIG = 'ConfigMap/kube-system/kubeadm-config';
-const KUBELET_CONFIG = 'ConfigMap/kube-system/kubelet-config';
+
 const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plane'];
 
 /** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
@@ -23,7 +30,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const { host, record, repeats } = spec;
   const [{ cluster }, { kubeconfig }, { documents }] = [spec.node, host, host.config];
   const proxyConfig = documents.KubeProxyConfiguration ?? record.proxyConfig ?? {};
-  const notes: Notes = {};
+  const [files, notes] = [settingsInFiles(host.config), {} as Notes];
   /** The fields of a resource that is applied once for each digest. */
   const once = (id: string, digest: string): { kubeconfig?: string; needs: string[]; isDone: boolean } => {
     notes[id] = { applied: { [id]: digest }, ...(id === PROXY_CONFIG && { proxyConfig }) };
@@ -34,15 +41,14 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const objects = all.flatMap(([phase, list, onRequest]) =>
     list.map((object) => {
       const id = objectName(object);
-      // This node may have its kubelet config from a rollout that has failed elsewhere.
-      const isUnnamed = id === KUBELET_CONFIG && !documents.KubeletConfiguration && !repeats;
-      const digest = (isUnnamed && record.applied[id]) || digestOf(object);
-      const fields = { phase, onRequest, object, ...once(id, digest), ...updateOf(object, spec) };
-      return resource('api-object', id, fields);
+      const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
+      const kind = SETTINGS_KINDS[id];
+      if (kind && files[kind]) notes[id] = { ...notes[id], appliedFiles: { [kind]: files[kind] } };
+      return resource('api-object', id, { ...fields, ...(kind && settingsUpdate(id, spec)) });
     }),
   );
   // The next run tells from this one what has changed, so it is the last to change.
-  const last = objects.find(({ id }) => id === CLUSTER_CONFIG);
+  const last = objects.find(({ id }) => id === CLUSTER_SETTINGS);
   if (last && spec.existing.hasRun) last.needs = idsOf(objects.filter((item) => item !== last));
 
   const tokens = requests.map(({ description = "Made by 'nodeboot init'", ...given }, index) => {
@@ -67,6 +73,22 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
     ]),
     ...roleResources(spec, notes),
   ];
+}
+
+const SETTINGS_KINDS: Record<string, keyof SettingsDocuments | undefined> = {
+  [CLUSTER_SETTINGS]: 'ClusterConfiguration',
+  [KUBELET_SETTINGS]: 'KubeletConfiguration',
+};
+
+/** Settings that the cluster has are its own. Only what this run has changed in them is written. */
+function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectResource> {
+  const { existing, record, repeats, sharedKubeletBefore } = spec;
+  if (repeats || !existing.cluster || !existing.hasRun) return {};
+  if (id === CLUSTER_SETTINGS)
+    return existing.stored === 'present' ? { isDone: false, from: kubeadmConfigObjects(existing.cluster)[0] } : {};
+  if (record.applied[id] === undefined) return {};
+  // This node may have its kubelet config from a rollout that has failed elsewhere.
+  return sharedKubeletBefore ? { isDone: false, from: kubeletConfigObjects(sharedKubeletBefore)[0] } : { isDone: true };
 }
 
 /** The Node of a control plane, and the record of what has gone into the cluster. */

@@ -106,6 +106,8 @@ export interface ControlPlaneSpec extends PodHost {
   record: ControlPlaneRecord;
   /** A phase was asked for by name, and is done whatever the record says. */
   repeats: boolean;
+  /** The cluster's kubelet config as it is, where the run has merged a file with it. */
+  sharedKubeletBefore?: Fields;
   /** The run brings the manifests to the cluster's version. */
   isUpgrade?: boolean;
   /** etcd is to run this, whatever the cluster's settings and its manifest say. */

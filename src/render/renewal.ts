@@ -7,6 +7,7 @@ import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../resources/id
 import { idsOf, resource } from '../resources/kinds.ts';
 import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN } from '../state/certificates.ts';
 import type { ExistingNode } from '../state/existing-node.ts';
+import { isUrgent } from '../state/expiry.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { KubeletSettings } from './inputs.ts';
@@ -59,7 +60,9 @@ export function restartResources(
   const uses = (user: string): boolean => renewed.some(({ usedBy }) => usedBy === user);
   const [needs, health] = [[...idsOf(renewals), COMMIT_POINT], kubeletHealth(node)];
   const pod = (component: Component): Resource[] =>
-    runningPod({ component, socket }, certificatesDir, [...needs, health.id, ...startsAfter(component)]);
+    runningPod({ component, socket }, certificatesDir, [...needs, health.id, ...startsAfter(component)]).map(
+      (item) => ({ ...item, isUrgent: renewed.some(isUrgent) }),
+    );
   // To put an expired certificate back helps nobody, and a control plane may be unhealthy until the others are renewed.
   const hasLapsed = renewed.some(({ certificate }) => isOutOfDate(certificate));
   return [

@@ -2,6 +2,7 @@
 import { tagOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
+import { type Contents, type Numbered, combine } from '../engine/generations.ts';
 import type { Resource } from '../engine/resource.ts';
 import { linkOf } from '../install/store.ts';
 import { KUBELET_SERVICE } from '../resources/ids.ts';
@@ -23,6 +24,22 @@ export function podsIn(files: DesiredFile[]): Pods {
   return Object.fromEntries(entries.filter(([, pod]) => pod));
 }
 
+/** The generations from one on, as one change. Later repairs and renewals stay, so a renewed credential does not go back. */
+export function changeToUndo([first, ...later]: Numbered[], certificatesDir: string): Contents {
+  const renewed = later.flatMap(({ isUpkeep, written = {} }) => (isUpkeep ? Object.keys(written) : []));
+  const all = later.reduce<Contents>(
+    (sum, next) => combine(sum, next.isUpkeep ? { files: [], written: next.written } : next),
+    first!,
+  );
+  return {
+    ...all,
+    files: all.files.filter(({ path }) => !(renewed.includes(path) && isCredential(path, certificatesDir))),
+  };
+}
+
+const isCredential = (path: string, certificatesDir: string): boolean =>
+  [paths.KUBERNETES_FOLDER, paths.KUBELET_PKI_FOLDER, certificatesDir].some((folder) => path.startsWith(`${folder}/`));
+
 /** Those of a generation's files that go back. An etcd of another version stays with its data, and its own files with it. */
 export function filesToRestore(files: DesiredFile[], present: Pods, certificatesDir: string): DesiredFile[] {
   const { etcd } = podsIn(files);
@@ -30,14 +47,10 @@ export function filesToRestore(files: DesiredFile[], present: Pods, certificates
   const isEtcds = (path: string): boolean =>
     path.endsWith(manifestPath('etcd')) || path.startsWith(`${certificatesDir}/etcd/`);
   // A credential that was missing is better there.
-  const isCredential = (path: string): boolean =>
-    [paths.KUBERNETES_FOLDER, paths.KUBELET_PKI_FOLDER, certificatesDir].some((folder) =>
-      path.startsWith(`${folder}/`),
-    );
   return files.filter(
     ({ path, ...file }) =>
       !(etcdStays && isEtcds(path)) &&
-      !('absent' in file && isCredential(path)) &&
+      !('absent' in file && isCredential(path, certificatesDir)) &&
       !path.startsWith(`${paths.REPLACED_FOLDER}/`),
   );
 }

@@ -10,6 +10,8 @@ import { toYaml } from '../support/yaml.ts';
 export interface Change {
   /** With a leading `v`. Only a change that names one replaces programs. */
   kubernetesVersion?: string;
+  /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
+  kubeletVersion?: string;
   /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
   kubelet?: Fields;
   cluster?: Fields;
@@ -20,6 +22,10 @@ export interface Change {
   /** The cluster has stored it, and may have been edited since. */
   isStored?: boolean;
 }
+
+/** The version that a change gives to each kubelet that nodeboot has installed. */
+export const kubeletVersionAfter = (change: Change): string | undefined =>
+  change.kubeletVersion ?? change.kubernetesVersion;
 
 /** A node's kubelet config, before its own settings are laid over it. */
 export interface KubeletBase {

@@ -2,10 +2,10 @@
 import * as z from 'zod/mini';
 import { type Api, find } from '../cluster/api.ts';
 import { type ConfigMap, configMapPath } from '../cluster/objects.ts';
+import { type Author, authorSchema, unreadableMap } from '../cluster/revision.ts';
 import { configMap } from '../control-plane/config-maps.ts';
 import { NODES, readAccess } from '../control-plane/rbac.ts';
-import { dig, parseJson } from '../support/data.ts';
-import { NodebootError } from '../support/errors.ts';
+import { parseJson } from '../support/data.ts';
 import type { ApiObject } from '../support/object.ts';
 import type { Change } from './change.ts';
 
@@ -40,6 +40,9 @@ export interface Rollout {
   selector?: string;
   pace: Pace;
   failure?: Failure;
+  author?: Author;
+  /** The revision of the cluster's settings when it began. */
+  revision?: number;
 }
 
 export const ROLLOUT_NAME = 'nodeboot-rollout';
@@ -48,6 +51,8 @@ const KEY = 'rollout.json';
 
 export function rolloutSchema(): z.ZodMiniType {
   const [fields, flag] = [z.optional(z.looseObject({})), z.optional(z.boolean())];
+  // It becomes part of a URL and of a path.
+  const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
   return z.object({
     version: z.literal(1),
     id: z.string().check(z.regex(/^[\da-f]{8}$/)),
@@ -55,14 +60,16 @@ export function rolloutSchema(): z.ZodMiniType {
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
     startedAt: z.string(),
     change: z.object({
-      // It becomes part of a URL and of a path.
-      kubernetesVersion: z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/))),
+      kubernetesVersion: version,
+      kubeletVersion: version,
       kubelet: fields,
       cluster: fields,
       isNarrowed: flag,
       replacesSelected: flag,
     }),
     selector: z.optional(z.string()),
+    author: z.optional(authorSchema()),
+    revision: z.optional(z.int()),
     pace: z.object({
       maxUnavailable: z.string().check(z.regex(/^[1-9]\d*%?$/)),
       timeoutMs: z.number().check(z.positive()),
@@ -80,10 +87,7 @@ let schema: z.ZodMiniType | undefined;
 export function rolloutIn(map: ConfigMap): Rollout {
   const value = parseJson(map.data?.[KEY] ?? '');
   if ((schema ??= rolloutSchema()).safeParse(value).success) return value as Rollout;
-  const name = `The ConfigMap kube-system/${ROLLOUT_NAME}`;
-  throw Number(dig(value, 'version')) > 1
-    ? new NodebootError('STATE_UNREADABLE', `${name} is from a newer nodeboot`, 'Use that newer nodeboot.')
-    : new NodebootError('STATE_UNREADABLE', `${name} is damaged`, 'Delete it, and start the rollout again.');
+  throw unreadableMap(ROLLOUT_NAME, value, 'Delete it, and start the rollout again.');
 }
 
 /** A rollout, and the version of the object that holds it. */
@@ -101,6 +105,8 @@ export const rolloutObject = ({ rollout, resourceVersion }: Stored): ApiObject =
   configMap(ROLLOUT_NAME, { [KEY]: `${JSON.stringify(rollout, undefined, 2)}\n` }, { resourceVersion });
 
 export const rolloutReaders = (): ApiObject[] => readAccess('nodeboot:rollout', configMap(ROLLOUT_NAME, {}), [NODES]);
+
+export const authorOf = ({ author, request }: Rollout): Author => ({ command: 'rollout', ...author, request });
 
 /** A node that is late takes the cluster's settings as they are by then. */
 export const changeOf = ({ change, phase }: Rollout): Change => ({ ...change, isStored: phase === 'done' });

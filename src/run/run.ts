@@ -2,6 +2,7 @@ import type { Api, Connect } from '../cluster/api.ts';
 import type { NodeKey } from '../cluster/csr.ts';
 import type { Download } from '../cluster/file-discovery.ts';
 import type { HttpGet } from '../cluster/http-get.ts';
+import type { Author } from '../cluster/revision.ts';
 import { readingUntil } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -22,6 +23,8 @@ export interface Context {
   get?: HttpGet;
   env: Record<string, string | undefined>;
   reporter: Reporter;
+  /** Whom a change of the cluster's settings is put down to. By default, the command and this host. */
+  author?: Partial<Author>;
   /** Interrupts the run, which then undoes what it has not committed. */
   signal?: AbortSignal;
   /** What reading the config has taken of the deadline. */

@@ -9,6 +9,7 @@ import { NodebootError } from '../support/errors.ts';
 import { CONTAINERD_UNIT, KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { Pods } from './pods.ts';
+import type { RestoreNote } from './restored.ts';
 
 /** The node as it was before one change. */
 export interface GenerationInfo {
@@ -19,8 +20,10 @@ export interface GenerationInfo {
   changed: string[];
   /** The API server's, if the change touched its manifest. */
   version?: string;
-  /** `no-node`: the host had yet to become what it is, so only a reset goes back there. */
-  state: 'kept' | 'rolled-back' | 'no-node';
+  /** `no-node`: the host had yet to become what it is, so only a reset goes back there. `other-data`: a restore has replaced etcd's data since. */
+  state: 'kept' | 'rolled-back' | 'no-node' | 'other-data';
+  /** It was a repair or a renewal, which a rollback takes back only when its number is given. */
+  isUpkeep: boolean;
 }
 
 const ESSENTIAL = [
@@ -31,29 +34,39 @@ const ESSENTIAL = [
   CONTAINERD_UNIT,
 ];
 
-export function describeGeneration({
-  number,
-  command = 'join',
-  endedAt,
-  files,
-  resources = [],
-  rolledBackFrom,
-}: Numbered): GenerationInfo {
+/** `restored` is the note in etcd's data. A restore that changed no file has left no generation. */
+export function describeGenerations(all: Numbered[], restored?: Partial<RestoreNote>): GenerationInfo[] {
+  const barrier = all.findLast(({ command }) => command?.startsWith('restore'))?.number ?? 0;
+  const restoredAt = Date.parse(restored?.restoredAt ?? '');
+  return all.map((item) => describe(item, item.number <= barrier || Date.parse(item.endedAt) <= restoredAt));
+}
+
+function describe(generation: Numbered, precedesRestore: boolean): GenerationInfo {
+  const { number, command = 'join', endedAt, files, resources = [], rolledBackFrom, isUpkeep = false } = generation;
   const isBare = files.some((file) => 'absent' in file && ESSENTIAL.includes(file.path));
   return {
     number,
-    command,
+    command: isUpkeep && ['join', 'join --control-plane', 'init'].includes(command) ? 'repair' : command,
     endedAt,
+    isUpkeep,
     changed: [...files.map(({ path }) => path), ...resources.map(({ id }) => id)].filter(
       (id) => !id.startsWith(STATE_FOLDER),
     ),
     version: versionOfPod(parseYamlFields(textAt(files, manifestPath('kube-apiserver')) ?? '')),
-    state: isBare ? 'no-node' : rolledBackFrom === undefined ? 'kept' : 'rolled-back',
+    state: isBare ? 'no-node' : precedesRestore ? 'other-data' : rolledBackFrom === undefined ? 'kept' : 'rolled-back',
   };
 }
 
-/** The generation that is meant, and all from it on that the node has not gone back past. Without `to` it is the last. */
-export function chooseGenerations(all: Numbered[], to = all.at(-1)?.number): { number: number; due: Numbered[] } {
+/**
+ * The generation that is meant, and all from it on that the node has not gone back past. Without a number it is the
+ * last that an operator made.
+ */
+export function chooseGenerations(
+  all: Numbered[],
+  given: number | undefined,
+  restored?: Partial<RestoreNote>,
+): { number: number; due: Numbered[] } {
+  const to = given ?? all.findLast(({ isUpkeep }) => !isUpkeep)?.number;
   const refuse = (message: string, hint = "'nodeboot rollback --list' shows what is kept."): Error =>
     new NodebootError('NO_GENERATION', message, hint);
   if (to === undefined) throw refuse('nodeboot has changed nothing on this host, so there is nothing to go back to');
@@ -61,8 +74,17 @@ export function chooseGenerations(all: Numbered[], to = all.at(-1)?.number): { n
   if (later[0]?.number !== to) throw refuse(`There is no generation ${to}`);
   if (later.some(({ number }, index) => number !== to + index))
     throw refuse(`The generations after ${to} have been pruned, so it cannot be put together`);
-  const due = later.filter(({ rolledBackFrom }) => rolledBackFrom === undefined);
-  const bare = due.map(describeGeneration).find(({ state }) => state === 'no-node');
+  const pending = later.filter(({ rolledBackFrom }) => rolledBackFrom === undefined);
+  const due = pending.some(({ number, isUpkeep }) => number === to || !isUpkeep) ? pending : [];
+  const infos = describeGenerations(all, restored).filter(({ number }) => due.some((item) => item.number === number));
+  if (infos.some(({ state }) => state === 'other-data')) {
+    const kept = restored?.keptAt ? `The data from before that restore is in ${restored.keptAt}. ` : '';
+    throw refuse(
+      `A restore has replaced etcd's data since generation ${to}, and the earlier files do not go with this data`,
+      `${kept}To go back, restore a backup that was taken before it. Nothing was changed.`,
+    );
+  }
+  const bare = infos.find(({ state }) => state === 'no-node');
   if (bare)
     throw refuse(
       `Before '${bare.command}' of ${bare.endedAt}, this host was not the node that it is`,

@@ -1,13 +1,14 @@
 import * as z from 'zod/mini';
+import type { SettingsDocuments } from '../config/config.ts';
 import { clusterConfiguration } from '../config/schemas/cluster.ts';
 import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import type { Taint } from '../kubelet/taints.ts';
 import { checksumOf } from '../support/checksum.ts';
-import type { Fields } from '../support/data.ts';
+import { type Fields, mergeFields } from '../support/data.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
-import { stateText } from './state.ts';
+import { type State, stateText } from './state.ts';
 
 /**
  * control-plane.json. A later run changes in the cluster only what it would do differently from the run that is
@@ -22,6 +23,8 @@ export interface ControlPlaneRecord {
   taints?: Taint[];
   /** The KubeProxyConfiguration as it was last applied. */
   proxyConfig?: Fields;
+  /** The config files' documents as they were last applied. A later run applies only what has changed in them. */
+  appliedFiles?: SettingsDocuments;
 }
 
 export const RECORD_FORMAT: Format = {
@@ -33,6 +36,7 @@ export const RECORD_FORMAT: Format = {
       applied: z.record(z.string(), z.string()),
       taints: z.optional(z.array(z.object({ key: z.string(), effect: z.string() }))),
       proxyConfig: z.optional(z.looseObject({})),
+      appliedFiles: z.optional(z.record(z.string(), z.looseObject({}))),
     }),
   hint: 'Remove it, and run the command again.',
 };
@@ -40,6 +44,15 @@ export const RECORD_FORMAT: Format = {
 export async function readRecord(files: Files): Promise<ControlPlaneRecord | undefined> {
   const record = await readStored<ControlPlaneRecord>(files, CONTROL_PLANE_FILE, RECORD_FORMAT);
   return record && { ...record, cluster: withDefaults(record.cluster, '') };
+}
+
+/** Of a control plane that has run. A record that does not say is older than the field, and the node's inputs then do. */
+export function lastApplied(record: ControlPlaneRecord | undefined, state: State | undefined): SettingsDocuments {
+  if (record?.appliedFiles) return record.appliedFiles;
+  const { ClusterConfiguration: cluster, KubeletConfiguration } = state?.inputs ?? {};
+  // Options may have set these, and a file that lacks them has then not taken them out.
+  const ofOptions = { imageRepository: null, featureGates: null, apiServer: { certSANs: null } };
+  return { ClusterConfiguration: cluster && mergeFields(cluster, ofOptions), KubeletConfiguration };
 }
 
 export const digestOf = (value: unknown): string => checksumOf(stateText(value)).slice(0, 32);

@@ -121,12 +121,23 @@ export const EXIT_CODES = {
    */
   NO_GENERATION: 3,
   /**
+   * There is no such [revision](docs/rollout.md#going-back) to go back to
+   * @remedy `nodeboot rollout history` shows what is kept
+   */
+  NO_REVISION: 3,
+  /**
+   * A config file and the cluster have [each changed a setting](docs/settings.md#a-config-file-and-the-cluster), to different values
+   * @remedy Give the file the cluster's value, or add `--overwrite-edits` to apply the file's
+   */
+  SETTINGS_CONFLICT: 2,
+  /**
    * Software that nodeboot did not install [does not fit](docs/software.md#what-is-kept), or a file is in the way
    * @remedy Upgrade or remove what it names
    */
   INSTALL_BLOCKED: 3,
   /**
-   * [`remove`](docs/recovery.md#remove-a-dead-node) found that etcd has no quorum, or would lose it
+   * etcd has no quorum, or would lose it by a [restart](docs/control-plane.md#one-at-a-time) or a
+   * [removal](docs/recovery.md#remove-a-dead-node)
    * @remedy Bring back or remove the member that it names; or `nodeboot restore --keep-data`
    */
   QUORUM_AT_RISK: 3,
@@ -203,6 +214,11 @@ export const EXIT_CODES = {
    * @remedy Fix what it names, or run it again later
    */
   RENEWAL_DEFERRED: 4,
+  /**
+   * Another run has held [the lock of the control planes](docs/control-plane.md#one-at-a-time) for all of the wait
+   * @remedy Let it finish, and run the command again
+   */
+  CONTROL_PLANE_BUSY: 4,
   /**
    * A rollout could not [drain](docs/rollout.md#drains) a node; the message names the budget or the pods
    * @remedy Make room or loosen the budget, and run it again

@@ -1,5 +1,5 @@
-import type { Command } from 'commander';
 import { basename } from 'node:path';
+import type { Command } from 'commander';
 import type { RollbackResult } from '../../commands/rollback.ts';
 import { ROLLBACK_OPTIONS } from '../../config/upgrade-options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../command.ts';
@@ -37,7 +37,9 @@ function rollbackJob(command: Command): Job<RollbackResult> {
       if (list) return listText(result);
       if (dryRun) return dryRunText(result);
       if (changed) return `${changesSection('Changes', changes)}This node is back at generation ${generation}.\n`;
-      const next = generations.findLast(({ number, state }) => number < generation! && state === 'kept');
+      const next = generations.findLast(
+        ({ number, state, isUpkeep }) => number < generation! && state === 'kept' && !isUpkeep,
+      );
       const advice = next ? ` To go further back: nodeboot rollback --to ${next.number}` : '';
       return `This node has gone back to generation ${generation} already; nothing changed.${advice}\n`;
     },

@@ -1,8 +1,17 @@
 import type { Command } from 'commander';
 import type { Progress } from '../../commands/rollout/coordinate.ts';
+import type { HistoryResult } from '../../commands/rollout/history.ts';
 import type { RolloutResult } from '../../commands/rollout/result.ts';
-import { ROLLOUT_OPTIONS } from '../../config/upgrade-options.ts';
-import { addConfigOptions, addExamples, addKubeconfig, presentationOf, readConfig, setJob } from '../command.ts';
+import { ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../../config/upgrade-options.ts';
+import {
+  NODEBOOT_CONFIG,
+  addConfigOptions,
+  addExamples,
+  addKubeconfig,
+  presentationOf,
+  readConfig,
+  setJob,
+} from '../command.ts';
 import type { Job } from '../execute.ts';
 import { checksSection } from '../format.ts';
 import { invocationOf } from '../invocation.ts';
@@ -16,7 +25,7 @@ export function addRollout(program: Command): void {
     .description("take a new version or new settings to every node, through the nodes' daemons")
     .argument('[version]', 'such as 1.34.3');
   addExamples(
-    setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), rolloutJob),
+    setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), (self) => rolloutJob(self, 'rollout')),
     'nodeboot rollout 1.34.3 --dry-run',
     'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
     'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
@@ -24,6 +33,14 @@ export function addRollout(program: Command): void {
 
   const status = command.command('status').description('show the last rollout, and where each node stands in it');
   addExamples(setJob(addKubeconfig(status), statusJob), 'nodeboot rollout status');
+  const history = command.command('history').description("list the revisions of the cluster's version and settings");
+  addExamples(setJob(addKubeconfig(history), historyJob), 'nodeboot rollout history');
+  const undo = command.command('undo').description('take every node back to an earlier revision, in the safe order');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) => rolloutJob(self, 'undo')),
+    'nodeboot rollout undo --dry-run',
+    'nodeboot rollout undo --to 3 --yes',
+  );
   const abort = command.command('abort').description('give no more turns, and uncordon the nodes that it has cordoned');
   addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
 }
@@ -40,7 +57,7 @@ export async function progressOn(terminal: Terminal, command: Command): Promise<
   };
 }
 
-async function rolloutJob(command: Command): Promise<Job<RolloutResult>> {
+async function rolloutJob(command: Command, name: 'rollout' | 'undo'): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('../rollout-report.ts');
   const { stdout, stderr } = invocationOf(command);
   let isDryRun = false;
@@ -49,7 +66,11 @@ async function rolloutJob(command: Command): Promise<Job<RolloutResult>> {
       const config = await readConfig(context, command, 'upgrade');
       const { rollout: spec, assumeYes } = config.documents.NodebootConfiguration ?? {};
       isDryRun = spec?.dryRun === true;
-      return (await import('../../commands/rollout/rollout.ts')).rollout(config, context, {
+      const start =
+        name === 'undo'
+          ? (await import('../../commands/rollout/undo.ts')).rolloutUndo
+          : (await import('../../commands/rollout/rollout.ts')).rollout;
+      return start(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
         planned(plan) {
           terminal.settle();
@@ -67,6 +88,11 @@ async function rolloutJob(command: Command): Promise<Job<RolloutResult>> {
     },
   };
 }
+
+const historyJob = async (command: Command): Promise<Job<HistoryResult>> => ({
+  run: async (context) => (await import('../../commands/rollout/history.ts')).rolloutHistory(context, command.opts()),
+  text: (await import('../rollout-report.ts')).historyText,
+});
 
 const statusJob = async (command: Command): Promise<Job<RolloutResult>> => ({
   run: async (context) => (await import('../../commands/rollout/status.ts')).rolloutStatus(context, command.opts()),

@@ -1,7 +1,7 @@
 // What a node itself decides of its part in rollouts.
+import type { Config } from '../../config/config.ts';
 import { type InstallSpec, installSpecOf } from '../../config/install-spec.ts';
 import { configInUse, configWanted } from '../../config/stored.ts';
-import type { Config } from '../../config/config.ts';
 import { readOwnLinks, readSource } from '../../install/stored.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
 import { clusterDigest, kubeletDigest } from '../../rollout/change.ts';
@@ -18,6 +18,7 @@ export interface Participant extends Pick<PassReport, 'turnWatch'> {
   announcement: Announcement;
   /** Where its software comes from, if it is nodeboot's to replace. */
   source?: InstallSpec;
+  keepsDrift: boolean;
 }
 
 export async function readParticipant(run: Run): Promise<Participant> {
@@ -38,7 +39,8 @@ export async function readParticipant(run: Run): Promise<Participant> {
     selected,
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
-  return { announcement, source, turnWatch: takesPart ? { nodeName, server } : undefined };
+  const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
+  return { announcement, source, keepsDrift, turnWatch: takesPart ? { nodeName, server } : undefined };
 }
 
 const readWanted = async ({ host }: Run, state: State): Promise<Config> =>

@@ -9,6 +9,7 @@ import type { Plan } from '../../engine/compare.ts';
 import { isFileChange } from '../../engine/files.ts';
 import { type Session, markSuccess, withEngine } from '../../engine/session.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
+import { parseFlags } from '../../kubelet/flag.ts';
 import { validateAdmission } from '../../observe/admission.ts';
 import { askForNode, connectAsMember } from '../../observe/cluster-connection.ts';
 import { validateKubelet } from '../../observe/kubelet-validation.ts';
@@ -17,6 +18,7 @@ import { detectHost } from '../../observe/preflight.ts';
 import { requestRunningNode } from '../../observe/request.ts';
 import { refuseOtherPins } from '../../observe/trust.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
+import { checkNewThresholds } from '../../preflight/eviction.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
 import type { ClusterConnection, NodeRequest, ObservedNode } from '../../render/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject } from '../../render/membership.ts';
@@ -40,10 +42,11 @@ import type { Pass, PassReport } from './report.ts';
  * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
  */
 export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
+  const mode = { ...daemonMode(config), isUpkeep: !changesInputs(config, state) };
   const timeoutMs = runSpecOf(config).timeoutMs + PROBATION_MS;
   pass.onDeadline?.(timeoutMs);
   return withDeadline(pass.signal, timeoutMs, (signal) =>
-    withEngine({ ...pass, signal }, RESOURCE_KINDS, daemonMode(config), async (session) => {
+    withEngine({ ...pass, signal }, RESOURCE_KINDS, mode, async (session) => {
       const request = await requestRunningNode(session, config);
       const { identity } = request.existing;
       if (!isDeepStrictEqual(request.existing.state, state))
@@ -103,6 +106,13 @@ async function reconcileKubelet(
   if (drift.length > 0 && config.documents.NodebootConfiguration?.daemon?.drift === 'report') return;
 
   if (isNewConfig) await validateAdmission(session, node, connection);
+  if (restart && isNewConfig) {
+    const next = { flags: parseFlags(node.command.words), config: node.kubelet.config };
+    enforce(
+      ignoreFailures(await checkNewThresholds(session.host, service.pid, next), node.spec.ignoredChecks),
+      session.reporter,
+    );
+  }
   if (restart && !isFutile) await validateKubelet(session, node);
   for (const { action, target } of plan.changes) session.reporter.step(`Applying: ${action} ${target}`);
   const outputs = await session

@@ -77,7 +77,7 @@ async function prepare(pass: Pass, rollout: Rollout): Promise<Node> {
     void inBackground(sleep(QUIET_MS, signal).then(acknowledge));
     return reporting(pass, id, async () => {
       const { prepareNode } = await import('../rollout/node.ts');
-      const { drain, room } = await prepareNode(pass, rollout, (await readParticipant(pass)).source);
+      const { drain, room } = await prepareNode(pass, rollout, await readParticipant(pass));
       return { state: 'prepared', drain, room };
     });
   });
@@ -92,7 +92,7 @@ async function apply(pass: Pass, rollout: Rollout): Promise<Node> {
   const report = await reporting(pass, rollout.id, async () => {
     await save();
     const { changeNode } = await import('../rollout/node.ts');
-    const result = await changeNode(pass, rollout, (await readParticipant(pass)).source);
+    const result = await changeNode(pass, rollout, await readParticipant(pass));
     recordChanges(pass, result.changes);
     return { state: 'done', note: result.note };
   });

@@ -51,7 +51,7 @@ export function renewCertificates(
       const message = `nodeboot renews no certificate called ${JSON.stringify(unknown)}`;
       throw new NodebootError('USAGE', message, `Name all, or any of: ${RENEWABLE.join(', ')}.`);
     }
-    const mode = plainMode(COMMAND, [...names, String(options.restart)], { dryRun: dryRun === true });
+    const mode = plainMode(COMMAND, [...names, String(options.restart)], { dryRun: dryRun === true, isUpkeep: true });
     const renewNow = (): Promise<string[]> =>
       withDeadline(run.signal, timeoutMs, (signal) =>
         withExplainingEngine({ ...run, host: hostUntil(run.host, signal), signal }, mode, (session) =>

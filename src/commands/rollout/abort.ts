@@ -5,7 +5,7 @@ import { adminClient } from '../../state/admin.ts';
 import { retry, withDeadline } from '../../support/waiting.ts';
 import { SLACK_MS, callerOf } from './caller.ts';
 import { type Progress, coordinate, inCharge, updateRollout } from './coordinate.ts';
-import { LEASE_MS } from './lease.ts';
+import { LEASE_MS } from '../../run/lease.ts';
 import { listAsAdministrator } from './nodes.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
 import { API_PATIENCE_MS, type RolloutStatusOptions } from './status.ts';

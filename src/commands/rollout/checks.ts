@@ -8,12 +8,25 @@ import { isControlPlane, nameOf } from './nodes.ts';
 import type { Plan } from './plan.ts';
 import type { Spec } from './request.ts';
 import { CLUSTER_MAP, type SettingsMap, alteredMaps } from './settings.ts';
-import { canProve, kubeletVersionOf } from './standing.ts';
+import { canProve, isDue, kubeletVersionOf } from './standing.ts';
 
 const CHECK = 'RolloutNodes';
 const START_DAEMON = "'systemctl enable --now nodeboot'";
 
-export function checkVersion({ rollout, stored, all, apiServers }: Plan, spec: Spec): Finding[] {
+export function checkVersion({ rollout, stored, all, selected, apiServers }: Plan, spec: Spec): Finding[] {
+  const { kubeletVersion } = rollout.change;
+  if (kubeletVersion) {
+    // The API servers are to follow, and cannot while one kubelet stays ahead.
+    const staying = selected
+      .map(({ standing }) => standing)
+      .filter((node) => !isDue(node) || !node.changes.includes('kubelet'));
+    const kubelets = staying.map(({ name, kubeletVersion: version }) => ({ name, version }));
+    return checkSkew(kubeletVersion, { apiServers: [], kubelets }).map((finding) =>
+      finding.outcome === 'fail'
+        ? { ...finding, message: `${finding.message}. They are away, or a rollout cannot replace their kubelet` }
+        : finding,
+    );
+  }
   const version = rollout.change.kubernetesVersion;
   if (!version) return [];
   const ofStep = checkStep([stored.cluster.kubernetesVersion], version);

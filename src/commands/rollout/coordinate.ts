@@ -8,7 +8,7 @@ import type { Run } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { type Caller, SLACK_MS, callerOf, rewriting } from './caller.ts';
-import { type Confirm, withLease } from './lease.ts';
+import { type Confirm, withRolloutLease } from './lease.ts';
 import { followNodes, listNodes } from './nodes.ts';
 import { planRollout } from './plan.ts';
 import { readSettings } from './settings.ts';
@@ -21,6 +21,7 @@ export type Progress = (node: RolloutNode, all: ReadonlyMap<string, RolloutNode>
 /** A run that holds the lease. */
 export interface InCharge extends Run {
   api: Api;
+  kubeconfig?: string;
   call: Caller;
   confirmLease: Confirm;
 }
@@ -32,7 +33,7 @@ export function inCharge<T>(
   work: (run: InCharge) => Promise<T>,
 ): Promise<T> {
   const callerFor = (signal: AbortSignal): Caller => callerOf({ ...run, signal }, api, timeoutMs + SLACK_MS);
-  return withLease(run, { api, call: callerFor(run.signal) }, patienceMs, (signal, confirmLease) =>
+  return withRolloutLease(run, callerFor, patienceMs, (signal, confirmLease) =>
     work({ ...run, signal, api, call: callerFor(signal), confirmLease }),
   );
 }

@@ -8,6 +8,8 @@ import type { RolloutNode } from './standing.ts';
 /** A run that holds the rollout's lease. When its `signal` aborts, all stays as it is for the next one. */
 export interface Coordination extends Run {
   rollout: Rollout;
+  /** An administrator's, in place of this control plane's own. */
+  kubeconfig?: string;
   call: Caller;
   nodes: NodeView;
   confirmLease: Confirm;

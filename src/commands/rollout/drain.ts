@@ -1,5 +1,4 @@
 import { ApiBusy, ApiError, allowStatus, hasStatus } from '../../cluster/api.ts';
-import { listAll } from '../../cluster/follow.ts';
 import { type Node, nodePath } from '../../cluster/objects.ts';
 import { CORDON_LABEL, type Disruption } from '../../rollout/marks.ts';
 import { digString, isEmpty } from '../../support/data.ts';
@@ -9,7 +8,7 @@ import { excerpt, someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
 import { rewriting } from './caller.ts';
 import type { Coordination } from './coordination.ts';
-import { type Load, type Pod, addPod, emptyLoad, lossesOf, reasonToDrain } from './pods.ts';
+import { type Load, lossesOf, readLoad, reasonToDrain } from './pods.ts';
 
 // The pause between rounds doubles up to the last.
 const PAUSE_MS = { first: 250, last: 4000 };
@@ -19,12 +18,12 @@ const REFUSAL_HINT = 'For a budget, add replicas or room for them, or loosen it.
 export async function drainIfNeeded(run: Coordination, name: string, disruption: Disruption): Promise<void> {
   const { timeoutMs, skipDrain } = run.rollout.pace;
   if (skipDrain || (!disruption.drain && isEmpty(disruption.room ?? {}))) return;
-  const reason = disruption.drain ?? reasonToDrain(disruption, await readLoad(run, name));
+  const reason = disruption.drain ?? reasonToDrain(disruption, await loadOf(run, name));
   if (!reason) return;
   run.show(name, 'draining', reason);
   await cordon(run, name);
 
-  const atCordon = await readLoad(run, name);
+  const atCordon = await loadOf(run, name);
   const losses = lossesOf([atCordon], run.rollout.pace);
   if (losses.length > 0)
     throw blocked(name, losses.map(({ message }) => message).join('. '), losses.map(({ hint }) => hint).join(' '));
@@ -53,24 +52,15 @@ export async function drainIfNeeded(run: Coordination, name: string, disruption:
       );
     }
     await sleep(pauseMs, run.stopping);
-    movable = (await readLoad(run, name)).movable.filter(({ uid }) => uids.has(uid));
+    movable = (await loadOf(run, name)).movable.filter(({ uid }) => uids.has(uid));
   }
 }
 
 const blocked = (name: string, why: string, hint: string): NodebootError =>
   new NodebootError('DRAIN_BLOCKED', `${name} cannot be drained: ${why}`, hint);
 
-const readLoad = ({ call }: Coordination, name: string): Promise<Load> =>
-  call(async (api, signal) => {
-    const load = emptyLoad();
-    await listAll<Pod>(
-      api,
-      `/api/v1/pods?fieldSelector=spec.nodeName%3D${name}`,
-      (pod) => (addPod(load, pod), false),
-      signal,
-    );
-    return load;
-  });
+const loadOf = ({ call }: Coordination, name: string): Promise<Load> =>
+  call((api, signal) => readLoad(api, name, signal));
 
 /** The label is set with the cordon and by the same write, so it never claims one that somebody else has made. */
 const cordon = ({ call, nodes, rollout }: Coordination, name: string): Promise<void> =>

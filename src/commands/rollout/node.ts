@@ -9,20 +9,22 @@ import { validateKubelet } from '../../observe/kubelet-validation.ts';
 import type { ObservedUpgrade, UpgradeRequest } from '../../observe/upgrade/upgrade.ts';
 import { kubeletHealth } from '../../render/node.ts';
 import { HEARTBEAT } from '../../resources/ids.ts';
-import { resource } from '../../resources/kinds.ts';
+import { fileResource, inPhase, resource } from '../../resources/kinds.ts';
 import { PROBATION_MS } from '../../resources/kubelet/process.ts';
-import { type Change, refuseNewSources } from '../../rollout/change.ts';
+import { type Change, kubeletVersionAfter, refuseNewSources } from '../../rollout/change.ts';
 import { disruptionOf } from '../../rollout/disruption.ts';
 import type { Disruption } from '../../rollout/marks.ts';
-import { type Rollout, changeOf } from '../../rollout/record.ts';
-import type { Context, Result } from '../../run/run.ts';
+import { type Rollout, authorOf, changeOf } from '../../rollout/record.ts';
+import type { Context, Result, Run } from '../../run/run.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { type Fields, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
+import { findDrift } from '../daemon/drift.ts';
 import { withUpgrade } from '../upgrade/session.ts';
 import { applyUpgrade, planUpgrade } from '../upgrade/upgrade.ts';
+import { backUpBefore } from './backup.ts';
 
 type Work<T> = (session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade) => Promise<T>;
 
@@ -39,32 +41,71 @@ async function withChange<T extends object>(
     step: role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node',
     allowExperimentalUpgrades: true,
     change,
-    install: change.kubernetesVersion ? install : undefined,
+    install: kubeletVersionAfter(change) ? install : undefined,
     ignorePreflightErrors: ignoredChecks,
     ...more,
   };
   const config = configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
-  return withUpgrade(config, context, request, undefined, (session, upgrade) => work(session, request, upgrade));
+  return withUpgrade(config, { ...context, author: authorOf(rollout) }, request, undefined, (session, upgrade) =>
+    work(session, request, upgrade),
+  );
 }
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
 export const checkControlPlane = (context: Context, rollout: Rollout): Promise<Result> =>
   withChange(context, rollout, { dryRun: true }, check);
 
-/** Makes every check, downloads and pulls, and leaves the node running as it was. */
-export const prepareNode = (context: Context, rollout: Rollout, install?: InstallSpec): Promise<Disruption> =>
-  withChange(context, rollout, { install, keepsDownloads: true }, check);
+/** What a node itself has decided of its part. */
+export interface OwnTerms {
+  /** Where its software comes from, if it is nodeboot's to replace. */
+  source?: InstallSpec;
+  /** Edits of the kubelet's files are reported, and never replaced. */
+  keepsDrift?: boolean;
+}
 
-export const changeNode = (
+/** Makes every check, downloads and pulls, and leaves the node running as it was. */
+export const prepareNode = (
   context: Context,
   rollout: Rollout,
-  install?: InstallSpec,
-): Promise<Result & { note?: string }> =>
-  withChange(context, rollout, { install }, async (session, request, upgrade) => {
+  { source, keepsDrift }: OwnTerms,
+): Promise<Disruption> =>
+  withChange(context, rollout, { install: source, keepsDownloads: true }, async (session, request, upgrade) => {
+    if (keepsDrift) await requireNoDrift(session, upgrade);
+    return check(session, request, upgrade);
+  });
+
+export async function changeNode(
+  run: Run,
+  rollout: Rollout,
+  { source, keepsDrift }: OwnTerms,
+): Promise<Result & { note?: string }> {
+  const backup = await backUpBefore(run, rollout);
+  return withChange(run, rollout, { install: source }, async (session, request, upgrade) => {
+    if (keepsDrift && !session.unfinished()) await requireNoDrift(session, upgrade);
     await requireSameSources(session, upgrade);
     await applyUpgrade(session, upgrade, await planUpgrade(session, request, upgrade, proofsOf(upgrade)));
-    return { note: outranked(rollout.change, upgrade) };
+    const notes = [backup && `the backup from before is ${backup}`, outranked(rollout.change, upgrade)];
+    return { note: notes.filter(Boolean).join('; ') || undefined };
   });
+}
+
+async function requireNoDrift(session: Session, { host: { files, existing } }: ObservedUpgrade): Promise<void> {
+  const { state } = existing;
+  const own = files.filter(({ path }) => state?.checksums?.[path] !== undefined);
+  const { changes } = await session.compare(
+    inPhase(
+      'kubelet-config',
+      own.map((file) => fileResource(file)),
+    ),
+  );
+  const drifted = state ? findDrift(changes, state).map(({ target }) => target) : [];
+  if (drifted.length === 0) return;
+  throw new NodebootError(
+    'PREFLIGHT_FAILED',
+    `[Drift] This node has 'drift: report', and the rollout would replace the edits of ${drifted.join(', ')}`,
+    "'nodeboot status' there shows them. Take them back, or move them into /etc/nodeboot.",
+  );
+}
 
 async function check(session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade): Promise<Disruption> {
   const { host, connection } = upgrade;

@@ -2,7 +2,7 @@
 import type { Api } from '../../cluster/api.ts';
 import { listAll } from '../../cluster/follow.ts';
 import type { Metadata } from '../../cluster/objects.ts';
-import { flatten, kubeletAfter } from '../../rollout/change.ts';
+import { flatten, kubeletAfter, kubeletVersionAfter } from '../../rollout/change.ts';
 import { disruptionOf } from '../../rollout/disruption.ts';
 import { type Disruption, announcementOf } from '../../rollout/marks.ts';
 import { isEmpty } from '../../support/data.ts';
@@ -43,7 +43,7 @@ export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Pro
 function foresee({ rollout: { change }, stored }: Plan, { node, standing }: Plan['selected'][number]): Disruption {
   const base = { shared: stored.kubelet, selected: announcementOf(node)?.selected };
   const from = { version: standing.kubeletVersion, config: flatten(base) };
-  const version = (standing.changes.includes('kubelet') && change.kubernetesVersion) || from.version;
+  const version = (standing.changes.includes('kubelet') && kubeletVersionAfter(change)) || from.version;
   return disruptionOf(from, { version, config: flatten(kubeletAfter(change, base)) }, node.status?.capacity);
 }
 

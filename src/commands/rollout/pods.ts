@@ -1,6 +1,7 @@
 // What a drain means for the pods of a node.
-import type { Pod as NodesPod } from '../../hollow/objects.ts';
-import { isTerminal } from '../../hollow/objects.ts';
+import type { Api } from '../../cluster/api.ts';
+import { listAll } from '../../cluster/follow.ts';
+import { type Pod as NodesPod, isTerminal } from '../../hollow/objects.ts';
 import { type Amounts, requestsOf, sum } from '../../hollow/pods/resources.ts';
 import type { Disruption } from '../../rollout/marks.ts';
 import type { Pace } from '../../rollout/record.ts';
@@ -32,6 +33,13 @@ export function addPod(load: Load, { metadata, spec, status }: Pod): void {
   if (deletionTimestamp) return;
   if (!owner) load.unowned.push(`${namespace}/${name}`);
   if (spec.volumes?.some(({ emptyDir }) => emptyDir)) load.withData.push(`${namespace}/${name}`);
+}
+
+export async function readLoad(api: Api, nodeName: string, signal: AbortSignal): Promise<Load> {
+  const load = emptyLoad();
+  const path = `/api/v1/pods?fieldSelector=spec.nodeName%3D${nodeName}`;
+  await listAll<Pod>(api, path, (pod) => (addPod(load, pod), false), signal);
+  return load;
 }
 
 /** Why a node with this load must be drained, if it must. */

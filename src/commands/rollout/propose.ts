@@ -2,9 +2,14 @@
 import { randomBytes } from 'node:crypto';
 import type { Api } from '../../cluster/api.ts';
 import type { Node } from '../../cluster/objects.ts';
-import type { Config } from '../../config/config.ts';
+import type { Author } from '../../cluster/revision.ts';
+import { type Config, filesOf } from '../../config/config.ts';
+import { argOf } from '../../control-plane/cluster.ts';
+import { checkOlderReader } from '../../control-plane/skew.ts';
+import { clusterOfStored } from '../../observe/existing-control-plane.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
-import type { Change } from '../../rollout/change.ts';
+import { readHistory } from '../../resources/cluster/revisions.ts';
+import { type Change, kubeletVersionAfter } from '../../rollout/change.ts';
 import { turnOf } from '../../rollout/marks.ts';
 import { type Rollout, readRollout } from '../../rollout/record.ts';
 import { type Result, type Run, resultOfFailure } from '../../run/run.ts';
@@ -12,13 +17,14 @@ import { readExistingNode } from '../../state/existing-node.ts';
 import { lastByKey } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
+import type { Finding } from '../../support/findings.ts';
 import { retry } from '../../support/waiting.ts';
 import { checkNodes, checkVersion } from './checks.ts';
 import { checkControlPlane } from './node.ts';
 import { listAsAdministrator } from './nodes.ts';
 import { planDrains } from './plan-drains.ts';
 import { type Plan, planRollout } from './plan.ts';
-import { changeOfConfig, isBare, paceOf, requestOf, specOf } from './request.ts';
+import { type Spec, changeOfConfig, isBare, paceOf, requestOf, specOf } from './request.ts';
 import { type Settings, readSettings } from './settings.ts';
 import { isDue } from './standing.ts';
 
@@ -28,36 +34,84 @@ export interface Proposal {
   previous?: Rollout;
 }
 
-/** `isLocal` says that the cluster is this host's own. */
-export async function proposeRollout(run: Run, api: Api, config: Config, isLocal: boolean): Promise<Proposal> {
+/** What a plan is made from. */
+export interface Survey {
+  all: Node[];
+  stored: Settings;
+  previous?: Rollout;
+}
+
+export async function surveyCluster(run: Run, api: Api): Promise<Survey> {
   const all = await retry(run, () => listAsAdministrator(api, run.signal));
   const [stored, found] = [await readSettings(api, run), await retry(run, () => readRollout(api, run.signal))];
-  const previous = found?.rollout;
-  const isResumed = previous?.phase === 'running';
-  if (isResumed && !isBare(config) && previous.request !== requestOf(config)) throw underWay(previous);
-  const wanted: Rollout = isResumed
-    ? { ...previous, pace: paceOf(config, previous.pace) }
-    : {
-        version: 1,
-        id: randomBytes(4).toString('hex'),
-        request: requestOf(config),
-        phase: 'running',
-        startedAt: formatTime(Date.now()),
-        change: withOwedVersion(changeOfConfig(config, stored, run.reporter), previous, stored, all),
-        selector: specOf(config).selector,
-        pace: paceOf(config),
-      };
+  return { all, stored, previous: found?.rollout };
+}
 
+/** The rollout that a config asks for, or the one under way that it resumes. */
+export function rolloutOfConfig(run: Run, config: Config, { all, stored, previous }: Survey): Rollout {
+  if (previous?.phase === 'running') {
+    if (!isBare(config) && previous.request !== requestOf(config)) throw underWay(previous);
+    return resumed(previous, config);
+  }
+  const change = withOwedVersion(changeOfConfig(config, stored, run.reporter), previous, stored, all);
+  const rollout = newRollout(run, config, change, { command: 'rollout', files: filesOf(config) });
+  return { ...rollout, selector: specOf(config).selector };
+}
+
+export const resumed = (rollout: Rollout, config: Config): Rollout => ({
+  ...rollout,
+  pace: paceOf(config, rollout.pace),
+});
+
+export const newRollout = ({ host }: Run, config: Config, change: Change, author: Author): Rollout => ({
+  version: 1,
+  id: randomBytes(4).toString('hex'),
+  request: author.request ?? requestOf(config),
+  phase: 'running',
+  startedAt: formatTime(Date.now()),
+  change,
+  pace: paceOf(config),
+  author: { ...author, host: host.system.hostname() },
+});
+
+export interface Circumstances {
+  survey: Survey;
+  spec: Spec;
+  /** The cluster is this host's own. */
+  isLocal: boolean;
+}
+
+export async function proposeRollout(
+  run: Run,
+  api: Api,
+  wanted: Rollout,
+  { survey, spec, isLocal }: Circumstances,
+): Promise<Proposal> {
+  const { all, stored, previous } = survey;
+  const isResumed = wanted.id === previous?.id;
   const plan = await retry(run, () => planRollout(run, api, wanted, stored, all));
   const ofDrains = await retry(run, () => planDrains(api, plan, run.signal));
   if (!isResumed && wanted.selector && plan.selected.length === 0)
     throw new NodebootError('USAGE', `No node matches ${wanted.selector}`, "See 'kubectl get nodes --show-labels'.");
+
   // In the middle of a rollout, a node that is changing would fail the others.
-  const ofStart = isResumed ? [] : [...checkVersion(plan, specOf(config)), ...checkNodes(plan, previous)];
+  const ofStart = isResumed
+    ? []
+    : [...checkVersion(plan, spec), ...checkNodes(plan, previous), ...(await checkStoredForm(run, api, plan))];
   run.result.checks = ignoreFailures([...ofStart, ...ofDrains], wanted.pace.ignoredChecks);
   enforce(run.result.checks, run.reporter);
-  if (isLocal && !isResumed) await checkThisHost(run, plan);
+  if (isLocal && !isResumed && previous?.phase !== 'running') await checkThisHost(run, plan);
   return { plan, previous };
+}
+
+/** An API server reads what its successor has stored, and is not promised to read more. */
+async function checkStoredForm(run: Run, api: Api, { rollout: { change } }: Plan): Promise<Finding[]> {
+  const version = kubeletVersionAfter(change);
+  if (!version) return [];
+  const { revisions } = await retry(run, () => readHistory(api, run.signal));
+  const { newestVersion = version, settings } = revisions.at(-1) ?? {};
+  const floor = settings && argOf(clusterOfStored(settings.clusterConfig).apiServer, 'min-compatibility-version');
+  return checkOlderReader(version, newestVersion, floor);
 }
 
 const underWay = ({ id, startedAt }: Rollout): NodebootError =>

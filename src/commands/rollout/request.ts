@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, configOfLayers, originOf } from '../../config/config.ts';
 import type { Documents } from '../../config/kinds.ts';
+import { type Removal, withoutEntries } from '../../config/named-lists.ts';
 import { invalidConfig } from '../../config/problems.ts';
 import { asStored } from '../../config/stored.ts';
 import { FIXED_FIELDS, checkControlPlane } from '../../control-plane/check.ts';
@@ -25,13 +26,23 @@ export type Spec = NonNullable<NonNullable<Documents['NodebootConfiguration']>['
 
 export const specOf = ({ documents }: Config): Spec => documents.NodebootConfiguration?.rollout ?? {};
 
+const removalsOf = ({ layers }: Config): Removal[] => layers.flatMap(({ removals = [] }) => removals);
+
 const versionOf = (config: Config): string | undefined => specOf(config).kubernetesVersion?.replace(/^v?/, 'v');
 
 /** The same for the same version, settings and nodes, however fast they are to go. */
 export function requestOf(config: Config): string {
   const { KubeletConfiguration, ClusterConfiguration } = config.documents;
   const { selector, replace = false } = specOf(config);
-  return digestOf({ version: versionOf(config), KubeletConfiguration, ClusterConfiguration, selector, replace });
+  const removals = [removalsOf(config)].find((list) => list.length > 0);
+  return digestOf({
+    version: versionOf(config),
+    KubeletConfiguration,
+    ClusterConfiguration,
+    selector,
+    replace,
+    removals,
+  });
 }
 
 /** It names nothing, and so stands for the rollout that is under way, or else for the cluster's stored settings. */
@@ -107,10 +118,11 @@ function clusterPatch(config: Config, stored: Cluster, version: string, reporter
   const layers = [under as Fields, given].map((data) => ({
     kind: 'ClusterConfiguration' as const,
     data,
+    mergesByName: true,
     locate: () => '',
   }));
   const merged = resolveCluster(configOfLayers('init', layers), stored, '');
-  const wanted = withDefaults(withOneGatesArg(merged) as Cluster, '');
+  const wanted = withDefaults(withoutEntries(withOneGatesArg(merged) as Fields, removalsOf(config)), '');
 
   const fixed = FIXED_FIELDS.filter((field) => dig(stored, ...field.split('.')) !== dig(wanted, ...field.split('.')));
   if (fixed.length > 0) {

@@ -9,6 +9,10 @@ export interface RolloutSummary {
   phase: Rollout['phase'] | 'planned' | 'paused';
   startedAt: string;
   kubernetesVersion?: string;
+  /** It takes the kubelets alone to this version. */
+  kubeletVersion?: string;
+  /** The revision that it goes back to. */
+  undoTo?: number;
   /** The fields that it names, such as `maxPods` or `apiServer`. */
   settings: string[];
   selector?: string;
@@ -23,23 +27,33 @@ export interface RolloutResult extends Result {
   rollout?: RolloutSummary;
   /** Those that it selects, in the order of their turns. */
   nodes: RolloutNode[];
+  /** In the plan of an undo that takes two rollouts: the second. */
+  next?: Pick<RolloutResult, 'rollout' | 'nodes' | 'diff'>;
 }
 
-export function summaryOf({ id, phase, startedAt, change, selector, pace, failure }: Rollout): RolloutSummary {
-  const { kubernetesVersion, cluster, kubelet } = change;
+export function summaryOf({ id, phase, startedAt, change, selector, pace, failure, author }: Rollout): RolloutSummary {
+  const { kubernetesVersion, kubeletVersion, cluster, kubelet } = change;
   const [settings, { maxUnavailable }] = [Object.keys({ ...cluster, ...kubelet }), pace];
-  return { id, phase, startedAt, kubernetesVersion, settings, selector, maxUnavailable, failure };
+  return {
+    id,
+    phase,
+    startedAt,
+    kubernetesVersion,
+    kubeletVersion,
+    undoTo: author?.undoTo,
+    settings,
+    selector,
+    maxUnavailable,
+    failure,
+  };
 }
 
 /** Throws unless the rollout has come to its end. */
-export function requireDone({ phase, failure, change }: Rollout): void {
+export function requireDone({ phase, failure, change, author }: Rollout): void {
   if (phase === 'done') return;
-  const way = change.kubernetesVersion
-    ? "'nodeboot rollback' on each takes it back"
-    : change.isNarrowed
-      ? 'a rollout of the earlier values takes them back'
-      : "'nodeboot rollout' alone takes them back to the stored settings";
-  const back = `Nodes that have the change keep it: the same command goes on, and ${way}.`;
+  const way = change.isNarrowed ? 'a rollout of the earlier values' : "'nodeboot rollout undo'";
+  const other = author?.undoTo === undefined ? `, and ${way} takes them back` : '';
+  const back = `Nodes that have the change keep it: the same command goes on${other}.`;
   if (phase === 'aborted' || !failure) throw new NodebootError('ROLLOUT_ABORTED', 'The rollout was aborted', back);
   const { code, message, hint } = failure;
   if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);

@@ -6,9 +6,10 @@ import { recordChanges } from '../../run/run.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { mayProve } from './checks.ts';
 import type { Coordination } from './coordination.ts';
+import { lowerKubeProxy } from './kube-proxy.ts';
 import { inOrder, isControlPlane, listNodes, nameOf } from './nodes.ts';
 import { type Plan, limitOf } from './plan.ts';
-import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps, storeSettings, targetOfMap } from './settings.ts';
+import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps, storeSettings } from './settings.ts';
 import { type Judge, isDue, isUnderWay } from './standing.ts';
 import { giveTurn, patchNode } from './turn.ts';
 
@@ -27,9 +28,17 @@ export async function rollOut(run: Stages): Promise<void> {
   const earlier = plan.selected.find(({ standing }) => standing.state === 'failed');
   if (earlier) await takeTurn(run, earlier.standing.name);
 
-  await takeTurns(run, 1, planned.filter(isControlPlane));
-  await store(run, CLUSTER_MAP);
-  await rollWorkers(run, workersOf(run, planned));
+  const controlPlanes = planned.filter(isControlPlane);
+  if (rollout.change.kubeletVersion) {
+    await rollWorkers(run, workersOf(run, planned));
+    await takeTurns(run, 1, controlPlanes);
+  } else {
+    await checkControlPlanes(run, controlPlanes);
+    if (!stopping.aborted) await lowerKubeProxy(run, plan);
+    await takeTurns(run, 1, controlPlanes);
+    await store(run, CLUSTER_MAP);
+    await rollWorkers(run, workersOf(run, planned));
+  }
   await store(run, KUBELET_MAP);
   if (stopping.aborted) return;
 
@@ -51,6 +60,16 @@ export async function catchUp(run: Stages, nodes: Node[]): Promise<void> {
   await takeTurns(run, limitOf(run.plan), workersOf(run, ordered));
 }
 
+/** Each host has files of its own, so all make their checks before the first is changed. That one does so in its turn. */
+async function checkControlPlanes(run: Stages, nodes: Node[]): Promise<void> {
+  const standings = nodes.map((node) => run.judge(run.nodes.get(nameOf(node)) ?? node));
+  if (standings.some(({ state }) => ['draining', 'applying', 'done'].includes(state))) return;
+  const due = nodes.filter(
+    (_, index) => isDue(standings[index]!) && standings[index]!.changes.includes('control plane'),
+  );
+  await each(run, Infinity, due.slice(1), (name) => takeTurn(run, name, true));
+}
+
 async function rollWorkers(run: Stages, queue: Node[]): Promise<void> {
   const isDone = (node: Node): boolean => run.judge(run.nodes.get(nameOf(node)) ?? node).state === 'done';
   for (let hasPassed = queue.some(isDone); !hasPassed && queue.length > 0 && !run.stopping.aborted;) {
@@ -69,7 +88,7 @@ const takeTurns = (run: Stages, limit: number, nodes: Node[]): Promise<void> =>
   each(run, limit, nodes, (name) => takeTurn(run, name));
 
 /** A node is judged when its time has come, since it may have left or come back by then. */
-async function takeTurn(run: Stages, name: string): Promise<void> {
+async function takeTurn(run: Stages, name: string, onlyChecks = false): Promise<void> {
   const { plan, rollout } = run;
   const node = run.nodes.get(name);
   if (!node) return run.show(name, 'skipped', 'it was deleted');
@@ -81,7 +100,7 @@ async function takeTurn(run: Stages, name: string): Promise<void> {
     return run.show(name, standing.state, standing.detail);
   }
 
-  const outcome = await giveTurn(run, name, isNeeded);
+  const outcome = await giveTurn(run, name, { isNeeded, onlyChecks });
   run.show(name, outcome.state, outcome.state === 'failed' ? undefined : outcome.detail);
   if (outcome.state === 'done') recordChanges(run, [{ action: 'update', target: `node/${name}` }]);
   if (outcome.state === 'behind' && isNeeded) {
@@ -99,8 +118,7 @@ async function store(run: Stages, map: SettingsMap): Promise<void> {
     return run.stop({ code: 'NODE_NOT_READY', message, hint: "'nodeboot rollout status' says why." });
   }
   await run.confirmLease();
-  await storeSettings(run.call, map, rollout.change);
-  recordChanges(run, [{ action: 'update', target: targetOfMap(map) }]);
+  await storeSettings(run, map);
 }
 
 /** The label is what a control plane's daemon watches for. Those of an earlier rollout go. */

@@ -1,6 +1,13 @@
 // Where a node stands in a rollout. It follows from the Node alone, so any process can take a rollout over.
 import type { Node } from '../../cluster/objects.ts';
-import { type Change, clusterAfter, clusterDigest, kubeletAfter, kubeletDigest } from '../../rollout/change.ts';
+import {
+  type Change,
+  clusterAfter,
+  clusterDigest,
+  kubeletAfter,
+  kubeletDigest,
+  kubeletVersionAfter,
+} from '../../rollout/change.ts';
 import { CORDON_LABEL, announcementOf, isAway, reportOf, turnOf } from '../../rollout/marks.ts';
 import { type Rollout, changeOf } from '../../rollout/record.ts';
 import { excerpt } from '../../support/text.ts';
@@ -31,8 +38,8 @@ export function judgeOf(rollout: Rollout, stored: Settings): Judge {
   return (node) => {
     const [changes, kubeletVersion] = [changesOf(node), kubeletVersionOf(node)];
     const role = isControlPlane(node) ? 'control-plane' : 'worker';
-    const stays =
-      change.kubernetesVersion && change.kubernetesVersion !== kubeletVersion && !changes.includes('kubelet');
+    const version = kubeletVersionAfter(change);
+    const stays = version && version !== kubeletVersion && !changes.includes('kubelet');
     const [state, why] = stateOf(node, rollout.id, changes.length > 0);
     const detail = why ?? (stays ? `its kubelet stays at ${kubeletVersion}: it has no source for another` : undefined);
     return {
@@ -66,9 +73,9 @@ function comparing(change: Change, stored: Settings): (node: Node) => RolloutNod
   return (node) => {
     const said = announcementOf(node);
     if (!said) return [];
-    const version = change.kubernetesVersion;
+    const version = kubeletVersionAfter(change);
     const differences = {
-      'control plane': isControlPlane(node) && said.cluster !== cluster,
+      'control plane': isControlPlane(node) && !change.kubeletVersion && said.cluster !== cluster,
       kubelet: said.installs && version !== undefined && version !== kubeletVersionOf(node),
       'kubelet settings': (said.kubelet ?? ofStored) !== (said.selected ? digestFor(said.selected) : ofMost),
     };

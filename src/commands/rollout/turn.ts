@@ -16,12 +16,18 @@ export type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } 
 // After a restart of its API server, a daemon's watch may take 15 s to return.
 const ANSWER_MS = 45_000;
 
-/** A node that `isNeeded` has all of the timeout to answer. */
-export async function giveTurn(run: Coordination, name: string, isNeeded = false): Promise<Outcome> {
+interface TurnOptions {
+  /** It has all of the timeout to answer. */
+  isNeeded: boolean;
+  /** The turn ends once the node has made its checks. */
+  onlyChecks: boolean;
+}
+
+export async function giveTurn(run: Coordination, name: string, options: TurnOptions): Promise<Outcome> {
   const turn = marks.turnOf(run.nodes.get(name));
   const step = turn?.id === run.rollout.id ? turn.step : undefined;
   if (step !== 'apply') {
-    const outcome = await makeReady(run, name, step === 'prepare', isNeeded).catch((error: unknown): Outcome => {
+    const outcome = await makeReady(run, name, step === 'prepare', options).catch((error: unknown): Outcome => {
       if (error === run.stopping.reason && !run.signal.aborted) return { state: 'waiting' };
       if (!hasCode(error, 'DRAIN_BLOCKED')) throw error;
       return {
@@ -40,7 +46,7 @@ async function makeReady(
   run: Coordination,
   name: string,
   hasBegun: boolean,
-  isNeeded: boolean,
+  { isNeeded, onlyChecks }: TurnOptions,
 ): Promise<Outcome | undefined> {
   const { timeoutMs } = run.rollout.pace;
   run.stopping.throwIfAborted();
@@ -57,6 +63,7 @@ async function makeReady(
   if (!report)
     return { state: 'behind', detail: run.nodes.get(name) ? 'its daemon does not answer' : 'it was deleted' };
   if (report.error) return failed(name, report.error, 'Nothing was changed there.');
+  if (onlyChecks) return { state: 'waiting' };
   await drainIfNeeded(run, name, report);
   await mark(run, name, 'apply');
 }

@@ -1,22 +1,22 @@
 import { ignoredChecksOf } from '../../config/mode.ts';
-import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
 import type { Plan } from '../../engine/compare.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Session } from '../../engine/session.ts';
 import { checkSnapshotSpace } from '../../observe/upgrade/health.ts';
 import { checkImages } from '../../observe/upgrade/images.ts';
-import type { ObservedUpgrade } from '../../observe/upgrade/upgrade.ts';
+import type { ObservedUpgrade, UpgradeRequest } from '../../observe/upgrade/upgrade.ts';
 import { checkWrites } from '../../observe/upgrade/writes.ts';
 import { ignoreFailures } from '../../preflight/preflight.ts';
 import { addonImages } from '../../render/addon-upgrade.ts';
 import { SNAPSHOT, newImages } from '../../render/pods.ts';
 import { adminClient } from '../../state/admin.ts';
+import { checkDrainedFor } from '../drained.ts';
 import { requireSafePlan } from '../safe-plan.ts';
 
 /** Stops an upgrade with all that speaks against it. One that is to go ahead pulls its images first. */
 export async function requireSafeUpgrade(
   session: Session,
-  spec: UpgradeSpec,
+  spec: UpgradeRequest,
   upgrade: ObservedUpgrade,
   resources: Resource[],
   plan: Plan,
@@ -37,6 +37,8 @@ export async function requireSafeUpgrade(
   const all = [
     ...ignoreFailures(findings, ignoredChecksOf(session.mode, ignored)),
     ...(writes ? await checkWrites(session, await adminClient(session, host.kubeconfig), host.name) : []),
+    // A rollout has drained the node, or was told not to.
+    ...(upgrade.installation && !spec.change ? await checkDrainedFor(session, host.name, resources) : []),
     ...(plan.view.changesOf(SNAPSHOT).length > 0 ? await checkSnapshotSpace(session, etcdBytes) : []),
     ...(phases.runs('preflight') || phases.runs('control-plane') ? await checkImages(session, needs) : []),
   ];

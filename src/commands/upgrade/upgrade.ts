@@ -97,7 +97,7 @@ export async function applyUpgrade(session: Session, upgrade: ObservedUpgrade, p
 /** The cluster is read again: it may have been down, and others may have changed it meanwhile. */
 async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promise<string[]> {
   const { host, controlPlane } = upgrade;
-  if (!controlPlane) return [];
+  if (!controlPlane || upgrade.isOfKubeletAlone) return [];
   const { kubernetesVersion } = upgrade.cluster;
   await session.converge(mirrorPods(host.name, host.kubeconfig));
   const live = await readLiveCluster(session, await adminClient(session, host.kubeconfig));

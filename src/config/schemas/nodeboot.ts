@@ -100,6 +100,7 @@ export const nodebootConfiguration = lazyMapping(() => ({
   rollout: mapping({
     kubernetesVersion: text(readWholeVersion),
     selector: text(readSelector),
+    to: integer(1),
     replace: boolean,
     maxUnavailable: text(readMaxUnavailable),
     skipDrain: boolean,

@@ -4,8 +4,10 @@ import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
 import { checkControlPlane } from '../../control-plane/check.ts';
 import type { Cluster } from '../../control-plane/cluster.ts';
 import { EDIT_SETTINGS } from '../../control-plane/config-maps.ts';
+import { mountedPathsOfCluster } from '../../control-plane/mounts.ts';
 import { checkRelease, checkSkew } from '../../control-plane/skew.ts';
 import type { Session } from '../../engine/session.ts';
+import { checkMountedPaths } from '../../preflight/control-plane.ts';
 import { ignoreFailures, tolerateFailures } from '../../preflight/preflight.ts';
 import { addonFindings } from '../../render/addon-upgrade.ts';
 import type { ExistingControlPlane, ObservedNode } from '../../render/inputs.ts';
@@ -84,6 +86,7 @@ export async function observeControlPlane(
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
     ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
+    ...(await checkMountedPaths(run.host, mountedPathsOfCluster(cluster))),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates(
       'kube-proxy',

@@ -5,6 +5,7 @@ import { MAIN_KIND } from '../../config/options.ts';
 import { configInUse } from '../../config/stored.ts';
 import type { UpgradeSpec } from '../../config/upgrade-spec.ts';
 import type { Session } from '../../engine/session.ts';
+import { isUnset } from '../../kubelet/configuration.ts';
 import type { NodeRequest } from '../../render/inputs.ts';
 import type { ExistingNode } from '../../state/existing-node.ts';
 import { type Fields, isEmpty, isFields, mergeFields } from '../../support/data.ts';
@@ -51,9 +52,6 @@ function ownKubeletConfig({ reporter }: Session, existing: ExistingNode, shared:
   const isDetected = [undefined, DEFAULT_RESOLV_CONF, RESOLVED_RESOLV_CONF].includes(resolvConf as string);
   return isDetected ? kept : { ...kept, resolvConf };
 }
-
-// kubeadm writes these for a field that is not set.
-const isUnset = (value: unknown): boolean => [undefined, null, '', 0, '0', '0s'].includes(value as string);
 
 function beyond(own: Fields, shared: Fields, onConflict: (path: string[]) => void): Fields {
   const entries = Object.entries(own).flatMap(([key, value]) => {

@@ -14,6 +14,7 @@ import type { ExistingControlPlane, NodeRequest } from '../../render/inputs.ts';
 import { type Installation, installingOf } from '../../render/install.ts';
 import type { Upgrade } from '../../render/upgrade.ts';
 import { askCluster } from '../../resources/cluster/admin-api.ts';
+import { awaitNoDisruption } from '../../resources/cluster/disruption-lock.ts';
 import { type Change, clusterAfter, flatten, kubeletAfter } from '../../rollout/change.ts';
 import { adminClient } from '../../state/admin.ts';
 import { type ExistingNode, readExistingNode } from '../../state/existing-node.ts';
@@ -37,6 +38,8 @@ export interface ObservedUpgrade extends Upgrade {
   findings: Finding[];
   etcdBytes?: number;
   installation?: Installation;
+  /** The control plane stays on its version, and the cluster's objects as they are. */
+  isOfKubeletAlone: boolean;
 }
 
 export interface UpgradeRequest extends UpgradeSpec {
@@ -50,6 +53,8 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   const existing = await readExistingNode(session.host.target);
   const identity = requireNode(spec, existing);
   const isResumed = session.unfinished()?.owner?.command === session.mode.command;
+  // A control plane that another run is restarting would fail the checks of the cluster's health.
+  if (existing.role === 'control-plane' && !isResumed) await awaitNoDisruption(session, spec.kubeconfig);
   const stored = await readCluster(session, spec, existing, isResumed);
   const { settings, controlPlane, live, selectedConfig } = withChange(stored, spec.change ?? {}, existing);
   const running = controlPlane?.cluster ?? clusterOfStored(settings.clusterConfig);
@@ -68,16 +73,20 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
     install?.bundle && (await (await import('../../install/bundle/read.ts')).openBundle(session, install.bundle));
   const atHand = bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value;
   // A worker follows the version that the control planes have stored.
-  const ofRollout = controlPlane && spec.change && clusterAfter(spec.change, running).kubernetesVersion;
-  const version = ofRollout ?? chooseVersion(spec, from, atHand);
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
+  const { kubeletVersion: ofKubeletAlone } = spec.change ?? {};
+  const ofRollout =
+    controlPlane && spec.change && (ofKubeletAlone ? own : clusterAfter(spec.change, running).kubernetesVersion);
+  const version = ofRollout ?? chooseVersion(spec, from, atHand);
   // Nothing else can be judged for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
   if (ofStep.length > 0) enforce((session.result.checks = ofStep), session.reporter);
 
   const cluster = { ...running, kubernetesVersion: version };
+  const ofKubelet = { ...cluster, kubernetesVersion: ofKubeletAlone ?? version };
   const installation =
-    install && (await (await import('./install.ts')).observeUpgradeInstall(session, install, request, cluster, bundle));
+    install &&
+    (await (await import('./install.ts')).observeUpgradeInstall(session, install, request, ofKubelet, bundle));
   if (installation) {
     request = { ...request, installing: installingOf(installation) };
     detected = afterInstall(detected, request.installing);
@@ -88,10 +97,10 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   const checks = NODE_CHECKS.map((check) =>
     check === checkSystemVerification && isOlder(kubeletVersion, version) ? ofNextKubelet : check,
   );
-  const known = { ...detected, settings: { ...settings, clusterConfig: { ...cluster } } };
+  const known = { ...detected, settings: { ...settings, clusterConfig: ofKubelet } };
   const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
   const connection = await connectAsMember(session, request, identity);
-  const upgrade = { from, cluster, host, connection, live, installation };
+  const upgrade = { from, cluster, host, connection, live, installation, isOfKubeletAlone: !!ofKubeletAlone };
   const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
   if (!controlPlane)
     return {

@@ -7,6 +7,7 @@ import { type ApiObject, objectName } from '../../support/object.ts';
 import { carryChange } from '../../support/three-way.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { type AdminResource, askFor } from './admin-api.ts';
+import { withRevision } from './revisions.ts';
 
 /** What becomes of an object that exists. */
 export interface ObjectUpdate {
@@ -57,6 +58,7 @@ function essenceOf({ apiVersion, kind, metadata: { name, namespace }, data, spec
 
 export const kind: Kind<ApiObjectResource, Change & { isAbsent?: boolean }> = {
   scope: 'cluster',
+  around: withRevision,
   async compare(resource, view) {
     const { object, kubeconfig, isDone } = resource;
     if (isDone) return [];

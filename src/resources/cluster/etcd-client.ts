@@ -29,12 +29,12 @@ export const openEtcd = async (
   given?: KeyPair,
 ): Promise<Etcd> => connectEtcd(await etcdClients(run, urls, pki, given));
 
-/** The client of this host's member, as its manifest describes it. */
-export async function ownEtcd(run: Run): Promise<Api> {
+/** The client of this host's member, as its manifest describes it, or of a `peer` with the same credentials. */
+export async function ownEtcd(run: Run, peer?: string): Promise<Api> {
   const pod = await readPod(run.host.target, 'etcd');
   const [url = 'https://127.0.0.1:2379'] = flagOfPod(pod, 'advertise-client-urls')?.split(',') ?? [];
   const ca = flagOfPod(pod, 'trusted-ca-file');
-  return (await etcdClients(run, [url], ca ? dirname(dirname(ca)) : PKI_FOLDER))[0]!;
+  return (await etcdClients(run, [peer ?? url], ca ? dirname(dirname(ca)) : PKI_FOLDER))[0]!;
 }
 
 export const removalHint = (member: EtcdMember): string =>

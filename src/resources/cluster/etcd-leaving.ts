@@ -11,6 +11,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { withDeadline } from '../../support/waiting.ts';
 import { type AdminResource, askCluster } from './admin-api.ts';
+import { whileLocked } from './disruption-lock.ts';
 import { openEtcd, removalHint } from './etcd-client.ts';
 import { readStoredMembers } from './etcd-data.ts';
 
@@ -54,10 +55,12 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   };
   const leave = async (urls: string[], signal: AbortSignal): Promise<boolean> => {
     const voters = votersOf(await (await open(urls)).members({ ...run, signal }));
-    return voters && (await open(voters)).remove(peerUrl, { ...run, signal });
+    if (!voters) return false;
+    const remove = async (): Promise<boolean> => (await open(voters)).remove(peerUrl, { ...run, signal });
+    return whileLocked({ ...run, signal }, { isRepair: true, kubeconfig }, remove);
   };
   const giveUp = (error: unknown): false => {
-    if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
+    if (!(error instanceof NodebootError) || ['INTERRUPTED', 'CONTROL_PLANE_BUSY'].includes(error.code)) throw error;
     if (!keepsData) return warn(error.message);
     throw new NodebootError(
       'ETCD_UNAVAILABLE',

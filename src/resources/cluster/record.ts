@@ -16,7 +16,15 @@ export const kind: Kind<RecordResource, FileChange> = {
   scope: 'file',
   async compare({ id, record, notes = {} }, view) {
     const noted = Object.entries(notes).reduce(
-      (sum, [id, note]) => (view.has(id) ? { ...sum, ...note, applied: { ...sum.applied, ...note.applied } } : sum),
+      (sum, [id, note]) =>
+        view.has(id)
+          ? {
+              ...sum,
+              ...note,
+              applied: { ...sum.applied, ...note.applied },
+              appliedFiles: { ...sum.appliedFiles, ...note.appliedFiles },
+            }
+          : sum,
       record,
     );
     const changes = await diffFile(view.host.target, { path: id, content: stateText(noted), secret: true });

@@ -49,7 +49,10 @@ export async function whyRestart({ reason, command }: RestartCauses, running: Pr
     const foreignSource = sources.includes(path) && !view.has(path) ? path : undefined;
     if (view.planned(path) || isNewer) return { reason: given ?? `${path} has changed`, foreignSource };
   }
-  const isOutdated = isDirect && running.executable && running.executable !== (await files.realPath(program));
-  const isReplaced = isOutdated || view.planned(words[0]?.text ?? '');
+  const isReplaced = (isDirect && (await isOutdated(running, view))) || view.planned(words[0]?.text ?? '');
   return given || isReplaced ? { reason: given ?? 'its binary has changed' } : undefined;
 }
+
+/** Whether the program that a process was started as is another file by now. */
+export const isOutdated = async ({ executable, args: [program = ''] }: ProcessInfo, { host }: View): Promise<boolean> =>
+  !!executable && executable !== (await host.files.realPath(program));

@@ -5,6 +5,7 @@ import { isWrittenByNodeboot } from '../../kubelet/configuration.ts';
 import { allow, messageOf } from '../../support/errors.ts';
 import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
+import { withDisruptionLock } from '../pods/disruption.ts';
 import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from './process.ts';
 import { type RestartCauses, whyRestart } from './restart-causes.ts';
 
@@ -29,6 +30,7 @@ const BAD_FLAG_MS = 3000;
 /** The output of a running service is its `KubeletProcess`, if this run or the one that it finishes started it. */
 export const kind: Kind<Service, ServiceChange> = {
   scope: 'host',
+  around: withDisruptionLock,
   async compare(service, view) {
     const { active, enabled, runId, pid, needsReload } = service.status;
     const entry = { kind: 'service', target: 'kubelet', active, enabled, runId };

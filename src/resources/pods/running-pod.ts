@@ -11,11 +11,12 @@ import {
   containersOf,
   isRunning,
 } from './await-pod.ts';
+import { type Urgency, withDisruptionLock } from './disruption.ts';
 import { planPodEntry } from './pod-journal.ts';
 import { endPlannedPod, restartPod } from './stop-pod.ts';
 
 /** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
-export interface RunningPod extends Resource, PodTarget {
+export interface RunningPod extends Resource, PodTarget, Urgency {
   certificates: string[];
   /** The run restarts the kubelet once this is healthy. What becomes of it then says nothing of its settings. */
   precedesKubelet?: boolean;
@@ -26,6 +27,7 @@ const TICK_MS = 20;
 
 export const kind: Kind<RunningPod> = {
   scope: 'host',
+  around: withDisruptionLock,
   async compare(pod, view) {
     const { target } = view.host;
     const { id, component, certificates } = pod;

@@ -11,6 +11,7 @@ import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { planCopy, writeWithCopies } from '../file.ts';
 import { memberId } from '../ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
+import { withDisruptionLock } from './disruption.ts';
 import { type NewPod, hasPodTakenHold, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
 import { makeWay, standInFor } from './stop-pod.ts';
@@ -34,6 +35,7 @@ function podOf({ pod }: StaticPod, { outputs }: View): Fields {
 
 export const kind: Kind<StaticPod> = {
   scope: 'file',
+  around: withDisruptionLock,
   async compare(resource, view) {
     const { target } = view.host;
     const { component, text: verbatim } = resource;

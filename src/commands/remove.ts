@@ -6,7 +6,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { perform } from '../engine/remove.ts';
 import type { Action } from '../engine/resource.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
-import { type DeadNode, checkDead, observeDeadNode } from '../observe/dead-node.ts';
+import { type DeadNode, checkAlive, observeDeadNode } from '../observe/dead-node.ts';
 import { enforce, ignoreFailures } from '../preflight/preflight.ts';
 import { whileLocked } from '../resources/cluster/disruption-lock.ts';
 import { openEtcd } from '../resources/cluster/etcd-client.ts';
@@ -38,8 +38,7 @@ export async function remove(
       const dead = await observeDeadNode(run, api, name);
       // Its Lease has been watched once, before the question.
       run.result.checks =
-        earlier?.checks ??
-        ignoreFailures(dead.node ? [await checkDead(run, api, dead.node)] : [], given.ignorePreflightErrors ?? []);
+        earlier?.checks ?? ignoreFailures(await checkAlive(run, api, dead), given.ignorePreflightErrors ?? []);
       enforce(run.result.checks, run.reporter);
       if (dryRun || !dead.member) return perform(run, { dryRun }, planRemoval(run, api, dead));
       // The quorum counts as it is while no other run can stop a member.

@@ -16,7 +16,7 @@ import { type AskedMember, askMembers } from './etcd-members.ts';
 
 export interface DeadNode {
   node?: Node;
-  member?: EtcdMember;
+  member?: AskedMember;
   /** The names of its control plane's pods, by which other control planes would go on looking for it. */
   mirrorPods: string[];
   certificatesDir: string;
@@ -42,7 +42,11 @@ export async function observeDeadNode(run: Run, api: Api, name: string): Promise
   const named = name.includes(':')
     ? undefined
     : await retry(run, () => find<Node>(api, `${NODES_PATH}/${name}`, run.signal));
-  const node = named ?? (atAddress.length === 1 ? atAddress[0] : undefined);
+  // A Node may report another address than the one that its member has.
+  const ofMember = items.find(({ metadata }) =>
+    members.some((item) => isAt(item, name) && item.name === metadata?.name),
+  );
+  const node = named ?? ofMember ?? (atAddress.length === 1 ? atAddress[0] : undefined);
   const nodeName = node?.metadata?.name ?? name;
 
   // A worker may claim any address. And a control plane's may have gone to its successor, which has a name of its own.
@@ -109,8 +113,16 @@ async function listMirrorPods(run: Run, api: Api, nodeName: string): Promise<str
   return items.flatMap(({ metadata }) => metadata?.name ?? []);
 }
 
+/** Neither the node's member of etcd nor its kubelet may show a sign of life. */
+export async function checkAlive(run: Run, api: Api, { node, member }: DeadNode): Promise<Finding[]> {
+  if (!member?.status) return node ? [await checkDead(run, api, node)] : [];
+  return [fail('NodeAlive', `${nameOf(member)} is alive: its member of etcd answers`, RESET_FIRST)];
+}
+
+const RESET_FIRST = "Drain it, and run 'nodeboot reset' there first.";
+
 /** A Node stays Ready for most of a minute after its death, and its clock may be wrong, so this watches its Lease. */
-export async function checkDead(run: Run, api: Api, node: Node): Promise<Finding> {
+async function checkDead(run: Run, api: Api, node: Node): Promise<Finding> {
   const [check, name = ''] = ['NodeAlive', node.metadata?.name];
   const read = async (): Promise<Lease['spec']> =>
     (await retry(run, () => find<Lease>(api, leasePath(name), run.signal)))?.spec;
@@ -122,11 +134,7 @@ export async function checkDead(run: Run, api: Api, node: Node): Promise<Finding
   while (performance.now() < until) {
     await sleep(500, run.signal);
     if ((await read())?.renewTime !== renewTime)
-      return fail(
-        check,
-        `${name} is alive: its kubelet reports to the cluster`,
-        "Drain it, and run 'nodeboot reset' there first.",
-      );
+      return fail(check, `${name} is alive: its kubelet reports to the cluster`, RESET_FIRST);
   }
   return pass(check, `${name} does not report to the cluster`);
 }

@@ -53,6 +53,23 @@ test.serial('it refuses to lose the quorum, to remove a node that lives, and to 
   t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
 });
 
+test.serial('an address finds the Node of its member, and a member that answers is not removed', async (t) => {
+  const { cp1, cp3 } = await fakeCluster(t, 'cp2', 'cp3');
+  await (await cp3.context().host.initSystem()).stop('kubelet');
+  (await cp1.api()).get('/api/v1/nodes/cp3').status.addresses = [{ type: 'InternalIP', address: '192.0.2.3' }];
+  t.regex((await resultOf(cp1, 'remove 10.0.0.13 --yes')).error?.message ?? '', /^\[NodeAlive\] cp3 is alive/);
+  t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
+  await lose(cp3);
+  await succeed(cp1, 'remove 10.0.0.13 --yes');
+  t.deepEqual(
+    [cp1.members(), await nodesOf(cp1)],
+    [
+      ['cp1', 'cp2'],
+      ['cp1', 'cp2'],
+    ],
+  );
+});
+
 test.serial('a worker goes only after a yes, and takes no member with it whatever address it claims', async (t) => {
   const { cp1, w1 } = await fakeCluster(t, 'cp2', 'cp3', 'w1');
   await lose(w1);

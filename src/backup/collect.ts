@@ -9,6 +9,7 @@ import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { filesBelow } from '../host/files-below.ts';
 import { formatSize } from '../install/progress.ts';
 import type { Run } from '../run/run.ts';
+import { readPatchCopies } from '../state/patches.ts';
 import { type Fields, isFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
@@ -46,7 +47,10 @@ export async function collectFiles(run: Run, certificatesDir: string, patchesDir
   const kubeconfigs = CREDENTIAL_NAMES.filter((name) => !credentialEntry(name).file);
   for (const name of kubeconfigs) await add(certificatePath(name, certificatesDir));
   for (const path of await filesBelow(target, certificatesDir)) await add(path);
-  for (const path of patchesDir ? await filesBelow(target, patchesDir) : []) await add(path, true);
+  const patches = patchesDir ? await filesBelow(target, patchesDir) : [];
+  for (const path of patches) await add(path, true);
+  for (const [path, content] of patchesDir && patches.length === 0 ? await readPatchCopies(target, patchesDir) : [])
+    found.set(path, { path, mode: 0o600, goesWithData: true, content });
   const own = kubeconfigs.map((name) => certificatePath(name, certificatesDir));
   for (const name of (await target.list(MANIFESTS_FOLDER)).filter((item) => !item.startsWith('.'))) {
     const isComponent = COMPONENTS.map(manifestPath).includes(`${MANIFESTS_FOLDER}/${name}`);

@@ -4,10 +4,14 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { remove } from '../engine/remove.ts';
 import { requireRoot } from '../engine/session.ts';
 import { readFootprint } from '../observe/footprint.ts';
+import { holdsLastCopy } from '../observe/last-copy.ts';
 import { findLeftovers } from '../observe/leftovers.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
-import { type Context, type Result, runCommand } from '../run/run.ts';
+import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { type Confirm, requireConsent } from './confirm.ts';
+import type { Kept } from './keep-last-copy.ts';
 
 export interface ResetOptions {
   /** Asked unless the config says `force`, or asks for a dry run. */
@@ -21,20 +25,45 @@ export interface ResetOptions {
 export interface ResetResult extends Result {
   /** What a reset does not remove, each with the way to remove it. */
   left: string[];
+  /** The backup that a reset of the only control plane has left. */
+  backup?: string;
 }
 
 /** Takes this host out of its cluster. It cannot be undone; a reset that stops part-way is finished by another. */
 export async function reset(config: Config, context: Context, options: ResetOptions = {}): Promise<ResetResult> {
   const { ResetConfiguration: given, NodebootConfiguration: own } = config.documents;
-  const { discardEtcdData: discardsData = false, uninstall: uninstalls = false } = own ?? {};
-  const spec = { ...given, kubeconfig: options.kubeconfig, discardsData, uninstalls };
+  const { discardEtcdData = false, keepEtcdData = false, uninstall: uninstalls = false } = own ?? {};
+  if (discardEtcdData && keepEtcdData)
+    throw new NodebootError('USAGE', 'Both --keep-etcd-data and --discard-etcd-data are given', 'Give one of them.');
+  const spec = { ...given, kubeconfig: options.kubeconfig, discardsData: discardEtcdData || keepEtcdData, uninstalls };
   const mode = resetMode(config, context.host.target.root, options.phase);
   requireRoot(context, mode);
-  const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
-  if (mode.mustConfirm) await requireConsent(options.confirm, question, 'The reset', '--force');
-  return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
+  const { timeoutMs } = runSpecOf(config);
+  const removes = ['remove-etcd-member', 'cleanup-node'].some((phase) => mode.phases.runs(phase));
+  const isLast = async (run: Run): Promise<boolean> => removes && holdsLastCopy(run, options.kubeconfig);
+  const fate = discardEtcdData ? 'are deleted for good' : `are saved first, to ${RESET_BACKUPS_FOLDER}`;
+  const warning = `This is the only control plane that is known to be left, so the reset ends the cluster. Its data and keys ${fate}.`;
+
+  if (mode.mustConfirm) {
+    const { ends } = await runCommand(context, timeoutMs, async (run) => ({ ends: await isLast(run) }));
+    const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
+    await requireConsent(options.confirm, ends ? `${warning} ${question}` : question, 'The reset', '--force');
+  }
+  return runCommand(context, timeoutMs, async (run) => {
     const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
-    await remove(run, RESOURCE_KINDS, mode, () => readFootprint(run, spec));
-    return { left };
+    let kept: Kept | undefined;
+    await remove(run, RESOURCE_KINDS, mode, async () => {
+      const ends = await isLast(run);
+      if (ends) run.reporter.warn(warning);
+      if ((ends && !discardEtcdData) || (removes && keepEtcdData))
+        kept = await (await import('./keep-last-copy.ts')).keepLastCopy(run, config, mode, keepEtcdData);
+      return readFootprint(run, { ...spec, keptAs: kept?.suffix });
+    });
+    return { left: [...(kept ? describeKept(kept) : []), ...left], ...(kept && !kept.suffix && { backup: kept.path }) };
   });
 }
+
+const describeKept = ({ path, suffix }: Kept): string[] =>
+  suffix
+    ? [`${path}: the cluster's keys and manifests`, `member${suffix} in etcd's folder: its data, if it had any`]
+    : [`${path}: the cluster's data and keys, for 'nodeboot restore'`];

@@ -122,6 +122,7 @@ export const RUN_OPTIONS: OptionRule[] = [
   TIMEOUT_OPTION,
   own('--success-file <file>', 'successFile', 'a file to create on success', PATH),
   OVERWRITE_OPTION,
+  own('--unset <options>', 'unset', 'take away options that stay when they are left out, such as patches', LIST),
 ];
 
 export const TOKEN_FILE_OPTION = own(
@@ -166,7 +167,8 @@ export const RESET_OPTIONS: OptionRule[] = [
   rule('--skip-phases <phases>', 'skipPhases', 'preflight, remove-etcd-member or cleanup-node', LIST),
   rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', 'checks whose failure is only a warning', LIST),
   own('--uninstall', 'uninstall', 'also remove the software that nodeboot installed'),
-  own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data even if this member cannot leave its cluster"),
+  own('--keep-etcd-data', 'keepEtcdData', "set etcd's data aside, even if this member cannot leave its cluster"),
+  own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data, even if it is the last copy or cannot leave"),
   TIMEOUT_OPTION,
 ];
 

@@ -43,7 +43,7 @@ export function withMaskedUrls(documents: Documents, mask: string): Documents {
 
 const OF_ONE_RUN = `wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback
   install mirror bundle bundleSha256 containerdVersion runcVersion cniVersion uninstall out arch images
-  rollout renew backup restore remove supportBundle`.split(/\s+/);
+  keepEtcdData unset rollout renew backup restore remove supportBundle`.split(/\s+/);
 
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
 export function lastingInputs(all: Documents): Documents {

@@ -15,6 +15,8 @@ export interface Patch {
   target: PatchTarget;
   type: string;
   document: unknown;
+  /** The whole file, of which the node keeps a copy. */
+  text?: string;
 }
 
 /** What a file called TARGET[SUFFIX][+TYPE].EXTENSION patches, and how; undefined for a file of any other name. */

@@ -1,6 +1,6 @@
 import type { Run } from '../run/run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { STATE_FOLDER } from '../support/paths.ts';
+import { KUBELET_KUBECONFIG, STATE_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { timedOut } from '../support/waiting.ts';
 import { removeEmptyFolder } from './files.ts';
 import { JOURNAL, type Journal, discardJournal } from './journal.ts';
@@ -16,9 +16,16 @@ export async function undoAfter(cause: unknown, run: Run, kinds: Kinds, journal:
     return new NodebootError(cause.code, message, cause.hint, { cause });
   } catch (error) {
     const message = `${messageOf(cause)}\nUndoing the run's changes failed too: ${messageOf(error)}`;
-    const hint = "Fix that, then run the same command to finish, or 'nodeboot reset' to clear the host.";
-    return new NodebootError('UNDO_FAILED', message, hint, { cause });
+    return new NodebootError('UNDO_FAILED', message, undoFailedHint(journal), { cause });
   }
+}
+
+/** A reset is a way out only for a host that was no node before the run. */
+export function undoFailedHint({ entries }: Journal): string {
+  const wasNoNode = entries.some(({ target, existed }) => target === KUBELET_KUBECONFIG && existed === false);
+  const isNewState = entries.some(({ target, existed }) => target === STATE_FILE && existed === false);
+  const way = wasNoNode && isNewState ? ", or 'nodeboot reset' to clear the host" : '';
+  return `Fix that, then run the same command to finish${way}.`;
 }
 
 /**

@@ -5,7 +5,7 @@ import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } fro
 import type { Mode } from './mode.ts';
 import type { Kinds, Resource } from './resource.ts';
 import { finishCommit } from './transaction.ts';
-import { undo } from './undo.ts';
+import { undo, undoFailedHint } from './undo.ts';
 
 const isOfFiles = ({ entries }: Journal): boolean => entries.every(({ kind }) => ['file', 'folder'].includes(kind));
 
@@ -19,7 +19,7 @@ export async function finishDecided(run: Run, kinds: Kinds, { filesOnly }: Mode)
   if (filesOnly && !isOfFiles(undoing)) throw runUnfinished(undoing);
   run.reporter.step('Finishing the undo of a run that was interrupted');
   const doubts = await undo(run, kinds, await acceptLaterEdits(files, undoing)).catch((error: unknown) => {
-    const hint = "Fix that, then run the command again, or 'nodeboot reset' to clear the host.";
+    const hint = undoFailedHint(undoing);
     throw new NodebootError('UNDO_FAILED', `An earlier run cannot be undone: ${messageOf(error)}`, hint);
   });
   for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`);

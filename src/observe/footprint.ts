@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import type { Documents } from '../config/kinds.ts';
+import { ownWalDirOf } from '../control-plane/etcd-restore.ts';
 import { dataDirOfPod, flagOfPod } from '../control-plane/read-pod.ts';
 import { manifestPath } from '../control-plane/static-pod.ts';
 import type { DesiredFile } from '../engine/files.ts';
@@ -25,6 +26,8 @@ type ResetSpec = NonNullable<Documents['ResetConfiguration']> & {
   kubeconfig?: string;
   discardsData: boolean;
   uninstalls: boolean;
+  /** etcd's data, log and snapshots get this ending, and are not deleted. */
+  keptAs?: string;
 };
 
 const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 'bootstrap-kubelet', 'kubelet'];
@@ -34,7 +37,9 @@ const BAKED = [paths.MODULES_FILE, paths.SYSCTL_FILE, paths.OPENRC_SCRIPT, paths
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|data|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|patches|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
+
+const WAL_NAMES = /\.(wal|tmp|broken)$/;
 
 /**
  * All that a node is on this host, whoever made it, in the order in which it came to be. A reset removes it from the
@@ -59,11 +64,18 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
   const member: LeavingMember = { ...spec, kind: 'etcd-member', id: 'etcd-member', pods, dataDir, certificatesDir };
   const socket = spec.criSocket ?? criSocket;
   // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
-  const data = !!dataDir && absent(`${dataDir}/member`);
+  const { keptAs } = spec;
+  const aside = (path: string): Resource => resource('set-aside', path, { path, keptAt: path + keptAs });
+  const walDir = pods.etcd && ownWalDirOf(pods.etcd);
+  const log = walDir && !walDir.startsWith(`${dataDir}/member/`) ? [walDir] : [];
+  const data = [
+    ...log.map((path) => (keptAs ? aside(path) : resource('contents', path, { names: WAL_NAMES.source, asOne: true }))),
+    ...(dataDir ? [(keptAs ? aside : absent)(`${dataDir}/member`)] : []),
+  ];
   // By itself, that phase also stops etcd, which would otherwise start again with no data.
   const etcdAlone = [
     absent(paths.DATA_FILE),
-    data,
+    ...data,
     resource('sandboxes', 'etcd', { socket, component: 'etcd' }),
     absent(manifestPath('etcd')),
   ];
@@ -78,7 +90,8 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
     ...KUBECONFIGS.map((name) => absent(`${paths.KUBERNETES_FOLDER}/${name}.conf`)),
     state && (await holdOfDaemon(target)),
     !!dataDir && absent(workOf(dataDir)),
-    data && { ...data, phase: 'remove-etcd-member+cleanup-node' },
+    !!keptAs && aside(paths.SNAPSHOTS_FOLDER),
+    ...data.map((item) => ({ ...item, phase: 'remove-etcd-member+cleanup-node' })),
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
     resource('sandboxes', 'sandboxes', { socket }),
     { kind: 'service', id: KUBELET_SERVICE },

@@ -1,13 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Config } from '../config/config.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { parseYamlDocuments } from '../config/yaml-documents.ts';
 import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../control-plane/patches.ts';
 import { filesBelow } from '../host/files-below.ts';
+import { findAbsentMount } from '../host/mounts.ts';
 import { fieldOfFlag } from '../kubelet/fields.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { NodeRequest } from '../render/inputs.ts';
 import type { Context, Run } from '../run/run.ts';
+import { readPatchCopies } from '../state/patches.ts';
 import { type Fields, dig } from '../support/data.ts';
 
 /** The patches in a folder and those below it, in the order of their names. */
@@ -20,12 +23,25 @@ export async function readPatches({ host: { files }, reporter }: Context, folder
   for (const file of await filesBelow(files, folder)) {
     const kind = classifyPatch(file);
     const bytes = kind && (await files.readBytes(file, MAX_CONFIG_BYTES + 1));
-    const documents = bytes ? parseYamlDocuments(file, decodeText(file, bytes)) : [];
     const rule = `a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}`;
-    if (kind && bytes) patches.push(...documents.map(({ typed }) => ({ ...kind, document: typed })));
+    if (kind && bytes) patches.push(...parsePatches(file, decodeText(file, bytes)));
     else reporter.warn(`${file} is not used: ${rule}.`);
   }
   return patches;
+}
+
+const parsePatches = (file: string, text: string): Patch[] =>
+  parseYamlDocuments(file, text).map(({ typed }) => ({ ...classifyPatch(file)!, document: typed, text }));
+
+/** The same, or the node's copy of them if their folder has vanished. An empty folder counts only if this run names it. */
+export async function readNodePatches(run: Run, { layers }: Config, folder: string): Promise<Patch[]> {
+  const { files, target } = run.host;
+  const isNamed = layers.some(({ keptIn, data }) => keptIn !== 'state' && dig(data, 'patches', 'directory'));
+  const isMeant = isNamed && (await files.stat(folder)) && !(await findAbsentMount(files, folder));
+  const copies = isMeant || (await files.list(folder)).length > 0 ? [] : await readPatchCopies(target, folder);
+  if (copies.length === 0) return readPatches(run, folder);
+  run.reporter.warn(`${folder} is gone or empty, so the node's copy of its patches is used.`);
+  return copies.flatMap(([file, text]) => parsePatches(file, text));
 }
 
 /** Patches a kubelet config, and says which of the patched fields a flag outranks. */

@@ -10,6 +10,7 @@ import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from '../render/inputs.ts';
 import type { Run } from '../run/run.ts';
 import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.ts';
+import type { State } from '../state/state.ts';
 import { dig } from '../support/data.ts';
 import { asStanding } from '../support/findings.ts';
 
@@ -19,7 +20,8 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
   const existing = await readExistingNode(run.host.target);
   const { identity, state } = existing;
   const isControlPlane = identity !== undefined && existing.role === 'control-plane' && asked !== 'standalone';
-  const config = isControlPlane && state?.cluster && state.command !== given.command ? overStored(given, state) : given;
+  const own = isControlPlane && state?.cluster && state.command !== given.command ? overStored(given, state) : given;
+  const config = identity && state?.cluster && state.command === own.command ? await withKept(run, own, state) : own;
   const spec = withExistingNode(nodeSpecOf(config), existing);
   const folder = nodeDocumentOf(config).patches?.directory;
   return {
@@ -29,8 +31,14 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
     role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
     mode,
     selectedConfig: identity && state?.selectedConfig,
-    patches: folder ? await (await import('./patches.ts')).readPatches(run, folder) : [],
+    patches: folder ? await (await import('./patches.ts')).readNodePatches(run, config, folder) : [],
   };
+}
+
+async function withKept({ reporter }: Run, config: Config, state: State): Promise<Config> {
+  const note = (names: string[]): void =>
+    reporter.step(`Keeping what this run leaves out: ${names.join(', ')}. To take it away: --unset ${names.join(',')}`);
+  return (await import('../config/kept-options.ts')).withKeptOptions(config, state, note);
 }
 
 /** An ignored check holds for one run, so the list that an earlier run stored counts for nothing. */

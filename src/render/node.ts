@@ -1,4 +1,5 @@
 import { lastingInputs } from '../config/print.ts';
+import type { DesiredFile } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.ts';
 import { parseFlags } from '../kubelet/flag.ts';
@@ -66,7 +67,14 @@ function ownFiles(node: ObservedNode, membership: Membership): Resource[] {
     const checksum = isConfig && kubeadmConfig ? undefined : state?.checksums?.[file.path];
     return fileResource(file, { checksum, needs: [paths.STATE_FILE, ...((isConfig && membership.needs) || [])] });
   });
-  return [fileResource({ path: paths.STATE_FILE, content, secret: true }, { hidden: true }), ...files];
+  const records = [{ path: paths.STATE_FILE, content, secret: true }, copyOfPatches(node)];
+  return [...records.map((record) => fileResource(record, { hidden: true })), ...files];
+}
+
+function copyOfPatches({ patches }: ObservedNode): DesiredFile {
+  const files = [...new Map(patches.map(({ file, text = '' }) => [file, text]))];
+  const path = paths.PATCHES_FILE;
+  return files.length > 0 ? { path, content: stateText({ version: 1, files }), secret: true } : { path, absent: true };
 }
 
 // A kubelet opens its ports before it sets up its cgroups, which is where it most often exits.

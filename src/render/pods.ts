@@ -76,7 +76,7 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
     // An API server cannot use a learner. The first of a cluster need not wait for its etcd to run.
     'kube-apiserver': {
       needs: [`${pki}/sa`, memberId('voter'), isFounder ? manifestPath('etcd') : runningId('etcd')],
-      founds: isFounder ? { dataDir } : undefined,
+      founds: isFounder ? { dataDir, node } : undefined,
     },
   };
   const { overwriteEdits } = host.config.documents.NodebootConfiguration ?? {};

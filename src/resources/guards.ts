@@ -21,10 +21,11 @@ export async function guardsFor(resources: Resource[], run: Run): Promise<Resour
   const guards: Resource[] = [{ ...guard, needs: ids }];
   const apiServer = resources.find(({ kind, id }) => kind === 'static-pod' && id === manifestPath('kube-apiserver'));
   if (!apiServer || !(await run.host.initSystem())) return guards;
-  const { id, socket } = apiServer as StaticPod;
+  const { id, socket, founds } = apiServer as StaticPod;
   const needs = ids.filter((other) => other === id || other === runningId('kube-apiserver'));
   const kept = { kind: 'kept-encryption', id: 'kept-encryption', socket, needs };
-  return [...guards, kept];
+  const vacant = { kind: 'vacant-endpoint', id: 'vacant-endpoint', node: founds?.node };
+  return [...guards, kept, ...(founds?.node.cluster.controlPlaneEndpoint ? [vacant] : [])];
 }
 
 export async function afterRun(run: Run): Promise<void> {

@@ -10,6 +10,7 @@ const LOADERS = {
   'file-copy': () => import('./file-copy.ts'),
   folder: () => import('./folder.ts'),
   contents: () => import('./contents.ts'),
+  'set-aside': () => import('./set-aside.ts'),
   mounts: () => import('./mounts.ts'),
   'kernel-module': () => import('./kernel-module.ts'),
   sysctl: () => import('./sysctl.ts'),
@@ -39,6 +40,7 @@ const LOADERS = {
   sandboxes: () => import('./pods/sandboxes.ts'),
 
   'etcd-member': () => import('./cluster/etcd-member.ts'),
+  'vacant-endpoint': () => import('./cluster/vacant-endpoint.ts'),
   'stored-data': () => import('./cluster/stored-data.ts'),
   'etcd-snapshot': () => import('./cluster/etcd-snapshot.ts'),
   'etcd-restore': () => import('./cluster/etcd-restore.ts'),

@@ -266,6 +266,11 @@ export const EXIT_CODES = {
    */
   OTHER_IDENTITY: 5,
   /**
+   * `init` found that [a cluster already answers](docs/data.md#one-cluster-behind-an-endpoint) at its endpoint
+   * @remedy `nodeboot join --control-plane`
+   */
+  CLUSTER_EXISTS: 5,
+  /**
    * The node's certificate has expired or is lost, and no token is given; or a kubeconfig's `exec` plugin failed
    * @remedy [Renew it](docs/certificates.md#after-they-have-expired) or join again, with a fresh token; or fix the
    * plugin

@@ -36,6 +36,7 @@ export const STATE_FOLDER = '/var/lib/nodeboot';
 export const STATE_FILE = `${STATE_FOLDER}/state.json`;
 export const CONTROL_PLANE_FILE = `${STATE_FOLDER}/control-plane.json`;
 export const DATA_FILE = `${STATE_FOLDER}/data.json`;
+export const PATCHES_FILE = `${STATE_FOLDER}/patches.json`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
 export const TURN_FILE = `${STATE_FOLDER}/turn.json`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
@@ -44,6 +45,7 @@ export const SNAPSHOTS_FOLDER = `${STATE_FOLDER}/snapshots`;
 /** Below these two, a file has its whole path: an edited file that was replaced, and a manifest as it was written. */
 export const REPLACED_FOLDER = `${STATE_FOLDER}/replaced`;
 export const WRITTEN_FOLDER = `${STATE_FOLDER}/written`;
+export const RESET_BACKUPS_FOLDER = '/var/backups/nodeboot';
 export const RUN_FOLDER = '/run/nodeboot';
 export const LOCK_FOLDER = `${RUN_FOLDER}/lock`;
 export const RESULT_FILE = `${RUN_FOLDER}/result.json`;

@@ -5,10 +5,11 @@ import { discoverySpecOf } from '../../config/discovery-spec.ts';
 import { refuseDryRun } from '../../config/mode.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
 import { type Context, type Result, type Run, resultOfFailure } from '../../run/run.ts';
-import { NodebootError } from '../../support/errors.ts';
+import { NodebootError, hasCode } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
 import { sleep, withAbort } from '../../support/waiting.ts';
 import type { Phase } from './phase.ts';
+import { refuseIfRejected, reject } from './rejection.ts';
 import { type Pass, takeSettings } from './report.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
@@ -32,7 +33,12 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
 
   report.phase = 'joining';
   report.watch.push(...namedFiles(config));
-  await makeNode(pass, config);
+  await refuseIfRejected(pass.host.target, config);
+  await makeNode(pass, config).catch(async (error: unknown) => {
+    // At a later boot that cluster may be down for a moment, and the init would go through.
+    if (hasCode(error, 'CLUSTER_EXISTS')) await reject(pass.host.target, config, error);
+    throw error;
+  });
   // A standalone kubelet stays here, where each pass runs its init again.
   report.phase = 'member';
   return true;

@@ -83,6 +83,8 @@ export const nodebootConfiguration = lazyMapping(() => ({
   standalone: boolean,
   uploadCerts: boolean,
   overwriteEdits: boolean,
+  unset: list(text()),
+  keepEtcdData: boolean,
   discardEtcdData: boolean,
   assumeYes: boolean,
   install: boolean,

@@ -64,7 +64,7 @@ const IF_LOST =
   "If it is lost, run 'nodeboot restore FILE' with a backup. Where other control planes live, run 'nodeboot reset' here and join again.";
 
 /** For a control plane that has no record of its data. One that is only configured has a manifest and no data too. */
-async function hasServed({ host: { target } }: Run): Promise<boolean> {
+export async function hasServed({ host: { target } }: Run): Promise<boolean> {
   const record = await readRecord(target);
   return record ? record.taints !== undefined : (await target.lstat(KUBELET_CLIENT_PEM)) !== undefined;
 }

@@ -65,7 +65,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     throw new NodebootError(
       'ETCD_UNAVAILABLE',
       `This node may still be a voting member of etcd, which could not do without its data. ${error.message}`,
-      'Nothing was changed. Bring the other control planes back and reset again; or if they are gone for good, add --discard-etcd-data.',
+      'Nothing was changed. Bring the other control planes back and reset again; or if they are gone for good, add --keep-etcd-data, which sets the data aside, or --discard-etcd-data.',
     );
   };
   const removalVia = (urls: string[]): Action[] => {

@@ -1,4 +1,5 @@
 // What the journal says of a static pod that a run starts or restarts, and how that is undone.
+import type { ControlPlane } from '../../control-plane/cluster.ts';
 import { resolve } from 'node:path';
 import { dataDirOfPod, tagOfPod } from '../../control-plane/read-pod.ts';
 import { type Component, manifestPath } from '../../control-plane/static-pod.ts';
@@ -45,7 +46,7 @@ export interface NewPod {
   pod: Fields;
   nodeName: string;
   /** For the API server of a new cluster: where its etcd keeps its data, if that is on this host. */
-  founds?: { dataDir?: string };
+  founds?: { dataDir?: string; node: ControlPlane };
 }
 
 /** `added` is given for a pod that has no manifest yet. Where nothing runs, nothing needs an entry. */
@@ -57,7 +58,7 @@ export async function planPodEntry(view: View, target: PodTarget, added?: NewPod
   const { component, socket } = target;
   const tag = tagOfPod(await readPod(view.host.target, component));
   const entry = { kind: 'static-pod', target: component, socket, since: Date.now(), wasRunning, newData, tag };
-  const founding = added?.founds && { founds: true, ...added.founds };
+  const founding = added?.founds && { founds: true, dataDir: added.founds.dataDir };
   return [{ ...entry, isNew: !!added, nodeName: added?.nodeName, ...founding }];
 }
 

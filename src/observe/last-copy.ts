@@ -1,0 +1,45 @@
+import { resolve } from 'node:path';
+import { findEtcdPods, listKnownMembers } from '../cluster/etcd.ts';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../cluster/objects.ts';
+import { ETCD_URL_ANNOTATION } from '../control-plane/etcd.ts';
+import { dataDirOfPod, flagOfPod } from '../control-plane/read-pod.ts';
+import { askCluster, askFor } from '../resources/cluster/admin-api.ts';
+import { hasServed } from '../resources/cluster/cluster-identity.ts';
+import { ownEtcd } from '../resources/cluster/etcd-client.ts';
+import { readStoredMembers } from '../resources/cluster/etcd-data.ts';
+import { type Run, clientOf } from '../run/run.ts';
+import { adminAccess } from '../state/admin.ts';
+import { readPods } from '../state/pods.ts';
+import { readRecord } from '../state/record.ts';
+import { allowCode } from '../support/errors.ts';
+import { CA_CERTIFICATE } from '../support/paths.ts';
+
+/** Whether this host may hold the last copy of a cluster's data or keys. */
+export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<boolean> {
+  const { target } = run.host;
+  const [pods, record] = [await readPods(target), await readRecord(target).catch(allowCode('STATE_UNREADABLE'))];
+  const dataDir = dataDirOfPod(pods.etcd) ?? record?.cluster.etcd.local?.dataDir;
+  if (!dataDir && !pods['kube-apiserver']) return false;
+  const [isLive, wasUsed] = [target.root === '/', await hasServed(run).catch(() => true)];
+  if (dataDir && (await target.stat(`${dataDir}/member`)))
+    return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir)));
+  // The data is in an external etcd, or on a disk that is absent, and is of no use without the keys.
+  if (!isLive || !wasUsed || !(await target.stat(CA_CERTIFICATE))) return false;
+  if (!dataDir) return serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH, kubeconfig))?.answer).length <= 1;
+  const admin = adminAccess(target, kubeconfig).then((access) => clientOf(run, access));
+  const known = await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal));
+  return !known?.answer.urls.some((url) => url !== flagOfPod(pods.etcd, 'advertise-client-urls'));
+}
+
+/** An API server makes its namespaces as soon as it serves. */
+async function hasObjects({ host: { target, exec } }: Run, dataDir: string): Promise<boolean> {
+  const search = ['-rqsF', '/namespaces/kube-system', resolve(target.root, `.${dataDir}/member`)];
+  return (await exec.run('grep', search, { timeoutMs: 120_000 })).exitCode !== 1;
+}
+
+/** A member that may have others keeps its data until they have let it leave. */
+async function isOnlyMember(run: Run, dataDir: string): Promise<boolean> {
+  const listed = (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
+  const members = listed?.filter(({ isLearner }) => !isLearner) ?? (await readStoredMembers(run, dataDir));
+  return new Set(members?.map(({ peerURLs }) => String(peerURLs))).size <= 1;
+}

@@ -57,5 +57,7 @@ export function requireDone({ phase, failure, change, author }: Rollout): void {
   if (phase === 'aborted' || !failure) throw new NodebootError('ROLLOUT_ABORTED', 'The rollout was aborted', back);
   const { code, message, hint } = failure;
   if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);
-  throw new NodebootError('ROLLOUT_FAILED', `The rollout has stopped. ${message}`, `${hint}\n${back}`.trim());
+  // Exit 6 promises that the node is as it was.
+  const own = code === 'CHANGES_KEPT' || code === 'UNDO_FAILED' ? code : 'ROLLOUT_FAILED';
+  throw new NodebootError(own, `The rollout has stopped. ${message}`, `${hint}\n${back}`.trim());
 }

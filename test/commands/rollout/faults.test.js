@@ -5,6 +5,7 @@ import { disturb, killWhen, leftoversOf } from '../../helpers/disturb.js';
 import { pass } from '../../helpers/fake-clock.js';
 import { fakeCluster } from '../../helpers/fake-control-plane.js';
 import * as fake from '../../helpers/fake-rollout.js';
+import { ENCRYPTING, ENCRYPTION_FILE, encryptionConfig, keysOf } from '../../helpers/fake-secrets.js';
 import { assertRefused, configMap, editSettings, resultOf, settingsIn, succeed } from '../../helpers/fake-upgrade.js';
 
 // Each command that is killed leaves its signal handlers.
@@ -47,6 +48,15 @@ test.serial('a kubelet that lives and leaves its node not Ready is a failure, an
   t.regex((await resultOf(cp1, rolloutOf(cp1, bad))).error.message, /cp1: .*unknown flag: --no-such-flag/);
   await world.settle();
   t.deepEqual([maxPodsOf(world), cp1.snapshot().pods, settingsIn(api).apiServer], [[undefined], before, {}]);
+});
+
+test.serial('a node that has failed and keeps a part of the change does not end the rollout with exit 6', async (t) => {
+  const { cp1 } = await rolloutCluster(t);
+  cp1.write({ [ENCRYPTION_FILE]: encryptionConfig('first') });
+  const Cluster = { apiServer: ENCRYPTING, scheduler: { extraArgs: argList({ 'no-such-flag': '1' }) } };
+  const result = await resultOf(cp1, rolloutOf(cp1, { Cluster }));
+  t.like(result, { exitCode: 3, error: { code: 'CHANGES_KEPT' }, rollout: { failure: { nodeName: 'cp1' } } });
+  t.deepEqual(await keysOf(cp1), ['first']);
 });
 
 test.serial('a command that is killed before any of its writes is finished from another control plane', async (t) => {

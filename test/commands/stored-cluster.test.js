@@ -7,9 +7,10 @@
 //   restored  a restore of the backup
 import test from 'ava';
 import { leftoversOf } from '../helpers/disturb.js';
+import { ENDPOINT } from '../helpers/fake-control-plane.js';
 import { BACKUP, markersOf } from '../helpers/fake-recovery.js';
 import { marksIn, maxPodsOf, rolloutOf, statesOf, withDaemons } from '../helpers/fake-rollout.js';
-import { settingsIn, succeed, tagOf } from '../helpers/fake-upgrade.js';
+import { assertRefused, settingsIn, succeed, tagOf } from '../helpers/fake-upgrade.js';
 import { releaseCluster } from '../helpers/release-cluster.js';
 
 const stored = (t, name) => releaseCluster(t, '55f60ca', name);
@@ -72,6 +73,30 @@ test.serial('done: the record is shown, and another rollout follows it', async (
   await succeed(cp1, rolloutOf(cp1, { Kubelet: { maxPods: 200 } }));
   t.deepEqual([maxPodsOf(world), settingsIn(api, 'kubelet-config').maxPods], [[200, 200], 200]);
   t.is(apiServerFlag(cp1, 'event-ttl'), '2h');
+});
+
+test.serial("done: the release's backup is verified, though it does not say whether it is sound", async (t) => {
+  const { cp1 } = await stored(t, 'done');
+  const found = { kind: 'backup', nodeName: 'cp1', kubernetesVersion: 'v1.32.3', endpoint: ENDPOINT, sound: undefined };
+  t.like(await succeed(cp1, `backup verify ${BACKUP}`), found);
+});
+
+test.serial("done: the history begins with the release's settings, and an undo goes back to those", async (t) => {
+  const { world, cp1, api } = await withDaemons(t, await stored(t, 'done'));
+  const history = async () => (await succeed(cp1, 'rollout history')).revisions;
+  t.like(await history(), [{ number: 1, kubernetesVersion: 'v1.33.4', author: undefined }]);
+  await assertRefused(t, cp1, 'rollout undo --yes', /The cluster has no earlier revision/);
+
+  await succeed(cp1, rolloutOf(cp1, { Kubelet: { maxPods: 200 } }));
+  await succeed(cp1, 'rollout undo --yes');
+  t.deepEqual([maxPodsOf(world), settingsIn(api, 'kubelet-config').maxPods], [[150, 150], 150]);
+  t.like(await history(), [{ number: 1 }, { changed: ['maxPods'] }, { author: { undoTo: 1 } }]);
+});
+
+test.serial("failed: an undo takes back the node that has the release's change", async (t) => {
+  const { world, cp1 } = await withDaemons(t, await stored(t, 'failed'));
+  await succeed(cp1, 'rollout undo --yes');
+  t.deepEqual(maxPodsOf(world), [150, 150]);
 });
 
 test.serial('failed: the record names the failure, and a bare rollout takes the first node back', async (t) => {

@@ -37,7 +37,7 @@ const BAKED = [paths.MODULES_FILE, paths.SYSCTL_FILE, paths.OPENRC_SCRIPT, paths
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|data|patches|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|patches|rejected|turn|journal.*)\.json|first-boot|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
 
 const WAL_NAMES = /\.(wal|tmp|broken)$/;
 
@@ -90,7 +90,7 @@ export async function readFootprint({ host: { target } }: Run, spec: ResetSpec):
     ...KUBECONFIGS.map((name) => absent(`${paths.KUBERNETES_FOLDER}/${name}.conf`)),
     state && (await holdOfDaemon(target)),
     !!dataDir && absent(workOf(dataDir)),
-    !!keptAs && aside(paths.SNAPSHOTS_FOLDER),
+    ...(keptAs ? ['snapshots', 'backups'].map((name) => aside(`${paths.STATE_FOLDER}/${name}`)) : []),
     ...data.map((item) => ({ ...item, phase: 'remove-etcd-member+cleanup-node' })),
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
     resource('sandboxes', 'sandboxes', { socket }),

@@ -45,7 +45,10 @@ async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]>
   ];
 }
 
-async function checkDataDir({ host }: CheckContext, folder: string | undefined): Promise<Finding[]> {
+export async function checkDataDir(
+  { host }: Pick<CheckContext, 'host'>,
+  folder: string | undefined,
+): Promise<Finding[]> {
   if (!folder) return [];
   const check = `DirAvailable-${folder.replaceAll('/', '-')}`;
   if (!(await host.target.stat(`${folder}/member`))) return [pass(check, `${folder} holds no etcd data`)];

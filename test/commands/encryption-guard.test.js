@@ -99,6 +99,7 @@ test.serial('an API server that has served with an encryption config keeps it th
   t.deepEqual([flagOf(cp1), cp1.pods.running('kube-apiserver').flag('v')], ['/enc/config.yaml', undefined]);
   t.is(cp1.read(manifest('kube-scheduler')), scheduler);
 
+  t.regex((await resultOf(cp1, 'status')).error.hint, /^Stored objects may need that flag/);
   await assertRefused(t, cp1, 'init --overwrite-edits', /\[StoredData\]/);
   await succeed(cp1, initWith(cp1, { apiServer }));
   t.deepEqual((await cp1.status()).problems, []);

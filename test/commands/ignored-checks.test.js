@@ -39,4 +39,6 @@ test.serial('a list in /etc/nodeboot lifts checks of the host, and none that gua
   };
   const cp1 = await fakeWorld(t).machine('cp1', { files });
   await assertRefused(t, cp1, 'init', /^\[DirAvailable--var-lib-etcd\] [^\n]*$/);
+  await assertRefused(t, cp1, 'init --skip-phases preflight', /^\[DirAvailable--var-lib-etcd\]/);
+  await succeed(cp1, `init --dry-run --skip-phases preflight ${IGNORE} DirAvailable--var-lib-etcd`);
 });

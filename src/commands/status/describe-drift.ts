@@ -1,4 +1,5 @@
 // Says what has drifted. It names flags and fields, and never their values, which may be secrets.
+import { ENCRYPTION_FLAG } from '../../control-plane/encryption.ts';
 import { wordsOfPod } from '../../control-plane/read-pod.ts';
 import type { Change, FileChange } from '../../engine/resource.ts';
 import { type Observation, type Probing, failing } from '../../health/probe.ts';
@@ -17,7 +18,10 @@ export function describeDrift(changes: ServiceChange[], probing: Probing, node: 
     const { action, target, refusal, manual, note = '', foreignSource } = change;
     const more = { path: target };
     if (refusal?.code === 'MANIFEST_EDITED') {
-      const hint = `Take the edit back; or to keep it, add what this node's command prints with --dry-run.`;
+      const { before, content } = change as Partial<FileChange & { action: 'write' }>;
+      const encrypts = before?.includes(ENCRYPTION_FLAG) && !content?.includes(ENCRYPTION_FLAG);
+      const way = encrypts ? 'Stored objects may need that flag. To' : 'Take the edit back; or to';
+      const hint = `${way} keep it, add what this node's command prints with --dry-run.`;
       return [failing(`${target} was edited by hand${inWhat(change)}`, hint, more)];
     }
     if (refusal) return [failing(refusal.message, refusal.hint, more)];

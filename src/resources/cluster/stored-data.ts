@@ -3,11 +3,12 @@ import { unmountedFlagsOf } from '../../control-plane/mounts.ts';
 import { dataDirOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../../control-plane/static-pod.ts';
 import type { Change, Kind, Resource, View } from '../../engine/resource.ts';
+import { checkDataDir } from '../../preflight/control-plane.ts';
 import { readPod } from '../../state/pods.ts';
 import type { Fields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, dataAtRisk, fail } from '../../support/findings.ts';
-import { KUBELET_KUBECONFIG, WRITTEN_FOLDER } from '../../support/paths.ts';
+import { CONTROL_PLANE_FILE, KUBELET_KUBECONFIG, WRITTEN_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { findDataFault, findMountFault } from './cluster-identity.ts';
 
@@ -29,7 +30,8 @@ export const kind: Kind<StoredData, GuardChange> = {
     const planned = dataDirOfPod(await plannedPod(view, 'etcd'));
     const refusal = isLive && ((await findMountFault(view, planned)) ?? (!isRestore && (await findDataFault(view))));
     if (refusal) return [{ action: 'fix', target: id, refusal }];
-    const findings = isRestore ? [] : [...(await checkEncryption(view)), ...(isLive ? await checkVolumes(view) : [])];
+    const checks = isRestore ? [] : [checkEncryption, ...(isLive ? [checkVolumes, checkEarlierData] : [])];
+    const findings = (await Promise.all(checks.map((check) => check(view)))).flat();
     return findings.map((finding, index) => {
       const { check, message, hint } = finding;
       const way = `${hint}\nTo go on regardless: --ignore-preflight-errors=${check}`;
@@ -82,4 +84,12 @@ async function checkVolumes(view: View): Promise<Finding[]> {
       );
   }
   return findings;
+}
+
+/** Preflight has this check too, and may be skipped. */
+async function checkEarlierData(view: View): Promise<Finding[]> {
+  const signs = [manifestPath('etcd'), manifestPath('kube-apiserver'), CONTROL_PLANE_FILE];
+  if ((await Promise.all(signs.map((path) => view.host.target.lstat(path)))).some(Boolean)) return [];
+  const findings = await checkDataDir(view, dataDirOfPod(await plannedPod(view, 'etcd')));
+  return findings.filter(({ outcome }) => outcome === 'fail');
 }

@@ -10,7 +10,7 @@ import {
   RESET_OPTIONS,
   RUN_OPTIONS,
 } from './options.ts';
-import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, upgradeOptions } from './upgrade-options.ts';
+import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS, upgradeOptions } from './upgrade-options.ts';
 
 const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];
 
@@ -21,7 +21,7 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
   ResetConfiguration: RESET_OPTIONS,
   UpgradeConfiguration: Object.values(upgradeOptions).flatMap((rules) => rules()),
   NodebootConfiguration: [
-    ...[...BUNDLE_OPTIONS, ...ROLLOUT_OPTIONS, ...ROLLBACK_OPTIONS, ...maintenance.RENEW_OPTIONS],
+    ...[...BUNDLE_OPTIONS, ...ROLLOUT_OPTIONS, ...UNDO_OPTIONS, ...ROLLBACK_OPTIONS, ...maintenance.RENEW_OPTIONS],
     ...[...maintenance.BACKUP_OPTIONS, ...maintenance.RESTORE_OPTIONS, ...maintenance.REMOVE_OPTIONS],
     ...maintenance.SUPPORT_BUNDLE_OPTIONS,
   ],

@@ -3,7 +3,7 @@ import type { Api } from '../cluster/api.ts';
 import type { Config } from '../config/config.ts';
 import { isSamePod } from '../control-plane/edits.ts';
 import { flagOfPod, versionOfPod } from '../control-plane/read-pod.ts';
-import { type Running, SKEW_CHECK, checkSkew } from '../control-plane/skew.ts';
+import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../control-plane/skew.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { isOlder } from '../control-plane/version-label.ts';
 import { detectKubelet } from '../detect/kubelet.ts';
@@ -24,9 +24,9 @@ import { adminClient } from '../state/admin.ts';
 import { findCertificates } from '../state/certificates.ts';
 import { readExistingNode } from '../state/existing-node.ts';
 import { type Pods, readPods } from '../state/pods.ts';
-import { type Fields, digString, parseJson } from '../support/data.ts';
+import { digString, parseJson } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type Finding, dataAtRisk, fail, fatal, unknown, warn } from '../support/findings.ts';
+import { type Finding, fail, fatal, unknown, warn } from '../support/findings.ts';
 import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { readRunningNode } from './running-node.ts';
@@ -82,7 +82,7 @@ export async function checkRollback(
       await Promise.all(node.files.map((file) => (releaseOf(file) ? checkRelease : checkLifetime)(run, file)))
     ).flat(),
     ...(await checkEndpoint(run, node.files)),
-    ...(earlier ? checkStoredData(earlier, present, newest) : []),
+    ...(version ? checkOlderReader(version, newest, flagOfPod(present, 'min-compatibility-version')) : []),
     ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node) : []),
   ];
 }
@@ -113,18 +113,6 @@ async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Findi
   return [fail('Endpoint', message, 'If none has joined through it, ignore this check.')];
 }
 
-/** Whether the earlier API server knows the formats of what has been stored since. The engine guards the encryption. */
-function checkStoredData(earlier: Fields, present: Fields | undefined, newest: string): Finding[] {
-  const [check, version] = ['StoredData', versionOfPod(earlier) ?? ''];
-  const findings: Finding[] = [];
-  const oldest = Math.max(minorOf(newest) - 1, minorOf(flagOfPod(present, 'min-compatibility-version') ?? '') || 0);
-  if (minorOf(version) < oldest) {
-    const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;
-    findings.push(dataAtRisk(check, message, 'Only a restore of a snapshot goes further back.'));
-  }
-  return findings;
-}
-
 const ANSWERS_WITHIN_MS = 10_000;
 
 /** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
@@ -138,11 +126,12 @@ async function checkNeighbours(run: Run, version: string, { nodeName: name, file
     const ofOwn = checkSkew(version, { apiServers: [], kubelets: [own] }).filter(({ outcome }) => outcome === 'fail');
     return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
   }
-  // This node's kubelet may not have been restarted since it was installed.
+
   // Another control plane's kubelet goes back together with its own API server, and that host's turn is yet to come.
   const servers = otherApiServers(asked.answer, name);
   const isWithItsServer = (kubelet: Running): boolean =>
     servers.some((server) => server.name === kubelet.name && minorOf(kubelet.version) <= minorOf(server.version));
+  // This node's kubelet may not have been restarted since it was installed.
   const kubelets = kubeletsOf(asked.answer)
     .filter((item) => !isWithItsServer(item))
     .map((item) => (item.name === name && (restored || isOlder(item.version, own.version)) ? own : item));

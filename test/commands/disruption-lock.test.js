@@ -90,7 +90,9 @@ test.serial('with no API server, only a run that repairs this control plane goes
     machine.edit('/etc/kubernetes/manifests/kube-apiserver.yaml', '--allow-privileged', '--no-such-flag');
   await world.settle();
   await until(async () => !(await cp1.api()));
-  await assertRefused(t, cp1, 'certs renew scheduler.conf', /No API server can give the lock/);
+  const before = cp1.snapshot();
+  t.regex((await resultOf(cp1, 'certs renew scheduler.conf')).error.message, /No API server can give the lock/);
+  t.deepEqual(cp1.snapshot(), before);
   await succeed(cp1, 'init --overwrite-edits');
   t.truthy(await cp1.api());
 });

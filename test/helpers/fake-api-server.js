@@ -65,7 +65,12 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (!resource) return refuse(404, 'the server could not find the requested resource');
   const reading = query.has('watch') ? 'watch' : name ? 'get' : 'list';
   const verb = { GET: reading, POST: 'create', PUT: 'update' }[method] ?? method.toLowerCase();
-  if (!isAllowed(store, user, { verb, namespace, resource, name }))
+  // The Node authorizer lets a node list the pods that are bound to it.
+  const isOwnPods =
+    resource === 'pods' &&
+    verb === 'list' &&
+    user[0].replace('system:node:', 'spec.nodeName=') === query.get('fieldSelector');
+  if (!isOwnPods && !isAllowed(store, user, { verb, namespace, resource, name }))
     return refuse(403, `${resource} is forbidden: User "${user[0]}" cannot ${verb} it`);
 
   // As the Node authorizer has it.

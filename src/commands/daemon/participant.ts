@@ -2,6 +2,9 @@
 import type { Config } from '../../config/config.ts';
 import { type InstallSpec, installSpecOf } from '../../config/install-spec.ts';
 import { configInUse, configWanted } from '../../config/stored.ts';
+import type { Cluster } from '../../control-plane/cluster.ts';
+import { ENCRYPTION_FLAG } from '../../control-plane/encryption.ts';
+import { flagOfPod } from '../../control-plane/read-pod.ts';
 import { readOwnLinks, readSource } from '../../install/stored.ts';
 import { readConfigFiles } from '../../observe/config-files.ts';
 import { clusterDigest, kubeletDigest } from '../../rollout/change.ts';
@@ -9,9 +12,11 @@ import type { Announcement } from '../../rollout/marks.ts';
 import type { Run } from '../../run/run.ts';
 import { localApiServer } from '../../state/admin.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
+import { readPod } from '../../state/pods.ts';
 import { readRecord } from '../../state/record.ts';
 import type { State } from '../../state/state.ts';
 import { NotYet, allowCode } from '../../support/errors.ts';
+import { PATCHES_FILE } from '../../support/paths.ts';
 import type { PassReport } from './report.ts';
 
 export interface Participant extends Pick<PassReport, 'turnWatch'> {
@@ -35,12 +40,23 @@ export async function readParticipant(run: Run): Promise<Participant> {
     takesPart,
     installs: source !== undefined,
     kubelet: kubeletDigest({ shared, selected }),
-    cluster: record && clusterDigest(record.cluster),
+    cluster: record && clusterDigest(await withKeptEncryption(run, record.cluster)),
     selected,
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
   const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
   return { announcement, source, keepsDrift, turnWatch: takesPart ? { nodeName, server } : undefined };
+}
+
+/** A run that was undone may have left the API server its encryption flag, which the recorded settings then lack. */
+async function withKeptEncryption({ host: { target } }: Run, cluster: Cluster): Promise<Cluster> {
+  const value = flagOfPod(await readPod(target, 'kube-apiserver'), ENCRYPTION_FLAG);
+  const { extraArgs = [] } = cluster.apiServer;
+  if (!value || extraArgs.some(({ name }) => name === ENCRYPTION_FLAG)) return cluster;
+  // A node's own patch is no difference from the cluster's settings.
+  if ((await target.read(PATCHES_FILE))?.includes(ENCRYPTION_FLAG)) return cluster;
+  const apiServer = { ...cluster.apiServer, extraArgs: [...extraArgs, { name: ENCRYPTION_FLAG, value }] };
+  return { ...cluster, apiServer };
 }
 
 const readWanted = async ({ host }: Run, state: State): Promise<Config> =>

@@ -57,6 +57,13 @@ test.serial('a node that has failed and keeps a part of the change does not end 
   const result = await resultOf(cp1, rolloutOf(cp1, { Cluster }));
   t.like(result, { exitCode: 3, error: { code: 'CHANGES_KEPT' }, rollout: { failure: { nodeName: 'cp1' } } });
   t.deepEqual(await keysOf(cp1), ['first']);
+
+  // Nor does a later rollout take that node for one that has the cluster's settings.
+  for (const line of ['rollout undo --yes', 'rollout --yes'])
+    t.regex((await resultOf(cp1, line)).error?.message ?? 'It succeeded', /would lose --encryption-provider-config/);
+  await succeed(cp1, rolloutOf(cp1, { Cluster: { apiServer: ENCRYPTING } }));
+  t.false((await succeed(cp1, 'rollout --yes')).changed);
+  t.like(await cp1.status(), { drift: [], problems: [] });
 });
 
 test.serial('a command that is killed before any of its writes is finished from another control plane', async (t) => {

@@ -1,5 +1,9 @@
 import { basename, dirname, join, resolve } from 'node:path';
-import type { Files } from './files.ts';
+
+/** As much of the file adapter as is read here. That adapter itself uses this module. */
+type Files = Record<'read' | 'readLink' | 'realPath', (path: string) => Promise<string | undefined>> & {
+  list(folder: string): Promise<string[]>;
+};
 
 /** The mount points in /proc/self/mountinfo, in the order in which they were mounted. */
 export function parseMountPoints(mountinfo: string): string[] {

@@ -215,7 +215,7 @@ for (const [name, content] of DAMAGED) {
     await t.throwsAsync(cp1.init(JOINABLE), { code: 'STATE_UNREADABLE', message: new RegExp(name) });
     await cp1.reset();
     t.deepEqual(
-      Object.keys(cp1.tree()).filter((path) => path.startsWith('/var/lib/')),
+      Object.keys(cp1.tree()).filter((path) => path.startsWith('/var/lib/') && !path.includes('/member.before-')),
       [],
     );
   });

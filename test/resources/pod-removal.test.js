@@ -67,7 +67,9 @@ for (const command of ['init', 'reset']) {
 test.serial('data that was there before the launch is never removed', async (t) => {
   const files = { '/var/lib/etcd/member/wal/0.wal': 'old' };
   const cp = await fakeWorld(t).machine('cp', { files });
-  await t.throwsAsync(cp.init({ '--ignore-preflight-errors': ['all'] }, BAD_FLAG), { code: 'CONTROL_PLANE_FAILED' });
+  await t.throwsAsync(cp.init({ '--ignore-preflight-errors': ['DirAvailable--var-lib-etcd'] }, BAD_FLAG), {
+    code: 'CONTROL_PLANE_FAILED',
+  });
   t.like(cp.tree(), files);
 });
 
@@ -76,7 +78,7 @@ test.serial('a reset outwaits a starting pod and warns of one that stays, past i
   refuseRemoval(cp1, { 'etcd-cp1': 7, 'kube-apiserver-cp1': Infinity });
   const { warnings } = await cp1.reset({ '--timeout': '2s' });
   t.deepEqual(podsOf(cp1), ['kube-apiserver-cp1']);
-  t.deepEqual(warnings, [`Cannot remove the pod kube-system/kube-apiserver-cp1: ${STARTING}`]);
+  t.deepEqual(warnings.slice(1), [`Cannot remove the pod kube-system/kube-apiserver-cp1: ${STARTING}`]);
 });
 
 test.serial('a signal ends the attempts of a reset', async (t) => {

@@ -17,6 +17,7 @@ test('the only control plane is lost with its disk, and a new host restores it',
   await succeed(cp1, 'backup /root/cluster.tar');
   t.is(await cp1.sh('stat -c %a /root/cluster.tar'), '600');
   t.regex(await cp1.sh('ls /var/backups/nodeboot'), /^cp1-\d{8}T\d{6}Z\.tar$/, "the daemon's own");
+  t.like(await succeed(cp1, 'backup verify /root/cluster.tar'), { sound: true, nodeName: 'cp1' });
   const backup = await readFile(await cp1.path('/root/cluster.tar'));
   t.false(backup.includes('open-sesame'));
   await untilWritten(cp1, 'later');

@@ -44,6 +44,12 @@ export function findLoss(before: Encryption | undefined, after: Encryption | und
   return undefined;
 }
 
+/** The keys of a config by provider and name, such as "the secretbox key first". Undefined if it cannot be read. */
+export const keyNamesOf = (encryption: Encryption | undefined): string[] | undefined =>
+  rulesOf(encryption)?.flatMap(({ keys }) => keys.map(({ name }) => name));
+
+export const keyName = (provider: string, name: string | undefined): string => `the ${provider} key ${name}`;
+
 type Key = { id: string; name: string };
 type Rule = { resources: string[]; keys: Key[] };
 
@@ -67,7 +73,7 @@ const keysOf = (provider: Fields): Key[] =>
     const keys = type === 'kms' ? [settings] : listAt(settings, 'keys');
     return keys.map((key) => ({
       id: JSON.stringify([type, dig(key, 'name'), dig(key, 'secret') ?? dig(key, 'apiVersion') ?? 'v1']),
-      name: `the ${type} key ${digString(key, 'name')}`,
+      name: keyName(type, digString(key, 'name')),
     }));
   });
 

@@ -143,6 +143,23 @@ test.serial('a snapshot is refused on a new host, on another cluster, and beside
   t.regex(error.hint, /backup verify.*reset --keep-etcd-data/);
 });
 
+test.serial('a snapshot is refused while the host lacks a key that its Secrets are encrypted with', async (t) => {
+  const configWith = (...names) => {
+    const keys = names.map((name) => ({ name, secret: btoa(name.padEnd(32)) }));
+    return JSON.stringify({ resources: [{ resources: ['secrets'], providers: [{ secretbox: { keys } }] }] });
+  };
+  const { cp1 } = await backedUp(t, { files: { [ENCRYPTION]: configWith('new') } });
+  (await cp1.api()).put(marker('sealed'), {
+    metadata: { name: 'sealed' },
+    data: { value: 'k8s:enc:secretbox:v1:old:x' },
+  });
+  await succeed(cp1, `backup ${BACKUP}`);
+  writeFileSync(cp1.root + SNAPSHOT, snapshotIn(cp1));
+  await assertRefused(t, cp1, `restore ${SNAPSHOT} --yes`, /\[StoredData\] .* with the secretbox key old, which/);
+  cp1.write({ [ENCRYPTION]: configWith('new', 'old') });
+  await succeed(cp1, `restore ${SNAPSHOT} --yes`);
+});
+
 test.serial('the encryption config of data that is set aside outlives later restores', async (t) => {
   const { cp1 } = await backedUp(t);
   const kept = [];

@@ -4,7 +4,7 @@ import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { EtcdMember } from '../../cluster/etcd.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
-import { hostPathOf, mountsOfPod } from '../../control-plane/mounts.ts';
+import { readEncryption } from '../../control-plane/encryption.ts';
 import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import type { Facts } from '../../detect/facts.ts';
 import type { Session } from '../../engine/session.ts';
@@ -164,9 +164,8 @@ async function filesToWrite({ host: { target } }: Run, files: FileWithContent[])
 
 /** The data that is set aside needs the encryption config that goes with it, for as long as it is kept. */
 async function keysToKeep(run: Run, present: Pods, coming: FileWithContent[]): Promise<FileWithContent[]> {
-  const pod = present['kube-apiserver'];
-  const path = pod && hostPathOf(mountsOfPod(pod), flagOfPod(pod, 'encryption-provider-config') ?? '');
-  const content = path && (await run.host.target.read(path));
+  const { hostPath: path, text: content } =
+    (await readEncryption(present['kube-apiserver'], (file) => run.host.target.read(file))) ?? {};
   if (!content || !coming.some((file) => file.path === path && file.content !== content)) return [];
   const kept = `${path}.before-${checksumOf(content).slice(0, 8)}`;
   run.reporter.warn(

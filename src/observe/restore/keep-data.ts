@@ -21,7 +21,7 @@ import { askMembers } from '../etcd-members.ts';
 import { readRunningNode } from '../running-node.ts';
 import { checkNoneAlive, checkSpace, otherMembers } from './checks.ts';
 import { type RestoreSettings, hasAddress } from './node-config.ts';
-import { checkSnapshot } from './snapshot.ts';
+import { checkSnapshot, checkSnapshotKeys } from './snapshot.ts';
 import { checkSurvivors } from './survivors.ts';
 
 export interface Survivor {
@@ -93,7 +93,9 @@ export async function observeSurvivor(
       : []),
     ...(await checkCertificates(session, certificatesDir)),
     snapshot ? checkNoneAlive(answers) : checkSurvivors(status, answers),
-    ...(snapshot ? [await checkSnapshot(session, snapshot, certificatesDir)] : []),
+    ...(snapshot && !restoredAt
+      ? [await checkSnapshot(session, snapshot, certificatesDir), await checkSnapshotKeys(session, snapshot, pods)]
+      : []),
     ...(restoredAt
       ? []
       : [await checkSpace(session, dataDir, snapshot ? 2 * snapshot.snapshotBytes : (database && database.size) || 0)]),

@@ -1,5 +1,7 @@
 import type { BareSnapshot } from '../../backup/snapshot.ts';
+import { keyName, keyNamesOf, readEncryption } from '../../control-plane/encryption.ts';
 import type { Run } from '../../run/run.ts';
+import type { Pods } from '../../state/pods.ts';
 import { toBase64 } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
 
@@ -17,5 +19,24 @@ export async function checkSnapshot({ host }: Run, { path }: BareSnapshot, certi
     check,
     `${path} does not hold the CA in ${certificatesDir}/ca.crt, so it seems to be of another cluster`,
     'Name a snapshot of this cluster. One whose ConfigMaps are encrypted cannot be recognised.',
+  );
+}
+
+/** An encrypted value begins with the provider and the name of its key, which this host's config must still have. */
+export async function checkSnapshotKeys({ host }: Run, { path }: BareSnapshot, pods: Pods): Promise<Finding> {
+  const check = 'StoredData';
+  const known = keyNamesOf(await readEncryption(pods['kube-apiserver'], (file) => host.target.read(file)));
+  const prefix = 'k8s:enc:(aescbc|aesgcm|secretbox|kms):v[12]:[[:alnum:]_.-]+:';
+  const { stdout } = await host.exec.run('grep', ['-aoE', prefix, path], { timeoutMs: 120_000 });
+  const used = [...new Set(stdout.split('\n'))].flatMap((line) => {
+    const [, provider, name] = /^k8s:enc:(\w+):v\d:(.+):$/.exec(line) ?? [];
+    return provider ? keyName(provider, name) : [];
+  });
+  const lacking = used.filter((name) => !known?.includes(name));
+  if (lacking.length === 0) return pass(check, `This host has the keys that ${path} names`);
+  return dataAtRisk(
+    check,
+    `${path} holds values that are encrypted with ${lacking.join(' and ')}, which this host's API server lacks`,
+    "Add that to the API server's encryption config first, or restore a backup, which brings its own config.",
   );
 }

@@ -33,7 +33,10 @@ test('one of two dies, and the survivor recovers', async (t) => {
   await assertNamed(t, cp2, { by: () => cp1.remove(), ...lost });
   t.is((await cp2.nodeboot('remove cp1 --yes')).json.error.code, 'QUORUM_AT_RISK');
   const { keptAt, formerMembers } = await succeed(cp2, 'restore --keep-data --yes');
-  t.deepEqual([formerMembers, await etcdMembers(cp2), await cp2.sh(`ls ${keptAt}`)], [['cp1'], ['cp2'], 'snap\nwal']);
+  t.deepEqual(
+    [formerMembers, await etcdMembers(cp2), await cp2.sh(`ls ${keptAt}`)],
+    [['cp1'], ['cp2'], 'nodeboot-cluster\nsnap\nwal'],
+  );
   await untilWritten(cp2, 'next');
   t.is(await cp2.kubectl('get configmap last -o name'), 'configmap/last');
   t.false((await succeed(cp2, 'restore --keep-data --yes')).changed);

@@ -37,7 +37,7 @@ test('on the same host, a restore is undone at a signal, and finished after a ki
   t.regex((await cp.nodeboot('status')).json.problems.join(), /^A run of 'nodeboot restore' was interrupted$/);
   const { keptAt } = await succeed(cp, RESTORE);
   await untilHealthy(cp);
-  t.deepEqual([await markersOf(cp), await cp.sh(`ls ${keptAt}`)], ['configmap/before', 'snap\nwal']);
+  t.deepEqual([await markersOf(cp), await cp.sh(`ls ${keptAt}`)], ['configmap/before', 'nodeboot-cluster\nsnap\nwal']);
 });
 
 test("kubeadm's cluster, with encryption added by hand and an image without etcdutl, comes back at its address", async (t) => {
@@ -91,6 +91,11 @@ test('the survivor of two recovers after a reboot too, when its etcd answers nob
   const made = await succeed(cp1, `init --control-plane-endpoint ${cp1.address} --upload-certs --skip-phases addon`);
   await succeed(cp2, `join ${argsOf(made.controlPlaneJoinCommand)}`);
   await untilWritten(cp1, 'before');
+  await cp2.sh('iptables -I INPUT -p tcp --dport 2380 -j DROP && iptables -I OUTPUT -p tcp --dport 2380 -j DROP');
+  await eventually('the comparison of the two', async () => {
+    const { hint } = (await cp1.nodeboot('restore --keep-data --dry-run')).json.error;
+    return /has the newest data \(this member has applied [1-9]\d+ entries, cp2 has applied [1-9]\d+\)/.test(hint);
+  });
   await cp2.remove();
   await reboot(cp1);
   const problems = async () => (await cp1.nodeboot('status')).json.problems.join('\n');

@@ -303,7 +303,7 @@ export const EXIT_CODES = {
    */
   DOWNLOAD_INVALID: 5,
   /**
-   * The file is no backup, is cut or altered, or is from a newer nodeboot. Nothing was changed
+   * The file is no backup or snapshot, is cut or altered, or is from a newer nodeboot. Nothing was changed
    * @remedy Copy it again, or take another backup
    */
   BACKUP_INVALID: 5,

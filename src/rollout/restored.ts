@@ -4,7 +4,6 @@ import { deleteAt } from '../cluster/apply.ts';
 import { listAll } from '../cluster/follow.ts';
 import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../cluster/objects.ts';
 import { REVISION_MARGIN } from '../control-plane/etcd-restore.ts';
-import type { Result } from '../run/run.ts';
 import { allowCode } from '../support/errors.ts';
 import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './marks.ts';
 import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';
@@ -43,6 +42,6 @@ export async function endRevivedWork(api: Api, signal: AbortSignal, note: (chang
   note({ action: 'abort', target: `ConfigMap/kube-system/${ROLLOUT_NAME}` });
 }
 
-type Change = Result['changes'][number];
+type Change = { action: string; target: string };
 
 const LEASES = leasePath('', 'kube-system').slice(0, -1);

@@ -173,7 +173,7 @@ async function* partsOf(
   signal?: AbortSignal,
   highWaterMark?: number,
 ): AsyncIterable<Buffer> {
-  if (!isPipe(info)) return yield* fs.createReadStream(file, { highWaterMark });
+  if (!isPipe(info)) return void (yield* fs.createReadStream(file, { highWaterMark }));
   const { openPipe, readPipe } = await import('./read-pipe.ts');
   yield* readPipe(openPipe(file, info.isFIFO()), file, signal);
 }
@@ -186,7 +186,7 @@ export function readingUntil(files: Files, until: AbortSignal): Files {
     readStream: files.readStream && ((path, signal = until) => files.readStream!(path, signal)),
   };
   // A library's own adapter may be an instance of a class, which a copy would lose the methods of.
-  return new Proxy(files, { get: (_, key: keyof Files) => readers[key] ?? files[key] });
+  return new Proxy(files, { get: (_, key): unknown => Reflect.get(readers, key) ?? Reflect.get(files, key) });
 }
 
 /** The two members that a library's own adapter may lack. */

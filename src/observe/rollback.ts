@@ -15,7 +15,7 @@ import { versionOptionOf } from '../install/software.ts';
 import { folderOf, releaseOfLink } from '../install/store.ts';
 import { isStored } from '../install/stored.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { hasExpired } from '../pki/cluster-pki.ts';
+import { hasExpired, isOutOfDate } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from '../render/rollback.ts';
 import { askCluster } from '../resources/cluster/admin-api.ts';
@@ -101,8 +101,9 @@ async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[
   const text = 'content' in file ? file.content : ('linkTo' in file && (await host.target.read(file.linkTo))) || '';
   const embedded = /client-certificate-data: (\S+)/.exec(text)?.[1];
   const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : text);
-  if (!certificate || !hasExpired(certificate)) return [];
-  return [fatal('Certificates', `The earlier ${file.path} has expired`, 'Make the change that you want anew.')];
+  if (!certificate || !isOutOfDate(certificate)) return [];
+  const fault = hasExpired(certificate) ? 'has expired' : 'is not yet valid';
+  return [fatal('Certificates', `The earlier ${file.path} ${fault}`, 'Make the change that you want anew.')];
 }
 
 async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Finding[]> {

@@ -38,6 +38,15 @@ for (const [title, repair] of Object.entries(REPAIRS)) {
   });
 }
 
+test.serial('a rollback does not bring such certificates back', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  await withClockOff(TWO_YEARS, () => succeed(cp1, 'certs renew apiserver --no-restart'));
+  await succeed(cp1, 'certs renew apiserver');
+  const { generations } = await succeed(cp1, 'rollback --list');
+  const earlier = Math.max(...generations.map(({ number }) => number));
+  await assertRefused(t, cp1, `rollback --to ${earlier} --yes`, /The earlier \S+apiserver\.crt is not yet valid/);
+});
+
 test.serial("nothing is signed while the clock is before the CA's start", async (t) => {
   const { cp1 } = await fakeCluster(t);
   await withClockOff(-TWO_YEARS, async () => {

@@ -5,7 +5,7 @@ import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Session } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.ts';
-import { hasExpired } from '../../pki/cluster-pki.ts';
+import { isOutOfDate } from '../../pki/cluster-pki.ts';
 import { enforce, ignoreFailures } from '../../preflight/preflight.ts';
 import type { RunningNode } from '../../render/renewal.ts';
 import { askCluster } from '../../resources/cluster/admin-api.ts';
@@ -116,7 +116,7 @@ export async function observeSurvivor(
 /** To an expired certificate, members that live would seem as dead as the others. */
 async function checkCertificates({ host }: Session, certificatesDir: string): Promise<Finding[]> {
   const { leaves } = await readInventory(host.target, certificatesDir);
-  const expired = leaves.find(({ usedBy, certificate }) => usedBy && hasExpired(certificate));
+  const expired = leaves.find(({ usedBy, certificate }) => usedBy && isOutOfDate(certificate));
   const hint = "Run 'nodeboot certs renew all --no-restart' first.";
-  return expired ? [fatal('Certificates', `${expired.path} has expired`, hint)] : [];
+  return expired ? [fatal('Certificates', `${expired.path} has expired or is not yet valid`, hint)] : [];
 }

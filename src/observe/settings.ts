@@ -17,6 +17,7 @@ import type { Run } from '../run/run.ts';
 import { lastApplied } from '../state/record.ts';
 import { type Fields, dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
+import { isSecretSetting } from '../support/redaction.ts';
 import { cut, quoted } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 
@@ -116,10 +117,10 @@ function describeConflict(
 ): string {
   const show = (value: unknown): string => {
     if (value === undefined) return 'not set';
-    if (path.includes('extraEnvs')) return value === inFile ? 'one value' : 'another';
-    return path.includes('extraArgs')
-      ? (value as Arg[]).map((arg) => quoted(arg.value)).join(', ')
-      : cut(JSON.stringify(value), 300);
+    const args = path.includes('extraArgs') ? (value as Arg[]) : undefined;
+    if (path.includes('extraEnvs') || args?.some((arg) => isSecretSetting(arg.name, arg.value)))
+      return value === inFile ? 'one value' : 'another';
+    return args?.map((arg) => quoted(arg.value)).join(', ') ?? cut(JSON.stringify(value), 300);
   };
   const place = config.layers.findLast(
     (layer) =>

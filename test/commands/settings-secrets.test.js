@@ -41,7 +41,8 @@ test.serial("a secret in a component's settings is only in files of root's, and 
   await editSettings(cp1, settings('edited'));
   t.regex(await hides('upgrade diff 1.34.3'), /"60"/);
   cp1.edit(API_SERVER, 'hunter2-aws-old', 'hunter2-by-hand');
-  for (const line of ['status', 'init --config /srv/c.yaml', 'upgrade node --dry-run']) await hides(line);
+  for (const line of ['status', 'init --config /srv/c.yaml', 'init', 'upgrade node --dry-run', 'rollout history'])
+    await hides(line);
 
   await succeed(cp1, 'support-bundle /srv/node.tar.gz');
   t.notRegex(execFileSync('tar', ['-xzOf', `${cp1.root}/srv/node.tar.gz`], { encoding: 'utf8' }), SECRET);

@@ -9,10 +9,10 @@ import { ownEtcd } from '../resources/cluster/etcd-client.ts';
 import { readStoredMembers } from '../resources/cluster/etcd-data.ts';
 import { type Run, clientOf } from '../run/run.ts';
 import { adminAccess } from '../state/admin.ts';
-import { readPods } from '../state/pods.ts';
+import { type Pods, readPods } from '../state/pods.ts';
 import { readRecord } from '../state/record.ts';
 import { allowCode } from '../support/errors.ts';
-import { CA_CERTIFICATE } from '../support/paths.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 
 /** Whether this host may hold the last copy of a cluster's data or keys. */
 export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<boolean> {
@@ -22,9 +22,10 @@ export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<bool
   if (!dataDir && !pods['kube-apiserver']) return false;
   const [isLive, wasUsed] = [target.root === '/', await hasServed(run).catch(() => true)];
   if (dataDir && (await target.stat(`${dataDir}/member`)))
-    return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir)));
+    return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir, pods)));
   // The data is in an external etcd, or on a disk that is absent, and is of no use without the keys.
-  if (!isLive || !wasUsed || !(await target.stat(CA_CERTIFICATE))) return false;
+  // Without kubelet.conf, a reset that was cut short has been past this question.
+  if (!isLive || !wasUsed || !(await target.stat(KUBELET_KUBECONFIG))) return false;
   if (!dataDir) return serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH, kubeconfig))?.answer).length <= 1;
   const admin = adminAccess(target, kubeconfig).then((access) => clientOf(run, access));
   const known = await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal));
@@ -38,8 +39,11 @@ async function hasObjects({ host: { target, exec } }: Run, dataDir: string): Pro
 }
 
 /** A member that may have others keeps its data until they have let it leave. */
-async function isOnlyMember(run: Run, dataDir: string): Promise<boolean> {
+async function isOnlyMember(run: Run, dataDir: string, { etcd }: Pods): Promise<boolean> {
   const listed = (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
   const members = listed?.filter(({ isLearner }) => !isLearner) ?? (await readStoredMembers(run, dataDir));
-  return new Set(members?.map(({ peerURLs }) => String(peerURLs))).size <= 1;
+  const own = flagOfPod(etcd, 'initial-advertise-peer-urls')?.split(',')[0];
+  const urls = members?.map(({ peerURLs = [] }) => (own && peerURLs.includes(own) ? own : String(peerURLs))) ?? [];
+  // The data of a member that has just left may name only the one that stays.
+  return new Set(listed || !own ? urls : [own, ...urls]).size <= 1;
 }

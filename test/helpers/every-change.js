@@ -158,7 +158,8 @@ async function checkOne(t, { command, how, moment, machine, planted, reference }
 
   let last = result;
   // A backup that could not be cleared away need not fail a run, if the next one clears it.
-  const isUnfinished = ({ error }) => (error ? command.isReset || saysKept(result) : leftoversOf(machine).length > 0);
+  const leavesWork = ({ warnings }) => leftoversOf(machine).length > 0 || /The next run notes/.test(warnings);
+  const isUnfinished = ({ error }) => (error ? command.isReset || saysKept(result) : leavesWork(result));
   if (!result || isUnfinished(result)) {
     // The next run comes at once, or when all that the first set going has settled.
     if (moment % 2) await pass(70_000);

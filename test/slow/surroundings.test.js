@@ -12,7 +12,7 @@ let joinCommand;
 test('a controller manager that exits after it was healthy fails the init, which is undone', async (t) => {
   await removeHosts();
   cp = await startHost('cp', 10);
-  const controllerManager = { extraArgs: argList({ 'cluster-signing-cert-file': '/absent' }) };
+  const controllerManager = { extraArgs: argList({ 'cluster-signing-cert-file': '/etc/kubernetes/pki/absent' }) };
   await cp.write('/srv/bad.yaml', configText({ Cluster: { controllerManager } }));
   const changed = await watchFiles(cp);
   const { exitCode, json } = await cp.nodeboot('init --config /srv/bad.yaml');

@@ -55,7 +55,7 @@ async function askNewId(run: Run): Promise<string | undefined> {
 }
 
 /** The same decisions as in cluster-identity.ts, for a boot at which nodeboot does not run. */
-function renderCheck({ clusterId, mounts }: DataRecord, dataDir: string, { etcd = {} }: Pods): string {
+function renderCheck({ mounts }: DataRecord, dataDir: string, { etcd = {} }: Pods): string {
   const volume = mountsOfPod(etcd).find(({ hostPath }) => `${dataDir}/`.startsWith(hostPath.replace(/\/*$/, '/')));
   const [member, stamp, note] = [`${dataDir}/member`, stampPathOf(dataDir), notePathOf(dataDir)].map(shellWord);
   const isMounted = (mount: string): string =>
@@ -67,10 +67,11 @@ refuse() { echo "Error: $1, so the kubelet must not start etcd. See 'nodeboot st
 sed -n 's/^ *path: *//p' ${manifestPath('etcd')} 2>/dev/null | tr -d "\\"'" | grep -qxF ${shellWord(volume?.hostPath ?? dataDir)} || exit 0
 ${mounts.map(isMounted).join('')}\
 [ -d ${member} ] || refuse ${shellWord(`${dataDir} holds no data`)}
+id=$(sed -n 's/^ *"clusterId": "\\(.*\\)".*/\\1/p' ${DATA_FILE})
 if [ -e ${stamp} ]; then
-  grep -qF ${shellWord(clusterId)} ${stamp}
+  grep -qF "$id" ${stamp}
 else
-  [ -e ${note} ] || grep -rqF ${shellWord(clusterId)} ${member}
+  [ -e ${note} ] || grep -rqF "$id" ${member}
 fi || refuse ${shellWord(`${dataDir} holds the data of another cluster`)}
 `;
 }

@@ -63,7 +63,7 @@ test.serial('a removed gate or flag is named in each source, and one that no tab
   const { cp1 } = await oldCluster(t, { version: '1.32.3' });
   cp1.write({
     '/srv/patches/kube-apiserver+json.yaml':
-      '[{ op: add, path: /spec/containers/0/command/-, value: --cloud-config=/a }]',
+      '[{ op: add, path: /spec/containers/0/command/-, value: --cloud-config=/etc/kubernetes/pki/a }]',
   });
   await editSettings(cp1, { scheduler: { extraArgs: argList({ 'feature-gates': 'AppArmor=true' }) } });
   for (const name of ['kube-proxy', 'kubelet-config'])

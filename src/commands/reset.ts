@@ -2,12 +2,15 @@ import type { Config } from '../config/config.ts';
 import { resetMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { remove } from '../engine/remove.ts';
+import type { Resource } from '../engine/resource.ts';
 import { requireRoot } from '../engine/session.ts';
 import { readFootprint } from '../observe/footprint.ts';
 import { holdsLastCopy } from '../observe/last-copy.ts';
 import { findLeftovers } from '../observe/leftovers.ts';
+import { whileLocked } from '../resources/cluster/disruption-lock.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../run/run.ts';
+import { readPod } from '../state/pods.ts';
 import { NodebootError } from '../support/errors.ts';
 import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { type Confirm, requireConsent } from './confirm.ts';
@@ -52,13 +55,18 @@ export async function reset(config: Config, context: Context, options: ResetOpti
   return runCommand(context, timeoutMs, async (run) => {
     const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
     let kept: Kept | undefined;
-    await remove(run, RESOURCE_KINDS, mode, async () => {
+    const observe = async (): Promise<Resource[]> => {
       const ends = await isLast(run);
       if (ends) run.reporter.warn(warning);
       if ((ends && !discardEtcdData) || (removes && keepEtcdData))
         kept = await (await import('./keep-last-copy.ts')).keepLastCopy(run, config, mode, keepEtcdData);
       return readFootprint(run, { ...spec, keptAs: kept?.suffix });
-    });
+    };
+    const work = (): Promise<void> => remove(run, RESOURCE_KINDS, mode, observe);
+    // A member that leaves holds the lock for that. One that stays a member is stopped for good.
+    const stopsMember = mode.phases.runs('cleanup-node') && !mode.phases.runs('remove-etcd-member');
+    const needsLock = stopsMember && !mode.dryRun && !mode.filesOnly && (await readPod(run.host.target, 'etcd'));
+    await (needsLock ? whileLocked(run, { isRepair: true, kubeconfig: options.kubeconfig }, work) : work());
     return { left: [...(kept ? describeKept(kept) : []), ...left], ...(kept && !kept.suffix && { backup: kept.path }) };
   });
 }

@@ -85,6 +85,11 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
   { ...TIMEOUT_OPTION, description: 'for each of the preparation, the drain and the change of a node (default: 10m)' },
 ];
 
+export const HISTORY_OPTIONS: OptionRule[] = [
+  own('--dry-run', 'rollout.dryRun', 'no effect, since it only reads'),
+  { ...TIMEOUT_OPTION, description: 'how long to wait for the API server (default: 1m)' },
+];
+
 const OF_A_NEW_CHANGE = ['kubernetesVersion', 'selector', 'replace'].map((field) => `rollout.${field}`);
 
 export const UNDO_OPTIONS: OptionRule[] = [

@@ -84,10 +84,10 @@ export interface Action extends Pick<Change, 'action' | 'target' | 'hidden'> {
   perform(): Promise<unknown>;
 }
 
-/** A plan that is about to be applied. */
+/** A plan that is about to be applied. One that only finishes an undo has no resources. */
 export interface Applying {
   resources: Resource[];
-  view: View;
+  view: Pick<View, 'changesOf' | 'planned'>;
   /** The journal of a killed run that it finishes. */
   resumed?: { entries: JournalEntry[] };
 }

@@ -4,6 +4,7 @@ import { checksumOf } from '../support/checksum.ts';
 import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { apply, needsJournal } from './apply.ts';
+import { enclosed } from './around.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
 import { removeEmptyFolder } from './files.ts';
 import { closeGeneration, keep } from './generations.ts';
@@ -88,7 +89,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   const applyPlan: Session['apply'] = async (plan) => {
     requireApplicable(plan);
     for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
-    return mode.dryRun ? describe(run, plan) : enclosed(run, plan, () => transact(plan));
+    return mode.dryRun ? describe(run, plan) : enclosed(run, plan.kinds.values(), plan, () => transact(plan));
   };
 
   const transact: Session['apply'] = async (plan) => {
@@ -137,11 +138,6 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge, prepare };
 }
 
-function enclosed<T>(run: Run, plan: Plan, work: () => Promise<T>): Promise<T> {
-  const all = new Set(plan.resources.flatMap(({ kind }) => plan.kinds.get(kind)?.around ?? []));
-  return [...all].reduce((inner, around) => () => around(run, plan, inner), work)();
-}
-
 /** With no journal and no lock of the host: for resources that nothing uses yet, and for the cluster's objects. */
 export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<void> {
   const loaded = await loadKinds(kinds, resources);
@@ -149,7 +145,7 @@ export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: 
   requireApplicable(plan);
   if (mode.dryRun) return void (await describe(run, plan));
   const options = { done: new Map<string, Change[]>(), keepsRecords: false, phases: mode.phases };
-  await enclosed(run, plan, () => apply(run, plan, beginTransaction(run, {}, undefined), options));
+  await enclosed(run, loaded.values(), plan, () => apply(run, plan, beginTransaction(run, {}, undefined), options));
   recordChanges(run, listed(plan.resources, options.done));
 }
 

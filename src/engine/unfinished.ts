@@ -1,6 +1,7 @@
 // What becomes of the journal of a run that was killed.
 import type { Run } from '../run/run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
+import { enclosed } from './around.ts';
 import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } from './journal.ts';
 import type { Mode } from './mode.ts';
 import type { Kinds, Resource } from './resource.ts';
@@ -18,10 +19,18 @@ export async function finishDecided(run: Run, kinds: Kinds, { filesOnly }: Mode)
   if (!undoing) return;
   if (filesOnly && !isOfFiles(undoing)) throw runUnfinished(undoing);
   run.reporter.step('Finishing the undo of a run that was interrupted');
-  const doubts = await undo(run, kinds, await acceptLaterEdits(files, undoing)).catch((error: unknown) => {
-    const hint = undoFailedHint(undoing);
-    throw new NodebootError('UNDO_FAILED', `An earlier run cannot be undone: ${messageOf(error)}`, hint);
-  });
+  const finish = async (): Promise<string[]> =>
+    undo(run, kinds, await acceptLaterEdits(files, undoing)).catch((error: unknown) => {
+      const hint = undoFailedHint(undoing);
+      throw new NodebootError('UNDO_FAILED', `An earlier run cannot be undone: ${messageOf(error)}`, hint);
+    });
+  const plan = { resources: [], view: { changesOf: () => [], planned: () => undefined }, resumed: undoing };
+  const doubts = await enclosed(
+    run,
+    await Promise.all(undoing.entries.map(({ kind }) => kinds.load(kind))),
+    plan,
+    finish,
+  );
   for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`);
 }
 

@@ -149,7 +149,7 @@ export const EXIT_CODES = {
   ROLLOUT_BUSY: 3,
   /**
    * Somebody ran `rollout abort`
-   * @remedy Run it again, or take the nodes back with `nodeboot rollout`
+   * @remedy Run it again, or take the nodes back with `nodeboot rollout undo`
    */
   ROLLOUT_ABORTED: 3,
 

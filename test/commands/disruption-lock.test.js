@@ -1,6 +1,7 @@
 // The one lock, on three fake control planes.
 import test from 'ava';
 import { argList } from '../helpers/config-text.js';
+import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { comeDue, haCluster, outagesDuring } from '../helpers/fake-ha.js';
 import { rolloutOf, until } from '../helpers/fake-rollout.js';
@@ -67,6 +68,32 @@ test.serial('a removal waits for the lock, and the holder keeps it while its own
   t.deepEqual([holderIn(api), cp2.members().length], [holder, 3]);
   await Promise.all([upgrading, leaving]);
   t.deepEqual(cp2.members(), ['cp1', 'cp2']);
+});
+
+test.serial('the undo of a killed run is finished under the lock too', async (t) => {
+  const { cp1, api } = await haCluster(t);
+  cp1.stopDaemon();
+  await editSettings(cp1, { ...OF_ETCD, scheduler: { extraArgs: argList({ 'no-such-flag': 'x' }) } });
+  const isUndoing = () => '/var/lib/nodeboot/journal.undoing.json' in cp1.tree();
+  await killWhen(cp1, isUndoing, () => resultOf(cp1, 'upgrade node'));
+  const holding = holdLease(api, 'disruption', { skewMs: 0, ms: 60_000 });
+  t.is((await resultOf(cp1, 'certs renew admin.conf --timeout 40s')).error?.code, 'CONTROL_PLANE_BUSY');
+  t.true(isUndoing());
+  await holding;
+  await succeed(cp1, 'certs renew admin.conf');
+  t.false(isUndoing());
+});
+
+test.serial('a reset that keeps the member waits for the lock too', async (t) => {
+  const { cp3, api } = await haCluster(t);
+  const holding = holdLease(api, 'disruption', { skewMs: 0, ms: 60_000 });
+  await assertRefused(
+    t,
+    cp3,
+    'reset --force --skip-phases remove-etcd-member --timeout 40s',
+    /is restarting or removing/,
+  );
+  await holding;
 });
 
 test.serial("a lease runs out by the reader's clock alone", async (t) => {

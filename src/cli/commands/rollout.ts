@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import type { Progress } from '../../commands/rollout/coordinate.ts';
 import type { HistoryResult } from '../../commands/rollout/history.ts';
 import type { RolloutResult } from '../../commands/rollout/result.ts';
-import { ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../../config/upgrade-options.ts';
+import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../../config/upgrade-options.ts';
+import { parseDuration } from '../../support/duration.ts';
 import {
   NODEBOOT_CONFIG,
   addConfigOptions,
@@ -34,7 +35,10 @@ export function addRollout(program: Command): void {
   const status = command.command('status').description('show the last rollout, and where each node stands in it');
   addExamples(setJob(addKubeconfig(status), statusJob), 'nodeboot rollout status');
   const history = command.command('history').description("list the revisions of the cluster's version and settings");
-  addExamples(setJob(addKubeconfig(history), historyJob), 'nodeboot rollout history');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(history, HISTORY_OPTIONS, NODEBOOT_CONFIG)), historyJob),
+    'nodeboot rollout history',
+  );
   const undo = command.command('undo').description('take every node back to an earlier revision, in the safe order');
   addExamples(
     setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) => rolloutJob(self, 'undo')),
@@ -90,7 +94,11 @@ async function rolloutJob(command: Command, name: 'rollout' | 'undo'): Promise<J
 }
 
 const historyJob = async (command: Command): Promise<Job<HistoryResult>> => ({
-  run: async (context) => (await import('../../commands/rollout/history.ts')).rolloutHistory(context, command.opts()),
+  async run(context) {
+    const { timeout = '' } = (await readConfig(context, command, 'upgrade')).documents.NodebootConfiguration ?? {};
+    const options = { ...command.opts<{ kubeconfig?: string }>(), timeoutMs: parseDuration(timeout) };
+    return (await import('../../commands/rollout/history.ts')).rolloutHistory(context, options);
+  },
   text: (await import('../rollout-report.ts')).historyText,
 });
 

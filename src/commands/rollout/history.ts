@@ -23,8 +23,11 @@ export interface HistoryResult extends Result {
 }
 
 /** The revisions of the cluster's version and settings. */
-export function rolloutHistory(context: Context, { kubeconfig }: RolloutStatusOptions = {}): Promise<HistoryResult> {
-  return runCommand(context, API_PATIENCE_MS, async (run) => {
+export function rolloutHistory(
+  context: Context,
+  { kubeconfig, timeoutMs = API_PATIENCE_MS }: RolloutStatusOptions & { timeoutMs?: number } = {},
+): Promise<HistoryResult> {
+  return runCommand(context, timeoutMs, async (run) => {
     const api = await adminClient(run, kubeconfig);
     const { revisions, unrecorded } = await retry(run, () => readHistory(api, run.signal));
     const describe = (revision: Revision, index: number): RevisionInfo => {

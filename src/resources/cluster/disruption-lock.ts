@@ -5,9 +5,8 @@ import { type LeaseRequest, LEASE_MS, awaitFreeLease, takeLease } from '../../ru
 import { type Run, clientOf } from '../../run/run.ts';
 import { adminAccess, adminClient } from '../../state/admin.ts';
 import { NodebootError, NotYet, allow, allowCode } from '../../support/errors.ts';
-import { silentReporter } from '../../support/reporter.ts';
 import { excerpt } from '../../support/text.ts';
-import { retry, withDeadline } from '../../support/waiting.ts';
+import { sleep, withDeadline } from '../../support/waiting.ts';
 import { askFor } from './admin-api.ts';
 import { requireQuorumWithoutOwn } from './etcd-quorum.ts';
 
@@ -54,7 +53,8 @@ const busy = (holder: string): NodebootError =>
   );
 
 const ANSWERS_WITHIN_MS = 3000;
-const UNREACHABLE_AFTER_MS = 5000;
+// An API server that has just started refuses all until it has read its roles.
+const UNREACHABLE_AFTER_MS = 3000;
 
 /** Undefined if no API server takes the request. Once a holder has been seen, an outage may be its work, and is waited out. */
 async function unlessUnreachable<T>(
@@ -66,12 +66,16 @@ async function unlessUnreachable<T>(
   const servers = await apiServersOf(run, kubeconfig).catch(allowCode('CREDENTIALS_INVALID'));
   if (!servers) return undefined;
   let hasSeenHolder = false;
-  const call: LeaseRequest['call'] = (calls, outer) =>
-    withDeadline(
-      outer,
-      hasSeenHolder ? waitMs + LEASE_MS : servers.length * ANSWERS_WITHIN_MS + UNREACHABLE_AFTER_MS,
-      (signal) => retry({ signal, reporter: silentReporter }, () => onAnyServer(servers, calls, signal), 500),
-    );
+  const call: LeaseRequest['call'] = async (calls, signal) => {
+    const until = performance.now() + (hasSeenHolder ? waitMs + LEASE_MS : UNREACHABLE_AFTER_MS);
+    for (; ; await sleep(500, signal)) {
+      try {
+        return await onAnyServer(servers, calls, signal);
+      } catch (error) {
+        if (!(error instanceof NotYet) || performance.now() >= until) throw error;
+      }
+    }
+  };
   const request = {
     path: DISRUPTION_LEASE,
     call,

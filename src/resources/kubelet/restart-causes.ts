@@ -54,5 +54,7 @@ export async function whyRestart({ reason, command }: RestartCauses, running: Pr
 }
 
 /** Whether the program that a process was started as is another file by now. */
-export const isOutdated = async ({ executable, args: [program = ''] }: ProcessInfo, { host }: View): Promise<boolean> =>
-  !!executable && executable !== (await host.files.realPath(program));
+export const isOutdated = async (
+  { executable, args: [program = ''] }: ProcessInfo,
+  { host }: Pick<View, 'host'>,
+): Promise<boolean> => !!executable && executable !== (await host.files.realPath(program));

@@ -17,10 +17,9 @@ export const withDisruptionLock: Around = async (run, plan, work) => {
   const entriesOf = (entries: JournalEntry[]): JournalEntry[] => entries.filter(({ kind }) => kind === 'static-pod');
   const planned = entriesOf(resources.flatMap(({ id }) => view.changesOf(id)).flatMap(({ entries = [] }) => entries));
   const ofKilled = entriesOf(resumed?.entries ?? []);
-  const stopped = (await replacesAllPods(run, plan))
-    ? [...COMPONENTS]
-    : planned.filter(({ wasRunning }) => wasRunning).map(({ target }) => target);
-  if (stopped.length === 0 && !ofKilled.some(({ wasRunning }) => wasRunning)) return work();
+  const running = [...planned, ...ofKilled].filter(({ wasRunning }) => wasRunning).map(({ target }) => target);
+  const stopped = (await replacesAllPods(run, plan)) ? [...COMPONENTS] : running;
+  if (stopped.length === 0) return work();
 
   const touched = [...stopped, ...planned.map(({ target }) => target)];
   const disruption = {
@@ -39,5 +38,5 @@ async function replacesAllPods({ host }: Run, { resources, view }: Applying): Pr
   const pid = view.changesOf(KUBELET_SERVICE).some(({ action }) => action === 'restart') && service?.status?.pid;
   if (!pid || !(await host.target.stat(manifestPath('kube-apiserver')))) return false;
   const running = await host.system.process(pid);
-  return running !== undefined && (!!view.planned(running.args[0] ?? '') || (await isOutdated(running, view)));
+  return running !== undefined && (!!view.planned(running.args[0] ?? '') || (await isOutdated(running, { host })));
 }

@@ -89,7 +89,9 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   const applyPlan: Session['apply'] = async (plan) => {
     requireApplicable(plan);
     for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
-    return mode.dryRun ? describe(run, plan) : enclosed(run, plan.kinds.values(), plan, () => transact(plan));
+    if (mode.dryRun) return describe(run, plan);
+    if (unfinished && !isInUse && !plan.resumed && needsJournal(plan)) throw runUnfinished(unfinished);
+    return enclosed(run, plan.kinds.values(), plan, () => transact(plan));
   };
 
   const transact: Session['apply'] = async (plan) => {
@@ -98,7 +100,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
       await beginTransaction(run, {}, unfinished).commit();
       unfinished = undefined;
     }
-    if (unfinished && !plan.resumed && needsJournal(plan)) throw runUnfinished(unfinished);
+
     if (plan.resumed) {
       run.reporter.step('Resuming a run that was interrupted');
       unfinished = undefined;

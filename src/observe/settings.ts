@@ -9,14 +9,17 @@ import { asStored } from '../config/stored.ts';
 import { FIXED_FIELDS } from '../control-plane/check.ts';
 import { type Arg, withDefaults } from '../control-plane/cluster.ts';
 import { type Conflict, mergeSettings } from '../control-plane/merge-settings.ts';
+import { readUnfinished } from '../engine/journal.ts';
 import { isUnset } from '../kubelet/configuration.ts';
 import { sharedDefaults } from '../render/cluster-settings.ts';
 import type { ExistingControlPlane, NodeRequest } from '../render/inputs.ts';
 import { askFor } from '../resources/cluster/admin-api.ts';
+import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import type { Run } from '../run/run.ts';
 import { lastApplied } from '../state/record.ts';
 import { type Fields, dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { isSecretSetting } from '../support/redaction.ts';
 import { cut, quoted } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -37,11 +40,11 @@ export async function mergeWithCluster(
   existing: ExistingControlPlane,
 ): Promise<MergedSettings> {
   const { config, mode } = request;
-  const [files, applied] = [settingsInFiles(config), lastApplied(existing.record, request.existing.state)];
+  const [files, applied] = [settingsInFiles(config), await findBase(run, request, existing)];
   const problems: string[] = [];
   const merge = (kind: keyof SettingsDocuments, live: object | undefined, defaults: object): Fields | undefined => {
     // As in kubeadm, a phase takes a file at its word, if it has no earlier one to compare it with.
-    if (!files[kind] || !live || (mode.phases.alone && !applied[kind])) return undefined;
+    if (!files[kind] || !live || !applied || (mode.phases.alone && !applied[kind])) return undefined;
     const [before, file, now] = [applied[kind] ?? {}, files[kind], live].map(asStored) as [Fields, Fields, Fields];
     const { merged, conflicts } = mergeSettings(before, file, now);
     const isReal = ({ path, inCluster }: Conflict): boolean =>
@@ -77,6 +80,22 @@ export async function mergeWithCluster(
     config: cluster ? configOfLayers(config.command, [document, ...options]) : config,
     kubelet: from && to && { from, to },
   };
+}
+
+/** The files that are part of the settings at hand. Undefined if that is not known, and the files then say everything. */
+async function findBase(
+  { host }: Run,
+  request: NodeRequest,
+  { record, stored }: ExistingControlPlane,
+): Promise<SettingsDocuments | undefined> {
+  const applied = lastApplied(record, request.existing.state);
+  // Without the cluster's answer the settings are this host's, and hold what a killed or failed init has changed.
+  if (stored !== 'present') return record?.pendingFiles ?? applied;
+  // The node's inputs may then be those of the killed run, which the cluster never got.
+  const isKilled =
+    !record?.appliedFiles &&
+    (await readUnfinished(host.target, RESOURCE_KINDS))?.entries.some(({ target }) => target === CONTROL_PLANE_FILE);
+  return isKilled ? undefined : applied;
 }
 
 // A change of the first ones is refused with its own reason, and the last is no setting of the cluster.

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
 import { settingsInFiles } from '../config/config.ts';
+import { asStored } from '../config/stored.ts';
 import { sharedServer } from '../control-plane/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../control-plane/config-maps.ts';
 import { corednsObjects } from '../control-plane/coredns.ts';
@@ -100,7 +102,11 @@ export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: str
   const proxyConfig = (hasRun && (stored?.proxyConfig ?? state?.inputs.KubeProxyConfiguration)) || {};
   const known = { applied: {}, ...(hasRun && stored) };
   const appliedFiles = hasRun || stored?.appliedFiles ? lastApplied(stored, state) : settingsInFiles(host.config);
-  const record: ControlPlaneRecord = { ...known, version: 1, cluster: node.cluster, proxyConfig, appliedFiles };
+  const files = { ...appliedFiles, ...stored?.pendingFiles, ...settingsInFiles(host.config) };
+  const isPending =
+    hasRun && host.mode.command === 'init' && !isDeepStrictEqual(asStored(files), asStored(appliedFiles));
+  const ofFiles = { appliedFiles, pendingFiles: isPending ? files : undefined };
+  const record: ControlPlaneRecord = { ...known, version: 1, cluster: node.cluster, proxyConfig, ...ofFiles };
   const isFirstInit = host.mode.command === 'init' && state?.command === 'join' && isEmpty(record.applied);
   const isUpgraded = running?.kubernetesVersion !== stored?.cluster.kubernetesVersion;
   if (!running || existing.stored === 'absent' || !(isFirstInit || isUpgraded)) return record;

@@ -44,6 +44,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
       const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
       const kind = SETTINGS_KINDS[id];
       if (kind && files[kind]) notes[id] = { ...notes[id], appliedFiles: { [kind]: files[kind] } };
+      if (id === CLUSTER_SETTINGS) notes[id] = { ...notes[id], pendingFiles: undefined };
       return resource('api-object', id, { ...fields, ...(kind && settingsUpdate(id, spec)) });
     }),
   );

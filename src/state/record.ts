@@ -25,6 +25,8 @@ export interface ControlPlaneRecord {
   proxyConfig?: Fields;
   /** The config files' documents as they were last applied. A later run applies only what has changed in them. */
   appliedFiles?: SettingsDocuments;
+  /** Those of a later init, while they are part of `cluster` here and the cluster has yet to store them. */
+  pendingFiles?: SettingsDocuments;
 }
 
 export const RECORD_FORMAT: Format = {
@@ -37,6 +39,7 @@ export const RECORD_FORMAT: Format = {
       taints: z.optional(z.array(z.object({ key: z.string(), effect: z.string() }))),
       proxyConfig: z.optional(z.looseObject({})),
       appliedFiles: z.optional(z.record(z.string(), z.looseObject({}))),
+      pendingFiles: z.optional(z.record(z.string(), z.looseObject({}))),
     }),
   hint: 'Remove it, and run the command again.',
 };

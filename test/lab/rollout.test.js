@@ -22,6 +22,18 @@ test('maxPods changes on every node, and a second run has nothing to do', async 
   for (const host of hosts) t.deepEqual((await succeed(host, 'status')).problems, []);
 });
 
+test('an undo takes the setting back on every node, and the history lists both', async (t) => {
+  const { cp } = t.context;
+  await succeed(cp, 'rollout undo --yes');
+  t.deepEqual(await maxPodsOf(cp), [110, 110, 110]);
+  t.notRegex(await storedKubeletConfig(cp), /maxPods/);
+  const { revisions } = await succeed(cp, 'rollout history');
+  t.deepEqual(
+    revisions.map(({ author, changed }) => [author.command, ...changed]),
+    [['init'], ['rollout', 'maxPods'], ['rollout undo', 'maxPods']],
+  );
+});
+
 test("neither a worker's credentials nor a bootstrap token can start, steer or forge a rollout", async (t) => {
   const { cp, w1, joinCommand } = t.context;
   const config = 'kubectl config --kubeconfig /srv/token.conf';
@@ -42,6 +54,7 @@ test("neither a worker's credentials nor a bootstrap token can start, steer or f
     for (const args of [
       `-n kube-system patch cm nodeboot-rollout -p '{"data":{"rollout.json":"{}"}}'`,
       '-n kube-system delete cm nodeboot-rollout',
+      '-n kube-system get cm nodeboot-revision-1',
       `-n kube-system patch lease nodeboot-rollout -p '{"spec":{"holderIdentity":"w1"}}'`,
       `label node w1 ${TURN_LABEL}=${before.rollout.id}.apply`,
       `annotate node w2 --overwrite nodeboot/rollout=forged`,

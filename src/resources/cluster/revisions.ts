@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Api, find, hasStatus } from '../../cluster/api.ts';
 import { deleteAt } from '../../cluster/apply.ts';
-import { isOlder } from '../../control-plane/version-label.ts';
 import { type ConfigMap, configMapPath } from '../../cluster/objects.ts';
 import {
   type Author,
@@ -13,7 +12,8 @@ import {
   revisionObject,
 } from '../../cluster/revision.ts';
 import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../../control-plane/config-maps.ts';
-import type { Around, Resource } from '../../engine/resource.ts';
+import { isOlder } from '../../control-plane/version-label.ts';
+import type { Around } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';
 import { type Fields, digString } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
@@ -24,15 +24,14 @@ import type { AdminResource } from './admin-api.ts';
 
 const KEPT = 20;
 
-/** Records the settings before a plan changes them, unless they are the last revision, and again afterwards. */
+/** Records the settings as a plan finds them, unless they are the last revision, and again if it changes them. */
 export const withRevision: Around = async (run, { resources, view }, work) => {
-  const isChanged = ({ id }: Resource): boolean =>
-    [CLUSTER_SETTINGS, KUBELET_SETTINGS].includes(id) && view.changesOf(id).length > 0;
-  const changed: AdminResource | undefined = resources.find(isChanged);
-  if (!changed) return work();
-  const api = await adminClient(run, changed.kubeconfig);
+  const settings: AdminResource[] = resources.filter(({ id }) => [CLUSTER_SETTINGS, KUBELET_SETTINGS].includes(id));
+  if (!settings[0]) return work();
+  const api = await adminClient(run, settings[0].kubeconfig);
   await recordRevision(api, run);
   const value = await work();
+  if (settings.every(({ id }) => view.changesOf(id).length === 0)) return value;
   await recordRevision(api, run, { command: 'nodeboot', host: run.host.system.hostname(), ...run.author });
   return value;
 };

@@ -210,7 +210,7 @@ test.serial('no check waits for a pod to be scheduled', async (t) => {
     () => succeed(cp1, APPLY),
   );
   t.deepEqual(
-    changes.filter((change) => change.startsWith('api call POST') && !change.includes('/v3/')),
+    changes.filter((change) => change.startsWith('api call POST') && !/\/v3\/|leases|configmaps/.test(change)),
     [],
   );
   t.deepEqual(tagsOf(cp1), NEW);

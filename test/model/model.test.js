@@ -2,10 +2,22 @@
 import test from 'ava';
 import { checkSeed, checkSequence } from './sequence.js';
 
-// Between them, these seeds meet missing mounts, encryption, restores, resets and a member that is down.
+// Each comment names what that seed meets. Check that it still does after a change of the actions or their weights.
 const RUNS = [
-  ...[4, 5, 9, 13].map((seed) => ({ size: 1, seed, length: 14 })),
-  ...[2, 7, 8].map((seed) => ({ size: 3, seed, length: 8 })),
+  // A rollback of the encryption, and both missing mounts.
+  { size: 1, seed: 4, length: 13 },
+  // A reset of the only control plane, and a restore that is killed.
+  { size: 1, seed: 5, length: 6 },
+  // A second cluster's backups, a rollback after a restore, and a change that fails after it has encrypted.
+  { size: 1, seed: 9, length: 12 },
+  // A repair, a reboot and an undo.
+  { size: 1, seed: 13, length: 7 },
+  // A removal, and an init behind the endpoint of a cluster that lives.
+  { size: 3, seed: 7, length: 7 },
+  // A backup on a member that is cut off, and renewals while a member is down.
+  { size: 3, seed: 8, length: 5 },
+  // A renewal during a rollout that restarts etcd.
+  { size: 3, seed: 22, length: 2 },
 ];
 
 const { MODEL_SEQUENCE } = process.env;

@@ -40,7 +40,7 @@ function report(t, { size, steps, endings, failure }) {
 const replay = (size, steps) => runSequence(size, (_, at) => steps[at]);
 
 /** Stops at the first step that breaks an invariant. */
-export async function runSequence(size, nextStep) {
+async function runSequence(size, nextStep) {
   startAfresh();
   const teardowns = [];
   const names = SET_UP[size].map((step) => step.split(' ')[0]);
@@ -69,7 +69,7 @@ export async function runSequence(size, nextStep) {
 }
 
 /** Leaves out steps, and then their kills and second actions, for as long as the sequence fails in the same way. */
-export async function shrink(run) {
+async function shrink(run) {
   const kindOf = ({ failure }) => failure?.replaceAll(/\d+/g, '');
   const attempt = async (steps) => {
     if (String(steps) === String(run.steps)) return false;

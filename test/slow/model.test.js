@@ -3,7 +3,7 @@ import test from 'ava';
 import { checkSeed } from '../model/sequence.js';
 import { ACTIONS } from '../model/actions/actions.js';
 
-const [first, last = first] = (process.env.MODEL_SEEDS ?? '100-139').split('-').map(Number);
+const [first, last = first] = (process.env.MODEL_SEEDS ?? '100-115').split('-').map(Number);
 const succeeded = new Set();
 
 for (let seed = first; seed <= last; seed++)

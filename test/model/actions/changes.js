@@ -34,7 +34,7 @@ export const rollout = {
 /** Taking a setting out takes the whole document. */
 async function lineOf(host, asked, stored) {
   if (Object.values(asked).every(Boolean)) return rolloutOf(host, documentsOf(asked));
-  const { apiServer, ...rest } = settingsIn(await host.api());
+  const rest = { ...settingsIn(await host.api()), apiServer: {} };
   return rolloutOf(host, { Cluster: { ...rest, ...documentsOf({ ...stored, ...asked }).Cluster } }, '--replace --yes');
 }
 

@@ -85,6 +85,11 @@ export function chooseGenerations(
     );
   }
   const bare = infos.find(({ state }) => state === 'no-node');
+  if (bare && given === undefined && infos.at(-1)!.isUpkeep)
+    throw refuse(
+      'Since this host became a node, it has had only renewals and repairs',
+      `To take the last of them back, add --to ${infos.at(-1)!.number}.`,
+    );
   if (bare)
     throw refuse(
       `Before '${bare.command}' of ${bare.endedAt}, this host was not the node that it is`,

@@ -38,6 +38,14 @@ for (const [title, repair] of Object.entries(REPAIRS)) {
   });
 }
 
+test.serial('a component that started while the clock was ahead is restarted on its new certificate', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const early = cp1.pods.running('kube-scheduler');
+  early.createdAt += TWO_YEARS;
+  await succeed(cp1, 'certs renew scheduler.conf');
+  t.not(cp1.pods.running('kube-scheduler').id, early.id);
+});
+
 test.serial('a rollback does not bring such certificates back', async (t) => {
   const { cp1 } = await fakeCluster(t);
   await withClockOff(TWO_YEARS, () => succeed(cp1, 'certs renew apiserver --no-restart'));

@@ -10,7 +10,7 @@ import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const MINUTE = 60_000;
 const SERVING = '/etc/kubernetes/pki/apiserver.crt';
-const LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/nodeboot-certificate-renewal';
+const LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/nodeboot-disruption';
 
 /** Its certificates live for 18 minutes. `until` lets time pass until this many after the first were made. */
 async function shortLived(t, ...names) {
@@ -89,7 +89,7 @@ test.serial('a renewal that was undone is not tried again at once, and one that 
   t.is((await outcome(cp1.daemonPass())).error.code, 'CONTROL_PLANE_FAILED');
   await world.settle();
   const starts = cp1.podStarts.length;
-  t.regex((await cp1.daemonPass()).warnings.join(), /turn of cp1, whose renewal failed/);
+  t.regex((await cp1.daemonPass()).warnings.join(), /the renewal of cp1 has just failed/);
   t.deepEqual([cp1.read(SERVING), cp1.podStarts.length], [old, starts]);
 
   cp1.podError = podError;
@@ -111,7 +111,10 @@ test.serial(
     const { problems, error } = await outcome(cp1.status());
     t.regex(problems.join('|'), /^[^|]* has expired, at [^|]*$/);
     t.is(error.hint, "Run 'nodeboot certs renew all'.");
-    t.regex((await resultOf(cp1, 'restore --keep-data --yes')).error.message, /^\[Certificates\] .* has expired$/);
+    t.regex(
+      (await resultOf(cp1, 'restore --keep-data --yes')).error.message,
+      /^\[Certificates\] .* has expired or is not yet valid$/,
+    );
 
     const state = cp1.read('/var/lib/nodeboot/state.json');
     cp1.edit('/var/lib/nodeboot/state.json', '"uploadCerts"', '"daemon": {"renewCertificates": false}, "uploadCerts"');

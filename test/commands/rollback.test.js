@@ -177,7 +177,8 @@ test.serial('it does not go back to a certificate that has expired', async (t) =
   await editSettings(cp1, { certificateValidityPeriod: '1h' });
   await cp1.renew();
   for (let round = 0; round < 12; round++) await world.settle();
-  const { error } = await assertRefused(t, cp1, 'rollback -y', /The earlier \S+apiserver\.crt has expired/);
+  t.regex((await assertRefused(t, cp1, 'rollback -y', /only renewals and repairs/)).error.hint, /--to 2/);
+  const { error } = await assertRefused(t, cp1, 'rollback -y --to 2', /The earlier \S+apiserver\.crt has expired/);
   for (const name of ['admin.conf', 'kubelet-client-current.pem']) t.true(error.message.includes(name), name);
 });
 

@@ -25,6 +25,7 @@ function contextFor(cluster, manifests = {}) {
     signal: controller.signal,
     reporter: { step() {}, debug() {}, warn: (message) => warnings.push(message) },
     host: {
+      target: {},
       files: {
         read: async (path) => (path === '/kubeconfig' ? KUBECONFIG : manifests[path.replace('/static/', '')]),
         stat: async (path) => ({ type: path === '/static' ? 'folder' : 'file' }),

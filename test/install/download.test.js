@@ -31,7 +31,7 @@ async function serve(t, answer, scheme = 'http') {
 
 async function get(url, { env = {}, cas = tls.cert, limit = 2 ** 30, signal, progress } = {}) {
   const reporter = { step() {}, warn() {}, debug() {}, progress };
-  const context = { ...networkAdapters(env, async () => cas), host: {}, env, reporter, signal };
+  const context = { ...networkAdapters(env, async () => cas), host: { files: {}, target: {} }, env, reporter, signal };
   return (await runCommand(context, 60_000, async (run) => ({ bytes: await downloadWhole(run, { url, limit }) })))
     .bytes;
 }

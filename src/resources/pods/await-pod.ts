@@ -32,8 +32,13 @@ export type PodState = 'running' | 'answering' | 'healthy';
 
 export async function containersOf(run: Run, { component, socket }: PodTarget): Promise<Container[]> {
   const all = await withRuntime(run, socket, (cri) => cri.listContainers());
-  return all.filter(
-    ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${name}-`),
+  return (
+    all
+      .filter(
+        ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${name}-`),
+      )
+      // One from the future was made before the clock was put back, and so before all that a run does.
+      .map((container) => (container.createdAt > Date.now() + 60_000 ? { ...container, createdAt: 0 } : container))
   );
 }
 

@@ -1,16 +1,16 @@
 // An etcd of a newer minor version converts its data as soon as it has a leader, and the older one then refuses that.
+import { etcdStatus } from '../../cluster/etcd-maintenance.ts';
 import { etcdMinorOf } from '../../control-plane/etcd-version.ts';
 import { tagOfPod } from '../../control-plane/read-pod.ts';
 import { manifestPath } from '../../control-plane/static-pod.ts';
 import { backupPathOf } from '../../engine/journal.ts';
 import type { JournalEntry, Step, Undo } from '../../engine/resource.ts';
-import type { Run } from '../../run/run.ts';
+import { type Run, recordChanges } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { retry, withDeadline } from '../../support/waiting.ts';
-import { etcdStatus } from '../../cluster/etcd-maintenance.ts';
 import { ownEtcd } from '../cluster/etcd-client.ts';
 import { type PodTarget, awaitCrash } from './await-pod.ts';
 
@@ -53,6 +53,8 @@ export async function keepNewerEtcd(
     async leave() {
       for (const path of [manifestPath('etcd'), WRITTEN_FOLDER + manifestPath('etcd')])
         await run.host.target.remove(backupPathOf(journalId, path));
+      // So the run does not end with exit 6, which promises that the host is as it was.
+      recordChanges(run, [{ action: 'write', target: manifestPath('etcd') }]);
     },
     verify: () => Promise.reject(new Error(`etcd stays on ${tag} with its data, which the older one could not read.`)),
   };

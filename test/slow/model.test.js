@@ -16,5 +16,5 @@ for (let seed = first; seed <= last; seed++)
 // A command that is always refused keeps every invariant.
 if (!process.env.MODEL_SEEDS)
   test.serial('each action has succeeded in some sequence', (t) =>
-    t.deepEqual(succeeded, new Set(Object.keys(ACTIONS))),
+    t.deepEqual([...succeeded].sort(), Object.keys(ACTIONS).sort()),
   );

@@ -71,12 +71,8 @@ test.serial('a renewal waits while a member of etcd is down, until it can wait n
     error: { code: 'RENEWAL_DEFERRED' },
   });
   await until(16.8);
-  const spec = {
-    holderIdentity: 'cp2, whose renewal failed',
-    renewTime: new Date().toISOString(),
-    leaseDurationSeconds: 600,
-  };
-  (await cp1.api()).put(LEASE, { metadata: {}, spec });
+  const annotations = { 'nodeboot/renewal-failed': `cp2 ${new Date().toISOString()}` };
+  (await cp1.api()).put(LEASE, { metadata: { annotations }, spec: {} });
   t.true((await cp1.daemonPass()).changes.some(({ target }) => target === SERVING));
 });
 

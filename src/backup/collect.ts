@@ -7,12 +7,12 @@ import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-p
 import { wordsOfPod } from '../control-plane/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../control-plane/static-pod.ts';
 import { filesBelow } from '../host/files-below.ts';
-import { formatSize } from '../install/progress.ts';
 import type { Run } from '../run/run.ts';
 import { readPatchCopies } from '../state/patches.ts';
 import { type Fields, isFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
+import { formatSize } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type FileWithContent, MAX_FILES, MAX_FILES_BYTES, MAX_FILE_BYTES } from './format.ts';
 

@@ -12,13 +12,13 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import { withLock } from '../engine/lock.ts';
 import { requireRoot } from '../engine/session.ts';
-import { formatSize } from '../install/progress.ts';
 import { observeBackup } from '../observe/backup.ts';
 import { requireOwnData } from '../resources/cluster/cluster-identity.ts';
 import { ownEtcd } from '../resources/cluster/etcd-client.ts';
 import { RESOURCE_KINDS } from '../resources/kinds.ts';
 import { type Context, type Result, type Run, recordChanges, runCommand } from '../run/run.ts';
 import { NodebootError } from '../support/errors.ts';
+import { formatSize } from '../support/text.ts';
 import { TimedOut, withDeadline } from '../support/waiting.ts';
 import { requireOutputFile } from './output-file.ts';
 

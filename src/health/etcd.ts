@@ -2,10 +2,10 @@ import type { Api } from '../cluster/api.ts';
 import { type EtcdStatus, askStatus } from '../cluster/etcd-maintenance.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../cluster/etcd.ts';
 import { dataDirOfPod, flagOfPod } from '../control-plane/read-pod.ts';
-import { formatSize } from '../install/progress.ts';
 import { etcdClients, ownEtcd } from '../resources/cluster/etcd-client.ts';
 import { readStoredMembers } from '../resources/cluster/etcd-data.ts';
 import { clientOf } from '../run/run.ts';
+import { formatSize } from '../support/text.ts';
 import { judgeComponent, listContainers } from './component.ts';
 import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from './probe.ts';
 

@@ -1,8 +1,8 @@
 import { dataDirOfPod } from '../control-plane/read-pod.ts';
-import { formatSize } from '../install/progress.ts';
 import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint } from '../preflight/disk.ts';
 import { findMemoryPressure } from '../preflight/eviction.ts';
 import { KUBELET_FOLDER } from '../support/paths.ts';
+import { formatSize } from '../support/text.ts';
 import { type Observation, type Probing, failing, healthy, warning } from './probe.ts';
 
 // etcd makes its log files, of 64 MB each, ahead of their use.

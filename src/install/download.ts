@@ -3,8 +3,9 @@ import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../cluster/t
 import type { Run } from '../run/run.ts';
 import { hostOf, isLoopback } from '../support/address.ts';
 import { NodebootError, NotYet, errnoOf, hasCode } from '../support/errors.ts';
+import { formatSize } from '../support/text.ts';
 import { pauseAfter, timedOut } from '../support/waiting.ts';
-import { type Meter, formatSize, meterOf } from './progress.ts';
+import { type Meter, meterOf } from './progress.ts';
 
 export interface Download {
   url: string;

@@ -18,9 +18,3 @@ export const meterOf = (run: Run): Meter =>
         run.reporter.progress?.('MiB downloaded', sum('received'), sum('size'));
     };
   });
-
-export function formatSize(bytes: number): string {
-  if (bytes < MIB) return `${bytes} bytes`;
-  const [unit, name] = bytes < 1024 * MIB ? [MIB, 'MiB'] : [1024 * MIB, 'GiB'];
-  return `${Number((bytes / unit).toFixed(1))} ${name}`;
-}

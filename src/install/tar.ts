@@ -4,8 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { type Header, extract, pack } from 'tar-stream';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { excerpt, quoted } from '../support/text.ts';
-import { formatSize } from './progress.ts';
+import { excerpt, formatSize, quoted } from '../support/text.ts';
 import { Malformed } from './verify.ts';
 
 export interface TarEntry {

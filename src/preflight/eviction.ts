@@ -1,17 +1,20 @@
 import type { Host } from '../host/host.ts';
-import { formatSize } from '../install/progress.ts';
 import { evictionThreshold } from '../kubelet/eviction.ts';
 import { type Flag, parseFlags } from '../kubelet/flag.ts';
 import type { Fields } from '../support/data.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { KUBELET_CONFIG } from '../support/paths.ts';
+import { formatSize } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { findDiskPressure } from './disk.ts';
-import type { CheckContext } from './preflight.ts';
+import type { Check, CheckContext } from './preflight.ts';
 
 const CHECK = 'Eviction';
 
 type Settings = Pick<CheckContext, 'flags' | 'config'>;
+
+export const checkEviction: Check = ({ host, service, configIsFinal, ...next }) =>
+  configIsFinal ? checkNewThresholds(host, service?.pid, next) : [];
 
 /** Fails if a running kubelet is to get a threshold that the host is past already, so that it would evict every pod. */
 export async function checkNewThresholds(host: Host, pid: number | undefined, next: Settings): Promise<Finding[]> {

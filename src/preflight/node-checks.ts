@@ -1,6 +1,6 @@
 import { checkCommandLine } from './command-line.ts';
 import { checkDisk } from './disk.ts';
-import { checkNewThresholds } from './eviction.ts';
+import { checkEviction } from './eviction.ts';
 import { checkFirewalld, checkKubeletPorts } from './network.ts';
 import type { Check } from './preflight.ts';
 import { checkPrograms, checkService } from './programs.ts';
@@ -18,5 +18,5 @@ export const NODE_CHECKS: Check[] = [
   checkFirewalld,
   checkSwap,
   checkDisk,
-  ({ host, service, configIsFinal, ...next }) => (configIsFinal ? checkNewThresholds(host, service?.pid, next) : []),
+  checkEviction,
 ];

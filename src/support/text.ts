@@ -23,3 +23,11 @@ export function abridge(message: string): string {
   const more = lines.length > MAX_LINES ? [`and ${lines.length - MAX_LINES} more lines`] : [];
   return [...lines.slice(0, MAX_LINES).map((line) => cut(line, MAX_LINE_LENGTH)), ...more].join('\n');
 }
+
+const MIB = 2 ** 20;
+
+export function formatSize(bytes: number): string {
+  if (bytes < MIB) return `${bytes} bytes`;
+  const [unit, name] = bytes < 1024 * MIB ? [MIB, 'MiB'] : [1024 * MIB, 'GiB'];
+  return `${Number((bytes / unit).toFixed(1))} ${name}`;
+}

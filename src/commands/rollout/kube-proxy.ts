@@ -1,13 +1,13 @@
 import { find } from '../../cluster/api.ts';
 import { objectPath } from '../../cluster/apply.ts';
-import { isOlder } from '../../control-plane/version-label.ts';
 import { tagOf } from '../../control-plane/read-pod.ts';
 import { strategicMerge } from '../../control-plane/strategic-merge.ts';
+import { isOlder } from '../../control-plane/version-label.ts';
 import { addonImages } from '../../render/addon-upgrade.ts';
 import { type ApiObject, systemObject } from '../../support/object.ts';
 import type { Coordination } from './coordination.ts';
 import type { Plan } from './plan.ts';
-import { updateObject } from './settings.ts';
+import { updateObject } from './store.ts';
 
 /** kube-proxy must not be newer than any API server. So it goes up after the last of them, and down before the first. */
 export async function lowerKubeProxy(run: Coordination, { stored, apiServers }: Plan): Promise<void> {

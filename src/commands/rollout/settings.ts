@@ -1,20 +1,13 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
 import type { Api } from '../../cluster/api.ts';
-import { type ConfigMap, configMapPath } from '../../cluster/objects.ts';
 import { fetchClusterSettings } from '../../cluster/settings.ts';
-import { plainMode } from '../../config/mode.ts';
 import type { Cluster } from '../../control-plane/cluster.ts';
-import { configMap, renderClusterConfig } from '../../control-plane/config-maps.ts';
-import { applyAside } from '../../engine/session.ts';
+import { renderClusterConfig } from '../../control-plane/config-maps.ts';
 import { clusterOfStored } from '../../observe/existing-control-plane.ts';
-import { RESOURCE_KINDS, resource } from '../../resources/kinds.ts';
 import { type Change, clusterAfter, kubeletAfter } from '../../rollout/change.ts';
-import { authorOf } from '../../rollout/record.ts';
 import type { Fields } from '../../support/data.ts';
-import { type ApiObject, objectName } from '../../support/object.ts';
 import type { Waiting } from '../../support/waiting.ts';
-import { parseYamlFields, toYaml } from '../../support/yaml.ts';
-import type { Coordination } from './coordination.ts';
+import { toYaml } from '../../support/yaml.ts';
 
 export interface Settings {
   kubelet: Fields;
@@ -54,24 +47,4 @@ export function alteredMaps(change: Change, stored: Settings): { map: SettingsMa
   return pairs
     .map(([map, fields]) => ({ map, before: map.after({}, fields), after: map.after(change, fields) }))
     .filter(({ before, after }) => before !== after);
-}
-
-/** Over the map as it is now, so that an edit since the rollout began is kept. */
-export function storeSettings(run: Coordination, map: SettingsMap): Promise<void> {
-  return run.call(async (api, signal) => {
-    const { data } = await api.call<ConfigMap>('GET', configMapPath('kube-system', map.name), { signal });
-    const text = data?.[map.key] ?? '';
-    const after = map.after(run.rollout.change, parseYamlFields(text) ?? {});
-    await updateObject(
-      { ...run, signal },
-      configMap(map.name, { [map.key]: text }),
-      configMap(map.name, { [map.key]: after }),
-    );
-  });
-}
-
-/** Makes in the cluster the change from one form of an object to another. */
-export function updateObject(run: Coordination, from: ApiObject, object: ApiObject): Promise<void> {
-  const update = resource('api-object', objectName(object), { kubeconfig: run.kubeconfig, from, object });
-  return applyAside({ ...run, author: authorOf(run.rollout) }, RESOURCE_KINDS, plainMode('rollout', []), [update]);
 }

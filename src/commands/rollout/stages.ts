@@ -9,8 +9,9 @@ import type { Coordination } from './coordination.ts';
 import { lowerKubeProxy } from './kube-proxy.ts';
 import { inOrder, isControlPlane, listNodes, nameOf } from './nodes.ts';
 import { type Plan, limitOf } from './plan.ts';
-import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps, storeSettings } from './settings.ts';
+import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from './settings.ts';
 import { type Judge, isDue, isUnderWay } from './standing.ts';
+import { storeSettings } from './store.ts';
 import { giveTurn, patchNode } from './turn.ts';
 
 export interface Stages extends Coordination {

@@ -1,13 +1,13 @@
+import { CriError } from '../../host/cri/cri.ts';
 import { totalSizeOf } from '../../install/bundle/format.ts';
 import { type Bundle, unfitBundle } from '../../install/bundle/read.ts';
 import { type Installed, which } from '../../install/installed.ts';
-import { formatSize } from '../../install/progress.ts';
 import { linkFolderOf } from '../../install/store.ts';
-import { CriError } from '../../host/cri/cri.ts';
 import type { Installation } from '../../render/install.ts';
 import type { Run } from '../../run/run.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+import { formatSize } from '../../support/text.ts';
 
 const CONTAINERD_DATA = '/var/lib/containerd';
 

@@ -1,12 +1,12 @@
 // What must hold before etcd is given other data.
 import type { Backup } from '../../backup/read.ts';
 import { type EtcdMember, nameOf } from '../../cluster/etcd.ts';
-import { formatSize } from '../../install/progress.ts';
 import type { Run } from '../../run/run.ts';
 import { readDataRecord } from '../../state/data-record.ts';
 import { hostOf, sameAddress } from '../../support/address.ts';
 import { lastByKey } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
+import { formatSize } from '../../support/text.ts';
 import type { AskedMember } from '../etcd-members.ts';
 
 /** Each member once, and none that is at an address of this host or at `ownUrl`. */

@@ -1,7 +1,7 @@
 import type { FileWithContent } from '../../backup/format.ts';
 import type { Backup } from '../../backup/read.ts';
-import type { ClusterSettings } from '../../cluster/settings.ts';
 import type { EtcdMember } from '../../cluster/etcd.ts';
+import type { ClusterSettings } from '../../cluster/settings.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../control-plane/cluster.ts';
 import { readEncryption } from '../../control-plane/encryption.ts';

@@ -1,6 +1,6 @@
 import type { BareSnapshot } from '../../backup/snapshot.ts';
-import { type EtcdMember, listKnownMembers, nameOf } from '../../cluster/etcd.ts';
 import { askStatus } from '../../cluster/etcd-maintenance.ts';
+import { type EtcdMember, listKnownMembers, nameOf } from '../../cluster/etcd.ts';
 import { dataDirOfPod, flagOfPod } from '../../control-plane/read-pod.ts';
 import { detectRunningRuntime } from '../../detect/runtime.ts';
 import type { Session } from '../../engine/session.ts';

@@ -6,12 +6,12 @@ import { ownWalDirOf, restoreArgs, restoreImageOf } from '../../control-plane/et
 import { dataDirOfPod } from '../../control-plane/read-pod.ts';
 import { COMPONENTS } from '../../control-plane/static-pod.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
-import { formatSize } from '../../install/progress.ts';
 import type { Run } from '../../run/run.ts';
 import { type RestoreNote, notePathOf, readRestoreNote, workOf } from '../../state/restored.ts';
 import type { Fields } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
+import { formatSize } from '../../support/text.ts';
 import { TimedOut, withDeadline } from '../../support/waiting.ts';
 import { awaitPod, containersOf, isRunning } from '../pods/await-pod.ts';
 import { removePods, runJob } from '../pods/run-job.ts';

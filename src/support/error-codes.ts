@@ -220,6 +220,11 @@ export const EXIT_CODES = {
    */
   CONTROL_PLANE_BUSY: 4,
   /**
+   * A node fell silent while it applied a rollout's change, so [it may or may not have that](docs/rollout.md#when-something-goes-wrong)
+   * @remedy Run `nodeboot status` there, and then the rollout again
+   */
+  NODE_SILENT: 4,
+  /**
    * A rollout could not [drain](docs/rollout.md#drains) a node; the message names the budget or the pods
    * @remedy Make room or loosen the budget, and run it again
    */

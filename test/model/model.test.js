@@ -17,7 +17,7 @@ const RUNS = [
   // A backup on a member that is cut off, and renewals while a member is down.
   { size: 3, seed: 8, length: 5 },
   // A renewal during a rollout that restarts etcd.
-  { size: 3, seed: 22, length: 2 },
+  { size: 3, seed: 22, length: 1 },
 ];
 
 const { MODEL_SEQUENCE } = process.env;

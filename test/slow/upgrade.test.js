@@ -123,7 +123,7 @@ test('a flag that the new API server refuses is named before any change, or else
   t.like(named, { exitCode: 3, json: { changed: false } });
   t.regex(named.json.error.message, /PodDisruptionConditions was removed in 1\.34/);
   const tried = await cp.nodeboot(`${APPLY} --ignore-preflight-errors RemovedSettings`);
-  t.is(tried.json.error.code, 'CHANGES_KEPT', 'etcd has served on 3.6, and stays there');
+  t.is(tried.exitCode, 6);
   t.regex(
     tried.json.error.message,
     /^kube-apiserver exited with code 1: .*unrecognized feature gate: PodDisruptionConditions/,

@@ -58,6 +58,7 @@ export function requireDone({ phase, failure, change, author }: Rollout): void {
   const { code, message, hint } = failure;
   if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);
   // Exit 6 promises that the node is as it was.
-  const own = code === 'CHANGES_KEPT' || code === 'UNDO_FAILED' ? code : 'ROLLOUT_FAILED';
+  const own =
+    (['CHANGES_KEPT', 'UNDO_FAILED', 'NODE_SILENT'] as const).find((name) => name === code) ?? 'ROLLOUT_FAILED';
   throw new NodebootError(own, `The rollout has stopped. ${message}`, `${hint}\n${back}`.trim());
 }

@@ -75,7 +75,7 @@ async function awaitChange(run: Coordination, name: string): Promise<Outcome> {
   if (report && !report.error) return release(run, name, { state: 'done', detail: report.note });
   // Whether it died of the change cannot be told, so no other node gets it.
   const error = report?.error ?? {
-    code: 'NODE_NOT_READY',
+    code: 'NODE_SILENT',
     message: `It has said nothing for ${formatSpan(waitMs)} since it was told to apply the change`,
     hint: "Run 'nodeboot status' there.",
   };

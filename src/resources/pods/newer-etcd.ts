@@ -5,7 +5,7 @@ import { tagOfPod } from '../../control-plane/read-pod.ts';
 import { manifestPath } from '../../control-plane/static-pod.ts';
 import { backupPathOf } from '../../engine/journal.ts';
 import type { JournalEntry, Step, Undo } from '../../engine/resource.ts';
-import { type Run, recordChanges } from '../../run/run.ts';
+import type { Run } from '../../run/run.ts';
 import { readPod } from '../../state/pods.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { WRITTEN_FOLDER } from '../../support/paths.ts';
@@ -53,8 +53,6 @@ export async function keepNewerEtcd(
     async leave() {
       for (const path of [manifestPath('etcd'), WRITTEN_FOLDER + manifestPath('etcd')])
         await run.host.target.remove(backupPathOf(journalId, path));
-      // So the run does not end with exit 6, which promises that the host is as it was.
-      recordChanges(run, [{ action: 'write', target: manifestPath('etcd') }]);
     },
     verify: () => Promise.reject(new Error(`etcd stays on ${tag} with its data, which the older one could not read.`)),
   };

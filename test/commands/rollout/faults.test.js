@@ -160,6 +160,7 @@ test.serial('a node that falls silent in its change stops the rollout, and stays
   await until(() => stepOf(api, 'w1') === 'prepare');
   await w1.daemonPass();
   const { error, ...result } = await running;
+  t.deepEqual([result.exitCode, error.code], [4, 'NODE_SILENT']);
   t.regex(`${error.message} ${error.hint}`, /w1: It has said nothing for 4 minutes.*'kubectl uncordon w1'/);
   t.deepEqual([statesOf(result), marksIn(api)], [['cp1 done', 'w1 failed', 'w2 waiting'], ['w1 cordoned']]);
 });

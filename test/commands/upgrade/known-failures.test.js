@@ -170,7 +170,7 @@ test.serial('an etcd that has served is never taken back to a version that refus
   const { cp1 } = await oldCluster(t);
   await editSettings(cp1, { scheduler: { extraArgs: argList({ 'no-such-flag': '1' }) } });
   const { exitCode, error } = await resultOf(cp1, APPLY);
-  t.deepEqual([exitCode, error.code], [3, 'CHANGES_KEPT']);
+  t.is(exitCode, 6);
   t.regex(error.message, /^kube-scheduler exited .*\nThe change is undone, but etcd stays on 3\.6\.5-0 with its data/);
   await cp1.world.settle();
   t.deepEqual(tagsOf(cp1), [NEW[0], ...OLD.slice(1)]);

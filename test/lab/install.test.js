@@ -36,7 +36,8 @@ test('a stock host joins and runs a pod; a worker goes up a minor version and ba
   await untilKubeletIs(cp, 'w1', NEW);
   await assertKept(t);
 
-  await succeed(w1, 'rollback --yes');
+  t.regex((await w1.nodeboot('rollback --yes')).json.error.message, /^\[NodeDrained\] .* default\/stays$/);
+  await succeed(w1, 'rollback --yes --ignore-preflight-errors NodeDrained');
   await untilKubeletIs(cp, 'w1', OLD);
   await assertKept(t);
   t.is(await w1.sh(`readlink /proc/${await kubeletPid(w1)}/exe`), `/opt/nodeboot/kubelet/${OLD}/kubelet`);

@@ -114,7 +114,7 @@ test('with no network, a control plane goes up a minor version and back with its
   t.true((await pinnedImages(cp)).includes(`registry.k8s.io/kube-proxy:v${NEW}`));
   await assertKept(t);
 
-  await succeed(cp, 'rollback --yes');
+  await succeed(cp, 'rollback --yes --ignore-preflight-errors NodeDrained');
   await untilKubeletIs(cp, 'cp', OLD);
   t.deepEqual(
     [await settledVersionsOf(cp), await runtime()],

@@ -68,7 +68,7 @@ test("kubeadm's cluster is upgraded with its patches and its worker", async (t) 
   t.regex((await cp.nodeboot('rollback --yes --to 2')).stderr, /These kubelets are newer than v1\.33\.4/);
 });
 
-test('a cluster that only kubeadm has touched is upgraded, and is all its own again after a rollback', async (t) => {
+test('a cluster that only kubeadm has touched is upgraded, and has its own files again after a rollback', async (t) => {
   const cp = await startHost('cp', 10, { version: OLD, units: true });
   await kubeadm(cp, `init --kubernetes-version ${OLD}`);
   const [assertKept] = await Promise.all([startWorkload(cp), stage(cp)]);
@@ -82,7 +82,10 @@ test('a cluster that only kubeadm has touched is upgraded, and is all its own ag
   t.deepEqual(await versionsOf(cp), allAt(NEW));
   await assertKept(t);
   await succeed(cp, 'rollback --yes');
-  t.deepEqual([await versionsOf(cp), await files()], [allAt(OLD), before]);
+  // No rollback takes away what guards etcd's data.
+  const [rest, guard] = (await files()).split(/\n+# \S+\/10-nodeboot-mounts\.conf\n/);
+  t.deepEqual([await versionsOf(cp), rest], [allAt(OLD), before]);
+  t.regex(guard, /^RequiresMountsFor=\/var\/lib\/etcd$/m);
   await assertKept(t);
 });
 

@@ -66,7 +66,10 @@ function importRules(layer, allowed) {
 export default defineConfig(
   globalIgnores(['dist', 'release', 'coverage', 'out', 'src/**/*_pb.ts']),
   js.configs.recommended,
-  { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
+  {
+    languageOptions: { globals: globals.node },
+    rules: { eqeqeq: 'error', 'prefer-const': 'error', 'no-duplicate-imports': 'error' },
+  },
   {
     files: ['src/**/*.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],

@@ -1,4 +1,3 @@
-// A member that another run has just restarted is back within this time.
 import { etcdStatus } from '../../cluster/etcd-maintenance.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../../cluster/etcd.ts';
 import { flagOfPod } from '../../control-plane/read-pod.ts';
@@ -9,6 +8,7 @@ import { sleep } from '../../support/waiting.ts';
 import { askCluster } from './admin-api.ts';
 import { ownEtcd } from './etcd-client.ts';
 
+// A member that another run has just restarted is back within this time.
 const RETURNS_WITHIN_MS = 30_000;
 
 /**

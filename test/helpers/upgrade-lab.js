@@ -11,6 +11,16 @@ export const APPLY = `upgrade apply ${NEW} --yes`;
 /** Gives a host the images of a version, and its kubeadm and kubelet in /opt/next. */
 export const stage = (host, version = NEW) => lab(['stage', host.name], { env: { K8S: version } });
 
+/** kubeadm first gives a Job 15 s. A controller manager or scheduler that an outage has restarted waits as long for its lease. */
+export async function upgradeByKubeadm(cp) {
+  const since = Date.now();
+  await eventually('both leaders', async () => {
+    const leases = await cp.kubectl('-n kube-system get lease kube-controller-manager kube-scheduler -o json');
+    return JSON.parse(leases).items.every(({ spec }) => Date.parse(spec.renewTime) > since);
+  });
+  await cp.sh(`/opt/next/kubeadm upgrade apply v${NEW} --yes`);
+}
+
 /** As the package would, without the restart. */
 export const installKubelet = (host) => host.sh('install /opt/next/kubelet /usr/bin/kubelet');
 

@@ -1,7 +1,7 @@
 import test from 'ava';
 import { describeCluster, interrupt, kubeadm, succeed, writeRichConfig } from '../helpers/control-plane-lab.js';
 import { eventually, getNode, removeHosts, startHost, untilReady } from '../helpers/lab.js';
-import { stage } from '../helpers/upgrade-lab.js';
+import { stage, upgradeByKubeadm } from '../helpers/upgrade-lab.js';
 
 test.after.always(removeHosts);
 
@@ -11,7 +11,7 @@ test('kubeadm upgrades the cluster from 1.33 to 1.34, and init then takes nothin
   const cp = await startHost('cp', 10, { version: '1.33.4' });
   await succeed(cp, 'init --wait ready');
   await stage(cp);
-  await cp.sh('/opt/next/kubeadm upgrade apply v1.34.3 --yes');
+  await upgradeByKubeadm(cp);
   t.regex(await cp.kubectl('version'), /Server Version: v1\.34\.3/);
 
   const { changes } = await succeed(cp, 'init');

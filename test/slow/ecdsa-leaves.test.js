@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import test from 'ava';
 import { argsOf, etcdMembers, kubeadm, succeed } from '../helpers/control-plane-lab.js';
 import { removeHosts, startHost, untilReady } from '../helpers/lab.js';
-import { stage } from '../helpers/upgrade-lab.js';
+import { stage, upgradeByKubeadm } from '../helpers/upgrade-lab.js';
 
 test.after.always(removeHosts);
 
@@ -40,7 +40,7 @@ test('kubeadm joins, renews and upgrades a cluster whose leaves are ECDSA, and n
   t.is((await certificateOf(cp, 'apiserver')).serialNumber, renewed.serialNumber);
 
   await stage(cp);
-  await cp.sh('/opt/next/kubeadm upgrade apply v1.34.3 --yes');
+  await upgradeByKubeadm(cp);
   t.regex(await cp.kubectl('version'), /Server Version: v1\.34\.3/);
   t.truthy(await untilReady(cp, cp));
 });

@@ -21,6 +21,7 @@ import {
   settledVersionsOf,
   stage,
   startWorkload,
+  upgradeByKubeadm,
   versionsOf,
 } from '../helpers/upgrade-lab.js';
 
@@ -149,7 +150,7 @@ test('a cluster goes from 1.30 to 1.33, and kubeadm then takes it to 1.34', asyn
     t.deepEqual([await versionsOf(cp), (await succeed(cp, 'status')).problems], [allAt(version), []]);
   }
   await stage(cp);
-  await cp.sh(`/opt/next/kubeadm upgrade apply v${NEW} --yes`);
+  await upgradeByKubeadm(cp);
   t.deepEqual(await versionsOf(cp), allAt(NEW));
   t.is(await cp.kubectl('get secret kept -o name'), 'secret/kept');
 });

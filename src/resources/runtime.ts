@@ -33,8 +33,8 @@ function sharingLists(cri: Cri): Cri {
 const MIN_ATTEMPTS = 5;
 
 /**
- * Makes a call again while it fails, until the time `until`, and then rejects with the last `CriError`. It is for the
- * pods of a kubelet that has just been stopped: a runtime refuses to remove a container that it is still starting.
+ * Makes a call again while it fails, until the time `until`, and then rejects with the last `CriError`. It is for
+ * removing pods: a runtime refuses to remove a container that it is still starting.
  * An interruption ends the attempts; the run's deadline does not.
  */
 export async function retryOnRuntime<T>(run: Run, socket: string, until: number, call: Call<T>): Promise<T> {

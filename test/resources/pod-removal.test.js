@@ -90,3 +90,20 @@ test.serial('a signal ends the attempts of a reset', async (t) => {
   t.like(await outcome(cp1.reset()), { error: { message: 'interrupted' } });
   t.true(DATA in cp1.tree());
 });
+
+test.serial('a restart removes the old sandbox, though the kubelet is starting a container in it', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const sandboxOf = () => cp1.pods.sandboxes.get('kube-apiserver-cp1').id;
+  const before = sandboxOf();
+  refuseRemoval(cp1, { 'kube-apiserver-cp1': 1 });
+  await cp1.renew(['apiserver']);
+  t.not(sandboxOf(), before);
+});
+
+test.serial('a restart goes on in the old sandbox if the runtime never removes that', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const before = cp1.pods.running('kube-apiserver').id;
+  refuseRemoval(cp1, { 'kube-apiserver-cp1': Infinity });
+  await cp1.renew(['apiserver']);
+  t.not(cp1.pods.running('kube-apiserver').id, before);
+});

@@ -15,7 +15,7 @@ import { sleep, withAbort } from '../../support/waiting.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { imagesToPull, pullImages, runtimePauseImage } from '../image.ts';
-import { POLL_MS, withRuntime } from '../runtime.ts';
+import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
 
 /** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */
@@ -86,8 +86,10 @@ export async function restartPod(run: Run, target: PodTarget, containers: Contai
   if (containers.length === 0) return;
   const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
   await stopContainers(run, target, containers, await graceOf(run, target));
-  // The runtime refuses while the kubelet is starting a container there, which then does as well.
-  for (const { id } of sandboxes) await withRuntime(run, target.socket, (cri) => cri.removeSandbox(id)).catch(() => {});
+  // A container that the kubelet is just starting there fails as the sandbox stops. If it stayed, it would cost a back-off.
+  const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
+  for (const { id } of sandboxes)
+    await retryOnRuntime(run, target.socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
 }
 
 /** Without the runtime's pause image there is no new sandbox, though the old ones run on. */

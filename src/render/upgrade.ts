@@ -132,18 +132,22 @@ const objectResources = (
   phase: string,
   objects: ApiObject[],
   { kubeconfig }: ObservedNode,
-  onRequest = false,
+  when: { onRequest?: boolean; isDone?: boolean } = {},
 ): Resource[] =>
-  objects.map((object) => resource('api-object', objectName(object), { phase, kubeconfig, object, onRequest }));
+  objects.map((object) => resource('api-object', objectName(object), { phase, kubeconfig, object, ...when }));
 
-/** The cluster's settings get the new version. Access rules are the same for all, so they are put back only on request. */
-export function settingsResources({ cluster, host }: Upgrade, isNew: boolean): Resource[] {
+/**
+ * The cluster's settings get the new version. If that `isDone` they stay in the plan, which then records the revision of a
+ * run that was cut short. Access rules are the same for all, so they are put back only on request.
+ */
+export function settingsResources({ cluster, host }: Upgrade, isDone: boolean): Resource[] {
   const [settings, ...readers] = kubeadmConfigObjects(cluster);
   const rules = (objects: ApiObject[]): ApiObject[] => objects.filter(({ kind }) => kind !== 'ConfigMap');
+  const onRequest = { onRequest: true };
   return [
-    ...objectResources('upload-config/kubeadm', [settings!], host, !isNew),
-    ...objectResources('upload-config/kubeadm', readers, host, true),
-    ...objectResources('upload-config/kubelet', rules(kubeletConfigObjects({})), host, true),
-    ...objectResources('bootstrap-token', [...bootstrapRules(), ...rules(clusterInfoObjects('', ''))], host, true),
+    ...objectResources('upload-config/kubeadm', [settings!], host, { isDone }),
+    ...objectResources('upload-config/kubeadm', readers, host, onRequest),
+    ...objectResources('upload-config/kubelet', rules(kubeletConfigObjects({})), host, onRequest),
+    ...objectResources('bootstrap-token', [...bootstrapRules(), ...rules(clusterInfoObjects('', ''))], host, onRequest),
   ];
 }

@@ -104,7 +104,7 @@ async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promi
   const stored = await readExistingControlPlane(session, true, host.kubeconfig);
   const cluster = { ...(stored.cluster ?? upgrade.cluster), kubernetesVersion };
   const isStored = stored.stored === 'present' && stored.cluster?.kubernetesVersion === kubernetesVersion;
-  await session.converge(settingsResources({ ...upgrade, cluster }, !isStored));
+  await session.converge(settingsResources({ ...upgrade, cluster }, isStored && !session.mode.phases.alone));
 
   const isLeftOut = isBehind(controlPlane) && !session.mode.phases.runs('control-plane');
   const behind = otherApiServers(live, host.name).filter(({ version }) => version !== kubernetesVersion);

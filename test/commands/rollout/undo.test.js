@@ -172,3 +172,18 @@ test.serial('an undo does not take encryption out', async (t) => {
   await succeed(cp1, rolloutOf(cp1, { Cluster: { apiServer: ENCRYPTING } }));
   await assertRefused(t, cp1, `${UNDO} --ignore-preflight-errors all`, /encrypt/);
 });
+
+test.serial(
+  'an upgrade that is killed between its settings and their revision records that when it is run again',
+  async (t) => {
+    const { cp1 } = await upgrade.oldCluster(t);
+    const api = await cp1.api();
+    const isAtRevision = (change) =>
+      change.endsWith('POST /api/v1/namespaces/kube-system/configmaps') &&
+      settingsIn(api).kubernetesVersion === 'v1.34.3';
+    await killWhen(cp1, isAtRevision, () => resultOf(cp1, upgrade.APPLY));
+    await succeed(cp1, upgrade.APPLY);
+    const revision = JSON.parse(api.get(upgrade.configMap('nodeboot-revision-2')).data['revision.json']);
+    t.is(revision.settings.clusterConfig.kubernetesVersion, 'v1.34.3');
+  },
+);

@@ -6,7 +6,7 @@ import { nodeSpecOf } from '../src/config/node-spec.ts';
 import { BadValue, readToken } from '../src/config/values.ts';
 import { parseMountPoints } from '../src/host/mounts.ts';
 import { expandCommandLine, parseUnit } from '../src/kubelet/command-line.ts';
-import { parseEnvFile, splitWords } from '../src/kubelet/env-file.ts';
+import { parseEnvFile, splitWords } from '../src/kubelet/env-file.render.ts';
 import { labelProblem, splitPair } from '../src/kubelet/labels.ts';
 import { formatTaint, splitTaint, taintProblem } from '../src/kubelet/taints.ts';
 import { KubeconfigError, loadKubeconfig } from '../src/pki/kubeconfig.ts';

@@ -1,6 +1,6 @@
 // What the rendered files and objects mean, and where two sets of them differ.
 import { inspect, isDeepStrictEqual } from 'node:util';
-import { flagOfPod } from '../../src/control-plane/read-pod.ts';
+import { flagOfPod } from '../../src/manifests/read-pod.ts';
 import { fieldOfFlag } from '../../src/kubelet/fields.ts';
 import { mergeFields } from '../../src/support/data.ts';
 import { parseDuration } from '../../src/support/duration.ts';

@@ -7,7 +7,7 @@ const { transform } = await import('esbuild');
 
 // The kernel maps a file in large pieces, so a join holds less in memory if what it loads lies together.
 const OF_A_JOIN =
-  /^src\/(cli\/(main|execute)|commands\/join|host\/cri\/grpc|pki\/x509|resources\/(kubelet\/.*|[\w-]+|pki\/(node-)?certificate|cluster\/node.*))\.ts$/;
+  /^src\/(cli\/(main|execute)|join\/join|host\/cri\/grpc|pki\/x509|(node|runtime|engine\/kinds)\/.*\.kind|certs\/(node-)?certificate\.kind)\.ts$/;
 
 /** Splits the program at its dynamic imports, so that a command reads only its own bytecode. Gives the files' names. */
 export async function writeChunks(folder) {

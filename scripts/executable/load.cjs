@@ -11,7 +11,7 @@ const chunks = new Map();
 let isLean = process.argv[2] === 'join' && process.versions.node.startsWith('20.');
 const LEAN_FLAGS = '--semi-space-growth-factor=1 --no-turbofan --no-sparkplug';
 const DEFAULT_FLAGS = '--semi-space-growth-factor=2 --turbofan --sparkplug';
-/** The chunk of src/commands/install/before-node.ts. Unpacking is work for those compilers. */
+/** The chunk of src/install/before-node.ts. Unpacking is work for those compilers. */
 const OF_AN_INSTALL = 'before-node-';
 /** Node.js's own modules have bytecode too, so the large ones are loaded before the flags change. */
 const BUILT_INS = ['child_process', 'crypto', 'fs/promises', 'http2', 'https', 'zlib'];

@@ -1,4 +1,4 @@
-import { configJsonSchema } from '../../src/config/json-schema.ts';
+import { configJsonSchema } from '../../src/config-tools/json-schema.ts';
 import { OPEN_KINDS } from '../../src/config/kinds.ts';
 import { code, page, prose, table } from './markdown.js';
 
@@ -28,7 +28,8 @@ function describeKind({ apiVersion, kind: { const: kind }, ...fields }) {
 function rowsOf(fields, parent) {
   return Object.entries(fields).flatMap(([key, schema]) => {
     const { description, items, properties = items?.properties } = schema;
-    if (!description && !properties) throw new Error(`${parent}${key} is not described: see src/config/field-help.ts`);
+    if (!description && !properties)
+      throw new Error(`${parent}${key} is not described: see src/config-tools/field-help.ts`);
     const own = description ? [[code(parent + key), typeOf(schema), prose(description)]] : [];
     // A description may speak for the fields below it.
     if (description && !isDescribed(properties)) return own;

@@ -1,4 +1,4 @@
-import { METRICS, typeOf } from '../../src/cli/daemon/metrics.ts';
+import { METRICS, typeOf } from '../../src/daemon/supervisor/metrics.ts';
 import { code, page, prose, table } from './markdown.js';
 
 const rowOf = (metric) => [
@@ -11,7 +11,7 @@ const rowOf = (metric) => [
 export const metricsPage = () =>
   page(
     'Metrics',
-    'src/cli/daemon/metrics.ts',
+    'src/daemon/supervisor/metrics.ts',
     '[The daemon](../daemon.md#health-and-metrics) serves these at `/metrics`, once `daemon.metricsPort` is set. They describe its last pass.',
     table(['Metric', 'Type', 'Labels', 'Meaning'], METRICS.map(rowOf)),
   );

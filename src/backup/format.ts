@@ -1,6 +1,6 @@
 // A backup is a tar archive of backup.json, files/PATH and etcd.db, in that order, followed by its SHA-256.
 import * as z from 'zod/mini';
-import type { EtcdMember } from '../cluster/etcd.ts';
+import type { EtcdMember } from '../etcd/members.ts';
 import type { Files } from '../host/files.ts';
 import { type ControlPlaneRecord, RECORD_FORMAT } from '../state/record.ts';
 import { STATE_FORMAT, type State } from '../state/state.ts';

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { type Files, readAtMost, streamsOf } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
-import { readTar } from '../install/tar.ts';
+import { readTar } from '../support/tar.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { parseJson } from '../support/data.ts';
 import { allowCode } from '../support/errors.ts';

@@ -1,6 +1,6 @@
-import { withDefaults } from '../control-plane/cluster.ts';
+import { withDefaults } from '../manifests/cluster.ts';
 import { type Files, readAtMost, streamsOf } from '../host/files.ts';
-import { type TarEntry, readTar } from '../install/tar.ts';
+import { type TarEntry, readTar } from '../support/tar.ts';
 import { dig, parseJson } from '../support/data.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { withoutHash } from '../support/trailing-hash.ts';

@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut } from '../support/waiting.ts';
 import { looksLikeBackup } from './format.ts';

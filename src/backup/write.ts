@@ -1,6 +1,6 @@
-import type { Snapshot } from '../cluster/etcd-maintenance.ts';
+import type { Snapshot } from '../etcd/maintenance.ts';
 import { type Files, streamsOf } from '../host/files.ts';
-import { textEntry, writeTar } from '../install/tar.ts';
+import { textEntry, writeTar } from '../support/tar.ts';
 import { withHash } from '../support/trailing-hash.ts';
 import { type BackupIndex, type FileWithContent, INDEX_ENTRY, SNAPSHOT_ENTRY, entryOf } from './format.ts';
 

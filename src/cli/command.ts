@@ -10,7 +10,7 @@ import {
   commaSeparated,
   longNameOf,
 } from '../config/options.ts';
-import type { Context } from '../run/run.ts';
+import type { Context } from '../engine/run.ts';
 import type { Job, Presentation } from './execute.ts';
 import { invocationOf, pathOf } from './invocation.ts';
 

@@ -10,8 +10,8 @@ import { adaptersAt } from '../host/rootfs.ts';
 import { createSystemInfo } from '../host/system.ts';
 import { createSystemd } from '../host/systemd.ts';
 import { type Reporter, silentReporter } from '../support/reporter.ts';
-import { networkAdapters, readSystemCas } from '../run/network.ts';
-import type { Context } from '../run/run.ts';
+import { networkAdapters, readSystemCas } from '../engine/network.ts';
+import type { Context } from '../engine/run.ts';
 
 export interface ContextOptions {
   /** Write below this folder, as --root does. */

@@ -3,7 +3,7 @@ import { NodebootError, messageOf } from '../support/errors.ts';
 import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
-import { type Context, emptyResult, resultOfFailure } from '../run/run.ts';
+import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
 import { createContext } from './context.ts';
 import type { Invocation } from './invocation.ts';
 import { type Terminal, createTerminal } from './terminal.ts';

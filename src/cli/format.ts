@@ -1,4 +1,4 @@
-import type { Result } from '../run/run.ts';
+import type { Result } from '../engine/run.ts';
 import type { Fact, Finding } from '../support/findings.ts';
 
 /** Rows with their columns aligned, each on a line. */

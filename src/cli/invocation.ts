@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Context } from '../run/run.ts';
+import type { Context } from '../engine/run.ts';
 import type { ContextOptions } from './context.ts';
 
 /** The process that a command line runs in. Tests give it other streams and hosts. */

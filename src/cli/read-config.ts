@@ -2,8 +2,8 @@ import { MAX_CONFIG_BYTES } from '../config/decode.ts';
 import type { ConfigFile } from '../config/layers.ts';
 import { DEFAULT_TIMEOUT } from '../config/run-spec.ts';
 import { readAtMost } from '../host/files.ts';
-import { readConfigFiles } from '../observe/config-files.ts';
-import { type Context, hostUntil } from '../run/run.ts';
+import { readConfigFiles } from '../config/files.observe.ts';
+import { type Context, hostUntil } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import { withDeadline } from '../support/waiting.ts';
 

@@ -2,9 +2,9 @@ import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { NodebootError } from '../support/errors.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { type Api, hasStatus } from './api.ts';
-import { applyObject, objectPath } from './apply.ts';
-import { newToken, tokenSecret } from './tokens.ts';
+import { type Api, hasStatus } from '../kube/api.ts';
+import { applyObject, objectPath } from '../kube/apply.ts';
+import { newToken, tokenSecret } from '../kube/tokens.ts';
 
 /** The files that control planes share, by their key in the Secret. A file that does not exist is empty. */
 export type SharedFiles = Record<string, string>;

@@ -1,5 +1,5 @@
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from './cluster-options.ts';
-import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from './install-options.ts';
+import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import type { Kind } from './kinds.ts';
 import * as maintenance from './maintenance-options.ts';
 import {
@@ -10,7 +10,7 @@ import {
   RESET_OPTIONS,
   RUN_OPTIONS,
 } from './options.ts';
-import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS, upgradeOptions } from './upgrade-options.ts';
+import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
 
 const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];
 

@@ -2,7 +2,7 @@
 import { isAbsolute } from 'node:path';
 import { familyOf, isAddress, isCidr, joinHostPort } from '../support/address.ts';
 import { parseDuration } from '../support/duration.ts';
-import { valueProblem } from '../kubelet/env-file.ts';
+import { valueProblem } from '../kubelet/env-file.render.ts';
 import { splitList } from '../kubelet/flag.ts';
 import { OLDEST_MINOR, minorOf, parseVersion } from '../kubelet/version.ts';
 import { quoted } from '../support/text.ts';

@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { STATE_FOLDER } from '../support/paths.ts';
 import { TimedOut, inBackground, timedOut, withAbort } from '../support/waiting.ts';
 import type { Plan } from './compare.ts';

@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import type { Applying, Kind } from './resource.ts';
 
 /** Runs `work` within what these kinds put around a plan, each once. */

@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { isFileChange } from './files.ts';
 import { walk } from './graph.ts';

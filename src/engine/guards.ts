@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Kinds, Resource } from './resource.ts';
 

@@ -1,5 +1,5 @@
 // Changes that cannot be undone, and so have no journal. A run that stops part-way is finished by another.
-import { type Run, recordChanges } from '../run/run.ts';
+import { type Run, recordChanges } from './run.ts';
 import { allowCode } from '../support/errors.ts';
 import { timedOut } from '../support/waiting.ts';
 import { JOURNAL, discardJournal, readJournal } from './journal.ts';

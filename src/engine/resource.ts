@@ -1,5 +1,5 @@
 import type * as z from 'zod/mini';
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import type { NodebootError } from '../support/errors.ts';
 
 /** One thing that should be so. It is plain data, and its kind gives it more fields. */

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { type Context, type Run, recordChanges } from '../run/run.ts';
+import { type Context, type Run, recordChanges } from './run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';

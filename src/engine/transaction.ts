@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Files } from '../host/files.ts';
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { messageOf } from '../support/errors.ts';
 import { changeFile } from './files.ts';

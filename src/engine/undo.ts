@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG, STATE_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { timedOut } from '../support/waiting.ts';

@@ -1,5 +1,5 @@
 // What becomes of the journal of a run that was killed.
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { enclosed } from './around.ts';
 import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } from './journal.ts';

@@ -1,5 +1,5 @@
 import type { Files } from '../host/files.ts';
-import type { Run } from '../run/run.ts';
+import type { Run } from './run.ts';
 import { errnoOf } from '../support/errors.ts';
 
 /** For a dry run without root, to which a file that it may not read is one that does not exist. */

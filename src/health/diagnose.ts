@@ -1,16 +1,16 @@
-import { COMPONENTS } from '../control-plane/static-pod.ts';
-import { type Run, createKeeper } from '../run/run.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { type Run, createKeeper } from '../engine/run.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut } from '../support/waiting.ts';
-import { probeCertificates } from './certificates.ts';
-import { probeClock } from './clock.ts';
-import { probeEndpoint, probeNode } from './cluster.ts';
-import { probeComponent } from './component.ts';
-import { probeDisk, probeMemory } from './host.ts';
-import { probeKubelet } from './kubelet.ts';
+import { probeCertificates } from '../certs/certificates.probe.ts';
+import { probeClock } from '../node/clock.probe.ts';
+import { probeEndpoint, probeNode } from '../node/cluster.probe.ts';
+import { probeComponent } from '../pods/component.probe.ts';
+import { probeDisk, probeMemory } from '../node/host.probe.ts';
+import { probeKubelet } from '../node/kubelet.probe.ts';
 import { type Observation, type Probe, type ProbeName, type Prober, type Probing, ask, unclear } from './probe.ts';
-import { probeRuntime } from './runtime.ts';
+import { probeRuntime } from '../runtime/runtime.probe.ts';
 import type { Subject } from './subject.ts';
 
 export type Chain = Partial<Record<ProbeName, Prober>>;
@@ -22,11 +22,11 @@ export const CHAIN = {
   clock: probeClock,
   runtime: probeRuntime,
   data: async (probing) =>
-    probing.subject.role === 'control-plane' ? (await import('./data.ts')).probeData(probing) : [],
+    probing.subject.role === 'control-plane' ? (await import('../etcd/data.probe.ts')).probeData(probing) : [],
   kubelet: probeKubelet,
   certificates: probeCertificates,
   etcd: async (probing) =>
-    probing.subject.role === 'control-plane' ? (await import('./etcd.ts')).probeEtcd(probing) : [],
+    probing.subject.role === 'control-plane' ? (await import('../control-plane/etcd.probe.ts')).probeEtcd(probing) : [],
   'kube-apiserver': (probing) => probeComponent(probing, 'kube-apiserver'),
   'kube-controller-manager': (probing) => probeComponent(probing, 'kube-controller-manager'),
   'kube-scheduler': (probing) => probeComponent(probing, 'kube-scheduler'),

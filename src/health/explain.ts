@@ -1,5 +1,5 @@
-import { COMPONENTS } from '../control-plane/static-pod.ts';
-import type { Run } from '../run/run.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import type { Run } from '../engine/run.ts';
 import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';

@@ -1,5 +1,5 @@
-import type { Component } from '../control-plane/static-pod.ts';
-import type { Run } from '../run/run.ts';
+import type { Component } from '../manifests/static-pod.render.ts';
+import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
 import { TimedOut, untilAborted, withAbort } from '../support/waiting.ts';

@@ -1,5 +1,5 @@
 import { selectPhases } from '../config/phases.ts';
-import type { Component } from '../control-plane/static-pod.ts';
+import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import { certificatesDirOf } from '../state/certificates.ts';

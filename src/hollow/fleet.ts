@@ -1,8 +1,8 @@
 import { NotYet } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
-import type { Api } from '../cluster/api.ts';
-import { isReady } from '../cluster/objects.ts';
+import type { Api } from '../kube/api.ts';
+import { isReady } from '../kube/objects.ts';
 import { addressOf } from './addresses.ts';
 import type { Scope } from './task.ts';
 import { systemClock } from './clock.ts';
@@ -10,10 +10,10 @@ import type { NodeConfig } from './config.ts';
 import type { StartWatches } from './watches.ts';
 import { type HollowNode, register, startNode } from './node.ts';
 import type { Machine } from './node-object.ts';
-import type { NodeObject } from './objects.ts';
+import type { NodeObject } from '../kube/pod-objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
-import { type Limiter, eachAtMost } from './pool.ts';
+import { type Limiter, eachAtMost } from '../support/pool.ts';
 import type { Member } from './removal.ts';
 import type { Metrics } from './metrics.ts';
 

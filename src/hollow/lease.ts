@@ -1,6 +1,6 @@
-import { type Api, find, hasStatus } from '../cluster/api.ts';
-import { type Metadata, leasePath } from '../cluster/objects.ts';
-import type { NodeObject } from './objects.ts';
+import { type Api, find, hasStatus } from '../kube/api.ts';
+import { type Metadata, leasePath } from '../kube/objects.ts';
+import type { NodeObject } from '../kube/pod-objects.ts';
 
 const LEASE_SECONDS = 40;
 

@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/marks.ts';
+import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/node-labels.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ARCH_LABEL, HOLLOW, type NodeConfig, OS_LABEL } from './config.ts';
-import { type NodeObject, type TimedCondition, findCondition } from './objects.ts';
+import { type NodeObject, type TimedCondition, findCondition } from '../kube/pod-objects.ts';
 
 /** One node of a fleet. */
 export interface Machine {

@@ -1,21 +1,21 @@
 import { setMaxListeners } from 'node:events';
 import { NodebootError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { type Api, find, hasStatus } from '../cluster/api.ts';
-import { isOlder } from '../cluster/follow.ts';
-import { NODES_PATH, nodePath } from '../cluster/objects.ts';
+import { type Api, find, hasStatus } from '../kube/api.ts';
+import { isOlder } from '../kube/follow.ts';
+import { NODES_PATH, nodePath } from '../kube/objects.ts';
 import { formatTaint, taintId } from '../kubelet/taints.ts';
 import { type Scope, backgroundTask } from './task.ts';
 import type { Clock } from './clock.ts';
 import { OS_LABEL } from './config.ts';
 import { renewLease } from './lease.ts';
 import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
-import { type NodeObject, STRATEGIC_MERGE } from './objects.ts';
+import { type NodeObject, STRATEGIC_MERGE } from '../kube/pod-objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
-import type { Limiter } from './pool.ts';
-import { takeTurns } from './turns.ts';
+import type { Limiter } from '../support/pool.ts';
+import { takeTurns } from './rollout-updates.ts';
 
 /** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
 export interface HollowNode {

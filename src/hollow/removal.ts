@@ -1,11 +1,11 @@
 import { silentReporter } from '../support/reporter.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
-import { type Api, find, hasStatus } from '../cluster/api.ts';
-import { leasePath, nodePath } from '../cluster/objects.ts';
+import { type Api, find, hasStatus } from '../kube/api.ts';
+import { leasePath, nodePath } from '../kube/objects.ts';
 import { withScope } from './task.ts';
 import { isHollow } from './node-object.ts';
-import type { NodeObject } from './objects.ts';
-import { eachAtMost } from './pool.ts';
+import type { NodeObject } from '../kube/pod-objects.ts';
+import { eachAtMost } from '../support/pool.ts';
 import { allow } from '../support/errors.ts';
 
 /** A node that may have a Node, and the client to remove it by. */

@@ -1,6 +1,6 @@
-import type { HttpReply } from '../cluster/http-get.ts';
-import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../cluster/transport.ts';
-import type { Run } from '../run/run.ts';
+import type { HttpReply } from '../net/http-get.ts';
+import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../net/transport.ts';
+import type { Run } from '../engine/run.ts';
 import { hostOf, isLoopback } from '../support/address.ts';
 import { NodebootError, NotYet, errnoOf, hasCode } from '../support/errors.ts';
 import { formatSize } from '../support/text.ts';

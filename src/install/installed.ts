@@ -1,6 +1,6 @@
 // The software that a host has, whoever installed it.
 import { join } from 'node:path';
-import { findKubelet } from '../detect/kubelet.ts';
+import { findKubelet } from '../node/detect/kubelet.observe.ts';
 import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
 import type { Software } from './software.ts';

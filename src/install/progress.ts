@@ -1,4 +1,4 @@
-import type { Run } from '../run/run.ts';
+import type { Run } from '../engine/run.ts';
 
 const MIB = 2 ** 20;
 

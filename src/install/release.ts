@@ -1,14 +1,14 @@
 // From a release's artifact to its folder in the store.
 import { basename, dirname } from 'node:path';
 import { type Files, streamsOf } from '../host/files.ts';
-import type { Run } from '../run/run.ts';
+import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { download, downloadWhole, shownUrl } from './download.ts';
 import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
 import { draftsOf, folderOf, storeOf } from './store.ts';
 import { SIZES_FILE, SOURCE_FILE, type Source } from './stored.ts';
-import { readTar } from './tar.ts';
-import { findChecksum, readToEnd, verified } from './verify.ts';
+import { readTar } from '../support/tar.ts';
+import { findChecksum, readToEnd, verified } from '../support/verified-stream.ts';
 
 // The largest that the makers publish is about 200 MiB unpacked, in some twenty files.
 export const MAX_ARTIFACT_BYTES = 2 * 2 ** 30;

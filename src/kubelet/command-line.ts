@@ -1,4 +1,4 @@
-import { parseEnvFile, splitWords } from './env-file.ts';
+import { parseEnvFile, splitWords } from './env-file.render.ts';
 
 export interface TextFile {
   path: string;

@@ -1,5 +1,5 @@
 import { type Fields, dig } from '../support/data.ts';
-import { DEFAULT_EVICTION_HARD } from './configuration.ts';
+import { DEFAULT_EVICTION_HARD } from './configuration.render.ts';
 import { type Flag, flagValue, splitList } from './flag.ts';
 import { amountOf } from './quantity.ts';
 

@@ -4,7 +4,7 @@ import { evictionThreshold } from '../kubelet/eviction.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Fields, digString, isEmpty } from '../support/data.ts';
-import type { Disruption, Room } from './marks.ts';
+import type { Disruption, Room } from './node-labels.ts';
 
 export interface Kubelet {
   version: string;

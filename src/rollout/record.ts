@@ -1,13 +1,13 @@
 // The cluster's one rollout. Only an administrator can write it, and every node can read it.
 import * as z from 'zod/mini';
-import { type Api, find } from '../cluster/api.ts';
-import { type ConfigMap, configMapPath } from '../cluster/objects.ts';
-import { type Author, authorSchema, unreadableMap } from '../cluster/revision.ts';
-import { configMap } from '../control-plane/config-maps.ts';
-import { NODES, readAccess } from '../control-plane/rbac.ts';
+import { type Api, find } from '../kube/api.ts';
+import { type ConfigMap, configMapPath } from '../kube/objects.ts';
+import { type Author, authorSchema, unreadableMap } from '../kube/revision.ts';
+import { configMap } from '../manifests/config-maps.render.ts';
+import { NODES, readAccess } from '../manifests/rbac.render.ts';
 import { parseJson } from '../support/data.ts';
 import type { ApiObject } from '../support/object.ts';
-import type { Change } from './change.ts';
+import type { Change } from '../upgrade/settings-change.ts';
 
 /** How a rollout goes. A command that resumes it may say otherwise. */
 export interface Pace {

@@ -1,11 +1,11 @@
 // A restore brings back the record, labels and Leases of whatever was under way when its backup was taken.
-import { type Api, allowStatus, find } from '../cluster/api.ts';
-import { deleteAt } from '../cluster/apply.ts';
-import { listAll } from '../cluster/follow.ts';
-import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../cluster/objects.ts';
-import { REVISION_MARGIN } from '../control-plane/etcd-restore.ts';
+import { type Api, allowStatus, find } from '../kube/api.ts';
+import { deleteAt } from '../kube/apply.ts';
+import { listAll } from '../kube/follow.ts';
+import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../kube/objects.ts';
+import { REVISION_MARGIN } from '../manifests/etcd-restore.ts';
 import { allowCode } from '../support/errors.ts';
-import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './marks.ts';
+import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './node-labels.ts';
 import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';
 
 /**

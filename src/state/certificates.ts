@@ -1,14 +1,14 @@
 import type { X509Certificate } from 'node:crypto';
 import { dirname } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../control-plane/pki-plan.ts';
-import { flagOfPod } from '../control-plane/read-pod.ts';
-import type { Component } from '../control-plane/static-pod.ts';
+import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
+import { flagOfPod } from '../manifests/read-pod.ts';
+import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import type { KeyPair } from '../pki/x509.ts';
-import type { Context } from '../run/run.ts';
+import type { Context } from '../engine/run.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';

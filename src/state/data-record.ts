@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { manifestPath } from '../control-plane/static-pod.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import { pinsOf } from '../pki/inspect.ts';

@@ -1,8 +1,8 @@
-import type { ClusterSettings } from '../cluster/settings.ts';
+import type { ClusterSettings } from '../kube/settings.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { Files } from '../host/files.ts';
-import { isWrittenByNodeboot, parseKubeadmWritten } from '../kubelet/configuration.ts';
-import { FLAGS_VARIABLE, parseEnvFile, splitWords } from '../kubelet/env-file.ts';
+import { isWrittenByNodeboot, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
+import { FLAGS_VARIABLE, parseEnvFile, splitWords } from '../kubelet/env-file.render.ts';
 import { type Flag, flagValue, parseFlags, splitList } from '../kubelet/flag.ts';
 import { splitPair } from '../kubelet/labels.ts';
 import { type Fields, digString } from '../support/data.ts';

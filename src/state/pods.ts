@@ -1,4 +1,4 @@
-import { COMPONENTS, type Component, manifestPath } from '../control-plane/static-pod.ts';
+import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import type { Fields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';

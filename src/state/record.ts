@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { SettingsDocuments } from '../config/config.ts';
 import { clusterConfiguration } from '../config/schemas/cluster.ts';
-import { type Cluster, withDefaults } from '../control-plane/cluster.ts';
+import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import type { Taint } from '../kubelet/taints.ts';

@@ -1,6 +1,6 @@
 import test from 'ava';
 import { buildConfig } from '../../src/config/config.ts';
-import { configJsonSchema } from '../../src/config/json-schema.ts';
+import { configJsonSchema } from '../../src/config-tools/json-schema.ts';
 import { nodeSpecOf } from '../../src/config/node-spec.ts';
 import { DISCOVERY_OPTIONS } from '../../src/config/options.ts';
 import { runSpecOf } from '../../src/config/run-spec.ts';

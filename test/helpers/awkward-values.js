@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { valueProblem } from '../../src/kubelet/env-file.ts';
+import { valueProblem } from '../../src/kubelet/env-file.render.ts';
 
 export const AWKWARD_VALUES = [
   'a b',

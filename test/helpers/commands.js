@@ -1,10 +1,10 @@
 // What tests run that src/index.ts does not export.
 import { runProgram } from '../../src/cli/program.ts';
 
-export { renewCertificates } from '../../src/commands/renew/renew.ts';
-export { daemonPass } from '../../src/commands/daemon/pass.ts';
-export { watchTurns } from '../../src/commands/daemon/turn-watch.ts';
-export { networkAdapters } from '../../src/run/network.ts';
+export { renewCertificates } from '../../src/certs/renew.ts';
+export { daemonPass } from '../../src/daemon/pass.ts';
+export { watchTurns } from '../../src/rollout/node/watch-updates.ts';
+export { networkAdapters } from '../../src/engine/network.ts';
 
 /** Runs a command line in this process, on the host of `context`. `name` is what the program is called by. */
 export async function runLine(name, args, context) {

@@ -1,4 +1,4 @@
-import { withDefaults } from '../../src/control-plane/cluster.ts';
+import { withDefaults } from '../../src/manifests/cluster.ts';
 
 /** A control-plane node called `cp`, in a cluster with these settings. */
 export const controlPlane = (input = {}, node = {}) => ({

@@ -1,5 +1,5 @@
 // Fails or kills a command on a machine of fake-control-plane.js at one of the changes that it makes.
-import { ApiError } from '../../src/cluster/api.ts';
+import { ApiError } from '../../src/kube/api.ts';
 import { CriError, NodebootError } from '../../src/index.ts';
 import { pass } from './fake-clock.js';
 import { outcome } from './fake-control-plane.js';

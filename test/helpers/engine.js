@@ -1,7 +1,7 @@
 import { plainMode } from '../../src/config/mode.ts';
 import { withEngine } from '../../src/engine/session.ts';
-import { RESOURCE_KINDS } from '../../src/resources/kinds.ts';
-import { runCommand } from '../../src/run/run.ts';
+import { RESOURCE_KINDS } from '../../src/registry/kinds.ts';
+import { runCommand } from '../../src/engine/run.ts';
 
 /** Converges on resources with no command around them. `kinds` are more than the real ones, by name. */
 export function converge(context, resources, { kinds = {}, ...mode } = {}) {

@@ -1,8 +1,8 @@
 // Carries requests between fake machines, in memory. It checks certificates as TLS would, and opens no socket.
 import { randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
-import { createApi } from '../../src/cluster/api.ts';
-import { API_ENDPOINTS_PATH } from '../../src/cluster/objects.ts';
+import { createApi } from '../../src/kube/api.ts';
+import { API_ENDPOINTS_PATH } from '../../src/kube/objects.ts';
 import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
 import { answerApi, signRequests } from './fake-api-server.js';
 

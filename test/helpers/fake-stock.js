@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, renameSync } from 'node:fs';
 import { basename } from 'node:path';
 import { findProgram } from '../../src/host/find-program.ts';
-import { readTar } from '../../src/install/tar.ts';
+import { readTar } from '../../src/support/tar.ts';
 import { CONTAINERD_SOCKET } from './fake-host.js';
 
 const ended = (exitCode, stdout, stderr = '') => ({ exitCode, stdout, stderr, timedOut: false });

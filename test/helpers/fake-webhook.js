@@ -1,4 +1,4 @@
-import { ApiBusy, ApiError } from '../../src/cluster/api.ts';
+import { ApiBusy, ApiError } from '../../src/kube/api.ts';
 
 /** Has a machine's writes pass a webhook. `admit` gets a write's method and path, and refuses by giving a status and a message. */
 export function withWebhook(machine, admit) {

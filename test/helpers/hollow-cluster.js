@@ -1,7 +1,7 @@
 // An API server in memory, behind the Transport interface, with what a fleet needs: objects, patches, pages and watches.
 import { randomUUID } from 'node:crypto';
 import { PassThrough, Readable } from 'node:stream';
-import { createApi } from '../../src/cluster/api.ts';
+import { createApi } from '../../src/kube/api.ts';
 import { mergeFields } from '../../src/support/data.ts';
 
 export const NODES = '/api/v1/nodes';

@@ -2,7 +2,7 @@
 // and mode. What follows from the credentials stands there as {{NAME}}.
 import { createHash } from 'node:crypto';
 import { chmodSync, readFileSync } from 'node:fs';
-import { clusterInfoObjects } from '../../src/control-plane/config-maps.ts';
+import { clusterInfoObjects } from '../../src/manifests/config-maps.render.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
 import { pass } from './fake-clock.js';
 import { ENDPOINT } from './fake-control-plane.js';

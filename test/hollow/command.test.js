@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import test from 'ava';
 import { execa } from 'execa';
-import { endText, joinText } from '../../src/cli/hollow-report.ts';
+import { endText, joinText } from '../../src/hollow/report.cli.ts';
 import { distributionOf } from '../../src/hollow/metrics.ts';
 
 const BUNDLE = fileURLToPath(new URL('../../dist/nodeboot.cjs', import.meta.url));

@@ -1,8 +1,8 @@
 import test from 'ava';
-import { cleanHollow } from '../../src/commands/hollow/clean.ts';
-import { hollow, parseFleetOptions } from '../../src/commands/hollow/hollow.ts';
-import { TURN_LABEL, announcementOf, reportOf } from '../../src/rollout/marks.ts';
-import { resultOfFailure } from '../../src/run/run.ts';
+import { cleanHollow } from '../../src/hollow/clean.ts';
+import { hollow, parseFleetOptions } from '../../src/hollow/hollow.ts';
+import { TURN_LABEL, announcementOf, reportOf } from '../../src/rollout/node-labels.ts';
+import { resultOfFailure } from '../../src/engine/run.ts';
 import { NodebootError } from '../../src/support/errors.ts';
 import { LEASES, NODES, PODS, fakeCluster, until } from '../helpers/hollow-cluster.js';
 import { podOf, running } from '../helpers/hollow-pods.js';

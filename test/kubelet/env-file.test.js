@@ -2,8 +2,8 @@ import test from 'ava';
 import { execaSync } from 'execa';
 import fc from 'fast-check';
 import { expandCommandLine, parseUnit } from '../../src/kubelet/command-line.ts';
-import { parseEnvFile, renderEnvFile, splitWords, valueProblem } from '../../src/kubelet/env-file.ts';
-import { renderOpenRcConf, withoutOpenRcBlock } from '../../src/kubelet/openrc-service.ts';
+import { parseEnvFile, renderEnvFile, splitWords, valueProblem } from '../../src/kubelet/env-file.render.ts';
+import { renderOpenRcConf, withoutOpenRcBlock } from '../../src/kubelet/openrc-service.render.ts';
 import { AWKWARD_VALUES, anyValue } from '../helpers/awkward-values.js';
 
 const flagsOf = (values) => values.map((value) => ({ name: 'x', value, origin: '' }));

@@ -1,7 +1,7 @@
 import test from 'ava';
-import { buildKubeletConfig } from '../../src/kubelet/configuration.ts';
+import { buildKubeletConfig } from '../../src/kubelet/configuration.render.ts';
 import { toFlagMap } from '../../src/kubelet/flag.ts';
-import { buildKubeletFlags } from '../../src/kubelet/flags.ts';
+import { buildKubeletFlags } from '../../src/kubelet/flags.render.ts';
 import { validateFlags } from '../../src/kubelet/validate.ts';
 import { findErrorLine } from '../../src/kubelet/log.ts';
 

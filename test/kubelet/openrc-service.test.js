@@ -1,6 +1,6 @@
 import test from 'ava';
 import { execaSync } from 'execa';
-import { renderOpenRcScript } from '../../src/kubelet/openrc-service.ts';
+import { renderOpenRcScript } from '../../src/kubelet/openrc-service.render.ts';
 
 test('the service needs the cgroups to be mounted', (t) => {
   const script = renderOpenRcScript({ program: '/usr/bin/kubelet' });

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import test from 'ava';
 import { execa } from 'execa';
-import { renderMetrics } from '../../src/cli/daemon/metrics.ts';
+import { renderMetrics } from '../../src/daemon/supervisor/metrics.ts';
 import { lab } from '../helpers/lab.js';
 
 const RULES = fileURLToPath(new URL('../../examples/prometheus/alerts.yaml', import.meta.url));

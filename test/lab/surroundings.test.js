@@ -1,7 +1,7 @@
 // What stands around a node: a registry, another release of containerd, and a proxy.
 import test from 'ava';
 import { parse } from 'smol-toml';
-import { CONTAINERD_CONFIGS } from '../detect/containerd-configs.js';
+import { CONTAINERD_CONFIGS } from '../runtime/containerd-configs.js';
 import { freshWorker } from '../helpers/lab-worker.js';
 import { removeHosts, runPod, serverLog, startHost, startProxy, startRegistry, untilReady } from '../helpers/lab.js';
 

@@ -4,7 +4,7 @@ import test from 'ava';
 import fc from 'fast-check';
 import { KUBELET_FIELDS, fieldOfFlag } from '../../src/kubelet/fields.ts';
 import { VERSION_TABLE, supports } from '../../src/kubelet/version-table.ts';
-import { STOP_EARLY } from '../../src/preflight/kubelet-validation.ts';
+import { STOP_EARLY } from '../../src/node/preflight/kubelet-validation.observe.ts';
 import { shellCommand } from '../../src/support/shell.ts';
 import { AWKWARD_VALUES, anyValue } from '../helpers/awkward-values.js';
 import { KUBELET_YAML } from '../helpers/fake-host.js';

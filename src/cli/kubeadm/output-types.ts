@@ -1,7 +1,7 @@
 // Results as the kinds of output.kubeadm.k8s.io.
-import type { Lifetime } from '../../commands/check-expiration.ts';
-import type { CreatedTokens } from '../../commands/tokens.ts';
-import type { UpgradePlan } from '../../commands/upgrade/plan.ts';
+import type { Lifetime } from '../../certs/check-expiration.ts';
+import type { CreatedTokens } from '../../cluster/token.ts';
+import type { UpgradePlan } from '../../upgrade/plan.ts';
 import { toYaml } from '../../support/yaml.ts';
 
 const object = (kind: string, fields: object): object => ({

@@ -1,4 +1,4 @@
-import type { Context } from '../../run/run.ts';
+import type { Context } from '../../engine/run.ts';
 import type { Invocation } from '../invocation.ts';
 
 /** For each phase of init and join: kubeadm's tag for it, which installers follow, and what it is about. */

@@ -1,7 +1,7 @@
-import { type Api, hasStatus } from '../../cluster/api.ts';
-import { type Follower, isOlder, slim } from '../../cluster/follow.ts';
+import { type Api, hasStatus } from '../../kube/api.ts';
+import { type Follower, isOlder, slim } from '../../kube/follow.ts';
 import { type Scope, backgroundTask } from '../task.ts';
-import { type NodeObject, type Pod, podPath, podsPath } from '../objects.ts';
+import { type NodeObject, type Pod, podPath, podsPath } from '../../kube/pod-objects.ts';
 import { type PodHost, createPodManager } from './manager.ts';
 import { type Published, deletePod, publishStatus } from './publisher.ts';
 import type { Worker } from './worker.ts';

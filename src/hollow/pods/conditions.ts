@@ -8,9 +8,9 @@ import {
   findCondition,
   findContainerStatus,
   isSidecar,
-} from '../objects.ts';
+} from '../../kube/pod-objects.ts';
 import { unfinishedInit } from './lifecycle.ts';
-import { resizedResources } from './resources.ts';
+import { resizedResources } from '../../kube/pod-resources.ts';
 import { type Sandbox, isRunning } from './runtime.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 

@@ -1,5 +1,5 @@
-import { type Container, type PodSpec, allContainers, isSidecar } from '../objects.ts';
-import { resizedResources } from './resources.ts';
+import { type Container, type PodSpec, allContainers, isSidecar } from '../../kube/pod-objects.ts';
+import { resizedResources } from '../../kube/pod-resources.ts';
 import { type Run, type Runtime, type Sandbox, isRunning } from './runtime.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 

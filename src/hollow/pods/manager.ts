@@ -1,7 +1,14 @@
 import { compareText } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import type { Clock } from '../clock.ts';
-import { type NodeObject, type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../objects.ts';
+import {
+  type NodeObject,
+  type Pod,
+  allContainers,
+  findContainerStatus,
+  isTerminal,
+  podPath,
+} from '../../kube/pod-objects.ts';
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
 import type { Runtime, RuntimeHost } from './runtime.ts';

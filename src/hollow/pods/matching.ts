@@ -1,5 +1,5 @@
 import type { Taint } from '../../kubelet/taints.ts';
-import { type NodeObject, type PodSpec, type Requirement, allContainers, isSidecar } from '../objects.ts';
+import { type NodeObject, type PodSpec, type Requirement, allContainers, isSidecar } from '../../kube/pod-objects.ts';
 
 /** Whether the node satisfies the pod's selector and its required node affinity. */
 export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: NodeObject): boolean {

@@ -1,7 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { addressOf } from '../addresses.ts';
 import type { Clock } from '../clock.ts';
-import { type ContainerState, type ContainerStatus, allContainers, findContainerStatus } from '../objects.ts';
+import {
+  type ContainerState,
+  type ContainerStatus,
+  allContainers,
+  findContainerStatus,
+} from '../../kube/pod-objects.ts';
 import type { Run, Runtime, RuntimeHost, Sandbox } from './runtime.ts';
 import { type Script, scriptOf } from './script.ts';
 

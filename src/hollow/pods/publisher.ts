@@ -1,6 +1,6 @@
-import type { Api } from '../../cluster/api.ts';
-import { isOlder, slim } from '../../cluster/follow.ts';
-import { type Pod, type PodStatus, STRATEGIC_MERGE, findCondition, podPath } from '../objects.ts';
+import type { Api } from '../../kube/api.ts';
+import { isOlder, slim } from '../../kube/follow.ts';
+import { type Pod, type PodStatus, STRATEGIC_MERGE, findCondition, podPath } from '../../kube/pod-objects.ts';
 import { RESIZE_CONDITIONS } from './conditions.ts';
 
 /** The last status that was written to a pod, and the version of the pod that came of it. */

@@ -1,4 +1,4 @@
-import type { Container, Explanation, Pod, Resources } from '../objects.ts';
+import type { Container, Explanation, Pod, Resources } from '../../kube/pod-objects.ts';
 
 /** One run of a container. Times are in milliseconds. */
 export interface Run {

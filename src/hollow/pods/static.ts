@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { NodebootError } from '../../support/errors.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { isDnsName } from '../../kubelet/node-name.ts';
-import type { Pod } from '../objects.ts';
+import type { Pod } from '../../kube/pod-objects.ts';
 import { amountOf } from '../../kubelet/quantity.ts';
 
 /** Makes the static pod that a manifest stands for on one node. */

@@ -8,7 +8,7 @@ import {
   type PodStatus,
   findContainerStatus,
   isSidecar,
-} from '../objects.ts';
+} from '../../kube/pod-objects.ts';
 import { conditionsOf } from './conditions.ts';
 import { unfinishedInit } from './lifecycle.ts';
 import { type Run, type Sandbox, isRunning } from './runtime.ts';

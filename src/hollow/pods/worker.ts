@@ -1,4 +1,4 @@
-import type { Container, Explanation, Phase, Pod, PodStatus, Resources } from '../objects.ts';
+import type { Container, Explanation, Phase, Pod, PodStatus, Resources } from '../../kube/pod-objects.ts';
 
 /** What a node remembers about one of its pods. */
 export interface Worker {

@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import * as z from 'zod/mini';
 import { SOFTWARE, type Release, artifactOf } from '../software.ts';
-import { type TarEntry, textEntry } from '../tar.ts';
+import { type TarEntry, textEntry } from '../../support/tar.ts';
 
 /** The first entry, so that a reader knows what is coming. */
 export const INDEX_NAME = 'bundle.json';

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { readAtMost, streamsOf } from '../../host/files.ts';
 import { architectureOf } from '../../host/system.ts';
-import type { Run } from '../../run/run.ts';
+import type { Run } from '../../engine/run.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
 import { noteSpent } from '../../support/garbage.ts';
@@ -9,8 +9,8 @@ import { download, shownUrl } from '../download.ts';
 import { storeRelease, unpackRelease } from '../release.ts';
 import type { Release } from '../software.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
-import { type TarEntry, readTar, writeTar } from '../tar.ts';
-import { Malformed, readToEnd, verified } from '../verify.ts';
+import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';
+import { Malformed, readToEnd, verified } from '../../support/verified-stream.ts';
 import * as format from './format.ts';
 
 export interface BundleSource {

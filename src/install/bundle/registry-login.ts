@@ -1,4 +1,4 @@
-import type { Run } from '../../run/run.ts';
+import type { Run } from '../../engine/run.ts';
 import { dig, digString, isFields, parseJson } from '../../support/data.ts';
 import { type Download, downloadWhole } from '../download.ts';
 import type { ImageReference } from './image-reference.ts';

@@ -4,8 +4,8 @@ import { parseConfig } from '../../../src/config/config.ts';
 import { nodeSpecOf } from '../../../src/config/node-spec.ts';
 import { formatDocuments, withHeaders } from '../../../src/config/print.ts';
 import { createFiles } from '../../../src/host/files.ts';
-import { observeNode } from '../../../src/observe/kubelet.ts';
-import { emptyResult } from '../../../src/run/run.ts';
+import { observeNode } from '../../../src/node/kubelet.observe.ts';
+import { emptyResult } from '../../../src/engine/run.ts';
 
 async function render(version, { own, kubelet = {}, args = {}, cluster, base, role = 'worker', ...more } = {}) {
   const documents = {

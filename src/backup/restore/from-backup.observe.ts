@@ -1,0 +1,175 @@
+import type { FileWithContent } from '../format.ts';
+import type { Backup } from '../read.ts';
+import type { EtcdMember } from '../../etcd/members.ts';
+import type { ClusterSettings } from '../../kube/settings.ts';
+import { nodeDocumentOf } from '../../config/node-spec.ts';
+import type { ControlPlane } from '../../manifests/cluster.ts';
+import { readEncryption } from '../../manifests/encryption.ts';
+import { dataDirOfPod, flagOfPod } from '../../manifests/read-pod.ts';
+import type { Facts } from '../../kubelet/facts.ts';
+import type { Session } from '../../engine/session.ts';
+import type { Files } from '../../host/files.ts';
+import { pinsOf } from '../../pki/inspect.ts';
+import type { Check } from '../../state/preflight.ts';
+import type { ControlPlaneSpec } from '../../node/inputs.ts';
+import { movedFiles, podsOf } from './restore.render.ts';
+import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
+import { temporaryCredential } from '../../etcd/joining.ts';
+import type { Run } from '../../engine/run.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
+import { type Pods, readPods } from '../../state/pods.ts';
+import { readRestoreNote } from '../../state/restored.ts';
+import { familyOf } from '../../support/address.ts';
+import { checksumOf } from '../../support/checksum.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { SUPER_ADMIN_KUBECONFIG } from '../../support/paths.ts';
+import { chooseEndpoint } from '../../control-plane/api-endpoint.observe.ts';
+import { controlPlaneCheck } from '../../control-plane/checks.observe.ts';
+import { readingAhead, specifyControlPlane } from '../../control-plane/spec.observe.ts';
+import { askMembers } from '../../etcd/members.observe.ts';
+import { validateHost } from '../../node/host.observe.ts';
+import { requestNode } from '../../node/request.observe.ts';
+import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
+import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.observe.ts';
+
+export interface ObservedRestore {
+  spec: ControlPlaneSpec;
+  /** Those of the backup's that this host is to get. */
+  files: FileWithContent[];
+  /** The members that the restored etcd does not have. */
+  others: EtcdMember[];
+  /** When etcd's data here was made from this very backup, if it was and is to stay. */
+  restoredAt?: string;
+}
+
+export async function observeRestore(
+  session: Session,
+  backup: Backup,
+  given: RestoreSettings,
+): Promise<ObservedRestore> {
+  const { target, system } = session.host;
+  const { cluster } = backup.record;
+  await refuseOtherCluster(session, backup);
+  const [present, { state }] = await Promise.all([readPods(target), readExistingNode(target)]);
+  const dataDir = dataDirOfPod(podsOf(backup.files).etcd);
+  const note = dataDir && !given.again ? await readRestoreNote(target, dataDir) : undefined;
+  const restoredAt = note?.checksum === backup.checksum ? note.restoredAt : undefined;
+
+  // The patches may be among the files to come.
+  const config = restoredConfig(system, backup, state, given);
+  const files = withPatches(session.host.files, nodeDocumentOf(config).patches?.directory, backup.files);
+  const asked = await requestNode({ ...session, host: { ...session.host, files } }, config, 'control-plane');
+  const request = {
+    ...asked,
+    spec: { ...asked.spec, ignoredChecks: [...asked.spec.ignoredChecks, ...(given.ignorePreflightErrors ?? [])] },
+  };
+  let node: ControlPlane | undefined;
+  const decide = async (facts: Facts): Promise<Partial<ClusterSettings>> => {
+    node = await chooseAddress(session, backup, { facts, present, given });
+    const kubeletConfig = restoredAt ? request.existing.settings.kubeletConfig : undefined;
+    return { kubeletConfig: kubeletConfig ?? backup.state.baseConfig, clusterConfig: { ...cluster } };
+  };
+  const stored = dataDirOfPod(present.etcd) && (await readStoredMembers(session, dataDirOfPod(present.etcd)!));
+  const ownUrl = flagOfPod(present.etcd, 'initial-advertise-peer-urls');
+  const others = otherMembers(session, [...backup.members, ...(stored || [])], ownUrl);
+  const checkEtcd: Check = async () => {
+    if (!node || !dataDir) return [];
+    const reading = { ...session, ...readingAhead(session, backup.files) };
+    const credential = await temporaryCredential(reading, node, 'apiserver-etcd-client', 'etcd/ca');
+    const answers = await askMembers(reading, others, cluster.certificatesDir, credential);
+    return [
+      await checkSameCluster(session, backup),
+      checkNoneAlive(answers),
+      await checkSpace(session, dataDir, 2 * (backup.snapshotBytes ?? 0)),
+    ];
+  };
+  // Data that is here is set aside, and the files of an external etcd are in the backup.
+  const ofHost = controlPlaneCheck(session, () => node, { pods: present, hasRun: false }, true);
+  const checkHost: Check = async (context) =>
+    (await ofHost(context)).filter(({ check }) => !check.startsWith('DirAvailable'));
+  const host = await validateHost(session, request, { decide, checks: restoredAt ? [] : [checkHost, checkEtcd] });
+
+  const all = movedFiles(backup, node!);
+  const existing = { pods: podsOf(all), record: backup.record, cluster, hasRun: true, stored: 'present' as const };
+  const spec = await specifyControlPlane(
+    { ...session, env: {} },
+    { host, node: node!, existing, shared: all, repeats: false },
+  );
+  const isSuperAdminRetired = !all.some(({ path }) => path === SUPER_ADMIN_KUBECONFIG);
+  const wanted = await filesToWrite(session, all);
+  const keys = restoredAt ? [] : await keysToKeep(session, present, wanted);
+  return { spec: { ...spec, isSuperAdminRetired }, files: [...keys, ...wanted], others, restoredAt };
+}
+
+async function refuseOtherCluster({ host: { target } }: Run, { record, files, path }: Backup): Promise<void> {
+  const caPath = `${record.cluster.certificatesDir}/ca.crt`;
+  const wanted = pinsOf(files.find((file) => file.path === caPath)?.content ?? '');
+  for (const ca of [await target.read(caPath), (await readExistingNode(target)).identity?.access.ca]) {
+    const own = pinsOf(ca ?? '');
+    if (own.length === 0 || own.some((pin) => wanted.includes(pin))) continue;
+    const hint = "To restore it here all the same, run 'nodeboot reset' first. Nothing was changed.";
+    throw new NodebootError('OTHER_IDENTITY', `This host has another cluster's CA than ${path} does`, hint);
+  }
+}
+
+/** As much of the host's files as `readPatches` looks at, once the backup's patches are in their folder. */
+function withPatches(files: Files, folder: string | undefined, coming: FileWithContent[]): Files {
+  const patches = coming.filter(({ path }) => path.startsWith(`${folder}/`));
+  const namesIn = (inner: string): string[] =>
+    patches.flatMap(({ path }) => (path.startsWith(`${inner}/`) ? path.slice(inner.length + 1).split('/')[0]! : []));
+  const stat: Files['stat'] = async (path) =>
+    path === folder || namesIn(path).length > 0 ? { type: 'folder', mode: 0o755, modifiedAt: 0 } : files.lstat(path);
+  return {
+    ...files,
+    stat,
+    lstat: stat,
+    list: async (inner) => [...new Set([...(await files.list(inner)), ...namesIn(inner)])].sort(),
+    async readBytes(path, limit) {
+      const patch = patches.find((file) => file.path === path);
+      return patch ? Buffer.from(patch.content) : files.readBytes(path, limit);
+    },
+  };
+}
+
+async function chooseAddress(
+  run: Run,
+  backup: Backup,
+  { facts, present, given }: { facts: Facts; present: Pods; given: RestoreSettings },
+): Promise<ControlPlane> {
+  const isNew = !present['kube-apiserver'];
+  const advertiseAddress =
+    given.advertiseAddress ?? (isNew && hasAddress(run.host.system, backup.address) ? backup.address : undefined);
+  const choice = {
+    facts,
+    pods: present,
+    given: { advertiseAddress, bindPort: backup.port },
+    mayAssume: false,
+    mayMove: isNew,
+  };
+  const node = await chooseEndpoint(run, backup.record.cluster, choice);
+  if (familyOf(node.address) === familyOf(backup.address)) return node;
+  const message = `The backup is of a control plane at ${backup.address}, and ${node.address} is of the other IP family`;
+  throw new NodebootError('CONFIG_INVALID', message, 'Name an address with --apiserver-advertise-address.');
+}
+
+/** A host keeps the certificates, keys and other static pods that it has, unless they are damaged. */
+async function filesToWrite({ host: { target } }: Run, files: FileWithContent[]): Promise<FileWithContent[]> {
+  const isWanted = async ({ path, content, goesWithData }: FileWithContent): Promise<boolean> => {
+    const present = await target.read(path);
+    return goesWithData || !present || (content.includes('-----END') && !present.includes('-----END'));
+  };
+  const wanted = await Promise.all(files.map(isWanted));
+  return files.filter((_, index) => wanted[index]);
+}
+
+/** The data that is set aside needs the encryption config that goes with it, for as long as it is kept. */
+async function keysToKeep(run: Run, present: Pods, coming: FileWithContent[]): Promise<FileWithContent[]> {
+  const { hostPath: path, text: content } =
+    (await readEncryption(present['kube-apiserver'], (file) => run.host.target.read(file))) ?? {};
+  if (!content || !coming.some((file) => file.path === path && file.content !== content)) return [];
+  const kept = `${path}.before-${checksumOf(content).slice(0, 8)}`;
+  run.reporter.warn(
+    `The backup has another ${path}. The present one is kept as ${kept}, since etcd's present data needs it.`,
+  );
+  return [{ path: kept, content, mode: 0o600, goesWithData: true }];
+}

@@ -1,0 +1,180 @@
+// A control plane whose etcd gets other data. Its kubelet is held from before that until every file is in place.
+import { isDeepStrictEqual } from 'node:util';
+import type { FileWithContent } from '../format.ts';
+import type { Backup } from '../read.ts';
+import { nodeDocumentOf } from '../../config/node-spec.ts';
+import { sharedServer } from '../../manifests/cluster.ts';
+import { clusterInfoObjects } from '../../manifests/config-maps.render.ts';
+import { restoreImageOf } from '../../manifests/etcd-restore.ts';
+import { kubeProxyObjects } from '../../manifests/kube-proxy.render.ts';
+import { mountsOfPod } from '../../manifests/mounts.ts';
+import { type Move, moveEtcd, movePod, moveText } from './move.render.ts';
+import { dataDirOfPod, imageOfPod } from '../../manifests/read-pod.ts';
+import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import type { Resource } from '../../engine/resource.ts';
+import type { ServiceStatus } from '../../host/init-system.ts';
+import type { EtcdRestore } from './etcd-restore.kind.ts';
+import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE } from '../../engine/ids.ts';
+import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
+import type { Pods } from '../../state/pods.ts';
+import { checksumOf } from '../../support/checksum.ts';
+import { type ApiObject, objectName } from '../../support/object.ts';
+import { CONTROL_PLANE_FILE } from '../../support/paths.ts';
+import { parseYamlFields, toYaml } from '../../support/yaml.ts';
+import { ownMembership } from '../../control-plane/control-plane.render.ts';
+import type { ControlPlaneSpec } from '../../node/inputs.ts';
+import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
+import { pkiResources } from '../../control-plane/pki.render.ts';
+import { healthId, runningPod } from '../../control-plane/pods.render.ts';
+import type { RunningNode } from '../../certs/renewal.render.ts';
+
+export const RESTORED_DATA = 'etcd-data';
+const KUBELET_HELD = 'kubelet/held';
+
+type Data = Pick<EtcdRestore, 'socket' | 'cgroupDriver' | 'backup' | 'isDone'>;
+
+/** A backup's files as this host is to have them. */
+export function movedFiles(backup: Backup, { nodeName, address }: Move['to']): FileWithContent[] {
+  const move = { from: { nodeName: backup.state.nodeName, address: backup.address }, to: { nodeName, address } };
+  return backup.files.map((file) => {
+    const component = COMPONENTS.find((name) => manifestPath(name) === file.path);
+    const pod = component && parseYamlFields(file.content);
+    if (!pod)
+      return /^\/etc\/kubernetes\/[\w-]+\.conf$/.test(file.path)
+        ? { ...file, content: moveText(file.content, move) }
+        : file;
+    const moved = component === 'etcd' ? moveEtcd(pod, move) : movePod(pod, move);
+    return isDeepStrictEqual(moved, pod) ? file : { ...file, content: toYaml(moved) };
+  });
+}
+
+export const podsOf = (files: FileWithContent[]): Pods =>
+  Object.fromEntries(
+    COMPONENTS.flatMap((name) => {
+      const pod = parseYamlFields(files.find(({ path }) => path === manifestPath(name))?.content ?? '');
+      return pod ? [[name, pod]] : [];
+    }),
+  );
+
+/** `files` are those of the backup that this host is to get. The spec's existing pods are the backup's. */
+export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[], data: Data): Resource[] {
+  const {
+    host,
+    node,
+    existing: { pods },
+    record,
+  } = spec;
+  const status = host.service!;
+  // A file that differs is copied first: the data that is set aside may need the keys that it has.
+  const restored = files.map(({ path, content, mode }) => ({
+    ...fileResource({ path, content, mode, secret: true }, { checksum: checksumOf(content) }),
+    id: `backup${path}`,
+    needs: files.flatMap((copy) => (copy.path.startsWith(`${path}.before-`) ? `backup${copy.path}` : [])),
+  }));
+  const mounts = Object.values(pods).flatMap(mountsOfPod);
+  const folders = [
+    ...mounts.flatMap(({ pathType, hostPath }) => (pathType === 'Directory' ? hostPath : [])),
+    ...[nodeDocumentOf(host.config).patches?.directory ?? []].flat(),
+  ];
+  const own = [
+    ...restored,
+    ...folders.map((path) => resource('folder', path, { mode: 0o755 })),
+    resource('record', CONTROL_PLANE_FILE, { record }),
+    ...pkiResources(spec, idsOf(restored)),
+  ];
+  const membership = ownMembership(spec);
+  const kubelet = nodeResources(
+    { ...host, service: pods.etcd ? asHeld(status) : status },
+    { ...membership, needs: idsOf(own) },
+  );
+  const images = [
+    ...Object.values(pods).map((pod) => imageOfPod(pod) ?? ''),
+    ...(pods.etcd ? [restoreImageOf(pods.etcd)] : []),
+  ];
+  const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
+  return [
+    resource('image', 'images', {
+      socket: data.socket,
+      images: [...new Set(images)],
+      policy: {},
+      ignoredChecks: host.spec.ignoredChecks,
+    }),
+    ...aroundData(pods, status, data, [...own, ...kubelet]),
+    ...proofs(pods, data.socket, node.cluster.certificatesDir, kubeletHealth(host.kubelet)),
+    resource('heartbeat', 'registered', { name: host.name, asAdmin: true, needs }),
+  ];
+}
+
+/** For --keep-data and for a bare snapshot, which change no file of the node. */
+export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Resource[] {
+  const status = asHeld(node.status);
+  const kubelet = [
+    resource('service', KUBELET_ENABLED, { state: 'enabled', status }),
+    resource('service', KUBELET_SERVICE, { state: 'running', status, needs: [KUBELET_ENABLED] }),
+  ];
+  return [
+    resource('image', 'images', {
+      socket: data.socket,
+      images: [restoreImageOf(pods.etcd!)],
+      policy: {},
+      ignoredChecks: [],
+    }),
+    ...aroundData(pods, node.status, data, kubelet),
+    ...proofs(pods, data.socket, node.certificatesDir, kubeletHealth(node)),
+  ];
+}
+
+// systemd learns from a reload that the unit is enabled again.
+const asHeld = (status: ServiceStatus): ServiceStatus => ({
+  ...status,
+  enabled: false,
+  active: false,
+  pid: undefined,
+  needsReload: true,
+});
+
+/** Puts the data before all else, and enables the kubelet last: a boot in between would start etcd on no data, or the wrong one. */
+function aroundData({ etcd: pod }: Pods, status: ServiceStatus, data: Data, rest: Resource[]): Resource[] {
+  if (!pod) return rest;
+  const dataDir = dataDirOfPod(pod)!;
+  const files = idsOf(rest.filter(({ kind }) => !['service', 'unit-reload'].includes(kind)));
+  const after = ({ id, needs = [] }: Resource): string[] => [
+    ...needs,
+    RESTORED_DATA,
+    ...(id === KUBELET_ENABLED ? files : []),
+  ];
+  return [
+    resource('service', KUBELET_HELD, { state: 'held', status }),
+    resource('folder', dataDir, { mode: 0o700 }),
+    resource('etcd-restore', RESTORED_DATA, { ...data, pod, needs: [KUBELET_HELD, dataDir] }),
+    ...rest.filter(({ id }) => id !== dataDir).map((item) => ({ ...item, needs: after(item) })),
+  ];
+}
+
+/** Once the API server is healthy, the cluster takes writes that an undo would lose. */
+function proofs(pods: Pods, socket: string, certificatesDir: string, kubelet: Resource): Resource[] {
+  const running = COMPONENTS.filter((name) => pods[name]).flatMap((component) =>
+    runningPod({ component, socket }, certificatesDir, [kubelet.id]),
+  );
+  // Pods that were ended with the old data are not started a second time for their certificates.
+  const once = running.map((item) => (pods.etcd && 'certificates' in item ? { ...item, certificates: [] } : item));
+  return [kubelet, ...once, resource('commit-point', COMMIT_POINT, { needs: [healthId('kube-apiserver')] })];
+}
+
+/** The cluster's address before the restore, if it has no endpoint and the host is at another. */
+export function formerServer({ node }: ControlPlaneSpec, { address }: Backup): string | undefined {
+  const former = sharedServer({ ...node, address });
+  return former === sharedServer(node) ? undefined : former;
+}
+
+/** The objects that name the cluster's address. Nothing else in them changes. */
+export function movedObjects({ node }: ControlPlaneSpec, { address }: Backup): Resource[] {
+  const objectsAt = (at: typeof node): ApiObject[] =>
+    [...clusterInfoObjects(sharedServer(at), ''), ...kubeProxyObjects(at, {}, [])].filter(
+      ({ kind }) => kind === 'ConfigMap',
+    );
+  const before = objectsAt({ ...node, address });
+  return objectsAt(node).map((object, index) =>
+    resource('api-object', objectName(object), { object, from: before[index], keepsEdits: true }),
+  );
+}

@@ -1,0 +1,141 @@
+import { doubtfulWarning } from '../format.ts';
+import type { Backup } from '../read.ts';
+import type { BareSnapshot } from '../snapshot.ts';
+import { verifyFile } from '../verify.ts';
+import { nameOf } from '../../etcd/members.ts';
+import type { Config } from '../../config/config.ts';
+import { requireArgument } from '../../config/maintenance-options.ts';
+import { plainMode } from '../../config/mode.ts';
+import { runSpecOf } from '../../config/run-spec.ts';
+import { sharedServer } from '../../manifests/cluster.ts';
+import { readUnfinished } from '../../engine/journal.ts';
+import { type Outputs, type Session, requireRoot } from '../../engine/session.ts';
+import { isRestore } from '../../engine/unfinished.ts';
+import { observeRestore } from './from-backup.observe.ts';
+import { observeSurvivor } from './keep-data.observe.ts';
+import type { RestoreSettings } from './node-config.observe.ts';
+import { roleResources } from '../../control-plane/cluster.render.ts';
+import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from './restore.render.ts';
+import { RESOURCE_KINDS } from '../../registry/kinds.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
+import { NodebootError, hasCode } from '../../support/errors.ts';
+import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
+import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
+import { convergeNode } from '../../node/converge-node.ts';
+import { withExplainingEngine } from '../../health/explaining-engine.ts';
+import { abortRestore } from './abort.ts';
+import { endRevivedRollout } from './revived-rollout.ts';
+
+export interface RestoreOptions {
+  /** Asked before anything changes, unless the config says `assumeYes`. */
+  confirm?: Confirm;
+}
+
+export interface RestoreResult extends Result {
+  /** Of the backup. */
+  createdAt?: string;
+  /** The file, if it is a snapshot of etcd alone, which does not say when it was taken. */
+  snapshot?: string;
+  /** When this backup was restored here before, if it was and the data has been left as it is. */
+  restoredAt?: string;
+  /** Where etcd's data from before is kept. */
+  keptAt?: string;
+  /** The control planes that are no longer members of etcd. */
+  formerMembers: string[];
+}
+
+type Outcome = Omit<RestoreResult, keyof Result>;
+
+/** Makes this host the only member of its cluster's etcd, with a backup's data or with its own. */
+export async function restore(
+  config: Config,
+  context: Context,
+  { confirm }: RestoreOptions = {},
+): Promise<RestoreResult> {
+  const { restore: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
+  let backup: Backup | BareSnapshot | undefined;
+  const attempt = (dryRun: boolean, shown: string[] = []): Promise<RestoreResult> =>
+    runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, async (run) => {
+      const ways = [given.file && 'a file', given.keepData && '--keep-data', given.abort && '--abort'].filter(Boolean);
+      if (ways.length > 1)
+        throw new NodebootError('USAGE', `Both ${ways[0]} and ${ways[1]} are given`, 'Give one of them.');
+      if (given.abort) return abortRestore(run, dryRun).then(() => ({ formerMembers: [] }));
+      const file = given.keepData ? undefined : requireArgument(given.file, 'file', 'restore /var/backups/cluster.tar');
+      requireRoot(run);
+      if (file) backup ??= await verify(run, file);
+      const mode = plainMode(backup ? 'restore' : 'restore --keep-data', [backup?.checksum ?? ''], { dryRun });
+      return withExplainingEngine(run, mode, (session) =>
+        backup && !backup.isBare ? fromBackup(session, backup, given) : withOwnFiles(session, given, backup),
+      );
+    });
+  if (given.dryRun || given.abort || assumeYes) return attempt(given.dryRun === true);
+
+  // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
+  const { changed, warnings, formerMembers, restoredAt } = await attempt(true);
+  const others = formerMembers.length > 0 ? ` ${formerMembers.join(', ')} must not come back with the old data.` : '';
+  const question = backup
+    ? `Take the whole cluster back to ${backup.isBare ? `the snapshot ${backup.path}` : backup.createdAt}, and lose what has changed since?`
+    : "Make this member's data the whole cluster's?";
+  if (changed && !restoredAt) await requireConsent(confirm, question + others, 'The restore', '--yes');
+  return attempt(false, warnings);
+}
+
+async function verify(run: Run, file: string): Promise<Backup | BareSnapshot> {
+  try {
+    return await verifyFile(run, file);
+  } catch (error) {
+    if (!hasCode(error, 'USAGE') && !hasCode(error, 'BACKUP_INVALID')) throw error;
+    const journal = await readUnfinished(run.host.target, RESOURCE_KINDS);
+    if (!journal || !isRestore(journal)) throw error;
+    const hint = `${error.hint} To give up the restore that was interrupted, run 'nodeboot restore --abort'.`;
+    throw new NodebootError(error.code, error.message, hint);
+  }
+}
+
+const keptAtOf = (outputs?: Outputs): string | undefined => outputs?.get(RESTORED_DATA) as string | undefined;
+
+async function fromBackup(session: Session, backup: Backup, given: RestoreSettings): Promise<Outcome> {
+  const { spec, files, others, restoredAt } = await observeRestore(session, backup, given);
+  const { facts } = spec.host.kubelet;
+  if (!spec.node.cluster.etcd.local)
+    session.reporter.warn('The cluster has an external etcd, whose data is left as it is.');
+  if (backup.doubts?.length) session.reporter.warn(doubtfulWarning(backup.path, backup.doubts));
+  const former = formerServer(spec, backup);
+  if (former && !restoredAt) session.reporter.warn(movedWarning(former, sharedServer(spec.node)));
+
+  const data = {
+    socket: facts.criSocket.value,
+    cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs',
+    backup,
+    isDone: !!restoredAt,
+  };
+  // Since then the node may have been upgraded, and its settings changed.
+  const isFinished = restoredAt && !session.unfinished();
+  const outputs = isFinished ? undefined : await convergeNode(session, spec.host, restoreResources(spec, files, data));
+  await endRevivedRollout(session, !isFinished && !!spec.node.cluster.etcd.local);
+  const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
+  if (!session.mode.dryRun) await session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
+  const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
+  return {
+    createdAt: backup.createdAt,
+    restoredAt: isFinished ? restoredAt : undefined,
+    keptAt: keptAtOf(outputs),
+    formerMembers: isFinished ? [] : [...new Set(formerMembers)].sort(),
+  };
+}
+
+const movedWarning = (from: string, to: string): string =>
+  `The cluster has no controlPlaneEndpoint, so its nodes look for it at ${from}. Unless this host can have that address, run on each of them afterwards:\n` +
+  `  sed -i 's#${from.replaceAll(/[[\].]/g, '\\$&')}#${to}#' ${KUBELET_KUBECONFIG} && systemctl restart kubelet\n` +
+  'and then, once: kubectl -n kube-system rollout restart daemonset kube-proxy';
+
+/** With this host's keys and manifests, and the data of a snapshot or else of this member. */
+async function withOwnFiles(session: Session, given: RestoreSettings, snapshot?: BareSnapshot): Promise<Outcome> {
+  const { pods, node, cgroupDriver, others, isDone, restoredAt } = await observeSurvivor(session, given, snapshot);
+  const isFinished = isDone && !session.unfinished();
+  const data = { socket: node.socket, cgroupDriver, isDone, backup: snapshot };
+  const outputs = isFinished ? undefined : await session.converge(keepDataResources(pods, node, data));
+  await endRevivedRollout(session, !isFinished);
+  if (isFinished) return { snapshot: snapshot?.path, restoredAt, formerMembers: [] };
+  return { snapshot: snapshot?.path, keptAt: keptAtOf(outputs), formerMembers: others.map(nameOf) };
+}

@@ -1,0 +1,33 @@
+import type { Config } from '../config/config.ts';
+import { lifetimeOf } from '../pki/inspect.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { type HostCertificate, findCertificates } from '../state/certificates.ts';
+import { warningOfAuthority } from './expiry.ts';
+
+export interface Lifetime {
+  name: string;
+  path: string;
+  expiresAt: string;
+  daysLeft: number;
+  authority?: string;
+  externallyManaged: boolean;
+}
+
+type Lifetimes = Record<'certificates' | 'authorities', Lifetime[]>;
+
+export function checkExpiration(config: Config, context: Context): Promise<Result & Lifetimes> {
+  return runCommand(context, Infinity, async (run) => {
+    const { leaves, authorities } = await findCertificates(config, run);
+    for (const { message, hint } of authorities.flatMap((ca) => warningOfAuthority(ca) ?? []))
+      run.reporter.warn(`${message}. ${hint}`);
+    return { certificates: leaves.map(describe), authorities: authorities.map(describe) };
+  });
+}
+
+const describe = ({ name, path, certificate, authority, isExternal }: HostCertificate): Lifetime => ({
+  name,
+  path,
+  ...lifetimeOf(certificate),
+  authority,
+  externallyManaged: isExternal,
+});

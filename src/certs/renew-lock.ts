@@ -1,0 +1,76 @@
+// Control planes that were made together come due together. A renewal that can wait does so until all is well.
+import type { Lease } from '../kube/objects.ts';
+import { CHAIN, diagnose, isCause } from '../health/diagnose.ts';
+import { readSubject } from '../health/subject.ts';
+import { askCluster, askFor } from '../cluster/admin-api.ts';
+import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
+import type { Run } from '../engine/run.ts';
+import { adminClient } from '../state/admin.ts';
+import type { HostCertificate } from '../state/certificates.ts';
+import { isUrgent } from './expiry.ts';
+import { formatTime } from '../support/duration.ts';
+import { NodebootError, NotYet, hasCode } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { TimedOut, retry, withAbort, withDeadline } from '../support/waiting.ts';
+
+/** On the Lease of the lock: which control plane's renewal was undone, and when. */
+const FAILURE_ANNOTATION = 'nodeboot/renewal-failed';
+const PAUSE_AFTER_FAILURE_MS = 600_000;
+const PROBE_PATIENCE_MS = 5000;
+
+interface Turn {
+  timeoutMs: number;
+  patienceMs?: number;
+  kubeconfig?: string;
+  isResumed: boolean;
+}
+
+const deferred = (why: string, hint = 'It is tried again later.'): NotYet =>
+  new NotYet('RENEWAL_DEFERRED', `Certificates are due, and their renewal is put off: ${why}`, hint);
+
+/** Runs `work` when this control plane is healthy and no other is restarting, or when its certificates cannot wait. */
+export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, work: () => Promise<T>): Promise<T> {
+  const { timeoutMs, patienceMs = timeoutMs, kubeconfig, isResumed } = turn;
+  const subject = await readSubject(run.host.target);
+
+  const attempt = async (waiting: Run): Promise<void> => {
+    const cannotWait = isResumed || due.some(isUrgent);
+    const { memory, certificates, endpoint, node, ...chain } = CHAIN;
+    const found = await diagnose(waiting, subject, cannotWait ? { clock: chain.clock } : chain, PROBE_PATIENCE_MS);
+    // A restart of this member of etcd could cost the quorum while another is down.
+    const fault = found.find((item) => isCause(item) || (item.name === 'etcd' && item.outcome === 'warn'));
+    if (fault) throw deferred(fault.observed, fault.hint);
+    if (cannotWait) return;
+
+    const asked = await askFor<Lease>(waiting, DISRUPTION_LEASE, kubeconfig);
+    if (!asked) throw deferred('the API server does not say whose turn it is');
+    const [name = '', time = ''] = asked.answer?.metadata?.annotations?.[FAILURE_ANNOTATION]?.split(' ') ?? [];
+    if (Math.abs(Date.now() - Date.parse(time)) < PAUSE_AFTER_FAILURE_MS)
+      throw deferred(`the renewal of ${excerpt(name)} has just failed`);
+  };
+
+  try {
+    await withDeadline(run.signal, patienceMs, (signal) =>
+      retry({ ...run, signal }, () => attempt({ ...run, signal }), 2000),
+    ).catch((error: Error) =>
+      Promise.reject(error instanceof TimedOut ? deferred('the node answers too slowly') : error),
+    );
+    // A daemon that queued for the lock could not answer a rollout meanwhile.
+    if (!isResumed && !due.some(isUrgent)) await awaitNoDisruption(run, kubeconfig, patienceMs);
+    return await work();
+  } catch (error) {
+    if (hasCode(error, 'CONTROL_PLANE_BUSY') || hasCode(error, 'QUORUM_AT_RISK')) throw deferred(error.message);
+    if (error instanceof NodebootError && error.exitCode === 6)
+      await noteFailure(run, subject.nodeName ?? run.host.system.hostname(), kubeconfig);
+    throw error;
+  }
+}
+
+async function noteFailure(run: Run, name: string, kubeconfig: string | undefined): Promise<void> {
+  const body = { metadata: { annotations: { [FAILURE_ANNOTATION]: `${name} ${formatTime(Date.now())}` } } };
+  await withAbort(undefined, (signal) =>
+    askCluster({ ...run, signal }, adminClient(run, kubeconfig), (api, within) =>
+      retry({ ...run, signal: within }, () => api.call('PATCH', DISRUPTION_LEASE, { body, signal: within })),
+    ),
+  );
+}

@@ -1,0 +1,73 @@
+import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
+import { isOutOfDate } from '../pki/cluster-pki.ts';
+import { algorithmOf, identityOf } from '../pki/renew.ts';
+import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
+import { idsOf, resource } from '../registry/kinds.ts';
+import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN } from '../state/certificates.ts';
+import type { ExistingNode } from '../state/existing-node.ts';
+import { isUrgent } from './expiry.ts';
+import { isUsable } from '../state/identity.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { KubeletSettings } from '../node/inputs.ts';
+import { kubeletHealth } from '../node/node.render.ts';
+import { runningPod, startsAfter } from '../control-plane/pods.render.ts';
+
+/** The successor of a certificate that the host has. `token` stands in for a node's own when that has expired. */
+export function renewalOf(
+  held: HostCertificate,
+  { identity }: ExistingNode,
+  validityMs: number,
+  token?: string,
+): Resource {
+  const { name, path, certificate, signer, usedBy } = held;
+  const key = { algorithm: algorithmOf(certificate), renew: true };
+  const credential = { ...key, subject: identityOf(certificate), signer, validityMs, usedBy };
+  if (path.endsWith('.crt')) return resource('certificate', path, credential);
+  if (name !== KUBELET_CLIENT) return resource('kubeconfig', path, { ...credential, server: '', clusterName: '' });
+  if (signer) return resource('node-certificate', NODE_CERTIFICATE, { credential });
+  if (token && identity?.nodeName && isOutOfDate(certificate)) {
+    const access = { ...identity.access, certificate: undefined, key: undefined, token };
+    return resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: identity.nodeName } });
+  }
+  if (!isUsable(identity)) {
+    const message = "This node's certificate has expired, so it cannot ask for another";
+    throw new NodebootError('CREDENTIALS_INVALID', message, RENEW_BY_TOKEN);
+  }
+  // A node may ask the cluster for its next certificate, as its kubelet would when the time came.
+  const request = { access: identity.access, name: identity.nodeName };
+  return resource('node-certificate', NODE_CERTIFICATE, { request });
+}
+
+export interface RunningNode extends Pick<KubeletSettings, 'flags' | 'config'> {
+  status: ServiceStatus;
+  certificatesDir: string;
+  socket: string;
+}
+
+/**
+ * Restarts the kubelet and the components that have new certificates, one after the other, and proves them healthy.
+ * With `keeps`, the certificates stay even if that fails.
+ */
+export function restartResources(
+  renewed: HostCertificate[],
+  renewals: Resource[],
+  node: RunningNode,
+  keeps = false,
+): Resource[] {
+  const { status, certificatesDir, socket } = node;
+  const uses = (user: string): boolean => renewed.some(({ usedBy }) => usedBy === user);
+  const [needs, health] = [[...idsOf(renewals), COMMIT_POINT], kubeletHealth(node)];
+  const pod = (component: Component): Resource[] =>
+    runningPod({ component, socket }, certificatesDir, [...needs, health.id, ...startsAfter(component)]).map(
+      (item) => ({ ...item, isUrgent: renewed.some(isUrgent) }),
+    );
+  // To put an expired certificate back helps nobody, and a control plane may be unhealthy until the others are renewed.
+  const hasLapsed = renewed.some(({ certificate }) => isOutOfDate(certificate));
+  return [
+    ...(keeps || hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
+    ...(uses('kubelet') ? [resource('service', KUBELET_SERVICE, { state: 'running', status, needs }), health] : []),
+    ...COMPONENTS.filter((name) => uses(name) || (name === 'kube-apiserver' && uses('etcd'))).flatMap(pod),
+  ];
+}

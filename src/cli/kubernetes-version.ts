@@ -1,0 +1,10 @@
+import { detectKubelet } from '../node/detect/kubelet.observe.ts';
+import { enforce, tolerateFailures } from '../state/preflight.ts';
+import type { Context } from '../engine/run.ts';
+
+/** The version that `init` would make here, which is what a caller of `kubeadm version` wants to know. */
+export async function kubernetesVersion({ host, reporter }: Context): Promise<string> {
+  const { facts, findings } = await detectKubelet(host, undefined);
+  enforce(tolerateFailures(findings), reporter);
+  return facts.kubeletVersion.value;
+}

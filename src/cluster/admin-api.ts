@@ -1,0 +1,29 @@
+import { find } from '../kube/api.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import { adminClient } from '../state/admin.ts';
+import { NodebootError } from '../support/errors.ts';
+import { withDeadline } from '../support/waiting.ts';
+
+/** A resource in the cluster that an administrator's credentials reach. */
+export interface AdminResource extends Resource {
+  /** In place of this control plane's own. */
+  kubeconfig?: string;
+}
+
+type Question<C, T> = (client: C, signal: AbortSignal) => Promise<T>;
+type Asked<T> = Promise<{ answer: T } | undefined>;
+
+/** Asks the cluster once. Undefined when it does not say, as one that a dry run has not started does not. */
+export async function askCluster<C, T>(run: Run, client: Promise<C>, question: Question<C, T>, ms = 3000): Asked<T> {
+  try {
+    return { answer: await withDeadline(run.signal, ms, async (signal) => question(await client, signal)) };
+  } catch (error) {
+    if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
+    return void run.reporter.debug(error.message);
+  }
+}
+
+/** Looks for an object once, as an administrator. */
+export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T | undefined> =>
+  askCluster(run, adminClient(run, kubeconfig), (api, signal) => find<T>(api, path, signal));

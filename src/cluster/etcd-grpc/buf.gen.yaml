@@ -1,5 +1,0 @@
-version: v2
-plugins:
-  - local: protoc-gen-es
-    out: src/cluster/etcd-grpc
-    opt: [target=ts, erasable_syntax=true]

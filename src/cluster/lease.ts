@@ -1,0 +1,116 @@
+// A process that holds a Lease, or waits for one.
+import { type Api, find } from '../kube/api.ts';
+import { type Claim, acquireLease, releaseLease } from '../kube/lease-lock.ts';
+import type { Lease } from '../kube/objects.ts';
+import { NodebootError, NotYet, allow } from '../support/errors.ts';
+import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';
+import type { Run } from '../engine/run.ts';
+
+export const LEASE_MS = 30_000;
+
+export interface LeaseRequest {
+  path: string;
+  /** Makes the calls on an API server that answers. */
+  call: <T>(calls: (api: Api, signal: AbortSignal) => Promise<T>, signal: AbortSignal) => Promise<T>;
+  /** How long to wait for a holder that is alive. One that is not is always waited out. */
+  waitMs: number;
+  busy: (holder: string) => NodebootError;
+}
+
+export interface HeldLease {
+  /** Rejects when another process has taken over, as it may after an outage of the API server. */
+  lost: Promise<never>;
+  /** Resolves once the lease is known to last for some time. */
+  confirm: (signal: AbortSignal) => Promise<void>;
+  release: () => Promise<void>;
+}
+
+/** Takes a lease, and renews it until it is released, even past the run's deadline. */
+export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLease> {
+  const { path, call, busy } = request;
+  const holder = await nameOfProcess(run, run.host.system.pid);
+  let renewedAt = -Infinity;
+  const claim = (isAbandoned: Claim['isAbandoned'], outer: AbortSignal): Promise<string> =>
+    call(async (api, signal) => {
+      const [asked, isRenewal] = [performance.now(), renewedAt > -Infinity];
+      const owner = await acquireLease(api, path, { holder, ms: LEASE_MS, isAbandoned, isRenewal }, signal);
+      if (owner === holder) renewedAt = asked;
+      return owner;
+    }, outer);
+  await waitFor(run, request, async (isAbandoned) => {
+    const owner = await claim(isAbandoned, run.signal);
+    return owner === holder ? undefined : owner;
+  });
+
+  const end = new AbortController();
+  const renew = async (): Promise<never> => {
+    for (;;) {
+      await sleep(LEASE_MS / 6, end.signal);
+      const owner = await claim(() => false, end.signal).catch(allow((error) => error instanceof NotYet));
+      if (owner !== undefined && owner !== holder) throw busy(owner);
+    }
+  };
+  const lost = inBackground(renew());
+  return {
+    lost,
+    async confirm(signal) {
+      while (performance.now() - renewedAt > (2 * LEASE_MS) / 3) await sleep(200, signal);
+    },
+    async release() {
+      end.abort();
+      // A renewal that is under way may get in between. If this fails, the lease runs out.
+      const free = (api: Api, signal: AbortSignal): Promise<void> => releaseLease(api, path, holder, signal);
+      await withDeadline(undefined, RELEASED_WITHIN_MS, (signal) =>
+        call(free, signal).catch(() => call(free, signal)),
+      ).catch(() => {});
+    },
+  };
+}
+
+const RELEASED_WITHIN_MS = 5000;
+
+/** Waits until nobody holds the lease, and does not take it. */
+export const awaitFreeLease = (run: Run, request: LeaseRequest): Promise<void> =>
+  waitFor(run, request, (isAbandoned) =>
+    request.call(async (api, signal) => {
+      const lease = await find<Lease>(api, request.path, signal);
+      return lease?.spec?.holderIdentity && !(await isAbandoned(lease)) ? lease.spec.holderIdentity : undefined;
+    }, run.signal),
+  );
+
+/**
+ * Repeats `attempt` while it gives another holder. Clocks differ from host to host, so a lease has run out only when
+ * this process has seen it unchanged for all of its duration.
+ */
+async function waitFor(
+  run: Run,
+  { waitMs, busy }: LeaseRequest,
+  attempt: (isAbandoned: Claim['isAbandoned']) => Promise<string | undefined>,
+): Promise<void> {
+  const until = performance.now() + waitMs;
+  let seen: { stamp: string; at: number; isAlive: boolean } | undefined;
+  const isAbandoned = async ({ spec = {} }: Lease): Promise<boolean> => {
+    const stamp = `${spec.holderIdentity} ${spec.renewTime}`;
+    if (seen?.stamp !== stamp) seen = { stamp, at: performance.now(), isAlive: seen !== undefined };
+    return performance.now() - seen.at > LEASE_MS || hasDied(run, spec.holderIdentity ?? '');
+  };
+  for (let told: string | undefined; ;) {
+    const owner = await attempt(isAbandoned);
+    if (owner === undefined) return;
+    if (seen?.isAlive && performance.now() >= until) throw busy(owner);
+    if (told !== owner) run.reporter.step(`Waiting: ${busy((told = owner)).message}`);
+    await sleep(1000, run.signal).catch((error: Error) => Promise.reject(timedOut(run.signal) ? busy(owner) : error));
+  }
+}
+
+async function nameOfProcess({ host: { system } }: Run, pid: number): Promise<string> {
+  const [found, { bootId }] = [await system.process(pid), await system.identity()];
+  return `process ${pid} on ${system.hostname()} (${bootId?.slice(0, 8)}-${found?.startTicks})`;
+}
+
+/** Whether the holder was a process of this host, since its boot, and is gone. */
+export async function hasDied(run: Run, holder: string): Promise<boolean> {
+  const now = await nameOfProcess(run, Number(/^process (\d+) /.exec(holder)?.[1] ?? 0));
+  const hostOf = (name: string): string => name.replace(/-\w+\)$/, '');
+  return now !== holder && hostOf(now) === hostOf(holder);
+}

@@ -1,0 +1,68 @@
+// What a drain means for the pods of a node.
+import type { Api } from '../kube/api.ts';
+import { listAll } from '../kube/follow.ts';
+import { type Pod as NodesPod, isTerminal } from '../kube/pod-objects.ts';
+import { type Amounts, requestsOf, sum } from '../kube/pod-resources.ts';
+import type { Disruption } from '../rollout/node-labels.ts';
+import type { Pace } from '../rollout/record.ts';
+import { someOf } from '../support/text.ts';
+
+export type Pod = NodesPod & {
+  metadata: { ownerReferences?: { kind: string; controller?: boolean }[] };
+  spec: { volumes?: { emptyDir?: object }[] };
+};
+
+export interface Load {
+  requests: Amounts;
+  /** Those that a drain evicts: all but static pods and those of DaemonSets. */
+  movable: { name: string; namespace: string; uid: string; isLeaving: boolean }[];
+  /** The names of those among them whose emptyDir volumes would be lost, and of those that nothing would make again. */
+  withData: string[];
+  unowned: string[];
+}
+
+export const emptyLoad = (): Load => ({ requests: new Map(), movable: [], withData: [], unowned: [] });
+
+export function addPod(load: Load, { metadata, spec, status }: Pod): void {
+  if (isTerminal(status?.phase)) return;
+  const { name, namespace, uid, deletionTimestamp, ownerReferences = [] } = metadata;
+  load.requests = sum([load.requests, requestsOf(spec, ({ resources }) => resources)]);
+  const owner = ownerReferences.find(({ controller }) => controller)?.kind;
+  if (owner === 'DaemonSet' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined) return;
+  load.movable.push({ name, namespace, uid, isLeaving: deletionTimestamp !== undefined });
+  if (deletionTimestamp) return;
+  if (!owner) load.unowned.push(`${namespace}/${name}`);
+  if (spec.volumes?.some(({ emptyDir }) => emptyDir)) load.withData.push(`${namespace}/${name}`);
+}
+
+export async function readLoad(api: Api, nodeName: string, signal: AbortSignal): Promise<Load> {
+  const load = emptyLoad();
+  const path = `/api/v1/pods?fieldSelector=spec.nodeName%3D${nodeName}`;
+  await listAll<Pod>(api, path, (pod) => (addPod(load, pod), false), signal);
+  return load;
+}
+
+/** Why a node with this load must be drained, if it must. */
+export function reasonToDrain({ drain, room = {} }: Disruption, { requests }: Load): string | undefined {
+  const [lacking] = Object.entries(room).find(([name, left]) => (requests.get(name) ?? 0) > left) ?? [];
+  if (drain || !lacking) return drain;
+  return lacking === 'pods'
+    ? 'it runs more pods than it would have room for'
+    : `its pods ask for more ${lacking} than would be left`;
+}
+
+/** What a drain of these nodes would lose for good, and was not allowed to. The rules are `kubectl drain`'s. */
+export function lossesOf(loads: Load[], pace: Pace): { message: string; hint: string }[] {
+  const unowned = pace.force ? [] : loads.flatMap((load) => load.unowned);
+  const withData = pace.deleteEmptyDirData ? [] : loads.flatMap((load) => load.withData);
+  return [
+    unowned.length > 0 && {
+      message: `These pods have no controller to make them again: ${someOf(unowned)}`,
+      hint: 'Move or delete them. To evict them all the same, add --force.',
+    },
+    withData.length > 0 && {
+      message: `These pods would lose their emptyDir volumes: ${someOf(withData)}`,
+      hint: 'To evict them all the same, add --delete-emptydir-data.',
+    },
+  ].filter((loss) => !!loss);
+}

@@ -1,0 +1,80 @@
+import type { Config } from '../config/config.ts';
+import { checkChange } from '../manifests/check.ts';
+import {
+  type Cluster,
+  type ClusterInput,
+  type ControlPlane,
+  DEFAULT_ALGORITHM,
+  dnsServiceAddress,
+  withDefaults,
+  withPort,
+} from '../manifests/cluster.ts';
+import { dataDirOfPod } from '../manifests/read-pod.ts';
+import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
+import type { Pods } from '../state/pods.ts';
+import { type Fields, mergeFields } from '../support/data.ts';
+import { toYaml } from '../support/yaml.ts';
+import type { NodeRequest } from '../node/inputs.ts';
+
+/**
+ * The cluster as it should be. For one that is `running`, options change only what they name, and a
+ * ClusterConfiguration says everything but what cannot change anyway. So an init merges its files with the cluster first.
+ */
+export function resolveCluster(config: Config, running: Cluster | undefined, defaultVersion: string): Cluster {
+  const base = running && hasClusterDocument(config) ? fixedPartOf(running) : running;
+  const cluster = withDefaults(
+    mergeFields({ ...base }, config.documents.ClusterConfiguration ?? {}),
+    running?.kubernetesVersion ?? defaultVersion,
+  );
+  // The cluster stores its endpoint with the port, which a config may leave out.
+  const [given, stored = ''] = [cluster.controlPlaneEndpoint, running?.controlPlaneEndpoint];
+  const isSame = given && withPort(given, stored.split(':').at(-1)!) === stored;
+  return isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster;
+}
+
+/** A new endpoint is stored with this node's port, since a control plane that joins later may have another. */
+export function withEndpointPort(node: ControlPlane, running: Cluster | undefined): ControlPlane {
+  const endpoint = node.cluster.controlPlaneEndpoint;
+  if (!endpoint || endpoint === running?.controlPlaneEndpoint) return node;
+  return { ...node, cluster: { ...node.cluster, controlPlaneEndpoint: withPort(endpoint, node.port) } };
+}
+
+/** Refuses to change what a running cluster cannot change. A config may name the folder that etcd was restored to. */
+export function requireSafeChange(running: Cluster, wanted: Cluster, pods: Pods): void {
+  const namesIt = running.etcd.local && wanted.etcd.local && dataDirOfPod(pods.etcd) === wanted.etcd.local.dataDir;
+  checkChange(namesIt ? { ...running, etcd: wanted.etcd } : running, wanted);
+}
+
+export const hasClusterDocument = ({ layers }: Config): boolean =>
+  layers.some((layer) => layer.kind === 'ClusterConfiguration' && !layer.isOption);
+
+export function fixedPartOf(running: Cluster): ClusterInput {
+  const { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking } = running;
+  const etcd = running.etcd.local ? { local: { dataDir: running.etcd.local.dataDir } } : running.etcd;
+  // kubeadm stores its default, which a document that names none does not contradict.
+  const keys = running.encryptionAlgorithm === DEFAULT_ALGORITHM && {
+    encryptionAlgorithm: running.encryptionAlgorithm,
+  };
+  return { kubernetesVersion, certificatesDir, controlPlaneEndpoint, networking, etcd, ...keys };
+}
+
+/** The kubelet config that all nodes share, with `own` laid over it. It holds no fact of this host. */
+export function sharedKubeletConfig(request: NodeRequest, cluster: Cluster, hasRun: boolean, own: Fields): Fields {
+  const known = hasRun ? request.existing.settings.kubeletConfig : undefined;
+  // The last run's result gives way to a new document, so that a field can be taken out again. kubeadm's does not.
+  const stands = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
+  return buildShared(cluster, stands ? known : defaultsOf(cluster), own);
+}
+
+/** That of a cluster whose administrators have chosen nothing; or with `chosen`, where those are all that they have. */
+export const sharedDefaults = (cluster: Cluster, chosen: Fields = {}): Fields =>
+  buildShared(cluster, mergeFields(defaultsOf(cluster), chosen), {});
+
+const defaultsOf = (cluster: Cluster): Fields => ({
+  cgroupDriver: 'systemd',
+  clusterDNS: [dnsServiceAddress(cluster)],
+  clusterDomain: cluster.networking.dnsDomain,
+});
+
+const buildShared = ({ kubernetesVersion }: Cluster, base: Fields, own: Fields): Fields =>
+  buildKubeletConfig({ kubeletVersion: kubernetesVersion.slice(1), inherited: [base], own, flags: [] });

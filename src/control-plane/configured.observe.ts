@@ -1,0 +1,27 @@
+// What a config describes on this host, for the commands that do not ask the cluster what it has stored.
+import type { Config } from '../config/config.ts';
+import { nodeSpecOf } from '../config/node-spec.ts';
+import { type Cluster, type ControlPlane, withDefaults } from '../manifests/cluster.ts';
+import { isWholeVersion } from '../manifests/version-label.ts';
+import { detectNodeName } from '../node/detect/detect.observe.ts';
+import { detectKubelet, noVersion } from '../node/detect/kubelet.observe.ts';
+import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
+import type { Context, Run } from '../engine/run.ts';
+import { readPods } from '../state/pods.ts';
+import { chooseEndpoint } from './api-endpoint.observe.ts';
+
+/** With no version and no kubelet to take one from, it `mayAssume` the newest. */
+export async function configuredCluster(config: Config, { host }: Context, mayAssume = false): Promise<Cluster> {
+  const given = config.documents.ClusterConfiguration ?? {};
+  const { kubeletVersion } = nodeSpecOf(config).given;
+  const kubelet = isWholeVersion(given.kubernetesVersion) ? undefined : await detectKubelet(host, kubeletVersion);
+  if (kubelet?.findings.some(({ assumed }) => assumed) && (given.kubernetesVersion || !mayAssume)) throw noVersion();
+  return withDefaults(given, kubelet?.facts.kubeletVersion.value ?? '');
+}
+
+export async function configuredControlPlane(run: Run, config: Config, cluster: Cluster): Promise<ControlPlane> {
+  const { given } = nodeSpecOf(config);
+  const facts = { nodeName: detectNodeName(run.host, given.nodeName), ...detectNodeIp(run.host, given.nodeIp).facts };
+  const [endpoint, pods] = [config.documents.InitConfiguration?.localAPIEndpoint, await readPods(run.host.target)];
+  return chooseEndpoint(run, cluster, { facts, given: endpoint, pods, mayAssume: false, mayMove: true });
+}

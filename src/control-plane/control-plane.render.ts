@@ -1,0 +1,105 @@
+// A control plane on its host. Resources carry the names of their phases under both init and join.
+import { nodeDocumentOf } from '../config/node-spec.ts';
+import { kubeletServer } from '../manifests/cluster.ts';
+import { imagesOf } from '../manifests/images.ts';
+import { certificatePath } from '../manifests/pki-plan.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import type { Resource } from '../engine/resource.ts';
+import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
+import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
+import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { ClusterConnection, ControlPlaneSpec } from '../node/inputs.ts';
+import { membershipOf } from '../node/membership.render.ts';
+import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
+import { certificatesOf, movedFrom, pkiResources } from './pki.render.ts';
+import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.render.ts';
+
+// Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
+const BAD_FLAG_MS = 3000;
+// Custom settings take longer to fail. Until init goes on, admin.conf has no rights, so the cluster is still nobody's.
+const BAD_SETTING_MS = 30_000;
+
+const MANIFEST_PHASES = ['etcd', 'control-plane', 'control-plane-prepare/control-plane', 'control-plane-join'];
+
+/** That of a kubelet whose certificate is signed here. */
+export function ownMembership(spec: ControlPlaneSpec): Membership {
+  const known = spec.host.existing.identity?.access.server;
+  const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
+  const signer = `${spec.node.cluster.certificatesDir}/ca`;
+  const finalize = { phase: 'kubelet-finalize', needs: [KUBELET_KUBECONFIG] };
+  return {
+    cluster: { server, caPins: [] },
+    // The kubelet config of the whole cluster looks for the CA in the usual place.
+    files: [resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] })],
+    certificate: resource('node-certificate', NODE_CERTIFICATE, finalize),
+  };
+}
+
+/** The first control plane of a cluster. */
+export function initResources(spec: ControlPlaneSpec): Resource[] {
+  const resources = hostResources(spec, pkiResources(spec), !spec.existing.hasRun, ownMembership(spec));
+  const needs = [...idsOf(resources).filter((id) => id.startsWith('/')), healthId('kube-apiserver')];
+  const ofNewClusterAfterMs = COMPONENTS.some((name) => hasCustomSettings(spec, name)) ? BAD_SETTING_MS : BAD_FLAG_MS;
+  return [...resources, resource('commit-point', COMMIT_POINT, { needs, ofNewClusterAfterMs })];
+}
+
+/** A control plane that joins a cluster, or has joined it. */
+export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnection): Resource[] {
+  const needs = spec.shared.map(({ path }) => path);
+  // With its key first, a CA never looks external.
+  const keys = needs.filter((path) => path.endsWith('.key'));
+  const downloads = spec.shared.map((file) => fileResource(file, { needs: keys.includes(file.path) ? [] : keys }));
+  const own = pkiResources(spec, [...needs, connection.caFile.path]);
+  const pki = [...inPhase('control-plane-prepare/download-certs', downloads), ...own];
+  const membership = membershipOf(spec.host, connection, kubeletServer(spec.node));
+  const files = membership.files?.filter(({ id }) => !needs.includes(id));
+  const resources = hostResources(spec, pki, false, { ...membership, files, needs });
+  return spec.joinsEtcd ? [...resources, ...etcdMember(spec, needs)] : resources;
+}
+
+function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean, membership: Membership): Resource[] {
+  const { host, record } = spec;
+  // The record makes a host a control plane, and a worker that is only given certificates stays a worker.
+  const credentials = host.existing.role === 'worker' ? [] : ['certs', 'kubeconfig', 'control-plane-prepare'];
+  const phase = [...credentials, ...MANIFEST_PHASES, 'kubelet-start'];
+  // A manifest that came between the kubelet's first look at the folder and its watch would wait 20 s for the next.
+  const listening = kubeletHealth(host.kubelet, 0);
+  const pods = podResources(spec, [CONTROL_PLANE_FILE, listening.id]);
+  const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
+  return [
+    imagesFor(spec, pods, addons),
+    ...(spec.existing.hasRun ? snapshotBefore(pods) : []),
+    resource('record', CONTROL_PLANE_FILE, { phase, record }),
+    ...pki,
+    ...nodeResources(host, spec.hasStaticPods ? { ...membership, needs: idsOf(pki) } : membership),
+    listening,
+    kubeletHealth(host.kubelet),
+    ...pods,
+    resource('heartbeat', 'registered', { phase: 'wait-control-plane', name: host.name, asAdmin: true, needs }),
+  ];
+}
+
+function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]): Resource[] {
+  const { certificatesDir: pki } = node.cluster;
+  const phase = 'control-plane-join/etcd';
+  const member = (state: 'checked' | 'learner' | 'voter', needs: string[]): Resource =>
+    resource('etcd-member', memberId(state), { state, node, needs, isHere: existing.hasRun || !!existing.pods.etcd });
+  // The cluster hears of it only when the host has come as far as it can alone.
+  const certificates = [certificatePath('apiserver-etcd-client', pki), ...certificatesOf('etcd', pki)];
+  return inPhase(phase, [
+    { ...member('checked', shared), phase: ['check-etcd', phase] },
+    member('learner', [memberId('checked'), ...certificates, kubeletHealth(host.kubelet, 0).id]),
+    member('voter', [memberId('learner'), runningId('etcd')]),
+  ]);
+}
+
+/** Those of the pods that are new here, and perhaps the add-ons'. The runtime pulls its own pause image. */
+function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[], withAddons: boolean): Resource {
+  const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
+  const images = [...newImages(pods, existing.pods), ...addons.map(({ image }) => image)];
+  const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
+  const { ignoredChecks } = host.spec;
+  // A pod that runs is not stopped before its successor's image is here.
+  const phase = ['preflight', ...(existing.hasRun ? MANIFEST_PHASES : [])];
+  return resource('image', 'images', { phase, socket, images, policy, ignoredChecks });
+}

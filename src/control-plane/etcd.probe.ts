@@ -1,0 +1,97 @@
+import type { Api } from '../kube/api.ts';
+import { type EtcdStatus, askStatus } from '../etcd/maintenance.ts';
+import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
+import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { etcdClients, ownEtcd } from '../etcd/client.ts';
+import { readStoredMembers } from '../etcd/stored-members.observe.ts';
+import { clientOf } from '../engine/run.ts';
+import { formatSize } from '../support/text.ts';
+import { judgeComponent, listContainers } from '../pods/component.probe.ts';
+import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from '../health/probe.ts';
+
+export async function probeEtcd(probing: Probing): Promise<Observation[]> {
+  const { pods, record, expects } = probing.subject;
+  const servers =
+    flagOfPod(pods['kube-apiserver'], 'etcd-servers')
+      ?.split(',')
+      .filter((url) => URL.canParse(url)) ?? [];
+  if (!pods.etcd && !(record?.cluster.etcd.local && expects('etcd'))) return probeExternal(probing, servers);
+  if (!pods.etcd) return [await judgeComponent(probing, 'etcd', undefined)];
+
+  const client = await ownEtcd(probing);
+  const [own, others] = await Promise.all([
+    ask(probing, ({ signal }) => askStatus(client, signal), 0.9),
+    askOthers(probing, client),
+    listContainers(probing, 'etcd'),
+  ]);
+  const judged = await judgeComponent(probing, 'etcd', own.error && complaintAbout(client.server, own.error));
+  const down = others.filter(({ isUp }) => !isUp);
+  const names = down.map(({ member }) => nameOf(member)).join(', ');
+  const isRunning = (await listContainers(probing, 'etcd'))?.[0]?.state === 'running';
+  // A member that starts without a quorum answers nobody.
+  const lacksQuorum = own.value ? !own.value.hasLeader : isRunning && down.length >= (others.length + 1) / 2;
+  if (lacksQuorum) return [withoutQuorum(names, down.length, others.length + 1)];
+  if (judged.outcome !== 'pass' || !own.value) return [judged];
+  if (own.value.alarms.length > 0) return [alarmed(own.value)];
+  const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
+  if (down.length === 0) return [healthy(`${own.value.version}, ${members}, ${formatSize(own.value.dbBytes)}`)];
+  const hint = `Bring it back. If it is gone for good: nodeboot remove ${nameOf(down[0]!.member)}`;
+  return [
+    warning(`etcd has its quorum, but ${down.length} of its ${members} ${isAre(down.length)} down: ${names}`, hint),
+  ];
+}
+
+const isAre = (count: number): string => (count === 1 ? 'is' : 'are');
+
+function withoutQuorum(names: string, down: number, total: number): Observation {
+  if (down === 0) {
+    const hint = 'If that lasts, check that port 2380 is open between the control planes.';
+    return failing('etcd has no leader, though all of its members answer', hint, { isPassing: true });
+  }
+  const hint = "Bring them back. If they are gone for good, run 'nodeboot restore --keep-data' here.";
+  return failing(`etcd has no quorum: ${down} of its ${total} members ${isAre(down)} down: ${names}`, hint);
+}
+
+function alarmed({ alarms, dbBytes }: EtcdStatus): Observation {
+  const hint = alarms.some((alarm) => alarm.includes('NOSPACE'))
+    ? "In etcd's pod, run 'etcdctl defrag' and 'etcdctl alarm disarm'. If it is still full, raise quota-backend-bytes in etcd.local.extraArgs."
+    : "Remove the member that it names and join it again, or run 'nodeboot restore' with a backup.";
+  return failing(`etcd takes no writes, at ${formatSize(dbBytes)}: ${alarms.join('; ')}`, hint);
+}
+
+/** The other voters, and whether each answers. */
+async function askOthers(probing: Probing, client: Api): Promise<{ member: EtcdMember; isUp: boolean }[]> {
+  const { pods, certificatesDir } = probing.subject;
+  // It is not broken off, which would end the connection that the other question shares.
+  const listed = (await ask(probing, () => listKnownMembers(client, probing.signal), 0.4)).value;
+  const readStored = (): ReturnType<typeof readStoredMembers> =>
+    readStoredMembers(probing, dataDirOfPod(pods.etcd) ?? '');
+  const all = listed?.filter(({ isLearner }) => !isLearner) ?? (await ask(probing, readStored, 0.6)).value ?? [];
+  const ownUrl = flagOfPod(pods.etcd, 'initial-advertise-peer-urls') ?? '';
+  // The data names a member as often as its record was written.
+  const others = all.filter((member) => member === memberAt(all, member.peerURLs?.[0] ?? ''));
+  const askMember = async (member: EtcdMember): Promise<{ member: EtcdMember; isUp: boolean }> => {
+    const [api] = await etcdClients(probing, clientUrlsOf(member), certificatesDir);
+    return { member, isUp: !!api && !(await ask(probing, ({ signal }) => askStatus(api, signal), 0.9)).error };
+  };
+  return Promise.all(others.filter(({ peerURLs }) => !peerURLs?.includes(ownUrl)).map(askMember));
+}
+
+async function probeExternal(probing: Probing, servers: string[]): Promise<Observation[]> {
+  const { target } = probing.host;
+  const read = async (flag: string): Promise<string | undefined> => {
+    const path = flagOfPod(probing.subject.pods['kube-apiserver'], flag);
+    return path && target.read(path);
+  };
+  const [ca, certificate, key] = await Promise.all(['etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].map(read));
+  const askServer = async (server: string): Promise<string[]> => {
+    const api = clientOf(probing, { server: new URL(server).origin, ca, certificate, key, direct: true, isEtcd: true });
+    const { value, error } = await ask(probing, ({ signal }) => askStatus(api, signal));
+    return error ? [complaintAbout(server, error)] : value.hasLeader ? [] : [`${server} has no leader`];
+  };
+  const secure = servers.filter((url) => url.startsWith('https://'));
+  const faults = (await Promise.all(secure.map(askServer))).flat();
+  if (faults.length === 0) return secure.length > 0 ? [healthy(`External, at ${secure.join(', ')}`)] : [];
+  const report = faults.length < servers.length ? warning : failing;
+  return [report(`The external etcd: ${faults.join('. ')}`, "Look at that etcd's hosts.")];
+}

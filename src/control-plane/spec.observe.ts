@@ -1,0 +1,54 @@
+import { TRUST_FOLDERS } from '../manifests/components.render.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { parseCertificates } from '../pki/inspect.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
+import { startingRecord } from './cluster-objects.render.ts';
+import type { ControlPlaneSpec } from '../node/inputs.ts';
+import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
+import type { Run } from '../engine/run.ts';
+import { ADMIN_KUBECONFIG, KUBELET_CLIENT_PEM, MANIFESTS_FOLDER, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
+
+type Given = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'repeats' | 'isUpgrade' | 'etcdTag'> & {
+  joins?: boolean;
+  shared?: DesiredFile[];
+};
+
+/** The host's files as they will be once these are written. */
+export function readingAhead({ host }: Run, files: DesiredFile[]): Reader {
+  const texts = files.filter((file) => 'content' in file);
+  return { read: async (path) => texts.find((file) => file.path === path)?.content ?? host.target.read(path) };
+}
+
+/** Adds what a control plane's resources depend on of the host. One that `joins` takes part in an etcd that exists. */
+export async function specifyControlPlane(run: Run, found: Given): Promise<ControlPlaneSpec> {
+  const { joins, shared = [], ...given } = found;
+  const { host, node, existing, repeats } = given;
+  const has = async (path: string): Promise<boolean> => (await run.host.target.stat(path)) !== undefined;
+  const files = readingAhead(run, shared);
+  const ca = await files.read(`${node.cluster.certificatesDir}/ca.crt`);
+  const hasFolder = await Promise.all(TRUST_FOLDERS.map(has));
+  const credentials = [KUBELET_CLIENT_PEM, ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG];
+  const [hasRotated, hasAdmin, hasSuperAdmin] = await Promise.all(credentials.map(has));
+  // A whole run writes the API server's manifest only when etcd has its vote.
+  const isMember = existing.hasRun && existing.pods['kube-apiserver'] && !repeats;
+  const hasCaKey = !ca || (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined;
+  const [signer, another] = parseCertificates(ca ?? '');
+  const inputs = {
+    ...given,
+    shared,
+    trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
+    hasCaKey,
+    signingCa: hasCaKey && another ? signer?.toString() : undefined,
+    proxyEnv: proxyEnvOf(run.env, existing.pods),
+    joinsEtcd: Boolean(joins && node.cluster.etcd.local && !isMember),
+    isSuperAdminRetired: Boolean(hasRotated && hasAdmin && !hasSuperAdmin),
+    hasStaticPods: (await run.host.target.list(MANIFESTS_FOLDER)).some((name) => !name.startsWith('.')),
+  };
+  // An upgrade sees to the cluster's objects itself, so no later init takes them for changes of its own.
+  const recorded = given.isUpgrade ? { ...existing, cluster: node.cluster } : existing;
+  const spec = { ...inputs, record: startingRecord({ ...inputs, existing: recorded }, ca ?? '') };
+  const behind = existing.hasRun && !repeats && versionBehind(spec, renderPods(spec, host.patches));
+  const versions = `they run ${behind}, and not ${node.cluster.kubernetesVersion}`;
+  if (behind) run.reporter.warn(`The manifests are left as they are: ${versions}. See 'nodeboot upgrade node'.`);
+  return spec;
+}

@@ -1,0 +1,43 @@
+import { hasStatus } from '../kube/api.ts';
+import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
+import type { Kind, Resource } from '../engine/resource.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { dataAtRisk } from '../support/findings.ts';
+import { askCluster } from '../cluster/admin-api.ts';
+import type { GuardChange } from './stored-data.kind.ts';
+
+/** No cluster answers at the endpoint of the one that this plan founds. Two behind one balancer would each get half the writes. */
+export interface VacantEndpoint extends Resource {
+  node: ControlPlane;
+}
+
+export const kind: Kind<VacantEndpoint, GuardChange> = {
+  scope: 'host',
+  async compare({ id, node }, view) {
+    const server = sharedServer(node);
+    // The request carries no credentials, so any certificate will do.
+    if (!(await isApiServer(view, { server, insecure: true }))) return [];
+    // With the same CA and an external etcd, this host is one more API server of that cluster.
+    const ca = node.cluster.etcd.external && (await view.host.target.read(`${node.cluster.certificatesDir}/ca.crt`));
+    if (ca && (await isApiServer(view, { server, ca }))) return [];
+    const message = `A cluster already answers at ${server}, and init would make a second one behind that address`;
+    const hint =
+      "To add this host to it, run 'nodeboot join --control-plane': on one of its control planes, 'nodeboot init phase upload-certs --upload-certs' and 'nodeboot token create --print-join-command' give what that needs.";
+    const finding = dataAtRisk('ControlPlaneEndpoint', message, hint);
+    const way = `${hint}\nIf the address is about to lead here instead: --ignore-preflight-errors=${finding.check}`;
+    return [{ action: 'fix', target: id, refusal: new NodebootError('CLUSTER_EXISTS', message, way), finding }];
+  },
+};
+
+/** A balancer with nothing behind it closes the connection, or answers with a 5xx. */
+async function isApiServer(run: Run, access: Access): Promise<boolean> {
+  const asked = await askCluster(run, Promise.resolve(clientOf(run, access)), (api, signal) =>
+    api.call<{ gitVersion?: string }>('GET', '/version', { signal }).then(
+      ({ gitVersion }) => gitVersion !== undefined,
+      (error: Error) => hasStatus(error, 401, 403) || Promise.reject(error),
+    ),
+  );
+  return asked?.answer === true;
+}

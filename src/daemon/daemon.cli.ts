@@ -1,0 +1,87 @@
+import type { Command } from 'commander';
+import { dig, parseJson } from '../support/data.ts';
+import { RESULT_FILE } from '../support/paths.ts';
+import type { PassReport } from '../state/daemon-report.ts';
+import type { Context, Result } from '../engine/run.ts';
+import { addCommonOptions, addExamples, presentationOf, setJob } from '../cli/command.ts';
+import { announceDeadline as onDeadline } from './supervisor/deadlines.ts';
+import type { Job } from '../cli/execute.ts';
+import { changesSection } from '../cli/format.ts';
+
+export function addDaemon(program: Command): void {
+  const daemon = program
+    .command('daemon')
+    .description('join as /etc/nodeboot says, then keep the node reconciled with it; run by nodeboot.service');
+  // It runs no job, since the code for jobs would then stay in memory.
+  addCommonOptions(daemon).action(async () => {
+    const { json, verbose } = presentationOf(daemon);
+    const { passes } = await (await import('./supervisor/run.ts')).runDaemon(verbose);
+    if (json) process.stdout.write(`${JSON.stringify({ schemaVersion: 1, ok: true, passes }, undefined, 2)}\n`);
+  });
+  addExamples(daemon, 'systemctl enable --now nodeboot', 'nodeboot daemon pass --verbose');
+  const unit = daemon.command('unit').description('print nodeboot.service, for a host that has no package of nodeboot');
+  setJob(unit, () => ({
+    run: async () => ({ unit: await (await import('./unit.ts')).daemonUnit() }),
+    text: (result) => result.unit,
+  }));
+  addExamples(unit, 'nodeboot daemon unit > /etc/systemd/system/nodeboot.service');
+  setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
+  const standBy = daemon
+    .command('stand-by')
+    .description("wait for a worker's config until standard input ends, and join at once; run by the daemon");
+  setJob(standBy, standByJob);
+  const approve = daemon
+    .command('approve')
+    .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
+  setJob(approve, () => ({
+    run: async (context) => (await import('../certs/approve.ts')).approveServingCertificates(context),
+    text: () => '',
+  }));
+  const catchUp = daemon
+    .command('catch-up')
+    .description('give their turns to nodes that have missed a rollout; run by the daemon of a control plane');
+  setJob(catchUp, () => ({
+    async run(context, terminal) {
+      const progress = await (await import('../rollout/rollout.cli.ts')).progressOn(terminal, catchUp);
+      return (await import('../rollout/catch-up.ts')).rolloutCatchUp(context, progress);
+    },
+    text: () => '',
+  }));
+}
+
+function passJob(): Job<Result & { daemon: PassReport }> {
+  let isNews = true;
+  return {
+    async run(context) {
+      const result = await (await import('./pass.ts')).daemonPass({ ...context, onDeadline });
+      isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
+      return result;
+    },
+    recorded: () => isNews,
+    text: ({ changes, nodeName, daemon: { problems } }) =>
+      `${changesSection('Changes', changes)}${problems.join('\n') || `${nodeName} is as configured.`}\n`,
+  };
+}
+
+function standByJob(): Job<Result> {
+  let hasJoined = false;
+  return {
+    async run(context) {
+      const { standBy } = await import('./stand-by.ts');
+      const { watchFolders } = await import('../host/watch-folders.ts');
+      const dismissal = new AbortController();
+      process.stdin.on('end', () => dismissal.abort()).resume();
+      return standBy(
+        { ...context, onDeadline },
+        { watchFolders, dismissed: dismissal.signal, onJoin: () => (hasJoined = true) },
+      );
+    },
+    recorded: () => hasJoined,
+    text: ({ changes }) => changesSection('Changes', changes),
+  };
+}
+
+// A pass with nothing to do leaves the result of the join in place, but not that of a failure which is over.
+async function lastRunFailed({ host }: Context): Promise<boolean> {
+  return dig(parseJson((await host.target.read(RESULT_FILE)) ?? ''), 'ok') !== true;
+}

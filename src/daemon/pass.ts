@@ -1,0 +1,50 @@
+import { requireRoot } from '../engine/session.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import type { ErrorCode } from '../support/error-codes.ts';
+import { NodebootError } from '../support/errors.ts';
+import * as paths from '../support/paths.ts';
+import { findPhase } from './phase.ts';
+import { DEFAULT_INTERVAL_MS, type PassReport } from '../state/daemon-report.ts';
+
+const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
+
+/** One pass of the daemon: joins a new host, or reconciles a member. Each step has a deadline of its own. */
+export function daemonPass(context: Context): Promise<Result & { daemon: PassReport }> {
+  return runCommand(context, Infinity, async (run) => {
+    const report: PassReport = {
+      phase: 'waiting',
+      drift: [],
+      certificates: [],
+      problems: [],
+      next: 'interval',
+      intervalMs: DEFAULT_INTERVAL_MS,
+      metricsPort: 0,
+      // Whatever decides the phase is watched even when a pass fails early, as in the middle of another tool's reset.
+      watch: [...CONFIG_FILES, paths.STATE_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
+    };
+    requireRoot(run);
+    let phase = await findPhase(run);
+    // Without a report, the supervisor keeps the last one and tries again soon.
+    Object.assign(run.result, { daemon: report });
+    const pass = { ...run, report };
+    try {
+      if (phase.name !== 'member') {
+        const { firstBoot } = await import('./first-boot.ts');
+        if (await firstBoot(pass, phase)) phase = await findPhase(run);
+      }
+      if (phase.name === 'member') await (await import('./duties.ts')).doDuties(pass, phase.state);
+    } catch (error) {
+      if (mayPass(error)) report.next = 'soon';
+      else if (report.phase !== 'member') report.next = 'change';
+      throw error;
+    }
+    return { daemon: report };
+  });
+}
+
+// The Node of a machine that this one replaces stays Ready for a while, and a new cluster grants its roles one by one.
+const PASSING: ErrorCode[] = ['NODE_NAME_IN_USE', 'API_REFUSED', 'KUBELET_SILENT', 'INTERRUPTED'];
+
+/** A host that is still being set up fails its checks for now (exit 3), and a cluster may come up (exit 4). */
+const mayPass = (error: unknown): boolean =>
+  !(error instanceof NodebootError) || [3, 4].includes(error.exitCode) || PASSING.includes(error.code);

@@ -1,0 +1,140 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Node, isReady } from '../kube/objects.ts';
+import type { Config } from '../config/config.ts';
+import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { daemonMode } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { changesInputs } from '../config/stored.ts';
+import type { Plan } from '../engine/compare.ts';
+import { isFileChange } from '../engine/files.ts';
+import { type Session, markSuccess, withEngine } from '../engine/session.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
+import { parseFlags } from '../kubelet/flag.ts';
+import { validateAdmission } from '../node/admission.observe.ts';
+import { askForNode, connectAsMember } from '../node/cluster-connection.observe.ts';
+import { validateKubelet } from '../node/kubelet-validation.observe.ts';
+import { observeNode } from '../node/kubelet.observe.ts';
+import { detectHost } from '../node/host.observe.ts';
+import { requestRunningNode } from '../node/request.observe.ts';
+import { refuseOtherPins } from '../node/trust.observe.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import { checkNewThresholds } from '../node/preflight/eviction.observe.ts';
+import { enforce, ignoreFailures } from '../state/preflight.ts';
+import type { ClusterConnection, NodeRequest, ObservedNode } from '../node/inputs.ts';
+import { heartbeatOf, membershipOf, nodeObject } from '../node/membership.render.ts';
+import { kubeletHealth, nodeResources } from '../node/node.render.ts';
+import { HEARTBEAT, KUBELET_SERVICE } from '../engine/ids.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { PROBATION_MS, isCrashLooping, startedKubelet } from '../state/kubelet-process.ts';
+import type { ServiceChange } from '../node/service.kind.ts';
+import type { Run } from '../engine/run.ts';
+import { RENEW_BY_TOKEN } from '../state/certificates.ts';
+import { isUsable } from '../state/identity.ts';
+import type { State } from '../state/state.ts';
+import { hasCode, NodebootError, NotYet } from '../support/errors.ts';
+import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
+import { withDeadline } from '../support/waiting.ts';
+import { findDrift } from '../node/drift.observe.ts';
+import type { Pass, PassReport } from '../state/daemon-report.ts';
+
+/**
+ * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for
+ * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
+ */
+export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
+  const mode = { ...daemonMode(config), isUpkeep: !changesInputs(config, state) };
+  const timeoutMs = runSpecOf(config).timeoutMs + PROBATION_MS;
+  pass.onDeadline?.(timeoutMs);
+  return withDeadline(pass.signal, timeoutMs, (signal) =>
+    withEngine({ ...pass, signal }, RESOURCE_KINDS, mode, async (session) => {
+      const request = await requestRunningNode(session, config);
+      const { identity } = request.existing;
+      if (!isDeepStrictEqual(request.existing.state, state))
+        throw new NotYet('LOCKED', 'Another nodeboot has just changed this node', 'The daemon looks again.');
+      if (!isUsable(identity)) {
+        const hint = identity?.expiresAt ? RENEW_BY_TOKEN : "Run this node's join command with a fresh token.";
+        throw new NodebootError('CREDENTIALS_INVALID', "The node's certificate has expired or is damaged", hint);
+      }
+      refuseOtherPins(identity, discoverySpecOf(config).pins);
+      const node = await observe(session, request, pass.report);
+      await reconcileKubelet(session, node, await connectAsMember(session, request, identity), pass.report);
+    }),
+  );
+}
+
+async function observe(run: Run, request: NodeRequest, { watch }: PassReport): Promise<ObservedNode> {
+  const host = await detectHost(run, request);
+  // A runtime makes its socket anew when it restarts, as it must to take another cgroup driver.
+  const sources = [host.facts.kubeletPath.value, host.facts.criSocket.value.replace('unix://', '')];
+  watch.push(...sources, '/etc/hostname', DEFAULT_RESOLV_CONF, discoverySpecOf(request.config).caCertPath);
+  enforce(ignoreFailures(host.findings, request.spec.ignoredChecks), run.reporter);
+  if (!host.service || host.service.busy)
+    throw new NotYet('SERVICE_ERROR', 'The kubelet is being started or stopped', 'The daemon looks again.');
+  const node = await observeNode(run, request, host);
+  watch.push(...new Set([...node.files.map(({ path }) => path), ...node.command.sources]));
+  return node;
+}
+
+async function reconcileKubelet(
+  session: Session,
+  node: ObservedNode,
+  connection: ClusterConnection,
+  report: PassReport,
+): Promise<void> {
+  const [config, service, state] = [node.config, node.service!, node.existing.state!];
+  // A kubelet registers only as it starts, so a restart would bring the Node back.
+  if (!connection.node && !connection.unreachable) return;
+
+  // Nobody is watching, so a kubelet must outlive its start-up. While the cluster is down, it can give no other proof.
+  const probation = { ...kubeletHealth(node.kubelet, PROBATION_MS), port: 0 };
+  const resources = [...nodeResources(node, membershipOf(node, connection)), probation];
+  if (connection.node) resources.push(heartbeatOf(node, connection));
+  let plan = await session.compare(resources);
+  const [restart] = plan.view.changesOf(KUBELET_SERVICE).slice(-1) as ServiceChange[];
+  const isLooping = await isCrashLooping(session, service);
+  // The init system already restarts a kubelet that keeps exiting, and with the same files it would fare no better.
+  const isFutile = isLooping && !plan.resumed && !plan.changes.some(isFileChange);
+  if (isFutile) plan = await session.compare(resources.filter(({ id }) => id !== KUBELET_SERVICE));
+
+  const isNewConfig = changesInputs(config, state);
+  const labels = isNewConfig ? [] : (await session.compare([nodeObject(node, connection)])).changes;
+  const drift = [...(plan.resumed ? [] : findDrift(plan.changes, state)), ...labels.filter(({ manual }) => !manual)];
+  if (service.pid) report.watch.push(`/proc/${service.pid}/exe`);
+  if (!plan.resumed && wasStopped(service, plan)) return;
+  // No undo could take back a change in somebody else's file.
+  if (restart?.foreignSource && !isLooping && !plan.resumed) return;
+  if (drift.length > 0 && config.documents.NodebootConfiguration?.daemon?.drift === 'report') return;
+
+  if (isNewConfig) await validateAdmission(session, node, connection);
+  if (restart && isNewConfig) {
+    const next = { flags: parseFlags(node.command.words), config: node.kubelet.config };
+    enforce(
+      ignoreFailures(await checkNewThresholds(session.host, service.pid, next), node.spec.ignoredChecks),
+      session.reporter,
+    );
+  }
+  if (restart && !isFutile) await validateKubelet(session, node);
+  for (const { action, target } of plan.changes) session.reporter.step(`Applying: ${action} ${target}`);
+  const outputs = await session
+    .apply(plan)
+    .catch((error: unknown) => blameCluster(session, connection.cluster, node.name, error));
+  const started = startedKubelet(outputs);
+  if (started) report.watch.push(`/proc/${started.pid}/exe`);
+
+  const seen = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
+  await session.converge([nodeObject(node, { node: seen })]);
+  if (seen && (runSpecOf(config).wait === 'registered' || isReady(seen))) await markSuccess(session, session.mode);
+}
+
+/** By an operator, or by `kubeadm reset`. One that has not run since the boot, or has lost its unit, was not. */
+function wasStopped({ active, runId, enabled }: ServiceStatus, { changes }: Plan): boolean {
+  const lostUnit = changes.some((change) => isFileChange(change) && change.target.startsWith(KUBELET_UNIT));
+  return !active && !lostUnit && (runId !== '0' || !enabled);
+}
+
+/** A cluster that went down while the kubelet started is no fault of the config. */
+async function blameCluster(run: Run, cluster: Access, name: string, error: unknown): Promise<never> {
+  if (!hasCode(error, 'KUBELET_SILENT')) throw error;
+  const { unreachable } = await askForNode({ ...run, signal: new AbortController().signal }, cluster, name);
+  throw unreachable ? new NotYet('API_UNREACHABLE', unreachable, 'The daemon tries again.') : error;
+}

@@ -1,0 +1,88 @@
+// etcd's JSON gateway may be turned off, or moved where no other host reaches it. gRPC is always on the client port.
+import { Readable } from 'node:stream';
+import { type TLSSocket, checkServerIdentity, connect } from 'node:tls';
+import { type DescMethodUnary, fromJsonString, toJsonString } from '@bufbuild/protobuf';
+import { Code, ConnectError, createClient } from '@connectrpc/connect';
+import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
+import type { Access } from '../../pki/kubeconfig.ts';
+import { hostOf } from '../../support/address.ts';
+import { untilAborted } from '../../support/waiting.ts';
+import {
+  type Reply,
+  type Transport,
+  connectionError,
+  limitConnectTime,
+  portOf,
+  tlsOptionsOf,
+} from '../../net/transport.ts';
+import { Maintenance, type SnapshotPart } from './maintenance_pb.ts';
+import { Cluster } from './members_pb.ts';
+
+const METHODS: Record<string, DescMethodUnary> = {
+  '/v3/cluster/member/list': Cluster.method.memberList,
+  '/v3/cluster/member/add': Cluster.method.memberAdd,
+  '/v3/cluster/member/promote': Cluster.method.memberPromote,
+  '/v3/cluster/member/remove': Cluster.method.memberRemove,
+  '/v3/maintenance/status': Maintenance.method.status,
+};
+
+const STATUSES: Partial<Record<Code, number>> = {
+  [Code.InvalidArgument]: 400,
+  [Code.FailedPrecondition]: 400,
+  [Code.Unauthenticated]: 401,
+  [Code.PermissionDenied]: 403,
+  [Code.NotFound]: 404,
+  [Code.ResourceExhausted]: 429,
+  [Code.Unavailable]: 503,
+};
+
+const MAX_REPLY_BYTES = 1024 * 1024;
+
+/** Takes the requests of etcd's gateway and gives its replies, and speaks gRPC between the two. */
+export function etcdTransport(access: Access): Transport {
+  const { server } = access;
+  let socket: TLSSocket | undefined;
+  const createConnection = (): TLSSocket => {
+    const tls = tlsOptionsOf(access, checkServerIdentity);
+    socket = connect({ ...tls, host: hostOf(server), port: portOf(server), ALPNProtocols: ['h2'] });
+    limitConnectTime(socket, server);
+    return socket;
+  };
+  const sessionManager = new Http2SessionManager(server, {}, { createConnection });
+  const grpc = createGrpcTransport({ baseUrl: server, sessionManager, readMaxBytes: MAX_REPLY_BYTES });
+  const close = (): void => {
+    socket?.destroy(connectionError('ECONNRESET'));
+    sessionManager.abort();
+  };
+
+  return {
+    async send({ path, body = '{}', signal }) {
+      if (path === '/v3/maintenance/snapshot')
+        return { status: 200, body: asEvents(createClient(Maintenance, grpc).snapshot({}, { signal })) };
+      const method = METHODS[path];
+      if (!method) return replyOf(404, '{}');
+      try {
+        const call = grpc.unary(method, signal, undefined, undefined, fromJsonString(method.input, body));
+        return replyOf(200, toJsonString(method.output, (await untilAborted(call, signal)).message));
+      } catch (error) {
+        // A member that vanished sends no reset, so its connection is not used again.
+        if (signal.aborted) close();
+        if (!(error instanceof ConnectError)) throw error;
+        // Only a failure of the connection has a cause.
+        if (error.cause instanceof Error) throw error.cause;
+        return replyOf(STATUSES[error.code] ?? 500, JSON.stringify({ message: error.rawMessage }));
+      }
+    },
+    close,
+  };
+}
+
+/** A stream in the form of a watch. */
+async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<Buffer> {
+  for await (const { blob, remainingBytes } of parts) {
+    const object = `{"blob":"${Buffer.from(blob).toString('base64')}","remaining_bytes":"${remainingBytes}"}`;
+    yield Buffer.from(`{"type":"ADDED","object":${object}}\n`);
+  }
+}
+
+const replyOf = (status: number, json: string): Reply => ({ status, body: Readable.from([Buffer.from(json)]) });

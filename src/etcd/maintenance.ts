@@ -1,0 +1,65 @@
+// What one member of etcd says of itself.
+import { NodebootError, NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { HASH_BYTES, withoutHash } from '../support/trailing-hash.ts';
+import type { Api } from '../kube/api.ts';
+
+export interface EtcdStatus {
+  version: string;
+  dbBytes: number;
+  /** Such as a full database. */
+  alarms: string[];
+  hasLeader: boolean;
+  /** How many entries of the cluster's log are in its database. */
+  appliedIndex: number;
+}
+
+type Reply = { version?: string; dbSize?: string; leader?: string; raftAppliedIndex?: string; errors?: string[] };
+
+const HINT = "See 'etcdctl endpoint status --cluster', and the log of that member.";
+
+export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
+  const reply = await member.call<Reply>('POST', '/v3/maintenance/status', { body: {}, signal });
+  const { version = '', dbSize = '0', leader, errors = [] } = reply;
+  const alarms = errors.map((text) => excerpt(text));
+  return {
+    version: excerpt(version),
+    dbBytes: Number(dbSize),
+    alarms,
+    hasLeader: !!leader,
+    appliedIndex: Number(reply.raftAppliedIndex ?? 0),
+  };
+}
+
+/** Rejects unless the member has a leader. */
+export async function etcdStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
+  const status = await askStatus(member, signal);
+  if (status.hasLeader) return status;
+  throw new NotYet('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
+}
+
+export interface Snapshot {
+  size: number;
+  /** The database, and then its SHA-256. It throws in place of that if the two do not agree. */
+  content: AsyncIterable<Buffer>;
+}
+
+type Part = { blob?: string; remaining_bytes?: string };
+
+/** Begins the snapshot of one member, which needs no quorum for that. */
+export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Snapshot> {
+  const events = member.watch<Part>('/v3/maintenance/snapshot', signal)[Symbol.asyncIterator]();
+  const next = async (): Promise<Part | undefined> =>
+    ((await events.next()).value as { object: Part } | undefined)?.object;
+  const first = await next();
+  const size = Buffer.byteLength(first?.blob ?? '', 'base64') + Number(first?.remaining_bytes ?? 0) + HASH_BYTES;
+  const mismatch = (): Error =>
+    new NodebootError('ETCD_UNAVAILABLE', `The snapshot from ${member.server} does not match its checksum`, HINT);
+  async function* parts(): AsyncIterable<Buffer> {
+    for (let part = first; part; part = await next()) yield Buffer.from(part.blob ?? '', 'base64');
+  }
+  async function* content(): AsyncIterable<Buffer> {
+    yield yield* withoutHash(parts(), mismatch);
+  }
+  return { size, content: content() };
+}

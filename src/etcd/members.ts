@@ -1,0 +1,130 @@
+// The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
+import { hostOf } from '../support/address.ts';
+import type { Fields } from '../support/data.ts';
+import { NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+import { type Api, ApiError, hasStatus } from '../kube/api.ts';
+import type { Metadata } from '../kube/objects.ts';
+
+export interface EtcdPods {
+  /** The members' mirror pods. */
+  pods: Fields[];
+  /** The client URLs that they advertise. */
+  urls: string[];
+}
+
+export interface EtcdMember {
+  /** A 64-bit number, in decimal. */
+  ID: string;
+  /** Absent until the member has started. */
+  name?: string;
+  peerURLs?: string[];
+  clientURLs?: string[];
+  isLearner?: boolean;
+}
+
+/** An etcd cluster, reached through whichever of its members answers. */
+export interface Etcd {
+  members(waiting: Waiting): Promise<EtcdMember[]>;
+  /** Adds a member that does not vote, unless one has this URL. Gives all members. */
+  addLearner(peerUrl: string, waiting: Waiting): Promise<EtcdMember[]>;
+  /** Waits until the learner has caught up, and gives it a vote. */
+  promote(peerUrl: string, waiting: Waiting): Promise<void>;
+  /** Says whether there was such a member. */
+  remove(peerUrl: string, waiting: Waiting): Promise<boolean>;
+  close(): void;
+}
+
+export const memberAt = (members: EtcdMember[], peerUrl: string): EtcdMember | undefined =>
+  members.find(({ peerURLs }) => peerURLs?.includes(peerUrl));
+
+/** One that has not started has no name, and goes by its address. */
+export const nameOf = ({ name, peerURLs: [url = ''] = [] }: EtcdMember): string =>
+  excerpt(name ?? (URL.canParse(url) ? hostOf(url) : url), 253);
+
+/** etcd 3.5 stores a member as it was added, without its client URL, which is then the usual one. */
+export const clientUrlsOf = ({ peerURLs = [], clientURLs }: EtcdMember): string[] =>
+  clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379'));
+
+/** The members as one of them last knew them, which it can say without a quorum. */
+export const listKnownMembers = async (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
+  (await member.call<{ members?: EtcdMember[] }>('POST', '/v3/cluster/member/list', { body: {}, signal })).members ??
+  [];
+
+/** The value of --initial-cluster for the member at `peerUrl`. */
+export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: string): string =>
+  members
+    .flatMap(({ ID, name: known, peerURLs = [] }) =>
+      peerURLs.map((url) => `${peerURLs.includes(peerUrl) ? name : (known ?? BigInt(ID).toString(16))}=${url}`),
+    )
+    .join(',');
+
+/** The cluster's etcd pods, which advertise their client URLs in `annotation`. */
+export async function findEtcdPods(api: Api, annotation: string, signal: AbortSignal): Promise<EtcdPods> {
+  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('component=etcd,tier=control-plane')}`;
+  const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });
+  const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
+  if (urls.length > 0) return { pods: items, urls };
+  const hint = 'Check that the kubelet of an existing control plane is running.';
+  throw new NotYet('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
+}
+
+const UNAVAILABLE_HINT =
+  "Check that ports 2379 and 2380 are open between the control planes, and see 'nodeboot status' on one of them for a member that is down.";
+
+export function connectEtcd(endpoints: Api[]): Etcd {
+  let turn = 0;
+  // Each attempt reads the members first, so that one whose reply was lost is not made twice.
+  const change = <T>(waiting: Waiting, work: (members: EtcdMember[], post: Post) => Promise<T>): Promise<T> => {
+    const attempt = async (): Promise<T> => {
+      const api = endpoints[turn % endpoints.length]!;
+      const post: Post = async (verb, body) => {
+        const path = `/v3/cluster/member/${verb}`;
+        const reply = await api.call<{ members?: EtcdMember[] }>('POST', path, { body, signal: waiting.signal });
+        return reply.members ?? [];
+      };
+      let members: EtcdMember[] | undefined;
+      try {
+        members = await post('list', { linearizable: true });
+        return await work(members, post);
+      } catch (error) {
+        // etcd refuses a change with 400 or 412 while a learner lags, or another change is under way. A learner
+        // refuses even the list that way, and for as long as it is one.
+        const isEarly = members !== undefined && hasStatus(error, 400, 412);
+        if (!isEarly) turn += 1;
+        if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
+        const retryAfterMs = error instanceof NotYet ? error.retryAfterMs : undefined;
+        throw new NotYet('ETCD_UNAVAILABLE', `etcd: ${excerpt(error.message, 700)}`, UNAVAILABLE_HINT, {
+          retryAfterMs,
+        });
+      }
+    };
+    return retry(waiting, attempt, 100);
+  };
+
+  return {
+    members: (waiting) => change(waiting, (members) => Promise.resolve(members)),
+    addLearner: (peerUrl, waiting) =>
+      change(waiting, async (members, post) =>
+        memberAt(members, peerUrl) ? members : post('add', { peerURLs: [peerUrl], isLearner: true }),
+      ),
+    promote: (peerUrl, waiting) =>
+      change(waiting, async (members, post) => {
+        const member = memberAt(members, peerUrl);
+        if (member?.isLearner) await post('promote', { ID: member.ID });
+      }),
+    async remove(peerUrl, waiting) {
+      let found = false;
+      await change(waiting, async (members, post) => {
+        const member = memberAt(members, peerUrl);
+        found ||= member !== undefined;
+        if (member) await post('remove', { ID: member.ID });
+      });
+      return found;
+    },
+    close: () => endpoints.forEach((api) => api.close()),
+  };
+}
+
+type Post = (verb: string, body: object) => Promise<EtcdMember[]>;

@@ -1,0 +1,64 @@
+import type { Api, Connect } from '../kube/api.ts';
+import { connectOverHttp2 } from './http2.ts';
+import { metered } from './metered-api.ts';
+import type { Metrics } from './metrics.ts';
+import type { Files } from '../host/files.ts';
+import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
+import { readSystemCas } from '../engine/network.ts';
+import { withPlugins } from '../kube/plugin-client.ts';
+import type { Context } from '../engine/run.ts';
+import { NodebootError } from '../support/errors.ts';
+
+export interface HollowContext extends Context {
+  connectHttp2: Connect;
+}
+
+/** Adds the real HTTP/2 adapter, which no other command should have to load. */
+export const withHttp2 = (context: Context): HollowContext => ({
+  ...context,
+  connectHttp2: connectOverHttp2(context.env, () => readSystemCas(context.host.files, context.env)),
+});
+
+export interface Clients {
+  /** For discovery and the certificate request, as in `join`. */
+  bootstrap: Connect;
+  /** For a client that lasts until the run ends. */
+  lasting: Connect;
+  close(): void;
+}
+
+export function createClients({ connect, connectHttp2, host }: HollowContext, metrics: Metrics): Clients {
+  const opened: Api[] = [];
+  // The nodes are removed after the run's signal has aborted, and that takes credentials too.
+  const closing = new AbortController();
+  const connectLasting = withPlugins(connectHttp2, host.exec, closing.signal);
+  return {
+    bootstrap: (access) => metered(connect(access), metrics),
+    lasting(access) {
+      const api = metered(connectLasting(access), metrics);
+      opened.push(api);
+      return api;
+    },
+    close() {
+      closing.abort();
+      opened.forEach((api) => api.close());
+    },
+  };
+}
+
+export async function readAccess(files: Files, path: string): Promise<Access> {
+  const read = async (file: string): Promise<string> => {
+    const text = await files.read(file);
+    if (text === undefined)
+      throw new KubeconfigError(file === path ? 'does not exist' : `names a missing file, ${file}`);
+    return text;
+  };
+  try {
+    return await loadKubeconfig(await read(path), path, { read });
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    const hint =
+      'Give a kubeconfig with a client certificate, a token or an exec plugin, such as /etc/kubernetes/admin.conf.';
+    throw new NodebootError('USAGE', `--kubeconfig: ${path} ${error.message}`, hint);
+  }
+}

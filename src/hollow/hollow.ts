@@ -1,0 +1,160 @@
+import type { TokenDiscovery } from '../kube/discovery.ts';
+import { costsOf } from './costs.ts';
+import { type Fleet, createFleet, notAllReady } from './fleet.ts';
+import { type Metrics, createMetrics } from './metrics.ts';
+import type { FleetSpec } from './options.ts';
+import { removeNodes } from './removal.ts';
+import { type FleetReport, reportOf } from './report.ts';
+import { type Scope, withScope } from './task.ts';
+import { type Result, runCommand } from '../engine/run.ts';
+import type { Reporter } from '../support/reporter.ts';
+import { shellCommand } from '../support/shell.ts';
+import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
+import { type HollowContext, createClients, readAccess } from './clients.ts';
+import { connectByKubeconfig, connectByToken } from './connectors.ts';
+import { pollStaticPods, readStaticPods } from './static-pods.ts';
+
+export { type FleetOptions, parseFleetOptions } from './options.ts';
+export type { FleetReport } from './report.ts';
+
+export interface HollowRequest {
+  fleet: FleetSpec;
+  /** A token and its pins, or the path of a kubeconfig. */
+  credentials: TokenDiscovery | string;
+  staticPodPath?: string;
+}
+
+export type Progress = (what: string, done: number, total: number) => void;
+
+/** The person who watches a run. */
+export interface Operator {
+  /** Is told what the run will cost the cluster, before anything is sent to it. Throws to call the run off. */
+  confirm(costs: string[]): Promise<void>;
+  progress: Progress;
+  /** The joins are over, and the nodes go on running. */
+  joined(report: FleetReport): void;
+  /** Asked for when the clean-up begins: a signal that gives it up. */
+  impatience(): AbortSignal | undefined;
+}
+
+export type HollowResult = Result & FleetReport & { cleanup: { removed: number; left: number; command?: string } };
+
+const CLEANUP_PATIENCE_MS = 15_000;
+
+/** Joins a fleet of hollow nodes, keeps it running until a signal or the end of its duration, and removes it. */
+export function hollow(request: HollowRequest, context: HollowContext, operator: Operator): Promise<HollowResult> {
+  const { fleet: spec, credentials, staticPodPath } = request;
+  const { files } = context.host;
+  return runCommand(context, Infinity, async (run) => {
+    const { reporter } = run;
+    const access = typeof credentials === 'string' ? await readAccess(files, credentials) : credentials;
+    const readPods = staticPodPath === undefined ? undefined : () => readStaticPods(files, staticPodPath);
+    const staticPods = (await readPods?.()) ?? [];
+    const byToken = 'endpoint' in access;
+    await operator.confirm(costsOf(spec, byToken ? `https://${access.endpoint}` : access.server, byToken));
+
+    let level: 'warn' | 'debug' = 'warn';
+    const metrics = createMetrics(({ request, example }) => reporter[level](`${request}: ${example}`));
+    const clients = createClients(context, metrics);
+    return withScope(run.signal, async (scope) => {
+      const connector = await withDeadline(scope.signal, spec.timeoutMs, (signal) =>
+        byToken
+          ? connectByToken(access, clients, metrics, { signal, reporter })
+          : connectByKubeconfig(access, spec, clients, scope, { signal, reporter }),
+      );
+      const config = { ...spec.node, kubeletVersion: spec.node.kubeletVersion ?? connector.serverVersion };
+      const fleet = createFleet(spec, config, connector, metrics, scope);
+      fleet.setStaticPods(staticPods);
+      if (readPods) pollStaticPods(readPods, fleet, config.periods.staticPodCheckMs, scope, reporter);
+
+      const fleetRun = { fleet, spec, metrics, scope, reporter, operator };
+      const failure = await joinAll(fleetRun)
+        .then(() => hold(fleetRun))
+        .catch((error: unknown) => error);
+      scope.fail(failure);
+      fleet.stop();
+      const report = reportOf(fleet, metrics);
+      level = 'debug';
+      const cleanup = await cleanUp(fleetRun, credentials);
+      const outcome = Object.assign(run.result, report, { cleanup, changed: report.nodes.registered > 0 });
+      // A signal is the ordinary end of a fleet that has joined.
+      if (failure === undefined || (failure === run.signal.reason && 'ready' in report.timings)) return outcome;
+      throw failure as Error;
+    }).finally(() => clients.close());
+  });
+}
+
+interface FleetRun {
+  fleet: Fleet;
+  spec: FleetSpec;
+  metrics: Metrics;
+  scope: Scope;
+  reporter: Reporter;
+  operator: Operator;
+}
+
+async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: FleetRun): Promise<void> {
+  const { counts, milestones } = fleet;
+  const showing = async (what: 'ready' | 'schedulable', work: () => Promise<void>): Promise<void> => {
+    const show = (): void => operator.progress(`Nodes ${what}`, metrics.samples[what].length, counts.wanted);
+    const timer = setInterval(show, 100);
+    await work().finally(() => clearInterval(timer));
+    show();
+  };
+  const reached = (milestone: 'ready' | 'schedulable', ms: number): Promise<boolean> =>
+    withDeadline(scope.signal, ms, (signal) => fleet.until(milestone, signal)).then(
+      () => true,
+      (error) => (error instanceof TimedOut && !scope.signal.aborted ? false : Promise.reject(error as Error)),
+    );
+
+  await showing('ready', async () => {
+    await fleet.join(onceEach(reporter));
+    if (!(await reached('ready', spec.node.networkDelayMs + spec.timeoutMs))) throw notAllReady(counts);
+  });
+  reporter.step(`All nodes are Ready after ${((milestones.ready ?? 0) / 1000).toFixed(1)} s`);
+
+  await showing('schedulable', async () => {
+    if (await reached('schedulable', spec.timeoutMs)) return;
+    reporter.warn(
+      `Only ${counts.schedulable} of ${counts.wanted} nodes are schedulable so far. kube-controller-manager removes ` +
+        'their not-ready taints, at the pace of its --kube-api-qps.',
+    );
+  });
+  operator.joined(reportOf(fleet, metrics));
+}
+
+async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Promise<void> {
+  const end = performance.now() + spec.durationMs;
+  reporter.step(end === Infinity ? 'Running until interrupted' : `Running for ${spec.durationMs / 1000} s`);
+  while (performance.now() < end && counts.deleted < counts.wanted) {
+    await sleep(Math.min(500, end - performance.now()), scope.signal);
+  }
+}
+
+async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials']): Promise<HollowResult['cleanup']> {
+  const { fleet, spec, reporter, operator } = run;
+  const members = [...fleet.members];
+  const { removed, left, error } = await removeNodes(members, operator.impatience(), CLEANUP_PATIENCE_MS, (done) =>
+    operator.progress('Cleaning up', done, members.length),
+  );
+  if (left === 0) return { removed: removed.length, left };
+  const byToken = typeof credentials !== 'string';
+  if (!byToken && error instanceof Error) reporter.warn(error.message);
+  const kubeconfig = byToken ? '/etc/kubernetes/admin.conf' : credentials;
+  const command = `nodeboot hollow clean ${shellCommand(['--kubeconfig', kubeconfig, '--name-prefix', spec.prefix])}`;
+  return { removed: removed.length, left, command };
+}
+
+/** A thousand nodes wait for the same things, so only the first of each kind is told. */
+function onceEach(reporter: Reporter): Reporter {
+  const told = new Set<string>();
+  return {
+    warn: (message) => reporter.warn(message),
+    debug: (message) => reporter.debug(message),
+    step(message) {
+      const kind = message.replaceAll(/csr-\w+|\d+/g, '');
+      if (!told.has(kind)) reporter.step(message);
+      told.add(kind);
+    },
+  };
+}

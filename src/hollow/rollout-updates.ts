@@ -1,0 +1,85 @@
+// A hollow node's part in a rollout. It answers as a daemon does, and takes the new version and number of pods.
+import type { Api } from '../kube/api.ts';
+import { fetchClusterSettings } from '../kube/settings.ts';
+import {
+  type KubeletBase,
+  flatten,
+  kubeletAfter,
+  kubeletDigest,
+  kubeletVersionAfter,
+} from '../upgrade/settings-change.ts';
+import { type Kubelet, disruptionOf } from '../rollout/disruption.ts';
+import { type Announcement, type Report, answer, announcementOf, pendingTurn } from '../rollout/node-labels.ts';
+import { changeOf, readRollout } from '../rollout/record.ts';
+import { silentReporter } from '../support/reporter.ts';
+import { untilAborted } from '../support/waiting.ts';
+import type { Clock } from './clock.ts';
+import { FIRST_ANNOUNCEMENT, type Machine } from './node-object.ts';
+import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Scope, backgroundTask } from './task.ts';
+
+interface Participant {
+  api: Api;
+  machine: Machine;
+  clock: Clock;
+  scope: Scope;
+  node(): NodeObject;
+  observe(node: NodeObject): void;
+  reportStatus(): Promise<void>;
+}
+
+/** Gives the function to call whenever the Node has changed. */
+export function takeTurns(participant: Participant): () => void {
+  const { api, machine, clock, scope } = participant;
+  const { signal } = scope;
+  // Until its first turn, it has whatever the cluster has stored.
+  let base: KubeletBase | undefined;
+  let prepared: { id: string; next: KubeletBase; from: Kubelet; to: Kubelet } | undefined;
+
+  async function prepare(id: string): Promise<typeof prepared> {
+    const { rollout } = (await readRollout(api, signal)) ?? {};
+    if (rollout?.id !== id) return undefined;
+    const { kubeletConfig: shared } = await fetchClusterSettings(api, { signal, reporter: silentReporter });
+    const next = kubeletAfter(changeOf(rollout), { shared, selected: base?.selected });
+    const from = { version: machine.config.kubeletVersion, config: flatten(base ?? { shared }) };
+    return {
+      id,
+      next,
+      from,
+      to: { version: kubeletVersionAfter(rollout.change) ?? from.version, config: flatten(next) },
+    };
+  }
+
+  async function apply({ next, from, to }: NonNullable<typeof prepared>): Promise<void> {
+    let cancel = (): void => {};
+    const delay = new Promise<void>((resolve) => (cancel = clock.after(machine.config.upgradeDelayMs, resolve)));
+    await untilAborted(delay, signal).finally(() => cancel());
+    const { capacity } = machine.config;
+    const pods = to.config.maxPods === from.config.maxPods ? capacity.pods! : String(Number(to.config.maxPods) || 110);
+    machine.config = { ...machine.config, kubeletVersion: to.version, capacity: { ...capacity, pods } };
+    base = next;
+    await participant.reportStatus();
+  }
+
+  const announcement = (): Announcement =>
+    base ? { ...FIRST_ANNOUNCEMENT, kubelet: kubeletDigest(base), selected: base.selected } : FIRST_ANNOUNCEMENT;
+
+  const respond = backgroundTask(scope, async () => {
+    const turn = pendingTurn(participant.node());
+    if (turn && (turn.step === 'prepare' || prepared?.id !== turn.id)) prepared = await prepare(turn.id);
+    let report: Report | undefined;
+    if (turn?.step === 'prepare' && prepared)
+      report = { id: turn.id, state: 'prepared', ...disruptionOf(prepared.from, prepared.to, machine.config.capacity) };
+    if (turn?.step === 'apply' && prepared) {
+      await apply(prepared);
+      report = { id: turn.id, state: 'done' };
+    }
+    if (report || !announcementOf(participant.node()))
+      participant.observe(await answer(api, machine.name, { report, announcement: announcement() }, signal));
+    if (report?.state === 'done') prepared = undefined;
+  });
+
+  return () => {
+    if (pendingTurn(participant.node()) || !announcementOf(participant.node())) respond();
+  };
+}

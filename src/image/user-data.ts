@@ -1,0 +1,133 @@
+import { parseDiscoveryFile } from '../kube/file-discovery.ts';
+import { type Config, originOf } from '../config/config.ts';
+import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
+import { completeDiscovery, discoverySpecOf, readTokenFile } from '../config/discovery-spec.ts';
+import type { Documents, Kind } from '../config/kinds.ts';
+import { refuseDryRun } from '../config/mode.ts';
+import { MAIN_KIND } from '../config/options.ts';
+import { formatDocuments, withHeaders, withoutSecrets } from '../config/print.ts';
+import { invalidConfig } from '../config/problems.ts';
+import type { Files } from '../host/files.ts';
+import { NodebootError } from '../support/errors.ts';
+import { CONFIG_FOLDER } from '../support/paths.ts';
+import { shellWord } from '../support/shell.ts';
+import { toYaml } from '../support/yaml.ts';
+import { validateConfig } from '../config-tools/validate.ts';
+
+export interface UserDataOptions {
+  /** For an image without nodeboot: the URL of the executable, and its SHA-256. */
+  download?: string;
+  downloadSha256?: string;
+}
+
+const CONFIG_FILE = `${CONFIG_FOLDER}/50-user-data.yaml`;
+const SECRETS_FILE = `${CONFIG_FOLDER}/51-user-data-secrets.yaml`;
+const TOKEN_FILE = '/etc/nodeboot/token';
+const DISCOVERY_FILE = '/etc/nodeboot/discovery.conf';
+
+/** A cloud-config that gives a new machine this config, with its secrets in files that are deleted after the join. */
+export async function renderUserData(config: Config, files: Files, options: UserDataOptions = {}): Promise<string> {
+  const kind = MAIN_KIND[config.command];
+  refuseDryRun(config, 'a new machine');
+  // The daemon tells an init from a join by which of the two documents it finds.
+  const other = config.command === 'init' ? 'JoinConfiguration' : 'InitConfiguration';
+  if (config.documents[other])
+    throw invalidConfig([`${originOf(config, other)}: the ${other} is for another command`], 'Take it out.');
+  const documents: Documents = structuredClone({ [kind]: {}, ...config.documents });
+  validateConfig({ ...config, documents });
+
+  const secrets = new Map<string, string>();
+  const own = (documents.NodebootConfiguration ??= {});
+  const token = await takeToken(config, documents, files);
+  if (token) secrets.set((own.tokenFile = TOKEN_FILE), `${token}\n`);
+  else if (!own.tokenFile) delete own.tokenFile;
+  const discovery = documents.JoinConfiguration?.discovery;
+  if (
+    discovery?.file?.kubeConfigPath?.startsWith('https://') === false &&
+    isOption(config, kind, 'discovery', 'file')
+  ) {
+    secrets.set(DISCOVERY_FILE, await readDiscoveryFile(files, discovery.file.kubeConfigPath));
+    discovery.file.kubeConfigPath = DISCOVERY_FILE;
+  }
+  const rest = remainingSecrets(documents);
+  if (rest) secrets.set(SECRETS_FILE, formatDocuments(withHeaders(rest)));
+  if (secrets.size > 0) own.deleteOnSuccess = [...(own.deleteOnSuccess ?? []), ...secrets.keys()];
+
+  const open = withoutSecrets(documents);
+  // An InitConfiguration counts even when it is empty.
+  const listed = withHeaders({ ...open, [kind]: { nodeRegistration: {}, ...open[kind] } });
+  // The config comes last, since it is what a daemon that is already running waits for.
+  const written = [...secrets, [CONFIG_FILE, formatDocuments(listed)]];
+  const cloudConfig = {
+    write_files: written.map(([path, content]) => ({ path, content, owner: 'root:root', permissions: '0600' })),
+    runcmd: [['sh', '-ec', [...downloadLines(options), commandLine(config)].join('\n')]],
+  };
+  return `#cloud-config\n${toYaml(cloudConfig)}`;
+}
+
+// A file that an option names is on this machine. One that a config names is on the new machine.
+const isOption = (config: Config, kind: Kind, ...path: string[]): boolean =>
+  originOf(config, kind, ...path).startsWith('--');
+
+/** Takes the bootstrap token out of the documents, if one token does for everything. */
+async function takeToken(config: Config, documents: Documents, files: Files): Promise<string | undefined> {
+  const path = documents.NodebootConfiguration?.tokenFile;
+  const isHere = path && isOption(config, 'NodebootConfiguration', 'tokenFile');
+  const fromFile = isHere ? await readTokenFile(path, files) : undefined;
+  const [first] = documents.InitConfiguration?.bootstrapTokens ?? [];
+  if (config.command === 'init') {
+    const token = path ? fromFile : first?.token;
+    delete first?.token;
+    return token;
+  }
+
+  const spec = discoverySpecOf(config);
+  await completeDiscovery({ ...spec, tokenFile: undefined, discoveryToken: path || spec.discoveryToken }, files);
+  if (!path && !spec.file && spec.discoveryToken !== spec.tlsToken) return undefined;
+  const { discovery } = documents.JoinConfiguration ?? {};
+  delete discovery?.tlsBootstrapToken;
+  delete discovery?.bootstrapToken?.token;
+  return path ? fromFile : spec.tlsToken;
+}
+
+async function readDiscoveryFile(files: Files, path: string): Promise<string> {
+  const bytes = await files.readBytes(path, MAX_CONFIG_BYTES + 1);
+  const text = bytes && decodeText(path, bytes);
+  // The files that it names would not be on the new machine.
+  await parseDiscoveryFile(path, text);
+  return text ?? '';
+}
+
+/** A list goes whole, since a later file's list replaces an earlier one's. */
+function remainingSecrets({ JoinConfiguration: join, InitConfiguration: init }: Documents): Documents | undefined {
+  const { bootstrapToken, tlsBootstrapToken } = join?.discovery ?? {};
+  const certificateKey = join?.controlPlane?.certificateKey;
+  const fields = {
+    ...(bootstrapToken?.token && { discovery: { bootstrapToken: { token: bootstrapToken.token }, tlsBootstrapToken } }),
+    ...(certificateKey && { controlPlane: { certificateKey } }),
+    ...(init?.bootstrapTokens?.some(({ token }) => token) && { bootstrapTokens: init.bootstrapTokens }),
+    ...(init?.certificateKey && { certificateKey: init.certificateKey }),
+  };
+  return Object.keys(fields).length > 0 ? { [init ? 'InitConfiguration' : 'JoinConfiguration']: fields } : undefined;
+}
+
+function downloadLines({ download, downloadSha256 }: UserDataOptions): string[] {
+  if (download === undefined && downloadSha256 === undefined) return [];
+  if (!/^https?:\/\/\S+$/.test(download ?? '') || !/^[\da-f]{64}$/i.test(downloadSha256 ?? '')) {
+    const message = '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves';
+    throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, beside the executable, has the digits.');
+  }
+  const [draft, program] = ['/usr/local/bin/.nodeboot-download', '/usr/local/bin/nodeboot'];
+  return [
+    `curl -fsSLg --retry 10 --retry-connrefused -o ${draft} ${shellWord(download ?? '')}`,
+    `echo '${downloadSha256}  ${draft}' | sha256sum -c -`,
+    `chmod 755 ${draft}`,
+    `mv ${draft} ${program}`,
+  ];
+}
+
+/** On a baked image the daemon has begun by now. What init prints would stay in cloud-init's log. */
+function commandLine({ command }: Config): string {
+  const quiet = command === 'init' ? ' --skip-token-print --skip-certificate-key-print' : '';
+  return `systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot ${command}${quiet}`;
+}

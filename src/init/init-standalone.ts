@@ -1,0 +1,46 @@
+import type { Config } from '../config/config.ts';
+import { refuseClusterSettings } from '../config/standalone.ts';
+import type { Session } from '../engine/session.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { validateHost } from '../node/host.observe.ts';
+import { requestNode, warnOfDropped } from '../node/request.observe.ts';
+import type { Installing } from '../node/inputs.ts';
+import { kubeletHealth, nodeResources } from '../node/node.render.ts';
+import { fileResource } from '../registry/kinds.ts';
+import { NodebootError } from '../support/errors.ts';
+import { MANIFESTS_FOLDER } from '../support/paths.ts';
+import { convergeNode } from '../node/converge-node.ts';
+
+// With no API server to say who may use the kubelet's API, it is not served at all.
+const STANDALONE_CONFIG = {
+  enableServer: false,
+  authentication: { webhook: { enabled: false }, x509: null },
+  authorization: { mode: 'AlwaysAllow' },
+  rotateCertificates: false,
+  clusterDNS: null,
+  clusterDomain: null,
+};
+
+/** A kubelet that runs static pods, and belongs to no cluster. */
+export async function initStandalone(session: Session, config: Config, installing?: Installing): Promise<object> {
+  refuseClusterSettings(config);
+  const request = { ...(await requestNode(session, config, 'standalone')), installing };
+  await warnOfDropped(session, request);
+  const server = request.existing.identity?.access.server;
+  if (server)
+    throw new NodebootError('OTHER_IDENTITY', `This host is a node of ${server}`, "Run 'nodeboot reset' first.");
+  const settings = { kubeletConfig: STANDALONE_CONFIG, clusterConfig: {} };
+  const node = await validateHost(session, request, { decide: () => Promise.resolve(settings) });
+  const version = node.kubelet.facts.kubeletVersion.value;
+  // Older ones demand a way to authenticate callers even for an API that they do not serve.
+  if (minorOf(version) < 23) {
+    const message = `--standalone needs kubelet 1.23 or newer, not ${version}`;
+    throw new NodebootError('KUBELET_SETTING_REFUSED', message, 'Upgrade the kubelet.');
+  }
+
+  // The kubelet notices a new manifest at once only in a folder that was there when it started.
+  const keep = fileResource({ path: `${MANIFESTS_FOLDER}/.kubelet-keep`, content: '' });
+  const files = (await session.host.target.stat(MANIFESTS_FOLDER)) ? [] : [keep];
+  await convergeNode(session, node, [...nodeResources(node, { files }), kubeletHealth(node.kubelet)]);
+  return {};
+}

@@ -1,0 +1,27 @@
+import { showsJoinCommand } from '../config/mode.ts';
+import { sharedServer } from '../manifests/cluster.ts';
+import type { Outputs } from '../engine/session.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { joinCommandOf } from '../state/admin.ts';
+import { SUBNET_CHECK, UPLOADED_CERTS } from '../control-plane/cluster.render.ts';
+import type { ControlPlaneSpec } from '../node/inputs.ts';
+
+/** What other hosts need in order to join. There is no token once the one that init made has expired. */
+export interface JoinInstructions {
+  joinCommand?: string;
+  token?: string;
+  caCertHash?: string;
+  certificateKey?: string;
+  controlPlaneJoinCommand?: string;
+}
+
+export function joinInstructions({ host, node }: ControlPlaneSpec, ca: string, outputs: Outputs): JoinInstructions {
+  if (!outputs.has(SUBNET_CHECK)) return {};
+  const ids = [...outputs.keys()].filter((id) => id.startsWith('token/')).sort();
+  const token = ids.map((id) => outputs.get(id) as string | undefined).find(Boolean);
+  const certificateKey = outputs.get(UPLOADED_CERTS) as string | undefined;
+  const command = (key?: string): string | undefined =>
+    token && showsJoinCommand(host.mode) ? joinCommandOf({ server: sharedServer(node), ca }, token, key) : undefined;
+  const controlPlaneJoinCommand = certificateKey && node.cluster.controlPlaneEndpoint && command(certificateKey);
+  return { token, caCertHash: pinsOf(ca)[0], certificateKey, joinCommand: command(), controlPlaneJoinCommand };
+}

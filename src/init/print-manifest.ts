@@ -1,0 +1,29 @@
+import type { Config } from '../config/config.ts';
+import { readOnlyMode } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { withEngine } from '../engine/session.ts';
+import { observeInit } from '../control-plane/control-plane.observe.ts';
+import { requestNode } from '../node/request.observe.ts';
+import { addonObjects } from '../control-plane/cluster-objects.render.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import type { ApiObject } from '../support/object.ts';
+import type { InitOptions } from './init.ts';
+
+/** The objects that an add-on's phase would apply. It needs neither a cluster nor root. */
+export function addonManifests(
+  config: Config,
+  context: Context,
+  options: InitOptions,
+): Promise<Result & { objects: ApiObject[] }> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    const mode = { ...readOnlyMode(config, run.host.target.root, options), isPreview: true };
+    return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+      const request = await requestNode(session, config, 'control-plane');
+      const spec = await observeInit(session, { ...request, kubeconfig: options.kubeconfig });
+      const proxyConfig = config.documents.KubeProxyConfiguration ?? spec.record.proxyConfig ?? {};
+      const addons = addonObjects({ ...spec, proxyConfig }, request.patches);
+      return { objects: addons.flatMap(([phase, objects]) => (mode.phases.runs(String(phase)) ? objects : [])) };
+    });
+  });
+}

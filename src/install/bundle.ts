@@ -1,0 +1,75 @@
+import { dirname } from 'node:path';
+import type { Config } from '../config/config.ts';
+import { installSpecOf } from './install-spec.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { withDefaults } from '../manifests/cluster.ts';
+import { imagesOf } from '../manifests/images.ts';
+import { isWholeVersion } from '../manifests/version-label.ts';
+import type { DryRunOption } from '../engine/remove.ts';
+import { architectureOf } from '../host/system.ts';
+import { INDEX_NAME } from './bundle/format.ts';
+import { parseReference } from './bundle/image-reference.ts';
+import { warnOfPlainHttp } from './download.ts';
+import { SOFTWARE, pairedVersions, requireArchitecture } from './software.ts';
+import { type Context, type Result, type Run, recordChanges, runCommand } from '../engine/run.ts';
+import { lastByKey } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+
+export interface BundleResult extends Result {
+  out: string;
+  arch: string;
+  kubernetesVersion: string;
+  software: { name: string; version: string }[];
+  images: string[];
+  /** Of the archive, which a dry run does not make. */
+  sha256?: string;
+  size?: number;
+}
+
+// It downloads about a gigabyte, often over a home or office line.
+const DEFAULT_TIMEOUT_MS = 3_600_000;
+
+/** Writes one archive with all that a node of any role needs. It needs neither root nor a container runtime. */
+export function bundle(config: Config, context: Context, { dryRun }: DryRunOption = {}): Promise<BundleResult> {
+  const { NodebootConfiguration: own = {}, ClusterConfiguration: given = {} } = config.documents;
+  return runCommand(context, own.timeout ? runSpecOf(config).timeoutMs : DEFAULT_TIMEOUT_MS, async (run) => {
+    if (!isWholeVersion(given.kubernetesVersion))
+      throw new NodebootError('USAGE', 'No whole version is given', 'Name one, as in --kubernetes-version 1.34.3.');
+    const out = await requireOutput(run, own.out);
+    const [cluster, { mirror, named }] = [withDefaults(given, ''), installSpecOf(config)];
+    const [kubernetesVersion, arch] = [cluster.kubernetesVersion.slice(1), own.arch ?? architectureOf(run.host.system)];
+    requireArchitecture(arch);
+    const paired = pairedVersions(kubernetesVersion);
+    const software = SOFTWARE.map((name) => ({ name, version: { ...paired, ...named }[name] ?? paired[name] }));
+    const all = [...imagesOf(cluster).map(({ image }) => image), ...(own.images ?? [])];
+    const images = lastByKey(all.map(parseReference), ({ name }) => name);
+    const listed = { out, arch, kubernetesVersion, software, images: images.map(({ name }) => name) };
+
+    let archive = {};
+    if (!dryRun) {
+      warnOfPlainHttp(run, mirror);
+      run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with ${images.length} images`);
+      const releases = software.map((item) => ({ ...item, arch }));
+      const { writeBundle } = await import('./bundle/write.ts');
+      const { imageRepository } = cluster;
+      archive = await writeBundle(run, out, { kubernetesVersion, arch, imageRepository, releases, images, mirror });
+    }
+    recordChanges(run, [{ action: 'write', target: out }]);
+    return { ...listed, ...archive };
+  });
+}
+
+async function requireOutput({ host: { target } }: Run, out: string | undefined): Promise<string> {
+  if (!out) throw new NodebootError('USAGE', 'No file is named for the bundle', 'Name one with --out.');
+  const refuse = (cause: string, hint = 'Name a file in a folder that exists.'): Error =>
+    new NodebootError('FILE_ERROR', `Cannot write ${out}: ${cause}`, hint);
+  if (out.endsWith('/')) throw refuse('it names a folder');
+  if ((await target.stat(dirname(out)))?.type !== 'folder') throw refuse(`there is no folder ${dirname(out)}`);
+  // The archive takes the place of what is there, which must not happen to a device.
+  if (((await target.stat(out))?.type ?? 'file') !== 'file') throw refuse('it is no regular file');
+  // A tar begins with the name of its first entry.
+  const beginning = (await target.readBytes(out, INDEX_NAME.length + 1))?.toString();
+  if (beginning && beginning !== `${INDEX_NAME}\0`)
+    throw refuse('a file that is no bundle is there', 'Name another file, or remove that one.');
+  return (await target.lstat(out))?.type === 'link' ? ((await target.realPath(out)) ?? out) : out;
+}

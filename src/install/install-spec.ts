@@ -1,0 +1,40 @@
+import type { Mode } from '../engine/mode.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { Reporter } from '../support/reporter.ts';
+import { type Config, originOf } from '../config/config.ts';
+
+/** Where a node's software comes from. */
+export interface InstallSpec {
+  mirror?: string;
+  bundle?: { location: string; sha256?: string };
+  /** The versions that the user has named. */
+  named: Partial<Record<'containerd' | 'runc' | 'cni', string>>;
+}
+
+export function installSpecOf({ documents }: Config): InstallSpec {
+  const { mirror, bundle, bundleSha256, ...own } = documents.NodebootConfiguration ?? {};
+  if (bundleSha256 && !bundle)
+    throw new NodebootError('USAGE', "A bundle's checksum is given, and no bundle", 'Add --bundle.');
+  return {
+    mirror,
+    bundle: bundle ? { location: bundle, sha256: bundleSha256 } : undefined,
+    named: { containerd: own.containerdVersion, runc: own.runcVersion, cni: own.cniVersion },
+  };
+}
+
+/** A phase that is run alone installs only if it is about the kubelet. */
+export const installsIn = ({ phases }: Mode): boolean =>
+  !phases.alone || phases.runs('preflight') || phases.runs('kubelet-start');
+
+/** For a command that installs only if it is asked to. */
+export const wantsInstall = (config: Config): boolean =>
+  installSpecOf(config).bundle !== undefined || config.documents.NodebootConfiguration?.install === true;
+
+/** A file may name a mirror for later runs, but an option without --install is a slip. */
+export function warnOfUnusedSources(reporter: Reporter, config: Config): void {
+  const fields = wantsInstall(config) ? [] : ['mirror', 'containerdVersion', 'runcVersion', 'cniVersion'];
+  const unused = fields
+    .map((field) => originOf(config, 'NodebootConfiguration', field))
+    .filter((origin) => origin.startsWith('--'));
+  if (unused.length > 0) reporter.warn(`Without --install, nothing is installed: ${unused.join(', ')} is not used.`);
+}

@@ -1,0 +1,82 @@
+// Which software a host keeps, and which it gets.
+import type { InstallSpec } from './install-spec.ts';
+import { architectureOf } from '../host/system.ts';
+import { type Bundle, unfitBundle } from './bundle/read.ts';
+import { type Wanted, findMisfit } from './fit.ts';
+import { type Installed, findInstalled, which } from './installed.ts';
+import * as catalog from './software.ts';
+import { linkFolderOf, linkOf } from './store.ts';
+import { isStored } from './stored.ts';
+import type { Installation } from './install.render.ts';
+import type { Run } from '../engine/run.ts';
+import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
+import { observeImports } from './images.observe.ts';
+import { observeLinks } from './links.observe.ts';
+import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
+
+export interface InstallGoal extends Pick<Wanted, 'kubernetes' | 'match'>, RuntimeGoal {}
+
+/** Throws, before anything is downloaded, if something of somebody else's is in the way. */
+export async function observeInstall(
+  run: Run,
+  spec: InstallSpec,
+  goal: InstallGoal,
+  bundle?: Bundle,
+): Promise<Installation> {
+  const { host, reporter } = run;
+  const arch = architectureOf(host.system);
+  catalog.requireArchitecture(arch);
+  // Its images are of its own version, whichever kubelet the host has.
+  if (bundle && goal.match === 'exact') versionInBundle(bundle, 'kubelet', goal.kubernetes);
+  const withRuntime = await usesContainerd(run, goal);
+  const names = catalog.SOFTWARE.filter((name) => withRuntime || (name !== 'containerd' && name !== 'runc'));
+  const found = await Promise.all(names.map((name) => findInstalled(host, name)));
+
+  const wanted: Wanted = { kubernetes: goal.kubernetes, match: goal.match, named: spec.named };
+  const software: Installation['software'] = {};
+  const obstacles: Obstacle[] = [];
+  for (const [index, name] of names.entries()) {
+    const present = found[index];
+    const needed = present && findMisfit(name, present, wanted);
+    const isKept = present && (!needed || !present.isOwn);
+    // A damaged release is mended, and a bundle may have only another version of it.
+    if (bundle && isKept && present.isOwn && !(await isStored(host.target, { name, version: present.version! })))
+      versionInBundle(bundle, name, present.version);
+    software[name] = isKept
+      ? present
+      : { path: linkOf(name), version: chooseVersion(name, wanted, bundle), isOwn: true };
+    // All else goes with the kubelet that the host ends up with.
+    if (name === 'kubelet' && !needed) wanted.kubernetes = software.kubelet?.version ?? wanted.kubernetes;
+    if (!isKept || !needed) continue;
+    const obstacle = await obstacleAt(run, present.path, describeMisfit(name, present, needed));
+    // A node works without kubectl.
+    if (name === 'kubectl') reporter.warn(`${obstacle.message}. It is left as it is.`);
+    else obstacles.push(obstacle);
+  }
+  refuseObstacles(obstacles);
+  if (software.cni) software.cni = { ...software.cni, path: linkFolderOf('cni') };
+
+  const releases = names.flatMap((name) => {
+    const { isOwn, version } = software[name]!;
+    return isOwn && version ? [{ name, version, arch }] : [];
+  });
+  await observeLinks(run, releases);
+  const containerd = software.containerd && (await observeContainerd(run, software.containerd, { ...goal, ...wanted }));
+  const imports = bundle && (await observeImports(run, bundle, software.containerd));
+  if (!(await which(host, 'iptables')) && !(await which(host, 'nft')))
+    reporter.warn("iptables is not installed, and the CNI plugins need it. Install the distribution's package.");
+  return { software, releases, mirror: spec.mirror, bundle, containerd, imports };
+}
+
+const describeMisfit = (name: catalog.Software, { version }: Installed, needed: string): string =>
+  `${version ? `is ${version}` : 'does not say its version'}, and ${catalog.titleOf(name)} ${needed} is needed`;
+
+const chooseVersion = (name: catalog.Software, { kubernetes, named }: Wanted, bundle: Bundle | undefined): string =>
+  bundle ? versionInBundle(bundle, name, named[name]) : (named[name] ?? catalog.pairedVersions(kubernetes)[name]);
+
+function versionInBundle(bundle: Bundle, name: catalog.Software, asked: string | undefined): string {
+  const held = bundle.index.releases.find((release) => release.name === name)?.version;
+  if (held && held === (asked ?? held)) return held;
+  const message = `The bundle ${bundle.name} has ${held ? `${catalog.titleOf(name)} ${held}` : `no ${name}`}`;
+  throw unfitBundle(`${message}, and ${asked ?? 'one'} is needed`, `Make one with ${catalog.versionOptionOf(name)}.`);
+}

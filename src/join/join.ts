@@ -1,0 +1,56 @@
+import type { Node } from '../kube/objects.ts';
+import type { Config } from '../config/config.ts';
+import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { installsIn, wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { type ModeOptions, modeOf } from '../config/mode.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import type { Session } from '../engine/session.ts';
+import { validateAdmission } from '../node/admission.observe.ts';
+import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
+import { validateHost } from '../node/host.observe.ts';
+import { requestJoin, warnOfDropped } from '../node/request.observe.ts';
+import type { NodeRequest } from '../node/inputs.ts';
+import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../node/membership.render.ts';
+import { nodeResources } from '../node/node.render.ts';
+import { HEARTBEAT } from '../engine/ids.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { convergeNode } from '../node/converge-node.ts';
+import { withExplainingEngine } from '../health/explaining-engine.ts';
+
+export type JoinOptions = ModeOptions;
+
+/** Makes this host a node of a cluster, or reconciles the node that it already is with the config. */
+export function join(config: Config, context: Context, options: JoinOptions = {}): Promise<Result> {
+  return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
+    discoverySpecOf(config);
+    const mode = modeOf(config, run.host.target.root, options);
+    warnOfUnusedSources(run.reporter, config);
+    const installs = wantsInstall(config) && installsIn(mode);
+    const installing = installs
+      ? await (await import('../install/before-node.ts')).installForJoin(run, config, mode)
+      : undefined;
+    return withExplainingEngine(run, mode, async (session) => {
+      const request = { ...(await requestJoin(session, config)), installing };
+      await warnOfDropped(session, request);
+      const { connecting } = await beginConnection(session, request);
+      // With no cluster to ask, a node is its kubelet's files.
+      if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));
+      if (request.role === 'worker') return joinWorker(session, request, connecting);
+      return (await import('./join-control-plane.ts')).joinControlPlane(session, request, connecting);
+    });
+  });
+}
+
+async function joinWorker(session: Session, request: NodeRequest, connecting: Connecting): Promise<void> {
+  const node = await validateHost(session, request, { decide: async () => (await connecting).settings });
+  const connection = await connecting;
+  await validateAdmission(session, node, connection);
+
+  const resources = [...nodeResources(node, membershipOf(node, connection)), heartbeatOf(node, connection)];
+  const outputs = await convergeNode(session, node, resources);
+
+  const seen = { node: (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node };
+  const unreachable = !seen.node && connection.unreachable;
+  if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`);
+  await session.converge([nodeObject(node, seen), ...nodeWaits(node, seen)]);
+}

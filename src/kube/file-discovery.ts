@@ -1,0 +1,76 @@
+import { NodebootError, NotYet } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
+import { parseCertificates, pinsOf } from '../pki/inspect.ts';
+import { type Access, KubeconfigError, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
+import { allowStatus, type Connect } from './api.ts';
+import {
+  CLUSTER_INFO_PATH,
+  type Discovered,
+  checkClock,
+  explainUnpinned,
+  pinnedCas,
+  readClusterInfo,
+} from './discovery.ts';
+import type { ConfigMap } from './objects.ts';
+import { type Reply, retryAfterMsOf } from '../net/transport.ts';
+
+/** Downloads a file over https, trusting the system's authorities. */
+export type Download = (url: string, signal: AbortSignal) => Promise<string>;
+
+/** The cluster and credentials in a discovery file, which is a kubeconfig. */
+export async function parseDiscoveryFile(name: string, text?: string, files?: Reader): Promise<Discovered['cluster']> {
+  try {
+    if (text === undefined) throw new KubeconfigError('does not exist');
+    const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, files);
+    if (insecure || parseCertificates(ca).length === 0)
+      throw new KubeconfigError('gives no CA to verify the server by');
+    return { ...access, ca };
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    const hint = "It must be a kubeconfig with the cluster's server and certificate-authority-data.";
+    throw new NodebootError('CONFIG_INVALID', `The discovery file ${withoutQuery(name)} ${error.message}`, hint);
+  }
+}
+
+// The query of a pre-signed URL is a credential.
+export const withoutQuery = (name: string): string => (name.startsWith('https://') ? name.replace(/\?.*/s, '') : name);
+
+/** Confirms the file's cluster over verified TLS. The client has the file's certificate or plugin, if any, and not its token. */
+export async function discoverByFile(
+  file: Discovered['cluster'],
+  pins: string[],
+  connect: Connect,
+  waiting: Waiting,
+): Promise<Discovered> {
+  const ca = pins.length > 0 ? pinnedCas(file.server, file.ca, pins) : file.ca;
+  const { token, ...anonymous } = file;
+  const api = connect({ ...anonymous, ca });
+  try {
+    const published = await retry(waiting, async () => {
+      checkClock(ca);
+      // A cluster that is joined by file often has anonymous access turned off.
+      const asking = api.call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal: waiting.signal });
+      const info = await asking.catch(allowStatus(401, 403, 404));
+      return info?.data?.kubeconfig ? readClusterInfo(file.server, info.data.kubeconfig) : undefined;
+    });
+    const { server = file.server } = published ?? {};
+    const differs = `The cluster calls itself ${excerpt(server)}; the node will use the discovery file's ${file.server}.`;
+    if (server !== file.server) waiting.reporter.warn(differs);
+    if (!published && pinsOf(ca).length < pinsOf(file.ca).length)
+      waiting.reporter.warn('The node will not trust the CAs of the discovery file that match no hash.');
+    // During a CA rotation the cluster publishes both CAs, and the node must trust both.
+    return { cluster: { ...file, ca: published?.ca ?? ca }, api };
+  } catch (error) {
+    api.close();
+    throw explainUnpinned(error, file.server, file.ca, ca);
+  }
+}
+
+export const hasCredentials = ({ token, certificate, key, plugin }: Access): boolean =>
+  Boolean(token || plugin || (certificate && key));
+
+export const downloadFailed = (url: string, { status, retryAfter }: Reply): NotYet =>
+  new NotYet('API_NOT_READY', `${withoutQuery(url)} answered ${status}`, 'Check the URL of the discovery file.', {
+    retryAfterMs: retryAfterMsOf(retryAfter),
+  });

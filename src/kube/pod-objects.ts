@@ -1,0 +1,146 @@
+// The parts of Nodes and Pods that a hollow node reads and writes.
+import type { Condition, Metadata } from './objects.ts';
+import type { Taint } from '../kubelet/taints.ts';
+
+export type Quantities = Record<string, string>;
+
+export interface TimedCondition extends Condition {
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
+export interface NodeObject {
+  metadata: Metadata & { name: string };
+  spec?: { providerID?: string; taints?: Taint[]; podCIDRs?: string[] };
+  status?: { capacity?: Quantities; allocatable?: Quantities; conditions?: TimedCondition[] };
+}
+
+export interface Resources {
+  requests?: Quantities;
+  limits?: Quantities;
+}
+
+export interface Container {
+  name: string;
+  image: string;
+  ports?: { containerPort?: number; hostPort?: number; hostIP?: string; protocol?: string }[];
+  resources?: Resources;
+  resizePolicy?: { resourceName: string; restartPolicy: string }[];
+  restartPolicy?: string;
+}
+
+export interface Requirement {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+
+export interface Toleration {
+  key?: string;
+  operator?: string;
+  value?: string;
+  effect?: string;
+}
+
+export interface PodSpec {
+  nodeName?: string;
+  containers: Container[];
+  initContainers?: Container[];
+  restartPolicy?: string;
+  activeDeadlineSeconds?: number;
+  terminationGracePeriodSeconds?: number;
+  hostNetwork?: boolean;
+  os?: { name: string };
+  overhead?: Quantities;
+  resources?: Resources;
+  nodeSelector?: Record<string, string>;
+  affinity?: {
+    nodeAffinity?: {
+      requiredDuringSchedulingIgnoredDuringExecution?: {
+        nodeSelectorTerms: { matchExpressions?: Requirement[]; matchFields?: Requirement[] }[];
+      };
+    };
+  };
+  tolerations?: Toleration[];
+  readinessGates?: { conditionType: string }[];
+}
+
+export interface Explanation {
+  reason: string;
+  message?: string;
+}
+
+export interface ContainerState {
+  waiting?: Explanation;
+  running?: { startedAt: string };
+  terminated?: Explanation & { exitCode: number; startedAt?: string; finishedAt?: string; containerID?: string };
+}
+
+export interface ContainerStatus {
+  name: string;
+  image: string;
+  imageID: string;
+  containerID?: string;
+  ready: boolean;
+  started: boolean;
+  restartCount: number;
+  state: ContainerState;
+  lastState?: ContainerState;
+  allocatedResources?: Quantities;
+  resources?: Resources;
+}
+
+export type Phase = 'Pending' | 'Running' | 'Succeeded' | 'Failed';
+
+export interface PodStatus extends Partial<Explanation> {
+  phase?: Phase;
+  observedGeneration?: number;
+  startTime?: string;
+  conditions?: TimedCondition[];
+  hostIP?: string;
+  hostIPs?: { ip: string }[];
+  podIP?: string;
+  podIPs?: { ip: string }[];
+  initContainerStatuses?: ContainerStatus[];
+  containerStatuses?: ContainerStatus[];
+}
+
+export interface Pod {
+  metadata: Metadata & {
+    name: string;
+    namespace: string;
+    uid: string;
+    generation?: number;
+    creationTimestamp?: string;
+    deletionTimestamp?: string;
+    deletionGracePeriodSeconds?: number;
+  };
+  spec: PodSpec;
+  status?: PodStatus;
+}
+
+export const STRATEGIC_MERGE = 'application/strategic-merge-patch+json';
+
+export const podsPath = ({ metadata }: Pod): string => `/api/v1/namespaces/${metadata.namespace}/pods`;
+
+export const podPath = (pod: Pod): string => `${podsPath(pod)}/${pod.metadata.name}`;
+
+export const allContainers = ({ initContainers = [], containers }: PodSpec): Container[] => [
+  ...initContainers,
+  ...containers,
+];
+
+/** An init container that keeps running beside the others. */
+export const isSidecar = (spec: PodSpec, container: Container): boolean =>
+  container.restartPolicy === 'Always' && !spec.containers.includes(container);
+
+export const isTerminal = (phase: Phase | undefined): phase is 'Succeeded' | 'Failed' =>
+  phase === 'Succeeded' || phase === 'Failed';
+
+export const findCondition = (
+  status: { conditions?: TimedCondition[] } | undefined,
+  type: string,
+): TimedCondition | undefined => status?.conditions?.find((condition) => condition.type === type);
+
+export const findContainerStatus = (status: PodStatus | undefined, name: string): ContainerStatus | undefined =>
+  [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find((each) => each.name === name);

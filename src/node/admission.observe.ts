@@ -1,0 +1,89 @@
+import { type Node, isReady } from '../kube/objects.ts';
+import { describeProxy, proxyFor } from '../net/proxy.ts';
+import type { SystemInfo } from '../host/system.ts';
+import { flagValue, parseFlags } from '../kubelet/flag.ts';
+import { taintCommand, taintId } from '../kubelet/taints.ts';
+import { minorOf } from '../kubelet/version.ts';
+import type { ClusterConnection, KubeletSettings, ObservedNode } from './inputs.ts';
+import { earlierTaints, pendingTaints } from './membership.render.ts';
+import type { Run } from '../engine/run.ts';
+import { familyOf, hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
+import { digString } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import { excerpt } from '../support/text.ts';
+
+/** Refuses a join that would take another machine's name or lose a taint, and warns of what may go wrong later. */
+export async function validateAdmission(run: Run, request: ObservedNode, connection: ClusterConnection): Promise<void> {
+  const { name } = request;
+  const { node, bootstrap } = connection;
+  if (node && bootstrap && isReady(node) && !(await isThisMachine(run.host.system, node))) {
+    const address = node.status?.addresses?.[0]?.address;
+    const message = `Another machine${address ? ` (${excerpt(address)})` : ''} is a Ready node named ${name} in this cluster`;
+    const hint = `Choose another name with --node-name, or if that machine is gone: kubectl delete node ${name}`;
+    throw new NodebootError('NODE_NAME_IN_USE', message, hint);
+  }
+  if (node && request.role === 'worker') checkTaints(run, request, node);
+  warnOfSkew(run, request.kubelet);
+  await warnOfRoute(run, request, connection.cluster.server);
+}
+
+async function isThisMachine(system: SystemInfo, node: Node): Promise<boolean> {
+  const { machineID, systemUUID, bootID } = node.status?.nodeInfo ?? {};
+  const { machineId, systemUuid, bootId } = await system.identity();
+  if (!machineID || machineID !== machineId) return false;
+  if (systemUuid && systemUUID?.toLowerCase() !== systemUuid.toLowerCase()) return false;
+  // Clones of a careless image share their machine ID, so something else must agree too.
+  const hasAddress = ({ address }: { address: string }): boolean =>
+    system.addresses().some((own) => sameAddress(own.address, address));
+  return systemUuid !== undefined || bootID === bootId || (node.status?.addresses ?? []).some(hasAddress);
+}
+
+/** A node sets its taints as it creates its Node, and may never change them. */
+function checkTaints({ reporter }: Run, request: ObservedNode, node: Node): void {
+  const [{ name }, { identity }] = [request, request.existing];
+  const [present, wanted, earlier] = [node.spec?.taints ?? [], request.spec.taints ?? [], earlierTaints(request)];
+  const missing = pendingTaints(request, { node });
+  if (missing.length > 0 && !identity) {
+    throw new NodebootError(
+      'NODE_TAINTS_MISSING',
+      `A Node named ${name} is left from before, without the taint ${missing.join(', ')}, and a node may not taint itself later`,
+      `Run one of these, then join again:\nkubectl delete node ${name}\n${taintCommand(name, missing)}`,
+    );
+  }
+
+  const ours = present.map(taintId).filter((id) => !identity || earlier.map(taintId).includes(id));
+  const stale = ours.filter((id) => !id.includes('kubernetes.io/') && !wanted.map(taintId).includes(id));
+  const command = `kubectl taint node ${name} ${stale.map((id) => `${id}-`).join(' ')}`;
+  if (stale.length > 0) reporter.warn(`The Node keeps a taint that is not asked for now. To remove it: ${command}`);
+}
+
+function warnOfSkew({ reporter }: Run, { facts, settings }: KubeletSettings): void {
+  const cluster = digString(settings.clusterConfig, 'kubernetesVersion') ?? '';
+  const kubelet = facts.kubeletVersion.value;
+  const behind = minorOf(cluster) - minorOf(kubelet);
+  const allowed = minorOf(kubelet) < 25 ? 2 : 3;
+  const rule = `it may be up to ${allowed} minor versions older, and never newer`;
+  if (behind >= 0 && behind <= allowed) return;
+  reporter.warn(`Kubelet ${kubelet} is not supported with a ${excerpt(cluster)} control plane: ${rule}.`);
+}
+
+// Addresses that are set aside for documentation. Nothing is sent to them: they only select the default route.
+const ELSEWHERE = { 4: '192.0.2.1', 6: '2001:db8::1' };
+
+async function warnOfRoute({ host, env, reporter }: Run, { command }: ObservedNode, server: string): Promise<void> {
+  const proxy = proxyFor(server, env);
+  if (proxy) {
+    const hint = `The kubelet's service needs that setting too; or add ${hostOf(server)} to ${proxy.variables.exceptions}.`;
+    return reporter.warn(`[HTTPProxy] ${server} is reached through ${describeProxy(proxy)}. ${hint}`);
+  }
+  const toServer = await host.system.sourceAddressFor(hostOf(server));
+  if (!toServer || isLoopback(toServer)) return;
+  const given = flagValue(parseFlags(command.words), 'node-ip')?.split(',');
+  const chosen = given
+    ? given.find((address) => isAddress(address) && familyOf(address) === familyOf(toServer))
+    : await host.system.sourceAddressFor(ELSEWHERE[familyOf(toServer)]);
+  if (!chosen || ['0.0.0.0', '::'].includes(chosen) || sameAddress(chosen, toServer)) return;
+  reporter.warn(
+    `The node's address ${given ? 'is' : 'may be'} ${chosen}, but this host reaches the API server from ${toServer}. To use that one: --node-ip ${toServer}`,
+  );
+}

@@ -1,0 +1,80 @@
+// What the cluster says of this node.
+import { ApiBusy, allowStatus, hasStatus } from '../kube/api.ts';
+import { type Node, nodePath, readyCondition } from '../kube/objects.ts';
+import { readKubeconfig } from '../pki/cluster-pki.ts';
+import { clientOf } from '../engine/run.ts';
+import { allowCode } from '../support/errors.ts';
+import { ADMIN_KUBECONFIG } from '../support/paths.ts';
+import { lastKubeletError } from './kubelet.probe.ts';
+import { type Answer, type Observation, type Probing, ask, complaintAbout, failing, healthy } from '../health/probe.ts';
+
+type Reply = Answer<Node | undefined> & { /** How far this host's clock is ahead of the server's. */ aheadMs?: number };
+
+/** Asks one server, once for all probes, and as the node itself. */
+export const askForOwnNode = (probing: Probing, server: string): Promise<Reply> =>
+  probing.keep(`own Node at ${server}`, async () => {
+    const { identity, nodeName = '' } = probing.subject;
+    // TLS cannot even begin with a damaged key.
+    const credentials = identity?.nodeName ? {} : { certificate: undefined, key: undefined };
+    const api = clientOf(probing, { ...identity?.access, ...credentials, server });
+    let aheadMs: number | undefined;
+    const onDate = (time: number): void => void (aheadMs = Date.now() - time);
+    const look = ({ signal }: Probing): Promise<Node | undefined> =>
+      api.call<Node>('GET', nodePath(nodeName), { signal, onDate }).catch(allowStatus(404));
+    return { ...(await ask(probing, look, 0.9)), aheadMs };
+  });
+
+/** Where the nodes reach the cluster. A control plane's kubelet may talk to its own API server instead. */
+export async function sharedServerOf({ host, subject: { identity, role } }: Probing): Promise<string | undefined> {
+  if (role !== 'control-plane') return identity?.access.server;
+  const admin = await readKubeconfig(ADMIN_KUBECONFIG, host.target).catch(allowCode('PKI_UNUSABLE'));
+  return identity && (admin ?? identity.access).server;
+}
+
+export async function probeEndpoint(probing: Probing): Promise<Observation[]> {
+  const server = await sharedServerOf(probing);
+  if (!server) return [];
+  const { error } = await askForOwnNode(probing, server);
+  if (!error || hasStatus(error, 401, 403)) return [healthy(`${server} answers`)];
+  const onTheWay = 'Check the load balancer, DNS and firewall on the way there';
+  const elsewhere = "run 'nodeboot status' on a control plane";
+  const ofWay = probing.subject.role === 'control-plane' ? `${onTheWay}.` : `${onTheWay}, and ${elsewhere}.`;
+  const hint =
+    error instanceof ApiBusy ? `To learn why, ${elsewhere}.` : error.code === 'API_UNREACHABLE' ? ofWay : error.hint;
+  return [failing(`The cluster's endpoint does not serve. ${complaintAbout(server, error)}`, hint)];
+}
+
+const PRESSURES: Record<string, string> = {
+  DiskPressure: 'Free some disk space. The kubelet lifts the condition five minutes later.',
+  MemoryPressure: 'Free some memory. The kubelet lifts the condition five minutes later.',
+  PIDPressure: "Find what starts so many processes: 'ps -eLf'.",
+  NetworkUnavailable: "Look at the network plugin's pod on this node.",
+};
+
+export async function probeNode(probing: Probing): Promise<Observation[]> {
+  const { identity, nodeName, runAgain } = probing.subject;
+  if (!identity) return [];
+  const { server } = identity.access;
+  const { value: node, error } = await askForOwnNode(probing, server);
+  if (hasStatus(error, 401))
+    return [failing(`${server} does not accept this node's certificate`, `${runAgain}, with a fresh token.`)];
+  if (error) return [failing(`${nodeName} is not known to be Ready: ${complaintAbout(server, error)}`, error.hint)];
+  if (!node)
+    return [
+      failing(`The cluster has no Node ${nodeName}`, `${runAgain}, or restart the kubelet: either registers it.`),
+    ];
+
+  const { status, message = 'it has no status' } = readyCondition(node) ?? {};
+  if (status === 'False' && /network|cni/i.test(message))
+    return [
+      failing(`${nodeName} is not Ready: ${message}`, 'Install a network plugin, or look at its pod on this node.'),
+    ];
+  if (status !== 'True') {
+    const line = await lastKubeletError(probing);
+    const observed = `${nodeName} is not Ready: ${message}${line ? ` The kubelet's last error: ${line}` : ''}`;
+    return [failing(observed, "Look at the kubelet's log, and restart it if it hangs.")];
+  }
+  const pressures = node.status?.conditions?.filter(({ type, status }) => status === 'True' && type in PRESSURES) ?? [];
+  if (pressures.length === 0) return [healthy(`${nodeName} is Ready`)];
+  return pressures.map(({ type, message }) => failing(`${nodeName} has ${type}: ${message}`, PRESSURES[type]));
+}

@@ -1,0 +1,19 @@
+import { isFileChange } from '../engine/files.ts';
+import type { Change, FileChange } from '../engine/resource.ts';
+import { parseKubeadmWritten } from '../kubelet/configuration.render.ts';
+import type { State } from '../state/state.ts';
+import { checksumOf } from '../support/checksum.ts';
+import { KUBELET_CONFIG } from '../support/paths.ts';
+
+/** The changes that undo someone else's work. The others follow from a new config, a new fact, or kubeadm's upgrade. */
+export function findDrift(changes: Change[], { checksums = {} }: State): Change[] {
+  const isDrift = (change: FileChange): boolean => {
+    if (change.action !== 'write') return true;
+    const { target, before, content } = change;
+    if (target === KUBELET_CONFIG && parseKubeadmWritten(before)) return false;
+    return before === undefined || before === content || checksumOf(before) !== checksums[target];
+  };
+  const files = changes.filter(isFileChange);
+  const drifted = files.filter(isDrift);
+  return drifted.length === files.length ? changes : drifted;
+}

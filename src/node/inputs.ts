@@ -1,0 +1,115 @@
+// What is observed before anything is rendered.
+import type { Node } from '../kube/objects.ts';
+import type { ClusterSettings } from '../kube/settings.ts';
+import type { Config } from '../config/config.ts';
+import type { NodeSpec } from '../config/node-spec.ts';
+import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
+import type { PodHost } from '../manifests/components.render.ts';
+import type { Patch } from '../manifests/patches.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import type { Mode } from '../engine/mode.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
+import type { Flag } from '../kubelet/flag.ts';
+import type { Access } from '../pki/kubeconfig.ts';
+import type { KubeletCommand } from '../state/restart-causes.ts';
+import type { ExistingNode, Role } from '../state/existing-node.ts';
+import type { Pods } from '../state/pods.ts';
+import type { ControlPlaneRecord } from '../state/record.ts';
+import type { Fields } from '../support/data.ts';
+
+/** The node that a run is to make. */
+export interface NodeRequest {
+  config: Config;
+  spec: NodeSpec;
+  existing: ExistingNode;
+  role: Role;
+  mode: Mode;
+  patches: Patch[];
+  /** A merge patch for the cluster's kubelet config, from rollouts that were narrowed to this node. */
+  selectedConfig?: Fields;
+  /** For a phase that calls the API server, in place of this control plane's own. */
+  kubeconfig?: string;
+  /** For the phase that writes the kubeconfigs, in place of /etc/kubernetes. */
+  kubeconfigDir?: string;
+  installing?: Installing;
+}
+
+/** What the run's own install makes of a host that does not show it yet. */
+export interface Installing {
+  facts: Partial<Facts>;
+  /** The new kubelet, before its link leads there. */
+  kubeletFile?: string;
+}
+
+/** What a kubelet is told. */
+export interface KubeletSettings {
+  facts: Facts;
+  /** The cluster's, as far as they are known. */
+  settings: Partial<ClusterSettings>;
+  /** nodeboot's own flags. */
+  flags: Flag[];
+  config: Fields;
+  sysctls: Record<string, string>;
+}
+
+/** A node's kubelet as it should be, and its service as it is. */
+export interface ObservedNode extends NodeRequest {
+  name: string;
+  kubelet: KubeletSettings;
+  files: DesiredFile[];
+  command: KubeletCommand;
+  /** Undefined for a run that does not concern the running host. */
+  service: ServiceStatus | undefined;
+  /** The units that systemd has loaded, such as kubeadm's packaged ones, give the same command line; or it has none. */
+  reloadCanWait?: boolean;
+}
+
+/** A trusted cluster, and what it says of this node. */
+export interface ClusterConnection {
+  cluster: Access & { ca: string };
+  /** The cluster's CA as this host is to have it. */
+  caFile: DesiredFile;
+  /** Given when the node needs a certificate: the credentials with which to ask for one. */
+  bootstrap?: Access;
+  settings: Partial<ClusterSettings>;
+  node?: Node;
+  /** Why a node that has joined could not ask about its Node. */
+  unreachable?: string;
+}
+
+/** The control plane that a host has already, whoever made it. */
+export interface ExistingControlPlane {
+  pods: Pods;
+  record: ControlPlaneRecord | undefined;
+  /** It has run before: its etcd has data, or with an external etcd, its API server has a manifest. */
+  hasRun: boolean;
+  /** The cluster's settings, from the cluster if it answers, and else from the record and the manifests. */
+  cluster: Cluster | undefined;
+  /** Whether the cluster has answered, and had its ClusterConfiguration. */
+  stored: 'present' | 'absent' | 'unknown';
+}
+
+/** A control plane as it should be. */
+export interface ControlPlaneSpec extends PodHost {
+  host: ObservedNode;
+  node: ControlPlane;
+  existing: ExistingControlPlane;
+  /** Its etcd is to become a member of the cluster's. */
+  joinsEtcd: boolean;
+  /** The files of the cluster that it has downloaded. */
+  shared: DesiredFile[];
+  /** Many move super-admin.conf to a safe place once the cluster is up, and it must not come back. */
+  isSuperAdminRetired: boolean;
+  /** The kubelet will start a static pod as soon as it runs, and that may mount any credential. */
+  hasStaticPods: boolean;
+  record: ControlPlaneRecord;
+  /** A phase was asked for by name, and is done whatever the record says. */
+  repeats: boolean;
+  /** The cluster's kubelet config as it is, where the run has merged a file with it. */
+  sharedKubeletBefore?: Fields;
+  /** The run brings the manifests to the cluster's version. */
+  isUpgrade?: boolean;
+  /** etcd is to run this, whatever the cluster's settings and its manifest say. */
+  etcdTag?: string;
+}

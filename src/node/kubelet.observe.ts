@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Facts } from '../kubelet/facts.ts';
+import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
+import { type Word, textsOf } from '../kubelet/command-line.ts';
+import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
+import type { NodeRequest, ObservedNode } from './inputs.ts';
+import { kubeletFiles } from './kubelet-files.render.ts';
+import { renderKubelet } from './kubelet.render.ts';
+import type { Machine } from './profile.render.ts';
+import type { Run } from '../engine/run.ts';
+import type { Fact, Finding } from '../support/findings.ts';
+import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+
+/** The running host, as far as it bears on the kubelet. */
+export interface DetectedHost {
+  facts: Facts;
+  findings: Finding[];
+  service?: ServiceStatus;
+}
+
+/** Renders the kubelet for this host, and finds what the init system will then run. */
+export async function observeNode(
+  run: Run,
+  request: NodeRequest,
+  host: DetectedHost,
+  settings = request.existing.settings,
+): Promise<ObservedNode> {
+  const [{ target }, { facts, service }] = [run.host, host];
+  const patcher =
+    request.patches.length > 0 ? (await import('./patches.observe.ts')).kubeletPatcher(run, request) : undefined;
+  const machine = await measureHost(run, request);
+  const kubelet = renderKubelet(request, { facts, settings, patcher, machine, reporter: run.reporter });
+  run.result.flags = toFlagMap(kubelet.flags);
+  const node = { ...request, name: facts.nodeName.value, kubelet, service };
+
+  const found = facts.kubeletPath.value;
+  // A kubelet on the PATH may lie in the very image that is being written.
+  const program = found.startsWith(`${target.root}/`) ? found.slice(target.root.length) : found;
+  const inputs = { program, standalone: request.role === 'standalone', config: await target.read(KUBELET_CONFIG) };
+  if (facts.initSystem.value === 'openrc') {
+    const [openRcScript, openRcConf] = await Promise.all([target.read(OPENRC_SCRIPT), target.read(OPENRC_CONF)]);
+    const texts = [program, `--config=${KUBELET_CONFIG}`, ...kubelet.flags.map(formatFlag)];
+    const words = texts.map((text) => ({ text, origin: KUBELET_ENV_FILE }));
+    const command = { words, isExact: false, sources: [OPENRC_SCRIPT, OPENRC_CONF, KUBELET_ENV_FILE] };
+    return { ...node, command, files: kubeletFiles(kubelet, { ...inputs, openRcScript, openRcConf }) };
+  }
+
+  const unit = (await readKubeletUnit(target)).find(({ path }) => path.endsWith('/kubelet.service'))?.content;
+  const files = kubeletFiles(kubelet, { ...inputs, unit });
+  const kept =
+    request.config.documents.NodebootConfiguration?.keepKubeletCommand &&
+    (await withOwnCommand(run, { ...node, files }));
+  if (kept) return kept;
+  const planned = files.filter((file) => 'content' in file);
+  const { words, sources } = await readCommandLine(target, planned);
+  const withoutUnits = planned.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
+  const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
+  // systemd reads a unit that is new to it by itself.
+  const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(words));
+  return { ...node, files, command: { words, isExact: isExact(words), sources }, reloadCanWait };
+}
+
+/** The node as its unit starts it, if that names a kubeconfig and a config and reads no env file of kubeadm's. */
+async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
+  const { target } = run.host;
+  const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
+  const { words, sources } = await readCommandLine(
+    target,
+    files.filter((file) => 'content' in file),
+  );
+  const flags = parseFlags(words.slice(1));
+  const path = flagValue(flags, 'config');
+  if (!path || !flagValue(flags, 'kubeconfig') || words.some(({ origin }) => origin === KUBELET_ENV_FILE))
+    return undefined;
+
+  const { extraArgs, taints = [] } = node.spec;
+  if (extraArgs.length > 0 || (node.role === 'worker' && taints.length > 0)) {
+    run.reporter.warn(
+      `${words[0]?.origin} gives the kubelet flags of its own, so extra args and taints do not reach it.`,
+    );
+  }
+  const own = path === KUBELET_CONFIG ? undefined : parseYamlFields((await target.read(path)) ?? '');
+  const kubelet = { ...node.kubelet, flags, config: own ?? node.kubelet.config };
+  run.result.flags = toFlagMap(flags);
+  return { ...node, kubelet, files, command: { words, sources, isExact: isExact(words) } };
+}
+
+// Specifiers such as %H are for systemd to fill in.
+const isExact = (words: Word[]): boolean =>
+  !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
+
+async function measureHost({ host, result }: Run, { config }: NodeRequest): Promise<Machine | undefined> {
+  if ((config.documents.NodebootConfiguration?.reserve ?? 'none') === 'none') return undefined;
+  const [cpus, memoryMiB] = [host.system.cpuCount(), Math.floor((await host.system.memory()).totalBytes / 2 ** 20)];
+  const fact = (value: string): Fact => ({ value, source: 'the kernel' });
+  result.facts = { ...result.facts, cpus: fact(String(cpus)), memory: fact(`${memoryMiB}Mi`) };
+  return { cpus, memoryMiB };
+}

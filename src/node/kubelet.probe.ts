@@ -1,0 +1,55 @@
+import type { InitSystem, ServiceStatus } from '../host/init-system.ts';
+import { findErrorLine } from '../kubelet/log.ts';
+import { isCrashLooping, seeLog } from '../state/kubelet-process.ts';
+import { formatSpan } from '../support/duration.ts';
+import { type Answer, type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
+
+const RECENT_MS = 120_000;
+
+/** The kubelet's service, which is asked about once for all probes. */
+export const serviceOf = (probing: Probing): Promise<Answer<ServiceStatus | undefined>> =>
+  probing.keep('kubelet service', () => ask(probing, async ({ host }) => (await host.initSystem())?.status('kubelet')));
+
+export async function probeKubelet(probing: Probing): Promise<Observation[]> {
+  const initSystem = await probing.host.initSystem();
+  if (!initSystem) return [failing('Neither systemd nor OpenRC is running', 'Run this on the booted host.')];
+  const { value: status, error } = await serviceOf(probing);
+  const command = (verb: string): string =>
+    initSystem.kind === 'systemd' ? `'systemctl ${verb} kubelet'` : `'rc-service kubelet ${verb}'`;
+  if (!status) {
+    const why = error?.code === 'SERVICE_ERROR' ? error.message : `${initSystem.kind} does not answer`;
+    return [failing(`The kubelet's state is not known: ${why}`, `See ${command('status')}.`, { breaks: [] })];
+  }
+  const { exists, masked, active, busy, pid } = status;
+  if (!exists) return [failing('The kubelet has no service', `${probing.subject.runAgain}.`)];
+  if (masked) return [failing("The kubelet's service is masked", `Run ${command('unmask')}, and start it.`)];
+  if (!pid && (busy || !active)) {
+    const hint = busy ? "If that lasts, 'systemctl list-jobs' shows what for." : `Run ${command('start')}.`;
+    return [
+      failing(busy ? 'The kubelet is waiting to start' : 'The kubelet is not running', hint, { isPassing: true }),
+    ];
+  }
+  // One that is just back is watched for a part of the time.
+  if ((await ask(probing, (watching) => isCrashLooping(watching, status), 0.5)).value) {
+    const line = (await ask(probing, () => lastExit(initSystem))).value;
+    return [failing(`The kubelet keeps exiting${line ? `: ${line}` : ''}`, `Fix what it names. ${seeLog(initSystem)}`)];
+  }
+  const { startedAt = Date.now(), isStopped } = (await probing.host.system.process(pid!)) ?? {};
+  if (isStopped) return [failing(`The kubelet (process ${pid}) is frozen`, `Run ${command('restart')}.`)];
+  return [healthy(`Process ${pid}, for ${formatSpan(Math.max(0, Date.now() - startedAt))}`)];
+}
+
+async function lastExit(initSystem: InitSystem): Promise<string | undefined> {
+  const lines = await initSystem.log('kubelet', Date.now() - RECENT_MS);
+  const [before = -1, end] = lines.flatMap((line, at) => (line.includes('Main process exited') ? at : [])).slice(-2);
+  const last =
+    end === undefined ? lines.slice(0, before < 0 ? undefined : before + 1) : lines.slice(before + 1, end + 1);
+  return findErrorLine(last) ?? last.at(-1);
+}
+
+/** The last error of a kubelet that runs. */
+export async function lastKubeletError(probing: Probing): Promise<string | undefined> {
+  const read = async (): Promise<string[] | undefined> =>
+    (await probing.host.initSystem())?.log('kubelet', Date.now() - RECENT_MS);
+  return findErrorLine((await ask(probing, read)).value?.filter((line) => /^[EF]\d{4} /.test(line)) ?? []);
+}

@@ -1,0 +1,98 @@
+import { originOf } from '../config/config.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import { buildKubeletConfig, effectiveSwitch } from '../kubelet/configuration.render.ts';
+import { type Flag, flagValue } from '../kubelet/flag.ts';
+import { buildKubeletFlags, isDockershim } from '../kubelet/flags.render.ts';
+import { sysctlsFor } from '../kubelet/kernel-settings.render.ts';
+import { requireValidSettings, validateFields, validateFlags } from '../kubelet/validate.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { type Fields, dig, digString, mergeFields } from '../support/data.ts';
+import * as paths from '../support/paths.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { KubeletSettings, NodeRequest } from './inputs.ts';
+import { type Machine, profileOf, reservationOf } from './profile.render.ts';
+
+export interface KubeletInputs extends Pick<KubeletSettings, 'facts' | 'settings'> {
+  /** The host's size, for --reserve. */
+  machine?: Machine;
+  reporter: Reporter;
+  /** Gives the function that applies the user's patches. */
+  patcher?: (flags: Flag[]) => (config: Fields) => Fields;
+}
+
+/** Lays this node's settings over the cluster's, or over kubeadm's defaults where those are not known. */
+export function renderKubelet(request: NodeRequest, inputs: KubeletInputs): KubeletSettings {
+  const { facts, settings, machine, patcher, reporter } = inputs;
+  const kubeletVersion = facts.kubeletVersion.value;
+  const given = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
+  // An upgrade leaves the version in the config behind.
+  const cluster = mergeFields(given, { kubernetesVersion: settings.clusterConfig?.kubernetesVersion });
+  const base = mergeFields(settings.kubeletConfig ?? {}, request.selectedConfig ?? {});
+  const profile = profileOf(reporter, request, { kubeletVersion, cluster, base });
+  const flags = renderFlags(request, facts, cluster, profile.flags);
+  refuseUnsupported(request, facts, flags);
+  warnOfSurprises(inputs, flags);
+
+  const caCertPath = request.config.documents.JoinConfiguration?.caCertPath;
+  const inherited = [
+    profile.fallbacks,
+    base,
+    profile.config,
+    machine ? reservationOf(request, machine, flags, base) : {},
+    caCertPath ? { authentication: { x509: { clientCAFile: caCertPath } } } : {},
+  ];
+  const own = request.spec.kubeletConfig;
+  const config = buildKubeletConfig({ kubeletVersion, inherited, own, patch: patcher?.(flags), flags });
+  const subnets = ['podSubnet', 'serviceSubnet'].map((name) => digString(cluster, 'networking', name));
+  const sysctls = sysctlsFor({
+    ipv6: [facts.nodeIp?.value, ...subnets].some((text) => text?.includes(':')),
+    protectKernelDefaults: effectiveSwitch('protect-kernel-defaults', flags, config) ?? false,
+  });
+  return { facts, settings, flags, config, sysctls };
+}
+
+function renderFlags({ spec, existing, role }: NodeRequest, facts: Facts, cluster: Fields, defaults: Flag[]): Flag[] {
+  const { resolvConf } = spec.given;
+  const adopted = existing.adoptedFlags ?? [];
+  // A resolver file that the user names gets its flag even when it is the kubelet's default.
+  const isNamed = resolvConf && !spec.extraArgs.some(({ name }) => name === 'resolv-conf');
+  const named = isNamed ? [{ name: 'resolv-conf', value: resolvConf.value, origin: resolvConf.source }] : [];
+  return buildKubeletFlags({
+    kubeletVersion: facts.kubeletVersion.value,
+    hostname: facts.hostname.value,
+    nodeName: facts.nodeName.value,
+    criSocket: facts.criSocket.value,
+    cgroupDriver: facts.cgroupDriver?.value,
+    resolvConf: facts.resolvConf.value,
+    nodeIp: facts.nodeIp?.value,
+    labels: spec.labels,
+    taints: role === 'worker' ? spec.taints : [],
+    imageRepository: digString(cluster, 'imageRepository'),
+    clusterFeatureGates: dig(cluster, 'featureGates') as Record<string, boolean> | undefined,
+    clusterVersion: digString(cluster, 'kubernetesVersion'),
+    inherited: [...defaults.filter(({ name }) => flagValue(adopted, name) === undefined), ...adopted],
+    extraArgs: [...spec.extraArgs, ...named],
+  });
+}
+
+function refuseUnsupported({ spec, config }: NodeRequest, { kubeletVersion, criSocket }: Facts, flags: Flag[]): void {
+  const version = kubeletVersion.value;
+  const removal = `dockershim was removed in 1.24, and this kubelet is ${version}; use cri-dockerd`;
+  const isGone = isDockershim(criSocket.value) && minorOf(version) >= 24;
+  if (isGone) requireValidSettings([`${criSocket.value} (from ${criSocket.source}): ${removal}`]);
+  const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
+  requireValidSettings([...validateFlags(flags, version), ...validateFields(spec.kubeletConfig, version, origin)]);
+}
+
+function warnOfSurprises({ reporter, facts, settings }: KubeletInputs, flags: Flag[]): void {
+  const [shared, own] = [digString(settings.kubeletConfig, 'resolvConf'), facts.resolvConf.value];
+  if (![undefined, own, paths.DEFAULT_RESOLV_CONF, paths.RESOLVED_RESOLV_CONF].includes(shared)) {
+    const files = `names the resolver file "${shared}", and this host uses "${own}"`;
+    reporter.warn(`The cluster's kubelet config ${files}. Choose with --resolv-conf.`);
+  }
+  const eviction = flags.findLast(({ name }) => name === 'eviction-hard');
+  if (eviction?.value && !['memory.available', 'nodefs.available'].every((signal) => eviction.value.includes(signal))) {
+    const hint = 'evictionHard in a KubeletConfiguration keeps them.';
+    reporter.warn(`--eviction-hard (from ${eviction.origin}) turns off the thresholds that it does not name. ${hint}`);
+  }
+}

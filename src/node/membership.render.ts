@@ -1,0 +1,69 @@
+// What makes a kubelet a member of the cluster that it joins, on the host and on its Node.
+import { nodeSpecOf } from '../config/node-spec.ts';
+import { runSpecOf } from '../config/run-spec.ts';
+import { configInUse } from '../config/stored.ts';
+import type { Resource } from '../engine/resource.ts';
+import { type Taint, formatTaint } from '../kubelet/taints.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { kubeletKubeconfig } from '../pki/kubeconfig.ts';
+import { HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
+import { fileResource, inPhase, resource } from '../registry/kinds.ts';
+import { digString } from '../support/data.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { ClusterConnection, NodeRequest, ObservedNode } from './inputs.ts';
+import type { Membership } from './node.render.ts';
+
+export type Seen = Pick<ClusterConnection, 'node' | 'unreachable'>;
+
+/** `server` is the one that a new kubelet.conf names, where that is not the cluster's own address. */
+export function membershipOf(node: ObservedNode, connection: ClusterConnection, server?: string): Membership {
+  const { bootstrap: access, caFile } = connection;
+  const cluster = access && server ? { server, ca: connection.cluster.ca } : connection.cluster;
+  const isLost = !access && node.existing.identity?.needsKubeconfig;
+  const kubeconfig = isLost ? [{ path: KUBELET_KUBECONFIG, content: kubeletKubeconfig(cluster), secret: true }] : [];
+  return {
+    cluster: { server: cluster.server, caPins: pinsOf(cluster.ca) },
+    files: [caFile, ...kubeconfig].map((file) => fileResource(file)),
+    certificate:
+      access && resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: node.name }, cluster }),
+    // A kubelet registers its Node only as it starts.
+    reason: connection.node || connection.unreachable || access ? undefined : 'the cluster has no Node for it',
+    pendingTaints: pendingTaints(node, connection),
+  };
+}
+
+export const heartbeatOf = ({ name }: ObservedNode, { node: before }: Seen): Resource =>
+  resource('heartbeat', HEARTBEAT, { phase: 'kubelet-start', needs: [KUBELET_SERVICE], name, before });
+
+/** The taints that a worker was asked for before. */
+export const earlierTaints = ({ existing: { state, identity } }: NodeRequest): Taint[] =>
+  (state?.cluster && identity && nodeSpecOf(configInUse(state)).taints) || [];
+
+/** The taints that a worker's Node has never had. One that it has lost was meant to go, as a network plugin's is. */
+export function pendingTaints(request: NodeRequest, { node, unreachable }: Seen): string[] {
+  if (request.role !== 'worker' || !(node || unreachable)) return [];
+  const texts = (taints: Taint[] = []): string[] => taints.map(formatTaint);
+  const had = texts(earlierTaints(request)).filter((taint) => !request.existing.state?.pendingTaints?.includes(taint));
+  return texts(request.spec.taints).filter((taint) => ![...had, ...texts(node?.spec?.taints)].includes(taint));
+}
+
+/** The labels and annotations of a Node. Given how it was last `seen`, the node changes it itself. */
+export function nodeObject(node: ObservedNode, seen?: Seen): Resource {
+  const { name, kubeconfig, spec } = node;
+  const { facts, settings } = node.kubelet;
+  const versions = [facts.kubeletVersion.value, digString(settings.clusterConfig, 'kubernetesVersion') ?? ''];
+  // Before 1.34, 'kubeadm upgrade' looks for the runtime's socket on the Node.
+  const socket = versions.some((version) => minorOf(version) < 34) ? facts.criSocket.value : undefined;
+  const asNode = seen && { seen: seen.node, pendingTaints: pendingTaints(node, seen) };
+  return resource('node', 'node', { phase: 'kubelet-start', name, kubeconfig, asNode, labels: spec.labels, socket });
+}
+
+/** What a node waits for once its changes are kept. A control plane, without `seen`, asks as an administrator. */
+export function nodeWaits({ config, name }: ObservedNode, seen?: Seen): Resource[] {
+  const wait = { name, asNode: seen && { seen: seen.node } };
+  const ready = resource('node-ready', 'node/ready', { ...wait, phase: seen && 'kubelet-start', needs: ['node'] });
+  // The certificate came with kubelet-start, so by itself this phase waits for the Node.
+  const registered = resource('node-ready', 'node/registered', { ...wait, onRequest: true, isRegistered: true });
+  return [...inPhase('kubelet-wait-bootstrap', [registered]), ...(runSpecOf(config).wait === 'ready' ? [ready] : [])];
+}

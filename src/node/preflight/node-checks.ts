@@ -1,0 +1,22 @@
+import { checkCommandLine } from './command-line.observe.ts';
+import { checkDisk } from './disk.observe.ts';
+import { checkEviction } from './eviction.observe.ts';
+import { checkFirewalld, checkKubeletPorts } from './network.observe.ts';
+import type { Check } from '../../state/preflight.ts';
+import { checkPrograms, checkService } from './programs.observe.ts';
+import { checkSwap } from './swap.observe.ts';
+import { checkSystemVerification } from './system.observe.ts';
+
+/** Those that mean nothing without an installed kubelet. */
+export const KUBELET_CHECKS: Check[] = [checkCommandLine, checkService, checkSystemVerification];
+
+/** What every node must pass. */
+export const NODE_CHECKS: Check[] = [
+  ...KUBELET_CHECKS,
+  checkPrograms,
+  checkKubeletPorts,
+  checkFirewalld,
+  checkSwap,
+  checkDisk,
+  checkEviction,
+];

@@ -1,0 +1,21 @@
+import { type Finding, fail, pass } from '../../support/findings.ts';
+import { minorOf } from '../../kubelet/version.ts';
+import type { CheckContext } from '../../state/preflight.ts';
+
+export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
+  const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];
+  const checkOne = async (program: string): Promise<Finding> => {
+    const [check, path] = [`FileExisting-${program}`, await host.exec.which(program)];
+    if (path) return pass(check, path);
+    return fail(check, `${program} is not installed`, `Install the package that has ${program}.`);
+  };
+  return Promise.all(programs.map(checkOne));
+}
+
+export async function checkService({ host, service, kubeletPath, isKubeletComing }: CheckContext): Promise<Finding[]> {
+  const check = 'Service-Kubelet';
+  if (service?.masked) return [fail(check, 'kubelet.service is masked', "Run 'systemctl unmask kubelet'.")];
+  if (isKubeletComing || (await host.files.stat(kubeletPath)))
+    return [pass(check, `The service will run ${kubeletPath}`)];
+  return [fail(check, `The service would run ${kubeletPath}, which does not exist`, 'Install the kubelet.')];
+}

@@ -1,0 +1,86 @@
+import type { Config } from '../config/config.ts';
+import type { Documents } from '../config/kinds.ts';
+import type { Layer } from '../config/layers.ts';
+import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
+import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
+import { lastingInputs } from '../config/print.ts';
+import { changesInputs, overStored } from '../config/stored.ts';
+import type { Mode } from '../engine/mode.ts';
+import type { Session } from '../engine/session.ts';
+import type { NodeRequest } from './inputs.ts';
+import type { Run } from '../engine/run.ts';
+import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.ts';
+import type { State } from '../state/state.ts';
+import { dig } from '../support/data.ts';
+import { asStanding } from '../support/findings.ts';
+
+/** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
+export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {
+  const { mode } = run;
+  const existing = await readExistingNode(run.host.target);
+  const { identity, state } = existing;
+  const isControlPlane = identity !== undefined && existing.role === 'control-plane' && asked !== 'standalone';
+  const own = isControlPlane && state?.cluster && state.command !== given.command ? overStored(given, state) : given;
+  const config = identity && state?.cluster && state.command === own.command ? await withKept(run, own, state) : own;
+  const spec = withExistingNode(nodeSpecOf(config), existing);
+  const folder = nodeDocumentOf(config).patches?.directory;
+  return {
+    config,
+    spec: { ...spec, ignoredChecks: ignoredChecksOf(mode, forThisRun(config, spec.ignoredChecks)) },
+    existing,
+    role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
+    mode,
+    selectedConfig: identity && state?.selectedConfig,
+    patches: folder ? await (await import('./patches.observe.ts')).readNodePatches(run, config, folder) : [],
+  };
+}
+
+async function withKept({ reporter }: Run, config: Config, state: State): Promise<Config> {
+  const note = (names: string[]): void =>
+    reporter.step(`Keeping what this run leaves out: ${names.join(', ')}. To take it away: --unset ${names.join(',')}`);
+  return (await import('../config/kept-options.ts')).withKeptOptions(config, state, note);
+}
+
+/** An ignored check holds for one run, so the list that an earlier run stored counts for nothing. */
+function forThisRun({ layers }: Config, names: string[]): string[] {
+  const isIn = (name: string, place: Layer['keptIn']): boolean =>
+    layers.some(
+      ({ keptIn, data }) =>
+        keptIn === place && [dig(data, 'nodeRegistration', 'ignorePreflightErrors')].flat().includes(name),
+    );
+  return names.flatMap((name) => (isIn(name, undefined) ? name : isIn(name, 'default-file') ? asStanding(name) : []));
+}
+
+/** For `status` and the daemon, which take the host as its join or init accepted it. */
+export async function requestRunningNode(run: Run & { mode: Mode }, config: Config): Promise<NodeRequest> {
+  const { spec, ...request } = await requestNode(run, config);
+  const accepted = nodeSpecOf(config).ignoredChecks.map(asStanding);
+  return { ...request, spec: { ...spec, ignoredChecks: [...spec.ignoredChecks, ...accepted] } };
+}
+
+/** The request of a join. */
+export function requestJoin(run: Session, config: Config): Promise<NodeRequest> {
+  warnOfUnused(run, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
+  if (namesControlPlane(config) || impliesControlPlane(run.mode)) return requestNode(run, config, 'control-plane');
+  const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
+  if (!controlPlane) return requestNode(run, config, 'worker');
+  const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
+  run.reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
+  return requestNode(run, { ...config, documents: { ...config.documents, JoinConfiguration: rest } }, 'worker');
+}
+
+export function warnOfUnused({ reporter }: Run, { command, documents }: Config, kinds: (keyof Documents)[]): void {
+  for (const kind of kinds.filter((name) => documents[name])) {
+    reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`);
+  }
+}
+
+/** A join or an init describes the whole node, which is easy to forget when it is run again for one option. */
+export async function warnOfDropped({ reporter }: Run, { config, existing, mode }: NodeRequest): Promise<void> {
+  const { state } = existing;
+  if (!state || !mode.phases.runs('kubelet-start') || !changesInputs(config, state)) return;
+  const { droppedOptions } = await import('../config/node-options.ts');
+  const names = droppedOptions(state.command, state.inputs, lastingInputs(config.documents));
+  if (names.length === 0) return;
+  reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
+}

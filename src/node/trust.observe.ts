@@ -1,0 +1,40 @@
+import { discoverySpecOf } from '../config/discovery-spec.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { isIgnored } from '../state/preflight.ts';
+import type { NodeRequest } from './inputs.ts';
+import type { Run } from '../engine/run.ts';
+import type { Identity } from '../state/identity.ts';
+import { NodebootError } from '../support/errors.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+
+export function otherCluster(found: string): NodebootError {
+  const hint = "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.";
+  return new NodebootError('OTHER_IDENTITY', `This host holds another cluster's credentials. ${found}`, hint);
+}
+
+export function refuseOtherPins({ access }: Identity, pins: string[]): void {
+  const own = pinsOf(access.ca);
+  if (pins.length === 0 || own.some((pin) => pins.includes(pin))) return;
+  throw otherCluster(
+    `${KUBELET_KUBECONFIG} is for ${access.server}, whose CA has the hash ${own.join(', ')} and not the one given`,
+  );
+}
+
+export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void =>
+  refuseOtherPins(identity, pinsOf(ca));
+
+/** The cluster's CA as a file, unless the host has it. A bundle that has it is an administrator's, and stays. */
+export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {
+  const path = discoverySpecOf(config).caCertPath;
+  const present = (await host.target.read(path)) ?? '';
+  const [own, wanted] = [pinsOf(present), pinsOf(ca)];
+  if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
+  const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
+  const mayReplace = isIgnored({ check }, spec.ignoredChecks);
+  // With its key beside it, the CA is a cluster's own, and is never replaced.
+  if (own.length > 0 && (!mayReplace || (await host.target.lstat(path.replace(/\.crt$/, '.key'))))) {
+    throw otherCluster(`${path} has the hash ${own.join(', ')}`);
+  }
+  return { path, content: ca };
+}

@@ -1,0 +1,114 @@
+import { type Api, ApiBusy, ApiError, hasStatus } from '../kube/api.ts';
+import { probeOfPod } from '../manifests/read-pod.ts';
+import type { Component } from '../manifests/static-pod.render.ts';
+import type { Container } from '../host/cri/cri.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { adminAccess } from '../state/admin.ts';
+import { readPod } from '../state/pods.ts';
+import { NodebootError, NotYet } from '../support/errors.ts';
+import { TimedOut, sleep } from '../support/waiting.ts';
+import { POLL_MS, withRuntime } from '../runtime/connection.ts';
+import { explainAbsence, explainExit } from './diagnose.ts';
+
+/** The component of a control plane that a resource is about. */
+export interface PodTarget {
+  component: Component;
+  socket: string;
+}
+
+/** When a component was last told to start. */
+export interface PodStart {
+  /** Containers from before this time are on their way out, or failed for reasons of their own. */
+  since: number;
+  /** How long such a container is not taken for the new one. */
+  replacedWithinMs: number;
+}
+
+// The kubelet keeps a pod whose new manifest means the same to it. Any other has been replaced within this time.
+export const REPLACED_WITHIN_MS = 90_000;
+
+/** `running`: it has a container. `answering`: it replies at all. `healthy`: its liveness probe would pass. */
+export type PodState = 'running' | 'answering' | 'healthy';
+
+export async function containersOf(run: Run, { component, socket }: PodTarget): Promise<Container[]> {
+  const all = await withRuntime(run, socket, (cri) => cri.listContainers());
+  return (
+    all
+      .filter(
+        ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${name}-`),
+      )
+      // One from the future was made before the clock was put back, and so before all that a run does.
+      .map((container) => (container.createdAt > Date.now() + 60_000 ? { ...container, createdAt: 0 } : container))
+  );
+}
+
+export const isRunning = ({ state }: Container): boolean => state === 'running';
+
+/** Waits for a static pod, if the host has its manifest. */
+export async function awaitPod(run: Run, target: PodTarget, until: PodState, start: PodStart): Promise<void> {
+  const { component } = target;
+  const pod = await readPod(run.host.target, component);
+  if (!pod) return;
+  let state = 'has no container';
+  const isCurrent = ({ createdAt }: Container): boolean =>
+    createdAt >= start.since || Date.now() - start.since >= start.replacedWithinMs;
+  // While an old one runs beside it, that may be the one which answers the probe.
+  const isReplaced = (running: Container[]): boolean => running.length > 0 && running.every(isCurrent);
+  try {
+    for (let round = 1; !isReplaced((await containersOf(run, target)).filter(isRunning)); round++) {
+      const cause = round % 25 === 0 && (await explainAbsence(run, component, start.since));
+      if (cause && cause !== state) run.reporter.step(`Waiting: ${component} ${(state = cause)}`);
+      await sleep(POLL_MS, run.signal);
+    }
+    const probe = until === 'running' ? undefined : probeOfPod(pod);
+    if (probe) await awaitProbe(run, probe, until, (cause) => (state = cause));
+  } catch (error) {
+    if (!(error instanceof TimedOut)) throw error;
+    throw new NodebootError(
+      'CONTROL_PLANE_FAILED',
+      `At the deadline, ${component} ${state}`,
+      `Its log is in /var/log/pods/kube-system_${component}-*. On a slow host, allow more time with --timeout.`,
+    );
+  }
+}
+
+type Probe = NonNullable<ReturnType<typeof probeOfPod>>;
+
+/** An API server may not let just anyone ask, so the client can have an administrator's certificate. */
+export async function probeClient(run: Run, server: string, asAdmin: boolean): Promise<Api> {
+  const admin = asAdmin ? await adminAccess(run.host.target).catch(() => undefined) : undefined;
+  // As the kubelet's own probe does, this takes any certificate: two of the components sign their own.
+  return clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
+}
+
+async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause: string) => void): Promise<void> {
+  const { server, path } = probe;
+  const api = await probeClient(run, server, until === 'healthy');
+  note('is running, and does not answer');
+  for (; ; await sleep(50, run.signal)) {
+    try {
+      return void (await api.call('GET', path, { signal: run.signal, isText: true }));
+    } catch (error) {
+      if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
+      if (until === 'answering' && (error instanceof ApiBusy || hasStatus(error, 401, 403))) return;
+      note(`is not healthy: ${error.message}`);
+    }
+  }
+}
+
+/** Rejects with its own last words when a component's containers since a time show that it will not stay up. */
+export async function awaitCrash(run: Run, target: PodTarget, since: number): Promise<never> {
+  const exits = new Set<string>();
+  const began = Date.now();
+  for (; ; await sleep(250, run.signal)) {
+    const containers = await containersOf(run, target);
+    // What exited before this run looked, as at a reboot, says nothing against a container that runs now.
+    const from = containers.some((item) => isRunning(item) && item.createdAt < began) ? began : since;
+    for (const container of containers) {
+      if (container.state !== 'exited' || container.createdAt < from || exits.has(container.id)) continue;
+      const count = exits.add(container.id).size;
+      const failure = await withRuntime(run, target.socket, (cri) => explainExit(run, cri, container, { count }));
+      if (failure) throw failure;
+    }
+  }
+}

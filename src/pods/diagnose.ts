@@ -1,0 +1,87 @@
+import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import type { Container, ContainerExit, Cri } from '../host/cri/cri.ts';
+import { readTail } from '../host/read-tail.ts';
+import { findCrash, findErrorLine } from '../kubelet/log.ts';
+import type { Run } from '../engine/run.ts';
+import { digString, parseJson } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+
+const QUICK_EXIT_MS = 5000;
+// Enough for the goroutines that follow the cause of a crash.
+const MAX_LOG_BYTES = 4 * 2 ** 20;
+
+type History = { count: number; wasHealthy?: boolean };
+
+/**
+ * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
+ * exits at once, or after it was healthy, has bad settings. One that ran for a while without, or an etcd, may only have
+ * waited too long for another.
+ */
+export async function explainExit(
+  run: Run,
+  cri: Cri,
+  container: Container,
+  history: History,
+): Promise<Error | undefined> {
+  const { count, wasHealthy } = history;
+  const { name: component } = container;
+  // The kubelet may have cleared it away by now.
+  const exit = await cri.containerExit(container.id).catch(() => undefined);
+  if (!exit) return undefined;
+  // These codes are those of a signal, or of a start that the runtime broke off.
+  const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
+  const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
+  if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
+  const lines = await readContainerLog(run, exit);
+  const cause = causeOfExit(exit, lines);
+  if (count < 2 && hadNoSignalHandler(container, exit, lines)) return undefined;
+  // A crash in its own code may be a race.
+  if (count < 2 && findCrash(lines)) return undefined;
+  // A leader gives up when its API server has been away for some seconds.
+  if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
+  // A kubelet of another minor version starts its pods while their predecessors still have the ports.
+  if (count < 3 && cause.includes('address already in use')) return undefined;
+  return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
+}
+
+/**
+ * Whether a container was stopped, though its code is not a signal's. A Go program that is process 1 exits with 2 on a
+ * SIGTERM that it has no handler for, and the controller manager has none. A crash gives 2 too, as does a bad flag of etcd's.
+ */
+export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit, lines: string[]): boolean =>
+  exitCode === 2 && name !== 'etcd' && !findCrash(lines);
+
+/** Without the runtime's prefix. */
+export async function readContainerLog({ host }: Run, { logPath }: Pick<ContainerExit, 'logPath'>): Promise<string[]> {
+  const log = (logPath && (await readTail(host.files, logPath, MAX_LOG_BYTES))) ?? '';
+  return log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+}
+
+export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
+  lastWords(lines) ?? (message || 'it logged no error');
+
+export function lastWords(lines: string[]): string | undefined {
+  // etcd logs JSON, and follows a bad flag with its whole usage text.
+  const entry = lines
+    .map((line) => line.startsWith('{') && parseJson(line))
+    .findLast((fields) => digString(fields, 'error') ?? /fatal|panic/.test(digString(fields, 'level') ?? ''));
+  const fromEtcd = ['msg', 'error'].flatMap((field) => digString(entry, field) ?? []).join(': ');
+  const badFlag = lines.find((line) => /^(flag provided but not defined|invalid .*value)/.test(line));
+  return badFlag ?? (fromEtcd || findErrorLine(lines));
+}
+
+/** What the kubelet says of a pod that it has not started. Throws if it has refused the manifest. */
+export async function explainAbsence({ host }: Run, component: Component, since: number): Promise<string | undefined> {
+  const lines = (await (await host.initSystem())?.log('kubelet', since)) ?? [];
+  const errorIn = (text: string, pattern: RegExp): string | undefined =>
+    findErrorLine(lines.filter((line) => line.includes(text) && pattern.test(line)));
+  const refusal = errorIn(manifestPath(component), /^E|process manifest/);
+  if (refusal) throw failed(`The kubelet refuses the manifest of ${component}: ${refusal}`);
+  const cause = errorIn(`${component}-`, /Error syncing pod|MountVolume.*failed/)?.replace(/^.*?(MountVolume)/, '$1');
+  return cause && `has not started: ${cause}`;
+}
+
+function failed(message: string): NodebootError {
+  const hint = 'Fix what it names in the ClusterConfiguration or the patches, and run the command again.';
+  return new NodebootError('CONTROL_PLANE_FAILED', message, `${hint} The logs are in /var/log/pods.`);
+}

@@ -1,0 +1,92 @@
+import { type Api, find } from '../kube/api.ts';
+import type { Lease } from '../kube/objects.ts';
+import { probeOfPod } from '../manifests/read-pod.ts';
+import type { Kind, Resource } from '../engine/resource.ts';
+import type { Container } from '../host/cri/cri.ts';
+import type { Run } from '../engine/run.ts';
+import { adminClient } from '../state/admin.ts';
+import { readPod } from '../state/pods.ts';
+import { allow, NodebootError } from '../support/errors.ts';
+import { TimedOut, sleep } from '../support/waiting.ts';
+import { startedKubelet } from '../state/kubelet-process.ts';
+import { withRuntime } from '../runtime/connection.ts';
+import { type PodTarget, REPLACED_WITHIN_MS, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
+import { explainExit } from './diagnose.ts';
+import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.ts';
+import { proveNewerEtcd } from './newer-etcd.ts';
+import { startOf } from './running-pod.kind.ts';
+
+/** Proof that a component would pass its liveness probe. It needs the component to be running. */
+export interface PodHealth extends Resource, PodTarget {
+  /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
+  isCustom?: boolean;
+  /** It is proved anew, if the run has started a kubelet, which is of another minor version or may be. */
+  followsKubelet?: keyof typeof KUBELET_REPLACES_WITHIN_MS;
+}
+
+const STAYS_MS = 3000;
+/** A kubelet that leaves the pods as they are costs the whole of this wait. */
+const KUBELET_REPLACES_WITHIN_MS = { 'other-minor': REPLACED_WITHIN_MS, unknown: 15_000 };
+/** A controller manager has had the lease of its predecessor, and has started its controllers, within this time. */
+const CONTROLLERS_START_WITHIN_MS = 45_000;
+
+export const kind: Kind<PodHealth> = {
+  scope: 'host',
+  async verify(pod, step) {
+    const kubelet = startedKubelet(step.outputs);
+    const start = pod.followsKubelet
+      ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS[pod.followsKubelet] }
+      : startOf(pod, step);
+    if (!start) return;
+    if (pod.component === 'etcd') await proveNewerEtcd(step);
+    for (let isProved = false; !isProved;) {
+      await awaitPod(step, pod, 'healthy', start);
+      const isElected = pod.component === 'kube-controller-manager' || pod.component === 'kube-scheduler';
+      if (isElected && start.replacedWithinMs > 0) await releaseLease(step, pod);
+      const containers = pod.isCustom ? await containersOf(step, pod) : [];
+      const latest = containers
+        .filter(({ createdAt }) => createdAt >= start.since)
+        .sort((a, b) => b.createdAt - a.createdAt)[0];
+      isProved = !latest || (await staysUp(step, pod, latest));
+    }
+  },
+};
+
+/** Rejects with its last words if it exits. False if it was stopped, or gave way, and its successor must be judged. */
+async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<boolean> {
+  const [began, isManager] = [Date.now(), pod.component === 'kube-controller-manager'];
+  if (isManager) run.reporter.step(`Waiting for ${pod.component} to start its controllers`);
+  try {
+    for (let hasStarted = !isManager; ; await sleep(250, run.signal)) {
+      const isOver = Date.now() - began >= (hasStarted ? STAYS_MS : CONTROLLERS_START_WITHIN_MS);
+      if (!(await containersOf(run, pod)).some((item) => item.id === container.id && isRunning(item))) break;
+      if (isOver) return true;
+      hasStarted ||= await hasStartedControllers(run);
+    }
+  } catch (error) {
+    if (!(error instanceof TimedOut)) throw error;
+    const message = `At the deadline, ${pod.component} was running, but had not shown that it stays up`;
+    throw new NodebootError('CONTROL_PLANE_FAILED', message, 'Allow more time with --timeout.');
+  }
+  const failure = await withRuntime(run, pod.socket, (cri) =>
+    explainExit(run, cri, container, { count: 1, wasHealthy: true }),
+  );
+  return failure ? Promise.reject(failure) : false;
+}
+
+/** Each controller adds a check of its own. A manager that stands by for another host's starts none. */
+async function hasStartedControllers(run: Run): Promise<boolean> {
+  const { signal } = run;
+  const ask = <T>(client: Promise<Api>, question: (api: Api) => Promise<T>): Promise<T | undefined> =>
+    client.then(question).catch(allow((error) => error instanceof NodebootError && !signal.aborted));
+  const probe = probeOfPod(await readPod(run.host.target, 'kube-controller-manager'));
+  if (!probe) return true;
+  const checks = await ask(probeClient(run, probe.server, true), (api) =>
+    api.call<string>('GET', '/healthz?verbose', { signal, isText: true }),
+  );
+  if (checks?.includes('-controller ')) return true;
+  const lease = await ask(adminClient(run), (api) =>
+    find<Lease>(api, leaderLeasePath('kube-controller-manager'), signal),
+  );
+  return !!lease?.spec?.holderIdentity && !isHeldHere(run, lease);
+}

@@ -1,0 +1,44 @@
+import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
+import type { Run } from '../engine/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { sleep } from '../support/waiting.ts';
+import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
+import { causeOfExit, readContainerLog } from './diagnose.ts';
+
+const REMOVED_WITHIN_MS = 30_000;
+
+/** Runs a job to its end, and gives why it failed, if it did. No kubelet may be running, since it would remove the pod. */
+export async function runJob(run: Run, socket: string, job: Job): Promise<string | undefined> {
+  const { name, logFolder } = job;
+  const start = (cri: Cri): Promise<string | CriError> => {
+    if (!cri.startJob)
+      throw new NodebootError('RESTORE_FAILED', 'Cannot run a container', 'Give the Cri adapter a startJob.');
+    return cri
+      .startJob(job)
+      .catch((error: unknown) => (error instanceof CriError ? error : Promise.reject(error as Error)));
+  };
+  await run.host.target.removeTree(logFolder);
+  await run.host.target.makeFolder(logFolder, 0o700);
+  try {
+    const id = await withRuntime(run, socket, start);
+    if (id instanceof CriError) return `did not start: ${id.message}`;
+    for (; ; await sleep(POLL_MS, run.signal)) {
+      const exit = await withRuntime(run, socket, (cri) => cri.containerExit(id));
+      if (!exit?.finishedAt) continue;
+      return exit.exitCode === 0
+        ? undefined
+        : `exited with code ${exit.exitCode}: ${causeOfExit(exit, await readContainerLog(run, exit))}`;
+    }
+  } finally {
+    await removePods(run, socket, [name]);
+  }
+}
+
+/** Of kube-system, by their names. It goes on after an interruption too. */
+export async function removePods(run: Run, socket: string, names: string[]): Promise<void> {
+  const patient = { ...run, signal: new AbortController().signal };
+  await retryOnRuntime(patient, socket, performance.now() + REMOVED_WITHIN_MS, async (cri) => {
+    for (const { id, name, namespace } of await cri.listSandboxes())
+      if (namespace === 'kube-system' && names.includes(name)) await cri.removeSandbox(id);
+  });
+}

@@ -1,0 +1,86 @@
+import { manifestPath } from '../manifests/static-pod.render.ts';
+import type { Change, Kind, Resource, View } from '../engine/resource.ts';
+import { allow } from '../support/errors.ts';
+import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
+import {
+  type PodStart,
+  type PodTarget,
+  REPLACED_WITHIN_MS,
+  awaitCrash,
+  awaitPod,
+  containersOf,
+  isRunning,
+} from './await-pod.ts';
+import { type Urgency, withDisruptionLock } from './disruption.ts';
+import { planPodEntry } from './pod-journal.ts';
+import { endPlannedPod, restartPod } from './stop-pod.ts';
+
+/** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
+export interface RunningPod extends Resource, PodTarget, Urgency {
+  certificates: string[];
+  /** The run restarts the kubelet once this is healthy. What becomes of it then says nothing of its settings. */
+  precedesKubelet?: boolean;
+}
+
+// The time of a file lags the clock by up to a tick of the kernel's.
+const TICK_MS = 20;
+
+export const kind: Kind<RunningPod> = {
+  scope: 'host',
+  around: withDisruptionLock,
+  async compare(pod, view) {
+    const { target } = view.host;
+    const { id, component, certificates } = pod;
+    const manifest = await target.stat(manifestPath(component));
+    const killedAt = view.entry('static-pod', component)?.since as number | undefined;
+    const isReplacing = manifest && killedAt !== undefined && manifest.modifiedAt > killedAt - TICK_MS;
+    const since = Math.max(killedAt ?? Date.now(), isReplacing ? manifest.modifiedAt : 0);
+    view.outputs.set(id, { since, replacedWithinMs: isReplacing ? REPLACED_WITHIN_MS : 0 } satisfies PodStart);
+    if (!manifest || view.planned(manifestPath(component))) return [];
+    const restart = async (): Promise<Change[]> => [
+      { action: 'restart', target: component, entries: await planPodEntry(view, pod) },
+    ];
+    // The pod of a killed run may start at any moment, with the certificates that are there then.
+    if (isReplacing) return certificates.some(view.planned) ? restart() : [];
+
+    const followsEtcd = component === 'kube-apiserver' && view.changesOf(runningId('etcd')).length > 0;
+    const newest = followsEtcd || certificates.some(view.planned) ? Infinity : await newestOf(view, certificates);
+    // Whether a runtime answers is for preflight to say.
+    const containers = await containersOf(view, pod).catch(() => []);
+    const isStale = containers.some((item) => isRunning(item) && item.createdAt < newest);
+    // One that has been failing on its old certificates would wait out a back-off of up to five minutes.
+    return isStale || (containers.length > 0 && certificates.some(view.planned)) ? restart() : [];
+  },
+  async apply(pod, _, step) {
+    const restart = async (target: PodTarget, since: number): Promise<void> => {
+      const all = await containersOf(step, target);
+      const stale = all.filter(
+        (item) => item.createdAt < since && (isRunning(item) || all.every(({ createdAt }) => createdAt < since)),
+      );
+      step.outputs.set(runningId(target.component), { since, replacedWithinMs: REPLACED_WITHIN_MS } satisfies PodStart);
+      if (stale.some(isRunning)) step.reporter.step(`Restarting ${target.component}`);
+      await restartPod(step, target, stale);
+    };
+    // An API server goes on taking requests while its etcd is away, and they stall.
+    const apiServer = { ...pod, component: 'kube-apiserver' } as const;
+    if (pod.component === 'etcd' && step.has(runningId(apiServer.component)) && !(await endPlannedPod(step, apiServer)))
+      await restart(apiServer, Date.now());
+    // One that was restarted with its etcd may have its certificates already.
+    const { since, replacedWithinMs } = startOf(pod, step);
+    await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, pod.certificates)) : Date.now());
+  },
+  watch: (pod, step) =>
+    awaitCrash(step, pod, startOf(pod, step).since).catch(
+      allow(() => !!pod.precedesKubelet && step.outputs.has(KUBELET_SERVICE)),
+    ),
+  verify: (pod, step) =>
+    awaitPod(step, pod, pod.component === 'kube-apiserver' ? 'answering' : 'running', startOf(pod, step)),
+};
+
+async function newestOf({ host: { target } }: View, paths: string[]): Promise<number> {
+  const times = await Promise.all(paths.map(async (path) => (await target.stat(path))?.modifiedAt ?? 0));
+  return Math.max(...times.filter((time) => time <= Date.now()));
+}
+
+export const startOf = ({ component }: PodTarget, { outputs }: View): PodStart =>
+  (outputs.get(manifestPath(component)) ?? outputs.get(runningId(component))) as PodStart;

@@ -1,0 +1,137 @@
+// Left to the kubelet, a new manifest costs 40 s of outage. An API server that has stopped listening waits for its
+// watches until it is killed after 30 s, and the new pod, which found the old one still there, is tried again after 10
+// to 15 s. So nodeboot stops the old pod itself, and writes the new manifest only when the kubelet has let go of it.
+import { isMap, parseDocument } from 'yaml';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
+import { flagOfPod } from '../manifests/read-pod.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
+import type { Step } from '../engine/resource.ts';
+import type { Container, Sandbox } from '../host/cri/cri.ts';
+import { enforce } from '../state/preflight.ts';
+import type { Run } from '../engine/run.ts';
+import { readPod } from '../state/pods.ts';
+import { parseDuration } from '../support/duration.ts';
+import { sleep, withAbort } from '../support/waiting.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+import { askFor } from '../cluster/admin-api.ts';
+import { imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
+import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
+import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
+
+/** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */
+const RELEASE_MS = 1500;
+const SANDBOX_STOPS_WITHIN_MS = 5000;
+
+/** Ends a pod whose manifest the run is about to write, and waits until the kubelet would start the new one at once. */
+export async function makeWay(step: Step, target: PodTarget): Promise<void> {
+  if (target.component === 'etcd') await endPlannedPod(step, { ...target, component: 'kube-apiserver' });
+  await endPlannedPod(step, target);
+  await awaitRelease(step, step.outputs.get(releaseId(target)) as number | undefined);
+}
+
+const releaseId = ({ component }: PodTarget): string => `release/${component}`;
+
+/** Ends a pod now, if the run is going to write its manifest. Says whether it is. */
+export async function endPlannedPod(step: Step, target: PodTarget): Promise<boolean> {
+  const path = manifestPath(target.component);
+  const [change, text = ''] = [step.planned(path), await step.read(path)];
+  const now = new Date().toISOString();
+  const releasedAt = change && (await endPod(step, target, text, (standIn) => step.write(change, standIn), now));
+  if (releasedAt) step.outputs.set(releaseId(target), releasedAt);
+  return change !== undefined;
+}
+
+export async function awaitRelease({ signal }: Run, releasedAt = 0): Promise<void> {
+  if (releasedAt > performance.now()) await sleep(releasedAt - performance.now(), signal);
+}
+
+type Write = (text: string) => Promise<void>;
+
+/**
+ * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given the
+ * stand-in for `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
+ */
+export async function endPod(
+  run: Run,
+  target: PodTarget,
+  text: string,
+  write: Write,
+  when?: string,
+): Promise<number | undefined> {
+  const hasKubelet = (await (await run.host.initSystem())?.status('kubelet'))?.pid !== undefined;
+  // Whether a runtime answers is for preflight to say.
+  const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
+  if (old.length === 0) return undefined;
+
+  enforce((await pullImages(run, target.socket, await missingPause(run, target), {})).findings, run.reporter);
+  const seconds = await graceOf(run, target);
+  const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
+  // A long drain must not use up the stand-in's 10 s.
+  const stopping = stop();
+  await withAbort(run.signal, (signal) => Promise.race([stopping, sleep((seconds - 1) * 1000, signal)]));
+  await Promise.all([stopping, write(standInFor(text, when))]);
+
+  const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
+  const isOld = ({ id }: Sandbox): boolean => old.some((sandbox) => sandbox.id === id);
+  while (performance.now() < until && (await sandboxesOf(run, target)).some(isOld)) {
+    await sleep(POLL_MS, run.signal);
+    // The kubelet may have restarted it just before it saw the stand-in.
+    await stop();
+  }
+  return performance.now() + RELEASE_MS;
+}
+
+/** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */
+export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
+  if (containers.length === 0) return;
+  const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
+  await stopContainers(run, target, containers, await graceOf(run, target));
+  // A container that the kubelet is just starting there fails as the sandbox stops. If it stayed, it would cost a back-off.
+  const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
+  for (const { id } of sandboxes)
+    await retryOnRuntime(run, target.socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
+}
+
+/** Without the runtime's pause image there is no new sandbox, though the old ones run on. */
+async function missingPause(run: Run, { socket }: PodTarget): Promise<string[]> {
+  const pause = await withRuntime(run, socket, runtimePauseImage);
+  return imagesToPull(run, socket, pause ? [pause] : [], {});
+}
+
+const STAND_IN = 'nodeboot began to restart this pod at';
+
+export const isStandIn = (text: string): boolean => text.includes(STAND_IN);
+
+/** A manifest that means the same. The kubelet tells pods apart by a hash that covers their status, and uses that for nothing else. */
+export function standInFor(text: string, when = 'an undo'): string {
+  const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+  document.set('status', { message: `${STAND_IN} ${when}` });
+  // The kubelet takes a file that begins with a brace for strict JSON.
+  if (isMap(document.contents)) document.contents.flow = false;
+  return document.toString({ lineWidth: 0 });
+}
+
+async function sandboxesOf(run: Run, target: PodTarget): Promise<Sandbox[]> {
+  const pods = (await containersOf(run, target)).map(({ pod }) => pod);
+  const all = await withRuntime(run, target.socket, (cri) => cri.listSandboxes());
+  return all.filter(
+    ({ name, namespace, isStopped }) => !isStopped && namespace === 'kube-system' && pods.includes(name),
+  );
+}
+
+async function stopContainers(run: Run, target: PodTarget, containers: Container[], seconds: number): Promise<void> {
+  for (const { id } of containers.filter(isRunning))
+    await withRuntime(run, target.socket, (cri) => cri.stopContainer(id, seconds));
+}
+
+const GRACE_SECONDS = 10;
+const MAX_DELAY_SECONDS = 100;
+
+/** The others exit as soon as they can, and an etcd that leads first hands over to another member. */
+async function graceOf(run: Run, { component }: PodTarget): Promise<number> {
+  if (component !== 'kube-apiserver') return GRACE_SECONDS;
+  const delayMs = parseDuration(flagOfPod(await readPod(run.host.target, component), 'shutdown-delay-duration') ?? '0');
+  // The only API server gets a second for the requests that it has. One of several stays away until a balancer has seen it.
+  const isAlone = serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH))?.answer).length <= 1;
+  return Math.min(Math.ceil((delayMs ?? 0) / 1000), MAX_DELAY_SECONDS) + (isAlone ? 1 : GRACE_SECONDS);
+}

@@ -1,0 +1,49 @@
+import { resolve } from 'node:path';
+import { findEtcdPods, listKnownMembers } from '../etcd/members.ts';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
+import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
+import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { askCluster, askFor } from '../cluster/admin-api.ts';
+import { hasServed } from '../etcd/cluster-identity.observe.ts';
+import { ownEtcd } from '../etcd/client.ts';
+import { readStoredMembers } from '../etcd/stored-members.observe.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { adminAccess } from '../state/admin.ts';
+import { type Pods, readPods } from '../state/pods.ts';
+import { readRecord } from '../state/record.ts';
+import { allowCode } from '../support/errors.ts';
+import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+
+/** Whether this host may hold the last copy of a cluster's data or keys. */
+export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<boolean> {
+  const { target } = run.host;
+  const [pods, record] = [await readPods(target), await readRecord(target).catch(allowCode('STATE_UNREADABLE'))];
+  const dataDir = dataDirOfPod(pods.etcd) ?? record?.cluster.etcd.local?.dataDir;
+  if (!dataDir && !pods['kube-apiserver']) return false;
+  const [isLive, wasUsed] = [target.root === '/', await hasServed(run).catch(() => true)];
+  if (dataDir && (await target.stat(`${dataDir}/member`)))
+    return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir, pods)));
+  // The data is in an external etcd, or on a disk that is absent, and is of no use without the keys.
+  // Without kubelet.conf, a reset that was cut short has been past this question.
+  if (!isLive || !wasUsed || !(await target.stat(KUBELET_KUBECONFIG))) return false;
+  if (!dataDir) return serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH, kubeconfig))?.answer).length <= 1;
+  const admin = adminAccess(target, kubeconfig).then((access) => clientOf(run, access));
+  const known = await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal));
+  return !known?.answer.urls.some((url) => url !== flagOfPod(pods.etcd, 'advertise-client-urls'));
+}
+
+/** An API server makes its namespaces as soon as it serves. */
+async function hasObjects({ host: { target, exec } }: Run, dataDir: string): Promise<boolean> {
+  const search = ['-rqsF', '/namespaces/kube-system', resolve(target.root, `.${dataDir}/member`)];
+  return (await exec.run('grep', search, { timeoutMs: 120_000 })).exitCode !== 1;
+}
+
+/** A member that may have others keeps its data until they have let it leave. */
+async function isOnlyMember(run: Run, dataDir: string, { etcd }: Pods): Promise<boolean> {
+  const listed = (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
+  const members = listed?.filter(({ isLearner }) => !isLearner) ?? (await readStoredMembers(run, dataDir));
+  const own = flagOfPod(etcd, 'initial-advertise-peer-urls')?.split(',')[0];
+  const urls = members?.map(({ peerURLs = [] }) => (own && peerURLs.includes(own) ? own : String(peerURLs))) ?? [];
+  // The data of a member that has just left may name only the one that stays.
+  return new Set(listed || !own ? urls : [own, ...urls]).size <= 1;
+}

@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+import { RESET_OPTIONS } from '../config/options.ts';
+import type { ResetResult } from './reset.ts';
+import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
+import type { Job } from '../cli/execute.ts';
+import { changesSection, section } from '../cli/format.ts';
+import { addPhaseCommand, takePhase } from '../cli/phase.ts';
+import { confirm } from '../cli/terminal.ts';
+
+export function addReset(program: Command): void {
+  const command = program
+    .command('reset')
+    .description("take this host out of its cluster: stop its pods, and remove its credentials and nodeboot's files");
+  addExamples(setJob(withOptions(command), resetJob), 'nodeboot reset --dry-run', 'nodeboot reset --force');
+  const phase = withOptions(addPhaseCommand(command, 'reset'));
+  addExamples(
+    setJob(phase, () => resetJob(phase, takePhase(phase, 'reset'))),
+    'nodeboot reset phase remove-etcd-member',
+  );
+}
+
+function withOptions(command: Command): Command {
+  addConfigOptions(command, RESET_OPTIONS, { namedOnly: 'a file with a ResetConfiguration, or - for standard input' });
+  return addKubeconfig(command).option('--root <folder>', 'remove only the files below this folder');
+}
+
+function resetJob(command: Command, phase?: string): Job<ResetResult> {
+  let dryRun = command.opts().dryRun === true;
+  return {
+    async run(context) {
+      const config = await readConfig(context, command, 'reset');
+      dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
+      const { reset } = await import('./reset.ts');
+      const { kubeconfig } = command.opts<{ kubeconfig?: string }>();
+      return reset(config, context, { kubeconfig, phase, confirm: (question) => confirm(question, context.signal) });
+    },
+    recorded: () => !dryRun,
+    text: ({ changes, left }) =>
+      (changesSection(dryRun ? 'A reset would' : 'Changes', changes) || 'There is nothing to reset.\n') +
+      section('Left as it is', left),
+  };
+}

@@ -1,0 +1,42 @@
+import { NO_RUNTIME, detectRunningRuntime } from '../runtime/runtime.observe.ts';
+import type { Kind, Resource } from '../engine/resource.ts';
+import { type Cri, CriError, type Sandbox } from '../host/cri/cri.ts';
+import { retryOnRuntime } from '../runtime/connection.ts';
+
+/** All pods of the runtime, for a reset. A runtime that is down is only a warning: broken hosts get reset. */
+export interface Sandboxes extends Resource {
+  /** Detected, unless it is known. */
+  socket: string | undefined;
+  /** Only the static pod of this component. */
+  component?: string;
+}
+
+// All pods share it, so that many which can never be removed do not each use it up.
+const PATIENCE_MS = 10_000;
+
+export const kind: Kind<Sandboxes> = {
+  scope: 'host',
+  async remove({ socket, component }: Sandboxes, run) {
+    const criSocket = socket ? { value: socket, source: 'given' } : undefined;
+    const { facts, findings } = await detectRunningRuntime(run.host, { criSocket });
+    const until = performance.now() + PATIENCE_MS;
+    const attempt = <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> =>
+      retryOnRuntime(run, facts.criSocket.value, until, call).catch((error: unknown) => {
+        if (!(error instanceof CriError)) throw error;
+        run.reporter.warn(`Cannot ${what}: ${error.message}`);
+        return false;
+      });
+
+    const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
+    const hint = failure?.message === NO_RUNTIME ? 'If one runs, name it with --cri-socket.' : failure?.hint;
+    if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${hint}`);
+    const sandboxes = (!failure && (await attempt('list the pods', (cri) => cri.listSandboxes()))) || [];
+    const isMeant = ({ name, namespace }: Sandbox): boolean =>
+      !component || (namespace === 'kube-system' && name.startsWith(`${component}-`));
+    return sandboxes.filter(isMeant).map(({ id, name, namespace }) => ({
+      action: 'remove-sandbox',
+      target: `${namespace}/${name}`,
+      perform: () => attempt(`remove the pod ${namespace}/${name}`, (cri) => cri.removeSandbox(id)),
+    }));
+  },
+};

@@ -1,0 +1,140 @@
+// What a rollout and a node tell each other, on the node's Node. The rollout speaks in labels that the NodeRestriction
+// admission plugin keeps every node from setting. A node answers in annotations, which it can set on no other Node.
+import type { Api } from '../kube/api.ts';
+import { type Node, nodePath, readyCondition } from '../kube/objects.ts';
+import { type Fields, dig, digString, isFields, parseJson } from '../support/data.ts';
+import { excerpt } from '../support/text.ts';
+
+export const TURN_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
+/** Its value is the id of the rollout that cordoned the node. */
+export const CORDON_LABEL = 'node-restriction.kubernetes.io/nodeboot-cordoned';
+export const DAEMON_ANNOTATION = 'nodeboot/daemon';
+export const REPORT_ANNOTATION = 'nodeboot/rollout';
+
+export interface Turn {
+  id: string;
+  /** The rollout went on without this node. */
+  isBehind?: boolean;
+  /** `prepare` disturbs nothing. A node that is behind has no step until it can catch up. */
+  step?: 'prepare' | 'apply';
+}
+
+export const formatTurn = ({ id, isBehind, step }: Turn): string =>
+  [id, isBehind && 'behind', step].filter(Boolean).join('.');
+
+export function turnOf(node: Node | undefined): Turn | undefined {
+  const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata?.labels?.[TURN_LABEL] ?? '');
+  return match ? { id: match[1]!, isBehind: !!match[2], step: match[3] as Turn['step'] } : undefined;
+}
+
+/** What a node's daemon says of it, so that a plan needs to ask no node. */
+export interface Announcement {
+  takesPart: boolean;
+  /** It has a source for a new kubelet. */
+  installs: boolean;
+  /** Digests of the cluster's settings as it has them. A hollow node begins without, and has those that are stored. */
+  kubelet?: string;
+  cluster?: string;
+  selected?: Fields;
+}
+
+/** What is left for pods. `cpu` is in thousandths. */
+export type Room = Partial<Record<'pods' | 'cpu' | 'memory', number>>;
+
+export interface Disruption {
+  /** Why the node must be drained. */
+  drain?: string;
+  /** Where the change leaves less than before. The node must be drained if its pods need more. */
+  room?: Room;
+}
+
+export interface Report extends Disruption {
+  id: string;
+  state: 'preparing' | 'prepared' | 'done' | 'failed';
+  note?: string;
+  error?: { code: string; message: string; hint: string };
+}
+
+const MAX_BRACKETS = 500;
+
+// Any node can write anything here, and must be able neither to steer a terminal nor to overflow the stack.
+function annotationOf(node: Node | undefined, key: string): Fields | undefined {
+  const text = node?.metadata?.annotations?.[key] ?? '';
+  const value = text.split(/[[{]/, MAX_BRACKETS).length < MAX_BRACKETS ? parseJson(text) : undefined;
+  return isFields(value) ? value : undefined;
+}
+
+function textIn(fields: unknown, ...path: string[]): string | undefined {
+  const text = digString(fields, ...path);
+  return text && text.split('\n', 20).map(oneLine).join('\n');
+}
+
+const oneLine = (text: string): string => excerpt(text, 1000);
+
+export function announcementOf(node: Node | undefined): Announcement | undefined {
+  const said = annotationOf(node, DAEMON_ANNOTATION);
+  if (!said) return undefined;
+  return {
+    takesPart: said.takesPart === true,
+    installs: said.installs === true,
+    kubelet: digString(said, 'kubelet'),
+    cluster: digString(said, 'cluster'),
+    selected: isFields(said.selected) ? said.selected : undefined,
+  };
+}
+
+/** What the node has reported of this rollout. */
+export function reportOf(node: Node | undefined, id: string): Report | undefined {
+  const said = annotationOf(node, REPORT_ANNOTATION);
+  const state = (['preparing', 'prepared', 'done', 'failed'] as const).find((name) => name === said?.state);
+  if (!state || said?.id !== id) return undefined;
+  const amounts = ['pods', 'cpu', 'memory'].map((name) => [name, dig(said, 'room', name)] as const);
+  const [code = 'INTERNAL', message = 'It did not say why', hint = ''] = ['code', 'message', 'hint'].map((name) =>
+    textIn(said, 'error', name),
+  );
+  return {
+    id,
+    state,
+    drain: textIn(said, 'drain'),
+    room: isFields(said.room) ? Object.fromEntries(amounts.filter(([, n]) => typeof n === 'number')) : undefined,
+    note: textIn(said, 'note'),
+    error: state === 'failed' ? { code, message, hint } : undefined,
+  };
+}
+
+/** The turn that the node has yet to answer. */
+export function pendingTurn(node: Node | undefined): Turn | undefined {
+  const turn = turnOf(node);
+  if (!turn?.step) return undefined;
+  const { state = 'preparing' } = reportOf(node, turn.id) ?? {};
+  return state === 'preparing' || (state === 'prepared' && turn.step === 'apply') ? turn : undefined;
+}
+
+/** Its kubelet is silent. One that says that it is not Ready may be waiting for this very change. */
+export const isAway = (node: Node | undefined): boolean =>
+  !['True', 'False'].includes(readyCondition(node)?.status ?? '');
+
+/** A node that is behind and could catch up now. */
+export const isBack = (node: Node): boolean =>
+  turnOf(node)?.isBehind === true && !isAway(node) && announcementOf(node)?.takesPart === true;
+
+export interface Answer {
+  report?: Report;
+  announcement?: Announcement;
+}
+
+export const annotationsOf = ({ report, announcement }: Answer): Record<string, string> => ({
+  ...(report && { [REPORT_ANNOTATION]: JSON.stringify(report) }),
+  ...(announcement && { [DAEMON_ANNOTATION]: JSON.stringify(announcement) }),
+});
+
+export const answer = <T = Node>(api: Api, name: string, said: Answer, signal: AbortSignal): Promise<T> =>
+  api.call('PATCH', nodePath(name), { body: { metadata: { annotations: annotationsOf(said) } }, signal });
+
+/** Of a Node's annotations, those that are worth holding. */
+export const rolloutAnnotations = (node: Node): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(node.metadata?.annotations ?? {}).filter(([key]) =>
+      [DAEMON_ANNOTATION, REPORT_ANNOTATION].includes(key),
+    ),
+  );

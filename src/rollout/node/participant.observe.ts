@@ -1,0 +1,73 @@
+// What a node itself decides of its part in rollouts.
+import type { Config } from '../../config/config.ts';
+import { type InstallSpec, installSpecOf } from '../../install/install-spec.ts';
+import { configInUse, configWanted } from '../../config/stored.ts';
+import type { Cluster } from '../../manifests/cluster.ts';
+import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
+import { flagOfPod } from '../../manifests/read-pod.ts';
+import { readOwnLinks, readSource } from '../../install/stored.ts';
+import { readConfigFiles } from '../../config/files.observe.ts';
+import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
+import type { Announcement } from '../node-labels.ts';
+import type { Run } from '../../engine/run.ts';
+import { localApiServer } from '../../state/admin.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
+import { readPod } from '../../state/pods.ts';
+import { readRecord } from '../../state/record.ts';
+import type { State } from '../../state/state.ts';
+import { NotYet, allowCode } from '../../support/errors.ts';
+import { PATCHES_FILE } from '../../support/paths.ts';
+import type { PassReport } from '../../state/daemon-report.ts';
+
+export interface Participant extends Pick<PassReport, 'turnWatch'> {
+  announcement: Announcement;
+  /** Where its software comes from, if it is nodeboot's to replace. */
+  source?: InstallSpec;
+  keepsDrift: boolean;
+}
+
+export async function readParticipant(run: Run): Promise<Participant> {
+  const { target } = run.host;
+  const { state, role } = await readExistingNode(target);
+  if (!state) throw new NotYet('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
+  const config = (await readWanted(run, state).catch(allowCode('CONFIG_INVALID'))) ?? configInUse(state);
+  const takesPart = config.documents.NodebootConfiguration?.daemon?.rollouts !== false;
+  const source = await findSource(run, config);
+  const isControlPlane = role === 'control-plane';
+  const record = isControlPlane ? await readRecord(target) : undefined;
+  const { baseConfig: shared = {}, selectedConfig: selected, nodeName } = state;
+  const announcement = {
+    takesPart,
+    installs: source !== undefined,
+    kubelet: kubeletDigest({ shared, selected }),
+    cluster: record && clusterDigest(await withKeptEncryption(run, record.cluster)),
+    selected,
+  };
+  const server = isControlPlane ? await localApiServer(target) : undefined;
+  const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
+  return { announcement, source, keepsDrift, turnWatch: takesPart ? { nodeName, server } : undefined };
+}
+
+/** A run that was undone may have left the API server its encryption flag, which the recorded settings then lack. */
+async function withKeptEncryption({ host: { target } }: Run, cluster: Cluster): Promise<Cluster> {
+  const value = flagOfPod(await readPod(target, 'kube-apiserver'), ENCRYPTION_FLAG);
+  const { extraArgs = [] } = cluster.apiServer;
+  if (!value || extraArgs.some(({ name }) => name === ENCRYPTION_FLAG)) return cluster;
+  // A node's own patch is no difference from the cluster's settings.
+  if ((await target.read(PATCHES_FILE))?.includes(ENCRYPTION_FLAG)) return cluster;
+  const apiServer = { ...cluster.apiServer, extraArgs: [...extraArgs, { name: ENCRYPTION_FLAG, value }] };
+  return { ...cluster, apiServer };
+}
+
+const readWanted = async ({ host }: Run, state: State): Promise<Config> =>
+  configWanted(state, await readConfigFiles(host, undefined));
+
+/** As the files in /etc/nodeboot say, or else where its kubelet came from. */
+async function findSource({ host: { target } }: Run, config: Config): Promise<InstallSpec | undefined> {
+  const { install, mirror, bundle } = config.documents.NodebootConfiguration ?? {};
+  const [kubelet] = await readOwnLinks(target, 'kubelet');
+  if (!kubelet || install === false) return undefined;
+  if (install || mirror || bundle) return installSpecOf(config);
+  const earlier = await readSource(target, { name: 'kubelet', version: kubelet.version });
+  return earlier && { ...installSpecOf(config), ...earlier };
+}

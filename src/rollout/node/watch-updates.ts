@@ -1,0 +1,59 @@
+// The daemon's one watch. It stays in memory, and so imports as little as it can.
+import type { Connect } from '../../kube/api.ts';
+import { follow } from '../../kube/follow.ts';
+import { NODES_PATH, type Node } from '../../kube/objects.ts';
+import type { Files } from '../../host/files.ts';
+import { TURN_LABEL, formatTurn, isBack, pendingTurn } from '../node-labels.ts';
+import { adminAccess } from '../../state/admin.ts';
+import { readIdentity } from '../../state/identity.ts';
+import type { PassReport } from '../../state/daemon-report.ts';
+
+export interface TurnListener {
+  /** It has become this node's turn. */
+  turn(): void;
+  /** On a control plane: the nodes that could catch up now, whenever those have changed. */
+  back(names: string[]): void;
+}
+
+/**
+ * Follows the Nodes that have a rollout's label, until the signal aborts: a worker its own, and a control plane all.
+ * Between rollouts there are none, so the server has nothing to send.
+ */
+export async function watchTurns(
+  { nodeName, server }: NonNullable<PassReport['turnWatch']>,
+  { files, connect }: { files: Files; connect: Connect },
+  listener: TurnListener,
+  signal: AbortSignal,
+): Promise<void> {
+  // A control plane without an administrator's credentials still takes its own turns.
+  const admin = server ? await adminAccess(files).catch(() => undefined) : undefined;
+  const access = admin ? { ...admin, server: server!, direct: true } : (await readIdentity(files, undefined))?.access;
+  if (!access) return;
+
+  let turn = '';
+  const back = new Set<string>();
+  const see = (name: string, node: Node | undefined): void => {
+    if (name === nodeName) {
+      const [before, pending] = [turn, pendingTurn(node)];
+      turn = pending ? formatTurn(pending) : '';
+      if (turn && turn !== before) listener.turn();
+    }
+    const wasBack = back.delete(name);
+    if (admin && node && isBack(node)) back.add(name);
+    if (back.has(name) !== wasBack) listener.back([...back]);
+  };
+  const nameOf = (node: Node): string => node.metadata?.name ?? '';
+  const follower = {
+    replace(nodes: Node[]) {
+      const byName = new Map(nodes.map((node) => [nameOf(node), node]));
+      for (const name of new Set([nodeName, ...back, ...byName.keys()])) see(name, byName.get(name));
+    },
+    update: (node: Node) => see(nameOf(node), node),
+    remove: (node: Node) => see(nameOf(node), undefined),
+  };
+
+  const own = admin ? '' : `&fieldSelector=metadata.name%3D${nodeName}`;
+  const api = connect(access);
+  await follow(api, { path: `${NODES_PATH}?labelSelector=${encodeURIComponent(TURN_LABEL)}${own}` }, follower, signal);
+  api.close();
+}

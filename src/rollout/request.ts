@@ -1,0 +1,156 @@
+// From a command line and its config file to the change that they ask for.
+import { isDeepStrictEqual } from 'node:util';
+import { type Config, configOfLayers, originOf } from '../config/config.ts';
+import type { Documents } from '../config/kinds.ts';
+import { type Removal, withoutEntries } from '../config/named-lists.ts';
+import { invalidConfig } from '../config/problems.ts';
+import { asStored } from '../config/stored.ts';
+import { FIXED_FIELDS, checkControlPlane } from '../manifests/check.ts';
+import { type Arg, type Cluster, withDefaults } from '../manifests/cluster.ts';
+import { settingsNotStored } from '../manifests/config-maps.render.ts';
+import { isWholeVersion } from '../manifests/version-label.ts';
+import { DETECTED_FIELDS, buildKubeletConfig } from '../kubelet/configuration.render.ts';
+import { parseGates } from '../kubelet/flag.ts';
+import { requireValidSettings, validateFields } from '../kubelet/validate.ts';
+import { resolveCluster } from '../control-plane/cluster-settings.render.ts';
+import { type Change, refuseNewSources } from '../upgrade/settings-change.ts';
+import type { Pace } from './record.ts';
+import { digestOf } from '../state/record.ts';
+import { type Fields, diffFields, dig, isFields, mergeFields } from '../support/data.ts';
+import { parseDuration } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { Settings } from './settings.ts';
+
+export type Spec = NonNullable<NonNullable<Documents['NodebootConfiguration']>['rollout']>;
+
+export const specOf = ({ documents }: Config): Spec => documents.NodebootConfiguration?.rollout ?? {};
+
+const removalsOf = ({ layers }: Config): Removal[] => layers.flatMap(({ removals = [] }) => removals);
+
+const versionOf = (config: Config): string | undefined => specOf(config).kubernetesVersion?.replace(/^v?/, 'v');
+
+/** The same for the same version, settings and nodes, however fast they are to go. */
+export function requestOf(config: Config): string {
+  const { KubeletConfiguration, ClusterConfiguration } = config.documents;
+  const { selector, replace = false } = specOf(config);
+  const removals = [removalsOf(config)].find((list) => list.length > 0);
+  return digestOf({
+    version: versionOf(config),
+    KubeletConfiguration,
+    ClusterConfiguration,
+    selector,
+    replace,
+    removals,
+  });
+}
+
+/** It names nothing, and so stands for the rollout that is under way, or else for the cluster's stored settings. */
+export const isBare = (config: Config): boolean => requestOf(config) === requestOf({ ...config, documents: {} });
+
+const DEFAULT_PACE: Pace = {
+  maxUnavailable: '1',
+  timeoutMs: 600_000,
+  ignoredChecks: [],
+  skipDrain: false,
+  deleteEmptyDirData: false,
+};
+
+export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
+  const { maxUnavailable, ignorePreflightErrors: ignoredChecks, skipDrain, deleteEmptyDirData, force } = specOf(config);
+  const timeoutMs = parseDuration(config.documents.NodebootConfiguration?.timeout ?? '');
+  if (timeoutMs === 0) throw new NodebootError('USAGE', 'The timeout is zero', 'Give a node time, such as 10m.');
+  const given = { maxUnavailable, timeoutMs, ignoredChecks, skipDrain, deleteEmptyDirData, force };
+  return mergeFields({ ...earlier }, given) as unknown as Pace;
+}
+
+export function changeOfConfig(config: Config, stored: Settings, reporter: Reporter): Change {
+  const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = config.documents;
+  const { rollout, timeout, assumeYes, ...ofNode } = NodebootConfiguration ?? {};
+  const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
+  if (unused.length > 0) reporter.warn(`A rollout does not use ${unused.join(', ')}.`);
+  const { selector, replace } = specOf(config);
+  if (replace && !KubeletConfiguration && !ClusterConfiguration)
+    throw new NodebootError('USAGE', '--replace is given, and no settings', 'Name a file with --config.');
+
+  const kubernetesVersion = versionOf(config);
+  const version = kubernetesVersion ?? stored.cluster.kubernetesVersion;
+  const kubelet = KubeletConfiguration && kubeletPatch(config, stored.kubelet, version, reporter);
+  return {
+    kubernetesVersion,
+    cluster: ClusterConfiguration && clusterPatch(config, stored.cluster, version, reporter),
+    ...(kubelet && { kubelet, isNarrowed: selector !== undefined, replacesSelected: replace === true }),
+  };
+}
+
+// These stay when a whole document leaves them out: the first two follow from the cluster's networks.
+const KEPT_FIELDS = ['clusterDNS', 'clusterDomain', 'staticPodPath', 'volumePluginDir', ...DETECTED_FIELDS];
+
+function kubeletPatch(config: Config, stored: Fields, version: string, reporter: Reporter): Fields {
+  const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
+  const given = Object.entries(config.documents.KubeletConfiguration ?? {}).filter(([field, value]) => {
+    if (!DETECTED_FIELDS.includes(field)) return value !== undefined;
+    if (value !== stored[field]) reporter.warn(`${field} (from ${origin(field)}) is left out: each node detects it.`);
+    return false;
+  });
+  const own = Object.fromEntries(given);
+  requireValidSettings(validateFields(own, version.slice(1), origin));
+  const kept = Object.fromEntries(Object.entries(stored).filter(([field]) => KEPT_FIELDS.includes(field)));
+  const whole = (): Fields => ({
+    ...kept,
+    ...buildKubeletConfig({ kubeletVersion: version.slice(1), inherited: [kept], own, flags: [] }),
+  });
+  // A field that has the cluster's value already stays in the patch, to outrank what a narrowed rollout has set.
+  const patch = specOf(config).replace ? diffFields(stored, whole()) : own;
+  refuseNewSources(stored, mergeFields(stored, patch));
+  return patch;
+}
+
+function clusterPatch(config: Config, stored: Cluster, version: string, reporter: Reporter): Fields | undefined {
+  const origin = (field: string): string => originOf(config, 'ClusterConfiguration', ...field.split('.'));
+  const { kubernetesVersion: named = '', ...given } = config.documents.ClusterConfiguration ?? {};
+  // The file that made the cluster names the version of that day.
+  if (isWholeVersion(named) && named.replace(/^v?/, 'v') !== version) {
+    const hint = `Take it out. To upgrade, name the version as in 'nodeboot rollout ${named}'.`;
+    throw invalidConfig([`${origin('kubernetesVersion')}: kubernetesVersion is ${named}, and not ${version}`], hint);
+  }
+  const under = specOf(config).replace ? { imageRepository: stored.imageRepository } : asStored(stored);
+  const layers = [under as Fields, given].map((data) => ({
+    kind: 'ClusterConfiguration' as const,
+    data,
+    mergesByName: true,
+    locate: () => '',
+  }));
+  const merged = resolveCluster(configOfLayers('init', layers), stored, '');
+  const wanted = withDefaults(withoutEntries(withOneGatesArg(merged) as Fields, removalsOf(config)), '');
+
+  const fixed = FIXED_FIELDS.filter((field) => dig(stored, ...field.split('.')) !== dig(wanted, ...field.split('.')));
+  if (fixed.length > 0) {
+    const problems = fixed.map((field) => `${origin(field)}: a rollout cannot change ${field}`);
+    throw invalidConfig(
+      problems,
+      "Give the value that the cluster has. 'nodeboot init' can add an endpoint or a pod subnet.",
+    );
+  }
+  refuseNewSources(stored, wanted);
+  const next = { ...wanted, kubernetesVersion: version };
+  checkControlPlane({ cluster: next });
+  const lost = settingsNotStored(next);
+  if (lost.length > 0) reporter.warn(`A cluster of ${version} cannot store ${lost.join(', ')}.`);
+  const [from, to] = [stored, wanted].map(asStored) as [Fields, Fields];
+  return isDeepStrictEqual(from, to) ? undefined : diffFields(from, to);
+}
+
+/** Layers keep each other's `feature-gates`, which would pile up in the cluster with every run. */
+function withOneGatesArg(value: unknown): unknown {
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).map(([key, inner]) => {
+    if (key !== 'extraArgs') return [key, withOneGatesArg(inner)];
+    const [args, name] = [inner as Arg[], 'feature-gates'];
+    const repeated = args.filter((arg) => arg.name === name);
+    const gates = [...new Map(repeated.flatMap((arg) => parseGates(arg.value)))].map((gate) => gate.join('='));
+    const one = [...args.filter((arg) => arg.name !== name), { name, value: gates.join(',') }];
+    return [key, repeated.length > 1 ? one : args];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,116 @@
+import type { Command } from 'commander';
+import type { Progress } from './coordinate.ts';
+import type { HistoryResult } from './history.ts';
+import type { RolloutResult } from './result.ts';
+import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../upgrade/upgrade.options.ts';
+import { parseDuration } from '../support/duration.ts';
+import {
+  NODEBOOT_CONFIG,
+  addConfigOptions,
+  addExamples,
+  addKubeconfig,
+  presentationOf,
+  readConfig,
+  setJob,
+} from '../cli/command.ts';
+import type { Job } from '../cli/execute.ts';
+import { checksSection } from '../cli/format.ts';
+import { invocationOf } from '../cli/invocation.ts';
+import { type Terminal, confirm } from '../cli/terminal.ts';
+
+const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfiguration, or - for standard input' };
+
+export function addRollout(program: Command): void {
+  const command = program
+    .command('rollout')
+    .description("take a new version or new settings to every node, through the nodes' daemons")
+    .argument('[version]', 'such as 1.34.3');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), (self) => rolloutJob(self, 'rollout')),
+    'nodeboot rollout 1.34.3 --dry-run',
+    'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
+    'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
+  );
+
+  const status = command.command('status').description('show the last rollout, and where each node stands in it');
+  addExamples(setJob(addKubeconfig(status), statusJob), 'nodeboot rollout status');
+  const history = command.command('history').description("list the revisions of the cluster's version and settings");
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(history, HISTORY_OPTIONS, NODEBOOT_CONFIG)), historyJob),
+    'nodeboot rollout history',
+  );
+  const undo = command.command('undo').description('take every node back to an earlier revision, in the safe order');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) => rolloutJob(self, 'undo')),
+    'nodeboot rollout undo --dry-run',
+    'nodeboot rollout undo --to 3 --yes',
+  );
+  const abort = command.command('abort').description('give no more turns, and uncordon the nodes that it has cordoned');
+  addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
+}
+
+/** A table on a terminal, and elsewhere a line for each event: one of JSON where the result is. */
+export async function progressOn(terminal: Terminal, command: Command): Promise<Progress> {
+  const { liveLines, progressLine } = await import('./report.cli.ts');
+  const { stderr } = invocationOf(command);
+  return (node, all) => {
+    const { name, state, detail } = node;
+    if (terminal.live(() => liveLines([...all.values()]))) return;
+    if (!presentationOf(command).json) return terminal.step(progressLine(node));
+    stderr.write(`${JSON.stringify({ time: new Date().toISOString(), node: name, state, detail })}\n`);
+  };
+}
+
+async function rolloutJob(command: Command, name: 'rollout' | 'undo'): Promise<Job<RolloutResult>> {
+  const { outcomeText, planText } = await import('./report.cli.ts');
+  const { stdout, stderr } = invocationOf(command);
+  let isDryRun = false;
+  return {
+    async run(context, terminal) {
+      const config = await readConfig(context, command, 'upgrade');
+      const { rollout: spec, assumeYes } = config.documents.NodebootConfiguration ?? {};
+      isDryRun = spec?.dryRun === true;
+      const start = name === 'undo' ? (await import('./undo.ts')).rolloutUndo : (await import('./rollout.ts')).rollout;
+      return start(config, context, {
+        kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
+        planned(plan) {
+          terminal.settle();
+          if (!presentationOf(command).json) stdout.write(planText(plan));
+          else if (!assumeYes && !isDryRun) stderr.write(planText(plan));
+        },
+        confirm: (question) => confirm(question, context.signal),
+        progress: await progressOn(terminal, command),
+      });
+    },
+    text: (result) => (isDryRun && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result)),
+    textOnFailure({ rollout, nodes = [], ...rest }) {
+      if (isDryRun) return checksSection(rest);
+      return rollout && ['failed', 'aborted'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';
+    },
+  };
+}
+
+const historyJob = async (command: Command): Promise<Job<HistoryResult>> => ({
+  async run(context) {
+    const { timeout = '' } = (await readConfig(context, command, 'upgrade')).documents.NodebootConfiguration ?? {};
+    const options = { ...command.opts<{ kubeconfig?: string }>(), timeoutMs: parseDuration(timeout) };
+    return (await import('./history.ts')).rolloutHistory(context, options);
+  },
+  text: (await import('./report.cli.ts')).historyText,
+});
+
+const statusJob = async (command: Command): Promise<Job<RolloutResult>> => ({
+  run: async (context) => (await import('./status.ts')).rolloutStatus(context, command.opts()),
+  text: (await import('./report.cli.ts')).statusText,
+});
+
+async function abortJob(command: Command): Promise<Job<RolloutResult>> {
+  const { outcomeText } = await import('./report.cli.ts');
+  return {
+    async run(context, terminal) {
+      const options = { ...command.opts<{ kubeconfig?: string }>(), progress: await progressOn(terminal, command) };
+      return (await import('./abort.ts')).rolloutAbort(context, options);
+    },
+    text: (result) => (result.rollout ? outcomeText(result) : 'No rollout is under way; nothing changed.\n'),
+  };
+}

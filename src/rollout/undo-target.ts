@@ -1,0 +1,64 @@
+// Which revision an undo goes back to, and what change of the stored settings that is.
+import type { Revision } from '../kube/revision.ts';
+import { asStored } from '../config/stored.ts';
+import { FIXED_FIELDS } from '../manifests/check.ts';
+import type { Cluster } from '../manifests/cluster.ts';
+import { clusterOfStored } from '../control-plane/existing.observe.ts';
+import { fixedPartOf } from '../control-plane/cluster-settings.render.ts';
+import { type Change, refuseNewSources } from '../upgrade/settings-change.ts';
+import type { Rollout } from './record.ts';
+import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { Survey } from './propose.ts';
+import { type Settings, alteredMaps } from './settings.ts';
+
+/** `revisions` end with the present settings. */
+export function chooseRevision(revisions: Revision[], { previous, stored }: Survey, to: number | undefined): Revision {
+  const number = to ?? beforeLastChange(revisions, previous, stored);
+  const revision = revisions.find((item) => item.number === number);
+  if (revision) return revision;
+  const message =
+    to === undefined ? 'The cluster has no earlier revision of its settings' : `There is no revision ${to}`;
+  throw new NodebootError('NO_REVISION', message, "'nodeboot rollout history' shows what is kept.");
+}
+
+/** An undo is no change to undo, so that one which is run again finishes the first, or changes nothing. */
+function beforeLastChange(revisions: Revision[], rollout: Rollout | undefined, stored: Settings): number {
+  const { number = 0, author } = revisions.at(-1) ?? {};
+  const since = revisions.filter((item) => item.number > (rollout?.revision ?? number));
+  if (!rollout || since.some((item) => item.author?.request !== rollout.request)) return author?.undoTo ?? number - 1;
+  if (rollout.author?.undoTo !== undefined) return rollout.author.undoTo;
+  if (author?.request === rollout.request) return number - 1;
+
+  const { change, selector, phase } = rollout;
+  const isNewVersion = !!change.kubernetesVersion && change.kubernetesVersion !== stored.cluster.kubernetesVersion;
+  // Some nodes may have what the cluster never stored.
+  if (phase !== 'done' && (isNewVersion || alteredMaps(change, stored).length > 0)) return number;
+  if (!selector) return author?.undoTo ?? number - 1;
+  throw new NodebootError(
+    'NO_REVISION',
+    `The last rollout was for ${selector} alone, and so made no revision of the cluster's settings`,
+    'Roll the earlier values out with the same --selector. To take the whole cluster back, name a revision with --to.',
+  );
+}
+
+/** The merge patches that make the stored settings those of a revision. What no rollout can change stays. */
+export function patchesTo(
+  { settings }: Revision,
+  stored: Settings,
+  reporter: Reporter,
+): Pick<Change, 'kubelet' | 'cluster'> {
+  const [present, earlier] = [stored.cluster, clusterOfStored(settings.clusterConfig)];
+  const valueIn = (cluster: Cluster, field: string): unknown => dig(cluster, ...field.split('.'));
+  const kept = FIXED_FIELDS.filter(
+    (field) => field !== 'kubernetesVersion' && valueIn(present, field) !== valueIn(earlier, field),
+  );
+  if (kept.length > 0) reporter.warn(`A rollout cannot change ${kept.join(', ')}, so that stays as it is.`);
+  const wanted = mergeFields({ ...earlier }, { ...fixedPartOf(present), encryptionAlgorithm: undefined });
+  refuseNewSources(present, wanted);
+  refuseNewSources(stored.kubelet, settings.kubeletConfig);
+  const patchOf = (from: object, to: object): Fields | undefined =>
+    [diffFields(asStored(from) as Fields, asStored(to) as Fields)].find((patch) => !isEmpty(patch));
+  return { cluster: patchOf(present, wanted), kubelet: patchOf(stored.kubelet, settings.kubeletConfig) };
+}

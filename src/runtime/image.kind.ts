@@ -1,0 +1,87 @@
+import type { Change, Kind, Resource } from '../engine/resource.ts';
+import { type Cri, CriError } from '../host/cri/cri.ts';
+import { enforce, ignoreFailures, requireSoundImage } from '../state/preflight.ts';
+import type { Run } from '../engine/run.ts';
+import { digString, parseJson } from '../support/data.ts';
+import { allow, NotYet } from '../support/errors.ts';
+import { type Finding, fail } from '../support/findings.ts';
+import { TimedOut, sleep } from '../support/waiting.ts';
+import { withRuntime } from './connection.ts';
+
+/** As in kubeadm's nodeRegistration, except that pulls overlap unless they are asked not to. */
+export interface PullPolicy {
+  imagePullPolicy?: 'Always' | 'IfNotPresent' | 'Never';
+  imagePullSerial?: boolean;
+}
+
+/** Images that the container runtime holds. */
+export interface Images extends Resource {
+  socket: string;
+  images: string[];
+  policy: PullPolicy;
+  /** A failed pull is a failed preflight check. Without these it is a machine image's, which none can ignore. */
+  ignoredChecks?: string[];
+}
+
+export const kind: Kind<Images> = {
+  scope: 'host',
+  isPrerequisite: true,
+  async compare({ socket, images, policy }, view) {
+    // Whether a runtime answers is for preflight to say.
+    const due = await imagesToPull(view, socket, images, policy).catch(allow((error) => error instanceof NotYet));
+    return (due ?? []).map((target) => ({ action: 'pull', target }));
+  },
+  async apply({ socket, policy, ignoredChecks }, changes, step) {
+    const images = changes.map(({ target }) => target);
+    const { pulled, findings } = await pullImages(step, socket, images, policy);
+    if (ignoredChecks) enforce(ignoreFailures(findings, ignoredChecks), step.reporter);
+    else requireSoundImage(findings);
+    return pulled;
+  },
+};
+
+/** The runtime, and not the kubelet, decides which pause image a pod gets. Undefined when it does not say. */
+export const runtimePauseImage = async (cri: Cri): Promise<string | undefined> =>
+  digString(parseJson((await cri.status()).config ?? ''), 'sandboxImage');
+
+export async function imagesToPull(run: Run, socket: string, images: string[], policy: PullPolicy): Promise<string[]> {
+  if (images.length === 0 || policy.imagePullPolicy === 'Never') return [];
+  if (policy.imagePullPolicy === 'Always') return images;
+  const present = await withRuntime(run, socket, (cri) => Promise.all(images.map((image) => cri.hasImage(image))));
+  return images.filter((_, index) => !present[index]);
+}
+
+/** The pulls that were made, and a failed finding for each that could not be. */
+type Pulls = { pulled: Change[]; findings: Finding[] };
+
+export async function pullImages(run: Run, socket: string, images: string[], policy: PullPolicy): Promise<Pulls> {
+  const [pulled, findings]: [Change[], Finding[]] = [[], []];
+  const pullOne = async (image: string): Promise<void> => {
+    run.reporter.step(`Pulling ${image}`);
+    const failure = await withRuntime(run, socket, (cri) => pull(run, cri, image));
+    if (failure) findings.push(failure);
+    else run.reporter.step(`Pulled ${image} (${pulled.push({ action: 'pull', target: image })} of ${images.length})`);
+  };
+  for (const batch of policy.imagePullSerial ? images.map((image) => [image]) : [images]) {
+    await run.timed('images', () => Promise.all(batch.map(pullOne)));
+  }
+  return { pulled, findings };
+}
+
+const ATTEMPTS = 3;
+
+async function pull({ signal }: Run, cri: Cri, image: string): Promise<Finding | undefined> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      if (attempt > 1) await sleep(500, signal);
+      await cri.pullImage(image, signal);
+      return undefined;
+    } catch (error) {
+      if (error instanceof TimedOut)
+        return fail('ImagePull', `${image} was not pulled by the deadline`, 'Allow more time with --timeout.');
+      if (!(error instanceof CriError)) throw error;
+      const hint = 'Check that the runtime can reach the registry, or name a mirror with --image-repository.';
+      if (attempt === ATTEMPTS) return fail('ImagePull', `Cannot pull ${image}: ${error.message}`, hint);
+    }
+  }
+}

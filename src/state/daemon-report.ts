@@ -1,0 +1,46 @@
+import type { Documents } from '../config/kinds.ts';
+import type { Result, Run } from '../engine/run.ts';
+import { parseDuration } from '../support/duration.ts';
+import type { Status } from '../status/status.ts';
+
+export type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;
+
+/** What a pass tells its supervisor, whether it succeeds or fails. */
+export interface PassReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {
+  /** `waiting` for a config, `joining`, a `member` of a cluster, or `held`: a host that the daemon leaves alone. */
+  phase: 'waiting' | 'joining' | 'member' | 'held';
+  /** The drift that is still there. */
+  drift: Result['changes'];
+  /** When the next pass is due: after a backoff, after the interval, or only when a watched file changes. */
+  next: 'soon' | 'interval' | 'change';
+  intervalMs: number;
+  /** When a renewal or a backup is due, by the wall clock. The next pass is no later than that. */
+  dueAt?: number;
+  /** Where backups are scheduled: the time of the newest, or zero. */
+  lastBackupAt?: number;
+  /** Where serving certificates are approved: by which rules. */
+  approval?: DaemonSettings['approveServingCertificates'];
+  /** Where the node takes part in rollouts. `server` is a control plane's own. */
+  turnWatch?: { nodeName: string; server?: string };
+  /** Zero for none. */
+  metricsPort: number;
+  metricsAddress?: string;
+  /** The files and folders whose change calls for a pass. */
+  watch: string[];
+}
+
+/** A run, and the report that it fills in as it goes. */
+export interface Pass extends Run {
+  report: PassReport;
+}
+
+export const DEFAULT_INTERVAL_MS = 600_000;
+
+export function dueBy({ report }: Pass, time: number): void {
+  report.dueAt = Math.min(report.dueAt ?? Infinity, time);
+}
+
+export function takeSettings({ report }: Pass, { NodebootConfiguration }: Documents): void {
+  const { interval = '', metricsPort = 0, metricsAddress } = NodebootConfiguration?.daemon ?? {};
+  Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort, metricsAddress });
+}

@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import type { SupportBundleResult } from './support-bundle/support-bundle.ts';
+import { SUPPORT_BUNDLE_OPTIONS } from '../config/maintenance-options.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import type { Job } from '../cli/execute.ts';
+import { section } from '../cli/format.ts';
+
+export function addSupportBundle(program: Command): void {
+  const command = program
+    .command('support-bundle')
+    .description("write this node's status, settings and logs into one file, with no secret")
+    .argument('[file]', 'the .tar.gz to write');
+  setJob(addConfigOptions(command, SUPPORT_BUNDLE_OPTIONS, NODEBOOT_CONFIG), supportBundleJob);
+  addExamples(command, 'nodeboot support-bundle node.tar.gz', 'nodeboot support-bundle node.tar.gz --dry-run');
+}
+
+function supportBundleJob(command: Command): Job<SupportBundleResult> {
+  let dryRun: boolean | undefined;
+  return {
+    async run(context) {
+      const config = await readConfig(context, command, 'join');
+      dryRun = config.documents.NodebootConfiguration?.supportBundle?.dryRun;
+      return (await import('./support-bundle/support-bundle.ts')).supportBundle(config, context);
+    },
+    text: ({ file, items, missing }) =>
+      dryRun
+        ? `${section(`${file} would hold`, items)}\nThis was a dry run: nothing was written.\n`
+        : `${section('Left out', Object.entries(missing))}Wrote ${file}, with ${items.length} files. Secrets are hidden; names and addresses are not.\n`,
+  };
+}

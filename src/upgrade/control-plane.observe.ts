@@ -1,0 +1,118 @@
+// The control plane that an upgrade is to make of this one, and all that speaks against it.
+import { configMapPath, type ConfigMap } from '../kube/objects.ts';
+import type { UpgradeSpec } from './upgrade-spec.ts';
+import { checkControlPlane } from '../manifests/check.ts';
+import type { Cluster } from '../manifests/cluster.ts';
+import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
+import { mountedPathsOfCluster } from '../manifests/mounts.ts';
+import { checkRelease, checkSkew } from './skew.ts';
+import type { Session } from '../engine/session.ts';
+import { checkMountedPaths } from '../control-plane/host-checks.observe.ts';
+import { ignoreFailures, tolerateFailures } from '../state/preflight.ts';
+import { addonFindings } from './addons.render.ts';
+import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';
+import { renderPods } from '../control-plane/manifests.render.ts';
+import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
+import { askFor } from '../cluster/admin-api.ts';
+import { type HostCertificate, findCertificates } from '../state/certificates.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Finding, fail } from '../support/findings.ts';
+import { parseYamlFields } from '../support/yaml.ts';
+import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
+import { specifyControlPlane } from '../control-plane/spec.observe.ts';
+import { type LiveCluster, neighboursOf } from './cluster.observe.ts';
+import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
+import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
+import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
+
+export interface Given {
+  request: UpgradeSpec;
+  host: ObservedNode;
+  /** With the new version. */
+  cluster: Cluster;
+  existing: ExistingControlPlane;
+  /** Undefined while the run that this one finishes has left the API server down. */
+  live: LiveCluster | undefined;
+  isResumed: boolean;
+}
+
+type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBytes: number };
+
+export async function observeControlPlane(
+  run: Session,
+  { request, host, cluster, existing, live, isResumed }: Given,
+): Promise<Observed> {
+  const { pods } = existing;
+  const { facts } = host.kubelet;
+  const node = await chooseEndpoint(run, cluster, { facts, pods, given: undefined, mayAssume: false, mayMove: false });
+  const pod = cluster.etcd.local && request.etcdUpgrade !== false ? pods.etcd : undefined;
+  const killed = isResumed ? run.unfinished()?.entries.find(({ target }) => target === 'etcd') : undefined;
+  // A killed run has checked its step, and may have left etcd or its client's certificate halfway.
+  const resumed = typeof killed?.nextTag === 'string' ? { tag: killed.nextTag, dbBytes: 0, findings: [] } : undefined;
+  const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
+  const spec = await specifyControlPlane(
+    { ...run, env: {} },
+    { host, node, existing, repeats: false, isUpgrade: true, etcdTag: etcd?.tag },
+  );
+  const { leaves } = await findCertificates(
+    { ...host.config, documents: { ClusterConfiguration: { certificatesDir: cluster.certificatesDir } } },
+    run,
+  );
+  const controlPlane = {
+    ...spec,
+    certificates: await embeddedOrOwnFile(run, leaves),
+    keepsEtcd: !etcd,
+    renews: request.certificateRenewal !== false,
+  };
+
+  const version = cluster.kubernetesVersion;
+  const { etcd: etcdPod, ...wanted } = renderPods(spec, host.patches);
+  const health = [
+    ...(await checkComponents(run, spec, isBehind(spec) && !isResumed)),
+    ...(live ? checkControlPlaneNodes(live) : []),
+  ];
+  const proxy =
+    live && (await askFor<ConfigMap>(run, configMapPath('kube-system', 'kube-proxy'), host.kubeconfig))?.answer;
+  const findings = [
+    ...(request.step === 'node' ? [] : checkRelease(version, request)),
+    ...(live
+      ? checkSkew(
+          version,
+          neighboursOf(live, { name: host.name, version: facts.kubeletVersion.value }),
+          request.forceUpgrade,
+        )
+      : []),
+    // New settings may be what a component that is down needs, and a killed run leaves some down.
+    ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
+    ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
+    ...checkSettings(cluster),
+    ...(await checkMountedPaths(run.host, mountedPathsOfCluster(cluster))),
+    ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
+    ...droppedGates(
+      'kube-proxy',
+      'the ConfigMap kube-proxy',
+      parseYamlFields(proxy?.data?.['config.conf'] ?? ''),
+      version,
+    ),
+    ...(live ? addonFindings(cluster, live.addons) : []),
+  ];
+  return { controlPlane, findings, etcdBytes: etcd?.dbBytes ?? 0 };
+}
+
+/** A kubeconfig that names its certificate's file is somebody else's to renew. */
+async function embeddedOrOwnFile({ host }: Session, leaves: HostCertificate[]): Promise<HostCertificate[]> {
+  const isOwn = async ({ path }: HostCertificate): Promise<boolean | undefined> =>
+    !path.endsWith('.conf') || (await host.target.read(path))?.includes('client-certificate-data');
+  const own = await Promise.all(leaves.map(isOwn));
+  return leaves.filter((_, index) => own[index]);
+}
+
+function checkSettings(cluster: Cluster): Finding[] {
+  try {
+    checkControlPlane({ cluster });
+    return [];
+  } catch (error) {
+    if (!(error instanceof NodebootError)) throw error;
+    return [fail(DROPPED_CHECK, error.message, `${error.hint} The settings are in ${EDIT_SETTINGS}.`)];
+  }
+}

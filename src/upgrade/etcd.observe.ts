@@ -1,0 +1,95 @@
+// The health of a stacked etcd, and the version that this host's member may take.
+import { type EtcdStatus, etcdStatus } from '../etcd/maintenance.ts';
+import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
+import type { Cluster } from '../manifests/cluster.ts';
+import { ETCD_VERSION_CHECK, chooseEtcdTag, etcdMinorOf } from '../manifests/etcd-version.ts';
+import { imageOf } from '../manifests/images.ts';
+import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
+import { etcdClients, ownEtcd } from '../etcd/client.ts';
+import { readStoredMembers } from '../etcd/stored-members.observe.ts';
+import type { Run } from '../engine/run.ts';
+import type { Fields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Finding, fail, pass } from '../support/findings.ts';
+import { silentReporter } from '../support/reporter.ts';
+import { type Waiting, retry, withDeadline } from '../support/waiting.ts';
+
+export const ETCD_HEALTH_CHECK = 'EtcdHealth';
+const ANSWERS_WITHIN_MS = 10_000;
+
+export interface ObservedEtcd {
+  /** Undefined where its manifest says which. */
+  tag?: string;
+  dbBytes: number;
+  findings: Finding[];
+}
+
+type Answer<T> = { value: T; fault?: undefined } | { value?: undefined; fault: string };
+
+async function ask<T>(run: Run, question: (waiting: Waiting) => Promise<T>): Promise<Answer<T>> {
+  try {
+    return {
+      value: await withDeadline(run.signal, ANSWERS_WITHIN_MS, (signal) =>
+        question({ signal, reporter: silentReporter }),
+      ),
+    };
+  } catch (error) {
+    if (!(error instanceof NodebootError) || run.signal.aborted) throw error;
+    return { fault: error.message };
+  }
+}
+
+/** `pod` is the member's manifest, and `cluster` has the new version. */
+export async function observeEtcd(
+  run: Run,
+  cluster: Cluster,
+  pod: Fields,
+  ignoredChecks: string[],
+): Promise<ObservedEtcd> {
+  const listed = await ask(run, async (waiting) => connectEtcd([await ownEtcd(run)]).members(waiting));
+  const asked = (listed.value ?? []).map(async (member) => ({
+    name: member.name ?? String(member.peerURLs),
+    ...(await askMember(run, cluster, member)),
+  }));
+  const members = await Promise.all(asked);
+  const faults = listed.value
+    ? members.flatMap(({ name, fault, value }) =>
+        (fault ? [fault] : (value?.alarms ?? [])).map((text) => `The etcd member ${name}: ${text}`),
+      )
+    : [listed.fault];
+  const hint = 'Bring it back, or remove it from etcd: a restart of this member could cost the quorum.';
+  const health =
+    faults.length > 0
+      ? faults.map((text) => fail(ETCD_HEALTH_CHECK, text, hint))
+      : [pass(ETCD_HEALTH_CHECK, `All of etcd's members are healthy: ${members.map(({ name }) => name).join(', ')}`)];
+
+  const [present = '', wanted] = [tagOfPod(pod), imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '')];
+  const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);
+  const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod) ?? '') : undefined;
+  const { tag, finding } = chooseEtcdTag({
+    present,
+    wanted,
+    isPinned: !!cluster.etcd.local?.imageTag,
+    // A member that does not say is judged by this one's manifest.
+    members: (members.length > 0 ? members : [{ name: 'this member', value: undefined }]).map(({ name, value }) => ({
+      name,
+      version: value?.version ?? present,
+    })),
+    wasAlwaysAlone:
+      !!stored?.length &&
+      stored.every(({ peerURLs, isLearner }) => !isLearner && String(peerURLs) === String(listed.value?.[0]?.peerURLs)),
+    ignoresFloor: ignoredChecks.some((name) => name.toLowerCase() === ETCD_VERSION_CHECK.toLowerCase()),
+  });
+  const dbBytes = Math.max(0, ...members.map(({ value }) => value?.dbBytes ?? 0));
+  return { tag: tag === present ? undefined : tag, dbBytes, findings: [...health, finding] };
+}
+
+async function askMember(
+  run: Run,
+  { certificatesDir }: Cluster,
+  { clientURLs = [], isLearner }: EtcdMember,
+): Promise<Answer<EtcdStatus>> {
+  const [client] = await etcdClients(run, clientURLs, certificatesDir);
+  if (!client || isLearner) return { fault: 'it is still joining' };
+  return ask(run, (waiting) => retry(waiting, () => etcdStatus(client, waiting.signal)));
+}

@@ -1,0 +1,47 @@
+// A pod is stopped only when the images of its successor are here.
+import { type PullPolicy, imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
+import { withRuntime } from '../runtime/connection.ts';
+import type { Run } from '../engine/run.ts';
+import { allow, NotYet } from '../support/errors.ts';
+import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
+
+const CHECK = 'ImagePull';
+
+export interface ImageNeeds {
+  socket: string;
+  images: string[];
+  policy: PullPolicy;
+  /** Otherwise they are only looked for. */
+  pulls: boolean;
+}
+
+export const checkImages = async (run: Run, needs: ImageNeeds): Promise<Finding[]> =>
+  // Whether a runtime answers is for another check to say.
+  (await findImages(run, needs).catch(allow((error) => error instanceof NotYet))) ?? [];
+
+async function findImages(run: Run, { socket, images, policy, pulls }: ImageNeeds): Promise<Finding[]> {
+  const pause = await withRuntime(run, socket, runtimePauseImage);
+  const all = [...new Set([...images, ...(pause ? [pause] : [])])];
+  const missing = await imagesToPull(run, socket, all, {});
+  const ofPause = pause && !missing.includes(pause) ? await checkPinned(run, socket, pause) : [];
+  const lacking = (image: string): string => `The runtime lacks ${image}`;
+  if (policy.imagePullPolicy === 'Never')
+    return [...missing.map((image) => fail(CHECK, lacking(image), 'Import it, or allow pulls.')), ...ofPause];
+  if (!pulls && missing.length > 0)
+    return [...missing.map((image) => unknown(CHECK, `${lacking(image)}, and pulls it before any change`)), ...ofPause];
+
+  const due = pulls && policy.imagePullPolicy === 'Always' ? [...new Set([...images, ...missing])] : missing;
+  const { findings } = await pullImages(run, socket, due, policy);
+  const hint = 'Check that the runtime can reach the registry, or import the image.';
+  const failures = findings.map((finding) => ({ ...finding, hint }));
+  return [
+    ...(failures.length > 0 || all.length === 0 ? failures : [pass(CHECK, `The runtime has ${all.join(', ')}`)]),
+    ...ofPause,
+  ];
+}
+
+async function checkPinned(run: Run, socket: string, pause: string): Promise<Finding[]> {
+  if (await withRuntime(run, socket, async (cri) => (await cri.isPinned?.(pause)) ?? true)) return [];
+  const message = `${pause} is not pinned. Once the kubelet has collected it, no pod starts until it is pulled again`;
+  return [warn('SandboxImage', message, `Run: ctr -n k8s.io images label ${pause} io.cri-containerd.pinned=pinned`)];
+}

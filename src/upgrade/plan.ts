@@ -1,0 +1,90 @@
+import type { Config } from '../config/config.ts';
+import { upgradeSpecOf } from './upgrade-spec.ts';
+import { tagOf, tagOfPod } from '../manifests/read-pod.ts';
+import type { Running } from './skew.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { kubeletsOf } from './cluster.observe.ts';
+import type { ObservedUpgrade } from './upgrade.observe.ts';
+import { addonImages } from './addons.render.ts';
+import { upgradeResources } from './upgrade.render.ts';
+import type { Context } from '../engine/run.ts';
+import { requireSafeUpgrade } from './checks.ts';
+import { type UpgradeResult, withUpgrade } from './session.ts';
+
+export interface ComponentUpgrade {
+  name: string;
+  currentVersion: string;
+  newVersion: string;
+  nodeName?: string;
+}
+
+/** The fields are those of kubeadm's UpgradePlan. */
+export interface UpgradePlan extends UpgradeResult {
+  kind: 'UpgradePlan';
+  apiVersion: 'output.kubeadm.k8s.io/v1alpha3';
+  /** None if the cluster has that version everywhere. */
+  availableUpgrades: { description: string; components: ComponentUpgrade[] }[];
+  configVersions: { group: string; currentVersion: string; preferredVersion: string; manualUpgradeRequired: boolean }[];
+}
+
+const TYPE = { kind: 'UpgradePlan', apiVersion: 'output.kubeadm.k8s.io/v1alpha3' } as const;
+
+// No release from 1.30 to 1.37 has another version of either.
+const CONFIG_VERSIONS = Object.entries({
+  'kubeproxy.config.k8s.io': 'v1alpha1',
+  'kubelet.config.k8s.io': 'v1beta1',
+}).map(([group, version]) => ({
+  group,
+  currentVersion: version,
+  preferredVersion: version,
+  manualUpgradeRequired: false,
+}));
+
+/** Makes every check of `upgrade apply`, says what it would upgrade, and changes nothing. */
+export function upgradePlan(
+  config: Config,
+  context: Context,
+  { kubeconfig }: { kubeconfig?: string } = {},
+): Promise<UpgradePlan> {
+  const spec = upgradeSpecOf(config, 'plan', kubeconfig);
+  return withUpgrade(config, context, spec, undefined, async (session, upgrade) => {
+    const components = componentsOf(upgrade);
+    const isDue = components.some(({ currentVersion, newVersion }) => currentVersion !== newVersion);
+    const description = spec.kubernetesVersion
+      ? 'the version that was named'
+      : spec.install?.bundle
+        ? "the bundle's version"
+        : 'the newest version on this host';
+    const plan = {
+      ...TYPE,
+      availableUpgrades: isDue ? [{ description, components }] : [],
+      configVersions: CONFIG_VERSIONS,
+    };
+    Object.assign(session.result, plan);
+    const resources = upgradeResources(upgrade, upgrade.live !== undefined);
+    await requireSafeUpgrade(session, spec, upgrade, resources, await session.compare(resources));
+    return plan;
+  });
+}
+
+function componentsOf({ cluster, live, controlPlane }: ObservedUpgrade): ComponentUpgrade[] {
+  if (!live) return [];
+  const etcdTag = controlPlane?.etcdTag ?? tagOfPod(controlPlane?.existing.pods.etcd) ?? '';
+  const onNodes = (name: string, running: Running[]): ComponentUpgrade[] =>
+    running.map(({ name: nodeName, version }) => ({
+      name,
+      currentVersion: version,
+      newVersion: name === 'etcd' ? etcdTag : cluster.kubernetesVersion,
+      nodeName,
+    }));
+  return [
+    ...onNodes('kubelet', kubeletsOf(live)),
+    ...COMPONENTS.slice(1).flatMap((name) => onNodes(name, live.components[name])),
+    ...addonImages(cluster, live.addons).map(({ name, from, to }) => ({
+      name: name === 'coredns' ? 'CoreDNS' : name,
+      currentVersion: tagOf(from),
+      newVersion: tagOf(to),
+    })),
+    ...onNodes('etcd', live.components.etcd),
+  ];
+}

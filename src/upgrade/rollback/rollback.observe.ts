@@ -1,0 +1,143 @@
+// The node that a rollback would make, and why going back there would not be safe.
+import type { Api } from '../../kube/api.ts';
+import type { Config } from '../../config/config.ts';
+import { isSamePod } from '../../manifests/edits.ts';
+import { flagOfPod, versionOfPod } from '../../manifests/read-pod.ts';
+import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../skew.ts';
+import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { isOlder } from '../../manifests/version-label.ts';
+import { detectKubelet } from '../../node/detect/kubelet.observe.ts';
+import { type DesiredFile, diffFile, textAt } from '../../engine/files.ts';
+import type { Contents, Numbered } from '../../engine/generations.ts';
+import { checksumAt } from '../../engine/journal.ts';
+import type { Session } from '../../engine/session.ts';
+import { versionOptionOf } from '../../install/software.ts';
+import { folderOf, releaseOfLink } from '../../install/store.ts';
+import { isStored } from '../../install/stored.ts';
+import { minorOf } from '../../kubelet/version.ts';
+import { hasExpired, isOutOfDate } from '../../pki/cluster-pki.ts';
+import { parseCertificates } from '../../pki/inspect.ts';
+import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from './rollback.render.ts';
+import { askCluster } from '../../cluster/admin-api.ts';
+import type { Run } from '../../engine/run.ts';
+import { adminClient } from '../../state/admin.ts';
+import { findCertificates } from '../../state/certificates.ts';
+import { readExistingNode } from '../../state/existing-node.ts';
+import { type Pods, readPods } from '../../state/pods.ts';
+import { digString, parseJson } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { type Finding, fail, fatal, unknown, warn } from '../../support/findings.ts';
+import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../../support/paths.ts';
+import { silentReporter } from '../../support/reporter.ts';
+import { readRunningNode } from '../../certs/running-node.observe.ts';
+import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '../cluster.observe.ts';
+
+/** `changes` are those to take back, oldest first. */
+export async function observeRollback(run: Session, config: Config, changes: Numbered[]): Promise<Restoration> {
+  const { target } = run.host;
+  const [existing, present] = [await readExistingNode(target), await readPods(target)];
+  // A host that has only had its software installed has no certificate.
+  const { certificatesDir } =
+    existing.state || existing.identity ? await findCertificates(config, run) : { certificatesDir: PKI_FOLDER };
+  const running = await readRunningNode(run, existing, certificatesDir);
+  if (!running) throw new NodebootError('SERVICE_ERROR', 'No init system is running', 'Run this on the node itself.');
+  const all = changeToUndo(changes, certificatesDir);
+  const files = filesToRestore(all.files, present, certificatesDir);
+  const edited = await findEditedSince(run, { ...all, files }, present);
+  return { ...running, files, present, edited, nodeName: existing.nodeName ?? '' };
+}
+
+/** The files that are neither as the change left them nor as they were before it. */
+async function findEditedSince(session: Session, { files, written }: Contents, present: Pods): Promise<string[]> {
+  const earlier = podsIn(files);
+  const back = COMPONENTS.filter((name) => isSamePod(earlier[name] ?? {}, present[name] ?? {})).map(manifestPath);
+  const { target } = session.host;
+  // A rollback that was killed may have left a stand-in.
+  const ofKilled = session.unfinished()?.entries.flatMap((entry) => entry.written) ?? [];
+  const edited: string[] = [];
+  for (const file of files.filter(({ path }) => !isRecord(path) && !back.includes(path))) {
+    const checksum = await checksumAt(target, file.path);
+    const isOwn = !checksum || written?.[file.path]?.includes(checksum) || ofKilled.includes(checksum);
+    if (!isOwn && (await diffFile(target, file)).length > 0) edited.push(file.path);
+  }
+  return edited;
+}
+
+/** `newest` is the newest API server that has run here. */
+export async function checkRollback(
+  run: Run,
+  node: Restoration,
+  newest: string,
+  overwriteEdits = false,
+): Promise<Finding[]> {
+  const [earlier, present] = [podsIn(node.files)['kube-apiserver'], node.present['kube-apiserver']];
+  const version = versionOfPod(earlier);
+  const hint = 'To replace it and save a copy, add --overwrite-edits.';
+  const edits = node.edited.map((path) =>
+    fatal('Edits', `${path} has changed since, and going back would lose that`, hint),
+  );
+  return [
+    ...(overwriteEdits ? [] : edits),
+    ...(
+      await Promise.all(node.files.map((file) => (releaseOf(file) ? checkRelease : checkLifetime)(run, file)))
+    ).flat(),
+    ...(await checkEndpoint(run, node.files)),
+    ...(version ? checkOlderReader(version, newest, flagOfPod(present, 'min-compatibility-version')) : []),
+    ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node) : []),
+  ];
+}
+
+const releaseOf = (file: DesiredFile): ReturnType<typeof releaseOfLink> =>
+  'linkTo' in file ? releaseOfLink(file.linkTo) : undefined;
+
+async function checkRelease({ host }: Run, file: DesiredFile): Promise<Finding[]> {
+  const release = releaseOf(file)!;
+  if (await isStored(host.target, release)) return [];
+  const hint = `Install that version with 'nodeboot install ${versionOptionOf(release.name)} ${release.version}'.`;
+  return [fatal('Software', `The earlier ${file.path} led to ${folderOf(release)}, which is gone or damaged`, hint)];
+}
+
+async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[]> {
+  const text = 'content' in file ? file.content : ('linkTo' in file && (await host.target.read(file.linkTo))) || '';
+  const embedded = /client-certificate-data: (\S+)/.exec(text)?.[1];
+  const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : text);
+  if (!certificate || !isOutOfDate(certificate)) return [];
+  const fault = hasExpired(certificate) ? 'has expired' : 'is not yet valid';
+  return [fatal('Certificates', `The earlier ${file.path} ${fault}`, 'Make the change that you want anew.')];
+}
+
+async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Finding[]> {
+  const texts = [textAt(files, CONTROL_PLANE_FILE), await host.target.read(CONTROL_PLANE_FILE)];
+  const [earlier, present] = texts.map((text) => digString(parseJson(text ?? ''), 'cluster', 'controlPlaneEndpoint'));
+  if (!texts[0] || !present || earlier === present) return [];
+  const message = `The cluster did not have the endpoint ${present} then, and nodes that use it would be cut off`;
+  return [fail('Endpoint', message, 'If none has joined through it, ignore this check.')];
+}
+
+const ANSWERS_WITHIN_MS = 10_000;
+
+/** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
+async function checkNeighbours(run: Run, version: string, { nodeName: name, files }: Restoration): Promise<Finding[]> {
+  const restored = files.map(releaseOf).find((release) => release?.name === 'kubelet')?.version;
+  const own = { name, version: restored ?? (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
+  const read = (api: Api, signal: AbortSignal): Promise<LiveCluster> =>
+    readLiveCluster({ ...run, signal, reporter: silentReporter }, api);
+  const asked = await askCluster(run, adminClient(run), read, ANSWERS_WITHIN_MS);
+  if (!asked) {
+    const ofOwn = checkSkew(version, { apiServers: [], kubelets: [own] }).filter(({ outcome }) => outcome === 'fail');
+    return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
+  }
+
+  // Another control plane's kubelet goes back together with its own API server, and that host's turn is yet to come.
+  const servers = otherApiServers(asked.answer, name);
+  const isWithItsServer = (kubelet: Running): boolean =>
+    servers.some((server) => server.name === kubelet.name && minorOf(kubelet.version) <= minorOf(server.version));
+  // This node's kubelet may not have been restarted since it was installed.
+  const kubelets = kubeletsOf(asked.answer)
+    .filter((item) => !isWithItsServer(item))
+    .map((item) => (item.name === name && (restored || isOlder(item.version, own.version)) ? own : item));
+  const neighbours = { apiServers: servers, kubelets };
+  const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);
+  const reminder = warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.");
+  return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];
+}

@@ -1,0 +1,180 @@
+// All that an upgrade of this node rests on.
+import type { Api } from '../kube/api.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.ts';
+import { ALL_PHASES } from '../config/phases.ts';
+import type { UpgradeSpec } from './upgrade-spec.ts';
+import { versionOfPod } from '../manifests/read-pod.ts';
+import { checkStep } from './skew.ts';
+import { isOlder, resolveVersion } from '../manifests/version-label.ts';
+import type { Session } from '../engine/session.ts';
+import { NODE_CHECKS } from '../node/preflight/node-checks.ts';
+import { type Check, enforce } from '../state/preflight.ts';
+import { checkSystemVerification } from '../node/preflight/system.observe.ts';
+import type { ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
+import { type Installation, installingOf } from '../install/install.render.ts';
+import type { Upgrade } from './upgrade.render.ts';
+import { askCluster } from '../cluster/admin-api.ts';
+import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
+import { type Change, clusterAfter, flatten, kubeletAfter } from './settings-change.ts';
+import { adminClient } from '../state/admin.ts';
+import { type ExistingNode, readExistingNode } from '../state/existing-node.ts';
+import { nodeClient } from '../state/identity.ts';
+import { type Fields, mergeFields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { Finding } from '../support/findings.ts';
+import { connectAsMember } from '../node/cluster-connection.observe.ts';
+import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import { afterInstall, checkHost, detectHost } from '../node/host.observe.ts';
+import { type LiveCluster, readLiveCluster } from './cluster.observe.ts';
+import { observeControlPlane } from './control-plane.observe.ts';
+import { droppedFromKubelet } from './dropped.observe.ts';
+import { requestUpgrade } from './request.observe.ts';
+import { checkApiServers } from './worker.observe.ts';
+
+export interface ObservedUpgrade extends Upgrade {
+  /** The version in the cluster's settings. */
+  from: string;
+  live?: LiveCluster;
+  findings: Finding[];
+  etcdBytes?: number;
+  installation?: Installation;
+  /** The control plane stays on its version, and the cluster's objects as they are. */
+  isOfKubeletAlone: boolean;
+}
+
+export interface UpgradeRequest extends UpgradeSpec {
+  /** A rollout's. It is laid over the cluster's settings. */
+  change?: Change;
+  /** A later run is to use them. */
+  keepsDownloads?: boolean;
+}
+
+export async function observeUpgrade(session: Session, spec: UpgradeRequest): Promise<ObservedUpgrade> {
+  const existing = await readExistingNode(session.host.target);
+  const identity = requireNode(spec, existing);
+  const isResumed = session.unfinished()?.owner?.command === session.mode.command;
+  // A control plane that another run is restarting would fail the checks of the cluster's health.
+  if (existing.role === 'control-plane' && !isResumed) await awaitNoDisruption(session, spec.kubeconfig);
+  const stored = await readCluster(session, spec, existing, isResumed);
+  const { settings, controlPlane, live, selectedConfig } = withChange(stored, spec.change ?? {}, existing);
+  const running = controlPlane?.cluster ?? clusterOfStored(settings.clusterConfig);
+  // A field that a rollout takes out was the cluster's too, and must not stay as the node's own.
+  const base = mergeFields(
+    stored.settings.kubeletConfig,
+    flatten({ shared: settings.kubeletConfig, selected: selectedConfig }),
+  );
+  let request: NodeRequest = { ...(await requestUpgrade(session, spec, existing, base)), selectedConfig };
+  // Whichever phases run, they concern the running host.
+  let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
+
+  const from = running.kubernetesVersion;
+  const install = session.mode.phases.runs('kubelet-config') ? spec.install : undefined;
+  const bundle =
+    install?.bundle && (await (await import('../install/bundle/read.ts')).openBundle(session, install.bundle));
+  const atHand = bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value;
+  // A worker follows the version that the control planes have stored.
+  const own = versionOfPod(controlPlane?.pods['kube-apiserver']);
+  const { kubeletVersion: ofKubeletAlone } = spec.change ?? {};
+  const ofRollout =
+    controlPlane && spec.change && (ofKubeletAlone ? own : clusterAfter(spec.change, running).kubernetesVersion);
+  const version = ofRollout ?? chooseVersion(spec, from, atHand);
+  // Nothing else can be judged for a version that is out of reach.
+  const ofStep = checkStep(own ? [from, own] : [from], version);
+  if (ofStep.length > 0) enforce((session.result.checks = ofStep), session.reporter);
+
+  const cluster = { ...running, kubernetesVersion: version };
+  const ofKubelet = { ...cluster, kubernetesVersion: ofKubeletAlone ?? version };
+  const installation =
+    install &&
+    (await (await import('./install.observe.ts')).observeUpgradeInstall(session, install, request, ofKubelet, bundle));
+  if (installation) {
+    request = { ...request, installing: installingOf(installation) };
+    detected = afterInstall(detected, request.installing);
+    session.result.facts = detected.facts;
+  }
+  const kubeletVersion = detected.facts.kubeletVersion.value;
+  const ofNextKubelet: Check = (context) => checkSystemVerification({ ...context, kubeletVersion: version.slice(1) });
+  const checks = NODE_CHECKS.map((check) =>
+    check === checkSystemVerification && isOlder(kubeletVersion, version) ? ofNextKubelet : check,
+  );
+  const known = { ...detected, settings: { ...settings, clusterConfig: ofKubelet } };
+  const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
+  const connection = await connectAsMember(session, request, identity);
+  const upgrade = { from, cluster, host, connection, live, installation, isOfKubeletAlone: !!ofKubeletAlone };
+  const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
+  if (!controlPlane)
+    return {
+      ...upgrade,
+      findings: [await checkApiServers(session, identity.access, kubeletVersion, version), ...ofNode],
+    };
+  const observed = await observeControlPlane(session, {
+    request: spec,
+    host,
+    cluster,
+    existing: controlPlane,
+    live,
+    isResumed,
+  });
+  return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
+}
+
+function requireNode({ step }: UpgradeSpec, { identity, role }: ExistingNode): NonNullable<ExistingNode['identity']> {
+  if (!identity)
+    throw new NodebootError('USAGE', 'This host has not joined a cluster', 'Run this on one of its nodes.');
+  if (step === 'node' || role === 'control-plane') return identity;
+  throw new NodebootError(
+    'USAGE',
+    `upgrade ${step} is for a control plane, and this node is a worker`,
+    "Run it on a control plane, and then 'nodeboot upgrade node' here.",
+  );
+}
+
+type Read = { settings: ClusterSettings; controlPlane?: ExistingControlPlane; live?: LiveCluster };
+
+async function readCluster(
+  session: Session,
+  { kubeconfig }: UpgradeSpec,
+  existing: ExistingNode,
+  isResumed: boolean,
+): Promise<Read> {
+  const isWorker = existing.role !== 'control-plane';
+  const api = await (isWorker && !kubeconfig ? nodeClient(session) : adminClient(session, kubeconfig));
+  if (isWorker) return { settings: await fetchClusterSettings(api, session) };
+
+  const read = async (client: Api, signal: AbortSignal): Promise<Read> => {
+    const run = { ...session, signal };
+    const [settings, live] = [await fetchClusterSettings(client, run), await readLiveCluster(run, client)];
+    return { settings, live, controlPlane: await readExistingControlPlane(session, true, kubeconfig) };
+  };
+  if (!isResumed) return read(api, session.signal);
+  // The killed run may have left an API server that never starts. It stored the settings before it touched that.
+  const asked = await askCluster(session, Promise.resolve(api), read);
+  const controlPlane = asked ? undefined : await readExistingControlPlane(session, false);
+  if (!controlPlane?.record) return asked?.answer ?? read(api, session.signal);
+  const { cluster } = controlPlane.record;
+  const settings = { clusterConfig: { ...cluster }, kubeletConfig: existing.settings.kubeletConfig ?? {} };
+  return { settings, controlPlane: { ...controlPlane, cluster } };
+}
+
+/** As if the settings had been edited so, at the version that they have. */
+function withChange(read: Read, change: Change, { state }: ExistingNode): Read & { selectedConfig?: Fields } {
+  const { settings, controlPlane } = read;
+  const { shared, selected } = kubeletAfter(change, {
+    shared: settings.kubeletConfig,
+    selected: state?.selectedConfig,
+  });
+  const cluster = controlPlane?.cluster;
+  const edited = cluster && change.cluster && clusterAfter({ ...change, kubernetesVersion: undefined }, cluster);
+  return {
+    ...read,
+    settings: { ...settings, kubeletConfig: shared },
+    controlPlane: edited ? { ...controlPlane, cluster: edited } : controlPlane,
+    selectedConfig: selected,
+  };
+}
+
+/** nodeboot looks no version up. Without one, `plan` and `diff` take the bundle's or the installed kubelet's if that is newer. */
+function chooseVersion({ step, kubernetesVersion: given }: UpgradeSpec, running: string, atHand: string): string {
+  const takesNewer = (step === 'plan' || step === 'diff') && isOlder(running, atHand);
+  return given || takesNewer ? resolveVersion(given, atHand).replace(/^v?/, 'v') : running;
+}

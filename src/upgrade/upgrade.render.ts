@@ -1,0 +1,153 @@
+// A node at the cluster's new version, and then the cluster's own objects. The phases are those of `kubeadm upgrade`.
+import { type Cluster, kubeletServer, sharedServer } from '../manifests/cluster.ts';
+import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../manifests/config-maps.render.ts';
+import { certificatePath } from '../manifests/pki-plan.ts';
+import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../manifests/rbac.render.ts';
+import { versionOfPod } from '../manifests/read-pod.ts';
+import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import type { Resource } from '../engine/resource.ts';
+import { linkOf } from '../install/store.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { expiryOf } from '../pki/inspect.ts';
+import { KUBELET_SERVICE } from '../engine/ids.ts';
+import { idsOf, resource } from '../registry/kinds.ts';
+import type { HostCertificate } from '../state/certificates.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
+import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
+import type { ClusterConnection, ControlPlaneSpec, ObservedNode } from '../node/inputs.ts';
+import { heartbeatOf, membershipOf } from '../node/membership.render.ts';
+import { type Membership, nodeResources } from '../node/node.render.ts';
+import { pkiResources } from '../control-plane/pki.render.ts';
+import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
+
+export interface ControlPlaneUpgrade extends ControlPlaneSpec {
+  certificates: HostCertificate[];
+  renews: boolean;
+  /** etcd's manifest is not touched. */
+  keepsEtcd: boolean;
+}
+
+export interface Upgrade {
+  /** With the new version. */
+  cluster: Cluster;
+  host: ObservedNode;
+  connection: ClusterConnection;
+  controlPlane?: ControlPlaneUpgrade;
+}
+
+const KUBELET_PHASES: Record<string, string | string[]> = {
+  [KUBELET_KUBECONFIG]: 'kubeconfig',
+  // It loses the flags that the new version has dropped.
+  [KUBELET_ENV_FILE]: ['kubelet-config', 'post-upgrade'],
+};
+
+const asPhase = (phase: string, resources: Resource[]): Resource[] => resources.map((item) => ({ ...item, phase }));
+
+/** Whether a component of this host, or any of them, has yet to take the cluster's version. */
+export const isBehind = (
+  { existing, node }: ControlPlaneSpec,
+  components: readonly Component[] = COMPONENTS.slice(1),
+): boolean => components.some((name) => versionOfPod(existing.pods[name]) !== node.cluster.kubernetesVersion);
+
+/** `isLive` says that the API server answers. */
+export function upgradeResources({ host, connection, controlPlane }: Upgrade, isLive: boolean): Resource[] {
+  const member = { ...membershipOf(host, connection), reason: undefined };
+  const own = nodeResources(host, controlPlane ? withLocalServer(controlPlane, member) : member);
+  // A new kubelet must not meet the old API server.
+  const after = (item: Resource): Resource =>
+    item.id === KUBELET_SERVICE ? { ...item, needs: [...(item.needs ?? []), ...COMPONENTS.map(healthId)] } : item;
+  const kubelet = [...own.map(after), heartbeatOf(host, connection)].map((item) => ({
+    ...item,
+    phase: KUBELET_PHASES[item.id] ?? 'kubelet-config',
+  }));
+  if (!controlPlane) return kubelet;
+  const replaced = asPhase('kubelet-config', podsOfNewKubelet(controlPlane, connection));
+  return [...asPhase('control-plane', controlPlaneResources(controlPlane, isLive)), ...kubelet, ...replaced];
+}
+
+/** containerd is settled before any pod is touched, and the new kubelet is in place only when it may start. */
+export function withSoftware(software: Resource[], upgrade: Resource[]): Resource[] {
+  const kubelet = linkOf('kubelet');
+  const needing = (item: Resource, ids: string[]): Resource => ({ ...item, needs: [...(item.needs ?? []), ...ids] });
+  const first = idsOf(software).filter((id) => id !== kubelet);
+  const ofKubelet = upgrade.find(({ id }) => id === KUBELET_SERVICE)?.needs ?? [];
+  return [
+    ...asPhase('kubelet-config', software).map((item) => (item.id === kubelet ? needing(item, ofKubelet) : item)),
+    ...upgrade.map((item) => needing(item, item.id === KUBELET_SERVICE ? [...first, kubelet] : first)),
+  ];
+}
+
+/** A kubelet of another minor version hashes the manifests otherwise, and so replaces every static pod. */
+function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnection): Resource[] {
+  const { kubeletVersion, criSocket } = host.kubelet.facts;
+  const reported = node?.status?.nodeInfo?.kubeletVersion;
+  if (minorOf(reported ?? '') === minorOf(kubeletVersion.value)) return [];
+  const followsKubelet = reported ? 'other-minor' : 'unknown';
+  const idOf = (component: Component): string => `${healthId(component)}/again`;
+  // In turn, since a leader's lease is freed through the API server.
+  return COMPONENTS.map((component, index) => {
+    const needs = [KUBELET_SERVICE, ...COMPONENTS.slice(0, index).map(idOf)];
+    return resource('pod-health', idOf(component), { component, socket: criSocket.value, followsKubelet, needs });
+  });
+}
+
+/** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
+function withLocalServer(spec: ControlPlaneSpec, member: Membership): Membership {
+  const [movedFrom, server] = [sharedServer(spec.node), kubeletServer(spec.node)];
+  if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.host.mode.phases.runs('kubeconfig'))
+    return member;
+  const moved = { ...pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG)!, movedFrom };
+  return { ...member, cluster: { ...member.cluster, server }, files: [...(member.files ?? []), moved] };
+}
+
+function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Resource[] {
+  const { record, host, node, keepsEtcd } = spec;
+  const binding = adminBindings().filter(({ metadata }) => isLive && metadata.name === KUBELET_CLIENT_BINDING);
+  const access = objectResources('control-plane', binding, host);
+  // A new certificate for the kubelets may lack the group that gave the old one its rights.
+  const client = certificatePath('apiserver-kubelet-client', node.cluster.certificatesDir);
+  const pki = renewals(spec).map((item) => (item.id === client ? { ...item, needs: idsOf(access) } : item));
+  // A run that finishes this one finds the settings in the records. No key is made while a component is down.
+  const all = podResources(spec, [CONTROL_PLANE_FILE, STATE_FILE, ...idsOf(pki)]);
+  const pods = all
+    .filter(({ id }) => !keepsEtcd || id !== manifestPath('etcd'))
+    .map((item) => (item.kind === 'running-pod' ? { ...item, precedesKubelet: true } : item));
+  return [...snapshotBefore(pods), resource('record', CONTROL_PLANE_FILE, { record }), ...access, ...pki, ...pods];
+}
+
+/** The certificates that this host can sign: all are renewed with a new version, and any that is near its end. */
+function renewals(spec: ControlPlaneUpgrade): Resource[] {
+  return pkiResources(spec).flatMap((item) => {
+    const held = spec.certificates.find(({ path }) => path === item.id);
+    if (!held || held.isExternal || held.usedBy === 'kubelet') return [];
+    const { certificate, usedBy = 'etcd' } = held;
+    const [start, end] = [Date.parse(certificate.validFrom), expiryOf(certificate).getTime()];
+    const isDue =
+      isBehind(spec, [usedBy === 'etcd' ? 'kube-apiserver' : usedBy]) || end - Date.now() < (end - start) / 3;
+    return [{ ...item, renew: spec.renews && isDue }];
+  });
+}
+
+const objectResources = (
+  phase: string,
+  objects: ApiObject[],
+  { kubeconfig }: ObservedNode,
+  when: { onRequest?: boolean; isDone?: boolean } = {},
+): Resource[] =>
+  objects.map((object) => resource('api-object', objectName(object), { phase, kubeconfig, object, ...when }));
+
+/**
+ * The cluster's settings get the new version. If that `isDone` they stay in the plan, which then records the revision of a
+ * run that was cut short. Access rules are the same for all, so they are put back only on request.
+ */
+export function settingsResources({ cluster, host }: Upgrade, isDone: boolean): Resource[] {
+  const [settings, ...readers] = kubeadmConfigObjects(cluster);
+  const rules = (objects: ApiObject[]): ApiObject[] => objects.filter(({ kind }) => kind !== 'ConfigMap');
+  const onRequest = { onRequest: true };
+  return [
+    ...objectResources('upload-config/kubeadm', [settings!], host, { isDone }),
+    ...objectResources('upload-config/kubeadm', readers, host, onRequest),
+    ...objectResources('upload-config/kubelet', rules(kubeletConfigObjects({})), host, onRequest),
+    ...objectResources('bootstrap-token', [...bootstrapRules(), ...rules(clusterInfoObjects('', ''))], host, onRequest),
+  ];
+}

@@ -15,7 +15,7 @@ import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { hostOf, inCidr, isAddress, sameAddress } from '../support/address.ts';
-import { NodebootError, NotYet, hasCode, messageOf } from '../support/errors.ts';
+import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, pauseAfter } from '../support/waiting.ts';
 
@@ -52,7 +52,7 @@ async function watchRequests(run: Run): Promise<void> {
     );
   const api = await adminClient(run);
   const [served] = parseCertificates((await run.host.target.read(`${subject.certificatesDir}/apiserver.crt`)) ?? '');
-  if (!served) throw new NotYet('PKI_UNUSABLE', "The API server's certificate is missing", '');
+  if (!served) throw new RetryableError('PKI_UNUSABLE', "The API server's certificate is missing", '');
 
   const surroundings: Surroundings = {
     // Debian resolves a host's own name to 127.0.1.1.

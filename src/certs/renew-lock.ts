@@ -9,7 +9,7 @@ import { adminClient } from '../state/admin.ts';
 import type { HostCertificate } from '../state/certificates.ts';
 import { isUrgent } from './expiry.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet, hasCode } from '../support/errors.ts';
+import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, retry, withAbort, withDeadline } from '../support/waiting.ts';
 
@@ -20,17 +20,17 @@ const PROBE_PATIENCE_MS = 5000;
 
 interface Turn {
   timeoutMs: number;
-  patienceMs?: number;
+  waitMs?: number;
   kubeconfig?: string;
   isResumed: boolean;
 }
 
-const deferred = (why: string, hint = 'It is tried again later.'): NotYet =>
-  new NotYet('RENEWAL_DEFERRED', `Certificates are due, and their renewal is put off: ${why}`, hint);
+const deferred = (why: string, hint = 'It is tried again later.'): RetryableError =>
+  new RetryableError('RENEWAL_DEFERRED', `Certificates are due, and their renewal is put off: ${why}`, hint);
 
 /** Runs `work` when this control plane is healthy and no other is restarting, or when its certificates cannot wait. */
 export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, work: () => Promise<T>): Promise<T> {
-  const { timeoutMs, patienceMs = timeoutMs, kubeconfig, isResumed } = turn;
+  const { timeoutMs, waitMs = timeoutMs, kubeconfig, isResumed } = turn;
   const subject = await readSubject(run.host.target);
 
   const attempt = async (waiting: Run): Promise<void> => {
@@ -50,13 +50,13 @@ export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, wo
   };
 
   try {
-    await withDeadline(run.signal, patienceMs, (signal) =>
+    await withDeadline(run.signal, waitMs, (signal) =>
       retry({ ...run, signal }, () => attempt({ ...run, signal }), 2000),
     ).catch((error: Error) =>
       Promise.reject(error instanceof TimedOut ? deferred('the node answers too slowly') : error),
     );
     // A daemon that queued for the lock could not answer a rollout meanwhile.
-    if (!isResumed && !due.some(isUrgent)) await awaitNoDisruption(run, kubeconfig, patienceMs);
+    if (!isResumed && !due.some(isUrgent)) await awaitNoDisruption(run, kubeconfig, waitMs);
     return await work();
   } catch (error) {
     if (hasCode(error, 'CONTROL_PLANE_BUSY') || hasCode(error, 'QUORUM_AT_RISK')) throw deferred(error.message);

@@ -25,7 +25,7 @@ export interface RenewOptions {
   restart: boolean;
   kubeconfig?: string;
   /** With `ifDue`: how long to wait for this control plane's turn. By default, as long as for the renewal itself. */
-  patienceMs?: number;
+  waitMs?: number;
 }
 
 export interface Renewal {

@@ -2,7 +2,7 @@
 import { type Api, find } from '../kube/api.ts';
 import { type Claim, acquireLease, releaseLease } from '../kube/lease-lock.ts';
 import type { Lease } from '../kube/objects.ts';
-import { NodebootError, NotYet, allow } from '../support/errors.ts';
+import { NodebootError, RetryableError, allow } from '../support/errors.ts';
 import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';
 import type { Run } from '../engine/run.ts';
 
@@ -46,7 +46,7 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
   const renew = async (): Promise<never> => {
     for (;;) {
       await sleep(LEASE_MS / 6, end.signal);
-      const owner = await claim(() => false, end.signal).catch(allow((error) => error instanceof NotYet));
+      const owner = await claim(() => false, end.signal).catch(allow((error) => error instanceof RetryableError));
       if (owner !== undefined && owner !== holder) throw busy(owner);
     }
   };

@@ -17,7 +17,7 @@ import type { Around } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { AdminResource } from './admin-api.ts';
@@ -74,7 +74,9 @@ export function recordRevision(api: Api, waiting: Waiting, author?: Author): Pro
     const [method, path] = continued ? (['PATCH', pathOf(continued)] as const) : (['POST', REVISIONS_PATH] as const);
     await api.call(method, path, { body: revisionObject(revision), signal }).catch((error: unknown) => {
       // Another writer has taken the number.
-      throw hasStatus(error, 409) ? new NotYet('API_NOT_READY', error.message, 'Run the command again.') : error;
+      throw hasStatus(error, 409)
+        ? new RetryableError('API_NOT_READY', error.message, 'Run the command again.')
+        : error;
     });
     for (const old of continued ? [] : revisions.slice(0, -KEPT)) await deleteAt(api, pathOf(old), signal);
     return revision.number;

@@ -6,7 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 import { type Config, originOf } from './config.ts';
 import { MAIN_KIND } from './options.ts';
 import { ALL_PHASES, selectPhases } from './phases.ts';
-import { lastingInputs } from './print.ts';
+import { storedOptions } from './print.ts';
 import { invalidConfig } from './problems.ts';
 import { runSpecOf } from './run-spec.ts';
 
@@ -29,7 +29,7 @@ export function modeOf(config: Config, root: string, { configureOnly, phase }: M
   const { successFile, spentFiles } = runSpecOf(config);
   return {
     command: command === 'join' && namesControlPlane(config) ? 'join --control-plane' : command,
-    inputs: JSON.stringify([lastingInputs(config.documents), phase, filesOnly]),
+    inputs: JSON.stringify([storedOptions(config.documents), phase, filesOnly]),
     dryRun,
     isPreview: dryRun && command === 'init',
     filesOnly,
@@ -56,7 +56,7 @@ export function plainMode(command: string, inputs: string[], more?: Partial<Mode
 }
 
 export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>
-  plainMode('bake', [], { dryRun: dryRun === true || verify === true, leavesNoTrace: true });
+  plainMode('bake', [], { dryRun: dryRun === true || verify === true, keepsNoHistory: true });
 
 /** A resource of a reset may name several phases, with `+` between, and goes only if all of them run. */
 export function resetMode({ documents }: Config, root: string, phase?: string): Mode & { mustConfirm: boolean } {

@@ -46,7 +46,7 @@ const OF_ONE_RUN = `wait timeout tokenFile successFile deleteOnSuccess overwrite
   keepEtcdData unset rollout renew backup restore remove supportBundle`.split(/\s+/);
 
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
-export function lastingInputs(all: Documents): Documents {
+export function storedOptions(all: Documents): Documents {
   const {
     JoinConfiguration,
     InitConfiguration,

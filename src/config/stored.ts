@@ -6,7 +6,7 @@ import { type Config, configOfDocuments, configOfLayers } from './config.ts';
 import type { Documents, Kind } from './kinds.ts';
 import { type ConfigFile, type Layer, layersOfFile } from './layers.ts';
 import { MAIN_KIND, NODE_OPTIONS } from './options.ts';
-import { lastingInputs } from './print.ts';
+import { storedOptions } from './print.ts';
 
 export interface StoredInputs {
   command: 'join' | 'init';
@@ -39,7 +39,7 @@ export function configWanted(stored: StoredInputs, files: ConfigFile[]): Config 
 }
 
 /** For a join on a node that init made, or the reverse: what this command says, over all that the other one did. */
-export function overStored(config: Config, stored: StoredInputs): Config {
+export function mergeWithStored(config: Config, stored: StoredInputs): Config {
   const [from, to] = [MAIN_KIND[config.command], MAIN_KIND[stored.command]];
   const over = (documents: Documents, layers: Layer[]): Config => {
     // An init takes the cluster's settings from the cluster.
@@ -58,4 +58,4 @@ export function overStored(config: Config, stored: StoredInputs): Config {
 export const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
 
 export const changesInputs = ({ documents }: Config, { inputs }: StoredInputs): boolean =>
-  !isDeepStrictEqual(asStored(lastingInputs(documents)), inputs);
+  !isDeepStrictEqual(asStored(storedOptions(documents)), inputs);

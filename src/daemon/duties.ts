@@ -55,7 +55,7 @@ async function renewIfDue(pass: Pass, { inputs: { NodebootConfiguration: own = {
   const { renewCertificates } = await import('../certs/renew.ts');
   const config = configOfDocuments('init', { NodebootConfiguration: { renew: { ifDue: true } } }, STATE_FILE);
   try {
-    const options = { restart: true, patienceMs: TURN_PATIENCE_MS };
+    const options = { restart: true, waitMs: TURN_PATIENCE_MS };
     const { changes, renewed, nextDueAt } = await renewCertificates(['all'], config, pass, options);
     recordChanges(pass, changes);
     if (renewed.length > 0) pass.reporter.step(`Renewed: ${renewed.join(', ')}`);

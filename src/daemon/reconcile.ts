@@ -25,13 +25,13 @@ import { heartbeatOf, membershipOf, nodeObject } from '../node/membership.render
 import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { HEARTBEAT, KUBELET_SERVICE } from '../engine/ids.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import { PROBATION_MS, isCrashLooping, startedKubelet } from '../state/kubelet-process.ts';
+import { STABILITY_WAIT_MS, isCrashLooping, startedKubelet } from '../state/kubelet-process.ts';
 import type { ServiceChange } from '../node/service.kind.ts';
 import type { Run } from '../engine/run.ts';
 import { RENEW_BY_TOKEN } from '../state/certificates.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
-import { hasCode, NodebootError, NotYet } from '../support/errors.ts';
+import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { findDrift } from '../node/drift.observe.ts';
@@ -43,14 +43,14 @@ import type { Pass, PassReport } from '../state/daemon-report.ts';
  */
 export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
   const mode = { ...daemonMode(config), isUpkeep: !changesInputs(config, state) };
-  const timeoutMs = runSpecOf(config).timeoutMs + PROBATION_MS;
+  const timeoutMs = runSpecOf(config).timeoutMs + STABILITY_WAIT_MS;
   pass.onDeadline?.(timeoutMs);
   return withDeadline(pass.signal, timeoutMs, (signal) =>
     withEngine({ ...pass, signal }, RESOURCE_KINDS, mode, async (session) => {
       const request = await requestRunningNode(session, config);
       const { identity } = request.existing;
       if (!isDeepStrictEqual(request.existing.state, state))
-        throw new NotYet('LOCKED', 'Another nodeboot has just changed this node', 'The daemon looks again.');
+        throw new RetryableError('LOCKED', 'Another nodeboot has just changed this node', 'The daemon looks again.');
       if (!isUsable(identity)) {
         const hint = identity?.expiresAt ? RENEW_BY_TOKEN : "Run this node's join command with a fresh token.";
         throw new NodebootError('CREDENTIALS_INVALID', "The node's certificate has expired or is damaged", hint);
@@ -69,7 +69,7 @@ async function observe(run: Run, request: NodeRequest, { watch }: PassReport): P
   watch.push(...sources, '/etc/hostname', DEFAULT_RESOLV_CONF, discoverySpecOf(request.config).caCertPath);
   enforce(ignoreFailures(host.findings, request.spec.ignoredChecks), run.reporter);
   if (!host.service || host.service.busy)
-    throw new NotYet('SERVICE_ERROR', 'The kubelet is being started or stopped', 'The daemon looks again.');
+    throw new RetryableError('SERVICE_ERROR', 'The kubelet is being started or stopped', 'The daemon looks again.');
   const node = await observeNode(run, request, host);
   watch.push(...new Set([...node.files.map(({ path }) => path), ...node.command.sources]));
   return node;
@@ -86,15 +86,15 @@ async function reconcileKubelet(
   if (!connection.node && !connection.unreachable) return;
 
   // Nobody is watching, so a kubelet must outlive its start-up. While the cluster is down, it can give no other proof.
-  const probation = { ...kubeletHealth(node.kubelet, PROBATION_MS), port: 0 };
+  const probation = { ...kubeletHealth(node.kubelet, STABILITY_WAIT_MS), port: 0 };
   const resources = [...nodeResources(node, membershipOf(node, connection)), probation];
   if (connection.node) resources.push(heartbeatOf(node, connection));
   let plan = await session.compare(resources);
   const [restart] = plan.view.changesOf(KUBELET_SERVICE).slice(-1) as ServiceChange[];
   const isLooping = await isCrashLooping(session, service);
   // The init system already restarts a kubelet that keeps exiting, and with the same files it would fare no better.
-  const isFutile = isLooping && !plan.resumed && !plan.changes.some(isFileChange);
-  if (isFutile) plan = await session.compare(resources.filter(({ id }) => id !== KUBELET_SERVICE));
+  const restartWontHelp = isLooping && !plan.resumed && !plan.changes.some(isFileChange);
+  if (restartWontHelp) plan = await session.compare(resources.filter(({ id }) => id !== KUBELET_SERVICE));
 
   const isNewConfig = changesInputs(config, state);
   const labels = isNewConfig ? [] : (await session.compare([nodeObject(node, connection)])).changes;
@@ -113,7 +113,7 @@ async function reconcileKubelet(
       session.reporter,
     );
   }
-  if (restart && !isFutile) await validateKubelet(session, node);
+  if (restart && !restartWontHelp) await validateKubelet(session, node);
   for (const { action, target } of plan.changes) session.reporter.step(`Applying: ${action} ${target}`);
   const outputs = await session
     .apply(plan)
@@ -136,5 +136,5 @@ function wasStopped({ active, runId, enabled }: ServiceStatus, { changes }: Plan
 async function blameCluster(run: Run, cluster: Access, name: string, error: unknown): Promise<never> {
   if (!hasCode(error, 'KUBELET_SILENT')) throw error;
   const { unreachable } = await askForNode({ ...run, signal: new AbortController().signal }, cluster, name);
-  throw unreachable ? new NotYet('API_UNREACHABLE', unreachable, 'The daemon tries again.') : error;
+  throw unreachable ? new RetryableError('API_UNREACHABLE', unreachable, 'The daemon tries again.') : error;
 }

@@ -1,5 +1,5 @@
 import type { Host } from '../host/host.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { LOCK_FOLDER } from '../support/paths.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 
@@ -22,7 +22,7 @@ export async function withLock<T>(host: Host, waiting: Waiting, work: () => Prom
     if (holder === undefined) return;
     await release();
     const hint = 'Let it finish, then try again.';
-    throw new NotYet('LOCKED', `Another nodeboot (process ${holder}) is at work on this host`, hint);
+    throw new RetryableError('LOCKED', `Another nodeboot (process ${holder}) is at work on this host`, hint);
   });
   try {
     return await work();

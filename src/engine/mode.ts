@@ -33,7 +33,7 @@ export interface Mode {
   /** It goes back to a generation, and so begins none. */
   goesBack?: boolean;
   /** The target is an image, which must hold nothing of the run. */
-  leavesNoTrace?: boolean;
+  keepsNoHistory?: boolean;
 }
 
 /** The resources that a mode keeps. One that needed a resource which is left out needs what that one did. */

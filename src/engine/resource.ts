@@ -119,7 +119,7 @@ export interface Kind<R extends Resource = Resource, C extends Change = Change, 
   entrySchema?(): z.ZodMiniType;
   undo?(entry: JournalEntry, run: Run, journalId: string): Undo | Promise<Undo>;
   /** Whether a killed run's change has worked for so long that people may rely on it. Undefined for no opinion. */
-  hasTakenHold?(entry: JournalEntry, run: Run, journalTime: number): Promise<boolean | undefined>;
+  isReliedOn?(entry: JournalEntry, run: Run, journalTime: number): Promise<boolean | undefined>;
   /** Whether undoing a killed run's change could lose data. */
   isPastUndo?(entry: JournalEntry, run: Run): Promise<boolean>;
 }

@@ -15,7 +15,7 @@ import { type Mode, select } from './mode.ts';
 import type { Change, Kind, Kinds, Resource } from './resource.ts';
 import { beginTransaction } from './transaction.ts';
 import { undoAfter } from './undo.ts';
-import { finishDecided, hasTakenHold, mayFinish, runUnfinished } from './unfinished.ts';
+import { finishDecided, isReliedOn, mayFinish, runUnfinished } from './unfinished.ts';
 import { asUnprivileged } from './unprivileged.ts';
 
 /** What resources found or made, by id. A dry run has nothing. */
@@ -46,12 +46,12 @@ export async function withEngine<T>(run: Run, kinds: GuardedKinds, mode: Mode, w
       await finishDecided(run, kinds, mode);
       const session = await openSession(run, kinds, mode);
       const outcome = await work(session);
-      if (!mode.filesOnly && !mode.leavesNoTrace && !session.unfinished()) await noteOutcome(run, kinds);
+      if (!mode.filesOnly && !mode.keepsNoHistory && !session.unfinished()) await noteOutcome(run, kinds);
       if (mode.hasStages) await closeGeneration(target, ownerOf(mode));
       return outcome;
     });
     if (mode.isWhole) await markSuccess(run, mode);
-    if (!mode.leavesNoTrace) return value;
+    if (!mode.keepsNoHistory) return value;
     await target.remove(paths.RESULT_FILE);
     for (const folder of [paths.LOCK_FOLDER, paths.RUN_FOLDER, paths.STATE_FOLDER])
       await removeEmptyFolder(target, folder);
@@ -74,7 +74,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   const run = { ...outer, host, author: { command: mode.command, ...outer.author } };
   const owner = ownerOf(mode);
   let unfinished = await readUnfinished(files, kinds);
-  const isInUse = unfinished !== undefined && (await hasTakenHold(run, kinds, unfinished));
+  const isInUse = unfinished !== undefined && (await isReliedOn(run, kinds, unfinished));
 
   const comparePlan: Session['compare'] = async (all) => {
     const loaded = await loadKinds(kinds, all);
@@ -106,7 +106,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
       unfinished = undefined;
     }
     const resumed = plan.resumed && (await acceptLaterEdits(files, plan.resumed));
-    const keepsGeneration = !mode.leavesNoTrace && !mode.goesBack;
+    const keepsGeneration = !mode.keepsNoHistory && !mode.goesBack;
     const header = {
       owner,
       resources: toVerify(plan),

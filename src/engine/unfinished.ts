@@ -42,13 +42,13 @@ export function mayFinish(journal: Journal, owner: Journal['owner'], mode: Mode,
 }
 
 /** Whether a killed run's work went on by itself and is in use, so that no later failure may take it apart. */
-export async function hasTakenHold(run: Run, kinds: Kinds, { entries }: Journal): Promise<boolean> {
+export async function isReliedOn(run: Run, kinds: Kinds, { entries }: Journal): Promise<boolean> {
   const time = await journalTime(run.host.target);
   const verdicts: (boolean | undefined)[] = [];
   for (const entry of entries) {
     const kind = await kinds.load(entry.kind);
     if (await kind?.isPastUndo?.(entry, run)) return true;
-    verdicts.push(await kind?.hasTakenHold?.(entry, run, time));
+    verdicts.push(await kind?.isReliedOn?.(entry, run, time));
   }
   return verdicts.includes(true) && !verdicts.includes(false);
 }

@@ -4,7 +4,7 @@ import { type Endpoints, API_ENDPOINTS_PATH, leasePath, serversOf } from '../kub
 import { type LeaseRequest, LEASE_MS, awaitFreeLease, takeLease } from '../cluster/lease.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess, adminClient } from '../state/admin.ts';
-import { NodebootError, NotYet, allow, allowCode } from '../support/errors.ts';
+import { NodebootError, RetryableError, allow, allowCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { sleep, withDeadline } from '../support/waiting.ts';
 import { askFor } from '../cluster/admin-api.ts';
@@ -72,7 +72,7 @@ async function unlessUnreachable<T>(
       try {
         return await onAnyServer(servers, calls, signal);
       } catch (error) {
-        if (!(error instanceof NotYet) || performance.now() >= until) throw error;
+        if (!(error instanceof RetryableError) || performance.now() >= until) throw error;
       }
     }
   };
@@ -82,7 +82,7 @@ async function unlessUnreachable<T>(
     waitMs,
     busy: (holder: string) => ((hasSeenHolder = true), busy(holder)),
   };
-  return use(request).catch(allow((error) => error instanceof NotYet && !hasSeenHolder && !run.signal.aborted));
+  return use(request).catch(allow((error) => error instanceof RetryableError && !hasSeenHolder && !run.signal.aborted));
 }
 
 /** The holder may stop its own API server, and must then renew the lock through another. */
@@ -109,5 +109,5 @@ async function onAnyServer<T>(
       cause = error.message;
     }
   }
-  throw new NotYet('API_UNREACHABLE', cause, "'nodeboot status' says why. Nothing was changed.");
+  throw new RetryableError('API_UNREACHABLE', cause, "'nodeboot status' says why. Nothing was changed.");
 }

@@ -1,5 +1,5 @@
 // What one member of etcd says of itself.
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { HASH_BYTES, withoutHash } from '../support/trailing-hash.ts';
 import type { Api } from '../kube/api.ts';
@@ -35,7 +35,7 @@ export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdS
 export async function etcdStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
   const status = await askStatus(member, signal);
   if (status.hasLeader) return status;
-  throw new NotYet('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
+  throw new RetryableError('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
 }
 
 export interface Snapshot {

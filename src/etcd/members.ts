@@ -1,7 +1,7 @@
 // The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
 import { hostOf } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, ApiError, hasStatus } from '../kube/api.ts';
@@ -67,7 +67,7 @@ export async function findEtcdPods(api: Api, annotation: string, signal: AbortSi
   const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
   if (urls.length > 0) return { pods: items, urls };
   const hint = 'Check that the kubelet of an existing control plane is running.';
-  throw new NotYet('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
+  throw new RetryableError('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
 }
 
 const UNAVAILABLE_HINT =
@@ -93,9 +93,9 @@ export function connectEtcd(endpoints: Api[]): Etcd {
         // refuses even the list that way, and for as long as it is one.
         const isEarly = members !== undefined && hasStatus(error, 400, 412);
         if (!isEarly) turn += 1;
-        if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
-        const retryAfterMs = error instanceof NotYet ? error.retryAfterMs : undefined;
-        throw new NotYet('ETCD_UNAVAILABLE', `etcd: ${excerpt(error.message, 700)}`, UNAVAILABLE_HINT, {
+        if (!(error instanceof RetryableError || error instanceof ApiError)) throw error;
+        const retryAfterMs = error instanceof RetryableError ? error.retryAfterMs : undefined;
+        throw new RetryableError('ETCD_UNAVAILABLE', `etcd: ${excerpt(error.message, 700)}`, UNAVAILABLE_HINT, {
           retryAfterMs,
         });
       }

@@ -49,16 +49,16 @@ const BREAKS: Partial<Record<ProbeName, ProbeName[]>> = {
 export type Diagnosed = Observation & Probe;
 
 /** With the start of the process, this keeps `status` within 3 s. */
-export const PATIENCE_MS = 2200;
+export const PROBE_WAIT_MS = 2200;
 
 // A probe's own questions end first, so that it can say which of them went unanswered.
 const LAST_SHARE = 1.05;
 
 /** Runs the probes side by side, and marks each failure that follows from another. */
-export async function diagnose(run: Run, subject: Subject, chain: Chain, patienceMs: number): Promise<Diagnosed[]> {
+export async function diagnose(run: Run, subject: Subject, chain: Chain, waitMs: number): Promise<Diagnosed[]> {
   // A run may diagnose more than once, and must not be given an earlier answer.
   const { keep, close } = createKeeper();
-  const probing = { ...run, keep, subject, msLeft: patienceOf(run, patienceMs) };
+  const probing = { ...run, keep, subject, msLeft: timeLeftOf(run, waitMs) };
   const probe = async ([name, prober]: [ProbeName, Prober]): Promise<Diagnosed[]> => {
     const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, prober, LAST_SHARE));
     const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
@@ -76,11 +76,11 @@ const forPeople = (text: string): string => excerpt(maskSecrets(text), 1000);
  * On a host that is starved of CPU everything answers late, which is no fault. So the time that this process has been
  * at work is no part of the wait, and the wait is at least twice as long.
  */
-function patienceOf({ host: { system } }: Run, patienceMs: number): Probing['msLeft'] {
+function timeLeftOf({ host: { system } }: Run, waitMs: number): Probing['msLeft'] {
   const [began, busyBefore] = [performance.now(), system.busyMs?.() ?? 0];
   return (share) => {
     const busy = (system.busyMs?.() ?? 0) - busyBefore;
-    return began + busy + share * Math.max(patienceMs - busy, 2 * busy) - performance.now();
+    return began + busy + share * Math.max(waitMs - busy, 2 * busy) - performance.now();
   };
 }
 

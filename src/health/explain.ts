@@ -4,7 +4,7 @@ import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withAbort } from '../support/waiting.ts';
-import { CHAIN, PATIENCE_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
+import { CHAIN, PROBE_WAIT_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
 import type { ProbeName } from './probe.ts';
 import { type Subject, readSubject } from './subject.ts';
 
@@ -35,7 +35,7 @@ export async function explainFailure(outer: Run, error: NodebootError): Promise<
   const end = links.findIndex(([name]) => name === symptom);
   const chain = Object.fromEntries(links.filter(([name], index) => index < end || name === 'certificates'));
   const found = await withAbort(undefined, (signal) =>
-    diagnose({ ...outer, signal, reporter: silentReporter }, subject, chain, PATIENCE_MS),
+    diagnose({ ...outer, signal, reporter: silentReporter }, subject, chain, PROBE_WAIT_MS),
   );
   const echoes = (name: ProbeName): boolean =>
     found.some((other) => other.causedBy === name && mayBreak(other, symptom));

@@ -1,4 +1,4 @@
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
 import type { Api } from '../kube/api.ts';
@@ -157,7 +157,7 @@ export function createFleet(
   };
 }
 
-export function notAllReady({ ready, wanted }: NodeCounts): NotYet {
+export function notAllReady({ ready, wanted }: NodeCounts): RetryableError {
   const hint = 'Look at the API errors in the report, or allow more time with --timeout.';
-  return new NotYet('NODE_NOT_READY', `Only ${ready} of ${wanted} nodes were Ready at the deadline`, hint);
+  return new RetryableError('NODE_NOT_READY', `Only ${ready} of ${wanted} nodes were Ready at the deadline`, hint);
 }

@@ -58,7 +58,7 @@ export function addHollow(program: Command): void {
 async function hollowJob(command: Command): Promise<Job<HollowResult>> {
   const options = command.opts<FleetOptions & { staticPodPath?: string; force?: boolean; output: string }>();
   const { joinText, endText } = await import('./report.cli.ts');
-  const { impatience, limitHeapGrowth } = await import('./process.cli.ts');
+  const { secondInterrupt, limitHeapGrowth } = await import('./process.cli.ts');
   let joined = false;
   const text = (result: Partial<HollowResult>): string => (joined ? '' : joinText(result)) + endText(result);
   return {
@@ -82,7 +82,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
           terminal.settle();
           if (options.output === 'text') process.stdout.write(joinText(report));
         },
-        impatience,
+        secondInterrupt,
       });
     },
     text,

@@ -34,7 +34,7 @@ export interface Operator {
   /** The joins are over, and the nodes go on running. */
   joined(report: FleetReport): void;
   /** Asked for when the clean-up begins: a signal that gives it up. */
-  impatience(): AbortSignal | undefined;
+  secondInterrupt(): AbortSignal | undefined;
 }
 
 export type HollowResult = Result & FleetReport & { cleanup: { removed: number; left: number; command?: string } };
@@ -134,7 +134,7 @@ async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Pro
 async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials']): Promise<HollowResult['cleanup']> {
   const { fleet, spec, reporter, operator } = run;
   const members = [...fleet.members];
-  const { removed, left, error } = await removeNodes(members, operator.impatience(), CLEANUP_PATIENCE_MS, (done) =>
+  const { removed, left, error } = await removeNodes(members, operator.secondInterrupt(), CLEANUP_PATIENCE_MS, (done) =>
     operator.progress('Cleaning up', done, members.length),
   );
   if (left === 0) return { removed: removed.length, left };

@@ -6,7 +6,7 @@ export function limitHeapGrowth(): void {
 }
 
 /** Aborts at a further Ctrl-C. One that comes at once is the first again, passed on by a wrapper such as sudo. */
-export function impatience(): AbortSignal {
+export function secondInterrupt(): AbortSignal {
   const controller = new AbortController();
   const giveUp = (): void => controller.abort(new Error('The clean-up was interrupted'));
   setTimeout(() => process.once('SIGINT', giveUp), 1000).unref();

@@ -116,5 +116,5 @@ function isExecutable(path: string): boolean {
 }
 
 /** The last thing that a failed program said. */
-export const complaintOf = ({ stderr, stdout, exitCode }: ExecResult): string =>
+export const lastErrorLine = ({ stderr, stdout, exitCode }: ExecResult): string =>
   excerpt((stderr.trim() || stdout.trim()).split('\n').at(-1)!) || `exit code ${exitCode}`;

@@ -1,5 +1,5 @@
 import { NodebootError } from '../support/errors.ts';
-import { type Exec, complaintOf } from './exec.ts';
+import { type Exec, lastErrorLine } from './exec.ts';
 
 export interface ServiceStatus {
   exists: boolean;
@@ -44,7 +44,7 @@ export async function runServiceCommand(
 ): Promise<string> {
   const result = await exec.run(program, args, { timeoutMs: 120_000 });
   if (result.exitCode === 0) return result.stdout;
-  throw new NodebootError('SERVICE_ERROR', `'${name}' failed: ${complaintOf(result)}`, hint);
+  throw new NodebootError('SERVICE_ERROR', `'${name}' failed: ${lastErrorLine(result)}`, hint);
 }
 
 export async function requireInitSystem(host: { initSystem(): Promise<InitSystem | undefined> }): Promise<InitSystem> {

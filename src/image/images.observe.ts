@@ -10,7 +10,7 @@ import { runtimePauseImage } from '../runtime/image.kind.ts';
 import { resource } from '../registry/kinds.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import type { Run } from '../engine/run.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown } from '../support/findings.ts';
 import { retry } from '../support/waiting.ts';
 
@@ -56,7 +56,7 @@ function findRuntime(run: Run, config: Config, version: string): Promise<string 
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
     if (!failure) return isDockershim(socket) ? undefined : socket;
     if (/^No container runtime|nothing listens there|^'docker info'/.test(failure.message)) return undefined;
-    if (failure.transient) throw new NotYet('PREFLIGHT_FAILED', `[CRI] ${failure.message}`, failure.hint ?? '');
+    if (failure.transient) throw new RetryableError('PREFLIGHT_FAILED', `[CRI] ${failure.message}`, failure.hint ?? '');
     return failure;
   });
 }

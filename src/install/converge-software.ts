@@ -20,8 +20,8 @@ export type ChooseGoal = (session: Session, bundle: Bundle | undefined) => Promi
  * is part of, and so must not finish that command's killed run.
  */
 export function convergeSoftware(outer: Run, config: Config, within: Mode, choose: ChooseGoal): Promise<Installation> {
-  const { dryRun, isPreview, filesOnly, leavesNoTrace } = within;
-  const mode = plainMode('install', [], { dryRun, isPreview, filesOnly, leavesNoTrace });
+  const { dryRun, isPreview, filesOnly, keepsNoHistory } = within;
+  const mode = plainMode('install', [], { dryRun, isPreview, filesOnly, keepsNoHistory });
   const run = filesOnly ? { ...outer, host: { ...outer.host, initSystem: () => Promise.resolve(undefined) } } : outer;
   const spec = installSpecOf(config);
   return withEngine(run, RESOURCE_KINDS, mode, (session) =>

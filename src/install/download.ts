@@ -2,7 +2,7 @@ import type { HttpReply } from '../net/http-get.ts';
 import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../net/transport.ts';
 import type { Run } from '../engine/run.ts';
 import { hostOf, isLoopback } from '../support/address.ts';
-import { NodebootError, NotYet, errnoOf, hasCode } from '../support/errors.ts';
+import { NodebootError, RetryableError, errnoOf, hasCode } from '../support/errors.ts';
 import { formatSize } from '../support/text.ts';
 import { pauseAfter, timedOut } from '../support/waiting.ts';
 import { type Meter, meterOf } from './progress.ts';
@@ -64,7 +64,7 @@ export async function* download(run: Run, file: Download): AsyncGenerator<Buffer
       if (received > before) [fruitless, pauseMs, lastByteAt] = [0, 100, performance.now()];
       else if (reply) fruitless++;
       const isHopeless = fruitless >= MAX_FRUITLESS_REPLIES || performance.now() - lastByteAt > GIVE_UP_AFTER_MS;
-      if (!(failure instanceof NotYet) || isHopeless) throw failure;
+      if (!(failure instanceof RetryableError) || isHopeless) throw failure;
       if (failure.message !== cause?.message) reporter.step(`Trying again: ${failure.message}`);
       cause = failure;
     } finally {
@@ -129,7 +129,7 @@ function refusal({ url, absence }: Download, reply: HttpReply): NodebootError {
   }
   if (reply.status >= 500 || reply.status === 408 || reply.status === 429) {
     const retryAfterMs = retryAfterMsOf(reply.header('retry-after'));
-    return new NotYet('DOWNLOAD_FAILED', answer, 'Try again later, or use another server.', { retryAfterMs });
+    return new RetryableError('DOWNLOAD_FAILED', answer, 'Try again later, or use another server.', { retryAfterMs });
   }
   // An object store answers 403 for a file that it does not have.
   const hint = `Check the login, and that the server has the file. ${absence?.hint ?? ''}`.trim();
@@ -142,14 +142,16 @@ function explain({ url }: Download, error: unknown, cutAt: number | undefined): 
   const { origin = new URL(url).origin } = error as { origin?: string };
   const hint = 'Check the network, the proxy variables and --mirror. A host with no network needs --bundle.';
   if (cutAt !== undefined)
-    return new NotYet('DOWNLOAD_FAILED', `${shownUrl(url)} was cut off after ${formatSize(cutAt)}`, hint);
+    return new RetryableError('DOWNLOAD_FAILED', `${shownUrl(url)} was cut off after ${formatSize(cutAt)}`, hint);
   if (['EPROTO', 'ERR_SSL_WRONG_VERSION_NUMBER'].includes(errnoOf(error) ?? ''))
     return new NoTls('TLS_UNTRUSTED', `The TLS handshake with ${origin} failed`, 'Check that it serves HTTPS.');
   const explained = explainNetworkError(origin, error);
-  if (hasCode(explained, 'API_UNREACHABLE')) return new NotYet('DOWNLOAD_FAILED', explained.message, hint);
+  if (hasCode(explained, 'API_UNREACHABLE')) return new RetryableError('DOWNLOAD_FAILED', explained.message, hint);
   const { code, message } = explained as NodebootError;
   const trust = `Check the URL, and add the server's CA to this host's, or name it in SSL_CERT_FILE.`;
-  return code === 'CLOCK_SKEW' ? new NotYet(code, message, SET_THE_CLOCK) : new NodebootError(code, message, trust);
+  return code === 'CLOCK_SKEW'
+    ? new RetryableError(code, message, SET_THE_CLOCK)
+    : new NodebootError(code, message, trust);
 }
 
 const tooSlow = ({ url }: Download, received: number, cause: NodebootError | undefined): NodebootError =>

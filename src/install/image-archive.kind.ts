@@ -1,7 +1,7 @@
 import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
 import { askContainerdForPause } from './containerd-pause.observe.ts';
 import type { Kind, Resource, Step } from '../engine/resource.ts';
-import { complaintOf } from '../host/exec.ts';
+import { lastErrorLine } from '../host/exec.ts';
 import { parseReference } from './bundle/image-reference.ts';
 import { unfitBundle } from './bundle/read.ts';
 import { IMAGE_ARCHIVE } from './store.ts';
@@ -49,6 +49,6 @@ async function runCtr({ host, signal }: Step, ctr: string, args: string[]): Prom
   if (result.exitCode === 0) return;
   const [cause, hint] = signal.aborted
     ? ['it was not done in time', 'Allow more time with --timeout.']
-    : [complaintOf(result), "Check the free space in /var/lib/containerd, and 'journalctl -u containerd'."];
+    : [lastErrorLine(result), "Check the free space in /var/lib/containerd, and 'journalctl -u containerd'."];
   throw new NodebootError('SERVICE_ERROR', `containerd did not ${args[0]} the bundle's images: ${cause}`, hint);
 }

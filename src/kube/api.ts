@@ -1,5 +1,5 @@
 import { dig, digString, isFields, parseJson } from '../support/data.ts';
-import { allow, type Handler, NodebootError, NotYet, Unanswered } from '../support/errors.ts';
+import { allow, type Handler, NodebootError, RetryableError, Unanswered } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { pauseAfter, timedOut, withDeadline } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -23,7 +23,7 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** A Kubernetes API client. A failure that may pass is a `NotYet`; a refusal by the server is an `ApiError`. */
+/** A Kubernetes API client. A failure that may pass is a `RetryableError`; a refusal by the server is an `ApiError`. */
 export interface Api {
   readonly server: string;
   call<T>(method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE', path: string, options?: CallOptions): Promise<T>;
@@ -47,7 +47,7 @@ export class ApiError extends NodebootError {
 }
 
 /** A 429 or 5xx reply. */
-export class ApiBusy extends NotYet {
+export class ApiBusy extends RetryableError {
   readonly status: number;
   /** The `details.causes` of the reply, such as the budget that refuses an eviction. */
   readonly causes: unknown[];
@@ -177,8 +177,8 @@ function statusError(server: string, status: number, body: unknown, retryAfter?:
 const NOT_AN_API_SERVER =
   'Check that the endpoint is a Kubernetes API server, and what stands between it and this host.';
 
-export const badReply = (server: string, what: string): NotYet =>
-  new NotYet('API_BAD_REPLY', `${server} ${what}`, NOT_AN_API_SERVER);
+export const badReply = (server: string, what: string): RetryableError =>
+  new RetryableError('API_BAD_REPLY', `${server} ${what}`, NOT_AN_API_SERVER);
 
 const tooLarge = (server: string, limit: number): NodebootError =>
   new NodebootError('API_BAD_REPLY', `${server} sent a reply of more than ${limit / 2 ** 20} MiB`, NOT_AN_API_SERVER);

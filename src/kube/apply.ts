@@ -1,5 +1,5 @@
 import { type Fields, isFields } from '../support/data.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { allowStatus, type Api, find, hasStatus } from './api.ts';
@@ -40,7 +40,7 @@ export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, how: 
     } catch (error) {
       // Another writer came first, or a new API server has yet to make the namespace.
       if (!hasStatus(error, 404, 409)) throw error;
-      throw new NotYet('API_NOT_READY', error.message, 'Run the command again.');
+      throw new RetryableError('API_NOT_READY', error.message, 'Run the command again.');
     }
   };
   return retry(waiting, attempt, 50);

@@ -1,4 +1,4 @@
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
@@ -23,7 +23,7 @@ export async function createNodeKey(nodeName: string): Promise<NodeKey> {
 /** Submits the request and waits for the node's client certificate. */
 export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {
   const submitted = await retry(waiting, () => asBootstrapper(submit(api, csr, waiting.signal)));
-  const pending = new NotYet(
+  const pending = new RetryableError(
     'CSR_PENDING',
     `The certificate request ${submitted.name} is not approved and signed yet; to approve it: kubectl certificate approve ${submitted.name}`,
     'If it is approved, check that kube-controller-manager is running and has the CA key. Each run makes a new request.',
@@ -31,11 +31,11 @@ export async function requestCertificate(api: Api, { key, csr }: NodeKey, waitin
   const certificate = await withAbort(waiting.signal, async (signal) => {
     void inBackground(sleep(1000, signal).then(() => waiting.reporter.step(`Waiting: ${pending.message}`)));
     // The request is to blame at the deadline only if the server was letting it be watched.
-    let obstacle: NotYet | undefined;
+    let obstacle: RetryableError | undefined;
     const watch = (): Promise<string> => {
       obstacle = undefined;
       return asBootstrapper(awaitCertificate(api, submitted, signal)).catch((error: unknown) => {
-        if (error instanceof NotYet) obstacle = error;
+        if (error instanceof RetryableError) obstacle = error;
         throw error;
       });
     };

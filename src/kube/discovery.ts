@@ -1,7 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet, hasCode } from '../support/errors.ts';
+import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
@@ -68,7 +68,7 @@ async function fetchClusterInfo(api: Api, signal: AbortSignal): Promise<ConfigMa
     return await api.call<ConfigMap>('GET', CLUSTER_INFO_PATH, { signal });
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    throw new NotYet(
+    throw new RetryableError(
       'API_NOT_READY',
       `${api.server} does not serve cluster-info to anonymous clients (${error.status})`,
       'A new cluster does within seconds. If this one has anonymous access turned off, use --discovery-file.',
@@ -83,7 +83,7 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
   const signature = digString(info, 'data', `jws-kubeconfig-${id}`);
   const unknown = 'the token is unknown or has expired, or the cluster is still starting';
   if (signature === undefined)
-    throw new NotYet('TOKEN_UNKNOWN', `The cluster has no signature for token ${id}: ${unknown}`, NEW_TOKEN);
+    throw new RetryableError('TOKEN_UNKNOWN', `The cluster has no signature for token ${id}: ${unknown}`, NEW_TOKEN);
   const [given, expected] = [Buffer.from(signature), Buffer.from(signClusterInfo(kubeconfig, token))];
   if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
     const message = `The cluster knows token ${id}, but the secret after the dot is wrong`;
@@ -129,7 +129,7 @@ export function explainUnpinned(error: unknown, server: string, ca: string, pinn
 export function checkClock(ca: string): void {
   const start = Math.min(...parseCertificates(ca).map(({ validFrom }) => Date.parse(validFrom)));
   if (!Number.isFinite(start) || start <= Date.now()) return;
-  throw new NotYet(
+  throw new RetryableError(
     'CLOCK_SKEW',
     `This host's clock reads ${formatTime(Date.now())}, but the cluster's CA is valid only from ${formatTime(start)}`,
     SET_THE_CLOCK,

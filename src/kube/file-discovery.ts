@@ -1,4 +1,4 @@
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
@@ -70,7 +70,12 @@ export async function discoverByFile(
 export const hasCredentials = ({ token, certificate, key, plugin }: Access): boolean =>
   Boolean(token || plugin || (certificate && key));
 
-export const downloadFailed = (url: string, { status, retryAfter }: Reply): NotYet =>
-  new NotYet('API_NOT_READY', `${withoutQuery(url)} answered ${status}`, 'Check the URL of the discovery file.', {
-    retryAfterMs: retryAfterMsOf(retryAfter),
-  });
+export const downloadFailed = (url: string, { status, retryAfter }: Reply): RetryableError =>
+  new RetryableError(
+    'API_NOT_READY',
+    `${withoutQuery(url)} answered ${status}`,
+    'Check the URL of the discovery file.',
+    {
+      retryAfterMs: retryAfterMsOf(retryAfter),
+    },
+  );

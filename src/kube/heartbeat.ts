@@ -1,4 +1,4 @@
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { type Waiting, pauseAfter, retry, sleep, withAbort } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from './api.ts';
 import { type Lease, NODES_PATH, type Node, isReady, leasePath, readyCondition, watchPath } from './objects.ts';
@@ -69,7 +69,7 @@ function isStatusOf({ startedAt, nodeBefore, isSuccessor }: NewKubelet, node: No
 async function leaseIsNew(api: Api, { nodeName, startedAt }: NewKubelet, signal: AbortSignal): Promise<boolean> {
   const lease = await find<Lease>(api, leasePath(nodeName), signal).catch(async (error: unknown) => {
     // The watch of the Node reports on the connection.
-    if (!(error instanceof NotYet)) throw error;
+    if (!(error instanceof RetryableError)) throw error;
     await pauseAfter(error, 0, signal);
   });
   const renewed = Date.parse(lease?.spec?.renewTime ?? '');

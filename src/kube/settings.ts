@@ -1,5 +1,5 @@
 import { type Fields, digString, isFields } from '../support/data.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
@@ -38,5 +38,5 @@ export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<Cluste
 function explainAbsence(error: unknown): never {
   if (!hasStatus(error, 404)) throw error;
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
-  throw new NotYet('API_NOT_READY', error.message, hint);
+  throw new RetryableError('API_NOT_READY', error.message, hint);
 }

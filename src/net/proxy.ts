@@ -1,5 +1,5 @@
 import { hostOf, inCidr, isAddress, isLoopback, sameAddress } from '../support/address.ts';
-import { NodebootError, NotYet, Unanswered, errnoOf } from '../support/errors.ts';
+import { NodebootError, RetryableError, Unanswered, errnoOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { portOf, retryAfterMsOf } from './transport.ts';
 
@@ -38,14 +38,16 @@ export const proxyVariables = (env: Environment, name = 'HTTPS_PROXY'): Proxy['v
 export const describeProxy = ({ url: { protocol, username, host } }: Proxy): string =>
   `${protocol}//${username && `${username}:<redacted>@`}${host}`;
 
-export function proxyUnreachable(proxy: Proxy, server: string, error: Error): NotYet {
+export function proxyUnreachable(proxy: Proxy, server: string, error: Error): RetryableError {
   const message = `The proxy ${describeProxy(proxy)} cannot be reached: ${errnoOf(error) ?? excerpt(error.message)}`;
-  return new NotYet('PROXY_REFUSED', message, hintFor(proxy, server), { cause: error });
+  return new RetryableError('PROXY_REFUSED', message, hintFor(proxy, server), { cause: error });
 }
 
-export function proxyRefused(proxy: Proxy, server: string, status: string, retryAfter?: string): NotYet {
+export function proxyRefused(proxy: Proxy, server: string, status: string, retryAfter?: string): RetryableError {
   const message = `The proxy ${describeProxy(proxy)} refused to connect to ${server}: ${excerpt(status)}`;
-  return new NotYet('PROXY_REFUSED', message, hintFor(proxy, server), { retryAfterMs: retryAfterMsOf(retryAfter) });
+  return new RetryableError('PROXY_REFUSED', message, hintFor(proxy, server), {
+    retryAfterMs: retryAfterMsOf(retryAfter),
+  });
 }
 
 export function proxySilent(proxy: Proxy, server: string): Unanswered {

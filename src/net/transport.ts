@@ -4,7 +4,7 @@ import type { ConnectionOptions } from 'node:tls';
 import { hostOf, isAddress } from '../support/address.ts';
 import { toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet, Unanswered, errnoOf, messageOf } from '../support/errors.ts';
+import { NodebootError, RetryableError, Unanswered, errnoOf, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 
@@ -108,7 +108,7 @@ export function explainNetworkError(server: string, error: unknown): NodebootErr
   const code = errnoOf(error) ?? '';
   if (code === 'CERT_NOT_YET_VALID') {
     const message = `The certificate of ${server} is not valid yet by this host's clock, ${formatTime(Date.now())}`;
-    return new NotYet('CLOCK_SKEW', message, SET_THE_CLOCK);
+    return new RetryableError('CLOCK_SKEW', message, SET_THE_CLOCK);
   }
   if (code === 'CERT_HAS_EXPIRED') {
     const message = `The certificate of ${server} has expired by this host's clock, ${formatTime(Date.now())}`;
@@ -125,7 +125,7 @@ export function explainNetworkError(server: string, error: unknown): NodebootErr
     const hint = 'Check the endpoint, and that nothing on the way intercepts TLS.';
     return new NodebootError('TLS_UNTRUSTED', message, hint);
   }
-  return new NotYet(
+  return new RetryableError(
     'API_UNREACHABLE',
     `Cannot reach ${server}: ${NETWORK_CAUSES[code] ?? excerpt(messageOf(error))}`,
     'Check the address and port, the firewall, and that the API server is running.',

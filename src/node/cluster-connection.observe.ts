@@ -13,7 +13,7 @@ import type { Seen } from './membership.render.ts';
 import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, NotYet, hasCode, messageOf } from '../support/errors.ts';
+import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { TimedOut, inBackground, retry, sleep, withDeadline } from '../support/waiting.ts';
 import { caFile, otherCluster, refuseOtherCa, refuseOtherPins } from './trust.observe.ts';
@@ -126,7 +126,7 @@ export async function askForNode(run: Run, access: Access, name: string): Promis
   try {
     return { node: await withDeadline(run.signal, MEMBER_PATIENCE_MS, look) };
   } catch (error) {
-    if (error instanceof NotYet) return { unreachable: error.message };
+    if (error instanceof RetryableError) return { unreachable: error.message };
     if (error instanceof TimedOut) return { unreachable: `${access.server} did not answer` };
     throw error;
   }

@@ -9,7 +9,7 @@ import { KUBELET_CHECKS, NODE_CHECKS } from './preflight/node-checks.ts';
 import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../state/preflight.ts';
 import type { Installing, NodeRequest, ObservedNode } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
 import { retry, sleep } from '../support/waiting.ts';
 import { type DetectedHost, observeNode } from './kubelet.observe.ts';
@@ -136,5 +136,5 @@ function onlyTransient(findings: Finding[]): boolean {
 async function requireRuntime({ host }: Run, { spec }: NodeRequest, { facts }: DetectedHost): Promise<void> {
   const { findings } = await detectRunningRuntime(host, spec.given, facts.kubeletVersion.value);
   const cause = findings.find(({ transient }) => transient);
-  if (cause) throw new NotYet('PREFLIGHT_FAILED', `[${cause.check}] ${cause.message}`, cause.hint ?? '');
+  if (cause) throw new RetryableError('PREFLIGHT_FAILED', `[${cause.check}] ${cause.message}`, cause.hint ?? '');
 }

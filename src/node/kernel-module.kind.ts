@@ -1,5 +1,5 @@
 import type { Kind } from '../engine/resource.ts';
-import { complaintOf } from '../host/exec.ts';
+import { lastErrorLine } from '../host/exec.ts';
 
 // A module that is built into the kernel may have no entry in /sys/module, but shows in what it provides.
 const PROVIDES: Record<string, string> = { br_netfilter: '/proc/sys/net/bridge' };
@@ -16,7 +16,7 @@ export const kind: Kind = {
   async apply({ id: name }, changes, { host, reporter }) {
     const result = await host.exec.run('modprobe', [name]);
     if (result.exitCode === 0) return changes;
-    reporter.warn(`Cannot load the kernel module ${name}, which pods may need: ${complaintOf(result)}`);
+    reporter.warn(`Cannot load the kernel module ${name}, which pods may need: ${lastErrorLine(result)}`);
     return [];
   },
 };

@@ -6,7 +6,7 @@ import { type Taint, formatTaint, taintCommand, taintId } from '../kubelet/taint
 import { adminClient } from '../state/admin.ts';
 import { nodeClient } from '../state/identity.ts';
 import { type Fields, compareText } from '../support/data.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { retry } from '../support/waiting.ts';
 import { type AdminResource, askFor } from '../cluster/admin-api.ts';
@@ -52,7 +52,7 @@ export const kind: Kind<NodeResource> = {
     const hint = `Look at the kubelet's log. It must be able to reach the server that ${KUBELET_KUBECONFIG} names.`;
     const attempt = async (): Promise<Change[]> => {
       const node = asNode?.seen ?? (await find<Node>(api, nodePath(name), signal));
-      if (!node) throw new NotYet('KUBELET_SILENT', `The kubelet has not registered ${name}`, hint);
+      if (!node) throw new RetryableError('KUBELET_SILENT', `The kubelet has not registered ${name}`, hint);
       const body = patchFor(node, resource);
       if (!body) return [];
       return api.call('PATCH', nodePath(name), { body, signal }).then(

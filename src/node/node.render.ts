@@ -1,4 +1,4 @@
-import { lastingInputs } from '../config/print.ts';
+import { storedOptions } from '../config/print.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.render.ts';
@@ -112,8 +112,8 @@ function stateOf(node: ObservedNode, membership: Membership): State {
     command: config.command === 'init' ? 'init' : 'join',
     nodeName: name,
     cluster: !cluster || (identity && cluster.server === state?.cluster?.server) ? state?.cluster : cluster,
-    inputs: lastingInputs(config.documents),
-    overrides: config.overrides && lastingInputs(config.overrides),
+    inputs: storedOptions(config.documents),
+    overrides: config.overrides && storedOptions(config.overrides),
     baseConfig: settings.kubeletConfig,
     selectedConfig,
     clusterConfig: settings.clusterConfig && { kubernetesVersion, imageRepository, featureGates, networking },

@@ -3,8 +3,8 @@ import type { Documents } from '../config/kinds.ts';
 import type { Layer } from '../config/layers.ts';
 import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
-import { lastingInputs } from '../config/print.ts';
-import { changesInputs, overStored } from '../config/stored.ts';
+import { storedOptions } from '../config/print.ts';
+import { changesInputs, mergeWithStored } from '../config/stored.ts';
 import type { Mode } from '../engine/mode.ts';
 import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from './inputs.ts';
@@ -20,7 +20,8 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
   const existing = await readExistingNode(run.host.target);
   const { identity, state } = existing;
   const isControlPlane = identity !== undefined && existing.role === 'control-plane' && asked !== 'standalone';
-  const own = isControlPlane && state?.cluster && state.command !== given.command ? overStored(given, state) : given;
+  const own =
+    isControlPlane && state?.cluster && state.command !== given.command ? mergeWithStored(given, state) : given;
   const config = identity && state?.cluster && state.command === own.command ? await withKept(run, own, state) : own;
   const spec = withExistingNode(nodeSpecOf(config), existing);
   const folder = nodeDocumentOf(config).patches?.directory;
@@ -80,7 +81,7 @@ export async function warnOfDropped({ reporter }: Run, { config, existing, mode 
   const { state } = existing;
   if (!state || !mode.phases.runs('kubelet-start') || !changesInputs(config, state)) return;
   const { droppedOptions } = await import('../config/node-options.ts');
-  const names = droppedOptions(state.command, state.inputs, lastingInputs(config.documents));
+  const names = droppedOptions(state.command, state.inputs, storedOptions(config.documents));
   if (names.length === 0) return;
   reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
 }

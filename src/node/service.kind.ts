@@ -136,7 +136,7 @@ export const kind: Kind<Service, ServiceChange> = {
       },
     };
   },
-  async hasTakenHold({ target }, { host }, journalTime) {
+  async isReliedOn({ target }, { host }, journalTime) {
     const pid = (await (await host.initSystem())?.status(target))?.pid;
     const startedAt = pid && (await host.system.process(pid))?.startedAt;
     if (!startedAt || Date.now() - startedAt < TAKES_HOLD_AFTER_MS) return false;

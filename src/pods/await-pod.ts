@@ -5,7 +5,7 @@ import type { Container } from '../host/cri/cri.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
 import { readPod } from '../state/pods.ts';
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { explainAbsence, explainExit } from './diagnose.ts';
@@ -89,7 +89,7 @@ async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause:
     try {
       return void (await api.call('GET', path, { signal: run.signal, isText: true }));
     } catch (error) {
-      if (!(error instanceof NotYet || error instanceof ApiError)) throw error;
+      if (!(error instanceof RetryableError || error instanceof ApiError)) throw error;
       if (until === 'answering' && (error instanceof ApiBusy || hasStatus(error, 401, 403))) return;
       note(`is not healthy: ${error.message}`);
     }

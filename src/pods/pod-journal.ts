@@ -147,7 +147,7 @@ async function awaitLull(run: Run, target: PodTarget, until: number): Promise<vo
 
 const TAKES_HOLD_AFTER_MS = 60_000;
 
-export async function hasPodTakenHold(entry: PodEntry, run: Run): Promise<boolean> {
+export async function isPodReliedOn(entry: PodEntry, run: Run): Promise<boolean> {
   if (!(await run.host.initSystem())) return false;
   // The run may have got no further than to stop the old pod, which the kubelet then started again.
   const text = (await run.host.target.read(manifestPath(entry.target))) ?? '';

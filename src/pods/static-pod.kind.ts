@@ -12,7 +12,7 @@ import { planCopy, writeWithCopies } from '../engine/kinds/file.kind.ts';
 import { memberId } from '../engine/ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
 import { withDisruptionLock } from './disruption.ts';
-import { type NewPod, hasPodTakenHold, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
+import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
 import { makeWay, standInFor } from './stop-pod.ts';
 
@@ -85,7 +85,7 @@ export const kind: Kind<StaticPod> = {
   entrySchema: () =>
     z.object({ target: z.enum(COMPONENTS), since: z.number(), isNew: z.boolean(), newData: z.optional(z.string()) }),
   undo: undoPod,
-  hasTakenHold: hasPodTakenHold,
+  isReliedOn: isPodReliedOn,
   isPastUndo: mayHaveServed,
 };
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Kind, Resource } from '../engine/resource.ts';
-import { complaintOf } from '../host/exec.ts';
+import { lastErrorLine } from '../host/exec.ts';
 import { mountsBelow } from '../host/mounts.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -22,7 +22,7 @@ export const kind: Kind<Mounts> = {
     const mounts = run.host.target.root === '/' ? await mountsIn(run, KUBELET_FOLDER) : [];
     const unmount = async (path: string): Promise<boolean> => {
       const result = await run.host.exec.run('umount', [...flags.map((flag) => UMOUNT_OPTIONS[flag]), path]);
-      if (result.exitCode !== 0) complaints.set(path, ` (${complaintOf(result)})`);
+      if (result.exitCode !== 0) complaints.set(path, ` (${lastErrorLine(result)})`);
       return result.exitCode === 0;
     };
     const verify = async (): Promise<void> => {

@@ -8,7 +8,7 @@ import { type Progress, coordinate, inCharge, updateRollout } from './coordinate
 import { LEASE_MS } from '../cluster/lease.ts';
 import { listAsAdministrator } from './nodes.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
-import { API_PATIENCE_MS, type RolloutStatusOptions } from './status.ts';
+import { API_WAIT_MS, type RolloutStatusOptions } from './status.ts';
 
 /**
  * Ends the rollout that is under way, or the catching up after it. Nodes that are applying the change finish first, and
@@ -20,7 +20,7 @@ export function rolloutAbort(
 ): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
     const api = await adminClient(run, kubeconfig);
-    const [nodes, found] = await withDeadline(run.signal, API_PATIENCE_MS, (signal) =>
+    const [nodes, found] = await withDeadline(run.signal, API_WAIT_MS, (signal) =>
       retry(
         { ...run, signal },
         async () => [await listAsAdministrator(api, signal), await readRollout(api, signal)] as const,
@@ -30,12 +30,12 @@ export function rolloutAbort(
 
     // The process that is at work sees this, and winds down.
     const { id, pace } = found.rollout;
-    const aborted = await updateRollout(callerOf(run, api, API_PATIENCE_MS), (current) =>
+    const aborted = await updateRollout(callerOf(run, api, API_WAIT_MS), (current) =>
       current?.id === id && current.phase !== 'failed' ? { ...current, phase: 'aborted' } : undefined,
     );
     if (aborted?.id !== id) return { nodes: [] };
     recordChanges(run, [{ action: 'update', target: `ConfigMap/kube-system/${ROLLOUT_NAME}` }]);
-    const waits = { timeoutMs: pace.timeoutMs, patienceMs: pace.timeoutMs + SLACK_MS + LEASE_MS };
+    const waits = { timeoutMs: pace.timeoutMs, waitMs: pace.timeoutMs + SLACK_MS + LEASE_MS };
     const ending = await inCharge(run, api, waits, async (charge) => {
       // Another may have begun while this waited, and has then wound that one down.
       const current = (await charge.call(readRollout))?.rollout;

@@ -1,6 +1,6 @@
 // A rollout has no deadline as a whole, and restarts the very API server that it talks to.
 import { type Api, hasStatus } from '../kube/api.ts';
-import { patiently } from './retry.ts';
+import { retryWhileStarting } from './retry.ts';
 import type { Run } from '../engine/run.ts';
 import { withDeadline } from '../support/waiting.ts';
 
@@ -12,14 +12,14 @@ export type Caller = <T>(calls: Calls<T>) => Promise<T>;
 /** Beyond a node's own deadline: for its undo, and for its report. */
 export const SLACK_MS = 180_000;
 
-export function callerOf({ signal: outer, reporter }: Run, api: Api, patienceMs: number): Caller {
+export function callerOf({ signal: outer, reporter }: Run, api: Api, waitMs: number): Caller {
   let waiting = 0;
   return async (calls) => {
     // A hundred nodes' calls wait for the same reason.
     const told = waiting++ === 0 ? reporter : { ...reporter, step: (line: string) => reporter.debug(line) };
     try {
-      return await withDeadline(outer, patienceMs, (signal) =>
-        patiently({ signal, reporter: told }, () => calls(api, signal)),
+      return await withDeadline(outer, waitMs, (signal) =>
+        retryWhileStarting({ signal, reporter: told }, () => calls(api, signal)),
       );
     } finally {
       waiting--;

@@ -7,16 +7,16 @@ import { callerOf } from './caller.ts';
 import { type Progress, coordinate, inCharge } from './coordinate.ts';
 import { type RolloutResult, requireDone, summaryOf } from './result.ts';
 import { catchUp } from './stages.ts';
-import { API_PATIENCE_MS } from './status.ts';
+import { API_WAIT_MS } from './status.ts';
 
 /** Gives their turns to the nodes that a finished rollout went on without, and that are back. */
 export function rolloutCatchUp(context: Context, progress?: Progress): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
     const api = await adminClient(run);
-    const { rollout: seen } = (await callerOf(run, api, API_PATIENCE_MS)(readRollout)) ?? {};
+    const { rollout: seen } = (await callerOf(run, api, API_WAIT_MS)(readRollout)) ?? {};
     if (seen?.phase !== 'done') return { nodes: [] };
     // If the lease is taken, another control plane is at it.
-    const ending = await inCharge(run, api, { timeoutMs: seen.pace.timeoutMs, patienceMs: 0 }, async (charge) => {
+    const ending = await inCharge(run, api, { timeoutMs: seen.pace.timeoutMs, waitMs: 0 }, async (charge) => {
       const { rollout } = (await charge.call(readRollout)) ?? {};
       if (rollout?.phase !== 'done') return undefined;
       return coordinate(charge, rollout, (stages) => catchUp(stages, stages.plan.all.filter(isBack)), progress);

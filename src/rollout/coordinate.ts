@@ -19,7 +19,7 @@ import { type RolloutNode, judgeOf } from './progress.ts';
 export type Progress = (node: RolloutNode, all: ReadonlyMap<string, RolloutNode>) => void;
 
 /** A run that holds the lease. */
-export interface InCharge extends Run {
+export interface LeaseHolder extends Run {
   api: Api;
   kubeconfig?: string;
   call: Caller;
@@ -29,11 +29,11 @@ export interface InCharge extends Run {
 export function inCharge<T>(
   run: Run,
   api: Api,
-  { timeoutMs, patienceMs }: { timeoutMs: number; patienceMs: number },
-  work: (run: InCharge) => Promise<T>,
+  { timeoutMs, waitMs }: { timeoutMs: number; waitMs: number },
+  work: (run: LeaseHolder) => Promise<T>,
 ): Promise<T> {
   const callerFor = (signal: AbortSignal): Caller => callerOf({ ...run, signal }, api, timeoutMs + SLACK_MS);
-  return withRolloutLease(run, callerFor, patienceMs, (signal, confirmLease) =>
+  return withRolloutLease(run, callerFor, waitMs, (signal, confirmLease) =>
     work({ ...run, signal, api, call: callerFor(signal), confirmLease }),
   );
 }
@@ -63,7 +63,7 @@ export interface Ending {
  * turns back first, and records the failure last: until then, the same command can go on from here.
  */
 export function coordinate(
-  outer: InCharge,
+  outer: LeaseHolder,
   rollout: record.Rollout,
   stages: (run: Stages) => Promise<void>,
   progress?: Progress,

@@ -13,7 +13,7 @@ import { lastByKey } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { type Confirm, requireConsent } from '../engine/confirm.ts';
-import { type InCharge, type Progress, coordinate, inCharge, updateRollout } from './coordinate.ts';
+import { type LeaseHolder, type Progress, coordinate, inCharge, updateRollout } from './coordinate.ts';
 import type { Plan } from './plan.ts';
 import type { Proposal } from './propose.ts';
 import { isBare, paceOf, requestOf, specOf } from './request.ts';
@@ -78,7 +78,7 @@ export async function carryOut(
   proposal: Proposal,
   { kubeconfig, progress }: RolloutOptions,
 ): Promise<void> {
-  const waits = { timeoutMs: proposal.plan.rollout.pace.timeoutMs, patienceMs: LEASE_MS + 5000 };
+  const waits = { timeoutMs: proposal.plan.rollout.pace.timeoutMs, waitMs: LEASE_MS + 5000 };
   const ending = await inCharge(run, api, waits, async (charge) => {
     const rollout = await begin(charge, proposal);
     run.result.changed = true;
@@ -108,7 +108,7 @@ function leavesBehind(config: Config, { plan: { selected }, previous }: Proposal
 }
 
 /** Puts the rollout into the record, provided that this is still as it was when the plan was made. */
-async function begin(run: InCharge, { plan: { rollout: wanted, all }, previous }: Proposal): Promise<Rollout> {
+async function begin(run: LeaseHolder, { plan: { rollout: wanted, all }, previous }: Proposal): Promise<Rollout> {
   const isSame = (current: Rollout | undefined): boolean =>
     current?.id === previous?.id && current?.phase === previous?.phase;
   const requireSame = (current: Rollout | undefined): void => {

@@ -4,7 +4,7 @@ import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, digString, isEmpty, isFields } from '../support/data.ts';
 import { retry } from '../support/waiting.ts';
-import { type RolloutStatusOptions, API_PATIENCE_MS } from './status.ts';
+import { type RolloutStatusOptions, API_WAIT_MS } from './status.ts';
 
 export interface RevisionInfo {
   number: number;
@@ -25,7 +25,7 @@ export interface HistoryResult extends Result {
 /** The revisions of the cluster's version and settings. */
 export function rolloutHistory(
   context: Context,
-  { kubeconfig, timeoutMs = API_PATIENCE_MS }: RolloutStatusOptions & { timeoutMs?: number } = {},
+  { kubeconfig, timeoutMs = API_WAIT_MS }: RolloutStatusOptions & { timeoutMs?: number } = {},
 ): Promise<HistoryResult> {
   return runCommand(context, timeoutMs, async (run) => {
     const api = await adminClient(run, kubeconfig);

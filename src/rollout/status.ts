@@ -13,11 +13,11 @@ export interface RolloutStatusOptions {
   kubeconfig?: string;
 }
 
-export const API_PATIENCE_MS = 60_000;
+export const API_WAIT_MS = 60_000;
 
 /** The cluster's last rollout, and where each node stands in it. */
 export function rolloutStatus(context: Context, { kubeconfig }: RolloutStatusOptions = {}): Promise<RolloutResult> {
-  return runCommand(context, API_PATIENCE_MS, async (run) => {
+  return runCommand(context, API_WAIT_MS, async (run) => {
     const api = await adminClient(run, kubeconfig);
     return retry(run, async () => {
       const all = await listAsAdministrator(api, run.signal);

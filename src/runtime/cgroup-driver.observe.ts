@@ -1,4 +1,4 @@
-import { complaintOf } from '../host/exec.ts';
+import { lastErrorLine } from '../host/exec.ts';
 import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
@@ -22,7 +22,7 @@ export async function detectDockerDriver({ exec }: Host): Promise<Fact | { compl
   const result = await exec.run('docker', ['info', '-f', '{{.CgroupDriver}}'], { timeoutMs: 10_000 });
   const value = result.stdout.trim();
   const known = result.exitCode === 0 && ['systemd', 'cgroupfs'].includes(value);
-  return known ? { value, source: 'docker info' } : { complaint: complaintOf(result) };
+  return known ? { value, source: 'docker info' } : { complaint: lastErrorLine(result) };
 }
 
 /** The last resort, for a runtime that is down or does not say. `runtime` is its name and version, if it answers. */

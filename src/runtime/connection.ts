@@ -1,21 +1,21 @@
 // How kinds talk to the container runtime.
 import { type Container, type Cri, CriError } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
-import { NotYet } from '../support/errors.ts';
+import { RetryableError } from '../support/errors.ts';
 import { sleep, timedOut } from '../support/waiting.ts';
 
 export const POLL_MS = 100;
 
 type Call<T> = (cri: Cri) => Promise<T>;
 
-/** Runs `work` with the run's client of the container runtime. A call that fails is a `NotYet`. */
+/** Runs `work` with the run's client of the container runtime. A call that fails is a `RetryableError`. */
 export async function withRuntime<T>(run: Run, socket: string, work: Call<T>): Promise<T> {
   try {
     return await work(await run.keep(socket, () => run.host.cri(socket).then(sharingLists)));
   } catch (error) {
     if (!(error instanceof CriError)) throw error;
     const message = `[CRI] The container runtime at ${socket} failed: ${error.message}`;
-    throw new NotYet('PREFLIGHT_FAILED', message, "Look at the runtime's log.");
+    throw new RetryableError('PREFLIGHT_FAILED', message, "Look at the runtime's log.");
   }
 }
 

@@ -3,7 +3,7 @@ import { type Cri, CriError } from '../host/cri/cri.ts';
 import { enforce, ignoreFailures, requireSoundImage } from '../state/preflight.ts';
 import type { Run } from '../engine/run.ts';
 import { digString, parseJson } from '../support/data.ts';
-import { allow, NotYet } from '../support/errors.ts';
+import { allow, RetryableError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
 import { withRuntime } from './connection.ts';
@@ -28,7 +28,9 @@ export const kind: Kind<Images> = {
   isPrerequisite: true,
   async compare({ socket, images, policy }, view) {
     // Whether a runtime answers is for preflight to say.
-    const due = await imagesToPull(view, socket, images, policy).catch(allow((error) => error instanceof NotYet));
+    const due = await imagesToPull(view, socket, images, policy).catch(
+      allow((error) => error instanceof RetryableError),
+    );
     return (due ?? []).map((target) => ({ action: 'pull', target }));
   },
   async apply({ socket, policy, ignoredChecks }, changes, step) {

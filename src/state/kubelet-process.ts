@@ -2,7 +2,7 @@ import type { Step } from '../engine/resource.ts';
 import { type InitSystem, type ServiceStatus, requireInitSystem } from '../host/init-system.ts';
 import { findCrash, findErrorLine } from '../kubelet/log.ts';
 import type { Run } from '../engine/run.ts';
-import { NodebootError, NotYet } from '../support/errors.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 
@@ -27,7 +27,7 @@ export class KubeletCrashed extends NodebootError {}
 /** The kubelet whose restart was asked for at `since`. Throws with its own error line if it has exited already. */
 export async function awaitProcess({ host, signal, reporter }: Run, since: number): Promise<KubeletProcess> {
   const initSystem = await requireInitSystem(host);
-  const held = new NotYet(
+  const held = new RetryableError(
     'KUBELET_SILENT',
     "The kubelet's start is held up by a unit that it is ordered after",
     initSystem.kind === 'systemd'
@@ -95,7 +95,7 @@ async function exited(initSystem: InitSystem, since: number): Promise<NodebootEr
 }
 
 /** A kubelet has shown within this time whether it will stay. */
-export const PROBATION_MS = 8000;
+export const STABILITY_WAIT_MS = 8000;
 
 /** Whether the init system keeps starting a kubelet that keeps exiting. One that is just back is watched. */
 export async function isCrashLooping({ host, signal }: Run, service: ServiceStatus): Promise<boolean> {
@@ -103,7 +103,7 @@ export async function isCrashLooping({ host, signal }: Run, service: ServiceStat
   const startedAt = pid && (await host.system.process(pid))?.startedAt;
   if (!pid || !startedAt) return active;
   if (restarts >= 3 && Date.now() - startedAt < 60_000) return true;
-  while (restarts > 0 && Date.now() - startedAt < PROBATION_MS) {
+  while (restarts > 0 && Date.now() - startedAt < STABILITY_WAIT_MS) {
     await sleep(100, signal);
     if (!(await host.system.process(pid))) return true;
   }

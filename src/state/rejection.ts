@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
-import { lastingInputs } from '../config/print.ts';
+import { storedOptions } from '../config/print.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -21,7 +21,7 @@ const essential = (key: string, value: unknown): unknown =>
   /^(ignorePreflightErrors|skipPhases)$/.test(key) ? undefined : value;
 
 const fingerprintOf = ({ documents }: Config): string =>
-  checksumOf(JSON.stringify(lastingInputs(documents), essential));
+  checksumOf(JSON.stringify(storedOptions(documents), essential));
 
 export function reject(files: Files, config: Config, { message }: Error): Promise<void> {
   const record = { version: 1, checksum: fingerprintOf(config), cause: maskSecrets(message) };

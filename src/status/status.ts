@@ -2,7 +2,7 @@ import { isReady, readyCondition } from '../kube/objects.ts';
 import { probeBackups } from '../backup/backups.probe.ts';
 import { inventoryOf } from '../certs/certificates.probe.ts';
 import { askForOwnNode } from '../node/cluster.probe.ts';
-import { CHAIN, type Chain, type Diagnosed, PATIENCE_MS, asProbe, diagnose, isCause } from '../health/diagnose.ts';
+import { CHAIN, type Chain, type Diagnosed, PROBE_WAIT_MS, asProbe, diagnose, isCause } from '../health/diagnose.ts';
 import { serviceOf } from '../node/kubelet.probe.ts';
 import { type Observation, type Probe, type Probing, complaintAbout, failing } from '../health/probe.ts';
 import { probeRun } from './run.probe.ts';
@@ -33,7 +33,7 @@ export interface StatusOptions {
 }
 
 /** Finds what is wrong with this node, and changes nothing. Throws UNHEALTHY if there is anything. */
-export function status(context: Context, { timeoutMs = PATIENCE_MS }: StatusOptions = {}): Promise<Result & Status> {
+export function status(context: Context, { timeoutMs = PROBE_WAIT_MS }: StatusOptions = {}): Promise<Result & Status> {
   return runCommand(context, Infinity, async (run) => {
     const report = await examineNode(run, timeoutMs);
     Object.assign(run.result, report);
@@ -44,7 +44,7 @@ export function status(context: Context, { timeoutMs = PATIENCE_MS }: StatusOpti
 }
 
 /** For `status`, the daemon and the support bundle. What is only a warning goes to the reporter. */
-export async function examineNode(run: Run, patienceMs: number): Promise<Status & { probes: Probe[] }> {
+export async function examineNode(run: Run, waitMs: number): Promise<Status & { probes: Probe[] }> {
   const report: Status = { drift: [], certificates: [], problems: [] };
   const subject = await readSubject(run.host.target);
   if (subject.state) report.options = showOptions(subject.state);
@@ -63,7 +63,7 @@ export async function examineNode(run: Run, patienceMs: number): Promise<Status 
   if (isNode && !isLive) delete chain.node;
 
   const before = await probeRun(run);
-  const found = await diagnose(run, subject, chain, patienceMs);
+  const found = await diagnose(run, subject, chain, waitMs);
   const other = (await probeRun(run)) ?? (before?.outcome === 'unknown' ? before : undefined);
   const probes = (other ? [{ name: 'run' as const, ...other }, ...found.map(besideRun(other))] : found).map(asProbe);
   for (const { name, outcome, observed, hint, causedBy } of probes) {

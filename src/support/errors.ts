@@ -18,7 +18,7 @@ export class NodebootError extends Error {
 }
 
 /** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. */
-export class NotYet extends NodebootError {
+export class RetryableError extends NodebootError {
   /** How long the server asked to be left alone. */
   readonly retryAfterMs: number | undefined;
   readonly #since = performance.now();
@@ -35,7 +35,7 @@ export class NotYet extends NodebootError {
 }
 
 /** Time ran out while waiting for something on the way to the server, such as a proxy, which this names. */
-export class Unanswered extends NotYet {}
+export class Unanswered extends RetryableError {}
 
 export const hasCode = (error: unknown, code: ErrorCode): error is NodebootError =>
   error instanceof NodebootError && error.code === code;

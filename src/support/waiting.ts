@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { NodebootError, NotYet, Unanswered } from './errors.ts';
+import { NodebootError, RetryableError, Unanswered } from './errors.ts';
 import type { Reporter } from './reporter.ts';
 
 /** What every step that waits needs. The signal's reason is a `TimedOut` at the deadline; any other is an interruption. */
@@ -18,9 +18,9 @@ export class TimedOut extends NodebootError {
 
 export const timedOut = (signal: AbortSignal): boolean => signal.reason instanceof TimedOut;
 
-/** Runs `attempt` until it stops throwing `NotYet`, with one line for each change of cause. */
+/** Runs `attempt` until it stops throwing `RetryableError`, with one line for each change of cause. */
 export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Promise<T>, pauseMs = 200): Promise<T> {
-  let cause: NotYet | undefined;
+  let cause: RetryableError | undefined;
   const started = performance.now();
   try {
     for (;;) {
@@ -28,7 +28,7 @@ export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Pro
       try {
         return await attempt();
       } catch (error) {
-        if (!(error instanceof NotYet) || signal.aborted) throw error;
+        if (!(error instanceof RetryableError) || signal.aborted) throw error;
         if (causeOf(error) !== (cause && causeOf(cause))) reporter.step(`Waiting: ${error.message}`);
         cause = error;
       }
@@ -44,12 +44,12 @@ export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Pro
 
 /** Sleeps for `ms`, or for as long as the server that failed has asked, with jitter so that a fleet does not return in step. */
 export function pauseAfter(failure: unknown, ms: number, signal?: AbortSignal): Promise<void> {
-  const asked = failure instanceof NotYet ? failure.holdMs * (1 + Math.random() / 10) : 0;
+  const asked = failure instanceof RetryableError ? failure.holdMs * (1 + Math.random() / 10) : 0;
   return sleep(Math.max(ms, Math.ceil(asked)), signal);
 }
 
 // A message that shows the time of day has not changed just because the clock has.
-const causeOf = ({ message }: NotYet): string => message.replaceAll(/\d\d:\d\d:\d\d/g, '');
+const causeOf = ({ message }: RetryableError): string => message.replaceAll(/\d\d:\d\d:\d\d/g, '');
 
 /** Rejects with the signal's own reason when it aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>

@@ -1,7 +1,7 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
 import { isReady, readyCondition } from '../kube/objects.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { CHAIN, PATIENCE_MS, diagnose, isCause } from '../health/diagnose.ts';
+import { CHAIN, PROBE_WAIT_MS, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';
@@ -42,7 +42,7 @@ export async function checkComponents(run: Run, spec: ControlPlaneSpec, isPatien
 
 async function findCause(run: Run): Promise<Finding[]> {
   const { endpoint, node, ...chain } = CHAIN;
-  const found = await diagnose(run, await readSubject(run.host.target), chain, PATIENCE_MS);
+  const found = await diagnose(run, await readSubject(run.host.target), chain, PROBE_WAIT_MS);
   const cause = found.find((item) => isCause(item) && !item.isPassing);
   return cause ? [fail('ControlPlaneHealth', `The cause: ${cause.observed}`, cause.hint)] : [];
 }

@@ -2,7 +2,7 @@
 import { type PullPolicy, imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import type { Run } from '../engine/run.ts';
-import { allow, NotYet } from '../support/errors.ts';
+import { allow, RetryableError } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
 
 const CHECK = 'ImagePull';
@@ -17,7 +17,7 @@ export interface ImageNeeds {
 
 export const checkImages = async (run: Run, needs: ImageNeeds): Promise<Finding[]> =>
   // Whether a runtime answers is for another check to say.
-  (await findImages(run, needs).catch(allow((error) => error instanceof NotYet))) ?? [];
+  (await findImages(run, needs).catch(allow((error) => error instanceof RetryableError))) ?? [];
 
 async function findImages(run: Run, { socket, images, policy, pulls }: ImageNeeds): Promise<Finding[]> {
   const pause = await withRuntime(run, socket, runtimePauseImage);

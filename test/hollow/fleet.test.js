@@ -44,7 +44,7 @@ function start(t, { cluster = fakeCluster(), manifests, confirm = async () => {}
   let result;
   const joined = new Promise((resolve) => {
     const request = { fleet, credentials: '/kubeconfig', staticPodPath: manifests && '/static' };
-    result = hollow(request, context, { confirm, progress() {}, joined: resolve, impatience() {} }).catch(
+    result = hollow(request, context, { confirm, progress() {}, joined: resolve, secondInterrupt() {} }).catch(
       (failure) => ({ ...resultOfFailure(failure), failure }),
     );
   });

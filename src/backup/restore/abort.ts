@@ -3,7 +3,7 @@ import { acceptLaterEdits } from '../../engine/journal.ts';
 import { withEngine } from '../../engine/session.ts';
 import { beginTransaction } from '../../engine/transaction.ts';
 import { undo } from '../../engine/undo.ts';
-import { hasTakenHold, isRestore } from '../../engine/unfinished.ts';
+import { isReliedOn, isRestore } from '../../engine/unfinished.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { type Run, recordChanges } from '../../engine/run.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
@@ -14,7 +14,7 @@ export function abortRestore(run: Run, dryRun: boolean): Promise<void> {
   return withEngine(run, RESOURCE_KINDS, plainMode('restore --abort', [], { dryRun }), async (session) => {
     const journal = session.unfinished();
     if (!journal || !isRestore(journal)) return;
-    if (await hasTakenHold(run, RESOURCE_KINDS, journal)) {
+    if (await isReliedOn(run, RESOURCE_KINDS, journal)) {
       if (!dryRun) await beginTransaction(run, {}, journal).commit();
       await endRevivedRollout(session, false);
       const keptAt = journal.entries.map((entry) => entry.keptAt).find((path) => typeof path === 'string');

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { complaintOf } from '../../host/exec.ts';
+import { lastErrorLine } from '../../host/exec.ts';
 import type { Host } from '../../host/host.ts';
 import { parseUnit } from '../../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
@@ -34,7 +34,7 @@ export async function detectKubelet(host: Host, given: Fact | undefined): Promis
   const result = await host.exec.run(found.value, ['--version'], { timeoutMs: 60_000 });
   const version = result.exitCode === 0 ? parseVersion(result.stdout) : undefined;
   const hint = "Install a kubelet for this host's architecture.";
-  if (!version) return failed(`'${command}' gave no version: ${complaintOf(result)}`, hint);
+  if (!version) return failed(`'${command}' gave no version: ${lastErrorLine(result)}`, hint);
   const facts = { kubeletPath, kubeletVersion: { value: version, source: command } };
   return { facts, findings: [validateVersion(version)] };
 }

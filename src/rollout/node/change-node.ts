@@ -10,7 +10,7 @@ import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.obse
 import { kubeletHealth } from '../../node/node.render.ts';
 import { HEARTBEAT } from '../../engine/ids.ts';
 import { fileResource, inPhase, resource } from '../../registry/kinds.ts';
-import { PROBATION_MS } from '../../state/kubelet-process.ts';
+import { STABILITY_WAIT_MS } from '../../state/kubelet-process.ts';
 import { type Change, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
 import { disruptionOf } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
@@ -144,7 +144,7 @@ async function requireSameSources(session: Session, upgrade: ObservedUpgrade): P
 
 /** Nobody is watching, and more nodes follow. So the kubelet must outlive its start-up, and leave a Ready node Ready. */
 function proofsOf({ host, connection }: ObservedUpgrade): Resource[] {
-  const probation = { ...kubeletHealth(host.kubelet, PROBATION_MS), port: 0 };
+  const probation = { ...kubeletHealth(host.kubelet, STABILITY_WAIT_MS), port: 0 };
   const fields = { name: host.name, asNode: { seen: undefined }, wasReady: true, needs: [probation.id, HEARTBEAT] };
   const proofs = isReady(connection.node) ? [probation, resource('node-ready', 'node/ready', fields)] : [probation];
   return proofs.map((item) => ({ ...item, phase: 'kubelet-config' }));

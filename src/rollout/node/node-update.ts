@@ -7,7 +7,7 @@ import { type Format, readStored } from '../../engine/stored.ts';
 import { askForNode } from '../../node/cluster-connection.observe.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { DAEMON_ANNOTATION, type Report, annotationsOf, answer, pendingTurn } from '../node-labels.ts';
-import { patiently } from '../retry.ts';
+import { retryWhileStarting } from '../retry.ts';
 import { type Rollout, readRollout, rolloutSchema } from '../record.ts';
 import { isRevived } from '../restored.ts';
 import { clientOf, recordChanges } from '../../engine/run.ts';
@@ -35,7 +35,7 @@ const FORMAT: Format = {
   hint: 'Remove it, and reload the daemon.',
 };
 
-const API_PATIENCE_MS = 60_000;
+const API_WAIT_MS = 60_000;
 // A rollout passes over a node that says nothing.
 const QUIET_MS = 5000;
 
@@ -132,7 +132,7 @@ async function asNode<T>(pass: Pass, call: Call<T>): Promise<T> {
   const identity = await readIdentity(pass.host.target, undefined);
   if (!isUsable(identity))
     throw new NodebootError('CREDENTIALS_INVALID', 'This node has no certificate', "'nodeboot status' says more.");
-  return withDeadline(pass.signal, API_PATIENCE_MS, (signal) =>
-    patiently({ ...pass, signal }, () => call(clientOf(pass, identity.access), identity.nodeName, signal)),
+  return withDeadline(pass.signal, API_WAIT_MS, (signal) =>
+    retryWhileStarting({ ...pass, signal }, () => call(clientOf(pass, identity.access), identity.nodeName, signal)),
   );
 }

@@ -15,7 +15,7 @@ import { readExistingNode } from '../../state/existing-node.ts';
 import { readPod } from '../../state/pods.ts';
 import { readRecord } from '../../state/record.ts';
 import type { State } from '../../state/state.ts';
-import { NotYet, allowCode } from '../../support/errors.ts';
+import { RetryableError, allowCode } from '../../support/errors.ts';
 import { PATCHES_FILE } from '../../support/paths.ts';
 import type { PassReport } from '../../state/daemon-report.ts';
 
@@ -29,7 +29,8 @@ export interface Participant extends Pick<PassReport, 'turnWatch'> {
 export async function readParticipant(run: Run): Promise<Participant> {
   const { target } = run.host;
   const { state, role } = await readExistingNode(target);
-  if (!state) throw new NotYet('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
+  if (!state)
+    throw new RetryableError('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
   const config = (await readWanted(run, state).catch(allowCode('CONFIG_INVALID'))) ?? configInUse(state);
   const takesPart = config.documents.NodebootConfiguration?.daemon?.rollouts !== false;
   const source = await findSource(run, config);

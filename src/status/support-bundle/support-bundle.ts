@@ -82,10 +82,10 @@ async function readStatus(run: Run): Promise<object> {
 async function collect(
   run: Run,
   items: Item[],
-  patienceMs: number,
+  waitMs: number,
 ): Promise<{ texts: Map<string, string>; missing: Record<string, string> }> {
   const read = (item: Item): ReturnType<Item['read']> =>
-    withDeadline(run.signal, patienceMs, (signal) => untilAborted(item.read({ ...run, signal }), signal));
+    withDeadline(run.signal, waitMs, (signal) => untilAborted(item.read({ ...run, signal }), signal));
   const outcomes = await Promise.allSettled(items.map(read));
   run.signal.throwIfAborted();
   const texts = new Map<string, string>();

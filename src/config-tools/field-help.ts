@@ -1,5 +1,5 @@
 // What each config field means, for the JSON Schema and for the reference that is made from it.
-import { optionOfField } from '../config/field-options.ts';
+import { optionOfField } from '../registry/options.ts';
 import { longNameOf } from '../config/options.ts';
 
 /** For the fields that no option describes, by the end of their path. The reference needs each field to have one or the other. */

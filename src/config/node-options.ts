@@ -1,7 +1,7 @@
 // The options that a node has, from the documents that state.json keeps.
 import { type Taint, formatTaint } from '../kubelet/taints.ts';
 import { isFields } from '../support/data.ts';
-import { optionOfField } from './field-options.ts';
+import { optionOfField } from '../registry/options.ts';
 import type { Documents } from './kinds.ts';
 import { type Command, longNameOf } from './options.ts';
 import type { Arg } from './schemas/basics.ts';

@@ -15,8 +15,8 @@ import { type Pass, dueBy, takeSettings } from '../state/daemon-report.ts';
 import { announce, takeTurn } from '../rollout/node/node-update.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
-const PROBE_PATIENCE_MS = 10_000;
-const TURN_PATIENCE_MS = 30_000;
+const PROBE_WAIT_MS = 10_000;
+const TURN_WAIT_MS = 30_000;
 
 /** One duty's failure is no reason to leave out the others, and the first is the pass's. */
 export async function doDuties(pass: Pass, state: State): Promise<void> {
@@ -55,7 +55,7 @@ async function renewIfDue(pass: Pass, { inputs: { NodebootConfiguration: own = {
   const { renewCertificates } = await import('../certs/renew.ts');
   const config = configOfDocuments('init', { NodebootConfiguration: { renew: { ifDue: true } } }, STATE_FILE);
   try {
-    const options = { restart: true, waitMs: TURN_PATIENCE_MS };
+    const options = { restart: true, waitMs: TURN_WAIT_MS };
     const { changes, renewed, nextDueAt } = await renewCertificates(['all'], config, pass, options);
     recordChanges(pass, changes);
     if (renewed.length > 0) pass.reporter.step(`Renewed: ${renewed.join(', ')}`);
@@ -73,7 +73,7 @@ async function renewIfDue(pass: Pass, { inputs: { NodebootConfiguration: own = {
 }
 
 async function examine(pass: Pass): Promise<void> {
-  const { probes, drift, certificates } = await examineNode(pass, PROBE_PATIENCE_MS);
+  const { probes, drift, certificates } = await examineNode(pass, PROBE_WAIT_MS);
   const problems = probes.filter(isCause).map(({ observed, hint }) => (hint ? `${observed}. ${hint}` : observed));
   Object.assign(pass.report, { probes, drift, certificates, problems });
   // Drift stays until a file changes, which is watched. Anything else may end by itself.

@@ -11,11 +11,11 @@ import { withDeadline } from '../support/waiting.ts';
 
 export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name: 'held'; why: string };
 
-const LOCK_PATIENCE_MS = 30_000;
+const LOCK_WAIT_MS = 30_000;
 
 /** Where this host stands. It is read under the lock, so an open journal is that of a run which was killed. */
 export const findPhase = (run: Run): Promise<Phase> =>
-  withDeadline(run.signal, LOCK_PATIENCE_MS, (signal) =>
+  withDeadline(run.signal, LOCK_WAIT_MS, (signal) =>
     withLock(run.host, { ...run, signal }, () => readPhase(run.host.target)),
   );
 

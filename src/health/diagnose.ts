@@ -1,50 +1,19 @@
-import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { BREAKS } from '../registry/probes.ts';
 import { type Run, createKeeper } from '../engine/run.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut } from '../support/waiting.ts';
-import { probeCertificates } from '../certs/certificates.probe.ts';
-import { probeClock } from '../node/clock.probe.ts';
-import { probeEndpoint, probeNode } from '../node/cluster.probe.ts';
-import { probeComponent } from '../pods/component.probe.ts';
-import { probeDisk, probeMemory } from '../node/host.probe.ts';
-import { probeKubelet } from '../node/kubelet.probe.ts';
-import { type Observation, type Probe, type ProbeName, type Prober, type Probing, ask, unclear } from './probe.ts';
-import { probeRuntime } from '../runtime/runtime.probe.ts';
+import {
+  type Chain,
+  type Observation,
+  type Probe,
+  type ProbeName,
+  type Prober,
+  type Probing,
+  ask,
+  unclear,
+} from './probe.ts';
 import type { Subject } from './subject.ts';
-
-export type Chain = Partial<Record<ProbeName, Prober>>;
-
-/** In the order in which they depend on each other. */
-export const CHAIN = {
-  disk: probeDisk,
-  memory: probeMemory,
-  clock: probeClock,
-  runtime: probeRuntime,
-  data: async (probing) =>
-    probing.subject.role === 'control-plane' ? (await import('../etcd/data.probe.ts')).probeData(probing) : [],
-  kubelet: probeKubelet,
-  certificates: probeCertificates,
-  etcd: async (probing) =>
-    probing.subject.role === 'control-plane' ? (await import('../control-plane/etcd.probe.ts')).probeEtcd(probing) : [],
-  'kube-apiserver': (probing) => probeComponent(probing, 'kube-apiserver'),
-  'kube-controller-manager': (probing) => probeComponent(probing, 'kube-controller-manager'),
-  'kube-scheduler': (probing) => probeComponent(probing, 'kube-scheduler'),
-  endpoint: probeEndpoint,
-  node: probeNode,
-} satisfies Chain;
-
-/** What fails, as a rule, when one of these does. */
-const BREAKS: Partial<Record<ProbeName, ProbeName[]>> = {
-  disk: ['runtime', 'kubelet', ...COMPONENTS, 'node'],
-  clock: ['kubelet', 'certificates', ...COMPONENTS, 'endpoint', 'node'],
-  runtime: ['kubelet', ...COMPONENTS, 'node', 'drift', 'settings'],
-  data: ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift', 'settings'],
-  kubelet: [...COMPONENTS, 'node'],
-  etcd: ['kube-apiserver', 'endpoint', 'node'],
-  'kube-apiserver': ['kube-controller-manager', 'kube-scheduler', 'endpoint', 'node'],
-  endpoint: ['node'],
-};
 
 export type Diagnosed = Observation & Probe;
 

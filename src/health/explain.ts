@@ -4,7 +4,8 @@ import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withAbort } from '../support/waiting.ts';
-import { CHAIN, PROBE_WAIT_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
+import { PROBE_WAIT_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
+import { CHAIN } from '../registry/probes.ts';
 import type { ProbeName } from './probe.ts';
 import { type Subject, readSubject } from './subject.ts';
 

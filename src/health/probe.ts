@@ -60,6 +60,8 @@ export interface Probing extends Run {
 /** It gives nothing where it does not apply to this node. */
 export type Prober = (probing: Probing) => Promise<Observation[]>;
 
+export type Chain = Partial<Record<ProbeName, Prober>>;
+
 export type Answer<T> = { value: T; error?: undefined } | { value?: undefined; error: NodebootError };
 
 /** The outcome of a question, which gets this share of the patience. It is given up even if it heeds no signal. */

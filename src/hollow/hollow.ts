@@ -39,7 +39,7 @@ export interface Operator {
 
 export type HollowResult = Result & FleetReport & { cleanup: { removed: number; left: number; command?: string } };
 
-const CLEANUP_PATIENCE_MS = 15_000;
+const CLEANUP_WAIT_MS = 15_000;
 
 /** Joins a fleet of hollow nodes, keeps it running until a signal or the end of its duration, and removes it. */
 export function hollow(request: HollowRequest, context: HollowContext, operator: Operator): Promise<HollowResult> {
@@ -134,7 +134,7 @@ async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Pro
 async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials']): Promise<HollowResult['cleanup']> {
   const { fleet, spec, reporter, operator } = run;
   const members = [...fleet.members];
-  const { removed, left, error } = await removeNodes(members, operator.secondInterrupt(), CLEANUP_PATIENCE_MS, (done) =>
+  const { removed, left, error } = await removeNodes(members, operator.secondInterrupt(), CLEANUP_WAIT_MS, (done) =>
     operator.progress('Cleaning up', done, members.length),
   );
   if (left === 0) return { removed: removed.length, left };

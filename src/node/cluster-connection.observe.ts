@@ -93,7 +93,7 @@ async function readDiscoveryFile(run: Run, file: string): Promise<Discovered['cl
 }
 
 // A node that has joined and has nothing to change must not wait long for a cluster that is down.
-const MEMBER_PATIENCE_MS = 3000;
+const MEMBER_WAIT_MS = 3000;
 
 /** Undefined when the cluster refuses the node's certificate. */
 async function asMember(run: Run, request: NodeRequest, identity: Identity): Promise<ClusterConnection | undefined> {
@@ -124,7 +124,7 @@ export async function connectAsMember(run: Run, request: NodeRequest, identity: 
 export async function askForNode(run: Run, access: Access, name: string): Promise<Seen> {
   const look = (signal: AbortSignal): Promise<Node | undefined> => find(clientOf(run, access), nodePath(name), signal);
   try {
-    return { node: await withDeadline(run.signal, MEMBER_PATIENCE_MS, look) };
+    return { node: await withDeadline(run.signal, MEMBER_WAIT_MS, look) };
   } catch (error) {
     if (error instanceof RetryableError) return { unreachable: error.message };
     if (error instanceof TimedOut) return { unreachable: `${access.server} did not answer` };
@@ -139,7 +139,7 @@ async function confirmSameCluster(run: Run, { config }: NodeRequest, identity: I
   if (file) {
     // The file may be gone once the node has joined, as the token may.
     const read = (signal: AbortSignal): Promise<Discovered['cluster']> => readDiscoveryFile({ ...run, signal }, file);
-    const cluster = await withDeadline(run.signal, MEMBER_PATIENCE_MS, read).catch(() => undefined);
+    const cluster = await withDeadline(run.signal, MEMBER_WAIT_MS, read).catch(() => undefined);
     if (cluster) refuseOtherCa(identity, cluster);
   } else if (endpoint && `https://${endpoint}` !== identity.access.server) {
     const other = clientOf(run, { ...identity.access, server: `https://${endpoint}` });

@@ -12,14 +12,14 @@ export interface Sandboxes extends Resource {
 }
 
 // All pods share it, so that many which can never be removed do not each use it up.
-const PROBE_WAIT_MS = 10_000;
+const RUNTIME_WAIT_MS = 10_000;
 
 export const kind: Kind<Sandboxes> = {
   scope: 'host',
   async remove({ socket, component }: Sandboxes, run) {
     const criSocket = socket ? { value: socket, source: 'given' } : undefined;
     const { facts, findings } = await detectRunningRuntime(run.host, { criSocket });
-    const until = performance.now() + PROBE_WAIT_MS;
+    const until = performance.now() + RUNTIME_WAIT_MS;
     const attempt = <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> =>
       retryOnRuntime(run, facts.criSocket.value, until, call).catch((error: unknown) => {
         if (!(error instanceof CriError)) throw error;

@@ -1,7 +1,8 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
 import { isReady, readyCondition } from '../kube/objects.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { CHAIN, PROBE_WAIT_MS, diagnose, isCause } from '../health/diagnose.ts';
+import { PROBE_WAIT_MS, diagnose, isCause } from '../health/diagnose.ts';
+import { CHAIN } from '../registry/probes.ts';
 import { readSubject } from '../health/subject.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';

@@ -4,7 +4,7 @@ import { projectPath } from './image.js';
 import { LAB_NAME, eventually, getNode } from './lab.js';
 
 export const NAME = `${LAB_NAME}-vm`;
-export const PATIENCE_MS = 900_000;
+export const WAIT_MS = 900_000;
 export const vm = (args, { env, ...options } = {}) =>
   execa(projectPath('scripts/lab/vm'), args, { ...options, env: { LAB_NAME, ...env } });
 export const sh = async (command, options) => (await vm(['run', NAME, command], options)).stdout;
@@ -15,5 +15,5 @@ export async function untilReady(cp) {
     const { conditions, nodeInfo } = (await getNode(cp, NAME)).status;
     return nodeInfo.bootID === bootId && conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
   };
-  await eventually('the machine to be Ready', probe, PATIENCE_MS);
+  await eventually('the machine to be Ready', probe, WAIT_MS);
 }

@@ -5,7 +5,7 @@ import { editNode } from '../helpers/fake-rollout.js';
 import { addHost } from './hosts.js';
 import { storedSettings } from './settings.js';
 
-const PATIENCE_MS = 360_000;
+const WAIT_MS = 360_000;
 
 export async function createSite(t, names) {
   const site = {
@@ -53,7 +53,7 @@ async function settle(site) {
   const isQuiet = async () =>
     site.present().every(({ kubelet, pods }) => !kubelet.pid || !pods.isBusy()) &&
     (await Promise.all(site.mustServe().map((host) => host.api()))).every(Boolean);
-  const end = Date.now() + PATIENCE_MS;
+  const end = Date.now() + WAIT_MS;
   do {
     await pass(1500);
     for (const { daemon } of site.present()) await daemon.idle();

@@ -5,7 +5,7 @@ import test from 'ava';
 import { execa } from 'execa';
 import { findDeb, inScratch, userData } from '../helpers/image.js';
 import { eventually, removeHosts, startKubeadmControlPlane } from '../helpers/lab.js';
-import { NAME, PATIENCE_MS, sh, untilReady, vm } from '../helpers/vm.js';
+import { NAME, WAIT_MS, sh, untilReady, vm } from '../helpers/vm.js';
 
 let cp;
 
@@ -37,7 +37,7 @@ test('a machine that is baked from the .deb boots into a Ready node with the kop
 
   await untilReady(cp);
   const status = () => sh('systemctl show -P StatusText nodeboot');
-  await eventually('the daemon', async () => (await status()).endsWith('is as configured'), PATIENCE_MS);
+  await eventually('the daemon', async () => (await status()).endsWith('is as configured'), WAIT_MS);
   t.is(
     await sh('sysctl -n kernel.panic vm.overcommit_memory net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables'),
     '10\n1\n1\n1',

@@ -11,7 +11,7 @@ import {
   startMirror,
   startRegistry,
 } from '../helpers/lab.js';
-import { NAME, PATIENCE_MS, sh, untilReady, vm } from '../helpers/vm.js';
+import { NAME, WAIT_MS, sh, untilReady, vm } from '../helpers/vm.js';
 
 test.after.always(async () => {
   await vm(['down', NAME]);
@@ -50,6 +50,6 @@ test("a stock machine with QEMU's default CPU becomes a Ready node from user-dat
   for (const program of ['kubelet', 'containerd', 'runc'])
     t.regex(await sh(`realpath "$(command -v ${program})"`), /^\/opt\/nodeboot\//);
   // An emulated machine may take longer than status waits for the cluster.
-  const report = await eventually('a healthy status', () => sh('nodeboot status -o json'), PATIENCE_MS);
+  const report = await eventually('a healthy status', () => sh('nodeboot status -o json'), WAIT_MS);
   t.like(JSON.parse(report), { ok: true, drift: [] });
 });

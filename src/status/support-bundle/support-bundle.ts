@@ -32,8 +32,8 @@ export interface SupportBundleResult extends Result {
 
 const FOLDER = 'nodeboot-support';
 const FIRST = `${FOLDER}/summary.json`;
-const ITEM_PATIENCE_MS = 10_000;
-const PROBE_PATIENCE_MS = 5000;
+const ITEM_WAIT_MS = 10_000;
+const PROBE_WAIT_MS = 5000;
 
 /** Writes what a colleague needs to diagnose this node, with no secret. What does not answer is left out, and named. */
 export function supportBundle(config: Config, context: Context): Promise<SupportBundleResult> {
@@ -52,7 +52,7 @@ export function supportBundle(config: Config, context: Context): Promise<Support
     recordChanges(run, [{ action: 'write', target: file }]);
     if (dryRun) return { file, items: items.map(({ name }) => name), missing: {} };
 
-    const { texts, missing } = await collect(run, items, Math.min(ITEM_PATIENCE_MS, runSpecOf(config).timeoutMs));
+    const { texts, missing } = await collect(run, items, Math.min(ITEM_WAIT_MS, runSpecOf(config).timeoutMs));
     const ofConfigs = items.flatMap(({ name, isConfig }) => (isConfig ? findSecrets(texts.get(name) ?? '') : []));
     const redact = redactor([...(await readKnownSecrets(run, subject?.certificatesDir ?? PKI_FOLDER)), ...ofConfigs]);
     for (const [name, why] of Object.entries(missing)) missing[name] = redact(why);
@@ -75,7 +75,7 @@ export function supportBundle(config: Config, context: Context): Promise<Support
 
 async function readStatus(run: Run): Promise<object> {
   const result = { ...run.result };
-  const status = await examineNode({ ...run, result, reporter: silentReporter }, PROBE_PATIENCE_MS);
+  const status = await examineNode({ ...run, result, reporter: silentReporter }, PROBE_WAIT_MS);
   return { ...status, facts: result.facts, flags: result.flags };
 }
 

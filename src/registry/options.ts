@@ -1,7 +1,7 @@
-import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from './cluster-options.ts';
+import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
-import type { Kind } from './kinds.ts';
-import * as maintenance from './maintenance-options.ts';
+import type { Kind } from '../config/kinds.ts';
+import * as maintenance from '../config/maintenance-options.ts';
 import {
   DISCOVERY_OPTIONS,
   ENDPOINT_ARGUMENT,
@@ -9,7 +9,7 @@ import {
   type OptionRule,
   RESET_OPTIONS,
   RUN_OPTIONS,
-} from './options.ts';
+} from '../config/options.ts';
 import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
 
 const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];

@@ -56,7 +56,8 @@ export async function collectFiles(run: Run, certificatesDir: string, patchesDir
     const isComponent = COMPONENTS.map(manifestPath).includes(`${MANIFESTS_FOLDER}/${name}`);
     const pod = parseYamlFields((await add(`${MANIFESTS_FOLDER}/${name}`, isComponent))?.content ?? '');
     if (!pod) continue;
-    const [mounts, { inputs, outputs }] = [mountsOfPod(pod), pathsInFlags(pod)];
+    const mounts = mountsOfPod(pod);
+    const { inputs, outputs } = pathsInFlags(pod);
     // A certificate or key that a host has is as good, and may be newer.
     for (const file of await addReferenced(mounts, inputs, add))
       file.goesWithData ||= isComponent && !file.content.includes('-----BEGIN') && !own.includes(file.path);

@@ -13,7 +13,8 @@ export async function removeDrafts(files: Files, file: string, own: BackupConten
   const folder = dirname(file);
   for (const name of (await files.list(folder)).filter((item) => /^\..+\.nodeboot-new$/.test(item))) {
     const path = `${folder.replace(/\/$/, '')}/${name}`;
-    const [index, found] = [await peekIndex(files, path), await files.lstat(path)];
+    const index = await peekIndex(files, path);
+    const found = await files.lstat(path);
     // An empty one holds no key, and may be any command's.
     const isEmpty = found?.type === 'file' && found.size === 0;
     if (!found || !(index ?? isEmpty)) continue;

@@ -14,7 +14,8 @@ const TIMEOUT = '30m';
 /** An old backup goes only when a new, sound one of its cluster is on the disk. */
 export async function backUpIfDue(pass: Pass, schedule: scheduled.Schedule, nodeName: string): Promise<void> {
   const { target } = pass.host;
-  const [{ folder = '' }, interval] = [schedule, scheduled.intervalOf(schedule)];
+  const { folder = '' } = schedule;
+  const interval = scheduled.intervalOf(schedule);
   await requireMount(target, folder);
   await recordMount(target, folder);
   const { sound, doubtful } = await scheduled.readLatest(target, schedule, nodeName);

@@ -13,7 +13,8 @@ export const kind: Kind<Certificate, CredentialChange, string> = {
   scope: 'file',
   async compare(wanted, view) {
     const { target } = view.host;
-    const [path, stem] = [wanted.id, wanted.id.replace(/\.crt$/, '')];
+    const path = wanted.id;
+    const stem = wanted.id.replace(/\.crt$/, '');
     if (wanted.onlyIfAbsent && (await target.lstat(path))) return [];
     const order = await findOrder(wanted, await readPair(stem, view), view);
     if (!order) return [];

@@ -77,7 +77,8 @@ async function findDamage({ host: { target }, subject }: Probing, inventory: Inv
     found.push(failing("The node's certificate is missing or damaged", hint, { breaks: ['kubelet', 'node'] }));
   }
   for (const name of CREDENTIAL_NAMES.filter((item) => item !== 'kubelet.conf')) {
-    const [path, { file, usedBy }] = [certificatePath(name, inventory.certificatesDir), credentialEntry(name)];
+    const path = certificatePath(name, inventory.certificatesDir);
+    const { file, usedBy } = credentialEntry(name);
     const leaf = inventory.leaves.find((item) => item.name === name);
     const ca = inventory.authorities.find((item) => item.name === leaf?.authority);
     const report = (fault: string, hint: string): number =>

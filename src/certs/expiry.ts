@@ -29,7 +29,8 @@ export const isUrgent = (held: HostCertificate): boolean => whenLeft(held, 1 / 1
 
 /** From a year before a CA expires, or for one that lives less than three, from two thirds of its life. */
 export function warningOfAuthority(ca: HostCertificate): { message: string; hint: string } | undefined {
-  const [end, leftMs] = [formatTime(endOf(ca)), endOf(ca) - Date.now()];
+  const end = formatTime(endOf(ca));
+  const leftMs = endOf(ca) - Date.now();
   if (leftMs > Math.min(YEAR_MS, lifeOf(ca) / 3)) return undefined;
   return {
     message: `The CA ${ca.path} ${leftMs < 0 ? `has expired, at ${end}` : `expires in ${formatSpan(leftMs)}, at ${end}`}`,

@@ -36,7 +36,8 @@ export function userKubeconfig(
     if (!validityMs)
       throw new NodebootError('USAGE', '--validity-period is no duration above zero', 'Write it as 24h.');
 
-    const [path, { files }] = [`${certificatesDir}/ca`, run.host];
+    const path = `${certificatesDir}/ca`;
+    const { files } = run.host;
     const ca = await files.read(`${path}.crt`);
     const hint = 'Run this on a control plane, and name its certificatesDir in --config.';
     if (!ca) throw unusable(`${path}.crt does not exist`, hint);

@@ -58,7 +58,8 @@ export function restartResources(
 ): Resource[] {
   const { status, certificatesDir, socket } = node;
   const uses = (user: string): boolean => renewed.some(({ usedBy }) => usedBy === user);
-  const [needs, health] = [[...idsOf(renewals), COMMIT_POINT], kubeletHealth(node)];
+  const needs = [...idsOf(renewals), COMMIT_POINT];
+  const health = kubeletHealth(node);
   const pod = (component: Component): Resource[] =>
     runningPod({ component, socket }, certificatesDir, [...needs, health.id, ...startsAfter(component)]).map(
       (item) => ({ ...item, isUrgent: renewed.some(isUrgent) }),

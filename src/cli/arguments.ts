@@ -5,7 +5,9 @@ import type { Command, Option } from 'commander';
  * is for, and may be written `--force=true` or `-v=5`.
  */
 export function arrangeArguments(program: Command, args: string[]): { command: Command; words: string[] } {
-  const [names, rest, waiting] = [[] as string[], [] as string[], [...args]];
+  const names = [] as string[];
+  const rest = [] as string[];
+  const waiting = [...args];
   let command = program;
   let hasOperand = false;
   for (let word = waiting.shift(); word !== undefined; word = waiting.shift()) {

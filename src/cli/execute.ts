@@ -34,7 +34,8 @@ export async function execute<R extends object>(
   presentation: Presentation,
   invocation: Invocation,
 ): Promise<number> {
-  const [{ json, verbose, root, rootfs }, { stdout, stderr }] = [presentation, invocation];
+  const { json, verbose, root, rootfs } = presentation;
+  const { stdout, stderr } = invocation;
   const terminal = createTerminal(stderr, process.env, verbose);
   const { signal, exitCode: signalExitCode } = listenForSignals();
   const context = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });

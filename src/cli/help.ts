@@ -78,7 +78,8 @@ export const groupCommands = (parent: Command, commands: Command[]): Map<string,
 
 /** A command's help, with its options and subcommands under their headings. */
 export function groupedHelp(command: Command, helper: Help): string {
-  const [options, commands] = [helper.visibleOptions(command), helper.visibleCommands(command)];
+  const options = helper.visibleOptions(command);
+  const commands = helper.visibleCommands(command);
   helper.groupItems = <T>(declared: T[]) => {
     const groups = declared === command.options ? groupOptions(command, options) : groupCommands(command, commands);
     return new Map([...groups].map(([title, items]) => [`${title}:`, items as T[]]));

@@ -29,7 +29,8 @@ export function createProgram(first = ''): Command {
 
 /** Runs a command line, and gives its exit code. */
 export async function runProgram(args: string[], given: Invocation): Promise<number> {
-  const [program, invocation] = [createProgram(args[0]), { ...given }];
+  const program = createProgram(args[0]);
+  const invocation = { ...given };
   setInvocation(program.name(given.asKubeadm ? 'kubeadm' : 'nodeboot'), invocation);
   const { command, words } = arrangeArguments(program, args);
   try {

@@ -32,7 +32,8 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
   let renewedAt = -Infinity;
   const claim = (isAbandoned: Claim['isAbandoned'], outer: AbortSignal): Promise<string> =>
     call(async (api, signal) => {
-      const [asked, isRenewal] = [performance.now(), renewedAt > -Infinity];
+      const asked = performance.now();
+      const isRenewal = renewedAt > -Infinity;
       const owner = await acquireLease(api, path, { holder, ms: LEASE_MS, isAbandoned, isRenewal }, signal);
       if (owner === holder) renewedAt = asked;
       return owner;
@@ -104,7 +105,8 @@ async function waitFor(
 }
 
 async function nameOfProcess({ host: { system } }: Run, pid: number): Promise<string> {
-  const [found, { bootId }] = [await system.process(pid), await system.identity()];
+  const found = await system.process(pid);
+  const { bootId } = await system.identity();
   return `process ${pid} on ${system.hostname()} (${bootId?.slice(0, 8)}-${found?.startTicks})`;
 }
 

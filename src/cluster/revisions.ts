@@ -47,7 +47,8 @@ export async function readHistory(
   const kubeletConfig = clusterConfig && (await read('kubelet-config', 'kubelet'));
   if (!clusterConfig || !kubeletConfig) return { revisions: [] };
 
-  const [revisions, settings] = [await readRevisions(api, signal), { clusterConfig, kubeletConfig }];
+  const revisions = await readRevisions(api, signal);
+  const settings = { clusterConfig, kubeletConfig };
   const last = revisions.at(-1);
   if (isDeepStrictEqual(last?.settings, settings)) return { revisions };
   const version = digString(clusterConfig, 'kubernetesVersion') ?? '';

@@ -70,7 +70,8 @@ async function printJob(
   const { isSecretSetting } = await import('../support/redaction.ts');
   const mask = '<redacted>';
   const hideSetting = (_: string, item: unknown): unknown => {
-    const [name, value] = [digString(item, 'name'), digString(item, 'value')];
+    const name = digString(item, 'name');
+    const value = digString(item, 'value');
     return name && value && isSecretSetting(name, value) ? { ...(item as Fields), value: mask } : item;
   };
   const masked = (documents: Documents): Documents =>

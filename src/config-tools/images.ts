@@ -18,7 +18,8 @@ export function pullClusterImages(config: Config, context: Context): Promise<Res
     const { facts, findings } = await detectRunningRuntime(run.host, nodeSpecOf(config).given);
     const ofRuntime = findings.filter(({ check }) => check === 'CRI');
     enforce(ofRuntime, run.reporter);
-    const [socket, policy] = [facts.criSocket.value, config.documents.InitConfiguration?.nodeRegistration ?? {}];
+    const socket = facts.criSocket.value;
+    const policy = config.documents.InitConfiguration?.nodeRegistration ?? {};
     const due = await imagesToPull(run, socket, images, policy);
     const { pulled, findings: failures } = await pullImages(run, socket, due, policy);
     recordChanges(run, pulled);

@@ -25,7 +25,8 @@ export function migrate(config: Config, context: Context, path?: string): Promis
     const documents = withHeaders(inNewestVersion(config.documents));
     if (path === undefined) return { documents };
     const { files } = run.host;
-    const [content, present] = [formatDocuments(documents), await files.read(path)];
+    const content = formatDocuments(documents);
+    const present = await files.read(path);
     if (content === present) return {};
     // It may be the old file itself, whose comments the new one lacks.
     if (present) {

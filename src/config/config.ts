@@ -91,7 +91,8 @@ function mergeLists(key: string, under: unknown[], over: unknown[], { isOption, 
   }
   if (mergesByName && isNamedList(key)) return lastByKey([...under, ...over] as Arg[], ({ name }) => name);
   if (isOption && key === 'bootstrapTokens') {
-    const [[first, ...others], [given]] = [under as Fields[], over as Fields[]];
+    const [first, ...others] = under as Fields[];
+    const [given] = over as Fields[];
     return [{ ...first, ...(given?.ttl !== undefined && { expires: undefined }), ...given }, ...others];
   }
   if (isOption && key === 'taints') return lastByKey([...under, ...over] as Taint[], taintId);

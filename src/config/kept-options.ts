@@ -9,7 +9,8 @@ import { MAIN_KIND } from './options.ts';
 import type { Arg } from './schemas/basics.ts';
 import type { StoredInputs } from './stored.ts';
 
-const [OWN, KUBELET] = ['NodebootConfiguration', 'KubeletConfiguration'];
+const OWN = 'NodebootConfiguration';
+const KUBELET = 'KubeletConfiguration';
 
 /** By the name that --unset takes: the fields that may hold it, and the kubelet's flags. MAIN is the command's own kind. */
 const KEPT: Record<string, string[]> = {

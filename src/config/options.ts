@@ -133,8 +133,10 @@ export const TOKEN_FILE_OPTION = own(
 );
 
 const BY_TOKEN = 'discovery.bootstrapToken';
-const [DISCOVERY_TOKEN, TLS_TOKEN] = [`${BY_TOKEN}.token`, 'discovery.tlsBootstrapToken'];
-const [PINS, SKIPS_PINS] = [`${BY_TOKEN}.caCertHashes`, `${BY_TOKEN}.unsafeSkipCAVerification`];
+const DISCOVERY_TOKEN = `${BY_TOKEN}.token`;
+const TLS_TOKEN = 'discovery.tlsBootstrapToken';
+const PINS = `${BY_TOKEN}.caCertHashes`;
+const SKIPS_PINS = `${BY_TOKEN}.unsafeSkipCAVerification`;
 
 /** The argument of `join`, which is given to `layersOfOptions` under the name ENDPOINT. */
 export const ENDPOINT_ARGUMENT = rule('ENDPOINT', `${BY_TOKEN}.apiServerEndpoint`, "the API server's HOST:PORT");

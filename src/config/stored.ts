@@ -40,7 +40,8 @@ export function configWanted(stored: StoredInputs, files: ConfigFile[]): Config 
 
 /** For a join on a node that init made, or the reverse: what this command says, over all that the other one did. */
 export function mergeWithStored(config: Config, stored: StoredInputs): Config {
-  const [from, to] = [MAIN_KIND[config.command], MAIN_KIND[stored.command]];
+  const from = MAIN_KIND[config.command];
+  const to = MAIN_KIND[stored.command];
   const over = (documents: Documents, layers: Layer[]): Config => {
     // An init takes the cluster's settings from the cluster.
     const isKept = (kind: string): boolean => config.command === 'join' || kind !== 'ClusterConfiguration';

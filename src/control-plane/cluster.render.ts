@@ -35,9 +35,12 @@ const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plan
 /** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
 export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[], ca: string): Resource[] {
   const { host, record, repeats } = spec;
-  const [{ cluster }, { kubeconfig }, { documents }] = [spec.node, host, host.config];
+  const { cluster } = spec.node;
+  const { kubeconfig } = host;
+  const { documents } = host.config;
   const proxyConfig = documents.KubeProxyConfiguration ?? record.proxyConfig ?? {};
-  const [files, notes] = [settingsInFiles(host.config), {} as Notes];
+  const files = settingsInFiles(host.config);
+  const notes = {} as Notes;
   /** The fields of a resource that is applied once for each digest. */
   const once = (id: string, digest: string): { kubeconfig?: string; needs: string[]; isDone: boolean } => {
     notes[id] = { applied: { [id]: digest }, ...(id === PROXY_CONFIG && { proxyConfig }) };
@@ -60,7 +63,8 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   if (last && spec.existing.hasRun) last.needs = idsOf(objects.filter((item) => item !== last));
 
   const tokens = requests.map(({ description = "Made by 'nodeboot init'", ...given }, index) => {
-    const [id, request] = [tokenResourceId(index), { ...given, description }];
+    const id = tokenResourceId(index);
+    const request = { ...given, description };
     const twins = requests.slice(0, index).filter((other) => other.description === requests[index]?.description);
     const reuse = repeats ? undefined : twins.length;
     const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
@@ -101,7 +105,8 @@ function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectRe
 
 /** The Node of a control plane, and the record of what has gone into the cluster. */
 export function roleResources({ host, record, repeats }: ControlPlaneSpec, others: Notes = {}): Resource[] {
-  const [labels, taints] = [nodeObject(host), taintsOf(host)];
+  const labels = nodeObject(host);
+  const taints = taintsOf(host);
   const role = { taints, earlier: repeats ? [] : record.taints };
   const marked = { ...labels, id: 'node/role', phase: MARK_PHASES, role };
   const notes = { ...others, [marked.id]: { taints } };

@@ -22,6 +22,7 @@ export async function configuredCluster(config: Config, { host }: Context, mayAs
 export async function configuredControlPlane(run: Run, config: Config, cluster: Cluster): Promise<ControlPlane> {
   const { given } = nodeSpecOf(config);
   const facts = { nodeName: detectNodeName(run.host, given.nodeName), ...detectNodeIp(run.host, given.nodeIp).facts };
-  const [endpoint, pods] = [config.documents.InitConfiguration?.localAPIEndpoint, await readPods(run.host.target)];
+  const endpoint = config.documents.InitConfiguration?.localAPIEndpoint;
+  const pods = await readPods(run.host.target);
   return chooseEndpoint(run, cluster, { facts, given: endpoint, pods, mayAssume: false, mayMove: true });
 }

@@ -73,7 +73,8 @@ export async function observeInit(run: Run, given: NodeRequest): Promise<Control
     ? await (await import('./settings.observe.ts')).mergeWithCluster(run, given, existing)
     : undefined;
   const request = merged?.request ?? given;
-  const [found, { mode, config }] = [{ ...request, installed: existing }, request];
+  const found = { ...request, installed: existing };
+  const { mode, config } = request;
   const { identity, role } = request.existing;
   if (identity && role === 'worker' && !mode.phases.alone && !(await run.host.target.stat(ADMIN_KUBECONFIG))) {
     const hint =
@@ -111,7 +112,8 @@ export async function observeInit(run: Run, given: NodeRequest): Promise<Control
 }
 
 function decideCluster(run: Run, { config, mode, kubeconfig, installed }: Found, { kubeletVersion }: Facts): Cluster {
-  const [{ phases }, { hasRun, pods, stored }] = [mode, installed];
+  const { phases } = mode;
+  const { hasRun, pods, stored } = installed;
   const running = hasRun || kubeconfig ? installed.cluster : undefined;
   if (hasRun && !running && stored === 'unknown' && !hasClusterDocument(config) && !phases.alone) {
     throw new NodebootError(
@@ -155,7 +157,8 @@ export async function checksWithoutCluster(run: Run, request: NodeRequest, facts
 /** For join, which takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
   const found = await find(run, request);
-  const [{ phases, filesOnly }, existing] = [request.mode, found.installed];
+  const { phases, filesOnly } = request.mode;
+  const existing = found.installed;
   const key = request.config.documents.JoinConfiguration?.controlPlane?.certificateKey;
   // Until the cluster has answered, the host is checked as any node's.
   let node: ControlPlane | undefined;
@@ -166,7 +169,8 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   };
   const checks = [controlPlaneCheck(run, () => node, existing, key !== undefined)];
   const host = await validateHost(run, request, { decide, checks });
-  const [connection, { cluster }] = [await connecting, node!];
+  const connection = await connecting;
+  const { cluster } = node!;
   await validateAdmission(run, host, connection);
 
   const downloads = key && phases.runs('control-plane-prepare/download-certs');

@@ -97,7 +97,8 @@ function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]
 function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[], withAddons: boolean): Resource {
   const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
   const images = [...newImages(pods, existing.pods), ...addons.map(({ image }) => image)];
-  const [socket, policy] = [host.kubelet.facts.criSocket.value, nodeDocumentOf(host.config).nodeRegistration ?? {}];
+  const socket = host.kubelet.facts.criSocket.value;
+  const policy = nodeDocumentOf(host.config).nodeRegistration ?? {};
   const { ignoredChecks } = host.spec;
   // A pod that runs is not stopped before its successor's image is here.
   const phase = ['preflight', ...(existing.hasRun ? MANIFEST_PHASES : [])];

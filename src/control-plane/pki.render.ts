@@ -61,10 +61,8 @@ export function pkiResources(spec: ControlPlaneSpec, needs: string[] = []): Reso
       validityMs: parseDuration(cluster.certificateValidityPeriod) ?? 0,
       usedBy: credentialEntry(name).usedBy,
     };
-    const [id, common] = [
-      certificatePath(name, folder, spec.host.kubeconfigDir),
-      { ...fields, subject, signer, canWait },
-    ];
+    const id = certificatePath(name, folder, spec.host.kubeconfigDir);
+    const common = { ...fields, subject, signer, canWait };
     if (!server) return resource('certificate', id, common);
     return resource('kubeconfig', id, { ...common, server, clusterName, movedFrom: movedFrom(spec) });
   };

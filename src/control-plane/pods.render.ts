@@ -66,7 +66,8 @@ export function snapshotBefore(resources: Resource[]): Resource[] {
 export function podResources(spec: ControlPlaneSpec, before: string[] = []): Resource[] {
   const { host, node, existing, joinsEtcd } = spec;
   const { certificatesDir: pki } = node.cluster;
-  const [pods, originals] = [renderPods(spec, host.patches), originalPods(spec)];
+  const pods = renderPods(spec, host.patches);
+  const originals = originalPods(spec);
   const dataDir = dataDirOfPod(pods.etcd);
   const isFounder = !existing.hasRun && !joinsEtcd && host.config.command === 'init';
   const onRequest = versionBehind(spec, pods) !== undefined;
@@ -81,7 +82,8 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
   };
   const { overwriteEdits } = host.config.documents.NodebootConfiguration ?? {};
   const resources = COMPONENTS.flatMap((component) => {
-    const [pod, id] = [pods[component], manifestPath(component)];
+    const pod = pods[component];
+    const id = manifestPath(component);
     if (!pod) return [];
     const target = { component, socket: host.kubelet.facts.criSocket.value };
     const phase = [component.replace('kube-', 'control-plane/'), 'control-plane-prepare/control-plane'];

@@ -20,7 +20,8 @@ import { askClusterId, findDataFault, findMountFault } from '../etcd/cluster-ide
 export async function recordData(run: Run): Promise<void> {
   const { target } = run.host;
   const pods = await readPods(target);
-  const [dataDir, walDir] = [dataDirOfPod(pods.etcd), walDirOfPod(pods.etcd)];
+  const dataDir = dataDirOfPod(pods.etcd);
+  const walDir = walDirOfPod(pods.etcd);
   const known = await readDataRecord(target);
   // With etcd's manifest moved away, as for maintenance, the record stays as it is.
   if (dataDir ? !(await target.stat(`${dataDir}/member`)) : known?.dataDir) return;

@@ -40,7 +40,8 @@ export async function mergeWithCluster(
   existing: ExistingControlPlane,
 ): Promise<MergedSettings> {
   const { config, mode } = request;
-  const [files, applied] = [settingsInFiles(config), await findBase(run, request, existing)];
+  const files = settingsInFiles(config);
+  const applied = await findBase(run, request, existing);
   const problems: string[] = [];
   const merge = (kind: keyof SettingsDocuments, live: object | undefined, defaults: object): Fields | undefined => {
     // As in kubeadm, a phase takes a file at its word, if it has no earlier one to compare it with.

@@ -52,6 +52,7 @@ export async function requireSharedFiles(joined: ClusterConnection, cluster: Clu
     throw new NodebootError('USAGE', `A control plane needs these files of the cluster: ${missing.join(', ')}`, hint);
   }
   const path = `${cluster.certificatesDir}/ca.crt`;
-  const [own, { ca, server }] = [pinsOf((await files.read(path)) ?? ''), joined.cluster];
+  const own = pinsOf((await files.read(path)) ?? '');
+  const { ca, server } = joined.cluster;
   if (!pinsOf(ca).some((pin) => own.includes(pin))) throw unusable(`${path} is not the CA of ${server}`);
 }

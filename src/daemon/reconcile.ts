@@ -81,7 +81,9 @@ async function reconcileKubelet(
   connection: ClusterConnection,
   report: PassReport,
 ): Promise<void> {
-  const [config, service, state] = [node.config, node.service!, node.existing.state!];
+  const config = node.config;
+  const service = node.service!;
+  const state = node.existing.state!;
   // A kubelet registers only as it starts, so a restart would bring the Node back.
   if (!connection.node && !connection.unreachable) return;
 

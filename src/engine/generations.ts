@@ -101,7 +101,8 @@ export async function keep(
   contents: Contents,
   journal?: string,
 ): Promise<void> {
-  const [numbers, last] = [await numbersOf(files), await readLast(files)];
+  const numbers = await numbersOf(files);
+  const last = await readLast(files);
   const endedAt = formatTime(Date.now());
   if (last?.openFor && isDeepStrictEqual(last.openFor, owner))
     return saveGeneration(files, { ...last, ...combine(last, contents), endedAt, journal: journal ?? last.journal });

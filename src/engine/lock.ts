@@ -51,7 +51,8 @@ async function livingOwner({ system }: Host, claim: string): Promise<number | un
 export async function findLockHolder(host: Host): Promise<{ pid: number; since: number } | undefined> {
   const holders: { pid: number; since: number }[] = [];
   for (const claim of await host.target.list(LOCK_FOLDER)) {
-    const [pid, found] = [await livingOwner(host, claim), await host.target.stat(`${LOCK_FOLDER}/${claim}`)];
+    const pid = await livingOwner(host, claim);
+    const found = await host.target.stat(`${LOCK_FOLDER}/${claim}`);
     if (pid !== undefined && found) holders.push({ pid, since: found.modifiedAt });
   }
   return holders.sort((a, b) => a.since - b.since)[0];

@@ -87,7 +87,8 @@ async function unlessUnreachable<T>(
 
 /** The holder may stop its own API server, and must then renew the lock through another. */
 async function apiServersOf(run: Run, kubeconfig: string | undefined): Promise<Api[]> {
-  const [own, access] = [await adminClient(run, kubeconfig), await adminAccess(run.host.target, kubeconfig)];
+  const own = await adminClient(run, kubeconfig);
+  const access = await adminAccess(run.host.target, kubeconfig);
   const known = serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH, kubeconfig))?.answer);
   const others = known.length === 1 ? [] : [...known.map((server) => ({ ...access, server, direct: true })), access];
   return [own, ...others.filter(({ server }) => server !== own.server).map((other) => clientOf(run, other))];

@@ -43,6 +43,7 @@ async function findNeededMembers(run: Run): Promise<EtcdMember[]> {
   };
   const answers = await Promise.all(voters.map(serves));
   const down = voters.filter((member, index) => member !== own && !answers[index]);
-  const [quorum, left] = [Math.floor(voters.length / 2) + 1, voters.length - 1 - down.length];
+  const quorum = Math.floor(voters.length / 2) + 1;
+  const left = voters.length - 1 - down.length;
   return answers[voters.indexOf(own)] && left < quorum ? down : [];
 }

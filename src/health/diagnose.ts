@@ -46,7 +46,8 @@ const forPeople = (text: string): string => excerpt(maskSecrets(text), 1000);
  * at work is no part of the wait, and the wait is at least twice as long.
  */
 function timeLeftOf({ host: { system } }: Run, waitMs: number): Probing['msLeft'] {
-  const [began, busyBefore] = [performance.now(), system.busyMs?.() ?? 0];
+  const began = performance.now();
+  const busyBefore = system.busyMs?.() ?? 0;
   return (share) => {
     const busy = (system.busyMs?.() ?? 0) - busyBefore;
     return began + busy + share * Math.max(waitMs - busy, 2 * busy) - performance.now();

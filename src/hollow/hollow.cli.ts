@@ -94,7 +94,8 @@ const hollowContext = async (context: Context): Promise<HollowContext> =>
   (await import('./clients.ts')).withHttp2(context);
 
 async function credentialsOf(command: Command, { host, env }: Context): Promise<HollowRequest['credentials']> {
-  const [options, rules] = [optionValues(command), TOKEN_OPTIONS];
+  const options = optionValues(command);
+  const rules = TOKEN_OPTIONS;
   const given = rules.map(({ flags }) => longNameOf(flags)).find((name) => options[name] !== undefined);
   const kubeconfig = options['--kubeconfig'];
   const hint = 'Give either what follows "join" in a join command, or --kubeconfig.';

@@ -21,7 +21,8 @@ export function linesSince(lines: string[], since: number, modifiedAt: number): 
 }
 
 function timeOf(line: string, modifiedAt: number): number | undefined {
-  const [mark, json] = [MARK.exec(line)?.[1], JSON_TIME.exec(line)?.[1]];
+  const mark = MARK.exec(line)?.[1];
+  const json = JSON_TIME.exec(line)?.[1];
   if (mark) return Date.parse(mark);
   if (json) return Number(json);
   const [, month, day, clock] = KLOG_TIME.exec(line) ?? [];

@@ -66,6 +66,7 @@ async function readDeclaredMounts(files: Files): Promise<string[]> {
 async function resolved(files: Files, path: string, linksLeft = 8): Promise<string> {
   const real = path === '/' ? path : await files.realPath(path);
   if (real) return real;
-  const [folder, to] = [await resolved(files, dirname(path), linksLeft), await files.readLink(path)];
+  const folder = await resolved(files, dirname(path), linksLeft);
+  const to = await files.readLink(path);
   return to && linksLeft > 0 ? resolved(files, resolve(folder, to), linksLeft - 1) : join(folder, basename(path));
 }

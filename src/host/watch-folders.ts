@@ -8,7 +8,8 @@ export type WatchFolders = (folders: string[], signal: AbortSignal) => Promise<v
 /** A folder need not exist yet. What inotify cannot see, such as a change behind a link, is missed. */
 export const watchFolders: WatchFolders = (folders, signal) => {
   const signature = (): string => folders.map((folder) => signatureOf(folder)).join('\n');
-  const [before, paths] = [signature(), new Set(folders.flatMap((folder) => [dirname(folder), folder]))];
+  const before = signature();
+  const paths = new Set(folders.flatMap((folder) => [dirname(folder), folder]));
   let watchers: FSWatcher[] = [];
   return new Promise((resolve) => {
     const end = (): void => {

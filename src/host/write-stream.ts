@@ -3,7 +3,8 @@ import { promisify } from 'node:util';
 import { noteSpent } from '../support/garbage.ts';
 import { inBackground } from '../support/waiting.ts';
 
-const [writev, fdatasync] = [promisify(fs.writev), promisify(fs.fdatasync)];
+const writev = promisify(fs.writev);
+const fdatasync = promisify(fs.fdatasync);
 
 const BATCH_BYTES = 2 ** 19;
 const FLUSH_BYTES = 8 * 2 ** 20;
@@ -13,8 +14,12 @@ const FLUSH_BYTES = 8 * 2 ** 20;
  * to wait for. When this ends, nothing uses the descriptor any more.
  */
 export async function writeStreamTo(descriptor: number, parts: AsyncIterable<Buffer>): Promise<void> {
-  let [batch, size, unflushed] = [[] as Buffer[], 0, 0];
-  let [writing, flushing, isFlushing] = [Promise.resolve(), Promise.resolve(), false];
+  let batch = [] as Buffer[];
+  let size = 0;
+  let unflushed = 0;
+  let writing = Promise.resolve();
+  let flushing = Promise.resolve();
+  let isFlushing = false;
   const write = async (buffers: Buffer[], length: number): Promise<void> => {
     const { bytesWritten } = await writev(descriptor, buffers);
     // A disk that fills up takes a part, and says why only when it is given the rest.

@@ -117,7 +117,8 @@ function downloadLines({ download, downloadSha256 }: UserDataOptions): string[] 
     const message = '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves';
     throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, beside the executable, has the digits.');
   }
-  const [draft, program] = ['/usr/local/bin/.nodeboot-download', '/usr/local/bin/nodeboot'];
+  const draft = '/usr/local/bin/.nodeboot-download';
+  const program = '/usr/local/bin/nodeboot';
   return [
     `curl -fsSLg --retry 10 --retry-connrefused -o ${draft} ${shellWord(download ?? '')}`,
     `echo '${downloadSha256}  ${draft}' | sha256sum -c -`,

@@ -68,7 +68,8 @@ async function initCluster(
   const { isWhole, dryRun } = session.mode;
   // With its API server down, the run went by this host's copy of the settings. The cluster's may be newer.
   if (isWhole && !dryRun && spec.existing.hasRun && spec.existing.stored === 'unknown') {
-    const [copy, current] = [spec, await observe()];
+    const copy = spec;
+    const current = await observe();
     if (!isDeepStrictEqual(settingsOf(copy), settingsOf(current)))
       await convergeNode(session, current.host, initResources(current));
     spec = current;

@@ -36,8 +36,10 @@ export function bundle(config: Config, context: Context, { dryRun }: DryRunOptio
     if (!isWholeVersion(given.kubernetesVersion))
       throw new NodebootError('USAGE', 'No whole version is given', 'Name one, as in --kubernetes-version 1.34.3.');
     const out = await requireOutput(run, own.out);
-    const [cluster, { mirror, named }] = [withDefaults(given, ''), installSpecOf(config)];
-    const [kubernetesVersion, arch] = [cluster.kubernetesVersion.slice(1), own.arch ?? architectureOf(run.host.system)];
+    const cluster = withDefaults(given, '');
+    const { mirror, named } = installSpecOf(config);
+    const kubernetesVersion = cluster.kubernetesVersion.slice(1);
+    const arch = own.arch ?? architectureOf(run.host.system);
     requireArchitecture(arch);
     const paired = pairedVersions(kubernetesVersion);
     const software = SOFTWARE.map((name) => ({ name, version: { ...paired, ...named }[name] ?? paired[name] }));

@@ -42,10 +42,13 @@ export function warnOfPlainHttp({ reporter }: Run, url: string | undefined): voi
 export async function* download(run: Run, file: Download): AsyncGenerator<Buffer> {
   const { signal, reporter } = run;
   const meter = meterOf(run);
-  let [received, fruitless, lastByteAt] = [0, 0, performance.now()];
+  let received = 0;
+  let fruitless = 0;
+  let lastByteAt = performance.now();
   let cause: NodebootError | undefined;
   for (let pauseMs = 100; ; pauseMs = Math.min(pauseMs * 2, 3000)) {
-    const [before, connection] = [received, new AbortController()];
+    const before = received;
+    const connection = new AbortController();
     const close = (): void => connection.abort();
     signal.addEventListener('abort', close);
     let reply: HttpReply | undefined;

@@ -32,7 +32,8 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
   const { kubernetesVersion: label, imageRepository: ownRepository } = config.documents.ClusterConfiguration ?? {};
   const present = await findInstalled(run.host, 'kubelet');
   const isJoined = existing.identity !== undefined;
-  const [ofKubelet, ofCluster] = [given.kubeletVersion?.value, isWholeVersion(label) ? label : undefined];
+  const ofKubelet = given.kubeletVersion?.value;
+  const ofCluster = isWholeVersion(label) ? label : undefined;
   const named = replacesKubelet ? (ofCluster ?? ofKubelet) : (ofKubelet ?? ofCluster);
   const kept = isJoined && !(replacesKubelet && (named ?? bundle)) ? present?.version : undefined;
 
@@ -66,7 +67,8 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
 
 /** What a cluster says becomes part of a URL, a path and containerd's config. */
 export function readClusterChoice(cluster: Fields | undefined): { version?: string; repository?: string } {
-  const [version, repository] = [digString(cluster, 'kubernetesVersion'), digString(cluster, 'imageRepository')];
+  const version = digString(cluster, 'kubernetesVersion');
+  const repository = digString(cluster, 'imageRepository');
   try {
     return {
       version: version && isWholeVersion(version) ? readKubernetesVersion(version) : undefined,

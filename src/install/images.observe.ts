@@ -64,7 +64,8 @@ async function findLacking({ host }: Run, { index }: Bundle): Promise<string[]> 
 
 /** No undo could take back half an import. containerd keeps each layer packed and unpacked, so this is the least. */
 async function requireSpace({ host }: Run, { index }: Bundle): Promise<void> {
-  const [needed, free] = [2 * totalSizeOf(index.blobs), await host.files.freeBytes?.(CONTAINERD_DATA)];
+  const needed = 2 * totalSizeOf(index.blobs);
+  const free = await host.files.freeBytes?.(CONTAINERD_DATA);
   if (free === undefined || free >= needed) return;
   const message = `The bundle's images need at least ${formatSize(needed)} in ${CONTAINERD_DATA}, which has ${formatSize(free)} free`;
   throw new NodebootError('FILE_ERROR', message, 'Free some space there. Nothing was changed.');

@@ -25,8 +25,10 @@ export interface OpenArtifact {
 /** Reads the checksum. The download itself begins when the content is read. */
 export async function openArtifact(run: Run, release: Release, mirror: string | undefined): Promise<OpenArtifact> {
   const artifact = artifactOf(release);
-  const [url, checksumUrl] = [throughMirror(artifact.url, mirror), throughMirror(artifact.checksumUrl, mirror)];
-  const [name, source] = [shownUrl(url), shownUrl(checksumUrl)];
+  const url = throughMirror(artifact.url, mirror);
+  const checksumUrl = throughMirror(artifact.checksumUrl, mirror);
+  const name = shownUrl(url);
+  const source = shownUrl(checksumUrl);
   const absence = {
     what: `${describeRelease(release)} for ${release.arch}`,
     hint: `Check the version (${versionOptionOf(release.name)})${mirror ? ', and that the mirror has it' : ''}.`,
@@ -45,7 +47,9 @@ const draftOf = ({ name }: Release): string => `${draftsOf(storeOf(name))}/${nam
 
 /** Writes a release's programs where nothing can run them yet. */
 export async function unpackRelease(files: Files, release: Release, { name, content }: OpenArtifact): Promise<void> {
-  const [draft, { programs }, { writeStream }] = [draftOf(release), artifactOf(release), streamsOf(files)];
+  const draft = draftOf(release);
+  const { programs } = artifactOf(release);
+  const { writeStream } = streamsOf(files);
   await files.makeFolder(dirname(draft), 0o700);
   await files.removeTree(draft);
   await files.makeFolder(draft, 0o755);
@@ -60,7 +64,8 @@ export async function unpackRelease(files: Files, release: Release, { name, cont
 
 /** Moves a release that has been verified into the store. One that is there gets only the programs that it has lost. */
 export async function storeRelease(files: Files, release: Release, source?: Source): Promise<void> {
-  const [draft, folder] = [draftOf(release), folderOf(release)];
+  const draft = draftOf(release);
+  const folder = folderOf(release);
   const programs = await files.list(draft);
   if (release.name === 'cni' ? programs.length === 0 : !programs.includes(release.name)) {
     const message = `The archive of ${describeRelease(release)} holds none of its programs where they belong`;

@@ -57,7 +57,8 @@ export async function findReplaced(files: Files, name: Software): Promise<string
 
 /** The links that nodeboot has made for this software and that still lead to its programs, each with its version. */
 export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
-  const [folder, replaced] = [linkFolderOf(name), await findReplaced(files, name)];
+  const folder = linkFolderOf(name);
+  const replaced = await findReplaced(files, name);
   // The others are a journal's backups.
   const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
   const links = entries.map(async (entry) => {

@@ -84,7 +84,8 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
   const unknown = 'the token is unknown or has expired, or the cluster is still starting';
   if (signature === undefined)
     throw new RetryableError('TOKEN_UNKNOWN', `The cluster has no signature for token ${id}: ${unknown}`, NEW_TOKEN);
-  const [given, expected] = [Buffer.from(signature), Buffer.from(signClusterInfo(kubeconfig, token))];
+  const given = Buffer.from(signature);
+  const expected = Buffer.from(signClusterInfo(kubeconfig, token));
   if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
     const message = `The cluster knows token ${id}, but the secret after the dot is wrong`;
     throw new NodebootError('TOKEN_SECRET_WRONG', message, `Copy the token again. ${NEW_TOKEN}`);

@@ -28,7 +28,8 @@ export function httpsTransport(access: Access, env: Environment, trustedCas?: Tr
 
   return {
     async send({ method, path, headers, body, signal }) {
-      const [agent, { request }] = [await pool, await import('node:https')];
+      const agent = await pool;
+      const { request } = await import('node:https');
       const { checkServerIdentity, createSecureContext } = await import('node:tls');
       const tls = tlsOptionsOf(access, checkServerIdentity);
       // Node.js 26 keeps no connection alive whose identity check is the request's alone.

@@ -29,7 +29,8 @@ export function findLoss(before: Encryption | undefined, after: Encryption | und
   // A file that cannot be read is known by its place.
   const [from, to] = [before, after].map((item) => item?.text ?? item?.hostPath ?? item?.file);
   if (from === to) return undefined;
-  const [had, has] = [rulesOf(before), rulesOf(after)];
+  const had = rulesOf(before);
+  const has = rulesOf(after);
   if (before && !after)
     return had?.every(({ keys }) => keys.every(({ id }) => id === IDENTITY.id)) ? undefined : `--${ENCRYPTION_FLAG}`;
   if (before && !after?.hostPath) return `the volume that holds ${before.file}`;
@@ -89,7 +90,8 @@ function keysFor(rules: Rule[], resource: string): Key[] {
 /** The `earlier` pod with the encryption flags of the one that has `served`, and the volumes and plugins that it had. */
 export function withEncryptionOf(earlier: Fields, served: Fields): Fields {
   const isFlag = (word: unknown): boolean => String(word).startsWith(`--${ENCRYPTION_FLAG}`);
-  const [main, other] = [mainContainer(earlier) as Fields, mainContainer(served) as Fields];
+  const main = mainContainer(earlier) as Fields;
+  const other = mainContainer(served) as Fields;
   const flags = [ENCRYPTION_FLAG, `${ENCRYPTION_FLAG}-automatic-reload`].flatMap((name) =>
     flagOfPod(served, name) ? `--${name}=${flagOfPod(served, name)}` : [],
   );

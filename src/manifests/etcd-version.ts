@@ -31,7 +31,8 @@ export interface EtcdStep {
 /** The tag that this member is to run. One that may not take the wanted tag yet stays as it is, unless that is pinned. */
 export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding } {
   const { present, isPinned, members } = step;
-  const [from, check] = [etcdMinorOf(present), ETCD_VERSION_CHECK];
+  const from = etcdMinorOf(present);
+  const check = ETCD_VERSION_CHECK;
   const stay = (finding: Finding): ReturnType<typeof chooseEtcdTag> => ({ tag: present, finding });
   const skips = etcdMinorOf(step.wanted) > from + 1;
   if (isPinned && (skips || etcdMinorOf(step.wanted) < from)) {

@@ -19,7 +19,8 @@ const FIRST_PATCH_WITH_ROLE: Record<number, number> = { 33: 12, 34: 8, 35: 5, 36
 
 /** Newer clusters give the API server's kubelet client a role of its own, in place of the administrators' group. */
 export function kubeletClientHasOwnRole(cluster: Cluster): boolean {
-  const [minor, patch] = [minorOf(cluster), Number.parseInt(cluster.kubernetesVersion.split('.')[2] ?? '')];
+  const minor = minorOf(cluster);
+  const patch = Number.parseInt(cluster.kubernetesVersion.split('.')[2] ?? '');
   return minor > 36 || patch >= (FIRST_PATCH_WITH_ROLE[minor] ?? Infinity);
 }
 

@@ -21,6 +21,7 @@ export function resolveVersion(given: string | undefined, installed: string, who
 
 /** Whether the first is known to be older than the second. */
 export function isOlder(version: string, other: string): boolean {
-  const [a, b] = [coerce(version), coerce(other)];
+  const a = coerce(version);
+  const b = coerce(other);
   return !!a && !!b && a.compare(b) < 0;
 }

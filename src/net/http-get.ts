@@ -60,7 +60,8 @@ export async function createHttpGet(env: Environment, trustedCas: TrustedCas): P
     new Promise((resolve, reject) => {
       const url = new URL(address);
       const { authorization = basicAuthOf(url), ...open } = given;
-      let [origin, proxy] = [url.origin, undefined as Proxy | undefined];
+      let origin = url.origin;
+      let proxy = undefined as Proxy | undefined;
       const request = (hop: RequestOptions, respond: Respond): ClientRequest => {
         const wasSecure = origin.startsWith('https:');
         origin = originOf(hop);

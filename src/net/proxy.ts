@@ -16,7 +16,8 @@ export function proxyFor(server: string, env: Environment): Proxy | undefined {
   const variables = proxyVariables(env, server.startsWith('http:') ? 'HTTP_PROXY' : 'HTTPS_PROXY');
   const setting = env[variables.proxy]?.trim();
   if (!setting) return undefined;
-  const [host, port] = [hostOf(server), String(portOf(server))];
+  const host = hostOf(server);
+  const port = String(portOf(server));
   const exceptions = (env[variables.exceptions] ?? '').split(',').map((rule) => rule.trim().toLowerCase());
   if (host === 'localhost' || isLoopback(host) || exceptions.some((rule) => rule && covers(rule, host, port))) {
     return undefined;

@@ -52,11 +52,9 @@ export class TunnelAgent extends Agent {
 }
 
 async function askForTunnel({ server, proxy, trustedCas }: Route, signal: AbortSignal): Promise<Socket> {
-  const [target, name, login] = [
-    joinHostPort(hostOf(server), portOf(server)),
-    hostOf(proxy.url),
-    basicAuthOf(proxy.url),
-  ];
+  const target = joinHostPort(hostOf(server), portOf(server));
+  const name = hostOf(proxy.url);
+  const login = basicAuthOf(proxy.url);
   const headers = { host: target, ...(login && { 'proxy-authorization': login }) };
   const options = { method: 'CONNECT', path: target, headers, agent: false };
   // Node.js would otherwise expect the proxy's certificate to have the name in the Host header.

@@ -40,8 +40,11 @@ async function isThisMachine(system: SystemInfo, node: Node): Promise<boolean> {
 
 /** A node sets its taints as it creates its Node, and may never change them. */
 function checkTaints({ reporter }: Run, request: ObservedNode, node: Node): void {
-  const [{ name }, { identity }] = [request, request.existing];
-  const [present, wanted, earlier] = [node.spec?.taints ?? [], request.spec.taints ?? [], earlierTaints(request)];
+  const { name } = request;
+  const { identity } = request.existing;
+  const present = node.spec?.taints ?? [];
+  const wanted = request.spec.taints ?? [];
+  const earlier = earlierTaints(request);
   const missing = pendingTaints(request, { node });
   if (missing.length > 0 && !identity) {
     throw new NodebootError(

@@ -23,7 +23,8 @@ const foreignFlags = ({ command }: ObservedNode): Flag[] =>
 
 /** Lets the installed kubelet validate its settings before any change, and blames the file or option at fault. */
 export async function validateKubelet(run: Run, node: ObservedNode): Promise<void> {
-  const [{ spec }, { facts, config }] = [node, node.kubelet];
+  const { spec } = node;
+  const { facts, config } = node.kubelet;
   const [program = '', ...args] = textsOf(node.command.words);
   // Another program could be a wrapper that drops the arguments which make the kubelet stop early.
   if (program !== facts.kubeletPath.value) return;

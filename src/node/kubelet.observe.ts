@@ -27,7 +27,8 @@ export async function observeNode(
   host: DetectedHost,
   settings = request.existing.settings,
 ): Promise<ObservedNode> {
-  const [{ target }, { facts, service }] = [run.host, host];
+  const { target } = run.host;
+  const { facts, service } = host;
   const patcher =
     request.patches.length > 0 ? (await import('./patches.observe.ts')).kubeletPatcher(run, request) : undefined;
   const machine = await measureHost(run, request);
@@ -93,7 +94,8 @@ const isExact = (words: Word[]): boolean =>
 
 async function measureHost({ host, result }: Run, { config }: NodeRequest): Promise<Machine | undefined> {
   if ((config.documents.NodebootConfiguration?.reserve ?? 'none') === 'none') return undefined;
-  const [cpus, memoryMiB] = [host.system.cpuCount(), Math.floor((await host.system.memory()).totalBytes / 2 ** 20)];
+  const cpus = host.system.cpuCount();
+  const memoryMiB = Math.floor((await host.system.memory()).totalBytes / 2 ** 20);
   const fact = (value: string): Fact => ({ value, source: 'the kernel' });
   result.facts = { ...result.facts, cpus: fact(String(cpus)), memory: fact(`${memoryMiB}Mi`) };
   return { cpus, memoryMiB };

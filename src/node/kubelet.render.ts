@@ -85,7 +85,8 @@ function refuseUnsupported({ spec, config }: NodeRequest, { kubeletVersion, criS
 }
 
 function warnOfSurprises({ reporter, facts, settings }: KubeletInputs, flags: Flag[]): void {
-  const [shared, own] = [digString(settings.kubeletConfig, 'resolvConf'), facts.resolvConf.value];
+  const shared = digString(settings.kubeletConfig, 'resolvConf');
+  const own = facts.resolvConf.value;
   if (![undefined, own, paths.DEFAULT_RESOLV_CONF, paths.RESOLVED_RESOLV_CONF].includes(shared)) {
     const files = `names the resolver file "${shared}", and this host uses "${own}"`;
     reporter.warn(`The cluster's kubelet config ${files}. Choose with --resolv-conf.`);

@@ -38,7 +38,8 @@ export const kind: Kind<NodeResource> = {
   async compare(resource, view) {
     const { name, asNode, role, kubeconfig } = resource;
     const node = asNode ? asNode.seen : (await askFor<Node>(view, nodePath(name), kubeconfig))?.answer;
-    const [target, pendingTaints] = [`node/${name}`, asNode?.pendingTaints ?? []];
+    const target = `node/${name}`;
+    const pendingTaints = asNode?.pendingTaints ?? [];
     const manual = `A node may not change its own taints. Run: ${taintCommand(name, pendingTaints)}`;
     return [
       ...((node ? patchFor(node, resource) : role) ? [{ action: 'patch', target }] : []),

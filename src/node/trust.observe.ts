@@ -28,7 +28,8 @@ export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void 
 export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {
   const path = discoverySpecOf(config).caCertPath;
   const present = (await host.target.read(path)) ?? '';
-  const [own, wanted] = [pinsOf(present), pinsOf(ca)];
+  const own = pinsOf(present);
+  const wanted = pinsOf(ca);
   if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
   const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
   const mayReplace = isIgnored({ check }, spec.ignoredChecks);

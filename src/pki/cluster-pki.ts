@@ -27,7 +27,8 @@ export async function issue(subject: Identity, key: string, validityMs: number, 
 
 /** Whether a certificate, followed by any intermediates, leads to a CA of the bundle. */
 export function isSignedBy(chain: string, bundle: string): boolean {
-  const [links, roots] = [parseCertificates(chain), parseCertificates(bundle)];
+  const links = parseCertificates(chain);
+  const roots = parseCertificates(bundle);
   for (const [index, link] of links.entries()) {
     const signs = (ca?: X509Certificate): boolean => !!ca && link.checkIssued(ca) && link.verify(ca.publicKey);
     if (roots.some(signs)) return true;

@@ -69,7 +69,8 @@ export const kind: Kind<KeptEncryption> = {
 /** Whether an API server with the run's encryption config has answered, or now does. */
 async function hasServed(entry: JournalEntry, run: Run): Promise<boolean> {
   if (entry.hasServed) return true;
-  const [target, since] = [{ component: COMPONENT, socket: entry.socket as string } as const, entry.since as number];
+  const target = { component: COMPONENT, socket: entry.socket as string } as const;
+  const since = entry.since as number;
   if (digestOf(podOf(await run.host.target.read(MANIFEST))) !== entry.manifest) return false;
   const answers = (signal: AbortSignal): Promise<void> =>
     Promise.race([

@@ -54,7 +54,8 @@ export const kind: Kind<PodHealth> = {
 
 /** Rejects with its last words if it exits. False if it was stopped, or gave way, and its successor must be judged. */
 async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<boolean> {
-  const [began, isManager] = [Date.now(), pod.component === 'kube-controller-manager'];
+  const began = Date.now();
+  const isManager = pod.component === 'kube-controller-manager';
   if (isManager) run.reporter.step(`Waiting for ${pod.component} to start its controllers`);
   try {
     for (let hasStarted = !isManager; ; await sleep(250, run.signal)) {

@@ -17,10 +17,12 @@ import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 /** Whether this host may hold the last copy of a cluster's data or keys. */
 export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<boolean> {
   const { target } = run.host;
-  const [pods, record] = [await readPods(target), await readRecord(target).catch(allowCode('STATE_UNREADABLE'))];
+  const pods = await readPods(target);
+  const record = await readRecord(target).catch(allowCode('STATE_UNREADABLE'));
   const dataDir = dataDirOfPod(pods.etcd) ?? record?.cluster.etcd.local?.dataDir;
   if (!dataDir && !pods['kube-apiserver']) return false;
-  const [isLive, wasUsed] = [target.root === '/', await hasServed(run).catch(() => true)];
+  const isLive = target.root === '/';
+  const wasUsed = await hasServed(run).catch(() => true);
   if (dataDir && (await target.stat(`${dataDir}/member`)))
     return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir, pods)));
   // The data is in an external etcd, or on a disk that is absent, and is of no use without the keys.

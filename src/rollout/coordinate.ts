@@ -71,10 +71,12 @@ export function coordinate(
   return withAbort(outer.signal, async (signal, crash) => {
     const call = callerOf({ ...outer, signal }, outer.api, rollout.pace.timeoutMs + SLACK_MS);
     const plan = await call(async (api, within) => {
-      const [run, all] = [{ ...outer, signal: within }, await listNodes(api, undefined, within)];
+      const run = { ...outer, signal: within };
+      const all = await listNodes(api, undefined, within);
       return planRollout(run, api, rollout, await readSettings(api, run), all);
     });
-    const [judge, nodes] = [judgeOf(rollout, plan.stored), followNodes(outer.api, plan.all, signal, crash)];
+    const judge = judgeOf(rollout, plan.stored);
+    const nodes = followNodes(outer.api, plan.all, signal, crash);
     const shown = new Map(plan.selected.map(({ standing }) => [standing.name, standing]));
     const show: Stages['show'] = (name, state, detail) => {
       const before = shown.get(name);

@@ -25,16 +25,15 @@ export interface Plan {
 }
 
 export async function planRollout(run: Run, api: Api, rollout: Rollout, stored: Settings, all: Node[]): Promise<Plan> {
-  const [{ selector }, change] = [rollout, changeOf(rollout)];
+  const { selector } = rollout;
+  const change = changeOf(rollout);
   const nodes = inOrder(selector ? await listNodes(api, selector, run.signal) : all);
   const apiServers = (await readComponents(api, run.signal))['kube-apiserver'];
   const upgraded = apiServers.filter(({ version }) => version === change.kubernetesVersion).map(({ name }) => name);
   const controlPlanes = change.kubernetesVersion ? all.filter(isControlPlane).map(nameOf) : [];
 
-  const [judge, components] = [
-    judgeOf(rollout, stored),
-    componentsOf(stored.cluster, clusterAfter(change, stored.cluster)),
-  ];
+  const judge = judgeOf(rollout, stored);
+  const components = componentsOf(stored.cluster, clusterAfter(change, stored.cluster));
   const selected = nodes.map((node) => {
     const standing = judge(node);
     const restarts = standing.changes.flatMap((name) => (name === 'control plane' ? components : 'kubelet'));
@@ -67,6 +66,7 @@ function componentsOf(from: Cluster, to: Cluster): string[] {
 /** As for a Deployment, a share is rounded down. */
 export function limitOf({ rollout, selected }: Plan): number {
   const { maxUnavailable } = rollout.pace;
-  const [number, workers] = [Number.parseInt(maxUnavailable), selected.filter(({ node }) => !isControlPlane(node))];
+  const number = Number.parseInt(maxUnavailable);
+  const workers = selected.filter(({ node }) => !isControlPlane(node));
   return maxUnavailable.endsWith('%') ? Math.max(1, Math.floor((workers.length * number) / 100)) : number;
 }

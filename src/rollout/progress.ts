@@ -36,7 +36,8 @@ export function judgeOf(rollout: Rollout, stored: Settings): Judge {
   const change = changeOf(rollout);
   const changesOf = comparing(change, stored);
   return (node) => {
-    const [changes, kubeletVersion] = [changesOf(node), kubeletVersionOf(node)];
+    const changes = changesOf(node);
+    const kubeletVersion = kubeletVersionOf(node);
     const role = isControlPlane(node) ? 'control-plane' : 'worker';
     const version = kubeletVersionAfter(change);
     const stays = version && version !== kubeletVersion && !changes.includes('kubelet');
@@ -54,7 +55,9 @@ export function judgeOf(rollout: Rollout, stored: Settings): Judge {
 }
 
 function stateOf(node: Node, id: string, differs: boolean): [RolloutNode['state'], string?] {
-  const [turn, report, said] = [turnOf(node), reportOf(node, id), announcementOf(node)];
+  const turn = turnOf(node);
+  const report = reportOf(node, id);
+  const said = announcementOf(node);
   if (report?.state === 'failed') return ['failed', report.error?.message];
   if (turn?.id === id && turn.step === 'apply') return ['applying'];
   if (turn?.id === id && turn.step) return [node.metadata?.labels?.[CORDON_LABEL] ? 'draining' : 'preparing'];
@@ -69,7 +72,8 @@ function comparing(change: Change, stored: Settings): (node: Node) => RolloutNod
   const cluster = clusterDigest(clusterAfter(change, stored.cluster));
   const digestFor = (selected?: Settings['kubelet']): string =>
     kubeletDigest(kubeletAfter(change, { shared: stored.kubelet, selected }));
-  const [ofStored, ofMost] = [kubeletDigest({ shared: stored.kubelet }), digestFor()];
+  const ofStored = kubeletDigest({ shared: stored.kubelet });
+  const ofMost = digestFor();
   return (node) => {
     const said = announcementOf(node);
     if (!said) return [];

@@ -43,7 +43,8 @@ export interface Survey {
 
 export async function surveyCluster(run: Run, api: Api): Promise<Survey> {
   const all = await retry(run, () => listAsAdministrator(api, run.signal));
-  const [stored, found] = [await readSettings(api, run), await retry(run, () => readRollout(api, run.signal))];
+  const stored = await readSettings(api, run);
+  const found = await retry(run, () => readRollout(api, run.signal));
   return { all, stored, previous: found?.rollout };
 }
 

@@ -50,7 +50,8 @@ export const ROLLOUT_PATH = configMapPath('kube-system', ROLLOUT_NAME);
 const KEY = 'rollout.json';
 
 export function rolloutSchema(): z.ZodMiniType {
-  const [fields, flag] = [z.optional(z.looseObject({})), z.optional(z.boolean())];
+  const fields = z.optional(z.looseObject({}));
+  const flag = z.optional(z.boolean());
   // It becomes part of a URL and of a path.
   const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
   return z.object({

@@ -146,7 +146,8 @@ function withOneGatesArg(value: unknown): unknown {
   if (!isFields(value)) return value;
   const entries = Object.entries(value).map(([key, inner]) => {
     if (key !== 'extraArgs') return [key, withOneGatesArg(inner)];
-    const [args, name] = [inner as Arg[], 'feature-gates'];
+    const args = inner as Arg[];
+    const name = 'feature-gates';
     const repeated = args.filter((arg) => arg.name === name);
     const gates = [...new Map(repeated.flatMap((arg) => parseGates(arg.value)))].map((gate) => gate.join('='));
     const one = [...args.filter((arg) => arg.name !== name), { name, value: gates.join(',') }];

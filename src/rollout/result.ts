@@ -33,7 +33,8 @@ export interface RolloutResult extends Result {
 
 export function summaryOf({ id, phase, startedAt, change, selector, pace, failure, author }: Rollout): RolloutSummary {
   const { kubernetesVersion, kubeletVersion, cluster, kubelet } = change;
-  const [settings, { maxUnavailable }] = [Object.keys({ ...cluster, ...kubelet }), pace];
+  const settings = Object.keys({ ...cluster, ...kubelet });
+  const { maxUnavailable } = pace;
   return {
     id,
     phase,

@@ -49,7 +49,8 @@ export function patchesTo(
   stored: Settings,
   reporter: Reporter,
 ): Pick<Change, 'kubelet' | 'cluster'> {
-  const [present, earlier] = [stored.cluster, clusterOfStored(settings.clusterConfig)];
+  const present = stored.cluster;
+  const earlier = clusterOfStored(settings.clusterConfig);
   const valueIn = (cluster: Cluster, field: string): unknown => dig(cluster, ...field.split('.'));
   const kept = FIXED_FIELDS.filter(
     (field) => field !== 'kubernetesVersion' && valueIn(present, field) !== valueIn(earlier, field),

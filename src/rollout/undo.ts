@@ -34,7 +34,8 @@ export const rolloutUndo = (config: Config, context: Context, options: RolloutOp
  * the control planes. Each is planned from the cluster as it is, so a run that was cut short goes on where it stopped.
  */
 export async function undo(run: Run, config: Config, options: RolloutOptions): Promise<RolloutResult> {
-  const [api, spec] = [await adminClient(run, options.kubeconfig), specOf(config)];
+  const api = await adminClient(run, options.kubeconfig);
+  const spec = specOf(config);
   const propose = (planning: Run, survey: Survey, rollout: Rollout): Promise<Proposal> =>
     proposeRollout(planning, api, rollout, { survey, spec, isLocal: !options.kubeconfig });
 

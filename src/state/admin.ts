@@ -36,7 +36,8 @@ export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
 
 export async function localApiServer(files: Files): Promise<string | undefined> {
   const pod = await readPod(files, 'kube-apiserver');
-  const [address, port] = [endpointOfPod(pod).address, flagOfPod(pod, 'secure-port')];
+  const address = endpointOfPod(pod).address;
+  const port = flagOfPod(pod, 'secure-port');
   return address && port ? `https://${joinHostPort(address, port)}` : undefined;
 }
 

@@ -155,14 +155,13 @@ function judgeSettings(
   behind: string[],
 ): Observation[] {
   const hint = "Run 'nodeboot upgrade node' here.";
-  const [wanted, runs] = [
-    following.kubelet.settings.clusterConfig?.kubernetesVersion,
-    versionOfPod(subject.pods['kube-apiserver']),
-  ];
+  const wanted = following.kubelet.settings.clusterConfig?.kubernetesVersion;
+  const runs = versionOfPod(subject.pods['kube-apiserver']);
   if (runs && typeof wanted === 'string' && isOlder(runs, wanted))
     return [failing(`Behind the cluster: it is at ${wanted}, and this control plane runs ${runs}`, hint)];
   if (behind.length > 0) return [failing(`Behind the cluster: its settings have changed ${behind.join(', ')}`, hint)];
-  const [own, shared] = [node.kubelet.config, following.kubelet.config];
+  const own = node.kubelet.config;
+  const shared = following.kubelet.config;
   if (isDeepStrictEqual(own, shared)) return [healthy('Those of the cluster')];
   // What kubeadm wrote here may hold patches, of which nodeboot knows nothing.
   const report = (node.existing.adoptedFlags ?? node.existing.kubeadmConfig) ? warning : failing;

@@ -10,7 +10,8 @@ export interface ShownOption extends NodeOption {
 
 /** The options that the node has, without secrets. */
 export function showOptions({ command, inputs, overrides = inputs }: State): ShownOption[] {
-  const [given, redact] = [optionsOfNode(command, overrides), redactor([])];
+  const given = optionsOfNode(command, overrides);
+  const redact = redactor([]);
   return optionsOfNode(command, inputs).map(({ name, value }) => ({
     name,
     // A secret is told by its name as well as by its shape.

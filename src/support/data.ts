@@ -32,7 +32,8 @@ export function mergeFields(base: Fields, patch: Fields): Fields {
 /** The merge patch that turns one mapping into another. */
 export function diffFields(from: Fields, to: Fields): Fields {
   const entries = Object.keys({ ...from, ...to }).flatMap((key) => {
-    const [before, after] = [from[key], to[key]];
+    const before = from[key];
+    const after = to[key];
     if (isDeepStrictEqual(before, after)) return [];
     return [[key, isFields(before) && isFields(after) ? diffFields(before, after) : (after ?? null)] as const];
   });

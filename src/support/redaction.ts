@@ -96,7 +96,8 @@ const maskKeys = (text: string): string =>
   );
 
 function hide(text: string, spans: Iterable<[number, number]>): string {
-  let [hidden, at] = ['', 0];
+  let hidden = '';
+  let at = 0;
   for (const [start, end] of spans) [hidden, at] = [hidden + text.slice(at, start) + MASK, end];
   return hidden + text.slice(at);
 }

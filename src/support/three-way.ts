@@ -10,7 +10,9 @@ export function carryChange(from: unknown, to: unknown, live: unknown, winner: '
   if (isDeepStrictEqual(from, to) || isDeepStrictEqual(to, live)) return live;
   if (isDeepStrictEqual(from, live)) return to;
   for (const { open, close } of CONTAINERS) {
-    const [before, after, now] = [from === undefined ? {} : open(from), open(to), open(live)];
+    const before = from === undefined ? {} : open(from);
+    const after = open(to);
+    const now = open(live);
     if (!before || !after || !now) continue;
     const keys = Object.keys({ ...now, ...after });
     const entries = keys.map(

@@ -56,7 +56,8 @@ export const addonImages = (cluster: Cluster, live: LiveAddons): AddonImage[] =>
 const corefileOf = ({ corefile }: LiveAddons): string => digString(corefile, 'data', 'Corefile') ?? '';
 
 export function addonFindings(cluster: Cluster, live: LiveAddons): Finding[] {
-  const [check, image] = ['CoreDNSMigration', imagesOfAddons(cluster, live).find(({ name }) => name === 'coredns')];
+  const check = 'CoreDNSMigration';
+  const image = imagesOfAddons(cluster, live).find(({ name }) => name === 'coredns');
   if (!image) return [];
   if (isOwnBuild(cluster, image)) {
     const hint = 'To have it upgraded, name its image under dns in the ClusterConfiguration.';
@@ -74,7 +75,8 @@ export function addonFindings(cluster: Cluster, live: LiveAddons): Finding[] {
 }
 
 export function addonResources(spec: ControlPlaneSpec, live: LiveAddons): Resource[] {
-  const [{ cluster }, { kubeconfig, patches }] = [spec.node, spec.host];
+  const { cluster } = spec.node;
+  const { kubeconfig, patches } = spec.host;
   const workloadOf = (name: string, applied: Patch[]): ApiObject =>
     addonObjects({ ...spec, proxyConfig: {} }, applied)
       .flatMap(([, objects]) => objects)

@@ -25,7 +25,8 @@ export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
   const get = (apiVersion: string, kind: string, name: string): Promise<ApiObject | undefined> =>
     find(api, objectPath(systemObject(apiVersion, kind, name)), signal);
   return retry(run, async () => {
-    const [nodes, components] = [await list<Node>(api, NODES_PATH, signal), await readComponents(api, signal)];
+    const nodes = await list<Node>(api, NODES_PATH, signal);
+    const components = await readComponents(api, signal);
     const addons = {
       corefile: await get('v1', 'ConfigMap', 'coredns'),
       coredns: await get('apps/v1', 'Deployment', 'coredns'),

@@ -17,9 +17,11 @@ export function upgradeDiff(
 ): Promise<UpgradeResult> {
   const spec = upgradeSpecOf(config, 'diff', kubeconfig);
   return withUpgrade(config, context, spec, undefined, (session, { controlPlane, host }) => {
-    const [present, wanted] = [controlPlane!.existing.pods, renderPods(controlPlane!, host.patches)];
+    const present = controlPlane!.existing.pods;
+    const wanted = renderPods(controlPlane!, host.patches);
     const changes = COMPONENTS.flatMap((component) => {
-      const [before, after] = [present[component], wanted[component]];
+      const before = present[component];
+      const after = wanted[component];
       if (!after || (before && isSamePod(before, after))) return [];
       const meant = before && toYaml(mergeFields(before, { status: null, metadata: { creationTimestamp: null } }));
       return [{ action: 'write', target: manifestPath(component), diff: { before: meant, after: toYaml(after) } }];

@@ -18,7 +18,8 @@ const named = (items: Running[]): string => someOf(items.map(({ name, version })
 
 /** Whether a control plane can go from each of these versions to another at all. */
 export function checkStep(from: string[], to: string): Finding[] {
-  const [first, last] = [CONTROL_PLANE_MINORS[0], CONTROL_PLANE_MINORS.at(-1)];
+  const first = CONTROL_PLANE_MINORS[0];
+  const last = CONTROL_PLANE_MINORS.at(-1);
   const unknown = [...from, to].find((version) => !CONTROL_PLANE_MINORS.includes(minor(version)));
   if (unknown)
     return [

@@ -33,7 +33,8 @@ export function addUpgrade(program: Command): void {
     node: add('node', "bring this node to the cluster's version and settings"),
   };
   for (const step of ['apply', 'node'] as const) {
-    const [name, version] = [`upgrade ${step}` as const, step === 'apply' ? ' 1.34.3' : ''];
+    const name = `upgrade ${step}` as const;
+    const version = step === 'apply' ? ' 1.34.3' : '';
     addExamples(
       setJob(steps[step], (command) => upgradeJob(command, step)),
       `nodeboot ${name}${version} --dry-run`,

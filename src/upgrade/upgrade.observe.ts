@@ -143,7 +143,8 @@ async function readCluster(
 
   const read = async (client: Api, signal: AbortSignal): Promise<Read> => {
     const run = { ...session, signal };
-    const [settings, live] = [await fetchClusterSettings(client, run), await readLiveCluster(run, client)];
+    const settings = await fetchClusterSettings(client, run);
+    const live = await readLiveCluster(run, client);
     return { settings, live, controlPlane: await readExistingControlPlane(session, true, kubeconfig) };
   };
   if (!isResumed) return read(api, session.signal);

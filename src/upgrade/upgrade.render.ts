@@ -93,7 +93,8 @@ function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnectio
 
 /** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
 function withLocalServer(spec: ControlPlaneSpec, member: Membership): Membership {
-  const [movedFrom, server] = [sharedServer(spec.node), kubeletServer(spec.node)];
+  const movedFrom = sharedServer(spec.node);
+  const server = kubeletServer(spec.node);
   if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.host.mode.phases.runs('kubeconfig'))
     return member;
   const moved = { ...pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG)!, movedFrom };
@@ -121,7 +122,8 @@ function renewals(spec: ControlPlaneUpgrade): Resource[] {
     const held = spec.certificates.find(({ path }) => path === item.id);
     if (!held || held.isExternal || held.usedBy === 'kubelet') return [];
     const { certificate, usedBy = 'etcd' } = held;
-    const [start, end] = [Date.parse(certificate.validFrom), expiryOf(certificate).getTime()];
+    const start = Date.parse(certificate.validFrom);
+    const end = expiryOf(certificate).getTime();
     const isDue =
       isBehind(spec, [usedBy === 'etcd' ? 'kube-apiserver' : usedBy]) || end - Date.now() < (end - start) / 3;
     return [{ ...item, renew: spec.renews && isDue }];

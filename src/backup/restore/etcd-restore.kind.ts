@@ -71,7 +71,8 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
 
   async apply(restore, [change], step) {
     const { target } = step.host;
-    const [dataDir, { action, keptAt, log }] = [dataDirOfPod(restore.pod)!, change!];
+    const dataDir = dataDirOfPod(restore.pod)!;
+    const { action, keptAt, log } = change!;
     const work = workOf(dataDir);
     await removePods(step, restore.socket, [JOB]);
     await target.removeTree(work);
@@ -110,7 +111,8 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
   undo(entry: Entry, run) {
     const { target: files } = run.host;
     const { target: dataDir, socket, keptAt, wasServing, log } = entry;
-    const [member, work] = [`${dataDir}/member`, workOf(dataDir)];
+    const member = `${dataDir}/member`;
+    const work = workOf(dataDir);
     return {
       async clear() {
         await removePods(run, socket, [JOB]);

@@ -14,7 +14,9 @@ export const keptLogOf = (walDir: string, keptAt: string): string => walDir + ba
 
 /** Moves the log that the restored data came with to where etcd looks for it, which may be on another disk. */
 export async function placeLog(files: Files, dataDir: string, keptAt: string, { walDir }: OwnLog): Promise<void> {
-  const [made, draft, kept] = [`${dataDir}/member/wal`, draftOf(walDir), keptLogOf(walDir, keptAt)];
+  const made = `${dataDir}/member/wal`;
+  const draft = draftOf(walDir);
+  const kept = keptLogOf(walDir, keptAt);
   if (!(await files.lstat(made))) return;
   const { readStream, writeStream } = streamsOf(files);
   await files.removeTree(draft);

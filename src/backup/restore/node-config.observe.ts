@@ -32,7 +32,8 @@ export function restoredConfig(
 const OF_THE_MACHINE = ['provider-id', 'pod-infra-container-image'];
 
 function forThisHost(system: SystemInfo, { state, hostname, address }: Backup): Documents {
-  const [hasName, isAtAddress] = [hostname === system.hostname(), hasAddress(system, address)];
+  const hasName = hostname === system.hostname();
+  const isAtAddress = hasAddress(system, address);
   const dropped = [...OF_THE_MACHINE, ...(hasName ? [] : ['hostname-override']), ...(isAtAddress ? [] : ['node-ip'])];
   const { kubeletExtraArgs: own = [] } = nodeDocumentOf(configInUse(state)).nodeRegistration ?? {};
   const adopted = state.adoptedFlags?.filter(({ name }) => !own.some((arg) => arg.name === name)) ?? [];

@@ -12,7 +12,8 @@ type Options = { output: string; allowMissingTemplateKeys?: string; dryRun?: boo
 /** The same job, for a caller that reads kubeadm's output: through a link of that name, or by asking for its formats. */
 export function asKubeadmJob<R extends object>(job: Job<R>, command: Command): Job<R> {
   const { asKubeadm, stdout } = invocationOf(command);
-  const [path, options] = [pathOf(command), command.opts<Options>()];
+  const path = pathOf(command);
+  const options = command.opts<Options>();
   const { output } = options;
   // kubeadm leaves the kubelet's unit to the installer.
   if (

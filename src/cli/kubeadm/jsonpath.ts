@@ -29,7 +29,8 @@ export function parseTemplate(template: string, style: Style): Render {
         const literal = readLiteral(action);
         renders.push(() => literal);
       } else if (action.startsWith('range ')) {
-        const [find, body] = [parsePath(action.slice(6).trim(), style), parseBlock(true)];
+        const find = parsePath(action.slice(6).trim(), style);
+        const body = parseBlock(true);
         renders.push((current) => find(current).map(body).join(''));
       } else {
         const find = parsePath(action, style);

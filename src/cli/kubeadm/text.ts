@@ -63,7 +63,8 @@ function expirationTables(result: Lifetimes): string {
       date
         ? [name, longDate(date), timeLeft(date), ...(hasCa ? [caName] : []), externallyManaged ? 'yes' : 'no']
         : [`!MISSING! ${name}`];
-  const [times, managed] = [['EXPIRES', 'RESIDUAL TIME'], 'EXTERNALLY MANAGED'];
+  const times = ['EXPIRES', 'RESIDUAL TIME'];
+  const managed = 'EXTERNALLY MANAGED';
   return [
     table([['CERTIFICATE', ...times, 'CERTIFICATE AUTHORITY', managed], ...certificates.map(row(true))], ''),
     table([['CERTIFICATE AUTHORITY', ...times, managed], ...certificateAuthorities.map(row(false))], ''),

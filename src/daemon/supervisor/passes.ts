@@ -47,7 +47,8 @@ function startChild([program = '', ...args]: string[], env: NodeJS.ProcessEnv, s
   stop.addEventListener('abort', interrupt);
   let output = '';
   let failure: string | undefined;
-  let [dueAt, isOverdue] = [0, false];
+  let dueAt = 0;
+  let isOverdue = false;
   child.stdout.setEncoding('utf8').on('data', (text: string) => {
     output += text;
     for (let line; (line = DEADLINE_LINE.exec(output)); output = output.slice(line[0].length))

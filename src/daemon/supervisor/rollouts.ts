@@ -54,7 +54,9 @@ const PAUSE_MS = { first: 30_000, longest: 600_000 };
 
 /** Runs the command while any node is back, and ever less often while those stay the same. */
 function catchUpKeeper([program = '', ...args]: string[], env: NodeJS.ProcessEnv, stop: AbortSignal) {
-  let [isWanted, isRunning, pauseMs] = [false, false, 0];
+  let isWanted = false;
+  let isRunning = false;
+  let pauseMs = 0;
   let timer: NodeJS.Timeout | undefined;
   const schedule = (): void => {
     clearTimeout(timer);

@@ -31,7 +31,8 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
   const pass = (): Promise<PassResult> => passes.run().finally(() => collectGarbage());
-  const [announce, keepApprover] = [createPublisher(), approverKeeper([...own, 'approve'], childEnv(), stopping)];
+  const announce = createPublisher();
+  const keepApprover = approverKeeper([...own, 'approve'], childEnv(), stopping);
   const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);
   const publish = (state: DaemonState): void => {
     announce(state);

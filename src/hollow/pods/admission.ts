@@ -47,7 +47,8 @@ export function resizeObstacle({ pod }: Worker, occupancy: Occupancy): Explanati
   const wanted = requestsOf(pod.spec, ({ resources }) => resources);
   const allocatable = amountsOf(occupancy.node.status?.allocatable);
   for (const name of ['memory', 'cpu']) {
-    const [requested, capacity] = [wanted.get(name) ?? 0, allocatable.get(name) ?? 0];
+    const requested = wanted.get(name) ?? 0;
+    const capacity = allocatable.get(name) ?? 0;
     if (requested <= capacity) continue;
     const message = `Node didn't have enough capacity: ${name}, requested: ${requested}, capacity: ${capacity}`;
     return { reason: 'Infeasible', message };

@@ -167,6 +167,7 @@ function runFromStatus(status: ContainerStatus): Run | undefined {
       },
     };
   };
-  const [latest, previous] = [read(status.state), read(status.lastState)];
+  const latest = read(status.state);
+  const previous = read(status.lastState);
   return latest ? { ...latest, previous } : previous;
 }

@@ -78,7 +78,8 @@ export async function writeBundle(
 
 /** Each run has its own, and clears away those of runs that were killed. */
 async function makePartsFolder({ target, system }: Host, out: string): Promise<string> {
-  const [parent, prefix] = [dirname(out), `.${basename(out)}.nodeboot-parts-`];
+  const parent = dirname(out);
+  const prefix = `.${basename(out)}.nodeboot-parts-`;
   for (const name of await target.list(parent)) {
     const pid = name.startsWith(prefix) && Number(name.slice(prefix.length));
     if (pid && !(await system.process(pid))) await removeParts(target, `${parent}/${name}`);
@@ -106,7 +107,8 @@ function collect(outer: Run, contents: BundleContents, save: Save): Promise<form
     const run = { ...outer, signal };
     /** When this ends, no work is under way. */
     const each = async <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> => {
-      const [results, queue] = [[] as R[], items.entries()];
+      const results = [] as R[];
+      const queue = items.entries();
       const lane = async (): Promise<void> => {
         for (const [index, item] of queue) results[index] = await work(item);
       };

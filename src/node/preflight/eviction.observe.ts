@@ -23,7 +23,8 @@ export async function checkNewThresholds(host: Host, pid: number | undefined, ne
   const flags = parseFlags(running.args.map((text) => ({ text, origin: 'the running kubelet' })));
   const present = { flags, config: parseYamlFields((await host.target.read(KUBELET_CONFIG)) ?? '') ?? {} };
   for (const thresholdsOf of [hard, soft]) {
-    const [before, after] = [thresholdsOf(present), thresholdsOf(next)];
+    const before = thresholdsOf(present);
+    const after = thresholdsOf(next);
     const pressure = await findPressure(host, after);
     const earlier = pressure.some(Boolean) ? await findPressure(host, before) : [];
     const message = pressure.find((found, index) => found && !earlier[index]);

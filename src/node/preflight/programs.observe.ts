@@ -5,7 +5,8 @@ import type { CheckContext } from '../../state/preflight.ts';
 export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
   const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];
   const checkOne = async (program: string): Promise<Finding> => {
-    const [check, path] = [`FileExisting-${program}`, await host.exec.which(program)];
+    const check = `FileExisting-${program}`;
+    const path = await host.exec.which(program);
     if (path) return pass(check, path);
     return fail(check, `${program} is not installed`, `Install the package that has ${program}.`);
   };

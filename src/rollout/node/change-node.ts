@@ -34,7 +34,8 @@ async function withChange<T extends object>(
   { install, ...more }: Partial<UpgradeRequest>,
   work: Work<T>,
 ): Promise<Result & T> {
-  const [change, { timeoutMs, ignoredChecks }] = [changeOf(rollout), rollout.pace];
+  const change = changeOf(rollout);
+  const { timeoutMs, ignoredChecks } = rollout.pace;
   const { role } = await readExistingNode(context.host.target);
   const request: UpgradeRequest = {
     // Whichever control plane is first stores the version. The command has judged whether that is a release.

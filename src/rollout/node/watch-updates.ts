@@ -34,7 +34,8 @@ export async function watchTurns(
   const back = new Set<string>();
   const see = (name: string, node: Node | undefined): void => {
     if (name === nodeName) {
-      const [before, pending] = [turn, pendingTurn(node)];
+      const before = turn;
+      const pending = pendingTurn(node);
       turn = pending ? formatTurn(pending) : '';
       if (turn && turn !== before) listener.turn();
     }

@@ -35,7 +35,8 @@ import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '
 /** `changes` are those to take back, oldest first. */
 export async function observeRollback(run: Session, config: Config, changes: Numbered[]): Promise<Restoration> {
   const { target } = run.host;
-  const [existing, present] = [await readExistingNode(target), await readPods(target)];
+  const existing = await readExistingNode(target);
+  const present = await readPods(target);
   // A host that has only had its software installed has no certificate.
   const { certificatesDir } =
     existing.state || existing.identity ? await findCertificates(config, run) : { certificatesDir: PKI_FOLDER };
@@ -70,7 +71,8 @@ export async function checkRollback(
   newest: string,
   overwriteEdits = false,
 ): Promise<Finding[]> {
-  const [earlier, present] = [podsIn(node.files)['kube-apiserver'], node.present['kube-apiserver']];
+  const earlier = podsIn(node.files)['kube-apiserver'];
+  const present = node.present['kube-apiserver'];
   const version = versionOfPod(earlier);
   const hint = 'To replace it and save a copy, add --overwrite-edits.';
   const edits = node.edited.map((path) =>

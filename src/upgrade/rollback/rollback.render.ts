@@ -97,7 +97,9 @@ export function rollbackResources(node: Restoration): Resource[] {
   const health = kubeletHealth(node);
 
   const pods = COMPONENTS.filter((name) => present[name] ?? earlier[name]).flatMap((component) => {
-    const [id, pod, target] = [manifestPath(component), earlier[component], { component, socket }];
+    const id = manifestPath(component);
+    const pod = earlier[component];
+    const target = { component, socket };
     const needs = [health.id, ...startsAfter(component)];
     // Whether it has been edited since is known already.
     const fields = { ...target, needs, nodeName, text: textAt(node.files, id), overwriteEdits: true };

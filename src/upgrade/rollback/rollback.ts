@@ -45,7 +45,8 @@ export async function rollback(
       const mode = plainMode('rollback', [String(to)], { dryRun: isDry, goesBack: true });
       return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
         const generation = list ? undefined : await goBack(session, config);
-        const [all, restored] = [await readGenerations(run.host.target), await readLastRestore(run)];
+        const all = await readGenerations(run.host.target);
+        const restored = await readLastRestore(run);
         return { generation, generations: describeGenerations(all, restored) };
       });
     });
@@ -64,7 +65,9 @@ async function readLastRestore({ host: { target } }: Run): Promise<Partial<Resto
 }
 
 async function goBack(session: Session, config: Config): Promise<number> {
-  const [{ target }, { dryRun }, unfinished] = [session.host, session.mode, session.unfinished()];
+  const { target } = session.host;
+  const { dryRun } = session.mode;
+  const unfinished = session.unfinished();
   const { rollback: given, overwriteEdits } = config.documents.NodebootConfiguration ?? {};
   if (unfinished && unfinished.owner?.command !== 'rollback') throw runUnfinished(unfinished);
   const all = await readGenerations(target);
@@ -72,7 +75,8 @@ async function goBack(session: Session, config: Config): Promise<number> {
   if (due.length === 0) return number;
 
   const node = await observeRollback(session, config, due);
-  const [resources, newest] = [rollbackResources(node), newestVersion(all, node.present)];
+  const resources = rollbackResources(node);
+  const newest = newestVersion(all, node.present);
   const plan = await session.compare(resources);
   const images = { socket: node.socket, images: newImages(resources, node.present), policy: {}, pulls: !dryRun };
   const findings = [

@@ -24,11 +24,9 @@ export async function checkStoredSettings(run: Run, { files }: Restoration, chan
     !takenBack.includes(map) &&
     !!earlier(path, ...field) &&
     !isDeepStrictEqual(earlier(path, ...field), await present(path, ...field));
-  const [ofKubelet, ofCluster, ofVersion] = [
-    await goesBack(KUBELET_SETTINGS, STATE_FILE, 'baseConfig'),
-    await goesBack(CLUSTER_SETTINGS, CONTROL_PLANE_FILE, 'cluster'),
-    await goesBack(CLUSTER_SETTINGS, STATE_FILE, 'clusterConfig', 'kubernetesVersion'),
-  ];
+  const ofKubelet = await goesBack(KUBELET_SETTINGS, STATE_FILE, 'baseConfig');
+  const ofCluster = await goesBack(CLUSTER_SETTINGS, CONTROL_PLANE_FILE, 'cluster');
+  const ofVersion = await goesBack(CLUSTER_SETTINGS, STATE_FILE, 'clusterConfig', 'kubernetesVersion');
   if (!ofKubelet && !ofCluster && !ofVersion) return [];
 
   const asked = await askCluster(run, nodeClient(run), (api, signal) =>

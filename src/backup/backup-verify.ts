@@ -1,7 +1,7 @@
 import { type ClusterOfBackup, doubtfulWarning } from './format.ts';
 import { verifyFile } from './verify.ts';
 import type { Config } from '../config/config.ts';
-import { requireArgument } from '../config/maintenance-options.ts';
+import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { pinsOf } from '../pki/inspect.ts';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { BackupResult } from './backup.ts';
 import type { BackupVerifyResult } from './backup-verify.ts';
-import { BACKUP_OPTIONS } from '../config/maintenance-options.ts';
+import { BACKUP_OPTIONS } from './backup.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { section } from '../cli/format.ts';

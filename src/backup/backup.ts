@@ -7,7 +7,7 @@ import { writeBackup } from './write.ts';
 import { type EtcdStatus, askStatus, openSnapshot } from '../etcd/maintenance.ts';
 import { listKnownMembers } from '../etcd/members.ts';
 import type { Config } from '../config/config.ts';
-import { requireArgument } from '../config/maintenance-options.ts';
+import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import { withLock } from '../engine/lock.ts';

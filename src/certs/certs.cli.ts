@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { INIT_OPTIONS } from '../config/cluster-options.ts';
-import { RENEW_OPTIONS, requireArgument } from '../config/maintenance-options.ts';
+import { RENEW_OPTIONS } from './certs.options.ts';
+import { requireArgument } from '../config/options.ts';
 import type { Lifetime } from './check-expiration.ts';
 import {
   OBJECT_FORMATS,

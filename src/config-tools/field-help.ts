@@ -1,4 +1,5 @@
 // What each config field means, for the JSON Schema and for the reference that is made from it.
+import { FIELD_NOTES } from '../registry/fields.ts';
 import { optionOfField } from '../registry/options.ts';
 import { longNameOf } from '../config/options.ts';
 
@@ -52,19 +53,7 @@ const NOTES: Record<string, string> = {
   'nodeLocalDNS.enabled': 'for the kops profile: pods ask a DNS cache on their node',
   'nodeLocalDNS.localIP': "that cache's address (default: 169.254.20.10)",
   deleteOnSuccess: "files to delete once the node has joined, such as its token's",
-  'daemon.drift': 'what the daemon does about drift (default: repair)',
-  'daemon.interval': 'the time between passes, from 1s to 168h; each wait varies by up to a quarter (default: 10m)',
-  'daemon.metricsPort': 'serve /healthz and /metrics on this port (default: none)',
-  'daemon.metricsAddress': 'the address for that port (default: 127.0.0.1)',
-  'daemon.renewCertificates': "renew a control plane's certificates when they are due (default: true)",
-  'daemon.rollouts': 'take part in rollouts (default: true)',
-  'backup.folder': "where a control plane's daemon writes backups",
-  'backup.interval': 'the time between them, up to 168h (default: 24h)',
-  'backup.keep': 'how many of them it keeps (default: 7)',
-  dnsNamePattern: "a regular expression that each DNS name in a kubelet's request must match as a whole",
-  ipPrefixes: 'the CIDRs that its addresses must lie in',
-  maxDnsNames: 'how many DNS names it may have (default: 1)',
-  skipDnsLookup: 'do not check that its names resolve to its addresses (default: false)',
+  ...FIELD_NOTES,
 };
 
 /** Undefined for a mapping that only holds other fields. */

@@ -115,6 +115,26 @@ export const OVERWRITE_OPTION = own(
   'replace a manifest that was edited by hand, and save a copy',
 );
 
+/** `section` is the command's own part of the NodebootConfiguration, such as `backup`. */
+export const dryRunOption = (section: string): OptionRule =>
+  own('--dry-run', `${section}.dryRun`, 'show the changes, and make none');
+
+export const ignoreOption = (section: string): OptionRule =>
+  own(
+    '--ignore-preflight-errors <checks>',
+    `${section}.ignorePreflightErrors`,
+    'checks whose failure is only a warning',
+    LIST,
+  );
+
+export const fileArgument = (section: string): OptionRule => own('ARGUMENT', `${section}.file`, 'the file', PATH);
+
+/** A command's argument, which a config may give in its place. */
+export function requireArgument(value: string | undefined, what: string, example: string): string {
+  if (value) return value;
+  throw new NodebootError('USAGE', `No ${what} is given`, `Name one, as in 'nodeboot ${example}'.`);
+}
+
 /** How a run of `join` or `init` goes. */
 export const RUN_OPTIONS: OptionRule[] = [
   rule('--dry-run', 'dryRun', 'show the facts and the changes, and write nothing'),
@@ -158,20 +178,6 @@ export const DISCOVERY_OPTIONS: OptionRule[] = [
     'discovery.file.kubeConfigPath',
     'a kubeconfig, or its https URL, that names the cluster and its CA',
   ),
-];
-
-export const RESET_OPTIONS: OptionRule[] = [
-  rule('-f, --force', 'force', 'do not ask first'),
-  rule('--dry-run', 'dryRun', 'list what would be removed, and remove nothing'),
-  rule('--cri-socket <socket>', 'criSocket', "the container runtime's socket"),
-  rule('--cert-dir <folder>', 'certificatesDir', 'the certificates (default: /etc/kubernetes/pki)'),
-  rule('--cleanup-tmp-dir', 'cleanupTmpDir', 'also empty /etc/kubernetes/tmp'),
-  rule('--skip-phases <phases>', 'skipPhases', 'preflight, remove-etcd-member or cleanup-node', LIST),
-  rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', 'checks whose failure is only a warning', LIST),
-  own('--uninstall', 'uninstall', 'also remove the software that nodeboot installed'),
-  own('--keep-etcd-data', 'keepEtcdData', "set etcd's data aside, even if this member cannot leave its cluster"),
-  own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data, even if it is the last copy or cannot leave"),
-  TIMEOUT_OPTION,
 ];
 
 type Env = Record<string, string | undefined>;

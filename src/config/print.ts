@@ -1,6 +1,7 @@
 import { type Fields, isEmpty, isFields } from '../support/data.ts';
 import { toYaml } from '../support/yaml.ts';
 import { type Documents, KINDS, type Kind } from './kinds.ts';
+import { RUN_FIELDS } from './schemas/nodeboot.ts';
 
 /** The documents with `apiVersion` and `kind`, as they would stand in a file. */
 export const withHeaders = (documents: Documents): Fields[] =>
@@ -41,10 +42,6 @@ export function withMaskedUrls(documents: Documents, mask: string): Documents {
   return { ...documents, NodebootConfiguration: { ...own, ...Object.fromEntries(masked) } };
 }
 
-const OF_ONE_RUN = `wait timeout tokenFile successFile deleteOnSuccess overwriteEdits discardEtcdData assumeYes rollback
-  install mirror bundle bundleSha256 containerdVersion runcVersion cniVersion uninstall out arch images
-  keepEtcdData unset rollout renew backup restore remove supportBundle`.split(/\s+/);
-
 /** What describes the node, without secrets and without what concerns one run only: what state.json keeps. */
 export function storedOptions(all: Documents): Documents {
   const {
@@ -55,9 +52,7 @@ export function storedOptions(all: Documents): Documents {
     UpgradeConfiguration,
     ...others
   } = withoutSecrets(all);
-  const own = Object.fromEntries(
-    Object.entries(NodebootConfiguration ?? {}).filter(([key]) => !OF_ONE_RUN.includes(key)),
-  );
+  const own = Object.fromEntries(Object.entries(NodebootConfiguration ?? {}).filter(([key]) => !(key in RUN_FIELDS)));
   const lasting = (document: Fields = {}): Fields => {
     const { discovery, dryRun, timeouts, bootstrapTokens, nodeRegistration = {}, ...rest } = document;
     return { ...rest, nodeRegistration };

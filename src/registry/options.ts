@@ -1,16 +1,14 @@
+// Every option that stands for a field of a config, for the reference and for naming a stored field by its option.
+import { BACKUP_OPTIONS, RESTORE_OPTIONS } from '../backup/backup.options.ts';
+import { RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
-import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import type { Kind } from '../config/kinds.ts';
-import * as maintenance from '../config/maintenance-options.ts';
-import {
-  DISCOVERY_OPTIONS,
-  ENDPOINT_ARGUMENT,
-  NODE_OPTIONS,
-  type OptionRule,
-  RESET_OPTIONS,
-  RUN_OPTIONS,
-} from '../config/options.ts';
-import { ROLLBACK_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
+import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
+import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
+import { REMOVE_OPTIONS, RESET_OPTIONS } from '../reset/reset.options.ts';
+import { ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../rollout/rollout.options.ts';
+import { SUPPORT_BUNDLE_OPTIONS } from '../status/status.options.ts';
+import { ROLLBACK_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
 
 const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];
 
@@ -21,10 +19,16 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
   ResetConfiguration: RESET_OPTIONS,
   UpgradeConfiguration: Object.values(upgradeOptions).flatMap((rules) => rules()),
   NodebootConfiguration: [
-    ...[...BUNDLE_OPTIONS, ...ROLLOUT_OPTIONS, ...UNDO_OPTIONS, ...ROLLBACK_OPTIONS, ...maintenance.RENEW_OPTIONS],
-    ...[...maintenance.BACKUP_OPTIONS, ...maintenance.RESTORE_OPTIONS, ...maintenance.REMOVE_OPTIONS],
-    ...maintenance.SUPPORT_BUNDLE_OPTIONS,
-  ],
+    BUNDLE_OPTIONS,
+    ROLLOUT_OPTIONS,
+    UNDO_OPTIONS,
+    ROLLBACK_OPTIONS,
+    RENEW_OPTIONS,
+    BACKUP_OPTIONS,
+    RESTORE_OPTIONS,
+    REMOVE_OPTIONS,
+    SUPPORT_BUNDLE_OPTIONS,
+  ].flat(),
 };
 
 /** The option or argument that sets the field at a dotted path, and no other field. */

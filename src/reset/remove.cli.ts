@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { REMOVE_OPTIONS } from '../config/maintenance-options.ts';
+import { REMOVE_OPTIONS } from './reset.options.ts';
 import type { Result } from '../engine/run.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';

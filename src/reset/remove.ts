@@ -1,7 +1,7 @@
 import { type Api, allowStatus } from '../kube/api.ts';
 import { nodePath } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
-import { requireArgument } from '../config/maintenance-options.ts';
+import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { perform } from '../engine/remove.ts';
 import type { Action } from '../engine/resource.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { RESET_OPTIONS } from '../config/options.ts';
+import { RESET_OPTIONS } from './reset.options.ts';
 import type { ResetResult } from './reset.ts';
 import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Progress } from './coordinate.ts';
 import type { HistoryResult } from './history.ts';
 import type { RolloutResult } from './result.ts';
-import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../upgrade/upgrade.options.ts';
+import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
 import { parseDuration } from '../support/duration.ts';
 import {
   NODEBOOT_CONFIG,

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Status } from './status.ts';
-import { STATUS_OPTIONS } from '../config/maintenance-options.ts';
+import { STATUS_OPTIONS } from './status.options.ts';
 import type { Result } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import { cut } from '../support/text.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { SupportBundleResult } from './support-bundle/support-bundle.ts';
-import { SUPPORT_BUNDLE_OPTIONS } from '../config/maintenance-options.ts';
+import { SUPPORT_BUNDLE_OPTIONS } from './status.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { section } from '../cli/format.ts';

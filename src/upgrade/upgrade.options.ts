@@ -1,4 +1,3 @@
-// The options of upgrade, rollout and rollback. options.ts says how a rule works.
 import { phaseOptions } from '../config/cluster-options.ts';
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
 import {
@@ -9,6 +8,8 @@ import {
   type OptionRule,
   TIMEOUT_OPTION,
   YES_OPTION,
+  dryRunOption,
+  ignoreOption,
   own,
   rule,
 } from '../config/options.ts';
@@ -65,49 +66,12 @@ export const upgradeOptions: Record<UpgradeStep, () => OptionRule[]> = {
   ],
 };
 
-export const ROLLOUT_OPTIONS: OptionRule[] = [
-  own('VERSION', 'rollout.kubernetesVersion', 'the version to upgrade to'),
-  YES_OPTION,
-  own('--dry-run', 'rollout.dryRun', 'show the plan, and change nothing'),
-  own('--max-unavailable <n>', 'rollout.maxUnavailable', 'workers at one time, such as 3 or 10% (default: 1)'),
-  own('-l, --selector <labels>', 'rollout.selector', 'only the nodes with these labels, such as pool=gpu'),
-  own('--replace', 'rollout.replace', "the file's documents say everything: what they leave out is taken out"),
-  own('--skip-drain', 'rollout.skipDrain', 'drain no node, even where the change needs it'),
-  own('--delete-emptydir-data', 'rollout.deleteEmptyDirData', 'also evict pods that have emptyDir volumes'),
-  own('--force', 'rollout.force', 'also evict pods that have no controller to make them again'),
-  own(
-    '--allow-experimental-upgrades',
-    'rollout.allowExperimentalUpgrades',
-    'take an alpha, a beta or a release candidate',
-  ),
-  own('--allow-release-candidate-upgrades', 'rollout.allowRCUpgrades', 'take a release candidate'),
-  own('--ignore-preflight-errors <checks>', 'rollout.ignorePreflightErrors', IGNORED_CHECKS, LIST),
-  { ...TIMEOUT_OPTION, description: 'for each of the preparation, the drain and the change of a node (default: 10m)' },
-];
-
-export const HISTORY_OPTIONS: OptionRule[] = [
-  own('--dry-run', 'rollout.dryRun', 'no effect, since it only reads'),
-  { ...TIMEOUT_OPTION, description: 'how long to wait for the API server (default: 1m)' },
-];
-
-const OF_A_NEW_CHANGE = ['kubernetesVersion', 'selector', 'replace'].map((field) => `rollout.${field}`);
-
-export const UNDO_OPTIONS: OptionRule[] = [
-  own('--to <n>', 'rollout.to', 'the revision to go back to (default: the one before the last change)'),
-  ...ROLLOUT_OPTIONS.filter(({ field }) => !OF_A_NEW_CHANGE.includes(String(field))),
-];
-
 export const ROLLBACK_OPTIONS: OptionRule[] = [
   YES_OPTION,
   own('--list', 'rollback.list', 'list the generations, and change nothing'),
   own('--to <generation>', 'rollback.to', 'the one to go back to (default: that before the last change)'),
-  own('--dry-run', 'rollback.dryRun', 'show the changes, and make none'),
-  own(
-    '--ignore-preflight-errors <checks>',
-    'rollback.ignorePreflightErrors',
-    'checks whose failure is only a warning',
-    LIST,
-  ),
+  dryRunOption('rollback'),
+  ignoreOption('rollback'),
   { ...OVERWRITE_OPTION, description: 'replace a file that was edited since, and save a copy' },
   TIMEOUT_OPTION,
 ];

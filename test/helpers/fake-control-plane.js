@@ -8,6 +8,7 @@ import { createServer } from 'node:net';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../../src/config/cluster-options.ts';
 import { buildConfig } from '../../src/config/config.ts';
 import * as options from '../../src/config/options.ts';
+import { RESET_OPTIONS } from '../../src/reset/reset.options.ts';
 import { createFiles } from '../../src/host/files.ts';
 import { bake, init, join, reset, resultOfFailure, status } from '../../src/index.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';

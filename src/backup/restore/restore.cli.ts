@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { RestoreResult } from './restore.ts';
-import { RESTORE_OPTIONS } from '../../config/maintenance-options.ts';
+import { RESTORE_OPTIONS } from '../backup.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { dryRunText } from '../../cli/format.ts';

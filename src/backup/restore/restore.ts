@@ -4,7 +4,7 @@ import type { BareSnapshot } from '../snapshot.ts';
 import { verifyFile } from '../verify.ts';
 import { nameOf } from '../../etcd/members.ts';
 import type { Config } from '../../config/config.ts';
-import { requireArgument } from '../../config/maintenance-options.ts';
+import { requireArgument } from '../../config/options.ts';
 import { plainMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { sharedServer } from '../../manifests/cluster.ts';

@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { constants, createGzip, gunzipSync } from 'node:zlib';
 import manifest from 'nodeboot/package.json' with { type: 'json' };
 import type { Config } from '../../config/config.ts';
-import { requireArgument } from '../../config/maintenance-options.ts';
+import { requireArgument } from '../../config/options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { requireRoot } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.ts';

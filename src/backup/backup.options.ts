@@ -1,0 +1,33 @@
+import {
+  type OptionRule,
+  TIMEOUT_OPTION,
+  YES_OPTION,
+  dryRunOption,
+  fileArgument,
+  ignoreOption,
+  own,
+} from '../config/options.ts';
+
+export const BACKUP_OPTIONS = [fileArgument('backup'), dryRunOption('backup'), TIMEOUT_OPTION];
+
+export const RESTORE_OPTIONS: OptionRule[] = [
+  fileArgument('restore'),
+  own('--keep-data', 'restore.keepData', 'in place of a file: make a quorum of one from the data that is here'),
+  own(
+    '--abort',
+    'restore.abort',
+    'in place of a file: give up a restore that was interrupted, and put the old data back',
+  ),
+  YES_OPTION,
+  own('--again', 'restore.again', 'restore a backup that was restored here before'),
+  own('--node-name <name>', 'restore.nodeName', "on a new host: the Node's name (default: the hostname)"),
+  own(
+    '--apiserver-advertise-address <address>',
+    'restore.advertiseAddress',
+    "on a new host: the API server's address (default: the backup's, or that of the default route)",
+  ),
+  own('--cri-socket <socket>', 'restore.criSocket', "on a new host: the container runtime's socket"),
+  ignoreOption('restore'),
+  dryRunOption('restore'),
+  TIMEOUT_OPTION,
+];

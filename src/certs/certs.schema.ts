@@ -1,0 +1,5 @@
+import { boolean, lazyMapping } from '../config/schemas/basics.ts';
+
+export const CERTS_FIELDS = {
+  renew: lazyMapping(() => ({ ifDue: boolean, dryRun: boolean })),
+};

@@ -1,0 +1,61 @@
+import {
+  boolean,
+  choice,
+  duration,
+  integer,
+  lazyMapping,
+  list,
+  mapping,
+  refine,
+  text,
+} from '../config/schemas/basics.ts';
+import { readAbsolutePath, readAddress, readCidr, readPattern, refuseIf } from '../config/values.ts';
+import { parseDuration } from '../support/duration.ts';
+
+const interval = refine(duration, (given) => {
+  const seconds = (parseDuration(given) ?? 0) / 1000;
+  refuseIf(seconds < 1 || seconds > 7 * 86_400 ? `expected 1s to 168h; found ${given}` : undefined);
+  return given;
+});
+
+export const daemonSchema = lazyMapping(() => ({
+  drift: choice('repair', 'report'),
+  interval,
+  metricsPort: integer(0, 65_535),
+  metricsAddress: text(readAddress),
+  renewCertificates: boolean,
+  rollouts: boolean,
+  backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
+    refuseIf(given.folder ? undefined : 'expected a folder');
+    return given;
+  }),
+  approveServingCertificates: refine(
+    mapping({
+      dnsNamePattern: text(readPattern),
+      ipPrefixes: list(text(readCidr)),
+      maxDnsNames: integer(0, 100),
+      skipDnsLookup: boolean,
+    }),
+    (given) => {
+      refuseIf(given.dnsNamePattern && given.ipPrefixes?.length ? undefined : 'expected dnsNamePattern and ipPrefixes');
+      return given;
+    },
+  ),
+}));
+
+/** No option describes these fields. Each is named by the end of its path. */
+export const DAEMON_NOTES = {
+  'daemon.drift': 'what the daemon does about drift (default: repair)',
+  'daemon.interval': 'the time between passes, from 1s to 168h; each wait varies by up to a quarter (default: 10m)',
+  'daemon.metricsPort': 'serve /healthz and /metrics on this port (default: none)',
+  'daemon.metricsAddress': 'the address for that port (default: 127.0.0.1)',
+  'daemon.renewCertificates': "renew a control plane's certificates when they are due (default: true)",
+  'daemon.rollouts': 'take part in rollouts (default: true)',
+  'backup.folder': "where a control plane's daemon writes backups",
+  'backup.interval': 'the time between them, up to 168h (default: 24h)',
+  'backup.keep': 'how many of them it keeps (default: 7)',
+  dnsNamePattern: "a regular expression that each DNS name in a kubelet's request must match as a whole",
+  ipPrefixes: 'the CIDRs that its addresses must lie in',
+  maxDnsNames: 'how many DNS names it may have (default: 1)',
+  skipDnsLookup: 'do not check that its names resolve to its addresses (default: false)',
+};

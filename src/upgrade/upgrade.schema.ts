@@ -1,0 +1,10 @@
+import { boolean, integer, lazyMapping, list, text } from '../config/schemas/basics.ts';
+
+export const UPGRADE_FIELDS = {
+  rollback: lazyMapping(() => ({
+    list: boolean,
+    to: integer(1),
+    dryRun: boolean,
+    ignorePreflightErrors: list(text()),
+  })),
+};

@@ -14,9 +14,10 @@ export interface Token extends AdminResource {
    * Without it, none does.
    */
   reuse?: number | 'any';
-  /** It is only looked for. */
-  isDone?: boolean;
 }
+
+/** Such a token is only looked for, and never created. */
+const isLookup = ({ isDone, reuse }: Token): boolean => isDone === true || reuse === 'any';
 
 function findLive({ request, reuse }: Token, tokens: BootstrapToken[]): BootstrapToken | undefined {
   const live = tokens.filter(isLive);
@@ -32,15 +33,15 @@ export const kind: Kind<Token, Change & { token: BootstrapToken }> = {
     const live = asked && findLive(resource, asked.answer);
     view.outputs.set(resource.id, live?.token);
     const token = newToken(resource.request);
-    if (live || (asked && resource.isDone)) return [];
-    return [{ action: 'create', target: objectName(tokenSecret(token)), token, hidden: resource.isDone }];
+    if (live || (asked && isLookup(resource))) return [];
+    return [{ action: 'create', target: objectName(tokenSecret(token)), token, hidden: isLookup(resource) }];
   },
   async apply(resource, [change], step) {
     const api = await adminClient(step, resource.kubeconfig);
     const live = findLive(resource, await retry(step, () => listTokens(api, step.signal)));
     const { token } = change!;
-    step.outputs.set(resource.id, live?.token ?? (resource.isDone ? undefined : token.token));
-    if (live || resource.isDone) return [];
+    step.outputs.set(resource.id, live?.token ?? (isLookup(resource) ? undefined : token.token));
+    if (live || isLookup(resource)) return [];
     const { action = 'update', object } = await applyObject(api, tokenSecret(token), step);
     return [{ action, target: objectName(object) }];
   },

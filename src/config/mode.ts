@@ -1,6 +1,5 @@
 // What a command line and its config ask of the engine.
-import type { Mode } from '../engine/mode.ts';
-import type { DryRunOption } from '../engine/remove.ts';
+import type { DryRunOption, Mode } from '../engine/mode.ts';
 import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Config, originOf } from './config.ts';
@@ -53,6 +52,18 @@ export const daemonMode = (config: Config): Mode => ({ ...modeOf(config, '/'), d
 export function plainMode(command: string, inputs: string[], more?: Partial<Mode>): Mode {
   const filters = { dryRun: false, filesOnly: false, phases: ALL_PHASES, isWhole: false };
   return { command, inputs: inputs.join(' '), ...filters, ...more };
+}
+
+type Section = 'backup' | 'remove' | 'renew' | 'restore' | 'rollback' | 'rollout' | 'supportBundle';
+
+/**
+ * For a command whose options are a section of `NodebootConfiguration`, where `dryRun` is. The command is named as the
+ * section, and has no inputs, unless `more` says otherwise.
+ *
+ * @example commandMode(config, 'rollback', { inputs: String(to), goesBack: true })
+ */
+export function commandMode({ documents }: Config, section: Section, more?: Partial<Mode>): Mode {
+  return plainMode(section, [], { dryRun: documents.NodebootConfiguration?.[section]?.dryRun === true, ...more });
 }
 
 export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>

@@ -2,8 +2,14 @@ import type { Host } from '../host/host.ts';
 import { RetryableError } from '../support/errors.ts';
 import { LOCK_FOLDER } from '../support/paths.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
+import type { DryRunOption } from './mode.ts';
+import type { Run } from './run.ts';
 
 let claimsMade = 0;
+
+/** For a command that has no session, but must not see another run half way. A dry run takes no lock. */
+export const withHostLock = <T>(run: Run, { dryRun }: DryRunOption, work: () => Promise<T>): Promise<T> =>
+  dryRun ? work() : withLock(run.host, run, work);
 
 /**
  * Runs `work` as the only nodeboot at work on this host, waiting its turn until the deadline.

@@ -1,4 +1,5 @@
 import { lastByKey } from '../support/data.ts';
+import type { Action } from './actions.ts';
 import type { Kind, Resource } from './resource.ts';
 
 export interface Phases {
@@ -36,12 +37,21 @@ export interface Mode {
   keepsNoHistory?: boolean;
 }
 
-/** The resources that a mode keeps. One that needed a resource which is left out needs what that one did. */
-export function select(resources: Resource[], kinds: Map<string, Kind>, { filesOnly, phases }: Mode): Resource[] {
-  const isKept = ({ kind, phase, onRequest }: Resource): boolean => {
-    if ((filesOnly && kinds.get(kind)?.scope !== 'file') || (onRequest && !phases.alone)) return false;
-    return phase === undefined ? !phases.alone : [phase].flat().some((name) => phases.runs(name));
-  };
+/** The option of a command whose config has no section for it. */
+export type DryRunOption = Partial<Pick<Mode, 'dryRun'>>;
+
+/** Whether a mode keeps work of this phase and scope. What names neither is always kept. */
+export function isInMode({ filesOnly, phases }: Partial<Mode>, work: Pick<Action, 'phase' | 'scope'>): boolean {
+  const { phase, scope = 'file' } = work;
+  if (filesOnly && scope !== 'file') return false;
+  return phase === undefined || !phases || [phase].flat().some((name) => phases.runs(name));
+}
+
+/** The resources that a mode keeps. Leaving one out does not change the order of the others. */
+export function select(resources: Resource[], kinds: Map<string, Kind>, mode: Mode): Resource[] {
+  const { alone } = mode.phases;
+  const isKept = ({ kind, phase, onRequest }: Resource): boolean =>
+    (alone ? phase !== undefined : !onRequest) && isInMode(mode, { phase, scope: kinds.get(kind)?.scope });
   const kept = lastByKey(resources.filter(isKept), ({ id }) => id);
   const byId = new Map([...resources, ...kept].map((resource) => [resource.id, resource]));
   const needsOf = ({ needs = [] }: Resource, seen = new Set<string>()): string[] =>
@@ -50,5 +60,5 @@ export function select(resources: Resource[], kinds: Map<string, Kind>, { filesO
       seen.add(id);
       return !need ? [] : kept.includes(need) ? [id] : needsOf(need, seen);
     });
-  return kept.map((resource) => ({ ...resource, needs: needsOf(resource) }));
+  return kept.map((resource) => ({ ...resource, needs: needsOf(resource), ...(alone && { isDone: false }) }));
 }

@@ -1,25 +1,12 @@
 // Changes that cannot be undone, and so have no journal. A run that stops part-way is finished by another.
-import { type Run, recordChanges } from './run.ts';
+import { type Run } from './run.ts';
 import { allowCode } from '../support/errors.ts';
-import { timedOut } from '../support/waiting.ts';
+import { perform } from './actions.ts';
 import { JOURNAL, discardJournal, readJournal } from './journal.ts';
 import { withLock } from './lock.ts';
 import { type Mode, select } from './mode.ts';
-import type { Action, Kinds, Resource } from './resource.ts';
+import type { Kinds, Resource } from './resource.ts';
 import { loadKinds } from './session.ts';
-
-export interface DryRunOption {
-  dryRun?: boolean;
-}
-
-/** Performs actions in order, past the run's deadline if need be, and lists them in the result. */
-export async function perform(run: Run, { dryRun }: DryRunOption, actions: Action[]): Promise<void> {
-  for (const action of actions) {
-    if (!timedOut(run.signal)) run.signal.throwIfAborted();
-    run.reporter.debug(`${action.action} ${action.target}`);
-    if ((dryRun || (await action.perform()) !== false) && !action.hidden) recordChanges(run, [action]);
-  }
-}
 
 /** Removes the resources that `observe` gives, last first. */
 export async function remove(run: Run, kinds: Kinds, mode: Mode, observe: () => Promise<Resource[]>): Promise<void> {

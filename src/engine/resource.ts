@@ -1,4 +1,5 @@
 import type * as z from 'zod/mini';
+import type { Action } from './actions.ts';
 import type { Run } from './run.ts';
 import type { NodebootError } from '../support/errors.ts';
 
@@ -13,6 +14,8 @@ export interface Resource {
   phase?: string | string[];
   /** It is left out unless its phase is asked for by name. */
   onRequest?: boolean;
+  /** An earlier run did it, so its kind leaves it alone. The engine clears this if its phase is asked for by name. */
+  isDone?: boolean;
 }
 
 /** How one thing was before a run changed it. `kind` names the kind that can put it back. */
@@ -79,11 +82,6 @@ export const UNDO_STAGES = ['leave', 'settle', 'stop', 'restore', 'clear', 'prun
 /** Any entry may describe a change that was never made, or is already undone. */
 export type Undo = Partial<Record<(typeof UNDO_STAGES)[number], () => Promise<unknown>>>;
 
-/** One step that cannot be undone. `perform` gives false when it has left the thing as it was. */
-export interface Action extends Pick<Change, 'action' | 'target' | 'hidden'> {
-  perform(): Promise<unknown>;
-}
-
 /** A plan that is about to be applied. One that only finishes an undo has no resources. */
 export interface Applying {
   resources: Resource[];
@@ -95,9 +93,12 @@ export interface Applying {
 /** Encloses all the work of a plan: its changes, their proofs, and the commit or the undo. */
 export type Around = <T>(run: Run, plan: Applying, work: () => Promise<T>) => Promise<T>;
 
+/** What a change reaches: only files, the running host too, or the cluster. */
+export type Scope = 'file' | 'host' | 'cluster';
+
 /** How to deal with one kind of resource. */
 export interface Kind<R extends Resource = Resource, C extends Change = Change, Prepared = unknown> {
-  scope: 'file' | 'host' | 'cluster';
+  scope: Scope;
   /** It is applied before all others and never undone, as a download is. */
   isPrerequisite?: boolean;
   /** Such as a lock. Kinds that name the same function share one call of it. */

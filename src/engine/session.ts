@@ -3,6 +3,7 @@ import { type Context, type Run, recordChanges } from './run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
+import { type Action, perform } from './actions.ts';
 import { apply, needsJournal } from './apply.ts';
 import { enclosed } from './around.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
@@ -32,6 +33,8 @@ export interface Session extends Run {
   converge(resources: Resource[]): Promise<Outputs>;
   /** For resources that nothing uses yet, such as downloads. They get no journal, and finish no killed run's. */
   prepare(resources: Resource[]): Promise<void>;
+  /** For changes that no journal covers. A dry run only lists them. Gives what each gave, if it was done. */
+  perform<T>(actions: Action<T>[]): Promise<(T | undefined)[]>;
 }
 
 type Work<T> = (session: Session) => Promise<T>;
@@ -137,7 +140,16 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
 
   const converge: Session['converge'] = async (resources) => applyPlan(await comparePlan(resources));
   const prepare: Session['prepare'] = (resources) => applyAside(run, kinds, mode, resources);
-  return { ...outer, mode, unfinished: () => unfinished, compare: comparePlan, apply: applyPlan, converge, prepare };
+  return {
+    ...outer,
+    mode,
+    unfinished: () => unfinished,
+    compare: comparePlan,
+    apply: applyPlan,
+    converge,
+    prepare,
+    perform: (actions) => perform(run, mode, actions),
+  };
 }
 
 /** With no journal and no lock of the host: for resources that nothing uses yet, and for the cluster's objects. */

@@ -2,7 +2,7 @@
 import { type Etcd, type EtcdMember, clientUrlsOf, findEtcdPods, memberAt } from './members.ts';
 import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
 import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
-import type { Action } from '../engine/resource.ts';
+import type { Action } from '../engine/actions.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
 import type { Pods } from '../state/pods.ts';

@@ -8,7 +8,7 @@ import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { requireApplicable } from '../engine/compare.ts';
 import { type DesiredFile, isFileChange } from '../engine/files.ts';
 import type { Mode } from '../engine/mode.ts';
-import type { DryRunOption } from '../engine/remove.ts';
+import type { DryRunOption } from '../engine/mode.ts';
 import { withEngine } from '../engine/session.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { validateFlags } from '../kubelet/validate.ts';

@@ -5,7 +5,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { withDefaults } from '../manifests/cluster.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { isWholeVersion } from '../manifests/version-label.ts';
-import type { DryRunOption } from '../engine/remove.ts';
+import type { DryRunOption } from '../engine/mode.ts';
 import { architectureOf } from '../host/system.ts';
 import { INDEX_NAME } from './bundle/format.ts';
 import { parseReference } from './bundle/image-reference.ts';

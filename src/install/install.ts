@@ -1,7 +1,7 @@
 import type { Config } from '../config/config.ts';
 import { plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import type { DryRunOption } from '../engine/remove.ts';
+import type { DryRunOption } from '../engine/mode.ts';
 import { linkOf } from './store.ts';
 import { chooseGoal } from './goal.observe.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';

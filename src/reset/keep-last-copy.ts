@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { collectFiles } from '../backup/collect.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { Mode } from '../engine/mode.ts';
-import { perform } from '../engine/remove.ts';
+import { perform } from '../engine/actions.ts';
 import { readSubject } from '../health/subject.ts';
 import { type Run, recordChanges } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

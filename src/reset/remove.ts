@@ -2,9 +2,9 @@ import { type Api, allowStatus } from '../kube/api.ts';
 import { nodePath } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';
+import { commandMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { perform } from '../engine/remove.ts';
-import type { Action } from '../engine/resource.ts';
+import { type Action, perform } from '../engine/actions.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { type DeadNode, checkAlive, observeDeadNode } from './dead-node.observe.ts';
 import { enforce, ignoreFailures } from '../state/preflight.ts';
@@ -14,7 +14,7 @@ import { type Context, type Result, type Run, runCommand } from '../engine/run.t
 import { adminClient } from '../state/admin.ts';
 import { isAddress } from '../support/address.ts';
 import { retry } from '../support/waiting.ts';
-import { type Confirm, requireConsent, withoutRepeating } from '../engine/confirm.ts';
+import { type Confirm, planAskApply } from '../engine/confirm.ts';
 
 export interface RemoveOptions {
   /** An administrator's, in place of this control plane's own. */
@@ -30,32 +30,26 @@ export async function remove(
   { kubeconfig, confirm }: RemoveOptions = {},
 ): Promise<Result> {
   const { remove: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
-  const attempt = (dryRun: boolean, earlier?: Result): Promise<Result> =>
-    runCommand(withoutRepeating(context, earlier?.warnings ?? []), runSpecOf(config).timeoutMs, async (run) => {
+  const question = (): string => `Remove ${given.node} from the cluster for good? Its pods are started elsewhere.`;
+  const consent = { confirm, assumeYes, what: 'The removal', question };
+  return planAskApply<Result>(context, commandMode(config, 'remove'), consent, async (context, mode, planned) => {
+    if (planned && !planned.changed) return planned;
+    return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
       const text = requireArgument(given.node, 'node', 'remove worker-3');
       const name = isAddress(text) ? text : normalizeNodeName(text, 'the argument');
       const api = await adminClient(run, kubeconfig);
       const dead = await observeDeadNode(run, api, name);
       // Its Lease has been watched once, before the question.
       run.result.checks =
-        earlier?.checks ?? ignoreFailures(await checkAlive(run, api, dead), given.ignorePreflightErrors ?? []);
+        planned?.checks ?? ignoreFailures(await checkAlive(run, api, dead), given.ignorePreflightErrors ?? []);
       enforce(run.result.checks, run.reporter);
-      if (dryRun || !dead.member) return perform(run, { dryRun }, planRemoval(run, api, dead));
+      if (mode.dryRun || !dead.member) return void (await perform(run, mode, planRemoval(run, api, dead)));
       // The quorum counts as it is while no other run can stop a member.
       await whileLocked(run, { isRepair: true, kubeconfig }, async () =>
         perform(run, {}, planRemoval(run, api, await observeDeadNode(run, api, name))),
       );
     });
-  if (given.dryRun || assumeYes) return attempt(given.dryRun === true);
-  const planned = await attempt(true);
-  if (!planned.changed) return planned;
-  await requireConsent(
-    confirm,
-    `Remove ${given.node} from the cluster for good? Its pods are started elsewhere.`,
-    'The removal',
-    '--yes',
-  );
-  return attempt(false, planned);
+  });
 }
 
 /** The Node goes last, since it is what tells a later run of the rest. */

@@ -1,0 +1,36 @@
+import { timedOut } from '../support/waiting.ts';
+import { type Mode, isInMode } from './mode.ts';
+import type { Change, Resource, Scope } from './resource.ts';
+import { type Run, recordChanges } from './run.ts';
+
+/** A change that no journal covers, so nothing undoes it. A run that stops part-way is finished by the next. */
+export interface Action<T = unknown> extends Pick<Change, 'action' | 'target' | 'hidden'> {
+  /** As a resource's phase, except that an action without one is part of every run. */
+  phase?: Resource['phase'];
+  /** A run that keeps to files leaves out the scopes `host` and `cluster`. */
+  scope?: Scope;
+  /** It is done even after an interrupt, as the removal of temporary files must be. */
+  isCleanup?: boolean;
+  /** Gives false if it has left everything as it was. The result then does not list it. */
+  perform(): Promise<T>;
+}
+
+/**
+ * Does in order the actions that the mode keeps, even past the run's deadline, and lists them in the result. A dry run
+ * only lists them. Gives what each action gave, or undefined where it was not done.
+ *
+ * It needs neither root nor a lock. A command that has a session calls `session.perform`.
+ *
+ * @example const [archive] = await perform(run, mode, [{ action: 'write', target: path, perform: writeArchive }]);
+ */
+export async function perform<T>(run: Run, mode: Partial<Mode>, actions: Action<T>[]): Promise<(T | undefined)[]> {
+  const outputs: (T | undefined)[] = actions.map(() => undefined);
+  for (const [index, action] of actions.entries()) {
+    if (!isInMode(mode, action)) continue;
+    if (!action.isCleanup && !timedOut(run.signal)) run.signal.throwIfAborted();
+    run.reporter.debug(`${action.action} ${action.target}`);
+    if (!mode.dryRun) outputs[index] = await action.perform();
+    if (outputs[index] !== false && !action.hidden) recordChanges(run, [action]);
+  }
+  return outputs;
+}

@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { RESULT_FILE, RUN_FOLDER } from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
+import { writeResultFile } from '../engine/result-file.ts';
 import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
 import { createContext } from './context.ts';
 import type { Invocation } from './invocation.ts';
@@ -64,7 +64,7 @@ export async function execute<R extends object>(
     output = { schemaVersion: 1, ok: false, ...(partial ?? emptyResult()), error: described };
     exitCode = error.code === 'INTERRUPTED' ? signalExitCode() : error.exitCode;
   }
-  if (job.recorded?.()) await record(context, output);
+  if (job.recorded?.()) await writeResultFile(context, output);
   if (json) stdout.write(`${JSON.stringify(output, undefined, 2)}\n`);
   return exitCode;
 }
@@ -84,17 +84,4 @@ function listenForSignals(): { signal: AbortSignal; exitCode: () => number } {
     });
   }
   return { signal: controller.signal, exitCode: () => exitCode };
-}
-
-async function record({ host, reporter }: Context, output: Record<string, unknown>): Promise<void> {
-  // Only these fields are kept, since a command's own may be secrets.
-  const { schemaVersion, ok, changed, nodeName, facts, flags, changes, warnings, timings, error } = output;
-  const kept = { schemaVersion, ok, changed, nodeName, facts, flags, changes, warnings, timings, error };
-  try {
-    await host.target.makeFolder(RUN_FOLDER, 0o755);
-    await host.target.write(RESULT_FILE, `${JSON.stringify(kept, undefined, 2)}\n`, 0o644, { sync: false });
-  } catch (error) {
-    // The outcome of the run stands, whether or not it can be noted.
-    reporter.debug(messageOf(error));
-  }
 }

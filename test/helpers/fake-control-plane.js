@@ -198,7 +198,7 @@ const RULES = {
     [options.ENDPOINT_ARGUMENT, ...options.DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS],
     [...options.NODE_OPTIONS, ...PHASE_OPTIONS, ...options.RUN_OPTIONS],
   ].flat(),
-  reset: options.RESET_OPTIONS,
+  reset: RESET_OPTIONS,
 };
 
 /** `given` are options by long name, and `documents` the fields of a config file by kind. */

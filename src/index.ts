@@ -4,7 +4,7 @@ export { EXIT_CODES, type ErrorCode } from './support/error-codes.ts';
 export { NodebootError } from './support/errors.ts';
 
 export { bake, type BakeOptions } from './image/bake.ts';
-export { bundle, type BundleResult } from './install/bundle.ts';
+export { bundle, type BundleResult } from './install/bundle/bundle.ts';
 export { check } from './join/check.ts';
 export { init, type InitOptions, type InitResult } from './init/init.ts';
 export { install, type InstallResult } from './install/install.ts';

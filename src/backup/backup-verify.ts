@@ -1,5 +1,5 @@
 import { type ClusterOfBackup, doubtfulWarning } from './format.ts';
-import { verifyFile } from './verify.ts';
+import { verifyFile } from './verify-file.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';

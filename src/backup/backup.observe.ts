@@ -1,6 +1,6 @@
-import { collectFiles } from './collect.observe.ts';
+import { collectFiles } from './files.observe.ts';
 import { BACKUP_VERSION } from './format.ts';
-import type { BackupContents } from './write.ts';
+import type { BackupContents } from './write.apply.ts';
 import type { EtcdMember } from '../etcd/members.ts';
 import type { Config } from '../config/config.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import { removeDrafts } from './drafts.ts';
 import { type ClusterOfBackup, looksLikeBackup } from './format.ts';
-import { requireMount } from './mount.ts';
-import { isSurelyOf, mayBeOf, peekIndex } from './owner.ts';
-import { writeBackup } from './write.ts';
+import { requireMount } from './mount.observe.ts';
+import { isSurelyOf, mayBeOf, peekIndex } from './same-cluster.observe.ts';
+import { writeBackup } from './write.apply.ts';
 import { type EtcdStatus, askStatus, openSnapshot } from '../etcd/maintenance.ts';
 import { listKnownMembers } from '../etcd/members.ts';
 import type { Config } from '../config/config.ts';

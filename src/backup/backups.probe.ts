@@ -1,5 +1,5 @@
-import { findMountFault } from './mount.ts';
-import { intervalOf, readLatest } from './schedule.ts';
+import { findMountFault } from './mount.observe.ts';
+import { intervalOf, readLatest } from './schedule.observe.ts';
 import { formatSpan } from '../support/duration.ts';
 import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 

@@ -2,8 +2,8 @@
 import { dirname } from 'node:path';
 import { type Files, draftPathOf } from '../host/files.ts';
 import { NodebootError } from '../support/errors.ts';
-import type { BackupContents } from './write.ts';
-import { peekIndex } from './owner.ts';
+import type { BackupContents } from './write.apply.ts';
+import { peekIndex } from './same-cluster.observe.ts';
 
 // Long enough for a file server whose clock is somewhat off.
 const ABANDONED_AFTER_MS = 6 * 3_600_000;

@@ -9,8 +9,8 @@ import {
   KUBELET_SERVER,
   RENEW_BY_TOKEN,
   readInventory,
-} from '../state/certificates.ts';
-import { warningOfAuthority } from './expiry.ts';
+} from './inventory.observe.ts';
+import { warningOfAuthority } from './host-certificate.ts';
 import { digString } from '../support/data.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 import { KUBELET_SERVING_CERTIFICATE } from '../support/paths.ts';

@@ -1,8 +1,8 @@
 import type { Config } from '../config/config.ts';
 import { lifetimeOf } from '../pki/inspect.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { type HostCertificate, findCertificates } from '../state/certificates.ts';
-import { warningOfAuthority } from './expiry.ts';
+import { type HostCertificate, findCertificates } from './inventory.observe.ts';
+import { warningOfAuthority } from './host-certificate.ts';
 
 export interface Lifetime {
   name: string;

@@ -11,7 +11,7 @@ import type { Run } from '../engine/run.ts';
 import { isAddress, normalAddress } from '../support/address.ts';
 import { formatTime } from '../support/duration.ts';
 import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
-import { requireSoundClock } from './clock.ts';
+import { requireSoundClock } from './clock.observe.ts';
 
 export interface KeySpec {
   algorithm: KeyAlgorithm;

@@ -4,7 +4,7 @@ import { configuredControlPlane } from '../control-plane/configured.observe.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
-import { requireSoundClock } from './clock.ts';
+import { requireSoundClock } from './clock.observe.ts';
 import { readAuthority } from './credential.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';

@@ -6,7 +6,7 @@ import { type Access, kubeletKubeconfig } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import { clientOf, nodeKeyOf } from '../engine/run.ts';
 import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../support/paths.ts';
-import { requireSoundClock } from './clock.ts';
+import { requireSoundClock } from './clock.observe.ts';
 import { type Credential, type CredentialChange, issueOrder, newKey, readAuthority } from './credential.ts';
 
 /**

@@ -6,15 +6,15 @@ import { withDefaults } from '../manifests/cluster.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
 import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { readRunningNode } from './running-node.observe.ts';
+import { readRunningNode } from '../node/running-node.observe.ts';
 import { unusable } from '../pki/cluster-pki.ts';
 import { renewalOf, restartResources } from './renewal.render.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import { requireSoundClock } from './clock.ts';
+import { requireSoundClock } from './clock.observe.ts';
 import { type Context, type Result, type Run, hostUntil, runCommand } from '../engine/run.ts';
-import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from '../state/certificates.ts';
+import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from './inventory.observe.ts';
 import { readExistingNode } from '../state/existing-node.ts';
-import { dueAt, isPastHalf, isUrgent, warningOfAuthority } from './expiry.ts';
+import { dueAt, isPastHalf, isUrgent, warningOfAuthority } from './host-certificate.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withDeadline } from '../support/waiting.ts';
@@ -63,7 +63,7 @@ export function renewCertificates(
     const { chosen, isResumed } = await choose(run, names, config);
     const restartsPods = options.restart && !dryRun && chosen.some(({ usedBy }) => usedBy && usedBy !== 'kubelet');
     const inTurn = async (): Promise<string[]> =>
-      (await import('./renew-lock.ts')).inTurn(run, chosen, { timeoutMs, isResumed, ...options }, renewNow);
+      (await import('./defer-renewal.apply.ts')).inTurn(run, chosen, { timeoutMs, isResumed, ...options }, renewNow);
     const renewed = chosen.length === 0 ? [] : await (restartsPods ? inTurn() : renewNow());
     const { candidates } = await choose(run, names, config);
     return { renewed, nextDueAt: candidates.length > 0 ? formatTime(Math.min(...candidates.map(dueAt))) : undefined };

@@ -34,7 +34,7 @@ export function addDaemon(program: Command): void {
     .command('approve')
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
   setJob(approve, () => ({
-    run: async (context) => (await import('../certs/approve.ts')).approveServingCertificates(context),
+    run: async (context) => (await import('../certs/serving-approver.apply.ts')).approveServingCertificates(context),
     text: () => '',
   }));
   const catchUp = daemon

@@ -1,10 +1,10 @@
 // All that a pass does for a node that has joined.
 import { configOfDocuments } from '../config/config.ts';
-import { lastBackupAt } from '../backup/schedule.ts';
+import { lastBackupAt } from '../backup/schedule.observe.ts';
 import { isCause } from '../health/diagnose.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { recordChanges } from '../engine/run.ts';
-import { findCertificates } from '../state/certificates.ts';
+import { findCertificates } from '../certs/inventory.observe.ts';
 import { readExistingNode } from '../state/existing-node.ts';
 import { type State, readState } from '../state/state.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
@@ -42,7 +42,7 @@ export async function doDuties(pass: Pass, state: State): Promise<void> {
     report.watch.push(MANIFESTS_FOLDER);
     report.approval = daemon.approveServingCertificates;
     if (daemon.backup) {
-      await attempt((await import('../backup/scheduled-backup.ts')).backUpIfDue(pass, daemon.backup, state.nodeName));
+      await attempt((await import('../backup/schedule.apply.ts')).backUpIfDue(pass, daemon.backup, state.nodeName));
       report.lastBackupAt = (await lastBackupAt(host.target, daemon.backup, state.nodeName)) ?? 0;
     }
   }

@@ -28,7 +28,7 @@ import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { STABILITY_WAIT_MS, isCrashLooping, startedKubelet } from '../state/kubelet-process.ts';
 import type { ServiceChange } from '../node/service.kind.ts';
 import type { Run } from '../engine/run.ts';
-import { RENEW_BY_TOKEN } from '../state/certificates.ts';
+import { RENEW_BY_TOKEN } from '../certs/inventory.observe.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
 import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';

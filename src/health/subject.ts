@@ -2,7 +2,7 @@ import { selectPhases } from '../config/phases.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
-import { certificatesDirOf } from '../state/certificates.ts';
+import { certificatesDirOf } from '../certs/inventory.observe.ts';
 import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { type Pods, readPods } from '../state/pods.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';

@@ -7,7 +7,7 @@ import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
 import { probeRuntime } from '../runtime/runtime-info.observe.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
 import * as own from './containerd-files.render.ts';
-import { type Installed, which } from './installed.ts';
+import { type Installed, which } from './installed.observe.ts';
 import { parseUnit } from '../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { pauseImage } from '../kubelet/version-table.ts';

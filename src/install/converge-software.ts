@@ -3,7 +3,7 @@ import { installSpecOf } from './install-spec.ts';
 import { plainMode } from '../config/mode.ts';
 import type { Mode } from '../engine/mode.ts';
 import { type Session, withEngine } from '../engine/session.ts';
-import { type Bundle, openBundle } from './bundle/read.ts';
+import { type Bundle, openBundle } from './bundle/read.observe.ts';
 import { type InstallGoal, observeInstall } from './install.observe.ts';
 import { observeLinks } from './links.observe.ts';
 import { type Installation, downloadResources, importResources, softwareResources } from './install.render.ts';
@@ -11,7 +11,7 @@ import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { Run } from '../engine/run.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { inBackground } from '../support/waiting.ts';
-import { withStore } from './prune.ts';
+import { withStore } from './prune.apply.ts';
 
 export type ChooseGoal = (session: Session, bundle: Bundle | undefined) => Promise<InstallGoal>;
 

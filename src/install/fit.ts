@@ -1,7 +1,7 @@
 // Whether a host may keep the software that it has.
 import coerce from 'semver/functions/coerce.js';
 import { minorOf } from '../kubelet/version.ts';
-import type { Installed } from './installed.ts';
+import type { Installed } from './installed.observe.ts';
 import { type Software, oldestVersions } from './software.ts';
 
 export interface Wanted {

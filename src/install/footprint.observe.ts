@@ -4,7 +4,7 @@ import type { Files } from '../host/files.ts';
 import { CONTAINERD_ENV_FILE, CONTAINERD_PRESET, isUnedited } from './containerd-files.render.ts';
 import { SOFTWARE } from './software.ts';
 import { STORES, linkOf } from './store.ts';
-import { findReplaced, readOwnLinks } from './stored.ts';
+import { findReplaced, readOwnLinks } from './store.observe.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { containerdService } from './install.render.ts';
 import { fileResource, resource } from '../registry/kinds.ts';

@@ -1,16 +1,16 @@
 // Which software a host keeps, and which it gets.
 import type { InstallSpec } from './install-spec.ts';
 import { architectureOf } from '../host/system.ts';
-import { type Bundle, unfitBundle } from './bundle/read.ts';
+import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import { type Wanted, findMisfit } from './fit.ts';
-import { type Installed, findInstalled, which } from './installed.ts';
+import { type Installed, findInstalled, which } from './installed.observe.ts';
 import * as catalog from './software.ts';
 import { linkFolderOf, linkOf } from './store.ts';
-import { isStored } from './stored.ts';
+import { isStored } from './store.observe.ts';
 import type { Installation } from './install.render.ts';
 import type { Run } from '../engine/run.ts';
 import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
-import { observeImports } from './images.observe.ts';
+import { observeImports } from './bundle/images.observe.ts';
 import { observeLinks } from './links.observe.ts';
 import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 

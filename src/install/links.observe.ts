@@ -1,7 +1,7 @@
 import type { DesiredFile } from '../engine/files.ts';
 import { type Release, describeRelease } from './software.ts';
 import * as store from './store.ts';
-import { readOwnLinks, readStored } from './stored.ts';
+import { readOwnLinks, readStored } from './store.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 

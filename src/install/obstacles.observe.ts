@@ -1,4 +1,4 @@
-import { packageOf } from './installed.ts';
+import { packageOf } from './installed.observe.ts';
 import { releaseOfLink } from './store.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -1,8 +1,8 @@
 import type { Kind, Resource } from '../engine/resource.ts';
 import { shownUrl, warnOfPlainHttp } from './download.ts';
-import { openArtifact, storeRelease, unpackRelease } from './release.ts';
+import { openArtifact, storeRelease, unpackRelease } from './release.apply.ts';
 import { type Release, artifactOf, describeRelease, throughMirror } from './software.ts';
-import { isStored } from './stored.ts';
+import { isStored } from './store.observe.ts';
 
 /** A release in the store, from its makers or a mirror. Nothing uses it until links lead there. */
 export interface StoredRelease extends Resource {

@@ -12,7 +12,7 @@ import { addHollow } from '../hollow/hollow.cli.ts';
 import { addBake } from '../image/bake.cli.ts';
 import { addUserData } from '../image/user-data.cli.ts';
 import { addInit } from '../init/init.cli.ts';
-import { addBundle } from '../install/bundle.cli.ts';
+import { addBundle } from '../install/bundle/bundle.cli.ts';
 import { addInstall } from '../install/install.cli.ts';
 import { addCheck } from '../join/check.cli.ts';
 import { addJoin } from '../join/join.cli.ts';
@@ -20,7 +20,7 @@ import { addRemove } from '../reset/remove.cli.ts';
 import { addReset } from '../reset/reset.cli.ts';
 import { addRollout } from '../rollout/rollout.cli.ts';
 import { addStatus } from '../status/status.cli.ts';
-import { addSupportBundle } from '../status/support-bundle.cli.ts';
+import { addSupportBundle } from '../status/support-bundle/support-bundle.cli.ts';
 import { addRollback } from '../upgrade/rollback/rollback.cli.ts';
 import { addUpgrade } from '../upgrade/upgrade.cli.ts';
 

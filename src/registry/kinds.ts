@@ -18,9 +18,9 @@ const LOADERS = {
   'commit-point': () => import('../engine/kinds/commit-point.kind.ts'),
 
   release: () => import('../install/release.kind.ts'),
-  bundle: () => import('../install/bundle.kind.ts'),
+  bundle: () => import('../install/bundle/bundle.kind.ts'),
   containerd: () => import('../install/containerd.kind.ts'),
-  'image-archive': () => import('../install/image-archive.kind.ts'),
+  'image-archive': () => import('../install/bundle/image-archive.kind.ts'),
 
   service: () => import('../node/service.kind.ts'),
   'unit-reload': () => import('../node/unit-reload.kind.ts'),

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { Documents } from '../config/kinds.ts';
-import { ownWalDirOf } from '../manifests/etcd-restore.ts';
+import { ownWalDirOf } from '../backup/restore/etcdutl.render.ts';
 import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
 import type { DesiredFile } from '../engine/files.ts';

@@ -1,6 +1,6 @@
 // What a reset saves of a cluster before it removes a control plane's files.
 import { dirname } from 'node:path';
-import { collectFiles } from '../backup/collect.observe.ts';
+import { collectFiles } from '../backup/files.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { Mode } from '../engine/mode.ts';
 import { perform } from '../engine/actions.ts';

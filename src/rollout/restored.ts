@@ -3,7 +3,7 @@ import { type Api, allowStatus, find } from '../kube/api.ts';
 import { deleteAt } from '../kube/apply.ts';
 import { listAll } from '../kube/follow.ts';
 import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../kube/objects.ts';
-import { REVISION_MARGIN } from '../manifests/etcd-restore.ts';
+import { REVISION_MARGIN } from '../backup/restore/etcdutl.render.ts';
 import { allowCode } from '../support/errors.ts';
 import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './node-labels.ts';
 import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';

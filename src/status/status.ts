@@ -9,11 +9,11 @@ import { type Chain, type Observation, type Probe, type Probing, complaintAbout,
 import { probeRun } from './run.probe.ts';
 import { readSubject } from '../health/subject.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { type Expiry, readLifetimes } from '../state/certificates.ts';
+import { type Expiry, readLifetimes } from '../certs/inventory.observe.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
 import { probeDrift, probeSettings } from './drift.probe.ts';
-import { type ShownOption, showOptions } from './options.ts';
+import { type ShownOption, showOptions } from './stored-options.render.ts';
 
 export interface Status {
   /** What the last join or init, run again, would change. */

@@ -14,7 +14,7 @@ import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
 import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
 import { askFor } from '../cluster/admin-api.ts';
-import { type HostCertificate, findCertificates } from '../state/certificates.ts';
+import { type HostCertificate, findCertificates } from '../certs/inventory.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';

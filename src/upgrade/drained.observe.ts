@@ -1,6 +1,6 @@
 import { minorOf } from '../kubelet/version.ts';
 import { releaseOfLink } from '../install/store.ts';
-import { readOwnLinks } from '../install/stored.ts';
+import { readOwnLinks } from '../install/store.observe.ts';
 import { askCluster } from '../cluster/admin-api.ts';
 import type { Run } from '../engine/run.ts';
 import { nodeClient } from '../state/identity.ts';

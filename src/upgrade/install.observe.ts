@@ -1,6 +1,6 @@
 import type { InstallSpec } from '../install/install-spec.ts';
 import type { Cluster } from '../manifests/cluster.ts';
-import type { Bundle } from '../install/bundle/read.ts';
+import type { Bundle } from '../install/bundle/read.observe.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import type { Installation } from '../install/install.render.ts';
 import type { Run } from '../engine/run.ts';

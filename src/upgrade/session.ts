@@ -7,7 +7,7 @@ import { type Session, requireRoot } from '../engine/session.ts';
 import { type ObservedUpgrade, type UpgradeRequest, observeUpgrade } from './upgrade.observe.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
-import { withStore } from '../install/prune.ts';
+import { withStore } from '../install/prune.apply.ts';
 
 export interface UpgradeResult extends Result {
   /** The cluster's version when the command began, and the one that it is about. */

@@ -70,7 +70,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   const from = running.kubernetesVersion;
   const install = session.mode.phases.runs('kubelet-config') ? spec.install : undefined;
   const bundle =
-    install?.bundle && (await (await import('../install/bundle/read.ts')).openBundle(session, install.bundle));
+    install?.bundle && (await (await import('../install/bundle/read.observe.ts')).openBundle(session, install.bundle));
   const atHand = bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value;
   // A worker follows the version that the control planes have stored.
   const own = versionOfPod(controlPlane?.pods['kube-apiserver']);

@@ -11,7 +11,7 @@ import { minorOf } from '../kubelet/version.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 import { idsOf, resource } from '../registry/kinds.ts';
-import type { HostCertificate } from '../state/certificates.ts';
+import type { HostCertificate } from '../certs/inventory.observe.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
 import type { ClusterConnection, ControlPlaneSpec, ObservedNode } from '../node/inputs.ts';

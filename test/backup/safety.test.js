@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import test from 'ava';
-import { readBackup } from '../../src/backup/read.ts';
-import { writeBackup } from '../../src/backup/write.ts';
+import { readBackup } from '../../src/backup/read.observe.ts';
+import { writeBackup } from '../../src/backup/write.apply.ts';
 import { backupVerify, parseConfig } from '../../src/index.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
 import { configText } from '../helpers/config-text.js';

@@ -1,6 +1,6 @@
 import test from 'ava';
 import { createNodeKey } from '../../src/kube/csr.ts';
-import { warningOfAuthority } from '../../src/certs/expiry.ts';
+import { warningOfAuthority } from '../../src/certs/host-certificate.ts';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';
 import { TOKEN, sign } from '../helpers/fake-cluster.js';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import test from 'ava';
-import { readBackup } from '../../src/backup/read.ts';
+import { readBackup } from '../../src/backup/read.observe.ts';
 import { configOfDocuments } from '../../src/config/config.ts';
 import { readUnfinished } from '../../src/engine/journal.ts';
 import { undo } from '../../src/engine/undo.ts';

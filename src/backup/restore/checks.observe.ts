@@ -1,5 +1,5 @@
 // What must hold before etcd is given other data.
-import type { Backup } from '../read.ts';
+import type { Backup } from '../read.observe.ts';
 import { type EtcdMember, nameOf } from '../../etcd/members.ts';
 import type { Run } from '../../engine/run.ts';
 import { readDataRecord } from '../../state/data-record.ts';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { type Backup, extractSnapshot } from '../read.ts';
+import { type Backup, extractSnapshot } from '../read.observe.ts';
 import type { BareSnapshot } from '../snapshot.ts';
-import { ownWalDirOf, restoreArgs, restoreImageOf } from '../../manifests/etcd-restore.ts';
+import { ownWalDirOf, restoreArgs, restoreImageOf } from './etcdutl.render.ts';
 import { dataDirOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS } from '../../manifests/static-pod.render.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
@@ -16,7 +16,7 @@ import { TimedOut, withDeadline } from '../../support/waiting.ts';
 import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.ts';
 import { removePods, runJob } from '../../pods/run-job.ts';
 import { withRuntime } from '../../runtime/connection.ts';
-import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.ts';
+import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.apply.ts';
 
 /**
  * etcd's data as that of a new cluster of one member. It needs the kubelet to be held, and ends the control plane's pods.

@@ -1,5 +1,5 @@
 import type { FileWithContent } from '../format.ts';
-import type { Backup } from '../read.ts';
+import type { Backup } from '../read.observe.ts';
 import type { EtcdMember } from '../../etcd/members.ts';
 import type { ClusterSettings } from '../../kube/settings.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
@@ -30,7 +30,7 @@ import { askMembers } from '../../etcd/members.observe.ts';
 import { validateHost } from '../../node/host.observe.ts';
 import { requestNode } from '../../node/request.observe.ts';
 import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
-import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.observe.ts';
+import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.render.ts';
 
 export interface ObservedRestore {
   spec: ControlPlaneSpec;

@@ -1,7 +1,7 @@
 // A control plane's manifests and kubeconfigs, for a host of another name or address. All else in them stays.
 import { familyOf } from '../../support/address.ts';
 import { type Fields, isFields } from '../../support/data.ts';
-import { clusterOfOne } from '../../manifests/etcd-restore.ts';
+import { clusterOfOne } from './etcdutl.render.ts';
 import { mainContainer } from '../../manifests/read-pod.ts';
 
 export interface Move {

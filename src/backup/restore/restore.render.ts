@@ -1,11 +1,11 @@
 // A control plane whose etcd gets other data. Its kubelet is held from before that until every file is in place.
 import { isDeepStrictEqual } from 'node:util';
 import type { FileWithContent } from '../format.ts';
-import type { Backup } from '../read.ts';
+import type { Backup } from '../read.observe.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
 import { clusterInfoObjects } from '../../manifests/config-maps.render.ts';
-import { restoreImageOf } from '../../manifests/etcd-restore.ts';
+import { restoreImageOf } from './etcdutl.render.ts';
 import { kubeProxyObjects } from '../../manifests/kube-proxy.render.ts';
 import { mountsOfPod } from '../../manifests/mounts.ts';
 import { type Move, moveEtcd, movePod, moveText } from './move.render.ts';

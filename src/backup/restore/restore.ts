@@ -1,7 +1,7 @@
 import { doubtfulWarning } from '../format.ts';
-import type { Backup } from '../read.ts';
+import type { Backup } from '../read.observe.ts';
 import type { BareSnapshot } from '../snapshot.ts';
-import { verifyFile } from '../verify.ts';
+import { verifyFile } from '../verify-file.ts';
 import { nameOf } from '../../etcd/members.ts';
 import type { Config } from '../../config/config.ts';
 import { requireArgument } from '../../config/options.ts';
@@ -13,7 +13,7 @@ import { type Outputs, type Session, requireRoot } from '../../engine/session.ts
 import { isRestore } from '../../engine/unfinished.ts';
 import { observeRestore } from './from-backup.observe.ts';
 import { observeSurvivor } from './keep-data.observe.ts';
-import type { RestoreSettings } from './node-config.observe.ts';
+import type { RestoreSettings } from './node-config.render.ts';
 import { roleResources } from '../../control-plane/cluster.render.ts';
 import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from './restore.render.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';

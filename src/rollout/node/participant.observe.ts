@@ -5,7 +5,7 @@ import { configInUse, configWanted } from '../../config/stored.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
 import { flagOfPod } from '../../manifests/read-pod.ts';
-import { readOwnLinks, readSource } from '../../install/stored.ts';
+import { readOwnLinks, readSource } from '../../install/store.observe.ts';
 import { readConfigFiles } from '../../config/files.observe.ts';
 import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
 import type { Announcement } from '../node-labels.ts';

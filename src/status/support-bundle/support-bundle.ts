@@ -17,10 +17,10 @@ import { silentReporter } from '../../support/reporter.ts';
 import { TimedOut, untilAborted, withDeadline } from '../../support/waiting.ts';
 import { requireOutputFile } from '../../engine/output-file.ts';
 import { examineNode } from '../status.ts';
-import { clusterItems } from './cluster-items.ts';
-import { hostItems } from './host-items.ts';
+import { clusterItems } from './cluster.observe.ts';
+import { hostItems } from './host.observe.ts';
 import { type Item, MAX_ITEM_BYTES } from './item.ts';
-import { readKnownSecrets } from './known-secrets.ts';
+import { readKnownSecrets } from './secrets.observe.ts';
 
 export interface SupportBundleResult extends Result {
   file: string;

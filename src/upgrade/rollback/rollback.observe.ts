@@ -13,7 +13,7 @@ import { checksumAt } from '../../engine/journal.ts';
 import type { Session } from '../../engine/session.ts';
 import { versionOptionOf } from '../../install/software.ts';
 import { folderOf, releaseOfLink } from '../../install/store.ts';
-import { isStored } from '../../install/stored.ts';
+import { isStored } from '../../install/store.observe.ts';
 import { minorOf } from '../../kubelet/version.ts';
 import { hasExpired, isOutOfDate } from '../../pki/cluster-pki.ts';
 import { parseCertificates } from '../../pki/inspect.ts';
@@ -21,7 +21,7 @@ import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from
 import { askCluster } from '../../cluster/admin-api.ts';
 import type { Run } from '../../engine/run.ts';
 import { adminClient } from '../../state/admin.ts';
-import { findCertificates } from '../../state/certificates.ts';
+import { findCertificates } from '../../certs/inventory.observe.ts';
 import { readExistingNode } from '../../state/existing-node.ts';
 import { type Pods, readPods } from '../../state/pods.ts';
 import { digString, parseJson } from '../../support/data.ts';
@@ -29,7 +29,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../../support/findings.ts';
 import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
-import { readRunningNode } from '../../certs/running-node.observe.ts';
+import { readRunningNode } from '../../node/running-node.observe.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '../cluster.observe.ts';
 
 /** `changes` are those to take back, oldest first. */

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import test from 'ava';
 import fc from 'fast-check';
-import { readBackup } from '../../../src/backup/read.ts';
+import { readBackup } from '../../../src/backup/read.observe.ts';
 import { killWhen } from '../../helpers/disturb.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeCluster } from '../../helpers/fake-control-plane.js';
 import { BACKUP, ENCRYPTION, backedUp, lose, marker, markersOf, withBackup } from '../../helpers/fake-recovery.js';

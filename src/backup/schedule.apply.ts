@@ -1,6 +1,6 @@
-import { recordMount, requireMount } from './mount.ts';
-import { isSurelyOf } from './owner.ts';
-import * as scheduled from './schedule.ts';
+import { recordMount, requireMount } from './mount.observe.ts';
+import { isSurelyOf } from './same-cluster.observe.ts';
+import * as scheduled from './schedule.observe.ts';
 import { configOfDocuments } from '../config/config.ts';
 import { recordChanges } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -2,7 +2,7 @@ import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut } from '../support/waiting.ts';
 import { looksLikeBackup } from './format.ts';
-import { type Backup, readBackup } from './read.ts';
+import { type Backup, readBackup } from './read.observe.ts';
 import { type BareSnapshot, readSnapshot } from './snapshot.ts';
 
 /** Reads all of a backup or of a snapshot of etcd, and throws unless it is whole. */

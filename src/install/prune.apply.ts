@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import type { Files } from '../host/files.ts';
 import { SOFTWARE } from './software.ts';
 import { STORES, draftsOf, folderOf, releaseOfLink, storeOf } from './store.ts';
-import { readOwnLinks, readStored } from './stored.ts';
+import { readOwnLinks, readStored } from './store.observe.ts';
 import { messageOf } from '../support/errors.ts';
 
 const PREPARATIONS = ['download', 'unpack', 'import'];

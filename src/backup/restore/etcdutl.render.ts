@@ -1,6 +1,6 @@
 // The command that makes a data folder of a snapshot, and the image that has it.
-import type { Fields } from '../support/data.ts';
-import { dataDirOfPod, flagOfPod, imageOfPod, walDirOfPod } from './read-pod.ts';
+import type { Fields } from '../../support/data.ts';
+import { dataDirOfPod, flagOfPod, imageOfPod, walDirOfPod } from '../../manifests/read-pod.ts';
 
 export interface RestoreJob {
   /** The member's manifest. */

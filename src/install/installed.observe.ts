@@ -5,7 +5,7 @@ import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
 import type { Software } from './software.ts';
 import { linkFolderOf, linkOf, usualProgramsOf } from './store.ts';
-import { readOwnLinks } from './stored.ts';
+import { readOwnLinks } from './store.observe.ts';
 
 export interface Installed {
   path: string;

@@ -6,7 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 import { download, downloadWhole, shownUrl } from './download.ts';
 import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
 import { draftsOf, folderOf, storeOf } from './store.ts';
-import { SIZES_FILE, SOURCE_FILE, type Source } from './stored.ts';
+import { SIZES_FILE, SOURCE_FILE, type Source } from './store.observe.ts';
 import { readTar } from '../support/tar.ts';
 import { findChecksum, readToEnd, verified } from '../support/verified-stream.ts';
 

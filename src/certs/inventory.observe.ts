@@ -12,8 +12,8 @@ import type { Context } from '../engine/run.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
-import { readIdentity } from './identity.ts';
-import { readPod } from './pods.ts';
+import { readIdentity } from '../state/identity.ts';
+import { readPod } from '../state/pods.ts';
 
 /** A certificate on this host. */
 export interface HostCertificate {

@@ -1,4 +1,4 @@
-import { collectFiles } from '../../backup/collect.observe.ts';
+import { collectFiles } from '../../backup/files.observe.ts';
 import { filesBelow } from '../../host/files-below.ts';
 import type { Run } from '../../engine/run.ts';
 import { NodebootError, allow } from '../../support/errors.ts';

@@ -1,19 +1,19 @@
 import { dirname } from 'node:path';
-import type { Config } from '../config/config.ts';
-import { installSpecOf } from './install-spec.ts';
-import { runSpecOf } from '../config/run-spec.ts';
-import { withDefaults } from '../manifests/cluster.ts';
-import { imagesOf } from '../manifests/images.ts';
-import { isWholeVersion } from '../manifests/version-label.ts';
-import type { DryRunOption } from '../engine/mode.ts';
-import { architectureOf } from '../host/system.ts';
-import { INDEX_NAME } from './bundle/format.ts';
-import { parseReference } from './bundle/image-reference.ts';
-import { warnOfPlainHttp } from './download.ts';
-import { SOFTWARE, pairedVersions, requireArchitecture } from './software.ts';
-import { type Context, type Result, type Run, recordChanges, runCommand } from '../engine/run.ts';
-import { lastByKey } from '../support/data.ts';
-import { NodebootError } from '../support/errors.ts';
+import type { Config } from '../../config/config.ts';
+import { installSpecOf } from '../install-spec.ts';
+import { runSpecOf } from '../../config/run-spec.ts';
+import { withDefaults } from '../../manifests/cluster.ts';
+import { imagesOf } from '../../manifests/images.ts';
+import { isWholeVersion } from '../../manifests/version-label.ts';
+import type { DryRunOption } from '../../engine/mode.ts';
+import { architectureOf } from '../../host/system.ts';
+import { INDEX_NAME } from './format.ts';
+import { parseReference } from './image-reference.ts';
+import { warnOfPlainHttp } from '../download.ts';
+import { SOFTWARE, pairedVersions, requireArchitecture } from '../software.ts';
+import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
+import { lastByKey } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
 
 export interface BundleResult extends Result {
   out: string;
@@ -52,7 +52,7 @@ export function bundle(config: Config, context: Context, { dryRun }: DryRunOptio
       warnOfPlainHttp(run, mirror);
       run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with ${images.length} images`);
       const releases = software.map((item) => ({ ...item, arch }));
-      const { writeBundle } = await import('./bundle/write.ts');
+      const { writeBundle } = await import('./write.apply.ts');
       const { imageRepository } = cluster;
       archive = await writeBundle(run, out, { kubernetesVersion, arch, imageRepository, releases, images, mirror });
     }

@@ -1,4 +1,4 @@
-import type { Backup } from '../read.ts';
+import type { Backup } from '../read.observe.ts';
 import { type Config, configOfDocuments } from '../../config/config.ts';
 import type { Documents } from '../../config/kinds.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';

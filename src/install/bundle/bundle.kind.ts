@@ -1,8 +1,8 @@
-import type { Kind, Resource } from '../engine/resource.ts';
-import { type Bundle, unpackBundle } from './bundle/read.ts';
-import { warnOfPlainHttp } from './download.ts';
-import { type Release, describeRelease } from './software.ts';
-import { isStored } from './stored.ts';
+import type { Kind, Resource } from '../../engine/resource.ts';
+import { type Bundle, unpackBundle } from './read.observe.ts';
+import { warnOfPlainHttp } from '../download.ts';
+import { type Release, describeRelease } from '../software.ts';
+import { isStored } from '../store.observe.ts';
 
 /** Releases in the store, from a bundle. It is one resource, since an archive is read from end to end. */
 export interface UnpackedBundle extends Resource {

@@ -1,9 +1,9 @@
-import type { RunningNode } from './renewal.render.ts';
+import type { RunningNode } from '../certs/renewal.render.ts';
 import type { Run } from '../engine/run.ts';
 import { type ExistingNode, readWrittenFlags } from '../state/existing-node.ts';
 import { DEFAULT_CRI_SOCKET, KUBELET_CONFIG } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { kubeletService } from '../node/host.observe.ts';
+import { kubeletService } from './host.observe.ts';
 
 /** A node as its files have it, for a command that renders none of them. Undefined without an init system. */
 export async function readRunningNode(

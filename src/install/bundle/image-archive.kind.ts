@@ -1,14 +1,14 @@
-import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
-import { askContainerdForPause } from './containerd-pause.observe.ts';
-import type { Kind, Resource, Step } from '../engine/resource.ts';
-import { lastErrorLine } from '../host/exec.ts';
-import { parseReference } from './bundle/image-reference.ts';
-import { unfitBundle } from './bundle/read.ts';
-import { IMAGE_ARCHIVE } from './store.ts';
-import { NodebootError } from '../support/errors.ts';
-import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
-import { runtimePauseImage } from '../runtime/image.kind.ts';
-import { withRuntime } from '../runtime/connection.ts';
+import { CONTAINERD_CONFIG } from '../../runtime/containerd-config.observe.ts';
+import { askContainerdForPause } from '../containerd-pause.observe.ts';
+import type { Kind, Resource, Step } from '../../engine/resource.ts';
+import { lastErrorLine } from '../../host/exec.ts';
+import { parseReference } from './image-reference.ts';
+import { unfitBundle } from './read.observe.ts';
+import { IMAGE_ARCHIVE } from '../store.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+import { runtimePauseImage } from '../../runtime/image.kind.ts';
+import { withRuntime } from '../../runtime/connection.ts';
 
 /** containerd holds a bundle's images, pinned. The CRI has no call for either, so this takes `ctr`. */
 export interface ImageArchive extends Resource {

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { SupportBundleResult } from './support-bundle/support-bundle.ts';
-import { SUPPORT_BUNDLE_OPTIONS } from './status.options.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
-import type { Job } from '../cli/execute.ts';
-import { section } from '../cli/format.ts';
+import type { SupportBundleResult } from './support-bundle.ts';
+import { SUPPORT_BUNDLE_OPTIONS } from '../status.options.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../../cli/command.ts';
+import type { Job } from '../../cli/execute.ts';
+import { section } from '../../cli/format.ts';
 
 export function addSupportBundle(program: Command): void {
   const command = program
@@ -20,7 +20,7 @@ function supportBundleJob(command: Command): Job<SupportBundleResult> {
     async run(context) {
       const config = await readConfig(context, command, 'join');
       dryRun = config.documents.NodebootConfiguration?.supportBundle?.dryRun;
-      return (await import('./support-bundle/support-bundle.ts')).supportBundle(config, context);
+      return (await import('./support-bundle.ts')).supportBundle(config, context);
     },
     text: ({ file, items, missing }) =>
       dryRun

@@ -6,12 +6,12 @@ import type { Run } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError, errnoOf } from '../../support/errors.ts';
 import { withAbort } from '../../support/waiting.ts';
-import { openArtifact } from '../release.ts';
+import { openArtifact } from '../release.apply.ts';
 import type { Release } from '../software.ts';
 import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import * as format from './format.ts';
 import type { ImageReference } from './image-reference.ts';
-import { findImage } from './registry.ts';
+import { findImage } from './registry.observe.ts';
 
 export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'> {
   releases: Release[];

@@ -6,7 +6,7 @@ import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
 import { noteSpent } from '../../support/garbage.ts';
 import { download, shownUrl } from '../download.ts';
-import { storeRelease, unpackRelease } from '../release.ts';
+import { storeRelease, unpackRelease } from '../release.apply.ts';
 import type { Release } from '../software.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
 import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';

@@ -2,7 +2,7 @@
 import { BACKDATED_MS, isNotYetValid } from '../pki/cluster-pki.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
-import { type HostCertificate, KUBELET_CLIENT } from '../state/certificates.ts';
+import { type HostCertificate, KUBELET_CLIENT } from './inventory.observe.ts';
 
 const YEAR_MS = 365 * 86_400_000;
 

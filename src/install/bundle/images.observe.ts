@@ -1,13 +1,13 @@
-import { CriError } from '../host/cri/cri.ts';
-import { totalSizeOf } from './bundle/format.ts';
-import { type Bundle, unfitBundle } from './bundle/read.ts';
-import { type Installed, which } from './installed.ts';
-import { linkFolderOf } from './store.ts';
-import type { Installation } from './install.render.ts';
-import type { Run } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
-import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
-import { formatSize } from '../support/text.ts';
+import { CriError } from '../../host/cri/cri.ts';
+import { totalSizeOf } from './format.ts';
+import { type Bundle, unfitBundle } from './read.observe.ts';
+import { type Installed, which } from '../installed.observe.ts';
+import { linkFolderOf } from '../store.ts';
+import type { Installation } from '../install.render.ts';
+import type { Run } from '../../engine/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+import { formatSize } from '../../support/text.ts';
 
 const CONTAINERD_DATA = '/var/lib/containerd';
 

@@ -27,7 +27,7 @@ export { rolloutStatus, type RolloutStatusOptions } from './rollout/status.ts';
 export { status, type Status, type StatusOptions } from './status/status.ts';
 export type { Probe, ProbeName } from './health/probe.ts';
 export { backup, type BackupResult } from './backup/backup.ts';
-export { backupVerify, type BackupVerifyResult } from './backup/backup-verify.ts';
+export { backupVerify, type BackupVerifyResult } from './backup/verify.ts';
 export { restore, type RestoreOptions, type RestoreResult } from './backup/restore/restore.ts';
 export { remove, type RemoveOptions } from './reset/remove.ts';
 export { supportBundle, type SupportBundleResult } from './status/support-bundle/support-bundle.ts';

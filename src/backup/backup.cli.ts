@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { BackupResult } from './backup.ts';
-import type { BackupVerifyResult } from './backup-verify.ts';
+import type { BackupVerifyResult } from './verify.ts';
 import { BACKUP_OPTIONS } from './backup.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
@@ -41,7 +41,7 @@ function backupJob(command: Command): Job<BackupResult> {
 const verifyJob = (command: Command): Job<BackupVerifyResult> => ({
   async run(context) {
     const config = await readConfig(context, command, 'init');
-    return (await import('./backup-verify.ts')).backupVerify(config, context);
+    return (await import('./verify.ts')).backupVerify(config, context);
   },
   text({ file, kind, snapshotBytes, sound, ...backup }) {
     if (kind === 'snapshot')

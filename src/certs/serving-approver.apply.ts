@@ -11,7 +11,7 @@ import { type ApprovalRules, SERVING_SIGNER, type Surroundings, objectionTo } fr
 import { readSubject } from '../health/subject.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
-import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';
+import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { hostOf, inCidr, isAddress, sameAddress } from '../support/address.ts';

@@ -2,7 +2,7 @@ import { proxyFor } from '../net/proxy.ts';
 import { type ControlPlane, type ExternalEtcd, apiServiceAddress, localServer } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { checkControlPlaneHost } from './host-checks.observe.ts';
+import { checkControlPlaneHost } from './preflight.observe.ts';
 import { type Check, tolerateFailures } from '../state/preflight.ts';
 import type { ExistingControlPlane } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';

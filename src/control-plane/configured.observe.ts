@@ -3,7 +3,7 @@ import type { Config } from '../config/config.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { type Cluster, type ControlPlane, withDefaults } from '../manifests/cluster.ts';
 import { isWholeVersion } from '../manifests/version-label.ts';
-import { detectNodeName } from '../node/detect/detect.observe.ts';
+import { detectNodeName } from '../node/detect/host.observe.ts';
 import { detectKubelet, noVersion } from '../node/detect/kubelet.observe.ts';
 import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
 import type { Context, Run } from '../engine/run.ts';

@@ -13,7 +13,7 @@ import { noVersion } from '../node/detect/kubelet.observe.ts';
 import type { Resource } from '../engine/resource.ts';
 import { stockKeys } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
-import { checkMountedPaths } from './host-checks.observe.ts';
+import { checkMountedPaths } from './preflight.observe.ts';
 import { type Check, enforce } from '../state/preflight.ts';
 import {
   hasClusterDocument,
@@ -45,7 +45,7 @@ import type { Connecting } from '../node/cluster-connection.observe.ts';
 import { checkExternalEtcd, controlPlaneCheck } from './checks.observe.ts';
 import { readingAhead, specifyControlPlane } from './spec.observe.ts';
 import { clusterOfStored, readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
-import { validateHost } from '../node/host.observe.ts';
+import { validateHost } from '../node/preflight/preflight.observe.ts';
 import { fetchSharedFiles, requireSharedFiles, workerWithToken } from './shared-files.observe.ts';
 
 interface Found extends NodeRequest {

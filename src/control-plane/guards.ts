@@ -4,7 +4,7 @@ import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
 import { STORED_DATA, runningId } from '../engine/ids.ts';
-import { requireMounts } from '../node/required-mounts.ts';
+import { requireMounts } from '../node/required-mounts.apply.ts';
 import type { StaticPod } from '../pods/static-pod.kind.ts';
 
 const SIGNS = [manifestPath('etcd'), manifestPath('kube-apiserver'), DATA_FILE];
@@ -30,5 +30,5 @@ export async function guardsFor(resources: Resource[], run: Run): Promise<Resour
 
 export async function afterRun(run: Run): Promise<void> {
   if (!(await run.host.target.lstat(KUBELET_CONFIG))) return;
-  await ((await isControlPlane(run)) ? (await import('./record-data.ts')).recordData(run) : requireMounts(run));
+  await ((await isControlPlane(run)) ? (await import('./data-record.apply.ts')).recordData(run) : requireMounts(run));
 }

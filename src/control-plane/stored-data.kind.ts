@@ -3,7 +3,7 @@ import { unmountedFlagsOf } from '../manifests/mounts.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Change, Kind, Resource, View } from '../engine/resource.ts';
-import { checkDataDir } from './host-checks.observe.ts';
+import { checkDataDir } from './preflight.observe.ts';
 import { readPod } from '../state/pods.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -13,8 +13,8 @@ import { parseFlags } from '../kubelet/flag.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { askForNode, connectAsMember } from '../node/cluster-connection.observe.ts';
 import { validateKubelet } from '../node/kubelet-validation.observe.ts';
-import { observeNode } from '../node/kubelet.observe.ts';
-import { detectHost } from '../node/host.observe.ts';
+import { observeNode } from '../node/node.observe.ts';
+import { detectHost } from '../node/preflight/preflight.observe.ts';
 import { requestRunningNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -26,7 +26,7 @@ import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { HEARTBEAT, KUBELET_SERVICE } from '../engine/ids.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { STABILITY_WAIT_MS, isCrashLooping, startedKubelet } from '../state/kubelet-process.ts';
-import type { ServiceChange } from '../node/service.kind.ts';
+import type { ServiceChange } from '../node/kinds/service.kind.ts';
 import type { Run } from '../engine/run.ts';
 import { RENEW_BY_TOKEN } from '../certs/inventory.observe.ts';
 import { isUsable } from '../state/identity.ts';
@@ -34,7 +34,7 @@ import type { State } from '../state/state.ts';
 import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
-import { findDrift } from '../node/drift.observe.ts';
+import { findDrift } from '../node/drift.ts';
 import type { Pass, PassReport } from '../state/daemon-report.ts';
 
 /**

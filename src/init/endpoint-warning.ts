@@ -1,5 +1,5 @@
 import type { Run } from '../engine/run.ts';
-import { probeEndpoint } from '../node/cluster.probe.ts';
+import { probeEndpoint } from '../node/probes/cluster.probe.ts';
 import { PROBE_WAIT_MS, diagnose } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.ts';
 

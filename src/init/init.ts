@@ -15,9 +15,9 @@ import { type JoinInstructions, joinInstructions } from './join-instructions.ren
 import { nodeWaits } from '../node/membership.render.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
-import { convergeNode } from '../node/converge-node.ts';
+import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
-import { initStandalone } from './init-standalone.ts';
+import { initStandalone } from './standalone.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */

@@ -7,14 +7,14 @@ import { runSpecOf } from '../config/run-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
-import { validateHost } from '../node/host.observe.ts';
+import { validateHost } from '../node/preflight/preflight.observe.ts';
 import { requestJoin, warnOfDropped } from '../node/request.observe.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../node/membership.render.ts';
 import { nodeResources } from '../node/node.render.ts';
 import { HEARTBEAT } from '../engine/ids.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { convergeNode } from '../node/converge-node.ts';
+import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 
 export type JoinOptions = ModeOptions;
@@ -36,7 +36,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
       // With no cluster to ask, a node is its kubelet's files.
       if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));
       if (request.role === 'worker') return joinWorker(session, request, connecting);
-      return (await import('./join-control-plane.ts')).joinControlPlane(session, request, connecting);
+      return (await import('./control-plane.ts')).joinControlPlane(session, request, connecting);
     });
   });
 }

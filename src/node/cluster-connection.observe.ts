@@ -6,7 +6,7 @@ import { type Node, nodePath } from '../kube/objects.ts';
 import { fetchClusterSettings } from '../kube/settings.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
-import { detectNodeName } from './detect/detect.observe.ts';
+import { detectNodeName } from './detect/host.observe.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { ClusterConnection, NodeRequest } from './inputs.ts';
 import type { Seen } from './membership.render.ts';

@@ -12,8 +12,8 @@ const LOADERS = {
   contents: () => import('../reset/contents.kind.ts'),
   'set-aside': () => import('../reset/set-aside.kind.ts'),
   mounts: () => import('../reset/mounts.kind.ts'),
-  'kernel-module': () => import('../node/kernel-module.kind.ts'),
-  sysctl: () => import('../node/sysctl.kind.ts'),
+  'kernel-module': () => import('../node/kinds/kernel-module.kind.ts'),
+  sysctl: () => import('../node/kinds/sysctl.kind.ts'),
   image: () => import('../runtime/image.kind.ts'),
   'commit-point': () => import('../engine/kinds/commit-point.kind.ts'),
 
@@ -22,10 +22,10 @@ const LOADERS = {
   containerd: () => import('../install/containerd.kind.ts'),
   'image-archive': () => import('../install/bundle/image-archive.kind.ts'),
 
-  service: () => import('../node/service.kind.ts'),
-  'unit-reload': () => import('../node/unit-reload.kind.ts'),
-  'kubelet-health': () => import('../node/kubelet-health.kind.ts'),
-  heartbeat: () => import('../node/heartbeat.kind.ts'),
+  service: () => import('../node/kinds/service.kind.ts'),
+  'unit-reload': () => import('../node/kinds/unit-reload.kind.ts'),
+  'kubelet-health': () => import('../node/kinds/kubelet-health.kind.ts'),
+  heartbeat: () => import('../node/kinds/heartbeat.kind.ts'),
 
   authority: () => import('../certs/authority.kind.ts'),
   certificate: () => import('../certs/certificate.kind.ts'),
@@ -49,8 +49,8 @@ const LOADERS = {
   'bootstrap-token': () => import('../cluster/bootstrap-token.kind.ts'),
   'uploaded-certs': () => import('../cluster/uploaded-certs.kind.ts'),
   'service-subnet': () => import('../cluster/service-subnet.kind.ts'),
-  node: () => import('../node/node.kind.ts'),
-  'node-ready': () => import('../node/node-ready.kind.ts'),
+  node: () => import('../node/kinds/node.kind.ts'),
+  'node-ready': () => import('../node/kinds/node-ready.kind.ts'),
   record: () => import('../cluster/record.kind.ts'),
 };
 

@@ -2,11 +2,11 @@
 import type { Chain, ProbeName } from '../health/probe.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { probeCertificates } from '../certs/certificates.probe.ts';
-import { probeClock } from '../node/clock.probe.ts';
-import { probeEndpoint, probeNode } from '../node/cluster.probe.ts';
+import { probeClock } from '../node/probes/clock.probe.ts';
+import { probeEndpoint, probeNode } from '../node/probes/cluster.probe.ts';
 import { probeComponent } from '../pods/component.probe.ts';
-import { probeDisk, probeMemory } from '../node/host.probe.ts';
-import { probeKubelet } from '../node/kubelet.probe.ts';
+import { probeDisk, probeMemory } from '../node/probes/host.probe.ts';
+import { probeKubelet } from '../node/probes/kubelet.probe.ts';
 import { probeRuntime } from '../runtime/runtime.probe.ts';
 
 /** In the order in which they depend on each other. */

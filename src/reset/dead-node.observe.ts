@@ -6,7 +6,7 @@ import { flagOfPod } from '../manifests/read-pod.ts';
 import { type Subject, readSubject } from '../health/subject.ts';
 import { askCluster } from '../cluster/admin-api.ts';
 import { ownEtcd } from '../etcd/client.ts';
-import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';
+import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import type { Run } from '../engine/run.ts';
 import { hostOf, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -4,7 +4,7 @@ import { wordsOfPod } from '../manifests/read-pod.ts';
 import type { Change, FileChange } from '../engine/resource.ts';
 import { type Observation, type Probing, failing } from '../health/probe.ts';
 import type { ObservedNode } from '../node/inputs.ts';
-import type { ServiceChange } from '../node/service.kind.ts';
+import type { ServiceChange } from '../node/kinds/service.kind.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { type Fields, diffFields, isFields } from '../support/data.ts';
 import { KUBELET_ENV_FILE, MANIFESTS_FOLDER } from '../support/paths.ts';

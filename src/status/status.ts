@@ -1,10 +1,10 @@
 import { isReady, readyCondition } from '../kube/objects.ts';
 import { probeBackups } from '../backup/backups.probe.ts';
 import { inventoryOf } from '../certs/certificates.probe.ts';
-import { askForOwnNode } from '../node/cluster.probe.ts';
+import { askForOwnNode } from '../node/probes/cluster.probe.ts';
 import { type Diagnosed, PROBE_WAIT_MS, asProbe, diagnose, isCause } from '../health/diagnose.ts';
 import { CHAIN } from '../registry/probes.ts';
-import { serviceOf } from '../node/kubelet.probe.ts';
+import { serviceOf } from '../node/probes/kubelet.probe.ts';
 import { type Chain, type Observation, type Probe, type Probing, complaintAbout, failing } from '../health/probe.ts';
 import { probeRun } from './run.probe.ts';
 import { readSubject } from '../health/subject.ts';

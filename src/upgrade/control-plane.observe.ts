@@ -7,7 +7,7 @@ import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
 import { mountedPathsOfCluster } from '../manifests/mounts.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { Session } from '../engine/session.ts';
-import { checkMountedPaths } from '../control-plane/host-checks.observe.ts';
+import { checkMountedPaths } from '../control-plane/preflight.observe.ts';
 import { ignoreFailures, tolerateFailures } from '../state/preflight.ts';
 import { addonFindings } from './addons.render.ts';
 import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';

@@ -5,7 +5,7 @@ import { PROBE_WAIT_MS, diagnose, isCause } from '../health/diagnose.ts';
 import { CHAIN } from '../registry/probes.ts';
 import { readSubject } from '../health/subject.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
-import { CONTROL_PLANE_ROLE } from '../node/node.kind.ts';
+import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import { containersOf, isRunning } from '../pods/await-pod.ts';
 import type { Run } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';

@@ -16,7 +16,7 @@ import type { Context } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../engine/confirm.ts';
-import { applyToNode } from '../node/converge-node.ts';
+import { applyToNode } from '../node/converge.ts';
 import { requireSafeUpgrade } from './checks.ts';
 import { prepareUpgrade } from './install.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';

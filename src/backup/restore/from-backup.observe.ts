@@ -27,7 +27,7 @@ import { chooseEndpoint } from '../../control-plane/api-endpoint.observe.ts';
 import { controlPlaneCheck } from '../../control-plane/checks.observe.ts';
 import { readingAhead, specifyControlPlane } from '../../control-plane/spec.observe.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
-import { validateHost } from '../../node/host.observe.ts';
+import { validateHost } from '../../node/preflight/preflight.observe.ts';
 import { requestNode } from '../../node/request.observe.ts';
 import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.render.ts';

@@ -21,7 +21,7 @@ import { type Context, type Result, type Run, runCommand } from '../../engine/ru
 import { NodebootError, hasCode } from '../../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
-import { convergeNode } from '../../node/converge-node.ts';
+import { convergeNode } from '../../node/converge.ts';
 import { withExplainingEngine } from '../../health/explaining-engine.ts';
 import { abortRestore } from './abort.ts';
 import { endRevivedRollout } from './revived-rollout.ts';

@@ -21,7 +21,7 @@ import { type Fields, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import { findDrift } from '../../node/drift.observe.ts';
+import { findDrift } from '../../node/drift.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
 import { backUpBefore } from '../../backup/before-rollout.ts';

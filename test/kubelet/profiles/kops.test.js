@@ -4,7 +4,7 @@ import { parseConfig } from '../../../src/config/config.ts';
 import { nodeSpecOf } from '../../../src/config/node-spec.ts';
 import { formatDocuments, withHeaders } from '../../../src/config/print.ts';
 import { createFiles } from '../../../src/host/files.ts';
-import { observeNode } from '../../../src/node/kubelet.observe.ts';
+import { observeNode } from '../../../src/node/node.observe.ts';
 import { emptyResult } from '../../../src/engine/run.ts';
 
 async function render(version, { own, kubelet = {}, args = {}, cluster, base, role = 'worker', ...more } = {}) {

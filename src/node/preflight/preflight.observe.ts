@@ -1,18 +1,18 @@
-import type { ClusterSettings } from '../kube/settings.ts';
-import { detectFacts } from './detect/detect.observe.ts';
-import type { Facts } from '../kubelet/facts.ts';
-import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
-import type { Mode } from '../engine/mode.ts';
-import type { ServiceStatus } from '../host/init-system.ts';
-import { parseFlags } from '../kubelet/flag.ts';
-import { KUBELET_CHECKS, NODE_CHECKS } from './preflight/node-checks.ts';
-import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../state/preflight.ts';
-import type { Installing, NodeRequest, ObservedNode } from './inputs.ts';
-import type { Run } from '../engine/run.ts';
-import { RetryableError } from '../support/errors.ts';
-import type { Finding } from '../support/findings.ts';
-import { retry, sleep } from '../support/waiting.ts';
-import { type DetectedHost, observeNode } from './kubelet.observe.ts';
+import type { ClusterSettings } from '../../kube/settings.ts';
+import { detectFacts } from '../detect/host.observe.ts';
+import type { Facts } from '../../kubelet/facts.ts';
+import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';
+import type { Mode } from '../../engine/mode.ts';
+import type { ServiceStatus } from '../../host/init-system.ts';
+import { parseFlags } from '../../kubelet/flag.ts';
+import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
+import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../../state/preflight.ts';
+import type { Installing, NodeRequest, ObservedNode } from '../inputs.ts';
+import type { Run } from '../../engine/run.ts';
+import { RetryableError } from '../../support/errors.ts';
+import type { Finding } from '../../support/findings.ts';
+import { retry, sleep } from '../../support/waiting.ts';
+import { type DetectedHost, observeNode } from '../node.observe.ts';
 
 // A phase that neither checks the host nor starts the kubelet needs no runtime or service.
 const concernsKubelet = ({ phases }: Mode): boolean => phases.runs('preflight') || phases.runs('kubelet-start');

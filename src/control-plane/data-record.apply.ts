@@ -13,7 +13,7 @@ import { notePathOf } from '../state/restored.ts';
 import { stateText } from '../state/state.ts';
 import { CA_CERTIFICATE, DATA_CHECK_SCRIPT, DATA_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';
-import { keepFile, requireMounts } from '../node/required-mounts.ts';
+import { keepFile, requireMounts } from '../node/required-mounts.apply.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { askClusterId, findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
 

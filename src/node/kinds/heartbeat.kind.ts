@@ -1,9 +1,9 @@
-import { awaitHeartbeat } from '../kube/heartbeat.ts';
-import type { Node } from '../kube/objects.ts';
-import type { Kind, Resource } from '../engine/resource.ts';
-import { adminClient } from '../state/admin.ts';
-import { nodeClient } from '../state/identity.ts';
-import { proveKubelet } from '../state/kubelet-process.ts';
+import { awaitHeartbeat } from '../../kube/heartbeat.ts';
+import type { Node } from '../../kube/objects.ts';
+import type { Kind, Resource } from '../../engine/resource.ts';
+import { adminClient } from '../../state/admin.ts';
+import { nodeClient } from '../../state/identity.ts';
+import { proveKubelet } from '../../state/kubelet-process.ts';
 
 /** Proof that a kubelet which was started reports to the cluster. Its output is the Node as last seen. */
 export interface Heartbeat extends Resource {

@@ -1,13 +1,13 @@
 import * as z from 'zod/mini';
-import type { Change, JournalEntry, Kind, Resource, Step } from '../engine/resource.ts';
-import { type ServiceStatus, requireInitSystem } from '../host/init-system.ts';
-import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
-import { allow, messageOf } from '../support/errors.ts';
-import { KUBELET_UNIT, OPENRC_SCRIPT } from '../support/paths.ts';
-import { sleep, withDeadline } from '../support/waiting.ts';
-import { withDisruptionLock } from '../pods/disruption.ts';
-import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../state/kubelet-process.ts';
-import { type RestartCauses, whyRestart } from '../state/restart-causes.ts';
+import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
+import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
+import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
+import { allow, messageOf } from '../../support/errors.ts';
+import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
+import { sleep, withDeadline } from '../../support/waiting.ts';
+import { withDisruptionLock } from '../../pods/disruption.ts';
+import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../../state/kubelet-process.ts';
+import { type RestartCauses, whyRestart } from '../../state/restart-causes.ts';
 
 /** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
 export interface Service extends Resource, RestartCauses {

@@ -1,5 +1,5 @@
-import type { Kind } from '../engine/resource.ts';
-import { lastErrorLine } from '../host/exec.ts';
+import type { Kind } from '../../engine/resource.ts';
+import { lastErrorLine } from '../../host/exec.ts';
 
 // A module that is built into the kernel may have no entry in /sys/module, but shows in what it provides.
 const PROVIDES: Record<string, string> = { br_netfilter: '/proc/sys/net/bridge' };

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import type { Kind, Resource } from '../engine/resource.ts';
-import type { Run } from '../engine/run.ts';
+import type { Kind, Resource } from '../../engine/resource.ts';
+import type { Run } from '../../engine/run.ts';
 
 /** A kernel setting as it is now, whose id is its key. It needs the modules that may provide it. */
 export interface Sysctl extends Resource {

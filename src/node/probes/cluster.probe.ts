@@ -1,12 +1,12 @@
 // What the cluster says of this node.
-import { ApiBusy, allowStatus, hasStatus } from '../kube/api.ts';
-import { type Node, nodePath, readyCondition } from '../kube/objects.ts';
-import { readKubeconfig } from '../pki/cluster-pki.ts';
-import { clientOf } from '../engine/run.ts';
-import { allowCode } from '../support/errors.ts';
-import { ADMIN_KUBECONFIG } from '../support/paths.ts';
+import { ApiBusy, allowStatus, hasStatus } from '../../kube/api.ts';
+import { type Node, nodePath, readyCondition } from '../../kube/objects.ts';
+import { readKubeconfig } from '../../pki/cluster-pki.ts';
+import { clientOf } from '../../engine/run.ts';
+import { allowCode } from '../../support/errors.ts';
+import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { lastKubeletError } from './kubelet.probe.ts';
-import { type Answer, type Observation, type Probing, ask, complaintAbout, failing, healthy } from '../health/probe.ts';
+import { type Answer, type Observation, type Probing, ask, complaintAbout, failing, healthy } from '../../health/probe.ts';
 
 type Reply = Answer<Node | undefined> & { /** How far this host's clock is ahead of the server's. */ aheadMs?: number };
 

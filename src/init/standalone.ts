@@ -2,14 +2,14 @@ import type { Config } from '../config/config.ts';
 import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { validateHost } from '../node/host.observe.ts';
+import { validateHost } from '../node/preflight/preflight.observe.ts';
 import { requestNode, warnOfDropped } from '../node/request.observe.ts';
 import type { Installing } from '../node/inputs.ts';
 import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource } from '../registry/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';
-import { convergeNode } from '../node/converge-node.ts';
+import { convergeNode } from '../node/converge.ts';
 
 // With no API server to say who may use the kubelet's API, it is not served at all.
 const STANDALONE_CONFIG = {

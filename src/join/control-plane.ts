@@ -5,7 +5,7 @@ import { roleResources } from '../control-plane/cluster.render.ts';
 import { joinResources } from '../control-plane/control-plane.render.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { nodeWaits } from '../node/membership.render.ts';
-import { convergeNode } from '../node/converge-node.ts';
+import { convergeNode } from '../node/converge.ts';
 
 export async function joinControlPlane(session: Session, request: NodeRequest, connecting: Connecting): Promise<void> {
   const spec = await observeJoin(session, request, connecting);

@@ -1,8 +1,8 @@
-import type { InitSystem, ServiceStatus } from '../host/init-system.ts';
-import { findErrorLine } from '../kubelet/log.ts';
-import { isCrashLooping, seeLog } from '../state/kubelet-process.ts';
-import { formatSpan } from '../support/duration.ts';
-import { type Answer, type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
+import type { InitSystem, ServiceStatus } from '../../host/init-system.ts';
+import { findErrorLine } from '../../kubelet/log.ts';
+import { isCrashLooping, seeLog } from '../../state/kubelet-process.ts';
+import { formatSpan } from '../../support/duration.ts';
+import { type Answer, type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
 
 const RECENT_MS = 120_000;
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { buildConfig } from '../src/config/config.ts';
 import { nodeSpecOf } from '../src/config/node-spec.ts';
 import { BadValue, readToken } from '../src/config/values.ts';
-import { parseMountPoints } from '../src/host/mounts.ts';
+import { parseMountPoints } from '../src/host/mounts.observe.ts';
 import { expandCommandLine, parseUnit } from '../src/kubelet/command-line.ts';
 import { parseEnvFile, splitWords } from '../src/kubelet/env-file.render.ts';
 import { labelProblem, splitPair } from '../src/kubelet/labels.ts';

@@ -2,7 +2,7 @@
 import * as z from 'zod/mini';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
-import { findAbsentMount, findMountOf, readMountPoints } from '../host/mounts.ts';
+import { findAbsentMount, findMountOf, readMountPoints } from '../host/mounts.observe.ts';
 import { stateText } from '../state/state.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATE_FOLDER } from '../support/paths.ts';

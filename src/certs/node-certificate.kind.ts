@@ -1,4 +1,4 @@
-import { requestCertificate } from '../kube/csr.ts';
+import { requestCertificate } from '../kube/csr.apply.ts';
 import { diffFile, planWrite } from '../engine/files.ts';
 import type { FileChange, Kind, Resource } from '../engine/resource.ts';
 import { readKubeconfig } from '../pki/cluster-pki.ts';

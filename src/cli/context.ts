@@ -10,7 +10,7 @@ import { adaptersAt } from '../host/rootfs.ts';
 import { createSystemInfo } from '../host/system.ts';
 import { createSystemd } from '../host/systemd.ts';
 import { type Reporter, silentReporter } from '../support/reporter.ts';
-import { networkAdapters, readSystemCas } from '../engine/network.ts';
+import { networkAdapters, readSystemCas } from './network.ts';
 import type { Context } from '../engine/run.ts';
 
 export interface ContextOptions {

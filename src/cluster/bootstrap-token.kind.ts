@@ -1,4 +1,4 @@
-import { applyObject } from '../kube/apply.ts';
+import { applyObject } from '../kube/objects.apply.ts';
 import { type BootstrapToken, type TokenRequest, isLive, listTokens, newToken, tokenSecret } from '../kube/tokens.ts';
 import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';

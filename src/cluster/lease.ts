@@ -1,6 +1,6 @@
 // A process that holds a Lease, or waits for one.
 import { type Api, find } from '../kube/api.ts';
-import { type Claim, acquireLease, releaseLease } from '../kube/lease-lock.ts';
+import { type Claim, acquireLease, releaseLease } from '../kube/lease-lock.apply.ts';
 import type { Lease } from '../kube/objects.ts';
 import { NodebootError, RetryableError, allow } from '../support/errors.ts';
 import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';

@@ -1,7 +1,7 @@
 // The history of a cluster's settings. They are written as API objects, so no command can change them and leave it out.
 import { isDeepStrictEqual } from 'node:util';
 import { type Api, find, hasStatus } from '../kube/api.ts';
-import { deleteAt } from '../kube/apply.ts';
+import { deleteAt } from '../kube/objects.apply.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
 import {
   type Author,

@@ -1,5 +1,5 @@
 // How each command finds the control plane that this host is to have.
-import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { startupSecondsOf } from '../config/run-spec.ts';
 import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';

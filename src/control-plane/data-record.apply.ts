@@ -3,7 +3,7 @@ import { configMapPath } from '../kube/objects.ts';
 import { mountsOfPod } from '../manifests/mounts.ts';
 import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
-import { findMountOf } from '../host/mounts.ts';
+import { findMountOf } from '../host/mounts.observe.ts';
 import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Run } from '../engine/run.ts';

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import type { Metadata } from '../kube/objects.ts';
 import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
-import { findAbsentMount, readMountPoints } from '../host/mounts.ts';
+import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type DataRecord, readDataRecord, stampPathOf } from '../state/data-record.ts';
 import { readPod } from '../state/pods.ts';

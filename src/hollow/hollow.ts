@@ -1,5 +1,5 @@
-import type { TokenDiscovery } from '../kube/discovery.ts';
-import { costsOf } from './costs.ts';
+import type { TokenDiscovery } from '../kube/discovery.observe.ts';
+import { costsOf } from './costs.render.ts';
 import { type Fleet, createFleet, notAllReady } from './fleet.ts';
 import { type Metrics, createMetrics } from './metrics.ts';
 import type { FleetSpec } from './options.ts';
@@ -12,7 +12,7 @@ import { shellCommand } from '../support/shell.ts';
 import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import { connectByKubeconfig, connectByToken } from './connectors.ts';
-import { pollStaticPods, readStaticPods } from './static-pods.ts';
+import { pollStaticPods, readStaticPods } from './static-pods.observe.ts';
 
 export { type FleetOptions, parseFleetOptions } from './options.ts';
 export type { FleetReport } from './report.ts';

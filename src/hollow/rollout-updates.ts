@@ -1,6 +1,6 @@
 // A hollow node's part in a rollout. It answers as a daemon does, and takes the new version and number of pods.
 import type { Api } from '../kube/api.ts';
-import { fetchClusterSettings } from '../kube/settings.ts';
+import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import {
   type KubeletBase,
   flatten,

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import fs from 'fs-extra';
 import { NodebootError } from '../support/errors.ts';
-import { mountsBelow } from './mounts.ts';
+import { mountsBelow } from './mounts.observe.ts';
 
 /** A mount in the tree is somebody's volume, and a recursive removal would empty it. */
 export async function removeTree(path: string): Promise<void> {

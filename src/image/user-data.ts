@@ -1,4 +1,4 @@
-import { parseDiscoveryFile } from '../kube/file-discovery.ts';
+import { parseDiscoveryFile } from '../kube/file-discovery.observe.ts';
 import { type Config, originOf } from '../config/config.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { completeDiscovery, discoverySpecOf, readTokenFile } from '../config/discovery-spec.ts';

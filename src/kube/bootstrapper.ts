@@ -1,6 +1,6 @@
 import { RetryableError } from '../support/errors.ts';
 import { hasStatus } from './api.ts';
-import { NEW_TOKEN } from './discovery.ts';
+import { NEW_TOKEN } from './discovery.observe.ts';
 
 /** A new cluster refuses a bootstrap token until its Secret and RBAC rules arrive, so a refusal may pass. */
 export const asBootstrapper = <T>(call: Promise<T>): Promise<T> => call.catch(explainRefusal);

@@ -2,7 +2,7 @@ import { Unanswered } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
 import { badReply, readBody } from './api.ts';
-import { type Download, downloadFailed } from './file-discovery.ts';
+import { type Download, downloadFailed } from './file-discovery.observe.ts';
 import { httpsTransport } from './https.ts';
 import type { Environment } from '../net/proxy.ts';
 import { type TrustedCas, basicAuthOf, failureOf } from '../net/transport.ts';

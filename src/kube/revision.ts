@@ -5,7 +5,7 @@ import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import type { Api } from './api.ts';
 import type { ConfigMap } from './objects.ts';
-import type { ClusterSettings } from './settings.ts';
+import type { ClusterSettings } from './settings.observe.ts';
 
 /** Who changed the settings. */
 export interface Author {

@@ -1,9 +1,9 @@
 import { find, hasStatus } from '../kube/api.ts';
 import { asBootstrapper } from '../kube/bootstrapper.ts';
-import { type Discovered, NEW_TOKEN, discoverByToken } from '../kube/discovery.ts';
-import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.ts';
+import { type Discovered, NEW_TOKEN, discoverByToken } from '../kube/discovery.observe.ts';
+import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.observe.ts';
 import { type Node, nodePath } from '../kube/objects.ts';
-import { fetchClusterSettings } from '../kube/settings.ts';
+import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
 import { detectNodeName } from './detect/host.observe.ts';

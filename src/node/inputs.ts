@@ -1,6 +1,6 @@
 // What is observed before anything is rendered.
 import type { Node } from '../kube/objects.ts';
-import type { ClusterSettings } from '../kube/settings.ts';
+import type { ClusterSettings } from '../kube/settings.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';

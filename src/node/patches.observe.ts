@@ -5,7 +5,7 @@ import { invalidConfig } from '../config/problems.ts';
 import { parseYamlDocuments } from '../config/yaml-documents.ts';
 import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../manifests/patches.ts';
 import { filesBelow } from '../host/files-below.ts';
-import { findAbsentMount } from '../host/mounts.ts';
+import { findAbsentMount } from '../host/mounts.observe.ts';
 import { fieldOfFlag } from '../kubelet/fields.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { NodeRequest } from './inputs.ts';

@@ -1,6 +1,6 @@
 // Has the init system start the kubelet only when its mounts are there. The command line stays, so nothing restarts.
 import { dirname } from 'node:path';
-import { findMountOf } from '../host/mounts.ts';
+import { findMountOf } from '../host/mounts.observe.ts';
 import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { unitWord } from '../kubelet/systemd-units.render.ts';
 import type { Run } from '../engine/run.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Kind, Resource } from '../engine/resource.ts';
 import { lastErrorLine } from '../host/exec.ts';
-import { mountsBelow } from '../host/mounts.ts';
+import { mountsBelow } from '../host/mounts.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_FOLDER } from '../support/paths.ts';

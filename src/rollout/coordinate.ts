@@ -1,6 +1,6 @@
 // Takes charge of a rollout, and keeps its record.
 import type { Api } from '../kube/api.ts';
-import { collectionPath } from '../kube/apply.ts';
+import { collectionPath } from '../kube/objects.apply.ts';
 import { follow } from '../kube/follow.ts';
 import type { ConfigMap } from '../kube/objects.ts';
 import * as record from './record.ts';

@@ -1,6 +1,6 @@
 // From a plan to the end of its rollout.
 import type { Api } from '../kube/api.ts';
-import { applyObject } from '../kube/apply.ts';
+import { applyObject } from '../kube/objects.apply.ts';
 import type { Config } from '../config/config.ts';
 import { describeChanges } from '../engine/describe.ts';
 import type { Change } from '../engine/resource.ts';

@@ -1,6 +1,6 @@
 // A restore brings back the record, labels and Leases of whatever was under way when its backup was taken.
 import { type Api, allowStatus, find } from '../kube/api.ts';
-import { deleteAt } from '../kube/apply.ts';
+import { deleteAt } from '../kube/objects.apply.ts';
 import { listAll } from '../kube/follow.ts';
 import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../kube/objects.ts';
 import { REVISION_MARGIN } from '../backup/restore/etcdutl.render.ts';

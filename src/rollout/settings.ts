@@ -1,6 +1,6 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
 import type { Api } from '../kube/api.ts';
-import { fetchClusterSettings } from '../kube/settings.ts';
+import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import { clusterOfStored } from '../control-plane/existing.observe.ts';

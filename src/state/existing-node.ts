@@ -1,4 +1,4 @@
-import type { ClusterSettings } from '../kube/settings.ts';
+import type { ClusterSettings } from '../kube/settings.observe.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { Files } from '../host/files.ts';
 import { isWrittenByNodeboot, parseKubeadmWritten } from '../kubelet/configuration.render.ts';

@@ -1,6 +1,6 @@
 // How a node differs from what its last run made, and from what its cluster's settings have become.
 import { isDeepStrictEqual } from 'node:util';
-import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { readOnlyMode } from '../config/mode.ts';
 import { configInUse } from '../config/stored.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';

@@ -1,6 +1,6 @@
 // All that an upgrade of this node rests on.
 import type { Api } from '../kube/api.ts';
-import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { ALL_PHASES } from '../config/phases.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';

@@ -4,7 +4,7 @@ import { runProgram } from '../../src/cli/program.ts';
 export { renewCertificates } from '../../src/certs/renew.ts';
 export { daemonPass } from '../../src/daemon/pass.ts';
 export { watchTurns } from '../../src/rollout/node/watch-updates.ts';
-export { networkAdapters } from '../../src/engine/network.ts';
+export { networkAdapters } from '../../src/cli/network.ts';
 
 /** Runs a command line in this process, on the host of `context`. `name` is what the program is called by. */
 export async function runLine(name, args, context) {

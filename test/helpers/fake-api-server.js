@@ -2,7 +2,7 @@
 import { EventEmitter, on } from 'node:events';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { signClusterInfo } from '../../src/kube/discovery.ts';
+import { signClusterInfo } from '../../src/kube/discovery.observe.ts';
 import { mergeFields } from '../../src/support/data.ts';
 import { sign } from './fake-cluster.js';
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createPrivateKey, webcrypto } from 'node:crypto';
 import { createServer } from 'node:https';
 import * as x509 from '@peculiar/x509';
-import { signClusterInfo } from '../../src/kube/discovery.ts';
+import { signClusterInfo } from '../../src/kube/discovery.observe.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
 import { generateKey } from '../../src/pki/keys.ts';
 import { createCertificate } from '../../src/pki/x509.ts';

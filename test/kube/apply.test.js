@@ -1,6 +1,6 @@
 import test from 'ava';
 import { find } from '../../src/kube/api.ts';
-import { applyObject } from '../../src/kube/apply.ts';
+import { applyObject } from '../../src/kube/objects.apply.ts';
 import { downloadCerts, generateCertificateKey, uploadCerts } from '../../src/cluster/uploaded-certs.ts';
 import { adminAccess } from '../../src/state/admin.ts';
 import { systemObject } from '../../src/support/object.ts';

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import test from 'ava';
-import { discoverByToken, signClusterInfo } from '../../src/kube/discovery.ts';
+import { discoverByToken, signClusterInfo } from '../../src/kube/discovery.observe.ts';
 import { connectOverHttps } from '../../src/kube/https.ts';
 import { proxyFor } from '../../src/net/proxy.ts';
 import { TimedOut } from '../../src/support/waiting.ts';

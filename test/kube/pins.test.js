@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import test from 'ava';
-import { discoverByToken, signClusterInfo } from '../../src/kube/discovery.ts';
-import { discoverByFile } from '../../src/kube/file-discovery.ts';
+import { discoverByToken, signClusterInfo } from '../../src/kube/discovery.observe.ts';
+import { discoverByFile } from '../../src/kube/file-discovery.observe.ts';
 import { connectOverHttps } from '../../src/kube/https.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
 import { generateKey } from '../../src/pki/keys.ts';

@@ -1,11 +1,11 @@
 import test from 'ava';
 import { createApi } from '../../src/kube/api.ts';
-import { requestCertificate } from '../../src/kube/csr.ts';
-import { discoverByToken } from '../../src/kube/discovery.ts';
+import { requestCertificate } from '../../src/kube/csr.apply.ts';
+import { discoverByToken } from '../../src/kube/discovery.observe.ts';
 import { connectEtcd } from '../../src/etcd/members.ts';
-import { downloadFailed } from '../../src/kube/file-discovery.ts';
+import { downloadFailed } from '../../src/kube/file-discovery.observe.ts';
 import { follow } from '../../src/kube/follow.ts';
-import { awaitHeartbeat } from '../../src/kube/heartbeat.ts';
+import { awaitHeartbeat } from '../../src/kube/heartbeat.observe.ts';
 import { metered } from '../../src/hollow/metered-api.ts';
 import { createMetrics } from '../../src/hollow/metrics.ts';
 import { silentReporter } from '../../src/support/reporter.ts';

@@ -1,7 +1,7 @@
 import type { FileWithContent } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
 import type { EtcdMember } from '../../etcd/members.ts';
-import type { ClusterSettings } from '../../kube/settings.ts';
+import type { ClusterSettings } from '../../kube/settings.observe.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../manifests/cluster.ts';
 import { readEncryption } from '../../manifests/encryption.ts';

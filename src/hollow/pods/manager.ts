@@ -12,7 +12,7 @@ import {
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
 import type { Runtime, RuntimeHost } from './runtime.ts';
-import { statusOf } from './status.ts';
+import { statusOf } from './status.render.ts';
 import type { Worker } from './worker.ts';
 
 /** The node, as its pods see it. */

@@ -1,4 +1,4 @@
-import { awaitHeartbeat } from '../../kube/heartbeat.ts';
+import { awaitHeartbeat } from '../../kube/heartbeat.observe.ts';
 import type { Node } from '../../kube/objects.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';

@@ -1,4 +1,4 @@
-import { awaitNode } from '../../kube/heartbeat.ts';
+import { awaitNode } from '../../kube/heartbeat.observe.ts';
 import { type Node, isReady, readyCondition } from '../../kube/objects.ts';
 import type { Kind } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';

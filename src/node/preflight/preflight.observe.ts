@@ -1,4 +1,4 @@
-import type { ClusterSettings } from '../../kube/settings.ts';
+import type { ClusterSettings } from '../../kube/settings.observe.ts';
 import { detectFacts } from '../detect/host.observe.ts';
 import type { Facts } from '../../kubelet/facts.ts';
 import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { fetchClusterSettings } from '../../kube/settings.ts';
+import { fetchClusterSettings } from '../../kube/settings.observe.ts';
 import { asStored } from '../../config/stored.ts';
 import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../../manifests/config-maps.render.ts';
 import { textAt } from '../../engine/files.ts';

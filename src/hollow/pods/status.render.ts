@@ -9,7 +9,7 @@ import {
   findContainerStatus,
   isSidecar,
 } from '../../kube/pod-objects.ts';
-import { conditionsOf } from './conditions.ts';
+import { conditionsOf } from './conditions.render.ts';
 import { unfinishedInit } from './lifecycle.ts';
 import { type Run, type Sandbox, isRunning } from './runtime.ts';
 import { type Worker, allocatedTo } from './worker.ts';

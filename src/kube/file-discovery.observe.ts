@@ -11,7 +11,7 @@ import {
   explainUnpinned,
   pinnedCas,
   readClusterInfo,
-} from './discovery.ts';
+} from './discovery.observe.ts';
 import type { ConfigMap } from './objects.ts';
 import { type Reply, retryAfterMsOf } from '../net/transport.ts';
 

@@ -3,7 +3,7 @@ import type { HttpGet } from '../net/http-get.ts';
 import { connectOverHttps } from '../kube/https.ts';
 import type { TrustedCas } from '../net/transport.ts';
 import type { Files } from '../host/files.ts';
-import type { Context } from './run.ts';
+import type { Context } from '../engine/run.ts';
 
 /** The real network, for the command line to put into a context. */
 export function networkAdapters(

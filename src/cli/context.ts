@@ -10,7 +10,8 @@ import { adaptersAt } from '../host/rootfs.ts';
 import { createSystemInfo } from '../host/system.ts';
 import { createSystemd } from '../host/systemd.ts';
 import { type Reporter, silentReporter } from '../support/reporter.ts';
-import { networkAdapters, readSystemCas } from './network.ts';
+import { networkAdapters } from './network.ts';
+import { readSystemCas } from '../net/system-cas.ts';
 import type { Context } from '../engine/run.ts';
 
 export interface ContextOptions {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { applyObject, covers, objectPath } from '../kube/objects.apply.ts';
+import { applyObject } from '../kube/objects.apply.ts';
+import { covers, objectPath } from '../kube/objects.ts';
 import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, dig, digString, mergeFields } from '../support/data.ts';

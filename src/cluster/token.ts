@@ -1,5 +1,6 @@
 import { allowStatus, type Api, find } from '../kube/api.ts';
-import { collectionPath, deleteAt } from '../kube/objects.apply.ts';
+import { deleteAt } from '../kube/objects.apply.ts';
+import { collectionPath } from '../kube/objects.ts';
 import { type BootstrapToken, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../kube/tokens.ts';
 import { readCertificateKey } from '../config/cluster-values.ts';
 import type { Config } from '../config/config.ts';

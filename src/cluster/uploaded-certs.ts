@@ -3,7 +3,8 @@ import { NodebootError } from '../support/errors.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, hasStatus } from '../kube/api.ts';
-import { applyObject, objectPath } from '../kube/objects.apply.ts';
+import { applyObject } from '../kube/objects.apply.ts';
+import { objectPath } from '../kube/objects.ts';
 import { newToken, tokenSecret } from '../kube/tokens.ts';
 
 /** The files that control planes share, by their key in the Secret. A file that does not exist is empty. */

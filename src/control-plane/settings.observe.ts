@@ -1,7 +1,6 @@
 // What an init makes of the settings of a cluster that is running: the cluster's, with what has changed in the files.
 import { isDeepStrictEqual } from 'node:util';
-import { covers } from '../kube/objects.apply.ts';
-import { type ConfigMap, configMapPath } from '../kube/objects.ts';
+import { type ConfigMap, configMapPath, covers } from '../kube/objects.ts';
 import { type Config, type SettingsDocuments, configOfLayers, settingsInFiles } from '../config/config.ts';
 import type { Layer } from '../config/layers.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';

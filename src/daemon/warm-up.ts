@@ -1,4 +1,4 @@
-import { createNodeKey } from '../kube/csr.apply.ts';
+import { createNodeKey } from '../pki/keys.ts';
 import { prepareTls } from '../kube/https.ts';
 import { parseConfig } from '../config/config.ts';
 import { issue } from '../pki/cluster-pki.ts';

@@ -1,5 +1,5 @@
 import type { Api, Connect } from '../kube/api.ts';
-import type { NodeKey } from '../kube/csr.apply.ts';
+import type { NodeKey } from '../pki/keys.ts';
 import type { Download } from '../kube/file-discovery.observe.ts';
 import type { HttpGet } from '../net/http-get.ts';
 import type { Author } from '../kube/revision.ts';
@@ -70,7 +70,7 @@ export const clientOf = (run: Run, access: Access, opened?: Api): Api =>
 
 /** The key that this run asks the cluster to certify. Whoever knows first that it will be needed begins it. */
 export const nodeKeyOf = (run: Run, name: string): Promise<NodeKey> =>
-  run.keep(`key of ${name}`, async () => (await import('../kube/csr.apply.ts')).createNodeKey(name));
+  run.keep(`key of ${name}`, async () => (await import('../pki/keys.ts')).createNodeKey(name));
 
 export function emptyResult(): Result {
   return { changed: false, facts: {}, flags: {}, changes: [], warnings: [], timings: {} };

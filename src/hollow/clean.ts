@@ -1,8 +1,7 @@
 import { listAll } from '../kube/follow.ts';
-import { NODES_PATH } from '../kube/objects.ts';
+import { HOLLOW, NODES_PATH } from '../kube/objects.ts';
 import { perform } from '../engine/actions.ts';
 import type { DryRunOption } from '../engine/mode.ts';
-import { HOLLOW } from './config.ts';
 import { createMetrics } from './metrics.ts';
 import { isHollow } from './node-object.ts';
 import type { NodeObject } from '../kube/pod-objects.ts';

@@ -4,7 +4,7 @@ import { metered } from './metered-api.ts';
 import type { Metrics } from './metrics.ts';
 import type { Files } from '../host/files.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
-import { readSystemCas } from '../cli/network.ts';
+import { readSystemCas } from '../net/system-cas.ts';
 import { withPlugins } from '../kube/plugin-client.ts';
 import type { Context } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -33,8 +33,5 @@ export const KUBELET_PERIODS: Periods = {
   staticPodCheckMs: 20_000,
 };
 
-/** The key of both the label that marks a hollow node and the taint that keeps workloads off it. */
-export const HOLLOW = 'nodeboot/hollow';
-
 export const OS_LABEL = 'kubernetes.io/os';
 export const ARCH_LABEL = 'kubernetes.io/arch';

@@ -1,7 +1,8 @@
 // The two ways in which hollow nodes get into a cluster.
 import { type Api, badReply, find } from '../kube/api.ts';
 import { asBootstrapper } from '../kube/bootstrapper.ts';
-import { createNodeKey, requestCertificate } from '../kube/csr.apply.ts';
+import { requestCertificate } from '../kube/csr.apply.ts';
+import { createNodeKey } from '../pki/keys.ts';
 import { type TokenDiscovery, discoverByToken } from '../kube/discovery.observe.ts';
 import { NODES_PATH, nodePath } from '../kube/objects.ts';
 import type { Connector } from './fleet.ts';

@@ -1,4 +1,4 @@
-import { HOLLOW } from './config.ts';
+import { HOLLOW } from '../kube/objects.ts';
 import type { FleetSpec } from './options.ts';
 
 /** What a fleet does to a cluster, as lines for the person who is about to start it. */

@@ -2,7 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/node-labels.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
-import { ARCH_LABEL, HOLLOW, type NodeConfig, OS_LABEL } from './config.ts';
+import { ARCH_LABEL, type NodeConfig, OS_LABEL } from './config.ts';
+import { HOLLOW } from '../kube/objects.ts';
 import { type NodeObject, type TimedCondition, findCondition } from '../kube/pod-objects.ts';
 
 /** One node of a fleet. */

@@ -6,7 +6,8 @@ import { splitList } from '../kubelet/flag.ts';
 import { labelProblem, qualifiedNameProblem, splitPair } from '../kubelet/labels.ts';
 import { isDnsName } from '../kubelet/node-name.ts';
 import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
-import { ARCH_LABEL, HOLLOW, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config.ts';
+import { ARCH_LABEL, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config.ts';
+import { HOLLOW } from '../kube/objects.ts';
 import type { Quantities } from '../kube/pod-objects.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 

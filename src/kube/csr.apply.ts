@@ -2,23 +2,11 @@ import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
-import { generateKey } from '../pki/keys.ts';
+import type { NodeKey } from '../pki/keys.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
 import { asBootstrapper } from './bootstrapper.ts';
 import { type CertificateSigningRequest, watchPath } from './objects.ts';
 import { toBase64 } from '../support/data.ts';
-
-/** A node's new private key and its signing request, in PEM. */
-export interface NodeKey {
-  key: string;
-  csr: string;
-}
-
-/** Needs no cluster, so it can run while discovery does. */
-export async function createNodeKey(nodeName: string): Promise<NodeKey> {
-  const [key, { createCsr }] = await Promise.all([generateKey('ECDSA-P256'), import('../pki/x509.ts')]);
-  return { key, csr: await createCsr({ commonName: `system:node:${nodeName}`, organizations: ['system:nodes'] }, key) };
-}
 
 /** Submits the request and waits for the node's client certificate. */
 export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {

@@ -1,15 +1,8 @@
-import { type Fields, isFields } from '../support/data.ts';
 import { RetryableError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { allowStatus, type Api, find, hasStatus } from './api.ts';
-
-export function collectionPath({ apiVersion, kind, metadata: { namespace } }: ApiObject): string {
-  const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
-  return `${group}${namespace ? `/namespaces/${namespace}` : ''}/${kind.toLowerCase()}s`;
-}
-
-export const objectPath = (object: ApiObject): string => `${collectionPath(object)}/${object.metadata.name}`;
+import { collectionPath, covers, objectPath } from './objects.ts';
 
 export interface Applied {
   action?: 'create' | 'update';
@@ -49,16 +42,3 @@ export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, how: 
 /** Deletes what is at a path, and says whether it was there. */
 export const deleteAt = async (api: Api, path: string, signal: AbortSignal): Promise<boolean> =>
   (await api.call('DELETE', path, { signal }).catch(allowStatus(404))) !== undefined;
-
-/** The server adds defaults, and drops empty values. */
-export function covers(live: unknown, wanted: unknown): boolean {
-  if (Array.isArray(wanted)) {
-    const items: unknown[] = Array.isArray(live) ? live : [];
-    return items.length === wanted.length && wanted.every((item, index) => covers(items[index], item));
-  }
-  if (isFields(wanted)) {
-    const fields: Fields = isFields(live) ? live : {};
-    return Object.entries(wanted).every(([key, value]) => value === undefined || covers(fields[key], value));
-  }
-  return live === wanted || (live === undefined && !wanted);
-}

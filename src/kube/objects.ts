@@ -1,5 +1,7 @@
 // The parts of Kubernetes objects that nodeboot reads.
 import { joinHostPort } from '../support/address.ts';
+import { type Fields, isFields } from '../support/data.ts';
+import type { ApiObject } from '../support/object.ts';
 
 export interface Metadata {
   name?: string;
@@ -64,6 +66,16 @@ export const serversOf = (endpoints: Endpoints | undefined): string[] =>
     addresses.map(({ ip }) => `https://${joinHostPort(ip, ports[0]?.port ?? 443)}`),
   );
 
+export function collectionPath({ apiVersion, kind, metadata: { namespace } }: ApiObject): string {
+  const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
+  return `${group}${namespace ? `/namespaces/${namespace}` : ''}/${kind.toLowerCase()}s`;
+}
+
+export const objectPath = (object: ApiObject): string => `${collectionPath(object)}/${object.metadata.name}`;
+
+/** The key of both the label that marks a hollow node and the taint that keeps workloads off it. */
+export const HOLLOW = 'nodeboot/hollow';
+
 export const NODES_PATH = '/api/v1/nodes';
 
 export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;
@@ -82,3 +94,16 @@ export const readyCondition = (node: Node | undefined): Condition | undefined =>
   node?.status?.conditions?.find(({ type }) => type === 'Ready');
 
 export const isReady = (node: Node | undefined): boolean => readyCondition(node)?.status === 'True';
+
+/** Whether `live` has all that `wanted` says. The server adds defaults, and drops empty values. */
+export function covers(live: unknown, wanted: unknown): boolean {
+  if (Array.isArray(wanted)) {
+    const items: unknown[] = Array.isArray(live) ? live : [];
+    return items.length === wanted.length && wanted.every((item, index) => covers(items[index], item));
+  }
+  if (isFields(wanted)) {
+    const fields: Fields = isFields(live) ? live : {};
+    return Object.entries(wanted).every(([key, value]) => value === undefined || covers(fields[key], value));
+  }
+  return live === wanted || (live === undefined && !wanted);
+}

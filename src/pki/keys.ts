@@ -17,6 +17,18 @@ export async function generateKey(algorithm: KeyAlgorithm): Promise<string> {
   return privateKey.export({ type: isRsa ? 'pkcs1' : 'sec1', format: 'pem' }).toString();
 }
 
+/** A node's new private key and its signing request, in PEM. */
+export interface NodeKey {
+  key: string;
+  csr: string;
+}
+
+/** Needs no cluster, so it can run while discovery does. */
+export async function createNodeKey(nodeName: string): Promise<NodeKey> {
+  const [key, { createCsr }] = await Promise.all([generateKey('ECDSA-P256'), import('./x509.ts')]);
+  return { key, csr: await createCsr({ commonName: `system:node:${nodeName}`, organizations: ['system:nodes'] }, key) };
+}
+
 // Syncing a file needs one of Node.js's four pool threads too.
 const MAX_THREADS = 3;
 

@@ -1,5 +1,5 @@
 import { find } from '../kube/api.ts';
-import { objectPath } from '../kube/objects.apply.ts';
+import { objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Change, Kind } from '../engine/resource.ts';

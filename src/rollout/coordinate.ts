@@ -1,8 +1,7 @@
 // Takes charge of a rollout, and keeps its record.
 import type { Api } from '../kube/api.ts';
-import { collectionPath } from '../kube/objects.apply.ts';
 import { follow } from '../kube/follow.ts';
-import type { ConfigMap } from '../kube/objects.ts';
+import { type ConfigMap, collectionPath } from '../kube/objects.ts';
 import * as record from './record.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -1,5 +1,5 @@
 import { find } from '../kube/api.ts';
-import { objectPath } from '../kube/objects.apply.ts';
+import { objectPath } from '../kube/objects.ts';
 import { tagOf } from '../manifests/read-pod.ts';
 import { strategicMerge } from '../manifests/strategic-merge.ts';
 import { isOlder } from '../manifests/version-label.ts';

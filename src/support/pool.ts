@@ -1,10 +1,8 @@
-import type { Scope } from '../hollow/task.ts';
-
 /** Works through the items, `limit` at a time. A failure is raised with `scope`, and thrown once all work has ended. */
 export async function eachAtMost<T>(
   limit: number,
   items: T[],
-  scope: Scope,
+  scope: { signal: AbortSignal; fail(error: unknown): void },
   work: (item: T) => Promise<void>,
 ): Promise<void> {
   const queue = items.values();

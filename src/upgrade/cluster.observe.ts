@@ -1,7 +1,6 @@
 // What a cluster runs, as an administrator sees it.
 import { type Api, find } from '../kube/api.ts';
-import { objectPath } from '../kube/objects.apply.ts';
-import { NODES_PATH, type Node } from '../kube/objects.ts';
+import { NODES_PATH, type Node, objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod } from '../manifests/read-pod.ts';
 import type { Neighbours, Running } from './skew.ts';
 import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';

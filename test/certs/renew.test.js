@@ -1,5 +1,5 @@
 import test from 'ava';
-import { createNodeKey } from '../../src/kube/csr.apply.ts';
+import { createNodeKey } from '../../src/pki/keys.ts';
 import { warningOfAuthority } from '../../src/certs/host-certificate.ts';
 import { killWhen } from '../helpers/disturb.js';
 import { pass } from '../helpers/fake-clock.js';

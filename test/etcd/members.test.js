@@ -5,7 +5,7 @@ import { connectNodeAdapter } from '@connectrpc/connect-node';
 import test from 'ava';
 import { Cluster } from '../../src/etcd/grpc/members_pb.ts';
 import { connectEtcd } from '../../src/etcd/members.ts';
-import { connectOverHttps } from '../../src/kube/https.ts';
+import { connectToEtcd } from '../../src/etcd/grpc/connect.ts';
 import { issue } from '../../src/pki/cluster-pki.ts';
 import { generateKey } from '../../src/pki/keys.ts';
 import { TimedOut } from '../../src/support/waiting.ts';
@@ -27,7 +27,7 @@ async function startMember(t, service, access) {
   const server = createSecureServer(tls, connectNodeAdapter({ routes, connect: false, grpcWeb: false }));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `https://127.0.0.1:${server.address().port}`;
-  const api = connectOverHttps({})({ server: url, ca: pair.certificate, ...pair, isEtcd: true, ...access });
+  const api = connectToEtcd({ server: url, ca: pair.certificate, ...pair, isEtcd: true, ...access });
   t.teardown(() => (api.close(), void server.close()));
   return { api, server };
 }
@@ -104,7 +104,7 @@ test('a call that outlasts its deadline leaves the client fit for the undo', asy
 });
 
 test('an advertised address that is no URL is passed over, in a short line', async (t) => {
-  const broken = connectOverHttps({})({ server: 'x'.repeat(100_000), isEtcd: true });
+  const broken = connectToEtcd({ server: 'x'.repeat(100_000), isEtcd: true });
   const etcd = connectEtcd([broken, (await startMember(t, voter())).api]);
   const wait = waiting();
   t.deepEqual(await etcd.members(wait), []);

@@ -30,7 +30,8 @@ export function turnWatchKeeper(
   async function watch(wanted: NonNullable<PassReport['turnWatch']>, signal: AbortSignal): Promise<void> {
     const { watchTurns } = await import('../../rollout/node/watch-updates.ts');
     const { createFiles } = await import('../../host/files.ts');
-    const { networkAdapters, readSystemCas } = await import('../../cli/network.ts');
+    const { networkAdapters } = await import('../../cli/network.ts');
+    const { readSystemCas } = await import('../../net/system-cas.ts');
     const files = createFiles();
     const { connect } = networkAdapters(env, () => readSystemCas(files, env));
     await watchTurns(wanted, { files, connect }, { turn: onTurn, back }, signal);

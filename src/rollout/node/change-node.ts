@@ -1,6 +1,5 @@
 // A node's turn is `upgrade node`, with the rollout's change laid over the settings that the cluster has stored.
-import { covers } from '../../kube/objects.apply.ts';
-import { isReady } from '../../kube/objects.ts';
+import { covers, isReady } from '../../kube/objects.ts';
 import { configOfDocuments } from '../../config/config.ts';
 import type { InstallSpec } from '../../install/install-spec.ts';
 import type { Resource } from '../../engine/resource.ts';

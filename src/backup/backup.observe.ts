@@ -11,7 +11,7 @@ import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { readClusterId } from '../etcd/cluster-identity.observe.ts';
 import type { Run } from '../engine/run.ts';
-import { type ExistingNode, readExistingNode } from '../state/existing-node.ts';
+import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { State } from '../state/state.ts';
 import { formatTime } from '../support/duration.ts';

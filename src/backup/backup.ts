@@ -4,7 +4,7 @@ import { type ClusterOfBackup, looksLikeBackup } from './format.ts';
 import { requireMount } from './mount.observe.ts';
 import { isSurelyOf, mayBeOf, peekIndex } from './same-cluster.observe.ts';
 import { writeBackup } from './write.apply.ts';
-import { type EtcdStatus, askStatus, openSnapshot } from '../etcd/maintenance.ts';
+import { type EtcdStatus, askStatus, openSnapshot } from '../etcd/maintenance.observe.ts';
 import { listKnownMembers } from '../etcd/members.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { configOfDocuments } from '../config/config.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { Rollout } from '../rollout/record.ts';
 import type { Run } from '../engine/run.ts';

@@ -1,4 +1,4 @@
-import type { Snapshot } from '../etcd/maintenance.ts';
+import type { Snapshot } from '../etcd/maintenance.observe.ts';
 import { type Files, streamsOf } from '../host/files.ts';
 import { textEntry, writeTar } from '../support/tar.ts';
 import { withHash } from '../support/trailing-hash.ts';

@@ -2,7 +2,7 @@
 import type { Lease } from '../kube/objects.ts';
 import { diagnose, isCause } from '../health/diagnose.ts';
 import { CHAIN } from '../registry/probes.ts';
-import { readSubject } from '../health/subject.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { askCluster, askFor } from '../cluster/admin-api.ts';
 import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
 import type { Run } from '../engine/run.ts';

@@ -13,7 +13,7 @@ import type { Fields } from '../support/data.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { readIdentity } from '../state/identity.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 
 /** A certificate on this host. */
 export interface HostCertificate {

@@ -13,7 +13,7 @@ import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { requireSoundClock } from './clock.observe.ts';
 import { type Context, type Result, type Run, hostUntil, runCommand } from '../engine/run.ts';
 import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from './inventory.observe.ts';
-import { readExistingNode } from '../state/existing-node.ts';
+import { readExistingNode } from '../state/existing-node.observe.ts';
 import { dueAt, isPastHalf, isUrgent, warningOfAuthority } from './host-certificate.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -6,7 +6,7 @@ import { algorithmOf, identityOf } from '../pki/renew.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import { idsOf, resource } from '../registry/kinds.ts';
 import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN } from './inventory.observe.ts';
-import type { ExistingNode } from '../state/existing-node.ts';
+import type { ExistingNode } from '../state/existing-node.observe.ts';
 import { isUrgent } from './host-certificate.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';

@@ -8,7 +8,7 @@ import {
   serversOf,
 } from '../kube/objects.ts';
 import { type ApprovalRules, SERVING_SIGNER, type Surroundings, objectionTo } from './serving-requests.ts';
-import { readSubject } from '../health/subject.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
 import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';

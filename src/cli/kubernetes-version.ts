@@ -1,5 +1,5 @@
 import { detectKubelet } from '../node/detect/kubelet.observe.ts';
-import { enforce, tolerateFailures } from '../state/preflight.ts';
+import { enforce, tolerateFailures } from '../health/preflight.ts';
 import type { Context } from '../engine/run.ts';
 
 /** The version that `init` would make here, which is what a caller of `kubeadm version` wants to know. */

@@ -4,7 +4,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import { configuredCluster } from '../control-plane/configured.observe.ts';
-import { enforce } from '../state/preflight.ts';
+import { enforce } from '../health/preflight.ts';
 import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
 import { type Context, type Result, recordChanges, runCommand } from '../engine/run.ts';
 

@@ -13,7 +13,7 @@ import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { buildKubeletConfig } from '../kubelet/configuration.render.ts';
 import { requireValidSettings, validateFields, validateFlags } from '../kubelet/validate.ts';
 import { readPatches } from '../node/patches.observe.ts';
-import { enforce } from '../state/preflight.ts';
+import { enforce } from '../health/preflight.ts';
 import { addonObjects } from '../control-plane/cluster-objects.render.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
 import type { Context } from '../engine/run.ts';

@@ -4,7 +4,7 @@ import { detectAdvertiseAddress } from '../node/detect/advertise-address.observe
 import type { Facts } from '../kubelet/facts.ts';
 import { endpointOf } from './manifests.render.ts';
 import type { Run } from '../engine/run.ts';
-import type { Pods } from '../state/pods.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import { familyOf, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Fact, STATED_DEFAULT } from '../support/findings.ts';

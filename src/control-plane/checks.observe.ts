@@ -3,7 +3,7 @@ import { type ControlPlane, type ExternalEtcd, apiServiceAddress, localServer } 
 import { healthOf } from '../manifests/components.render.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { checkControlPlaneHost } from './preflight.observe.ts';
-import { type Check, tolerateFailures } from '../state/preflight.ts';
+import { type Check, tolerateFailures } from '../health/preflight.ts';
 import type { ExistingControlPlane } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

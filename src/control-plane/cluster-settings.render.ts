@@ -11,7 +11,7 @@ import {
 } from '../manifests/cluster.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
-import type { Pods } from '../state/pods.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { toYaml } from '../support/yaml.ts';
 import type { NodeRequest } from '../node/inputs.ts';

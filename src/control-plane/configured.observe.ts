@@ -7,7 +7,7 @@ import { detectNodeName } from '../node/detect/host.observe.ts';
 import { detectKubelet, noVersion } from '../node/detect/kubelet.observe.ts';
 import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
 import type { Context, Run } from '../engine/run.ts';
-import { readPods } from '../state/pods.ts';
+import { readPods } from '../state/pods.observe.ts';
 import { chooseEndpoint } from './api-endpoint.observe.ts';
 
 /** With no version and no kubelet to take one from, it `mayAssume` the newest. */

@@ -14,7 +14,7 @@ import type { Resource } from '../engine/resource.ts';
 import { stockKeys } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { checkMountedPaths } from './preflight.observe.ts';
-import { type Check, enforce } from '../state/preflight.ts';
+import { type Check, enforce } from '../health/preflight.ts';
 import {
   hasClusterDocument,
   requireSafeChange,
@@ -32,7 +32,7 @@ import type {
 } from '../node/inputs.ts';
 import { pkiResources } from './pki.render.ts';
 import { podResources } from './pods.render.ts';
-import { etcdToJoin } from '../etcd/joining.ts';
+import { etcdToJoin } from '../etcd/joining.observe.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';

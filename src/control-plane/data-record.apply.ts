@@ -8,7 +8,7 @@ import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Run } from '../engine/run.ts';
 import { type DataRecord, readDataRecord, stampPathOf } from '../state/data-record.ts';
-import { type Pods, readPods } from '../state/pods.ts';
+import { type Pods, readPods } from '../state/pods.observe.ts';
 import { notePathOf } from '../state/restored.ts';
 import { stateText } from '../state/state.ts';
 import { CA_CERTIFICATE, DATA_CHECK_SCRIPT, DATA_FILE, STATE_FOLDER } from '../support/paths.ts';

@@ -1,5 +1,5 @@
 import type { Api } from '../kube/api.ts';
-import { type EtcdStatus, askStatus } from '../etcd/maintenance.ts';
+import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
 import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import { etcdClients, ownEtcd } from '../etcd/client.ts';

@@ -8,7 +8,7 @@ import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import type { ExistingControlPlane } from '../node/inputs.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import type { Run } from '../engine/run.ts';
-import { readPods } from '../state/pods.ts';
+import { readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';

@@ -14,7 +14,7 @@ import {
 import { COMPONENTS, byName } from '../manifests/static-pod.render.ts';
 import { PENDING_MEMBERS } from '../pods/static-pod.kind.ts';
 import type { Context } from '../engine/run.ts';
-import type { Pods } from '../state/pods.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';

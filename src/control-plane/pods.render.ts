@@ -4,9 +4,9 @@ import { COMPONENTS, type Component, manifestPath } from '../manifests/static-po
 import type { Resource } from '../engine/resource.ts';
 import { memberId, runningId } from '../engine/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
-import type { PodTarget } from '../pods/await-pod.ts';
+import type { PodTarget } from '../pods/await-pod.observe.ts';
 import type { StaticPod } from '../pods/static-pod.kind.ts';
-import type { Pods } from '../state/pods.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import { isFields } from '../support/data.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';

@@ -2,7 +2,7 @@ import { sameAddress } from '../support/address.ts';
 import { type Finding, dataAtRisk, fail, pass, warn } from '../support/findings.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from '../node/preflight/network.observe.ts';
-import type { CheckContext } from '../state/preflight.ts';
+import type { CheckContext } from '../health/preflight.ts';
 
 /** What a control plane that is about to start needs of its host. */
 export interface ControlPlaneNeeds {

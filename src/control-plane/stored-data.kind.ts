@@ -4,7 +4,7 @@ import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Change, Kind, Resource, View } from '../engine/resource.ts';
 import { checkDataDir } from './preflight.observe.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail } from '../support/findings.ts';

@@ -5,7 +5,7 @@ import { isCause } from '../health/diagnose.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { recordChanges } from '../engine/run.ts';
 import { findCertificates } from '../certs/inventory.observe.ts';
-import { readExistingNode } from '../state/existing-node.ts';
+import { readExistingNode } from '../state/existing-node.observe.ts';
 import { type State, readState } from '../state/state.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';

@@ -6,7 +6,7 @@ import { readPair } from '../pki/cluster-pki.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import { type Run, clientOf } from '../engine/run.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
 
 /** Clients of the stacked etcd's members at these URLs, with the API server's credentials unless others are given. */

@@ -5,7 +5,7 @@ import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
 import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type DataRecord, readDataRecord, stampPathOf } from '../state/data-record.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { readRestoreNote } from '../state/restored.ts';
 import { NodebootError } from '../support/errors.ts';

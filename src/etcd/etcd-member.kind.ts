@@ -8,8 +8,8 @@ import { excerpt } from '../support/text.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { memberId } from '../engine/ids.ts';
 import { openEtcd, removalHint } from './client.ts';
-import { etcdToJoin, temporaryCredential } from './joining.ts';
-import { planLeaving } from './leaving.ts';
+import { etcdToJoin, temporaryCredential } from './joining.observe.ts';
+import { planLeaving } from './leaving.apply.ts';
 
 /**
  * This node in the cluster's etcd. It comes in three resources, each of which needs the one before: `checked` that etcd

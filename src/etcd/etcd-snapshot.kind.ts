@@ -1,10 +1,10 @@
-import { openSnapshot } from './maintenance.ts';
+import { openSnapshot } from './maintenance.observe.ts';
 import { isSamePod } from '../manifests/edits.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Change, Kind, Resource } from '../engine/resource.ts';
 import { streamsOf } from '../host/files.ts';
 import type { Run } from '../engine/run.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { SNAPSHOTS_FOLDER, STATE_FOLDER } from '../support/paths.ts';

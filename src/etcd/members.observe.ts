@@ -1,4 +1,4 @@
-import { type EtcdStatus, askStatus } from './maintenance.ts';
+import { type EtcdStatus, askStatus } from './maintenance.observe.ts';
 import { type EtcdMember, clientUrlsOf } from './members.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';

@@ -1,8 +1,8 @@
-import { etcdStatus } from './maintenance.ts';
+import { etcdStatus } from './maintenance.observe.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from './members.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import type { Run } from '../engine/run.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
 import { askCluster } from '../cluster/admin-api.ts';

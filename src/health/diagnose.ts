@@ -13,7 +13,7 @@ import {
   ask,
   unclear,
 } from './probe.ts';
-import type { Subject } from './subject.ts';
+import type { Subject } from './subject.observe.ts';
 
 export type Diagnosed = Observation & Probe;
 

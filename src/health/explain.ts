@@ -7,7 +7,7 @@ import { withAbort } from '../support/waiting.ts';
 import { PROBE_WAIT_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
 import { CHAIN } from '../registry/probes.ts';
 import type { ProbeName } from './probe.ts';
-import { type Subject, readSubject } from './subject.ts';
+import { type Subject, readSubject } from './subject.observe.ts';
 
 /** Those of a control plane's own API server, where it has one. */
 const OF_API_SERVER: ErrorCode[] = [

@@ -3,7 +3,7 @@ import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
 import { TimedOut, untilAborted, withAbort } from '../support/waiting.ts';
-import type { Subject } from './subject.ts';
+import type { Subject } from './subject.observe.ts';
 
 export type ProbeName =
   | 'run'

@@ -16,7 +16,7 @@ import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { observeNode } from '../node/node.observe.ts';
 import { afterInstall } from '../node/preflight/preflight.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
-import { enforce, requireSoundImage } from '../state/preflight.ts';
+import { enforce, requireSoundImage } from '../health/preflight.ts';
 import type { Installing } from '../node/inputs.ts';
 import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../registry/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';

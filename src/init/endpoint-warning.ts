@@ -1,7 +1,7 @@
 import type { Run } from '../engine/run.ts';
 import { probeEndpoint } from '../node/probes/cluster.probe.ts';
 import { PROBE_WAIT_MS, diagnose } from '../health/diagnose.ts';
-import { readSubject } from '../health/subject.ts';
+import { readSubject } from '../health/subject.observe.ts';
 
 /** A control plane comes up without its shared endpoint, but no node could join it. */
 export async function warnOfEndpoint(run: Run): Promise<void> {

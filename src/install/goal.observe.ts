@@ -9,7 +9,7 @@ import { findInstalled } from './installed.observe.ts';
 import { DEFAULT_KUBERNETES } from './software.ts';
 import { minorOf } from '../kubelet/version.ts';
 import type { Run } from '../engine/run.ts';
-import { readExistingNode, withExistingNode } from '../state/existing-node.ts';
+import { readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { quoted } from '../support/text.ts';

@@ -8,7 +8,7 @@ import { requestNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
 import { DISK_CHECK } from '../node/preflight/disk.observe.ts';
 import { NODE_CHECKS } from '../node/preflight/checks.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 

@@ -2,7 +2,7 @@ import type { Plan } from '../engine/compare.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Outputs, Session } from '../engine/session.ts';
 import { isRisky, validateKubelet } from './kubelet-validation.observe.ts';
-import { enforce } from '../state/preflight.ts';
+import { enforce } from '../health/preflight.ts';
 import type { ObservedNode } from './inputs.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 import type { NodebootError } from '../support/errors.ts';

@@ -12,9 +12,9 @@ import type { Mode } from '../engine/mode.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import type { KubeletCommand } from '../state/restart-causes.ts';
-import type { ExistingNode, Role } from '../state/existing-node.ts';
-import type { Pods } from '../state/pods.ts';
+import type { KubeletCommand } from './restart-causes.observe.ts';
+import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import type { ControlPlaneRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
 

@@ -3,7 +3,7 @@ import { textsOf } from '../kubelet/command-line.ts';
 import { renderKubeletConfig } from '../kubelet/configuration.render.ts';
 import { type Flag, parseFlags } from '../kubelet/flag.ts';
 import { validateWithKubelet } from './preflight/kubelet-validation.observe.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import type { ObservedNode } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';

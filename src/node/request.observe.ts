@@ -9,7 +9,7 @@ import type { Mode } from '../engine/mode.ts';
 import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
-import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.ts';
+import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
 import type { State } from '../state/state.ts';
 import { dig } from '../support/data.ts';
 import { asStanding } from '../support/findings.ts';

@@ -1,6 +1,6 @@
 import type { RunningNode } from '../certs/renewal.render.ts';
 import type { Run } from '../engine/run.ts';
-import { type ExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { type ExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { DEFAULT_CRI_SOCKET, KUBELET_CONFIG } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { kubeletService } from './preflight/preflight.observe.ts';

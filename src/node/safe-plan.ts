@@ -1,5 +1,5 @@
 import { type Plan, requireApplicable } from '../engine/compare.ts';
-import { enforce, ignoreFailures, isIgnored } from '../state/preflight.ts';
+import { enforce, ignoreFailures, isIgnored } from '../health/preflight.ts';
 import type { GuardChange } from '../control-plane/stored-data.kind.ts';
 import type { Run } from '../engine/run.ts';
 import type { ErrorCode } from '../support/error-codes.ts';

@@ -1,7 +1,7 @@
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { pinsOf } from '../pki/inspect.ts';
-import { isIgnored } from '../state/preflight.ts';
+import { isIgnored } from '../health/preflight.ts';
 import type { NodeRequest } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
 import type { Identity } from '../state/identity.ts';

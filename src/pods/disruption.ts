@@ -5,7 +5,7 @@ import type { ServiceStatus } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
 import type { AdminResource } from '../cluster/admin-api.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
-import { isOutdated } from '../state/restart-causes.ts';
+import { isOutdated } from '../node/restart-causes.observe.ts';
 
 /** A resource whose restart goes on though a member of etcd is down, as its certificates are about to expire. */
 export interface Urgency {

@@ -10,8 +10,8 @@ import type { Fields } from '../support/data.ts';
 import { withAbort, withDeadline } from '../support/waiting.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { runningId } from '../engine/ids.ts';
-import { awaitCrash, awaitPod } from './await-pod.ts';
-import { standInFor } from './stop-pod.ts';
+import { awaitCrash, awaitPod } from './await-pod.observe.ts';
+import { standInFor } from './stop-pod.apply.ts';
 
 /** The engine adds it to every plan that has the API server's manifest. It needs that, and the pod if the run waits for it. */
 export interface KeptEncryption extends Resource {

@@ -4,7 +4,7 @@ import { tagOfMirrorPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { systemObject } from '../support/object.ts';
 import { sleep } from '../support/waiting.ts';

@@ -5,15 +5,22 @@ import type { Kind, Resource } from '../engine/resource.ts';
 import type { Container } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { allow, NodebootError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
-import { startedKubelet } from '../state/kubelet-process.ts';
+import { startedKubelet } from '../node/kubelet-process.observe.ts';
 import { withRuntime } from '../runtime/connection.ts';
-import { type PodTarget, REPLACED_WITHIN_MS, awaitPod, containersOf, isRunning, probeClient } from './await-pod.ts';
-import { explainExit } from './diagnose.ts';
-import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.ts';
-import { proveNewerEtcd } from './newer-etcd.ts';
+import {
+  type PodTarget,
+  REPLACED_WITHIN_MS,
+  awaitPod,
+  containersOf,
+  isRunning,
+  probeClient,
+} from './await-pod.observe.ts';
+import { explainExit } from './logs.observe.ts';
+import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.apply.ts';
+import { proveNewerEtcd } from './newer-etcd.apply.ts';
 import { startOf } from './running-pod.kind.ts';
 
 /** Proof that a component would pass its liveness probe. It needs the component to be running. */

@@ -10,10 +10,10 @@ import {
   awaitPod,
   containersOf,
   isRunning,
-} from './await-pod.ts';
+} from './await-pod.observe.ts';
 import { type Urgency, withDisruptionLock } from './disruption.ts';
-import { planPodEntry } from './pod-journal.ts';
-import { endPlannedPod, restartPod } from './stop-pod.ts';
+import { planPodEntry } from './pod-journal.apply.ts';
+import { endPlannedPod, restartPod } from './stop-pod.apply.ts';
 
 /** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
 export interface RunningPod extends Resource, PodTarget, Urgency {

@@ -10,11 +10,11 @@ import { WRITTEN_FOLDER } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { planCopy, writeWithCopies } from '../engine/kinds/file.kind.ts';
 import { memberId } from '../engine/ids.ts';
-import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.ts';
+import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.observe.ts';
 import { withDisruptionLock } from './disruption.ts';
-import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.ts';
+import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.apply.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
-import { makeWay, standInFor } from './stop-pod.ts';
+import { makeWay, standInFor } from './stop-pod.apply.ts';
 
 /** The manifest of a control plane's component. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {

@@ -3,7 +3,7 @@ import { type Api, find } from '../kube/api.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../etcd/members.ts';
 import { type Lease, type Metadata, NODES_PATH, type Node, leasePath, readyCondition } from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
-import { type Subject, readSubject } from '../health/subject.ts';
+import { type Subject, readSubject } from '../health/subject.observe.ts';
 import { askCluster } from '../cluster/admin-api.ts';
 import { ownEtcd } from '../etcd/client.ts';
 import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';

@@ -9,7 +9,7 @@ import { ownEtcd } from '../etcd/client.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
-import { type Pods, readPods } from '../state/pods.ts';
+import { type Pods, readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { allowCode } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';

@@ -1,6 +1,6 @@
 import { flagValue } from '../kubelet/flag.ts';
 import type { Run } from '../engine/run.ts';
-import { readExistingNode, readWrittenFlags } from '../state/existing-node.ts';
+import { readExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
 import { readInstalledLinks, readReplacedPrograms } from '../install/footprint.observe.ts';

@@ -7,7 +7,7 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { type Action, perform } from '../engine/actions.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { type DeadNode, checkAlive, observeDeadNode } from './dead-node.observe.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { whileLocked } from '../etcd/disruption-lock.ts';
 import { openEtcd } from '../etcd/client.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';

@@ -10,11 +10,11 @@ import { findLeftovers } from './leftovers.observe.ts';
 import { whileLocked } from '../etcd/disruption-lock.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { type Confirm, requireConsent } from '../engine/confirm.ts';
-import type { Kept } from './keep-last-copy.ts';
+import type { Kept } from './keep-last-copy.apply.ts';
 
 export interface ResetOptions {
   /** Asked unless the config says `force`, or asks for a dry run. */
@@ -59,7 +59,7 @@ export async function reset(config: Config, context: Context, options: ResetOpti
       const ends = await isLast(run);
       if (ends) run.reporter.warn(warning);
       if ((ends && !discardEtcdData) || (removes && keepEtcdData))
-        kept = await (await import('./keep-last-copy.ts')).keepLastCopy(run, config, mode, keepEtcdData);
+        kept = await (await import('./keep-last-copy.apply.ts')).keepLastCopy(run, config, mode, keepEtcdData);
       return readFootprint(run, { ...spec, keptAs: kept?.suffix });
     };
     const work = (): Promise<void> => remove(run, RESOURCE_KINDS, mode, observe);

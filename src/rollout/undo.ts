@@ -7,7 +7,7 @@ import type { Change } from '../upgrade/settings-change.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import { readComponents } from '../upgrade/cluster.observe.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { readHistory } from '../cluster/revisions.ts';
 import { announcementOf } from './node-labels.ts';
 import type { Rollout } from './record.ts';

@@ -1,6 +1,6 @@
 import type { Change, Kind, Resource } from '../engine/resource.ts';
 import { type Cri, CriError } from '../host/cri/cri.ts';
-import { enforce, ignoreFailures, requireSoundImage } from '../state/preflight.ts';
+import { enforce, ignoreFailures, requireSoundImage } from '../health/preflight.ts';
 import type { Run } from '../engine/run.ts';
 import { digString, parseJson } from '../support/data.ts';
 import { allow, RetryableError } from '../support/errors.ts';

@@ -9,7 +9,7 @@ import { hostOf, joinHostPort } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { shellCommand } from '../support/shell.ts';
-import { readPod } from './pods.ts';
+import { readPod } from './pods.observe.ts';
 
 /** The named kubeconfig, or this control plane's. Until a cluster has its bindings, only super-admin.conf works. */
 export async function adminAccess(files: Reader, kubeconfig?: string): Promise<Access> {

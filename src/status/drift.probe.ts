@@ -13,7 +13,7 @@ import { observeNode } from '../node/node.observe.ts';
 import { detectHost } from '../node/preflight/preflight.observe.ts';
 import { requestRunningNode } from '../node/request.observe.ts';
 import { caFile } from '../node/trust.observe.ts';
-import { ignoreFailures } from '../state/preflight.ts';
+import { ignoreFailures } from '../health/preflight.ts';
 import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
 import { membershipOf, nodeObject } from '../node/membership.render.ts';
 import { nodeResources } from '../node/node.render.ts';

@@ -7,7 +7,7 @@ import { CHAIN } from '../registry/probes.ts';
 import { serviceOf } from '../node/probes/kubelet.probe.ts';
 import { type Chain, type Observation, type Probe, type Probing, complaintAbout, failing } from '../health/probe.ts';
 import { probeRun } from './run.probe.ts';
-import { readSubject } from '../health/subject.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Expiry, readLifetimes } from '../certs/inventory.observe.ts';
 import { isUsable } from '../state/identity.ts';

@@ -6,7 +6,7 @@ import { checkSnapshotSpace } from './health.observe.ts';
 import { checkImages } from './images.observe.ts';
 import type { ObservedUpgrade, UpgradeRequest } from './upgrade.observe.ts';
 import { checkWrites } from './writes.observe.ts';
-import { ignoreFailures } from '../state/preflight.ts';
+import { ignoreFailures } from '../health/preflight.ts';
 import { addonImages } from './addons.render.ts';
 import { SNAPSHOT, newImages } from '../control-plane/pods.render.ts';
 import { adminClient } from '../state/admin.ts';

@@ -8,7 +8,7 @@ import { mountedPathsOfCluster } from '../manifests/mounts.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { Session } from '../engine/session.ts';
 import { checkMountedPaths } from '../control-plane/preflight.observe.ts';
-import { ignoreFailures, tolerateFailures } from '../state/preflight.ts';
+import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { addonFindings } from './addons.render.ts';
 import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';

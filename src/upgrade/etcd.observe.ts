@@ -1,5 +1,5 @@
 // The health of a stacked etcd, and the version that this host's member may take.
-import { type EtcdStatus, etcdStatus } from '../etcd/maintenance.ts';
+import { type EtcdStatus, etcdStatus } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { ETCD_VERSION_CHECK, chooseEtcdTag, etcdMinorOf } from '../manifests/etcd-version.ts';

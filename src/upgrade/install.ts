@@ -5,7 +5,7 @@ import type { Resource } from '../engine/resource.ts';
 import type { Session } from '../engine/session.ts';
 import { observeLinks } from '../install/links.observe.ts';
 import type { ObservedUpgrade } from './upgrade.observe.ts';
-import { enforce, ignoreFailures } from '../state/preflight.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { downloadResources, importResources, softwareResources } from '../install/install.render.ts';
 import { upgradeResources, withSoftware } from './upgrade.render.ts';
 import { inPhase } from '../registry/kinds.ts';

@@ -13,8 +13,8 @@ import { formatTime } from '../../support/duration.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
 import { formatSize } from '../../support/text.ts';
 import { TimedOut, withDeadline } from '../../support/waiting.ts';
-import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.ts';
-import { removePods, runJob } from '../../pods/run-job.ts';
+import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
+import { removePods, runJob } from '../../pods/run-job.apply.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.apply.ts';
 

@@ -16,7 +16,7 @@ import type { ServiceStatus } from '../../host/init-system.ts';
 import type { EtcdRestore } from './etcd-restore.kind.ts';
 import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE } from '../../engine/ids.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
-import type { Pods } from '../../state/pods.ts';
+import type { Pods } from '../../state/pods.observe.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../../support/paths.ts';

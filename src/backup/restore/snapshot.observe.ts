@@ -1,7 +1,7 @@
 import type { BareSnapshot } from '../snapshot.ts';
 import { keyName, keyNamesOf, readEncryption } from '../../manifests/encryption.ts';
 import type { Run } from '../../engine/run.ts';
-import type { Pods } from '../../state/pods.ts';
+import type { Pods } from '../../state/pods.observe.ts';
 import { toBase64 } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
 

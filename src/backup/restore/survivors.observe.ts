@@ -1,5 +1,5 @@
 import { nameOf } from '../../etcd/members.ts';
-import type { EtcdStatus } from '../../etcd/maintenance.ts';
+import type { EtcdStatus } from '../../etcd/maintenance.observe.ts';
 import type { Finding } from '../../support/findings.ts';
 import type { AskedMember } from '../../etcd/members.observe.ts';
 import { RESET_OTHER, checkNoneAlive } from './checks.observe.ts';

@@ -3,7 +3,7 @@ import type { Node } from '../../kube/objects.ts';
 import type { Kind, Resource } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
-import { proveKubelet } from '../../state/kubelet-process.ts';
+import { proveKubelet } from '../kubelet-process.observe.ts';
 
 /** Proof that a kubelet which was started reports to the cluster. Its output is the Node as last seen. */
 export interface Heartbeat extends Resource {

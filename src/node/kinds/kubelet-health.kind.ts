@@ -1,6 +1,6 @@
 import type { Kind, Resource } from '../../engine/resource.ts';
 import { sleep } from '../../support/waiting.ts';
-import { proveKubelet } from '../../state/kubelet-process.ts';
+import { proveKubelet } from '../kubelet-process.observe.ts';
 
 /** Proof that needs no API server: a kubelet that was started has opened its health port, and is still there later. */
 export interface KubeletHealth extends Resource {

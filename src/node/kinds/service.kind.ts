@@ -6,8 +6,8 @@ import { allow, messageOf } from '../../support/errors.ts';
 import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { withDisruptionLock } from '../../pods/disruption.ts';
-import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../../state/kubelet-process.ts';
-import { type RestartCauses, whyRestart } from '../../state/restart-causes.ts';
+import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../kubelet-process.observe.ts';
+import { type RestartCauses, whyRestart } from '../restart-causes.observe.ts';
 
 /** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
 export interface Service extends Resource, RestartCauses {

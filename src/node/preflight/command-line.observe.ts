@@ -1,7 +1,7 @@
 import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { flagValue } from '../../kubelet/flag.ts';
 import { validateFlags } from '../../kubelet/validate.ts';
-import type { CheckContext } from '../../state/preflight.ts';
+import type { CheckContext } from '../../health/preflight.ts';
 
 const CHECK = 'KubeletCommandLine';
 

@@ -7,7 +7,7 @@ import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { findDiskPressure } from './disk.observe.ts';
-import type { Check, CheckContext } from '../../state/preflight.ts';
+import type { Check, CheckContext } from '../../health/preflight.ts';
 
 const CHECK = 'Eviction';
 

@@ -1,7 +1,7 @@
 import type { Host } from '../../host/host.ts';
 import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { effectiveSetting } from '../../kubelet/configuration.render.ts';
-import type { CheckContext } from '../../state/preflight.ts';
+import type { CheckContext } from '../../health/preflight.ts';
 
 export async function checkPort({ system }: Host, port: number): Promise<Finding> {
   if (await system.isPortFree(port)) return pass(`Port-${port}`, `Port ${port} is free`);

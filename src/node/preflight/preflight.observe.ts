@@ -6,7 +6,7 @@ import type { Mode } from '../../engine/mode.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
-import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../../state/preflight.ts';
+import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../../health/preflight.ts';
 import type { Installing, NodeRequest, ObservedNode } from '../inputs.ts';
 import type { Run } from '../../engine/run.ts';
 import { RetryableError } from '../../support/errors.ts';

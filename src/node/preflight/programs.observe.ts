@@ -1,6 +1,6 @@
 import { type Finding, fail, pass } from '../../support/findings.ts';
 import { minorOf } from '../../kubelet/version.ts';
-import type { CheckContext } from '../../state/preflight.ts';
+import type { CheckContext } from '../../health/preflight.ts';
 
 export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
   const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];

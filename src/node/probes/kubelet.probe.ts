@@ -1,6 +1,6 @@
 import type { InitSystem, ServiceStatus } from '../../host/init-system.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
-import { isCrashLooping, seeLog } from '../../state/kubelet-process.ts';
+import { isCrashLooping, seeLog } from '../kubelet-process.observe.ts';
 import { formatSpan } from '../../support/duration.ts';
 import { type Answer, type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
 

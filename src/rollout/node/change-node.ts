@@ -9,13 +9,13 @@ import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.obse
 import { kubeletHealth } from '../../node/node.render.ts';
 import { HEARTBEAT } from '../../engine/ids.ts';
 import { fileResource, inPhase, resource } from '../../registry/kinds.ts';
-import { STABILITY_WAIT_MS } from '../../state/kubelet-process.ts';
+import { STABILITY_WAIT_MS } from '../../node/kubelet-process.observe.ts';
 import { type Change, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
 import { disruptionOf } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
 import { type Rollout, authorOf, changeOf } from '../record.ts';
 import type { Context, Result, Run } from '../../engine/run.ts';
-import { readExistingNode } from '../../state/existing-node.ts';
+import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Fields, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';

@@ -5,7 +5,7 @@ import type { Config } from '../../config/config.ts';
 import { requireArgument } from '../../config/options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { requireRoot } from '../../engine/session.ts';
-import { readSubject } from '../../health/subject.ts';
+import { readSubject } from '../../health/subject.observe.ts';
 import { type Files, streamsOf } from '../../host/files.ts';
 import { textEntry, writeTar } from '../../support/tar.ts';
 import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';

@@ -8,7 +8,7 @@ import { linkOf } from '../../install/store.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONTAINERD_UNIT, KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import type { Pods } from '../../state/pods.ts';
+import type { Pods } from '../../state/pods.observe.ts';
 import type { RestoreNote } from '../../state/restored.ts';
 
 /** The node as it was before one change. */

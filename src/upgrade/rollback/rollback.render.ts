@@ -7,7 +7,7 @@ import type { Resource } from '../../engine/resource.ts';
 import { linkOf } from '../../install/store.ts';
 import { KUBELET_SERVICE } from '../../engine/ids.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
-import type { Pods } from '../../state/pods.ts';
+import type { Pods } from '../../state/pods.observe.ts';
 import { isEmpty } from '../../support/data.ts';
 import * as paths from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';

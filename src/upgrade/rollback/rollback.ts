@@ -13,7 +13,7 @@ import { rollbackResources } from './rollback.render.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { type GenerationInfo, chooseGenerations, describeGenerations, newestVersion } from './generations.ts';
-import { readPod } from '../../state/pods.ts';
+import { readPod } from '../../state/pods.observe.ts';
 import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
 import { rejectConfigFiles } from '../../daemon/member.ts';

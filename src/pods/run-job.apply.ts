@@ -3,7 +3,7 @@ import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
 import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
-import { causeOfExit, readContainerLog } from './diagnose.ts';
+import { causeOfExit, readContainerLog } from './logs.observe.ts';
 
 const REMOVED_WITHIN_MS = 30_000;
 

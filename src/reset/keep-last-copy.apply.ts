@@ -4,7 +4,7 @@ import { collectFiles } from '../backup/files.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { Mode } from '../engine/mode.ts';
 import { perform } from '../engine/actions.ts';
-import { readSubject } from '../health/subject.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { type Run, recordChanges } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { PKI_FOLDER, RESET_BACKUPS_FOLDER } from '../support/paths.ts';

@@ -7,16 +7,16 @@ import { flagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
 import type { Step } from '../engine/resource.ts';
 import type { Container, Sandbox } from '../host/cri/cri.ts';
-import { enforce } from '../state/preflight.ts';
+import { enforce } from '../health/preflight.ts';
 import type { Run } from '../engine/run.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { parseDuration } from '../support/duration.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
 import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
-import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
+import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts';
 
 /** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */
 const RELEASE_MS = 1500;

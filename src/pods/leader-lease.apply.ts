@@ -6,7 +6,7 @@ import { adminClient } from '../state/admin.ts';
 import { digString } from '../support/data.ts';
 import { sleep } from '../support/waiting.ts';
 import { askCluster } from '../cluster/admin-api.ts';
-import { type PodTarget, containersOf, isRunning } from './await-pod.ts';
+import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts';
 
 // A leader renews every 2 s.
 const SILENT_MS = 3000;

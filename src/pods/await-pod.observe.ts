@@ -4,11 +4,11 @@ import type { Component } from '../manifests/static-pod.render.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
-import { readPod } from '../state/pods.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
-import { explainAbsence, explainExit } from './diagnose.ts';
+import { explainAbsence, explainExit } from './logs.observe.ts';
 
 /** The component of a control plane that a resource is about. */
 export interface PodTarget {

@@ -5,7 +5,7 @@ import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import type { Action } from '../engine/actions.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
-import type { Pods } from '../state/pods.ts';
+import type { Pods } from '../state/pods.observe.ts';
 import { hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';

@@ -8,17 +8,17 @@ import type { JournalEntry, Undo, View } from '../engine/resource.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { requireInitSystem } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
-import { readExistingNode } from '../state/existing-node.ts';
-import { readPod } from '../state/pods.ts';
+import { readExistingNode } from '../state/existing-node.observe.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { checksumOf } from '../support/checksum.ts';
 import type { Fields } from '../support/data.ts';
 import { messageOf } from '../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { sleep, withDeadline } from '../support/waiting.ts';
 import { POLL_MS, retryOnRuntime } from '../runtime/connection.ts';
-import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.ts';
-import { keepNewerEtcd } from './newer-etcd.ts';
-import { awaitRelease, endPod, isStandIn, restartPod } from './stop-pod.ts';
+import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.observe.ts';
+import { keepNewerEtcd } from './newer-etcd.apply.ts';
+import { awaitRelease, endPod, isStandIn, restartPod } from './stop-pod.apply.ts';
 
 interface PodEntry extends JournalEntry {
   target: Component;

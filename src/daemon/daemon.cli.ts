@@ -26,10 +26,6 @@ export function addDaemon(program: Command): void {
   }));
   addExamples(unit, 'nodeboot daemon unit > /etc/systemd/system/nodeboot.service');
   setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
-  const standBy = daemon
-    .command('stand-by')
-    .description("wait for a worker's config until standard input ends, and join at once; run by the daemon");
-  setJob(standBy, standByJob);
   const approve = daemon
     .command('approve')
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
@@ -60,24 +56,6 @@ function passJob(): Job<Result & { daemon: PassReport }> {
     recorded: () => isNews,
     text: ({ changes, nodeName, daemon: { problems } }) =>
       `${changesSection('Changes', changes)}${problems.join('\n') || `${nodeName} is as configured.`}\n`,
-  };
-}
-
-function standByJob(): Job<Result> {
-  let hasJoined = false;
-  return {
-    async run(context) {
-      const { standBy } = await import('./stand-by.ts');
-      const { watchFolders } = await import('../host/watch-folders.ts');
-      const dismissal = new AbortController();
-      process.stdin.on('end', () => dismissal.abort()).resume();
-      return standBy(
-        { ...context, onDeadline },
-        { watchFolders, dismissed: dismissal.signal, onJoin: () => (hasJoined = true) },
-      );
-    },
-    recorded: () => hasJoined,
-    text: ({ changes }) => changesSection('Changes', changes),
   };
 }
 

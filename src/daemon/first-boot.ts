@@ -49,7 +49,7 @@ function namesCluster(config: Config): boolean {
   return Boolean(endpoint || file);
 }
 
-export const joinsWorker = (config: Config): boolean =>
+const joinsWorker = (config: Config): boolean =>
   config.command !== 'init' && !config.documents.JoinConfiguration?.controlPlane && namesCluster(config);
 
 function namedFiles(config: Config): string[] {
@@ -58,14 +58,14 @@ function namedFiles(config: Config): string[] {
 }
 
 /** An image for both roles may carry a JoinConfiguration, which makes a join only once it names a cluster. */
-export async function readConfig({ host }: Run): Promise<Config> {
+async function readConfig({ host }: Run): Promise<Config> {
   const files = await readConfigFiles(host, undefined);
   const config = buildConfig('join', { files });
   return !namesCluster(config) && config.documents.InitConfiguration ? buildConfig('init', { files }) : config;
 }
 
 /** The result of the join or init becomes that of the run, whether it succeeds or fails. */
-export async function makeNode(run: Run, config: Config): Promise<void> {
+async function makeNode(run: Run, config: Config): Promise<void> {
   const keep = (result: Result | undefined): void => {
     // The result of an init also holds a token.
     const { changed = false, nodeName, facts = {}, flags = {}, changes = [], timings } = result ?? {};

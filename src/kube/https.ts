@@ -64,12 +64,6 @@ export function httpsTransport(access: Access, env: Environment, trustedCas?: Tr
   };
 }
 
-/** Spends now the time that the first connection with a CA would take to set up: Node.js parses its own roots for it. */
-export async function prepareTls(ca: string): Promise<void> {
-  await import('node:https');
-  (await import('node:tls')).createSecureContext({ ca });
-}
-
 /** gRPC is slow to load, and few runs need it. */
 function lazyEtcdTransport(access: Access): Transport {
   let loading: Promise<Transport> | undefined;

@@ -9,40 +9,16 @@ const OVERDUE_MS = 3_600_000;
 // It is killed if it has not undone its work by then.
 const UNDO_MS = 600_000;
 
-export interface Passes {
-  run: () => Promise<PassResult>;
-  /** Starts the process that joins a worker as soon as its config arrives. It stays until the next pass. */
-  standBy: () => void;
-  /** Ends that process, once it has finished a join that it has begun. Gives the failure of such a join. */
-  dismiss: () => Promise<PassResult | undefined>;
-}
-
-/** `daemon` is the words that start `nodeboot daemon`. */
-export function createPasses(daemon: string[], verbose: boolean, env: NodeJS.ProcessEnv, stop: AbortSignal): Passes {
-  const start = (name: string): Finish =>
-    startChild([...daemon, name, '--output', 'json', ...(verbose ? ['--verbose'] : [])], env, stop);
-  let standing: Finish | undefined;
-  const dismiss: Passes['dismiss'] = async () => {
-    const finish = standing;
-    standing = undefined;
-    const result = await finish?.();
-    // One that was killed says nothing of the host, and the pass finishes what it left.
-    return result?.ok === false && result.error?.code !== 'INTERNAL' ? result : undefined;
-  };
-  return {
-    run: async () => (await dismiss()) ?? (stop.aborted ? STOPPED : start('pass')()),
-    standBy: () => void (standing ??= stop.aborted ? undefined : start('stand-by')),
-    dismiss,
-  };
-}
-
 const STOPPED: PassResult = { ok: false, error: { code: 'INTERRUPTED', message: 'The daemon is stopping' } };
 
-/** Ends a child's input, and waits for its result. */
-type Finish = () => Promise<PassResult>;
-
-function startChild([program = '', ...args]: string[], env: NodeJS.ProcessEnv, stop: AbortSignal): Finish {
-  const child = spawn(program, args, { env: { ...env, [SUPERVISED]: '1' }, stdio: ['pipe', 'pipe', 'inherit'] });
+/** `command` is the words that start one pass with JSON output. */
+export function runPass(
+  [program = '', ...args]: string[],
+  env: NodeJS.ProcessEnv,
+  stop: AbortSignal,
+): Promise<PassResult> {
+  if (stop.aborted) return Promise.resolve(STOPPED);
+  const child = spawn(program, args, { env: { ...env, [SUPERVISED]: '1' }, stdio: ['ignore', 'pipe', 'inherit'] });
   const interrupt = (): void => void child.kill('SIGTERM');
   stop.addEventListener('abort', interrupt);
   let output = '';
@@ -68,16 +44,13 @@ function startChild([program = '', ...args]: string[], env: NodeJS.ProcessEnv, s
       resolve({ ok: false, error: { code: 'INTERNAL', message } });
     });
   });
-  return () => {
-    child.stdin.destroy();
-    const check = (): void => {
-      const leftMs = dueAt + OVERDUE_MS - performance.now();
-      if (leftMs > 0) return void (limit = setTimeout(check, Math.min(leftMs, OVERDUE_MS)));
-      isOverdue = true;
-      interrupt();
-      limit = setTimeout(() => child.kill('SIGKILL'), UNDO_MS);
-    };
-    let limit = setTimeout(check, OVERDUE_MS);
-    return ended.finally(() => clearTimeout(limit));
+  const check = (): void => {
+    const leftMs = dueAt + OVERDUE_MS - performance.now();
+    if (leftMs > 0) return void (limit = setTimeout(check, Math.min(leftMs, OVERDUE_MS)));
+    isOverdue = true;
+    interrupt();
+    limit = setTimeout(() => child.kill('SIGKILL'), UNDO_MS);
   };
+  let limit = setTimeout(check, OVERDUE_MS);
+  return ended.finally(() => clearTimeout(limit));
 }

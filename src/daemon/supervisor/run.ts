@@ -8,7 +8,7 @@ import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
-import { createPasses } from './passes.ts';
+import { runPass } from './passes.ts';
 import { turnWatchKeeper } from './rollouts.ts';
 import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
@@ -26,11 +26,11 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
   const own = [...(await ownCommand()), 'daemon'];
-  const passes = createPasses(own, verbose, childEnv(), stopping);
+  const command = [...own, 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const pass = (): Promise<PassResult> => passes.run().finally(() => collectGarbage());
+  const pass = (): Promise<PassResult> => runPass(command, childEnv(), stopping).finally(() => collectGarbage());
   const announce = createPublisher();
   const keepApprover = approverKeeper([...own, 'approve'], childEnv(), stopping);
   const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);
@@ -38,10 +38,9 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     announce(state);
     keepApprover(state.last?.daemon?.approval);
     keepTurnWatch(state.last?.daemon?.turnWatch);
-    if (state.last?.ok && state.last.daemon?.phase === 'waiting') passes.standBy();
   };
   const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish };
-  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]).finally(passes.dismiss);
+  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
 }
 
 function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => void; stopping: AbortSignal } {

@@ -1,7 +1,6 @@
 // The part of the daemon that stays in memory. It imports no command: each pass is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
 import type { PassReport } from '../../state/daemon-report.ts';
-import { SETTLE_MS } from '../settle.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
 export interface PassResult {
@@ -30,6 +29,8 @@ export interface Dependencies {
 
 // A member has many more files to look at than a host that waits for its config, and less reason to hurry.
 const POLL_MS = { member: 2500, other: 1000 };
+// Files that have not changed for this long are taken to be complete.
+const SETTLE_MS = 300;
 // A run that was killed leaves its claim on the lock behind, so the wait for a release has an end.
 const LOCK_ROUNDS = 10;
 const SHORTEST_WAIT_MS = 1000;

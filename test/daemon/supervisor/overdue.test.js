@@ -1,5 +1,5 @@
 import test from 'ava';
-import { createPasses } from '../../../src/daemon/supervisor/passes.ts';
+import { runPass } from '../../../src/daemon/supervisor/passes.ts';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 
@@ -13,7 +13,7 @@ async function supervise(t, script, deadlineMs) {
   performance.now = () => (heard(), now);
   t.teardown(() => ([globalThis.setTimeout, performance.now] = [real.setTimeout, real.now]));
   const text = `${script}; echo "deadline ${deadlineMs}"; while :; do sleep 0.1; done`;
-  const result = createPasses(['sh', '-c', text], false, process.env, new AbortController().signal).run();
+  const result = runPass(['sh', '-c', text], process.env, new AbortController().signal);
   await announced;
   return { result, next: () => (timers.shift()(), now) };
 }

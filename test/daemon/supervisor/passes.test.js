@@ -1,38 +1,19 @@
 import test from 'ava';
-import { createPasses } from '../../../src/daemon/supervisor/passes.ts';
+import { runPass } from '../../../src/daemon/supervisor/passes.ts';
 
-const PASS = '{"ok":true,"nodeName":"pass"}';
+const run = (script, signal = new AbortController().signal) => runPass(['sh', '-c', script], process.env, signal);
 
-/** `standBy` is the shell code of the process that stands by. */
-function setUp(standBy) {
-  const stop = new AbortController();
-  const script = `if [ "$0" = pass ]; then echo '${PASS}'; else ${standBy}; fi`;
-  return { stop, passes: createPasses(['sh', '-c', script], false, process.env, stop.signal) };
-}
-
-test('a pass dismisses the process that stands by, and then runs', async (t) => {
-  const { passes } = setUp(`cat; echo '{"ok":true,"changed":true}'`);
-  passes.standBy();
-  t.like(await passes.run(), { ok: true, nodeName: 'pass' });
+test('the result is what the child prints after its deadlines, whatever its exit code', async (t) => {
+  const result = await run(`echo 'deadline 5'; echo '{"ok":false,"error":{"code":"CA_PIN_MISMATCH"}}'; exit 5`);
+  t.like(result, { ok: false, error: { code: 'CA_PIN_MISMATCH' } });
 });
 
-test('the failure of its join is that of the pass, once', async (t) => {
-  const { passes } = setUp(`cat; echo '{"ok":false,"error":{"code":"CA_PIN_MISMATCH"}}'`);
-  passes.standBy();
-  t.like(await passes.run(), { ok: false, error: { code: 'CA_PIN_MISMATCH' } });
-  t.like(await passes.run(), { ok: true, nodeName: 'pass' });
+test('a child that was killed, or cannot start, fails with the cause', async (t) => {
+  t.regex((await run('kill -KILL $$')).error.message, /without a result: SIGKILL$/);
+  t.regex((await run('exit 9')).error.message, /without a result: exit code 9$/);
+  t.regex((await runPass(['/no/such'], process.env, new AbortController().signal)).error.message, /ENOENT/);
 });
 
-test('one that was killed fails no pass', async (t) => {
-  const { passes } = setUp('kill -KILL $$');
-  passes.standBy();
-  t.like(await passes.run(), { ok: true, nodeName: 'pass' });
-});
-
-test('a stop interrupts it, and no pass follows', async (t) => {
-  const { passes, stop } = setUp('exec sleep 600');
-  passes.standBy();
-  const running = passes.run();
-  stop.abort();
-  t.like(await running, { ok: false, error: { code: 'INTERRUPTED' } });
+test('no child starts once the daemon is stopping', async (t) => {
+  t.like(await run('exec sleep 600', AbortSignal.abort()), { ok: false, error: { code: 'INTERRUPTED' } });
 });

@@ -17,7 +17,7 @@ export { upgradePlan, type UpgradePlan } from './upgrade/plan.ts';
 export type { UpgradeResult } from './upgrade/session.ts';
 export { upgradeApply, upgradeNode, type NodeUpgradeResult, type UpgradeOptions } from './upgrade/upgrade.ts';
 export { rollout } from './rollout/rollout.ts';
-export type { RolloutOptions } from './rollout/execute.ts';
+export type { RolloutOptions } from './rollout/start.ts';
 export { rolloutUndo } from './rollout/undo.ts';
 export { rolloutHistory, type HistoryResult, type RevisionInfo } from './rollout/history.ts';
 export { rolloutAbort } from './rollout/abort.ts';

@@ -6,7 +6,7 @@ import { recordChanges } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATE_FILE } from '../support/paths.ts';
 import { type BackupResult, backup } from './backup.ts';
-import { type Pass, dueBy } from '../state/daemon-report.ts';
+import { type Pass, dueBy } from '../daemon/report.ts';
 
 const KEPT = 7;
 const TIMEOUT = '30m';

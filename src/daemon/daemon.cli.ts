@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { dig, parseJson } from '../support/data.ts';
 import { RESULT_FILE } from '../support/paths.ts';
-import type { PassReport } from '../state/daemon-report.ts';
+import type { PassReport } from './report.ts';
 import type { Context, Result } from '../engine/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../cli/command.ts';
 import { announceDeadline as onDeadline } from './supervisor/deadlines.ts';

@@ -10,9 +10,9 @@ import { type State, readState } from '../state/state.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
 import { examineNode } from '../status/status.ts';
-import { reconcileMember } from './member.ts';
-import { type Pass, dueBy, takeSettings } from '../state/daemon-report.ts';
-import { announce, takeTurn } from '../rollout/node/node-update.ts';
+import { reconcileMember } from './member-config.ts';
+import { type Pass, dueBy, takeSettings } from './report.ts';
+import { announce, takeTurn } from '../rollout/node/run-update.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
 const PROBE_WAIT_MS = 10_000;

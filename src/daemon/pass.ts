@@ -3,8 +3,8 @@ import { type Context, type Result, runCommand } from '../engine/run.ts';
 import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
-import { findPhase } from './phase.ts';
-import { DEFAULT_INTERVAL_MS, type PassReport } from '../state/daemon-report.ts';
+import { findPhase } from './phase.observe.ts';
+import { DEFAULT_INTERVAL_MS, type PassReport } from './report.ts';
 
 const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
 
@@ -29,7 +29,7 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
     const pass = { ...run, report };
     try {
       if (phase.name !== 'member') {
-        const { firstBoot } = await import('./first-boot.ts');
+        const { firstBoot } = await import('./first-boot.apply.ts');
         if (await firstBoot(pass, phase)) phase = await findPhase(run);
       }
       if (phase.name === 'member') await (await import('./duties.ts')).doDuties(pass, phase.state);

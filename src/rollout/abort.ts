@@ -3,10 +3,10 @@ import { ROLLOUT_NAME, readRollout } from './record.ts';
 import { type Context, recordChanges, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
-import { SLACK_MS, callerOf } from './caller.ts';
-import { type Progress, coordinate, inCharge, updateRollout } from './coordinate.ts';
+import { SLACK_MS, callerOf } from './api-retry.ts';
+import { type Progress, coordinate, inCharge, updateRollout } from './coordinator/coordinator.ts';
 import { LEASE_MS } from '../cluster/lease.ts';
-import { listAsAdministrator } from './nodes.ts';
+import { listAsAdministrator } from './nodes.observe.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
 import { API_WAIT_MS, type RolloutStatusOptions } from './status.ts';
 

@@ -3,10 +3,10 @@ import { readRollout } from './record.ts';
 import { type Context, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { allowCode } from '../support/errors.ts';
-import { callerOf } from './caller.ts';
-import { type Progress, coordinate, inCharge } from './coordinate.ts';
+import { callerOf } from './api-retry.ts';
+import { type Progress, coordinate, inCharge } from './coordinator/coordinator.ts';
 import { type RolloutResult, requireDone, summaryOf } from './result.ts';
-import { catchUp } from './stages.ts';
+import { catchUp } from './coordinator/stages.ts';
 import { API_WAIT_MS } from './status.ts';
 
 /** Gives their turns to the nodes that a finished rollout went on without, and that are back. */

@@ -6,8 +6,8 @@ import { isOlder } from '../manifests/version-label.ts';
 import { addonImages } from '../upgrade/addons.render.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import type { Coordination } from './coordination.ts';
-import type { Plan } from './plan.ts';
-import { updateObject } from './store.ts';
+import type { Plan } from './plan/plan.observe.ts';
+import { updateObject } from './coordinator/cluster-objects.ts';
 
 /** kube-proxy must not be newer than any API server. So it goes up after the last of them, and down before the first. */
 export async function lowerKubeProxy(run: Coordination, { stored, apiServers }: Plan): Promise<void> {

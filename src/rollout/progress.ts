@@ -11,7 +11,7 @@ import {
 import { CORDON_LABEL, announcementOf, isAway, reportOf, turnOf } from './node-labels.ts';
 import { type Rollout, changeOf } from './record.ts';
 import { excerpt } from '../support/text.ts';
-import { isControlPlane, isRealNode, nameOf } from './nodes.ts';
+import { isControlPlane, isRealNode, nameOf } from './nodes.observe.ts';
 import type { Settings } from './settings.ts';
 
 export interface RolloutNode {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Progress } from './coordinate.ts';
+import type { Progress } from './coordinator/coordinator.ts';
 import type { HistoryResult } from './history.ts';
 import type { RolloutResult } from './result.ts';
 import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';

@@ -1,9 +1,9 @@
 import type { Config } from '../config/config.ts';
 import { type Context, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
-import { type RolloutOptions, agreeOn, carryOut, resultOf, whilePlanning } from './execute.ts';
-import { proposeRollout, rolloutOfConfig, surveyCluster } from './propose.ts';
-import { isBare, specOf } from './request.ts';
+import { type RolloutOptions, agreeOn, carryOut, resultOf, whilePlanning } from './start.ts';
+import { proposeRollout, rolloutOfConfig, surveyCluster } from './plan/checked-plan.ts';
+import { isBare, specOf } from './plan/options.ts';
 import type { RolloutResult } from './result.ts';
 import { undo } from './undo.ts';
 

@@ -15,15 +15,15 @@ import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { retry } from '../support/waiting.ts';
-import { checkNodes } from './checks.ts';
-import { type RolloutOptions, agreeOn, carryOut, resultOf, whilePlanning } from './execute.ts';
+import { checkNodes } from './plan/checks.ts';
+import { type RolloutOptions, agreeOn, carryOut, resultOf, whilePlanning } from './start.ts';
 import { checkControlPlane } from './node/change-node.ts';
-import { planRollout } from './plan.ts';
-import { type Proposal, type Survey, newRollout, proposeRollout, resumed, surveyCluster } from './propose.ts';
-import { specOf } from './request.ts';
+import { planRollout } from './plan/plan.observe.ts';
+import { type Proposal, type Survey, newRollout, proposeRollout, resumed, surveyCluster } from './plan/checked-plan.ts';
+import { specOf } from './plan/options.ts';
 import type { RolloutResult } from './result.ts';
 import { kubeletVersionOf } from './progress.ts';
-import { chooseRevision, patchesTo } from './undo-target.ts';
+import { chooseRevision, patchesTo } from './plan/undo-target.ts';
 
 /** Takes every node back to an earlier revision of the cluster's version and settings. etcd keeps its version and its data. */
 export const rolloutUndo = (config: Config, context: Context, options: RolloutOptions = {}): Promise<RolloutResult> =>

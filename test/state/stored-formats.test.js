@@ -9,7 +9,7 @@ import { undo } from '../../src/engine/undo.ts';
 import { createFiles } from '../../src/host/files.ts';
 import { RESOURCE_KINDS } from '../../src/registry/kinds.ts';
 import { readRecord } from '../../src/state/record.ts';
-import { refuseIfRejected } from '../../src/state/rejection.ts';
+import { refuseIfRejected } from '../../src/state/rejection.apply.ts';
 import { join } from '../../src/join/join.ts';
 import { readState } from '../../src/state/state.ts';
 import { fakeMachine, joinConfig } from '../helpers/fake-host.js';

@@ -1,6 +1,6 @@
 import type { Session } from '../../engine/session.ts';
 import { readRollout } from '../../rollout/record.ts';
-import { endRevivedWork, isRevived } from '../../rollout/restored.ts';
+import { endRevivedWork, isRevived } from '../../rollout/restored.apply.ts';
 import { recordChanges } from '../../engine/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';

@@ -1,5 +1,5 @@
 import type { Server } from 'node:http';
-import type { PassReport } from '../../state/daemon-report.ts';
+import type { PassReport } from '../report.ts';
 import { type DaemonState, problemsOf } from './supervisor.ts';
 
 /** Serves /healthz and /metrics on loopback unless `address` is given. `onError` hears of a port that cannot be opened. */

@@ -8,8 +8,8 @@ import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
-import { runPass } from './passes.ts';
-import { turnWatchKeeper } from './rollouts.ts';
+import { runPass } from './reconcile-process.ts';
+import { turnWatchKeeper } from './rollout-watch.ts';
 import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
 /** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */

@@ -1,6 +1,6 @@
 // The part of the daemon that stays in memory. It imports no command: each pass is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
-import type { PassReport } from '../../state/daemon-report.ts';
+import type { PassReport } from '../report.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
 export interface PassResult {

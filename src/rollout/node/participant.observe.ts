@@ -17,7 +17,7 @@ import { readRecord } from '../../state/record.ts';
 import type { State } from '../../state/state.ts';
 import { RetryableError, allowCode } from '../../support/errors.ts';
 import { PATCHES_FILE } from '../../support/paths.ts';
-import type { PassReport } from '../../state/daemon-report.ts';
+import type { PassReport } from '../../daemon/report.ts';
 
 export interface Participant extends Pick<PassReport, 'turnWatch'> {
   announcement: Announcement;

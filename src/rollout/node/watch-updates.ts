@@ -6,7 +6,7 @@ import type { Files } from '../../host/files.ts';
 import { TURN_LABEL, formatTurn, isBack, pendingTurn } from '../node-labels.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { readIdentity } from '../../state/identity.ts';
-import type { PassReport } from '../../state/daemon-report.ts';
+import type { PassReport } from '../../daemon/report.ts';
 
 export interface TurnListener {
   /** It has become this node's turn. */

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { runPass } from '../../../src/daemon/supervisor/passes.ts';
+import { runPass } from '../../../src/daemon/supervisor/reconcile-process.ts';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 

@@ -35,7 +35,7 @@ import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { findDrift } from '../node/drift.ts';
-import type { Pass, PassReport } from '../state/daemon-report.ts';
+import type { Pass, PassReport } from './report.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for

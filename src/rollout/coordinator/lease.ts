@@ -1,13 +1,13 @@
 // One process at a time gives turns. The state is in the cluster, so any other can go on where it has stopped.
-import { type Api, find } from '../kube/api.ts';
-import { type Lease, leasePath } from '../kube/objects.ts';
-import { ROLLOUT_NAME } from './record.ts';
-import { LEASE_MS, hasDied, takeLease } from '../cluster/lease.ts';
-import type { Run } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
-import { excerpt } from '../support/text.ts';
-import { withAbort } from '../support/waiting.ts';
-import type { Caller } from './caller.ts';
+import { type Api, find } from '../../kube/api.ts';
+import { type Lease, leasePath } from '../../kube/objects.ts';
+import { ROLLOUT_NAME } from '../record.ts';
+import { LEASE_MS, hasDied, takeLease } from '../../cluster/lease.ts';
+import type { Run } from '../../engine/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { excerpt } from '../../support/text.ts';
+import { withAbort } from '../../support/waiting.ts';
+import type { Caller } from '../api-retry.ts';
 
 const LEASE = leasePath(ROLLOUT_NAME, 'kube-system');
 

@@ -1,14 +1,14 @@
 // All that speaks against a rollout before it begins. Each node makes its own checks again in its turn.
-import { checkRelease, checkSkew, checkStep } from '../upgrade/skew.ts';
-import { turnOf } from './node-labels.ts';
-import type { Rollout } from './record.ts';
-import { type Finding, fatal, warn } from '../support/findings.ts';
-import { someOf } from '../support/text.ts';
-import { isControlPlane, nameOf } from './nodes.ts';
-import type { Plan } from './plan.ts';
-import type { Spec } from './request.ts';
-import { CLUSTER_MAP, type SettingsMap, alteredMaps } from './settings.ts';
-import { canProve, isDue, kubeletVersionOf } from './progress.ts';
+import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
+import { turnOf } from '../node-labels.ts';
+import type { Rollout } from '../record.ts';
+import { type Finding, fatal, warn } from '../../support/findings.ts';
+import { someOf } from '../../support/text.ts';
+import { isControlPlane, nameOf } from '../nodes.observe.ts';
+import type { Plan } from './plan.observe.ts';
+import type { Spec } from './options.ts';
+import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../settings.ts';
+import { canProve, isDue, kubeletVersionOf } from '../progress.ts';
 
 const CHECK = 'RolloutNodes';
 const START_DAEMON = "'systemctl enable --now nodeboot'";

@@ -1,17 +1,17 @@
 // Which revision an undo goes back to, and what change of the stored settings that is.
-import type { Revision } from '../kube/revision.ts';
-import { asStored } from '../config/stored.ts';
-import { FIXED_FIELDS } from '../manifests/check.ts';
-import type { Cluster } from '../manifests/cluster.ts';
-import { clusterOfStored } from '../control-plane/existing.observe.ts';
-import { fixedPartOf } from '../control-plane/cluster-settings.render.ts';
-import { type Change, refuseNewSources } from '../upgrade/settings-change.ts';
-import type { Rollout } from './record.ts';
-import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../support/data.ts';
-import { NodebootError } from '../support/errors.ts';
-import type { Reporter } from '../support/reporter.ts';
-import type { Survey } from './propose.ts';
-import { type Settings, alteredMaps } from './settings.ts';
+import type { Revision } from '../../kube/revision.ts';
+import { asStored } from '../../config/stored.ts';
+import { FIXED_FIELDS } from '../../manifests/check.ts';
+import type { Cluster } from '../../manifests/cluster.ts';
+import { clusterOfStored } from '../../control-plane/existing.observe.ts';
+import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
+import { type Change, refuseNewSources } from '../../upgrade/settings-change.ts';
+import type { Rollout } from '../record.ts';
+import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../../support/data.ts';
+import { NodebootError } from '../../support/errors.ts';
+import type { Reporter } from '../../support/reporter.ts';
+import type { Survey } from './checked-plan.ts';
+import { type Settings, alteredMaps } from '../settings.ts';
 
 /** `revisions` end with the present settings. */
 export function chooseRevision(revisions: Revision[], { previous, stored }: Survey, to: number | undefined): Revision {

@@ -1,14 +1,14 @@
 // One node's turn, as the process that gives it sees it. Each step is a label, so any process can go on from there.
-import { allowStatus, find } from '../kube/api.ts';
-import { type Node, nodePath } from '../kube/objects.ts';
-import * as marks from './node-labels.ts';
-import type { Failure } from './record.ts';
-import type { Fields } from '../support/data.ts';
-import { formatSpan } from '../support/duration.ts';
-import { hasCode } from '../support/errors.ts';
-import { SLACK_MS } from './caller.ts';
-import type { Coordination } from './coordination.ts';
-import { drainIfNeeded } from './drain.ts';
+import { allowStatus, find } from '../../kube/api.ts';
+import { type Node, nodePath } from '../../kube/objects.ts';
+import * as marks from '../node-labels.ts';
+import type { Failure } from '../record.ts';
+import type { Fields } from '../../support/data.ts';
+import { formatSpan } from '../../support/duration.ts';
+import { hasCode } from '../../support/errors.ts';
+import { SLACK_MS } from '../api-retry.ts';
+import type { Coordination } from '../coordination.ts';
+import { drainIfNeeded } from './drain.apply.ts';
 
 /** `waiting` if the turn was taken back. */
 export type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } | { state: 'failed'; failure: Failure };

@@ -9,7 +9,7 @@ import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { DAEMON_ANNOTATION, type Report, annotationsOf, answer, pendingTurn } from '../node-labels.ts';
 import { retryWhileStarting } from '../retry.ts';
 import { type Rollout, readRollout, rolloutSchema } from '../record.ts';
-import { isRevived } from '../restored.ts';
+import { isRevived } from '../restored.apply.ts';
 import { clientOf, recordChanges } from '../../engine/run.ts';
 import { isUsable, readIdentity } from '../../state/identity.ts';
 import { stateText } from '../../state/state.ts';
@@ -19,7 +19,7 @@ import { maskSecrets } from '../../support/secrets.ts';
 import { cut } from '../../support/text.ts';
 import { inBackground, sleep, withAbort, withDeadline } from '../../support/waiting.ts';
 import { readParticipant } from './participant.observe.ts';
-import type { Pass } from '../../state/daemon-report.ts';
+import type { Pass } from '../../daemon/report.ts';
 
 /** turn.json: a change that has begun. It may take the API server away, which the node would otherwise ask for it. */
 interface SavedTurn {

@@ -8,9 +8,9 @@ import { type Context, type Result, type Run, resultOfFailure } from '../engine/
 import { NodebootError, hasCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
-import type { Phase } from './phase.ts';
-import { refuseIfRejected, reject } from '../state/rejection.ts';
-import { type Pass, takeSettings } from '../state/daemon-report.ts';
+import type { Phase } from './phase.observe.ts';
+import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
+import { type Pass, takeSettings } from './report.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
 export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {

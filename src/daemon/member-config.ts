@@ -6,9 +6,9 @@ import type { Run } from '../engine/run.ts';
 import { type State, readState } from '../state/state.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
-import { reconcileNode } from './reconcile.ts';
-import { refuseIfRejected, reject } from '../state/rejection.ts';
-import { type Pass, takeSettings } from '../state/daemon-report.ts';
+import { reconcileNode } from './member-kubelet.ts';
+import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
+import { type Pass, takeSettings } from './report.ts';
 
 /** Reconciles a node with its config files, or if those will not do, with the config that it has. */
 export async function reconcileMember(pass: Pass, state: State): Promise<void> {

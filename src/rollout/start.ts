@@ -13,13 +13,13 @@ import { lastByKey } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { type Confirm, requireConsent } from '../engine/confirm.ts';
-import { type LeaseHolder, type Progress, coordinate, inCharge, updateRollout } from './coordinate.ts';
-import type { Plan } from './plan.ts';
-import type { Proposal } from './propose.ts';
-import { isBare, paceOf, requestOf, specOf } from './request.ts';
+import { type LeaseHolder, type Progress, coordinate, inCharge, updateRollout } from './coordinator/coordinator.ts';
+import type { Plan } from './plan/plan.observe.ts';
+import type { Proposal } from './plan/checked-plan.ts';
+import { isBare, paceOf, requestOf, specOf } from './plan/options.ts';
 import { type RolloutResult, requireDone, summaryOf } from './result.ts';
 import { alteredMaps, targetOfMap } from './settings.ts';
-import { rollOut } from './stages.ts';
+import { rollOut } from './coordinator/stages.ts';
 import { isDue } from './progress.ts';
 
 export interface RolloutOptions {

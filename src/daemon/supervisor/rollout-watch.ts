@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import type { PassReport } from '../../state/daemon-report.ts';
+import type { PassReport } from '../report.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { messageOf } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';

@@ -1,14 +1,14 @@
-import { ApiBusy, ApiError, allowStatus, hasStatus } from '../kube/api.ts';
-import { type Node, nodePath } from '../kube/objects.ts';
-import { CORDON_LABEL, type Disruption } from './node-labels.ts';
-import { digString, isEmpty } from '../support/data.ts';
-import { formatSpan } from '../support/duration.ts';
-import { NodebootError, messageOf } from '../support/errors.ts';
-import { excerpt, someOf } from '../support/text.ts';
-import { sleep } from '../support/waiting.ts';
-import { rewriting } from './caller.ts';
-import type { Coordination } from './coordination.ts';
-import { type Load, lossesOf, readLoad, reasonToDrain } from '../cluster/node-load.observe.ts';
+import { ApiBusy, ApiError, allowStatus, hasStatus } from '../../kube/api.ts';
+import { type Node, nodePath } from '../../kube/objects.ts';
+import { CORDON_LABEL, type Disruption } from '../node-labels.ts';
+import { digString, isEmpty } from '../../support/data.ts';
+import { formatSpan } from '../../support/duration.ts';
+import { NodebootError, messageOf } from '../../support/errors.ts';
+import { excerpt, someOf } from '../../support/text.ts';
+import { sleep } from '../../support/waiting.ts';
+import { rewriting } from '../api-retry.ts';
+import type { Coordination } from '../coordination.ts';
+import { type Load, lossesOf, readLoad, reasonToDrain } from '../../cluster/node-load.observe.ts';
 
 // The pause between rounds doubles up to the last.
 const PAUSE_MS = { first: 250, last: 4000 };

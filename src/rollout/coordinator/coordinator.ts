@@ -1,18 +1,18 @@
 // Takes charge of a rollout, and keeps its record.
-import type { Api } from '../kube/api.ts';
-import { follow } from '../kube/follow.ts';
-import { type ConfigMap, collectionPath } from '../kube/objects.ts';
-import * as record from './record.ts';
-import type { Run } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
-import { withAbort } from '../support/waiting.ts';
-import { type Caller, SLACK_MS, callerOf, rewriting } from './caller.ts';
+import type { Api } from '../../kube/api.ts';
+import { follow } from '../../kube/follow.ts';
+import { type ConfigMap, collectionPath } from '../../kube/objects.ts';
+import * as record from '../record.ts';
+import type { Run } from '../../engine/run.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { withAbort } from '../../support/waiting.ts';
+import { type Caller, SLACK_MS, callerOf, rewriting } from '../api-retry.ts';
 import { type Confirm, withRolloutLease } from './lease.ts';
-import { followNodes, listNodes } from './nodes.ts';
-import { planRollout } from './plan.ts';
-import { readSettings } from './settings.ts';
+import { followNodes, listNodes } from '../nodes.observe.ts';
+import { planRollout } from '../plan/plan.observe.ts';
+import { readSettings } from '../settings.ts';
 import { type Stages, windDown } from './stages.ts';
-import { type RolloutNode, judgeOf } from './progress.ts';
+import { type RolloutNode, judgeOf } from '../progress.ts';
 
 /** Is told of a node whenever its state has changed, and given all of them. */
 export type Progress = (node: RolloutNode, all: ReadonlyMap<string, RolloutNode>) => void;

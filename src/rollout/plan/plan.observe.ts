@@ -1,16 +1,16 @@
 // What a rollout would do to each node.
 import { isDeepStrictEqual } from 'node:util';
-import type { Api } from '../kube/api.ts';
-import type { Node } from '../kube/objects.ts';
-import type { Cluster } from '../manifests/cluster.ts';
-import type { Running } from '../upgrade/skew.ts';
-import { readComponents } from '../upgrade/cluster.observe.ts';
-import { clusterAfter } from '../upgrade/settings-change.ts';
-import { type Rollout, changeOf } from './record.ts';
-import type { Run } from '../engine/run.ts';
-import { inOrder, isControlPlane, listNodes, nameOf } from './nodes.ts';
-import type { Settings } from './settings.ts';
-import { type RolloutNode, isDue, judgeOf } from './progress.ts';
+import type { Api } from '../../kube/api.ts';
+import type { Node } from '../../kube/objects.ts';
+import type { Cluster } from '../../manifests/cluster.ts';
+import type { Running } from '../../upgrade/skew.ts';
+import { readComponents } from '../../upgrade/cluster.observe.ts';
+import { clusterAfter } from '../../upgrade/settings-change.ts';
+import { type Rollout, changeOf } from '../record.ts';
+import type { Run } from '../../engine/run.ts';
+import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
+import type { Settings } from '../settings.ts';
+import { type RolloutNode, isDue, judgeOf } from '../progress.ts';
 
 export interface Plan {
   rollout: Rollout;

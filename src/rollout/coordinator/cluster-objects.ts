@@ -1,14 +1,14 @@
 // What a rollout writes to the cluster goes through the engine, which records the revision.
-import { type ConfigMap, configMapPath } from '../kube/objects.ts';
-import { plainMode } from '../config/mode.ts';
-import { configMap } from '../manifests/config-maps.render.ts';
-import { applyAside } from '../engine/session.ts';
-import { RESOURCE_KINDS, resource } from '../registry/kinds.ts';
-import { authorOf } from './record.ts';
-import { type ApiObject, objectName } from '../support/object.ts';
-import { parseYamlFields } from '../support/yaml.ts';
-import type { Coordination } from './coordination.ts';
-import type { SettingsMap } from './settings.ts';
+import { type ConfigMap, configMapPath } from '../../kube/objects.ts';
+import { plainMode } from '../../config/mode.ts';
+import { configMap } from '../../manifests/config-maps.render.ts';
+import { applyAside } from '../../engine/session.ts';
+import { RESOURCE_KINDS, resource } from '../../registry/kinds.ts';
+import { authorOf } from '../record.ts';
+import { type ApiObject, objectName } from '../../support/object.ts';
+import { parseYamlFields } from '../../support/yaml.ts';
+import type { Coordination } from '../coordination.ts';
+import type { SettingsMap } from '../settings.ts';
 
 /** Over the map as it is now, so that an edit since the rollout began is kept. */
 export function storeSettings(run: Coordination, map: SettingsMap): Promise<void> {

@@ -1,17 +1,17 @@
 // The order of a rollout: control planes one at a time, a canary, the other workers, and only then the stored settings.
-import type { Node } from '../kube/objects.ts';
-import { eachAtMost } from '../support/pool.ts';
-import { TURN_LABEL, formatTurn, turnOf } from './node-labels.ts';
-import { recordChanges } from '../engine/run.ts';
-import { withAbort } from '../support/waiting.ts';
-import { mayProve } from './checks.ts';
-import type { Coordination } from './coordination.ts';
-import { lowerKubeProxy } from './kube-proxy.ts';
-import { inOrder, isControlPlane, listNodes, nameOf } from './nodes.ts';
-import { type Plan, limitOf } from './plan.ts';
-import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from './settings.ts';
-import { type Judge, isDue, isUnderWay } from './progress.ts';
-import { storeSettings } from './store.ts';
+import type { Node } from '../../kube/objects.ts';
+import { eachAtMost } from '../../support/pool.ts';
+import { TURN_LABEL, formatTurn, turnOf } from '../node-labels.ts';
+import { recordChanges } from '../../engine/run.ts';
+import { withAbort } from '../../support/waiting.ts';
+import { mayProve } from '../plan/checks.ts';
+import type { Coordination } from '../coordination.ts';
+import { lowerKubeProxy } from '../kube-proxy.ts';
+import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
+import { type Plan, limitOf } from '../plan/plan.observe.ts';
+import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from '../settings.ts';
+import { type Judge, isDue, isUnderWay } from '../progress.ts';
+import { storeSettings } from './cluster-objects.ts';
 import { giveTurn, patchNode } from './update-node.ts';
 
 export interface Stages extends Coordination {

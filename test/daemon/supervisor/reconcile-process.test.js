@@ -1,5 +1,5 @@
 import test from 'ava';
-import { runPass } from '../../../src/daemon/supervisor/passes.ts';
+import { runPass } from '../../../src/daemon/supervisor/reconcile-process.ts';
 
 const run = (script, signal = new AbortController().signal) => runPass(['sh', '-c', script], process.env, signal);
 

@@ -49,7 +49,7 @@ function passJob(): Job<Result & { daemon: PassReport }> {
   let isNews = true;
   return {
     async run(context) {
-      const result = await (await import('./pass.ts')).daemonPass({ ...context, onDeadline });
+      const result = await (await import('./reconcile.ts')).daemonPass({ ...context, onDeadline });
       isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },

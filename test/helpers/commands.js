@@ -2,7 +2,7 @@
 import { runProgram } from '../../src/cli/program.ts';
 
 export { renewCertificates } from '../../src/certs/renew.ts';
-export { daemonPass } from '../../src/daemon/pass.ts';
+export { daemonPass } from '../../src/daemon/reconcile.ts';
 export { watchTurns } from '../../src/rollout/node/watch-updates.ts';
 export { networkAdapters } from '../../src/cli/network.ts';
 

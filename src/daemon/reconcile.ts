@@ -32,7 +32,7 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
         const { firstBoot } = await import('./first-boot.apply.ts');
         if (await firstBoot(pass, phase)) phase = await findPhase(run);
       }
-      if (phase.name === 'member') await (await import('./duties.ts')).doDuties(pass, phase.state);
+      if (phase.name === 'member') await (await import('./member.ts')).doDuties(pass, phase.state);
     } catch (error) {
       if (mayPass(error)) report.next = 'soon';
       else if (report.phase !== 'member') report.next = 'change';

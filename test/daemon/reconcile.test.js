@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import test from 'ava';
 import { parseConfig } from '../../src/config/config.ts';
 import { toYaml } from '../../src/support/yaml.ts';
-import { daemonPass } from '../../src/daemon/pass.ts';
+import { daemonPass } from '../../src/daemon/reconcile.ts';
 import { reset } from '../../src/reset/reset.ts';
 import { resultOfFailure } from '../../src/engine/run.ts';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';

@@ -3,7 +3,7 @@ import { cpus } from 'node:os';
 import { argList } from '../../test/helpers/config-text.js';
 import { launchHollow, startHollowControlPlane } from '../../test/helpers/hollow-lab.js';
 import { removeHosts } from '../../test/helpers/lab.js';
-import { TURN_LABEL, watching } from '../../test/helpers/rollout-lab.js';
+import { UPDATE_LABEL, watching } from '../../test/helpers/rollout-lab.js';
 import { NEW, OLD } from '../../test/helpers/upgrade-lab.js';
 import { check } from './check.js';
 
@@ -57,7 +57,7 @@ async function roll(cp, nodes) {
   await fleet.until(/Running until/);
   const readLog = async () => (await cp.read(AUDIT_LOG)).split('\n').slice(0, -1);
   const earlier = (await readLog()).length;
-  const paths = ['.metadata.name', `.metadata.labels.${TURN_LABEL.replaceAll('.', '\\.')}`, '.spec.unschedulable'];
+  const paths = ['.metadata.name', `.metadata.labels.${UPDATE_LABEL.replaceAll('.', '\\.')}`, '.spec.unschedulable'];
   const { result, events } = await watching(cp, 'nodes', paths, () =>
     cp.nodeboot(
       `rollout ${NEW} --selector nodeboot/hollow --max-unavailable 10% --yes --kubeconfig /etc/kubernetes/admin.conf`,

@@ -3,9 +3,6 @@ import type { Api } from '../kube/api.ts';
 import { listAll } from '../kube/follow.ts';
 import { type Pod as NodesPod, isTerminal } from '../kube/pod-objects.ts';
 import { type Amounts, requestsOf, sum } from '../kube/pod-resources.ts';
-import type { Disruption } from '../rollout/node-labels.ts';
-import type { Pace } from '../rollout/record.ts';
-import { someOf } from '../support/text.ts';
 
 export type Pod = NodesPod & {
   metadata: { ownerReferences?: { kind: string; controller?: boolean }[] };
@@ -40,29 +37,4 @@ export async function readLoad(api: Api, nodeName: string, signal: AbortSignal):
   const path = `/api/v1/pods?fieldSelector=spec.nodeName%3D${nodeName}`;
   await listAll<Pod>(api, path, (pod) => (addPod(load, pod), false), signal);
   return load;
-}
-
-/** Why a node with this load must be drained, if it must. */
-export function reasonToDrain({ drain, room = {} }: Disruption, { requests }: Load): string | undefined {
-  const [lacking] = Object.entries(room).find(([name, left]) => (requests.get(name) ?? 0) > left) ?? [];
-  if (drain || !lacking) return drain;
-  return lacking === 'pods'
-    ? 'it runs more pods than it would have room for'
-    : `its pods ask for more ${lacking} than would be left`;
-}
-
-/** What a drain of these nodes would lose for good, and was not allowed to. The rules are `kubectl drain`'s. */
-export function lossesOf(loads: Load[], pace: Pace): { message: string; hint: string }[] {
-  const unowned = pace.force ? [] : loads.flatMap((load) => load.unowned);
-  const withData = pace.deleteEmptyDirData ? [] : loads.flatMap((load) => load.withData);
-  return [
-    unowned.length > 0 && {
-      message: `These pods have no controller to make them again: ${someOf(unowned)}`,
-      hint: 'Move or delete them. To evict them all the same, add --force.',
-    },
-    withData.length > 0 && {
-      message: `These pods would lose their emptyDir volumes: ${someOf(withData)}`,
-      hint: 'To evict them all the same, add --delete-emptydir-data.',
-    },
-  ].filter((loss) => !!loss);
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { dig, parseJson } from '../support/data.ts';
 import { RESULT_FILE } from '../support/paths.ts';
-import type { PassReport } from './report.ts';
+import type { ReconcileReport } from './report.ts';
 import type { Context, Result } from '../engine/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../cli/command.ts';
 import { announceDeadline as onDeadline } from './supervisor/deadlines.ts';
@@ -45,11 +45,11 @@ export function addDaemon(program: Command): void {
   }));
 }
 
-function passJob(): Job<Result & { daemon: PassReport }> {
+function passJob(): Job<Result & { daemon: ReconcileReport }> {
   let isNews = true;
   return {
     async run(context) {
-      const result = await (await import('./reconcile.ts')).daemonPass({ ...context, onDeadline });
+      const result = await (await import('./reconcile.ts')).reconcileOnce({ ...context, onDeadline });
       isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },

@@ -10,19 +10,19 @@ import * as paths from '../support/paths.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import type { Phase } from './phase.observe.ts';
 import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
-import { type Pass, takeSettings } from './report.ts';
+import { type Reconcile, applyDaemonSettings } from './report.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
-export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {
-  const { report } = pass;
+export async function firstBoot(run: Reconcile, phase: Exclude<Phase, { name: 'member' }>): Promise<boolean> {
+  const { report } = run;
   if (phase.name === 'held') {
     Object.assign(report, { phase: 'held', problems: [phase.why] });
-    takeSettings(pass, (await readConfig(pass).catch(() => undefined))?.documents ?? {});
+    applyDaemonSettings(run, (await readConfig(run).catch(() => undefined))?.documents ?? {});
     return false;
   }
 
-  const config = await readConfig(pass);
-  takeSettings(pass, config.documents);
+  const config = await readConfig(run);
+  applyDaemonSettings(run, config.documents);
   if (config.command !== 'init' && !namesCluster(config)) {
     report.problems.push(
       `Waiting for a config that names a cluster, in ${paths.DEFAULT_CONFIG} or ${paths.CONFIG_FOLDER}`,
@@ -33,10 +33,10 @@ export async function firstBoot(pass: Pass, phase: Exclude<Phase, { name: 'membe
 
   report.phase = 'joining';
   report.watch.push(...namedFiles(config));
-  await refuseIfRejected(pass.host.target, config);
-  await makeNode(pass, config).catch(async (error: unknown) => {
+  await refuseIfRejected(run.host.target, config);
+  await makeNode(run, config).catch(async (error: unknown) => {
     // At a later boot that cluster may be down for a moment, and the init would go through.
-    if (hasCode(error, 'CLUSTER_EXISTS')) await reject(pass.host.target, config, error);
+    if (hasCode(error, 'CLUSTER_EXISTS')) await reject(run.host.target, config, error);
     throw error;
   });
   // A standalone kubelet stays here, where each pass runs its init again.

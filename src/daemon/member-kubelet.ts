@@ -35,18 +35,18 @@ import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { findDrift } from '../node/drift.ts';
-import type { Pass, PassReport } from './report.ts';
+import type { Reconcile, ReconcileReport } from './report.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for
  * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
  */
-export function reconcileNode(pass: Pass, config: Config, state: State): Promise<void> {
+export function reconcileNode(run: Reconcile, config: Config, state: State): Promise<void> {
   const mode = { ...daemonMode(config), isUpkeep: !changesInputs(config, state) };
   const timeoutMs = runSpecOf(config).timeoutMs + STABILITY_WAIT_MS;
-  pass.onDeadline?.(timeoutMs);
-  return withDeadline(pass.signal, timeoutMs, (signal) =>
-    withEngine({ ...pass, signal }, RESOURCE_KINDS, mode, async (session) => {
+  run.onDeadline?.(timeoutMs);
+  return withDeadline(run.signal, timeoutMs, (signal) =>
+    withEngine({ ...run, signal }, RESOURCE_KINDS, mode, async (session) => {
       const request = await requestRunningNode(session, config);
       const { identity } = request.existing;
       if (!isDeepStrictEqual(request.existing.state, state))
@@ -56,13 +56,13 @@ export function reconcileNode(pass: Pass, config: Config, state: State): Promise
         throw new NodebootError('CREDENTIALS_INVALID', "The node's certificate has expired or is damaged", hint);
       }
       refuseOtherPins(identity, discoverySpecOf(config).pins);
-      const node = await observe(session, request, pass.report);
-      await reconcileKubelet(session, node, await connectAsMember(session, request, identity), pass.report);
+      const node = await observe(session, request, run.report);
+      await reconcileKubelet(session, node, await connectAsMember(session, request, identity), run.report);
     }),
   );
 }
 
-async function observe(run: Run, request: NodeRequest, { watch }: PassReport): Promise<ObservedNode> {
+async function observe(run: Run, request: NodeRequest, { watch }: ReconcileReport): Promise<ObservedNode> {
   const host = await detectHost(run, request);
   // A runtime makes its socket anew when it restarts, as it must to take another cgroup driver.
   const sources = [host.facts.kubeletPath.value, host.facts.criSocket.value.replace('unix://', '')];
@@ -79,7 +79,7 @@ async function reconcileKubelet(
   session: Session,
   node: ObservedNode,
   connection: ClusterConnection,
-  report: PassReport,
+  report: ReconcileReport,
 ): Promise<void> {
   const config = node.config;
   const service = node.service!;

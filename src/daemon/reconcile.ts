@@ -4,14 +4,14 @@ import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { findPhase } from './phase.observe.ts';
-import { DEFAULT_INTERVAL_MS, type PassReport } from './report.ts';
+import { DEFAULT_INTERVAL_MS, type ReconcileReport } from './report.ts';
 
 const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
 
 /** One pass of the daemon: joins a new host, or reconciles a member. Each step has a deadline of its own. */
-export function daemonPass(context: Context): Promise<Result & { daemon: PassReport }> {
+export function reconcileOnce(context: Context): Promise<Result & { daemon: ReconcileReport }> {
   return runCommand(context, Infinity, async (run) => {
-    const report: PassReport = {
+    const report: ReconcileReport = {
       phase: 'waiting',
       drift: [],
       certificates: [],
@@ -26,13 +26,13 @@ export function daemonPass(context: Context): Promise<Result & { daemon: PassRep
     let phase = await findPhase(run);
     // Without a report, the supervisor keeps the last one and tries again soon.
     Object.assign(run.result, { daemon: report });
-    const pass = { ...run, report };
+    const reconcile = { ...run, report };
     try {
       if (phase.name !== 'member') {
         const { firstBoot } = await import('./first-boot.apply.ts');
-        if (await firstBoot(pass, phase)) phase = await findPhase(run);
+        if (await firstBoot(reconcile, phase)) phase = await findPhase(run);
       }
-      if (phase.name === 'member') await (await import('./member.ts')).doDuties(pass, phase.state);
+      if (phase.name === 'member') await (await import('./member.ts')).reconcileMember(reconcile, phase.state);
     } catch (error) {
       if (mayPass(error)) report.next = 'soon';
       else if (report.phase !== 'member') report.next = 'change';

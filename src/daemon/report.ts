@@ -1,12 +1,13 @@
 import type { Documents } from '../config/kinds.ts';
 import type { Result, Run } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
+import type { UpdateWatch } from '../rollout/node/watch-updates.ts';
 import type { Status } from '../status/status.ts';
 
 export type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;
 
 /** What a pass tells its supervisor, whether it succeeds or fails. */
-export interface PassReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {
+export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {
   /** `waiting` for a config, `joining`, a `member` of a cluster, or `held`: a host that the daemon leaves alone. */
   phase: 'waiting' | 'joining' | 'member' | 'held';
   /** The drift that is still there. */
@@ -20,8 +21,8 @@ export interface PassReport extends Pick<Status, 'certificates' | 'problems' | '
   lastBackupAt?: number;
   /** Where serving certificates are approved: by which rules. */
   approval?: DaemonSettings['approveServingCertificates'];
-  /** Where the node takes part in rollouts. `server` is a control plane's own. */
-  turnWatch?: { nodeName: string; server?: string };
+  /** Present if the node takes part in rollouts: what the supervisor is to watch for its updates. */
+  turnWatch?: UpdateWatch;
   /** Zero for none. */
   metricsPort: number;
   metricsAddress?: string;
@@ -30,17 +31,17 @@ export interface PassReport extends Pick<Status, 'certificates' | 'problems' | '
 }
 
 /** A run, and the report that it fills in as it goes. */
-export interface Pass extends Run {
-  report: PassReport;
+export interface Reconcile extends Run {
+  report: ReconcileReport;
 }
 
 export const DEFAULT_INTERVAL_MS = 600_000;
 
-export function dueBy({ report }: Pass, time: number): void {
+export function dueBy({ report }: Reconcile, time: number): void {
   report.dueAt = Math.min(report.dueAt ?? Infinity, time);
 }
 
-export function takeSettings({ report }: Pass, { NodebootConfiguration }: Documents): void {
+export function applyDaemonSettings({ report }: Reconcile, { NodebootConfiguration }: Documents): void {
   const { interval = '', metricsPort = 0, metricsAddress } = NodebootConfiguration?.daemon ?? {};
   Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort, metricsAddress });
 }

@@ -15,7 +15,7 @@ import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
 import { createMemoryRuntime } from './pods/memory-runtime.ts';
 import type { Limiter } from '../support/pool.ts';
-import { takeTurns } from './rollout-updates.ts';
+import { followRollouts } from './rollout-updates.ts';
 
 /** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
 export interface HollowNode {
@@ -105,7 +105,7 @@ export function startNode(
     reportAt = clock.now() + statusReportMs;
   }
 
-  const answerTurn = takeTurns({ api, machine, clock, scope, node: () => node, observe, reportStatus });
+  const checkForUpdate = followRollouts({ api, machine, clock, scope, node: () => node, observe, reportStatus });
 
   function observe(seen: NodeObject | undefined): void {
     if (signal.aborted || (seen && isOlder(seen, node))) return;
@@ -116,7 +116,7 @@ export function startNode(
     node = trimNode(seen);
     events.seen(node);
     pods.resync();
-    answerTurn();
+    checkForUpdate();
   }
 
   const timers = [

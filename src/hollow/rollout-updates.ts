@@ -9,7 +9,8 @@ import {
   kubeletVersionAfter,
 } from '../upgrade/settings-change.ts';
 import { type Kubelet, disruptionOf } from '../rollout/disruption.ts';
-import { type Announcement, type Report, answer, announcementOf, pendingTurn } from '../rollout/node-labels.ts';
+import { type Announcement, type Report, announcementOf, pendingUpdate } from '../rollout/node-labels.ts';
+import { sendReport } from '../rollout/node/report.apply.ts';
 import { changeOf, readRollout } from '../rollout/record.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { untilAborted } from '../support/waiting.ts';
@@ -29,10 +30,10 @@ interface Participant {
 }
 
 /** Gives the function to call whenever the Node has changed. */
-export function takeTurns(participant: Participant): () => void {
+export function followRollouts(participant: Participant): () => void {
   const { api, machine, clock, scope } = participant;
   const { signal } = scope;
-  // Until its first turn, it has whatever the cluster has stored.
+  // Until its first update, it has whatever the cluster has stored.
   let base: KubeletBase | undefined;
   let prepared: { id: string; next: KubeletBase; from: Kubelet; to: Kubelet } | undefined;
 
@@ -65,21 +66,25 @@ export function takeTurns(participant: Participant): () => void {
     base ? { ...FIRST_ANNOUNCEMENT, kubelet: kubeletDigest(base), selected: base.selected } : FIRST_ANNOUNCEMENT;
 
   const respond = backgroundTask(scope, async () => {
-    const turn = pendingTurn(participant.node());
-    if (turn && (turn.step === 'prepare' || prepared?.id !== turn.id)) prepared = await prepare(turn.id);
+    const update = pendingUpdate(participant.node());
+    if (update && (update.step === 'prepare' || prepared?.id !== update.id)) prepared = await prepare(update.id);
     let report: Report | undefined;
-    if (turn?.step === 'prepare' && prepared)
-      report = { id: turn.id, state: 'prepared', ...disruptionOf(prepared.from, prepared.to, machine.config.capacity) };
-    if (turn?.step === 'apply' && prepared) {
+    if (update?.step === 'prepare' && prepared)
+      report = {
+        id: update.id,
+        state: 'prepared',
+        ...disruptionOf(prepared.from, prepared.to, machine.config.capacity),
+      };
+    if (update?.step === 'apply' && prepared) {
       await apply(prepared);
-      report = { id: turn.id, state: 'done' };
+      report = { id: update.id, state: 'done' };
     }
     if (report || !announcementOf(participant.node()))
-      participant.observe(await answer(api, machine.name, { report, announcement: announcement() }, signal));
+      participant.observe(await sendReport(api, machine.name, { report, announcement: announcement() }, signal));
     if (report?.state === 'done') prepared = undefined;
   });
 
   return () => {
-    if (pendingTurn(participant.node()) || !announcementOf(participant.node())) respond();
+    if (pendingUpdate(participant.node()) || !announcementOf(participant.node())) respond();
   };
 }

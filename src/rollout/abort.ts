@@ -1,4 +1,4 @@
-import { turnOf } from './node-labels.ts';
+import { updateOf } from './node-labels.ts';
 import { ROLLOUT_NAME, readRollout } from './record.ts';
 import { type Context, recordChanges, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
@@ -26,7 +26,7 @@ export function rolloutAbort(
         async () => [await listAsAdministrator(api, signal), await readRollout(api, signal)] as const,
       ),
     );
-    if (!found || (found.rollout.phase !== 'running' && !nodes.some((node) => turnOf(node)))) return { nodes: [] };
+    if (!found || (found.rollout.phase !== 'running' && !nodes.some((node) => updateOf(node)))) return { nodes: [] };
 
     // The process that is at work sees this, and winds down.
     const { id, pace } = found.rollout;

@@ -4,7 +4,10 @@ import { evictionThreshold } from '../kubelet/eviction.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Fields, digString, isEmpty } from '../support/data.ts';
+import { someOf } from '../support/text.ts';
+import type { Load } from '../cluster/node-load.observe.ts';
 import type { Disruption, Room } from './node-labels.ts';
+import type { Pace } from './record.ts';
 
 export interface Kubelet {
   version: string;
@@ -54,4 +57,29 @@ function roomUnder(config: Fields, capacity: Record<string, string>): Required<R
     cpu: left('cpu'),
     memory: left('memory') - evictionThreshold('memory.available', total('memory'), [], config).least,
   };
+}
+
+/** Why a node with this load must be drained, if it must. */
+export function reasonToDrain({ drain, room = {} }: Disruption, { requests }: Load): string | undefined {
+  const [lacking] = Object.entries(room).find(([name, left]) => (requests.get(name) ?? 0) > left) ?? [];
+  if (drain || !lacking) return drain;
+  return lacking === 'pods'
+    ? 'it runs more pods than it would have room for'
+    : `its pods ask for more ${lacking} than would be left`;
+}
+
+/** What a drain of these nodes would lose for good, and was not allowed to. The rules are `kubectl drain`'s. */
+export function lossesOf(loads: Load[], pace: Pace): { message: string; hint: string }[] {
+  const unowned = pace.force ? [] : loads.flatMap((load) => load.unowned);
+  const withData = pace.deleteEmptyDirData ? [] : loads.flatMap((load) => load.withData);
+  return [
+    unowned.length > 0 && {
+      message: `These pods have no controller to make them again: ${someOf(unowned)}`,
+      hint: 'Move or delete them. To evict them all the same, add --force.',
+    },
+    withData.length > 0 && {
+      message: `These pods would lose their emptyDir volumes: ${someOf(withData)}`,
+      hint: 'To evict them all the same, add --delete-emptydir-data.',
+    },
+  ].filter((loss) => !!loss);
 }

@@ -1,11 +1,10 @@
 // What a rollout and a node tell each other, on the node's Node. The rollout speaks in labels that the NodeRestriction
 // admission plugin keeps every node from setting. A node answers in annotations, which it can set on no other Node.
-import type { Api } from '../kube/api.ts';
-import { type Node, nodePath, readyCondition } from '../kube/objects.ts';
+import { type Node, readyCondition } from '../kube/objects.ts';
 import { type Fields, dig, digString, isFields, parseJson } from '../support/data.ts';
 import { excerpt } from '../support/text.ts';
 
-export const TURN_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
+export const UPDATE_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
 /** Its value is the id of the rollout that cordoned the node. */
 export const CORDON_LABEL = 'node-restriction.kubernetes.io/nodeboot-cordoned';
 export const DAEMON_ANNOTATION = 'nodeboot/daemon';
@@ -19,11 +18,11 @@ export interface Turn {
   step?: 'prepare' | 'apply';
 }
 
-export const formatTurn = ({ id, isBehind, step }: Turn): string =>
+export const formatUpdate = ({ id, isBehind, step }: Turn): string =>
   [id, isBehind && 'behind', step].filter(Boolean).join('.');
 
-export function turnOf(node: Node | undefined): Turn | undefined {
-  const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata?.labels?.[TURN_LABEL] ?? '');
+export function updateOf(node: Node | undefined): Turn | undefined {
+  const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata?.labels?.[UPDATE_LABEL] ?? '');
   return match ? { id: match[1]!, isBehind: !!match[2], step: match[3] as Turn['step'] } : undefined;
 }
 
@@ -103,8 +102,8 @@ export function reportOf(node: Node | undefined, id: string): Report | undefined
 }
 
 /** The turn that the node has yet to answer. */
-export function pendingTurn(node: Node | undefined): Turn | undefined {
-  const turn = turnOf(node);
+export function pendingUpdate(node: Node | undefined): Turn | undefined {
+  const turn = updateOf(node);
   if (!turn?.step) return undefined;
   const { state = 'preparing' } = reportOf(node, turn.id) ?? {};
   return state === 'preparing' || (state === 'prepared' && turn.step === 'apply') ? turn : undefined;
@@ -116,20 +115,17 @@ export const isAway = (node: Node | undefined): boolean =>
 
 /** A node that is behind and could catch up now. */
 export const isBack = (node: Node): boolean =>
-  turnOf(node)?.isBehind === true && !isAway(node) && announcementOf(node)?.takesPart === true;
+  updateOf(node)?.isBehind === true && !isAway(node) && announcementOf(node)?.takesPart === true;
 
-export interface Answer {
+export interface NodeAnnotations {
   report?: Report;
   announcement?: Announcement;
 }
 
-export const annotationsOf = ({ report, announcement }: Answer): Record<string, string> => ({
+export const annotationsOf = ({ report, announcement }: NodeAnnotations): Record<string, string> => ({
   ...(report && { [REPORT_ANNOTATION]: JSON.stringify(report) }),
   ...(announcement && { [DAEMON_ANNOTATION]: JSON.stringify(announcement) }),
 });
-
-export const answer = <T = Node>(api: Api, name: string, said: Answer, signal: AbortSignal): Promise<T> =>
-  api.call('PATCH', nodePath(name), { body: { metadata: { annotations: annotationsOf(said) } }, signal });
 
 /** Of a Node's annotations, those that are worth holding. */
 export const rolloutAnnotations = (node: Node): Record<string, string> =>

@@ -8,7 +8,7 @@ import {
   kubeletDigest,
   kubeletVersionAfter,
 } from '../upgrade/settings-change.ts';
-import { CORDON_LABEL, announcementOf, isAway, reportOf, turnOf } from './node-labels.ts';
+import { CORDON_LABEL, announcementOf, isAway, reportOf, updateOf } from './node-labels.ts';
 import { type Rollout, changeOf } from './record.ts';
 import { excerpt } from '../support/text.ts';
 import { isControlPlane, isRealNode, nameOf } from './nodes.observe.ts';
@@ -55,7 +55,7 @@ export function judgeOf(rollout: Rollout, stored: Settings): Judge {
 }
 
 function stateOf(node: Node, id: string, differs: boolean): [RolloutNode['state'], string?] {
-  const turn = turnOf(node);
+  const turn = updateOf(node);
   const report = reportOf(node, id);
   const said = announcementOf(node);
   if (report?.state === 'failed') return ['failed', report.error?.message];

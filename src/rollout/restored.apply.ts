@@ -5,7 +5,7 @@ import { listAll } from '../kube/follow.ts';
 import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../kube/objects.ts';
 import { REVISION_MARGIN } from '../backup/restore/etcdutl.render.ts';
 import { allowCode } from '../support/errors.ts';
-import { CORDON_LABEL, TURN_LABEL, formatTurn, turnOf } from './node-labels.ts';
+import { CORDON_LABEL, UPDATE_LABEL, formatUpdate, updateOf } from './node-labels.ts';
 import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';
 
 /**
@@ -21,13 +21,14 @@ export async function isRevived(api: Api, nodeName: string, stored: Stored, sign
 /** Ends the turns and cordons, frees nodeboot's locks, and aborts the record last, so that a second try sees what is left. */
 export async function endRevivedWork(api: Api, signal: AbortSignal, note: (change: Change) => void): Promise<void> {
   const stored = await readRollout(api, signal).catch(allowCode('STATE_UNREADABLE'));
-  const isMarked = ({ metadata }: Node): boolean => [TURN_LABEL, CORDON_LABEL].some((key) => metadata?.labels?.[key]);
+  const isMarked = ({ metadata }: Node): boolean => [UPDATE_LABEL, CORDON_LABEL].some((key) => metadata?.labels?.[key]);
   for (const node of (await listAll(api, NODES_PATH, isMarked, signal)).items) {
     const { name = '', labels = {} } = node.metadata ?? {};
-    const turn = turnOf(node);
+    const turn = updateOf(node);
     // A rollout that is done has stored its settings, and a node that it left behind still needs them.
-    const behind = turn?.isBehind && stored?.rollout.phase === 'done' ? formatTurn({ ...turn, step: undefined }) : null;
-    const metadata = { labels: { [TURN_LABEL]: behind, [CORDON_LABEL]: null } };
+    const behind =
+      turn?.isBehind && stored?.rollout.phase === 'done' ? formatUpdate({ ...turn, step: undefined }) : null;
+    const metadata = { labels: { [UPDATE_LABEL]: behind, [CORDON_LABEL]: null } };
     const body = { metadata, ...(labels[CORDON_LABEL] && { spec: { unschedulable: null } }) };
     await api.call('PATCH', nodePath(name), { body, signal }).catch(allowStatus(404));
     note({ action: 'update', target: `Node/${name}` });

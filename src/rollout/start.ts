@@ -5,7 +5,7 @@ import type { Config } from '../config/config.ts';
 import { describeChanges } from '../engine/describe.ts';
 import type { Change } from '../engine/resource.ts';
 import { recordRevision } from '../cluster/revisions.ts';
-import { turnOf } from './node-labels.ts';
+import { updateOf } from './node-labels.ts';
 import { type Rollout, rolloutReaders } from './record.ts';
 import { LEASE_MS } from '../cluster/lease.ts';
 import { type Run, recordChanges } from '../engine/run.ts';
@@ -104,7 +104,7 @@ function changesOf({ rollout: { change }, stored, selected }: Plan): Change[] {
 /** Whether a node is out of reach, and not yet marked to catch up with this very change. */
 function leavesBehind(config: Config, { plan: { selected }, previous }: Proposal): boolean {
   const isRepeated = previous?.phase === 'done' && (isBare(config) || previous.request === requestOf(config));
-  return selected.some(({ node, standing }) => standing.state === 'behind' && !(isRepeated && turnOf(node)));
+  return selected.some(({ node, standing }) => standing.state === 'behind' && !(isRepeated && updateOf(node)));
 }
 
 /** Puts the rollout into the record, provided that this is still as it was when the plan was made. */
@@ -121,7 +121,7 @@ async function begin(run: LeaseHolder, { plan: { rollout: wanted, all }, previou
   };
   await updateRollout(run.call, (current) => void requireSame(current));
   // Whoever was ending the last one, or letting its nodes catch up, was killed.
-  if (previous && previous.id !== wanted.id && all.some((node) => turnOf(node)?.step))
+  if (previous && previous.id !== wanted.id && all.some((node) => updateOf(node)?.step))
     await coordinate(run, { ...previous, phase: 'aborted' }, () => Promise.resolve());
   for (const object of rolloutReaders()) await run.call((api, signal) => applyObject(api, object, { ...run, signal }));
   const revision = wanted.revision ?? (await run.call((api, signal) => recordRevision(api, { ...run, signal })));

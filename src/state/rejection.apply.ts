@@ -1,12 +1,17 @@
 import * as z from 'zod/mini';
 import type { Config } from '../config/config.ts';
 import { storedOptions } from '../config/print.ts';
+import { changesInputs } from '../config/stored.ts';
 import { type Format, readStored } from '../engine/stored.ts';
+import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import { checksumOf } from '../support/checksum.ts';
-import { NodebootError } from '../support/errors.ts';
+import { NodebootError, allowCode } from '../support/errors.ts';
 import { REJECTED_FILE } from '../support/paths.ts';
+import { silentReporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
+import { readDaemonConfig } from './daemon-config.observe.ts';
+import { readState } from './state.ts';
 
 // rejected.json names the last config that was tried on the running kubelet and undone, so that no reboot tries it again.
 
@@ -36,4 +41,16 @@ export async function refuseIfRejected(files: Files, config: Config): Promise<vo
   const message = `This config was tried and undone, and the node keeps the one before. ${record.cause}`;
   const hint = `Change the config. To try it again as it is, remove ${REJECTED_FILE} and reload the daemon.`;
   throw new NodebootError('CONFIG_REJECTED', message, hint);
+}
+
+/** After a rollback: the daemon would otherwise make the change again, from config files that still ask for it. */
+export async function rejectConfigFiles({ host, reporter }: Run): Promise<void> {
+  const state = await readState(host.target);
+  if (!state) return;
+  const wanted = await readDaemonConfig({ host, reporter: silentReporter }, state).catch(allowCode('CONFIG_INVALID'));
+  if (!wanted || !changesInputs(wanted, state)) return;
+  await reject(host.target, wanted, new Error("It was taken back with 'nodeboot rollback'."));
+  reporter.warn(
+    'The files in /etc/nodeboot still ask for that change. The daemon leaves it out until they are edited.',
+  );
 }

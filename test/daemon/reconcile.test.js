@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import test from 'ava';
 import { parseConfig } from '../../src/config/config.ts';
 import { toYaml } from '../../src/support/yaml.ts';
-import { daemonPass } from '../../src/daemon/reconcile.ts';
+import { reconcileOnce } from '../../src/daemon/reconcile.ts';
 import { reset } from '../../src/reset/reset.ts';
 import { resultOfFailure } from '../../src/engine/run.ts';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';
@@ -19,7 +19,7 @@ async function setUp(t) {
   const cluster = await startCluster(t);
   const machine = await fakeMachine(t, { cluster });
   /** Gives the result of a pass, with `error` if it failed. */
-  const pass = () => daemonPass(machine.context()).catch((error) => ({ ...resultOfFailure(error), error }));
+  const pass = () => reconcileOnce(machine.context()).catch((error) => ({ ...resultOfFailure(error), error }));
   const configure = (token = TOKEN) => {
     const discovery = { bootstrapToken: { apiServerEndpoint: cluster.endpoint, caCertHashes: [cluster.pin] } };
     const own = { tokenFile: TOKEN_FILE, deleteOnSuccess: [TOKEN_FILE] };

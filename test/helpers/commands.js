@@ -2,8 +2,8 @@
 import { runProgram } from '../../src/cli/program.ts';
 
 export { renewCertificates } from '../../src/certs/renew.ts';
-export { daemonPass } from '../../src/daemon/reconcile.ts';
-export { watchTurns } from '../../src/rollout/node/watch-updates.ts';
+export { reconcileOnce as daemonPass } from '../../src/daemon/reconcile.ts';
+export { watchUpdates } from '../../src/rollout/node/watch-updates.ts';
 export { networkAdapters } from '../../src/cli/network.ts';
 
 /** Runs a command line in this process, on the host of `context`. `name` is what the program is called by. */

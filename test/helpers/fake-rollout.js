@@ -1,27 +1,27 @@
-// Clusters of fake machines whose daemons take their turns.
+// Clusters of fake machines whose daemons take part in rollouts.
 import { mergeFields } from '../../src/support/data.ts';
 import { parseYamlFields } from '../../src/support/yaml.ts';
-import { watchTurns } from './commands.js';
+import { watchUpdates } from './commands.js';
 import { configText } from './config-text.js';
 import { pass } from './fake-clock.js';
 import { fakeCluster, outcome } from './fake-control-plane.js';
 import { configMap } from './fake-upgrade.js';
 
-export const TURN_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
+export const UPDATE_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
 export const RECORD = configMap('nodeboot-rollout');
 
-/** As the supervisor: a pass now, and one whenever the real watch says that it is the node's turn. Gives its stop. */
+/** As the supervisor: a pass now, and one whenever the real watch says that the node is to update. Gives its stop. */
 export async function startDaemon(t, machine) {
   const end = new AbortController();
   let passing = outcome(machine.daemonPass());
   const { turnWatch } = (await passing).daemon;
   const listener = {
-    turn: () => void (passing = passing.then(() => end.signal.aborted || outcome(machine.daemonPass()))),
+    update: () => void (passing = passing.then(() => end.signal.aborted || outcome(machine.daemonPass()))),
     back: (names) => void (machine.back = names),
   };
   const { connect, exit } = machine.context();
   exit();
-  if (turnWatch) void watchTurns(turnWatch, { files: machine.disk, connect }, listener, end.signal);
+  if (turnWatch) void watchUpdates(turnWatch, { files: machine.disk, connect }, listener, end.signal);
   t.teardown(() => end.abort());
   machine.stopDaemon = () => end.abort();
   machine.isIdle = () => passing;
@@ -51,7 +51,7 @@ export const nodeIn = (api, name) => api.get(`/api/v1/nodes/${name}`);
 
 export const editNode = (api, name, patch) => api.put(`/api/v1/nodes/${name}`, mergeFields(nodeIn(api, name), patch));
 
-export const stepOf = (api, name) => nodeIn(api, name).metadata.labels[TURN_LABEL]?.replace(/^\w+\./, '');
+export const stepOf = (api, name) => nodeIn(api, name).metadata.labels[UPDATE_LABEL]?.replace(/^\w+\./, '');
 
 /** The rollout's labels and the cordons that are left on the Nodes. */
 export const marksIn = (api) =>
@@ -65,7 +65,7 @@ export const marksIn = (api) =>
     );
 
 /** Notes the nodes that have a turn, whenever those change. */
-export function noteTurns(api) {
+export function noteUpdates(api) {
   const turns = [''];
   api.events.on('change', () => {
     const names = api.list('/api/v1/nodes').map(({ metadata }) => metadata.name);

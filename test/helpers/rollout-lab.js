@@ -5,7 +5,7 @@ import { argsOf, succeed } from './control-plane-lab.js';
 import { eventually, startHost, startRegistry } from './lab.js';
 import { startDaemon, writeDaemonUnit } from './recovery-lab.js';
 
-export const TURN_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
+export const UPDATE_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
 
 export const nodesOf = async (cp) => JSON.parse(await cp.kubectl('get nodes -o json')).items;
 

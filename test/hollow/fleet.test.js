@@ -1,7 +1,7 @@
 import test from 'ava';
 import { cleanHollow } from '../../src/hollow/clean.ts';
 import { hollow, parseFleetOptions } from '../../src/hollow/hollow.ts';
-import { TURN_LABEL, announcementOf, reportOf } from '../../src/rollout/node-labels.ts';
+import { UPDATE_LABEL, announcementOf, reportOf } from '../../src/rollout/node-labels.ts';
 import { resultOfFailure } from '../../src/engine/run.ts';
 import { NodebootError } from '../../src/support/errors.ts';
 import { LEASES, NODES, PODS, fakeCluster, until } from '../helpers/hollow-cluster.js';
@@ -300,7 +300,7 @@ test('a node takes its turn in a rollout: it asks for a drain, and then has the 
     cluster.add('/api/v1/namespaces/kube-system/configmaps', { metadata: { name }, data });
   const node = () => cluster.get(`${NODES}/hollow-0`);
   async function answerTo(step, state) {
-    cluster.patch(`${NODES}/hollow-0`, { metadata: { labels: { [TURN_LABEL]: `${rollout.id}.${step}` } } });
+    cluster.patch(`${NODES}/hollow-0`, { metadata: { labels: { [UPDATE_LABEL]: `${rollout.id}.${step}` } } });
     await until(() => reportOf(node(), rollout.id)?.state === state);
     return reportOf(node(), rollout.id);
   }

@@ -1,7 +1,7 @@
 import test from 'ava';
 import { succeed } from '../helpers/control-plane-lab.js';
 import { removeHosts } from '../helpers/lab.js';
-import { TURN_LABEL, maxPodsOf, rolloutOf, startCluster, storedKubeletConfig } from '../helpers/rollout-lab.js';
+import { UPDATE_LABEL, maxPodsOf, rolloutOf, startCluster, storedKubeletConfig } from '../helpers/rollout-lab.js';
 
 test.before(async (t) => Object.assign(t.context, await startCluster()));
 test.after.always(removeHosts);
@@ -56,7 +56,7 @@ test("neither a worker's credentials nor a bootstrap token can start, steer or f
       '-n kube-system delete cm nodeboot-rollout',
       '-n kube-system get cm nodeboot-revision-1',
       `-n kube-system patch lease nodeboot-rollout -p '{"spec":{"holderIdentity":"w1"}}'`,
-      `label node w1 ${TURN_LABEL}=${before.rollout.id}.apply`,
+      `label node w1 ${UPDATE_LABEL}=${before.rollout.id}.apply`,
       `annotate node w2 --overwrite nodeboot/rollout=forged`,
     ])
       t.regex((await kubectl(args)).stderr, /forbidden/, args);

@@ -2,7 +2,7 @@
 // turn. Passes at intervals are left to the action `pass`.
 import { statSync } from 'node:fs';
 import { NodebootError } from '../../src/index.ts';
-import { watchTurns } from '../helpers/commands.js';
+import { watchUpdates } from '../helpers/commands.js';
 import { disturb } from '../helpers/disturb.js';
 
 const STATE_FILE = '/var/lib/nodeboot/state.json';
@@ -41,8 +41,8 @@ export function createDaemon(host, onBug) {
       const { connect, exit } = host.context();
       exit();
       watching = new AbortController();
-      const listener = { turn: () => void daemon.pass(), back() {} };
-      void watchTurns(report.turnWatch, { files: host.disk, connect }, listener, watching.signal);
+      const listener = { update: () => void daemon.pass(), back() {} };
+      void watchUpdates(report.turnWatch, { files: host.disk, connect }, listener, watching.signal);
     },
     stop: () => watching?.abort(),
   };

@@ -13,7 +13,7 @@ process.setMaxListeners(0);
 
 const { kubeletConfigOf, marksIn, maxPodsOf, rolloutCluster, rolloutOf, statesOf, stepOf, until } = fake;
 const MAX_PODS = { Kubelet: { maxPods: 150 } };
-const TURN_FILE = '/var/lib/nodeboot/turn.json';
+const NODE_UPDATE_FILE = '/var/lib/nodeboot/turn.json';
 const AWAY = { status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } };
 
 test.serial('the first node that fails puts itself back, and no later node or join gets the setting', async (t) => {
@@ -106,7 +106,7 @@ test.serial('there is one rollout at a time, and an abort lets the node that is 
   t.like(await succeed(cp1, 'rollout abort'), { changed: true, rollout: { phase: 'aborted' } });
   t.like(await running, { exitCode: 3, error: { code: 'ROLLOUT_ABORTED' } });
   t.deepEqual([maxPodsOf(world), settingsIn(api, 'kubelet-config').maxPods], [[150, 150, undefined], undefined]);
-  t.deepEqual([marksIn(api), w1.tree()[TURN_FILE]], [[], undefined]);
+  t.deepEqual([marksIn(api), w1.tree()[NODE_UPDATE_FILE]], [[], undefined]);
   t.deepEqual(statesOf(await succeed(cp1, line)), ['cp1 current', 'w1 current', 'w2 done']);
 });
 
@@ -212,7 +212,7 @@ test.serial('a node takes no program from the cluster, and no turn once it has o
   async function forge(id, change) {
     const data = { 'rollout.json': JSON.stringify({ ...record, id, phase: 'running', change }) };
     api.put(configMap('nodeboot-rollout'), { ...api.get(fake.RECORD), data });
-    fake.editNode(api, 'w1', { metadata: { labels: { [fake.TURN_LABEL]: `${id}.apply` } } });
+    fake.editNode(api, 'w1', { metadata: { labels: { [fake.UPDATE_LABEL]: `${id}.apply` } } });
     await pass(1000).then(w1.isIdle);
     return JSON.parse(fake.nodeIn(api, 'w1').metadata.annotations['nodeboot/rollout']);
   }
@@ -242,7 +242,7 @@ test.serial("a worker's daemon that is killed before any change of its turn fini
     await w1.daemonPass();
     t.deepEqual(statesOf(await running), ['w1 done'], struck);
     t.deepEqual(
-      [kubeletConfigOf(w1).maxPods, leftoversOf(w1), w1.tree()[TURN_FILE]],
+      [kubeletConfigOf(w1).maxPods, leftoversOf(w1), w1.tree()[NODE_UPDATE_FILE]],
       [200 + moment, [], undefined],
       struck,
     );

@@ -19,7 +19,7 @@ test.serial('control planes go one at a time, then a canary, then the rest withi
   );
   t.deepEqual([...api.objects.keys()], objects);
 
-  const turns = fake.noteTurns(api);
+  const turns = fake.noteUpdates(api);
   const result = await during(
     () => succeed(cp1, `${line} --yes`),
     () => t.true(maxPodsOf(world).every(Boolean) || !settingsIn(api, 'kubelet-config').maxPods, 'it is stored last'),

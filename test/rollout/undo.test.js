@@ -107,7 +107,7 @@ test.serial(
       rollout: { kubeletVersion: 'v1.33.4' },
       next: { rollout: { kubernetesVersion: 'v1.33.4' } },
     });
-    const turns = fake.noteTurns(api);
+    const turns = fake.noteUpdates(api);
     await during(
       () => succeed(cp2, UNDO),
       () => {

@@ -6,7 +6,7 @@ import { BALANCER, argsOf, etcdMembers, startBalancer, succeed } from '../helper
 import { ENCRYPTING, ENCRYPTION_FILE, encryptionConfig } from '../helpers/fake-secrets.js';
 import { create } from '../helpers/hollow-workloads.js';
 import { eventually, removeHosts, startHost, startMirror, startRegistry } from '../helpers/lab.js';
-import { TURN_LABEL, nodesOf, startDaemons, watching } from '../helpers/rollout-lab.js';
+import { UPDATE_LABEL, nodesOf, startDaemons, watching } from '../helpers/rollout-lab.js';
 import { NEW, OLD, allAt, settledVersionsOf } from '../helpers/upgrade-lab.js';
 
 const PKI = '/etc/kubernetes/pki';
@@ -104,7 +104,7 @@ test('a version is rolled out and undone, and etcd keeps its quorum through a re
   // The lab's etcd is below the floor of 3.6 whatever its tag. Its new certificates restart it all the same.
   let began = Date.now();
   const up = await observing(cp1, [cp1, cp2, cp3], async () => {
-    const isApplying = async () => (await nodesOf(cp2))[0].metadata.labels[TURN_LABEL]?.endsWith('apply');
+    const isApplying = async () => (await nodesOf(cp2))[0].metadata.labels[UPDATE_LABEL]?.endsWith('apply');
     const renewal = eventually("cp1's turn", isApplying, 600_000).then(() => comeDue(cp3));
     return (await Promise.all([succeed(cp1, `rollout ${NEW} --yes`), renewal]))[0];
   });

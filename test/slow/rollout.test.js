@@ -148,7 +148,7 @@ test(`${OLD} goes to ${NEW}, kubelets included, and a Deployment never falls bel
     // Once the control plane is done, so that the watch is not cut off.
     await eventually(
       'the first worker',
-      async () => isOver || (await nodesOf(cp))[1].metadata.labels[lab.TURN_LABEL],
+      async () => isOver || (await nodesOf(cp))[1].metadata.labels[lab.UPDATE_LABEL],
       600_000,
     );
     return lab.watching(cp, 'deployment web', ['.status.availableReplicas'], () => running);

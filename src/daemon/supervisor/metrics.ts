@@ -1,5 +1,5 @@
 import type { Server } from 'node:http';
-import type { PassReport } from '../report.ts';
+import type { ReconcileReport } from '../report.ts';
 import { type DaemonState, problemsOf } from './supervisor.ts';
 
 /** Serves /healthz and /metrics on loopback unless `address` is given. `onError` hears of a port that cannot be opened. */
@@ -97,7 +97,7 @@ export const METRICS: Metric[] = [
   },
 ];
 
-const worstOutcomes = (probes: NonNullable<PassReport['probes']>): Sample[] =>
+const worstOutcomes = (probes: NonNullable<ReconcileReport['probes']>): Sample[] =>
   [...new Set(probes.map(({ name }) => name))].map((probe) => {
     const seen = probes
       .filter(({ name }) => name === probe)

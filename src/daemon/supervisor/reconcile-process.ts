@@ -1,7 +1,7 @@
 // The supervisor's children that may change the host. Each writes its progress to the daemon's own stderr.
 import { spawn } from 'node:child_process';
 import { dig, parseJson } from '../../support/data.ts';
-import type { PassResult } from './supervisor.ts';
+import type { ReconcileResult } from './supervisor.ts';
 import { DEADLINE_LINE, SUPERVISED } from './deadlines.ts';
 
 // A pass has deadlines of its own. It is interrupted this long after the last, since it then hangs in the kernel or in a bug.
@@ -9,14 +9,14 @@ const OVERDUE_MS = 3_600_000;
 // It is killed if it has not undone its work by then.
 const UNDO_MS = 600_000;
 
-const STOPPED: PassResult = { ok: false, error: { code: 'INTERRUPTED', message: 'The daemon is stopping' } };
+const STOPPED: ReconcileResult = { ok: false, error: { code: 'INTERRUPTED', message: 'The daemon is stopping' } };
 
 /** `command` is the words that start one pass with JSON output. */
 export function runPass(
   [program = '', ...args]: string[],
   env: NodeJS.ProcessEnv,
   stop: AbortSignal,
-): Promise<PassResult> {
+): Promise<ReconcileResult> {
   if (stop.aborted) return Promise.resolve(STOPPED);
   const child = spawn(program, args, { env: { ...env, [SUPERVISED]: '1' }, stdio: ['ignore', 'pipe', 'inherit'] });
   const interrupt = (): void => void child.kill('SIGTERM');
@@ -31,12 +31,12 @@ export function runPass(
       dueAt = Math.max(dueAt, performance.now() + Number(line[1]));
   });
   child.on('error', ({ message }) => (failure = message));
-  const ended = new Promise<PassResult>((resolve) => {
+  const ended = new Promise<ReconcileResult>((resolve) => {
     child.on('close', (code, signal) => {
       stop.removeEventListener('abort', interrupt);
       const result = parseJson(output);
       if (typeof dig(result, 'ok') === 'boolean') {
-        const { ok, changed, nodeName, error, daemon } = result as PassResult;
+        const { ok, changed, nodeName, error, daemon } = result as ReconcileResult;
         return resolve({ ok, changed, nodeName, error, daemon });
       }
       const cause = isOverdue ? 'it was an hour past its deadline' : (failure ?? signal ?? `exit code ${code}`);

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import type { PassReport } from '../report.ts';
+import type { ReconcileReport } from '../report.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { messageOf } from '../../support/errors.ts';
 import * as paths from '../../support/paths.ts';
@@ -11,7 +11,7 @@ const CREDENTIALS = [
   paths.SUPER_ADMIN_KUBECONFIG,
 ];
 
-type Keep = (wanted: PassReport['turnWatch']) => void;
+type Keep = (wanted: ReconcileReport['turnWatch']) => void;
 
 /**
  * Gives the function that starts the watch for this node's turns, again when its credentials have changed, and ends it
@@ -27,14 +27,14 @@ export function turnWatchKeeper(
   let watching: { key: string; end: AbortController } | undefined;
   stop.addEventListener('abort', () => watching?.end.abort());
 
-  async function watch(wanted: NonNullable<PassReport['turnWatch']>, signal: AbortSignal): Promise<void> {
-    const { watchTurns } = await import('../../rollout/node/watch-updates.ts');
+  async function watch(wanted: NonNullable<ReconcileReport['turnWatch']>, signal: AbortSignal): Promise<void> {
+    const { watchUpdates } = await import('../../rollout/node/watch-updates.ts');
     const { createFiles } = await import('../../host/files.ts');
     const { networkAdapters } = await import('../../cli/network.ts');
     const { readSystemCas } = await import('../../net/system-cas.ts');
     const files = createFiles();
     const { connect } = networkAdapters(env, () => readSystemCas(files, env));
-    await watchTurns(wanted, { files, connect }, { turn: onTurn, back }, signal);
+    await watchUpdates(wanted, { files, connect }, { update: onTurn, back }, signal);
   }
 
   return (wanted) => {

@@ -10,7 +10,7 @@ import { approverKeeper } from './approver.ts';
 import { serveMetrics } from './metrics.ts';
 import { runPass } from './reconcile-process.ts';
 import { turnWatchKeeper } from './rollout-watch.ts';
-import { type PassResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
+import { type ReconcileResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
 /** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<DaemonState> {
@@ -30,7 +30,7 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const pass = (): Promise<PassResult> => runPass(command, childEnv(), stopping).finally(() => collectGarbage());
+  const pass = (): Promise<ReconcileResult> => runPass(command, childEnv(), stopping).finally(() => collectGarbage());
   const announce = createPublisher();
   const keepApprover = approverKeeper([...own, 'approve'], childEnv(), stopping);
   const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);

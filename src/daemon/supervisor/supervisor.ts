@@ -1,23 +1,23 @@
 // The part of the daemon that stays in memory. It imports no command: each pass is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
-import type { PassReport } from '../report.ts';
+import type { ReconcileReport } from '../report.ts';
 
 /** The JSON that a pass printed. One that crashed has only an error. */
-export interface PassResult {
+export interface ReconcileResult {
   ok: boolean;
   changed?: boolean;
   nodeName?: string;
   error?: { code: string; message: string };
-  daemon?: PassReport;
+  daemon?: ReconcileReport;
 }
 
 export interface DaemonState {
   passes: { ok: number; failed: number };
-  last?: PassResult & { endedAt: number; durationMs: number };
+  last?: ReconcileResult & { endedAt: number; durationMs: number };
 }
 
 export interface Dependencies {
-  runPass(): Promise<PassResult>;
+  runPass(): Promise<ReconcileResult>;
   /** Text that differs whenever the file, or a file in the folder, does. */
   signatureOf(path: string): string;
   /** Resolves after `ms`, or sooner with what the operator asks for. */

@@ -8,7 +8,8 @@ import { excerpt, someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
 import { rewriting } from '../api-retry.ts';
 import type { Coordination } from '../coordination.ts';
-import { type Load, lossesOf, readLoad, reasonToDrain } from '../../cluster/node-load.observe.ts';
+import { lossesOf, reasonToDrain } from '../disruption.ts';
+import { type Load, readLoad } from '../../cluster/node-load.observe.ts';
 
 // The pause between rounds doubles up to the last.
 const PAUSE_MS = { first: 250, last: 4000 };

@@ -1,7 +1,7 @@
 // The order of a rollout: control planes one at a time, a canary, the other workers, and only then the stored settings.
 import type { Node } from '../../kube/objects.ts';
 import { eachAtMost } from '../../support/pool.ts';
-import { TURN_LABEL, formatTurn, turnOf } from '../node-labels.ts';
+import { UPDATE_LABEL, formatUpdate, updateOf } from '../node-labels.ts';
 import { recordChanges } from '../../engine/run.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { mayProve } from '../plan/checks.ts';
@@ -124,7 +124,7 @@ async function store(run: Stages, map: SettingsMap): Promise<void> {
 
 /** The label is what a control plane's daemon watches for. Those of an earlier rollout go. */
 function markBehind(run: Stages, selected: Set<string>): Promise<void> {
-  const label = formatTurn({ id: run.rollout.id, isBehind: true });
+  const label = formatUpdate({ id: run.rollout.id, isBehind: true });
   return each(run, CALLS_AT_ONCE, run.nodes.all(), async (name, node) => {
     const isBehind = selected.has(name) && ['behind', 'waiting'].includes(run.judge(node).state);
     await setTurnLabel(run, name, isBehind ? label : null);
@@ -133,9 +133,9 @@ function markBehind(run: Stages, selected: Set<string>): Promise<void> {
 
 /** Waits for the nodes that are applying a change, takes every other turn back, and lets no node catch up. */
 export function windDown(run: Stages): Promise<void> {
-  const labelled = run.nodes.all().filter((node) => turnOf(node));
+  const labelled = run.nodes.all().filter((node) => updateOf(node));
   return each({ ...run, stopping: run.signal }, Infinity, labelled, async (name, node) => {
-    const turn = turnOf(node);
+    const turn = updateOf(node);
     if (turn?.step && turn.id === run.rollout.id) await takeTurn(run, name);
     await setTurnLabel(run, name, null);
   });
@@ -143,8 +143,8 @@ export function windDown(run: Stages): Promise<void> {
 
 async function setTurnLabel(run: Stages, name: string, value: string | null): Promise<void> {
   const node = run.nodes.get(name);
-  if (node && (node.metadata?.labels?.[TURN_LABEL] ?? null) !== value)
-    await patchNode(run, name, { metadata: { labels: { [TURN_LABEL]: value } } });
+  if (node && (node.metadata?.labels?.[UPDATE_LABEL] ?? null) !== value)
+    await patchNode(run, name, { metadata: { labels: { [UPDATE_LABEL]: value } } });
 }
 
 const each = (

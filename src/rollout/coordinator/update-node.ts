@@ -24,7 +24,7 @@ interface TurnOptions {
 }
 
 export async function giveTurn(run: Coordination, name: string, options: TurnOptions): Promise<Outcome> {
-  const turn = marks.turnOf(run.nodes.get(name));
+  const turn = marks.updateOf(run.nodes.get(name));
   const step = turn?.id === run.rollout.id ? turn.step : undefined;
   if (step !== 'apply') {
     const outcome = await makeReady(run, name, step === 'prepare', options).catch((error: unknown): Outcome => {
@@ -110,7 +110,7 @@ async function mark(run: Coordination, name: string, step: marks.Turn['step']): 
   await run.confirmLease();
   run.stopping.throwIfAborted();
   const { id, phase } = run.rollout;
-  const labels = { [marks.TURN_LABEL]: marks.formatTurn({ id, step, isBehind: phase === 'done' }) };
+  const labels = { [marks.UPDATE_LABEL]: marks.formatUpdate({ id, step, isBehind: phase === 'done' }) };
   const annotations = step === 'prepare' ? { [marks.REPORT_ANNOTATION]: null } : undefined;
   await patchNode(run, name, { metadata: { labels, annotations } });
 }
@@ -123,8 +123,8 @@ async function release(run: Coordination, name: string, outcome: Outcome, staysC
   // Before any call, during which another node could be told to apply the change.
   if (outcome.state === 'failed') run.stop(outcome.failure);
   const isSilent = outcome.state === 'behind';
-  const turn = isSilent && phase === 'done' ? marks.formatTurn({ id, isBehind: true }) : null;
-  const freed = { metadata: { labels: { [marks.TURN_LABEL]: turn, [marks.CORDON_LABEL]: null } } };
+  const turn = isSilent && phase === 'done' ? marks.formatUpdate({ id, isBehind: true }) : null;
+  const freed = { metadata: { labels: { [marks.UPDATE_LABEL]: turn, [marks.CORDON_LABEL]: null } } };
   await patchNode(run, name, {
     ...freed,
     // A daemon that runs announces itself again, and nothing waits for one that does not.

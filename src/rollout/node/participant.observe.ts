@@ -17,9 +17,11 @@ import { readRecord } from '../../state/record.ts';
 import type { State } from '../../state/state.ts';
 import { RetryableError, allowCode } from '../../support/errors.ts';
 import { PATCHES_FILE } from '../../support/paths.ts';
-import type { PassReport } from '../../daemon/report.ts';
+import type { UpdateWatch } from './watch-updates.ts';
 
-export interface Participant extends Pick<PassReport, 'turnWatch'> {
+export interface Participant {
+  /** Absent if the node has opted out. */
+  watch?: UpdateWatch;
   announcement: Announcement;
   /** Where its software comes from, if it is nodeboot's to replace. */
   source?: InstallSpec;
@@ -46,7 +48,7 @@ export async function readParticipant(run: Run): Promise<Participant> {
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
   const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
-  return { announcement, source, keepsDrift, turnWatch: takesPart ? { nodeName, server } : undefined };
+  return { announcement, source, keepsDrift, watch: takesPart ? { nodeName, server } : undefined };
 }
 
 /** A run that was undone may have left the API server its encryption flag, which the recorded settings then lack. */

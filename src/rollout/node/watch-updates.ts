@@ -3,14 +3,19 @@ import type { Connect } from '../../kube/api.ts';
 import { follow } from '../../kube/follow.ts';
 import { NODES_PATH, type Node } from '../../kube/objects.ts';
 import type { Files } from '../../host/files.ts';
-import { TURN_LABEL, formatTurn, isBack, pendingTurn } from '../node-labels.ts';
+import { UPDATE_LABEL, formatUpdate, isBack, pendingUpdate } from '../node-labels.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { readIdentity } from '../../state/identity.ts';
-import type { PassReport } from '../../daemon/report.ts';
 
-export interface TurnListener {
+export interface UpdateWatch {
+  nodeName: string;
+  /** A control plane's own API server. */
+  server?: string;
+}
+
+export interface UpdateListener {
   /** It has become this node's turn. */
-  turn(): void;
+  update(): void;
   /** On a control plane: the nodes that could catch up now, whenever those have changed. */
   back(names: string[]): void;
 }
@@ -19,10 +24,10 @@ export interface TurnListener {
  * Follows the Nodes that have a rollout's label, until the signal aborts: a worker its own, and a control plane all.
  * Between rollouts there are none, so the server has nothing to send.
  */
-export async function watchTurns(
-  { nodeName, server }: NonNullable<PassReport['turnWatch']>,
+export async function watchUpdates(
+  { nodeName, server }: UpdateWatch,
   { files, connect }: { files: Files; connect: Connect },
-  listener: TurnListener,
+  listener: UpdateListener,
   signal: AbortSignal,
 ): Promise<void> {
   // A control plane without an administrator's credentials still takes its own turns.
@@ -35,9 +40,9 @@ export async function watchTurns(
   const see = (name: string, node: Node | undefined): void => {
     if (name === nodeName) {
       const before = turn;
-      const pending = pendingTurn(node);
-      turn = pending ? formatTurn(pending) : '';
-      if (turn && turn !== before) listener.turn();
+      const pending = pendingUpdate(node);
+      turn = pending ? formatUpdate(pending) : '';
+      if (turn && turn !== before) listener.update();
     }
     const wasBack = back.delete(name);
     if (admin && node && isBack(node)) back.add(name);
@@ -55,6 +60,11 @@ export async function watchTurns(
 
   const own = admin ? '' : `&fieldSelector=metadata.name%3D${nodeName}`;
   const api = connect(access);
-  await follow(api, { path: `${NODES_PATH}?labelSelector=${encodeURIComponent(TURN_LABEL)}${own}` }, follower, signal);
+  await follow(
+    api,
+    { path: `${NODES_PATH}?labelSelector=${encodeURIComponent(UPDATE_LABEL)}${own}` },
+    follower,
+    signal,
+  );
   api.close();
 }

@@ -10,7 +10,7 @@ import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import { readHistory } from '../../cluster/revisions.ts';
 import { type Change, kubeletVersionAfter } from '../../upgrade/settings-change.ts';
-import { turnOf } from '../node-labels.ts';
+import { updateOf } from '../node-labels.ts';
 import { type Rollout, readRollout } from '../record.ts';
 import { type Result, type Run, resultOfFailure } from '../../engine/run.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
@@ -142,6 +142,6 @@ async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<voi
 /** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
 function withOwedVersion(change: Change, previous: Rollout | undefined, stored: Settings, all: Node[]): Change {
   const version = previous?.phase === 'done' && !previous.selector ? previous.change.kubernetesVersion : undefined;
-  const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => turnOf(node)?.isBehind);
+  const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => updateOf(node)?.isBehind);
   return { ...change, kubernetesVersion: change.kubernetesVersion ?? (isOwed ? version : undefined) };
 }

@@ -1,6 +1,6 @@
 // All that speaks against a rollout before it begins. Each node makes its own checks again in its turn.
 import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
-import { turnOf } from '../node-labels.ts';
+import { updateOf } from '../node-labels.ts';
 import type { Rollout } from '../record.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
@@ -48,7 +48,7 @@ export function checkNodes({ rollout, stored, all, selected, older }: Plan, prev
   const untried = alteredMaps(change, stored).filter(({ map }) => !selected.some((item) => mayProve(item, map)));
   // What was for selected nodes is stored nowhere but in the record that this rollout replaces.
   const isLost = !!previous?.selector && previous.request !== request;
-  const forgotten = all.filter((node) => turnOf(node)?.isBehind && (isLost || !names.has(nameOf(node)))).map(nameOf);
+  const forgotten = all.filter((node) => updateOf(node)?.isBehind && (isLost || !names.has(nameOf(node)))).map(nameOf);
 
   const findings = [
     leftOut.length > 0 &&

@@ -3,13 +3,13 @@ import type { Api } from '../../kube/api.ts';
 import { listAll } from '../../kube/follow.ts';
 import type { Metadata } from '../../kube/objects.ts';
 import { flatten, kubeletAfter, kubeletVersionAfter } from '../../upgrade/settings-change.ts';
-import { disruptionOf } from '../disruption.ts';
+import { disruptionOf, lossesOf, reasonToDrain } from '../disruption.ts';
 import { type Disruption, announcementOf } from '../node-labels.ts';
 import { isEmpty } from '../../support/data.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import type { Plan } from './plan.observe.ts';
-import { type Load, type Pod, addPod, emptyLoad, lossesOf, reasonToDrain } from '../../cluster/node-load.observe.ts';
+import { type Load, type Pod, addPod, emptyLoad } from '../../cluster/node-load.observe.ts';
 import { isDue } from '../progress.ts';
 
 const CHECK = 'Drain';

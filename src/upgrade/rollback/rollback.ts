@@ -16,7 +16,7 @@ import { type GenerationInfo, chooseGenerations, describeGenerations, newestVers
 import { readPod } from '../../state/pods.observe.ts';
 import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
-import { rejectConfigFiles } from '../../daemon/member-config.ts';
+import { rejectConfigFiles } from '../../state/rejection.apply.ts';
 import { checkDrainedFor } from '../drained.observe.ts';
 import { requireSafePlan } from '../../node/safe-plan.ts';
 

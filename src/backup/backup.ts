@@ -70,7 +70,7 @@ export async function takeBackup(run: Run, config: Config, file: string, dryRun 
   if (!dryRun) await removeDrafts(target, file, contents.index);
 
   const needed = contents.files.reduce((sum, { content }) => sum + content.length + 1024, status?.dbBytes ?? 0);
-  const free = (await target.freeBytes?.(dirname(file))) ?? Infinity;
+  const free = await target.freeBytes(dirname(file));
   if (free < needed) {
     const message = `The backup needs ${formatSize(needed)} in ${dirname(file)}, and ${formatSize(free)} are free`;
     throw new NodebootError('FILE_ERROR', message, 'Free some space there, or name another folder.');

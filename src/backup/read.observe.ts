@@ -1,5 +1,5 @@
 import { withDefaults } from '../manifests/cluster.ts';
-import { type Files, readAtMost, streamsOf } from '../host/files.ts';
+import { type Files, readAtMost } from '../host/files.ts';
 import { type TarEntry, readTar } from '../support/tar.ts';
 import { dig, parseJson } from '../support/data.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
@@ -61,7 +61,7 @@ export async function extractSnapshot(
   const found = isBare
     ? await copySnapshot(files, path, to, signal)
     : await eachEntry(files, path, signal, async ({ name, content }) => {
-        if (name === format.SNAPSHOT_ENTRY) await streamsOf(files).writeStream(to, content, 0o600);
+        if (name === format.SNAPSHOT_ENTRY) await files.writeStream(to, content, 0o600);
       });
   if (found !== checksum) throw invalid(`${path} has changed since it was verified`, 'Run the command again.');
 }

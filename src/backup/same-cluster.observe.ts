@@ -1,6 +1,6 @@
 // Whose a backup is. Only a sound backup of the same cluster may replace one.
 import { resolve } from 'node:path';
-import { type Files, readAtMost, streamsOf } from '../host/files.ts';
+import { type Files, readAtMost } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import { readTar } from '../support/tar.ts';
 import { pinsOf } from '../pki/inspect.ts';
@@ -58,7 +58,7 @@ export async function isSurelyOf(
 async function readPins(files: Files, path: string, { record }: BackupIndex): Promise<string[]> {
   const wanted = entryOf(`${record.cluster.certificatesDir ?? PKI_FOLDER}/ca.crt`);
   const archive = { name: path, maxBytes: Infinity, maxEntries: MAX_FILES + 2 };
-  for await (const { name, content } of readTar(streamsOf(files).readStream(path), archive))
+  for await (const { name, content } of readTar(files.readStream(path), archive))
     if (name === wanted) return pinsOf((await readAtMost(content, MAX_FILE_BYTES)).toString());
   return [];
 }

@@ -1,5 +1,5 @@
 // A snapshot of etcd by itself, as `etcdctl snapshot save` and an upgrade write it: the database, and then its SHA-256.
-import { type Files, streamsOf } from '../host/files.ts';
+import type { Files } from '../host/files.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withHash, withoutHash } from '../support/trailing-hash.ts';
@@ -32,12 +32,12 @@ export async function copySnapshot(files: Files, path: string, to: string, signa
   async function* database(): AsyncIterable<Buffer> {
     checksum = (yield* withoutHash(partsOf(files, path, signal), () => damaged(path))).toString('hex');
   }
-  await streamsOf(files).writeStream(to, withHash(database()), 0o600);
+  await files.writeStream(to, withHash(database()), 0o600);
   return checksum;
 }
 
 export async function* partsOf(files: Files, path: string, signal: AbortSignal): AsyncIterable<Buffer> {
-  for await (const part of streamsOf(files).readStream(path)) yield (signal.throwIfAborted(), part);
+  for await (const part of files.readStream(path)) yield (signal.throwIfAborted(), part);
 }
 
 /** bbolt's magic number follows the 16 bytes of the first page's header. */

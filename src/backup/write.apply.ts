@@ -1,5 +1,5 @@
 import type { Snapshot } from '../etcd/maintenance.observe.ts';
-import { type Files, streamsOf } from '../host/files.ts';
+import type { Files } from '../host/files.ts';
 import { textEntry, writeTar } from '../support/tar.ts';
 import { withHash } from '../support/trailing-hash.ts';
 import { type BackupIndex, type FileWithContent, INDEX_ENTRY, SNAPSHOT_ENTRY, entryOf } from './format.ts';
@@ -22,5 +22,5 @@ export async function writeBackup(
     ...contents.files.map((file) => textEntry(entryOf(file.path), file.content, file.mode)),
     ...(snapshot ? [{ name: SNAPSHOT_ENTRY, mode: 0o600, ...snapshot }] : []),
   ];
-  await streamsOf(to).writeStream(path, withHash(writeTar(entries)), 0o600);
+  await to.writeStream(path, withHash(writeTar(entries)), 0o600);
 }

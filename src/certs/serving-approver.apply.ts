@@ -57,7 +57,7 @@ async function watchRequests(run: Run): Promise<void> {
   const surroundings: Surroundings = {
     // Debian resolves a host's own name to 127.0.1.1.
     resolve: async (name) =>
-      name === subject.nodeName ? ownAddresses(run, rules) : ((await run.host.system.resolve?.(name)) ?? []),
+      name === subject.nodeName ? ownAddresses(run, rules) : await run.host.system.resolve(name),
     async isReserved(name, nodeName) {
       const servers = serversOf(await find<Endpoints>(api, API_ENDPOINTS_PATH, run.signal)).map(hostOf);
       const isServer = servers.some((address) => sameAddress(address, name));

@@ -19,8 +19,8 @@ export interface Context {
   host: Host;
   connect: Connect;
   download: Download;
-  /** Needed only to install, and to make a bundle. */
-  get?: HttpGet;
+  /** For large files: an install or a bundle. */
+  get: HttpGet;
   env: Record<string, string | undefined>;
   reporter: Reporter;
   /** Whom a change of the cluster's settings is put down to. By default, the command and this host. */

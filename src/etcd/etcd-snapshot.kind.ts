@@ -2,7 +2,6 @@ import { openSnapshot } from './maintenance.observe.ts';
 import { isSamePod } from '../manifests/edits.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Change, Kind, Resource } from '../engine/resource.ts';
-import { streamsOf } from '../host/files.ts';
 import type { Run } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
@@ -54,7 +53,7 @@ async function saveSnapshot(run: Run): Promise<string> {
   const names = await target.list(SNAPSHOTS_FOLDER);
   await remove(names.filter((name) => name.endsWith('.nodeboot-new')));
   const { content } = await openSnapshot(await ownEtcd(run), run.signal);
-  await streamsOf(target).writeStream(path, content, 0o600);
+  await target.writeStream(path, content, 0o600);
   await remove(names.filter((name) => /^etcd-[\dT.]+Z\.db$/.test(name)).slice(0, 1 - KEPT));
   return path;
 }

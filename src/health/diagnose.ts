@@ -47,9 +47,9 @@ const forPeople = (text: string): string => excerpt(maskSecrets(text), 1000);
  */
 function timeLeftOf({ host: { system } }: Run, waitMs: number): Probing['msLeft'] {
   const began = performance.now();
-  const busyBefore = system.busyMs?.() ?? 0;
+  const busyBefore = system.busyMs();
   return (share) => {
-    const busy = (system.busyMs?.() ?? 0) - busyBefore;
+    const busy = system.busyMs() - busyBefore;
     return began + busy + share * Math.max(waitMs - busy, 2 * busy) - performance.now();
   };
 }

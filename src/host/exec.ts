@@ -34,7 +34,7 @@ export interface Exec {
   /** The absolute path of a program, if it is installed. */
   which(program: string): Promise<string | undefined>;
   /** Whether a person could answer an interactive program. */
-  hasTerminal?(): boolean;
+  hasTerminal(): boolean;
 }
 
 // cloud-init, sudo and Packer often run with a PATH that lacks some of these.

@@ -7,7 +7,7 @@ export interface FileInfo {
   type: 'file' | 'folder' | 'link' | 'socket' | 'other';
   mode: number;
   modifiedAt: number;
-  size?: number;
+  size: number;
 }
 
 /** A file system that does not count its bytes or inodes has a total of zero. */
@@ -23,7 +23,7 @@ export interface Files {
   /** At most `limit` bytes. */
   readBytes(path: string, limit: number, signal?: AbortSignal): Promise<Buffer | undefined>;
   /** For content that may not fit in memory. An absent file is an error. */
-  readStream?(path: string, signal?: AbortSignal): AsyncIterable<Buffer>;
+  readStream(path: string, signal?: AbortSignal): AsyncIterable<Buffer>;
   readLink(path: string): Promise<string | undefined>;
   /** The path with every symbolic link followed. */
   realPath(path: string): Promise<string | undefined>;
@@ -34,13 +34,13 @@ export interface Files {
   list(folder: string): Promise<string[]>;
   /** Of the file system that holds a path, or would hold it. */
   diskState(path: string): Promise<'writable' | 'read-only' | 'full' | undefined>;
-  freeBytes?(path: string): Promise<number | undefined>;
-  diskUsage?(path: string): Promise<DiskUsage | undefined>;
+  freeBytes(path: string): Promise<number>;
+  diskUsage(path: string): Promise<DiskUsage>;
 
   /** Replaces a file in one step. It is on the disk when this resolves, unless `sync` is false. */
   write(path: string, content: string, mode: number, options?: { sync?: boolean }): Promise<void>;
   /** As `write`, for content that may not fit in memory. If `parts` throws, nothing is written. */
-  writeStream?(path: string, parts: AsyncIterable<Buffer>, mode: number): Promise<void>;
+  writeStream(path: string, parts: AsyncIterable<Buffer>, mode: number): Promise<void>;
   /** Writes in place, which is the only way for a file of /proc. */
   overwrite(path: string, content: string): Promise<void>;
   /** Replaces `path` with a symbolic link in one step. */
@@ -78,6 +78,8 @@ export function createFiles(root = '/'): Files {
   const change = async (verb: string, path: string, action: () => unknown): Promise<void> => {
     await guard(verb, shown(path), action, []);
   };
+  const diskUsage: Files['diskUsage'] = async (path) =>
+    (await guard('read', shown(path), () => usageOf(inside(path)), []))!;
   const replace = (path: string, sync: boolean, prepare: (draft: string) => unknown): Promise<void> =>
     change('write', path, async () => {
       const final = entry(path);
@@ -134,8 +136,8 @@ export function createFiles(root = '/'): Files {
     lstat: (path) => look(path, () => infoOf(fs.lstatSync(entry(path), { throwIfNoEntry: false }))),
     list: async (folder) => (await look(folder, () => ifThere(folder, (found) => fs.readdirSync(found).sort()))) ?? [],
     diskState: (path) => look(path, () => diskStateOf(inside(path))),
-    freeBytes: (path) => look(path, () => usageOf(inside(path)).bytes.free),
-    diskUsage: (path) => look(path, () => usageOf(inside(path))),
+    freeBytes: async (path) => (await diskUsage(path)).bytes.free,
+    diskUsage,
 
     write: (path, content, mode, { sync = true } = {}) => writeParts(path, content, mode, sync),
     writeStream: (path, parts, mode) => writeParts(path, parts, mode, true),
@@ -183,21 +185,10 @@ export function readingUntil(files: Files, until: AbortSignal): Files {
   const readers: Partial<Files> = {
     read: (path, signal = until) => files.read(path, signal),
     readBytes: (path, limit, signal = until) => files.readBytes(path, limit, signal),
-    readStream: files.readStream && ((path, signal = until) => files.readStream!(path, signal)),
+    readStream: (path, signal = until) => files.readStream(path, signal),
   };
   // A library's own adapter may be an instance of a class, which a copy would lose the methods of.
   return new Proxy(files, { get: (_, key): unknown => Reflect.get(readers, key) ?? Reflect.get(files, key) });
-}
-
-/** The two members that a library's own adapter may lack. */
-export function streamsOf(files: Files): Required<Pick<Files, 'readStream' | 'writeStream'>> {
-  const lacks = (member: string, path: string): never => {
-    throw new NodebootError('FILE_ERROR', `Cannot stream ${path}`, `Give the Files adapter a ${member}.`);
-  };
-  return {
-    readStream: (path) => files.readStream?.(path) ?? lacks('readStream', path),
-    writeStream: (path, parts, mode) => files.writeStream?.(path, parts, mode) ?? lacks('writeStream', path),
-  };
 }
 
 export async function readAtMost(stream: AsyncIterable<Buffer>, limit: number): Promise<Buffer> {

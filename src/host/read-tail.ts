@@ -1,4 +1,4 @@
-import { type Files, streamsOf } from './files.ts';
+import type { Files } from './files.ts';
 
 /** The last whole lines of a file that fit in `limit` bytes. Undefined when there is no such file. */
 export async function readTail(files: Files, path: string, limit: number): Promise<string | undefined> {
@@ -7,7 +7,7 @@ export async function readTail(files: Files, path: string, limit: number): Promi
   if (size <= limit) return (await files.readBytes(path, limit))?.toString();
   const parts: Buffer[] = [];
   let held = 0;
-  for await (const part of streamsOf(files).readStream(path)) {
+  for await (const part of files.readStream(path)) {
     parts.push(part);
     for (held += part.length; held - parts[0]!.length >= limit;) held -= parts.shift()!.length;
   }

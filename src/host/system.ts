@@ -23,24 +23,24 @@ export interface ProcessInfo {
   /** Clock ticks after boot. With the process ID, it names one process for the whole boot. */
   startTicks: number;
   /** By SIGSTOP or a debugger. */
-  isStopped?: boolean;
+  isStopped: boolean;
 }
 
 export interface SystemInfo {
   readonly pid: number;
   hostname(): string;
   kernelRelease(): string;
-  /** By Go's name for it, such as amd64. By default it is this process's. */
-  architecture?(): string;
+  /** By Go's name for it, such as amd64. */
+  architecture(): string;
   isRoot(): boolean;
   cpuCount(): number;
-  memory(): Promise<{ totalBytes: number; swapBytes: number; availableBytes?: number }>;
+  memory(): Promise<{ totalBytes: number; swapBytes: number; availableBytes: number }>;
   /** For a support bundle: the load, the time, the memory and the file systems. */
-  describe?(): Promise<Record<string, unknown>>;
+  describe(): Promise<Record<string, unknown>>;
   /** How long this process has been at work rather than waiting, which shows how slow the host is just now. */
-  busyMs?(): number;
+  busyMs(): number;
   /** The addresses of a name, by the host's resolver. None if it says that there is no such name. */
-  resolve?(name: string): Promise<string[]>;
+  resolve(name: string): Promise<string[]>;
   addresses(): NetworkAddress[];
   /** The local address that the kernel would use to reach a host, found without sending it anything. */
   sourceAddressFor(host: string): Promise<string | undefined>;
@@ -49,9 +49,6 @@ export interface SystemInfo {
   /** Undefined when the process has ended. */
   process(pid: number): Promise<ProcessInfo | undefined>;
 }
-
-export const architectureOf = (system: SystemInfo): string =>
-  system.architecture?.() ?? (process.arch === 'x64' ? 'amd64' : process.arch);
 
 // USER_HZ is 100 on every architecture that Kubernetes supports.
 const TICK_MS = 10;
@@ -64,6 +61,7 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
     pid: process.pid,
     hostname: () => os.hostname(),
     kernelRelease: () => os.release(),
+    architecture: () => (process.arch === 'x64' ? 'amd64' : process.arch),
     isRoot: () => process.geteuid?.() === 0,
     cpuCount: () => os.cpus().length || os.availableParallelism(),
     memory: async () => (await import('./memory.ts')).readMemory(),

@@ -86,7 +86,6 @@ export async function downloadWhole(run: Run, file: Download): Promise<Buffer> {
 }
 
 async function open({ get }: Run, file: Download, from: number, signal: AbortSignal): Promise<HttpReply> {
-  if (!get) throw new NodebootError('USAGE', 'This context cannot download', "Make it with 'createContext'.");
   const { url, accept = '*/*', authorize } = file;
   const headers = { accept, 'accept-encoding': 'identity', ...(from > 0 && { range: `bytes=${from}-` }) };
   const ask = (authorization: string | undefined): Promise<HttpReply> =>

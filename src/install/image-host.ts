@@ -15,6 +15,7 @@ export async function imageHost(host: Host): Promise<Host> {
     ...host,
     files: target,
     exec: {
+      ...exec,
       which: (program) => findProgram(target, program),
       run: async (program, args, options) =>
         exec.run(await outside(program), await Promise.all(args.map(outside)), options),

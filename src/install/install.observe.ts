@@ -1,6 +1,5 @@
 // Which software a host keeps, and which it gets.
 import type { InstallSpec } from './install-spec.ts';
-import { architectureOf } from '../host/system.ts';
 import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import { type Wanted, findMisfit } from './fit.ts';
 import { type Installed, findInstalled, which } from './installed.observe.ts';
@@ -24,7 +23,7 @@ export async function observeInstall(
   bundle?: Bundle,
 ): Promise<Installation> {
   const { host, reporter } = run;
-  const arch = architectureOf(host.system);
+  const arch = host.system.architecture();
   catalog.requireArchitecture(arch);
   // Its images are of its own version, whichever kubelet the host has.
   if (bundle && goal.match === 'exact') versionInBundle(bundle, 'kubelet', goal.kubernetes);

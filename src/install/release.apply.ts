@@ -1,6 +1,6 @@
 // From a release's artifact to its folder in the store.
 import { basename, dirname } from 'node:path';
-import { type Files, streamsOf } from '../host/files.ts';
+import type { Files } from '../host/files.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { download, downloadWhole, shownUrl } from './download.ts';
@@ -49,15 +49,14 @@ const draftOf = ({ name }: Release): string => `${draftsOf(storeOf(name))}/${nam
 export async function unpackRelease(files: Files, release: Release, { name, content }: OpenArtifact): Promise<void> {
   const draft = draftOf(release);
   const { programs } = artifactOf(release);
-  const { writeStream } = streamsOf(files);
   await files.makeFolder(dirname(draft), 0o700);
   await files.removeTree(draft);
   await files.makeFolder(draft, 0o755);
-  if (!programs) return writeStream(`${draft}/${release.name}`, content, 0o755);
+  if (!programs) return files.writeStream(`${draft}/${release.name}`, content, 0o755);
   await readToEnd(content, async (parts) => {
     for await (const entry of readTar(parts, { name, isGzipped: true, ...UNPACKED })) {
       const program = programs.exec(entry.name)?.[1];
-      if (program) await writeStream(`${draft}/${program}`, entry.content, 0o755);
+      if (program) await files.writeStream(`${draft}/${program}`, entry.content, 0o755);
     }
   });
 }

@@ -24,8 +24,7 @@ export async function readStored(files: Files, release: Named): Promise<Stored> 
   const stored: Stored = { programs: programs.map(([name]) => name), isWhole: programs.length > 0, replaced: [] };
   for (const [name, recorded] of programs) {
     const found = await files.stat(`${folder}/${name}`);
-    // A program's Files adapter may give no sizes.
-    if (found && (found.size ?? recorded) === recorded) continue;
+    if (found && found.size === recorded) continue;
     if (found?.size) stored.replaced.push(name);
     else stored.isWhole = false;
   }

@@ -52,7 +52,7 @@ export async function runPlugin(
       hint,
     );
 
-  const interactive = interactiveMode !== 'Never' && (exec.hasTerminal?.() ?? false);
+  const interactive = interactiveMode !== 'Never' && exec.hasTerminal();
   if (interactiveMode === 'Always' && !interactive) throw failed('needs a terminal', 'Run this command in one.');
   const program = command.includes('/') ? resolve(dirname(plugin.kubeconfig), command) : await exec.which(command);
   const install = excerpt(installHint || 'Install it, or correct the command in that file.', 1000);

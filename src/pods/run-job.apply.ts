@@ -1,6 +1,5 @@
 import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
 import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
 import { causeOfExit, readContainerLog } from './logs.observe.ts';
@@ -10,13 +9,8 @@ const REMOVED_WITHIN_MS = 30_000;
 /** Runs a job to its end, and gives why it failed, if it did. No kubelet may be running, since it would remove the pod. */
 export async function runJob(run: Run, socket: string, job: Job): Promise<string | undefined> {
   const { name, logFolder } = job;
-  const start = (cri: Cri): Promise<string | CriError> => {
-    if (!cri.startJob)
-      throw new NodebootError('RESTORE_FAILED', 'Cannot run a container', 'Give the Cri adapter a startJob.');
-    return cri
-      .startJob(job)
-      .catch((error: unknown) => (error instanceof CriError ? error : Promise.reject(error as Error)));
-  };
+  const start = (cri: Cri): Promise<string | CriError> =>
+    cri.startJob(job).catch((error: unknown) => (error instanceof CriError ? error : Promise.reject(error as Error)));
   await run.host.target.removeTree(logFolder);
   await run.host.target.makeFolder(logFolder, 0o700);
   try {

@@ -66,9 +66,8 @@ async function findComponents(run: Run, { host, node, existing }: ControlPlaneSp
 const SPARE_BYTES = 256 * 2 ** 20;
 
 export async function checkSnapshotSpace({ host }: Run, dbBytes: number): Promise<Finding[]> {
-  const free = await host.target.freeBytes?.(SNAPSHOTS_FOLDER);
+  const free = await host.target.freeBytes(SNAPSHOTS_FOLDER);
   const needed = dbBytes + SPARE_BYTES;
-  if (free === undefined) return [];
   const mib = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
   const message = `A snapshot of etcd needs ${mib(needed)} in ${SNAPSHOTS_FOLDER}, and ${mib(free)} are free`;
   return [

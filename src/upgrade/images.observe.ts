@@ -41,7 +41,7 @@ async function findImages(run: Run, { socket, images, policy, pulls }: ImageNeed
 }
 
 async function checkPinned(run: Run, socket: string, pause: string): Promise<Finding[]> {
-  if (await withRuntime(run, socket, async (cri) => (await cri.isPinned?.(pause)) ?? true)) return [];
+  if (await withRuntime(run, socket, (cri) => cri.isPinned(pause))) return [];
   const message = `${pause} is not pinned. Once the kubelet has collected it, no pod starts until it is pulled again`;
   return [warn('SandboxImage', message, `Run: ctr -n k8s.io images label ${pause} io.cri-containerd.pinned=pinned`)];
 }

@@ -150,7 +150,11 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       kernelRelease: () => '6.1.0',
       isRoot: () => true,
       cpuCount: () => 4,
-      memory: async () => ({ totalBytes: 8 * 2 ** 30, swapBytes: 0 }),
+      memory: async () => ({ totalBytes: 8 * 2 ** 30, swapBytes: 0, availableBytes: 6 * 2 ** 30 }),
+      architecture: () => 'amd64',
+      describe: async () => ({}),
+      busyMs: () => 0,
+      resolve: async () => [],
       addresses: () => machine.addresses,
       sourceAddressFor: async (address) => machine.route?.(address),
       isPortFree: async (port) => !machine.busyPorts.includes(port),
@@ -158,7 +162,11 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       process: async (other) => processes.get(other),
     };
     const host = {
-      exec: { run, which: async (program) => (machine.programs.includes(program) ? `/usr/bin/${program}` : undefined) },
+      exec: {
+        run,
+        which: async (program) => (machine.programs.includes(program) ? `/usr/bin/${program}` : undefined),
+        hasTerminal: () => false,
+      },
       files: disk,
       target: disk,
       system,

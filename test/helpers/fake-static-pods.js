@@ -188,6 +188,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
       if (container?.state === 'running') await pass(container.killedAt - Date.now());
       exit(container, 137);
     },
+    isPinned: async () => true,
     async startJob({ name, image, command, folder, logFolder }) {
       const sandbox = { id: `s${++lastId}`, name, namespace: 'kube-system', pod: {}, containers: [] };
       if (sandboxes.has(name)) throw new CriError('failed', `the name ${name} is reserved`);

@@ -79,6 +79,7 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
   machine.context = (more) => {
     const { host, ...context } = plainContext(more);
     const exec = {
+      ...host.exec,
       which: async (name) => (await findProgram(disk, name)) ?? host.exec.which(name),
       async run(path, args, options) {
         if (basename(path) === 'ctr') return ctr(args);
@@ -123,7 +124,7 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
     });
     const daemon = { executable: '/usr/local/bin/containerd', args: ['containerd'] };
     const process = async (pid) => (pid === containerd.pid ? daemon : host.system.process(pid));
-    const system = { ...host.system, architecture: () => 'amd64', process };
+    const system = { ...host.system, process };
     const get = machine.isOffline ? (url) => Promise.reject(new Error(`${url} is out of reach`)) : mirror.get;
     return { ...context, get, host: { ...host, exec, initSystem, cri, system } };
   };

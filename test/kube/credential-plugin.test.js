@@ -21,7 +21,10 @@ const SECRET = 'sesame-sesame-sesame';
 const credential = (status, apiVersion = V1) => JSON.stringify({ apiVersion, kind: 'ExecCredential', status });
 
 /** The plugin notes how it was called, runs `script`, and prints the next of `outputs`. */
-async function setUp(t, { exec, user, script = '', outputs = [credential({ token: SECRET })], hasTerminal } = {}) {
+async function setUp(
+  t,
+  { exec, user, script = '', outputs = [credential({ token: SECRET })], hasTerminal = false } = {},
+) {
   const cluster = await startCluster(t);
   cluster.tokens.push(SECRET);
   const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'a' } }];

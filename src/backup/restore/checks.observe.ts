@@ -57,7 +57,8 @@ export async function checkSameCluster({ host }: Run, { path, clusterId }: Backu
 const SPARE_BYTES = 256 * 2 ** 20;
 
 export async function checkSpace({ host }: Run, dataDir: string, bytes: number): Promise<Finding> {
-  const [free = Infinity, needed] = [await host.target.freeBytes?.(dataDir), bytes + SPARE_BYTES];
+  const free = await host.target.freeBytes(dataDir);
+  const needed = bytes + SPARE_BYTES;
   const message = `A restore needs ${formatSize(needed)} in ${dataDir}`;
   const hint = 'Free some space there. Data that an earlier restore set aside is in member.before-*.';
   return free < needed

@@ -177,10 +177,10 @@ const FULL_BELOW_BYTES = 80 * 2 ** 20;
 
 /** On a full disk the tool cannot log why it has failed. */
 async function refuseFullDisk({ host: { target } }: Run, dataDir: string, failure: string): Promise<void> {
-  const { bytes, inodes } = (await target.diskUsage?.(dataDir)) ?? {};
-  const lacksInodes = !!inodes?.total && inodes.free === 0;
-  if (!lacksInodes && !(bytes?.total && bytes.free < FULL_BELOW_BYTES)) return;
-  const left = lacksInodes ? 'no inodes' : formatSize(bytes!.free);
+  const { bytes, inodes } = await target.diskUsage(dataDir);
+  const lacksInodes = inodes.total > 0 && inodes.free === 0;
+  if (!lacksInodes && !(bytes.total > 0 && bytes.free < FULL_BELOW_BYTES)) return;
+  const left = lacksInodes ? 'no inodes' : formatSize(bytes.free);
   throw new NodebootError(
     'RESTORE_FAILED',
     `The disk of ${dataDir} is full (${left} free), and etcd's restore tool ${failure}`,

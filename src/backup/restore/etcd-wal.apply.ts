@@ -1,6 +1,6 @@
 // etcd's write-ahead log in a restore, where --wal-dir gives it a folder of its own. Each step can be repeated after a kill.
 import { basename, dirname } from 'node:path';
-import { type Files, streamsOf } from '../../host/files.ts';
+import type { Files } from '../../host/files.ts';
 import { workOf } from '../../state/restored.ts';
 
 export interface OwnLog {
@@ -18,11 +18,10 @@ export async function placeLog(files: Files, dataDir: string, keptAt: string, { 
   const draft = draftOf(walDir);
   const kept = keptLogOf(walDir, keptAt);
   if (!(await files.lstat(made))) return;
-  const { readStream, writeStream } = streamsOf(files);
   await files.removeTree(draft);
   await files.makeFolder(draft, 0o700);
   for (const name of await files.list(made))
-    await writeStream(`${draft}/${name}`, readStream(`${made}/${name}`), 0o600);
+    await files.writeStream(`${draft}/${name}`, files.readStream(`${made}/${name}`), 0o600);
   if (await files.lstat(kept)) await files.removeTree(walDir);
   else if (await files.lstat(walDir)) await files.rename(walDir, kept);
   await files.rename(draft, walDir);

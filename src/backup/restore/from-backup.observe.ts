@@ -118,7 +118,9 @@ function withPatches(files: Files, folder: string | undefined, coming: FileWithC
   const namesIn = (inner: string): string[] =>
     patches.flatMap(({ path }) => (path.startsWith(`${inner}/`) ? path.slice(inner.length + 1).split('/')[0]! : []));
   const stat: Files['stat'] = async (path) =>
-    path === folder || namesIn(path).length > 0 ? { type: 'folder', mode: 0o755, modifiedAt: 0 } : files.lstat(path);
+    path === folder || namesIn(path).length > 0
+      ? { type: 'folder', mode: 0o755, modifiedAt: 0, size: 0 }
+      : files.lstat(path);
   return {
     ...files,
     stat,

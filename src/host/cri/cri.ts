@@ -8,7 +8,7 @@ export interface Sandbox {
   id: string;
   name: string;
   namespace: string;
-  isStopped?: boolean;
+  isStopped: boolean;
 }
 
 export interface Container {
@@ -51,7 +51,7 @@ export interface Cri {
   cgroupDriver(): Promise<'systemd' | 'cgroupfs' | undefined>;
   hasImage(image: string): Promise<boolean>;
   /** Whether the kubelet's garbage collection spares an image. */
-  isPinned?(image: string): Promise<boolean>;
+  isPinned(image: string): Promise<boolean>;
   pullImage(image: string, signal?: AbortSignal): Promise<void>;
   listSandboxes(): Promise<Sandbox[]>;
   /** Stops a pod's sandbox with its containers, and removes it. */
@@ -61,7 +61,7 @@ export interface Cri {
   /** Sends SIGTERM, and SIGKILL after the grace period. */
   stopContainer(id: string, graceSeconds: number): Promise<void>;
   /** Gives the ID of its container. The caller removes its sandbox, also after a failure. */
-  startJob?(job: Job): Promise<string>;
+  startJob(job: Job): Promise<string>;
   close(): void;
 }
 

@@ -6,7 +6,6 @@ import { withDefaults } from '../../manifests/cluster.ts';
 import { imagesOf } from '../../manifests/images.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
 import type { DryRunOption } from '../../engine/mode.ts';
-import { architectureOf } from '../../host/system.ts';
 import { INDEX_NAME } from './format.ts';
 import { parseReference } from './image-reference.ts';
 import { warnOfPlainHttp } from '../download.ts';
@@ -39,7 +38,7 @@ export function bundle(config: Config, context: Context, { dryRun }: DryRunOptio
     const cluster = withDefaults(given, '');
     const { mirror, named } = installSpecOf(config);
     const kubernetesVersion = cluster.kubernetesVersion.slice(1);
-    const arch = own.arch ?? architectureOf(run.host.system);
+    const arch = own.arch ?? run.host.system.architecture();
     requireArchitecture(arch);
     const paired = pairedVersions(kubernetesVersion);
     const software = SOFTWARE.map((name) => ({ name, version: { ...paired, ...named }[name] ?? paired[name] }));

@@ -49,8 +49,7 @@ async function findLacking({ host }: Run, { index }: Bundle): Promise<string[]> 
   try {
     // By its id too, since a later bundle may have another image under the same tag.
     const held = index.images.map(
-      async ({ name, id }) =>
-        (await cri.hasImage(id)) && (await cri.hasImage(name)) && ((await cri.isPinned?.(name)) ?? true),
+      async ({ name, id }) => (await cri.hasImage(id)) && (await cri.hasImage(name)) && (await cri.isPinned(name)),
     );
     const isHeld = await Promise.all(held);
     return all.filter((_, position) => !isHeld[position]);
@@ -65,8 +64,8 @@ async function findLacking({ host }: Run, { index }: Bundle): Promise<string[]> 
 /** No undo could take back half an import. containerd keeps each layer packed and unpacked, so this is the least. */
 async function requireSpace({ host }: Run, { index }: Bundle): Promise<void> {
   const needed = 2 * totalSizeOf(index.blobs);
-  const free = await host.files.freeBytes?.(CONTAINERD_DATA);
-  if (free === undefined || free >= needed) return;
+  const free = await host.files.freeBytes(CONTAINERD_DATA);
+  if (free >= needed) return;
   const message = `The bundle's images need at least ${formatSize(needed)} in ${CONTAINERD_DATA}, which has ${formatSize(free)} free`;
   throw new NodebootError('FILE_ERROR', message, 'Free some space there. Nothing was changed.');
 }

@@ -1,6 +1,5 @@
 import { dirname } from 'node:path';
-import { readAtMost, streamsOf } from '../../host/files.ts';
-import { architectureOf } from '../../host/system.ts';
+import { readAtMost } from '../../host/files.ts';
 import type { Run } from '../../engine/run.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
@@ -33,7 +32,7 @@ const isUrl = (location: string): boolean => !location.startsWith('/');
 async function* bytesOf(run: Run, location: string): AsyncGenerator<Buffer> {
   const parts = isUrl(location)
     ? download(run, { url: location, limit: LIMITS.maxBytes })
-    : streamsOf(run.host.files).readStream(location);
+    : run.host.files.readStream(location);
   for await (const part of parts) {
     run.signal.throwIfAborted();
     noteSpent(part.length);
@@ -64,7 +63,7 @@ export async function openBundle(run: Run, source: BundleSource): Promise<Bundle
     const hint = "Give the file as 'nodeboot bundle' wrote it, and not compressed.";
     throw unfitBundle(`${name} is no bundle, or its beginning is damaged`, hint);
   }
-  const arch = architectureOf(run.host.system);
+  const arch = run.host.system.architecture();
   if (index.arch !== arch) {
     const hint = `Make one with 'nodeboot bundle --arch ${arch}'.`;
     throw unfitBundle(`The bundle ${name} is for ${index.arch}, and this host is ${arch}`, hint);
@@ -107,7 +106,7 @@ export async function unpackBundle(run: Run, bundle: Bundle, releases: Release[]
   await readToEnd(sha256 ? verified(bytes, { name, sha256, source: '--bundle-sha256' }) : bytes, async (parts) => {
     if (!withImages) return discard(blobsOf(parts));
     await target.makeFolder(dirname(IMAGE_ARCHIVE), 0o700);
-    await streamsOf(target).writeStream(IMAGE_ARCHIVE, writeTar(blobsOf(parts)), 0o600);
+    await target.writeStream(IMAGE_ARCHIVE, writeTar(blobsOf(parts)), 0o600);
   });
   for (const release of releases) await storeRelease(target, release);
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { basename, dirname } from 'node:path';
-import { type Files, streamsOf } from '../../host/files.ts';
+import type { Files } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Run } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
@@ -29,12 +29,11 @@ export async function writeBundle(
   contents: BundleContents,
 ): Promise<{ sha256: string; size: number }> {
   const { target } = run.host;
-  const { readStream, writeStream } = streamsOf(target);
   const folder = await makePartsFolder(run.host, out);
   const partOf = (entry: string): string => `${folder}/${basename(entry)}`;
   const save = async (entry: string, content: AsyncIterable<Buffer>): Promise<number> => {
     let size = 0;
-    await writeStream(
+    await target.writeStream(
       partOf(entry),
       observed(content, (part) => (size += part.length)),
       0o600,
@@ -56,14 +55,14 @@ export async function writeBundle(
       yield* format.layoutEntries(index);
       for (const part of parts) {
         run.signal.throwIfAborted();
-        yield { ...part, content: readStream(partOf(part.name)) };
+        yield { ...part, content: target.readStream(partOf(part.name)) };
         await target.remove(partOf(part.name));
       }
     }
     run.reporter.step(`Writing ${out}`);
     const hash = createHash('sha256');
     let size = 0;
-    await writeStream(
+    await target.writeStream(
       partOf(ARCHIVE),
       observed(writeTar(entries()), (part) => (hash.update(part), (size += part.length))),
       // It may hold private images.

@@ -33,9 +33,9 @@ export async function findDiskPressure(files: Files, flags: Flag[], config: Fiel
   const found = await Promise.all(IMAGE_FOLDERS.map((folder) => files.stat(folder).catch(() => undefined)));
   const ofImages = IMAGE_FOLDERS.filter((_, index) => found[index]).map((folder) => [folder, 'imagefs'] as const);
   for (const [folder, disk] of [[KUBELET_FOLDER, 'nodefs'] as const, ...ofImages]) {
-    const usage = await files.diskUsage?.(folder);
+    const usage = await files.diskUsage(folder);
     for (const [unit, signal] of Object.entries({ bytes: `${disk}.available`, inodes: `${disk}.inodesFree` })) {
-      const { free = 0, total = 0 } = usage?.[unit as keyof DiskUsage] ?? {};
+      const { free, total } = usage[unit as keyof DiskUsage];
       const { text, least } = evictionThreshold(signal, total, flags, config);
       if (total === 0 || !(free < least)) continue;
       const state = unit === 'bytes' ? `is ${percentUsed(free, total)} % full` : `has only ${free} inodes left`;

@@ -49,7 +49,7 @@ async function findPressure(host: Host, { flags, config }: Settings): Promise<(s
 }
 
 export function findMemoryPressure(
-  { totalBytes, availableBytes = Infinity }: Awaited<ReturnType<Host['system']['memory']>>,
+  { totalBytes, availableBytes }: Awaited<ReturnType<Host['system']['memory']>>,
   flags: Flag[],
   config: Fields,
 ): string | undefined {

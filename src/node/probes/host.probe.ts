@@ -14,16 +14,15 @@ export async function probeDisk({ host: { files }, subject }: Probing): Promise<
   if (unwritable) return [failing(unwritable.message, unwritable.hint)];
   const [pressure] = await findDiskPressure(files, subject.flags, subject.config);
   if (pressure) return [failing(pressure.message, pressure.hint, { breaks: ['node'] })];
-  const ofEtcd = dataDir && (await files.diskUsage?.(dataDir))?.bytes;
+  const ofEtcd = dataDir && (await files.diskUsage(dataDir)).bytes;
   if (ofEtcd && ofEtcd.free < ETCD_SPARE_BYTES)
     return [warning(`The disk that holds ${dataDir} has ${formatSize(ofEtcd.free)} left`, freeSpaceHint(dataDir))];
-  const { free = 0, total = 0 } = (await files.diskUsage?.(KUBELET_FOLDER))?.bytes ?? {};
+  const { free, total } = (await files.diskUsage(KUBELET_FOLDER)).bytes;
   return [healthy(total > 0 ? `${formatSize(free)} free` : 'Writable')];
 }
 
 export async function probeMemory({ host, subject: { flags, config } }: Probing): Promise<Observation[]> {
   const memory = await host.system.memory();
-  if (memory.availableBytes === undefined) return [];
   const pressure = findMemoryPressure(memory, flags, config);
   if (!pressure) return [healthy(`${formatSize(memory.availableBytes)} of ${formatSize(memory.totalBytes)} available`)];
   return [failing(pressure, "Free some memory: 'ps aux --sort=-rss' shows what uses it.", { breaks: ['node'] })];

@@ -6,7 +6,7 @@ import { requireArgument } from '../../config/options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { requireRoot } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.observe.ts';
-import { type Files, streamsOf } from '../../host/files.ts';
+import type { Files } from '../../host/files.ts';
 import { textEntry, writeTar } from '../../support/tar.ts';
 import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
 import { formatTime } from '../../support/duration.ts';
@@ -67,7 +67,7 @@ export function supportBundle(config: Config, context: Context): Promise<Support
       ...[...texts].map(([name, text]) => textEntry(`${FOLDER}/${name}`, redact(endOf(text)))),
     ];
     await pipeline(writeTar(entries), createGzip(), (parts: AsyncIterable<Buffer>) =>
-      streamsOf(run.host.target).writeStream(file, parts, 0o600),
+      run.host.target.writeStream(file, parts, 0o600),
     );
     return { file, items: [...texts.keys()], missing };
   });

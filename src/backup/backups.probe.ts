@@ -3,9 +3,9 @@ import { intervalOf, readLatest } from './schedule.observe.ts';
 import { formatSpan } from '../support/duration.ts';
 import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 
-export async function probeBackups({ host, subject: { state, role } }: Probing): Promise<Observation[]> {
+export async function probeBackups({ host, subject: { state } }: Probing): Promise<Observation[]> {
   const schedule = state?.inputs.NodebootConfiguration?.daemon?.backup;
-  if (!schedule || role !== 'control-plane') return [];
+  if (!schedule) return [];
   const fault = await findMountFault(host.target, schedule.folder ?? '');
   if (fault) return [failing(fault.message, fault.hint)];
   const {

@@ -9,29 +9,28 @@ import {
   KUBELET_SERVER,
   RENEW_BY_TOKEN,
   readInventory,
+  readLifetimes,
 } from './inventory.observe.ts';
 import { warningOfAuthority } from './host-certificate.ts';
 import { digString } from '../support/data.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 import { KUBELET_SERVING_CERTIFICATE } from '../support/paths.ts';
-import { type Observation, type ProbeName, type Probing, failing, healthy, warning } from '../health/probe.ts';
+import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 
 const WARN_WITHIN_MS = 30 * 86_400_000;
 
-const USERS_OF_CAS: ProbeName[] = ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift'];
+const USERS_OF_CAS = ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift'];
 const PUT_BACK =
   "Put the right file there, from another control plane or a backup: 'tar -xf BACKUP' has it below files/.";
 
-export const inventoryOf = (probing: Probing): Promise<Inventory> =>
-  probing.keep('certificates', () => readInventory(probing.host.target, probing.subject.certificatesDir));
-
 export async function probeCertificates(probing: Probing): Promise<Observation[]> {
-  const inventory = await inventoryOf(probing);
+  const inventory = await readInventory(probing.host.target, probing.subject.certificatesDir);
+  probing.report.certificates = await readLifetimes(probing.host.target, inventory);
   // Nothing checks the kubelet's self-signed certificate.
   const leaves = inventory.leaves.filter(({ path }) => path !== KUBELET_SERVING_CERTIFICATE);
-  const ofAuthorities = await judgeAuthorities(probing, inventory);
+  const ofAuthorities = await checkAuthorities(probing, inventory);
   if (ofAuthorities.some(({ outcome }) => outcome === 'fail')) return ofAuthorities;
-  const found = [...(await findDamage(probing, inventory)), ...judgeLifetimes(leaves), ...ofAuthorities];
+  const found = [...(await findDamage(probing, inventory)), ...checkLifetimes(leaves), ...ofAuthorities];
   const [first] = leaves.toSorted((a, b) => msLeft(a) - msLeft(b));
   return found.length > 0 || !first
     ? found
@@ -40,7 +39,7 @@ export async function probeCertificates(probing: Probing): Promise<Observation[]
 
 const msLeft = ({ certificate }: HostCertificate): number => expiryOf(certificate).getTime() - Date.now();
 
-async function judgeAuthorities(probing: Probing, { certificatesDir, authorities }: Inventory): Promise<Observation[]> {
+async function checkAuthorities(probing: Probing, { certificatesDir, authorities }: Inventory): Promise<Observation[]> {
   const { host, subject } = probing;
   const ofKubelet = digString(subject.config, 'authentication', 'x509', 'clientCAFile');
   const paths = new Set([...Object.values(AUTHORITIES).map(({ file }) => `${certificatesDir}/${file}.crt`), ofKubelet]);
@@ -62,7 +61,7 @@ async function judgeAuthorities(probing: Probing, { certificatesDir, authorities
 }
 
 /** What a certificate's fault makes fail. */
-function breaksOf(name: string, usedBy: HostCertificate['usedBy']): ProbeName[] {
+function breaksOf(name: string, usedBy: HostCertificate['usedBy']): string[] {
   if (name === KUBELET_CLIENT) return ['kubelet', 'node'];
   // The probe of etcd asks with the API server's certificate.
   if (name === 'apiserver-etcd-client') return ['etcd', 'kube-apiserver'];
@@ -93,7 +92,7 @@ async function findDamage({ host: { target }, subject }: Probing, inventory: Inv
 }
 
 /** Certificates that were made together expire together, and are one finding. */
-function judgeLifetimes(leaves: HostCertificate[]): Observation[] {
+function checkLifetimes(leaves: HostCertificate[]): Observation[] {
   const early = leaves.filter(({ certificate }) => Date.parse(certificate.validFrom) > Date.now());
   const expired = leaves.filter((leaf) => msLeft(leaf) < 0);
   const soon = leaves.filter((leaf) => msLeft(leaf) >= 0 && msLeft(leaf) < WARN_WITHIN_MS);

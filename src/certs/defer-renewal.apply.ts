@@ -1,7 +1,6 @@
 // Control planes that were made together come due together. A renewal that can wait does so until all is well.
 import type { Lease } from '../kube/objects.ts';
-import { diagnose, isCause } from '../health/diagnose.ts';
-import { CHAIN } from '../registry/probes.ts';
+import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import { askCluster, askFor } from '../cluster/admin-api.ts';
 import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
@@ -18,6 +17,7 @@ import { TimedOut, retry, withAbort, withDeadline } from '../support/waiting.ts'
 const FAILURE_ANNOTATION = 'nodeboot/renewal-failed';
 const PAUSE_AFTER_FAILURE_MS = 600_000;
 const PROBE_WAIT_MS = 5000;
+const IGNORED_PROBES = ['memory', 'certificates', 'endpoint', 'node'];
 
 interface Turn {
   timeoutMs: number;
@@ -36,8 +36,10 @@ export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, wo
 
   const attempt = async (waiting: Run): Promise<void> => {
     const cannotWait = isResumed || due.some(isUrgent);
-    const { memory, certificates, endpoint, node, ...chain } = CHAIN;
-    const found = await diagnose(waiting, subject, cannotWait ? { clock: chain.clock } : chain, PROBE_WAIT_MS);
+    const rows = causeProbes(subject).filter(({ name }) =>
+      cannotWait ? name === 'clock' : !IGNORED_PROBES.includes(name),
+    );
+    const found = await diagnose(waiting, subject, rows, PROBE_WAIT_MS);
     // A restart of this member of etcd could cost the quorum while another is down.
     const fault = found.find((item) => isCause(item) || (item.name === 'etcd' && item.outcome === 'warn'));
     if (fault) throw deferred(fault.observed, fault.hint);

@@ -1,19 +1,18 @@
 import type { X509Certificate } from 'node:crypto';
-import { dirname } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import type { Context } from '../engine/run.ts';
-import type { Fields } from '../support/data.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { readIdentity } from '../state/identity.ts';
 import { readPod } from '../state/pods.observe.ts';
+import type { ProbeReport } from '../health/probe.ts';
+import { certificatesDirOf } from '../health/subject.observe.ts';
 
 /** A certificate on this host. */
 export interface HostCertificate {
@@ -45,11 +44,6 @@ const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
 
 export const RENEW_BY_TOKEN = `Run 'nodeboot certs renew ${KUBELET_CLIENT} --token TOKEN' here, with a token from 'nodeboot token create' on a control plane.`;
-
-export function certificatesDirOf(apiServer: Fields | undefined): string {
-  const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
-  return inUse?.endsWith('/sa.key') ? dirname(inUse) : paths.PKI_FOLDER;
-}
 
 /** What the host has, which on a worker is the kubelet's two and the CA's. Throws if that is nothing. */
 export async function findCertificates(config: Config, { host: { target } }: Context): Promise<Inventory> {
@@ -111,10 +105,11 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
   return { certificatesDir, leaves, authorities };
 }
 
-export type Expiry = { path: string; expiresAt: string; daysLeft: number };
-
 /** For `status` and the daemon's metrics. */
-export async function readLifetimes(target: Files, { certificatesDir, leaves }: Inventory): Promise<Expiry[]> {
+export async function readLifetimes(
+  target: Files,
+  { certificatesDir, leaves }: Inventory,
+): Promise<ProbeReport['certificates']> {
   const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, ROTATED_SERVER];
   for (const folder of new Set([paths.PKI_FOLDER, certificatesDir].flatMap((pki) => [pki, `${pki}/etcd`]))) {
     for (const name of await target.list(folder)) if (name.endsWith('.crt')) candidates.push(`${folder}/${name}`);

@@ -7,7 +7,7 @@ import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { clientOf } from '../engine/run.ts';
 import { formatSize } from '../support/text.ts';
 import { judgeComponent, listContainers } from '../pods/component.probe.ts';
-import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from '../health/probe.ts';
+import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;
@@ -24,7 +24,7 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
     askOthers(probing, client),
     listContainers(probing, 'etcd'),
   ]);
-  const judged = await judgeComponent(probing, 'etcd', own.error && complaintAbout(client.server, own.error));
+  const judged = await judgeComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
   const down = others.filter(({ isUp }) => !isUp);
   const names = down.map(({ member }) => nameOf(member)).join(', ');
   const isRunning = (await listContainers(probing, 'etcd'))?.[0]?.state === 'running';
@@ -46,7 +46,7 @@ const isAre = (count: number): string => (count === 1 ? 'is' : 'are');
 function withoutQuorum(names: string, down: number, total: number): Observation {
   if (down === 0) {
     const hint = 'If that lasts, check that port 2380 is open between the control planes.';
-    return failing('etcd has no leader, though all of its members answer', hint, { isPassing: true });
+    return failing('etcd has no leader, though all of its members answer', hint, { isTransient: true });
   }
   const hint = "Bring them back. If they are gone for good, run 'nodeboot restore --keep-data' here.";
   return failing(`etcd has no quorum: ${down} of its ${total} members ${isAre(down)} down: ${names}`, hint);
@@ -87,7 +87,7 @@ async function probeExternal(probing: Probing, servers: string[]): Promise<Obser
   const askServer = async (server: string): Promise<string[]> => {
     const api = clientOf(probing, { server: new URL(server).origin, ca, certificate, key, direct: true, isEtcd: true });
     const { value, error } = await ask(probing, ({ signal }) => askStatus(api, signal));
-    return error ? [complaintAbout(server, error)] : value.hasLeader ? [] : [`${server} has no leader`];
+    return error ? [describeFailure(server, error)] : value.hasLeader ? [] : [`${server} has no leader`];
   };
   const secure = servers.filter((url) => url.startsWith('https://'));
   const faults = (await Promise.all(secure.map(askServer))).flat();

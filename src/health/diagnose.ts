@@ -1,21 +1,21 @@
-import { BREAKS } from '../registry/probes.ts';
+import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { type Run, createKeeper } from '../engine/run.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut } from '../support/waiting.ts';
-import {
-  type Chain,
-  type Observation,
-  type Probe,
-  type ProbeName,
-  type Prober,
-  type Probing,
-  ask,
-  unclear,
-} from './probe.ts';
+import { type Observation, type ProbeRow, type Probing, ask, unclear } from './probe.ts';
 import type { Subject } from './subject.observe.ts';
 
+/** An observation as `status` reports it. */
+export interface Probe extends Pick<Observation, 'outcome' | 'observed' | 'hint'> {
+  name: ProbeName;
+  /** The probe from whose failure this one follows. */
+  causedBy?: ProbeName;
+}
+
 export type Diagnosed = Observation & Probe;
+
+type Row = ProbeRow<ProbeName>;
 
 /** With the start of the process, this keeps `status` within 3 s. */
 export const PROBE_WAIT_MS = 2200;
@@ -23,23 +23,31 @@ export const PROBE_WAIT_MS = 2200;
 // A probe's own questions end first, so that it can say which of them went unanswered.
 const LAST_SHARE = 1.05;
 
-/** Runs the probes side by side, and marks each failure that follows from another. */
-export async function diagnose(run: Run, subject: Subject, chain: Chain, waitMs: number): Promise<Diagnosed[]> {
+/** The probes that can say why a node does not work, for a command that is starting or changing it. */
+export const causeProbes = ({ role }: Subject): Row[] =>
+  PROBES.filter((row: Row) => !row.isReportOnly && row.when({ role, isLive: true, isNode: true }));
+
+/** Runs the probes side by side under one deadline, and marks each failure that follows from another. */
+export async function diagnose(
+  run: Run,
+  subject: Subject,
+  rows: Row[],
+  waitMs = PROBE_WAIT_MS,
+  report: Probing['report'] = {},
+): Promise<Diagnosed[]> {
   // A run may diagnose more than once, and must not be given an earlier answer.
   const { keep, close } = createKeeper();
-  const probing = { ...run, keep, subject, msLeft: timeLeftOf(run, waitMs) };
-  const probe = async ([name, prober]: [ProbeName, Prober]): Promise<Diagnosed[]> => {
-    const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, prober, LAST_SHARE));
+  const probing = { ...run, keep, subject, report, msLeft: timeLeftOf(run, waitMs) };
+  const runProbe = async ({ name, probe, breaks }: Row): Promise<Diagnosed[]> => {
+    const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, probe, LAST_SHARE));
     const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
-    return (value ?? [unclear(why!)]).map((found) => ({ name, ...found, observed: forPeople(found.observed) }));
+    return (value ?? [unclear(why!)]).map((found) => ({ name, breaks, ...found, observed: printable(found.observed) }));
   };
-  const findings = (
-    await Promise.all((Object.entries(chain) as [ProbeName, Prober][]).map(probe)).finally(close)
-  ).flat();
+  const findings = (await Promise.all(rows.map(runProbe)).finally(close)).flat();
   return findings.map((finding) => ({ ...finding, causedBy: firstCause(finding, findings)?.name }));
 }
 
-const forPeople = (text: string): string => excerpt(maskSecrets(text), 1000);
+const printable = (text: string): string => excerpt(maskSecrets(text), 1000);
 
 /**
  * On a host that is starved of CPU everything answers late, which is no fault. So the time that this process has been
@@ -65,8 +73,7 @@ function firstCause(finding: Diagnosed, all: Diagnosed[]): Diagnosed | undefined
   return cause && (firstCause(cause, rest) ?? cause);
 }
 
-export const mayBreak = ({ name, breaks = BREAKS[name] }: Diagnosed, other: ProbeName): boolean =>
-  !!breaks?.includes(other);
+export const mayBreak = ({ breaks }: Diagnosed, other: ProbeName): boolean => !!breaks?.includes(other);
 
 const CREDENTIAL = /\.(crt|key|pem)$|^\/etc\/kubernetes\/[^/]+\.conf$/;
 

@@ -4,9 +4,8 @@ import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withAbort } from '../support/waiting.ts';
-import { PROBE_WAIT_MS, diagnose, isCause, mayBreak } from './diagnose.ts';
-import { CHAIN } from '../registry/probes.ts';
-import type { ProbeName } from './probe.ts';
+import { causeProbes, diagnose, isCause, mayBreak } from './diagnose.ts';
+import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { type Subject, readSubject } from './subject.observe.ts';
 
 /** Those of a control plane's own API server, where it has one. */
@@ -27,21 +26,20 @@ function symptomOf({ code, message }: NodebootError, { pods }: Subject): ProbeNa
   return OF_API_SERVER.includes(code) && pods['kube-apiserver'] ? 'node' : undefined;
 }
 
-/** The error, and its cause if a probe finds one further up the chain. It runs past the deadline, and before any undo. */
+/** The error, and its cause if a probe of something that it depends on finds one. It runs past the deadline, and before any undo. */
 export async function explainFailure(outer: Run, error: NodebootError): Promise<NodebootError> {
   const subject = await readSubject(outer.host.target);
   const symptom = symptomOf(error, subject);
   if (!symptom) return error;
-  const links = Object.entries(CHAIN);
-  const end = links.findIndex(([name]) => name === symptom);
-  const chain = Object.fromEntries(links.filter(([name], index) => index < end || name === 'certificates'));
+  const position = (probe: ProbeName): number => PROBES.findIndex(({ name }) => name === probe);
+  const rows = causeProbes(subject).filter(({ name }) => position(name) < position(symptom) || name === 'certificates');
   const found = await withAbort(undefined, (signal) =>
-    diagnose({ ...outer, signal, reporter: silentReporter }, subject, chain, PROBE_WAIT_MS),
+    diagnose({ ...outer, signal, reporter: silentReporter }, subject, rows),
   );
-  const echoes = (name: ProbeName): boolean =>
+  const breaksIndirectly = (name: ProbeName): boolean =>
     found.some((other) => other.causedBy === name && mayBreak(other, symptom));
   const cause = found.find(
-    (item) => isCause(item) && !item.isPassing && (mayBreak(item, symptom) || echoes(item.name)),
+    (item) => isCause(item) && !item.isTransient && (mayBreak(item, symptom) || breaksIndirectly(item.name)),
   );
   // The endpoint's probe would only repeat an error about the connection to it.
   if (!cause || (cause.name === 'endpoint' && OF_API_SERVER.includes(error.code))) return error;

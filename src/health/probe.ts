@@ -1,48 +1,53 @@
-import type { Component } from '../manifests/static-pod.render.ts';
-import type { Run } from '../engine/run.ts';
+import type { Result, Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
 import { TimedOut, untilAborted, withAbort } from '../support/waiting.ts';
 import type { Subject } from './subject.observe.ts';
 
-export type ProbeName =
-  | 'run'
-  | 'disk'
-  | 'memory'
-  | 'clock'
-  | 'runtime'
-  | 'data'
-  | 'kubelet'
-  | 'certificates'
-  | Component
-  | 'endpoint'
-  | 'node'
-  | 'drift'
-  | 'settings'
-  | 'backup';
+/** A row of registry/probes.ts. Its name is stable, since scripts and alerts match it. */
+export interface ProbeRow<Name extends string = string> {
+  name: Name;
+  when: (host: Situation) => boolean;
+  /** It reads the node's files and not nodeboot's records alone, so that it also works on a node that kubeadm made. */
+  probe: (probing: Probing) => Promise<Observation[]>;
+  /** The probes that usually fail when this one does. Their failures are then reported as following from it. */
+  breaks?: readonly Name[];
+  /** What it finds keeps no node from working, so it neither explains a command's failure nor delays a renewal. */
+  isReportOnly?: boolean;
+}
 
-/** One thing that a probe saw. A probe that finds several faults gives one for each. */
-export interface Probe {
-  name: ProbeName;
+/** What decides whether a probe applies. */
+export interface Situation extends Pick<Subject, 'role'> {
+  /** False under --root, where there are only files. */
+  isLive: boolean;
+  isNode: boolean;
+}
+
+/** One thing that a probe saw. A probe that finds several faults gives one for each, and one that has nothing to say gives none. */
+export interface Observation {
   outcome: Finding['outcome'];
   observed: string;
   /** The step that fixes it. */
   hint?: string;
-  /** This failure is only an echo of that probe's. */
-  causedBy?: ProbeName;
-}
-
-export interface Observation extends Omit<Probe, 'name' | 'causedBy'> {
-  /** The probes that fail because of this, where they are not the usual ones. */
-  breaks?: ProbeName[];
+  /** The probes that fail because of this, in place of those in the probe's row. */
+  breaks?: readonly string[];
   /** A run that is bringing the node up passes through this state. */
-  isPassing?: boolean;
+  isTransient?: boolean;
   /** The file that it is about. */
   path?: string;
 }
 
+/** The fields of `status` that probes fill in besides their observations. */
+export interface ProbeReport {
+  /** What the last join or init, run again, would change. */
+  drift: Result['changes'];
+  kubelet?: { running: boolean; enabled: boolean; pid?: number };
+  node?: { ready: boolean; message?: string; server: string };
+  certificates: { path: string; expiresAt: string; daysLeft: number }[];
+}
+
 const observation =
-  (outcome: Probe['outcome']) =>
+  (outcome: Finding['outcome']) =>
   (observed: string, hint?: string, more?: Partial<Observation>): Observation => ({ outcome, observed, hint, ...more });
 
 export const healthy = observation('pass');
@@ -53,18 +58,14 @@ export const unclear = observation('unknown');
 /** A run, and the node that it probes. */
 export interface Probing extends Run {
   subject: Subject;
-  /** The time until this share of the diagnosis' patience is used up. */
+  report: Partial<ProbeReport>;
+  /** The time until this share of the probes' common deadline has passed. */
   msLeft(share: number): number;
 }
 
-/** It gives nothing where it does not apply to this node. */
-export type Prober = (probing: Probing) => Promise<Observation[]>;
-
-export type Chain = Partial<Record<ProbeName, Prober>>;
-
 export type Answer<T> = { value: T; error?: undefined } | { value?: undefined; error: NodebootError };
 
-/** The outcome of a question, which gets this share of the patience. It is given up even if it heeds no signal. */
+/** The outcome of a question, which may take this share of the deadline. It is given up even if it ignores its signal. */
 export function ask<T>(probing: Probing, question: (probing: Probing) => Promise<T>, share = 1): Promise<Answer<T>> {
   return withAbort(probing.signal, async (signal, abort) => {
     let timer: NodeJS.Timeout | undefined;
@@ -86,5 +87,5 @@ export function ask<T>(probing: Probing, question: (probing: Probing) => Promise
 }
 
 /** Why a server gave no good answer. */
-export const complaintAbout = (server: string, error: NodebootError): string =>
+export const describeFailure = (server: string, error: NodebootError): string =>
   error instanceof TimedOut ? `${server} does not answer` : error.message;

@@ -1,13 +1,14 @@
+import { dirname } from 'node:path';
 import { selectPhases } from '../config/phases.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import type { Flag } from '../kubelet/flag.ts';
-import { certificatesDirOf } from '../certs/inventory.observe.ts';
+import { flagOfPod } from '../manifests/read-pod.ts';
 import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
-import { KUBELET_CONFIG } from '../support/paths.ts';
+import { KUBELET_CONFIG, PKI_FOLDER } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 
 /** A node as its files describe it, whoever made it. */
@@ -38,4 +39,10 @@ export async function readSubject(files: Files): Promise<Subject> {
     expects: (component) => phases.runs(component.replace('kube-', 'control-plane/')),
     runAgain: `Run this node's 'nodeboot ${command}' command again`,
   };
+}
+
+/** The folder of the certificates that an API server uses. */
+export function certificatesDirOf(apiServer: Fields | undefined): string {
+  const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
+  return inUse?.endsWith('/sa.key') ? dirname(inUse) : PKI_FOLDER;
 }

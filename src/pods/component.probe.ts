@@ -6,7 +6,7 @@ import { containersOf, isRunning, probeClient } from './await-pod.observe.ts';
 import { causeOfExit, explainAbsence, hadNoSignalHandler, readContainerLog } from './logs.observe.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import { formatSpan } from '../support/duration.ts';
-import { type Observation, type Probing, ask, complaintAbout, failing, healthy, warning } from '../health/probe.ts';
+import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
 import { socketOf } from '../runtime/runtime.probe.ts';
 
 const STARTS_WITHIN_MS = 30_000;
@@ -16,8 +16,8 @@ const logOf = (component: Component): string => `Its log is in /var/log/pods/kub
 
 /** One of the Kubernetes components of a control plane. */
 export async function probeComponent(probing: Probing, component: Component): Promise<Observation[]> {
-  const { role, pods, expects } = probing.subject;
-  if (role !== 'control-plane' || !(pods[component] ?? expects(component))) return [];
+  const { pods, expects } = probing.subject;
+  if (!(pods[component] ?? expects(component))) return [];
   return [await judgeComponent(probing, component, await askComponent(probing, component))];
 }
 
@@ -31,7 +31,7 @@ async function askComponent(probing: Probing, component: Component): Promise<str
     (await probeClient(probing, server, component === 'kube-apiserver')).call('GET', path, { signal, isText: true });
   // The runtime is asked meanwhile, and the rest of the time is for a log.
   const [{ error }] = await Promise.all([ask(probing, question, 0.9), listContainers(probing, component)]);
-  return error && !hasStatus(error, 401, 403) ? complaintAbout(server, error) : undefined;
+  return error && !hasStatus(error, 401, 403) ? describeFailure(server, error) : undefined;
 }
 
 /** Newest first. Undefined if the runtime does not say. */
@@ -52,7 +52,7 @@ export async function judgeComponent(
   if (!pods[component]) {
     const isThere = await probing.host.target.stat(path);
     const hint = `Put it back, or have it written anew. ${runAgain}${isThere ? ', with --overwrite-edits' : ''}.`;
-    return failing(`${path} ${isThere ? 'is not a YAML mapping' : 'is missing'}`, hint, { path, isPassing: true });
+    return failing(`${path} ${isThere ? 'is not a YAML mapping' : 'is missing'}`, hint, { path, isTransient: true });
   }
   const containers = await listContainers(probing, component);
   const running = containers?.find(isRunning);
@@ -73,7 +73,7 @@ export async function judgeComponent(
   }
   if (exit) return failing(`${component} is starting again. It ${exit}`, `Fix what it names. ${logOf(component)}`);
   if (ageMs < STARTS_WITHIN_MS)
-    return failing(`${component} is starting: ${complaint}`, 'Look again in a moment.', { isPassing: true });
+    return failing(`${component} is starting: ${complaint}`, 'Look again in a moment.', { isTransient: true });
   const hint = `${logOf(component)} If it hangs, end its process, and the kubelet starts it again.`;
   return failing(`${component} ${running ? 'runs, and ' : ''}is not healthy: ${complaint}`, hint);
 }
@@ -95,5 +95,5 @@ async function explainNoContainer(probing: Probing, component: Component): Promi
   if (error?.code === 'CONTROL_PLANE_FAILED') return failing(error.message, hint);
   if (value) return failing(`${component} ${value}`, hint);
   const look = `If it does not start in a moment, look for ${component} in the kubelet's log.`;
-  return failing(`${component} is not running`, look, { isPassing: true });
+  return failing(`${component} is not running`, look, { isTransient: true });
 }

@@ -20,7 +20,7 @@ import { nodeResources } from '../node/node.render.ts';
 import { STORED_DATA } from '../engine/ids.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { reportOf } from '../rollout/node-labels.ts';
-import { type Result, clientOf } from '../engine/run.ts';
+import { clientOf } from '../engine/run.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
 import { silentReporter } from '../support/reporter.ts';
@@ -33,8 +33,7 @@ interface Comparison {
   settings: Observation[];
 }
 
-/** `changes` is given what a run would do about it. */
-export async function probeDrift(probing: Probing, changes: Result['changes']): Promise<Observation[]> {
+export async function probeDrift(probing: Probing): Promise<Observation[]> {
   const { state, identity } = probing.subject;
   if (!state)
     return identity ? [warning('kubeadm joined this node, so drift is not known', "'nodeboot join' adopts it.")] : [];
@@ -42,7 +41,7 @@ export async function probeDrift(probing: Probing, changes: Result['changes']): 
   if (error instanceof TimedOut) throw error;
   // The node's own command would stop on this too.
   if (error) return [failing(error.message, error.hint)];
-  changes.push(...found.changes.map(({ action, target }) => ({ action, target })));
+  probing.report.drift = found.changes.map(({ action, target }) => ({ action, target }));
   return found.drift;
 }
 
@@ -104,7 +103,7 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
   const behind = changes.flatMap((change) => (isLocal(change) || !change.target.startsWith('/') ? [] : change.target));
   const scratch = { ...session, reporter: silentReporter, result: { ...session.result } };
   const following = shared?.value && (await observeNode(scratch, request, host, shared.value));
-  const settings = following ? judgeSettings(probing, node, following, behind) : [];
+  const settings = following ? compareSettings(probing, node, following, behind) : [];
   const differs = identity && settings.some(({ outcome }) => outcome !== 'pass');
   const ofRollout = differs
     ? await ask(probing, (asking) => askForRollout(asking, identity.access, connection?.node), 0.9)
@@ -148,7 +147,7 @@ const controlPlaneOf = async (session: Session, node: ObservedNode, shared?: Clu
     : [];
 
 /** `following` is the node with the cluster's present settings, by which the files of `behind` would change. */
-function judgeSettings(
+function compareSettings(
   { subject }: Probing,
   node: ObservedNode,
   following: ObservedNode,

@@ -1,8 +1,7 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
 import { isReady, readyCondition } from '../kube/objects.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { PROBE_WAIT_MS, diagnose, isCause } from '../health/diagnose.ts';
-import { CHAIN } from '../registry/probes.ts';
+import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
@@ -42,9 +41,10 @@ export async function checkComponents(run: Run, spec: ControlPlaneSpec, isPatien
 }
 
 async function findCause(run: Run): Promise<Finding[]> {
-  const { endpoint, node, ...chain } = CHAIN;
-  const found = await diagnose(run, await readSubject(run.host.target), chain, PROBE_WAIT_MS);
-  const cause = found.find((item) => isCause(item) && !item.isPassing);
+  const subject = await readSubject(run.host.target);
+  const rows = causeProbes(subject).filter(({ name }) => name !== 'endpoint' && name !== 'node');
+  const found = await diagnose(run, subject, rows);
+  const cause = found.find((item) => isCause(item) && !item.isTransient);
   return cause ? [fail('ControlPlaneHealth', `The cause: ${cause.observed}`, cause.hint)] : [];
 }
 

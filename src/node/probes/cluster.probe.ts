@@ -1,12 +1,21 @@
 // What the cluster says of this node.
 import { ApiBusy, allowStatus, hasStatus } from '../../kube/api.ts';
-import { type Node, nodePath, readyCondition } from '../../kube/objects.ts';
+import { type Node, isReady, nodePath, readyCondition } from '../../kube/objects.ts';
 import { readKubeconfig } from '../../pki/cluster-pki.ts';
 import { clientOf } from '../../engine/run.ts';
 import { allowCode } from '../../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { lastKubeletError } from './kubelet.probe.ts';
-import { type Answer, type Observation, type Probing, ask, complaintAbout, failing, healthy } from '../../health/probe.ts';
+import {
+  type Answer,
+  type Observation,
+  type Probing,
+  ask,
+  describeFailure,
+  failing,
+  healthy,
+} from '../../health/probe.ts';
+import { isUsable } from '../../state/identity.ts';
 
 type Reply = Answer<Node | undefined> & { /** How far this host's clock is ahead of the server's. */ aheadMs?: number };
 
@@ -41,7 +50,7 @@ export async function probeEndpoint(probing: Probing): Promise<Observation[]> {
   const ofWay = probing.subject.role === 'control-plane' ? `${onTheWay}.` : `${onTheWay}, and ${elsewhere}.`;
   const hint =
     error instanceof ApiBusy ? `To learn why, ${elsewhere}.` : error.code === 'API_UNREACHABLE' ? ofWay : error.hint;
-  return [failing(`The cluster's endpoint does not serve. ${complaintAbout(server, error)}`, hint)];
+  return [failing(`The cluster's endpoint does not serve. ${describeFailure(server, error)}`, hint)];
 }
 
 const PRESSURES: Record<string, string> = {
@@ -51,14 +60,20 @@ const PRESSURES: Record<string, string> = {
   NetworkUnavailable: "Look at the network plugin's pod on this node.",
 };
 
+export const probeNotJoined = (): Promise<Observation[]> =>
+  Promise.resolve([failing('This host has not joined a cluster', "Run 'nodeboot join' or 'nodeboot init'.")]);
+
 export async function probeNode(probing: Probing): Promise<Observation[]> {
   const { identity, nodeName, runAgain } = probing.subject;
   if (!identity) return [];
   const { server } = identity.access;
   const { value: node, error } = await askForOwnNode(probing, server);
+  const known = node ? readyCondition(node)?.message : 'The cluster has no such Node';
+  if (isUsable(identity))
+    probing.report.node = { ready: isReady(node), message: error ? describeFailure(server, error) : known, server };
   if (hasStatus(error, 401))
     return [failing(`${server} does not accept this node's certificate`, `${runAgain}, with a fresh token.`)];
-  if (error) return [failing(`${nodeName} is not known to be Ready: ${complaintAbout(server, error)}`, error.hint)];
+  if (error) return [failing(`${nodeName} is not known to be Ready: ${describeFailure(server, error)}`, error.hint)];
   if (!node)
     return [
       failing(`The cluster has no Node ${nodeName}`, `${runAgain}, or restart the kubelet: either registers it.`),

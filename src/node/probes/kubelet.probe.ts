@@ -1,32 +1,29 @@
-import type { InitSystem, ServiceStatus } from '../../host/init-system.ts';
+import type { InitSystem } from '../../host/init-system.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
 import { isCrashLooping, seeLog } from '../kubelet-process.observe.ts';
 import { formatSpan } from '../../support/duration.ts';
-import { type Answer, type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
+import { type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
 
 const RECENT_MS = 120_000;
-
-/** The kubelet's service, which is asked about once for all probes. */
-export const serviceOf = (probing: Probing): Promise<Answer<ServiceStatus | undefined>> =>
-  probing.keep('kubelet service', () => ask(probing, async ({ host }) => (await host.initSystem())?.status('kubelet')));
 
 export async function probeKubelet(probing: Probing): Promise<Observation[]> {
   const initSystem = await probing.host.initSystem();
   if (!initSystem) return [failing('Neither systemd nor OpenRC is running', 'Run this on the booted host.')];
-  const { value: status, error } = await serviceOf(probing);
+  const { value: status, error } = await ask(probing, () => initSystem.status('kubelet'));
   const command = (verb: string): string =>
     initSystem.kind === 'systemd' ? `'systemctl ${verb} kubelet'` : `'rc-service kubelet ${verb}'`;
   if (!status) {
     const why = error?.code === 'SERVICE_ERROR' ? error.message : `${initSystem.kind} does not answer`;
     return [failing(`The kubelet's state is not known: ${why}`, `See ${command('status')}.`, { breaks: [] })];
   }
-  const { exists, masked, active, busy, pid } = status;
+  const { exists, masked, active, busy, enabled, pid } = status;
+  probing.report.kubelet = { running: pid !== undefined, enabled, pid };
   if (!exists) return [failing('The kubelet has no service', `${probing.subject.runAgain}.`)];
   if (masked) return [failing("The kubelet's service is masked", `Run ${command('unmask')}, and start it.`)];
   if (!pid && (busy || !active)) {
     const hint = busy ? "If that lasts, 'systemctl list-jobs' shows what for." : `Run ${command('start')}.`;
     return [
-      failing(busy ? 'The kubelet is waiting to start' : 'The kubelet is not running', hint, { isPassing: true }),
+      failing(busy ? 'The kubelet is waiting to start' : 'The kubelet is not running', hint, { isTransient: true }),
     ];
   }
   // One that is just back is watched for a part of the time.

@@ -46,7 +46,7 @@ import { checkExternalEtcd, controlPlaneCheck } from './checks.observe.ts';
 import { readingAhead, specifyControlPlane } from './spec.observe.ts';
 import { clusterOfStored, readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
 import { validateHost } from '../node/preflight/preflight.observe.ts';
-import { fetchSharedFiles, requireSharedFiles, workerWithToken } from './shared-files.observe.ts';
+import { fetchSharedFiles, requireSharedFiles, workerWithToken } from '../join/shared-files.observe.ts';
 
 interface Found extends NodeRequest {
   installed: ExistingControlPlane;
@@ -70,7 +70,7 @@ function choose(run: Run, { config, mode, installed }: Found, cluster: Cluster, 
 export async function observeInit(run: Run, given: NodeRequest): Promise<ControlPlaneSpec> {
   const { installed: existing } = await find(run, given);
   const merged = existing.hasRun
-    ? await (await import('./settings.observe.ts')).mergeWithCluster(run, given, existing)
+    ? await (await import('../init/settings.observe.ts')).mergeWithCluster(run, given, existing)
     : undefined;
   const request = merged?.request ?? given;
   const found = { ...request, installed: existing };

@@ -10,7 +10,7 @@ import { type Arg, withDefaults } from '../manifests/cluster.ts';
 import { type Conflict, mergeSettings } from '../manifests/merge-settings.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import { isUnset } from '../kubelet/configuration.render.ts';
-import { sharedDefaults } from './cluster-settings.render.ts';
+import { sharedDefaults } from '../control-plane/cluster-settings.render.ts';
 import type { ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';

@@ -69,14 +69,21 @@ export function commandMode({ documents }: Config, section: Section, more?: Part
 export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>
   plainMode('bake', [], { dryRun: dryRun === true || verify === true, keepsNoHistory: true });
 
+interface ResetMode extends Mode {
+  mustConfirm: boolean;
+  /** Neither of the phases that remove something runs. */
+  onlyChecks: boolean;
+}
+
 /** A resource of a reset may name several phases, with `+` between, and goes only if all of them run. */
-export function resetMode({ documents }: Config, root: string, phase?: string): Mode & { mustConfirm: boolean } {
+export function resetMode({ documents }: Config, root: string, phase?: string): ResetMode {
   const { dryRun = false, force, skipPhases } = documents.ResetConfiguration ?? {};
   const phases = selectPhases('reset', phase, skipPhases);
   const runs = (name: string): boolean => name.split('+').every((part) => phases.runs(part));
-  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { ...phases, runs } });
+  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { ...phases, runs }, removes: true });
+  const onlyChecks = !runs('remove-etcd-member') && !runs('cleanup-node');
   // As in kubeadm, the question is the preflight phase's, so scripts run the other two without --force.
-  return { ...mode, mustConfirm: !dryRun && !force && (!phases.alone || runs('preflight')) };
+  return { ...mode, onlyChecks, mustConfirm: !dryRun && !force && (!phases.alone || runs('preflight')) };
 }
 
 /** For a config that is run where nobody could see a dry run. */

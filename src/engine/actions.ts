@@ -1,12 +1,15 @@
 import { timedOut } from '../support/waiting.ts';
-import { type Mode, isInMode } from './mode.ts';
-import type { Change, Resource, Scope } from './resource.ts';
+import { type Mode, type Scope, isInMode } from './mode.ts';
 import { type Run, recordChanges } from './run.ts';
 
 /** A change that no journal covers, so nothing undoes it. A run that stops part-way is finished by the next. */
-export interface Action<T = unknown> extends Pick<Change, 'action' | 'target' | 'hidden'> {
+export interface Action<T = unknown> {
+  action: string;
+  target: string;
+  /** No result lists it. */
+  hidden?: boolean;
   /** As a resource's phase, except that an action without one is part of every run. */
-  phase?: Resource['phase'];
+  phase?: string | string[];
   /** A run that keeps to files leaves out the scopes `host` and `cluster`. */
   scope?: Scope;
   /** It is done even after an interrupt, as the removal of temporary files must be. */

@@ -57,6 +57,7 @@ export function apply(run: Run, plan: Plan, transaction: Transaction, options: O
       if (changes.length > 0) prepared.set(resource.id, kinds.get(resource.kind)?.prepare?.(resource, changes, step));
     }
     const preparing = [...prepared.values()].map((work) => inBackground(Promise.resolve(work)));
+    // How things were must be on the disk before the first change.
     if (isJournalled) {
       const entries = resources.flatMap(({ id }) => dueChanges(plan, id)).flatMap((item) => item.entries ?? []);
       await transaction.record([...(await missingFolders(run.host.target, STATE_FOLDER)), ...entries]);

@@ -1,6 +1,9 @@
 import type { Run } from './run.ts';
 import type { Applying, Kind } from './resource.ts';
 
+/** The view of a plan that has not been compared. */
+export const NO_CHANGES: Applying['view'] = { changesOf: () => [], planned: () => undefined };
+
 /** Runs `work` within what these kinds put around a plan, each once. */
 export function enclosed<T>(
   run: Run,

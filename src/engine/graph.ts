@@ -1,4 +1,22 @@
-import type { Resource } from './resource.ts';
+import { lastByKey } from '../support/data.ts';
+import { type Mode, isInMode } from './mode.ts';
+import type { Kind, Resource } from './resource.ts';
+
+/** The resources that a mode keeps. Leaving one out does not change the order of the others. */
+export function select(resources: Resource[], kinds: Map<string, Kind>, mode: Mode): Resource[] {
+  const { alone } = mode.phases;
+  const isKept = ({ kind, phase, onRequest }: Resource): boolean =>
+    (alone ? phase !== undefined : !onRequest) && isInMode(mode, { phase, scope: kinds.get(kind)?.scope });
+  const kept = lastByKey(resources.filter(isKept), ({ id }) => id);
+  const byId = new Map([...resources, ...kept].map((resource) => [resource.id, resource]));
+  const needsOf = ({ needs = [] }: Resource, seen = new Set<string>()): string[] =>
+    needs.flatMap((id) => {
+      const need = seen.has(id) ? undefined : byId.get(id);
+      seen.add(id);
+      return !need ? [] : kept.includes(need) ? [id] : needsOf(need, seen);
+    });
+  return kept.map((resource) => ({ ...resource, needs: needsOf(resource), ...(alone && { isDone: false }) }));
+}
 
 type Visit = (resource: Resource) => Promise<void>;
 

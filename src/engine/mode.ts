@@ -1,6 +1,5 @@
-import { lastByKey } from '../support/data.ts';
-import type { Action } from './actions.ts';
-import type { Kind, Resource } from './resource.ts';
+/** What a change reaches: only files, the running host too, or the cluster. */
+export type Scope = 'file' | 'host' | 'cluster';
 
 export interface Phases {
   /** Whether a phase, or any phase of a group, is part of this run. */
@@ -9,7 +8,7 @@ export interface Phases {
   alone: boolean;
 }
 
-/** Who asks for a run, which of its resources it deals with, and how far it goes. */
+/** Who asks for a run, and the filters that the engine applies to its resources and actions. Filters combine. */
 export interface Mode {
   /** With `inputs`, the owner of the run's journal. */
   command: string;
@@ -35,30 +34,21 @@ export interface Mode {
   goesBack?: boolean;
   /** The target is an image, which must hold nothing of the run. */
   keepsNoHistory?: boolean;
+  /** It only removes resources. It reads and finishes no journal, so that it works on a host whose records are damaged. */
+  removes?: boolean;
+  /** It changes only a cluster that a kubeconfig names, and so needs neither root nor this host's lock. */
+  isRemote?: boolean;
 }
 
 /** The option of a command whose config has no section for it. */
 export type DryRunOption = Partial<Pick<Mode, 'dryRun'>>;
 
 /** Whether a mode keeps work of this phase and scope. What names neither is always kept. */
-export function isInMode({ filesOnly, phases }: Partial<Mode>, work: Pick<Action, 'phase' | 'scope'>): boolean {
+export function isInMode(
+  { filesOnly, phases }: Partial<Mode>,
+  work: { phase?: string | string[]; scope?: Scope },
+): boolean {
   const { phase, scope = 'file' } = work;
   if (filesOnly && scope !== 'file') return false;
   return phase === undefined || !phases || [phase].flat().some((name) => phases.runs(name));
-}
-
-/** The resources that a mode keeps. Leaving one out does not change the order of the others. */
-export function select(resources: Resource[], kinds: Map<string, Kind>, mode: Mode): Resource[] {
-  const { alone } = mode.phases;
-  const isKept = ({ kind, phase, onRequest }: Resource): boolean =>
-    (alone ? phase !== undefined : !onRequest) && isInMode(mode, { phase, scope: kinds.get(kind)?.scope });
-  const kept = lastByKey(resources.filter(isKept), ({ id }) => id);
-  const byId = new Map([...resources, ...kept].map((resource) => [resource.id, resource]));
-  const needsOf = ({ needs = [] }: Resource, seen = new Set<string>()): string[] =>
-    needs.flatMap((id) => {
-      const need = seen.has(id) ? undefined : byId.get(id);
-      seen.add(id);
-      return !need ? [] : kept.includes(need) ? [id] : needsOf(need, seen);
-    });
-  return kept.map((resource) => ({ ...resource, needs: needsOf(resource), ...(alone && { isDone: false }) }));
 }

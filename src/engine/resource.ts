@@ -1,9 +1,13 @@
 import type * as z from 'zod/mini';
 import type { Action } from './actions.ts';
+import type { Scope } from './mode.ts';
 import type { Run } from './run.ts';
 import type { NodebootError } from '../support/errors.ts';
 
-/** One thing that should be so. It is plain data, and its kind gives it more fields. */
+/**
+ * One thing that should be so. It is plain data, and its kind gives it more fields. It holds no result: a certificate is
+ * its subject and signer, so neither rendering nor a dry run makes a key.
+ */
 export interface Resource {
   kind: string;
   /** A file's is its path. Of two resources with one id, the later counts. */
@@ -82,7 +86,7 @@ export const UNDO_STAGES = ['leave', 'settle', 'stop', 'restore', 'clear', 'prun
 /** Any entry may describe a change that was never made, or is already undone. */
 export type Undo = Partial<Record<(typeof UNDO_STAGES)[number], () => Promise<unknown>>>;
 
-/** A plan that is about to be applied. One that only finishes an undo has no resources. */
+/** A plan that is about to be applied. A removal's has no changes yet, and one that finishes an undo has no resources. */
 export interface Applying {
   resources: Resource[];
   view: Pick<View, 'changesOf' | 'planned'>;
@@ -93,19 +97,16 @@ export interface Applying {
 /** Encloses all the work of a plan: its changes, their proofs, and the commit or the undo. */
 export type Around = <T>(run: Run, plan: Applying, work: () => Promise<T>) => Promise<T>;
 
-/** What a change reaches: only files, the running host too, or the cluster. */
-export type Scope = 'file' | 'host' | 'cluster';
-
 /** How to deal with one kind of resource. */
 export interface Kind<R extends Resource = Resource, C extends Change = Change, Prepared = unknown> {
   scope: Scope;
   /** It is applied before all others and never undone, as a download is. */
   isPrerequisite?: boolean;
-  /** Such as a lock. Kinds that name the same function share one call of it. */
+  /** For a rule that no command may forget, such as a lock. Kinds that name the same function share one call of it. */
   around?: Around;
   /** Reads only. A kind without it is a proof that other resources work. */
   compare?(resource: R, view: View): Promise<C[]>;
-  /** Slow work for `apply` that waits for no other resource, and changes nothing on the host. */
+  /** Slow work for `apply`, such as making a key. It begins at once, and changes nothing on the host. */
   prepare?(resource: R, changes: C[], step: Step): Promise<Prepared>;
   /** By default the changes are those of files, made in order. It gives the changes made, if they were others. */
   apply?(resource: R, changes: C[], step: Step, prepared: Prepared): Promise<Change[] | void>;
@@ -113,7 +114,7 @@ export interface Kind<R extends Resource = Resource, C extends Change = Change, 
   verify?(resource: R, step: Step): Promise<void>;
   /** Runs from `apply` until all resources are verified, and rejects if this one fails meanwhile. */
   watch?(resource: R, step: Step): Promise<unknown>;
-  /** The steps of a reset. */
+  /** Compares the resource with what is there, and gives the actions that take it away. */
   remove?(resource: Resource, run: Run): Promise<Action[]>;
 
   /** The fields of its journal entries. */
@@ -130,4 +131,8 @@ export interface Kinds {
   load(name: string): Promise<Kind | undefined>;
   /** The entries that a version 1 journal implies, and did not hold. */
   impliedBy(entries: JournalEntry[], journalTime: number): JournalEntry[];
+  /** The resources that a plan gets whatever its command and phases, so that no command can leave out a safety rule. */
+  guardsFor(resources: Resource[], run: Run): Promise<Resource[]>;
+  /** Notes what a run that succeeded has left on this host. No journal covers that, so nothing takes it back. */
+  afterRun(run: Run): Promise<void>;
 }

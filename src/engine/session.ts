@@ -5,14 +5,15 @@ import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { type Action, perform } from './actions.ts';
 import { apply, needsJournal } from './apply.ts';
-import { enclosed } from './around.ts';
+import { NO_CHANGES, enclosed } from './around.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
 import { removeEmptyFolder } from './files.ts';
 import { closeGeneration, keep } from './generations.ts';
-import { type GuardedKinds, noteOutcome } from './guards.ts';
+import { select } from './graph.ts';
 import { type Journal, type Owner, acceptLaterEdits, readUnfinished } from './journal.ts';
 import { withLock } from './lock.ts';
-import { type Mode, select } from './mode.ts';
+import type { Mode } from './mode.ts';
+import { removeAll } from './removal.ts';
 import type { Change, Kind, Kinds, Resource } from './resource.ts';
 import { beginTransaction } from './transaction.ts';
 import { undoAfter } from './undo.ts';
@@ -33,19 +34,23 @@ export interface Session extends Run {
   converge(resources: Resource[]): Promise<Outputs>;
   /** For resources that nothing uses yet, such as downloads. They get no journal, and finish no killed run's. */
   prepare(resources: Resource[]): Promise<void>;
+  /** Takes resources away, last first, in a mode that `removes`. A dry run only lists the changes. */
+  remove(resources: Resource[]): Promise<void>;
   /** For changes that no journal covers. A dry run only lists them. Gives what each gave, if it was done. */
   perform<T>(actions: Action<T>[]): Promise<(T | undefined)[]>;
 }
 
 type Work<T> = (session: Session) => Promise<T>;
 
-export async function withEngine<T>(run: Run, kinds: GuardedKinds, mode: Mode, work: Work<T>): Promise<T> {
-  if (mode.dryRun) return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
+export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Work<T>): Promise<T> {
+  if (mode.dryRun || mode.isRemote)
+    return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
   requireRoot(run, mode);
   const { target } = run.host;
   const earlier = run.result.changes.length;
   try {
     const value = await withLock(run.host, run, async () => {
+      if (mode.removes) return work(await openSession(run, kinds, mode));
       await finishDecided(run, kinds, mode);
       const session = await openSession(run, kinds, mode);
       const outcome = await work(session);
@@ -69,20 +74,30 @@ export async function withEngine<T>(run: Run, kinds: GuardedKinds, mode: Mode, w
 
 const ownerOf = ({ command, inputs }: Mode): Owner => ({ command, inputs: checksumOf(inputs) });
 
-async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise<Session> {
+/** The run's work is done whether or not this succeeds. */
+async function noteOutcome(run: Run, kinds: Kinds): Promise<void> {
+  await kinds.afterRun(run).catch((error: unknown) => {
+    if (!(error instanceof NodebootError)) throw error;
+    run.reporter.warn(`The next run notes this node's data and mounts. ${error.message}`);
+  });
+}
+
+async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Session> {
+  // Probes of this machine explain nothing if it is not the node.
+  const outer = mode.filesOnly || mode.isPreview ? { ...given, explain: undefined } : given;
   const files = outer.host.target;
   // A kind that is a file must not reach the services of the host that merely holds the files.
   const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
   const host = mode.filesOnly ? { ...outer.host, initSystem } : outer.host;
   const run = { ...outer, host, author: { command: mode.command, ...outer.author } };
   const owner = ownerOf(mode);
-  let unfinished = await readUnfinished(files, kinds);
+  let unfinished = mode.removes ? undefined : await readUnfinished(files, kinds);
   const isInUse = unfinished !== undefined && (await isReliedOn(run, kinds, unfinished));
 
   const comparePlan: Session['compare'] = async (all) => {
     const loaded = await loadKinds(kinds, all);
     const selected = select(all, loaded, mode);
-    const guards = (await kinds.guardsFor?.(selected, run)) ?? [];
+    const guards = await kinds.guardsFor(selected, run);
     for (const [name, kind] of await loadKinds(kinds, guards)) loaded.set(name, kind);
     const resources = [...selected, ...guards];
     const resumes = unfinished && !isInUse && mayFinish(unfinished, owner, mode, resources);
@@ -90,6 +105,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
   };
 
   const applyPlan: Session['apply'] = async (plan) => {
+    // All is compared before anything changes, so a refusal leaves the host untouched.
     requireApplicable(plan);
     for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
     if (mode.dryRun) return describe(run, plan);
@@ -118,6 +134,7 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
       isUpkeep: mode.isUpkeep,
     };
     const previous = keepsGeneration ? previousOf(plan) : [];
+    // No journal covers these changes, so what takes them back is saved before they are made.
     if (previous.length > 0) await keep(files, header, { files: [], resources: previous });
     const transaction = beginTransaction(run, header, resumed);
     const done = new Map<string, Change[]>();
@@ -138,16 +155,22 @@ async function openSession(outer: Run, kinds: GuardedKinds, mode: Mode): Promise
     return plan.view.outputs;
   };
 
-  const converge: Session['converge'] = async (resources) => applyPlan(await comparePlan(resources));
-  const prepare: Session['prepare'] = (resources) => applyAside(run, kinds, mode, resources);
+  const remove: Session['remove'] = async (all) => {
+    const loaded = await loadKinds(kinds, all);
+    const plan = { resources: select(all, loaded, mode), kinds: loaded, view: NO_CHANGES };
+    const work = (): Promise<void> => removeAll(run, kinds, mode, plan);
+    await (mode.dryRun ? work() : enclosed(run, loaded.values(), plan, work));
+  };
+
   return {
     ...outer,
     mode,
     unfinished: () => unfinished,
     compare: comparePlan,
     apply: applyPlan,
-    converge,
-    prepare,
+    converge: async (resources) => applyPlan(await comparePlan(resources)),
+    prepare: (resources) => applyAside(run, kinds, mode, resources),
+    remove,
     perform: (actions) => perform(run, mode, actions),
   };
 }
@@ -163,7 +186,7 @@ export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: 
   recordChanges(run, listed(plan.resources, options.done));
 }
 
-export async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {
+async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {
   const names = [...new Set(resources.map(({ kind }) => kind))];
   return new Map(await Promise.all(names.map(async (name) => [name, (await kinds.load(name))!] as const)));
 }

@@ -31,6 +31,9 @@ export function undoFailedHint({ entries }: Journal): string {
 /**
  * Puts back what a journal lists, past the run's deadline or interruption, and discards the journal. Gives what is as
  * it was on the disk and yet does not work again.
+ *
+ * This is the only undo, and no step may still be at work. What the journal does not list stays: loaded modules, images,
+ * snapshots, and the cluster's objects, which are applied after the host's commit and are finished by the next run.
  */
 export async function undo(outer: Run, kinds: Kinds, journal: Journal): Promise<string[]> {
   const files = outer.host.target;

@@ -1,7 +1,7 @@
 // What becomes of the journal of a run that was killed.
 import type { Run } from './run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { enclosed } from './around.ts';
+import { NO_CHANGES, enclosed } from './around.ts';
 import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } from './journal.ts';
 import type { Mode } from './mode.ts';
 import type { Kinds, Resource } from './resource.ts';
@@ -24,18 +24,17 @@ export async function finishDecided(run: Run, kinds: Kinds, { filesOnly }: Mode)
       const hint = undoFailedHint(undoing);
       throw new NodebootError('UNDO_FAILED', `An earlier run cannot be undone: ${messageOf(error)}`, hint);
     });
-  const plan = { resources: [], view: { changesOf: () => [], planned: () => undefined }, resumed: undoing };
-  const doubts = await enclosed(
-    run,
-    await Promise.all(undoing.entries.map(({ kind }) => kinds.load(kind))),
-    plan,
-    finish,
-  );
+  const involved = await Promise.all(undoing.entries.map(({ kind }) => kinds.load(kind)));
+  const doubts = await enclosed(run, involved, { resources: [], view: NO_CHANGES, resumed: undoing }, finish);
   for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`);
 }
 
-/** Whether a run with these resources verifies a journal's work, and so may commit or undo it. */
+/**
+ * Whether a run verifies a killed run's work, and so may carry on its journal and commit or undo both runs. A run that
+ * verifies less, as a phase may, leaves the journal alone, and stops if it has changes of its own to make.
+ */
 export function mayFinish(journal: Journal, owner: Journal['owner'], mode: Mode, resources: Resource[]): boolean {
+  // A version 1 journal has no owner.
   if (!journal.owner) return mode.isWhole || (isOfFiles(journal) && mode.filesOnly);
   if (journal.owner.command === owner?.command && (mode.isWhole || journal.owner.inputs === owner.inputs)) return true;
   return journal.resources?.every((id) => resources.some((resource) => resource.id === id)) ?? false;

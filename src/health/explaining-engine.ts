@@ -6,7 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 
 /** As `withEngine`, but a failure to come up or to reach the cluster is traced to its cause by the probes of `status`. */
 export function withExplainingEngine<T>(run: Run, mode: Mode, work: (session: Session) => Promise<T>): Promise<T> {
-  let isExplained = mode.filesOnly || mode.isPreview;
+  let isExplained = false;
   const explain = async (error: unknown): Promise<unknown> => {
     if (isExplained || !(error instanceof NodebootError) || ![4, 5, 6].includes(error.exitCode)) return error;
     isExplained = true;
@@ -14,6 +14,6 @@ export function withExplainingEngine<T>(run: Run, mode: Mode, work: (session: Se
     return (await import('./explain.ts')).explainFailure(run, error).catch(() => error);
   };
   return withEngine({ ...run, explain }, RESOURCE_KINDS, mode, (session) =>
-    work(session).catch(async (error: unknown) => Promise.reject((await explain(error)) as Error)),
+    work(session).catch(async (error: unknown) => Promise.reject(((await session.explain?.(error)) ?? error) as Error)),
   );
 }

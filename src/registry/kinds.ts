@@ -1,7 +1,6 @@
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import type { DesiredFile } from '../engine/files.ts';
-import type { GuardedKinds } from '../engine/guards.ts';
-import type { Resource } from '../engine/resource.ts';
+import type { Kinds, Resource } from '../engine/resource.ts';
 import type { FileResource } from '../engine/kinds/file.kind.ts';
 import { afterRun, guardsFor } from '../control-plane/guards.ts';
 
@@ -44,6 +43,7 @@ const LOADERS = {
   'stored-data': () => import('../control-plane/stored-data.kind.ts'),
   'etcd-snapshot': () => import('../etcd/etcd-snapshot.kind.ts'),
   'etcd-restore': () => import('../backup/restore/etcd-restore.kind.ts'),
+  'dead-node': () => import('../reset/dead-node.kind.ts'),
   'mirror-pod': () => import('../pods/mirror-pod.kind.ts'),
   'api-object': () => import('../cluster/api-object.kind.ts'),
   'bootstrap-token': () => import('../cluster/bootstrap-token.kind.ts'),
@@ -72,7 +72,7 @@ export const inPhase = (phase: string, list: (Resource | false | undefined)[]): 
 
 export const idsOf = (resources: Resource[]): string[] => resources.map(({ id }) => id);
 
-export const RESOURCE_KINDS: GuardedKinds = {
+export const RESOURCE_KINDS: Kinds = {
   load: async (name) => (Object.hasOwn(LOADERS, name) ? (await LOADERS[name as KindName]()).kind : undefined),
   guardsFor,
   afterRun,

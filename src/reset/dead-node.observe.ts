@@ -1,12 +1,19 @@
 // What a cluster has of a node that is to be removed, and whether that is safe.
 import { type Api, find } from '../kube/api.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../etcd/members.ts';
-import { type Lease, type Metadata, NODES_PATH, type Node, leasePath, readyCondition } from '../kube/objects.ts';
+import {
+  CONTROL_PLANE_ROLE,
+  type Lease,
+  type Metadata,
+  NODES_PATH,
+  type Node,
+  leasePath,
+  readyCondition,
+} from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { type Subject, readSubject } from '../health/subject.observe.ts';
 import { askCluster } from '../cluster/admin-api.ts';
 import { ownEtcd } from '../etcd/client.ts';
-import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import type { Run } from '../engine/run.ts';
 import { hostOf, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -123,7 +130,7 @@ const RESET_FIRST = "Drain it, and run 'nodeboot reset' there first.";
 
 /** A Node stays Ready for most of a minute after its death, and its clock may be wrong, so this watches its Lease. */
 async function checkDead(run: Run, api: Api, node: Node): Promise<Finding> {
-  const [check, name = ''] = ['NodeAlive', node.metadata?.name];
+  const name = node.metadata?.name ?? '';
   const read = async (): Promise<Lease['spec']> =>
     (await retry(run, () => find<Lease>(api, leasePath(name), run.signal)))?.spec;
   const { renewTime, leaseDurationSeconds = 40 } =
@@ -134,7 +141,7 @@ async function checkDead(run: Run, api: Api, node: Node): Promise<Finding> {
   while (performance.now() < until) {
     await sleep(500, run.signal);
     if ((await read())?.renewTime !== renewTime)
-      return fail(check, `${name} is alive: its kubelet reports to the cluster`, RESET_FIRST);
+      return fail('NodeAlive', `${name} is alive: its kubelet reports to the cluster`, RESET_FIRST);
   }
-  return pass(check, `${name} does not report to the cluster`);
+  return pass('NodeAlive', `${name} does not report to the cluster`);
 }

@@ -2,10 +2,8 @@
 import { dirname } from 'node:path';
 import { collectFiles } from '../backup/files.observe.ts';
 import type { Config } from '../config/config.ts';
-import type { Mode } from '../engine/mode.ts';
-import { perform } from '../engine/actions.ts';
+import type { Session } from '../engine/session.ts';
 import { readSubject } from '../health/subject.observe.ts';
-import { type Run, recordChanges } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { PKI_FOLDER, RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { takeBackup } from '../backup/backup.ts';
@@ -18,20 +16,22 @@ export interface Kept {
 }
 
 /** Takes a backup. Without a sound one, or with `setsAside`, it copies the files, and etcd's data is to be set aside. */
-export async function keepLastCopy(run: Run, config: Config, mode: Mode, setsAside: boolean): Promise<Kept> {
-  const { target } = run.host;
+export async function keepLastCopy(session: Session, config: Config, setsAside: boolean): Promise<Kept> {
+  const { target } = session.host;
   const time = new Date().toISOString().replaceAll(/[-:]/g, '');
   const folder = `${RESET_BACKUPS_FOLDER}/reset-${time}`;
-  if (!mode.dryRun) await target.makeFolder(RESET_BACKUPS_FOLDER, 0o700);
-  if (!setsAside && !mode.filesOnly) {
+  const makeParent = (): Promise<unknown> => target.makeFolder(RESET_BACKUPS_FOLDER, 0o700);
+  await session.perform([{ action: 'make-folder', target: RESET_BACKUPS_FOLDER, hidden: true, perform: makeParent }]);
+  // No etcd runs for the files below another root.
+  if (!setsAside && target.root === '/') {
     const path = `${folder}.tar`;
-    const { sound } = mode.dryRun ? { sound: true } : await takeBackup(run, config, path).catch(withoutBackup(run));
-    if (sound !== undefined) recordChanges(run, [{ action: 'write', target: path }]);
-    if (sound) return { path };
+    const perform = (): Promise<{ sound: boolean } | false> => tryBackup(session, config, path);
+    const [taken = { sound: true }] = await session.perform([{ action: 'write', target: path, perform }]);
+    if (taken && taken.sound) return { path };
   }
   // A reset must work on a host whose records are damaged.
   const { certificatesDir = PKI_FOLDER } = (await readSubject(target).catch(() => undefined)) ?? {};
-  const files = await collectFiles(run, certificatesDir);
+  const files = await collectFiles(session, certificatesDir);
   const copy = async (): Promise<void> => {
     for (const { path, content } of files) {
       await target.makeFolder(folder, 0o700);
@@ -39,14 +39,16 @@ export async function keepLastCopy(run: Run, config: Config, mode: Mode, setsAsi
       await target.write(folder + path, content, 0o600);
     }
   };
-  if (files.length > 0) await perform(run, mode, [{ action: 'write', target: folder, perform: copy }]);
+  if (files.length > 0) await session.perform([{ action: 'write', target: folder, perform: copy }]);
   return { path: folder, suffix: `.before-${time}` };
 }
 
-const withoutBackup =
-  ({ reporter }: Run) =>
-  (error: unknown): { sound?: boolean } => {
+async function tryBackup(session: Session, config: Config, path: string): Promise<{ sound: boolean } | false> {
+  try {
+    return await takeBackup(session, config, path);
+  } catch (error) {
     if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
-    reporter.warn(`No backup could be taken, so etcd's data and the keys are set aside. ${error.message}`);
-    return {};
-  };
+    session.reporter.warn(`No backup could be taken, so etcd's data and the keys are set aside. ${error.message}`);
+    return false;
+  }
+}

@@ -1,16 +1,13 @@
 import type { Config } from '../config/config.ts';
 import { resetMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { remove } from '../engine/remove.ts';
-import type { Resource } from '../engine/resource.ts';
-import { requireRoot } from '../engine/session.ts';
+import { requireRoot, withEngine } from '../engine/session.ts';
 import { readFootprint } from './footprint.observe.ts';
 import { holdsLastCopy } from './last-copy.observe.ts';
 import { findLeftovers } from './leftovers.observe.ts';
-import { whileLocked } from '../etcd/disruption-lock.ts';
+import { resetResources } from './reset.render.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { type Confirm, requireConsent } from '../engine/confirm.ts';
@@ -42,8 +39,7 @@ export async function reset(config: Config, context: Context, options: ResetOpti
   const mode = resetMode(config, context.host.target.root, options.phase);
   requireRoot(context, mode);
   const { timeoutMs } = runSpecOf(config);
-  const removes = ['remove-etcd-member', 'cleanup-node'].some((phase) => mode.phases.runs(phase));
-  const isLast = async (run: Run): Promise<boolean> => removes && holdsLastCopy(run, options.kubeconfig);
+  const isLast = async (run: Run): Promise<boolean> => !mode.onlyChecks && holdsLastCopy(run, options.kubeconfig);
   const fate = discardEtcdData ? 'are deleted for good' : `are saved first, to ${RESET_BACKUPS_FOLDER}`;
   const warning = `This is the only control plane that is known to be left, so the reset ends the cluster. Its data and keys ${fate}.`;
 
@@ -52,23 +48,22 @@ export async function reset(config: Config, context: Context, options: ResetOpti
     const question = "Stop this node's pods, and remove its credentials and the kubelet's data?";
     await requireConsent(options.confirm, ends ? `${warning} ${question}` : question, 'The reset', '--force');
   }
-  return runCommand(context, timeoutMs, async (run) => {
-    const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
-    let kept: Kept | undefined;
-    const observe = async (): Promise<Resource[]> => {
-      const ends = await isLast(run);
+  return runCommand(context, timeoutMs, (run) =>
+    withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+      const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(session, spec);
+      const ends = await isLast(session);
       if (ends) run.reporter.warn(warning);
-      if ((ends && !discardEtcdData) || (removes && keepEtcdData))
-        kept = await (await import('./keep-last-copy.apply.ts')).keepLastCopy(run, config, mode, keepEtcdData);
-      return readFootprint(run, { ...spec, keptAs: kept?.suffix });
-    };
-    const work = (): Promise<void> => remove(run, RESOURCE_KINDS, mode, observe);
-    // A member that leaves holds the lock for that. One that stays a member is stopped for good.
-    const stopsMember = mode.phases.runs('cleanup-node') && !mode.phases.runs('remove-etcd-member');
-    const needsLock = stopsMember && !mode.dryRun && !mode.filesOnly && (await readPod(run.host.target, 'etcd'));
-    await (needsLock ? whileLocked(run, { isRepair: true, kubeconfig: options.kubeconfig }, work) : work());
-    return { left: [...(kept ? describeKept(kept) : []), ...left], ...(kept && !kept.suffix && { backup: kept.path }) };
-  });
+      const keeps = (ends && !discardEtcdData) || (keepEtcdData && !mode.onlyChecks);
+      const kept = keeps
+        ? await (await import('./keep-last-copy.apply.ts')).keepLastCopy(session, config, keepEtcdData)
+        : undefined;
+      await session.remove(resetResources(await readFootprint(session, uninstalls), spec, kept?.suffix));
+      return {
+        left: [...(kept ? describeKept(kept) : []), ...left],
+        ...(kept && !kept.suffix && { backup: kept.path }),
+      };
+    }),
+  );
 }
 
 const describeKept = ({ path, suffix }: Kept): string[] =>

@@ -1,10 +1,13 @@
+import type { AdminResource } from '../cluster/admin-api.ts';
+import { whileLocked } from '../etcd/disruption-lock.ts';
+import { readPod } from '../state/pods.observe.ts';
 import { NO_RUNTIME, detectRunningRuntime } from '../runtime/runtime.observe.ts';
-import type { Kind, Resource } from '../engine/resource.ts';
+import type { Kind } from '../engine/resource.ts';
 import { type Cri, CriError, type Sandbox } from '../host/cri/cri.ts';
 import { retryOnRuntime } from '../runtime/connection.ts';
 
 /** All pods of the runtime, for a reset. A runtime that is down is only a warning: broken hosts get reset. */
-export interface Sandboxes extends Resource {
+export interface Sandboxes extends AdminResource {
   /** Detected, unless it is known. */
   socket: string | undefined;
   /** Only the static pod of this component. */
@@ -16,6 +19,13 @@ const RUNTIME_WAIT_MS = 10_000;
 
 export const kind: Kind<Sandboxes> = {
   scope: 'host',
+  // A member of etcd that leaves the cluster takes the lock for that. One that stays a member is stopped for good here.
+  async around(run, { resources }, work) {
+    const pods = resources.find(({ kind }) => kind === 'sandboxes') as Sandboxes | undefined;
+    const leaves = resources.some(({ kind }) => kind === 'etcd-member');
+    if (!pods || leaves || !(await readPod(run.host.target, 'etcd'))) return work();
+    return whileLocked(run, { isRepair: true, kubeconfig: pods.kubeconfig }, work);
+  },
   async remove({ socket, component }: Sandboxes, run) {
     const criSocket = socket ? { value: socket, source: 'given' } : undefined;
     const { facts, findings } = await detectRunningRuntime(run.host, { criSocket });

@@ -1,5 +1,6 @@
 import { type Api, allowStatus, find } from '../kube/api.ts';
 import {
+  CONTROL_PLANE_ROLE,
   API_ENDPOINTS_PATH,
   type CertificateSigningRequest,
   type Endpoints,
@@ -11,7 +12,6 @@ import { type ApprovalRules, SERVING_SIGNER, type Surroundings, objectionTo } fr
 import { readSubject } from '../health/subject.observe.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
-import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { hostOf, inCidr, isAddress, sameAddress } from '../support/address.ts';

@@ -16,7 +16,7 @@ import {
 } from '../manifests/rbac.render.ts';
 import type { Taint } from '../kubelet/taints.ts';
 import type { ObjectUpdate } from '../cluster/api-object.kind.ts';
-import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
+import { CONTROL_PLANE_ROLE } from '../kube/objects.ts';
 import { type ControlPlaneRecord, digestOf, lastApplied } from '../state/record.ts';
 import { type Fields, diffFields, dig, digString, isEmpty } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';

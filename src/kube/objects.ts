@@ -76,6 +76,8 @@ export const objectPath = (object: ApiObject): string => `${collectionPath(objec
 /** The key of both the label that marks a hollow node and the taint that keeps workloads off it. */
 export const HOLLOW = 'nodeboot/hollow';
 
+export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
+
 export const NODES_PATH = '/api/v1/nodes';
 
 export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;

@@ -1,8 +1,7 @@
 // The cluster's Nodes, as far as a rollout reads them.
 import { type Api, hasStatus } from '../kube/api.ts';
 import { follow, isOlder, listAll } from '../kube/follow.ts';
-import { HOLLOW, NODES_PATH, type Node, isReady, readyCondition } from '../kube/objects.ts';
-import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
+import { CONTROL_PLANE_ROLE, HOLLOW, NODES_PATH, type Node, isReady, readyCondition } from '../kube/objects.ts';
 import { rolloutAnnotations } from './node-labels.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut, untilAborted, withDeadline } from '../support/waiting.ts';

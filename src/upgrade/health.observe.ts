@@ -1,10 +1,9 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
-import { isReady, readyCondition } from '../kube/objects.ts';
+import { CONTROL_PLANE_ROLE, isReady, readyCondition } from '../kube/objects.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
-import { CONTROL_PLANE_ROLE } from '../node/kinds/node.kind.ts';
 import { containersOf, isRunning } from '../pods/await-pod.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';

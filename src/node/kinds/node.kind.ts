@@ -1,5 +1,5 @@
 import { find, hasStatus } from '../../kube/api.ts';
-import { type Node, nodePath } from '../../kube/objects.ts';
+import { CONTROL_PLANE_ROLE, type Node, nodePath } from '../../kube/objects.ts';
 import type { Change, Kind } from '../../engine/resource.ts';
 import { splitList } from '../../kubelet/flag.ts';
 import { type Taint, formatTaint, taintCommand, taintId } from '../../kubelet/taints.ts';
@@ -26,7 +26,6 @@ export interface NodeResource extends AdminResource {
   role?: { taints: Taint[]; earlier: Taint[] | undefined };
 }
 
-export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
 const ROLE_LABELS = { [CONTROL_PLANE_ROLE]: '', 'node.kubernetes.io/exclude-from-external-load-balancers': '' };
 
 /** The keys of the labels that nodeboot set, so that it can take away its own and leave everyone else's. */

@@ -21,11 +21,15 @@ export function addDaemon(program: Command): void {
   addExamples(daemon, 'systemctl enable --now nodeboot', 'nodeboot daemon pass --verbose');
   const unit = daemon.command('unit').description('print nodeboot.service, for a host that has no package of nodeboot');
   setJob(unit, () => ({
-    run: async () => ({ unit: await (await import('./unit.ts')).daemonUnit() }),
+    run: async () => {
+      const { renderDaemonUnit } = await import('./unit.render.ts');
+      const { ownCommand } = await import('../host/own-command.ts');
+      return { unit: renderDaemonUnit(await ownCommand()) };
+    },
     text: (result) => result.unit,
   }));
   addExamples(unit, 'nodeboot daemon unit > /etc/systemd/system/nodeboot.service');
-  setJob(daemon.command('pass').description('run one pass of the daemon, and exit'), passJob);
+  setJob(daemon.command('pass').description('reconcile this node once, and exit'), reconcileJob);
   const approve = daemon
     .command('approve')
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
@@ -35,7 +39,7 @@ export function addDaemon(program: Command): void {
   }));
   const catchUp = daemon
     .command('catch-up')
-    .description('give their turns to nodes that have missed a rollout; run by the daemon of a control plane');
+    .description('update the nodes that have missed a rollout; run by the daemon of a control plane');
   setJob(catchUp, () => ({
     async run(context, terminal) {
       const progress = await (await import('../rollout/rollout.cli.ts')).progressOn(terminal, catchUp);
@@ -45,21 +49,21 @@ export function addDaemon(program: Command): void {
   }));
 }
 
-function passJob(): Job<Result & { daemon: ReconcileReport }> {
-  let isNews = true;
+function reconcileJob(): Job<Result & { daemon: ReconcileReport }> {
+  let isRecorded = true;
   return {
     async run(context) {
       const result = await (await import('./reconcile.ts')).reconcileOnce({ ...context, onDeadline });
-      isNews = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
+      isRecorded = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },
-    recorded: () => isNews,
+    recorded: () => isRecorded,
     text: ({ changes, nodeName, daemon: { problems } }) =>
       `${changesSection('Changes', changes)}${problems.join('\n') || `${nodeName} is as configured.`}\n`,
   };
 }
 
-// A pass with nothing to do leaves the result of the join in place, but not that of a failure which is over.
+// A reconcile with nothing to do keeps the join's result file, but replaces the result of a failure that is over.
 async function lastRunFailed({ host }: Context): Promise<boolean> {
   return dig(parseJson((await host.target.read(RESULT_FILE)) ?? ''), 'ok') !== true;
 }

@@ -39,7 +39,7 @@ export async function firstBoot(run: Reconcile, phase: Exclude<Phase, { name: 'm
     if (hasCode(error, 'CLUSTER_EXISTS')) await reject(run.host.target, config, error);
     throw error;
   });
-  // A standalone kubelet stays here, where each pass runs its init again.
+  // A standalone kubelet stays here, where each reconcile runs its init again.
   report.phase = 'member';
   return true;
 }

@@ -39,9 +39,9 @@ import type { Reconcile, ReconcileReport } from './report.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for
- * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. What it leaves, the probes report.
+ * credentials, and leaves alone a node whose kubelet was stopped or whose Node was deleted. The probes report whatever it leaves.
  */
-export function reconcileNode(run: Reconcile, config: Config, state: State): Promise<void> {
+export function reconcileKubelet(run: Reconcile, config: Config, state: State): Promise<void> {
   const mode = { ...daemonMode(config), isUpkeep: !changesInputs(config, state) };
   const timeoutMs = runSpecOf(config).timeoutMs + STABILITY_WAIT_MS;
   run.onDeadline?.(timeoutMs);
@@ -57,7 +57,7 @@ export function reconcileNode(run: Reconcile, config: Config, state: State): Pro
       }
       refuseOtherPins(identity, discoverySpecOf(config).pins);
       const node = await observe(session, request, run.report);
-      await reconcileKubelet(session, node, await connectAsMember(session, request, identity), run.report);
+      await repair(session, node, await connectAsMember(session, request, identity), run.report);
     }),
   );
 }
@@ -75,7 +75,7 @@ async function observe(run: Run, request: NodeRequest, { watch }: ReconcileRepor
   return node;
 }
 
-async function reconcileKubelet(
+async function repair(
   session: Session,
   node: ObservedNode,
   connection: ClusterConnection,
@@ -88,8 +88,8 @@ async function reconcileKubelet(
   if (!connection.node && !connection.unreachable) return;
 
   // Nobody is watching, so a kubelet must outlive its start-up. While the cluster is down, it can give no other proof.
-  const probation = { ...kubeletHealth(node.kubelet, STABILITY_WAIT_MS), port: 0 };
-  const resources = [...nodeResources(node, membershipOf(node, connection)), probation];
+  const stabilityWait = { ...kubeletHealth(node.kubelet, STABILITY_WAIT_MS), port: 0 };
+  const resources = [...nodeResources(node, membershipOf(node, connection)), stabilityWait];
   if (connection.node) resources.push(heartbeatOf(node, connection));
   let plan = await session.compare(resources);
   const [restart] = plan.view.changesOf(KUBELET_SERVICE).slice(-1) as ServiceChange[];
@@ -123,12 +123,13 @@ async function reconcileKubelet(
   const started = startedKubelet(outputs);
   if (started) report.watch.push(`/proc/${started.pid}/exe`);
 
-  const seen = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
-  await session.converge([nodeObject(node, { node: seen })]);
-  if (seen && (runSpecOf(config).wait === 'registered' || isReady(seen))) await markSuccess(session, session.mode);
+  const reported = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
+  await session.converge([nodeObject(node, { node: reported })]);
+  if (reported && (runSpecOf(config).wait === 'registered' || isReady(reported)))
+    await markSuccess(session, session.mode);
 }
 
-/** By an operator, or by `kubeadm reset`. One that has not run since the boot, or has lost its unit, was not. */
+/** Whether an operator or `kubeadm reset` stopped the kubelet. Not so if it has not run since the boot, or has lost its unit. */
 function wasStopped({ active, runId, enabled }: ServiceStatus, { changes }: Plan): boolean {
   const lostUnit = changes.some((change) => isFileChange(change) && change.target.startsWith(KUBELET_UNIT));
   return !active && !lostUnit && (runId !== '0' || !enabled);

@@ -1,4 +1,4 @@
-// All that a pass does for a node that has joined.
+// All that a reconcile does for a node that has joined.
 import { configOfDocuments } from '../config/config.ts';
 import { lastBackupAt } from '../backup/schedule.observe.ts';
 import { isCause } from '../health/diagnose.ts';
@@ -18,17 +18,18 @@ import { announce, runPendingUpdate } from '../rollout/node/run-update.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
 const PROBE_WAIT_MS = 10_000;
-const TURN_WAIT_MS = 30_000;
+// For the lock that lets one control plane at a time renew.
+const LOCK_WAIT_MS = 30_000;
 
-/** One duty's failure is no reason to leave out the others, and the first is the pass's. */
+/** A task that fails does not stop the others. The first failure is thrown at the end. */
 export async function reconcileMember(run: Reconcile, state: State): Promise<void> {
   const { host, report } = run;
   Object.assign(report, { phase: 'member', problems: [] });
   applyDaemonSettings(run, state.inputs);
   const isControlPlane = (await readExistingNode(host.target)).role === 'control-plane';
   const failures: NodebootError[] = [];
-  const attempt = <T>(duty: Promise<T>): Promise<T | void> =>
-    duty.catch((error: unknown) => {
+  const attempt = <T>(task: Promise<T>): Promise<T | void> =>
+    task.catch((error: unknown) => {
       if (!(error instanceof NodebootError) || run.signal.aborted) throw error;
       failures.push(error);
     });
@@ -36,9 +37,9 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
   // With an expired certificate, nothing else could be done.
   if (isControlPlane || (await host.target.stat(`${PKI_FOLDER}/ca.key`))) await attempt(renewIfDue(run, state));
   const node = await attempt(runPendingUpdate(run));
-  // A turn stores new settings.
+  // The state is read again, because an update stores new settings.
   await attempt(reconcileConfig(run, (await readState(host.target)) ?? state));
-  await attempt(joinRollouts(run, node ?? undefined));
+  await attempt(announceToRollouts(run, node ?? undefined));
   if (isControlPlane) {
     const { daemon = {} } = (await readState(host.target))?.inputs.NodebootConfiguration ?? {};
     report.watch.push(MANIFESTS_FOLDER);
@@ -53,7 +54,7 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
   if (failures[0]) throw failures[0];
 }
 
-async function joinRollouts(run: Reconcile, node: Node | undefined): Promise<void> {
+async function announceToRollouts(run: Reconcile, node: Node | undefined): Promise<void> {
   const { announcement, watch } = await readParticipant(run);
   run.report.turnWatch = watch;
   await announce(run, announcement, node);
@@ -64,7 +65,7 @@ async function renewIfDue(run: Reconcile, { inputs: { NodebootConfiguration: own
   const { renewCertificates } = await import('../certs/renew.ts');
   const config = configOfDocuments('init', { NodebootConfiguration: { renew: { ifDue: true } } }, STATE_FILE);
   try {
-    const options = { restart: true, waitMs: TURN_WAIT_MS };
+    const options = { restart: true, waitMs: LOCK_WAIT_MS };
     const { changes, renewed, nextDueAt } = await renewCertificates(['all'], config, run, options);
     recordChanges(run, changes);
     if (renewed.length > 0) run.reporter.step(`Renewed: ${renewed.join(', ')}`);

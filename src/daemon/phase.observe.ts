@@ -13,7 +13,7 @@ export type Phase = { name: 'new' } | { name: 'member'; state: State } | { name:
 
 const LOCK_WAIT_MS = 30_000;
 
-/** Where this host stands. It is read under the lock, so an open journal is that of a run which was killed. */
+/** Which phase this host is in. It is read under the lock, so an open journal is that of a run which was killed. */
 export const findPhase = (run: Run): Promise<Phase> =>
   withDeadline(run.signal, LOCK_WAIT_MS, (signal) =>
     withLock(run.host, { ...run, signal }, () => readPhase(run.host.target)),

@@ -8,7 +8,7 @@ import { DEFAULT_INTERVAL_MS, type ReconcileReport } from './report.ts';
 
 const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
 
-/** One pass of the daemon: joins a new host, or reconciles a member. Each step has a deadline of its own. */
+/** The command `daemon pass`: joins a new host, or reconciles a member. Each step has a deadline of its own. */
 export function reconcileOnce(context: Context): Promise<Result & { daemon: ReconcileReport }> {
   return runCommand(context, Infinity, async (run) => {
     const report: ReconcileReport = {
@@ -19,7 +19,7 @@ export function reconcileOnce(context: Context): Promise<Result & { daemon: Reco
       next: 'interval',
       intervalMs: DEFAULT_INTERVAL_MS,
       metricsPort: 0,
-      // Whatever decides the phase is watched even when a pass fails early, as in the middle of another tool's reset.
+      // Whatever decides the phase is watched even when a reconcile fails early, as in the middle of another tool's reset.
       watch: [...CONFIG_FILES, paths.STATE_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
     };
     requireRoot(run);
@@ -34,7 +34,7 @@ export function reconcileOnce(context: Context): Promise<Result & { daemon: Reco
       }
       if (phase.name === 'member') await (await import('./member.ts')).reconcileMember(reconcile, phase.state);
     } catch (error) {
-      if (mayPass(error)) report.next = 'soon';
+      if (isTransient(error)) report.next = 'soon';
       else if (report.phase !== 'member') report.next = 'change';
       throw error;
     }
@@ -43,8 +43,8 @@ export function reconcileOnce(context: Context): Promise<Result & { daemon: Reco
 }
 
 // The Node of a machine that this one replaces stays Ready for a while, and a new cluster grants its roles one by one.
-const PASSING: ErrorCode[] = ['NODE_NAME_IN_USE', 'API_REFUSED', 'KUBELET_SILENT', 'INTERRUPTED'];
+const TRANSIENT_CODES: ErrorCode[] = ['NODE_NAME_IN_USE', 'API_REFUSED', 'KUBELET_SILENT', 'INTERRUPTED'];
 
 /** A host that is still being set up fails its checks for now (exit 3), and a cluster may come up (exit 4). */
-const mayPass = (error: unknown): boolean =>
-  !(error instanceof NodebootError) || [3, 4].includes(error.exitCode) || PASSING.includes(error.code);
+const isTransient = (error: unknown): boolean =>
+  !(error instanceof NodebootError) || [3, 4].includes(error.exitCode) || TRANSIENT_CODES.includes(error.code);

@@ -4,18 +4,18 @@ import { parseDuration } from '../support/duration.ts';
 import type { UpdateWatch } from '../rollout/node/watch-updates.ts';
 import type { Status } from '../status/status.ts';
 
-export type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;
+type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;
 
-/** What a pass tells its supervisor, whether it succeeds or fails. */
+/** What a reconcile tells its supervisor, whether it succeeds or fails. */
 export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {
   /** `waiting` for a config, `joining`, a `member` of a cluster, or `held`: a host that the daemon leaves alone. */
   phase: 'waiting' | 'joining' | 'member' | 'held';
   /** The drift that is still there. */
   drift: Result['changes'];
-  /** When the next pass is due: after a backoff, after the interval, or only when a watched file changes. */
+  /** When the next reconcile is due: after a backoff, after the interval, or only when a watched file changes. */
   next: 'soon' | 'interval' | 'change';
   intervalMs: number;
-  /** When a renewal or a backup is due, by the wall clock. The next pass is no later than that. */
+  /** When a renewal or a backup is due, by the wall clock. The next reconcile is no later than that. */
   dueAt?: number;
   /** Where backups are scheduled: the time of the newest, or zero. */
   lastBackupAt?: number;
@@ -26,7 +26,7 @@ export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems
   /** Zero for none. */
   metricsPort: number;
   metricsAddress?: string;
-  /** The files and folders whose change calls for a pass. */
+  /** The files and folders whose change calls for a reconcile. */
   watch: string[];
 }
 

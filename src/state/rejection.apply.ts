@@ -33,7 +33,7 @@ export function reject(files: Files, config: Config, { message }: Error): Promis
   return files.write(REJECTED_FILE, `${JSON.stringify(record, undefined, 2)}\n`, 0o600);
 }
 
-/** Throws if this is the config that was undone, and forgets that config once another stands in its place. */
+/** Throws if this is the config that was undone, and forgets that config once another has replaced it. */
 export async function refuseIfRejected(files: Files, config: Config): Promise<void> {
   const record = await readStored<{ checksum: string; cause: string }>(files, REJECTED_FILE, FORMAT);
   if (record === undefined) return;

@@ -1,15 +1,9 @@
-import type { Server } from 'node:http';
+import { type Server, createServer } from 'node:http';
 import type { ReconcileReport } from '../report.ts';
 import { type DaemonState, problemsOf } from './supervisor.ts';
 
-/** Serves /healthz and /metrics on loopback unless `address` is given. `onError` hears of a port that cannot be opened. */
-export async function serveMetrics(
-  port: number,
-  state: DaemonState,
-  onError: (error: Error) => void,
-  address = '127.0.0.1',
-): Promise<Server> {
-  const { createServer } = await import('node:http');
+/** Serves /healthz and /metrics on loopback unless `address` is given. */
+export function serveMetrics(port: number, state: DaemonState, address = '127.0.0.1'): Server {
   const server = createServer(({ url = '' }, response) => {
     const reply = (status: number, text: string): void =>
       void response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(text);
@@ -20,7 +14,7 @@ export async function serveMetrics(
     else reply(problems.length > 0 ? 503 : 200, `${problems.join('\n') || 'ok'}\n`);
   });
   server.maxConnections = 32;
-  return server.on('error', onError).listen(port, address).unref();
+  return server.listen(port, address).unref();
 }
 
 type Sample = [value: number | boolean, ...labels: string[]];

@@ -1,56 +1,40 @@
-// The supervisor's children that may change the host. Each writes its progress to the daemon's own stderr.
-import { spawn } from 'node:child_process';
 import { dig, parseJson } from '../../support/data.ts';
+import { startChild } from './child.ts';
+import { DEADLINE_LINE } from './deadlines.ts';
 import type { ReconcileResult } from './supervisor.ts';
-import { DEADLINE_LINE, SUPERVISED } from './deadlines.ts';
 
-// A pass has deadlines of its own. It is interrupted this long after the last, since it then hangs in the kernel or in a bug.
+// A reconcile that is still running this long after its last deadline hangs in the kernel or in a bug, and gets SIGTERM.
 const OVERDUE_MS = 3_600_000;
-// It is killed if it has not undone its work by then.
+// It gets SIGKILL if it has not undone its changes this long after that.
 const UNDO_MS = 600_000;
 
-const STOPPED: ReconcileResult = { ok: false, error: { code: 'INTERRUPTED', message: 'The daemon is stopping' } };
-
-/** `command` is the words that start one pass with JSON output. */
-export function runPass(
-  [program = '', ...args]: string[],
-  env: NodeJS.ProcessEnv,
-  stop: AbortSignal,
-): Promise<ReconcileResult> {
-  if (stop.aborted) return Promise.resolve(STOPPED);
-  const child = spawn(program, args, { env: { ...env, [SUPERVISED]: '1' }, stdio: ['ignore', 'pipe', 'inherit'] });
-  const interrupt = (): void => void child.kill('SIGTERM');
-  stop.addEventListener('abort', interrupt);
-  let output = '';
-  let failure: string | undefined;
+/** Runs one reconcile as a child process. `command` starts `nodeboot daemon pass` with JSON output. */
+export async function runReconcile(command: string[], stop: AbortSignal): Promise<ReconcileResult> {
+  if (stop.aborted) return { ok: false, error: { code: 'INTERRUPTED', message: 'The daemon is stopping' } };
   let dueAt = 0;
   let isOverdue = false;
-  child.stdout.setEncoding('utf8').on('data', (text: string) => {
-    output += text;
-    for (let line; (line = DEADLINE_LINE.exec(output)); output = output.slice(line[0].length))
-      dueAt = Math.max(dueAt, performance.now() + Number(line[1]));
+  const child = startChild(command, stop, function* (line: unknown) {
+    const deadline = DEADLINE_LINE.exec(String(line));
+    if (deadline) dueAt = Math.max(dueAt, performance.now() + Number(deadline[1]));
+    else yield line;
   });
-  child.on('error', ({ message }) => (failure = message));
-  const ended = new Promise<ReconcileResult>((resolve) => {
-    child.on('close', (code, signal) => {
-      stop.removeEventListener('abort', interrupt);
-      const result = parseJson(output);
-      if (typeof dig(result, 'ok') === 'boolean') {
-        const { ok, changed, nodeName, error, daemon } = result as ReconcileResult;
-        return resolve({ ok, changed, nodeName, error, daemon });
-      }
-      const cause = isOverdue ? 'it was an hour past its deadline' : (failure ?? signal ?? `exit code ${code}`);
-      const message = `A pass ended without a result: ${cause}`;
-      resolve({ ok: false, error: { code: 'INTERNAL', message } });
-    });
-  });
-  const check = (): void => {
+  const checkDeadline = (): void => {
     const leftMs = dueAt + OVERDUE_MS - performance.now();
-    if (leftMs > 0) return void (limit = setTimeout(check, Math.min(leftMs, OVERDUE_MS)));
+    if (leftMs > 0) return void (timer = setTimeout(checkDeadline, Math.min(leftMs, OVERDUE_MS)));
     isOverdue = true;
-    interrupt();
-    limit = setTimeout(() => child.kill('SIGKILL'), UNDO_MS);
+    child.kill('SIGTERM');
+    timer = setTimeout(() => child.kill('SIGKILL'), UNDO_MS);
   };
-  let limit = setTimeout(check, OVERDUE_MS);
-  return ended.finally(() => clearTimeout(limit));
+  let timer = setTimeout(checkDeadline, OVERDUE_MS);
+  const { stdout, signal, exitCode, originalMessage } = await child;
+  clearTimeout(timer);
+
+  const printed = parseJson(String(stdout));
+  if (typeof dig(printed, 'ok') === 'boolean') {
+    const { ok, changed, nodeName, error, daemon } = printed as ReconcileResult;
+    return { ok, changed, nodeName, error, daemon };
+  }
+  const ending = signal ?? (exitCode === undefined ? originalMessage : `exit code ${exitCode}`);
+  const cause = isOverdue ? 'it was an hour past its deadline' : ending;
+  return { ok: false, error: { code: 'INTERNAL', message: `A reconcile ended without a result: ${cause}` } };
 }

@@ -1,4 +1,4 @@
-import type { Server } from 'node:http';
+import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { notifySystemd } from '../../host/notify.ts';
@@ -6,52 +6,72 @@ import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
-import { approverKeeper } from './approver.ts';
+import { startChild } from './child.ts';
+import { keepRunning } from './keep-running.ts';
 import { serveMetrics } from './metrics.ts';
-import { runPass } from './reconcile-process.ts';
-import { turnWatchKeeper } from './rollout-watch.ts';
-import { type ReconcileResult, type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
+import { runReconcile } from './reconcile-process.ts';
+import { keepRolloutWatch } from './rollout-watch.ts';
+import { type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
-/** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a pass under way has undone its changes. */
+/** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a reconcile under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   if (process.geteuid?.() !== 0) {
     const message = '[IsPrivilegedUser] The daemon is not running as root';
     throw new NodebootError('PREFLIGHT_FAILED', message, "Start it with 'systemctl start nodeboot'.");
   }
   const { env } = process;
-  const { pause, askForPass, stopping } = listenForSignals();
+  const { pause, reload, stopping } = listenForSignals();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
   notifySystemd(env, 'READY=1');
   const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
   const own = [...(await ownCommand()), 'daemon'];
+  const state: DaemonState = { passes: { ok: 0, failed: 0 } };
+  const keepWatch = keepRolloutWatch([...own, 'catch-up'], reload, stopping);
+  // The approver watches the cluster, so it is a process of its own.
+  const approve = (_rules: object, signal: AbortSignal): Promise<unknown> => startChild([...own, 'approve'], signal);
+  const keepApprover = keepRunning('No certificate is approved', approve, stopping);
+  const keepMetrics = keepRunning<{ port: number; address?: string }>('No metrics', ({ port, address }, signal) => {
+    const server = serveMetrics(port, state, address);
+    signal.addEventListener('abort', () => server.close().closeAllConnections());
+    return once(server, 'close');
+  });
+
+  let lastSummary = '';
+  const publish = (): void => {
+    const { nodeName, daemon } = state.last ?? {};
+    const summary = (problemsOf(state).join('; ') || `${nodeName} is as configured`).replaceAll('\n', '; ');
+    if (summary !== lastSummary) {
+      process.stderr.write(`${summary}\n`);
+      notifySystemd(env, `STATUS=${summary.slice(0, 500)}`);
+    }
+    lastSummary = summary;
+    keepMetrics(daemon?.metricsPort ? { port: daemon.metricsPort, address: daemon.metricsAddress } : undefined);
+    keepApprover(daemon?.approval);
+    keepWatch(daemon?.turnWatch);
+  };
   const command = [...own, 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
-  // Left to itself, V8 lets the remains of some hundred passes pile up before it collects them.
+  // Without this, V8 lets the garbage of each child pile up: 103 MiB resident after 1,000 reconciles, in place of 57.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const pass = (): Promise<ReconcileResult> => runPass(command, childEnv(), stopping).finally(() => collectGarbage());
-  const announce = createPublisher();
-  const keepApprover = approverKeeper([...own, 'approve'], childEnv(), stopping);
-  const keepTurnWatch = turnWatchKeeper([...own, 'catch-up'], childEnv(), askForPass, stopping);
-  const publish = (state: DaemonState): void => {
-    announce(state);
-    keepApprover(state.last?.daemon?.approval);
-    keepTurnWatch(state.last?.daemon?.turnWatch);
-  };
-  const deps = { runPass: pass, signatureOf, pause, now: () => performance.now(), publish };
-  return supervise(deps, [DEFAULT_CONFIG, CONFIG_FOLDER]);
+  const reconcile: Dependencies['reconcile'] = () => runReconcile(command, stopping).finally(() => collectGarbage());
+  await supervise({ reconcile, signatureOf, pause, now: () => performance.now(), publish }, state, [
+    DEFAULT_CONFIG,
+    CONFIG_FOLDER,
+  ]);
+  return state;
 }
 
-function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => void; stopping: AbortSignal } {
+function listenForSignals(): Pick<Dependencies, 'pause'> & { reload: () => void; stopping: AbortSignal } {
   const controller = new AbortController();
   let reloading = false;
   let wake = (): void => {};
-  const askForPass = (): void => ((reloading = true), wake());
-  process.on('SIGHUP', askForPass);
+  const reload = (): void => ((reloading = true), wake());
+  process.on('SIGHUP', reload);
   for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => (controller.abort(), wake()));
   return {
-    askForPass,
+    reload,
     stopping: controller.signal,
     async pause(ms) {
       if (!reloading && !controller.signal.aborted) {
@@ -60,39 +80,9 @@ function listenForSignals(): Pick<Dependencies, 'pause'> & { askForPass: () => v
           wake = () => (clearTimeout(timer), resolve());
         });
       }
-      const asked = controller.signal.aborted ? 'stop' : reloading ? 'pass' : undefined;
+      const asked = controller.signal.aborted ? 'stop' : reloading ? 'reconcile' : undefined;
       reloading = false;
       return asked;
     },
-  };
-}
-
-function childEnv(): NodeJS.ProcessEnv {
-  const { NOTIFY_SOCKET, WATCHDOG_PID, WATCHDOG_USEC, ...env } = process.env;
-  return env;
-}
-
-/** Says what is new to the log and to systemd, and keeps the metrics port as the config has it. */
-function createPublisher(): Dependencies['publish'] {
-  let lastSummary = '';
-  let listening = '';
-  let server: Promise<Server> | undefined;
-  return (state) => {
-    const summary = (problemsOf(state).join('; ') || `${state.last?.nodeName} is as configured`).replaceAll('\n', '; ');
-    if (summary !== lastSummary) {
-      process.stderr.write(`${summary}\n`);
-      notifySystemd(process.env, `STATUS=${summary.slice(0, 500)}`);
-    }
-    lastSummary = summary;
-
-    const { metricsPort: port = 0, metricsAddress: address } = state.last?.daemon ?? {};
-    if (listening === `${address} ${port}`) return;
-    void server?.then((open) => open.close().closeAllConnections());
-    listening = `${address} ${port}`;
-    const failed = ({ message }: Error): void => {
-      process.stderr.write(`warning: No metrics until the next pass: ${message}\n`);
-      listening = '';
-    };
-    server = port ? serveMetrics(port, state, failed, address) : undefined;
   };
 }

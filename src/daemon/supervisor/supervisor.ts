@@ -1,8 +1,8 @@
-// The part of the daemon that stays in memory. It imports no command: each pass is a process of its own.
+// The part of the daemon that stays in memory. It imports no command: each reconcile is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
 import type { ReconcileReport } from '../report.ts';
 
-/** The JSON that a pass printed. One that crashed has only an error. */
+/** The JSON that a reconcile printed. One that crashed has only an error. */
 export interface ReconcileResult {
   ok: boolean;
   changed?: boolean;
@@ -12,19 +12,21 @@ export interface ReconcileResult {
 }
 
 export interface DaemonState {
+  /** How many reconciles there have been, under the name that the JSON result and the metrics give them. */
   passes: { ok: number; failed: number };
   last?: ReconcileResult & { endedAt: number; durationMs: number };
 }
 
 export interface Dependencies {
-  runPass(): Promise<ReconcileResult>;
+  reconcile(): Promise<ReconcileResult>;
   /** Text that differs whenever the file, or a file in the folder, does. */
   signatureOf(path: string): string;
   /** Resolves after `ms`, or sooner with what the operator asks for. */
-  pause(ms: number): Promise<'pass' | 'stop' | undefined>;
+  pause(ms: number): Promise<'reconcile' | 'stop' | undefined>;
   /** Milliseconds on a clock that never steps. */
   now(): number;
-  publish(state: DaemonState): void;
+  /** Called after each reconcile, when the state has its result. */
+  publish(): void;
 }
 
 // A member has many more files to look at than a host that waits for its config, and less reason to hurry.
@@ -36,18 +38,17 @@ const LOCK_ROUNDS = 10;
 const SHORTEST_WAIT_MS = 1000;
 const LONGEST_BACKOFF_MS = 120_000;
 
-/** Runs one pass after another until it is told to stop. `watch` holds the files to follow until a pass names them. */
-export async function supervise(deps: Dependencies, watch: string[]): Promise<DaemonState> {
-  const state: DaemonState = { passes: { ok: 0, failed: 0 } };
+/** Runs one reconcile after another until it is told to stop. `watch` holds the files to follow until a reconcile names them. */
+export async function supervise(deps: Dependencies, state: DaemonState, watch: string[]): Promise<void> {
   for (let tries = 0; ;) {
-    // Taken before the pass, so that a change during it is not missed.
+    // Taken before the reconcile, so that a change during it is not missed.
     const before = signatures(deps, watch);
     const started = deps.now();
-    const outcome = await deps.runPass();
+    const outcome = await deps.reconcile();
     state.passes[outcome.ok ? 'ok' : 'failed']++;
     const daemon = outcome.daemon ?? state.last?.daemon;
     state.last = { ...outcome, daemon, endedAt: Date.now(), durationMs: deps.now() - started };
-    deps.publish(state);
+    deps.publish();
 
     watch = daemon?.watch ?? watch;
     const next = outcome.daemon?.next ?? 'soon';
@@ -61,13 +62,13 @@ export async function supervise(deps: Dependencies, watch: string[]): Promise<Da
     const jittered = delayMs * (0.75 + Math.random() / 2);
     const untilDue = Math.max((outcome.daemon?.dueAt ?? Infinity) - Date.now(), SHORTEST_WAIT_MS);
     const trigger = await waitForTrigger(deps, seen, pollMs, Math.min(jittered, untilDue));
-    if (trigger === 'stop') return state;
-    if (trigger === 'pass') tries = 0;
+    if (trigger === 'stop') return;
+    if (trigger === 'reconcile') tries = 0;
   }
 }
 
 type Signatures = Map<string, string>;
-type Trigger = 'pass' | 'stop' | 'due';
+type Trigger = 'reconcile' | 'stop' | 'due';
 
 const signatures = (deps: Dependencies, paths: Iterable<string>): Signatures =>
   new Map(Array.from(paths, (path) => [path, deps.signatureOf(path)]));
@@ -85,8 +86,8 @@ async function waitForTrigger(deps: Dependencies, seen: Signatures, pollMs: numb
       moving ||= current !== signature;
       seen.set(path, current);
     }
-    // A file that is still being written is left to settle. A pass beside another run would only take its CPU.
-    if (changed && !moving && (!deps.signatureOf(LOCK_FOLDER) || ++rounds > LOCK_ROUNDS)) return 'pass';
+    // A file that is still being written is left to settle. A reconcile beside another run would only take its CPU.
+    if (changed && !moving && (!deps.signatureOf(LOCK_FOLDER) || ++rounds > LOCK_ROUNDS)) return 'reconcile';
     changed ||= moving;
     if (deps.now() >= due) return 'due';
   }
@@ -94,9 +95,9 @@ async function waitForTrigger(deps: Dependencies, seen: Signatures, pollMs: numb
 
 /** What keeps the node from being as it should; nothing on a healthy one. */
 export function problemsOf({ last }: DaemonState): string[] {
-  if (!last) return ['The first pass is under way'];
+  if (!last) return ['The first reconcile is under way'];
   const { error, daemon } = last;
   if (!error) return daemon?.problems ?? [];
-  // The probes know the cause of what stopped the pass, if it is not the config.
+  // The probes know the cause of what stopped the reconcile, if it is not the config.
   return [...(daemon?.probes ? daemon.problems : []), `${error.code}: ${error.message}`];
 }

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import test from 'ava';
 import { serveMetrics } from '../../../src/daemon/supervisor/metrics.ts';
 
-test('health and metrics follow the last pass, on loopback alone', async (t) => {
+test('health and metrics follow the last reconcile, on loopback alone', async (t) => {
   const state = { passes: { ok: 3, failed: 1 } };
-  const server = await serveMetrics(0, state, t.fail);
+  const server = serveMetrics(0, state);
   t.teardown(() => server.close().closeAllConnections());
   if (!server.listening) await once(server, 'listening');
   const { address, port } = server.address();

@@ -1,7 +1,7 @@
 import test from 'ava';
-import { runPass } from '../../../src/daemon/supervisor/reconcile-process.ts';
+import { runReconcile } from '../../../src/daemon/supervisor/reconcile-process.ts';
 
-const run = (script, signal = new AbortController().signal) => runPass(['sh', '-c', script], process.env, signal);
+const run = (script, signal = new AbortController().signal) => runReconcile(['sh', '-c', script], signal);
 
 test('the result is what the child prints after its deadlines, whatever its exit code', async (t) => {
   const result = await run(`echo 'deadline 5'; echo '{"ok":false,"error":{"code":"CA_PIN_MISMATCH"}}'; exit 5`);
@@ -11,7 +11,7 @@ test('the result is what the child prints after its deadlines, whatever its exit
 test('a child that was killed, or cannot start, fails with the cause', async (t) => {
   t.regex((await run('kill -KILL $$')).error.message, /without a result: SIGKILL$/);
   t.regex((await run('exit 9')).error.message, /without a result: exit code 9$/);
-  t.regex((await runPass(['/no/such'], process.env, new AbortController().signal)).error.message, /ENOENT/);
+  t.regex((await runReconcile(['/no/such'], new AbortController().signal)).error.message, /ENOENT/);
 });
 
 test('no child starts once the daemon is stopping', async (t) => {

@@ -5,7 +5,7 @@ import { strategicMerge } from '../manifests/strategic-merge.ts';
 import { isOlder } from '../manifests/version-label.ts';
 import { addonImages } from '../upgrade/addons.render.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
-import type { Coordination } from './coordination.ts';
+import type { Coordination } from './coordinator/context.ts';
 import type { Plan } from './plan/plan.observe.ts';
 import { updateObject } from './coordinator/cluster-objects.ts';
 

@@ -12,7 +12,7 @@ import { CORDON_LABEL, announcementOf, isAway, reportOf, updateOf } from './node
 import { type Rollout, changeOf } from './record.ts';
 import { excerpt } from '../support/text.ts';
 import { isControlPlane, isRealNode, nameOf } from './nodes.observe.ts';
-import type { Settings } from './settings.ts';
+import type { Settings } from './stored-settings.ts';
 
 export interface RolloutNode {
   name: string;

@@ -18,7 +18,7 @@ import type { Plan } from './plan/plan.observe.ts';
 import type { Proposal } from './plan/checked-plan.ts';
 import { isBare, paceOf, requestOf, specOf } from './plan/options.ts';
 import { type RolloutResult, requireDone, summaryOf } from './result.ts';
-import { alteredMaps, targetOfMap } from './settings.ts';
+import { alteredMaps, targetOfMap } from './stored-settings.ts';
 import { rollOut } from './coordinator/stages.ts';
 import { isDue } from './progress.ts';
 

@@ -5,7 +5,7 @@ import { retry } from '../support/waiting.ts';
 import { findCoordinator } from './coordinator/lease.ts';
 import { inOrder, listAsAdministrator, listNodes } from './nodes.observe.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
-import { readSettings } from './settings.ts';
+import { readSettings } from './stored-settings.ts';
 import { judgeOf } from './progress.ts';
 
 export interface RolloutStatusOptions {

@@ -7,8 +7,8 @@ import { RESOURCE_KINDS, resource } from '../../registry/kinds.ts';
 import { authorOf } from '../record.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import type { Coordination } from '../coordination.ts';
-import type { SettingsMap } from '../settings.ts';
+import type { Coordination } from './context.ts';
+import type { SettingsMap } from '../stored-settings.ts';
 
 /** Over the map as it is now, so that an edit since the rollout began is kept. */
 export function storeSettings(run: Coordination, map: SettingsMap): Promise<void> {

@@ -10,7 +10,7 @@ import { type Caller, SLACK_MS, callerOf, rewriting } from '../api-retry.ts';
 import { type Confirm, withRolloutLease } from './lease.ts';
 import { followNodes, listNodes } from '../nodes.observe.ts';
 import { planRollout } from '../plan/plan.observe.ts';
-import { readSettings } from '../settings.ts';
+import { readSettings } from '../stored-settings.ts';
 import { type Stages, windDown } from './stages.ts';
 import { type RolloutNode, judgeOf } from '../progress.ts';
 

@@ -7,8 +7,8 @@ import type { Fields } from '../../support/data.ts';
 import { formatSpan } from '../../support/duration.ts';
 import { hasCode } from '../../support/errors.ts';
 import { SLACK_MS } from '../api-retry.ts';
-import type { Coordination } from '../coordination.ts';
-import { drainIfNeeded } from './drain.apply.ts';
+import type { Coordination } from './context.ts';
+import { drainIfNeeded } from './drain.ts';
 
 /** `waiting` if the turn was taken back. */
 export type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } | { state: 'failed'; failure: Failure };

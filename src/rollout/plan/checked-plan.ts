@@ -25,7 +25,7 @@ import { listAsAdministrator } from '../nodes.observe.ts';
 import { planDrains } from './drains.observe.ts';
 import { type Plan, planRollout } from './plan.observe.ts';
 import { type Spec, changeOfConfig, isBare, paceOf, requestOf, specOf } from './options.ts';
-import { type Settings, readSettings } from '../settings.ts';
+import { type Settings, readSettings } from '../stored-settings.ts';
 import { isDue } from '../progress.ts';
 
 export interface Proposal {

@@ -7,7 +7,7 @@ import { someOf } from '../../support/text.ts';
 import { isControlPlane, nameOf } from '../nodes.observe.ts';
 import type { Plan } from './plan.observe.ts';
 import type { Spec } from './options.ts';
-import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../settings.ts';
+import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
 import { canProve, isDue, kubeletVersionOf } from '../progress.ts';
 
 const CHECK = 'RolloutNodes';

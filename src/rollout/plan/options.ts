@@ -20,7 +20,7 @@ import { type Fields, diffFields, dig, isFields, mergeFields } from '../../suppo
 import { parseDuration } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
-import type { Settings } from '../settings.ts';
+import type { Settings } from '../stored-settings.ts';
 
 export type Spec = NonNullable<NonNullable<Documents['NodebootConfiguration']>['rollout']>;
 

@@ -9,7 +9,7 @@ import { clusterAfter } from '../../upgrade/settings-change.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Run } from '../../engine/run.ts';
 import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
-import type { Settings } from '../settings.ts';
+import type { Settings } from '../stored-settings.ts';
 import { type RolloutNode, isDue, judgeOf } from '../progress.ts';
 
 export interface Plan {

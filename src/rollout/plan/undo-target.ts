@@ -11,7 +11,7 @@ import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../../suppor
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
 import type { Survey } from './checked-plan.ts';
-import { type Settings, alteredMaps } from '../settings.ts';
+import { type Settings, alteredMaps } from '../stored-settings.ts';
 
 /** `revisions` end with the present settings. */
 export function chooseRevision(revisions: Revision[], { previous, stored }: Survey, to: number | undefined): Revision {

@@ -7,7 +7,7 @@ import { NodebootError, messageOf } from '../../support/errors.ts';
 import { excerpt, someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
 import { rewriting } from '../api-retry.ts';
-import type { Coordination } from '../coordination.ts';
+import type { Coordination } from './context.ts';
 import { lossesOf, reasonToDrain } from '../disruption.ts';
 import { type Load, readLoad } from '../../cluster/node-load.observe.ts';
 

@@ -1,9 +1,9 @@
-import type { Failure, Rollout } from './record.ts';
-import type { Run } from '../engine/run.ts';
-import type { Caller } from './api-retry.ts';
-import type { Confirm } from './coordinator/lease.ts';
-import type { NodeView } from './nodes.observe.ts';
-import type { RolloutNode } from './progress.ts';
+import type { Failure, Rollout } from '../record.ts';
+import type { Run } from '../../engine/run.ts';
+import type { Caller } from '../api-retry.ts';
+import type { Confirm } from './lease.ts';
+import type { NodeView } from '../nodes.observe.ts';
+import type { RolloutNode } from '../progress.ts';
 
 /** A run that holds the rollout's lease. When its `signal` aborts, all stays as it is for the next one. */
 export interface Coordination extends Run {

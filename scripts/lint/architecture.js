@@ -34,7 +34,14 @@ const CHANGES = [
 
 /** The fields of a `Mode` that say how far a run goes, and the files that may read them. */
 const MODE_FIELD = /^(dryRun|filesOnly|isPreview|isWhole|phases)$/;
-const MAY_ASK_MODE = /\.cli\.ts$|^(engine|config|cli)\//;
+const MAY_ASK_MODE = [
+  /\.cli\.ts$|^(engine|config|cli)\//,
+  // These observers run before there are resources to filter, and the mode decides what they read, wait for or require.
+  /^node\/cluster-connection\.observe\.ts$/, // A run that keeps to files contacts no cluster.
+  /^node\/preflight\/preflight\.observe\.ts$/, // A dry run waits for no runtime, and a preview tolerates failures.
+  /^init\/init\.observe\.ts$/, // A skipped add-on is stored as disabled, and a phase by itself may change any setting.
+  /^join\/control-plane\.observe\.ts$/, // Only some phases download the cluster's keys, or ask its etcd.
+];
 
 const pathOf = (context) => relative(join(context.cwd, 'src'), context.filename);
 const layerOf = (path) => (/\.cli\.ts$|^(index\.ts$|daemon\/supervisor\/)/.test(path) ? 'cli' : path.split('/')[0]);
@@ -88,7 +95,7 @@ function steps(context) {
 }
 
 function modes(context) {
-  if (MAY_ASK_MODE.test(pathOf(context))) return {};
+  if (MAY_ASK_MODE.some((files) => files.test(pathOf(context)))) return {};
   const message = 'The engine applies the mode. Give it resources or actions, and do not ask.';
   const check = (node) => MODE_FIELD.test(node.name) && context.report({ node, message });
   return { 'MemberExpression > .property, ObjectPattern > Property > .key': check };

@@ -105,4 +105,16 @@ export const impliesControlPlane = ({ phases }: Mode): boolean =>
 export const ignoredChecksOf = ({ phases }: Mode, given: string[]): string[] =>
   phases.runs('preflight') ? given : [...given, 'all'];
 
+/** A phase that neither checks the host nor starts the kubelet needs no kubelet, runtime or service. */
+export const needsKubelet = ({ phases }: Mode): boolean => phases.runs('preflight') || phases.runs('kubelet-start');
+
+/** Whether a run asks the runtime and the init system about the kubelet. */
+export const needsRunningHost = (mode: Mode): boolean => !mode.filesOnly && needsKubelet(mode);
+
+/** Whether the run's options replace those that the node has stored. */
+export const replacesStoredOptions = ({ phases }: Mode): boolean => phases.runs('kubelet-start');
+
+/** Whether the node, and its control plane if it has one, runs when the run has succeeded. */
+export const startsNode = ({ isWhole, dryRun }: Mode): boolean => isWhole && !dryRun;
+
 export const showsJoinCommand = ({ phases }: Mode): boolean => phases.runs('show-join-command');

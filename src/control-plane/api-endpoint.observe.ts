@@ -1,4 +1,11 @@
-import { type Cluster, type ControlPlane, DEFAULT_API_PORT, localServer, subnetsOf } from '../manifests/cluster.ts';
+import {
+  type Cluster,
+  type ControlPlane,
+  DEFAULT_API_PORT,
+  localServer,
+  minorOf,
+  subnetsOf,
+} from '../manifests/cluster.ts';
 import { endpointOfPod } from '../manifests/read-pod.ts';
 import { detectAdvertiseAddress } from '../node/detect/advertise-address.observe.ts';
 import type { Facts } from '../kubelet/facts.ts';
@@ -8,16 +15,27 @@ import type { Pods } from '../state/pods.observe.ts';
 import { familyOf, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Fact, STATED_DEFAULT } from '../support/findings.ts';
+import type { Config } from '../config/config.ts';
+import { startupSecondsOf } from '../config/run-spec.ts';
 
 export interface EndpointChoice {
   facts: Pick<Facts, 'nodeName' | 'nodeIp'>;
-  given: { advertiseAddress?: string; bindPort?: number } | undefined;
+  /** The manifests that the host has. */
   pods: Pods;
-  startupSeconds?: number;
+  given?: { advertiseAddress?: string; bindPort?: number; startupSeconds?: number };
   /** Nothing will run, so a host without an address may have one from the ranges for documentation. */
-  mayAssume: boolean;
+  mayAssume?: boolean;
   /** Its address and port may change, as before it has run or when its files are repaired one by one. */
-  mayMove: boolean;
+  mayMove?: boolean;
+}
+
+/** What an init's or a join's config says of this node's API server. */
+export function endpointInConfig(config: Config): EndpointChoice['given'] {
+  const { InitConfiguration: init, JoinConfiguration: join } = config.documents;
+  return {
+    ...(init?.localAPIEndpoint ?? join?.controlPlane?.localAPIEndpoint),
+    startupSeconds: startupSecondsOf(config),
+  };
 }
 
 /** Decides the address and port of this node's API server. */
@@ -31,7 +49,7 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
     ...before,
     address: fact.value,
     port: given?.bindPort || before.port,
-    startupSeconds: choice.startupSeconds ?? before.startupSeconds,
+    startupSeconds: (minorOf(cluster) >= 34 && given?.startupSeconds) || before.startupSeconds,
   };
   if (choice.mayMove || (sameAddress(before.address, node.address) && before.port === node.port)) return node;
   const message = `This control plane serves at ${localServer(before)}, and cannot move to ${localServer(node)}`;
@@ -54,7 +72,7 @@ async function chooseAddress(run: Run, cluster: Cluster, choice: EndpointChoice)
   if (found) return found;
   const message = `This host has no IPv${family} address on a default route for the API server to advertise`;
   const hint = 'Name one with --apiserver-advertise-address; the first --service-cidr decides its family.';
-  if (!mayAssume) throw new NodebootError('PREFLIGHT_FAILED', message, hint);
+  if (!mayAssume && run.host.target.root === '/') throw new NodebootError('PREFLIGHT_FAILED', message, hint);
   const value = family === 4 ? '192.0.2.1' : '2001:db8::1';
   run.reporter.warn(`${message}; assuming ${value}. ${hint}`);
   return { value, source: STATED_DEFAULT };

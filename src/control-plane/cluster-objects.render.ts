@@ -73,11 +73,11 @@ export function addonObjects(
 }
 
 /** What becomes of an object that exists, where that is less than all of it. */
-export function updateOf(object: ApiObject, { node, existing, record, repeats }: ControlPlaneSpec): ObjectUpdate {
+export function updateOf(object: ApiObject, { node, existing, record, ignoresRecord }: ControlPlaneSpec): ObjectUpdate {
   // The Corefile and the number of DNS servers are an administrator's to tune.
   if (objectName(object) === 'ConfigMap/kube-system/coredns') return { update: { data: null } };
   if (dig(object, 'spec', 'replicas') === 2) return { update: { spec: { replicas: null } } };
-  if (objectName(object) !== PROXY_CONFIG || !existing.cluster || repeats) return {};
+  if (objectName(object) !== PROXY_CONFIG || !existing.cluster || ignoresRecord) return {};
 
   // So is kube-proxy's config, where only the fields change that this run has otherwise than the last.
   const earlier = kubeProxyObjects({ ...node, cluster: existing.cluster }, record.proxyConfig ?? {}, []);

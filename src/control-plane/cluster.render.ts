@@ -34,7 +34,7 @@ const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plan
 
 /** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
 export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[], ca: string): Resource[] {
-  const { host, record, repeats } = spec;
+  const { host, record, ignoresRecord } = spec;
   const { cluster } = spec.node;
   const { kubeconfig } = host;
   const { documents } = host.config;
@@ -44,7 +44,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   /** The fields of a resource that is applied once for each digest. */
   const once = (id: string, digest: string): { kubeconfig?: string; needs: string[]; isDone: boolean } => {
     notes[id] = { applied: { [id]: digest }, ...(id === PROXY_CONFIG && { proxyConfig }) };
-    return { kubeconfig, needs: [SUBNET_CHECK], isDone: !repeats && record.applied[id] === digest };
+    return { kubeconfig, needs: [SUBNET_CHECK], isDone: record.applied[id] === digest };
   };
 
   const all = clusterObjects({ ...spec, ca, kubeletConfig: host.kubelet.settings.kubeletConfig ?? {}, proxyConfig });
@@ -66,7 +66,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
     const id = tokenResourceId(index);
     const request = { ...given, description };
     const twins = requests.slice(0, index).filter((other) => other.description === requests[index]?.description);
-    const reuse = repeats ? undefined : twins.length;
+    const reuse = ignoresRecord ? undefined : twins.length;
     const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
     // A token that is no longer named, as after its file was deleted, is no request for a random one.
     const digest = (!given.token && record.applied[id]) || digestOf(given.token ?? '');
@@ -94,8 +94,8 @@ const SETTINGS_KINDS: Record<string, keyof SettingsDocuments | undefined> = {
 
 /** Settings that the cluster has are its own. Only what this run has changed in them is written. */
 function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectResource> {
-  const { existing, record, repeats, sharedKubeletBefore } = spec;
-  if (repeats || !existing.cluster || !existing.hasRun) return {};
+  const { existing, record, ignoresRecord, sharedKubeletBefore } = spec;
+  if (ignoresRecord || !existing.cluster || !existing.hasRun) return {};
   if (id === CLUSTER_SETTINGS)
     return existing.stored === 'present' ? { isDone: false, from: kubeadmConfigObjects(existing.cluster)[0] } : {};
   if (record.applied[id] === undefined) return {};
@@ -104,10 +104,10 @@ function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectRe
 }
 
 /** The Node of a control plane, and the record of what has gone into the cluster. */
-export function roleResources({ host, record, repeats }: ControlPlaneSpec, others: Notes = {}): Resource[] {
+export function roleResources({ host, record, ignoresRecord }: ControlPlaneSpec, others: Notes = {}): Resource[] {
   const labels = nodeObject(host);
   const taints = taintsOf(host);
-  const role = { taints, earlier: repeats ? [] : record.taints };
+  const role = { taints, earlier: ignoresRecord ? [] : record.taints };
   const marked = { ...labels, id: 'node/role', phase: MARK_PHASES, role };
   const notes = { ...others, [marked.id]: { taints } };
   const noted = resource('record', CONTROL_PLANE_FILE, { phase: [...API_PHASES, ...MARK_PHASES], record, notes });

@@ -8,7 +8,13 @@ import { detectKubelet, noVersion } from '../node/detect/kubelet.observe.ts';
 import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
 import type { Context, Run } from '../engine/run.ts';
 import { readPods } from '../state/pods.observe.ts';
-import { chooseEndpoint } from './api-endpoint.observe.ts';
+import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
+import type { Check } from '../health/preflight.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import { checkControlPlane } from '../manifests/check.ts';
+import { resolveCluster } from './cluster-settings.render.ts';
+import { readExistingControlPlane } from './existing.observe.ts';
+import { checkExtraVolumes, controlPlaneCheck } from './preflight.observe.ts';
 
 /** With no version and no kubelet to take one from, it `mayAssume` the newest. */
 export async function configuredCluster(config: Config, { host }: Context, mayAssume = false): Promise<Cluster> {
@@ -24,5 +30,15 @@ export async function configuredControlPlane(run: Run, config: Config, cluster: 
   const facts = { nodeName: detectNodeName(run.host, given.nodeName), ...detectNodeIp(run.host, given.nodeIp).facts };
   const endpoint = config.documents.InitConfiguration?.localAPIEndpoint;
   const pods = await readPods(run.host.target);
-  return chooseEndpoint(run, cluster, { facts, given: endpoint, pods, mayAssume: false, mayMove: true });
+  return chooseEndpoint(run, cluster, { facts, given: endpoint, pods, mayMove: true });
+}
+
+/** For `check`. A host that is to join does not know its cluster's settings, and is checked against the defaults. */
+export async function checksWithoutCluster(run: Run, config: Config, facts: Facts): Promise<Check[]> {
+  const existing = await readExistingControlPlane(run, false);
+  const { hasRun, pods } = existing;
+  const cluster = resolveCluster(config, hasRun ? existing.cluster : undefined, facts.kubeletVersion.value);
+  const node = await chooseEndpoint(run, cluster, { facts, pods, given: endpointInConfig(config), mayMove: !hasRun });
+  checkControlPlane(node);
+  return [controlPlaneCheck(run, node, existing), ({ host }) => checkExtraVolumes(host, cluster)];
 }

@@ -1,34 +1,52 @@
+import { proxyFor } from '../net/proxy.ts';
+import {
+  type Cluster,
+  type ControlPlane,
+  type ExternalEtcd,
+  apiServiceAddress,
+  localServer,
+} from '../manifests/cluster.ts';
+import { healthOf } from '../manifests/components.render.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { type Check, type CheckContext, tolerateFailures } from '../health/preflight.ts';
+import type { ExistingControlPlane } from '../node/inputs.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
 import { sameAddress } from '../support/address.ts';
-import { type Finding, dataAtRisk, fail, pass, warn } from '../support/findings.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from '../node/preflight/network.observe.ts';
-import type { CheckContext } from '../health/preflight.ts';
-
-/** What a control plane that is about to start needs of its host. */
-export interface ControlPlaneNeeds {
-  version: string;
-  /** The one that etcd listens on, if it runs here. */
-  address?: string;
-  /** Those of the components that are not here yet. */
-  ports: number[];
-  /** etcd's folder, unless it is this control plane's already. */
-  newDataDir?: string;
-  /** The files for an external etcd. */
-  etcdFiles: string[];
-}
+import type { Host } from '../host/host.ts';
+import { mountedPathsOfCluster } from '../manifests/mounts.ts';
 
 const MIN_CPUS = 2;
 const MIN_MEMORY_MIB = 1700;
 
-export async function checkControlPlaneHost(context: CheckContext, needs: ControlPlaneNeeds): Promise<Finding[]> {
-  const findings = await Promise.all([
-    checkSize(context),
-    checkDataDir(context, needs.newDataDir),
-    ...needs.ports.map((port) => checkPort(context.host, port)),
-    ...needs.etcdFiles.map((path) => checkEtcdFile(context, path)),
-  ]);
-  const ofAddress = needs.address ? [checkAddress(context, needs.address)] : [];
-  return [...findings.flat(), ...ofAddress, ...checkSkew(context, needs.version)];
+/** The checks of a control plane's host. `getsEtcdFiles` says that the run will write an external etcd's files. */
+export function controlPlaneCheck(
+  run: Run,
+  node: ControlPlane,
+  { pods, hasRun }: Pick<ExistingControlPlane, 'pods' | 'hasRun'>,
+  getsEtcdFiles = false,
+): Check {
+  const { local, external } = node.cluster.etcd;
+  const added = COMPONENTS.filter((name) => !hasRun && !pods[name]);
+  const ports = added.flatMap((name) => (name !== 'etcd' ? healthOf(name, node).port : local ? [2379, 2380] : []));
+  const etcdFiles = getsEtcdFiles ? [] : [external?.caFile, external?.certFile, external?.keyFile];
+  return async (context) => {
+    const findings = await Promise.all([
+      checkSize(context),
+      checkDataDir(context, added.includes('etcd') ? local?.dataDir : undefined),
+      ...ports.map((port) => checkPort(context.host, port)),
+      ...etcdFiles.filter((path) => path !== undefined).map((path) => checkEtcdFile(context, path)),
+    ]);
+    return [
+      ...findings.flat(),
+      ...(local ? [checkAddress(context, node.address)] : []),
+      ...checkSkew(context, node.cluster.kubernetesVersion),
+      ...checkProxy(run, node),
+    ];
+  };
 }
 
 async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]> {
@@ -56,13 +74,10 @@ export async function checkDataDir(
   return [dataAtRisk(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
-export function checkMountedPaths(
-  host: CheckContext['host'],
-  paths: { path: string; namedBy: string; isRequired: boolean }[],
-): Promise<Finding[]> {
+export function checkExtraVolumes(host: Host, cluster: Cluster): Promise<Finding[]> {
   const check = 'ExtraVolumes';
   return Promise.all(
-    paths.map(async ({ path, namedBy, isRequired }) => {
+    mountedPathsOfCluster(cluster).map(async ({ path, namedBy, isRequired }) => {
       if (await host.files.stat(path)) return pass(check, path);
       const message = `${path}, which ${namedBy} names, does not exist`;
       return isRequired
@@ -92,4 +107,35 @@ function checkSkew({ kubeletVersion }: CheckContext, version: string): Finding[]
   const hint = 'A kubelet may be up to three minor versions older, and never newer.';
   if (behind < 0) return [fail('KubeletVersion', message, hint)];
   return behind > 3 ? [warn('KubeletVersion', message, hint)] : [];
+}
+
+function checkProxy({ env }: Run, node: ControlPlane): Finding[] {
+  const servers = [node, { ...node, address: apiServiceAddress(node.cluster) }].map(localServer);
+  const proxied = servers.filter((server) => proxyFor(server, env)).join(' and ');
+  const hint =
+    "The control plane's pods inherit it. Add the nodes' addresses and the service and pod subnets to no_proxy.";
+  return proxied ? [warn('HTTPProxyCIDR', `https_proxy applies to ${proxied}`, hint)] : [];
+}
+
+const ETCD_CHECK = 'ExternalEtcdVersion';
+
+/** An API server whose etcd does not answer says so only after 20 seconds, and not why. */
+export async function checkExternalEtcd(run: Run, etcd: ExternalEtcd): Promise<Finding[]> {
+  const { host, signal } = run;
+  const urls = (etcd.httpEndpoints ?? etcd.endpoints).filter((url) => url.startsWith('https://'));
+  if (urls.length === 0) return [unknown(ETCD_CHECK, 'The external etcd is reached without TLS, and is not checked')];
+  const read = async (path: string | undefined): Promise<string | undefined> => path && host.files.read(path);
+  const [ca, certificate, key] = await Promise.all([etcd.caFile, etcd.certFile, etcd.keyFile].map(read));
+  const ask = async (url: string): Promise<Finding> => {
+    const api = clientOf(run, { server: new URL(url).origin, ca, certificate, key, direct: true });
+    try {
+      const { etcdserver } = await api.call<{ etcdserver?: string }>('GET', '/version', { signal });
+      return pass(ETCD_CHECK, `etcd ${etcdserver} answers at ${url}`);
+    } catch (error) {
+      if (!(error instanceof NodebootError) || signal.aborted) throw error;
+      return fail(ETCD_CHECK, error.message, 'Check that etcd runs, and the endpoints and files in etcd.external.');
+    }
+  };
+  const findings = await Promise.all(urls.map(ask));
+  return findings.some(({ outcome }) => outcome === 'pass') ? tolerateFailures(findings) : findings;
 }

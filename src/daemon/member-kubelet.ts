@@ -14,7 +14,6 @@ import { validateAdmission } from '../node/admission.observe.ts';
 import { askForNode, connectAsMember } from '../node/cluster-connection.observe.ts';
 import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { observeNode } from '../node/node.observe.ts';
-import { detectHost } from '../node/preflight/preflight.observe.ts';
 import { requestRunningNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -36,6 +35,7 @@ import { DEFAULT_RESOLV_CONF, KUBELET_UNIT } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { findDrift } from '../node/drift.ts';
 import type { Reconcile, ReconcileReport } from './report.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for

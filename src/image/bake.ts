@@ -7,14 +7,12 @@ import type { Facts } from '../kubelet/facts.ts';
 import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { requireApplicable } from '../engine/compare.ts';
 import { type DesiredFile, isFileChange } from '../engine/files.ts';
-import type { Mode } from '../engine/mode.ts';
-import type { DryRunOption } from '../engine/mode.ts';
+import type { DryRunOption, Mode } from '../engine/mode.ts';
 import { withEngine } from '../engine/session.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { validateFlags } from '../kubelet/validate.ts';
 import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { observeNode } from '../node/node.observe.ts';
-import { afterInstall } from '../node/preflight/preflight.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { enforce, requireSoundImage } from '../health/preflight.ts';
 import type { Installing } from '../node/inputs.ts';
@@ -27,6 +25,7 @@ import { imageHost } from '../install/image-host.ts';
 import { findImages } from './images.observe.ts';
 import { checkAnonymous } from './secrets.observe.ts';
 import { daemonFiles } from './daemon-files.observe.ts';
+import { afterInstall } from '../node/detect/host.observe.ts';
 
 export interface BakeOptions extends DryRunOption {
   /** Whose images to pull. By default a worker's, unless the config makes a control plane. */

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
 import { installsIn, wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
-import { type ModeOptions, modeOf } from '../config/mode.ts';
+import { type ModeOptions, modeOf, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
 import type { Session } from '../engine/session.ts';
-import { observeInit } from '../control-plane/control-plane.observe.ts';
 import { requestNode, warnOfDropped, warnOfUnused } from '../node/request.observe.ts';
 import { clusterResources } from '../control-plane/cluster.render.ts';
 import { initResources } from '../control-plane/control-plane.render.ts';
@@ -18,6 +17,7 @@ import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { initStandalone } from './standalone.ts';
+import { observeInit } from './init.observe.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */
@@ -65,9 +65,9 @@ async function initCluster(
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
   await convergeNode(session, spec.host, initResources(spec));
-  const { isWhole, dryRun } = session.mode;
+  const isRunning = startsNode(session.mode);
   // With its API server down, the run went by this host's copy of the settings. The cluster's may be newer.
-  if (isWhole && !dryRun && spec.existing.hasRun && spec.existing.stored === 'unknown') {
+  if (isRunning && spec.existing.hasRun && spec.existing.stored === 'unknown') {
     const copy = spec;
     const current = await observe();
     if (!isDeepStrictEqual(settingsOf(copy), settingsOf(current)))
@@ -78,7 +78,7 @@ async function initCluster(
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
   await session.converge(nodeWaits(spec.host));
-  if (spec.node.cluster.controlPlaneEndpoint && isWhole && !dryRun)
+  if (spec.node.cluster.controlPlaneEndpoint && isRunning)
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);
   return joinInstructions(spec, ca, outputs);
 }

@@ -32,19 +32,20 @@ export interface MergedSettings {
   kubelet?: { from: Fields; to: Fields };
 }
 
-/** Throws if a file and the cluster disagree on a setting that both have changed. */
+/** Throws if a file and the cluster disagree on a setting that both have changed. `isPhase` is for `init phase`. */
 export async function mergeWithCluster(
   run: Run,
   request: NodeRequest,
   existing: ExistingControlPlane,
+  isPhase: boolean,
 ): Promise<MergedSettings> {
-  const { config, mode } = request;
+  const { config } = request;
   const files = settingsInFiles(config);
   const applied = await findBase(run, request, existing);
   const problems: string[] = [];
   const merge = (kind: keyof SettingsDocuments, live: object | undefined, defaults: object): Fields | undefined => {
     // As in kubeadm, a phase takes a file at its word, if it has no earlier one to compare it with.
-    if (!files[kind] || !live || !applied || (mode.phases.alone && !applied[kind])) return undefined;
+    if (!files[kind] || !live || !applied || (isPhase && !applied[kind])) return undefined;
     const [before, file, now] = [applied[kind] ?? {}, files[kind], live].map(asStored) as [Fields, Fields, Fields];
     const { merged, conflicts } = mergeSettings(before, file, now);
     const isReal = ({ path, inCluster }: Conflict): boolean =>

@@ -2,7 +2,7 @@ import type { Config } from '../config/config.ts';
 import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { validateHost } from '../node/preflight/preflight.observe.ts';
+import { runPreflight } from '../node/preflight/preflight.observe.ts';
 import { requestNode, warnOfDropped } from '../node/request.observe.ts';
 import type { Installing } from '../node/inputs.ts';
 import { kubeletHealth, nodeResources } from '../node/node.render.ts';
@@ -10,6 +10,7 @@ import { fileResource } from '../registry/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';
 import { convergeNode } from '../node/converge.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 
 // With no API server to say who may use the kubelet's API, it is not served at all.
 const STANDALONE_CONFIG = {
@@ -30,7 +31,7 @@ export async function initStandalone(session: Session, config: Config, installin
   if (server)
     throw new NodebootError('OTHER_IDENTITY', `This host is a node of ${server}`, "Run 'nodeboot reset' first.");
   const settings = { kubeletConfig: STANDALONE_CONFIG, clusterConfig: {} };
-  const node = await validateHost(session, request, { decide: () => Promise.resolve(settings) });
+  const node = await runPreflight(session, request, await detectHost(session, request), { settings });
   const version = node.kubelet.facts.kubeletVersion.value;
   // Older ones demand a way to authenticate callers even for an API that they do not serve.
   if (minorOf(version) < 23) {

@@ -3,7 +3,7 @@ import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { namesControlPlane, plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { validateKubelet } from '../node/kubelet-validation.observe.ts';
-import { checkHost, detectHost } from '../node/preflight/preflight.observe.ts';
+import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
 import { DISK_CHECK } from '../node/preflight/disk.observe.ts';
@@ -11,6 +11,8 @@ import { NODE_CHECKS } from '../node/preflight/checks.ts';
 import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
+import { checksWithoutCluster } from '../control-plane/configured.observe.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 
 /** Preflight alone. It contacts no cluster, waits for nothing and changes nothing. */
 export function check(config: Config, context: Context): Promise<Result> {
@@ -21,12 +23,7 @@ export function check(config: Config, context: Context): Promise<Result> {
     const { identity, settings } = request.existing;
     if (identity) refuseOtherPins(identity, discoverySpecOf(config).pins);
     const host = { ...(await detectHost(run, request)), settings };
-    const more =
-      role === 'control-plane'
-        ? await (
-            await import('../control-plane/control-plane.observe.ts')
-          ).checksWithoutCluster(run, request, host.facts)
-        : [];
+    const more = role === 'control-plane' ? await checksWithoutCluster(run, request.config, host.facts) : [];
     const { node, findings } = await checkHost(run, request, host, [...NODE_CHECKS, ...more]);
     const user = run.host.system.isRoot()
       ? pass('IsPrivilegedUser', 'Running as root')

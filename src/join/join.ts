@@ -2,13 +2,13 @@ import type { Node } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { installsIn, wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
-import { type ModeOptions, modeOf } from '../config/mode.ts';
+import { type ModeOptions, impliesControlPlane, modeOf, namesControlPlane } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
-import { validateHost } from '../node/preflight/preflight.observe.ts';
-import { requestJoin, warnOfDropped } from '../node/request.observe.ts';
+import { runPreflight } from '../node/preflight/preflight.observe.ts';
+import { requestNode, warnOfDropped, warnOfUnused } from '../node/request.observe.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../node/membership.render.ts';
 import { nodeResources } from '../node/node.render.ts';
@@ -16,6 +16,7 @@ import { HEARTBEAT } from '../engine/ids.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 
 export type JoinOptions = ModeOptions;
 
@@ -33,8 +34,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
       const request = { ...(await requestJoin(session, config)), installing };
       await warnOfDropped(session, request);
       const { connecting } = await beginConnection(session, request);
-      // With no cluster to ask, a node is its kubelet's files.
-      if (!connecting) return void (await session.converge(nodeResources(await validateHost(session, request))));
+      if (!connecting) return configureKubelet(session, request);
       if (request.role === 'worker') return joinWorker(session, request, connecting);
       return (await import('./control-plane.ts')).joinControlPlane(session, request, connecting);
     });
@@ -42,7 +42,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
 }
 
 async function joinWorker(session: Session, request: NodeRequest, connecting: Connecting): Promise<void> {
-  const node = await validateHost(session, request, { decide: async () => (await connecting).settings });
+  const node = await runPreflight(session, request, await detectHost(session, request), connecting);
   const connection = await connecting;
   await validateAdmission(session, node, connection);
 
@@ -53,4 +53,19 @@ async function joinWorker(session: Session, request: NodeRequest, connecting: Co
   const unreachable = !seen.node && connection.unreachable;
   if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`);
   await session.converge([nodeObject(node, seen), ...nodeWaits(node, seen)]);
+}
+
+/** With no cluster to ask, a node is its kubelet's files. */
+async function configureKubelet(session: Session, request: NodeRequest): Promise<void> {
+  await session.converge(nodeResources(await runPreflight(session, request, await detectHost(session, request))));
+}
+
+function requestJoin(run: Session, config: Config): Promise<NodeRequest> {
+  warnOfUnused(run, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
+  if (namesControlPlane(config) || impliesControlPlane(run.mode)) return requestNode(run, config, 'control-plane');
+  const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
+  if (!controlPlane) return requestNode(run, config, 'worker');
+  const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
+  run.reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
+  return requestNode(run, { ...config, documents: { ...config.documents, JoinConfiguration: rest } }, 'worker');
 }

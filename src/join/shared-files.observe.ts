@@ -1,12 +1,11 @@
 import { downloadCerts } from '../cluster/uploaded-certs.ts';
-import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { sharedPaths } from '../manifests/shared-files.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
-import type { ClusterConnection, NodeRequest } from '../node/inputs.ts';
+import type { ClusterConnection } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { otherCluster } from '../node/trust.observe.ts';
@@ -25,17 +24,6 @@ export async function fetchSharedFiles(run: Run, via: Access, cluster: Cluster, 
       throw otherCluster(`${path} differs from the one that the cluster uploaded`);
   }
   return files;
-}
-
-/** Only a bootstrap token may read the uploaded files. A worker that has joined can ask for them by the phase's name. */
-export async function workerWithToken(
-  run: Run,
-  { config, mode, existing }: NodeRequest,
-  { cluster: { server, serverName, ca } }: ClusterConnection,
-): Promise<Access | undefined> {
-  if (!mode.phases.alone || existing.role !== 'worker') return undefined;
-  const { tlsToken: token } = await completeDiscovery(discoverySpecOf(config), run.host.files);
-  return token ? { server, serverName, ca, token } : undefined;
 }
 
 /** Only a CA's key may be missing, for an external CA. A new service-account key would spoil every pod's token. */

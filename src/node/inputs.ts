@@ -105,7 +105,7 @@ export interface ControlPlaneSpec extends PodHost {
   hasStaticPods: boolean;
   record: ControlPlaneRecord;
   /** A phase was asked for by name, and is done whatever the record says. */
-  repeats: boolean;
+  ignoresRecord?: boolean;
   /** The cluster's kubelet config as it is, where the run has merged a file with it. */
   sharedKubeletBefore?: Fields;
   /** The run brings the manifests to the cluster's version. */

@@ -1,7 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Facts } from '../kubelet/facts.ts';
 import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
-import type { ServiceStatus } from '../host/init-system.ts';
 import { type Word, textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
 import type { NodeRequest, ObservedNode } from './inputs.ts';
@@ -9,16 +7,10 @@ import { kubeletFiles } from './files.render.ts';
 import { renderKubelet } from './kubelet-settings.render.ts';
 import type { Machine } from './profile.render.ts';
 import type { Run } from '../engine/run.ts';
-import type { Fact, Finding } from '../support/findings.ts';
+import type { Fact } from '../support/findings.ts';
 import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-
-/** The running host, as far as it bears on the kubelet. */
-export interface DetectedHost {
-  facts: Facts;
-  findings: Finding[];
-  service?: ServiceStatus;
-}
+import type { DetectedHost } from './detect/host.observe.ts';
 
 /** Renders the kubelet for this host, and finds what the init system will then run. */
 export async function observeNode(

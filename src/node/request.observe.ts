@@ -1,12 +1,11 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import type { Layer } from '../config/layers.ts';
-import { ignoredChecksOf, impliesControlPlane, namesControlPlane } from '../config/mode.ts';
+import { ignoredChecksOf, replacesStoredOptions } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
 import { storedOptions } from '../config/print.ts';
 import { changesInputs, mergeWithStored } from '../config/stored.ts';
 import type { Mode } from '../engine/mode.ts';
-import type { Session } from '../engine/session.ts';
 import type { NodeRequest } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
 import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
@@ -59,17 +58,6 @@ export async function requestRunningNode(run: Run & { mode: Mode }, config: Conf
   return { ...request, spec: { ...spec, ignoredChecks: [...spec.ignoredChecks, ...accepted] } };
 }
 
-/** The request of a join. */
-export function requestJoin(run: Session, config: Config): Promise<NodeRequest> {
-  warnOfUnused(run, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
-  if (namesControlPlane(config) || impliesControlPlane(run.mode)) return requestNode(run, config, 'control-plane');
-  const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
-  if (!controlPlane) return requestNode(run, config, 'worker');
-  const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
-  run.reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
-  return requestNode(run, { ...config, documents: { ...config.documents, JoinConfiguration: rest } }, 'worker');
-}
-
 export function warnOfUnused({ reporter }: Run, { command, documents }: Config, kinds: (keyof Documents)[]): void {
   for (const kind of kinds.filter((name) => documents[name])) {
     reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`);
@@ -79,7 +67,7 @@ export function warnOfUnused({ reporter }: Run, { command, documents }: Config, 
 /** A join or an init describes the whole node, which is easy to forget when it is run again for one option. */
 export async function warnOfDropped({ reporter }: Run, { config, existing, mode }: NodeRequest): Promise<void> {
   const { state } = existing;
-  if (!state || !mode.phases.runs('kubelet-start') || !changesInputs(config, state)) return;
+  if (!state || !replacesStoredOptions(mode) || !changesInputs(config, state)) return;
   const { droppedOptions } = await import('../config/node-options.ts');
   const names = droppedOptions(state.command, state.inputs, storedOptions(config.documents));
   if (names.length === 0) return;

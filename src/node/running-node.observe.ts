@@ -3,7 +3,7 @@ import type { Run } from '../engine/run.ts';
 import { type ExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { DEFAULT_CRI_SOCKET, KUBELET_CONFIG } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { kubeletService } from './preflight/preflight.observe.ts';
+import { kubeletService } from './detect/host.observe.ts';
 
 /** A node as its files have it, for a command that renders none of them. Undefined without an init system. */
 export async function readRunningNode(

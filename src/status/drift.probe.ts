@@ -10,7 +10,6 @@ import { type Session, withEngine } from '../engine/session.ts';
 import { askForOwnNode } from '../node/probes/cluster.probe.ts';
 import { type Observation, type Probing, ask, failing, healthy, warning } from '../health/probe.ts';
 import { observeNode } from '../node/node.observe.ts';
-import { detectHost } from '../node/preflight/preflight.observe.ts';
 import { requestRunningNode } from '../node/request.observe.ts';
 import { caFile } from '../node/trust.observe.ts';
 import { ignoreFailures } from '../health/preflight.ts';
@@ -26,6 +25,7 @@ import type { State } from '../state/state.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { TimedOut } from '../support/waiting.ts';
 import { describeDrift, differingNames } from './describe-drift.render.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 
 interface Comparison {
   changes: Change[];

@@ -4,10 +4,9 @@ import type { UpgradeSpec } from './upgrade-spec.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
-import { mountedPathsOfCluster } from '../manifests/mounts.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { Session } from '../engine/session.ts';
-import { checkMountedPaths } from '../control-plane/preflight.observe.ts';
+import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { addonFindings } from './addons.render.ts';
 import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';
@@ -19,11 +18,11 @@ import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
-import { specifyControlPlane } from '../control-plane/spec.observe.ts';
 import { type LiveCluster, neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
+import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 
 export interface Given {
   request: UpgradeSpec;
@@ -44,7 +43,7 @@ export async function observeControlPlane(
 ): Promise<Observed> {
   const { pods } = existing;
   const { facts } = host.kubelet;
-  const node = await chooseEndpoint(run, cluster, { facts, pods, given: undefined, mayAssume: false, mayMove: false });
+  const node = await chooseEndpoint(run, cluster, { facts, pods });
   const pod = cluster.etcd.local && request.etcdUpgrade !== false ? pods.etcd : undefined;
   const killed = isResumed ? run.unfinished()?.entries.find(({ target }) => target === 'etcd') : undefined;
   // A killed run has checked its step, and may have left etcd or its client's certificate halfway.
@@ -52,7 +51,7 @@ export async function observeControlPlane(
   const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
   const spec = await specifyControlPlane(
     { ...run, env: {} },
-    { host, node, existing, repeats: false, isUpgrade: true, etcdTag: etcd?.tag },
+    { host, node, existing, isUpgrade: true, etcdTag: etcd?.tag },
   );
   const { leaves } = await findCertificates(
     { ...host.config, documents: { ClusterConfiguration: { certificatesDir: cluster.certificatesDir } } },
@@ -86,7 +85,7 @@ export async function observeControlPlane(
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
     ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
-    ...(await checkMountedPaths(run.host, mountedPathsOfCluster(cluster))),
+    ...(await checkExtraVolumes(run.host, cluster)),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates(
       'kube-proxy',

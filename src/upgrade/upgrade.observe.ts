@@ -24,12 +24,13 @@ import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
 import { connectAsMember } from '../node/cluster-connection.observe.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { afterInstall, checkHost, detectHost } from '../node/preflight/preflight.observe.ts';
+import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { type LiveCluster, readLiveCluster } from './cluster.observe.ts';
 import { observeControlPlane } from './control-plane.observe.ts';
 import { droppedFromKubelet } from './dropped.observe.ts';
 import { requestUpgrade } from './request.observe.ts';
 import { checkApiServers } from './worker.observe.ts';
+import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
 
 export interface ObservedUpgrade extends Upgrade {
   /** The version in the cluster's settings. */

@@ -1,7 +1,6 @@
 import type { FileWithContent } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
 import type { EtcdMember } from '../../etcd/members.ts';
-import type { ClusterSettings } from '../../kube/settings.observe.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../manifests/cluster.ts';
 import { readEncryption } from '../../manifests/encryption.ts';
@@ -24,13 +23,15 @@ import { checksumOf } from '../../support/checksum.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { SUPER_ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { chooseEndpoint } from '../../control-plane/api-endpoint.observe.ts';
-import { controlPlaneCheck } from '../../control-plane/checks.observe.ts';
-import { readingAhead, specifyControlPlane } from '../../control-plane/spec.observe.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
-import { validateHost } from '../../node/preflight/preflight.observe.ts';
+import { runPreflight } from '../../node/preflight/preflight.observe.ts';
 import { requestNode } from '../../node/request.observe.ts';
 import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.render.ts';
+import { readingAhead, specifyControlPlane } from '../../control-plane/control-plane.observe.ts';
+import { controlPlaneCheck } from '../../control-plane/preflight.observe.ts';
+import { detectHost } from '../../node/detect/host.observe.ts';
+import type { Finding } from '../../support/findings.ts';
 
 export interface ObservedRestore {
   spec: ControlPlaneSpec;
@@ -63,17 +64,11 @@ export async function observeRestore(
     ...asked,
     spec: { ...asked.spec, ignoredChecks: [...asked.spec.ignoredChecks, ...(given.ignorePreflightErrors ?? [])] },
   };
-  let node: ControlPlane | undefined;
-  const decide = async (facts: Facts): Promise<Partial<ClusterSettings>> => {
-    node = await chooseAddress(session, backup, { facts, present, given });
-    const kubeletConfig = restoredAt ? request.existing.settings.kubeletConfig : undefined;
-    return { kubeletConfig: kubeletConfig ?? backup.state.baseConfig, clusterConfig: { ...cluster } };
-  };
   const stored = dataDirOfPod(present.etcd) && (await readStoredMembers(session, dataDirOfPod(present.etcd)!));
   const ownUrl = flagOfPod(present.etcd, 'initial-advertise-peer-urls');
   const others = otherMembers(session, [...backup.members, ...(stored || [])], ownUrl);
-  const checkEtcd: Check = async () => {
-    if (!node || !dataDir) return [];
+  const checkEtcd = async (node: ControlPlane): Promise<Finding[]> => {
+    if (!dataDir) return [];
     const reading = { ...session, ...readingAhead(session, backup.files) };
     const credential = await temporaryCredential(reading, node, 'apiserver-etcd-client', 'etcd/ca');
     const answers = await askMembers(reading, others, cluster.certificatesDir, credential);
@@ -83,18 +78,22 @@ export async function observeRestore(
       await checkSpace(session, dataDir, 2 * (backup.snapshotBytes ?? 0)),
     ];
   };
-  // Data that is here is set aside, and the files of an external etcd are in the backup.
-  const ofHost = controlPlaneCheck(session, () => node, { pods: present, hasRun: false }, true);
-  const checkHost: Check = async (context) =>
-    (await ofHost(context)).filter(({ check }) => !check.startsWith('DirAvailable'));
-  const host = await validateHost(session, request, { decide, checks: restoredAt ? [] : [checkHost, checkEtcd] });
+  const detected = await detectHost(session, request);
+  const choosing = chooseAddress(session, backup, { facts: detected.facts, present, given }).then((node) => {
+    const kubeletConfig = restoredAt ? request.existing.settings.kubeletConfig : undefined;
+    const settings = { kubeletConfig: kubeletConfig ?? backup.state.baseConfig, clusterConfig: { ...cluster } };
+    // Data that is here is set aside, and the files of an external etcd are in the backup.
+    const ofHost = controlPlaneCheck(session, node, { pods: present, hasRun: false }, true);
+    const checkHost: Check = async (context) =>
+      (await ofHost(context)).filter(({ check }) => !check.startsWith('DirAvailable'));
+    return { node, settings, checks: restoredAt ? [] : [checkHost, () => checkEtcd(node)] };
+  });
+  const host = await runPreflight(session, request, detected, choosing);
+  const { node } = await choosing;
 
-  const all = movedFiles(backup, node!);
+  const all = movedFiles(backup, node);
   const existing = { pods: podsOf(all), record: backup.record, cluster, hasRun: true, stored: 'present' as const };
-  const spec = await specifyControlPlane(
-    { ...session, env: {} },
-    { host, node: node!, existing, shared: all, repeats: false },
-  );
+  const spec = await specifyControlPlane({ ...session, env: {} }, { host, node, existing, shared: all });
   const isSuperAdminRetired = !all.some(({ path }) => path === SUPER_ADMIN_KUBECONFIG);
   const wanted = await filesToWrite(session, all);
   const keys = restoredAt ? [] : await keysToKeep(session, present, wanted);
@@ -145,7 +144,6 @@ async function chooseAddress(
     facts,
     pods: present,
     given: { advertiseAddress, bindPort: backup.port },
-    mayAssume: false,
     mayMove: isNew,
   };
   const node = await chooseEndpoint(run, backup.record.cluster, choice);

@@ -1,80 +1,46 @@
 import type { ClusterSettings } from '../../kube/settings.observe.ts';
-import { detectFacts } from '../detect/host.observe.ts';
-import type { Facts } from '../../kubelet/facts.ts';
+import { type DetectedHost, detectHost, kubeletService } from '../detect/host.observe.ts';
 import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';
-import type { Mode } from '../../engine/mode.ts';
-import type { ServiceStatus } from '../../host/init-system.ts';
+import { type Mode, isInMode } from '../../engine/mode.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
 import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../../health/preflight.ts';
-import type { Installing, NodeRequest, ObservedNode } from '../inputs.ts';
+import type { NodeRequest, ObservedNode } from '../inputs.ts';
 import type { Run } from '../../engine/run.ts';
 import { RetryableError } from '../../support/errors.ts';
 import type { Finding } from '../../support/findings.ts';
 import { retry, sleep } from '../../support/waiting.ts';
-import { type DetectedHost, observeNode } from '../node.observe.ts';
+import { observeNode } from '../node.observe.ts';
+import { needsKubelet, needsRunningHost } from '../../config/mode.ts';
 
-// A phase that neither checks the host nor starts the kubelet needs no runtime or service.
-const concernsKubelet = ({ phases }: Mode): boolean => phases.runs('preflight') || phases.runs('kubelet-start');
-
-export function detectHost(run: Run, { spec, mode, installing }: NodeRequest): Promise<DetectedHost> {
-  const isLive = !mode.filesOnly && concernsKubelet(mode);
-  return run.timed('detect', async () => {
-    const detecting = detectFacts(run.host, spec.given, isLive);
-    const [detected, service] = await Promise.all([detecting, isLive ? kubeletService(run) : undefined]);
-    const { facts, findings } = afterInstall(detected, installing);
-    Object.assign(run.result, { nodeName: facts.nodeName.value, facts });
-    for (const [name, fact] of Object.entries(facts))
-      if (fact) run.reporter.debug(`${name}: ${fact.value} (${fact.source})`);
-    return { facts, findings, service };
-  });
-}
-
-/** The host as it will be. What was found wrong with the software that it has until then does not count. */
-export function afterInstall<Host extends { facts: object; findings: Finding[] }>(
-  host: Host,
-  installing?: Installing,
-): Host {
-  const { facts = {} } = installing ?? {};
-  const settled = [facts.kubeletPath ? ['KubeletVersion'] : [], facts.criSocket ? ['CRI', 'CgroupDriver'] : []].flat();
-  const findings = host.findings.filter(({ check }) => !settled.includes(check));
-  return { ...host, facts: { ...host.facts, ...facts }, findings };
-}
-
-export const kubeletService = async ({ host }: Run): Promise<ServiceStatus | undefined> =>
-  (await host.initSystem())?.status('kubelet');
-
-type Settings = Partial<ClusterSettings>;
-
-export interface Validation {
-  /** Finds the cluster's settings. By default they are those that the node last had. */
-  decide?: (facts: Facts) => Promise<Settings>;
-  /** Beyond those of every node. */
+/** What preflight learns only from the cluster or from the choice of an address. */
+export interface PreflightInputs {
+  settings: Partial<ClusterSettings>;
+  /** In addition to `NODE_CHECKS`. */
   checks?: Check[];
 }
 
 // Long enough for a healthy cluster to answer, and short enough that a fault of the host is still reported at once.
 const CLUSTER_GRACE_MS = 700;
 
-/** Detects the host, renders its kubelet and runs preflight, while the cluster's settings are still on their way. */
-export async function validateHost(run: Run, request: NodeRequest, how: Validation = {}): Promise<ObservedNode> {
-  const { mode, spec, existing } = request;
-  const checks = !mode.filesOnly && mode.phases.runs('preflight') ? [...NODE_CHECKS, ...(how.checks ?? [])] : [];
-  let host = await detectHost(run, request);
-  let settings: Settings | undefined;
-  const deciding = Promise.resolve(how.decide?.(host.facts) ?? existing.settings);
-  const arrival = deciding.then((value) => void (settings = value));
-  const check = (): Promise<Checked> => checkHost(run, request, { ...host, settings }, checks);
+/**
+ * Renders the kubelet and checks the host for it. It does not wait long for `pending`, so that a slow cluster hides no
+ * fault of the host. It checks again when that has come.
+ */
+export async function runPreflight(
+  run: Run,
+  request: NodeRequest,
+  detected: DetectedHost,
+  pending: PreflightInputs | Promise<PreflightInputs> = { settings: request.existing.settings },
+): Promise<ObservedNode> {
+  const { mode } = request;
+  if (mode.isPreview || !needsRunningHost(mode)) return checkOnce(run, request, detected, await pending);
 
-  if (mode.filesOnly || mode.isPreview || !concernsKubelet(mode)) {
-    await arrival;
-    const { findings } = checks.length > 0 ? await check() : host;
-    const isElsewhere = mode.isPreview && (!run.host.system.isRoot() || findings.some(({ assumed }) => assumed));
-    const isTolerant = isElsewhere || run.host.target.root !== '/';
-    const weighed = isTolerant ? tolerateFailures(findings) : ignoreFailures(findings, spec.ignoredChecks);
-    if (concernsKubelet(mode)) enforce(weighed, run.reporter);
-    return observeNode(run, request, host, settings);
-  }
+  let host = detected;
+  let inputs: PreflightInputs | undefined;
+  const arrival = Promise.resolve(pending).then((value) => void (inputs = value));
+  const check = (): Promise<CheckedHost> =>
+    checkHost(run, request, { ...host, settings: inputs?.settings }, checksOf(mode, inputs));
 
   await Promise.race([arrival.catch(() => {}), sleep(CLUSTER_GRACE_MS, run.signal).catch(() => {})]);
   let checked = await check();
@@ -97,11 +63,36 @@ export async function validateHost(run: Run, request: NodeRequest, how: Validati
   return checked.node;
 }
 
-type Checked = { node: ObservedNode; findings: Finding[]; isFinal: boolean };
-type Known = DetectedHost & { settings?: Settings };
+const checksOf = (mode: Mode, inputs: PreflightInputs | undefined): Check[] =>
+  isInMode(mode, { phase: 'preflight', scope: 'host' }) ? [...NODE_CHECKS, ...(inputs?.checks ?? [])] : [];
+
+/** For a run that starts nothing. If it may be meant for another machine, failures are only warnings. */
+async function checkOnce(
+  run: Run,
+  request: NodeRequest,
+  host: DetectedHost,
+  inputs: PreflightInputs,
+): Promise<ObservedNode> {
+  const { mode, spec } = request;
+  const { settings } = inputs;
+  const checks = checksOf(mode, inputs);
+  const { findings } = checks.length > 0 ? await checkHost(run, request, { ...host, settings }, checks) : host;
+  const isElsewhere = mode.isPreview && (!run.host.system.isRoot() || findings.some(({ assumed }) => assumed));
+  const isTolerant = isElsewhere || run.host.target.root !== '/';
+  if (needsKubelet(mode))
+    enforce(isTolerant ? tolerateFailures(findings) : ignoreFailures(findings, spec.ignoredChecks), run.reporter);
+  return observeNode(run, request, host, settings);
+}
+
+type CheckedHost = { node: ObservedNode; findings: Finding[]; isFinal: boolean };
 
 /** Renders the kubelet and runs the checks. Without `settings`, the cluster's may still differ from those used. */
-export function checkHost(run: Run, given: NodeRequest, host: Known, checks: Check[]): Promise<Checked> {
+export function checkHost(
+  run: Run,
+  given: NodeRequest,
+  host: DetectedHost & Partial<PreflightInputs>,
+  checks: Check[],
+): Promise<CheckedHost> {
   return run.timed('preflight', async () => {
     const { facts, service, settings } = host;
     // With no kubelet, the user's flags and the host would be checked against a made-up version.

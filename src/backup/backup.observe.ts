@@ -1,15 +1,18 @@
 import { collectFiles } from './files.observe.ts';
-import { BACKUP_VERSION } from './format.ts';
-import type { BackupContents } from './write.apply.ts';
-import type { EtcdMember } from '../etcd/members.ts';
-import type { Config } from '../config/config.ts';
+import { BACKUP_VERSION, type BackupContents, caPinsOf, contentOf } from './format.ts';
+import { listKnownMembers } from '../etcd/members.ts';
+import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
+import { ownEtcd } from '../etcd/client.ts';
+import { JOURNAL } from '../engine/journal.ts';
+import type { Api } from '../kube/api.ts';
+import { TimedOut, withDeadline } from '../support/waiting.ts';
+import type { Documents } from '../config/kinds.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { configInUse } from '../config/stored.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { endpointOfPod, versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { pinsOf } from '../pki/inspect.ts';
-import { readClusterId } from '../etcd/cluster-identity.observe.ts';
+import { readClusterId, requireOwnData } from '../etcd/cluster-identity.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
@@ -18,13 +21,16 @@ import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
 
-/** All of a backup but its snapshot. It throws rather than give one that could not be restored. */
-export async function observeBackup(
-  run: Run,
-  config: Config,
-  members: () => Promise<EtcdMember[]>,
-): Promise<BackupContents> {
+export interface ObservedBackup {
+  contents: BackupContents;
+  /** The size of etcd's database. Undefined with an external etcd. */
+  dbBytes?: number;
+}
+
+/** Throws rather than give a backup that could not be restored. */
+export async function observeBackup(run: Run, given: Documents['ClusterConfiguration']): Promise<ObservedBackup> {
   const { target, system } = run.host;
+  await requireOwnData(run);
   const node = await readExistingNode(target);
   if (node.role !== 'control-plane')
     throw new NodebootError(
@@ -34,7 +40,8 @@ export async function observeBackup(
     );
   // A record says what this node's manifests were made from, which is what a restore brings back.
   const { pods, record, cluster: known } = await readExistingControlPlane(run, !(await readRecord(target)));
-  const cluster = known ?? givenCluster(config, versionOfPod(pods['kube-apiserver']));
+  const cluster = known ?? givenCluster(given, versionOfPod(pods['kube-apiserver']));
+  const { certificatesDir, etcd } = cluster;
   const { address, port } = endpointOfPod(pods['kube-apiserver']);
   const broken = (what: string): Error =>
     new NodebootError(
@@ -42,36 +49,66 @@ export async function observeBackup(
       `${what}, so a backup could not be restored`,
       "'nodeboot status' says how to fix that.",
     );
-  const lost = COMPONENTS.find((name) => !pods[name] && (name !== 'etcd' || cluster.etcd.local));
+  const lost = COMPONENTS.find((name) => !pods[name] && (name !== 'etcd' || etcd.local));
   if (lost) throw broken(`${manifestPath(lost)} is missing or is no YAML`);
   if (!address || !port) throw broken(`${manifestPath('kube-apiserver')} names no address and port`);
 
   const state = node.state?.cluster ? node.state : asAdopted(node, system.hostname());
-  const files = await collectFiles(run, cluster.certificatesDir, nodeDocumentOf(configInUse(state)).patches?.directory);
-  const textOf = (name: string): string =>
-    files.find(({ path }) => path === `${cluster.certificatesDir}/${name}`)?.content ?? '';
-  const caPins = pinsOf(textOf('ca.crt'));
-  if (caPins.length === 0) throw broken(`${cluster.certificatesDir}/ca.crt holds no certificate`);
-  if (!textOf('sa.key')) throw broken(`${cluster.certificatesDir}/sa.key is missing`);
-  const index = {
-    ...({
-      version: BACKUP_VERSION,
-      createdAt: formatTime(Date.now()),
-      hostname: system.hostname(),
-      address,
-      port,
-    } as const),
-    clusterId: await readClusterId(run),
+  const files = await collectFiles(run, certificatesDir, nodeDocumentOf(configInUse(state)).patches?.directory);
+  const caPins = caPinsOf(files, certificatesDir);
+  if (caPins.length === 0) throw broken(`${certificatesDir}/ca.crt holds no certificate`);
+  if (!contentOf(files, `${certificatesDir}/sa.key`)) throw broken(`${certificatesDir}/sa.key is missing`);
+  const createdAt = formatTime(Date.now());
+  const clusterId = await readClusterId(run);
+  const members = etcd.local ? await askEtcd(run, listKnownMembers) : [];
+  const status = etcd.local && (await askEtcd(run, askStatus));
+  const contents: BackupContents = {
+    version: BACKUP_VERSION,
+    createdAt,
+    hostname: system.hostname(),
+    address,
+    port,
+    clusterId,
     caPins,
     state: { ...state, baseConfig: node.settings.kubeletConfig },
-    record: { version: 1 as const, applied: {}, ...record, cluster },
-    members: cluster.etcd.local ? await members() : [],
+    record: { version: 1, applied: {}, ...record, cluster },
+    members,
+    doubts: await findDoubts(run, status),
+    files,
   };
-  return { index, files };
+  return { contents, dbBytes: status?.dbBytes };
 }
 
-function givenCluster({ documents }: Config, version = ''): Cluster {
-  if (documents.ClusterConfiguration) return withDefaults(documents.ClusterConfiguration, version);
+async function findDoubts({ host }: Run, status: EtcdStatus | undefined): Promise<string[]> {
+  const isUnfinished = (await host.target.stat(JOURNAL.open)) ?? (await host.target.stat(JOURNAL.undoing));
+  // etcd lists the lack of a leader among its alarms.
+  const alarms = status?.alarms.filter((alarm) => !alarm.includes('no leader')) ?? [];
+  return [
+    ...(isUnfinished ? ["A run on this node is unfinished, so the backup's files may be a mix of old and new"] : []),
+    ...(status?.hasLeader === false
+      ? ["This member of etcd has no leader, so its data may be behind the others'"]
+      : []),
+    ...alarms.map((alarm) => `etcd has an alarm: ${alarm.trim()}`),
+  ];
+}
+
+const ANSWERS_WITHIN_MS = 15_000;
+
+function askEtcd<T>(run: Run, question: (etcd: Api, signal: AbortSignal) => Promise<T>): Promise<T> {
+  const ask = async (signal: AbortSignal): Promise<T> => question(await ownEtcd(run), signal);
+  return withDeadline(run.signal, ANSWERS_WITHIN_MS, ask).catch((error: unknown) => {
+    if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
+    const why = error instanceof TimedOut ? 'It does not answer' : error.message;
+    throw new NodebootError(
+      'ETCD_UNAVAILABLE',
+      `This host's etcd gives no snapshot. ${why}`,
+      "'nodeboot status' says why.",
+    );
+  });
+}
+
+function givenCluster(given: Documents['ClusterConfiguration'], version = ''): Cluster {
+  if (given) return withDefaults(given, version);
   throw new NodebootError(
     'API_UNREACHABLE',
     'nodeboot did not make this control plane, and its API server does not say how it is configured',

@@ -2,15 +2,14 @@
 import * as z from 'zod/mini';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
-import { findAbsentMount, findMountOf, readMountPoints } from '../host/mounts.observe.ts';
-import { stateText } from '../state/state.ts';
+import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATE_FOLDER } from '../support/paths.ts';
 
-const MOUNT_FILE = `${STATE_FOLDER}/backup-mount.json`;
+export const MOUNT_FILE = `${STATE_FOLDER}/backup-mount.json`;
 
 /** backup-mount.json: the mount on which the daemon last found its folder of backups. */
-interface BackupMount {
+export interface BackupMount {
   version: 1;
   folder: string;
   mount: string;
@@ -42,11 +41,4 @@ export async function findMountFault(files: Files, folder: string): Promise<Node
 export async function requireMount(files: Files, folder: string): Promise<void> {
   const fault = await findMountFault(files, folder);
   if (fault) throw fault;
-}
-
-export async function recordMount(files: Files, folder: string): Promise<void> {
-  const mount = await findMountOf(files, folder);
-  const text = mount && stateText({ version: 1, folder, mount } satisfies BackupMount);
-  if ((await files.read(MOUNT_FILE)) === text) return;
-  await (text ? files.write(MOUNT_FILE, text, 0o600) : files.remove(MOUNT_FILE));
 }

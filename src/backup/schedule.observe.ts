@@ -5,7 +5,8 @@ import { readDataRecord } from '../state/data-record.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
 import { CA_CERTIFICATE } from '../support/paths.ts';
 import type { BackupIndex } from './format.ts';
-import { mayBeOf, peekIndex } from './same-cluster.observe.ts';
+import { peekIndex } from './read.observe.ts';
+import { mayBeOf } from './replace.observe.ts';
 
 export interface Schedule {
   folder?: string;

@@ -1,12 +1,10 @@
-import { type ClusterOfBackup, doubtfulWarning } from './format.ts';
-import { verifyFile } from './verify-file.ts';
+import { type ClusterOfBackup, caPinsOf, doubtfulWarning, podsOf } from './format.ts';
+import { verifyFile } from './read.observe.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
-import { pinsOf } from '../pki/inspect.ts';
-import { podsOf } from './restore/restore.render.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { joinHostPort } from '../support/address.ts';
 
 /** Of a file that is whole. A snapshot of etcd alone has only the first four fields. */
@@ -28,34 +26,27 @@ export interface BackupVerifyResult extends Result, ClusterOfBackup {
 
 /** Says what the file in `backup.file` is, and throws BACKUP_INVALID unless it is whole. It needs no cluster and no root. */
 export function backupVerify(config: Config, context: Context): Promise<BackupVerifyResult> {
-  return runCommand(
-    context,
-    runSpecOf(config).timeoutMs,
-    async (run): Promise<Omit<BackupVerifyResult, keyof Result>> => {
-      const given = config.documents.NodebootConfiguration?.backup?.file;
-      const file = requireArgument(given, 'file', 'backup verify /var/backups/cluster.tar');
-      const found = await verifyFile(run, file);
-      const { checksum, snapshotBytes } = found;
-      if (found.isBare) return { file, kind: 'snapshot', checksum, snapshotBytes };
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => describe(run, config));
+}
 
-      const {
-        createdAt,
-        clusterId,
-        doubts,
-        files,
-        record: { cluster },
-      } = found;
-      if (doubts?.length) run.reporter.warn(doubtfulWarning(file, doubts));
-      run.result.nodeName = found.state.nodeName;
-      return {
-        ...{ file, kind: 'backup', checksum, snapshotBytes, createdAt, clusterId },
-        caPins: pinsOf(files.find(({ path }) => path === `${cluster.certificatesDir}/ca.crt`)?.content ?? ''),
-        clusterName: cluster.clusterName,
-        endpoint: cluster.controlPlaneEndpoint ?? joinHostPort(found.address, found.port),
-        kubernetesVersion: versionOfPod(podsOf(files)['kube-apiserver']) ?? cluster.kubernetesVersion,
-        sound: doubts && doubts.length === 0,
-        doubts,
-      };
-    },
-  );
+async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVerifyResult, keyof Result>> {
+  const given = documents.NodebootConfiguration?.backup?.file;
+  const file = requireArgument(given, 'file', 'backup verify /var/backups/cluster.tar');
+  const found = await verifyFile(run, file);
+  const { checksum, snapshotBytes } = found;
+  if (found.isBare) return { file, kind: 'snapshot', checksum, snapshotBytes };
+
+  const { createdAt, clusterId, doubts, files } = found;
+  const { cluster } = found.record;
+  if (doubts?.length) run.reporter.warn(doubtfulWarning(file, doubts));
+  run.result.nodeName = found.state.nodeName;
+  return {
+    ...{ file, kind: 'backup', checksum, snapshotBytes, createdAt, clusterId },
+    caPins: caPinsOf(files, cluster.certificatesDir),
+    clusterName: cluster.clusterName,
+    endpoint: cluster.controlPlaneEndpoint ?? joinHostPort(found.address, found.port),
+    kubernetesVersion: versionOfPod(podsOf(files)['kube-apiserver']) ?? cluster.kubernetesVersion,
+    sound: doubts && doubts.length === 0,
+    doubts,
+  };
 }

@@ -20,7 +20,7 @@ import { undoAfter } from './undo.ts';
 import { finishDecided, isReliedOn, mayFinish, runUnfinished } from './unfinished.ts';
 import { asUnprivileged } from './unprivileged.ts';
 
-/** What resources found or made, by id. A dry run has nothing. */
+/** What resources found or made, by id. A dry run has nothing, except that `applyAside` gives what it has found. */
 export type Outputs = ReadonlyMap<string, unknown>;
 
 /** A run that has the engine. Unless it is a dry run, it holds the host's lock. */
@@ -33,7 +33,7 @@ export interface Session extends Run {
   apply(plan: Plan): Promise<Outputs>;
   converge(resources: Resource[]): Promise<Outputs>;
   /** For resources that nothing uses yet, such as downloads. They get no journal, and finish no killed run's. */
-  prepare(resources: Resource[]): Promise<void>;
+  prepare(resources: Resource[]): Promise<Outputs>;
   /** Takes resources away, last first, in a mode that `removes`. A dry run only lists the changes. */
   remove(resources: Resource[]): Promise<void>;
   /** For changes that no journal covers. A dry run only lists them. Gives what each gave, if it was done. */
@@ -176,14 +176,15 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
 }
 
 /** With no journal and no lock of the host: for resources that nothing uses yet, and for the cluster's objects. */
-export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<void> {
+export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: Resource[]): Promise<Outputs> {
   const loaded = await loadKinds(kinds, resources);
   const plan = await compare(run, select(resources, loaded, mode), loaded);
   requireApplicable(plan);
-  if (mode.dryRun) return void (await describe(run, plan));
+  if (mode.dryRun) return describe(run, plan).then(() => plan.view.outputs);
   const options = { done: new Map<string, Change[]>(), keepsRecords: false, phases: mode.phases };
   await enclosed(run, loaded.values(), plan, () => apply(run, plan, beginTransaction(run, {}, undefined), options));
   recordChanges(run, listed(plan.resources, options.done));
+  return plan.view.outputs;
 }
 
 async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {

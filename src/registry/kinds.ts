@@ -42,6 +42,7 @@ const LOADERS = {
   'vacant-endpoint': () => import('../control-plane/vacant-endpoint.kind.ts'),
   'stored-data': () => import('../control-plane/stored-data.kind.ts'),
   'etcd-snapshot': () => import('../etcd/etcd-snapshot.kind.ts'),
+  backup: () => import('../backup/backup.kind.ts'),
   'etcd-restore': () => import('../backup/restore/etcd-restore.kind.ts'),
   'dead-node': () => import('../reset/dead-node.kind.ts'),
   'mirror-pod': () => import('../pods/mirror-pod.kind.ts'),

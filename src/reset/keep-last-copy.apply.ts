@@ -7,6 +7,7 @@ import { readSubject } from '../health/subject.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { PKI_FOLDER, RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { takeBackup } from '../backup/backup.ts';
+import { emptyResult } from '../engine/run.ts';
 
 export interface Kept {
   /** The backup, or else the folder with the copies of the keys and manifests. */
@@ -45,7 +46,9 @@ export async function keepLastCopy(session: Session, config: Config, setsAside: 
 
 async function tryBackup(session: Session, config: Config, path: string): Promise<{ sound: boolean } | false> {
   try {
-    return await takeBackup(session, config, path);
+    // The action lists the file in the result.
+    const unlisted = { ...session, result: emptyResult() };
+    return await takeBackup(unlisted, path, { cluster: config.documents.ClusterConfiguration });
   } catch (error) {
     if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
     session.reporter.warn(`No backup could be taken, so etcd's data and the keys are set aside. ${error.message}`);

@@ -3,7 +3,7 @@ import { type Api, allowStatus, find } from '../kube/api.ts';
 import { deleteAt } from '../kube/objects.apply.ts';
 import { listAll } from '../kube/follow.ts';
 import { type Lease, NODES_PATH, type Node, leasePath, nodePath } from '../kube/objects.ts';
-import { REVISION_MARGIN } from '../backup/restore/etcdutl.render.ts';
+import { REVISION_MARGIN } from '../state/restored.ts';
 import { allowCode } from '../support/errors.ts';
 import { CORDON_LABEL, UPDATE_LABEL, formatUpdate, updateOf } from './node-labels.ts';
 import { ROLLOUT_NAME, ROLLOUT_PATH, type Stored, readRollout, rolloutObject } from './record.ts';

@@ -20,3 +20,6 @@ export async function readRestoreNote(files: Files, dataDir: string): Promise<Pa
   const note = parseJson((await files.read(notePathOf(dataDir))) ?? '');
   return isFields(note) ? note : undefined;
 }
+
+/** A restore raises etcd's revision by at least this. */
+export const REVISION_MARGIN = 1_000_000_000;

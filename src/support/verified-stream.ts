@@ -39,19 +39,23 @@ export async function readToEnd(
   // A stream fails only once, and perhaps to a reader that has given up by then.
   let last: Promise<unknown> = Promise.resolve();
   const next = (): Promise<IteratorResult<Buffer>> => (last = last.then(() => stream.next())) as never;
-  const drain = async (): Promise<void> => {
-    while (!(await next()).done);
-  };
+  // Without `return`, a reader that stops does not end the stream.
+  const parts = { [Symbol.asyncIterator]: () => ({ next }) };
   try {
-    // Without `return`, a reader that stops does not end the stream.
-    await read({ [Symbol.asyncIterator]: () => ({ next }) });
-    await drain();
+    await read(parts);
+    await discard(parts);
   } catch (error) {
-    if (error instanceof Malformed) await drain();
+    if (error instanceof Malformed) await discard(parts);
     throw error;
   } finally {
     stream.return(undefined).catch(() => {});
   }
+}
+
+/** Reads a stream to its end, for the checks that it makes. */
+export async function discard(stream: AsyncIterable<unknown>): Promise<void> {
+  const items = stream[Symbol.asyncIterator]();
+  while (!(await items.next()).done);
 }
 
 /** A file that is not of the format that it should be. */

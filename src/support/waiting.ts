@@ -16,6 +16,14 @@ export class TimedOut extends NodebootError {
   }
 }
 
+/** For `.catch`: replaces a `TimedOut` with an error that says what was not done by the deadline. */
+export const explainTimeout =
+  (code: NodebootError['code'], what: string) =>
+  (error: unknown): never => {
+    if (!(error instanceof TimedOut)) throw error;
+    throw new NodebootError(code, `At the deadline, ${what}`, 'Allow more time with --timeout.');
+  };
+
 export const timedOut = (signal: AbortSignal): boolean => signal.reason instanceof TimedOut;
 
 /** Runs `attempt` until it stops throwing `RetryableError`, with one line for each change of cause. */

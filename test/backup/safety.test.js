@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import test from 'ava';
 import { readBackup } from '../../src/backup/read.observe.ts';
-import { writeBackup } from '../../src/backup/write.apply.ts';
+import { archiveOf } from '../../src/backup/format.ts';
 import { backupVerify, parseConfig } from '../../src/index.ts';
 import { pinsOf } from '../../src/pki/inspect.ts';
 import { configText } from '../helpers/config-text.js';
@@ -57,7 +57,7 @@ async function asEarlierRelease(machine, path) {
   );
   const data = snapshotIn(machine, path);
   const index = { version, createdAt, hostname, address, port, state, record, members };
-  await writeBackup(machine.disk, path, { index, files }, { size: data.length, content: [data] });
+  await machine.disk.writeStream(path, archiveOf({ ...index, files }, { size: data.length, content: [data] }), 0o600);
 }
 
 test.serial(

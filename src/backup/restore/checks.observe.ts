@@ -1,18 +1,21 @@
 // What must hold before etcd is given other data.
-import type { Backup } from '../read.observe.ts';
+import type { Backup, BareSnapshot } from '../read.observe.ts';
 import { type EtcdMember, nameOf } from '../../etcd/members.ts';
 import type { Run } from '../../engine/run.ts';
 import { readDataRecord } from '../../state/data-record.ts';
-import { hostOf, sameAddress } from '../../support/address.ts';
-import { lastByKey } from '../../support/data.ts';
+import { hostOf } from '../../support/address.ts';
+import { lastByKey, toBase64 } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
 import { formatSize } from '../../support/text.ts';
 import type { AskedMember } from '../../etcd/members.observe.ts';
+import { keyName, keyNamesOf, readEncryption } from '../../manifests/encryption.ts';
+import type { Pods } from '../../state/pods.observe.ts';
+import type { EtcdStatus } from '../../etcd/maintenance.observe.ts';
+import { hasAddress } from './node-config.render.ts';
 
 /** Each member once, and none that is at an address of this host or at `ownUrl`. */
 export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: string): EtcdMember[] {
-  const isHere = (url: string): boolean =>
-    url === ownUrl || host.system.addresses().some(({ address }) => sameAddress(address, hostOf(url)));
+  const isHere = (url: string): boolean => url === ownUrl || hasAddress(host.system, hostOf(url));
   const others = members.filter(
     ({ peerURLs = [] }) => peerURLs.every((url) => URL.canParse(url)) && !peerURLs.some(isHere),
   );
@@ -24,7 +27,7 @@ export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: stri
 }
 
 /** It stops a member, and sets its data aside. */
-export const RESET_OTHER = "'nodeboot reset --keep-etcd-data'";
+const RESET_OTHER = "'nodeboot reset --keep-etcd-data'";
 
 /** Two clusters with one CA and one endpoint would each get a part of the writes. */
 export function checkNoneAlive(others: AskedMember[]): Finding {
@@ -41,6 +44,24 @@ export function checkNoneAlive(others: AskedMember[]): Finding {
   );
 }
 
+/** Of several members that have survived without a quorum, the one with the most writes is to become the cluster. */
+export function checkSurvivors(own: EtcdStatus | undefined, others: AskedMember[]): Finding {
+  const finding = checkNoneAlive(others);
+  const indexOf = ({ status }: AskedMember): number => status?.appliedIndex ?? 0;
+  const alive = others.filter(({ status }) => status).toSorted((a, b) => indexOf(b) - indexOf(a));
+  const [best] = alive;
+  if (!best || alive.some(({ status }) => status?.hasLeader)) return finding;
+  const counts = [
+    own ? `this member has applied ${own.appliedIndex} entries` : 'this member does not answer',
+    ...alive.map((member) => `${nameOf(member)} has applied ${indexOf(member)}`),
+  ].join(', ');
+  const hint =
+    own && own.appliedIndex >= indexOf(best)
+      ? `This member has the newest data (${counts}). Run ${RESET_OTHER} on the others, then this command again.`
+      : `Of the members that answer, ${nameOf(best)} has the newest data (${counts}). Do not reset it: run 'nodeboot restore --keep-data' there.`;
+  return { ...finding, hint };
+}
+
 /** Two clusters may have one CA, so the CA alone does not say that a backup is this control plane's. */
 export async function checkSameCluster({ host }: Run, { path, clusterId }: Backup): Promise<Finding> {
   const own = (await readDataRecord(host.target))?.clusterId;
@@ -50,6 +71,42 @@ export async function checkSameCluster({ host }: Run, { path, clusterId }: Backu
     'SameCluster',
     `${path} is a backup of the cluster ${clusterId}, and this control plane belongs to ${own}`,
     "'nodeboot backup verify FILE' shows which cluster a backup is of.",
+  );
+}
+
+/** A cluster stores its CA: as text in each namespace's kube-root-ca.crt, and in base64 in cluster-info. */
+export async function checkSnapshot({ host }: Run, { path }: BareSnapshot, certificatesDir: string): Promise<Finding> {
+  const check = 'SameCluster';
+  const ca = (await host.target.read(`${certificatesDir}/ca.crt`)) ?? '';
+  // The end of a certificate is its signature, which no other certificate has.
+  const line = ca.match(/^[\w+/=]{64}$/gm)?.at(-1);
+  const texts = line ? [line, toBase64(ca).slice(-124, -44)] : [];
+  const args = ['-aqF', ...texts.flatMap((text) => ['-e', text]), path];
+  const found = line && (await host.exec.run('grep', args, { timeoutMs: 120_000 })).exitCode === 0;
+  if (found) return pass(check, `${path} holds this host's CA`);
+  return dataAtRisk(
+    check,
+    `${path} does not hold the CA in ${certificatesDir}/ca.crt, so it seems to be of another cluster`,
+    'Name a snapshot of this cluster. One whose ConfigMaps are encrypted cannot be recognised.',
+  );
+}
+
+/** An encrypted value begins with the provider and the name of its key, which this host's config must still have. */
+export async function checkSnapshotKeys({ host }: Run, { path }: BareSnapshot, pods: Pods): Promise<Finding> {
+  const check = 'StoredData';
+  const known = keyNamesOf(await readEncryption(pods['kube-apiserver'], (file) => host.target.read(file)));
+  const prefix = 'k8s:enc:(aescbc|aesgcm|secretbox|kms):v[12]:[[:alnum:]_.-]+:';
+  const { stdout } = await host.exec.run('grep', ['-aoE', prefix, path], { timeoutMs: 120_000 });
+  const used = [...new Set(stdout.split('\n'))].flatMap((line) => {
+    const [, provider, name] = /^k8s:enc:(\w+):v\d:(.+):$/.exec(line) ?? [];
+    return provider ? keyName(provider, name) : [];
+  });
+  const lacking = used.filter((name) => !known?.includes(name));
+  if (lacking.length === 0) return pass(check, `This host has the keys that ${path} names`);
+  return dataAtRisk(
+    check,
+    `${path} holds values that are encrypted with ${lacking.join(' and ')}, which this host's API server lacks`,
+    "Add that to the API server's encryption config first, or restore a backup, which brings its own config.",
   );
 }
 

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { type Backup, extractSnapshot } from '../read.observe.ts';
-import type { BareSnapshot } from '../snapshot.ts';
+import { type SnapshotSource, streamSnapshot } from '../read.observe.ts';
 import { ownWalDirOf, restoreArgs, restoreImageOf } from './etcdutl.render.ts';
 import { dataDirOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS } from '../../manifests/static-pod.render.ts';
@@ -12,7 +11,7 @@ import type { Fields } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
 import { formatSize } from '../../support/text.ts';
-import { TimedOut, withDeadline } from '../../support/waiting.ts';
+import { explainTimeout, withDeadline } from '../../support/waiting.ts';
 import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
 import { removePods, runJob } from '../../pods/run-job.apply.ts';
 import { withRuntime } from '../../runtime/connection.ts';
@@ -28,7 +27,7 @@ export interface EtcdRestore extends Resource {
   socket: string;
   cgroupDriver: string;
   /** Without one, it is made from the member's own data. */
-  backup?: Pick<Backup | BareSnapshot, 'path' | 'checksum' | 'createdAt' | 'isBare'>;
+  backup?: SnapshotSource;
   /** The data is this restore's already, and only the pods are to end. */
   isDone: boolean;
 }
@@ -82,7 +81,9 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
     // The cluster serves while a backup is unpacked. A member's own data must be at rest.
     if (action !== 'restore' || !restore.backup) await endControlPlane(step, restore.socket);
     if (action === 'restore') {
-      await step.timed('restore', () => makeData(restore, work, step));
+      await step
+        .timed('restore', () => makeData(restore, work, step))
+        .catch(explainTimeout('RESTORE_FAILED', "etcd's data was not made yet"));
       const note: RestoreNote = {
         version: 1,
         restoredAt: formatTime(Date.now()),
@@ -151,25 +152,16 @@ async function makeData({ pod, socket, cgroupDriver, backup }: EtcdRestore, work
   const job = { name: JOB, image: restoreImageOf(pod), folder: dataDir, logFolder: `${work}/log`, cgroupDriver };
   step.reporter.step(`Making etcd's data from ${backup ? 'the snapshot' : "this member's"}`);
   await step.host.target.makeFolder(work, 0o700);
-  try {
-    if (backup) await extractSnapshot(step.host.target, backup, snapshot, step.signal);
-    let failure = await runJob(step, socket, { ...job, command: ['etcdutl', ...args] });
-    if (failure && /not found in \$PATH/.test(failure))
-      failure = await runJob(step, socket, { ...job, command: ['etcdctl', ...args] });
-    if (!failure) return;
-    await refuseFullDisk(step, dataDir, failure);
-    const hint = backup
-      ? 'Fix what it names, or take another backup.'
-      : "If this member's data is damaged, restore a backup.";
-    throw new NodebootError('RESTORE_FAILED', `etcd's restore tool ${failure}`, hint);
-  } catch (error) {
-    if (!(error instanceof TimedOut)) throw error;
-    throw new NodebootError(
-      'RESTORE_FAILED',
-      "At the deadline, etcd's data was not made yet",
-      'Allow more time with --timeout.',
-    );
-  }
+  if (backup) await streamSnapshot(step, backup, (parts) => step.host.target.writeStream(snapshot, parts, 0o600));
+  let failure = await runJob(step, socket, { ...job, command: ['etcdutl', ...args] });
+  if (failure && /not found in \$PATH/.test(failure))
+    failure = await runJob(step, socket, { ...job, command: ['etcdctl', ...args] });
+  if (!failure) return;
+  await refuseFullDisk(step, dataDir, failure);
+  const hint = backup
+    ? 'Fix what it names, or take another backup.'
+    : "If this member's data is damaged, restore a backup.";
+  throw new NodebootError('RESTORE_FAILED', `etcd's restore tool ${failure}`, hint);
 }
 
 // The tool reserves 64 MB for the new log, and gives that back if it does not get all of it.

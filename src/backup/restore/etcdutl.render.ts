@@ -1,6 +1,7 @@
 // The command that makes a data folder of a snapshot, and the image that has it.
 import type { Fields } from '../../support/data.ts';
 import { dataDirOfPod, flagOfPod, imageOfPod, walDirOfPod } from '../../manifests/read-pod.ts';
+import { REVISION_MARGIN } from '../../state/restored.ts';
 
 export interface RestoreJob {
   /** The member's manifest. */
@@ -15,9 +16,8 @@ export interface RestoreJob {
   ageMs: number;
 }
 
-// A revision must not go back, or a watcher would wait at its own for ever. Since the snapshot, no etcd has made ten
-// writes a millisecond, nor has an earlier restore of it got further.
-export const REVISION_MARGIN = 1_000_000_000;
+// etcd's revision must not go back, or a watcher would wait for ever. Since the snapshot, no etcd has made ten writes a
+// millisecond, and no earlier restore of it has raised the revision further.
 const WRITES_PER_MS = 10;
 
 /** The arguments of etcdutl, or in an image that lacks it, of etcdctl 3.5. */

@@ -1,4 +1,4 @@
-import type { FileWithContent } from '../format.ts';
+import { type FileWithContent, caPinsOf, podsOf } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
 import type { EtcdMember } from '../../etcd/members.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
@@ -11,7 +11,7 @@ import type { Files } from '../../host/files.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import type { Check } from '../../health/preflight.ts';
 import type { ControlPlaneSpec } from '../../node/inputs.ts';
-import { movedFiles, podsOf } from './restore.render.ts';
+import { movedFiles } from './move.render.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
 import { temporaryCredential } from '../../etcd/joining.observe.ts';
 import type { Run } from '../../engine/run.ts';
@@ -102,7 +102,7 @@ export async function observeRestore(
 
 async function refuseOtherCluster({ host: { target } }: Run, { record, files, path }: Backup): Promise<void> {
   const caPath = `${record.cluster.certificatesDir}/ca.crt`;
-  const wanted = pinsOf(files.find((file) => file.path === caPath)?.content ?? '');
+  const wanted = caPinsOf(files, record.cluster.certificatesDir);
   for (const ca of [await target.read(caPath), (await readExistingNode(target)).identity?.access.ca]) {
     const own = pinsOf(ca ?? '');
     if (own.length === 0 || own.some((pin) => wanted.includes(pin))) continue;

@@ -1,4 +1,4 @@
-import type { BareSnapshot } from '../snapshot.ts';
+import type { BareSnapshot } from '../read.observe.ts';
 import { askStatus } from '../../etcd/maintenance.observe.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../../etcd/members.ts';
 import { dataDirOfPod, flagOfPod } from '../../manifests/read-pod.ts';
@@ -19,10 +19,15 @@ import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
 import { readRunningNode } from '../../node/running-node.observe.ts';
-import { checkNoneAlive, checkSpace, otherMembers } from './checks.observe.ts';
+import {
+  checkNoneAlive,
+  checkSnapshot,
+  checkSnapshotKeys,
+  checkSpace,
+  checkSurvivors,
+  otherMembers,
+} from './checks.observe.ts';
 import { type RestoreSettings, hasAddress } from './node-config.render.ts';
-import { checkSnapshot, checkSnapshotKeys } from './snapshot.observe.ts';
-import { checkSurvivors } from './survivors.observe.ts';
 
 export interface Survivor {
   pods: Pods;
@@ -41,7 +46,7 @@ export async function observeSurvivor(
   given: RestoreSettings,
   snapshot?: BareSnapshot,
 ): Promise<Survivor> {
-  const { target, system } = session.host;
+  const { target } = session.host;
   const subject = await readSubject(target);
   const { pods, certificatesDir } = subject;
   const dataDir = dataDirOfPod(pods.etcd);
@@ -74,23 +79,12 @@ export async function observeSurvivor(
   const { facts, findings } = await detectRunningRuntime(session.host, {
     criSocket: { value: node.socket, source: 'the kubelet' },
   });
-  const listens = flagOfPod(pods.etcd, 'listen-peer-urls')?.split(',')[0] ?? '';
-  const address = URL.canParse(listens) ? hostOf(listens) : '';
-  const isElsewhere = isAddress(address) && !/^[0.:]+$/.test(address) && !hasAddress(system, address);
   const note = await readRestoreNote(target, dataDir);
   const restoredAt = snapshot && !given.again && note?.checksum === snapshot.checksum ? note.restoredAt : undefined;
   const answers = restoredAt ? [] : await askMembers(session, others, certificatesDir);
   const checks = [
     ...findings,
-    ...(isElsewhere
-      ? [
-          fatal(
-            'AdvertiseAddress',
-            `etcd listens on ${address}, which is not an address of this host`,
-            'Give the host that address back.',
-          ),
-        ]
-      : []),
+    ...checkListenAddress(session, pods),
     ...(await checkCertificates(session, certificatesDir)),
     snapshot ? checkNoneAlive(answers) : checkSurvivors(status, answers),
     ...(snapshot && !restoredAt
@@ -113,7 +107,15 @@ export async function observeSurvivor(
   };
 }
 
-/** To an expired certificate, members that live would seem as dead as the others. */
+function checkListenAddress({ host }: Session, pods: Pods): Finding[] {
+  const url = flagOfPod(pods.etcd, 'listen-peer-urls')?.split(',')[0] ?? '';
+  const address = URL.canParse(url) ? hostOf(url) : '';
+  if (!isAddress(address) || /^[0.:]+$/.test(address) || hasAddress(host.system, address)) return [];
+  const message = `etcd listens on ${address}, which is not an address of this host`;
+  return [fatal('AdvertiseAddress', message, 'Give the host that address back.')];
+}
+
+/** With an expired certificate, this host would take living members for dead. */
 async function checkCertificates({ host }: Session, certificatesDir: string): Promise<Finding[]> {
   const { leaves } = await readInventory(host.target, certificatesDir);
   const expired = leaves.find(({ usedBy, certificate }) => usedBy && isOutOfDate(certificate));

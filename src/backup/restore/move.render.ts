@@ -1,15 +1,35 @@
 // A control plane's manifests and kubeconfigs, for a host of another name or address. All else in them stays.
+import { isDeepStrictEqual } from 'node:util';
+import type { FileWithContent } from '../format.ts';
+import type { Backup } from '../read.observe.ts';
+import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { familyOf } from '../../support/address.ts';
 import { type Fields, isFields } from '../../support/data.ts';
 import { clusterOfOne } from './etcdutl.render.ts';
 import { mainContainer } from '../../manifests/read-pod.ts';
 
-export interface Move {
+interface Move {
   from: { nodeName: string; address: string };
   to: { nodeName: string; address: string };
 }
 
-export function moveText(text: string, { from, to }: Move): string {
+/** A backup's files as this host is to have them. */
+export function movedFiles(backup: Backup, { nodeName, address }: Move['to']): FileWithContent[] {
+  const move = { from: { nodeName: backup.state.nodeName, address: backup.address }, to: { nodeName, address } };
+  return backup.files.map((file) => {
+    const component = COMPONENTS.find((name) => manifestPath(name) === file.path);
+    const pod = component && parseYamlFields(file.content);
+    if (!pod)
+      return /^\/etc\/kubernetes\/[\w-]+\.conf$/.test(file.path)
+        ? { ...file, content: moveText(file.content, move) }
+        : file;
+    const moved = component === 'etcd' ? moveEtcd(pod, move) : movePod(pod, move);
+    return isDeepStrictEqual(moved, pod) ? file : { ...file, content: toYaml(moved) };
+  });
+}
+
+function moveText(text: string, { from, to }: Move): string {
   const [before, after] = familyOf(from.address) === 4 ? ['[\\w.-]', '[\\w/-]|\\.\\w'] : ['[\\w:]', '[\\w:/]'];
   return text.replaceAll(
     new RegExp(`(?<!${before})${from.address.replaceAll('.', '\\.')}(?!${after})`, 'g'),
@@ -17,7 +37,7 @@ export function moveText(text: string, { from, to }: Move): string {
   );
 }
 
-export function movePod(pod: Fields, move: Move): Fields {
+function movePod(pod: Fields, move: Move): Fields {
   const walk = (value: unknown): unknown => {
     if (typeof value === 'string') return moveText(value, move);
     if (Array.isArray(value)) return value.map(walk);
@@ -29,7 +49,7 @@ export function movePod(pod: Fields, move: Move): Fields {
 }
 
 /** etcd's manifest, for the only member of its cluster. */
-export function moveEtcd(original: Fields, move: Move): Fields {
+function moveEtcd(original: Fields, move: Move): Fields {
   const pod = movePod(original, move);
   const container = mainContainer(pod) as Fields;
   const rewrite = (change: (word: string) => string | string[]): void => {

@@ -1,5 +1,4 @@
 // A control plane whose etcd gets other data. Its kubelet is held from before that until every file is in place.
-import { isDeepStrictEqual } from 'node:util';
 import type { FileWithContent } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
@@ -8,9 +7,8 @@ import { clusterInfoObjects } from '../../manifests/config-maps.render.ts';
 import { restoreImageOf } from './etcdutl.render.ts';
 import { kubeProxyObjects } from '../../manifests/kube-proxy.render.ts';
 import { mountsOfPod } from '../../manifests/mounts.ts';
-import { type Move, moveEtcd, movePod, moveText } from './move.render.ts';
 import { dataDirOfPod, imageOfPod } from '../../manifests/read-pod.ts';
-import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { COMPONENTS } from '../../manifests/static-pod.render.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import type { EtcdRestore } from './etcd-restore.kind.ts';
@@ -20,7 +18,6 @@ import type { Pods } from '../../state/pods.observe.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../../support/paths.ts';
-import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { ownMembership } from '../../control-plane/control-plane.render.ts';
 import type { ControlPlaneSpec } from '../../node/inputs.ts';
 import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
@@ -33,37 +30,10 @@ const KUBELET_HELD = 'kubelet/held';
 
 type Data = Pick<EtcdRestore, 'socket' | 'cgroupDriver' | 'backup' | 'isDone'>;
 
-/** A backup's files as this host is to have them. */
-export function movedFiles(backup: Backup, { nodeName, address }: Move['to']): FileWithContent[] {
-  const move = { from: { nodeName: backup.state.nodeName, address: backup.address }, to: { nodeName, address } };
-  return backup.files.map((file) => {
-    const component = COMPONENTS.find((name) => manifestPath(name) === file.path);
-    const pod = component && parseYamlFields(file.content);
-    if (!pod)
-      return /^\/etc\/kubernetes\/[\w-]+\.conf$/.test(file.path)
-        ? { ...file, content: moveText(file.content, move) }
-        : file;
-    const moved = component === 'etcd' ? moveEtcd(pod, move) : movePod(pod, move);
-    return isDeepStrictEqual(moved, pod) ? file : { ...file, content: toYaml(moved) };
-  });
-}
-
-export const podsOf = (files: FileWithContent[]): Pods =>
-  Object.fromEntries(
-    COMPONENTS.flatMap((name) => {
-      const pod = parseYamlFields(files.find(({ path }) => path === manifestPath(name))?.content ?? '');
-      return pod ? [[name, pod]] : [];
-    }),
-  );
-
 /** `files` are those of the backup that this host is to get. The spec's existing pods are the backup's. */
 export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[], data: Data): Resource[] {
-  const {
-    host,
-    node,
-    existing: { pods },
-    record,
-  } = spec;
+  const { host, node, record } = spec;
+  const { pods } = spec.existing;
   const status = host.service!;
   // A file that differs is copied first: the data that is set aside may need the keys that it has.
   const restored = files.map(({ path, content, mode }) => ({
@@ -93,12 +63,7 @@ export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[
   ];
   const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
   return [
-    resource('image', 'images', {
-      socket: data.socket,
-      images: [...new Set(images)],
-      policy: {},
-      ignoredChecks: host.spec.ignoredChecks,
-    }),
+    pulled([...new Set(images)], data, host.spec.ignoredChecks),
     ...aroundData(pods, status, data, [...own, ...kubelet]),
     ...proofs(pods, data.socket, node.cluster.certificatesDir, kubeletHealth(host.kubelet)),
     resource('heartbeat', 'registered', { name: host.name, asAdmin: true, needs }),
@@ -113,16 +78,14 @@ export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Re
     resource('service', KUBELET_SERVICE, { state: 'running', status, needs: [KUBELET_ENABLED] }),
   ];
   return [
-    resource('image', 'images', {
-      socket: data.socket,
-      images: [restoreImageOf(pods.etcd!)],
-      policy: {},
-      ignoredChecks: [],
-    }),
+    pulled([restoreImageOf(pods.etcd!)], data),
     ...aroundData(pods, node.status, data, kubelet),
     ...proofs(pods, data.socket, node.certificatesDir, kubeletHealth(node)),
   ];
 }
+
+const pulled = (images: string[], { socket }: Data, ignoredChecks: string[] = []): Resource =>
+  resource('image', 'images', { socket, images, policy: {}, ignoredChecks });
 
 // systemd learns from a reload that the unit is enabled again.
 const asHeld = (status: ServiceStatus): ServiceStatus => ({

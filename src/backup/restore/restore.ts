@@ -1,11 +1,9 @@
 import { doubtfulWarning } from '../format.ts';
-import type { Backup } from '../read.observe.ts';
-import type { BareSnapshot } from '../snapshot.ts';
-import { verifyFile } from '../verify-file.ts';
+import { type Backup, type BareSnapshot, verifyFile } from '../read.observe.ts';
 import { nameOf } from '../../etcd/members.ts';
 import type { Config } from '../../config/config.ts';
 import { requireArgument } from '../../config/options.ts';
-import { plainMode } from '../../config/mode.ts';
+import { commandMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
 import { readUnfinished } from '../../engine/journal.ts';
@@ -20,7 +18,7 @@ import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
-import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
+import { type Confirm, planAskApply } from '../../engine/confirm.ts';
 import { convergeNode } from '../../node/converge.ts';
 import { withExplainingEngine } from '../../health/explaining-engine.ts';
 import { abortRestore } from './abort.ts';
@@ -54,30 +52,31 @@ export async function restore(
 ): Promise<RestoreResult> {
   const { restore: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
   let backup: Backup | BareSnapshot | undefined;
-  const attempt = (dryRun: boolean, shown: string[] = []): Promise<RestoreResult> =>
-    runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, async (run) => {
+  const question = ({ formerMembers, restoredAt }: RestoreResult): string | undefined =>
+    restoredAt ? undefined : questionOf(backup, formerMembers);
+  const consent = { confirm, assumeYes: given.abort || assumeYes, what: 'The restore', question };
+  return planAskApply(context, commandMode(config, 'restore'), consent, (attempt, mode) =>
+    runCommand(attempt, runSpecOf(config).timeoutMs, async (run) => {
       const ways = [given.file && 'a file', given.keepData && '--keep-data', given.abort && '--abort'].filter(Boolean);
       if (ways.length > 1)
         throw new NodebootError('USAGE', `Both ${ways[0]} and ${ways[1]} are given`, 'Give one of them.');
-      if (given.abort) return abortRestore(run, dryRun).then(() => ({ formerMembers: [] }));
+      if (given.abort) return abortRestore(run, mode).then(() => ({ formerMembers: [] }));
       const file = given.keepData ? undefined : requireArgument(given.file, 'file', 'restore /var/backups/cluster.tar');
       requireRoot(run);
       if (file) backup ??= await verify(run, file);
-      const mode = plainMode(backup ? 'restore' : 'restore --keep-data', [backup?.checksum ?? ''], { dryRun });
-      return withExplainingEngine(run, mode, (session) =>
+      const owner = { command: backup ? 'restore' : 'restore --keep-data', inputs: backup?.checksum ?? '' };
+      return withExplainingEngine(run, { ...mode, ...owner }, (session) =>
         backup && !backup.isBare ? fromBackup(session, backup, given) : withOwnFiles(session, given, backup),
       );
-    });
-  if (given.dryRun || given.abort || assumeYes) return attempt(given.dryRun === true);
+    }),
+  );
+}
 
-  // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
-  const { changed, warnings, formerMembers, restoredAt } = await attempt(true);
+function questionOf(backup: Backup | BareSnapshot | undefined, formerMembers: string[]): string {
   const others = formerMembers.length > 0 ? ` ${formerMembers.join(', ')} must not come back with the old data.` : '';
-  const question = backup
-    ? `Take the whole cluster back to ${backup.isBare ? `the snapshot ${backup.path}` : backup.createdAt}, and lose what has changed since?`
-    : "Make this member's data the whole cluster's?";
-  if (changed && !restoredAt) await requireConsent(confirm, question + others, 'The restore', '--yes');
-  return attempt(false, warnings);
+  if (!backup) return `Make this member's data the whole cluster's?${others}`;
+  const point = backup.isBare ? `the snapshot ${backup.path}` : backup.createdAt;
+  return `Take the whole cluster back to ${point}, and lose what has changed since?${others}`;
 }
 
 async function verify(run: Run, file: string): Promise<Backup | BareSnapshot> {
@@ -114,7 +113,9 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   const outputs = isFinished ? undefined : await convergeNode(session, spec.host, restoreResources(spec, files, data));
   await endRevivedRollout(session, !isFinished && !!spec.node.cluster.etcd.local);
   const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
-  if (!session.mode.dryRun) await session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
+  // The cluster's objects can be compared only once the restored API server runs, so a dry run cannot list them.
+  const perform = (): Promise<Outputs> => session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
+  await session.perform([{ action: 'update', target: "the cluster's objects", hidden: true, perform }]);
   const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
   return {
     createdAt: backup.createdAt,

@@ -7,9 +7,15 @@ import { NodebootError, allowCode } from '../../support/errors.ts';
 import { retry } from '../../support/waiting.ts';
 import { askCluster } from '../../cluster/admin-api.ts';
 
-/** Unless the data `isNew`, this only finishes the work of a killed restore: a rollout that began since is left alone. */
+/**
+ * Ends a rollout that came back with the restored data. Unless the data `isNew`, this only finishes the work of a killed
+ * restore, and leaves a rollout that began since alone.
+ */
 export async function endRevivedRollout(session: Session, isNew: boolean): Promise<void> {
-  if (session.mode.dryRun) return;
+  await session.perform([{ action: 'end', target: 'rollout', hidden: true, perform: () => end(session, isNew) }]);
+}
+
+async function end(session: Session, isNew: boolean): Promise<void> {
   const { signal } = session;
   const revived = isNew
     ? { answer: true }

@@ -9,7 +9,7 @@ import { storeRelease, unpackRelease } from '../release.apply.ts';
 import type { Release } from '../software.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
 import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';
-import { Malformed, readToEnd, verified } from '../../support/verified-stream.ts';
+import { Malformed, discard, readToEnd, verified } from '../../support/verified-stream.ts';
 import * as format from './format.ts';
 
 export interface BundleSource {
@@ -109,8 +109,4 @@ export async function unpackBundle(run: Run, bundle: Bundle, releases: Release[]
     await target.writeStream(IMAGE_ARCHIVE, writeTar(blobsOf(parts)), 0o600);
   });
   for (const release of releases) await storeRelease(target, release);
-}
-
-async function discard(items: AsyncGenerator): Promise<void> {
-  while (!(await items.next()).done);
 }

@@ -25,7 +25,7 @@ export function storeSettings(run: Coordination, map: SettingsMap): Promise<void
 }
 
 /** Makes in the cluster the change from one form of an object to another. */
-export function updateObject(run: Coordination, from: ApiObject, object: ApiObject): Promise<void> {
+export function updateObject(run: Coordination, from: ApiObject, object: ApiObject): Promise<unknown> {
   const update = resource('api-object', objectName(object), { kubeconfig: run.kubeconfig, from, object });
   return applyAside({ ...run, author: authorOf(run.rollout) }, RESOURCE_KINDS, plainMode('rollout', []), [update]);
 }

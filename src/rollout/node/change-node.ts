@@ -23,7 +23,7 @@ import { parseYamlFields } from '../../support/yaml.ts';
 import { findDrift } from '../../node/drift.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
-import { backUpBefore } from '../../backup/before-rollout.ts';
+import { backUpBefore } from './backup-first.ts';
 
 type Work<T> = (session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade) => Promise<T>;
 

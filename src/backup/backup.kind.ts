@@ -1,0 +1,88 @@
+import { basename, dirname } from 'node:path';
+import type { Documents } from '../config/kinds.ts';
+import { requireOutputFile } from '../engine/output-file.ts';
+import type { Change, Kind, Resource } from '../engine/resource.ts';
+import { ownEtcd } from '../etcd/client.ts';
+import { openSnapshot } from '../etcd/maintenance.observe.ts';
+import { NodebootError } from '../support/errors.ts';
+import { formatSize } from '../support/text.ts';
+import { explainTimeout } from '../support/waiting.ts';
+import { type ObservedBackup, observeBackup } from './backup.observe.ts';
+import { type ClusterOfBackup, archiveOf } from './format.ts';
+import { requireMount } from './mount.observe.ts';
+import { looksLikeBackup } from './read.observe.ts';
+import { type Draft, findAbandonedDrafts, requireReplaceable } from './replace.observe.ts';
+
+/**
+ * A new backup, whose id is its path and whose output is a `TakenBackup`. It needs no journal, since the file appears
+ * in one step. It does need the host's lock, so that no run is half way through the files that it holds.
+ */
+export interface WantedBackup extends Resource {
+  /** For a control plane that has no record of its settings, and whose API server is down. */
+  cluster?: Documents['ClusterConfiguration'];
+  /** Where a doubtful backup goes instead, or false if none is to be written. */
+  ifDoubtful?: string | false;
+  makesFolder?: boolean;
+  /** In a folder of backups whose names begin with their time: how many stay, counting this one. */
+  keep?: number;
+}
+
+export interface TakenBackup extends ClusterOfBackup {
+  file: string;
+  /** In a dry run, about how many. */
+  bytes: number;
+  /** Those that it holds besides the snapshot. */
+  files: string[];
+  /** False if there are `doubts`. Such a backup is written all the same, and replaces none. */
+  sound: boolean;
+  doubts: string[];
+}
+
+export const kind: Kind<WantedBackup, Change & ObservedBackup & { drafts: Draft[] }> = {
+  scope: 'host',
+  async compare({ id, cluster, ifDoubtful = id, makesFolder }, view) {
+    const { host, reporter } = view;
+    const folder = dirname(id);
+    await requireMount(host.target, folder);
+    if (!makesFolder || (await host.target.stat(folder))) await requireOutputFile(view, id, 'backup', looksLikeBackup);
+    const { contents, dbBytes } = await observeBackup(view, cluster);
+    if (dbBytes === undefined)
+      reporter.warn('The cluster has an external etcd, whose data is not in the backup. Back that up where it runs.');
+    const { clusterId, caPins, doubts = [] } = contents;
+    const sound = doubts.length === 0;
+    const file = sound ? id : ifDoubtful || id;
+    await requireReplaceable(host, file, contents);
+    for (const doubt of doubts) reporter.warn(`The backup is doubtful. ${doubt}.`);
+
+    const bytes = contents.files.reduce((sum, { content }) => sum + content.length + 1024, dbBytes ?? 0);
+    const files = contents.files.map(({ path }) => path);
+    view.outputs.set(id, { file, bytes, files, clusterId, caPins, sound, doubts } satisfies TakenBackup);
+    if (!sound && !ifDoubtful) return [];
+    const drafts = await findAbandonedDrafts(host.target, file, contents);
+    const free = drafts.reduce((sum, { size }) => sum + size, await host.target.freeBytes(folder));
+    if (free >= bytes) return [{ action: 'write', target: file, contents, dbBytes, drafts }];
+    const message = `The backup needs ${formatSize(bytes)} in ${folder}, and ${formatSize(free)} are free`;
+    throw new NodebootError('FILE_ERROR', message, 'Free some space there, or name another folder.');
+  },
+
+  async apply({ id, makesFolder, keep }, [change], step) {
+    const { target: files } = step.host;
+    const { target: file, contents, dbBytes, drafts } = change!;
+    const folder = dirname(file);
+    if (makesFolder) await files.makeFolder(folder, 0o700);
+    for (const { path } of drafts) await files.remove(path);
+    if (dbBytes !== undefined) step.reporter.step(`Taking a snapshot of etcd (${formatSize(dbBytes)})`);
+    const write = async (): Promise<void> => {
+      const snapshot = dbBytes === undefined ? undefined : await openSnapshot(await ownEtcd(step), step.signal);
+      await files.writeStream(file, archiveOf(contents, snapshot), 0o600);
+    };
+    await step
+      .timed('backup', write)
+      .catch(explainTimeout('ETCD_UNAVAILABLE', 'the snapshot of etcd was not finished'));
+    const taken = step.outputs.get(id) as TakenBackup;
+    taken.bytes = (await files.stat(file))?.size ?? taken.bytes;
+    if (!keep) return;
+    const older = (await files.list(folder)).filter((name) => /^\d.*\.tar$/.test(name) && name !== basename(file));
+    for (const name of older.reverse().slice(keep - 1)) await files.remove(`${folder}/${name}`);
+  },
+};

@@ -1,4 +1,5 @@
 // Installs the locked dependencies unless they are in place, so that each npm script works in a fresh clone.
+// It runs before execa is there.
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,5 +1,5 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { execaSync } from './run.js';
 
 const LTS = 26;
 
@@ -11,6 +11,6 @@ export function installLts(prefix, ...tools) {
   // Its OpenSSL reads a config, which can load code, from the prefix. On a host only root may be able to write there.
   const places = ['--prefix', prefix, '--relocate-prefix', PRIVATE_FOLDER];
   const source = ['--override-channels', '--channel', 'conda-forge', `nodejs=${LTS}`, ...tools];
-  execFileSync('micromamba', ['create', '--yes', '--quiet', ...places, ...source], { stdio: ['ignore', 2, 2] });
+  execaSync('micromamba', ['create', '--yes', '--quiet', ...places, ...source], { stdio: ['ignore', 2, 2] });
   return join(prefix, 'bin/node');
 }

@@ -1,6 +1,5 @@
 // Fills release/, or release/lts: the executable, a .deb and an .rpm of it, bash completion, licences and checksums.
 // Usage: package.js [--lts | [--node PATH] [--node-license FILE]] [--revision NUMBER]
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -13,6 +12,7 @@ import { contentsOf } from './package/contents.js';
 import { buildDeb } from './package/deb.js';
 import { buildRpm } from './package/rpm.js';
 import { inScratch } from './scratch.js';
+import { execaSync } from './run.js';
 
 const { values } = parseArgs({ options: { ...NODE_OPTIONS, revision: { type: 'string' } } });
 const { revision } = values;
@@ -25,7 +25,10 @@ const { node, folder, executable } = await inScratch(RELEASE, async (work) => {
   return { node, ...(await buildExecutable(node, work)) };
 });
 for (const name of readdirSync(folder).filter((file) => /\.(deb|rpm)$/.test(file))) rmSync(join(folder, name));
-writeFileSync(join(folder, 'nodeboot.bash'), execFileSync(executable, ['completion', 'bash']));
+writeFileSync(
+  join(folder, 'nodeboot.bash'),
+  execaSync(executable, ['completion', 'bash'], { stripFinalNewline: false }).stdout,
+);
 
 const release = { node, folder, revision, contents: contentsOf(node, folder) };
 const packages = [];

@@ -1,22 +1,22 @@
 // `npm start`: builds, then runs the given command, or else renders this machine's files into out/ and shows them.
-import { spawnSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import './build.js';
 import { projectRoot } from './install.js';
+import { execaSync } from './run.js';
 
 const nodeboot = (args, stdout) =>
-  spawnSync(process.execPath, [join(projectRoot, 'dist/nodeboot.cjs'), ...args], {
+  execaSync(process.execPath, [join(projectRoot, 'dist/nodeboot.cjs'), ...args], {
     cwd: process.env.INIT_CWD,
     stdio: ['inherit', stdout, 'inherit'],
-    encoding: 'utf8',
+    reject: false,
   });
 
 function demonstrate() {
   const root = join(projectRoot, 'out/root');
   rmSync(root, { recursive: true, force: true });
-  const { status, stdout } = nodeboot(['join', '--root', root, '--output', 'json'], 'pipe');
-  if (status !== 0) return status;
+  const { exitCode, stdout } = nodeboot(['join', '--root', root, '--output', 'json'], 'pipe');
+  if (exitCode !== 0) return exitCode;
 
   const { facts, changes } = JSON.parse(stdout);
   console.log('\nFacts');
@@ -29,4 +29,4 @@ function demonstrate() {
 }
 
 const args = process.argv.slice(2);
-process.exitCode = (args.length > 0 ? nodeboot(args, 'inherit').status : demonstrate()) ?? 1;
+process.exitCode = (args.length > 0 ? nodeboot(args, 'inherit').exitCode : demonstrate()) ?? 1;

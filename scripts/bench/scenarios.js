@@ -1,5 +1,4 @@
 // Each scenario takes the number of rounds, and gives its samples to `record(series, value, timings)`.
-import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,6 +9,7 @@ import { controlPlaneScenario } from './control-plane.js';
 import { EXECUTABLE, benchHost, inTurn, timed, withCluster } from './measure.js';
 import { restartScenario, upgradeScenario } from './restarts.js';
 import { stockScenario } from './stock.js';
+import { execaSync } from '../run.js';
 
 const joinCommand = (tool, cp) =>
   tool === 'kubeadm' ? `kubeadm join ${cp.joinArgs}` : `nodeboot join ${cp.joinArgs} -o json`;
@@ -106,8 +106,7 @@ async function startControlPlane(host) {
 function rootScenario(rounds, record) {
   const measure = (series, program, args) => {
     const start = performance.now();
-    const { status, stdout } = spawnSync(program, args, { env: { PATH: process.env.PATH }, encoding: 'utf8' });
-    if (status !== 0) throw new Error(`${program} ended with ${status}`);
+    const { stdout } = execaSync(program, args, { env: { PATH: process.env.PATH }, extendEnv: false });
     record(series, performance.now() - start, stdout ? JSON.parse(stdout).timings : {});
   };
   for (let round = 0; round < rounds * 5; round++) {

@@ -1,5 +1,4 @@
 // A start-up snapshot would spare more work, but Node.js 20 refuses one on a CPU with other features than the builder's.
-import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
@@ -7,6 +6,7 @@ import { projectRoot } from '../install.js';
 import { collectLicences } from '../licences.js';
 import { PRIVATE_FOLDER } from '../lts.js';
 import { packChunks, writeChunks } from './chunks.js';
+import { execaSync } from '../run.js';
 
 const FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
 const part = (name) => join(projectRoot, 'scripts/executable', name);
@@ -28,14 +28,13 @@ export async function buildExecutable(node, work) {
   if (!isAlone) copyLibraries(node.carried, join(folder, 'lib'));
   writeFileSync(join(folder, 'LICENSES'), licences);
   // This shows that it starts, and has it warn of a Node.js that is past its end of life.
-  execFileSync(executable, ['version'], { stdio: ['ignore', 2, 2] });
+  execaSync(executable, ['version'], { stdio: ['ignore', 2, 2] });
   return { folder, executable };
 }
 
 async function inject(node, isAlone, work) {
   // An empty environment keeps the builder's V8 flags out of the bytecode.
-  const run = (program, ...args) =>
-    execFileSync(program, args, { cwd: work, env: {}, stdio: 'pipe', encoding: 'utf8' });
+  const run = (program, ...args) => execaSync(program, args, { cwd: work, env: {}, extendEnv: false });
   const chunks = await writeChunks(work);
   run(node, part('compile.cjs'), ...chunks);
   const assets = packChunks(work, chunks);

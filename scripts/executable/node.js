@@ -1,8 +1,8 @@
-import { execFileSync } from 'node:child_process';
 import { existsSync, realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { installLts } from '../lts.js';
 import { condaLicences } from './conda-licences.js';
+import { execaSync } from '../run.js';
 
 /** The options, for parseArgs, that choose the Node.js to embed. */
 export const NODE_OPTIONS = { node: { type: 'string' }, 'node-license': { type: 'string' }, lts: { type: 'boolean' } };
@@ -40,7 +40,8 @@ export const missingLicence = ({ path, licences: [{ files }] }) =>
   files.length === 0 && `No licence text is installed with ${path}. Name it with --node-license`;
 
 // LD_LIBRARY_PATH must not decide which libraries are shipped.
-const output = (program, ...args) => execFileSync(program, args, { encoding: 'utf8', env: { PATH: process.env.PATH } });
+const output = (program, ...args) =>
+  execaSync(program, args, { env: { PATH: process.env.PATH }, extendEnv: false }).stdout;
 
 const linkedLibraries = (path) =>
   [...output('ldd', path).matchAll(/^\s*(lib[\w+-]+)\.so\S* => (.+) \(0x/gm)].map(([, name, file]) => ({

@@ -1,9 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { projectRoot } from '../install.js';
 import { HOST_LIBRARIES } from './check.js';
 import { SUMMARY, VERSION, copyOf, manifest, writeTree } from './contents.js';
+import { execaSync } from '../run.js';
 
 const ARCHITECTURES = { x64: 'amd64', arm: 'armhf', ppc64: 'ppc64el' };
 
@@ -34,7 +34,7 @@ export function buildDeb({ node, folder, revision, contents }, work) {
   const name = `nodeboot_${control.Version}_${control.Architecture}.deb`;
   // Every dpkg reads gzip, and a machine that installs this as it boots unpacks it fastest.
   const args = ['--build', '--root-owner-group', '-Zgzip', '-z6', tree, join(folder, name)];
-  execFileSync('dpkg-deb', args, { stdio: ['ignore', 'ignore', 2] });
+  execaSync('dpkg-deb', args, { stdio: ['ignore', 'ignore', 2] });
   return name;
 }
 

@@ -1,9 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { copyFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { projectRoot } from '../install.js';
 import { PRIVATE_FOLDER } from '../lts.js';
 import { SUMMARY, VERSION, copyOf, manifest, writeTree } from './contents.js';
+import { execaSync } from '../run.js';
 
 const ARCHITECTURES = { x64: 'x86_64', arm64: 'aarch64', arm: 'armv7hl', ppc64: 'ppc64le' };
 
@@ -27,7 +27,7 @@ export function buildRpm({ node, folder, revision = '1', contents }, work) {
   };
   const defines = Object.entries(macros).map(([macro, value]) => `--define=${macro} ${value}`);
   const spec = join(projectRoot, 'scripts/rpm/nodeboot.spec');
-  execFileSync('rpmbuild', ['-bb', '--quiet', `--target=${architecture}`, ...defines, spec], {
+  execaSync('rpmbuild', ['-bb', '--quiet', `--target=${architecture}`, ...defines, spec], {
     stdio: ['ignore', 'ignore', 2],
   });
   copyFileSync(join(work, name), join(folder, name));

@@ -1,9 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import { errnoOf, messageOf } from '../support/errors.ts';
+import type { Result } from 'execa';
 import { excerpt } from '../support/text.ts';
+import { TimedOut, withDeadline } from '../support/waiting.ts';
 
 export interface ExecResult {
   /** Undefined when the program could not start, or was ended by a signal or the time limit. */
@@ -62,48 +61,51 @@ export function createExec(env: Record<string, string | undefined>): Exec {
   };
 }
 
-// A program that never stops printing is ended before it fills the memory.
-const MAX_OUTPUT_CHARACTERS = 100_000_000;
+// With `cleanup`, execa would take over the signals at which a run undoes its changes. With NODE_DEBUG and no `verbose`,
+// it would print arguments.
+const OPTIONS = { reject: false, extendEnv: false, cleanup: false, verbose: 'none', killSignal: 'SIGKILL' } as const;
 
 async function runProgram(program: string, args: string[], options: ExecOptions): Promise<ExecResult> {
   const { input, timeoutMs = 30_000, env, cwd, interactive, signal } = options;
-  const result: ExecResult = { exitCode: undefined, stdout: '', stderr: '', timedOut: false };
-  let why: string | undefined;
-  let timer: NodeJS.Timeout | undefined;
-  let cancel = (): void => {};
-  try {
+  // execa throws for such a word, and quotes it.
+  if ([program, ...args].some((word) => word.includes('\0'))) return notStarted(program, 'ERR_INVALID_ARG_VALUE');
+  // execa is slow to load, and many commands start no program.
+  const { execa } = await import('execa');
+  return withDeadline(signal, timeoutMs || Infinity, async (cancelSignal, cancel) => {
     const stdin = input !== undefined ? 'pipe' : interactive ? 'inherit' : 'ignore';
-    const child = spawn(program, args, { cwd, env, stdio: [stdin, 'pipe', 'pipe'] });
-    const end = (reason: string): void => {
-      why ??= reason;
-      child.kill('SIGKILL');
-      // A child of its own may hold the pipes open.
-      for (const stream of child.stdio) stream?.destroy();
-    };
-    for (const name of ['stdout', 'stderr'] as const) {
-      child[name]?.setEncoding('utf8').on('data', (text: string) => {
-        if ((result[name] += text).length > MAX_OUTPUT_CHARACTERS) end('printed too much');
-      });
+    const child = execa(program, args, { ...OPTIONS, cwd, env, input, stdin, cancelSignal });
+    if (interactive) child.stderr.pipe(process.stderr, { end: false });
+    for (const pipe of [child.stdout, child.stderr]) {
+      // execa waits for the pipes, which a child of the program may hold open.
+      cancelSignal.addEventListener('abort', () => pipe.destroy());
+      // execa closes a pipe that has given too much, and leaves the program running.
+      pipe.once('close', () => pipe.readableEnded || cancel(undefined));
     }
-    if (interactive) child.stderr?.pipe(process.stderr, { end: false });
-    // A program need not read its input.
-    child.stdin?.on('error', () => {}).end(input);
-    if (timeoutMs > 0)
-      timer = setTimeout(() => ((result.timedOut = true), end(`did not end within ${timeoutMs} ms`)), timeoutMs);
-    cancel = () => end('was cancelled');
-    if (signal?.aborted) cancel();
-    signal?.addEventListener('abort', cancel);
-    const [code, killedBy] = (await once(child, 'close')) as [number | null, string | null];
-    why ??= code === null ? `was ended by ${killedBy}` : undefined;
-    if (!why) result.exitCode = code!;
-  } catch (error) {
-    result.startError = errnoOf(error) ?? messageOf(error);
-    why = `cannot be started: ${result.startError}`;
-  }
-  clearTimeout(timer);
-  signal?.removeEventListener('abort', cancel);
-  const [stdout, stderr] = [result.stdout, result.stderr].map((text) => text.replace(/\r?\n$/, '')) as [string, string];
-  return { ...result, stdout, stderr: stderr || (why ? `${program} ${why}` : '') };
+    const result = await child;
+    const { exitCode, stdout, stderr, code } = result;
+    if (!child.pid) return notStarted(program, code ?? 'EINVAL');
+    const timedOut = cancelSignal.reason instanceof TimedOut && !signal?.aborted;
+    const why = timedOut ? `did not end within ${timeoutMs} ms` : whyEnded(result, cancelSignal);
+    return {
+      exitCode: why ? undefined : exitCode,
+      stdout,
+      stderr: stderr || (why ? `${program} ${why}` : ''),
+      timedOut,
+    };
+  });
+}
+
+function whyEnded(
+  { isMaxBuffer, signal }: Pick<Result, 'isMaxBuffer' | 'signal'>,
+  cancel: AbortSignal,
+): string | undefined {
+  if (isMaxBuffer) return 'printed too much';
+  return cancel.aborted ? 'was cancelled' : signal && `was ended by ${signal}`;
+}
+
+function notStarted(program: string, startError: string): ExecResult {
+  const stderr = `${program} cannot be started: ${startError}`;
+  return { exitCode: undefined, stdout: '', stderr, timedOut: false, startError };
 }
 
 function isExecutable(path: string): boolean {

@@ -46,3 +46,21 @@ test('a signal ends a program, even one that has aborted before', async (t) => {
 test('a program that never stops printing is ended', async (t) => {
   t.like(await exec.run('yes', [], { timeoutMs: 0 }), { exitCode: undefined, stderr: 'yes printed too much' });
 });
+
+test('a program that ignores its closed pipe is ended all the same', async (t) => {
+  const result = await sh('trap "" PIPE; yes 2>/dev/null; exec sleep 600', { timeoutMs: 0 });
+  t.like(result, { exitCode: undefined, timedOut: false, stderr: 'sh printed too much' });
+});
+
+test('the time limit holds for pipes that outlive the program', async (t) => {
+  const result = await sh('(while echo; do sleep 0.1; done) &', { timeoutMs: 200 });
+  t.like(result, { exitCode: undefined, timedOut: true });
+});
+
+test('a running program leaves the handling of signals to nodeboot', async (t) => {
+  const before = process.listenerCount('SIGHUP');
+  const running = sh('sleep 1');
+  await sh('true');
+  t.is(process.listenerCount('SIGHUP'), before);
+  await running;
+});

@@ -1,29 +1,18 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
-import { type ConnectionOptions, type TLSSocket, checkServerIdentity, connect as connectTls } from 'node:tls';
-import { hostOf } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { timedOut, untilAborted } from '../support/waiting.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Connect, createApi } from '../kube/api.ts';
 import { type Environment, proxyFor, proxySilent } from '../net/proxy.ts';
-import {
-  type Reply,
-  type Request,
-  type Transport,
-  type TrustedCas,
-  connectionError,
-  portOf,
-  tlsOptionsOf,
-} from '../net/transport.ts';
-import { openTunnel } from '../net/tunnel.ts';
+import { openConnection, tlsOptionsOf } from '../net/connection.ts';
+import { type Reply, type Request, type Transport, type TrustedCas, connectionError } from '../net/transport.ts';
 
 /** API clients that each hold one HTTP/2 connection, as a kubelet does, through the proxy that `env` names. */
 export function connectOverHttp2(env: Environment, trustedCas?: TrustedCas): Connect {
   return (access) => createApi(access.server, http2Transport(access, env, trustedCas), access.token);
 }
 
-const CONNECT_TIMEOUT_MS = 30_000;
 const PING_TIMEOUT_MS = 15_000;
 // The default of 64 KiB would cost a round trip for every 64 KiB of a list.
 const WINDOW_BYTES = 4 * 1024 * 1024;
@@ -44,17 +33,10 @@ export function http2Transport(
   let pinging: ClientHttp2Session | undefined;
   const closing = new AbortController();
 
-  const own = (socket: Socket): void => {
-    sockets.add(socket.once('close', () => sockets.delete(socket)));
-    if (closing.signal.aborted) socket.destroy(connectionError('ECONNRESET'));
-  };
-
   async function open(): Promise<ClientHttp2Session> {
-    const tls = { ...tlsOptionsOf(access, checkServerIdentity), ALPNProtocols: ['h2', 'http/1.1'] };
-    const socket = proxy
-      ? await openTunnel({ server, proxy, trustedCas }, tls, closing.signal)
-      : await handshake(server, tls, own);
-    if (proxy) own(socket);
+    const tls = { ...tlsOptionsOf(access), ALPNProtocols: ['h2', 'http/1.1'] };
+    const socket = await openConnection({ server, proxy, trustedCas }, tls, closing.signal);
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
     if (socket.alpnProtocol !== 'h2') {
       socket.destroy();
       throw noHttp2(server);
@@ -120,9 +102,9 @@ function exchange(session: ClientHttp2Session, request: Request, onTimeout: () =
       signal.removeEventListener('abort', abort);
       if (!answered) reject(connectionError('ECONNRESET'));
     });
-    stream.on('response', ({ ':status': status = 0, 'retry-after': retryAfter, location }) => {
+    stream.on('response', ({ ':status': status = 0, 'retry-after': retryAfter }) => {
       answered = true;
-      resolve({ status, retryAfter, location, body: chunksOf(stream) });
+      resolve({ status, retryAfter, body: chunksOf(stream) });
     });
     if (body !== undefined) stream.end(body);
   });
@@ -132,20 +114,6 @@ function exchange(session: ClientHttp2Session, request: Request, onTimeout: () =
 async function* chunksOf(stream: ClientHttp2Stream): AsyncIterable<Buffer> {
   yield* stream;
   if (stream.rstCode) throw connectionError('ECONNRESET');
-}
-
-function handshake(server: string, tls: ConnectionOptions, own: (socket: Socket) => void): Promise<TLSSocket> {
-  return new Promise((resolve, reject) => {
-    const socket = connectTls({ ...tls, host: hostOf(server), port: portOf(server) });
-    socket.on('error', reject).setNoDelay();
-    own(socket);
-    const timer = setTimeout(() => socket.destroy(connectionError('ETIMEDOUT')), CONNECT_TIMEOUT_MS);
-    socket.once('close', () => clearTimeout(timer));
-    socket.once('secureConnect', () => {
-      clearTimeout(timer);
-      resolve(socket);
-    });
-  });
 }
 
 function noHttp2(server: string): NodebootError {

@@ -1,13 +1,12 @@
 // GET for large files, from any host that a redirect leads to.
-import { type ClientRequest, type IncomingMessage, request as requestHttp } from 'node:http';
-import { type RequestOptions, request as requestHttps } from 'node:https';
-import { createSecureContext } from 'node:tls';
-import followRedirects from 'follow-redirects';
-import { hostOf, isAddress, joinHostPort } from '../support/address.ts';
+import { setMaxListeners } from 'node:events';
+import { type SecureContext, createSecureContext } from 'node:tls';
+import { hostOf } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type Environment, type Proxy, proxyFor, proxyRefused, proxyUnreachable } from './proxy.ts';
-import { type TrustedCas, basicAuthOf, connectionError } from './transport.ts';
-import { TunnelAgent } from './tunnel.ts';
+import { type Client, createClient } from './client.ts';
+import { serverNameOf } from './connection.ts';
+import { type Environment, proxyFor } from './proxy.ts';
+import { type TrustedCas, basicAuthOf } from './transport.ts';
 
 export interface HttpReply {
   status: number;
@@ -26,74 +25,52 @@ export type HttpGet = (url: string, headers: Record<string, string>, signal: Abo
 const MAX_REDIRECTS = 10;
 const SILENCE_MS = 20_000;
 
-type Respond = (reply: IncomingMessage) => void;
-
-const originOf = ({ protocol, hostname, port }: RequestOptions): string =>
-  new URL(`${protocol}//${joinHostPort((hostname ?? '').replace(/^\[|\]$/g, ''), port ?? '')}`).origin;
-
 export async function createHttpGet(env: Environment, trustedCas: TrustedCas): Promise<HttpGet> {
   const ca = await trustedCas();
-  let secureContext: ReturnType<typeof createSecureContext> | undefined;
-  // Parsing the authorities is slow, so it is done once, and not at all for plain HTTP.
-  const tls = (name: string): object => ({
-    secureContext: (secureContext ??= createSecureContext({ ca })),
-    servername: isAddress(name) ? '' : name,
-  });
+  let secureContext: SecureContext | undefined;
 
-  /** One request of a chain of redirects. Each has its own way, since the proxy's exceptions go by host. */
-  const send = (origin: string, proxy: Proxy | undefined, options: RequestOptions, respond: Respond): ClientRequest => {
-    if (origin.startsWith('https:')) {
-      const agent = proxy ? new TunnelAgent({ server: origin, proxy, trustedCas }) : false;
-      const dialing = { dialSignal: options.signal };
-      return requestHttps(origin, { ...options, ...tls(hostOf(origin)), ...dialing, agent }, respond);
-    }
-    if (!proxy) return requestHttp(origin, options, respond);
-    const login = basicAuthOf(proxy.url);
-    const headers = { ...options.headers, host: new URL(origin).host, ...(login && { 'proxy-authorization': login }) };
-    const forwarded = { ...options, headers, path: origin + options.path } as RequestOptions;
-    return proxy.url.protocol === 'https:'
-      ? requestHttps(proxy.url.origin, { ...forwarded, ...tls(hostOf(proxy.url)) }, respond)
-      : requestHttp(proxy.url.origin, forwarded, respond);
-  };
+  /** Each request of a chain of redirects has its own route, since the proxy's exceptions go by host. */
+  function clientOf(server: string, signal: AbortSignal): Client {
+    // Parsing the authorities is slow, so it is done once, and not at all for plain HTTP.
+    if (server.startsWith('https:')) secureContext ??= createSecureContext({ ca });
+    const tls = { secureContext, servername: serverNameOf(hostOf(server)) };
+    const client = createClient({ server, proxy: proxyFor(server, env), trustedCas }, tls, SILENCE_MS);
+    signal.addEventListener('abort', () => client.close(), { once: true });
+    return client;
+  }
 
-  return (address, given, signal) =>
-    new Promise((resolve, reject) => {
-      const url = new URL(address);
-      const { authorization = basicAuthOf(url), ...open } = given;
-      let origin = url.origin;
-      let proxy = undefined as Proxy | undefined;
-      const request = (hop: RequestOptions, respond: Respond): ClientRequest => {
-        const wasSecure = origin.startsWith('https:');
-        origin = originOf(hop);
-        if (wasSecure && !origin.startsWith('https:')) throw badRedirect(url, `to ${origin}, which has no TLS`);
-        proxy = proxyFor(origin, env);
-        const headers = {
-          'user-agent': 'nodeboot',
-          ...open,
-          ...(origin === url.origin && authorization && { authorization }),
-        };
-        let reply: IncomingMessage | undefined;
-        const options = { path: hop.path, headers, agent: false, timeout: SILENCE_MS, signal };
-        const call = send(origin, proxy, options, (answer) => respond((reply = answer)));
-        return call.on('timeout', () => (reply ?? call).destroy(connectionError('ETIMEDOUT')));
+  return async (address, given, signal) => {
+    // Each request of the chain listens until the end.
+    setMaxListeners(0, signal);
+    const first = new URL(address);
+    const { authorization = basicAuthOf(first), ...open } = given;
+    for (let url = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const { origin } = url;
+      const login = origin === first.origin && authorization && { authorization };
+      const request = {
+        method: 'GET',
+        path: url.pathname + url.search,
+        headers: { 'user-agent': 'nodeboot', ...open, ...login },
+        signal,
       };
-      const isForwarded = (): boolean => proxy !== undefined && origin.startsWith('http:');
-      const { http, https } = followRedirects.wrap({ http: { request }, https: { request } }) as typeof followRedirects;
-      const target = url.origin + url.pathname + url.search;
-      const call = (url.protocol === 'https:' ? https : http).get(target, { maxRedirects: MAX_REDIRECTS }, (reply) => {
-        const { statusCode: status = 0, statusMessage, headers } = reply;
-        reply.on('error', () => {});
-        if (status === 407 && isForwarded()) reject(proxyRefused(proxy!, origin, `${status} ${statusMessage}`));
-        resolve({ status, origin, header: (name) => headers[name]?.toString(), body: reply });
-      });
-      call.on('error', (error: NodeJS.ErrnoException) => {
-        if (error.cause instanceof NodebootError) reject(error.cause);
-        else if (error.code === 'ERR_FR_TOO_MANY_REDIRECTS')
-          reject(badRedirect(url, `more than ${MAX_REDIRECTS} times`));
-        else if (error.code?.startsWith('ERR_FR_')) reject(badRedirect(url, 'to something that is no HTTP URL'));
-        else reject(isForwarded() ? proxyUnreachable(proxy!, origin, error) : Object.assign(error, { origin }));
-      });
-    });
+      const reply = await clientOf(origin, signal)
+        .send(request)
+        .catch((error: Error) => {
+          throw Object.assign(error, { origin });
+        });
+      if (reply.status < 300 || reply.status >= 400 || !reply.location) return { ...reply, origin };
+      url = redirectTarget(first, url, reply.location);
+    }
+    throw badRedirect(first, `more than ${MAX_REDIRECTS} times`);
+  };
+}
+
+function redirectTarget(first: URL, from: URL, location: string): URL {
+  const to = URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+  if (!to || !/^https?:$/.test(to.protocol)) throw badRedirect(first, 'to something that is no HTTP URL');
+  if (from.protocol === 'https:' && to.protocol === 'http:')
+    throw badRedirect(first, `to ${to.origin}, which has no TLS`);
+  return to;
 }
 
 const badRedirect = ({ origin, pathname }: URL, how: string): NodebootError =>

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { hostOf, inCidr, isAddress, isLoopback, sameAddress } from '../support/address.ts';
 import { NodebootError, RetryableError, Unanswered, errnoOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
@@ -44,10 +45,11 @@ export function proxyUnreachable(proxy: Proxy, server: string, error: Error): Re
   return new RetryableError('PROXY_REFUSED', message, hintFor(proxy, server), { cause: error });
 }
 
-export function proxyRefused(proxy: Proxy, server: string, status: string, retryAfter?: string): RetryableError {
+export function proxyRefused(proxy: Proxy, server: string, reply: IncomingMessage): RetryableError {
+  const status = `${reply.statusCode} ${reply.statusMessage}`;
   const message = `The proxy ${describeProxy(proxy)} refused to connect to ${server}: ${excerpt(status)}`;
   return new RetryableError('PROXY_REFUSED', message, hintFor(proxy, server), {
-    retryAfterMs: retryAfterMsOf(retryAfter),
+    retryAfterMs: retryAfterMsOf(reply.headers['retry-after']),
   });
 }
 

@@ -1,12 +1,8 @@
-import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
-import type { ConnectionOptions } from 'node:tls';
-import { hostOf, isAddress } from '../support/address.ts';
 import { toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, Unanswered, errnoOf, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
-import type { Access } from '../pki/kubeconfig.ts';
 
 export interface Request {
   method: string;
@@ -30,45 +26,19 @@ export interface Transport {
   close(): void;
 }
 
+/** A transport whose code is slow to load, and so loads at the first request. */
+export function lazyTransport(load: () => Promise<Transport>): Transport {
+  let loading: Promise<Transport> | undefined;
+  return {
+    send: async (request) => (await (loading ??= load())).send(request),
+    close: () => void loading?.then((transport) => transport.close()).catch(() => {}),
+  };
+}
+
 /** The host's own authorities, or undefined for those built into Node.js. */
 export type TrustedCas = () => Promise<string | undefined>;
 
-/** `check` is Node.js's `checkServerIdentity`, whose module is slow to load. */
-export function tlsOptionsOf(access: Access, check: ConnectionOptions['checkServerIdentity'] & {}): ConnectionOptions {
-  const { ca, insecure, certificate, key } = access;
-  const name = access.serverName || hostOf(access.server);
-  return {
-    // An empty list spares the time that loading the built-in authorities takes.
-    ca: insecure ? [] : ca,
-    // As in Go, a trusted CA need not be a root.
-    allowPartialTrustChain: true,
-    rejectUnauthorized: !insecure,
-    cert: certificate,
-    key,
-    // TLS does not let a client announce an address, though a certificate may be for one.
-    servername: isAddress(name) ? '' : name,
-    checkServerIdentity: (_, presented) => check(name, presented),
-  };
-}
-
 export const connectionError = (code: string): Error => Object.assign(new Error(code), { code });
-
-const CONNECT_TIMEOUT_MS = 2000;
-
-/** The kernel doubles its pause between lost SYNs, so a new connection finds a returning server sooner than an old one. */
-export function limitConnectTime(socket: Socket, server: string): void {
-  if (!socket.connecting) return;
-  const start = (): void => {
-    const giveUp = (): void => {
-      if (socket.connecting) socket.destroy(connectionError('ETIMEDOUT'));
-    };
-    // On a busy host the timer may come due before a finished connection has been noticed.
-    const timer = setTimeout(() => setImmediate(giveUp), CONNECT_TIMEOUT_MS);
-    socket.once('connect', () => clearTimeout(timer)).once('close', () => clearTimeout(timer));
-  };
-  if (isAddress(hostOf(server))) start();
-  else socket.once('lookup', start);
-}
 
 export const portOf = (server: string): number =>
   Number(new URL(server).port || (server.startsWith('http:') ? 80 : 443));

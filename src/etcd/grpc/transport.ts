@@ -1,20 +1,14 @@
 // etcd's JSON gateway may be turned off, or moved where no other host reaches it. gRPC is always on the client port.
 import { Readable } from 'node:stream';
-import { type TLSSocket, checkServerIdentity, connect } from 'node:tls';
+import { type TLSSocket, connect } from 'node:tls';
 import { type DescMethodUnary, fromJsonString, toJsonString } from '@bufbuild/protobuf';
 import { Code, ConnectError, createClient } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
-import {
-  type Reply,
-  type Transport,
-  connectionError,
-  limitConnectTime,
-  portOf,
-  tlsOptionsOf,
-} from '../../net/transport.ts';
+import { limitConnectTime, tlsOptionsOf } from '../../net/connection.ts';
+import { type Reply, type Transport, connectionError, portOf } from '../../net/transport.ts';
 import { Maintenance, type SnapshotPart } from './maintenance_pb.ts';
 import { Cluster } from './members_pb.ts';
 
@@ -43,8 +37,7 @@ export function etcdTransport(access: Access): Transport {
   const { server } = access;
   let socket: TLSSocket | undefined;
   const createConnection = (): TLSSocket => {
-    const tls = tlsOptionsOf(access, checkServerIdentity);
-    socket = connect({ ...tls, host: hostOf(server), port: portOf(server), ALPNProtocols: ['h2'] });
+    socket = connect({ ...tlsOptionsOf(access), host: hostOf(server), port: portOf(server), ALPNProtocols: ['h2'] });
     limitConnectTime(socket, server);
     return socket;
   };

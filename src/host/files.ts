@@ -1,7 +1,7 @@
-import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { promisify } from 'node:util';
+import fs from 'fs-extra';
 import { NodebootError, errnoOf, messageOf } from '../support/errors.ts';
+import { mountsBelow } from './mounts.observe.ts';
 
 export interface FileInfo {
   type: 'file' | 'folder' | 'link' | 'socket' | 'other';
@@ -59,8 +59,6 @@ export interface Files {
 /** Where `write` and `link` prepare a file. The kubelet, systemd and sysctl all pass over names that begin with a dot. */
 export const draftPathOf = (path: string): string => join(dirname(path), `.${basename(path)}.nodeboot-new`);
 
-const fsync = promisify(fs.fsync);
-
 export function createFiles(root = '/'): Files {
   const inside = (path: string): string => (root === '/' ? path : root + resolveInRoot(root, path));
   const entry = (path: string): string => (root === '/' ? path : join(inside(dirname(path)), basename(path)));
@@ -89,7 +87,7 @@ export function createFiles(root = '/'): Files {
         await prepare(draft);
         fs.renameSync(draft, final);
       } catch (error) {
-        await fs.promises.unlink(draft).catch(() => {});
+        await fs.unlink(draft).catch(() => {});
         throw error;
       }
       if (sync) await syncFolderOf(final);
@@ -106,7 +104,7 @@ export function createFiles(root = '/'): Files {
         fs.fchmodSync(descriptor, mode);
         if (typeof content === 'string') fs.writeFileSync(descriptor, content);
         else await (await import('./write-stream.ts')).writeStreamTo(descriptor, content);
-        if (sync) await fsync(descriptor);
+        if (sync) await fs.fsync(descriptor);
       } finally {
         fs.closeSync(descriptor);
       }
@@ -162,8 +160,7 @@ export function createFiles(root = '/'): Files {
       };
       return (await guard('remove', shown(path), removal, ['ENOTEMPTY', 'EBUSY', 'ENOTDIR'])) ?? false;
     },
-    removeTree: (path) =>
-      change('remove', path, async () => (await import('./remove-tree.ts')).removeTree(entry(path))),
+    removeTree: (path) => change('remove', path, () => removeTree(entry(path))),
   };
 }
 
@@ -280,10 +277,19 @@ function makeFolder(path: string, mode: number): void {
   }
 }
 
+/** A mount in the tree is somebody's volume, and a recursive removal would empty it. */
+async function removeTree(path: string): Promise<void> {
+  if (!fs.lstatSync(path, { throwIfNoEntry: false })) return;
+  const real = join(await fs.realpath(dirname(path)), basename(path));
+  const [mount] = mountsBelow(await fs.readFile('/proc/self/mountinfo', 'utf8'), real);
+  if (mount) throw new NodebootError('MOUNT_BUSY', `${mount} is a mount point`, 'Unmount it, then try again.');
+  await fs.remove(real);
+}
+
 async function syncFolderOf(path: string): Promise<void> {
   const descriptor = fs.openSync(dirname(path), 'r');
   try {
-    await fsync(descriptor);
+    await fs.fsync(descriptor);
   } catch (error) {
     // Some network and FUSE file systems cannot sync a folder.
     if (errnoOf(error) !== 'EINVAL') throw error;

@@ -1,7 +1,7 @@
-import fs from 'node:fs';
 import { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { ReadStream, isatty } from 'node:tty';
+import fs from 'fs-extra';
 import { NodebootError } from '../support/errors.ts';
 import { timedOut } from '../support/waiting.ts';
 

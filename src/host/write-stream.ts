@@ -1,10 +1,6 @@
-import fs from 'node:fs';
-import { promisify } from 'node:util';
+import fs from 'fs-extra';
 import { noteSpent } from '../support/garbage.ts';
 import { inBackground } from '../support/waiting.ts';
-
-const writev = promisify(fs.writev);
-const fdatasync = promisify(fs.fdatasync);
 
 const BATCH_BYTES = 2 ** 19;
 const FLUSH_BYTES = 8 * 2 ** 20;
@@ -14,20 +10,21 @@ const FLUSH_BYTES = 8 * 2 ** 20;
  * to wait for. When this ends, nothing uses the descriptor any more.
  */
 export async function writeStreamTo(descriptor: number, parts: AsyncIterable<Buffer>): Promise<void> {
-  let batch = [] as Buffer[];
+  let batch: Buffer[] = [];
   let size = 0;
   let unflushed = 0;
   let writing = Promise.resolve();
   let flushing = Promise.resolve();
   let isFlushing = false;
   const write = async (buffers: Buffer[], length: number): Promise<void> => {
-    const { bytesWritten } = await writev(descriptor, buffers);
+    const { bytesWritten } = await fs.writev(descriptor, buffers);
     // A disk that fills up takes a part, and says why only when it is given the rest.
     if (bytesWritten < length) fs.writeFileSync(descriptor, Buffer.concat(buffers).subarray(bytesWritten));
     noteSpent(length);
     if ((unflushed += length) < FLUSH_BYTES || isFlushing) return;
-    [unflushed, isFlushing] = [0, true];
-    flushing = inBackground(fdatasync(descriptor).then(() => void (isFlushing = false)));
+    unflushed = 0;
+    isFlushing = true;
+    flushing = inBackground(fs.fdatasync(descriptor).then(() => void (isFlushing = false)));
   };
   try {
     for await (const part of parts) {
@@ -35,7 +32,8 @@ export async function writeStreamTo(descriptor: number, parts: AsyncIterable<Buf
       if ((size += part.length) < BATCH_BYTES) continue;
       await writing;
       writing = inBackground(write(batch, size));
-      [batch, size] = [[], 0];
+      batch = [];
+      size = 0;
     }
     await writing;
     await write(batch, size);

@@ -29,7 +29,7 @@ export function cleanHollow(options: CleanOptions, context: HollowContext, progr
       isHollow(node) && (prefix === undefined || node.metadata.name.replace(/-\d+$/, '') === prefix);
     const metrics = createMetrics(({ request, example }) => reporter.debug(`${request}: ${example}`));
     const clients = createClients(context, metrics);
-    const api = clients.lasting(await readAccess(context.host.files, options.kubeconfig));
+    const api = clients.longLived(await readAccess(context.host.files, options.kubeconfig));
     try {
       const path = `${NODES_PATH}?labelSelector=${encodeURIComponent(HOLLOW)}`;
       const { items } = await withDeadline(run.signal, timeoutMs, (signal) =>

@@ -23,7 +23,7 @@ export interface Clients {
   /** For discovery and the certificate request, as in `join`. */
   bootstrap: Connect;
   /** For a client that lasts until the run ends. */
-  lasting: Connect;
+  longLived: Connect;
   close(): void;
 }
 
@@ -31,11 +31,11 @@ export function createClients({ connect, connectHttp2, host }: HollowContext, me
   const opened: Api[] = [];
   // The nodes are removed after the run's signal has aborted, and that takes credentials too.
   const closing = new AbortController();
-  const connectLasting = withPlugins(connectHttp2, host.exec, closing.signal);
+  const connectLongLived = withPlugins(connectHttp2, host.exec, closing.signal);
   return {
     bootstrap: (access) => metered(connect(access), metrics),
-    lasting(access) {
-      const api = metered(connectLasting(access), metrics);
+    longLived(access) {
+      const api = metered(connectLongLived(access), metrics);
       opened.push(api);
       return api;
     },

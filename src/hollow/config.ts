@@ -7,12 +7,12 @@ export interface NodeConfig {
   labels: Record<string, string>;
   taints: Taint[];
   capacity: Quantities;
-  /** Addresses are taken from here in turn, and repeat when it is used up. */
+  /** Addresses are taken from here in order, and repeat when it is used up. */
   nodeCidr: string;
   kubeletPort: number;
   kubeletVersion: string;
   networkDelayMs: number;
-  /** How long its turn in a rollout takes. */
+  /** How long a node's update in a rollout takes. */
   upgradeDelayMs: number;
   periods: Periods;
 }

@@ -1,4 +1,5 @@
 // The two ways in which hollow nodes get into a cluster.
+import pLimit from 'p-limit';
 import { type Api, badReply, find } from '../kube/api.ts';
 import { asBootstrapper } from '../kube/bootstrapper.ts';
 import { requestCertificate } from '../kube/csr.apply.ts';
@@ -10,7 +11,6 @@ import type { Metrics } from './metrics.ts';
 import { refuseRealNode } from './node-object.ts';
 import type { NodeObject } from '../kube/pod-objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
-import { UNLIMITED, createLimiter } from '../support/pool.ts';
 import type { Scope } from './task.ts';
 import { PODS_PATH, ownWatches, sharedWatches } from './watches.ts';
 import type { Access } from '../pki/kubeconfig.ts';
@@ -49,13 +49,13 @@ export async function connectByToken(
         refuseRealNode(await retry(waiting, () => asBootstrapper(existing())));
         return requestCertificate(bootstrapper, nodeKey, waiting);
       });
-      return clients.lasting({ ...cluster, certificate, key: nodeKey.key });
+      return clients.longLived({ ...cluster, certificate, key: nodeKey.key });
     } finally {
       api.close();
     }
   }
 
-  return { serverVersion, connect, watch: ownWatches, renewals: UNLIMITED };
+  return { serverVersion, connect, watch: ownWatches, renewals: (renew) => renew() };
 }
 
 // An API server takes about 100 requests at a time on one connection.
@@ -73,7 +73,7 @@ export async function connectByKubeconfig(
   scope: Scope,
   waiting: Waiting,
 ): Promise<ClusterConnector> {
-  const watcher = clients.lasting(access);
+  const watcher = clients.longLived(access);
   const { signal } = waiting;
   const serverVersion = await retry(waiting, async () => {
     // A watch would go on trying for ever with credentials that may not list.
@@ -83,14 +83,19 @@ export async function connectByKubeconfig(
   const names = indexes.map((index) => nodeNameOf(prefix, index));
   const pool: Api[] = [];
   const size = Math.ceil(names.length / NODES_PER_CONNECTION);
-  let turn = 0;
+  let connected = 0;
+  const limit = pLimit(RENEWALS_AT_ONCE);
   return {
     serverVersion,
-    connect: () => Promise.resolve((pool[turn++ % size] ??= clients.lasting(access))),
+    connect: () => Promise.resolve((pool[connected++ % size] ??= clients.longLived(access))),
     watch: sharedWatches(watcher, names, scope),
-    renewals: createLimiter(RENEWALS_AT_ONCE, (waitedMs) => {
-      if (waitedMs > node.periods.leaseRenewalMs && !scope.signal.aborted) waiting.reporter.warn(FALLING_BEHIND);
-    }),
+    renewals(renew) {
+      const overdueAt = performance.now() + node.periods.leaseRenewalMs;
+      return limit(() => {
+        if (performance.now() > overdueAt && !scope.signal.aborted) waiting.reporter.warn(FALLING_BEHIND);
+        return renew();
+      });
+    },
   };
 }
 

@@ -5,15 +5,14 @@ import type { Api } from '../kube/api.ts';
 import { isReady } from '../kube/objects.ts';
 import { addressOf } from './addresses.ts';
 import type { Scope } from './task.ts';
-import { systemClock } from './clock.ts';
 import type { NodeConfig } from './config.ts';
 import type { StartWatches } from './watches.ts';
-import { type HollowNode, register, startNode } from './node.ts';
+import { type HollowNode, type Limiter, register, startNode } from './node.ts';
 import type { Machine } from './node-object.ts';
 import type { NodeObject } from '../kube/pod-objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
-import { type Limiter, eachAtMost } from '../support/pool.ts';
+import { eachAtMost } from '../support/pool.ts';
 import type { Member } from './removal.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -79,14 +78,13 @@ export function createFleet(
     const api = await connector.connect(name, waiting);
     const member: Member = { name, api };
     members.add(member);
-    const registered = await metrics.time('register', () => register(api, machine, systemClock, waiting));
+    const registered = await metrics.time('register', () => register(api, machine, waiting));
     member.uid = registered.node.metadata.uid;
     scope.signal.throwIfAborted();
     counts.registered++;
 
     const track = tracker(started);
-    const pace = { clock: systemClock, renewals: connector.renewals };
-    const node = startNode(api, machine, registered, pace, {
+    const node = startNode(api, machine, registered, connector.renewals, {
       seen: track,
       failed: (error) => scope.fail(error),
       deleted() {
@@ -103,11 +101,11 @@ export function createFleet(
 
   /** Updates the counts for one node, from each state of its Node. */
   function tracker(started: number): (node: NodeObject | undefined) => void {
-    const passed = { ready: false, schedulable: false };
+    const settled = { ready: false, schedulable: false };
     let wasReady = false;
-    const pass = (milestone: 'ready' | 'schedulable', reached: boolean): void => {
-      if (passed[milestone]) return;
-      passed[milestone] = true;
+    const settle = (milestone: 'ready' | 'schedulable', reached: boolean): void => {
+      if (settled[milestone]) return;
+      settled[milestone] = true;
       if (reached) metrics.samples[milestone].push(performance.now() - started);
       if (--outstanding[milestone] === 0) milestones[milestone] = Math.round(performance.now() - began);
     };
@@ -117,9 +115,9 @@ export function createFleet(
       if (!node) counts.deleted++;
       else if (wasReady && !ready) counts.lapses++;
       wasReady = ready;
-      if (ready || !node) pass('ready', ready);
+      if (ready || !node) settle('ready', ready);
       if (!node || (ready && !node.spec?.taints?.some(({ key }) => STARTING_TAINTS.includes(key)))) {
-        pass('schedulable', ready);
+        settle('schedulable', ready);
       }
       counts.schedulable = metrics.samples.schedulable.length;
     };
@@ -135,12 +133,12 @@ export function createFleet(
     members,
     async join(reporter) {
       began = performance.now();
-      let nextTurn = began;
+      let nextStart = began;
       await eachAtMost(spec.maxJoining, spec.indexes, scope, async (index) => {
-        // Turns that were missed while every slot was taken are not made up for in a burst.
-        const turn = Math.max(nextTurn, performance.now());
-        nextTurn = turn + 1000 / spec.rate;
-        if (turn > performance.now()) await sleep(turn - performance.now(), scope.signal);
+        // Starts that were missed while every slot was taken are not made up for in a burst.
+        const start = Math.max(nextStart, performance.now());
+        nextStart = start + 1000 / spec.rate;
+        if (start > performance.now()) await sleep(start - performance.now(), scope.signal);
         await withDeadline(scope.signal, spec.timeoutMs, (signal) => joinOne(index, { signal, reporter }));
       });
     },

@@ -19,7 +19,7 @@ const BOOT_ID = randomUUID();
 
 const providerIdOf = (name: string): string => `kubemark://${name}`;
 
-/** Takes both marks: anyone may put the label on a real Node, and kubemark's own nodes have the provider ID. */
+/** Needs both the label and the provider ID: anyone may put the label on a real Node, and kubemark's own nodes have the provider ID. */
 export const isHollow = ({ metadata, spec }: NodeObject): boolean =>
   metadata.labels?.[HOLLOW] === 'true' && spec?.providerID === providerIdOf(metadata.name);
 

@@ -6,15 +6,13 @@ import { isOlder } from '../kube/follow.ts';
 import { NODES_PATH, nodePath } from '../kube/objects.ts';
 import { formatTaint, taintId } from '../kubelet/taints.ts';
 import { type Scope, backgroundTask } from './task.ts';
-import type { Clock } from './clock.ts';
+import { systemClock as clock } from './clock.ts';
 import { OS_LABEL } from './config.ts';
 import { renewLease } from './lease.ts';
 import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
 import { type NodeObject, STRATEGIC_MERGE } from '../kube/pod-objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
-import { createMemoryRuntime } from './pods/memory-runtime.ts';
-import type { Limiter } from '../support/pool.ts';
 import { followRollouts } from './rollout-updates.ts';
 
 /** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
@@ -34,23 +32,26 @@ export interface NodeEvents {
   failed(error: unknown): void;
 }
 
+/** Runs the renewal of a Lease, at once or when there is room for it. */
+export type Limiter = <T>(renew: () => Promise<T>) => Promise<T>;
+
 type Registered = { node: NodeObject; leaseVersion?: string };
 
 /** Creates the Node and its Lease, or takes over those that a hollow node of this name left. */
-export async function register(api: Api, machine: Machine, clock: Clock, waiting: Waiting): Promise<Registered> {
+export async function register(api: Api, machine: Machine, waiting: Waiting): Promise<Registered> {
   const { signal } = waiting;
   let isNew = true;
   const node = await retry(waiting, async () => {
     try {
       // Not cut short by the signal: a Node that appeared after the clean-up would stay.
-      return await api.call<NodeObject>('POST', NODES_PATH, { body: newNode(machine, clock.now()) });
+      return await api.call<NodeObject>('POST', NODES_PATH, { body: newNode(machine, Date.now()) });
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
       isNew = false;
       const existing = await api.call<NodeObject>('GET', nodePath(machine.name), { signal });
       refuseRealNode(existing);
       requireTaints(machine, existing);
-      return patchStatus(api, machine, statusPatch(machine, existing, clock.now(), true), signal);
+      return patchStatus(api, machine, statusPatch(machine, existing, Date.now(), true), signal);
     }
   });
   const leaseVersion = await retry(waiting, () => renewLease(api, node, isNew ? '' : undefined, signal));
@@ -61,7 +62,7 @@ export function startNode(
   api: Api,
   machine: Machine,
   { node, leaseVersion }: Registered,
-  { clock, renewals }: { clock: Clock; renewals: Limiter },
+  renewals: Limiter,
   events: NodeEvents,
 ): HollowNode {
   const { name, address, config } = machine;
@@ -72,7 +73,7 @@ export function startNode(
   setMaxListeners(0, signal);
   const scope: Scope = { signal, fail: (error) => events.failed(error) };
   // Spread, so that nodes which joined together do not report together for ever.
-  let reportAt = clock.now() + statusReportMs * (0.5 + Math.random());
+  let reportAt = Date.now() + statusReportMs * (0.5 + Math.random());
   let missed = false;
 
   const podHost: Omit<PodHost, 'changed'> = {
@@ -81,7 +82,6 @@ export function startNode(
     node: () => node,
     networkReady: () => machine.networkReady,
     clock,
-    createRuntime: (host) => createMemoryRuntime(host, clock),
   };
   const pods = createPodAgent(api, podHost, scope);
 
@@ -96,16 +96,16 @@ export function startNode(
       return events.deleted();
     }
     missed = false;
-    if (clock.now() < reportAt && !isStale(machine, node)) return;
+    if (Date.now() < reportAt && !isStale(machine, node)) return;
     await reportStatus();
   });
 
   async function reportStatus(): Promise<void> {
-    observe(await patchStatus(api, machine, statusPatch(machine, node, clock.now(), false), signal));
-    reportAt = clock.now() + statusReportMs;
+    observe(await patchStatus(api, machine, statusPatch(machine, node, Date.now(), false), signal));
+    reportAt = Date.now() + statusReportMs;
   }
 
-  const checkForUpdate = followRollouts({ api, machine, clock, scope, node: () => node, observe, reportStatus });
+  const checkForUpdate = followRollouts({ api, machine, scope, node: () => node, observe, reportStatus });
 
   function observe(seen: NodeObject | undefined): void {
     if (signal.aborted || (seen && isOlder(seen, node))) return;
@@ -120,8 +120,8 @@ export function startNode(
   }
 
   const timers = [
-    every(clock, leaseRenewalMs, heartbeat),
-    every(clock, statusCheckMs, checkStatus),
+    every(leaseRenewalMs, heartbeat),
+    every(statusCheckMs, checkStatus),
     clock.after(machine.networkReady ? Infinity : config.networkDelayMs, () => {
       machine.networkReady = true;
       checkStatus();
@@ -156,7 +156,7 @@ function requireTaints({ name, config }: Machine, existing: NodeObject): void {
 }
 
 /** Repeats an action with a kubelet's jitter of 4%. The result cancels it. */
-function every(clock: Clock, ms: number, action: () => void): () => void {
+function every(ms: number, action: () => void): () => void {
   let cancel: () => void;
   const schedule = (): void => {
     cancel = clock.after(ms * (1 + Math.random() * 0.04), () => {

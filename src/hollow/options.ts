@@ -74,7 +74,7 @@ export function parseFleetOptions(options: FleetOptions): FleetSpec {
   }
   return {
     prefix: parsePrefix(options.namePrefix ?? DEFAULTS.namePrefix, total),
-    indexes: Array.from({ length: Math.ceil((total - shard) / shards) }, (_, turn) => shard + turn * shards),
+    indexes: Array.from({ length: Math.ceil((total - shard) / shards) }, (_, index) => shard + index * shards),
     rate: Number(rate ?? Infinity) / shards,
     maxJoining: integer('--max-joining', options.maxJoining ?? DEFAULTS.maxJoining, 1, MAX_NODES),
     timeoutMs: parseTimeout(options.timeout),

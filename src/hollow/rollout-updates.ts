@@ -13,8 +13,8 @@ import { type Announcement, type Report, announcementOf, pendingUpdate } from '.
 import { sendReport } from '../rollout/node/report.apply.ts';
 import { changeOf, readRollout } from '../rollout/record.ts';
 import { silentReporter } from '../support/reporter.ts';
-import { untilAborted } from '../support/waiting.ts';
-import type { Clock } from './clock.ts';
+import { sleep } from '../support/waiting.ts';
+import { LONGEST_TIMER_MS } from './clock.ts';
 import { FIRST_ANNOUNCEMENT, type Machine } from './node-object.ts';
 import type { NodeObject } from '../kube/pod-objects.ts';
 import { type Scope, backgroundTask } from './task.ts';
@@ -22,7 +22,6 @@ import { type Scope, backgroundTask } from './task.ts';
 interface Participant {
   api: Api;
   machine: Machine;
-  clock: Clock;
   scope: Scope;
   node(): NodeObject;
   observe(node: NodeObject): void;
@@ -31,7 +30,7 @@ interface Participant {
 
 /** Gives the function to call whenever the Node has changed. */
 export function followRollouts(participant: Participant): () => void {
-  const { api, machine, clock, scope } = participant;
+  const { api, machine, scope } = participant;
   const { signal } = scope;
   // Until its first update, it has whatever the cluster has stored.
   let base: KubeletBase | undefined;
@@ -52,9 +51,7 @@ export function followRollouts(participant: Participant): () => void {
   }
 
   async function apply({ next, from, to }: NonNullable<typeof prepared>): Promise<void> {
-    let cancel = (): void => {};
-    const delay = new Promise<void>((resolve) => (cancel = clock.after(machine.config.upgradeDelayMs, resolve)));
-    await untilAborted(delay, signal).finally(() => cancel());
+    await sleep(Math.min(machine.config.upgradeDelayMs, LONGEST_TIMER_MS), signal);
     const { capacity } = machine.config;
     const pods = to.config.maxPods === from.config.maxPods ? capacity.pods! : String(Number(to.config.maxPods) || 110);
     machine.config = { ...machine.config, kubeletVersion: to.version, capacity: { ...capacity, pods } };

@@ -2,6 +2,7 @@ import { dig, digString, isFields, parseJson } from '../support/data.ts';
 import { allow, type Handler, NodebootError, RetryableError, Unanswered } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { pauseAfter, timedOut, withDeadline } from '../support/waiting.ts';
+import { readAtMost } from '../host/files.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Reply, type Transport, failureOf, retryAfterMsOf } from '../net/transport.ts';
 
@@ -137,14 +138,9 @@ export function createApi(server: string, transport: Transport, token?: string):
 }
 
 export async function readBody(server: string, reply: Reply, limit: number): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of reply.body) {
-    size += chunk.length;
-    if (size > limit) throw tooLarge(server, limit);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  const body = await readAtMost(reply.body, limit + 1);
+  if (body.length > limit) throw tooLarge(server, limit);
+  return body.toString();
 }
 
 async function* readLines(server: string, reply: Reply): AsyncIterable<string> {

@@ -67,10 +67,11 @@ export async function runPlugin(
   if (signal?.aborted && !timedOut(signal)) throw signal.reason;
   if (result.startError) throw failed(`cannot be started: ${result.startError}`, install);
   if (result.exitCode === undefined) throw failed('was ended before it finished');
-  if (result.exitCode !== 0) throw failed(`exited with code ${result.exitCode}${lastWordsOf(result)}`);
+  if (result.exitCode !== 0) throw failed(`exited with code ${result.exitCode}${maskedErrorLine(result)}`);
 
   const output = OUTPUT.safeParse(parseJson(result.stdout) ?? parseYamlFields(result.stdout));
-  if (!output.success) throw failed(`printed no valid ExecCredential${faultIn(output.error)}${lastWordsOf(result)}`);
+  if (!output.success)
+    throw failed(`printed no valid ExecCredential${invalidField(output.error)}${maskedErrorLine(result)}`);
   if (output.data.apiVersion !== apiVersion) throw failed(`did not answer in ${apiVersion}`);
   const { token, clientCertificateData: certificate, clientKeyData: key, expirationTimestamp } = output.data.status;
   if (!token && !certificate && !key) throw failed('gave neither a token nor a certificate');
@@ -85,13 +86,13 @@ function settingsOf({ kubeconfig, settings }: CredentialPlugin): z.infer<typeof 
   if (data && (data.interactiveMode || data.apiVersion !== V1)) return data;
   throw new NodebootError(
     'CREDENTIALS_INVALID',
-    `The "exec" of the user in ${kubeconfig} is not valid${error ? faultIn(error) : ' (see interactiveMode)'}`,
+    `The "exec" of the user in ${kubeconfig} is not valid${error ? invalidField(error) : ' (see interactiveMode)'}`,
     `It needs a command, and the apiVersion ${V1}beta1, or ${V1} with an interactiveMode of Never, IfAvailable or Always.`,
   );
 }
 
 /** Names the field and never its value. */
-const faultIn = ({ issues: [issue] }: z.core.$ZodError): string =>
+const invalidField = ({ issues: [issue] }: z.core.$ZodError): string =>
   issue?.path.length ? ` (see ${issue.path.join('.')})` : '';
 
 const clusterInfoOf = ({ server, serverName, insecure, ca }: Access, { clusterConfig }: CredentialPlugin): object => ({
@@ -103,7 +104,7 @@ const clusterInfoOf = ({ server, serverName, insecure, ca }: Access, { clusterCo
 });
 
 /** The last line of stderr, without any long word that is in the output too, as under `set -x`. */
-function lastWordsOf({ stdout, stderr }: ExecResult): string {
+function maskedErrorLine({ stdout, stderr }: ExecResult): string {
   const line = stderr.trim().split('\n').at(-1)!.slice(0, 65_536);
   const masked = line.replaceAll(/(?<!\\)[\w+/.~-]{8,}/g, (word) => (stdout.includes(word) ? '<redacted>' : word));
   return masked && `: ${excerpt(masked)}`;

@@ -1,5 +1,6 @@
 import { generateKeyPair } from 'node:crypto';
 import { promisify } from 'node:util';
+import pLimit from 'p-limit';
 import { inBackground } from '../support/waiting.ts';
 
 /** kubeadm's names for the kinds of key. */
@@ -32,16 +33,9 @@ export async function createNodeKey(nodeName: string): Promise<NodeKey> {
 // Syncing a file needs one of Node.js's four pool threads too.
 const MAX_THREADS = 3;
 
-interface Order {
-  algorithm: KeyAlgorithm;
-  width: number;
-  deliver: (key: Promise<string>) => void;
-  isBegun?: boolean;
-}
-
-const orders: Order[] = [];
+const threads = pLimit(1);
+const requests: { algorithm: KeyAlgorithm; deliver: (key: Promise<string>) => void }[] = [];
 const stock: { algorithm: KeyAlgorithm; key: Promise<string> }[] = [];
-let atWork = 0;
 
 /** A new key. RSA keys are slow, so they are made on at most `cores` and handed out in the order of asking. */
 export function orderKey(algorithm: KeyAlgorithm, cores: number): Promise<string> {
@@ -56,28 +50,13 @@ export function stockKeys(algorithm: KeyAlgorithm, cores: number): void {
 
 function enqueue(algorithm: KeyAlgorithm, cores: number): Promise<string> {
   if (!algorithm.startsWith('RSA')) return generateKey(algorithm);
-  return new Promise((deliver) => {
-    orders.push({ algorithm, deliver, width: Math.max(1, Math.min(cores, MAX_THREADS)) });
-    work();
-  });
-}
-
-function work(): void {
-  const next = orders.find(({ isBegun }) => !isBegun);
-  if (!next || atWork >= next.width) return;
-  next.isBegun = true;
-  atWork += 1;
-  const key = generateKey(next.algorithm);
-  const finish = (): void => {
-    atWork -= 1;
-    // The time that a key takes varies widely, and whoever asked first gets the first that is done.
-    const [first] = orders.splice(
-      orders.findIndex(({ algorithm }) => algorithm === next.algorithm),
-      1,
-    );
-    first?.deliver(key);
-    work();
+  threads.concurrency = Math.max(1, Math.min(cores, MAX_THREADS));
+  const key = threads(generateKey, algorithm);
+  // The time that a key takes varies widely, so whoever asked first gets the first that is done.
+  const deliver = (): void => {
+    const first = requests.findIndex((request) => request.algorithm === algorithm);
+    requests.splice(first, 1)[0]!.deliver(key);
   };
-  key.then(finish, finish);
-  work();
+  key.then(deliver, deliver);
+  return new Promise((deliver) => requests.push({ algorithm, deliver }));
 }

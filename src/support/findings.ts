@@ -14,7 +14,7 @@ export interface Finding {
   /** What was observed. */
   message: string;
   hint?: string;
-  /** A fact could not be detected, and this default stands in for it. Only a run under --root may go on with it. */
+  /** A fact could not be detected, and this default takes its place. Only a run under --root may go on with it. */
   assumed?: string;
   /** No option makes it a warning. */
   isFatal?: boolean;

@@ -1,6 +1,5 @@
 // A hollow node's pods on a clock that the test moves.
 import { createPodManager } from '../../src/hollow/pods/manager.ts';
-import { createMemoryRuntime } from '../../src/hollow/pods/memory-runtime.ts';
 
 export function fakeClock() {
   let now = Date.parse('2030-01-01T00:00:00Z');
@@ -53,7 +52,6 @@ export function podBench({ allocatable, spec, labels, clock = fakeClock() } = {}
       node: () => node,
       networkReady: () => bench.networkReady,
       clock,
-      createRuntime: (host) => createMemoryRuntime(host, clock),
       changed() {},
     }),
     /** Adds or updates pods, and lets their sandboxes start. */

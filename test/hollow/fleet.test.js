@@ -265,7 +265,7 @@ test('a bad or repeated manifest is refused before anything is sent', async (t) 
   }
 });
 
-test('clean removes only Nodes with both marks, and of those only the prefix that is named', async (t) => {
+test('clean removes only Nodes with both the label and the provider ID, and of those only the prefix that is named', async (t) => {
   const cluster = fakeCluster();
   const kept = [hollowNode('labelled-0', undefined, 'aws:///i-1'), hollowNode('kubemark-0', {})];
   for (const node of [...kept, hollowNode('a-0'), hollowNode('a-1-0')]) {
@@ -286,7 +286,7 @@ test('clean removes only Nodes with both marks, and of those only the prefix tha
   for (const path of [NODES, LEASES]) t.deepEqual(cluster.names(path), ['labelled-0', 'kubemark-0']);
 });
 
-test('a node takes its turn in a rollout: it asks for a drain, and then has the version and the number of pods', async (t) => {
+test('a node is updated in a rollout: it asks for a drain, and then has the version and the number of pods', async (t) => {
   const { cluster, joined } = start(t, { kubeletVersion: '1.33.4', upgradeDelay: '1ms' });
   await joined;
   const pace = { maxUnavailable: '1', timeoutMs: 1, ignoredChecks: [], skipDrain: false, deleteEmptyDirData: false };

@@ -11,7 +11,7 @@ import {
 } from '../../kube/pod-objects.ts';
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
-import type { Runtime, RuntimeHost } from './runtime.ts';
+import { createMemoryRuntime } from './memory-runtime.ts';
 import { statusOf } from './status.render.ts';
 import type { Worker } from './worker.ts';
 
@@ -22,7 +22,6 @@ export interface PodHost {
   node(): NodeObject;
   networkReady(): boolean;
   clock: Clock;
-  createRuntime(host: RuntimeHost): Runtime;
   /** The worker has a new status or a new pod, or has been forgotten. */
   changed(worker: Worker): void;
 }
@@ -46,7 +45,8 @@ export function createPodManager(host: PodHost): PodManager {
   const { clock } = host;
   const workers = new Map<string, Worker>();
   const timers = new Map<string, () => void>();
-  const runtime = host.createRuntime({
+  const runtime = createMemoryRuntime({
+    clock,
     changed: (uid) => sync(workers.get(uid)),
     podCidrs: () => host.node().spec?.podCIDRs ?? FALLBACK_POD_CIDRS,
   });

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { addressOf } from '../addresses.ts';
-import type { Clock } from '../clock.ts';
 import {
   type ContainerState,
   type ContainerStatus,
@@ -30,9 +29,10 @@ interface MemorySandbox extends Sandbox {
 }
 
 /** A runtime in which a container is a timer that follows the pod's annotations. */
-export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
+export function createMemoryRuntime(host: RuntimeHost): Runtime {
+  const { clock } = host;
   const sandboxes = new Map<string, MemorySandbox>();
-  const turns = new Map<string, number>();
+  const nextIndexes = new Map<string, number>();
 
   function endAt(uid: string, run: Process, at: number, code: number, reason?: string): void {
     if (at >= (run.endsAt ?? Infinity)) return;
@@ -52,12 +52,12 @@ export function createMemoryRuntime(host: RuntimeHost, clock: Clock): Runtime {
 
   function freeAddress(cidr: string): string | undefined {
     const used = new Set([...sandboxes.values()].flatMap((each) => (each.state === 'stopped' ? [] : each.addresses)));
-    // In turn, as the host-local plugin hands them out, so that an address is not reused at once.
+    // In order, as the host-local plugin hands them out, so that an address is not reused at once.
     for (let tries = 0; tries <= used.size; tries++) {
-      const turn = turns.get(cidr) ?? 0;
-      turns.set(cidr, turn + 1);
+      const index = nextIndexes.get(cidr) ?? 0;
+      nextIndexes.set(cidr, index + 1);
       // The range's first address would be the gateway's.
-      const address = addressOf(cidr, turn, 2);
+      const address = addressOf(cidr, index, 2);
       if (!used.has(address)) return address;
     }
     return undefined;

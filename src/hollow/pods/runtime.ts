@@ -1,4 +1,5 @@
 import type { Container, Explanation, Pod, Resources } from '../../kube/pod-objects.ts';
+import type { Clock } from '../clock.ts';
 
 /** One run of a container. Times are in milliseconds. */
 export interface Run {
@@ -37,6 +38,7 @@ export interface Runtime {
 }
 
 export interface RuntimeHost {
+  clock: Clock;
   changed(uid: string): void;
   podCidrs(): string[];
 }

@@ -5,10 +5,6 @@ import { projectRoot } from '../install.js';
 
 const { transform } = await import('esbuild');
 
-// The kernel maps a file in large pieces, so a join holds less in memory if what it loads lies together.
-const OF_A_JOIN =
-  /^src\/(cli\/(main|execute)|join\/join|host\/cri\/grpc|pki\/x509|(node|runtime|engine\/kinds)\/.*\.kind|certs\/(node-)?certificate\.kind)\.ts$/;
-
 /** Splits the program at its dynamic imports, so that a command reads only its own bytecode. Gives the files' names. */
 export async function writeChunks(folder) {
   // esbuild splits only ES modules, and an executable runs only scripts, so each chunk is then made a function.
@@ -30,12 +26,7 @@ export async function writeChunks(folder) {
     const { code } = await transform(text, { format: 'cjs', minify: true, supported: { 'dynamic-import': false } });
     writeFileSync(path, `(function (require, module) {${code}})`);
   }
-  const outputs = Object.keys(metafile.outputs);
-  const ordered = new Set(outputs.filter((path) => OF_A_JOIN.test(metafile.outputs[path].entryPoint ?? '')));
-  for (const path of ordered)
-    for (const needed of metafile.outputs[path].imports)
-      if (needed.kind === 'import-statement' && !needed.external) ordered.add(needed.path);
-  return [...new Set([...ordered, ...outputs])].map((path) => basename(path));
+  return outputFiles.map(({ path }) => basename(path));
 }
 
 /** Joins the chunks and their bytecode into one asset, since Node.js touches every asset as it starts. */

@@ -29,6 +29,7 @@ const READS_ONLY = /\.(observe|probe|render)\.ts$/;
 const CHANGES = [
   [/^(target|files|step)$/, /^(write|writeStream|overwrite|link|duplicate|rename|makeFolder|remove|removeTree)$/],
   [/^initSystem$/, /^(start|stop|restart|reload|enable|disable)/],
+  [/^etcd$/, /^(addLearner|promote|remove)$/],
   [/^cri$/, /^(stop|remove|pull|run|start|create)/],
 ];
 
@@ -46,6 +47,9 @@ const MAY_ASK_MODE = [
 const pathOf = (context) => relative(join(context.cwd, 'src'), context.filename);
 const layerOf = (path) => (/\.cli\.ts$|^(index\.ts$|daemon\/supervisor\/)/.test(path) ? 'cli' : path.split('/')[0]);
 const nameOf = (node) => node.name ?? node.property?.name ?? '';
+
+/** etcd's gateway takes reads by POST too, so its changes are known by the client's methods. */
+const isEtcdPath = (node) => String(node?.value ?? node?.quasis?.[0].value.raw).startsWith('/v3/');
 
 /** Visits each import and re-export, with the path below src/ of a module that is the project's own. */
 function onImport(context, visit) {
@@ -87,7 +91,9 @@ function steps(context) {
       const { object, property } = node.callee;
       const isChange =
         CHANGES.some(([adapter, methods]) => adapter.test(nameOf(object)) && methods.test(nameOf(property))) ||
-        (property.name === 'call' && /^(POST|PUT|PATCH|DELETE)$/.test(node.arguments[0]?.value));
+        (property.name === 'call' &&
+          /^(POST|PUT|PATCH|DELETE)$/.test(node.arguments[0]?.value) &&
+          !isEtcdPath(node.arguments[1]));
       if (isChange && !MAY_CHANGE.test(path))
         context.report({ node, message: 'Only the engine, *.kind.ts and *.apply.ts change things.' });
     },

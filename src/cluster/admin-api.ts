@@ -1,4 +1,5 @@
-import { find } from '../kube/api.ts';
+import { type Api, find } from '../kube/api.ts';
+import type { Metadata } from '../kube/objects.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
@@ -27,3 +28,11 @@ export async function askCluster<C, T>(run: Run, client: Promise<C>, question: Q
 /** Looks for an object once, as an administrator. */
 export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T | undefined> =>
   askCluster(run, adminClient(run, kubeconfig), (api, signal) => find<T>(api, path, signal));
+
+type SystemPod = { metadata?: Metadata; spec?: { nodeName?: string } };
+
+/** The pods of kube-system that have these labels. */
+export async function listSystemPods(api: Api, labels: string, signal: AbortSignal): Promise<SystemPod[]> {
+  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent(labels)}`;
+  return (await api.call<{ items?: SystemPod[] }>('GET', path, { signal, isList: true })).items ?? [];
+}

@@ -25,8 +25,6 @@ export interface ObjectUpdate {
 /** An object in the cluster. Fields that it does not name are left as they are. */
 export interface ApiObjectResource extends AdminResource, ObjectUpdate {
   object: ApiObject;
-  /** An earlier run applied it as it is now, so an administrator's edit or deletion stands. */
-  isDone?: boolean;
 }
 
 function updateFor(resource: ApiObjectResource, live: ApiObject): ApiObject {
@@ -62,6 +60,7 @@ export const kind: Kind<ApiObjectResource, Change & { isAbsent?: boolean }> = {
   around: withRevision,
   async compare(resource, view) {
     const { object, kubeconfig, isDone } = resource;
+    // An administrator's later edit or deletion stands.
     if (isDone) return [];
     const path = objectPath(object);
     const asked = await askFor<ApiObject>(view, path, kubeconfig);

@@ -89,16 +89,16 @@ async function waitFor(
   attempt: (isAbandoned: Claim['isAbandoned']) => Promise<string | undefined>,
 ): Promise<void> {
   const until = performance.now() + waitMs;
-  let seen: { stamp: string; at: number; isAlive: boolean } | undefined;
+  let last: { stamp: string; at: number; isAlive: boolean } | undefined;
   const isAbandoned = async ({ spec = {} }: Lease): Promise<boolean> => {
     const stamp = `${spec.holderIdentity} ${spec.renewTime}`;
-    if (seen?.stamp !== stamp) seen = { stamp, at: performance.now(), isAlive: seen !== undefined };
-    return performance.now() - seen.at > LEASE_MS || hasDied(run, spec.holderIdentity ?? '');
+    if (last?.stamp !== stamp) last = { stamp, at: performance.now(), isAlive: last !== undefined };
+    return performance.now() - last.at > LEASE_MS || hasDied(run, spec.holderIdentity ?? '');
   };
   for (let told: string | undefined; ;) {
     const owner = await attempt(isAbandoned);
     if (owner === undefined) return;
-    if (seen?.isAlive && performance.now() >= until) throw busy(owner);
+    if (last?.isAlive && performance.now() >= until) throw busy(owner);
     if (told !== owner) run.reporter.step(`Waiting: ${busy((told = owner)).message}`);
     await sleep(1000, run.signal).catch((error: Error) => Promise.reject(timedOut(run.signal) ? busy(owner) : error));
   }

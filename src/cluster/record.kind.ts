@@ -15,18 +15,11 @@ export type Notes = Record<string, Partial<ControlPlaneRecord>>;
 export const kind: Kind<RecordResource, FileChange> = {
   scope: 'file',
   async compare({ id, record, notes = {} }, view) {
-    const noted = Object.entries(notes).reduce(
-      (sum, [id, note]) =>
-        view.has(id)
-          ? {
-              ...sum,
-              ...note,
-              applied: { ...sum.applied, ...note.applied },
-              appliedFiles: { ...sum.appliedFiles, ...note.appliedFiles },
-            }
-          : sum,
-      record,
-    );
+    let noted = record;
+    for (const [, note] of Object.entries(notes).filter(([id]) => view.has(id))) {
+      const applied = { ...noted.applied, ...note.applied };
+      noted = { ...noted, ...note, applied, appliedFiles: { ...noted.appliedFiles, ...note.appliedFiles } };
+    }
     const changes = await diffFile(view.host.target, { path: id, content: stateText(noted), secret: true });
     const content = await view.host.target.read(id);
     const previous = content && { kind: 'file', id, path: id, content, secret: true, hidden: true };

@@ -1,6 +1,5 @@
-import { allowStatus, type Api, find } from '../kube/api.ts';
-import { deleteAt } from '../kube/objects.apply.ts';
-import { collectionPath } from '../kube/objects.ts';
+import { type Api, find } from '../kube/api.ts';
+import { applyObject, deleteAt } from '../kube/objects.apply.ts';
 import { type BootstrapToken, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../kube/tokens.ts';
 import { readCertificateKey } from '../config/cluster-values.ts';
 import type { Config } from '../config/config.ts';
@@ -45,8 +44,10 @@ export async function createTokens(
     for (const token of tokens) {
       const id = tokenId(token.token);
       const same = existing.find((other) => tokenId(other.token) === id);
-      const creation = { action: 'create', target: `token/${id}`, perform: () => create(run, api, token) };
-      if (!same) await perform(run, options, [creation]);
+      // A Secret that exists by now is from an attempt whose reply was lost, and stays as it is.
+      const create = (): Promise<unknown> =>
+        applyObject(api, tokenSecret(token), run, { isAbsent: true, updateOf: (live) => live });
+      if (!same) await perform(run, options, [{ action: 'create', target: `token/${id}`, perform: create }]);
       else if (same.token === token.token) Object.assign(token, same);
       else throw new NodebootError('API_REFUSED', `Another token has the ID ${id}`, 'Delete it, or choose another.');
     }
@@ -54,12 +55,6 @@ export async function createTokens(
     const joinCommand = joinCommandOf(access, token, certificateKey);
     return { token, tokens, caCertHash: pinsOf(access.ca ?? '')[0], joinCommand };
   });
-}
-
-async function create(run: Run, api: Api, token: BootstrapToken): Promise<void> {
-  const body = tokenSecret(token);
-  // A conflict now means that an attempt whose reply was lost has made it.
-  await retry(run, () => api.call('POST', collectionPath(body), { body, signal: run.signal })).catch(allowStatus(409));
 }
 
 export const showTokens = (context: Context, options: TokenOptions): Promise<Result & { tokens: BootstrapToken[] }> =>

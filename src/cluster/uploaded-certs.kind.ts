@@ -10,8 +10,6 @@ export interface UploadedCerts extends AdminResource {
   paths: Record<string, string | undefined>;
   /** A random one, unless it is given. */
   key: string | undefined;
-  /** An earlier run uploaded them. */
-  isDone: boolean;
 }
 
 export const kind: Kind<UploadedCerts> = {

@@ -6,7 +6,7 @@ import { etcdClients, ownEtcd } from '../etcd/client.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { clientOf } from '../engine/run.ts';
 import { formatSize } from '../support/text.ts';
-import { judgeComponent, listContainers } from '../pods/component.probe.ts';
+import { assessComponent, listContainers } from '../pods/component.probe.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
@@ -16,7 +16,7 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
       ?.split(',')
       .filter((url) => URL.canParse(url)) ?? [];
   if (!pods.etcd && !(record?.cluster.etcd.local && expects('etcd'))) return probeExternal(probing, servers);
-  if (!pods.etcd) return [await judgeComponent(probing, 'etcd', undefined)];
+  if (!pods.etcd) return [await assessComponent(probing, 'etcd', undefined)];
 
   const client = await ownEtcd(probing);
   const [own, others] = await Promise.all([
@@ -24,7 +24,7 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
     askOthers(probing, client),
     listContainers(probing, 'etcd'),
   ]);
-  const judged = await judgeComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
+  const judged = await assessComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
   const down = others.filter(({ isUp }) => !isUp);
   const names = down.map(({ member }) => nameOf(member)).join(', ');
   const isRunning = (await listContainers(probing, 'etcd'))?.[0]?.state === 'running';

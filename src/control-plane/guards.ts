@@ -1,5 +1,5 @@
 // What the engine does for every command, so that none of them can forget it.
-import { manifestPath } from '../manifests/static-pod.render.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
@@ -16,7 +16,11 @@ export async function guardsFor(resources: Resource[], run: Run): Promise<Resour
   const has = (...kinds: string[]): boolean => resources.some(({ kind }) => kinds.includes(kind));
   const ids = resources.map(({ id }) => id);
   const mayStartPods = has('service', 'running-pod') || SIGNS.some((path) => ids.includes(path));
-  if (!has('static-pod') && !(mayStartPods && (await isControlPlane(run)))) return [];
+  // A worker may have static pods too.
+  const hasComponent = resources.some(
+    ({ kind, id }) => kind === 'static-pod' && COMPONENTS.map(manifestPath).includes(id),
+  );
+  if (!hasComponent && !(mayStartPods && (await isControlPlane(run)))) return [];
   const guard = { kind: 'stored-data', id: STORED_DATA, isRestore: has('etcd-restore') };
   const guards: Resource[] = [{ ...guard, needs: ids }];
   const apiServer = resources.find(({ kind, id }) => kind === 'static-pod' && id === manifestPath('kube-apiserver'));

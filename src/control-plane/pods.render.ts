@@ -1,6 +1,6 @@
 import { extrasOf, signingCaPath } from '../manifests/components.render.ts';
 import { dataDirOfPod, imageOfPod } from '../manifests/read-pod.ts';
-import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import { COMPONENTS, type Component, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Resource } from '../engine/resource.ts';
 import { memberId, runningId } from '../engine/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
@@ -13,11 +13,13 @@ import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { originalPods, renderPods, versionBehind } from './manifests.render.ts';
 import { certificatesOf } from './pki.render.ts';
 
-export const healthId = (component: Component): string => `health/${component}`;
+export const healthId = (component: string): string => `health/${component}`;
 
 /** Started before the API server answers, the other two take CPU from it, and then back off for seconds. */
-export const startsAfter = (component: Component): string[] =>
-  component === 'etcd' ? [] : [runningId(component === 'kube-apiserver' ? 'etcd' : 'kube-apiserver')];
+export const startsAfter = (component: string): string[] =>
+  component === 'etcd' || !isComponent(component)
+    ? []
+    : [runningId(component === 'kube-apiserver' ? 'etcd' : 'kube-apiserver')];
 
 /** etcd is left out: the API server proves it. */
 export function hasCustomSettings({ host, node }: ControlPlaneSpec, component: Component): boolean {
@@ -28,10 +30,10 @@ export function hasCustomSettings({ host, node }: ControlPlaneSpec, component: C
   );
 }
 
-/** A component runs with its present manifest and certificates, and is healthy. */
+/** A static pod runs with its present manifest and certificates, and is healthy. */
 export function runningPod(target: PodTarget, certificatesDir: string, before: string[], isCustom = false): Resource[] {
   const { component } = target;
-  const certificates = certificatesOf(component, certificatesDir);
+  const certificates = isComponent(component) ? certificatesOf(component, certificatesDir) : [];
   // etcd gets its vote only once it runs, whether or not the run waits for the rest.
   const phase = ['wait-control-plane', ...(component === 'etcd' ? ['control-plane-join/etcd'] : [])];
   const needs = [...before, ...certificates];

@@ -30,7 +30,7 @@ export async function planAskApply<R extends Result>(
   const planned = await attempt(context, { ...mode, dryRun: true });
   const question = planned.changed && consent.question(planned);
   if (question) await requireConsent(consent.confirm, question, consent.what, '--yes');
-  return attempt(withoutRepeating(context, planned.warnings), mode, planned);
+  return attempt({ ...context, shownWarnings: planned.warnings }, mode, planned);
 }
 
 /** `what` is such as "The reset", and `option` spares the question. */
@@ -48,17 +48,4 @@ export async function requireConsent(
   );
 }
 
-/** For the run after a question: it does not print the warnings of the dry run before that again. Its result has them. */
-export function withoutRepeating(context: Context, warnings: string[]): Context {
-  const { reporter } = context;
-  return {
-    ...context,
-    reporter: {
-      step: (message) => reporter.step(message),
-      debug: (message) => reporter.debug(message),
-      phase: (name) => reporter.phase?.(name),
-      progress: (what, done, total) => reporter.progress?.(what, done, total),
-      warn: (message) => (warnings.includes(message) ? undefined : reporter.warn(message)),
-    },
-  };
-}
+export const withoutRepeating = (context: Context, shownWarnings: string[]): Context => ({ ...context, shownWarnings });

@@ -12,7 +12,7 @@ export const withHostLock = <T>(run: Run, { dryRun }: DryRunOption, work: () => 
   dryRun ? work() : withLock(run.host, run, work);
 
 /**
- * Runs `work` as the only nodeboot at work on this host, waiting its turn until the deadline.
+ * Runs `work` as the only nodeboot at work on this host, waiting for any other until the deadline.
  *
  * Node.js has no flock(). Each run leaves a claim that names its process, and then looks for other claims: of two that
  * overlap, at least one sees the other and steps back. A claim whose process is gone counts for nothing.

@@ -23,6 +23,8 @@ export interface Context {
   get: HttpGet;
   env: Record<string, string | undefined>;
   reporter: Reporter;
+  /** Warnings that a dry run has just printed. The result lists them, and they are not printed again. */
+  shownWarnings?: string[];
   /** Whom a change of the cluster's settings is put down to. By default, the command and this host. */
   author?: Partial<Author>;
   /** Interrupts the run, which then undoes what it has not committed. */
@@ -101,7 +103,7 @@ export function runCommand<Extra extends object | void>(
   return withDeadline(context.signal, timeoutMs - (context.spentMs ?? 0), async (signal) => {
     try {
       const host = hostUntil(context.host, signal);
-      const reporter = collectWarnings(context.reporter, result.warnings);
+      const reporter = collectWarnings(context, result.warnings);
       const connect = withPlugins(context.connect, context.host.exec, signal);
       const extra = await timed('total', () =>
         work({ ...context, host, connect, reporter, signal, result, timed, keep }),
@@ -137,7 +139,7 @@ export function createKeeper(): { keep: Run['keep']; close: () => void } {
   };
 }
 
-function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
+function collectWarnings({ reporter, shownWarnings }: Context, warnings: string[]): Reporter {
   return {
     step: (message) => reporter.step(maskSecrets(message)),
     debug: (message) => reporter.debug(maskSecrets(message)),
@@ -147,7 +149,7 @@ function collectWarnings(reporter: Reporter, warnings: string[]): Reporter {
       const message = abridge(maskSecrets(text));
       if (warnings.includes(message)) return;
       warnings.push(message);
-      reporter.warn(message);
+      if (!shownWarnings?.includes(message)) reporter.warn(message);
     },
   };
 }

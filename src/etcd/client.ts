@@ -22,12 +22,8 @@ export async function etcdClients(
   return urls.map((server) => clientOf(run, { server, ca, ...pair, direct: true, isEtcd: true }));
 }
 
-export const openEtcd = async (
-  run: Run & Partial<Reader>,
-  urls: string[],
-  pki: string,
-  given?: KeyPair,
-): Promise<Etcd> => connectEtcd(await etcdClients(run, urls, pki, given));
+export const openEtcd = async (...where: Parameters<typeof etcdClients>): Promise<Etcd> =>
+  connectEtcd(await etcdClients(...where));
 
 /** The client of this host's member, as its manifest describes it, or of a `peer` with the same credentials. */
 export async function ownEtcd(run: Run, peer?: string): Promise<Api> {

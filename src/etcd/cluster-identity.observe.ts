@@ -1,5 +1,5 @@
 // Which cluster a control plane belongs to, and whether the data that it has is that cluster's.
-import { resolve } from 'node:path';
+import { searchData } from './stored-members.observe.ts';
 import type { Metadata } from '../kube/objects.ts';
 import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
 import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
@@ -70,15 +70,12 @@ export async function hasServed({ host: { target } }: Run): Promise<boolean> {
 }
 
 async function findOtherData(run: Run, record: DataRecord, dataDir: string): Promise<NodebootError | undefined> {
-  const { target, exec } = run.host;
+  const { target } = run.host;
   const stamp = (await target.read(stampPathOf(dataDir)))?.trim();
   if (!stamp && (await readRestoreNote(target, dataDir))) return undefined;
   // Data that etcd's own tools have restored has no stamp.
   const found = stamp ?? (await askClusterId(run));
-  const search = ['-rqsF', record.clusterId, resolve(target.root, `.${dataDir}/member`)];
-  const isOwn = found
-    ? found === record.clusterId
-    : (await exec.run('grep', search, { timeoutMs: 120_000 })).exitCode === 0;
+  const isOwn = found ? found === record.clusterId : await searchData(run, dataDir, record.clusterId);
   return isOwn ? undefined : otherData(`${dataDir} holds`, found, record);
 }
 

@@ -1,7 +1,6 @@
 // How a control plane that has no credentials yet learns of the etcd that it is to join.
-import { type EtcdPods, findEtcdPods } from './members.ts';
+import { type EtcdPods, findEtcdPods } from './members.observe.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
-import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
 import { type CredentialName, identitiesOf } from '../manifests/pki-plan.ts';
 import { issue, readPair } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
@@ -30,5 +29,5 @@ export const etcdToJoin = (run: Run, files: Reader, node: ControlPlane): Promise
     const access = admin
       ? { server: sharedServer(node), ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`), ...admin }
       : await adminAccess(files);
-    return retry(run, () => findEtcdPods(clientOf(run, access), ETCD_URL_ANNOTATION, run.signal));
+    return retry(run, () => findEtcdPods(clientOf(run, access), run.signal));
   });

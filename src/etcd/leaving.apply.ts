@@ -1,10 +1,9 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
-import { type Etcd, type EtcdMember, clientUrlsOf, findEtcdPods, memberAt } from './members.ts';
-import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
+import { type Etcd, type EtcdMember, clientUrlsOf, memberAt } from './members.ts';
+import { askEtcdUrls } from './members.observe.ts';
 import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import type { Action } from '../engine/actions.ts';
-import { type Run, clientOf } from '../engine/run.ts';
-import { adminAccess } from '../state/admin.ts';
+import type { Run } from '../engine/run.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -57,6 +56,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     const voters = votersOf(await (await open(urls)).members({ ...run, signal }));
     if (!voters) return false;
     const remove = async (): Promise<boolean> => (await open(voters)).remove(peerUrl, { ...run, signal });
+    // The lock is taken here and not around the plan, so that a reset which discards the data can go on without it.
     return whileLocked({ ...run, signal }, { isRepair: true, kubeconfig }, remove);
   };
   const giveUp = (error: unknown): false => {
@@ -75,9 +75,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   };
 
   const own = flagOfPod(pods.etcd, 'advertise-client-urls')?.split(',') ?? [];
-  const admin = adminAccess(run.host.target, kubeconfig).then((access) => clientOf(run, access));
-  const known = (await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal)))?.answer;
-  const urls = [...new Set([...own, ...(known?.urls ?? [])])];
+  const urls = [...new Set([...own, ...(await askEtcdUrls(run, kubeconfig))])];
   const list = (etcd: Etcd, signal: AbortSignal): Promise<EtcdMember[]> =>
     etcd.members({ signal, reporter: silentReporter });
   const asked = urls.length > 0 ? await askCluster(run, open(urls), list, ASK_MS) : undefined;

@@ -1,18 +1,9 @@
 // The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
 import { hostOf } from '../support/address.ts';
-import type { Fields } from '../support/data.ts';
 import { RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, ApiError, hasStatus } from '../kube/api.ts';
-import type { Metadata } from '../kube/objects.ts';
-
-export interface EtcdPods {
-  /** The members' mirror pods. */
-  pods: Fields[];
-  /** The client URLs that they advertise. */
-  urls: string[];
-}
 
 export interface EtcdMember {
   /** A 64-bit number, in decimal. */
@@ -33,7 +24,6 @@ export interface Etcd {
   promote(peerUrl: string, waiting: Waiting): Promise<void>;
   /** Says whether there was such a member. */
   remove(peerUrl: string, waiting: Waiting): Promise<boolean>;
-  close(): void;
 }
 
 export const memberAt = (members: EtcdMember[], peerUrl: string): EtcdMember | undefined =>
@@ -47,10 +37,15 @@ export const nameOf = ({ name, peerURLs: [url = ''] = [] }: EtcdMember): string 
 export const clientUrlsOf = ({ peerURLs = [], clientURLs }: EtcdMember): string[] =>
   clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379'));
 
+async function callMembers(api: Api, verb: string, body: object, signal: AbortSignal): Promise<EtcdMember[]> {
+  return (
+    (await api.call<{ members?: EtcdMember[] }>('POST', `/v3/cluster/member/${verb}`, { body, signal })).members ?? []
+  );
+}
+
 /** The members as one of them last knew them, which it can say without a quorum. */
-export const listKnownMembers = async (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
-  (await member.call<{ members?: EtcdMember[] }>('POST', '/v3/cluster/member/list', { body: {}, signal })).members ??
-  [];
+export const listKnownMembers = (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
+  callMembers(member, 'list', {}, signal);
 
 /** The value of --initial-cluster for the member at `peerUrl`. */
 export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: string): string =>
@@ -60,30 +55,16 @@ export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: s
     )
     .join(',');
 
-/** The cluster's etcd pods, which advertise their client URLs in `annotation`. */
-export async function findEtcdPods(api: Api, annotation: string, signal: AbortSignal): Promise<EtcdPods> {
-  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('component=etcd,tier=control-plane')}`;
-  const { items = [] } = await api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal, isList: true });
-  const urls = items.flatMap(({ metadata }) => metadata?.annotations?.[annotation]?.split(',') ?? []);
-  if (urls.length > 0) return { pods: items, urls };
-  const hint = 'Check that the kubelet of an existing control plane is running.';
-  throw new RetryableError('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
-}
-
 const UNAVAILABLE_HINT =
   "Check that ports 2379 and 2380 are open between the control planes, and see 'nodeboot status' on one of them for a member that is down.";
 
 export function connectEtcd(endpoints: Api[]): Etcd {
-  let turn = 0;
+  let current = 0;
   // Each attempt reads the members first, so that one whose reply was lost is not made twice.
   const change = <T>(waiting: Waiting, work: (members: EtcdMember[], post: Post) => Promise<T>): Promise<T> => {
     const attempt = async (): Promise<T> => {
-      const api = endpoints[turn % endpoints.length]!;
-      const post: Post = async (verb, body) => {
-        const path = `/v3/cluster/member/${verb}`;
-        const reply = await api.call<{ members?: EtcdMember[] }>('POST', path, { body, signal: waiting.signal });
-        return reply.members ?? [];
-      };
+      const api = endpoints[current % endpoints.length]!;
+      const post: Post = (verb, body) => callMembers(api, verb, body, waiting.signal);
       let members: EtcdMember[] | undefined;
       try {
         members = await post('list', { linearizable: true });
@@ -92,7 +73,7 @@ export function connectEtcd(endpoints: Api[]): Etcd {
         // etcd refuses a change with 400 or 412 while a learner lags, or another change is under way. A learner
         // refuses even the list that way, and for as long as it is one.
         const isEarly = members !== undefined && hasStatus(error, 400, 412);
-        if (!isEarly) turn += 1;
+        if (!isEarly) current += 1;
         if (!(error instanceof RetryableError || error instanceof ApiError)) throw error;
         const retryAfterMs = error instanceof RetryableError ? error.retryAfterMs : undefined;
         throw new RetryableError('ETCD_UNAVAILABLE', `etcd: ${excerpt(error.message, 700)}`, UNAVAILABLE_HINT, {
@@ -123,7 +104,6 @@ export function connectEtcd(endpoints: Api[]): Etcd {
       });
       return found;
     },
-    close: () => endpoints.forEach((api) => api.close()),
   };
 }
 

@@ -37,10 +37,8 @@ async function findNeededMembers(run: Run): Promise<EtcdMember[]> {
   const voters = members.filter(({ isLearner }) => !isLearner);
   const own = memberAt(voters, flagOfPod(pod, 'initial-advertise-peer-urls')?.split(',')[0] ?? '');
   if (!own || voters.length === 1) return [];
-  const serves = async (member: EtcdMember): Promise<boolean> => {
-    const client = ownEtcd(run, clientUrlsOf(member)[0]);
-    return (await askCluster(run, client, etcdStatus)) !== undefined;
-  };
+  const serves = async (member: EtcdMember): Promise<boolean> =>
+    !!(await askCluster(run, ownEtcd(run, clientUrlsOf(member)[0]), etcdStatus));
   const answers = await Promise.all(voters.map(serves));
   const down = voters.filter((member, index) => member !== own && !answers[index]);
   const quorum = Math.floor(voters.length / 2) + 1;

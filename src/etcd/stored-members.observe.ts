@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { EtcdMember } from './members.ts';
 import type { Run } from '../engine/run.ts';
 import { parseJson } from '../support/data.ts';
@@ -10,3 +11,14 @@ export async function readStoredMembers({ host }: Run, dataDir: string): Promise
   const { exitCode = 2, stdout } = await host.exec.run('grep', ['-aoE', pattern, path], { timeoutMs: 120_000 });
   return exitCode > 1 ? undefined : stdout.split('\n').flatMap((line) => (parseJson(line) as EtcdMember) ?? []);
 }
+
+/** Whether etcd's data has this text in it. Undefined if it cannot be searched. */
+export async function searchData({ host }: Run, dataDir: string, text: string): Promise<boolean | undefined> {
+  const folder = resolve(host.target.root, `.${dataDir}/member`);
+  const { exitCode = 2 } = await host.exec.run('grep', ['-rqsF', text, folder], { timeoutMs: 120_000 });
+  return exitCode > 1 ? undefined : exitCode === 0;
+}
+
+/** An API server makes its namespaces as soon as it serves. */
+export const mayHoldObjects = async (run: Run, dataDir: string): Promise<boolean> =>
+  (await searchData(run, dataDir, '/namespaces/kube-system')) !== false;

@@ -113,3 +113,7 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
     },
   };
 }
+
+/** Whether the program that a process was started as is another file by now. */
+export const isOutdated = async (files: Files, { executable, args }: ProcessInfo): Promise<boolean> =>
+  !!executable && executable !== (await files.realPath(args[0] ?? ''));

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { probeRuntime } from '../runtime/runtime-info.observe.ts';
+import { askSocket } from '../runtime/runtime-info.observe.ts';
 import type { JournalEntry, Kind, Resource } from '../engine/resource.ts';
 import { requireInitSystem } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
@@ -81,7 +81,7 @@ async function awaitRuntime({ host, signal }: Run, since: number): Promise<void>
       const { busy, pid } = await initSystem.status(NAME);
       if (busy) continue;
       if (!pid) break;
-      const probe = await probeRuntime(host, DEFAULT_CRI_SOCKET);
+      const probe = await askSocket(host, DEFAULT_CRI_SOCKET);
       if ('runtime' in probe && !probe.notReady) return;
       const failure = 'runtime' in probe ? undefined : probe.failure;
       if (failure && !failure.transient)

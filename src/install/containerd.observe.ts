@@ -4,7 +4,7 @@ import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
 import type { GivenFacts } from '../kubelet/facts.ts';
 import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
 import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
-import { probeRuntime } from '../runtime/runtime-info.observe.ts';
+import { askSocket } from '../runtime/runtime-info.observe.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
 import * as own from './containerd-files.render.ts';
 import { type Installed, which } from './installed.observe.ts';
@@ -73,7 +73,7 @@ async function driverOf({ host }: Run, config: string | undefined, isAskedLater:
 }
 
 async function requireCri({ host }: Run): Promise<void> {
-  const probe = await probeRuntime(host, DEFAULT_CRI_SOCKET);
+  const probe = await askSocket(host, DEFAULT_CRI_SOCKET);
   const failure = 'failure' in probe ? probe.failure : undefined;
   // A dry run may lack the right to ask.
   if (failure && !failure.transient && host.system.isRoot()) refuseObstacles([{ hint: '', ...failure }]);

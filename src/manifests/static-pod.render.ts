@@ -7,7 +7,10 @@ import { imageOf } from './images.ts';
 export const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 export type Component = (typeof COMPONENTS)[number];
 
-export const manifestPath = (component: Component): string => `${MANIFESTS_FOLDER}/${component}.yaml`;
+export const isComponent = (name: string): name is Component => (COMPONENTS as readonly string[]).includes(name);
+
+/** Of a component, or of any other static pod of nodeboot's. */
+export const manifestPath = (name: string): string => `${MANIFESTS_FOLDER}/${name}.yaml`;
 
 /** Where a component says how it is. */
 export interface Health {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { View } from '../engine/resource.ts';
-import type { ProcessInfo } from '../host/system.ts';
+import { type ProcessInfo, isOutdated } from '../host/system.ts';
 import { type Word, textsOf } from '../kubelet/command-line.ts';
 import * as paths from '../support/paths.ts';
 
@@ -49,12 +49,6 @@ export async function whyRestart({ reason, command }: RestartCauses, running: Pr
     const foreignSource = sources.includes(path) && !view.has(path) ? path : undefined;
     if (view.planned(path) || isNewer) return { reason: given ?? `${path} has changed`, foreignSource };
   }
-  const isReplaced = (isDirect && (await isOutdated(running, view))) || view.planned(words[0]?.text ?? '');
+  const isReplaced = (isDirect && (await isOutdated(files, running))) || view.planned(words[0]?.text ?? '');
   return given || isReplaced ? { reason: given ?? 'its binary has changed' } : undefined;
 }
-
-/** Whether the program that a process was started as is another file by now. */
-export const isOutdated = async (
-  { executable, args: [program = ''] }: ProcessInfo,
-  { host }: Pick<View, 'host'>,
-): Promise<boolean> => !!executable && executable !== (await host.files.realPath(program));

@@ -1,6 +1,6 @@
 import { type Api, ApiBusy, ApiError, hasStatus } from '../kube/api.ts';
 import { probeOfPod } from '../manifests/read-pod.ts';
-import type { Component } from '../manifests/static-pod.render.ts';
+import { isComponent } from '../manifests/static-pod.render.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
@@ -10,9 +10,10 @@ import { TimedOut, sleep } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { explainAbsence, explainExit } from './logs.observe.ts';
 
-/** The component of a control plane that a resource is about. */
+/** The static pod that a resource is about: a control plane's component, or any other pod in kube-system. */
 export interface PodTarget {
-  component: Component;
+  /** The name of the pod, of its main container and of its manifest. */
+  component: string;
   socket: string;
 }
 
@@ -27,18 +28,17 @@ export interface PodStart {
 // The kubelet keeps a pod whose new manifest means the same to it. Any other has been replaced within this time.
 export const REPLACED_WITHIN_MS = 90_000;
 
-/** `running`: it has a container. `answering`: it replies at all. `healthy`: its liveness probe would pass. */
+/** `running`: it has a container. `answering`: it replies at all. `healthy`: its liveness probe, if over HTTPS, would pass. */
 export type PodState = 'running' | 'answering' | 'healthy';
 
 export async function containersOf(run: Run, { component, socket }: PodTarget): Promise<Container[]> {
   const all = await withRuntime(run, socket, (cri) => cri.listContainers());
-  return (
-    all
-      .filter(
-        ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${name}-`),
-      )
-      // One from the future was made before the clock was put back, and so before all that a run does.
-      .map((container) => (container.createdAt > Date.now() + 60_000 ? { ...container, createdAt: 0 } : container))
+  const own = all.filter(
+    ({ name, namespace, pod }) => name === component && namespace === 'kube-system' && pod.startsWith(`${name}-`),
+  );
+  // A container from the future was made before the clock was put back, and so before all that a run does.
+  return own.map((container) =>
+    container.createdAt > Date.now() + 60_000 ? { ...container, createdAt: 0 } : container,
   );
 }
 
@@ -61,7 +61,7 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
       await sleep(POLL_MS, run.signal);
     }
     const probe = until === 'running' ? undefined : probeOfPod(pod);
-    if (probe) await awaitProbe(run, probe, until, (cause) => (state = cause));
+    if (probe) await awaitProbe(run, probe, until, isComponent(component), (cause) => (state = cause));
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
     throw new NodebootError(
@@ -81,9 +81,15 @@ export async function probeClient(run: Run, server: string, asAdmin: boolean): P
   return clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
 }
 
-async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause: string) => void): Promise<void> {
+async function awaitProbe(
+  run: Run,
+  probe: Probe,
+  until: PodState,
+  asAdmin: boolean,
+  note: (cause: string) => void,
+): Promise<void> {
   const { server, path } = probe;
-  const api = await probeClient(run, server, until === 'healthy');
+  const api = await probeClient(run, server, asAdmin && until === 'healthy');
   note('is running, and does not answer');
   for (; ; await sleep(50, run.signal)) {
     try {
@@ -96,7 +102,7 @@ async function awaitProbe(run: Run, probe: Probe, until: PodState, note: (cause:
   }
 }
 
-/** Rejects with its own last words when a component's containers since a time show that it will not stay up. */
+/** Rejects with its last error when a component's containers since a time show that it will not stay up. */
 export async function awaitCrash(run: Run, target: PodTarget, since: number): Promise<never> {
   const exits = new Set<string>();
   const began = Date.now();

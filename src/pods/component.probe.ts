@@ -18,7 +18,7 @@ const logOf = (component: Component): string => `Its log is in /var/log/pods/kub
 export async function probeComponent(probing: Probing, component: Component): Promise<Observation[]> {
   const { pods, expects } = probing.subject;
   if (!(pods[component] ?? expects(component))) return [];
-  return [await judgeComponent(probing, component, await askComponent(probing, component))];
+  return [await assessComponent(probing, component, await askComponent(probing, component))];
 }
 
 /** What is wrong with its answer to the kubelet's probe, if anything. */
@@ -41,11 +41,11 @@ export async function listContainers(probing: Probing, component: Component): Pr
   return (await probing.keep(`containers of ${component}`, list)).value?.toSorted((a, b) => b.createdAt - a.createdAt);
 }
 
-/** Weighs its manifest and containers, and the `complaint` about its answer. */
-export async function judgeComponent(
+/** Weighs its manifest and containers, and the `failure` about its answer. */
+export async function assessComponent(
   probing: Probing,
   component: Component,
-  complaint: string | undefined,
+  failure: string | undefined,
 ): Promise<Observation> {
   const { pods, runAgain } = probing.subject;
   const path = manifestPath(component);
@@ -67,15 +67,15 @@ export async function judgeComponent(
       `Fix what it names, in ${path} or the ClusterConfiguration. ${logOf(component)}`,
     );
   }
-  if (!complaint) {
+  if (!failure) {
     if (exit) return warning(`${component} is back for ${formatSpan(ageMs)}. It ${exit}`, logOf(component));
     return healthy([tagOfPod(pods[component]), running && `for ${formatSpan(ageMs)}`].filter(Boolean).join(', '));
   }
   if (exit) return failing(`${component} is starting again. It ${exit}`, `Fix what it names. ${logOf(component)}`);
   if (ageMs < STARTS_WITHIN_MS)
-    return failing(`${component} is starting: ${complaint}`, 'Look again in a moment.', { isTransient: true });
+    return failing(`${component} is starting: ${failure}`, 'Look again in a moment.', { isTransient: true });
   const hint = `${logOf(component)} If it hangs, end its process, and the kubelet starts it again.`;
-  return failing(`${component} ${running ? 'runs, and ' : ''}is not healthy: ${complaint}`, hint);
+  return failing(`${component} ${running ? 'runs, and ' : ''}is not healthy: ${failure}`, hint);
 }
 
 /** Undefined for one that was stopped, as by a restart or a reboot, which says nothing against it. */

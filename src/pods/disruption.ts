@@ -1,11 +1,12 @@
 // What a plan would stop of a control plane. The kinds that stop a pod hold the cluster's one lock while they do.
-import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+// A static pod that is no component needs neither that lock nor etcd's quorum.
+import { COMPONENTS, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Applying, Around, JournalEntry, Resource } from '../engine/resource.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
 import type { AdminResource } from '../cluster/admin-api.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
-import { isOutdated } from '../node/restart-causes.observe.ts';
+import { isOutdated } from '../host/system.ts';
 
 /** A resource whose restart goes on though a member of etcd is down, as its certificates are about to expire. */
 export interface Urgency {
@@ -14,7 +15,8 @@ export interface Urgency {
 
 export const withDisruptionLock: Around = async (run, plan, work) => {
   const { resources, view, resumed } = plan;
-  const entriesOf = (entries: JournalEntry[]): JournalEntry[] => entries.filter(({ kind }) => kind === 'static-pod');
+  const entriesOf = (entries: JournalEntry[]): JournalEntry[] =>
+    entries.filter(({ kind, target }) => kind === 'static-pod' && isComponent(target));
   const planned = entriesOf(resources.flatMap(({ id }) => view.changesOf(id)).flatMap(({ entries = [] }) => entries));
   const ofKilled = entriesOf(resumed?.entries ?? []);
   const running = [...planned, ...ofKilled].filter(({ wasRunning }) => wasRunning).map(({ target }) => target);
@@ -26,8 +28,7 @@ export const withDisruptionLock: Around = async (run, plan, work) => {
     stopsEtcd: stopped.includes('etcd'),
     isRepair: ofKilled.length > 0 || touched.includes('kube-apiserver') || touched.includes('etcd'),
     isUrgent: resources.some((resource: Resource & Urgency) => resource.isUrgent),
-    kubeconfig: resources.find((resource): resource is AdminResource => !!(resource as AdminResource).kubeconfig)
-      ?.kubeconfig,
+    kubeconfig: resources.map(({ kubeconfig }: AdminResource) => kubeconfig).find(Boolean),
   };
   return (await import('../etcd/disruption-lock.ts')).whileLocked(run, disruption, work);
 };
@@ -38,5 +39,5 @@ async function replacesAllPods({ host }: Run, { resources, view }: Applying): Pr
   const pid = view.changesOf(KUBELET_SERVICE).some(({ action }) => action === 'restart') && service?.status?.pid;
   if (!pid || !(await host.target.stat(manifestPath('kube-apiserver')))) return false;
   const running = await host.system.process(pid);
-  return running !== undefined && (!!view.planned(running.args[0] ?? '') || (await isOutdated(running, { host })));
+  return running !== undefined && (!!view.planned(running.args[0] ?? '') || (await isOutdated(host.files, running)));
 }

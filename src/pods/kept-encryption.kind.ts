@@ -11,7 +11,7 @@ import { withAbort, withDeadline } from '../support/waiting.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { runningId } from '../engine/ids.ts';
 import { awaitCrash, awaitPod } from './await-pod.observe.ts';
-import { standInFor } from './stop-pod.apply.ts';
+import { temporaryManifestOf } from './stop-pod.apply.ts';
 
 /** The engine adds it to every plan that has the API server's manifest. It needs that, and the pod if the run waits for it. */
 export interface KeptEncryption extends Resource {
@@ -34,7 +34,7 @@ export const kind: Kind<KeptEncryption> = {
     const kept = toYaml(withEncryptionOf(earlier, next));
     const entries = [
       { kind: 'kept-encryption', target: COMPONENT, socket, since: Date.now(), manifest: digestOf(next) },
-      { kind: 'file', target: MANIFEST, existed: true, written: [kept, standInFor(kept)].map(checksumOf) },
+      { kind: 'file', target: MANIFEST, existed: true, written: [kept, temporaryManifestOf(kept)].map(checksumOf) },
     ];
     return [{ action: 'note', target: COMPONENT, hidden: true, entries }];
   },
@@ -83,7 +83,7 @@ async function hasServed(entry: JournalEntry, run: Run): Promise<boolean> {
   );
 }
 
-/** Without the status that marks a stand-in. */
+/** Without the status that marks a temporary manifest. */
 function podOf(text: string | undefined): Fields | undefined {
   const { status, ...pod } = parseYamlFields(text ?? '') ?? {};
   return pod.spec ? pod : undefined;

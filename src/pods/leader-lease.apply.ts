@@ -1,17 +1,15 @@
 import { type Api, find } from '../kube/api.ts';
 import { type Lease, leasePath } from '../kube/objects.ts';
-import type { Component } from '../manifests/static-pod.render.ts';
 import type { Run } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
-import { digString } from '../support/data.ts';
 import { sleep } from '../support/waiting.ts';
-import { askCluster } from '../cluster/admin-api.ts';
+import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts';
 
 // A leader renews every 2 s.
 const SILENT_MS = 3000;
 
-export const leaderLeasePath = (component: Component): string => leasePath(component, 'kube-system');
+export const leaderLeasePath = (component: string): string => leasePath(component, 'kube-system');
 
 export const isHeldHere = ({ host }: Run, lease: Lease | undefined): boolean =>
   lease?.spec?.holderIdentity?.startsWith(`${host.system.hostname()}_`) ?? false;
@@ -40,8 +38,7 @@ export async function releaseLease(run: Run, target: PodTarget): Promise<void> {
   );
 }
 
-async function runsElsewhere(api: Api, component: Component, signal: AbortSignal): Promise<boolean> {
-  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=component%3D${component}`;
-  const { items = [] } = await api.call<{ items?: unknown[] }>('GET', path, { signal, isList: true });
-  return new Set(items.map((pod) => digString(pod, 'spec', 'nodeName'))).size > 1;
+async function runsElsewhere(api: Api, component: string, signal: AbortSignal): Promise<boolean> {
+  const pods = await listSystemPods(api, `component=${component}`, signal);
+  return new Set(pods.map(({ spec }) => spec?.nodeName)).size > 1;
 }

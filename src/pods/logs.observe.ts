@@ -1,4 +1,4 @@
-import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import { isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Container, ContainerExit, Cri } from '../host/cri/cri.ts';
 import { readTail } from '../host/read-tail.ts';
 import { findCrash, findErrorLine } from '../kubelet/log.ts';
@@ -10,8 +10,6 @@ const QUICK_EXIT_MS = 5000;
 // Enough for the goroutines that follow the cause of a crash.
 const MAX_LOG_BYTES = 4 * 2 ** 20;
 
-type History = { count: number; wasHealthy?: boolean };
-
 /**
  * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
  * exits at once, or after it was healthy, has bad settings. One that ran for a while without, or an etcd, may only have
@@ -21,9 +19,8 @@ export async function explainExit(
   run: Run,
   cri: Cri,
   container: Container,
-  history: History,
+  { count, wasHealthy }: { count: number; wasHealthy?: boolean },
 ): Promise<Error | undefined> {
-  const { count, wasHealthy } = history;
   const { name: component } = container;
   // The kubelet may have cleared it away by now.
   const exit = await cri.containerExit(container.id).catch(() => undefined);
@@ -35,13 +32,13 @@ export async function explainExit(
   const lines = await readContainerLog(run, exit);
   const cause = causeOfExit(exit, lines);
   if (count < 2 && hadNoSignalHandler(container, exit, lines)) return undefined;
-  // A crash in its own code may be a race.
+  // A crash in its own code may be a race that no setting caused, so it gets one more start.
   if (count < 2 && findCrash(lines)) return undefined;
   // A leader gives up when its API server has been away for some seconds.
   if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
   // A kubelet of another minor version starts its pods while their predecessors still have the ports.
   if (count < 3 && cause.includes('address already in use')) return undefined;
-  return failed(`${component} exited with code ${exit.exitCode}: ${cause}`);
+  return failed(component, `${component} exited with code ${exit.exitCode}: ${cause}`);
 }
 
 /**
@@ -58,9 +55,9 @@ export async function readContainerLog({ host }: Run, { logPath }: Pick<Containe
 }
 
 export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
-  lastWords(lines) ?? (message || 'it logged no error');
+  lastLoggedError(lines) ?? (message || 'it logged no error');
 
-export function lastWords(lines: string[]): string | undefined {
+export function lastLoggedError(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.
   const entry = lines
     .map((line) => line.startsWith('{') && parseJson(line))
@@ -71,17 +68,18 @@ export function lastWords(lines: string[]): string | undefined {
 }
 
 /** What the kubelet says of a pod that it has not started. Throws if it has refused the manifest. */
-export async function explainAbsence({ host }: Run, component: Component, since: number): Promise<string | undefined> {
+export async function explainAbsence({ host }: Run, component: string, since: number): Promise<string | undefined> {
   const lines = (await (await host.initSystem())?.log('kubelet', since)) ?? [];
   const errorIn = (text: string, pattern: RegExp): string | undefined =>
     findErrorLine(lines.filter((line) => line.includes(text) && pattern.test(line)));
   const refusal = errorIn(manifestPath(component), /^E|process manifest/);
-  if (refusal) throw failed(`The kubelet refuses the manifest of ${component}: ${refusal}`);
+  if (refusal) throw failed(component, `The kubelet refuses the manifest of ${component}: ${refusal}`);
   const cause = errorIn(`${component}-`, /Error syncing pod|MountVolume.*failed/)?.replace(/^.*?(MountVolume)/, '$1');
   return cause && `has not started: ${cause}`;
 }
 
-function failed(message: string): NodebootError {
-  const hint = 'Fix what it names in the ClusterConfiguration or the patches, and run the command again.';
-  return new NodebootError('CONTROL_PLANE_FAILED', message, `${hint} The logs are in /var/log/pods.`);
+function failed(name: string, message: string): NodebootError {
+  const settings = isComponent(name) ? 'the ClusterConfiguration or the patches' : `the settings of ${name}`;
+  const hint = `Fix what it names in ${settings}, and run the command again. The logs are in /var/log/pods.`;
+  return new NodebootError('CONTROL_PLANE_FAILED', message, hint);
 }

@@ -1,7 +1,6 @@
 import { find } from '../kube/api.ts';
 import { objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod, tagOfPod } from '../manifests/read-pod.ts';
-import type { Component } from '../manifests/static-pod.render.ts';
 import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
@@ -15,7 +14,7 @@ import { type AdminResource, askCluster, askFor } from '../cluster/admin-api.ts'
  * not replace it during an outage tries again only after a minute, but makes a missing one at once.
  */
 export interface MirrorPod extends AdminResource {
-  component: Component;
+  component: string;
   nodeName: string;
 }
 

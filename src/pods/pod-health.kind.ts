@@ -1,14 +1,13 @@
-import { type Api, find } from '../kube/api.ts';
 import type { Lease } from '../kube/objects.ts';
 import { probeOfPod } from '../manifests/read-pod.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
 import type { Container } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
-import { adminClient } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
-import { allow, NodebootError } from '../support/errors.ts';
+import { NodebootError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
-import { startedKubelet } from '../node/kubelet-process.observe.ts';
+import { KUBELET_SERVICE } from '../engine/ids.ts';
+import { askCluster, askFor } from '../cluster/admin-api.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import {
   type PodTarget,
@@ -23,7 +22,7 @@ import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.apply.
 import { proveNewerEtcd } from './newer-etcd.apply.ts';
 import { startOf } from './running-pod.kind.ts';
 
-/** Proof that a component would pass its liveness probe. It needs the component to be running. */
+/** Proof that a static pod would pass its liveness probe. It needs the pod to be running. */
 export interface PodHealth extends Resource, PodTarget {
   /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
   isCustom?: boolean;
@@ -40,7 +39,7 @@ const CONTROLLERS_START_WITHIN_MS = 45_000;
 export const kind: Kind<PodHealth> = {
   scope: 'host',
   async verify(pod, step) {
-    const kubelet = startedKubelet(step.outputs);
+    const kubelet = step.outputs.get(KUBELET_SERVICE) as { since: number } | undefined;
     const start = pod.followsKubelet
       ? kubelet && { since: kubelet.since, replacedWithinMs: KUBELET_REPLACES_WITHIN_MS[pod.followsKubelet] }
       : startOf(pod, step);
@@ -59,7 +58,7 @@ export const kind: Kind<PodHealth> = {
   },
 };
 
-/** Rejects with its last words if it exits. False if it was stopped, or gave way, and its successor must be judged. */
+/** Rejects with its last error if it exits. False if it was stopped or lost its lease, so that its successor must be checked. */
 async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<boolean> {
   const began = Date.now();
   const isManager = pod.component === 'kube-controller-manager';
@@ -84,17 +83,12 @@ async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<
 
 /** Each controller adds a check of its own. A manager that stands by for another host's starts none. */
 async function hasStartedControllers(run: Run): Promise<boolean> {
-  const { signal } = run;
-  const ask = <T>(client: Promise<Api>, question: (api: Api) => Promise<T>): Promise<T | undefined> =>
-    client.then(question).catch(allow((error) => error instanceof NodebootError && !signal.aborted));
   const probe = probeOfPod(await readPod(run.host.target, 'kube-controller-manager'));
   if (!probe) return true;
-  const checks = await ask(probeClient(run, probe.server, true), (api) =>
+  const checks = await askCluster(run, probeClient(run, probe.server, true), (api, signal) =>
     api.call<string>('GET', '/healthz?verbose', { signal, isText: true }),
   );
-  if (checks?.includes('-controller ')) return true;
-  const lease = await ask(adminClient(run), (api) =>
-    find<Lease>(api, leaderLeasePath('kube-controller-manager'), signal),
-  );
+  if (checks?.answer.includes('-controller ')) return true;
+  const lease = (await askFor<Lease>(run, leaderLeasePath('kube-controller-manager')))?.answer;
   return !!lease?.spec?.holderIdentity && !isHeldHere(run, lease);
 }

@@ -1,8 +1,8 @@
 // What the journal says of a static pod that a run starts or restarts, and how that is undone.
 import type { ControlPlane } from '../manifests/cluster.ts';
-import { resolve } from 'node:path';
+import { mayHoldObjects } from '../etcd/stored-members.observe.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
-import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
 import { backupPathOf } from '../engine/journal.ts';
 import type { JournalEntry, Undo, View } from '../engine/resource.ts';
 import type { Container } from '../host/cri/cri.ts';
@@ -15,13 +15,12 @@ import type { Fields } from '../support/data.ts';
 import { messageOf } from '../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { sleep, withDeadline } from '../support/waiting.ts';
-import { POLL_MS, retryOnRuntime } from '../runtime/connection.ts';
+import { POLL_MS } from '../runtime/connection.ts';
 import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.observe.ts';
 import { keepNewerEtcd } from './newer-etcd.apply.ts';
-import { awaitRelease, endPod, isStandIn, restartPod } from './stop-pod.apply.ts';
+import { awaitRelease, endPod, isTemporaryManifest, removePods, restartPod } from './stop-pod.apply.ts';
 
 interface PodEntry extends JournalEntry {
-  target: Component;
   /** A version 1 journal did not say. */
   socket?: string;
   since: number;
@@ -52,10 +51,10 @@ export interface NewPod {
 /** `added` is given for a pod that has no manifest yet. Where nothing runs, nothing needs an entry. */
 export async function planPodEntry(view: View, target: PodTarget, added?: NewPod): Promise<PodEntry[]> {
   if (!(await view.host.initSystem())) return [];
-  const dataDir = dataDirOfPod(added?.pod);
+  const { component, socket } = target;
+  const dataDir = component === 'etcd' && dataDirOfPod(added?.pod);
   const newData = dataDir && !(await view.host.target.lstat(`${dataDir}/member`)) ? `${dataDir}/member` : undefined;
   const wasRunning = !added && (await containersOf(view, target).catch(() => [])).some(isRunning);
-  const { component, socket } = target;
   const tag = tagOfPod(await readPod(view.host.target, component));
   const entry = { kind: 'static-pod', target: component, socket, since: Date.now(), wasRunning, newData, tag };
   const founding = added?.founds && { founds: true, dataDir: added.founds.dataDir };
@@ -67,8 +66,7 @@ const targetOf = async ({ target, socket }: PodEntry, { host }: Run): Promise<Po
   socket: socket ?? (await readExistingNode(host.target)).criSocket ?? DEFAULT_CRI_SOCKET,
 });
 
-const LULL_WITHIN_MS = 5000;
-const REMOVED_WITHIN_MS = 30_000;
+const STARTUP_WAIT_MS = 5000;
 const NOTICED_WITHIN_MS = 3000;
 const BACK_WITHIN_MS = 150_000;
 
@@ -81,15 +79,13 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
     const began = performance.now();
     return {
       settle: () =>
-        awaitLull(run, target, began + LULL_WITHIN_MS).catch((error: unknown) => run.reporter.debug(messageOf(error))),
+        awaitStartup(run, target, began + STARTUP_WAIT_MS).catch((error: unknown) =>
+          run.reporter.debug(messageOf(error)),
+        ),
       async clear() {
         // Somebody has put a manifest of their own there since.
         if (await files.lstat(path)) return;
-        await retryOnRuntime(run, socket, began + REMOVED_WITHIN_MS, async (cri) => {
-          for (const { id, name, namespace } of await cri.listSandboxes()) {
-            if (namespace === 'kube-system' && name === `${component}-${entry.nodeName}`) await cri.removeSandbox(id);
-          }
-        });
+        await removePods(run, socket, [`${component}-${entry.nodeName}`], began);
         if (entry.newData) await files.removeTree(entry.newData);
       },
     };
@@ -119,7 +115,7 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
       if (!entry.wasRunning || (!hadNewManifest && (await containersOf(run, target)).some(isOld))) return;
       run.reporter.step(`Waiting for the earlier ${component} to serve again`);
       await withDeadline(undefined, BACK_WITHIN_MS, async (signal) => {
-        const serves = (name: Component, replacedWithinMs: number): Promise<void> =>
+        const serves = (name: string, replacedWithinMs: number): Promise<void> =>
           awaitPod({ ...run, signal }, { socket, component: name }, 'healthy', { since, replacedWithinMs });
         await serves(component, NOTICED_WITHIN_MS);
         // etcd shows its health through the API server.
@@ -133,7 +129,7 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
  * Gives the kubelet a little time to finish starting a pod. Stopping it cancels its calls to the runtime, and containerd
  * may then be left with a shim, or with a container that cannot be removed until it is restarted.
  */
-async function awaitLull(run: Run, target: PodTarget, until: number): Promise<void> {
+async function awaitStartup(run: Run, target: PodTarget, until: number): Promise<void> {
   const initSystem = await requireInitSystem(run.host);
   const exits = new Set<string>();
   if (!(await run.host.target.lstat(manifestPath(target.component)))) return;
@@ -145,22 +141,19 @@ async function awaitLull(run: Run, target: PodTarget, until: number): Promise<vo
   }
 }
 
-const TAKES_HOLD_AFTER_MS = 60_000;
+const IN_USE_AFTER_MS = 60_000;
 
 export async function isPodReliedOn(entry: PodEntry, run: Run): Promise<boolean> {
   if (!(await run.host.initSystem())) return false;
   // The run may have got no further than to stop the old pod, which the kubelet then started again.
   const text = (await run.host.target.read(manifestPath(entry.target))) ?? '';
-  if (entry.replaces && (entry.replaces === checksumOf(text) || isStandIn(text))) return false;
+  if (entry.replaces && (entry.replaces === checksumOf(text) || isTemporaryManifest(text))) return false;
   const running = (await containersOf(run, await targetOf(entry, run)).catch(() => [])).filter(isRunning);
-  return running.some(({ createdAt }) => createdAt >= entry.since && Date.now() - createdAt > TAKES_HOLD_AFTER_MS);
+  return running.some(({ createdAt }) => createdAt >= entry.since && Date.now() - createdAt > IN_USE_AFTER_MS);
 }
 
-/** Whether a new cluster may hold somebody's objects. An API server makes its namespaces as soon as it serves. */
-export async function mayHaveServed({ founds, dataDir, target }: PodEntry, { host }: Run): Promise<boolean> {
-  if (!founds || !(await host.target.lstat(manifestPath(target)))) return false;
-  if (!dataDir) return true;
-  if (!(await host.target.stat(`${dataDir}/member`))) return false;
-  const folder = resolve(host.target.root, `.${dataDir}/member`);
-  return (await host.exec.run('grep', ['-rqsF', '/namespaces/kube-system', folder])).exitCode !== 1;
+/** Whether a new cluster may hold somebody's objects. */
+export async function mayHaveServed({ founds, dataDir, target }: PodEntry, run: Run): Promise<boolean> {
+  if (!founds || !(await run.host.target.lstat(manifestPath(target)))) return false;
+  return !dataDir || (!!(await run.host.target.stat(`${dataDir}/member`)) && mayHoldObjects(run, dataDir));
 }

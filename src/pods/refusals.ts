@@ -1,7 +1,7 @@
 // Why a manifest must not be replaced.
 import { settingsThatKeep } from '../manifests/edits.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
-import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import { isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -9,7 +9,7 @@ import { MANIFESTS_FOLDER } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 
 /** The kubelet reads every file whose name does not begin with a dot, and may go on running the one from a copy. */
-export async function refuseSecondManifest(files: Files, component: Component): Promise<NodebootError | undefined> {
+export async function refuseSecondManifest(files: Files, component: string): Promise<NodebootError | undefined> {
   const paths = (await files.list(MANIFESTS_FOLDER)).flatMap((name) =>
     name.startsWith('.') ? [] : `${MANIFESTS_FOLDER}/${name}`,
   );
@@ -33,8 +33,8 @@ export function refuseOtherData(present: Fields, wanted: Fields): NodebootError 
   );
 }
 
-export function refuseEdits(component: Component, edits: Fields, present: Fields | undefined): NodebootError {
-  const { config, patch } = present ? settingsThatKeep(edits, component, present) : {};
+export function refuseEdits(component: string, edits: Fields, present: Fields | undefined): NodebootError {
+  const { config, patch } = present && isComponent(component) ? settingsThatKeep(edits, component, present) : {};
   const ways = [
     config &&
       `To keep that, add to the ClusterConfiguration ('kubectl -n kube-system get cm kubeadm-config -o yaml' shows it):\n${config}`,

@@ -1,10 +1,9 @@
 import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
 import { sleep } from '../support/waiting.ts';
-import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
+import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { causeOfExit, readContainerLog } from './logs.observe.ts';
-
-const REMOVED_WITHIN_MS = 30_000;
+import { removePods } from './stop-pod.apply.ts';
 
 /** Runs a job to its end, and gives why it failed, if it did. No kubelet may be running, since it would remove the pod. */
 export async function runJob(run: Run, socket: string, job: Job): Promise<string | undefined> {
@@ -26,13 +25,4 @@ export async function runJob(run: Run, socket: string, job: Job): Promise<string
   } finally {
     await removePods(run, socket, [name]);
   }
-}
-
-/** Of kube-system, by their names. It goes on after an interruption too. */
-export async function removePods(run: Run, socket: string, names: string[]): Promise<void> {
-  const patient = { ...run, signal: new AbortController().signal };
-  await retryOnRuntime(patient, socket, performance.now() + REMOVED_WITHIN_MS, async (cri) => {
-    for (const { id, name, namespace } of await cri.listSandboxes())
-      if (namespace === 'kube-system' && names.includes(name)) await cri.removeSandbox(id);
-  });
 }

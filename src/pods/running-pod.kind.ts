@@ -15,7 +15,10 @@ import { type Urgency, withDisruptionLock } from './disruption.ts';
 import { planPodEntry } from './pod-journal.apply.ts';
 import { endPlannedPod, restartPod } from './stop-pod.apply.ts';
 
-/** A component that runs with its present manifest and certificates. Its output is a `PodStart`. */
+/**
+ * A static pod that runs with its present manifest and certificates. Its output is a `PodStart`. What is observed outranks
+ * what is remembered: the pod needs a restart when its container is older than a certificate, whoever wrote that.
+ */
 export interface RunningPod extends Resource, PodTarget, Urgency {
   certificates: string[];
   /** The run restarts the kubelet once this is healthy. What becomes of it then says nothing of its settings. */

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { findLostEdits, isSamePod } from '../manifests/edits.ts';
 import { tagOfPod } from '../manifests/read-pod.ts';
-import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
 import { diffFile, isFileChange, planWrite } from '../engine/files.ts';
 import type { Change, FileChange, JournalEntry, Kind, Resource, View } from '../engine/resource.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -14,18 +14,18 @@ import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.o
 import { withDisruptionLock } from './disruption.ts';
 import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.apply.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
-import { makeWay, standInFor } from './stop-pod.apply.ts';
+import { stopBeforeWrite, temporaryManifestOf } from './stop-pod.apply.ts';
 
-/** The manifest of a control plane's component. Its output is a `PodStart`, if the manifest was written. */
+/** The manifest of a static pod, whose path is its id. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
   /** What kubeadm would have written for the settings that the cluster has had. */
-  originals: Fields[];
+  originals?: Fields[];
   overwriteEdits?: boolean;
   /** The pod as a file once had it. It may hold somebody's edits, so no copy of it is kept as nodeboot's own. */
   text?: string;
 }
 
-/** Stands in etcd's manifest for the list of members, which is known only once this one has been added. */
+/** A placeholder in etcd's manifest for the list of members, which is known only once this one has been added. */
 export const PENDING_MEMBERS = '$(PENDING_MEMBERS)';
 
 function podOf({ pod }: StaticPod, { outputs }: View): Fields {
@@ -38,7 +38,7 @@ export const kind: Kind<StaticPod> = {
   around: withDisruptionLock,
   async compare(resource, view) {
     const { target } = view.host;
-    const { component, text: verbatim } = resource;
+    const { component, text: verbatim, originals = [] } = resource;
     const path = manifestPath(component);
     const pod = podOf(resource, view);
     const text = await target.read(path);
@@ -58,14 +58,16 @@ export const kind: Kind<StaticPod> = {
     const ofPod = entries.map((entry) => ({ ...entry, nextTag: tagOfPod(pod), replaces: text && checksumOf(text) }));
     const change = {
       ...write!,
-      entries: [...(write?.entries ?? []), ...ofPod, ...(present ? [ofUndo(path, text!)] : [])],
+      entries: [...(write?.entries ?? []), ...ofPod, ...(present ? [undoEntry(path, text!)] : [])],
     };
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');
-    const edits = present ? findLostEdits(present, pod, [...(written ? [written] : []), ...resource.originals]) : {};
+    const edits = present ? findLostEdits(present, pod, [...(written ? [written] : []), ...originals]) : {};
     const ofEdits = edits && !resource.overwriteEdits ? refuseEdits(component, edits, present) : undefined;
     const refusal =
-      (present && refuseOtherData(present, pod)) ?? ofEdits ?? (await refuseSecondManifest(target, component));
+      (present && component === 'etcd' ? refuseOtherData(present, pod) : undefined) ??
+      ofEdits ??
+      (await refuseSecondManifest(target, component));
     return [...(edits ? await planCopy(view, path, text) : []), { ...change, refusal }, ...copy];
   },
   async apply(resource, changes, step) {
@@ -73,7 +75,7 @@ export const kind: Kind<StaticPod> = {
     if (changes.some(({ target }) => target === manifestPath(component))) {
       const wasThere = (await step.read(manifestPath(component))) !== undefined;
       if (await step.host.initSystem()) step.reporter.step(`${wasThere ? 'Restarting' : 'Starting'} ${component}`);
-      if (wasThere) await makeWay(step, resource);
+      if (wasThere) await stopBeforeWrite(step, resource);
       step.outputs.set(id, {
         since: Date.now(),
         replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
@@ -83,7 +85,12 @@ export const kind: Kind<StaticPod> = {
   },
 
   entrySchema: () =>
-    z.object({ target: z.enum(COMPONENTS), since: z.number(), isNew: z.boolean(), newData: z.optional(z.string()) }),
+    z.object({
+      target: z.string().check(z.regex(/^[a-z0-9][a-z0-9.-]*$/)),
+      since: z.number(),
+      isNew: z.boolean(),
+      newData: z.optional(z.string()),
+    }),
   undo: undoPod,
   isReliedOn: isPodReliedOn,
   isPastUndo: mayHaveServed,
@@ -104,16 +111,16 @@ async function planPause(resource: StaticPod, view: View, text: string): Promise
       action: 'restart',
       target: component,
       note: '(with its etcd)',
-      entries: [...entries, ofUndo(manifestPath(component), text)],
+      entries: [...entries, undoEntry(manifestPath(component), text)],
     },
     { ...write, hidden: true },
   ];
 }
 
-/** The stand-in of an undo that is killed must not be taken for somebody's edit. */
-const ofUndo = (target: string, text: string): JournalEntry => ({
+/** The temporary manifest of an undo that is killed must not be taken for somebody's edit. */
+const undoEntry = (target: string, text: string): JournalEntry => ({
   kind: 'file',
   target,
   existed: true,
-  written: [checksumOf(standInFor(text))],
+  written: [checksumOf(temporaryManifestOf(text))],
 });

@@ -23,7 +23,7 @@ const RELEASE_MS = 1500;
 const SANDBOX_STOPS_WITHIN_MS = 5000;
 
 /** Ends a pod whose manifest the run is about to write, and waits until the kubelet would start the new one at once. */
-export async function makeWay(step: Step, target: PodTarget): Promise<void> {
+export async function stopBeforeWrite(step: Step, target: PodTarget): Promise<void> {
   if (target.component === 'etcd') await endPlannedPod(step, { ...target, component: 'kube-apiserver' });
   await endPlannedPod(step, target);
   await awaitRelease(step, step.outputs.get(releaseId(target)) as number | undefined);
@@ -34,9 +34,10 @@ const releaseId = ({ component }: PodTarget): string => `release/${component}`;
 /** Ends a pod now, if the run is going to write its manifest. Says whether it is. */
 export async function endPlannedPod(step: Step, target: PodTarget): Promise<boolean> {
   const path = manifestPath(target.component);
-  const [change, text = ''] = [step.planned(path), await step.read(path)];
+  const change = step.planned(path);
+  const text = (await step.read(path)) ?? '';
   const now = new Date().toISOString();
-  const releasedAt = change && (await endPod(step, target, text, (standIn) => step.write(change, standIn), now));
+  const releasedAt = change && (await endPod(step, target, text, (temporary) => step.write(change, temporary), now));
   if (releasedAt) step.outputs.set(releaseId(target), releasedAt);
   return change !== undefined;
 }
@@ -49,7 +50,7 @@ type Write = (text: string) => Promise<void>;
 
 /**
  * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given the
- * stand-in for `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
+ * temporary manifest for `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
  */
 export async function endPod(
   run: Run,
@@ -66,16 +67,16 @@ export async function endPod(
   enforce((await pullImages(run, target.socket, await missingPause(run, target), {})).findings, run.reporter);
   const seconds = await graceOf(run, target);
   const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
-  // A long drain must not use up the stand-in's 10 s.
+  // A long drain must not use up the temporary manifest's 10 s.
   const stopping = stop();
   await withAbort(run.signal, (signal) => Promise.race([stopping, sleep((seconds - 1) * 1000, signal)]));
-  await Promise.all([stopping, write(standInFor(text, when))]);
+  await Promise.all([stopping, write(temporaryManifestOf(text, when))]);
 
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
   const isOld = ({ id }: Sandbox): boolean => old.some((sandbox) => sandbox.id === id);
   while (performance.now() < until && (await sandboxesOf(run, target)).some(isOld)) {
     await sleep(POLL_MS, run.signal);
-    // The kubelet may have restarted it just before it saw the stand-in.
+    // The kubelet may have restarted it just before it saw the temporary manifest.
     await stop();
   }
   return performance.now() + RELEASE_MS;
@@ -92,20 +93,31 @@ export async function restartPod(run: Run, target: PodTarget, containers: Contai
     await retryOnRuntime(run, target.socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
 }
 
+const REMOVED_WITHIN_MS = 30_000;
+
+/** Removes pods of kube-system by their names, even after an interrupt. Calls that share `since` share their time limit. */
+export async function removePods(run: Run, socket: string, names: string[], since = performance.now()): Promise<void> {
+  const signal = new AbortController().signal;
+  await retryOnRuntime({ ...run, signal }, socket, since + REMOVED_WITHIN_MS, async (cri) => {
+    for (const { id, name, namespace } of await cri.listSandboxes())
+      if (namespace === 'kube-system' && names.includes(name)) await cri.removeSandbox(id);
+  });
+}
+
 /** Without the runtime's pause image there is no new sandbox, though the old ones run on. */
 async function missingPause(run: Run, { socket }: PodTarget): Promise<string[]> {
   const pause = await withRuntime(run, socket, runtimePauseImage);
   return imagesToPull(run, socket, pause ? [pause] : [], {});
 }
 
-const STAND_IN = 'nodeboot began to restart this pod at';
+const TEMPORARY_NOTE = 'nodeboot began to restart this pod at';
 
-export const isStandIn = (text: string): boolean => text.includes(STAND_IN);
+export const isTemporaryManifest = (text: string): boolean => text.includes(TEMPORARY_NOTE);
 
 /** A manifest that means the same. The kubelet tells pods apart by a hash that covers their status, and uses that for nothing else. */
-export function standInFor(text: string, when = 'an undo'): string {
+export function temporaryManifestOf(text: string, when = 'an undo'): string {
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
-  document.set('status', { message: `${STAND_IN} ${when}` });
+  document.set('status', { message: `${TEMPORARY_NOTE} ${when}` });
   // The kubelet takes a file that begins with a brace for strict JSON.
   if (isMap(document.contents)) document.contents.flow = false;
   return document.toString({ lineWidth: 0 });

@@ -1,18 +1,10 @@
 // What a cluster has of a node that is to be removed, and whether that is safe.
 import { type Api, find } from '../kube/api.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../etcd/members.ts';
-import {
-  CONTROL_PLANE_ROLE,
-  type Lease,
-  type Metadata,
-  NODES_PATH,
-  type Node,
-  leasePath,
-  readyCondition,
-} from '../kube/objects.ts';
+import { CONTROL_PLANE_ROLE, type Lease, NODES_PATH, type Node, leasePath, readyCondition } from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { type Subject, readSubject } from '../health/subject.observe.ts';
-import { askCluster } from '../cluster/admin-api.ts';
+import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
 import { ownEtcd } from '../etcd/client.ts';
 import type { Run } from '../engine/run.ts';
 import { hostOf, sameAddress } from '../support/address.ts';
@@ -112,12 +104,8 @@ function requireQuorum(leaving: EtcdMember, staying: AskedMember[]): void {
 }
 
 async function listMirrorPods(run: Run, api: Api, nodeName: string): Promise<string[]> {
-  const query = `labelSelector=${encodeURIComponent('tier=control-plane')}&fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`;
-  const path = `/api/v1/namespaces/kube-system/pods?${query}`;
-  const { items = [] } = await retry(run, () =>
-    api.call<{ items?: { metadata?: Metadata }[] }>('GET', path, { signal: run.signal, isList: true }),
-  );
-  return items.flatMap(({ metadata }) => metadata?.name ?? []);
+  const pods = await retry(run, () => listSystemPods(api, 'tier=control-plane', run.signal));
+  return pods.flatMap(({ metadata, spec }) => (spec?.nodeName === nodeName && metadata?.name) || []);
 }
 
 /** Neither the node's member of etcd nor its kubelet may show a sign of life. */

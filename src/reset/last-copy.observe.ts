@@ -1,14 +1,12 @@
-import { resolve } from 'node:path';
-import { findEtcdPods, listKnownMembers } from '../etcd/members.ts';
+import { listKnownMembers } from '../etcd/members.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
-import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
+import { askEtcdUrls } from '../etcd/members.observe.ts';
 import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import { askCluster, askFor } from '../cluster/admin-api.ts';
 import { hasServed } from '../etcd/cluster-identity.observe.ts';
 import { ownEtcd } from '../etcd/client.ts';
-import { readStoredMembers } from '../etcd/stored-members.observe.ts';
-import { type Run, clientOf } from '../engine/run.ts';
-import { adminAccess } from '../state/admin.ts';
+import { mayHoldObjects, readStoredMembers } from '../etcd/stored-members.observe.ts';
+import type { Run } from '../engine/run.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { allowCode } from '../support/errors.ts';
@@ -24,20 +22,12 @@ export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<bool
   const isLive = target.root === '/';
   const wasUsed = await hasServed(run).catch(() => true);
   if (dataDir && (await target.stat(`${dataDir}/member`)))
-    return (wasUsed || (await hasObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir, pods)));
+    return (wasUsed || (await mayHoldObjects(run, dataDir))) && (!isLive || (await isOnlyMember(run, dataDir, pods)));
   // The data is in an external etcd, or on a disk that is absent, and is of no use without the keys.
   // Without kubelet.conf, a reset that was cut short has been past this question.
   if (!isLive || !wasUsed || !(await target.stat(KUBELET_KUBECONFIG))) return false;
   if (!dataDir) return serversOf((await askFor<Endpoints>(run, API_ENDPOINTS_PATH, kubeconfig))?.answer).length <= 1;
-  const admin = adminAccess(target, kubeconfig).then((access) => clientOf(run, access));
-  const known = await askCluster(run, admin, (api, signal) => findEtcdPods(api, ETCD_URL_ANNOTATION, signal));
-  return !known?.answer.urls.some((url) => url !== flagOfPod(pods.etcd, 'advertise-client-urls'));
-}
-
-/** An API server makes its namespaces as soon as it serves. */
-async function hasObjects({ host: { target, exec } }: Run, dataDir: string): Promise<boolean> {
-  const search = ['-rqsF', '/namespaces/kube-system', resolve(target.root, `.${dataDir}/member`)];
-  return (await exec.run('grep', search, { timeoutMs: 120_000 })).exitCode !== 1;
+  return (await askEtcdUrls(run, kubeconfig)).every((url) => url === flagOfPod(pods.etcd, 'advertise-client-urls'));
 }
 
 /** A member that may have others keeps its data until they have let it leave. */

@@ -18,11 +18,11 @@ const UMOUNT_OPTIONS = { MNT_FORCE: '-f', MNT_DETACH: '-l' };
 export const kind: Kind<Mounts> = {
   scope: 'file',
   async remove({ folders, flags }: Mounts, run) {
-    const complaints = new Map<string, string>();
+    const errors = new Map<string, string>();
     const mounts = run.host.target.root === '/' ? await mountsIn(run, KUBELET_FOLDER) : [];
     const unmount = async (path: string): Promise<boolean> => {
       const result = await run.host.exec.run('umount', [...flags.map((flag) => UMOUNT_OPTIONS[flag]), path]);
-      if (result.exitCode !== 0) complaints.set(path, ` (${lastErrorLine(result)})`);
+      if (result.exitCode !== 0) errors.set(path, ` (${lastErrorLine(result)})`);
       return result.exitCode === 0;
     };
     const verify = async (): Promise<void> => {
@@ -30,7 +30,7 @@ export const kind: Kind<Mounts> = {
       if (left.length === 0) return;
       throw new NodebootError(
         'MOUNT_BUSY',
-        left.map((path) => `${path} is still mounted${complaints.get(path) ?? ''}`).join('\n'),
+        left.map((path) => `${path} is still mounted${errors.get(path) ?? ''}`).join('\n'),
         `No file was removed. Find what uses it with 'fuser -vm', run: umount ${left.map(shellWord).join(' ')}\nThen reset again.`,
       );
     };

@@ -18,11 +18,11 @@ export function driverFromStatus(config: string | undefined): 'systemd' | 'cgrou
   return dig(runtime, 'options', 'SystemdCgroup') === true ? 'systemd' : 'cgroupfs';
 }
 
-export async function detectDockerDriver({ exec }: Host): Promise<Fact | { complaint: string }> {
+export async function detectDockerDriver({ exec }: Host): Promise<Fact | { error: string }> {
   const result = await exec.run('docker', ['info', '-f', '{{.CgroupDriver}}'], { timeoutMs: 10_000 });
   const value = result.stdout.trim();
   const known = result.exitCode === 0 && ['systemd', 'cgroupfs'].includes(value);
-  return known ? { value, source: 'docker info' } : { complaint: lastErrorLine(result) };
+  return known ? { value, source: 'docker info' } : { error: lastErrorLine(result) };
 }
 
 /** The last resort, for a runtime that is down or does not say. `runtime` is its name and version, if it answers. */

@@ -57,7 +57,8 @@ export async function imagesToPull(run: Run, socket: string, images: string[], p
 type Pulls = { pulled: Change[]; findings: Finding[] };
 
 export async function pullImages(run: Run, socket: string, images: string[], policy: PullPolicy): Promise<Pulls> {
-  const [pulled, findings]: [Change[], Finding[]] = [[], []];
+  const pulled: Change[] = [];
+  const findings: Finding[] = [];
   const pullOne = async (image: string): Promise<void> => {
     run.reporter.step(`Pulling ${image}`);
     const failure = await withRuntime(run, socket, (cri) => pull(run, cri, image));

@@ -15,9 +15,9 @@ export interface RuntimeInfo {
 }
 
 /** A socket that does not exist has no `failure`. */
-export type Probe = RuntimeInfo | { endpoint: string; failure?: Finding };
+export type SocketAnswer = RuntimeInfo | { endpoint: string; failure?: Finding };
 
-export async function probeRuntime(host: Host, endpoint: string): Promise<Probe> {
+export async function askSocket(host: Host, endpoint: string): Promise<SocketAnswer> {
   // A folder that only root may enter hides the socket; connecting then says so.
   const exists = await host.files.stat(endpoint.replace('unix://', '')).catch(() => true);
   if (!exists) return { endpoint };

@@ -5,7 +5,7 @@ import { minorOf } from '../kubelet/version.ts';
 import { detectDockerDriver, driverFromFiles } from './cgroup-driver.observe.ts';
 import type { Detected, GivenFacts } from '../kubelet/facts.ts';
 import { KNOWN_RUNTIMES, driverHint, identifyRuntime, isOpenRc, startHint } from './hints.ts';
-import { type RuntimeInfo, type Probe, probeRuntime } from './runtime-info.observe.ts';
+import { type RuntimeInfo, type SocketAnswer, askSocket } from './runtime-info.observe.ts';
 
 const CONTAINERD = 'unix:///run/containerd/containerd.sock';
 const USUAL_SOCKETS = [CONTAINERD, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
@@ -31,7 +31,7 @@ export async function detectRuntime(
   }
 
   const endpoints = given.criSocket ? [given.criSocket.value] : USUAL_SOCKETS;
-  const probes = await Promise.all(endpoints.map((endpoint) => probeRuntime(host, endpoint)));
+  const probes = await Promise.all(endpoints.map((endpoint) => askSocket(host, endpoint)));
   const answers = probes.filter((probe) => 'runtime' in probe);
   const [answer] = answers;
   if (answer && answers.length === 1) return factsOf(host, answer, given, await kubeletVersion());
@@ -88,7 +88,7 @@ async function viaDocker(host: Host, criSocket: Fact, given: GivenFacts, needsRu
     const findings = await validateDriver(host, 'docker', found, given.cgroupDriver);
     return { facts: { criSocket, cgroupDriver: given.cgroupDriver ?? found }, findings };
   }
-  const message = `'docker info' gave no cgroup driver: ${found.complaint}`;
+  const message = `'docker info' gave no cgroup driver: ${found.error}`;
   const finding = needsRuntime
     ? { ...fail('CRI', message, 'Start Docker.'), transient: true }
     : warn('CgroupDriver', message, 'Start Docker, or name the driver with --cgroup-driver.');
@@ -126,7 +126,7 @@ const tooManyRuntimes = (answers: RuntimeInfo[]): Finding =>
 
 export const NO_RUNTIME = 'No container runtime is installed';
 
-async function noRuntime(host: Host, probes: Probe[], socketIsGiven: boolean): Promise<Finding> {
+async function noRuntime(host: Host, probes: SocketAnswer[], socketIsGiven: boolean): Promise<Finding> {
   const failures = probes.flatMap((probe) => ('failure' in probe && probe.failure ? [probe.failure] : []));
   const transient = failures.find((failure) => failure.transient);
   const paths = await Promise.all(KNOWN_RUNTIMES.map(({ program }) => host.exec.which(program)));

@@ -5,8 +5,8 @@ import { parseYamlFields } from '../support/yaml.ts';
 
 export type Pods = Partial<Record<Component, Fields>>;
 
-export const readPod = async (files: Files, component: Component): Promise<Fields | undefined> =>
-  parseYamlFields((await files.read(manifestPath(component))) ?? '');
+export const readPod = async (files: Files, name: string): Promise<Fields | undefined> =>
+  parseYamlFields((await files.read(manifestPath(name))) ?? '');
 
 /** The control plane's manifests that are on the host, whoever wrote them. */
 export async function readPods(files: Files): Promise<Pods> {

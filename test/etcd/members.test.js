@@ -109,5 +109,5 @@ test('an advertised address that is no URL is passed over, in a short line', asy
   const wait = waiting();
   t.deepEqual(await etcd.members(wait), []);
   t.true(wait.lines[0].length < 1000);
-  etcd.close();
+  broken.close();
 });

@@ -82,7 +82,7 @@ const SAVED_AS = {
 };
 
 for (const [form, save] of Object.entries(SAVED_AS)) {
-  test.serial(`the stand-in for a manifest in ${form} starts when the run is killed`, async (t) => {
+  test.serial(`the temporary manifest for a manifest in ${form} starts when the run is killed`, async (t) => {
     const { cp1, world } = await fakeCluster(t);
     cp1.write({ [API_SERVER]: save(cp1.read(API_SERVER)) });
     let writes = 0;
@@ -109,7 +109,7 @@ test.serial('without a pause image, a new manifest is refused, and new certifica
   t.deepEqual([container.isUp(), cp1.pods.sandboxes.get('kube-apiserver-cp1').id], [false, sandbox.id]);
 });
 
-test.serial("a stand-in that has run for long is not taken for a killed run's change", async (t) => {
+test.serial("a temporary manifest that has run for long is not taken for a killed run's change", async (t) => {
   const { cp1, world } = await fakeCluster(t);
   const before = cp1.snapshot();
   const change = () => init(cp1, { apiServer: flags({ 'no-such': '2' }) });

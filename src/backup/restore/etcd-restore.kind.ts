@@ -13,7 +13,8 @@ import { NodebootError, messageOf } from '../../support/errors.ts';
 import { formatSize } from '../../support/text.ts';
 import { explainTimeout, withDeadline } from '../../support/waiting.ts';
 import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
-import { removePods, runJob } from '../../pods/run-job.apply.ts';
+import { runJob } from '../../pods/run-job.apply.ts';
+import { removePods } from '../../pods/stop-pod.apply.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.apply.ts';
 

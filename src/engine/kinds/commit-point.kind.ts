@@ -1,7 +1,10 @@
 import type { Kind, Resource } from '../resource.ts';
 import { sleep } from '../../support/waiting.ts';
 
-/** The moment from which a run is past undoing, though it has more to verify. It needs all that writes a file. */
+/**
+ * Commits a run before all is verified, where going back would do harm: a new cluster has served, or certificates had
+ * expired. A later failure is `CHANGES_KEPT`. It needs every resource that writes a file.
+ */
 export interface CommitPoint extends Resource {
   /** Only for a new cluster, and this long after its needs are met. Without it, at once and for any run. */
   ofNewClusterAfterMs?: number;

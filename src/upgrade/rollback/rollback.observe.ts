@@ -53,7 +53,7 @@ async function findEditedSince(session: Session, { files, written }: Contents, p
   const earlier = podsIn(files);
   const back = COMPONENTS.filter((name) => isSamePod(earlier[name] ?? {}, present[name] ?? {})).map(manifestPath);
   const { target } = session.host;
-  // A rollback that was killed may have left a stand-in.
+  // A rollback that was killed may have left a temporary manifest.
   const ofKilled = session.unfinished()?.entries.flatMap((entry) => entry.written) ?? [];
   const edited: string[] = [];
   for (const file of files.filter(({ path }) => !isRecord(path) && !back.includes(path))) {

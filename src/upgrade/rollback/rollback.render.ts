@@ -1,6 +1,7 @@
 // A node as a generation has it.
+import { basename } from 'node:path';
 import { tagOfPod } from '../../manifests/read-pod.ts';
-import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { COMPONENTS, isComponent, manifestPath } from '../../manifests/static-pod.render.ts';
 import { type DesiredFile, textAt } from '../../engine/files.ts';
 import { type Contents, type Numbered, combine } from '../../engine/generations.ts';
 import type { Resource } from '../../engine/resource.ts';
@@ -8,7 +9,7 @@ import { linkOf } from '../../install/store.ts';
 import { KUBELET_SERVICE } from '../../engine/ids.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
 import type { Pods } from '../../state/pods.observe.ts';
-import { isEmpty } from '../../support/data.ts';
+import { type Fields, digString, isEmpty } from '../../support/data.ts';
 import * as paths from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { CONTAINERD_SOURCES, containerdService } from '../../install/install.render.ts';
@@ -18,10 +19,14 @@ import type { RunningNode } from '../../certs/renewal.render.ts';
 
 export const isRecord = (path: string): boolean => path.startsWith(`${paths.STATE_FOLDER}/`);
 
-/** The manifests among the files. */
-export function podsIn(files: DesiredFile[]): Pods {
-  const entries = COMPONENTS.map((name) => [name, parseYamlFields(textAt(files, manifestPath(name)) ?? '')] as const);
-  return Object.fromEntries(entries.filter(([, pod]) => pod));
+/** The manifests among the files, by the names of their pods. */
+export function podsIn(files: DesiredFile[]): Partial<Record<string, Fields>> {
+  const podAt = (name: string): Fields | undefined => parseYamlFields(textAt(files, manifestPath(name)) ?? '');
+  const isOwn = (name: string): boolean =>
+    digString(podAt(name), 'metadata', 'name') === name &&
+    digString(podAt(name), 'metadata', 'namespace') === 'kube-system';
+  const names = [...COMPONENTS.filter(podAt), ...files.map(({ path }) => basename(path, '.yaml')).filter(isOwn)];
+  return Object.fromEntries(names.map((name) => [name, podAt(name)]));
 }
 
 /** The generations from one on, as one change. Later repairs and renewals stay, so a renewed credential does not go back. */
@@ -66,7 +71,7 @@ export interface Restoration extends RunningNode {
 export function rollbackResources(node: Restoration): Resource[] {
   const { present, edited, status, socket, certificatesDir, nodeName } = node;
   const earlier = podsIn(node.files);
-  const manifests = COMPONENTS.filter((name) => earlier[name]).map(manifestPath);
+  const manifests = Object.keys(earlier).map(manifestPath);
   const files = node.files
     .filter(({ path }) => !manifests.includes(path))
     .map((file) => {
@@ -96,7 +101,8 @@ export function rollbackResources(node: Restoration): Resource[] {
   });
   const health = kubeletHealth(node);
 
-  const pods = COMPONENTS.filter((name) => present[name] ?? earlier[name]).flatMap((component) => {
+  const names = new Set([...COMPONENTS.filter((name) => present[name] ?? earlier[name]), ...Object.keys(earlier)]);
+  const pods = [...names].flatMap((component) => {
     const id = manifestPath(component);
     const pod = earlier[component];
     const target = { component, socket };
@@ -105,7 +111,11 @@ export function rollbackResources(node: Restoration): Resource[] {
     const fields = { ...target, needs, nodeName, text: textAt(node.files, id), overwriteEdits: true };
     const manifest =
       pod &&
-      resource('static-pod', id, { ...fields, pod, originals: edited.includes(id) ? [] : [present[component] ?? {}] });
+      resource('static-pod', id, {
+        ...fields,
+        pod,
+        originals: edited.includes(id) || !isComponent(component) ? [] : [present[component] ?? {}],
+      });
     return [...(manifest ? [manifest] : []), ...runningPod(target, certificatesDir, [...needs, id])];
   });
   return [...snapshotBefore(pods), ...files, reload, ...runtime, kubelet, health, ...pods];

@@ -22,6 +22,7 @@ export async function guardsFor(resources: Resource[], run: Run): Promise<Resour
   );
   if (!hasComponent && !(mayStartPods && (await isControlPlane(run)))) return [];
   const guard = { kind: 'stored-data', id: STORED_DATA, isRestore: has('etcd-restore') };
+  // It needs all the others, so that it compares last and sees every file as it will be.
   const guards: Resource[] = [{ ...guard, needs: ids }];
   const apiServer = resources.find(({ kind, id }) => kind === 'static-pod' && id === manifestPath('kube-apiserver'));
   if (!apiServer || !(await run.host.initSystem())) return guards;

@@ -1,6 +1,6 @@
 import { EXIT_CODES, type ErrorCode } from './error-codes.ts';
 
-/** An expected failure: what was found and where, and in `hint` the command or line that fixes it. */
+/** An expected failure: what was found and where, and in `hint` the command or line that fixes it. Any other error is a bug. */
 export class NodebootError extends Error {
   override name = 'NodebootError';
   readonly code: ErrorCode;
@@ -17,7 +17,7 @@ export class NodebootError extends Error {
   }
 }
 
-/** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. */
+/** A failure that time may fix. `retry` reports it and tries again, and throws it only at the deadline. No other error is retried. */
 export class RetryableError extends NodebootError {
   /** How long the server asked to be left alone. */
   readonly retryAfterMs: number | undefined;

@@ -51,11 +51,11 @@ export function filesToRestore(files: DesiredFile[], present: Pods, certificates
   const etcdStays = etcd && tagOfPod(etcd) !== tagOfPod(present.etcd);
   const isEtcds = (path: string): boolean =>
     path.endsWith(manifestPath('etcd')) || path.startsWith(`${certificatesDir}/etcd/`);
-  // A credential that was missing is better there.
+  // A credential that was missing is better there. A static pod that the change added goes.
   return files.filter(
     ({ path, ...file }) =>
       !(etcdStays && isEtcds(path)) &&
-      !('absent' in file && isCredential(path, certificatesDir)) &&
+      !('absent' in file && isCredential(path, certificatesDir) && !path.startsWith(`${paths.MANIFESTS_FOLDER}/`)) &&
       !path.startsWith(`${paths.REPLACED_FOLDER}/`),
   );
 }

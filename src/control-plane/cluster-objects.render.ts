@@ -72,14 +72,14 @@ export function addonObjects(
   ];
 }
 
-/** What becomes of an object that exists, where that is less than all of it. */
+/** How an object that exists is updated, if not as a whole. */
 export function updateOf(object: ApiObject, { node, existing, record, ignoresRecord }: ControlPlaneSpec): ObjectUpdate {
   // The Corefile and the number of DNS servers are an administrator's to tune.
   if (objectName(object) === 'ConfigMap/kube-system/coredns') return { update: { data: null } };
   if (dig(object, 'spec', 'replicas') === 2) return { update: { spec: { replicas: null } } };
   if (objectName(object) !== PROXY_CONFIG || !existing.cluster || ignoresRecord) return {};
 
-  // So is kube-proxy's config, where only the fields change that this run has otherwise than the last.
+  // So is kube-proxy's config. Only the fields that differ between the last run and this run are changed.
   const earlier = kubeProxyObjects({ ...node, cluster: existing.cluster }, record.proxyConfig ?? {}, []);
   const before = earlier.find((item) => objectName(item) === PROXY_CONFIG);
   const read = (map: unknown, key: string): Fields => parseYamlFields(digString(map, 'data', key) ?? '') ?? {};
@@ -115,7 +115,7 @@ export function startingRecord(inputs: Omit<ControlPlaneSpec, 'record'>, ca: str
   const kubeletConfig = sharedKubeletConfig(host, running, hasRun, {});
   const all = clusterObjects({ ...inputs, ca, node: { ...node, cluster: running }, kubeletConfig, proxyConfig });
   const objects = all.flatMap(([phase, list, isDisabled]) => (isDisabled || phase === 'upload-certs' ? [] : list));
-  // Only newer releases of kubeadm make this one.
+  // Only newer releases of kubeadm make this binding.
   const made = objects.filter(({ metadata }) => metadata.name !== KUBELET_CLIENT_BINDING);
   const digests = Object.fromEntries(made.map((object) => [objectName(object), digestOf(object)]));
   const applied = { [tokenResourceId(0)]: digestOf(''), ...record.applied, ...digests };

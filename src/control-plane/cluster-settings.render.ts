@@ -17,8 +17,8 @@ import { toYaml } from '../support/yaml.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 
 /**
- * The cluster as it should be. For one that is `running`, options change only what they name, and a
- * ClusterConfiguration says everything but what cannot change anyway. So an init merges its files with the cluster first.
+ * The cluster as it should be. In a `running` cluster, options change only what they name, but a ClusterConfiguration
+ * replaces every setting that can change. So an init first merges its files with the cluster's settings.
  */
 export function resolveCluster(config: Config, running: Cluster | undefined, defaultVersion: string): Cluster {
   const base = running && hasClusterDocument(config) ? fixedPartOf(running) : running;
@@ -61,12 +61,12 @@ export function fixedPartOf(running: Cluster): ClusterInput {
 /** The kubelet config that all nodes share, with `own` laid over it. It holds no fact of this host. */
 export function sharedKubeletConfig(request: NodeRequest, cluster: Cluster, hasRun: boolean, own: Fields): Fields {
   const known = hasRun ? request.existing.settings.kubeletConfig : undefined;
-  // The last run's result gives way to a new document, so that a field can be taken out again. kubeadm's does not.
-  const stands = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
-  return buildShared(cluster, stands ? known : defaultsOf(cluster), own);
+  // A KubeletConfiguration replaces what nodeboot last wrote, so that a field can be taken out. It adds to what kubeadm wrote.
+  const keepsKnown = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
+  return buildShared(cluster, keepsKnown ? known : defaultsOf(cluster), own);
 }
 
-/** That of a cluster whose administrators have chosen nothing; or with `chosen`, where those are all that they have. */
+/** The shared kubelet config of a cluster whose administrators have set only the `chosen` fields. */
 export const sharedDefaults = (cluster: Cluster, chosen: Fields = {}): Fields =>
   buildShared(cluster, mergeFields(defaultsOf(cluster), chosen), {});
 

@@ -8,7 +8,6 @@ import {
   kubeadmConfigObjects,
   kubeletConfigObjects,
 } from '../manifests/config-maps.render.ts';
-import { sharedPaths } from '../manifests/shared-files.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { ApiObjectResource } from '../cluster/api-object.kind.ts';
 import type { Notes } from '../cluster/record.kind.ts';
@@ -26,13 +25,14 @@ import {
 } from './cluster-objects.render.ts';
 import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { nodeObject } from '../node/membership.render.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
 
 export const SUBNET_CHECK = 'service-subnet';
 export const UPLOADED_CERTS = objectName(CERTS_SECRET);
 
 const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plane'];
 
-/** A later run changes only what it would do differently from the recorded one, so an administrator's edits stand. */
+/** A later run changes only what it would do differently from the recorded run, so an administrator's edits stay. */
 export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[], ca: string): Resource[] {
   const { host, record, ignoresRecord } = spec;
   const { cluster } = spec.node;
@@ -58,7 +58,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
       return resource('api-object', id, { ...fields, ...(kind && settingsUpdate(id, spec)) });
     }),
   );
-  // The next run tells from this one what has changed, so it is the last to change.
+  // The next run reads kubeadm-config to tell what has changed, so that object changes last.
   const last = objects.find(({ id }) => id === CLUSTER_SETTINGS);
   if (last && spec.existing.hasRun) last.needs = idsOf(objects.filter((item) => item !== last));
 

@@ -26,7 +26,7 @@ type KnownParts = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'ignores
   shared?: DesiredFile[];
 };
 
-/** Adds what a control plane's resources depend on of the host. One that `joins` takes part in an etcd that exists. */
+/** Adds what a control plane's resources depend on of the host. A control plane that `joins` becomes a member of an existing etcd. */
 export async function specifyControlPlane(run: Run, found: KnownParts): Promise<ControlPlaneSpec> {
   const { joins, shared = [], ...given } = found;
   const { host, node, existing, ignoresRecord } = given;

@@ -21,7 +21,7 @@ const BAD_SETTING_MS = 30_000;
 
 const MANIFEST_PHASES = ['etcd', 'control-plane', 'control-plane-prepare/control-plane', 'control-plane-join'];
 
-/** That of a kubelet whose certificate is signed here. */
+/** The membership of a kubelet whose certificate is signed on this host. */
 export function ownMembership(spec: ControlPlaneSpec): Membership {
   const known = spec.host.existing.identity?.access.server;
   const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
@@ -46,7 +46,7 @@ export function initResources(spec: ControlPlaneSpec): Resource[] {
 /** A control plane that joins a cluster, or has joined it. */
 export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnection): Resource[] {
   const needs = spec.shared.map(({ path }) => path);
-  // With its key first, a CA never looks external.
+  // The keys are written first, since a CA without its key looks like an external CA.
   const keys = needs.filter((path) => path.endsWith('.key'));
   const downloads = spec.shared.map((file) => fileResource(file, { needs: keys.includes(file.path) ? [] : keys }));
   const own = pkiResources(spec, [...needs, connection.caFile.path]);
@@ -84,7 +84,7 @@ function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]
   const phase = 'control-plane-join/etcd';
   const member = (state: 'checked' | 'learner' | 'voter', needs: string[]): Resource =>
     resource('etcd-member', memberId(state), { state, node, needs, isHere: existing.hasRun || !!existing.pods.etcd });
-  // The cluster hears of it only when the host has come as far as it can alone.
+  // The member is added only when its certificates and the kubelet are ready.
   const certificates = [certificatePath('apiserver-etcd-client', pki), ...certificatesOf('etcd', pki)];
   return inPhase(phase, [
     { ...member('checked', shared), phase: ['check-etcd', phase] },
@@ -93,7 +93,7 @@ function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]
   ]);
 }
 
-/** Those of the pods that are new here, and perhaps the add-ons'. The runtime pulls its own pause image. */
+/** The images of the pods that are new here, and perhaps of the add-ons. The runtime pulls its own pause image. */
 function imagesFor({ host, node, existing }: ControlPlaneSpec, pods: Resource[], withAddons: boolean): Resource {
   const addons = imagesOf(node.cluster).filter(({ name }) => withAddons && ['coredns', 'kube-proxy'].includes(name));
   const images = [...newImages(pods, existing.pods), ...addons.map(({ image }) => image)];

@@ -13,7 +13,7 @@ import { notePathOf } from '../state/restored.ts';
 import { stateText } from '../state/state.ts';
 import { CA_CERTIFICATE, DATA_CHECK_SCRIPT, DATA_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';
-import { keepFile, requireMounts } from '../node/required-mounts.apply.ts';
+import { writeIfChanged, requireMounts } from '../node/required-mounts.apply.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { askClusterId, findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
 
@@ -40,10 +40,10 @@ export async function recordData(run: Run): Promise<void> {
     mounts: [...new Set(mounts.flatMap((mount) => mount ?? []))],
   };
   await target.makeFolder(STATE_FOLDER, 0o700);
-  await keepFile(run, DATA_FILE, stateText(record), 0o600);
+  await writeIfChanged(run, DATA_FILE, stateText(record), 0o600);
   if (dataDir) {
-    await keepFile(run, stampPathOf(dataDir), `${clusterId}\n`, 0o600);
-    await keepFile(run, DATA_CHECK_SCRIPT, renderCheck(record, dataDir, pods), 0o600);
+    await writeIfChanged(run, stampPathOf(dataDir), `${clusterId}\n`, 0o600);
+    await writeIfChanged(run, DATA_CHECK_SCRIPT, renderCheck(record, dataDir, pods), 0o600);
   }
   const volumes = Object.values(pods).flatMap(mountsOfPod);
   await requireMounts(run, [...folders, ...volumes.map(({ hostPath }) => hostPath)], folders);
@@ -55,7 +55,7 @@ async function askNewId(run: Run): Promise<string | undefined> {
   return settings?.answer ? askClusterId(run) : undefined;
 }
 
-/** The same decisions as in cluster-identity.ts, for a boot at which nodeboot does not run. */
+/** The same decisions as in etcd/cluster-identity.observe.ts, for a boot at which nodeboot does not run. */
 function renderCheck({ mounts }: DataRecord, dataDir: string, { etcd = {} }: Pods): string {
   const volume = mountsOfPod(etcd).find(({ hostPath }) => `${dataDir}/`.startsWith(hostPath.replace(/\/*$/, '/')));
   const [member, stamp, note] = [`${dataDir}/member`, stampPathOf(dataDir), notePathOf(dataDir)].map(shellWord);

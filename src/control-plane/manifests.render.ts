@@ -49,7 +49,7 @@ function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, etcdTag }: Po
 export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const { pods, cluster, record } = spec.existing;
   if (Object.keys(pods).length === 0) return [];
-  // An upgrade that was killed leaves two.
+  // An upgrade that was killed leaves manifests of two versions.
   const versions = new Set(
     COMPONENTS.slice(1).map((name) => versionOfPod(pods[name]) ?? spec.node.cluster.kubernetesVersion),
   );
@@ -67,7 +67,7 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
       throw error;
     }
   };
-  // Without a record, a setting that the cluster has gained since would look like one that somebody took out here.
+  // Without a record, a setting that the cluster gained after the manifest was written would look like a deletion by hand.
   const older = spec.isUpgrade && !record && cluster ? [withoutExtras(cluster)] : [];
   return (known.length > 0 ? [...known, ...older] : [withDefaults({}, '')])
     .flatMap((settings) => [...versions].map((kubernetesVersion) => ({ ...settings, kubernetesVersion })))

@@ -2,7 +2,7 @@ import { ENCRYPTION_FLAG, findLoss, readEncryption } from '../manifests/encrypti
 import { unmountedFlagsOf } from '../manifests/mounts.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Change, Kind, Resource, View } from '../engine/resource.ts';
+import type { Kind, Resource, View } from '../engine/resource.ts';
 import { checkDataDir } from './preflight.observe.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
@@ -18,12 +18,7 @@ export interface StoredData extends Resource {
   isRestore: boolean;
 }
 
-/** A refusal that has a finding gives way to that check's name. */
-export interface GuardChange extends Change {
-  finding?: Finding;
-}
-
-export const kind: Kind<StoredData, GuardChange> = {
+export const kind: Kind<StoredData> = {
   scope: 'file',
   async compare({ id, isRestore }, view) {
     const isLive = view.host.target.root === '/';
@@ -86,7 +81,7 @@ async function checkVolumes(view: View): Promise<Finding[]> {
   return findings;
 }
 
-/** Preflight has this check too, and may be skipped. */
+/** Preflight has this check too, but preflight can be skipped. */
 async function checkEarlierData(view: View): Promise<Finding[]> {
   const signs = [manifestPath('etcd'), manifestPath('kube-apiserver'), CONTROL_PLANE_FILE];
   if ((await Promise.all(signs.map((path) => view.host.target.lstat(path)))).some(Boolean)) return [];

@@ -6,14 +6,13 @@ import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { dataAtRisk } from '../support/findings.ts';
 import { askCluster } from '../cluster/admin-api.ts';
-import type { GuardChange } from './stored-data.kind.ts';
 
-/** No cluster answers at the endpoint of the one that this plan founds. Two behind one balancer would each get half the writes. */
+/** No cluster answers yet at a new cluster's endpoint. Two clusters behind one balancer would each get half the writes. */
 export interface VacantEndpoint extends Resource {
   node: ControlPlane;
 }
 
-export const kind: Kind<VacantEndpoint, GuardChange> = {
+export const kind: Kind<VacantEndpoint> = {
   scope: 'host',
   async compare({ id, node }, view) {
     const server = sharedServer(node);

@@ -12,7 +12,6 @@ import type { ServiceStatus } from '../host/init-system.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { askForNode, connectAsMember } from '../node/cluster-connection.observe.ts';
-import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { observeNode } from '../node/node.observe.ts';
 import { requestRunningNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
@@ -36,6 +35,7 @@ import { withDeadline } from '../support/waiting.ts';
 import { findDrift } from '../node/drift.ts';
 import type { Reconcile, ReconcileReport } from './report.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
+import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 
 /**
  * Compares a member with a config, and applies the difference in its kubelet. Unlike a join, it never asks for

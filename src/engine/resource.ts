@@ -3,6 +3,7 @@ import type { Action } from './actions.ts';
 import type { Scope } from './mode.ts';
 import type { Run } from './run.ts';
 import type { NodebootError } from '../support/errors.ts';
+import type { Finding } from '../support/findings.ts';
 
 /**
  * One thing that should be so. It is plain data, and its kind gives it more fields. It holds no result: a certificate is
@@ -44,6 +45,8 @@ export interface Change {
   hidden?: boolean;
   /** It is not safe or not possible, and the run stops before any change. */
   refusal?: NodebootError;
+  /** The check behind the refusal, if --ignore-preflight-errors may name it. */
+  finding?: Finding;
   /** Only an operator can make it, as this warning says. */
   manual?: string;
 }

@@ -11,7 +11,6 @@ import type { DryRunOption, Mode } from '../engine/mode.ts';
 import { withEngine } from '../engine/session.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { validateFlags } from '../kubelet/validate.ts';
-import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { observeNode } from '../node/node.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { enforce, requireSoundImage } from '../health/preflight.ts';
@@ -26,6 +25,7 @@ import { findImages } from './images.observe.ts';
 import { checkAnonymous } from './secrets.observe.ts';
 import { daemonFiles } from './daemon-files.observe.ts';
 import { afterInstall } from '../node/detect/host.observe.ts';
+import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 
 export interface BakeOptions extends DryRunOption {
   /** Whose images to pull. By default a worker's, unless the config makes a control plane. */

@@ -41,7 +41,7 @@ export async function mergeWithCluster(
 ): Promise<MergedSettings> {
   const { config } = request;
   const files = settingsInFiles(config);
-  const applied = await findBase(run, request, existing);
+  const applied = await findAppliedFiles(run, request, existing);
   const problems: string[] = [];
   const merge = (kind: keyof SettingsDocuments, live: object | undefined, defaults: object): Fields | undefined => {
     // As in kubeadm, a phase takes a file at its word, if it has no earlier one to compare it with.
@@ -84,7 +84,7 @@ export async function mergeWithCluster(
 }
 
 /** The files that are part of the settings at hand. Undefined if that is not known, and the files then say everything. */
-async function findBase(
+async function findAppliedFiles(
   { host }: Run,
   request: NodeRequest,
   { record, stored }: ExistingControlPlane,
@@ -99,12 +99,12 @@ async function findBase(
   return isKilled ? undefined : applied;
 }
 
-// A change of the first ones is refused with its own reason, and the last is no setting of the cluster.
+// A change of a fixed field is refused with its own reason, and the timeout is no setting of the cluster.
 const NOT_MERGED = [...FIXED_FIELDS, 'apiServer.timeoutForControlPlane'];
 
 const isInList = (path: string[]): boolean => /^extra(Args|Envs|Volumes)$|SANs$/.test(path.at(-2) ?? '');
 
-/** The cluster's, or while that does not answer, this node's copy. */
+/** The cluster's kubelet config, or this node's copy while the cluster does not answer. */
 async function readSharedKubeletConfig(
   run: Run,
   { existing, kubeconfig }: NodeRequest,
@@ -116,7 +116,7 @@ async function readSharedKubeletConfig(
   return parseYamlFields(asked?.answer?.data?.kubelet ?? '') ?? existing.settings.kubeletConfig;
 }
 
-/** The files in /etc/nodeboot describe this node too, and go on outranking the cluster here. Any other was for the cluster. */
+/** The files in /etc/nodeboot describe this node too, and outrank the cluster here. Any other file was for the cluster. */
 function withoutSuperseded(request: NodeRequest, shared: Fields): NodeRequest {
   const { config, spec } = request;
   if (config.overrides || config.command !== 'init') return request;

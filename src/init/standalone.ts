@@ -33,7 +33,7 @@ export async function initStandalone(session: Session, config: Config, installin
   const settings = { kubeletConfig: STANDALONE_CONFIG, clusterConfig: {} };
   const node = await runPreflight(session, request, await detectHost(session, request), { settings });
   const version = node.kubelet.facts.kubeletVersion.value;
-  // Older ones demand a way to authenticate callers even for an API that they do not serve.
+  // Older kubelets demand a way to authenticate callers even for an API that they do not serve.
   if (minorOf(version) < 23) {
     const message = `--standalone needs kubelet 1.23 or newer, not ${version}`;
     throw new NodebootError('KUBELET_SETTING_REFUSED', message, 'Upgrade the kubelet.');

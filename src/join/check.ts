@@ -2,7 +2,6 @@ import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { namesControlPlane, plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { validateKubelet } from '../node/kubelet-validation.observe.ts';
 import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
@@ -13,6 +12,7 @@ import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { checksWithoutCluster } from '../control-plane/configured.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
+import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 
 /** Preflight alone. It contacts no cluster, waits for nothing and changes nothing. */
 export function check(config: Config, context: Context): Promise<Result> {

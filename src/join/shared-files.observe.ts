@@ -1,6 +1,5 @@
 import { downloadCerts } from '../cluster/uploaded-certs.ts';
 import type { Cluster } from '../manifests/cluster.ts';
-import { sharedPaths } from '../manifests/shared-files.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
@@ -9,8 +8,9 @@ import type { ClusterConnection } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { otherCluster } from '../node/trust.observe.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
 
-/** The uploaded files that this host lacks. One that it has must be the cluster's, since a key is never replaced. */
+/** The uploaded files that this host lacks. A file that it has must match the upload, since a key is never replaced. */
 export async function fetchSharedFiles(run: Run, via: Access, cluster: Cluster, key: string): Promise<DesiredFile[]> {
   run.reporter.step("Downloading the cluster's certificates");
   const uploaded = await downloadCerts(clientOf(run, via), key, run);

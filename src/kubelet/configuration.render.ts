@@ -2,10 +2,13 @@ import { type Fields, dig, isFields, mergeFields } from '../support/data.ts';
 import { CA_CERTIFICATE, MANIFESTS_FOLDER } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { fieldOfFlag } from './fields.ts';
-import { type Flag, parseGates } from './flag.ts';
+import { type Flag, flagValue, parseGates } from './flag.ts';
 import { supports } from './version-table.ts';
 
-/** kubeadm's defaults. The kubelet's own leave its API open to anyone. */
+/**
+ * The fields that every node gets, which are kubeadm's defaults. The kubelet's own leave its API open to anyone. A field
+ * that a user may set needs only its name in fields.ts.
+ */
 export const DEFAULT_KUBELET_CONFIG: Fields = {
   apiVersion: 'kubelet.config.k8s.io/v1beta1',
   kind: 'KubeletConfiguration',
@@ -34,21 +37,21 @@ export interface KubeletConfigInputs {
   /** The user's own KubeletConfiguration. */
   own: Fields;
   /** Applies the user's patches. */
-  patch?: (config: Fields) => Fields;
+  patch?: (config: Fields, flags: Flag[]) => Fields;
   /** The kubelet's flags, which the result never contradicts. */
   flags: Flag[];
 }
 
 export function buildKubeletConfig({ kubeletVersion, inherited, own, patch, flags }: KubeletConfigInputs): Fields {
   const base = supportedPart(inherited.reduce(mergeFields, DEFAULT_KUBELET_CONFIG), kubeletVersion);
-  // These describe one host. A cluster's copy may hold those of the host that made the cluster.
+  // These two fields describe one host. The cluster's config may hold the values of the host that made the cluster.
   const portable = mergeFields(base, { resolvConf: null, containerRuntimeEndpoint: null });
   const merged = mergeFields(portable, own);
-  const config = withDefaultThresholds(patch?.(merged) ?? merged);
+  const config = withDefaultThresholds(patch?.(merged, flags) ?? merged);
   return flags.reduce((current, flag) => agreeWith(current, flag, kubeletVersion), config);
 }
 
-/** kubeadm writes these for a field that is not set. */
+/** kubeadm writes these values for a field that is not set. */
 export const isUnset = (value: unknown): boolean => [undefined, null, '', 0, '0', '0s'].includes(value as string);
 
 function supportedPart(config: Fields, version: string): Fields {
@@ -101,8 +104,7 @@ export function parseKubeadmWritten(text: string | undefined): Fields | undefine
 
 /** A setting as the kubelet will see it: the flag's text if there is one, and otherwise the field's value as text. */
 export function effectiveSetting(flag: string, flags: Flag[], config: Fields): string | undefined {
-  const given = flags.findLast(({ name }) => name === flag)?.value;
-  const value = given ?? dig(config, ...(fieldOfFlag(flag) ?? [flag]));
+  const value = flagValue(flags, flag) ?? dig(config, ...(fieldOfFlag(flag) ?? [flag]));
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 

@@ -1,4 +1,4 @@
-/** The top-level fields of a KubeletConfiguration, by the type of their value. */
+/** The top-level fields of a KubeletConfiguration, by the type of their value. The config's schema is made from this. */
 const NAMES_BY_TYPE = {
   string: `address cgroupDriver cgroupRoot clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxSize
     containerRuntimeEndpoint contentType cpuManagerPolicy hairpinMode healthzBindAddress imagePullCredentialsVerificationPolicy

@@ -1,3 +1,4 @@
+// Reads and writes flags as text. flags.render.ts decides which flags a kubelet gets.
 import { splitPair } from './labels.ts';
 
 /** One flag of the kubelet, without its dashes. `origin` is the option, file or fact that it came from. */

@@ -34,21 +34,22 @@ export const isDockershim = (criSocket: string): boolean => criSocket.endsWith('
 
 const PAUSE_FLAG = 'pod-infra-container-image';
 
-/** The kubelet's flags, sorted by name. */
+/** The kubelet's flags, sorted by name. A new flag is a line in `defaultFlags` or in `hostFlags`. */
 export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
   const { kubeletVersion, clusterVersion = '', inherited = [], extraArgs = [] } = inputs;
-  // It has long done nothing, and would stop the kubelet as soon as its package follows the cluster.
+  // The pause flag does nothing since 1.30, and would stop the kubelet once that is upgraded to the cluster's version.
   const dropsPause = minorOf(kubeletVersion) >= 30 && !supports('flag', PAUSE_FLAG, clusterVersion);
-  const lasting = (flags: Flag[]): Flag[] => flags.filter(({ name }) => !dropsPause || name !== PAUSE_FLAG);
+  const withoutStalePause = (flags: Flag[]): Flag[] => flags.filter(({ name }) => !dropsPause || name !== PAUSE_FLAG);
   const layers = [
-    lasting(toFlags(defaultFlags(inputs), 'nodeboot')),
-    lasting(inherited.flatMap((flag) => supportedPart(flag, kubeletVersion))),
+    withoutStalePause(toFlags(defaultFlags(inputs), 'nodeboot')),
+    withoutStalePause(inherited.flatMap((flag) => supportedPart(flag, kubeletVersion))),
     toFlags(hostFlags(inputs), 'nodeboot'),
     extraArgs,
   ];
   return layers.reduce(overlay).sort((a, b) => compareText(a.name, b.name));
 }
 
+/** Those that a profile or an adopted flag may replace. A flag whose value is undefined is left out. */
 function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion: version, criSocket } = inputs;
   // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
@@ -60,6 +61,7 @@ function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefi
   };
 }
 
+/** Those that follow from the host's facts and the user's options. Only an extra arg replaces them. */
 function hostFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion, criSocket, nodeName, hostname, resolvConf, labels = {}, taints = [] } = inputs;
   const runtime = isDockershim(criSocket)

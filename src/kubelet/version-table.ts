@@ -107,12 +107,13 @@ const PAUSE_TAGS: [minor: number, tag: string][] = [
   [18, '3.2'],
 ];
 
+export const pauseTag = (minor: number): string => PAUSE_TAGS.find(([since]) => minor >= since)?.[1] ?? '3.1';
+
 /** For the minor versions that moved to registry.k8s.io in a patch release, that release. */
 const REGISTRY_MOVED_AT: Record<number, number> = { 22: 17, 23: 15, 24: 9 };
 
 export function pauseImage(version: string, repository?: string): string {
   const [, minor = 0, patch = 0] = version.split('.').map(Number);
   const moved = minor >= 25 || patch >= (REGISTRY_MOVED_AT[minor] ?? Infinity);
-  const tag = PAUSE_TAGS.find(([since]) => minor >= since)?.[1] ?? '3.1';
-  return `${repository || (moved ? 'registry.k8s.io' : 'k8s.gcr.io')}/pause:${tag}`;
+  return `${repository || (moved ? 'registry.k8s.io' : 'k8s.gcr.io')}/pause:${pauseTag(minor)}`;
 }

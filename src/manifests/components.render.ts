@@ -4,7 +4,7 @@ import { type Fields, lastByKey } from '../support/data.ts';
 import { type ControlPlane, type Extras, type HostMount, argOf, minorOf } from './cluster.ts';
 import { etcdIdentity } from './etcd.render.ts';
 import { ENDPOINT_ANNOTATION } from './read-pod.ts';
-import { type Component, type Health, byName, hostFolder, staticPod } from './static-pod.render.ts';
+import { type Component, type Health, type PodParts, byName, hostFolder, staticPod } from './static-pod.render.ts';
 
 export type KubeComponent = Exclude<Component, 'etcd'>;
 
@@ -69,20 +69,15 @@ export const extrasOf = (component: KubeComponent, { cluster }: ControlPlane): E
     'kube-scheduler': cluster.scheduler,
   })[component];
 
-interface Built {
-  flags: Record<string, string | undefined>;
-  mounts: HostMount[];
-  cpu: string;
-  annotations?: Record<string, string>;
-}
+type ComponentParts = Pick<PodParts, 'flags' | 'mounts' | 'annotations'> & { cpu: string };
 
-const BUILDERS: Record<KubeComponent, (node: ControlPlane, host: PodHost) => Built> = {
+const BUILDERS: Record<KubeComponent, (node: ControlPlane, host: PodHost) => ComponentParts> = {
   'kube-apiserver': apiServer,
   'kube-controller-manager': controllerManager,
   'kube-scheduler': () => ({ ...apiClient('scheduler'), cpu: '100m' }),
 };
 
-function apiServer(node: ControlPlane, host: PodHost): Built {
+function apiServer(node: ControlPlane, host: PodHost): ComponentParts {
   const { certificatesDir: pki, networking, etcd } = node.cluster;
   const store = etcd.external ?? {
     endpoints: [argOf(etcd.local ?? {}, 'advertise-client-urls') ?? etcdIdentity(node).loopbackUrl],
@@ -128,7 +123,7 @@ function apiServer(node: ControlPlane, host: PodHost): Built {
   };
 }
 
-function controllerManager(node: ControlPlane, host: PodHost): Built {
+function controllerManager(node: ControlPlane, host: PodHost): ComponentParts {
   const { certificatesDir: pki, networking, clusterName } = node.cluster;
   const { flags, mounts } = apiClient('controller-manager');
   const signer = host.signingCa ? signingCaPath(pki) : `${pki}/ca.crt`;
@@ -160,7 +155,7 @@ function controllerManager(node: ControlPlane, host: PodHost): Built {
   };
 }
 
-function apiClient(name: string): Pick<Built, 'flags' | 'mounts'> {
+function apiClient(name: string): Pick<ComponentParts, 'flags' | 'mounts'> {
   const kubeconfig = `/etc/kubernetes/${name}.conf`;
   return {
     flags: {

@@ -45,18 +45,18 @@ function flagsOf(words: string[]): Record<string, string[]> {
 export function findLostEdits(present: Fields, wanted: Fields, originals: Fields[]): Fields | undefined {
   const [now, next] = [present, wanted].map(withoutTrustFolders) as [Fields, Fields];
   const losses = [...originals, wanted].map((pod) =>
-    shared(diffFields(next, now), diffFields(withoutTrustFolders(pod), now)),
+    overlapOf(diffFields(next, now), diffFields(withoutTrustFolders(pod), now)),
   );
   const [least = {}] = losses.sort((a, b) => JSON.stringify(a).length - JSON.stringify(b).length);
   return Object.keys(least).length > 0 ? least : undefined;
 }
 
 /** The part of one patch that touches what another does. */
-function shared(patch: Fields, other: Fields): Fields {
+function overlapOf(patch: Fields, other: Fields): Fields {
   const entries = Object.entries(patch).flatMap(([key, value]) => {
     const inner = other[key];
     if (!isFields(value) || !isFields(inner)) return key in other ? [[key, value] as const] : [];
-    const part = shared(value, inner);
+    const part = overlapOf(value, inner);
     return Object.keys(part).length > 0 ? [[key, part] as const] : [];
   });
   return Object.fromEntries(entries);
@@ -78,10 +78,10 @@ const SECTIONS: Record<Component, string[]> = {
   'kube-scheduler': ['scheduler'],
 };
 
-type Keeping = { config?: string; patch?: string };
+type KeepingSettings = { config?: string; patch?: string };
 
 /** The piece of a ClusterConfiguration, and the patch, that would keep the edits. Either may be absent. */
-export function settingsThatKeep(edits: Fields, component: Component, present: Fields): Keeping {
+export function settingsThatKeep(edits: Fields, component: Component, present: Fields): KeepingSettings {
   const at = (...path: string[]): Fields => [dig(edits, 'spec', ...path)].find(isFields) ?? {};
   const flags = Object.entries(at('containers', component, 'command'));
   // A setting can give a flag, but cannot take one away.

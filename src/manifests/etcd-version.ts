@@ -6,8 +6,8 @@ import { isOlder } from './version-label.ts';
 /** Of a tag or a version. NaN for one that is not of etcd 3, so that no comparison with it holds. */
 export const etcdMinorOf = (version = ''): number => Number(/^v?3\.(\d+)\./.exec(version)?.[1]);
 
-/** For each minor version: the least that every member must run before one takes it, and a published tag that will do. */
-const FLOORS: Record<number, { version: string; tag: string }> = {
+/** For each minor version: what every member must run before any is upgraded to it, and a published tag that will do. */
+const MINIMUM_VERSIONS: Record<number, { version: string; tag: string }> = {
   // Earlier releases can leave a promoted member stored as a learner, and a removed one as a member.
   6: { version: '3.5.26', tag: '3.5.33-0' },
   7: { version: '3.6.11', tag: '3.6.14-0' },
@@ -23,12 +23,12 @@ export interface EtcdStep {
   isPinned: boolean;
   /** What each member that answers says that it runs. */
   members: { name: string; version: string }[];
-  /** Its data has never had another member, so none of the faults below the floor of 3.6 can be in it. */
+  /** Its data has never had another member, so none of the faults that 3.6's minimum version fixes can be in it. */
   wasAlwaysAlone: boolean;
-  ignoresFloor: boolean;
+  ignoresMinimum: boolean;
 }
 
-/** The tag that this member is to run. One that may not take the wanted tag yet stays as it is, unless that is pinned. */
+/** The tag that this member is to run. A member that may not take the wanted tag yet keeps its own, unless the tag is pinned. */
 export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding } {
   const { present, isPinned, members } = step;
   const from = etcdMinorOf(present);
@@ -39,25 +39,25 @@ export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding }
     const message = `etcd.local.imageTag is ${step.wanted}, and etcd ${present} only goes forward, by one minor version at a time`;
     return stay(fatal(check, message, `Change it with ${EDIT_SETTINGS}, or add --etcd-upgrade=false.`));
   }
-  const tag = (skips && FLOORS[from + 2]?.tag) || step.wanted;
+  const tag = (skips && MINIMUM_VERSIONS[from + 2]?.tag) || step.wanted;
   if (isPinned ? tag === present : !isOlder(present, tag) || Number.isNaN(from))
     return stay(pass(check, `etcd stays on ${present}`));
 
-  const floor = etcdMinorOf(tag) > from ? FLOORS[from + 1] : undefined;
-  const below = members.filter(({ version }) => floor && isOlder(version, floor.version));
-  if (!floor || below.length === 0) return { tag, finding: pass(check, `etcd goes from ${present} to ${tag}`) };
+  const minimum = etcdMinorOf(tag) > from ? MINIMUM_VERSIONS[from + 1] : undefined;
+  const below = members.filter(({ version }) => minimum && isOlder(version, minimum.version));
+  if (!minimum || below.length === 0) return { tag, finding: pass(check, `etcd goes from ${present} to ${tag}`) };
   const behind = below.map(({ name, version }) => `${name} runs ${version}`).join(', ');
-  const rule = `Before etcd 3.${from + 1}, every member must run ${floor.version} or later, and ${behind}`;
+  const rule = `Before etcd 3.${from + 1}, every member must run ${minimum.version} or later, and ${behind}`;
   if (step.wasAlwaysAlone && from === 5)
     return { tag, finding: pass(check, `${rule}; but its data has had no other member`) };
-  const hint = `Set etcd.local.imageTag to ${floor.tag} with ${EDIT_SETTINGS}, and run 'nodeboot upgrade node' on each control plane. Then take the tag out, and run it again.`;
-  if (isPinned || step.ignoresFloor) return { tag, finding: fail(check, rule, hint) };
+  const hint = `Set etcd.local.imageTag to ${minimum.tag} with ${EDIT_SETTINGS}, and run 'nodeboot upgrade node' on each control plane. Then take the tag out, and run it again.`;
+  if (isPinned || step.ignoresMinimum) return { tag, finding: fail(check, rule, hint) };
   return stay(warn(check, `${rule}, so etcd stays on ${present}`, hint));
 }
 
 /**
  * The tag of a new member, where the table's will not do: an upgrade may have held etcd back, and a rollback leaves it
- * ahead. A newer member would cross the floor, and an older one would not start.
+ * ahead. A newer member would skip the minimum version, and an older one would not start.
  */
 export function tagOfNewMember(wanted: string, members: string[]): string | undefined {
   const known = members.filter((tag) => !Number.isNaN(etcdMinorOf(tag)));

@@ -1,19 +1,20 @@
 import { NodebootError } from '../support/errors.ts';
 import { type Cluster, DEFAULT_REPOSITORY, minorOf } from './cluster.ts';
+import { pauseTag } from '../kubelet/version-table.ts';
 
 export type ImageName =
   'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'kube-proxy' | 'coredns' | 'pause' | 'etcd';
 
 // What kubeadm of each minor version deploys. Its patch releases sometimes move these.
-const TAGS: Record<number, { pause: string; etcd: string; coredns: string }> = {
-  30: { pause: '3.9', etcd: '3.5.12-0', coredns: 'v1.11.1' },
-  31: { pause: '3.10', etcd: '3.5.15-0', coredns: 'v1.11.3' },
-  32: { pause: '3.10', etcd: '3.5.16-0', coredns: 'v1.11.3' },
-  33: { pause: '3.10', etcd: '3.5.21-0', coredns: 'v1.12.0' },
-  34: { pause: '3.10.1', etcd: '3.6.5-0', coredns: 'v1.12.1' },
-  35: { pause: '3.10.1', etcd: '3.6.6-0', coredns: 'v1.13.1' },
-  36: { pause: '3.10.2', etcd: '3.6.8-0', coredns: 'v1.14.2' },
-  37: { pause: '3.10.2', etcd: '3.7.0-0', coredns: 'v1.14.6' },
+const TAGS: Record<number, { etcd: string; coredns: string }> = {
+  30: { etcd: '3.5.12-0', coredns: 'v1.11.1' },
+  31: { etcd: '3.5.15-0', coredns: 'v1.11.3' },
+  32: { etcd: '3.5.16-0', coredns: 'v1.11.3' },
+  33: { etcd: '3.5.21-0', coredns: 'v1.12.0' },
+  34: { etcd: '3.6.5-0', coredns: 'v1.12.1' },
+  35: { etcd: '3.6.6-0', coredns: 'v1.13.1' },
+  36: { etcd: '3.6.8-0', coredns: 'v1.14.2' },
+  37: { etcd: '3.7.0-0', coredns: 'v1.14.6' },
 };
 
 /** The minor versions that nodeboot makes control planes of, oldest first. */
@@ -45,6 +46,7 @@ function defaultTag(cluster: Cluster, name: ImageName): string {
       "Choose one of those with --kubernetes-version. It defaults to the kubelet's version.",
     );
   }
+  if (name === 'pause') return pauseTag(minorOf(cluster));
   // A tag cannot hold the plus sign of a build's version.
   return name in tags ? tags[name as keyof typeof tags] : cluster.kubernetesVersion.replace('+', '_');
 }

@@ -51,7 +51,7 @@ export const mountedPathsOfCluster = ({ apiServer, controllerManager, scheduler 
   [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
 
 /** What a component's extra volumes, and the extra args that point into them, expect on the host. */
-export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
+function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
   const volumes = extraVolumes
     .filter(({ pathType }) => !pathType?.endsWith('OrCreate'))
     .map(({ name, hostPath, pathType }) => ({ path: hostPath, namedBy: `the volume ${name}`, isRequired: !!pathType }));

@@ -56,6 +56,20 @@ export function credentialPath(
 export const certificatePath = (name: CredentialName, certificatesDir: string, kubeconfigDir?: string): string =>
   credentialPath(name, certificatesDir, kubeconfigDir) + (credentialEntry(name).file ? '.crt' : '');
 
+/** The files that all control planes of a cluster have alike, by their key in the kubeadm-certs Secret. */
+export function sharedPaths({ certificatesDir, etcd: { external } }: Cluster): Record<string, string | undefined> {
+  const pathOf = (file: string): string => `${certificatesDir}/${file}`;
+  const own = ['ca.crt', 'ca.key', 'front-proxy-ca.crt', 'front-proxy-ca.key', 'sa.key', 'sa.pub'];
+  const ofEtcd = external
+    ? {
+        'external-etcd-ca.crt': external.caFile,
+        'external-etcd.crt': external.certFile,
+        'external-etcd.key': external.keyFile,
+      }
+    : { 'etcd-ca.crt': pathOf('etcd/ca.crt'), 'etcd-ca.key': pathOf('etcd/ca.key') };
+  return { ...Object.fromEntries(own.map((file) => [file, pathOf(file)])), ...ofEtcd };
+}
+
 interface Holder {
   subject: Identity;
   /** For a kubeconfig. */

@@ -9,7 +9,7 @@ import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../confi
 import { detectNodeName } from './detect/host.observe.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { ClusterConnection, NodeRequest } from './inputs.ts';
-import type { Seen } from './membership.render.ts';
+import type { NodeLookup } from './membership.render.ts';
 import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
 import { formatTime } from '../support/duration.ts';
@@ -20,7 +20,7 @@ import { caFile, otherCluster, refuseOtherCa, refuseOtherPins } from './trust.ob
 
 export type Connecting = Promise<ClusterConnection>;
 
-/** Begins to contact the cluster, so that the host can be examined meanwhile. A run that only writes files does not. */
+/** Begins to contact the cluster, so that the host can be examined meanwhile. A run that only writes files contacts nothing. */
 export async function beginConnection(run: Run, request: NodeRequest): Promise<{ connecting?: Connecting }> {
   if (request.mode.filesOnly) return {};
   const given = discoverySpecOf(request.config);
@@ -34,19 +34,24 @@ export async function beginConnection(run: Run, request: NodeRequest): Promise<{
     });
 
   if (!isUsable(identity)) {
-    const lapse = identity?.expiresAt ? `expired at ${formatTime(identity.expiresAt)}` : 'is missing or damaged';
-    const discovery = await complete(identity && `This node's certificate ${lapse}`);
-    return { connecting: inBackground(asNewcomer(run, request, discovery)) };
+    const fault = identity?.expiresAt ? `expired at ${formatTime(identity.expiresAt)}` : 'is missing or damaged';
+    const discovery = await complete(identity && `This node's certificate ${fault}`);
+    return { connecting: inBackground(connectByDiscovery(run, request, discovery)) };
   }
   const connect = async (): Promise<ClusterConnection> =>
-    (await asMember(run, request, identity)) ??
-    asNewcomer(run, request, await complete("The cluster no longer accepts this node's certificate"));
+    (await connectWithCertificate(run, request, identity)) ??
+    connectByDiscovery(run, request, await complete("The cluster no longer accepts this node's certificate"));
   return { connecting: inBackground(connect()) };
 }
 
-async function asNewcomer(run: Run, request: NodeRequest, discovery: DiscoverySpec): Promise<ClusterConnection> {
+async function connectByDiscovery(
+  run: Run,
+  request: NodeRequest,
+  discovery: DiscoverySpec,
+): Promise<ClusterConnection> {
   const name = detectNodeName(run.host, request.spec.given.nodeName).value;
   const discovering = run.timed('discovery', () => discover(run, discovery));
+  // The node's key is made while the cluster answers.
   if (!request.mode.dryRun) void inBackground(sleep(0).then(() => nodeKeyOf(run, name)));
   const { cluster, api: anonymous } = await discovering;
   const bootstrap = { ...cluster, token: discovery.tlsToken ?? cluster.token };
@@ -96,7 +101,11 @@ async function readDiscoveryFile(run: Run, file: string): Promise<Discovered['cl
 const MEMBER_WAIT_MS = 3000;
 
 /** Undefined when the cluster refuses the node's certificate. */
-async function asMember(run: Run, request: NodeRequest, identity: Identity): Promise<ClusterConnection | undefined> {
+async function connectWithCertificate(
+  run: Run,
+  request: NodeRequest,
+  identity: Identity,
+): Promise<ClusterConnection | undefined> {
   try {
     await confirmSameCluster(run, request, identity);
     const connection = await connectAsMember(run, request, identity);
@@ -121,7 +130,7 @@ export async function connectAsMember(run: Run, request: NodeRequest, identity: 
   return { cluster, caFile: await caFile(run, request, cluster.ca), settings: request.existing.settings, ...seen };
 }
 
-export async function askForNode(run: Run, access: Access, name: string): Promise<Seen> {
+export async function askForNode(run: Run, access: Access, name: string): Promise<NodeLookup> {
   const look = (signal: AbortSignal): Promise<Node | undefined> => find(clientOf(run, access), nodePath(name), signal);
   try {
     return { node: await withDeadline(run.signal, MEMBER_WAIT_MS, look) };

@@ -5,7 +5,7 @@ import type { State } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { KUBELET_CONFIG } from '../support/paths.ts';
 
-/** The changes that undo someone else's work. The others follow from a new config, a new fact, or kubeadm's upgrade. */
+/** The changes that undo someone else's edit, and not those that follow from a new config, a new fact or kubeadm's upgrade. */
 export function findDrift(changes: Change[], { checksums = {} }: State): Change[] {
   const isDrift = (change: FileChange): boolean => {
     if (change.action !== 'write') return true;

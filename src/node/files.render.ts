@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { DesiredFile } from '../engine/files.ts';
 import {
   isWrittenByNodeboot,
   parseKubeadmWritten,
@@ -11,7 +10,7 @@ import { renderModules, renderSysctls } from '../kubelet/kernel-settings.render.
 import { renderOpenRcConf, renderOpenRcScript } from '../kubelet/openrc-service.render.ts';
 import { type ServiceInputs, renderDropIn, renderUnit } from '../kubelet/systemd-units.render.ts';
 import * as paths from '../support/paths.ts';
-import type { KubeletSettings } from './inputs.ts';
+import type { KubeletSettings, NodeFile } from './inputs.ts';
 
 /** With the present text of the files that nodeboot shares with other programs. */
 export interface FileInputs extends ServiceInputs {
@@ -26,7 +25,7 @@ export interface FileInputs extends ServiceInputs {
  * The files of every node. This list is all that a new one needs: the dry run, `status`, the daemon's repair, undo,
  * `bake` and `reset` follow from it.
  */
-export function kubeletFiles({ facts, flags, config, sysctls }: KubeletSettings, present: FileInputs): DesiredFile[] {
+export function kubeletFiles({ facts, flags, config, sysctls }: KubeletSettings, present: FileInputs): NodeFile[] {
   // A file of kubeadm's that already says the same is left alone, which spares the kubelet a restart.
   const kubeadms = isDeepStrictEqual(parseKubeadmWritten(present.config), config) ? present.config : undefined;
   return [
@@ -41,12 +40,12 @@ export function kubeletFiles({ facts, flags, config, sysctls }: KubeletSettings,
 
 const isOurs = (text: string | undefined): boolean => text === undefined || isWrittenByNodeboot(text);
 
-const systemdFiles = ({ unit, ...service }: FileInputs): DesiredFile[] => [
+const systemdFiles = ({ unit, ...service }: FileInputs): NodeFile[] => [
   ...(isOurs(unit) ? [{ path: paths.KUBELET_UNIT, content: renderUnit(service) }] : []),
   { path: paths.KUBELET_DROP_IN, content: renderDropIn(service) },
 ];
 
-function openRcFiles({ openRcScript, openRcConf = '', ...service }: FileInputs): DesiredFile[] {
+function openRcFiles({ openRcScript, openRcConf = '', ...service }: FileInputs): NodeFile[] {
   const script = isOurs(openRcScript) ? renderOpenRcScript(service) : undefined;
   return [
     ...(script ? [{ path: paths.OPENRC_SCRIPT, content: script, mode: 0o755 }] : []),

@@ -17,6 +17,7 @@ import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import type { ControlPlaneRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
+import type { TextFile } from '../kubelet/command-line.ts';
 
 /** The node that a run is to make. */
 export interface NodeRequest {
@@ -35,7 +36,7 @@ export interface NodeRequest {
   installing?: Installing;
 }
 
-/** What the run's own install makes of a host that does not show it yet. */
+/** The facts that the host will have after the run's own install, which is not done yet. */
 export interface Installing {
   facts: Partial<Facts>;
   /** The new kubelet, before its link leads there. */
@@ -53,15 +54,17 @@ export interface KubeletSettings {
   sysctls: Record<string, string>;
 }
 
+export type NodeFile = TextFile & { mode?: number; secret?: boolean };
+
 /** A node's kubelet as it should be, and its service as it is. */
 export interface ObservedNode extends NodeRequest {
   name: string;
   kubelet: KubeletSettings;
-  files: DesiredFile[];
+  files: NodeFile[];
   command: KubeletCommand;
   /** Undefined for a run that does not concern the running host. */
   service: ServiceStatus | undefined;
-  /** The units that systemd has loaded, such as kubeadm's packaged ones, give the same command line; or it has none. */
+  /** The kubelet can start before systemd is reloaded: the loaded units give the same command line, or none is loaded. */
   reloadCanWait?: boolean;
 }
 
@@ -92,7 +95,9 @@ export interface ExistingControlPlane {
 
 /** A control plane as it should be. */
 export interface ControlPlaneSpec extends PodHost {
+  /** Its kubelet. */
   host: ObservedNode;
+  /** Its cluster's settings, and its own name, address and port. */
   node: ControlPlane;
   existing: ExistingControlPlane;
   /** Its etcd is to become a member of the cluster's. */
@@ -104,7 +109,7 @@ export interface ControlPlaneSpec extends PodHost {
   /** The kubelet will start a static pod as soon as it runs, and that may mount any credential. */
   hasStaticPods: boolean;
   record: ControlPlaneRecord;
-  /** A phase was asked for by name, and is done whatever the record says. */
+  /** A phase was asked for by name, so it is done even if the record says that it was. */
   ignoresRecord?: boolean;
   /** The cluster's kubelet config as it is, where the run has merged a file with it. */
   sharedKubeletBefore?: Fields;

@@ -14,7 +14,7 @@ export interface KubeletProcess {
   since: number;
   /** The run that started it was killed, so it may have reported before this run looked at the cluster. */
   isResumed?: boolean;
-  /** Another may have run until it began. */
+  /** Another kubelet may have run until this one started. */
   isSuccessor?: boolean;
 }
 
@@ -62,7 +62,7 @@ export async function proveKubelet(step: Step, proof: (started: KubeletProcess) 
   if (!started) return;
   try {
     await proof(started);
-    // One that has exited meanwhile is about to fail the run, or to have a successor.
+    // A kubelet that has exited meanwhile is about to fail the run, or to be started again.
     while (current() === started && !(await step.host.system.process(started.pid))) await sleep(50, step.signal);
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
@@ -97,7 +97,7 @@ async function exited(initSystem: InitSystem, since: number): Promise<NodebootEr
 /** A kubelet has shown within this time whether it will stay. */
 export const STABILITY_WAIT_MS = 8000;
 
-/** Whether the init system keeps starting a kubelet that keeps exiting. One that is just back is watched. */
+/** Whether the init system keeps starting a kubelet that keeps exiting. A kubelet that has just restarted is watched. */
 export async function isCrashLooping({ host, signal }: Run, service: ServiceStatus): Promise<boolean> {
   const { active, pid, restarts = 0 } = service;
   const startedAt = pid && (await host.system.process(pid))?.startedAt;

@@ -1,31 +1,41 @@
+import {
+  type KubeletConfigInputs,
+  buildKubeletConfig,
+  effectiveSetting,
+  effectiveSwitch,
+} from '../kubelet/configuration.render.ts';
+import { type Flag, flagValue } from '../kubelet/flag.ts';
+import { type KopsInputs, type Profile, kopsProfile } from '../kubelet/profiles/kops.ts';
+import { kubeReserved } from '../kubelet/profiles/reserve.ts';
+import { type Fields, dig, digString, mergeFields } from '../support/data.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { KubeletSettings, NodeRequest } from './inputs.ts';
 import { originOf } from '../config/config.ts';
 import type { Facts } from '../kubelet/facts.ts';
-import { buildKubeletConfig, effectiveSwitch } from '../kubelet/configuration.render.ts';
-import { type Flag, flagValue } from '../kubelet/flag.ts';
 import { buildKubeletFlags, isDockershim } from '../kubelet/flags.render.ts';
 import { sysctlsFor } from '../kubelet/kernel-settings.render.ts';
 import { requireValidSettings, validateFields, validateFlags } from '../kubelet/validate.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { type Fields, dig, digString, mergeFields } from '../support/data.ts';
 import * as paths from '../support/paths.ts';
-import type { Reporter } from '../support/reporter.ts';
-import type { KubeletSettings, NodeRequest } from './inputs.ts';
-import { type Machine, profileOf, reservationOf } from './profile.render.ts';
 
 export interface KubeletInputs extends Pick<KubeletSettings, 'facts' | 'settings'> {
-  /** The host's size, for --reserve. */
-  machine?: Machine;
+  /** What --reserve asks for, and the host's size. */
+  reserve?: { formula: 'eks' | 'gke'; cpus: number; memoryMiB: number };
   reporter: Reporter;
-  /** Gives the function that applies the user's patches. */
-  patcher?: (flags: Flag[]) => (config: Fields) => Fields;
+  patch?: KubeletConfigInputs['patch'];
 }
 
-/** Lays this node's settings over the cluster's, or over kubeadm's defaults where those are not known. */
+const DEFAULT_MAX_PODS = 110;
+
+/**
+ * Lays this node's settings over the cluster's, or over kubeadm's defaults where those are not known. The flags
+ * themselves are in kubelet/flags.render.ts, and the config's defaults in kubelet/configuration.render.ts.
+ */
 export function renderKubelet(request: NodeRequest, inputs: KubeletInputs): KubeletSettings {
-  const { facts, settings, machine, patcher, reporter } = inputs;
+  const { facts, settings, reserve, patch, reporter } = inputs;
   const kubeletVersion = facts.kubeletVersion.value;
   const given = mergeFields(settings.clusterConfig ?? {}, request.config.documents.ClusterConfiguration ?? {});
-  // An upgrade leaves the version in the config behind.
+  // The cluster's version counts: after an upgrade, the config file may still name the old one.
   const cluster = mergeFields(given, { kubernetesVersion: settings.clusterConfig?.kubernetesVersion });
   const base = mergeFields(settings.kubeletConfig ?? {}, request.selectedConfig ?? {});
   const profile = profileOf(reporter, request, { kubeletVersion, cluster, base });
@@ -33,22 +43,39 @@ export function renderKubelet(request: NodeRequest, inputs: KubeletInputs): Kube
   refuseUnsupported(request, facts, flags);
   warnOfSurprises(inputs, flags);
 
+  const own = request.spec.kubeletConfig;
+  const maxPods = Number(effectiveSetting('max-pods', flags, mergeFields(base, own))) || DEFAULT_MAX_PODS;
   const caCertPath = request.config.documents.JoinConfiguration?.caCertPath;
   const inherited = [
     profile.fallbacks,
     base,
     profile.config,
-    machine ? reservationOf(request, machine, flags, base) : {},
+    reserve ? { kubeReserved: kubeReserved(reserve.formula, { ...reserve, maxPods }) } : {},
     caCertPath ? { authentication: { x509: { clientCAFile: caCertPath } } } : {},
   ];
-  const own = request.spec.kubeletConfig;
-  const config = buildKubeletConfig({ kubeletVersion, inherited, own, patch: patcher?.(flags), flags });
+  const config = buildKubeletConfig({ kubeletVersion, inherited, own, patch, flags });
   const subnets = ['podSubnet', 'serviceSubnet'].map((name) => digString(cluster, 'networking', name));
   const sysctls = sysctlsFor({
     ipv6: [facts.nodeIp?.value, ...subnets].some((text) => text?.includes(':')),
     protectKernelDefaults: effectiveSwitch('protect-kernel-defaults', flags, config) ?? false,
   });
   return { facts, settings, flags, config, sysctls };
+}
+
+/** The defaults that --profile asks for. kubeadm's are the base of every node, so its profile adds nothing. */
+function profileOf(
+  reporter: Reporter,
+  { config, spec, role }: NodeRequest,
+  known: Pick<KopsInputs, 'kubeletVersion' | 'cluster' | 'base'>,
+): Profile {
+  const { profile, kops, cloudProvider } = config.documents.NodebootConfiguration ?? {};
+  if (profile !== 'kops') return { fallbacks: {}, config: {}, flags: [] };
+  for (const { name, value, origin } of spec.droppedArgs) {
+    if (/^(0|f|false)$/i.test(value))
+      reporter.warn(`--${name}=${value} (from ${origin}) is dropped: a kubelet can no longer refuse privileged pods.`);
+  }
+  const controlPlane = role === 'control-plane';
+  return kopsProfile({ ...kops, ...known, controlPlane, cloud: cloudProvider, own: spec.kubeletConfig });
 }
 
 function renderFlags({ spec, existing, role }: NodeRequest, facts: Facts, cluster: Fields, defaults: Flag[]): Flag[] {

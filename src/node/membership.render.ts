@@ -14,9 +14,9 @@ import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { ClusterConnection, NodeRequest, ObservedNode } from './inputs.ts';
 import type { Membership } from './node.render.ts';
 
-export type Seen = Pick<ClusterConnection, 'node' | 'unreachable'>;
+export type NodeLookup = Pick<ClusterConnection, 'node' | 'unreachable'>;
 
-/** `server` is the one that a new kubelet.conf names, where that is not the cluster's own address. */
+/** `server` is the API server for a new kubelet.conf, if that is not the cluster's shared address. */
 export function membershipOf(node: ObservedNode, connection: ClusterConnection, server?: string): Membership {
   const { bootstrap: access, caFile } = connection;
   const cluster = access && server ? { server, ca: connection.cluster.ca } : connection.cluster;
@@ -33,23 +33,23 @@ export function membershipOf(node: ObservedNode, connection: ClusterConnection, 
   };
 }
 
-export const heartbeatOf = ({ name }: ObservedNode, { node: before }: Seen): Resource =>
+export const heartbeatOf = ({ name }: ObservedNode, { node: before }: NodeLookup): Resource =>
   resource('heartbeat', HEARTBEAT, { phase: 'kubelet-start', needs: [KUBELET_SERVICE], name, before });
 
-/** The taints that a worker was asked for before. */
+/** The taints that a worker's last join asked for. */
 export const earlierTaints = ({ existing: { state, identity } }: NodeRequest): Taint[] =>
   (state?.cluster && identity && nodeSpecOf(configInUse(state)).taints) || [];
 
-/** The taints that a worker's Node has never had. One that it has lost was meant to go, as a network plugin's is. */
-export function pendingTaints(request: NodeRequest, { node, unreachable }: Seen): string[] {
+/** The wanted taints that a worker's Node has never had. A taint that was taken off, as by a network plugin, stays off. */
+export function pendingTaints(request: NodeRequest, { node, unreachable }: NodeLookup): string[] {
   if (request.role !== 'worker' || !(node || unreachable)) return [];
   const texts = (taints: Taint[] = []): string[] => taints.map(formatTaint);
   const had = texts(earlierTaints(request)).filter((taint) => !request.existing.state?.pendingTaints?.includes(taint));
   return texts(request.spec.taints).filter((taint) => ![...had, ...texts(node?.spec?.taints)].includes(taint));
 }
 
-/** The labels and annotations of a Node. Given how it was last `seen`, the node changes it itself. */
-export function nodeObject(node: ObservedNode, seen?: Seen): Resource {
+/** The labels and annotations of a Node. With `seen`, the node patches its own Node; without, an administrator does. */
+export function nodeObject(node: ObservedNode, seen?: NodeLookup): Resource {
   const { name, kubeconfig, spec } = node;
   const { facts, settings } = node.kubelet;
   const versions = [facts.kubeletVersion.value, digString(settings.clusterConfig, 'kubernetesVersion') ?? ''];
@@ -60,7 +60,7 @@ export function nodeObject(node: ObservedNode, seen?: Seen): Resource {
 }
 
 /** What a node waits for once its changes are kept. A control plane, without `seen`, asks as an administrator. */
-export function nodeWaits({ config, name }: ObservedNode, seen?: Seen): Resource[] {
+export function nodeWaits({ config, name }: ObservedNode, seen?: NodeLookup): Resource[] {
   const wait = { name, asNode: seen && { seen: seen.node } };
   const ready = resource('node-ready', 'node/ready', { ...wait, phase: seen && 'kubelet-start', needs: ['node'] });
   // The certificate came with kubelet-start, so by itself this phase waits for the Node.

@@ -4,8 +4,7 @@ import { type Word, textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
 import type { NodeRequest, ObservedNode } from './inputs.ts';
 import { kubeletFiles } from './files.render.ts';
-import { renderKubelet } from './kubelet-settings.render.ts';
-import type { Machine } from './profile.render.ts';
+import { type KubeletInputs, renderKubelet } from './kubelet-settings.render.ts';
 import type { Run } from '../engine/run.ts';
 import type { Fact } from '../support/findings.ts';
 import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
@@ -21,10 +20,10 @@ export async function observeNode(
 ): Promise<ObservedNode> {
   const { target } = run.host;
   const { facts, service } = host;
-  const patcher =
+  const patch =
     request.patches.length > 0 ? (await import('./patches.observe.ts')).kubeletPatcher(run, request) : undefined;
-  const machine = await measureHost(run, request);
-  const kubelet = renderKubelet(request, { facts, settings, patcher, machine, reporter: run.reporter });
+  const reserve = await measureForReserve(run, request);
+  const kubelet = renderKubelet(request, { facts, settings, patch, reserve, reporter: run.reporter });
   run.result.flags = toFlagMap(kubelet.flags);
   const node = { ...request, name: facts.nodeName.value, kubelet, service };
 
@@ -46,23 +45,19 @@ export async function observeNode(
     request.config.documents.NodebootConfiguration?.keepKubeletCommand &&
     (await withOwnCommand(run, { ...node, files }));
   if (kept) return kept;
-  const planned = files.filter((file) => 'content' in file);
-  const { words, sources } = await readCommandLine(target, planned);
-  const withoutUnits = planned.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
+  const { words, sources } = await readCommandLine(target, files);
+  const withoutUnits = files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
   const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
   // systemd reads a unit that is new to it by itself.
   const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(words));
   return { ...node, files, command: { words, isExact: isExact(words), sources }, reloadCanWait };
 }
 
-/** The node as its unit starts it, if that names a kubeconfig and a config and reads no env file of kubeadm's. */
+/** For `keepKubeletCommand`. Undefined unless the host's unit names a kubeconfig and a config, and reads no env file of kubeadm's. */
 async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
   const { target } = run.host;
   const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
-  const { words, sources } = await readCommandLine(
-    target,
-    files.filter((file) => 'content' in file),
-  );
+  const { words, sources } = await readCommandLine(target, files);
   const flags = parseFlags(words.slice(1));
   const path = flagValue(flags, 'config');
   if (!path || !flagValue(flags, 'kubeconfig') || words.some(({ origin }) => origin === KUBELET_ENV_FILE))
@@ -84,11 +79,12 @@ async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Pr
 const isExact = (words: Word[]): boolean =>
   !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
 
-async function measureHost({ host, result }: Run, { config }: NodeRequest): Promise<Machine | undefined> {
-  if ((config.documents.NodebootConfiguration?.reserve ?? 'none') === 'none') return undefined;
+async function measureForReserve({ host, result }: Run, { config }: NodeRequest): Promise<KubeletInputs['reserve']> {
+  const formula = config.documents.NodebootConfiguration?.reserve ?? 'none';
+  if (formula === 'none') return undefined;
   const cpus = host.system.cpuCount();
   const memoryMiB = Math.floor((await host.system.memory()).totalBytes / 2 ** 20);
   const fact = (value: string): Fact => ({ value, source: 'the kernel' });
   result.facts = { ...result.facts, cpus: fact(String(cpus)), memory: fact(`${memoryMiB}Mi`) };
-  return { cpus, memoryMiB };
+  return { formula, cpus, memoryMiB };
 }

@@ -12,7 +12,7 @@ import { compareText } from '../support/data.ts';
 import * as paths from '../support/paths.ts';
 import type { KubeletSettings, ObservedNode } from './inputs.ts';
 
-/** How a kubelet belongs to its cluster. One that is only configured, or stands alone, has none of this. */
+/** How a kubelet belongs to its cluster. A kubelet that is only configured, or is standalone, has none of this. */
 export interface Membership {
   cluster?: State['cluster'];
   /** The kubelet's own files besides those of every node, and its certificate, which comes after all of them. */
@@ -37,7 +37,7 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
 
   const units = idsOf(files).filter(isUnit);
   const enabled = resource('service', KUBELET_ENABLED, { state: 'enabled', status, needs: units });
-  // A reload of systemd is slow, and where it can wait it is kept off the kubelet's way.
+  // A reload of systemd is slow, so it comes after the kubelet's start where that is possible.
   const after = reloadCanWait ? [KUBELET_SERVICE, HEARTBEAT] : [enabled.id];
   const reload = resource('unit-reload', 'systemd', { units, needs: after });
   const sysctls = Object.entries(node.kubelet.sysctls);
@@ -57,7 +57,7 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
   return inPhase('kubelet-start', [...before, running, reloadCanWait && reload]);
 }
 
-/** The state comes first, and so always knows of the files that a reset must remove. */
+/** state.json is written first, so that it always lists the files that a reset must remove. */
 function ownFiles(node: ObservedNode, membership: Membership): Resource[] {
   const { state, kubeadmConfig } = node.existing;
   const content = stateText(stateOf(node, membership));
@@ -87,7 +87,7 @@ export function kubeletHealth(kubelet: Pick<KubeletSettings, 'flags' | 'config'>
   return resource('kubelet-health', `up/${staysMs}`, fields);
 }
 
-/** The self-signed one that the kubelet would otherwise make, with two slow RSA keys, as it starts. */
+/** The kubelet's self-signed serving certificate. It would otherwise make that as it starts, with two slow RSA keys. */
 function servingCertificate({ name, command, kubelet: { config }, service }: ObservedNode): Resource[] {
   const flags = parseFlags(command.words);
   const isProvided = ['tls-cert-file', 'cert-dir'].some((flag) => effectiveSetting(flag, flags, config));
@@ -106,7 +106,6 @@ function stateOf(node: ObservedNode, membership: Membership): State {
   const { state, identity } = existing;
   const { cluster, pendingTaints = state?.pendingTaints } = membership;
   const credentials = cluster ? [paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM, paths.CA_CERTIFICATE] : [];
-  const texts = files.filter((file) => 'content' in file);
   return {
     version: 1,
     command: config.command === 'init' ? 'init' : 'join',
@@ -119,7 +118,7 @@ function stateOf(node: ObservedNode, membership: Membership): State {
     clusterConfig: settings.clusterConfig && { kubernetesVersion, imageRepository, featureGates, networking },
     adoptedFlags: existing.adoptedFlags,
     files: [...new Set([...(state?.files ?? []), ...files.map(({ path }) => path), ...credentials])].sort(compareText),
-    checksums: Object.fromEntries(texts.map(({ path, content }) => [path, checksumOf(content)])),
+    checksums: Object.fromEntries(files.map(({ path, content }) => [path, checksumOf(content)])),
     pendingTaints: pendingTaints?.length ? pendingTaints : undefined,
   };
 }

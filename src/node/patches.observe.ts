@@ -33,7 +33,7 @@ export async function readPatches({ host: { files }, reporter }: Context, folder
 const parsePatches = (file: string, text: string): Patch[] =>
   parseYamlDocuments(file, text).map(({ typed }) => ({ ...classifyPatch(file)!, document: typed, text }));
 
-/** The same, or the node's copy of them if their folder has vanished. An empty folder counts only if this run names it. */
+/** A folder's patches, or the node's copy of them if the folder is gone. An empty folder counts only if this run names it. */
 export async function readNodePatches(run: Run, { layers }: Config, folder: string): Promise<Patch[]> {
   const { files, target } = run.host;
   const isNamed = layers.some(({ keptIn, data }) => keptIn !== 'state' && dig(data, 'patches', 'directory'));
@@ -47,8 +47,7 @@ export async function readNodePatches(run: Run, { layers }: Config, folder: stri
 /** Patches a kubelet config, and says which of the patched fields a flag outranks. */
 export const kubeletPatcher =
   ({ reporter }: Run, { patches }: NodeRequest) =>
-  (flags: Flag[]) =>
-  (config: Fields): Fields => {
+  (config: Fields, flags: Flag[]): Fields => {
     const patched = applyPatches(config, 'kubeletconfiguration', patches);
     for (const { name, value } of flags.filter((flag) => flag.name !== 'feature-gates')) {
       const path = fieldOfFlag(name);

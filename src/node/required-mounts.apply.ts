@@ -6,7 +6,7 @@ import { unitWord } from '../kubelet/systemd-units.render.ts';
 import type { Run } from '../engine/run.ts';
 import * as paths from '../support/paths.ts';
 
-/** Of `needed`, only those on a mount of their own count. The folders of `data` always do. */
+/** The kubelet waits for each folder of `data`, and for each folder of `needed` that lies on a mount of its own. */
 export async function requireMounts(run: Run, needed: string[] = [], data: string[] = []): Promise<void> {
   const { target } = run.host;
   const all = [paths.KUBELET_FOLDER, paths.KUBERNETES_FOLDER, ...needed];
@@ -18,12 +18,17 @@ export async function requireMounts(run: Run, needed: string[] = [], data: strin
   const path = isSystemd ? paths.MOUNTS_DROP_IN : paths.OPENRC_MOUNTS_CONF;
   if (required.length === 0 && !(await target.lstat(path))) return;
   await target.makeFolder(dirname(path), 0o755);
-  const isChanged = await keepFile(run, path, isSystemd ? renderDropIn(required) : OPENRC_CONF, 0o644);
+  const isChanged = await writeIfChanged(run, path, isSystemd ? renderDropIn(required) : OPENRC_CONF, 0o644);
   if (isChanged && isSystemd) await initSystem.reload();
 }
 
 /** Says whether the file had to be written. */
-export async function keepFile({ host: { target } }: Run, path: string, text: string, mode: number): Promise<boolean> {
+export async function writeIfChanged(
+  { host: { target } }: Run,
+  path: string,
+  text: string,
+  mode: number,
+): Promise<boolean> {
   if ((await target.read(path)) === text) return false;
   await target.write(path, text, mode);
   return true;

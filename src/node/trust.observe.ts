@@ -24,7 +24,7 @@ export function refuseOtherPins({ access }: Identity, pins: string[]): void {
 export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void =>
   refuseOtherPins(identity, pinsOf(ca));
 
-/** The cluster's CA as a file, unless the host has it. A bundle that has it is an administrator's, and stays. */
+/** The CA file as it should be. A file that already holds the cluster's CA, perhaps among others, stays as it is. */
 export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {
   const path = discoverySpecOf(config).caCertPath;
   const present = (await host.target.read(path)) ?? '';
@@ -33,7 +33,7 @@ export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: s
   if (own.some((pin) => wanted.includes(pin))) return { path, content: present };
   const check = `fileavailable-${path.replaceAll('/', '-')}`.toLowerCase();
   const mayReplace = isIgnored({ check }, spec.ignoredChecks);
-  // With its key beside it, the CA is a cluster's own, and is never replaced.
+  // A CA whose key lies beside it belongs to a control plane, and is never replaced.
   if (own.length > 0 && (!mayReplace || (await host.target.lstat(path.replace(/\.crt$/, '.key'))))) {
     throw otherCluster(`${path} has the hash ${own.join(', ')}`);
   }

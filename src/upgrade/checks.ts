@@ -11,7 +11,7 @@ import { addonImages } from './addons.render.ts';
 import { SNAPSHOT, newImages } from '../control-plane/pods.render.ts';
 import { adminClient } from '../state/admin.ts';
 import { checkDrainedFor } from './drained.observe.ts';
-import { requireSafePlan } from '../node/safe-plan.ts';
+import { requireSafePlan } from '../node/converge.ts';
 
 /** Stops an upgrade with all that speaks against it. One that is to go ahead pulls its images first. */
 export async function requireSafeUpgrade(

@@ -78,7 +78,7 @@ export async function observeEtcd(
     wasAlwaysAlone:
       !!stored?.length &&
       stored.every(({ peerURLs, isLearner }) => !isLearner && String(peerURLs) === String(listed.value?.[0]?.peerURLs)),
-    ignoresFloor: ignoredChecks.some((name) => name.toLowerCase() === ETCD_VERSION_CHECK.toLowerCase()),
+    ignoresMinimum: ignoredChecks.some((name) => name.toLowerCase() === ETCD_VERSION_CHECK.toLowerCase()),
   });
   const dbBytes = Math.max(0, ...members.map(({ value }) => value?.dbBytes ?? 0));
   return { tag: tag === present ? undefined : tag, dbBytes, findings: [...health, finding] };

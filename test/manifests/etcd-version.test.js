@@ -16,7 +16,7 @@ test('etcd goes forward only, and by one minor version at a time', (t) => {
   t.is(choose('3.5.33-0', '3.7.0-0', { isPinned: true }), '3.5.33-0 fail');
 });
 
-test('each floor holds for every member', (t) => {
+test('each minimum version holds for every member', (t) => {
   t.is(choose('3.5.26-0', '3.6.5-0'), '3.6.5-0 pass');
   t.is(choose('3.5.26-0', '3.6.5-0', { members: [{ name: 'b', version: '3.5.24' }] }), '3.5.26-0 warn');
   t.is(choose('3.5.21-0', '3.6.5-0', { wasAlwaysAlone: true }), '3.6.5-0 pass');

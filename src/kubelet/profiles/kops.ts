@@ -5,7 +5,17 @@ import { NodebootError } from '../../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../../support/paths.ts';
 import { supports } from '../version-table.ts';
 import { minorOf, parseVersion } from '../version.ts';
-import type { Profile } from './profile.ts';
+import { DEFAULT_EVICTION_HARD } from '../configuration.render.ts';
+import type { Flag } from '../flag.ts';
+
+/** Defaults for a kubelet. A user's settings and the version table outrank all of them. */
+export interface Profile {
+  /** Laid under the cluster's kubelet config. */
+  fallbacks: Fields;
+  /** Laid over it. */
+  config: Fields;
+  flags: Flag[];
+}
 
 /** The parts of a kops cluster spec that bear on a kubelet, and that a ClusterConfiguration lacks. */
 export interface KopsSettings {
@@ -27,13 +37,7 @@ export interface KopsInputs extends KopsSettings {
   own: Fields;
 }
 
-const EVICTION_HARD = {
-  'memory.available': '100Mi',
-  'nodefs.available': '10%',
-  'nodefs.inodesFree': '5%',
-  'imagefs.available': '10%',
-  'imagefs.inodesFree': '5%',
-};
+const EVICTION_HARD = { ...DEFAULT_EVICTION_HARD, 'imagefs.available': '10%' };
 
 const NODE_LOCAL_DNS = '169.254.20.10';
 

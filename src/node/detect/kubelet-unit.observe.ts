@@ -5,9 +5,7 @@ import { type TextFile, type Word, expandCommandLine, parseUnit } from '../../ku
 import { MOUNTS_DROP_IN } from '../../support/paths.ts';
 
 /** Highest first: of two files with one name, systemd reads only the first. */
-export const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map(
-  (base) => `${base}/systemd/system`,
-);
+const UNIT_FOLDERS = ['/etc', '/run', '/usr/local/lib', '/usr/lib', '/lib'].map((base) => `${base}/systemd/system`);
 
 /** A service's unit as the next boot finds it. A masked one is empty. */
 export async function findUnit(files: Files, name: string): Promise<TextFile | undefined> {
@@ -25,8 +23,8 @@ export async function readKubeletUnit(files: Files, planned: TextFile[] = []): P
   const units = await readAll(files, planned, candidates);
   const dropIns = new Map<string, string>();
   for (const folder of UNIT_FOLDERS.map((base) => `${base}/kubelet.service.d/`)) {
-    const coming = planned.filter(({ path }) => path.startsWith(folder)).map(({ path }) => basename(path));
-    for (const name of [...(await files.list(folder)), ...coming]) {
+    const added = planned.filter(({ path }) => path.startsWith(folder)).map(({ path }) => basename(path));
+    for (const name of [...(await files.list(folder)), ...added]) {
       if (/^[^.].*\.conf$/.test(name) && !dropIns.has(name)) dropIns.set(name, folder + name);
     }
   }

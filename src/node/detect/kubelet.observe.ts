@@ -11,7 +11,7 @@ import { readKubeletUnit } from './kubelet-unit.observe.ts';
 
 const CHECK = 'KubeletVersion';
 const DEFAULT_PATH = '/usr/bin/kubelet';
-// What is rendered for the newest version holds no flag that an earlier one since 1.27 refuses; the reverse is not so.
+// Every kubelet since 1.27 takes the flags for the newest version. The reverse is not true.
 const DEFAULT_VERSION = `1.${NEWEST_MINOR}.0`;
 
 type Kubelet = Detected<'kubeletPath' | 'kubeletVersion'>;

@@ -12,7 +12,7 @@ export interface NodeReady extends AdminResource {
   name: string;
   asNode?: { seen: Node | undefined };
   isRegistered?: boolean;
-  /** It was Ready before this run, which is undone if it is not so again. */
+  /** The Node was Ready before this run. The run is undone unless the Node becomes Ready again. */
   wasReady?: boolean;
 }
 

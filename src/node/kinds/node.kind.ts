@@ -64,7 +64,7 @@ export const kind: Kind<NodeResource> = {
   },
 };
 
-/** The resource with the `role` sees to that alone, since it is a phase of its own. */
+/** A resource with a `role` patches only the role's labels and taints, since those are a phase of their own. */
 function patchFor(node: Node, { labels: own, socket, role }: NodeResource): Fields | undefined {
   const { labels: present = {}, annotations: noted = {}, resourceVersion } = node.metadata ?? {};
   const isMarked = present[CONTROL_PLANE_ROLE] !== undefined;
@@ -74,7 +74,7 @@ function patchFor(node: Node, { labels: own, socket, role }: NodeResource): Fiel
   const annotations = differing(role ? {} : { ...keys, ...(socket && { [SOCKET_ANNOTATION]: socket }) }, noted);
   const taints = role && changedTaints(node, role.taints, isMarked ? role.earlier : undefined);
   if (!taints && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;
-  // The list of taints is replaced whole, so that patch holds only for the version that was read.
+  // The list of taints is replaced whole, so a patch with taints names the version that was read.
   return { metadata: { labels, annotations, ...(taints && { resourceVersion }) }, ...(taints && { spec: { taints } }) };
 }
 

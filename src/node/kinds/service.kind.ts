@@ -11,7 +11,7 @@ import { type RestartCauses, whyRestart } from '../restart-causes.observe.ts';
 
 /** The kubelet's service. One resource enables it and another starts it, so that each has needs of its own. */
 export interface Service extends Resource, RestartCauses {
-  /** One that is `held` is stopped, and does not start at a boot either, until later resources enable and start it. */
+  /** A `held` kubelet is stopped and disabled, so that not even a boot starts it before later resources do. */
   state: 'held' | 'enabled' | 'running';
   /** As it was observed. */
   status: ServiceStatus;
@@ -24,10 +24,10 @@ export interface ServiceChange extends Change {
 
 type ServiceEntry = JournalEntry & Pick<ServiceStatus, 'active' | 'enabled' | 'runId'> & { watchMs?: number };
 
-const TAKES_HOLD_AFTER_MS = 60_000;
+const RELIED_ON_AFTER_MS = 60_000;
 const BAD_FLAG_MS = 3000;
 
-/** The output of a running service is its `KubeletProcess`, if this run or the one that it finishes started it. */
+/** The output of a running service is its `KubeletProcess`, if this run, or the killed run that it resumes, started the kubelet. */
 export const kind: Kind<Service, ServiceChange> = {
   scope: 'host',
   around: withDisruptionLock,
@@ -44,8 +44,8 @@ export const kind: Kind<Service, ServiceChange> = {
     const running = pid === undefined ? undefined : await view.host.system.process(pid);
     const unfinished = view.entry('service', 'kubelet');
     const cause = running ? await whyRestart(service, running, view) : { reason: 'it is not running' };
-    const wasCutOff = unfinished?.runId === runId && unfinished.restarts;
-    const reason = cause?.reason ?? (wasCutOff ? 'an earlier run was interrupted' : undefined);
+    const wasInterrupted = unfinished?.runId === runId && unfinished.restarts;
+    const reason = cause?.reason ?? (wasInterrupted ? 'an earlier run was interrupted' : undefined);
     if (!reason) {
       const { startedAt = 0 } = running ?? {};
       if (unfinished && unfinished.runId !== runId)
@@ -75,7 +75,7 @@ export const kind: Kind<Service, ServiceChange> = {
       // Until a reload, systemd goes on reporting the unit as enabled.
       return initSystem.reload();
     }
-    // An older systemd does not look again for a unit that another has named and that it did not find.
+    // An older systemd remembers that it did not find a unit which another unit named, until a reload.
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
     if (changes.length > 1 || isUnknown) await initSystem.reload();
     step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
@@ -139,8 +139,8 @@ export const kind: Kind<Service, ServiceChange> = {
   async isReliedOn({ target }, { host }, journalTime) {
     const pid = (await (await host.initSystem())?.status(target))?.pid;
     const startedAt = pid && (await host.system.process(pid))?.startedAt;
-    if (!startedAt || Date.now() - startedAt < TAKES_HOLD_AFTER_MS) return false;
-    // One that is older than the journal has not seen all that it lists.
+    if (!startedAt || Date.now() - startedAt < RELIED_ON_AFTER_MS) return false;
+    // A kubelet that is older than the journal has not seen all the changes that the journal lists.
     return startedAt > journalTime || undefined;
   },
 };

@@ -7,10 +7,10 @@ import { checkPrograms, checkService } from './programs.observe.ts';
 import { checkSwap } from './swap.observe.ts';
 import { checkSystemVerification } from './system.observe.ts';
 
-/** Those that mean nothing without an installed kubelet. */
+/** The checks that mean nothing without an installed kubelet. */
 export const KUBELET_CHECKS: Check[] = [checkCommandLine, checkService, checkSystemVerification];
 
-/** What every node must pass. */
+/** What every node must pass. A new check is one more function here, or for a control plane in control-plane/preflight.observe.ts. */
 export const NODE_CHECKS: Check[] = [
   ...KUBELET_CHECKS,
   checkPrograms,

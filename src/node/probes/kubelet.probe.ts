@@ -26,7 +26,7 @@ export async function probeKubelet(probing: Probing): Promise<Observation[]> {
       failing(busy ? 'The kubelet is waiting to start' : 'The kubelet is not running', hint, { isTransient: true }),
     ];
   }
-  // One that is just back is watched for a part of the time.
+  // A kubelet that has just restarted is watched for half of the time that is left.
   if ((await ask(probing, (watching) => isCrashLooping(watching, status), 0.5)).value) {
     const line = (await ask(probing, () => lastExit(initSystem))).value;
     return [failing(`The kubelet keeps exiting${line ? `: ${line}` : ''}`, `Fix what it names. ${seeLog(initSystem)}`)];

@@ -4,7 +4,6 @@ import { configOfDocuments } from '../../config/config.ts';
 import type { InstallSpec } from '../../install/install-spec.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Session } from '../../engine/session.ts';
-import { validateKubelet } from '../../node/kubelet-validation.observe.ts';
 import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.observe.ts';
 import { kubeletHealth } from '../../node/node.render.ts';
 import { HEARTBEAT } from '../../engine/ids.ts';
@@ -24,6 +23,7 @@ import { findDrift } from '../../node/drift.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
 import { backUpBefore } from './backup-first.ts';
+import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
 
 type Work<T> = (session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade) => Promise<T>;
 

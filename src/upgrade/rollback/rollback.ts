@@ -18,7 +18,7 @@ import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
 import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
 import { rejectConfigFiles } from '../../state/rejection.apply.ts';
 import { checkDrainedFor } from '../drained.observe.ts';
-import { requireSafePlan } from '../../node/safe-plan.ts';
+import { requireSafePlan } from '../../node/converge.ts';
 
 export interface RollbackOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */

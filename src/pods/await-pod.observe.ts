@@ -6,7 +6,7 @@ import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
-import { TimedOut, sleep } from '../support/waiting.ts';
+import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { explainAbsence, explainExit } from './logs.observe.ts';
 
@@ -117,4 +117,21 @@ export async function awaitCrash(run: Run, target: PodTarget, since: number): Pr
       if (failure) throw failure;
     }
   }
+}
+
+const SERVES_WITHIN_MS = 30_000;
+
+/** For an undo: whether a pod that was started at `since` gives this proof in time, and before it crashes. */
+export function comesUp(
+  run: Run,
+  target: PodTarget,
+  since: number,
+  proof: (run: Run) => Promise<unknown>,
+): Promise<boolean> {
+  const race = (signal: AbortSignal): Promise<unknown> =>
+    Promise.race([proof({ ...run, signal }), awaitCrash({ ...run, signal }, target, since)]);
+  return withDeadline(undefined, SERVES_WITHIN_MS, race).then(
+    () => true,
+    () => false,
+  );
 }

@@ -7,10 +7,9 @@ import type { JournalEntry, Kind, Resource } from '../engine/resource.ts';
 import { type Run, recordChanges } from '../engine/run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import type { Fields } from '../support/data.ts';
-import { withAbort, withDeadline } from '../support/waiting.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { runningId } from '../engine/ids.ts';
-import { awaitCrash, awaitPod } from './await-pod.observe.ts';
+import { awaitPod, comesUp } from './await-pod.observe.ts';
 import { temporaryManifestOf } from './stop-pod.apply.ts';
 
 /** The engine adds it to every plan that has the API server's manifest. It needs that, and the pod if the run waits for it. */
@@ -20,7 +19,6 @@ export interface KeptEncryption extends Resource {
 
 const COMPONENT = 'kube-apiserver';
 const MANIFEST = manifestPath(COMPONENT);
-const SERVES_WITHIN_MS = 30_000;
 
 export const kind: Kind<KeptEncryption> = {
   scope: 'host',
@@ -72,14 +70,8 @@ async function hasServed(entry: JournalEntry, run: Run): Promise<boolean> {
   const target = { component: COMPONENT, socket: entry.socket as string } as const;
   const since = entry.since as number;
   if (digestOf(podOf(await run.host.target.read(MANIFEST))) !== entry.manifest) return false;
-  const answers = (signal: AbortSignal): Promise<void> =>
-    Promise.race([
-      awaitPod({ ...run, signal }, target, 'answering', { since, replacedWithinMs: Infinity }),
-      awaitCrash({ ...run, signal }, target, since),
-    ]);
-  return withDeadline(undefined, SERVES_WITHIN_MS, (signal) => withAbort(signal, answers)).then(
-    () => true,
-    () => false,
+  return comesUp(run, target, since, (own) =>
+    awaitPod(own, target, 'answering', { since, replacedWithinMs: Infinity }),
   );
 }
 

@@ -57,7 +57,7 @@ export async function readContainerLog({ host }: Run, { logPath }: Pick<Containe
 export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
   lastLoggedError(lines) ?? (message || 'it logged no error');
 
-export function lastLoggedError(lines: string[]): string | undefined {
+function lastLoggedError(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.
   const entry = lines
     .map((line) => line.startsWith('{') && parseJson(line))

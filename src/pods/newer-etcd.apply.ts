@@ -10,11 +10,9 @@ import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { WRITTEN_FOLDER } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
-import { retry, withDeadline } from '../support/waiting.ts';
+import { retry } from '../support/waiting.ts';
 import { ownEtcd } from '../etcd/client.ts';
-import { type PodTarget, awaitCrash } from './await-pod.observe.ts';
-
-const SERVES_WITHIN_MS = 30_000;
+import { type PodTarget, comesUp } from './await-pod.observe.ts';
 
 /** The tag in etcd's manifest, if it is of a newer minor version than the one that the run found. */
 async function newerTag({ host }: Run, entry: JournalEntry | undefined): Promise<string | undefined> {
@@ -45,10 +43,7 @@ export async function keepNewerEtcd(
   journalId: string,
 ): Promise<Undo | undefined> {
   const tag = await newerTag(run, entry);
-  const serves = (signal: AbortSignal): Promise<unknown> =>
-    Promise.race([awaitLeader({ ...run, signal }), awaitCrash({ ...run, signal }, target, entry.since as number)]);
-  if (!tag || !(entry.hasServed ?? (await withDeadline(undefined, SERVES_WITHIN_MS, serves).catch(() => false))))
-    return undefined;
+  if (!tag || !(entry.hasServed ?? (await comesUp(run, target, entry.since as number, awaitLeader)))) return undefined;
   return {
     async leave() {
       for (const path of [manifestPath('etcd'), WRITTEN_FOLDER + manifestPath('etcd')])

@@ -80,3 +80,15 @@ test.serial('a worker goes only after a yes, and takes no member with it whateve
   t.deepEqual((await answer(true)).changes, [{ action: 'delete', target: 'node/w1' }]);
   t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
 });
+
+test.serial('it needs root, unless a kubeconfig names the cluster', async (t) => {
+  const { cp1, w1 } = await fakeCluster(t, 'w1');
+  await lose(w1);
+  cp1.intercept = ({ host, ...context }) => ({
+    ...context,
+    host: { ...host, system: { ...host.system, isRoot: () => false } },
+  });
+  t.regex((await resultOf(cp1, 'remove w1 --yes')).error.message, /IsPrivilegedUser/);
+  await succeed(cp1, 'remove w1 --yes --kubeconfig /etc/kubernetes/admin.conf');
+  t.deepEqual(await nodesOf(cp1), ['cp1']);
+});

@@ -64,7 +64,7 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
     architecture: () => (process.arch === 'x64' ? 'amd64' : process.arch),
     isRoot: () => process.geteuid?.() === 0,
     cpuCount: () => os.cpus().length || os.availableParallelism(),
-    memory: async () => (await import('./memory.ts')).readMemory(),
+    memory: async () => (await import('./capacity.ts')).readMemory(),
     describe: async () => (await import('./host-facts.ts')).readHostFacts(),
     busyMs: () => performance.now() - performance.nodeTiming.idleTime,
     async resolve(name) {

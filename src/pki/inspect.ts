@@ -1,6 +1,6 @@
 import { X509Certificate, createHash, createPrivateKey } from 'node:crypto';
 import { formatTime } from '../support/duration.ts';
-import { remembering } from '../support/remember.ts';
+import { remembering } from '../support/memoize.ts';
 
 const parseCertificate = remembering((block) => new X509Certificate(block));
 

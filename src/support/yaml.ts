@@ -1,6 +1,6 @@
 import { type ScalarTag, type SchemaOptions, type Tags, parse, stringify } from 'yaml';
 import { type Fields, isFields } from './data.ts';
-import { remembering } from './remember.ts';
+import { remembering } from './memoize.ts';
 
 const scalar = (name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
   tag: `tag:yaml.org,2002:${name}`,

@@ -40,7 +40,7 @@ export interface Order extends Pick<Change, 'diff'> {
 export type CredentialChange = FileChange & { order?: Order };
 
 export const newKey = ({ algorithm, canWait }: KeySpec, { host }: Run): Promise<string> =>
-  orderKey(algorithm, host.system.cpuCount() - Number(canWait ?? false));
+  orderKey(algorithm, host.system.parallelism() - Number(canWait ?? false));
 
 /** A CA as it will be. Throws if it cannot be used. One without its key is external. */
 export async function readAuthority(path: string, files: Reader): Promise<Partial<KeyPair>> {

@@ -50,7 +50,7 @@ export function controlPlaneCheck(
 }
 
 async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]> {
-  const cpus = system.cpuCount();
+  const cpus = await system.cpuCount();
   const memory = Math.floor((await system.memory()).totalBytes / 2 ** 20);
   const hint = 'Use a larger machine.';
   return [

@@ -33,7 +33,10 @@ export interface SystemInfo {
   /** By Go's name for it, such as amd64. */
   architecture(): string;
   isRoot(): boolean;
-  cpuCount(): number;
+  /** The machine's processors, as the kubelet counts them. */
+  cpuCount(): Promise<number>;
+  /** How many of them this process may use. */
+  parallelism(): number;
   memory(): Promise<{ totalBytes: number; swapBytes: number; availableBytes: number }>;
   /** For a support bundle: the load, the time, the memory and the file systems. */
   describe(): Promise<Record<string, unknown>>;
@@ -63,7 +66,8 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
     kernelRelease: () => os.release(),
     architecture: () => (process.arch === 'x64' ? 'amd64' : process.arch),
     isRoot: () => process.geteuid?.() === 0,
-    cpuCount: () => os.cpus().length || os.availableParallelism(),
+    cpuCount: async () => (await (await import('./capacity.ts')).countCpus()) || os.availableParallelism(),
+    parallelism: () => os.availableParallelism(),
     memory: async () => (await import('./capacity.ts')).readMemory(),
     describe: async () => (await import('./host-facts.ts')).readHostFacts(),
     busyMs: () => performance.now() - performance.nodeTiming.idleTime,
@@ -72,6 +76,7 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
       const found = await lookup(name, { all: true }).catch(allow((error) => errnoOf(error) === 'ENOTFOUND'));
       return found?.map(({ address }) => address) ?? [];
     },
+    // systeminformation's networkInterfaces() gives one address of each family, and runs ip and nmcli.
     addresses: () =>
       Object.entries(os.networkInterfaces()).flatMap(([name, addresses = []]) =>
         addresses.map(({ address }) => ({ interface: name, address })),

@@ -77,7 +77,7 @@ async function chooseControlPlane(
   if (mode.phases.runs('preflight')) enforce(findOverlaps(cluster), run.reporter);
   // The first keys are made while the host is checked.
   if (startsNode(mode) && !request.existing.identity)
-    stockKeys(cluster.encryptionAlgorithm ?? DEFAULT_ALGORITHM, run.host.system.cpuCount());
+    stockKeys(cluster.encryptionAlgorithm ?? DEFAULT_ALGORITHM, run.host.system.parallelism());
 
   const kubeletConfig = kubelet
     ? sharedDefaults(cluster, kubelet.to)

@@ -82,7 +82,7 @@ const isExact = (words: Word[]): boolean =>
 async function measureForReserve({ host, result }: Run, { config }: NodeRequest): Promise<KubeletInputs['reserve']> {
   const formula = config.documents.NodebootConfiguration?.reserve ?? 'none';
   if (formula === 'none') return undefined;
-  const cpus = host.system.cpuCount();
+  const cpus = await host.system.cpuCount();
   const memoryMiB = Math.floor((await host.system.memory()).totalBytes / 2 ** 20);
   const fact = (value: string): Fact => ({ value, source: 'the kernel' });
   result.facts = { ...result.facts, cpus: fact(String(cpus)), memory: fact(`${memoryMiB}Mi`) };

@@ -82,7 +82,11 @@ export async function hostItems(run: Run, socket: string): Promise<Item[]> {
   return [
     {
       name: 'host.json',
-      read: async () => ({ kernel: system.kernelRelease(), cpus: system.cpuCount(), ...(await system.describe()) }),
+      read: async () => ({
+        kernel: system.kernelRelease(),
+        cpus: await system.cpuCount(),
+        ...(await system.describe()),
+      }),
     },
     {
       name: 'containers.json',

@@ -1,7 +1,15 @@
 // What a certificate in two files and one in a kubeconfig have in common.
 import { createPublicKey } from 'node:crypto';
 import type { Change, FileChange, Resource, Step, View } from '../engine/resource.ts';
-import { type Identity, faultOf, hasExpired, isSignedBy, issue, readPair, unusable } from '../pki/cluster-pki.ts';
+import {
+  type Identity,
+  certificateProblem,
+  hasExpired,
+  isSignedBy,
+  issue,
+  readPair,
+  unusable,
+} from '../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { type KeyAlgorithm, orderKey } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
@@ -72,7 +80,7 @@ export async function findOrder(wanted: Wanted, found: Partial<KeyPair>, view: V
   }
 
   const hasKey = leaf && found.key !== undefined && matchesKey(leaf, found.key);
-  const fault = !leaf ? 'is missing' : hasKey ? faultOf(leaf, wanted.subject) : 'does not have its key';
+  const fault = !leaf ? 'is missing' : hasKey ? certificateProblem(leaf, wanted.subject) : 'does not have its key';
   if (!fault && !renew) return undefined;
   if (ca && ca.key === undefined && !isCaComing) {
     const hint = 'With an external CA, put every certificate and kubeconfig in place first.';

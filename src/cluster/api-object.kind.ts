@@ -5,7 +5,7 @@ import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, dig, digString, mergeFields } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
-import { carryChange } from '../support/three-way.ts';
+import { mergeThreeWay } from '../support/three-way.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { type AdminResource, askFor } from './admin-api.ts';
 import { withRevision } from './revisions.ts';
@@ -30,7 +30,7 @@ export interface ApiObjectResource extends AdminResource, ObjectUpdate {
 function updateFor(resource: ApiObjectResource, live: ApiObject): ApiObject {
   const { object, from, keepsEdits, update = {}, dataPatches = {} } = resource;
   if (from) {
-    const patch = diffFields(live, carryChange(from, object, live, keepsEdits ? 'live' : 'change') as Fields);
+    const patch = diffFields(live, mergeThreeWay(from, object, live, keepsEdits ? 'live' : 'change') as Fields);
     // A list is replaced whole, so the patch holds only for the version that was read.
     return mergeInto(patch, { resourceVersion: live.metadata.resourceVersion });
   }

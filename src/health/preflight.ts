@@ -1,7 +1,7 @@
 import type { Host } from '../host/host.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
-import { type Finding, asStanding, unknown } from '../support/findings.ts';
+import { type Finding, asStoredCheck, unknown } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 import type { Flag } from '../kubelet/flag.ts';
 
@@ -44,7 +44,7 @@ const isIgnorable = ({ outcome, assumed, isFatal }: Finding): boolean => outcome
 
 /** Whether a list of ignored checks lifts a check. */
 export function isIgnored({ check, guardsData }: Pick<Finding, 'check' | 'guardsData'>, ignored: string[]): boolean {
-  const lifting = guardsData ? [check] : [check, 'all'].flatMap((name) => [name, asStanding(name)]);
+  const lifting = guardsData ? [check] : [check, 'all'].flatMap((name) => [name, asStoredCheck(name)]);
   return ignored.some((name) => lifting.some((other) => other.toLowerCase() === name.toLowerCase()));
 }
 

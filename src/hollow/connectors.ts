@@ -36,13 +36,13 @@ export async function connectByToken(
   ).finally(() => api.close());
 
   async function connect(name: string, waiting: Waiting): Promise<Api> {
-    const making = inBackground(metrics.time('key', () => createNodeKey(name)));
+    const pendingKey = inBackground(metrics.time('key', () => createNodeKey(name)));
     const { cluster, api } = await metrics.time('discovery', () =>
       discoverByToken(discovery, clients.bootstrap, waiting),
     );
     try {
       const bootstrapper = api.withToken(discovery.token);
-      const nodeKey = await making;
+      const nodeKey = await pendingKey;
       const certificate = await metrics.time('certificate', async () => {
         // First, since a certificate for a real node's name would be that node's credentials.
         const existing = (): Promise<NodeObject | undefined> => find(bootstrapper, nodePath(name), waiting.signal);

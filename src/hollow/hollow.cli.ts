@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, longNameOf } from '../config/options.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { HollowContext } from './clients.ts';
-import type { FleetOptions, HollowRequest, HollowResult } from './hollow.ts';
+import type { HollowRequest, HollowResult } from './hollow.ts';
+import type { FleetOptions } from './options.ts';
 import type { Context, Result } from '../engine/run.ts';
 import { addExamples, addOptions, optionValues, repeatable, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
@@ -63,7 +64,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
   const text = (result: Partial<HollowResult>): string => (joined ? '' : joinText(result)) + endText(result);
   return {
     async run(context, terminal) {
-      const { hollow, parseFleetOptions } = await import('./hollow.ts');
+      const [{ hollow }, { parseFleetOptions }] = await Promise.all([import('./hollow.ts'), import('./options.ts')]);
       const fleet = parseFleetOptions(options);
       const credentials = await credentialsOf(command, context);
       limitHeapGrowth();
@@ -95,8 +96,7 @@ const hollowContext = async (context: Context): Promise<HollowContext> =>
 
 async function credentialsOf(command: Command, { host, env }: Context): Promise<HollowRequest['credentials']> {
   const options = optionValues(command);
-  const rules = TOKEN_OPTIONS;
-  const given = rules.map(({ flags }) => longNameOf(flags)).find((name) => options[name] !== undefined);
+  const given = TOKEN_OPTIONS.map(({ flags }) => longNameOf(flags)).find((name) => options[name] !== undefined);
   const kubeconfig = options['--kubeconfig'];
   const hint = 'Give either what follows "join" in a join command, or --kubeconfig.';
   if (typeof kubeconfig === 'string') {
@@ -108,7 +108,7 @@ async function credentialsOf(command: Command, { host, env }: Context): Promise<
   const { buildConfig } = await import('../config/config.ts');
   const { completeDiscovery, discoverySpecOf } = await import('../config/discovery-spec.ts');
   try {
-    const spec = discoverySpecOf(buildConfig('join', { rules, options, env }));
+    const spec = discoverySpecOf(buildConfig('join', { rules: TOKEN_OPTIONS, options, env }));
     const { endpoint = '', discoveryToken = '', pins } = await completeDiscovery(spec, host.files);
     return { endpoint, token: discoveryToken, pins };
   } catch (error) {

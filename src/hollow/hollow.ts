@@ -14,9 +14,6 @@ import { type HollowContext, createClients, readAccess } from './clients.ts';
 import { connectByKubeconfig, connectByToken } from './connectors.ts';
 import { pollStaticPods, readStaticPods } from './static-pods.observe.ts';
 
-export { type FleetOptions, parseFleetOptions } from './options.ts';
-export type { FleetReport } from './report.ts';
-
 export interface HollowRequest {
   fleet: FleetSpec;
   /** A token and its pins, or the path of a kubeconfig. */
@@ -145,16 +142,16 @@ async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials'])
   return { removed: removed.length, left, command };
 }
 
-/** A thousand nodes wait for the same things, so only the first of each kind is told. */
+/** A thousand nodes wait for the same things, so only the first message of each kind is shown. */
 function onceEach(reporter: Reporter): Reporter {
-  const told = new Set<string>();
+  const shown = new Set<string>();
   return {
     warn: (message) => reporter.warn(message),
     debug: (message) => reporter.debug(message),
     step(message) {
       const kind = message.replaceAll(/csr-\w+|\d+/g, '');
-      if (!told.has(kind)) reporter.step(message);
-      told.add(kind);
+      if (!shown.has(kind)) reporter.step(message);
+      shown.add(kind);
     },
   };
 }

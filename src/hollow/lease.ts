@@ -1,5 +1,5 @@
 import { type Api, find, hasStatus } from '../kube/api.ts';
-import { type Metadata, leasePath } from '../kube/objects.ts';
+import { type Lease, leasePath, leaseTime } from '../kube/objects.ts';
 import type { NodeObject } from '../kube/pod-objects.ts';
 
 const LEASE_SECONDS = 40;
@@ -11,17 +11,12 @@ export async function renewLease(
   version: string | undefined,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  type Lease = { metadata?: Metadata };
   const put = async (resourceVersion: string | undefined): Promise<string | undefined> => {
     const body = {
       apiVersion: 'coordination.k8s.io/v1',
       kind: 'Lease',
       metadata: { name, resourceVersion, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
-      spec: {
-        holderIdentity: name,
-        leaseDurationSeconds: LEASE_SECONDS,
-        renewTime: new Date().toISOString().replace('Z', '000Z'),
-      },
+      spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: leaseTime() },
     };
     // A PUT also creates a Lease.
     return (await api.call<Lease>('PUT', leasePath(name), { body, signal })).metadata?.resourceVersion;

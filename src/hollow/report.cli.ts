@@ -1,4 +1,5 @@
-import type { FleetReport, HollowResult } from './hollow.ts';
+import type { HollowResult } from './hollow.ts';
+import type { FleetReport } from './report.ts';
 import { section } from '../cli/format.ts';
 
 const BAR_WIDTH = 40;

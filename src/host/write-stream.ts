@@ -1,5 +1,5 @@
 import fs from 'fs-extra';
-import { noteSpent } from '../support/garbage.ts';
+import { collectAfter } from '../support/garbage.ts';
 import { inBackground } from '../support/waiting.ts';
 
 const BATCH_BYTES = 2 ** 19;
@@ -20,7 +20,7 @@ export async function writeStreamTo(descriptor: number, parts: AsyncIterable<Buf
     const { bytesWritten } = await fs.writev(descriptor, buffers);
     // A disk that fills up takes a part, and says why only when it is given the rest.
     if (bytesWritten < length) fs.writeFileSync(descriptor, Buffer.concat(buffers).subarray(bytesWritten));
-    noteSpent(length);
+    collectAfter(length);
     if ((unflushed += length) < FLUSH_BYTES || isFlushing) return;
     unflushed = 0;
     isFlushing = true;

@@ -1,21 +1,18 @@
 // A Lease as a lock for the whole cluster.
 import { basename, dirname } from 'node:path';
 import { type Api, allowStatus, find } from './api.ts';
-import type { Lease } from './objects.ts';
-
-// A Lease's times have six decimals.
-const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+import { type Lease, leaseTime } from './objects.ts';
 
 export interface Claim {
   holder: string;
   ms: number;
   /** Whether the lease may be taken from whoever has it. */
   isAbandoned: (lease: Lease) => boolean | Promise<boolean>;
-  /** It is lost if another has had it since, even one that has freed it again. */
+  /** A renewal fails if another holder has had the Lease meanwhile, even if it is free again. */
   isRenewal?: boolean;
 }
 
-/** Takes the lease at `path` unless another has it. Gives whoever has it then. */
+/** Takes the Lease at `path` unless another holder has it. Gives the holder afterwards. */
 export async function acquireLease(api: Api, path: string, claim: Claim, signal: AbortSignal): Promise<string> {
   const { holder, ms, isAbandoned, isRenewal } = claim;
   const lease = await find<Lease>(api, path, signal);
@@ -25,7 +22,7 @@ export async function acquireLease(api: Api, path: string, claim: Claim, signal:
     apiVersion: 'coordination.k8s.io/v1',
     kind: 'Lease',
     metadata: { name: basename(path), resourceVersion: lease?.metadata?.resourceVersion },
-    spec: { holderIdentity: holder, renewTime: microTime(), leaseDurationSeconds: Math.ceil(ms / 1000) },
+    spec: { holderIdentity: holder, renewTime: leaseTime(), leaseDurationSeconds: Math.ceil(ms / 1000) },
   };
   const writing = api.call<Lease>(lease ? 'PATCH' : 'POST', lease ? path : dirname(path), { body, signal });
   return (await writing.catch(allowStatus(409))) ? holder : acquireLease(api, path, claim, signal);

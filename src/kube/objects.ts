@@ -85,6 +85,9 @@ export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;
 export const leasePath = (name: string, namespace = 'kube-node-lease'): string =>
   `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/${name}`;
 
+/** The present time for a Lease, whose times have six decimals. */
+export const leaseTime = (): string => new Date().toISOString().replace('Z', '000Z');
+
 export const configMapPath = (namespace: string, name: string): string =>
   `/api/v1/namespaces/${namespace}/configmaps/${name}`;
 

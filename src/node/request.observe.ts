@@ -11,7 +11,7 @@ import type { Run } from '../engine/run.ts';
 import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
 import type { State } from '../state/state.ts';
 import { dig } from '../support/data.ts';
-import { asStanding } from '../support/findings.ts';
+import { asStoredCheck } from '../support/findings.ts';
 
 /** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
 export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {
@@ -48,13 +48,15 @@ function forThisRun({ layers }: Config, names: string[]): string[] {
       ({ keptIn, data }) =>
         keptIn === place && [dig(data, 'nodeRegistration', 'ignorePreflightErrors')].flat().includes(name),
     );
-  return names.flatMap((name) => (isIn(name, undefined) ? name : isIn(name, 'default-file') ? asStanding(name) : []));
+  return names.flatMap((name) =>
+    isIn(name, undefined) ? name : isIn(name, 'default-file') ? asStoredCheck(name) : [],
+  );
 }
 
 /** For `status` and the daemon, which take the host as its join or init accepted it. */
 export async function requestRunningNode(run: Run & { mode: Mode }, config: Config): Promise<NodeRequest> {
   const { spec, ...request } = await requestNode(run, config);
-  const accepted = nodeSpecOf(config).ignoredChecks.map(asStanding);
+  const accepted = nodeSpecOf(config).ignoredChecks.map(asStoredCheck);
   return { ...request, spec: { ...spec, ignoredChecks: [...spec.ignoredChecks, ...accepted] } };
 }
 

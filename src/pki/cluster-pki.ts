@@ -56,7 +56,7 @@ export const embedded = ({ certificate, key }: KeyPair): Record<string, string> 
 export const isNode = ({ commonName }: Identity): boolean => commonName.startsWith('system:node:');
 
 /** Why a certificate will not do for a subject, if it will not. */
-export function faultOf(leaf: X509Certificate, subject: Identity): string | undefined {
+export function certificateProblem(leaf: X509Certificate, subject: Identity): string | undefined {
   const { commonName, altNames } = subject;
   if (hasExpired(leaf)) return `expired at ${formatTime(expiryOf(leaf))}`;
   if (isNotYetValid(leaf)) return `is not valid before ${formatTime(startOf(leaf))}`;
@@ -84,7 +84,7 @@ export const hasExpired = (certificate: X509Certificate): boolean => expiryOf(ce
 
 export const startOf = (certificate: X509Certificate): number => Date.parse(certificate.validFrom);
 
-/** It was made while a clock was ahead, or this host's clock is behind. */
+/** The certificate was made while a clock was ahead, or this host's clock is behind. */
 export const isNotYetValid = (certificate: X509Certificate): boolean => startOf(certificate) > Date.now();
 
 export const isOutOfDate = (certificate: X509Certificate): boolean =>

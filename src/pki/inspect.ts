@@ -1,8 +1,8 @@
 import { X509Certificate, createHash, createPrivateKey } from 'node:crypto';
 import { formatTime } from '../support/duration.ts';
-import { remembering } from '../support/memoize.ts';
+import { memoize } from '../support/memoize.ts';
 
-const parseCertificate = remembering((block) => new X509Certificate(block));
+const parseCertificate = memoize((block) => new X509Certificate(block));
 
 /** The certificates in a PEM bundle, in order. Blocks that do not parse are left out. */
 export function parseCertificates(pem: string): X509Certificate[] {

@@ -334,7 +334,7 @@ export const EXIT_CODES = {
    */
   RESTORE_FAILED: 6,
   /**
-   * A node failed in its turn. `rollout.failure` in the JSON has the node's own code. Earlier nodes keep the change
+   * A node failed to update. `rollout.failure` in the JSON has the node's own code. Earlier nodes keep the change
    * @remedy Fix what it names, and run it again
    */
   ROLLOUT_FAILED: 6,

@@ -34,7 +34,7 @@ export class RetryableError extends NodebootError {
   }
 }
 
-/** Time ran out while waiting for something on the way to the server, such as a proxy, which this names. */
+/** Time ran out while waiting for a proxy or a credential plugin. The message names it, and not the server. */
 export class Unanswered extends RetryableError {}
 
 export const hasCode = (error: unknown, code: ErrorCode): error is NodebootError =>

@@ -42,5 +42,5 @@ export const dataAtRisk = (check: string, message: string, hint: string): Findin
   guardsData: true,
 });
 
-/** Marks an ignored check whose name is kept on the host, and was not given for this run. */
-export const asStanding = (name: string): string => `standing:${name}`;
+/** Marks an ignored check whose name is kept on the host, and was not given for this run. Journals hold the prefix. */
+export const asStoredCheck = (name: string): string => `standing:${name}`;

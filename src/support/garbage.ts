@@ -7,12 +7,12 @@ let collect: ((options: { type: 'minor' }) => void) | undefined;
 let pending = 0;
 
 /**
- * To be told of the bytes that a stream has passed on. Buffers lie outside V8's heap, so by itself it lets tens of MiB
+ * A stream calls this with the bytes that it has passed on. Buffers lie outside V8's heap, so by itself it lets tens of MiB
  * of spent ones gather, and then stops for a full collection. A minor one, made early, takes under a millisecond.
  * On Node.js 20, a download of 1.5 GiB to a file peaks at 75 MiB with this and at 89 MiB without. An install has less
  * than that difference to spare below its limit of 150 MiB.
  */
-export function noteSpent(bytes: number): void {
+export function collectAfter(bytes: number): void {
   if ((pending += bytes) < EVERY_BYTES) return;
   pending = 0;
   if (!collect) {

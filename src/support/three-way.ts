@@ -6,7 +6,7 @@ import { parseYamlFields, toYaml } from './yaml.ts';
  * Makes in `live` the change from one value to another, and keeps all else in it. It looks into lists of named items
  * and into text that is YAML. Where `live` has been changed too, `winner` says which stays.
  */
-export function carryChange(from: unknown, to: unknown, live: unknown, winner: 'change' | 'live'): unknown {
+export function mergeThreeWay(from: unknown, to: unknown, live: unknown, winner: 'change' | 'live'): unknown {
   if (isDeepStrictEqual(from, to) || isDeepStrictEqual(to, live)) return live;
   if (isDeepStrictEqual(from, live)) return to;
   for (const { open, close } of CONTAINERS) {
@@ -16,7 +16,7 @@ export function carryChange(from: unknown, to: unknown, live: unknown, winner: '
     if (!before || !after || !now) continue;
     const keys = Object.keys({ ...now, ...after });
     const entries = keys.map(
-      (key) => [key, carryChange(dig(before, key), dig(after, key), dig(now, key), winner)] as const,
+      (key) => [key, mergeThreeWay(dig(before, key), dig(after, key), dig(now, key), winner)] as const,
     );
     const merged = Object.fromEntries(entries.filter(([, value]) => value !== undefined));
     return isDeepStrictEqual(merged, now) ? live : close(merged);

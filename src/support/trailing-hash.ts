@@ -1,6 +1,6 @@
 // A snapshot of etcd, and a backup, end with the SHA-256 of all that comes before.
 import { createHash } from 'node:crypto';
-import { noteSpent } from './garbage.ts';
+import { collectAfter } from './garbage.ts';
 
 export const HASH_BYTES = 32;
 
@@ -22,7 +22,7 @@ export async function* withoutHash(
     tail = last.subarray(-HASH_BYTES);
     for (const piece of [...before, last.subarray(0, -HASH_BYTES)])
       if (piece.length > 0) yield (hash.update(piece), piece);
-    noteSpent(part.length);
+    collectAfter(part.length);
   }
   if (!hash.digest().equals(tail)) throw mismatch();
   return tail;

@@ -45,7 +45,7 @@ export async function retry<T>({ signal, reporter }: Waiting, attempt: () => Pro
       await pauseAfter(cause, pauseMs * pace * (0.75 + Math.random() / 2), signal);
     }
   } catch (error) {
-    // An attempt that the deadline cut short says less than the last whole one.
+    // An attempt that the deadline cut short says less than the last attempt that ended.
     throw (error instanceof TimedOut || error instanceof Unanswered) && cause ? cause : error;
   }
 }

@@ -1,6 +1,6 @@
 import { type ScalarTag, type SchemaOptions, type Tags, parse, stringify } from 'yaml';
 import { type Fields, isFields } from './data.ts';
-import { remembering } from './memoize.ts';
+import { memoize } from './memoize.ts';
 
 const scalar = (name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
   tag: `tag:yaml.org,2002:${name}`,
@@ -52,7 +52,7 @@ export function toYaml(value: unknown): string {
   return stringify(value, { version: '1.1', compat: KUBERNETES_SCALARS, customTags: withSafeStrings, ...style });
 }
 
-const parseFields = remembering((text): Fields | undefined => {
+const parseFields = memoize((text): Fields | undefined => {
   try {
     const value: unknown = parse(text, { ...AS_KUBERNETES, logLevel: 'error', prettyErrors: false, uniqueKeys: false });
     return isFields(value) ? value : undefined;

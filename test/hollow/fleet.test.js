@@ -1,6 +1,7 @@
 import test from 'ava';
 import { cleanHollow } from '../../src/hollow/clean.ts';
-import { hollow, parseFleetOptions } from '../../src/hollow/hollow.ts';
+import { hollow } from '../../src/hollow/hollow.ts';
+import { parseFleetOptions } from '../../src/hollow/options.ts';
 import { UPDATE_LABEL, announcementOf, reportOf } from '../../src/rollout/node-labels.ts';
 import { resultOfFailure } from '../../src/engine/run.ts';
 import { NodebootError } from '../../src/support/errors.ts';

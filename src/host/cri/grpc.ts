@@ -48,12 +48,12 @@ export function connectCri(endpoint: string): Cri {
     const { runtimeName, runtimeVersion } = await send(api, runtime.version, {}, QUICK_MS);
     return { name: runtimeName, version: runtimeVersion, api };
   };
-  let greeting: ReturnType<Cri['version']> | undefined;
+  let versionReply: ReturnType<Cri['version']> | undefined;
   const version: Cri['version'] = () =>
-    (greeting ??= askVersion('v1').catch((error: unknown) => {
+    (versionReply ??= askVersion('v1').catch((error: unknown) => {
       if (isUnimplemented(error)) return askVersion('v1alpha2');
       // A runtime that is starting may answer the next call.
-      greeting = undefined;
+      versionReply = undefined;
       throw error;
     }));
   const api = async (): Promise<string> => (await version()).api;

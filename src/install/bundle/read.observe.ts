@@ -3,7 +3,7 @@ import { readAtMost } from '../../host/files.ts';
 import type { Run } from '../../engine/run.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
-import { noteSpent } from '../../support/garbage.ts';
+import { collectAfter } from '../../support/garbage.ts';
 import { download, shownUrl } from '../download.ts';
 import { storeRelease, unpackRelease } from '../release.apply.ts';
 import type { Release } from '../software.ts';
@@ -35,7 +35,7 @@ async function* bytesOf(run: Run, location: string): AsyncGenerator<Buffer> {
     : run.host.files.readStream(location);
   for await (const part of parts) {
     run.signal.throwIfAborted();
-    noteSpent(part.length);
+    collectAfter(part.length);
     yield part;
   }
 }

@@ -22,7 +22,8 @@ import { type Fields, diffFields, dig, digString, isEmpty } from '../support/dat
 import { type ApiObject, objectName } from '../support/object.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { sharedKubeletConfig } from './cluster-settings.render.ts';
-import type { ControlPlaneSpec, NodeRequest } from '../node/inputs.ts';
+import type { NodeRequest } from '../node/inputs.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 /** API objects, by the phase that they belong to. A disabled add-on's are applied only on request. */
 export type ClusterObjects = [phase: string | string[], objects: ApiObject[], isDisabled?: boolean][];

@@ -27,7 +27,8 @@ export function resolveCluster(config: Config, running: Cluster | undefined, def
     running?.kubernetesVersion ?? defaultVersion,
   );
   // The cluster stores its endpoint with the port, which a config may leave out.
-  const [given, stored = ''] = [cluster.controlPlaneEndpoint, running?.controlPlaneEndpoint];
+  const given = cluster.controlPlaneEndpoint;
+  const stored = running?.controlPlaneEndpoint ?? '';
   const isSame = given && withPort(given, stored.split(':').at(-1)!) === stored;
   return isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster;
 }

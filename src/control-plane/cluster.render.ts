@@ -23,9 +23,9 @@ import {
   tokenResourceId,
   updateOf,
 } from './cluster-objects.render.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { sharedPaths } from '../manifests/pki-plan.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 export const SUBNET_CHECK = 'service-subnet';
 export const UPLOADED_CERTS = objectName(CERTS_SECRET);

@@ -1,6 +1,6 @@
 import type { Resource } from '../engine/resource.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
-import type { ControlPlaneSpec, ObservedNode } from '../node/inputs.ts';
+import type { ObservedNode } from '../node/inputs.ts';
 import { pkiResources } from './pki.render.ts';
 import { podResources } from './pods.render.ts';
 import type { Run } from '../engine/run.ts';
@@ -20,6 +20,7 @@ import type { DesiredFile } from '../engine/files.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { startingRecord } from './cluster-objects.render.ts';
 import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 type KnownParts = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'ignoresRecord' | 'isUpgrade' | 'etcdTag'> & {
   joins?: boolean;

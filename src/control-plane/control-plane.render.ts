@@ -8,11 +8,12 @@ import type { Resource } from '../engine/resource.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
-import type { ClusterConnection, ControlPlaneSpec } from '../node/inputs.ts';
+import type { ClusterConnection } from '../node/inputs.ts';
 import { membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { certificatesOf, movedFrom, pkiResources } from './pki.render.ts';
 import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.render.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 // Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
 const BAD_FLAG_MS = 3000;

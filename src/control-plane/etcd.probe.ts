@@ -24,14 +24,14 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
     askOthers(probing, client),
     listContainers(probing, 'etcd'),
   ]);
-  const judged = await assessComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
+  const ofPod = await assessComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
   const down = others.filter(({ isUp }) => !isUp);
   const names = down.map(({ member }) => nameOf(member)).join(', ');
   const isRunning = (await listContainers(probing, 'etcd'))?.[0]?.state === 'running';
   // A member that starts without a quorum answers nobody.
   const lacksQuorum = own.value ? !own.value.hasLeader : isRunning && down.length >= (others.length + 1) / 2;
   if (lacksQuorum) return [withoutQuorum(names, down.length, others.length + 1)];
-  if (judged.outcome !== 'pass' || !own.value) return [judged];
+  if (ofPod.outcome !== 'pass' || !own.value) return [ofPod];
   if (own.value.alarms.length > 0) return [alarmed(own.value)];
   const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
   if (down.length === 0) return [healthy(`${own.value.version}, ${members}, ${formatSize(own.value.dbBytes)}`)];

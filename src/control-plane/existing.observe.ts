@@ -5,13 +5,13 @@ import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import { dataDirOfPod, versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import type { ExistingControlPlane } from '../node/inputs.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import type { Run } from '../engine/run.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';
+import type { ExistingControlPlane } from './inputs.ts';
 
 /** `mayAsk` lets it ask the API server for the cluster's settings. */
 export async function readExistingControlPlane(

@@ -1,7 +1,6 @@
 import { type Cluster, type ControlPlane, withDefaults } from '../manifests/cluster.ts';
 import { type PodHost, componentPod } from '../manifests/components.render.ts';
-import { etcdPod, versionOfProbes } from '../manifests/etcd.render.ts';
-import { asFirstRelease } from '../manifests/first-release.ts';
+import { PENDING_MEMBERS, etcdPod, versionOfProbes } from '../manifests/etcd.render.ts';
 import { type Patch, applyPatches } from '../manifests/patches.ts';
 import {
   endpointOfPod,
@@ -12,21 +11,20 @@ import {
   versionOfPod,
 } from '../manifests/read-pod.ts';
 import { COMPONENTS, byName } from '../manifests/static-pod.render.ts';
-import { PENDING_MEMBERS } from '../pods/static-pod.kind.ts';
 import type { Context } from '../engine/run.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 interface PodInputs extends PodHost, Pick<ControlPlaneSpec, 'node' | 'joinsEtcd' | 'etcdTag'> {
   existing: Pick<ControlPlaneSpec['existing'], 'pods' | 'hasRun'>;
 }
 
-export function renderPods(inputs: PodInputs, patches: Patch[], alter = (pod: Fields): Fields => pod): Pods {
+export function renderPods(inputs: PodInputs, patches: Patch[]): Pods {
   const entries = COMPONENTS.flatMap((component) => {
     const pod = component === 'etcd' ? renderEtcd(inputs) : componentPod(component, inputs.node, inputs);
-    return pod ? [[component, applyPatches(alter(pod), component, patches)] as const] : [];
+    return pod ? [[component, applyPatches(pod, component, patches)] as const] : [];
   });
   return Object.fromEntries(entries);
 }
@@ -45,7 +43,7 @@ function renderEtcd({ node, existing: { pods, hasRun }, joinsEtcd, etcdTag }: Po
   return etcdPod({ ...node, cluster: { ...node.cluster, kubernetesVersion, etcd: { local } } }, local, members);
 }
 
-/** What kubeadm or an earlier nodeboot would have written for each of the cluster's past settings, patched and not. */
+/** What kubeadm would have written for each of the cluster's past settings, patched and not. */
 export function originalPods(spec: ControlPlaneSpec): Pods[] {
   const { pods, cluster, record } = spec.existing;
   if (Object.keys(pods).length === 0) return [];
@@ -60,7 +58,7 @@ export function originalPods(spec: ControlPlaneSpec): Pods[] {
       const inputs = { ...spec, node, proxyEnv: proxyEnvOf({}, pods), joinsEtcd: false, etcdTag: undefined };
       // kubeadm signs with ca.crt, whatever that holds.
       const variants = spec.signingCa ? [inputs, { ...inputs, signingCa: undefined }] : [inputs];
-      return variants.flatMap((given) => [renderPods(given, patches), renderPods(given, patches, asFirstRelease)]);
+      return variants.map((given) => renderPods(given, patches));
     } catch (error) {
       // Today's patches need not fit earlier settings.
       if (error instanceof NodebootError) return [];

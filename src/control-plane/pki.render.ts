@@ -12,7 +12,7 @@ import { AUTHORITIES, type AuthorityName, isNode } from '../pki/cluster-pki.ts';
 import { resource } from '../registry/kinds.ts';
 import { parseDuration } from '../support/duration.ts';
 import { SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 /** The credentials that a component reads. */
 const usedBy = (component: Component): CredentialName[] =>

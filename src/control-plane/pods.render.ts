@@ -9,9 +9,9 @@ import type { StaticPod } from '../pods/static-pod.kind.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { isFields } from '../support/data.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { originalPods, renderPods, versionBehind } from './manifests.render.ts';
 import { certificatesOf } from './pki.render.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 
 export const healthId = (component: string): string => `health/${component}`;
 

@@ -9,7 +9,6 @@ import {
 import { healthOf } from '../manifests/components.render.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { type Check, type CheckContext, tolerateFailures } from '../health/preflight.ts';
-import type { ExistingControlPlane } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
@@ -18,6 +17,7 @@ import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from '../node/preflight/network.observe.ts';
 import type { Host } from '../host/host.ts';
 import { mountedPathsOfCluster } from '../manifests/mounts.ts';
+import type { ExistingControlPlane } from './inputs.ts';
 
 const MIN_CPUS = 2;
 const MIN_MEMORY_MIB = 1700;

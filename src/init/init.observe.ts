@@ -16,7 +16,7 @@ import {
   sharedKubeletConfig,
   withEndpointPort,
 } from '../control-plane/cluster-settings.render.ts';
-import type { ControlPlaneSpec, ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
+import type { NodeRequest } from '../node/inputs.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
@@ -28,6 +28,7 @@ import { startsNode } from '../config/mode.ts';
 import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
 import type { MergedSettings } from './settings.observe.ts';
+import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
 
 /** The control plane that an init is to make. The config describes its cluster. */
 export async function observeInit(run: Run, given: NodeRequest): Promise<ControlPlaneSpec> {

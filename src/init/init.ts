@@ -9,7 +9,7 @@ import type { Session } from '../engine/session.ts';
 import { requestNode, warnOfDropped, warnOfUnused } from '../node/request.observe.ts';
 import { clusterResources } from '../control-plane/cluster.render.ts';
 import { initResources } from '../control-plane/control-plane.render.ts';
-import type { ControlPlaneSpec, Installing } from '../node/inputs.ts';
+import type { Installing } from '../node/inputs.ts';
 import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
 import { nodeWaits } from '../node/membership.render.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
@@ -18,6 +18,7 @@ import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { initStandalone } from './standalone.ts';
 import { observeInit } from './init.observe.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */

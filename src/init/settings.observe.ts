@@ -11,7 +11,7 @@ import { type Conflict, mergeSettings } from '../manifests/merge-settings.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import { isUnset } from '../kubelet/configuration.render.ts';
 import { sharedDefaults } from '../control-plane/cluster-settings.render.ts';
-import type { ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
+import type { NodeRequest } from '../node/inputs.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { Run } from '../engine/run.ts';
@@ -22,6 +22,7 @@ import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { isSecretSetting } from '../support/redaction.ts';
 import { cut, quoted } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 
 export interface MergedSettings {
   /** Without the fields of the file's KubeletConfiguration that the cluster has changed since. */

@@ -6,7 +6,7 @@ import { imageOf } from '../manifests/images.ts';
 import { tagOf, tagOfMirrorPod } from '../manifests/read-pod.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
-import type { ClusterConnection, ControlPlaneSpec, ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
+import type { ClusterConnection, NodeRequest } from '../node/inputs.ts';
 import { etcdToJoin } from '../etcd/joining.observe.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -19,6 +19,7 @@ import { fetchSharedFiles, requireSharedFiles } from './shared-files.observe.ts'
 import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
 import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
+import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
 
 /** The control plane that a join is to make. It takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {

@@ -1,10 +1,10 @@
 // Tells an edit of a manifest from a change of its settings, by what the manifests mean and not by their text.
 import { isDeepStrictEqual } from 'node:util';
-import { type Fields, diffFields, dig, digString, isFields, mergeFields } from '../support/data.ts';
+import { type Fields, diffFields, dig, digString, isEmpty, isFields, mergeFields } from '../support/data.ts';
 import { maskSettings } from '../support/redaction.ts';
 import { toYaml } from '../support/yaml.ts';
-import { TRUST_FOLDERS } from './components.render.ts';
-import { commandOfPod } from './read-pod.ts';
+import { FLEX_VOLUME, TRUST_FOLDERS } from './components.render.ts';
+import { commandOfPod, flagOfPod, mainContainer } from './read-pod.ts';
 import type { Component } from './static-pod.render.ts';
 
 // The lists whose order means nothing, and the field that tells their items apart.
@@ -39,16 +39,37 @@ function flagsOf(words: string[]): Record<string, string[]> {
 }
 
 /**
- * What `wanted` would lose of `present`, beyond what a tool wrote there: `originals` are the manifests that nodeboot
- * did write or kubeadm would have. It is a merge patch of their meanings, and undefined when nothing would be lost.
+ * What `wanted` would lose of `present`, beyond what a tool wrote there. `written` is nodeboot's copy of what it wrote,
+ * and `originals` are what kubeadm would have. Gives a merge patch of their meanings, or undefined if nothing is lost.
  */
-export function findLostEdits(present: Fields, wanted: Fields, originals: Fields[]): Fields | undefined {
-  const [now, next] = [present, wanted].map(withoutTrustFolders) as [Fields, Fields];
-  const losses = [...originals, wanted].map((pod) =>
-    overlapOf(diffFields(next, now), diffFields(withoutTrustFolders(pod), now)),
-  );
+export function findLostEdits(
+  present: Fields,
+  wanted: Fields,
+  originals: Fields[],
+  written?: Fields,
+): Fields | undefined {
+  const next = withoutTrustFolders(wanted);
+  const known = [written ?? [], originals, wanted].flat().map(withoutTrustFolders);
+  const readings = (written ? [present] : [present, migrate(present, wanted)]).map(withoutTrustFolders);
+  const losses = readings.flatMap((now) => known.map((pod) => overlapOf(diffFields(next, now), diffFields(pod, now))));
   const [least = {}] = losses.sort((a, b) => JSON.stringify(a).length - JSON.stringify(b).length);
-  return Object.keys(least).length > 0 ? least : undefined;
+  return isEmpty(least) ? undefined : least;
+}
+
+/**
+ * Release 0.1.0 kept no copy of its manifests, and got three things wrong: the host of some probes, etcd's metrics URL
+ * on IPv6, and the mount of a --flex-volume-plugin-dir. This corrects them, so that they do not count as edits.
+ */
+function migrate(present: Fields, wanted: Fields): Fields {
+  const isIpv6Etcd = flagOfPod(wanted, 'listen-metrics-urls') === 'http://[::1]:2381';
+  const bound = flagOfPod(present, 'advertise-address') ?? flagOfPod(present, 'bind-address');
+  return JSON.parse(JSON.stringify(present), (key, value: unknown) => {
+    if (key === 'host' && value === (isIpv6Etcd ? '127.0.0.1' : bound))
+      return dig(mainContainer(wanted), 'livenessProbe', 'httpGet', 'host');
+    if (isIpv6Etcd && value === '--listen-metrics-urls=http://127.0.0.1:2381')
+      return value.replace('127.0.0.1', '[::1]');
+    return value === FLEX_VOLUME.hostPath ? (flagOfPod(present, 'flex-volume-plugin-dir') ?? value) : value;
+  }) as Fields;
 }
 
 /** The part of one patch that touches what another does. */
@@ -57,7 +78,7 @@ function overlapOf(patch: Fields, other: Fields): Fields {
     const inner = other[key];
     if (!isFields(value) || !isFields(inner)) return key in other ? [[key, value] as const] : [];
     const part = overlapOf(value, inner);
-    return Object.keys(part).length > 0 ? [[key, part] as const] : [];
+    return isEmpty(part) ? [] : [[key, part] as const];
   });
   return Object.fromEntries(entries);
 }

@@ -9,6 +9,9 @@ import { type Health, hostFolder, staticPod } from './static-pod.render.ts';
 /** The annotation by which control planes find each other's etcd. */
 export const ETCD_URL_ANNOTATION = 'kubeadm.kubernetes.io/etcd.advertise-client-urls';
 
+/** A placeholder in etcd's manifest for the list of members, which is known only once this member has been added. */
+export const PENDING_MEMBERS = '$(PENDING_MEMBERS)';
+
 /** `initialCluster` is the members, as NAME=URL,..., of an existing cluster that this one joins. */
 export function etcdPod(node: ControlPlane, local: LocalEtcd, initialCluster?: string): Fields {
   const { name, peerUrl, clientUrl, loopbackUrl } = etcdIdentity(node);

@@ -26,7 +26,8 @@ const CAUSES: Record<string, string> = { MissingError: 'nothing is at that path'
 /** Counts negative indices from the end, and puts into the object each blank field that the path goes through. */
 function resolve(object: Fields, path: string, blanks: Fields, isNew: boolean): string {
   const [, ...keys] = Pointer.fromJSON(path).tokens;
-  let [value, blank]: unknown[] = [object, blanks];
+  let value: unknown = object;
+  let blank: unknown = blanks;
   const resolved = keys.map((given, index) => {
     const isLast = index === keys.length - 1;
     const length = Array.isArray(value) && /^-\d+$/.test(given) ? value.length + Number(isNew && isLast) : undefined;

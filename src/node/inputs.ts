@@ -1,10 +1,8 @@
-// What is observed before anything is rendered.
+// What is observed of a node before its resources are rendered.
 import type { Node } from '../kube/objects.ts';
 import type { ClusterSettings } from '../kube/settings.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
-import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
-import type { PodHost } from '../manifests/components.render.ts';
 import type { Patch } from '../manifests/patches.ts';
 import type { Facts } from '../kubelet/facts.ts';
 import type { DesiredFile } from '../engine/files.ts';
@@ -14,8 +12,6 @@ import type { Flag } from '../kubelet/flag.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { KubeletCommand } from './restart-causes.observe.ts';
 import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
-import type { Pods } from '../state/pods.observe.ts';
-import type { ControlPlaneRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
 import type { TextFile } from '../kubelet/command-line.ts';
 
@@ -79,42 +75,4 @@ export interface ClusterConnection {
   node?: Node;
   /** Why a node that has joined could not ask about its Node. */
   unreachable?: string;
-}
-
-/** The control plane that a host has already, whoever made it. */
-export interface ExistingControlPlane {
-  pods: Pods;
-  record: ControlPlaneRecord | undefined;
-  /** It has run before: its etcd has data, or with an external etcd, its API server has a manifest. */
-  hasRun: boolean;
-  /** The cluster's settings, from the cluster if it answers, and else from the record and the manifests. */
-  cluster: Cluster | undefined;
-  /** Whether the cluster has answered, and had its ClusterConfiguration. */
-  stored: 'present' | 'absent' | 'unknown';
-}
-
-/** A control plane as it should be. */
-export interface ControlPlaneSpec extends PodHost {
-  /** Its kubelet. */
-  host: ObservedNode;
-  /** Its cluster's settings, and its own name, address and port. */
-  node: ControlPlane;
-  existing: ExistingControlPlane;
-  /** Its etcd is to become a member of the cluster's. */
-  joinsEtcd: boolean;
-  /** The files of the cluster that it has downloaded. */
-  shared: DesiredFile[];
-  /** Many move super-admin.conf to a safe place once the cluster is up, and it must not come back. */
-  isSuperAdminRetired: boolean;
-  /** The kubelet will start a static pod as soon as it runs, and that may mount any credential. */
-  hasStaticPods: boolean;
-  record: ControlPlaneRecord;
-  /** A phase was asked for by name, so it is done even if the record says that it was. */
-  ignoresRecord?: boolean;
-  /** The cluster's kubelet config as it is, where the run has merged a file with it. */
-  sharedKubeletBefore?: Fields;
-  /** The run brings the manifests to the cluster's version. */
-  isUpgrade?: boolean;
-  /** etcd is to run this, whatever the cluster's settings and its manifest say. */
-  etcdTag?: string;
 }

@@ -15,6 +15,7 @@ import { withDisruptionLock } from './disruption.ts';
 import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.apply.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
 import { stopBeforeWrite, temporaryManifestOf } from './stop-pod.apply.ts';
+import { PENDING_MEMBERS } from '../manifests/etcd.render.ts';
 
 /** The manifest of a static pod, whose path is its id. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
@@ -24,9 +25,6 @@ export interface StaticPod extends Resource, PodTarget, NewPod {
   /** The pod as a file once had it. It may hold somebody's edits, so no copy of it is kept as nodeboot's own. */
   text?: string;
 }
-
-/** A placeholder in etcd's manifest for the list of members, which is known only once this one has been added. */
-export const PENDING_MEMBERS = '$(PENDING_MEMBERS)';
 
 function podOf({ pod }: StaticPod, { outputs }: View): Fields {
   const list = JSON.stringify(outputs.get(memberId('learner')) ?? '').slice(1, -1);
@@ -62,7 +60,7 @@ export const kind: Kind<StaticPod> = {
     };
     if (!text?.trim()) return [change, ...copy];
     const written = parseYamlFields((await target.read(WRITTEN_FOLDER + path)) ?? '');
-    const edits = present ? findLostEdits(present, pod, [...(written ? [written] : []), ...originals]) : {};
+    const edits = present ? findLostEdits(present, pod, originals, written) : {};
     const ofEdits = edits && !resource.overwriteEdits ? refuseEdits(component, edits, present) : undefined;
     const refusal =
       (present && component === 'etcd' ? refuseOtherData(present, pod) : undefined) ??

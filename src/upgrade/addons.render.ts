@@ -12,7 +12,7 @@ import { dig, digString } from '../support/data.ts';
 import { type Finding, pass, warn } from '../support/findings.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { addonObjects } from '../control-plane/cluster-objects.render.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 /** As the cluster has them. One that has been deleted stays so. */
 export type LiveAddons = Record<'corefile' | 'coredns' | 'proxy', ApiObject | undefined>;

@@ -9,7 +9,7 @@ import type { Session } from '../engine/session.ts';
 import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { addonFindings } from './addons.render.ts';
-import type { ExistingControlPlane, ObservedNode } from '../node/inputs.ts';
+import type { ObservedNode } from '../node/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
 import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
 import { askFor } from '../cluster/admin-api.ts';
@@ -23,6 +23,7 @@ import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
 import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 
 export interface Given {
   request: UpgradeSpec;

@@ -11,11 +11,12 @@ import { type Flag, parseFlags, parseGates, splitList } from '../kubelet/flag.ts
 import { unsupportedReason } from '../kubelet/version-table.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { tolerateFailures } from '../health/preflight.ts';
-import type { ControlPlaneSpec, ObservedNode } from '../node/inputs.ts';
+import type { ObservedNode } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { dig, isFields } from '../support/data.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { KUBELET_ENV_FILE } from '../support/paths.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 export const DROPPED_CHECK = 'RemovedSettings';
 

@@ -3,13 +3,13 @@ import { CONTROL_PLANE_ROLE, isReady, readyCondition } from '../kube/objects.ts'
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
-import type { ControlPlaneSpec } from '../node/inputs.ts';
 import { containersOf, isRunning } from '../pods/await-pod.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { SNAPSHOTS_FOLDER } from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';
 import type { LiveCluster } from './cluster.observe.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
   const check = 'ControlPlaneNodesReady';

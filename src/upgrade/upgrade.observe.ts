@@ -10,7 +10,7 @@ import type { Session } from '../engine/session.ts';
 import { NODE_CHECKS } from '../node/preflight/checks.ts';
 import { type Check, enforce } from '../health/preflight.ts';
 import { checkSystemVerification } from '../node/preflight/system.observe.ts';
-import type { ExistingControlPlane, NodeRequest } from '../node/inputs.ts';
+import type { NodeRequest } from '../node/inputs.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Upgrade } from './upgrade.render.ts';
 import { askCluster } from '../cluster/admin-api.ts';
@@ -31,6 +31,7 @@ import { droppedFromKubelet } from './dropped.observe.ts';
 import { requestUpgrade } from './request.observe.ts';
 import { checkApiServers } from './worker.observe.ts';
 import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 
 export interface ObservedUpgrade extends Upgrade {
   /** The version in the cluster's settings. */

@@ -14,11 +14,12 @@ import { idsOf, resource } from '../registry/kinds.ts';
 import type { HostCertificate } from '../certs/inventory.observe.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
-import type { ClusterConnection, ControlPlaneSpec, ObservedNode } from '../node/inputs.ts';
+import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf } from '../node/membership.render.ts';
 import { type Membership, nodeResources } from '../node/node.render.ts';
 import { pkiResources } from '../control-plane/pki.render.ts';
 import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 export interface ControlPlaneUpgrade extends ControlPlaneSpec {
   certificates: HostCertificate[];

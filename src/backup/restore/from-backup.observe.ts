@@ -10,7 +10,6 @@ import type { Session } from '../../engine/session.ts';
 import type { Files } from '../../host/files.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import type { Check } from '../../health/preflight.ts';
-import type { ControlPlaneSpec } from '../../node/inputs.ts';
 import { movedFiles } from './move.render.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
 import { temporaryCredential } from '../../etcd/joining.observe.ts';
@@ -32,6 +31,7 @@ import { readingAhead, specifyControlPlane } from '../../control-plane/control-p
 import { controlPlaneCheck } from '../../control-plane/preflight.observe.ts';
 import { detectHost } from '../../node/detect/host.observe.ts';
 import type { Finding } from '../../support/findings.ts';
+import type { ControlPlaneSpec } from '../../control-plane/inputs.ts';
 
 export interface ObservedRestore {
   spec: ControlPlaneSpec;

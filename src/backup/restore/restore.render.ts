@@ -19,11 +19,11 @@ import { checksumOf } from '../../support/checksum.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../../support/paths.ts';
 import { ownMembership } from '../../control-plane/control-plane.render.ts';
-import type { ControlPlaneSpec } from '../../node/inputs.ts';
 import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
 import { pkiResources } from '../../control-plane/pki.render.ts';
 import { healthId, runningPod } from '../../control-plane/pods.render.ts';
 import type { RunningNode } from '../../certs/renewal.render.ts';
+import type { ControlPlaneSpec } from '../../control-plane/inputs.ts';
 
 export const RESTORED_DATA = 'etcd-data';
 const KUBELET_HELD = 'kubelet/held';

@@ -86,6 +86,31 @@ export function resetMode({ documents }: Config, root: string, phase?: string): 
   return { ...mode, onlyChecks, mustConfirm: !dryRun && !force && (!phases.alone || runs('preflight')) };
 }
 
+export interface UpgradeMode extends Mode {
+  /** The kubelet may be replaced, and its kubeconfig pointed at another server. Both change what other phases write. */
+  installs: boolean;
+  movesKubeconfig: boolean;
+}
+
+/** `plan` and `diff` are dry runs of `apply`. */
+export function upgradeMode(
+  { documents }: Config,
+  step: 'plan' | 'apply' | 'node' | 'diff',
+  phase?: string,
+): UpgradeMode {
+  const given: { dryRun?: boolean; skipPhases?: string[]; kubernetesVersion?: string } =
+    documents.UpgradeConfiguration?.[step] ?? {};
+  const { skipPhases, kubernetesVersion = '' } = given;
+  const command = step === 'node' ? 'upgrade node' : 'upgrade apply';
+  const phases = selectPhases(command, phase, skipPhases);
+  const inputs = [kubernetesVersion.replace(/^v/, ''), phase ?? '', ...(skipPhases ?? [])];
+  const dryRun = given.dryRun === true || step === 'plan' || step === 'diff';
+  const installs = phases.runs('kubelet-config');
+  const isWhole = !phases.alone && phases.runs('control-plane') && installs;
+  const mode = plainMode(command, inputs, { dryRun, phases, isWhole, hasStages: true });
+  return { ...mode, installs, movesKubeconfig: phases.runs('kubeconfig') };
+}
+
 /** For a config that is run where nobody could see a dry run. */
 export function refuseDryRun(config: Config, who: string): void {
   const kind = MAIN_KIND[config.command];

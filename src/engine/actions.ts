@@ -14,6 +14,8 @@ export interface Action<T = unknown> {
   scope?: Scope;
   /** It is done even after an interrupt, as the removal of temporary files must be. */
   isCleanup?: boolean;
+  /** For an action whose steps list themselves as they are done: the steps that a dry run lists in its place. */
+  steps?: Pick<Action, 'action' | 'target'>[];
   /** Gives false if it has left everything as it was. The result then does not list it. */
   perform(): Promise<T>;
 }
@@ -33,7 +35,8 @@ export async function perform<T>(run: Run, mode: Partial<Mode>, actions: Action<
     if (!action.isCleanup && !timedOut(run.signal)) run.signal.throwIfAborted();
     run.reporter.debug(`${action.action} ${action.target}`);
     if (!mode.dryRun) outputs[index] = await action.perform();
-    if (outputs[index] !== false && !action.hidden) recordChanges(run, [action]);
+    else if (action.steps) recordChanges(run, action.steps);
+    if (outputs[index] !== false && !action.hidden && !action.steps) recordChanges(run, [action]);
   }
   return outputs;
 }

@@ -1,14 +1,16 @@
-import { updateOf } from './node-labels.ts';
-import { ROLLOUT_NAME, readRollout } from './record.ts';
+import { LEASE_MS } from '../cluster/lease.ts';
 import { type Context, recordChanges, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
-import { SLACK_MS, callerOf } from './api-retry.ts';
-import { type Progress, coordinate, inCharge, updateRollout } from './coordinator/coordinator.ts';
-import { LEASE_MS } from '../cluster/lease.ts';
+import { API_WAIT_MS, SLACK_MS, callerOf } from './api-retry.ts';
+import { type ProgressListener, coordinate } from './coordinator/coordinator.ts';
+import { withRolloutLease } from './coordinator/lease.ts';
+import { updateRecord } from './coordinator/write.ts';
+import { updateOf } from './node-labels.ts';
 import { listAsAdministrator } from './nodes.observe.ts';
+import { ROLLOUT_TARGET, readRollout } from './record.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
-import { API_WAIT_MS, type RolloutStatusOptions } from './status.ts';
+import type { RolloutStatusOptions } from './status.ts';
 
 /**
  * Ends the rollout that is under way, or the catching up after it. Nodes that are applying the change finish first, and
@@ -16,7 +18,7 @@ import { API_WAIT_MS, type RolloutStatusOptions } from './status.ts';
  */
 export function rolloutAbort(
   context: Context,
-  { kubeconfig, progress }: RolloutStatusOptions & { progress?: Progress } = {},
+  { kubeconfig, progress }: RolloutStatusOptions & { progress?: ProgressListener } = {},
 ): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
     const api = await adminClient(run, kubeconfig);
@@ -28,21 +30,21 @@ export function rolloutAbort(
     );
     if (!found || (found.rollout.phase !== 'running' && !nodes.some((node) => updateOf(node)))) return { nodes: [] };
 
-    // The process that is at work sees this, and winds down.
+    // The coordinator sees this, and winds down.
     const { id, pace } = found.rollout;
-    const aborted = await updateRollout(callerOf(run, api, API_WAIT_MS), (current) =>
+    const aborted = await updateRecord({ ...run, call: callerOf(run, api) }, (current) =>
       current?.id === id && current.phase !== 'failed' ? { ...current, phase: 'aborted' } : undefined,
     );
     if (aborted?.id !== id) return { nodes: [] };
-    recordChanges(run, [{ action: 'update', target: `ConfigMap/kube-system/${ROLLOUT_NAME}` }]);
-    const waits = { timeoutMs: pace.timeoutMs, waitMs: pace.timeoutMs + SLACK_MS + LEASE_MS };
-    const ending = await inCharge(run, api, waits, async (charge) => {
-      // Another may have begun while this waited, and has then wound that one down.
-      const current = (await charge.call(readRollout))?.rollout;
+    recordChanges(run, [{ action: 'update', target: ROLLOUT_TARGET }]);
+    const lease = { api, pace, waitMs: pace.timeoutMs + SLACK_MS + LEASE_MS };
+    const ending = await withRolloutLease(run, lease, async (holder) => {
+      // Another rollout may have begun during the wait, and has then wound this one down.
+      const current = (await holder.call(readRollout))?.rollout;
       if (current?.id !== id) return { rollout: aborted, nodes: [] };
-      // Its last node was done before it heard of this.
+      // The last node was done before the coordinator saw the abort.
       if (current.phase === 'done') return { rollout: current, nodes: [] };
-      return coordinate(charge, current, () => Promise.resolve(), progress);
+      return coordinate(holder, current, { progress });
     });
     return { rollout: summaryOf(ending.rollout), nodes: ending.nodes };
   });

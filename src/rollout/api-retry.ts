@@ -1,25 +1,28 @@
-// A rollout has no deadline as a whole, and restarts the very API server that it talks to.
-import { type Api, hasStatus } from '../kube/api.ts';
-import { retryWhileStarting } from './retry.ts';
+// A rollout has no overall deadline, and restarts the API server that it talks to. So each call is retried on its own.
 import type { Run } from '../engine/run.ts';
-import { withDeadline } from '../support/waiting.ts';
+import { type Api, hasStatus } from '../kube/api.ts';
+import { RetryableError } from '../support/errors.ts';
+import { retry, withDeadline } from '../support/waiting.ts';
 
 export type Calls<T> = (api: Api, signal: AbortSignal) => Promise<T>;
 
 /** Repeats the calls until the API server has answered them. */
 export type Caller = <T>(calls: Calls<T>) => Promise<T>;
 
-/** Beyond a node's own deadline: for its undo, and for its report. */
+/** How long calls are retried where no rollout's timeout applies. */
+export const API_WAIT_MS = 60_000;
+
+/** Added to a node's own timeout: the time for its undo and its report. */
 export const SLACK_MS = 180_000;
 
-export function callerOf({ signal: outer, reporter }: Run, api: Api, waitMs: number): Caller {
+export function callerOf({ signal: outer, reporter }: Run, api: Api, waitMs = API_WAIT_MS): Caller {
   let waiting = 0;
   return async (calls) => {
-    // A hundred nodes' calls wait for the same reason.
+    // The calls for a hundred nodes wait for the same reason, so only the first says why.
     const told = waiting++ === 0 ? reporter : { ...reporter, step: (line: string) => reporter.debug(line) };
     try {
       return await withDeadline(outer, waitMs, (signal) =>
-        retryWhileStarting({ signal, reporter: told }, () => calls(api, signal)),
+        retry({ signal, reporter: told }, () => calls(api, signal).catch(retryForbidden), 500),
       );
     } finally {
       waiting--;
@@ -27,10 +30,7 @@ export function callerOf({ signal: outer, reporter }: Run, api: Api, waitMs: num
   };
 }
 
-/** For calls that read an object and write it back. They begin again if somebody has written it in between. */
-export const rewriting = <T>(call: Caller, calls: Calls<T>): Promise<T> =>
-  call(async function attempt(api, signal): Promise<T> {
-    return calls(api, signal).catch((error: Error) =>
-      hasStatus(error, 409) ? attempt(api, signal) : Promise.reject(error),
-    );
-  });
+/** An API server that has just started forbids everything until it has read its roles. */
+function retryForbidden(error: unknown): never {
+  throw hasStatus(error, 403) ? new RetryableError(error.code, error.message, error.hint) : error;
+}

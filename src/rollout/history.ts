@@ -1,10 +1,11 @@
-import type { Author, Revision } from '../kube/revision.ts';
 import { readHistory } from '../cluster/revisions.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
+import type { Author, Revision } from '../kube/revision.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, digString, isEmpty, isFields } from '../support/data.ts';
 import { retry } from '../support/waiting.ts';
-import { type RolloutStatusOptions, API_WAIT_MS } from './status.ts';
+import { API_WAIT_MS } from './api-retry.ts';
+import type { RolloutStatusOptions } from './status.ts';
 
 export interface RevisionInfo {
   number: number;

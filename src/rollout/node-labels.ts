@@ -10,7 +10,8 @@ export const CORDON_LABEL = 'node-restriction.kubernetes.io/nodeboot-cordoned';
 export const DAEMON_ANNOTATION = 'nodeboot/daemon';
 export const REPORT_ANNOTATION = 'nodeboot/rollout';
 
-export interface Turn {
+/** The value of a node's UPDATE_LABEL. */
+export interface NodeUpdate {
   id: string;
   /** The rollout went on without this node. */
   isBehind?: boolean;
@@ -18,12 +19,12 @@ export interface Turn {
   step?: 'prepare' | 'apply';
 }
 
-export const formatUpdate = ({ id, isBehind, step }: Turn): string =>
+export const formatUpdate = ({ id, isBehind, step }: NodeUpdate): string =>
   [id, isBehind && 'behind', step].filter(Boolean).join('.');
 
-export function updateOf(node: Node | undefined): Turn | undefined {
+export function updateOf(node: Node | undefined): NodeUpdate | undefined {
   const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata?.labels?.[UPDATE_LABEL] ?? '');
-  return match ? { id: match[1]!, isBehind: !!match[2], step: match[3] as Turn['step'] } : undefined;
+  return match ? { id: match[1]!, isBehind: !!match[2], step: match[3] as NodeUpdate['step'] } : undefined;
 }
 
 /** What a node's daemon says of it, so that a plan needs to ask no node. */
@@ -71,45 +72,45 @@ function textIn(fields: unknown, ...path: string[]): string | undefined {
 const oneLine = (text: string): string => excerpt(text, 1000);
 
 export function announcementOf(node: Node | undefined): Announcement | undefined {
-  const said = annotationOf(node, DAEMON_ANNOTATION);
-  if (!said) return undefined;
+  const fields = annotationOf(node, DAEMON_ANNOTATION);
+  if (!fields) return undefined;
   return {
-    takesPart: said.takesPart === true,
-    installs: said.installs === true,
-    kubelet: digString(said, 'kubelet'),
-    cluster: digString(said, 'cluster'),
-    selected: isFields(said.selected) ? said.selected : undefined,
+    takesPart: fields.takesPart === true,
+    installs: fields.installs === true,
+    kubelet: digString(fields, 'kubelet'),
+    cluster: digString(fields, 'cluster'),
+    selected: isFields(fields.selected) ? fields.selected : undefined,
   };
 }
 
 /** What the node has reported of this rollout. */
 export function reportOf(node: Node | undefined, id: string): Report | undefined {
-  const said = annotationOf(node, REPORT_ANNOTATION);
-  const state = (['preparing', 'prepared', 'done', 'failed'] as const).find((name) => name === said?.state);
-  if (!state || said?.id !== id) return undefined;
-  const amounts = ['pods', 'cpu', 'memory'].map((name) => [name, dig(said, 'room', name)] as const);
+  const fields = annotationOf(node, REPORT_ANNOTATION);
+  const state = (['preparing', 'prepared', 'done', 'failed'] as const).find((name) => name === fields?.state);
+  if (!state || fields?.id !== id) return undefined;
+  const amounts = ['pods', 'cpu', 'memory'].map((name) => [name, dig(fields, 'room', name)] as const);
   const [code = 'INTERNAL', message = 'It did not say why', hint = ''] = ['code', 'message', 'hint'].map((name) =>
-    textIn(said, 'error', name),
+    textIn(fields, 'error', name),
   );
   return {
     id,
     state,
-    drain: textIn(said, 'drain'),
-    room: isFields(said.room) ? Object.fromEntries(amounts.filter(([, n]) => typeof n === 'number')) : undefined,
-    note: textIn(said, 'note'),
+    drain: textIn(fields, 'drain'),
+    room: isFields(fields.room) ? Object.fromEntries(amounts.filter(([, n]) => typeof n === 'number')) : undefined,
+    note: textIn(fields, 'note'),
     error: state === 'failed' ? { code, message, hint } : undefined,
   };
 }
 
-/** The turn that the node has yet to answer. */
-export function pendingUpdate(node: Node | undefined): Turn | undefined {
-  const turn = updateOf(node);
-  if (!turn?.step) return undefined;
-  const { state = 'preparing' } = reportOf(node, turn.id) ?? {};
-  return state === 'preparing' || (state === 'prepared' && turn.step === 'apply') ? turn : undefined;
+/** The step that the node has yet to answer. */
+export function pendingUpdate(node: Node | undefined): NodeUpdate | undefined {
+  const update = updateOf(node);
+  if (!update?.step) return undefined;
+  const { state = 'preparing' } = reportOf(node, update.id) ?? {};
+  return state === 'preparing' || (state === 'prepared' && update.step === 'apply') ? update : undefined;
 }
 
-/** Its kubelet is silent. One that says that it is not Ready may be waiting for this very change. */
+/** The node's kubelet is silent. A node that reports NotReady is not away: it may be waiting for this very change. */
 export const isAway = (node: Node | undefined): boolean =>
   !['True', 'False'].includes(readyCondition(node)?.status ?? '');
 
@@ -127,7 +128,7 @@ export const annotationsOf = ({ report, announcement }: NodeAnnotations): Record
   ...(announcement && { [DAEMON_ANNOTATION]: JSON.stringify(announcement) }),
 });
 
-/** Of a Node's annotations, those that are worth holding. */
+/** The annotations of a Node that a rollout reads. */
 export const rolloutAnnotations = (node: Node): Record<string, string> =>
   Object.fromEntries(
     Object.entries(node.metadata?.annotations ?? {}).filter(([key]) =>

@@ -1,10 +1,10 @@
 // The cluster's Nodes, as far as a rollout reads them.
 import { type Api, hasStatus } from '../kube/api.ts';
-import { follow, isOlder, listAll } from '../kube/follow.ts';
+import { type Follower, follow, isOlder, listAll } from '../kube/follow.ts';
 import { CONTROL_PLANE_ROLE, HOLLOW, NODES_PATH, type Node, isReady, readyCondition } from '../kube/objects.ts';
-import { rolloutAnnotations } from './node-labels.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut, untilAborted, withDeadline } from '../support/waiting.ts';
+import { rolloutAnnotations } from './node-labels.ts';
 
 export const nameOf = (node: Node): string => node.metadata?.name ?? '';
 
@@ -34,7 +34,7 @@ function trim(node: Node): Node {
   };
 }
 
-/** The API server is the judge of what a selector means. */
+/** The API server evaluates the selector. */
 export async function listNodes(api: Api, selector: string | undefined, signal: AbortSignal): Promise<Node[]> {
   const nodes: Node[] = [];
   const path = selector ? `${NODES_PATH}?labelSelector=${encodeURIComponent(selector)}` : NODES_PATH;
@@ -56,41 +56,34 @@ export const listAsAdministrator = (api: Api, signal: AbortSignal): Promise<Node
     );
   });
 
-export interface NodeView {
+export interface NodeCache {
   get(name: string): Node | undefined;
   all(): Node[];
   /** Takes a Node from a reply, which may be ahead of the watch. Undefined for one that is gone. */
-  see(name: string, node: Node | undefined): void;
-  /** Says whether the Node was so within the time. */
-  until(name: string, isSo: (node: Node | undefined) => boolean, ms: number, signal: AbortSignal): Promise<boolean>;
+  set(name: string, node: Node | undefined): void;
+  /** Says whether the Node met the condition in time. */
+  until(name: string, isMet: (node: Node | undefined) => boolean, ms: number, signal: AbortSignal): Promise<boolean>;
 }
 
 /** Follows all Nodes with one watch until the signal aborts, beginning with those that were just `listed`. */
-export function followNodes(api: Api, listed: Node[], signal: AbortSignal, fail: (error: unknown) => void): NodeView {
+export function cacheNodes(api: Api, listed: Node[], signal: AbortSignal, fail: (error: unknown) => void): NodeCache {
   const nodes = new Map(listed.map((node) => [nameOf(node), node]));
   const waiters = new Map<string, () => void>();
-  const see: NodeView['see'] = (name, node) => {
+  const set: NodeCache['set'] = (name, node) => {
     if (!node) nodes.delete(name);
     else if (!isOlder(node, nodes.get(name))) nodes.set(name, trim(node));
     waiters.get(name)?.();
   };
-  const follower = {
-    replace(all: Node[]) {
-      const byName = new Map(all.map((node) => [nameOf(node), node]));
-      for (const name of new Set([...nodes.keys(), ...byName.keys()])) see(name, byName.get(name));
-    },
-    update: (node: Node) => see(nameOf(node), node),
-    remove: (node: Node) => see(nameOf(node), undefined),
-  };
+  const follower = followByName(() => nodes.keys(), set);
   follow(api, { path: NODES_PATH, keep: () => true }, follower, signal).catch(fail);
 
   return {
     get: (name) => nodes.get(name),
     all: () => [...nodes.values()],
-    see,
-    until(name, isSo, ms, outer) {
+    set,
+    until(name, isMet, ms, outer) {
       const met = new Promise<boolean>((resolve) => {
-        const check = (): void => void (isSo(nodes.get(name)) && resolve(true));
+        const check = (): void => void (isMet(nodes.get(name)) && resolve(true));
         waiters.set(name, check);
         check();
       });
@@ -98,5 +91,17 @@ export function followNodes(api: Api, listed: Node[], signal: AbortSignal, fail:
         .catch((error: Error) => (error instanceof TimedOut ? false : Promise.reject(error)))
         .finally(() => waiters.delete(name));
     },
+  };
+}
+
+/** Calls `set` with each Node that changes, and with undefined for each of the `known` names that is gone. */
+export function followByName(known: () => Iterable<string>, set: NodeCache['set']): Follower<Node> {
+  return {
+    replace(nodes) {
+      const byName = new Map(nodes.map((node) => [nameOf(node), node]));
+      for (const name of new Set([...known(), ...byName.keys()])) set(name, byName.get(name));
+    },
+    update: (node) => set(nameOf(node), node),
+    remove: (node) => set(nameOf(node), undefined),
   };
 }

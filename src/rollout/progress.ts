@@ -1,7 +1,8 @@
-// Where a node stands in a rollout. It follows from the Node alone, so any process can take a rollout over.
+// A node's progress in a rollout. It follows from the Node alone, so any process can take a rollout over.
 import type { Node } from '../kube/objects.ts';
+import { excerpt } from '../support/text.ts';
 import {
-  type Change,
+  type SettingsChange,
   clusterAfter,
   clusterDigest,
   kubeletAfter,
@@ -9,16 +10,15 @@ import {
   kubeletVersionAfter,
 } from '../upgrade/settings-change.ts';
 import { CORDON_LABEL, announcementOf, isAway, reportOf, updateOf } from './node-labels.ts';
-import { type Rollout, changeOf } from './record.ts';
-import { excerpt } from '../support/text.ts';
 import { isControlPlane, isRealNode, nameOf } from './nodes.observe.ts';
+import { type Rollout, changeOf } from './record.ts';
 import type { Settings } from './stored-settings.ts';
 
 export interface RolloutNode {
   name: string;
   role: 'control-plane' | 'worker';
   kubeletVersion: string;
-  /** `current` needs no turn, `behind` catches up when it can, and `skipped` is for its own administrator to change. */
+  /** `current` needs no update, `behind` catches up when it can, and `skipped` is for its own administrator to change. */
   state: 'waiting' | 'preparing' | 'draining' | 'applying' | 'done' | 'failed' | 'current' | 'behind' | 'skipped';
   detail?: string;
   /** What it has yet to take. */
@@ -30,9 +30,9 @@ export interface RolloutNode {
 
 export const kubeletVersionOf = (node: Node): string => excerpt(node.status?.nodeInfo?.kubeletVersion ?? '', 100);
 
-export type Judge = (node: Node) => RolloutNode;
+export type ProgressReader = (node: Node) => RolloutNode;
 
-export function judgeOf(rollout: Rollout, stored: Settings): Judge {
+export function progressReader(rollout: Rollout, stored: Settings): ProgressReader {
   const change = changeOf(rollout);
   const changesOf = comparing(change, stored);
   return (node) => {
@@ -55,39 +55,39 @@ export function judgeOf(rollout: Rollout, stored: Settings): Judge {
 }
 
 function stateOf(node: Node, id: string, differs: boolean): [RolloutNode['state'], string?] {
-  const turn = updateOf(node);
+  const update = updateOf(node);
   const report = reportOf(node, id);
-  const said = announcementOf(node);
+  const daemon = announcementOf(node);
   if (report?.state === 'failed') return ['failed', report.error?.message];
-  if (turn?.id === id && turn.step === 'apply') return ['applying'];
-  if (turn?.id === id && turn.step) return [node.metadata?.labels?.[CORDON_LABEL] ? 'draining' : 'preparing'];
+  if (update?.id === id && update.step === 'apply') return ['applying'];
+  if (update?.id === id && update.step) return [node.metadata?.labels?.[CORDON_LABEL] ? 'draining' : 'preparing'];
   if (report?.state === 'done') return ['done', report.note];
-  if (!said) return ['behind', 'no daemon runs there'];
-  if (!said.takesPart) return ['skipped', 'it has opted out'];
+  if (!daemon) return ['behind', 'no daemon runs there'];
+  if (!daemon.takesPart) return ['skipped', 'it has opted out'];
   if (!differs) return ['current'];
   return isAway(node) ? ['behind', 'it is away'] : ['waiting'];
 }
 
-function comparing(change: Change, stored: Settings): (node: Node) => RolloutNode['changes'] {
+function comparing(change: SettingsChange, stored: Settings): (node: Node) => RolloutNode['changes'] {
   const cluster = clusterDigest(clusterAfter(change, stored.cluster));
   const digestFor = (selected?: Settings['kubelet']): string =>
     kubeletDigest(kubeletAfter(change, { shared: stored.kubelet, selected }));
   const ofStored = kubeletDigest({ shared: stored.kubelet });
   const ofMost = digestFor();
   return (node) => {
-    const said = announcementOf(node);
-    if (!said) return [];
+    const daemon = announcementOf(node);
+    if (!daemon) return [];
     const version = kubeletVersionAfter(change);
     const differences = {
-      'control plane': isControlPlane(node) && !change.kubeletVersion && said.cluster !== cluster,
-      kubelet: said.installs && version !== undefined && version !== kubeletVersionOf(node),
-      'kubelet settings': (said.kubelet ?? ofStored) !== (said.selected ? digestFor(said.selected) : ofMost),
+      'control plane': isControlPlane(node) && !change.kubeletVersion && daemon.cluster !== cluster,
+      kubelet: daemon.installs && version !== undefined && version !== kubeletVersionOf(node),
+      'kubelet settings': (daemon.kubelet ?? ofStored) !== (daemon.selected ? digestFor(daemon.selected) : ofMost),
     };
     return (Object.keys(differences) as RolloutNode['changes']).filter((name) => differences[name]);
   };
 }
 
-/** Whether the node's turn, past or to come, says anything about the change. */
+/** Whether the node's update, past or to come, says anything about the change. */
 export const canProve = (node: Node, { state }: RolloutNode): boolean =>
   isRealNode(node) && announcementOf(node)?.takesPart === true && state !== 'behind' && state !== 'failed';
 

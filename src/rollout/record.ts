@@ -7,59 +7,31 @@ import { configMap } from '../manifests/config-maps.render.ts';
 import { NODES, readAccess } from '../manifests/rbac.render.ts';
 import { parseJson } from '../support/data.ts';
 import type { ApiObject } from '../support/object.ts';
-import type { Change } from '../upgrade/settings-change.ts';
+import type { SettingsChange } from '../upgrade/settings-change.ts';
 
-/** How a rollout goes. A command that resumes it may say otherwise. */
-export interface Pace {
-  /** A number of workers, or a share of them such as `10%`. */
-  maxUnavailable: string;
-  /** For each step of each node: its checks and downloads, its drain, and its change. */
-  timeoutMs: number;
-  ignoredChecks: string[];
-  skipDrain: boolean;
-  deleteEmptyDirData: boolean;
-  /** Also evict pods that have no controller. */
-  force?: boolean;
-}
-
-export interface Failure {
-  nodeName?: string;
-  code: string;
-  message: string;
-  hint: string;
-}
-
-export interface Rollout {
-  version: 1;
-  id: string;
-  /** A digest of what was asked for, by which the same command knows it. */
-  request: string;
-  phase: 'running' | 'done' | 'failed' | 'aborted';
-  startedAt: string;
-  change: Change;
-  selector?: string;
-  pace: Pace;
-  failure?: Failure;
-  author?: Author;
-  /** The revision of the cluster's settings when it began. */
-  revision?: number;
-}
+export type Rollout = z.infer<ReturnType<typeof buildSchema>>;
+export type Pace = Rollout['pace'];
+export type Failure = NonNullable<Rollout['failure']>;
 
 export const ROLLOUT_NAME = 'nodeboot-rollout';
 export const ROLLOUT_PATH = configMapPath('kube-system', ROLLOUT_NAME);
+export const ROLLOUT_TARGET = `ConfigMap/kube-system/${ROLLOUT_NAME}`;
 const KEY = 'rollout.json';
 
-export function rolloutSchema(): z.ZodMiniType {
+function buildSchema() {
   const fields = z.optional(z.looseObject({}));
   const flag = z.optional(z.boolean());
+  const text = z.string();
   // It becomes part of a URL and of a path.
-  const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
+  const version = z.optional(text.check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
   return z.object({
     version: z.literal(1),
-    id: z.string().check(z.regex(/^[\da-f]{8}$/)),
-    request: z.string(),
+    id: text.check(z.regex(/^[\da-f]{8}$/)),
+    /** A digest of what was asked for, by which the same command recognises its rollout. */
+    request: text,
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
-    startedAt: z.string(),
+    startedAt: text,
+    /** `SettingsChange` describes these fields. */
     change: z.object({
       kubernetesVersion: version,
       kubeletVersion: version,
@@ -68,26 +40,32 @@ export function rolloutSchema(): z.ZodMiniType {
       isNarrowed: flag,
       replacesSelected: flag,
     }),
-    selector: z.optional(z.string()),
-    author: z.optional(authorSchema()),
+    selector: z.optional(text),
+    author: z.optional(authorSchema() as z.ZodMiniType<Author>),
+    /** The revision of the cluster's settings when the rollout began. */
     revision: z.optional(z.int()),
+    /** How the rollout proceeds. A command that resumes it may change this. */
     pace: z.object({
-      maxUnavailable: z.string().check(z.regex(/^[1-9]\d*%?$/)),
+      /** A number of workers, or a share of them such as `10%`. */
+      maxUnavailable: text.check(z.regex(/^[1-9]\d*%?$/)),
+      /** For each step of each node: its checks and downloads, its drain, and its change. */
       timeoutMs: z.number().check(z.positive()),
-      ignoredChecks: z.array(z.string()),
+      ignoredChecks: z.array(text),
       skipDrain: z.boolean(),
       deleteEmptyDirData: z.boolean(),
+      /** Also evict pods that have no controller. */
       force: flag,
     }),
-    failure: z.optional(z.object({ code: z.string(), message: z.string(), hint: z.string() })),
+    failure: z.optional(z.object({ nodeName: z.optional(text), code: text, message: text, hint: text })),
   });
 }
 
 let schema: z.ZodMiniType | undefined;
+export const rolloutSchema = (): z.ZodMiniType => (schema ??= buildSchema());
 
 export function rolloutIn(map: ConfigMap): Rollout {
   const value = parseJson(map.data?.[KEY] ?? '');
-  if ((schema ??= rolloutSchema()).safeParse(value).success) return value as Rollout;
+  if (rolloutSchema().safeParse(value).success) return value as Rollout;
   throw unreadableMap(ROLLOUT_NAME, value, 'Delete it, and start the rollout again.');
 }
 
@@ -110,4 +88,4 @@ export const rolloutReaders = (): ApiObject[] => readAccess('nodeboot:rollout', 
 export const authorOf = ({ author, request }: Rollout): Author => ({ command: 'rollout', ...author, request });
 
 /** A node that is late takes the cluster's settings as they are by then. */
-export const changeOf = ({ change, phase }: Rollout): Change => ({ ...change, isStored: phase === 'done' });
+export const changeOf = ({ change, phase }: Rollout): SettingsChange => ({ ...change, isStored: phase === 'done' });

@@ -1,7 +1,7 @@
-import type { Failure, Rollout } from './record.ts';
 import type { Result } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { RolloutNode } from './progress.ts';
+import type { Failure, Rollout } from './record.ts';
 
 export interface RolloutSummary {
   id: string;
@@ -17,7 +17,7 @@ export interface RolloutSummary {
   settings: string[];
   selector?: string;
   maxUnavailable: string;
-  /** The process that gives the turns. */
+  /** The process that holds the rollout's Lease. */
   coordinator?: string;
   failure?: Failure;
 }
@@ -25,7 +25,7 @@ export interface RolloutSummary {
 export interface RolloutResult extends Result {
   /** Undefined if the cluster has had none, or if there was nothing to do. */
   rollout?: RolloutSummary;
-  /** Those that it selects, in the order of their turns. */
+  /** The selected nodes, in the order of their updates. */
   nodes: RolloutNode[];
   /** In the plan of an undo that takes two rollouts: the second. */
   next?: Pick<RolloutResult, 'rollout' | 'nodes' | 'diff'>;
@@ -34,19 +34,8 @@ export interface RolloutResult extends Result {
 export function summaryOf({ id, phase, startedAt, change, selector, pace, failure, author }: Rollout): RolloutSummary {
   const { kubernetesVersion, kubeletVersion, cluster, kubelet } = change;
   const settings = Object.keys({ ...cluster, ...kubelet });
-  const { maxUnavailable } = pace;
-  return {
-    id,
-    phase,
-    startedAt,
-    kubernetesVersion,
-    kubeletVersion,
-    undoTo: author?.undoTo,
-    settings,
-    selector,
-    maxUnavailable,
-    failure,
-  };
+  const what = { kubernetesVersion, kubeletVersion, undoTo: author?.undoTo, settings, selector };
+  return { id, phase, startedAt, ...what, maxUnavailable: pace.maxUnavailable, failure };
 }
 
 /** Throws unless the rollout has come to its end. */

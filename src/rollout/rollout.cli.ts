@@ -1,9 +1,4 @@
 import type { Command } from 'commander';
-import type { Progress } from './coordinator/coordinator.ts';
-import type { HistoryResult } from './history.ts';
-import type { RolloutResult } from './result.ts';
-import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
-import { parseDuration } from '../support/duration.ts';
 import {
   NODEBOOT_CONFIG,
   addConfigOptions,
@@ -17,6 +12,11 @@ import type { Job } from '../cli/execute.ts';
 import { checksSection } from '../cli/format.ts';
 import { invocationOf } from '../cli/invocation.ts';
 import { type Terminal, confirm } from '../cli/terminal.ts';
+import { parseDuration } from '../support/duration.ts';
+import type { ProgressListener } from './coordinator/coordinator.ts';
+import type { HistoryResult } from './history.ts';
+import type { RolloutResult } from './result.ts';
+import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
 
 const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfiguration, or - for standard input' };
 
@@ -32,7 +32,7 @@ export function addRollout(program: Command): void {
     'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
   );
 
-  const status = command.command('status').description('show the last rollout, and where each node stands in it');
+  const status = command.command('status').description('show the last rollout, and the progress of each node');
   addExamples(setJob(addKubeconfig(status), statusJob), 'nodeboot rollout status');
   const history = command.command('history').description("list the revisions of the cluster's version and settings");
   addExamples(
@@ -45,12 +45,14 @@ export function addRollout(program: Command): void {
     'nodeboot rollout undo --dry-run',
     'nodeboot rollout undo --to 3 --yes',
   );
-  const abort = command.command('abort').description('give no more turns, and uncordon the nodes that it has cordoned');
+  const abort = command
+    .command('abort')
+    .description('update no more nodes, and uncordon the nodes that it has cordoned');
   addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
 }
 
 /** A table on a terminal, and elsewhere a line for each event: one of JSON where the result is. */
-export async function progressOn(terminal: Terminal, command: Command): Promise<Progress> {
+export async function progressOn(terminal: Terminal, command: Command): Promise<ProgressListener> {
   const { liveLines, progressLine } = await import('./report.cli.ts');
   const { stderr } = invocationOf(command);
   return (node, all) => {

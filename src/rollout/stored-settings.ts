@@ -1,13 +1,13 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
+import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import type { Api } from '../kube/api.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
-import { clusterOfStored } from '../control-plane/existing.observe.ts';
-import { type Change, clusterAfter, kubeletAfter } from '../upgrade/settings-change.ts';
 import type { Fields } from '../support/data.ts';
 import type { Waiting } from '../support/waiting.ts';
 import { toYaml } from '../support/yaml.ts';
+import { type SettingsChange, clusterAfter, kubeletAfter } from '../upgrade/settings-change.ts';
 
 export interface Settings {
   kubelet: Fields;
@@ -23,7 +23,7 @@ export interface SettingsMap {
   name: string;
   key: string;
   /** The text that the cluster is to have, from what it has. */
-  after(change: Change, stored: Fields): string;
+  after(change: SettingsChange, stored: Fields): string;
 }
 
 export const CLUSTER_MAP: SettingsMap = {
@@ -39,10 +39,11 @@ export const KUBELET_MAP: SettingsMap = {
   after: (change, shared) => toYaml(kubeletAfter(change, { shared }).shared),
 };
 
-export const targetOfMap = ({ name }: SettingsMap): string => `ConfigMap/kube-system/${name}`;
-
 /** The maps that the change alters, with their texts. */
-export function alteredMaps(change: Change, stored: Settings): { map: SettingsMap; before: string; after: string }[] {
+export function alteredMaps(
+  change: SettingsChange,
+  stored: Settings,
+): { map: SettingsMap; before: string; after: string }[] {
   const pairs = [[CLUSTER_MAP, { ...stored.cluster }] as const, [KUBELET_MAP, stored.kubelet] as const];
   return pairs
     .map(([map, fields]) => ({ map, before: map.after({}, fields), after: map.after(change, fields) }))

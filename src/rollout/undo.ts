@@ -1,29 +1,27 @@
-import type { Api } from '../kube/api.ts';
-import type { Revision } from '../kube/revision.ts';
-import type { Config } from '../config/config.ts';
-import { SKEW_CHECK, checkStep } from '../upgrade/skew.ts';
-import { isOlder } from '../manifests/version-label.ts';
-import type { Change } from '../upgrade/settings-change.ts';
-import { minorOf } from '../kubelet/version.ts';
-import { clusterOfStored } from '../control-plane/existing.observe.ts';
-import { readComponents } from '../upgrade/cluster.observe.ts';
-import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { readHistory } from '../cluster/revisions.ts';
-import { announcementOf } from './node-labels.ts';
-import type { Rollout } from './record.ts';
+import type { Config } from '../config/config.ts';
+import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
-import { adminClient } from '../state/admin.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
+import type { Revision } from '../kube/revision.ts';
+import { minorOf } from '../kubelet/version.ts';
+import { isOlder } from '../manifests/version-label.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { retry } from '../support/waiting.ts';
-import { checkNodes } from './plan/checks.ts';
-import { type RolloutOptions, agreeOn, carryOut, resultOf, whilePlanning } from './start.ts';
+import { readComponents } from '../upgrade/cluster.observe.ts';
+import type { SettingsChange } from '../upgrade/settings-change.ts';
+import { SKEW_CHECK, checkStep } from '../upgrade/skew.ts';
+import { announcementOf } from './node-labels.ts';
 import { checkControlPlane } from './node/change-node.ts';
-import { planRollout } from './plan/plan.observe.ts';
-import { type Proposal, type Survey, newRollout, proposeRollout, resumed, surveyCluster } from './plan/checked-plan.ts';
+import { type Planner, checkedPlan, newRollout, resumed, withPlanner } from './plan/checked-plan.ts';
+import { checkNodes } from './plan/checks.ts';
 import { specOf } from './plan/options.ts';
-import type { RolloutResult } from './result.ts';
-import { kubeletVersionOf } from './progress.ts';
+import { type ClusterState, type Plan, planRollout } from './plan/plan.observe.ts';
 import { chooseRevision, patchesTo } from './plan/undo-target.ts';
+import { kubeletVersionOf } from './progress.ts';
+import type { Rollout } from './record.ts';
+import type { RolloutResult } from './result.ts';
+import { type RolloutOptions, startRollouts } from './start.ts';
 
 /** Takes every node back to an earlier revision of the cluster's version and settings. etcd keeps its version and its data. */
 export const rolloutUndo = (config: Config, context: Context, options: RolloutOptions = {}): Promise<RolloutResult> =>
@@ -34,39 +32,26 @@ export const rolloutUndo = (config: Config, context: Context, options: RolloutOp
  * the control planes. Each is planned from the cluster as it is, so a run that was cut short goes on where it stopped.
  */
 export async function undo(run: Run, config: Config, options: RolloutOptions): Promise<RolloutResult> {
-  const api = await adminClient(run, options.kubeconfig);
-  const spec = specOf(config);
-  const propose = (planning: Run, survey: Survey, rollout: Rollout): Promise<Proposal> =>
-    proposeRollout(planning, api, rollout, { survey, spec, isLocal: !options.kubeconfig });
-
-  const { target, proposals } = await whilePlanning(run, config, async (planning) => {
-    const survey = await surveyCluster(planning, api);
-    const { revisions } = await retry(planning, () => readHistory(api, planning.signal));
-    const revision = chooseRevision(revisions, survey, spec.to);
-    const [first, second] = await rolloutsTo(planning, api, config, revision, survey);
-    const all = [await propose(planning, survey, first!)];
-    if (second) all.push(await foresee(planning, api, second, all[0]!, !options.kubeconfig));
-    return { target: revision, proposals: all };
+  const { target, plans } = await withPlanner(run, config, options.kubeconfig, async (planner, cluster) => {
+    const { revisions } = await retry(planner, () => readHistory(planner.api, planner.signal));
+    const revision = chooseRevision(revisions, cluster, specOf(config).to);
+    const [first, second] = await rolloutsTo(planner, revision, cluster);
+    const plan = await checkedPlan(planner, first!, cluster);
+    return { target: revision, plans: second ? [plan, await planAfterKubelets(planner, second, plan)] : [plan] };
   });
+  const replan = (): Promise<Plan> =>
+    withPlanner(run, config, options.kubeconfig, async (planner, cluster) => {
+      const rollouts = await rolloutsTo({ ...planner, reporter: silentReporter }, target, cluster);
+      return checkedPlan(planner, { ...rollouts.at(-1)!, pace: plans[0]!.rollout.pace }, cluster);
+    });
   const question = `Take the cluster back to revision ${target.number} of ${target.createdAt}?`;
-  if (!(await agreeOn(run, config, proposals, { ...options, question }))) return resultOf(run);
-
-  await carryOut(run, api, proposals[0]!, options);
-  if (proposals.length === 1) return resultOf(run);
-  const second = await whilePlanning(run, config, async (planning) => {
-    const survey = await surveyCluster(planning, api);
-    const quiet = { ...planning, reporter: silentReporter };
-    const rollout = (await rolloutsTo(quiet, api, config, target, survey)).at(-1)!;
-    return propose(planning, survey, { ...rollout, pace: proposals[0]!.plan.rollout.pace });
-  });
-  await carryOut(run, api, second, options);
-  return resultOf(run);
+  return startRollouts(run, config, options, { plans, question, replan });
 }
 
-async function rolloutsTo(run: Run, api: Api, config: Config, target: Revision, survey: Survey): Promise<Rollout[]> {
-  const { all, stored, previous } = survey;
+async function rolloutsTo(run: Planner, target: Revision, { all, stored, previous }: ClusterState): Promise<Rollout[]> {
+  const { api, config } = run;
   const author = { command: 'rollout undo', request: `undo to ${target.number}`, undoTo: target.number };
-  const rolloutOf = (change: Change): Rollout => newRollout(run, config, change, author);
+  const rolloutOf = (change: SettingsChange): Rollout => newRollout(run, change, author);
   const { kubelet, cluster } = patchesTo(target, stored, run.reporter);
   const version = clusterOfStored(target.settings.clusterConfig).kubernetesVersion;
   const paused = previous?.phase === 'running' && previous.request === author.request && resumed(previous, config);
@@ -86,23 +71,17 @@ async function rolloutsTo(run: Run, api: Api, config: Config, target: Revision, 
 }
 
 /** The plan and the checks of the control planes' rollout, as they will be once the kubelets' is done. */
-async function foresee(
-  run: Run,
-  api: Api,
-  rollout: Rollout,
-  { plan: first, previous }: Proposal,
-  isLocal: boolean,
-): Promise<Proposal> {
+async function planAfterKubelets(run: Planner, rollout: Rollout, first: Plan): Promise<Plan> {
   const { kubeletVersion } = first.rollout.change;
   const lowered = first.all.map((node) =>
     announcementOf(node)?.installs ? { ...node, status: { ...node.status, nodeInfo: { kubeletVersion } } } : node,
   );
-  const plan = await retry(run, () => planRollout(run, api, rollout, first.stored, lowered));
+  const plan = await retry(run, () => planRollout(run, run.api, rollout, { all: lowered, stored: first.stored }));
   const findings = [...checkStep([first.stored.cluster.kubernetesVersion], kubeletVersion!), ...checkNodes(plan)];
   enforce(ignoreFailures(findings, rollout.pace.ignoredChecks), run.reporter);
-  if (isLocal && previous?.phase !== 'running') {
+  if (run.isLocal && first.previous?.phase !== 'running') {
     const pace = { ...rollout.pace, ignoredChecks: [...rollout.pace.ignoredChecks, SKEW_CHECK] };
     await checkControlPlane({ ...run, reporter: silentReporter }, { ...rollout, pace });
   }
-  return { plan };
+  return plan;
 }

@@ -1,32 +1,32 @@
-// The control plane that an upgrade is to make of this one, and all that speaks against it.
-import { configMapPath, type ConfigMap } from '../kube/objects.ts';
-import type { UpgradeSpec } from './upgrade-spec.ts';
+// The control plane that an upgrade is to make of this one, and the checks of it.
+import { type HostCertificate, findCertificates } from '../certs/inventory.observe.ts';
+import { askFor } from '../cluster/admin-api.ts';
+import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
+import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
+import { renderPods } from '../control-plane/manifests.render.ts';
+import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
+import type { Session } from '../engine/session.ts';
+import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
+import { type ConfigMap, configMapPath } from '../kube/objects.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
-import { checkRelease, checkSkew } from './skew.ts';
-import type { Session } from '../engine/session.ts';
-import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
-import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
-import { addonFindings } from './addons.render.ts';
 import type { ObservedNode } from '../node/inputs.ts';
-import { renderPods } from '../control-plane/manifests.render.ts';
-import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
-import { askFor } from '../cluster/admin-api.ts';
-import { type HostCertificate, findCertificates } from '../certs/inventory.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
+import { addonFindings } from './addons.render.ts';
 import { type LiveCluster, neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
-import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
-import type { ExistingControlPlane } from '../control-plane/inputs.ts';
+import { checkRelease, checkSkew } from './skew.ts';
+import type { UpgradeSpec } from './upgrade-spec.ts';
+import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
 
-export interface Given {
-  request: UpgradeSpec;
+interface ControlPlaneInputs {
+  spec: UpgradeSpec;
   host: ObservedNode;
   /** With the new version. */
   cluster: Cluster;
@@ -40,7 +40,7 @@ type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBy
 
 export async function observeControlPlane(
   run: Session,
-  { request, host, cluster, existing, live, isResumed }: Given,
+  { spec: request, host, cluster, existing, live, isResumed }: ControlPlaneInputs,
 ): Promise<Observed> {
   const { pods } = existing;
   const { facts } = host.kubelet;
@@ -63,6 +63,8 @@ export async function observeControlPlane(
     certificates: await embeddedOrOwnFile(run, leaves),
     keepsEtcd: !etcd,
     renews: request.certificateRenewal !== false,
+    movesKubeconfig: request.mode.movesKubeconfig,
+    observedAt: Date.now(),
   };
 
   const version = cluster.kubernetesVersion;
@@ -73,27 +75,18 @@ export async function observeControlPlane(
   ];
   const proxy =
     live && (await askFor<ConfigMap>(run, configMapPath('kube-system', 'kube-proxy'), host.kubeconfig))?.answer;
+  const proxyConfig = parseYamlFields(proxy?.data?.['config.conf'] ?? '');
+  const kubelet = { name: host.name, version: facts.kubeletVersion.value };
   const findings = [
     ...(request.step === 'node' ? [] : checkRelease(version, request)),
-    ...(live
-      ? checkSkew(
-          version,
-          neighboursOf(live, { name: host.name, version: facts.kubeletVersion.value }),
-          request.forceUpgrade,
-        )
-      : []),
+    ...(live ? checkSkew(version, neighboursOf(live, kubelet), request.forceUpgrade) : []),
     // New settings may be what a component that is down needs, and a killed run leaves some down.
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
     ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
     ...(await checkExtraVolumes(run.host, cluster)),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
-    ...droppedGates(
-      'kube-proxy',
-      'the ConfigMap kube-proxy',
-      parseYamlFields(proxy?.data?.['config.conf'] ?? ''),
-      version,
-    ),
+    ...droppedGates('kube-proxy', 'the ConfigMap kube-proxy', proxyConfig, version),
     ...(live ? addonFindings(cluster, live.addons) : []),
   ];
   return { controlPlane, findings, etcdBytes: etcd?.dbBytes ?? 0 };

@@ -1,22 +1,22 @@
 import type { Config } from '../config/config.ts';
-import { upgradeSpecOf } from './upgrade-spec.ts';
+import { renderPods } from '../control-plane/manifests.render.ts';
+import { describeChanges } from '../engine/describe.ts';
+import { type Context, recordChanges } from '../engine/run.ts';
 import { isSamePod } from '../manifests/edits.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { describeChanges } from '../engine/describe.ts';
-import { renderPods } from '../control-plane/manifests.render.ts';
-import { type Context, recordChanges } from '../engine/run.ts';
 import { mergeFields } from '../support/data.ts';
 import { toYaml } from '../support/yaml.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
+import { upgradeSpecOf } from './upgrade-spec.ts';
 
 /** How this control plane's manifests would change, an edit by hand included. Both sides are laid out alike. */
-export function upgradeDiff(
+export async function upgradeDiff(
   config: Config,
   context: Context,
-  { kubeconfig }: { kubeconfig?: string } = {},
+  options: { kubeconfig?: string } = {},
 ): Promise<UpgradeResult> {
-  const spec = upgradeSpecOf(config, 'diff', kubeconfig);
-  return withUpgrade(config, context, spec, undefined, (session, { controlPlane, host }) => {
+  const spec = upgradeSpecOf(config, 'diff', options);
+  return withUpgrade(context, spec, (session, { controlPlane, host }) => {
     const present = controlPlane!.existing.pods;
     const wanted = renderPods(controlPlane!, host.patches);
     const changes = COMPONENTS.flatMap((component) => {

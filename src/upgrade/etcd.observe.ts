@@ -1,13 +1,13 @@
 // The health of a stacked etcd, and the version that this host's member may take.
+import type { Run } from '../engine/run.ts';
+import { etcdClients, ownEtcd } from '../etcd/client.ts';
 import { type EtcdStatus, etcdStatus } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
+import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { ETCD_VERSION_CHECK, chooseEtcdTag, etcdMinorOf } from '../manifests/etcd-version.ts';
 import { imageOf } from '../manifests/images.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
-import { etcdClients, ownEtcd } from '../etcd/client.ts';
-import { readStoredMembers } from '../etcd/stored-members.observe.ts';
-import type { Run } from '../engine/run.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
@@ -63,14 +63,15 @@ export async function observeEtcd(
       ? faults.map((text) => fail(ETCD_HEALTH_CHECK, text, hint))
       : [pass(ETCD_HEALTH_CHECK, `All of etcd's members are healthy: ${members.map(({ name }) => name).join(', ')}`)];
 
-  const [present = '', wanted] = [tagOfPod(pod), imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '')];
+  const present = tagOfPod(pod) ?? '';
+  const wanted = imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '');
   const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);
   const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod) ?? '') : undefined;
   const { tag, finding } = chooseEtcdTag({
     present,
     wanted,
     isPinned: !!cluster.etcd.local?.imageTag,
-    // A member that does not say is judged by this one's manifest.
+    // A member that does not answer is assumed to have the version in this host's manifest.
     members: (members.length > 0 ? members : [{ name: 'this member', value: undefined }]).map(({ name, value }) => ({
       name,
       version: value?.version ?? present,

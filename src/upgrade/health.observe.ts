@@ -1,15 +1,15 @@
 // Whether a control plane is well enough to be upgraded. Nothing here waits for a pod to be scheduled.
-import { CONTROL_PLANE_ROLE, isReady, readyCondition } from '../kube/objects.ts';
-import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import type { Run } from '../engine/run.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
+import { CONTROL_PLANE_ROLE, isReady, readyCondition } from '../kube/objects.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { containersOf, isRunning } from '../pods/await-pod.observe.ts';
-import type { Run } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { SNAPSHOTS_FOLDER } from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';
 import type { LiveCluster } from './cluster.observe.ts';
-import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
   const check = 'ControlPlaneNodesReady';
@@ -29,8 +29,8 @@ export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
 // A component that lost its lease in an outage just now is back within this time.
 const RESTARTS_WITHIN_MS = 15_000;
 
-export async function checkComponents(run: Run, spec: ControlPlaneSpec, isPatient: boolean): Promise<Finding[]> {
-  const until = performance.now() + (isPatient ? RESTARTS_WITHIN_MS : 0);
+export async function checkComponents(run: Run, spec: ControlPlaneSpec, waitsForRestarts: boolean): Promise<Finding[]> {
+  const until = performance.now() + (waitsForRestarts ? RESTARTS_WITHIN_MS : 0);
   for (; ; await sleep(250, run.signal)) {
     const findings = await findComponents(run, spec);
     const isDown = findings.some(({ check, outcome }) => check === 'ControlPlaneHealth' && outcome === 'fail');

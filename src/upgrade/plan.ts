@@ -1,15 +1,15 @@
 import type { Config } from '../config/config.ts';
-import { upgradeSpecOf } from './upgrade-spec.ts';
-import { tagOf, tagOfPod } from '../manifests/read-pod.ts';
-import type { Running } from './skew.ts';
-import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { kubeletsOf } from './cluster.observe.ts';
-import type { ObservedUpgrade } from './upgrade.observe.ts';
-import { addonImages } from './addons.render.ts';
-import { upgradeResources } from './upgrade.render.ts';
 import type { Context } from '../engine/run.ts';
-import { requireSafeUpgrade } from './checks.ts';
+import { tagOf, tagOfPod } from '../manifests/read-pod.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { addonImages } from './addons.render.ts';
+import { compareAndCheck } from './checks.ts';
+import { kubeletsOf } from './cluster.observe.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
+import type { Running } from './skew.ts';
+import { upgradeSpecOf } from './upgrade-spec.ts';
+import type { ObservedUpgrade } from './upgrade.observe.ts';
+import { upgradeResources } from './upgrade.render.ts';
 
 export interface ComponentUpgrade {
   name: string;
@@ -41,13 +41,13 @@ const CONFIG_VERSIONS = Object.entries({
 }));
 
 /** Makes every check of `upgrade apply`, says what it would upgrade, and changes nothing. */
-export function upgradePlan(
+export async function upgradePlan(
   config: Config,
   context: Context,
-  { kubeconfig }: { kubeconfig?: string } = {},
+  options: { kubeconfig?: string } = {},
 ): Promise<UpgradePlan> {
-  const spec = upgradeSpecOf(config, 'plan', kubeconfig);
-  return withUpgrade(config, context, spec, undefined, async (session, upgrade) => {
+  const spec = upgradeSpecOf(config, 'plan', options);
+  return withUpgrade(context, spec, async (session, upgrade) => {
     const components = componentsOf(upgrade);
     const isDue = components.some(({ currentVersion, newVersion }) => currentVersion !== newVersion);
     const description = spec.kubernetesVersion
@@ -61,8 +61,7 @@ export function upgradePlan(
       configVersions: CONFIG_VERSIONS,
     };
     Object.assign(session.result, plan);
-    const resources = upgradeResources(upgrade, upgrade.live !== undefined);
-    await requireSafeUpgrade(session, spec, upgrade, resources, await session.compare(resources));
+    await compareAndCheck(session, upgrade, upgradeResources(upgrade));
     return plan;
   });
 }

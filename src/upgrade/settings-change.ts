@@ -7,7 +7,7 @@ import { type Fields, dig, isEmpty, isFields, mergeFields } from '../support/dat
 import { NodebootError } from '../support/errors.ts';
 import { toYaml } from '../support/yaml.ts';
 
-export interface Change {
+export interface SettingsChange {
   /** With a leading `v`. Only a change that names one replaces programs. */
   kubernetesVersion?: string;
   /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
@@ -24,7 +24,7 @@ export interface Change {
 }
 
 /** The version that a change gives to each kubelet that nodeboot has installed. */
-export const kubeletVersionAfter = (change: Change): string | undefined =>
+export const kubeletVersionAfter = (change: SettingsChange): string | undefined =>
   change.kubeletVersion ?? change.kubernetesVersion;
 
 /** A node's kubelet config, before its own settings are laid over it. */
@@ -34,7 +34,7 @@ export interface KubeletBase {
   selected?: Fields;
 }
 
-export function kubeletAfter(change: Change, { shared, selected = {} }: KubeletBase): KubeletBase {
+export function kubeletAfter(change: SettingsChange, { shared, selected = {} }: KubeletBase): KubeletBase {
   const { kubelet = {}, isNarrowed, replacesSelected, isStored } = change;
   const earlier = replacesSelected ? {} : selected;
   const next = isNarrowed ? compose(earlier, kubelet) : without(earlier, kubelet);
@@ -65,7 +65,7 @@ function without(patch: Fields, named: Fields): Fields {
   return Object.fromEntries(entries);
 }
 
-export function clusterAfter({ kubernetesVersion, cluster = {}, isStored }: Change, stored: Cluster): Cluster {
+export function clusterAfter({ kubernetesVersion, cluster = {}, isStored }: SettingsChange, stored: Cluster): Cluster {
   return isStored ? stored : withDefaults(mergeFields({ ...stored }, { ...cluster, kubernetesVersion }), '');
 }
 

@@ -1,8 +1,8 @@
 // Kubernetes' rules for the versions in one cluster.
+import { minorOf } from '../kubelet/version.ts';
+import { CONTROL_PLANE_MINORS } from '../manifests/images.ts';
 import { type Finding, dataAtRisk, fail, fatal, pass } from '../support/findings.ts';
 import { someOf } from '../support/text.ts';
-import { minorOf } from '../manifests/cluster.ts';
-import { CONTROL_PLANE_MINORS } from '../manifests/images.ts';
 
 /** A program's version on a node, or at an address. */
 export interface Running {
@@ -12,15 +12,13 @@ export interface Running {
 
 export const SKEW_CHECK = 'VersionSkew';
 
-const minor = (kubernetesVersion: string): number => minorOf({ kubernetesVersion });
-
 const named = (items: Running[]): string => someOf(items.map(({ name, version }) => `${name} (${version})`));
 
 /** Whether a control plane can go from each of these versions to another at all. */
 export function checkStep(from: string[], to: string): Finding[] {
   const first = CONTROL_PLANE_MINORS[0];
   const last = CONTROL_PLANE_MINORS.at(-1);
-  const unknown = [...from, to].find((version) => !CONTROL_PLANE_MINORS.includes(minor(version)));
+  const unknown = [...from, to].find((version) => !CONTROL_PLANE_MINORS.includes(minorOf(version)));
   if (unknown)
     return [
       fatal(
@@ -29,16 +27,16 @@ export function checkStep(from: string[], to: string): Finding[] {
         'Check the version. A newer one needs a newer nodeboot.',
       ),
     ];
-  const far = from.find((version) => Math.abs(minor(to) - minor(version)) > 1);
+  const far = from.find((version) => Math.abs(minorOf(to) - minorOf(version)) > 1);
   if (!far) return [];
-  const next = minor(far) + Math.sign(minor(to) - minor(far));
+  const next = minorOf(far) + Math.sign(minorOf(to) - minorOf(far));
   return [fatal(SKEW_CHECK, `${to} is more than one minor version from ${far}`, `Go to 1.${next} first.`)];
 }
 
-/** Whether an API server can read what `newest` has stored. `floor` is that one's --min-compatibility-version. */
-export function checkOlderReader(version: string, newest: string, floor = ''): Finding[] {
-  const oldest = Math.max(minor(newest) - 1, minor(floor) || 0);
-  if (!(minor(version) < oldest)) return [];
+/** Whether an API server can read what `newest` has stored. `minimum` is the newest's --min-compatibility-version. */
+export function checkOlderReader(version: string, newest: string, minimum = ''): Finding[] {
+  const oldest = Math.max(minorOf(newest) - 1, minorOf(minimum) || 0);
+  if (!(minorOf(version) < oldest)) return [];
   const message = `${newest} has stored objects that no API server before 1.${oldest} is sure to read, and the earlier one is ${version}`;
   return [dataAtRisk('StoredData', message, 'Only a restore of a backup goes further back.')];
 }
@@ -51,7 +49,7 @@ export interface Neighbours {
 
 /** Whether an API server of this version may run beside the rest of the cluster. */
 export function checkSkew(version: string, { apiServers, kubelets }: Neighbours, isForced = false): Finding[] {
-  const ahead = (item: Running): number => minor(item.version) - minor(version);
+  const ahead = (item: Running): number => minorOf(item.version) - minorOf(version);
   const rule = (items: Running[], what: string, hint: string): Finding[] =>
     items.length > 0 ? [fail(SKEW_CHECK, `${what}: ${named(items)}`, hint)] : [];
   const findings = [
@@ -63,7 +61,7 @@ export function checkSkew(version: string, { apiServers, kubelets }: Neighbours,
     ...rule(
       kubelets.filter((item) => ahead(item) > 0),
       `These kubelets are newer than ${version}`,
-      `Install a kubelet of 1.${minor(version)} or older on them first, and restart it.`,
+      `Install a kubelet of 1.${minorOf(version)} or older on them first, and restart it.`,
     ),
     ...rule(
       kubelets.filter((item) => ahead(item) < -3 && !isForced),
@@ -76,7 +74,7 @@ export function checkSkew(version: string, { apiServers, kubelets }: Neighbours,
 
 /** Whether a worker's kubelet may start. One that reaches an older API server may start no pod. */
 export function checkKubelet(version: string, apiServers: Running[]): Finding {
-  const older = apiServers.filter((item) => minor(item.version) < minor(version));
+  const older = apiServers.filter((item) => minorOf(item.version) < minorOf(version));
   if (older.length === 0) return pass(SKEW_CHECK, `No API server is older than kubelet ${version}`);
   return fail(SKEW_CHECK, `Kubelet ${version} is newer than ${named(older)}`, 'Upgrade every control plane first.');
 }

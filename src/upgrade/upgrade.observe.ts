@@ -1,42 +1,42 @@
-// All that an upgrade of this node rests on.
+// Reads and checks everything that an upgrade of this node depends on.
+import { askCluster } from '../cluster/admin-api.ts';
+import { ALL_PHASES } from '../config/phases.ts';
+import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
+import type { Session } from '../engine/session.ts';
+import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
+import { type Check, enforce } from '../health/preflight.ts';
+import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
-import { ALL_PHASES } from '../config/phases.ts';
-import type { UpgradeSpec } from './upgrade-spec.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
-import { checkStep } from './skew.ts';
 import { isOlder, resolveVersion } from '../manifests/version-label.ts';
-import type { Session } from '../engine/session.ts';
-import { NODE_CHECKS } from '../node/preflight/checks.ts';
-import { type Check, enforce } from '../health/preflight.ts';
-import { checkSystemVerification } from '../node/preflight/system.observe.ts';
+import { connectAsMember } from '../node/cluster-connection.observe.ts';
+import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
 import type { NodeRequest } from '../node/inputs.ts';
-import { type Installation, installingOf } from '../install/install.render.ts';
-import type { Upgrade } from './upgrade.render.ts';
-import { askCluster } from '../cluster/admin-api.ts';
-import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
-import { type Change, clusterAfter, flatten, kubeletAfter } from './settings-change.ts';
+import { NODE_CHECKS } from '../node/preflight/checks.ts';
+import { checkHost } from '../node/preflight/preflight.observe.ts';
+import { checkSystemVerification } from '../node/preflight/system.observe.ts';
 import { adminClient } from '../state/admin.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { nodeClient } from '../state/identity.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
-import { connectAsMember } from '../node/cluster-connection.observe.ts';
-import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { type LiveCluster, readLiveCluster } from './cluster.observe.ts';
 import { observeControlPlane } from './control-plane.observe.ts';
 import { droppedFromKubelet } from './dropped.observe.ts';
 import { requestUpgrade } from './request.observe.ts';
+import { type SettingsChange, clusterAfter, flatten, kubeletAfter } from './settings-change.ts';
+import { checkStep } from './skew.ts';
+import type { UpgradeSpec } from './upgrade-spec.ts';
+import type { Upgrade } from './upgrade.render.ts';
 import { checkApiServers } from './worker.observe.ts';
-import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
-import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 
 export interface ObservedUpgrade extends Upgrade {
+  spec: UpgradeRequest;
   /** The version in the cluster's settings. */
   from: string;
-  live?: LiveCluster;
   findings: Finding[];
   etcdBytes?: number;
   installation?: Installation;
@@ -45,9 +45,9 @@ export interface ObservedUpgrade extends Upgrade {
 }
 
 export interface UpgradeRequest extends UpgradeSpec {
-  /** A rollout's. It is laid over the cluster's settings. */
-  change?: Change;
-  /** A later run is to use them. */
+  /** A rollout's change, which is merged over the cluster's settings. */
+  change?: SettingsChange;
+  /** The downloads are not pruned, because a later run is to use them. */
   keepsDownloads?: boolean;
 }
 
@@ -70,7 +70,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
 
   const from = running.kubernetesVersion;
-  const install = session.mode.phases.runs('kubelet-config') ? spec.install : undefined;
+  const { install } = spec;
   const bundle =
     install?.bundle && (await (await import('../install/bundle/read.observe.ts')).openBundle(session, install.bundle));
   const atHand = bundle?.index.kubernetesVersion ?? detected.facts.kubeletVersion.value;
@@ -80,7 +80,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   const ofRollout =
     controlPlane && spec.change && (ofKubeletAlone ? own : clusterAfter(spec.change, running).kubernetesVersion);
   const version = ofRollout ?? chooseVersion(spec, from, atHand);
-  // Nothing else can be judged for a version that is out of reach.
+  // Nothing else can be checked for a version that is out of reach.
   const ofStep = checkStep(own ? [from, own] : [from], version);
   if (ofStep.length > 0) enforce((session.result.checks = ofStep), session.reporter);
 
@@ -102,21 +102,14 @@ export async function observeUpgrade(session: Session, spec: UpgradeRequest): Pr
   const known = { ...detected, settings: { ...settings, clusterConfig: ofKubelet } };
   const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
   const connection = await connectAsMember(session, request, identity);
-  const upgrade = { from, cluster, host, connection, live, installation, isOfKubeletAlone: !!ofKubeletAlone };
+  const upgrade = { spec, from, cluster, host, connection, live, installation, isOfKubeletAlone: !!ofKubeletAlone };
   const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
   if (!controlPlane)
     return {
       ...upgrade,
       findings: [await checkApiServers(session, identity.access, kubeletVersion, version), ...ofNode],
     };
-  const observed = await observeControlPlane(session, {
-    request: spec,
-    host,
-    cluster,
-    existing: controlPlane,
-    live,
-    isResumed,
-  });
+  const observed = await observeControlPlane(session, { ...upgrade, existing: controlPlane, isResumed });
   return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
 }
 
@@ -131,19 +124,19 @@ function requireNode({ step }: UpgradeSpec, { identity, role }: ExistingNode): N
   );
 }
 
-type Read = { settings: ClusterSettings; controlPlane?: ExistingControlPlane; live?: LiveCluster };
+type ClusterReading = { settings: ClusterSettings; controlPlane?: ExistingControlPlane; live?: LiveCluster };
 
 async function readCluster(
   session: Session,
   { kubeconfig }: UpgradeSpec,
   existing: ExistingNode,
   isResumed: boolean,
-): Promise<Read> {
+): Promise<ClusterReading> {
   const isWorker = existing.role !== 'control-plane';
   const api = await (isWorker && !kubeconfig ? nodeClient(session) : adminClient(session, kubeconfig));
   if (isWorker) return { settings: await fetchClusterSettings(api, session) };
 
-  const read = async (client: Api, signal: AbortSignal): Promise<Read> => {
+  const read = async (client: Api, signal: AbortSignal): Promise<ClusterReading> => {
     const run = { ...session, signal };
     const settings = await fetchClusterSettings(client, run);
     const live = await readLiveCluster(run, client);
@@ -160,7 +153,11 @@ async function readCluster(
 }
 
 /** As if the settings had been edited so, at the version that they have. */
-function withChange(read: Read, change: Change, { state }: ExistingNode): Read & { selectedConfig?: Fields } {
+function withChange(
+  read: ClusterReading,
+  change: SettingsChange,
+  { state }: ExistingNode,
+): ClusterReading & { selectedConfig?: Fields } {
   const { settings, controlPlane } = read;
   const { shared, selected } = kubeletAfter(change, {
     shared: settings.kubeletConfig,

@@ -1,31 +1,35 @@
 // A node at the cluster's new version, and then the cluster's own objects. The phases are those of `kubeadm upgrade`.
+import type { HostCertificate } from '../certs/inventory.observe.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import { pkiResources } from '../control-plane/pki.render.ts';
+import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
+import { KUBELET_SERVICE } from '../engine/ids.ts';
+import type { Resource } from '../engine/resource.ts';
+import { linkOf } from '../install/store.ts';
+import { minorOf } from '../kubelet/version.ts';
 import { type Cluster, kubeletServer, sharedServer } from '../manifests/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../manifests/config-maps.render.ts';
 import { certificatePath } from '../manifests/pki-plan.ts';
 import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../manifests/rbac.render.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Resource } from '../engine/resource.ts';
-import { linkOf } from '../install/store.ts';
-import { minorOf } from '../kubelet/version.ts';
-import { expiryOf } from '../pki/inspect.ts';
-import { KUBELET_SERVICE } from '../engine/ids.ts';
-import { idsOf, resource } from '../registry/kinds.ts';
-import type { HostCertificate } from '../certs/inventory.observe.ts';
-import { type ApiObject, objectName } from '../support/object.ts';
-import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
 import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf } from '../node/membership.render.ts';
 import { type Membership, nodeResources } from '../node/node.render.ts';
-import { pkiResources } from '../control-plane/pki.render.ts';
-import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
-import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import { expiryOf } from '../pki/inspect.ts';
+import { idsOf, resource } from '../registry/kinds.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
+import { CONTROL_PLANE_FILE, KUBELET_ENV_FILE, KUBELET_KUBECONFIG, STATE_FILE } from '../support/paths.ts';
+import type { LiveCluster } from './cluster.observe.ts';
 
 export interface ControlPlaneUpgrade extends ControlPlaneSpec {
   certificates: HostCertificate[];
   renews: boolean;
   /** etcd's manifest is not touched. */
   keepsEtcd: boolean;
+  /** The kubelet's kubeconfig may be pointed at this host's own API server. */
+  movesKubeconfig: boolean;
+  observedAt: number;
 }
 
 export interface Upgrade {
@@ -34,6 +38,8 @@ export interface Upgrade {
   host: ObservedNode;
   connection: ClusterConnection;
   controlPlane?: ControlPlaneUpgrade;
+  /** Absent on a worker, and while the API server does not answer. */
+  live?: LiveCluster;
 }
 
 const KUBELET_PHASES: Record<string, string | string[]> = {
@@ -44,32 +50,36 @@ const KUBELET_PHASES: Record<string, string | string[]> = {
 
 const asPhase = (phase: string, resources: Resource[]): Resource[] => resources.map((item) => ({ ...item, phase }));
 
+const needing = (item: Resource, ids: string[]): Resource => ({ ...item, needs: [...(item.needs ?? []), ...ids] });
+
 /** Whether a component of this host, or any of them, has yet to take the cluster's version. */
 export const isBehind = (
   { existing, node }: ControlPlaneSpec,
   components: readonly Component[] = COMPONENTS.slice(1),
 ): boolean => components.some((name) => versionOfPod(existing.pods[name]) !== node.cluster.kubernetesVersion);
 
-/** `isLive` says that the API server answers. */
-export function upgradeResources({ host, connection, controlPlane }: Upgrade, isLive: boolean): Resource[] {
+export function upgradeResources({ host, connection, controlPlane, live }: Upgrade): Resource[] {
   const member = { ...membershipOf(host, connection), reason: undefined };
   const own = nodeResources(host, controlPlane ? withLocalServer(controlPlane, member) : member);
   // A new kubelet must not meet the old API server.
   const after = (item: Resource): Resource =>
-    item.id === KUBELET_SERVICE ? { ...item, needs: [...(item.needs ?? []), ...COMPONENTS.map(healthId)] } : item;
+    item.id === KUBELET_SERVICE ? needing(item, COMPONENTS.map(healthId)) : item;
   const kubelet = [...own.map(after), heartbeatOf(host, connection)].map((item) => ({
     ...item,
     phase: KUBELET_PHASES[item.id] ?? 'kubelet-config',
   }));
   if (!controlPlane) return kubelet;
   const replaced = asPhase('kubelet-config', podsOfNewKubelet(controlPlane, connection));
-  return [...asPhase('control-plane', controlPlaneResources(controlPlane, isLive)), ...kubelet, ...replaced];
+  return [
+    ...asPhase('control-plane', controlPlaneResources(controlPlane, live !== undefined)),
+    ...kubelet,
+    ...replaced,
+  ];
 }
 
 /** containerd is settled before any pod is touched, and the new kubelet is in place only when it may start. */
 export function withSoftware(software: Resource[], upgrade: Resource[]): Resource[] {
   const kubelet = linkOf('kubelet');
-  const needing = (item: Resource, ids: string[]): Resource => ({ ...item, needs: [...(item.needs ?? []), ...ids] });
   const first = idsOf(software).filter((id) => id !== kubelet);
   const ofKubelet = upgrade.find(({ id }) => id === KUBELET_SERVICE)?.needs ?? [];
   return [
@@ -85,7 +95,7 @@ function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnectio
   if (minorOf(reported ?? '') === minorOf(kubeletVersion.value)) return [];
   const followsKubelet = reported ? 'other-minor' : 'unknown';
   const idOf = (component: Component): string => `${healthId(component)}/again`;
-  // In turn, since a leader's lease is freed through the API server.
+  // One at a time, since a leader's lease is freed through the API server.
   return COMPONENTS.map((component, index) => {
     const needs = [KUBELET_SERVICE, ...COMPONENTS.slice(0, index).map(idOf)];
     return resource('pod-health', idOf(component), { component, socket: criSocket.value, followsKubelet, needs });
@@ -93,11 +103,10 @@ function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnectio
 }
 
 /** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
-function withLocalServer(spec: ControlPlaneSpec, member: Membership): Membership {
+function withLocalServer(spec: ControlPlaneUpgrade, member: Membership): Membership {
   const movedFrom = sharedServer(spec.node);
   const server = kubeletServer(spec.node);
-  if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.host.mode.phases.runs('kubeconfig'))
-    return member;
+  if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.movesKubeconfig) return member;
   const moved = { ...pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG)!, movedFrom };
   return { ...member, cluster: { ...member.cluster, server }, files: [...(member.files ?? []), moved] };
 }
@@ -126,7 +135,7 @@ function renewals(spec: ControlPlaneUpgrade): Resource[] {
     const start = Date.parse(certificate.validFrom);
     const end = expiryOf(certificate).getTime();
     const isDue =
-      isBehind(spec, [usedBy === 'etcd' ? 'kube-apiserver' : usedBy]) || end - Date.now() < (end - start) / 3;
+      isBehind(spec, [usedBy === 'etcd' ? 'kube-apiserver' : usedBy]) || end - spec.observedAt < (end - start) / 3;
     return [{ ...item, renew: spec.renews && isDue }];
   });
 }
@@ -140,8 +149,8 @@ const objectResources = (
   objects.map((object) => resource('api-object', objectName(object), { phase, kubeconfig, object, ...when }));
 
 /**
- * The cluster's settings get the new version. If that `isDone` they stay in the plan, which then records the revision of a
- * run that was cut short. Access rules are the same for all, so they are put back only on request.
+ * The cluster's settings get the new version. With `isDone` they are still in the plan, so that it records the revision
+ * of a run that was cut short. Access rules are the same in every version, so they are put back only on request.
  */
 export function settingsResources({ cluster, host }: Upgrade, isDone: boolean): Resource[] {
   const [settings, ...readers] = kubeadmConfigObjects(cluster);

@@ -1,25 +1,28 @@
-import type { Node } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
-import { type UpgradeSpec, upgradeSpecOf } from './upgrade-spec.ts';
-import type { Plan } from '../engine/compare.ts';
-import type { Resource } from '../engine/resource.ts';
-import type { Session } from '../engine/session.ts';
 import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { otherApiServers, readLiveCluster } from './cluster.observe.ts';
-import type { ObservedUpgrade } from './upgrade.observe.ts';
-import { addonResources } from './addons.render.ts';
-import { nodeObject } from '../node/membership.render.ts';
 import { mirrorPods } from '../control-plane/pods.render.ts';
-import { isBehind, settingsResources } from './upgrade.render.ts';
+import type { Plan } from '../engine/compare.ts';
+import { type Confirm, planAskApply } from '../engine/confirm.ts';
 import { HEARTBEAT } from '../engine/ids.ts';
+import type { Resource } from '../engine/resource.ts';
 import type { Context } from '../engine/run.ts';
+import type { Session } from '../engine/session.ts';
+import { downloadResources, importResources, softwareResources } from '../install/install.render.ts';
+import { observeLinks } from '../install/links.observe.ts';
+import type { Node } from '../kube/objects.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
+import { applyToNode } from '../node/converge.ts';
+import { nodeObject } from '../node/membership.render.ts';
+import { inPhase } from '../registry/kinds.ts';
 import { adminClient } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type Confirm, requireConsent, withoutRepeating } from '../engine/confirm.ts';
-import { applyToNode } from '../node/converge.ts';
-import { requireSafeUpgrade } from './checks.ts';
-import { prepareUpgrade } from './install.ts';
+import { addonResources } from './addons.render.ts';
+import { compareAndCheck, stopBeforeDownloads } from './checks.ts';
+import { otherApiServers, readLiveCluster } from './cluster.observe.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
+import { type UpgradeSpec, upgradeSpecOf } from './upgrade-spec.ts';
+import type { ObservedUpgrade } from './upgrade.observe.ts';
+import { isBehind, settingsResources, upgradeResources, withSoftware } from './upgrade.render.ts';
 
 export interface UpgradeOptions {
   /** An administrator's, in place of this node's own. */
@@ -41,48 +44,48 @@ export async function upgradeApply(
   context: Context,
   options: UpgradeOptions = {},
 ): Promise<NodeUpgradeResult> {
-  const spec = upgradeSpecOf(config, 'apply', options.kubeconfig);
+  const spec = upgradeSpecOf(config, 'apply', options);
   if (!spec.kubernetesVersion && !options.phase)
     throw new NodebootError('USAGE', 'No version is given', "Name one, as in 'nodeboot upgrade apply 1.34.3'.");
-  if (spec.dryRun || spec.assumeYes || spec.forceUpgrade || options.phase)
-    return upgradeWith(spec, config, context, options);
-  // A dry run comes first, so that the time to think is no part of the deadline, and holds no lock.
-  const { changed, from, to, warnings } = await upgradeWith({ ...spec, dryRun: true }, config, context, options);
-  const question = `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`;
-  if (changed) await requireConsent(options.confirm, question, 'The upgrade', '--yes');
-  return upgradeWith(spec, config, withoutRepeating(context, warnings), options);
+  const consent = {
+    confirm: options.confirm,
+    assumeYes: [spec.assumeYes, spec.forceUpgrade, options.phase].some(Boolean),
+    what: 'The upgrade',
+    question: ({ from, to }: UpgradeResult) =>
+      `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`,
+  };
+  return planAskApply<NodeUpgradeResult>(context, spec.mode, consent, (own, mode) =>
+    runUpgrade(own, { ...spec, mode: { ...spec.mode, ...mode } }),
+  );
 }
 
 /** Brings this node to the cluster's version and settings. */
-export const upgradeNode = (
+export async function upgradeNode(
   config: Config,
   context: Context,
   options: UpgradeOptions = {},
-): Promise<NodeUpgradeResult> =>
-  upgradeWith(upgradeSpecOf(config, 'node', options.kubeconfig), config, context, options);
-
-function upgradeWith(
-  spec: UpgradeSpec,
-  config: Config,
-  context: Context,
-  { phase }: UpgradeOptions,
 ): Promise<NodeUpgradeResult> {
-  return withUpgrade(config, context, spec, phase, async (session, upgrade) => ({
-    waitingFor: await applyUpgrade(session, upgrade, await planUpgrade(session, spec, upgrade)),
+  return runUpgrade(context, upgradeSpecOf(config, 'node', options));
+}
+
+function runUpgrade(context: Context, spec: UpgradeSpec): Promise<NodeUpgradeResult> {
+  return withUpgrade(context, spec, async (session, upgrade) => ({
+    waitingFor: await applyUpgrade(session, upgrade, await planUpgrade(session, upgrade)),
   }));
 }
 
-/** Downloads, pulls and checks. `proofs` are more that the changes must pass before they are kept. */
-export async function planUpgrade(
-  session: Session,
-  spec: UpgradeSpec,
-  upgrade: ObservedUpgrade,
-  proofs: Resource[] = [],
-): Promise<Plan> {
-  const resources = [...(await prepareUpgrade(session, spec, upgrade)), ...proofs];
-  const plan = await session.compare(resources);
-  await requireSafeUpgrade(session, spec, upgrade, resources, plan);
-  return plan;
+/** Downloads, pulls and checks while the node runs on. `proofs` are further checks that the changes must pass to be kept. */
+export async function planUpgrade(session: Session, upgrade: ObservedUpgrade, proofs: Resource[] = []): Promise<Plan> {
+  const { installation } = upgrade;
+  let resources = upgradeResources(upgrade);
+  if (installation) {
+    await stopBeforeDownloads(session, upgrade);
+    for (const stage of [downloadResources, importResources])
+      await session.prepare(inPhase('kubelet-config', stage(installation)));
+    const links = await observeLinks(session, installation.releases);
+    resources = withSoftware(softwareResources(installation, links), resources);
+  }
+  return compareAndCheck(session, upgrade, [...resources, ...proofs]);
 }
 
 /** Gives the control planes that the add-ons wait for. */
@@ -91,11 +94,11 @@ export async function applyUpgrade(session: Session, upgrade: ObservedUpgrade, p
   const outputs = await applyToNode(session, host, plan);
   const node = (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node;
   await session.converge([{ ...nodeObject(host, { node }), phase: 'kubelet-config' }]);
-  return upgradeCluster(session, upgrade);
+  return upgradeCluster(session, upgrade, plan);
 }
 
 /** The cluster is read again: it may have been down, and others may have changed it meanwhile. */
-async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promise<string[]> {
+async function upgradeCluster(session: Session, upgrade: ObservedUpgrade, plan: Plan): Promise<string[]> {
   const { host, controlPlane } = upgrade;
   if (!controlPlane || upgrade.isOfKubeletAlone) return [];
   const { kubernetesVersion } = upgrade.cluster;
@@ -104,9 +107,9 @@ async function upgradeCluster(session: Session, upgrade: ObservedUpgrade): Promi
   const stored = await readExistingControlPlane(session, true, host.kubeconfig);
   const cluster = { ...(stored.cluster ?? upgrade.cluster), kubernetesVersion };
   const isStored = stored.stored === 'present' && stored.cluster?.kubernetesVersion === kubernetesVersion;
-  await session.converge(settingsResources({ ...upgrade, cluster }, isStored && !session.mode.phases.alone));
+  await session.converge(settingsResources({ ...upgrade, cluster }, isStored));
 
-  const isLeftOut = isBehind(controlPlane) && !session.mode.phases.runs('control-plane');
+  const isLeftOut = isBehind(controlPlane) && !plan.view.has(manifestPath('kube-apiserver'));
   const behind = otherApiServers(live, host.name).filter(({ version }) => version !== kubernetesVersion);
   const waitingFor = [...(isLeftOut ? [host.name] : []), ...behind.map(({ name }) => name)];
   // kube-proxy must not be newer than any API server.

@@ -1,6 +1,6 @@
+import type { Run } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
 import { configMapPath, nodePath } from '../kube/objects.ts';
-import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 
@@ -20,7 +20,7 @@ const POD = {
 /** Tries each kind of write that follows an upgrade's restarts as a dry run, which passes the webhooks and stores nothing. */
 export async function checkWrites({ signal }: Run, api: Api, nodeName: string): Promise<Finding[]> {
   const attempt = async (what: string, path: string, body?: object): Promise<[webhook: string, Finding][]> => {
-    // A list's patience, since a webhook may take 30 s to time out.
+    // A list's longer time limit, since a webhook may take 30 s to time out.
     const writing = api.call(body ? 'POST' : 'PATCH', `${path}?dryRun=All`, { body: body ?? {}, signal, isList: true });
     try {
       return await writing.then(() => []);

@@ -61,18 +61,18 @@ export const marksIn = (api) =>
       [
         ...Object.keys(metadata.labels).filter((key) => key.startsWith('node-restriction.')),
         ...(spec.unschedulable ? ['cordoned'] : []),
-      ].map((mark) => `${metadata.name} ${mark.replace(/.*\//, '')}`),
+      ].map((key) => `${metadata.name} ${key.replace(/.*\//, '')}`),
     );
 
-/** Notes the nodes that have a turn, whenever those change. */
+/** Notes the nodes that have an update, whenever those change. */
 export function noteUpdates(api) {
-  const turns = [''];
+  const updates = [''];
   api.events.on('change', () => {
     const names = api.list('/api/v1/nodes').map(({ metadata }) => metadata.name);
     const now = names.filter((name) => /prepare|apply/.test(stepOf(api, name))).join('+');
-    if (now !== turns.at(-1)) turns.push(now);
+    if (now !== updates.at(-1)) updates.push(now);
   });
-  return () => turns.filter(Boolean);
+  return () => updates.filter(Boolean);
 }
 
 export async function until(isSo) {

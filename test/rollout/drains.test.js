@@ -37,7 +37,7 @@ test.serial('a node is drained only if its pods would not all have room, and kee
   t.deepEqual([podsIn(api), marksIn(api)], [['small', 'agent'], ['w3 cordoned']]);
 });
 
-test.serial('a pod without a controller stops the plan and the turn by name, and --force evicts it', async (t) => {
+test.serial('a pod without a controller stops the plan and the update by name, and --force evicts it', async (t) => {
   const { cp1, w1, api } = await rolloutCluster(t, 'w1');
   addPod(api, 'web', 'w1');
   addPod(api, 'bare', 'w1', { owner: '' });

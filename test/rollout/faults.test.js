@@ -133,7 +133,7 @@ test.serial('an abort of a killed rollout uncordons, and a second process waits 
   t.deepEqual([marksIn(api), fake.podsIn(api)], [[], ['web']]);
 });
 
-test.serial('a daemon that is killed in its turn finishes it, also with its API server down', async (t) => {
+test.serial('a daemon that is killed in its update finishes it, also with its API server down', async (t) => {
   const { cp1, api } = await rolloutCluster(t);
   cp1.stopDaemon();
   const running = succeed(
@@ -204,7 +204,7 @@ test.serial('settings that no node has tried are not stored', async (t) => {
   t.is(settingsIn(await cp1.api(), 'kubelet-config').maxPods, undefined);
 });
 
-test.serial('a node takes no program from the cluster, and no turn once it has opted out', async (t) => {
+test.serial('a node takes no program from the cluster, and no update once it has opted out', async (t) => {
   const { cp1, w1, api } = await rolloutCluster(t, 'w1');
   await succeed(cp1, rolloutOf(cp1, MAX_PODS));
   const record = JSON.parse(api.get(fake.RECORD).data['rollout.json']);
@@ -229,7 +229,7 @@ test.serial('a node takes no program from the cluster, and no turn once it has o
   t.is(kubeletConfigOf(w1).maxPods, 150);
 });
 
-test.serial("a worker's daemon that is killed before any change of its turn finishes the turn", async (t) => {
+test.serial("a worker's daemon that is killed before any change of its update finishes it", async (t) => {
   const { cp1, w1, api } = await rolloutCluster(t, 'w1');
   fake.editNode(api, 'w1', { metadata: { labels: { pool: 'a' } } });
   w1.stopDaemon();

@@ -59,7 +59,7 @@ test.serial('a threshold that a node is past already is refused, by a rollout, a
   t.notRegex(w1.read('/var/lib/kubelet/config.yaml'), /99\.9/);
 });
 
-test.serial('with drift: report, a turn fails and names the edit that it would replace', async (t) => {
+test.serial('with drift: report, an update fails and names the edit that it would replace', async (t) => {
   const { cp1, w1 } = await rolloutCluster(t, 'w1');
   w1.write({ '/etc/nodeboot/config.yaml': configText({ Nodeboot: { daemon: { drift: 'report' } } }) });
   await w1.daemonPass();

@@ -19,13 +19,13 @@ test.serial('control planes go one at a time, then a canary, then the rest withi
   );
   t.deepEqual([...api.objects.keys()], objects);
 
-  const turns = fake.noteUpdates(api);
+  const updates = fake.noteUpdates(api);
   const result = await during(
     () => succeed(cp1, `${line} --yes`),
     () => t.true(maxPodsOf(world).every(Boolean) || !settingsIn(api, 'kubelet-config').maxPods, 'it is stored last'),
   );
-  t.deepEqual(turns().slice(0, 3), ['cp1', 'cp2', 'w1']);
-  t.is(Math.max(...turns().map((names) => names.split('+').length)), 2);
+  t.deepEqual(updates().slice(0, 3), ['cp1', 'cp2', 'w1']);
+  t.is(Math.max(...updates().map((names) => names.split('+').length)), 2);
   t.deepEqual([maxPodsOf(world), settingsIn(api, 'kubelet-config').maxPods], [Array(6).fill(150), 150]);
   t.like(result, { changed: true, rollout: { phase: 'done', settings: ['maxPods'] } });
   t.deepEqual(marksIn(api), []);

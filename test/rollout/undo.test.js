@@ -107,7 +107,7 @@ test.serial(
       rollout: { kubeletVersion: 'v1.33.4' },
       next: { rollout: { kubernetesVersion: 'v1.33.4' } },
     });
-    const turns = fake.noteUpdates(api);
+    const updates = fake.noteUpdates(api);
     await during(
       () => succeed(cp2, UNDO),
       () => {
@@ -116,7 +116,7 @@ test.serial(
           t.deepEqual([...kubeletsOf(world), clusterVersions(api)[1]], ['1.33.4', '1.33.4', '1.33.4', 'v1.33.4']);
       },
     );
-    t.deepEqual(turns(), ['w1', 'cp1', 'cp2', 'cp2', 'cp1', 'cp2']);
+    t.deepEqual(updates(), ['w1', 'cp1', 'cp2', 'cp2', 'cp1', 'cp2']);
     t.deepEqual(
       [tagOf(cp1, 'kube-scheduler'), tagOf(cp2, 'kube-apiserver'), clusterVersions(api)[0]],
       Array(3).fill('v1.33.4'),

@@ -105,7 +105,7 @@ test('a version is rolled out and undone, and etcd keeps its quorum through a re
   let began = Date.now();
   const up = await observing(cp1, [cp1, cp2, cp3], async () => {
     const isApplying = async () => (await nodesOf(cp2))[0].metadata.labels[UPDATE_LABEL]?.endsWith('apply');
-    const renewal = eventually("cp1's turn", isApplying, 600_000).then(() => comeDue(cp3));
+    const renewal = eventually("cp1's update", isApplying, 600_000).then(() => comeDue(cp3));
     return (await Promise.all([succeed(cp1, `rollout ${NEW} --yes`), renewal]))[0];
   });
   expectSafe('rollout', up.rounds, began);

@@ -86,11 +86,11 @@ test('a killed rollout is finished by the same command', async (t) => {
   t.deepEqual(await maxPodsOf(cp), [120, 120, 120]);
 });
 
-test('a node that loses power in its turn finishes it, and one without its daemon catches up', async (t) => {
+test('a node that loses power in its update finishes it, and one without its daemon catches up', async (t) => {
   const { cp, w1, w2 } = t.context;
   await w2.sh('systemctl stop nodeboot');
   const running = succeed(cp, await rolloutOf(cp, { Kubelet: { maxPods: 130 } }));
-  await eventually("w1's turn", () => w1.sh('grep -q "maxPods: 130" /var/lib/kubelet/config.yaml && echo yes'));
+  await eventually("w1's update", () => w1.sh('grep -q "maxPods: 130" /var/lib/kubelet/config.yaml && echo yes'));
   await w1.reboot();
   t.deepEqual(statesOf(await running), ['done', 'done', 'behind']);
   t.deepEqual(await maxPodsOf(cp), [130, 130, 120]);

@@ -34,7 +34,7 @@ test.serial('a manifest that differs only in form is not waited for', async (t) 
   t.deepEqual((await succeed(cp1, 'upgrade apply 1.33.4 -y')).changes, []);
 });
 
-test.serial('etcd is judged without the API server, which is away meanwhile', async (t) => {
+test.serial('etcd is checked without the API server, which is away meanwhile', async (t) => {
   const { cp1 } = await oldCluster(t);
   cp1.podStarts.length = 0;
   cp1.kubeletIsMute = true;
@@ -102,7 +102,7 @@ test.serial("the next kubelet's dropped flag leaves the env file, and is named i
   t.deepEqual((await cp1.status()).problems, []);
 });
 
-test.serial('cgroup v1 is judged by the new version', async (t) => {
+test.serial('cgroup v1 is checked for the new version', async (t) => {
   const { cp1 } = await oldCluster(t, { version: '1.34.3' });
   cp1.remove('/sys/fs/cgroup/cgroup.controllers');
   cp1.write({

@@ -1,79 +1,73 @@
-// One node's turn, as the process that gives it sees it. Each step is a label, so any process can go on from there.
-import { allowStatus, find } from '../../kube/api.ts';
+// One node's update, from the coordinator's side. Each step is a label, so any process can resume from there.
+import { find } from '../../kube/api.ts';
 import { type Node, nodePath } from '../../kube/objects.ts';
-import * as marks from '../node-labels.ts';
-import type { Failure } from '../record.ts';
-import type { Fields } from '../../support/data.ts';
 import { formatSpan } from '../../support/duration.ts';
 import { hasCode } from '../../support/errors.ts';
 import { SLACK_MS } from '../api-retry.ts';
-import type { Coordination } from './context.ts';
+import { CORDON_LABEL, type NodeUpdate, type Report, reportOf, updateOf } from '../node-labels.ts';
+import type { Failure } from '../record.ts';
+import type { Coordinator } from './context.ts';
 import { drainIfNeeded } from './drain.ts';
+import { label, release } from './node.apply.ts';
+import { writeNode } from './write.ts';
 
-/** `waiting` if the turn was taken back. */
-export type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } | { state: 'failed'; failure: Failure };
+/** `waiting` if the update was cancelled. */
+type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } | { state: 'failed'; failure: Failure };
 
 // After a restart of its API server, a daemon's watch may take 15 s to return.
 const ANSWER_MS = 45_000;
 
-interface TurnOptions {
-  /** It has all of the timeout to answer. */
-  isNeeded: boolean;
-  /** The turn ends once the node has made its checks. */
+interface UpdateOptions {
+  /** The rollout cannot go on without this node, so it has the whole timeout to answer. */
+  isRequired: boolean;
+  /** The update ends once the node has made its checks. */
   onlyChecks: boolean;
 }
 
-export async function giveTurn(run: Coordination, name: string, options: TurnOptions): Promise<Outcome> {
-  const turn = marks.updateOf(run.nodes.get(name));
-  const step = turn?.id === run.rollout.id ? turn.step : undefined;
+export async function updateNode(run: Coordinator, name: string, options: UpdateOptions): Promise<Outcome> {
+  const update = updateOf(run.nodes.get(name));
+  const step = update?.id === run.rollout.id ? update.step : undefined;
   if (step !== 'apply') {
-    const outcome = await makeReady(run, name, step === 'prepare', options).catch((error: unknown): Outcome => {
+    const outcome = await prepareAndDrain(run, name, step === 'prepare', options).catch((error: unknown): Outcome => {
       if (error === run.stopping.reason && !run.signal.aborted) return { state: 'waiting' };
       if (!hasCode(error, 'DRAIN_BLOCKED')) throw error;
-      return {
-        state: 'failed',
-        failure: { nodeName: name, code: error.code, message: error.message, hint: error.hint },
-      };
+      const { code, message, hint } = error;
+      return { state: 'failed', failure: { nodeName: name, code, message, hint } };
     });
-    if (outcome) return release(run, name, outcome);
+    if (outcome) return finish(run, name, outcome);
   }
   run.show(name, 'applying');
   return awaitChange(run, name);
 }
 
-/** Has the node prepare, drains it and tells it to apply. Gives an outcome if it does not come to that. */
-async function makeReady(
-  run: Coordination,
+/** Ends by telling the node to apply the change. Gives an outcome only if it does not get that far. */
+async function prepareAndDrain(
+  run: Coordinator,
   name: string,
   hasBegun: boolean,
-  { isNeeded, onlyChecks }: TurnOptions,
+  { isRequired, onlyChecks }: UpdateOptions,
 ): Promise<Outcome | undefined> {
   const { timeoutMs } = run.rollout.pace;
   run.stopping.throwIfAborted();
-  if (!hasBegun) await mark(run, name, 'prepare');
+  if (!hasBegun) await askTo(run, name, 'prepare');
   run.show(name, 'preparing');
-  const hasAnswered = await awaitReport(
-    run,
-    name,
-    ['preparing', 'prepared'],
-    isNeeded ? timeoutMs : ANSWER_MS,
-    run.stopping,
-  );
+  const answerMs = isRequired ? timeoutMs : ANSWER_MS;
+  const hasAnswered = await awaitReport(run, name, ['preparing', 'prepared'], answerMs, run.stopping);
   const report = hasAnswered && (await awaitReport(run, name, ['prepared'], timeoutMs + SLACK_MS, run.stopping));
   if (!report)
     return { state: 'behind', detail: run.nodes.get(name) ? 'its daemon does not answer' : 'it was deleted' };
   if (report.error) return failed(name, report.error, 'Nothing was changed there.');
   if (onlyChecks) return { state: 'waiting' };
   await drainIfNeeded(run, name, report);
-  await mark(run, name, 'apply');
+  await askTo(run, name, 'apply');
 }
 
-async function awaitChange(run: Coordination, name: string): Promise<Outcome> {
+async function awaitChange(run: Coordinator, name: string): Promise<Outcome> {
   const waitMs = run.rollout.pace.timeoutMs + SLACK_MS;
   const report = await awaitReport(run, name, ['done'], waitMs, run.signal);
   if (!run.nodes.get(name)) return { state: 'behind', detail: 'it was deleted' };
-  if (report && !report.error) return release(run, name, { state: 'done', detail: report.note });
-  // Whether it died of the change cannot be told, so no other node gets it.
+  if (report && !report.error) return finish(run, name, { state: 'done', detail: report.note });
+  // The change may have killed a silent node, so no other node gets it.
   const error = report?.error ?? {
     code: 'NODE_SILENT',
     message: `It has said nothing for ${formatSpan(waitMs)} since it was told to apply the change`,
@@ -82,7 +76,7 @@ async function awaitChange(run: Coordination, name: string): Promise<Outcome> {
   const isInDoubt = !report || ['UNDO_FAILED', 'CHANGES_KEPT'].includes(error.code);
   const advice =
     isInDoubt && isCordoned(run, name) ? `It stays cordoned until you run 'kubectl uncordon ${name}'.` : '';
-  return release(run, name, failed(name, error, advice), isInDoubt);
+  return finish(run, name, failed(name, error, advice), isInDoubt);
 }
 
 const failed = (nodeName: string, { code, message, hint }: Failure, advice = ''): Outcome => ({
@@ -92,51 +86,37 @@ const failed = (nodeName: string, { code, message, hint }: Failure, advice = '')
 
 /** A report of one of these states, or of a failure. */
 async function awaitReport(
-  { nodes, call, rollout }: Coordination,
+  { nodes, call, rollout }: Coordinator,
   name: string,
-  states: marks.Report['state'][],
+  states: Report['state'][],
   ms: number,
   signal: AbortSignal,
-): Promise<marks.Report | undefined> {
-  const reportIn = (node: Node | undefined): marks.Report | undefined =>
-    [marks.reportOf(node, rollout.id)].find((report) => report && (report.error ?? states.includes(report.state)));
+): Promise<Report | undefined> {
+  const reportIn = (node: Node | undefined): Report | undefined =>
+    [reportOf(node, rollout.id)].find((report) => report && (report.error ?? states.includes(report.state)));
   // The watch may be the one that has been silent.
   if (!(await nodes.until(name, (node) => !node || !!reportIn(node), ms, signal)))
-    nodes.see(name, await call((api, within) => find<Node>(api, nodePath(name), within)));
+    nodes.set(name, await call((api, within) => find<Node>(api, nodePath(name), within)));
   return reportIn(nodes.get(name));
 }
 
-async function mark(run: Coordination, name: string, step: marks.Turn['step']): Promise<void> {
+async function askTo(run: Coordinator, name: string, step: NodeUpdate['step']): Promise<void> {
   await run.confirmLease();
   run.stopping.throwIfAborted();
   const { id, phase } = run.rollout;
-  const labels = { [marks.UPDATE_LABEL]: marks.formatUpdate({ id, step, isBehind: phase === 'done' }) };
-  const annotations = step === 'prepare' ? { [marks.REPORT_ANNOTATION]: null } : undefined;
-  await patchNode(run, name, { metadata: { labels, annotations } });
+  await writeNode(run, 'label', name, label({ id, step, isBehind: phase === 'done' }));
 }
 
-const isCordoned = ({ nodes, rollout }: Coordination, name: string): boolean =>
-  nodes.get(name)?.metadata?.labels?.[marks.CORDON_LABEL] === rollout.id;
+const isCordoned = ({ nodes, rollout }: Coordinator, name: string): boolean =>
+  nodes.get(name)?.metadata?.labels?.[CORDON_LABEL] === rollout.id;
 
-async function release(run: Coordination, name: string, outcome: Outcome, staysCordoned = false): Promise<Outcome> {
+async function finish(run: Coordinator, name: string, outcome: Outcome, staysCordoned = false): Promise<Outcome> {
   const { id, phase } = run.rollout;
   // Before any call, during which another node could be told to apply the change.
   if (outcome.state === 'failed') run.stop(outcome.failure);
   const isSilent = outcome.state === 'behind';
-  const turn = isSilent && phase === 'done' ? marks.formatUpdate({ id, isBehind: true }) : null;
-  const freed = { metadata: { labels: { [marks.UPDATE_LABEL]: turn, [marks.CORDON_LABEL]: null } } };
-  await patchNode(run, name, {
-    ...freed,
-    // A daemon that runs announces itself again, and nothing waits for one that does not.
-    ...(isSilent && { metadata: { ...freed.metadata, annotations: { [marks.DAEMON_ANNOTATION]: null } } }),
-    ...(isCordoned(run, name) && !staysCordoned && { spec: { unschedulable: null } }),
-  });
+  const update = isSilent && phase === 'done' ? { id, isBehind: true } : undefined;
+  const uncordons = isCordoned(run, name) && !staysCordoned;
+  await writeNode(run, 'release', name, release({ update, uncordons, forgetsDaemon: isSilent }));
   return outcome;
-}
-
-export async function patchNode({ call, nodes }: Coordination, name: string, body: Fields): Promise<void> {
-  const patching = call((api, signal) =>
-    api.call<Node>('PATCH', nodePath(name), { body, signal }).catch(allowStatus(404)),
-  );
-  nodes.see(name, await patching);
 }

@@ -1,103 +1,87 @@
-// A node's turn is `upgrade node`, with the rollout's change laid over the settings that the cluster has stored.
-import { covers, isReady } from '../../kube/objects.ts';
+// A node's update is `upgrade node`, with the rollout's change merged over the settings that the cluster has stored.
 import { configOfDocuments } from '../../config/config.ts';
-import type { InstallSpec } from '../../install/install-spec.ts';
-import type { Resource } from '../../engine/resource.ts';
-import type { Session } from '../../engine/session.ts';
-import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.observe.ts';
-import { kubeletHealth } from '../../node/node.render.ts';
 import { HEARTBEAT } from '../../engine/ids.ts';
-import { fileResource, inPhase, resource } from '../../registry/kinds.ts';
-import { STABILITY_WAIT_MS } from '../../node/kubelet-process.observe.ts';
-import { type Change, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
-import { disruptionOf } from '../disruption.ts';
-import type { Disruption } from '../node-labels.ts';
-import { type Rollout, authorOf, changeOf } from '../record.ts';
+import type { Resource } from '../../engine/resource.ts';
 import type { Context, Result, Run } from '../../engine/run.ts';
+import type { Session } from '../../engine/session.ts';
+import type { InstallSpec } from '../../install/install-spec.ts';
+import { covers, isReady } from '../../kube/objects.ts';
+import { findDrift } from '../../node/drift.ts';
+import { STABILITY_WAIT_MS } from '../../node/kubelet-process.observe.ts';
+import { kubeletHealth } from '../../node/node.render.ts';
+import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
+import { fileResource, resource } from '../../registry/kinds.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Fields, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import { findDrift } from '../../node/drift.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
+import { type SettingsChange, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
+import { upgradeSpecOf } from '../../upgrade/upgrade-spec.ts';
+import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.observe.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
+import { disruptionOf } from '../disruption.ts';
+import type { Disruption } from '../node-labels.ts';
+import { type Rollout, authorOf, changeOf } from '../record.ts';
 import { backUpBefore } from './backup-first.ts';
-import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
-
-type Work<T> = (session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade) => Promise<T>;
-
-async function withChange<T extends object>(
-  context: Context,
-  rollout: Rollout,
-  { install, ...more }: Partial<UpgradeRequest>,
-  work: Work<T>,
-): Promise<Result & T> {
-  const change = changeOf(rollout);
-  const { timeoutMs, ignoredChecks } = rollout.pace;
-  const { role } = await readExistingNode(context.host.target);
-  const request: UpgradeRequest = {
-    // Whichever control plane is first stores the version. The command has judged whether that is a release.
-    step: role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node',
-    allowExperimentalUpgrades: true,
-    change,
-    install: kubeletVersionAfter(change) ? install : undefined,
-    ignorePreflightErrors: ignoredChecks,
-    ...more,
-  };
-  const config = configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
-  return withUpgrade(config, { ...context, author: authorOf(rollout) }, request, undefined, (session, upgrade) =>
-    work(session, request, upgrade),
-  );
-}
+import type { Participant } from './participant.observe.ts';
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
-export const checkControlPlane = (context: Context, rollout: Rollout): Promise<Result> =>
-  withChange(context, rollout, { dryRun: true }, check);
-
-/** What a node itself has decided of its part. */
-export interface OwnTerms {
-  /** Where its software comes from, if it is nodeboot's to replace. */
-  source?: InstallSpec;
-  /** Edits of the kubelet's files are reported, and never replaced. */
-  keepsDrift?: boolean;
+export async function checkControlPlane(context: Context, rollout: Rollout): Promise<Result> {
+  const request = await requestOf(context, rollout);
+  return withUpgrade(context, { ...request, mode: { ...request.mode, dryRun: true } }, check);
 }
 
 /** Makes every check, downloads and pulls, and leaves the node running as it was. */
-export const prepareNode = (
-  context: Context,
+export async function prepareNode(
+  run: Run,
   rollout: Rollout,
-  { source, keepsDrift }: OwnTerms,
-): Promise<Disruption> =>
-  withChange(context, rollout, { install: source, keepsDownloads: true }, async (session, request, upgrade) => {
+  { source, keepsDrift }: Participant,
+): Promise<Disruption> {
+  const request = { ...(await requestOf(run, rollout, source)), keepsDownloads: true };
+  return withUpgrade({ ...run, author: authorOf(rollout) }, request, async (session, upgrade) => {
     if (keepsDrift) await requireNoDrift(session, upgrade);
-    return check(session, request, upgrade);
+    return check(session, upgrade);
   });
+}
 
 export async function changeNode(
   run: Run,
   rollout: Rollout,
-  { source, keepsDrift }: OwnTerms,
+  { source, keepsDrift }: Participant,
 ): Promise<Result & { note?: string }> {
   const backup = await backUpBefore(run, rollout);
-  return withChange(run, rollout, { install: source }, async (session, request, upgrade) => {
+  const request = await requestOf(run, rollout, source);
+  return withUpgrade({ ...run, author: authorOf(rollout) }, request, async (session, upgrade) => {
     if (keepsDrift && !session.unfinished()) await requireNoDrift(session, upgrade);
     await requireSameSources(session, upgrade);
-    await applyUpgrade(session, upgrade, await planUpgrade(session, request, upgrade, proofsOf(upgrade)));
+    await applyUpgrade(session, upgrade, await planUpgrade(session, upgrade, proofsOf(upgrade)));
     const notes = [backup && `the backup from before is ${backup}`, outranked(rollout.change, upgrade)];
     return { note: notes.filter(Boolean).join('; ') || undefined };
   });
 }
 
+async function requestOf({ host }: Context, rollout: Rollout, source?: InstallSpec): Promise<UpgradeRequest> {
+  const change = changeOf(rollout);
+  const { timeoutMs, ignoredChecks } = rollout.pace;
+  const { role } = await readExistingNode(host.target);
+  const config = configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
+  return {
+    // Whichever control plane is first stores the version.
+    ...upgradeSpecOf(config, role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node'),
+    // The rollout's command has already checked whether the version is a release.
+    allowExperimentalUpgrades: true,
+    change,
+    install: kubeletVersionAfter(change) ? source : undefined,
+    ignorePreflightErrors: ignoredChecks,
+  };
+}
+
 async function requireNoDrift(session: Session, { host: { files, existing } }: ObservedUpgrade): Promise<void> {
   const { state } = existing;
   const own = files.filter(({ path }) => state?.checksums?.[path] !== undefined);
-  const { changes } = await session.compare(
-    inPhase(
-      'kubelet-config',
-      own.map((file) => fileResource(file)),
-    ),
-  );
+  const { changes } = await session.compare(own.map((file) => fileResource(file)));
   const drifted = state ? findDrift(changes, state).map(({ target }) => target) : [];
   if (drifted.length === 0) return;
   throw new NodebootError(
@@ -107,17 +91,17 @@ async function requireNoDrift(session: Session, { host: { files, existing } }: O
   );
 }
 
-async function check(session: Session, request: UpgradeRequest, upgrade: ObservedUpgrade): Promise<Disruption> {
-  const { host, connection } = upgrade;
-  const { kubernetesVersion: wanted, isStored } = request.change ?? {};
+async function check(session: Session, upgrade: ObservedUpgrade): Promise<Disruption> {
+  const { spec, host, connection } = upgrade;
+  const { kubernetesVersion: wanted, isStored } = spec.change ?? {};
   if (wanted && !isStored && upgrade.cluster.kubernetesVersion !== wanted) {
     const message = `The cluster's settings say ${upgrade.cluster.kubernetesVersion}, and a worker cannot go to ${wanted} before them`;
     throw new NodebootError('PREFLIGHT_FAILED', message, `Run 'nodeboot upgrade apply ${wanted}' on a control plane.`);
   }
   const [from, to] = await requireSameSources(session, upgrade);
-  await planUpgrade(session, request, upgrade);
-  // The kubelet passes over a field that it does not know, so the rollout's are held to the rule for a node's own.
-  const kubeletConfig = mergeFields(request.change?.kubelet ?? {}, host.spec.kubeletConfig);
+  await planUpgrade(session, upgrade);
+  // The kubelet ignores unknown fields, so the rollout's fields are validated as strictly as a node's own.
+  const kubeletConfig = mergeFields(spec.change?.kubelet ?? {}, host.spec.kubeletConfig);
   await validateKubelet(session, { ...host, spec: { ...host.spec, kubeletConfig } });
 
   const { status } = connection.node ?? {};
@@ -127,8 +111,8 @@ async function check(session: Session, request: UpgradeRequest, upgrade: Observe
 }
 
 /**
- * Whatever the rollout's record says, and whatever has been edited into the cluster's settings. Gives the kubelet's
- * config as it is and as it would be.
+ * Refuses a new source of programs, whether the rollout's record or an edit of the cluster's settings names it. Gives
+ * the kubelet's config as it is and as it would be.
  */
 async function requireSameSources(session: Session, upgrade: ObservedUpgrade): Promise<[Fields, Fields]> {
   const { host, cluster, controlPlane } = upgrade;
@@ -144,13 +128,15 @@ async function requireSameSources(session: Session, upgrade: ObservedUpgrade): P
 
 /** Nobody is watching, and more nodes follow. So the kubelet must outlive its start-up, and leave a Ready node Ready. */
 function proofsOf({ host, connection }: ObservedUpgrade): Resource[] {
-  const probation = { ...kubeletHealth(host.kubelet, STABILITY_WAIT_MS), port: 0 };
-  const fields = { name: host.name, asNode: { seen: undefined }, wasReady: true, needs: [probation.id, HEARTBEAT] };
-  const proofs = isReady(connection.node) ? [probation, resource('node-ready', 'node/ready', fields)] : [probation];
+  const stabilityWait = { ...kubeletHealth(host.kubelet, STABILITY_WAIT_MS), port: 0 };
+  const fields = { name: host.name, asNode: { seen: undefined }, wasReady: true, needs: [stabilityWait.id, HEARTBEAT] };
+  const proofs = isReady(connection.node)
+    ? [stabilityWait, resource('node-ready', 'node/ready', fields)]
+    : [stabilityWait];
   return proofs.map((item) => ({ ...item, phase: 'kubelet-config' }));
 }
 
-function outranked({ kubelet = {} }: Change, { host }: ObservedUpgrade): string | undefined {
+function outranked({ kubelet = {} }: SettingsChange, { host }: ObservedUpgrade): string | undefined {
   const lost = Object.entries(mergeFields({}, kubelet))
     .filter(([field, value]) => !covers(host.kubelet.config[field], value))
     .map(([field]) => field);

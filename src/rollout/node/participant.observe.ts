@@ -1,22 +1,22 @@
 // What a node itself decides of its part in rollouts.
 import type { Config } from '../../config/config.ts';
+import { configInUse } from '../../config/stored.ts';
+import type { Run } from '../../engine/run.ts';
 import { type InstallSpec, installSpecOf } from '../../install/install-spec.ts';
-import { configInUse, configWanted } from '../../config/stored.ts';
+import { readOwnLinks, readSource } from '../../install/store.observe.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
 import { flagOfPod } from '../../manifests/read-pod.ts';
-import { readOwnLinks, readSource } from '../../install/store.observe.ts';
-import { readConfigFiles } from '../../config/files.observe.ts';
-import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
-import type { Announcement } from '../node-labels.ts';
-import type { Run } from '../../engine/run.ts';
 import { localApiServer } from '../../state/admin.ts';
+import { readDaemonConfig } from '../../state/daemon-config.observe.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { readPod } from '../../state/pods.observe.ts';
 import { readRecord } from '../../state/record.ts';
-import type { State } from '../../state/state.ts';
 import { RetryableError, allowCode } from '../../support/errors.ts';
 import { PATCHES_FILE } from '../../support/paths.ts';
+import { silentReporter } from '../../support/reporter.ts';
+import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
+import type { Announcement } from '../node-labels.ts';
 import type { UpdateWatch } from './watch-updates.ts';
 
 export interface Participant {
@@ -25,6 +25,7 @@ export interface Participant {
   announcement: Announcement;
   /** Where its software comes from, if it is nodeboot's to replace. */
   source?: InstallSpec;
+  /** Edits of the kubelet's files are reported, and never replaced. */
   keepsDrift: boolean;
 }
 
@@ -33,7 +34,9 @@ export async function readParticipant(run: Run): Promise<Participant> {
   const { state, role } = await readExistingNode(target);
   if (!state)
     throw new RetryableError('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
-  const config = (await readWanted(run, state).catch(allowCode('CONFIG_INVALID'))) ?? configInUse(state);
+  const config =
+    (await readDaemonConfig({ ...run, reporter: silentReporter }, state).catch(allowCode('CONFIG_INVALID'))) ??
+    configInUse(state);
   const takesPart = config.documents.NodebootConfiguration?.daemon?.rollouts !== false;
   const source = await findSource(run, config);
   const isControlPlane = role === 'control-plane';
@@ -61,9 +64,6 @@ async function withKeptEncryption({ host: { target } }: Run, cluster: Cluster): 
   const apiServer = { ...cluster.apiServer, extraArgs: [...extraArgs, { name: ENCRYPTION_FLAG, value }] };
   return { ...cluster, apiServer };
 }
-
-const readWanted = async ({ host }: Run, state: State): Promise<Config> =>
-  configWanted(state, await readConfigFiles(host, undefined));
 
 /** As the files in /etc/nodeboot say, or else where its kubelet came from. */
 async function findSource({ host: { target } }: Run, config: Config): Promise<InstallSpec | undefined> {

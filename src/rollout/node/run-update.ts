@@ -1,63 +1,45 @@
-// A node's side of a rollout: it answers when it is its turn, and says at all times what it has.
-import * as z from 'zod/mini';
+// A node's side of a rollout: it does the step that its label asks for, and always announces which settings it has.
+import { readUnfinished } from '../../engine/journal.ts';
+import { type Run, clientOf, recordChanges } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import type { Node } from '../../kube/objects.ts';
-import { readUnfinished } from '../../engine/journal.ts';
-import { type Format, readStored } from '../../engine/stored.ts';
 import { askForNode } from '../../node/cluster-connection.observe.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
-import { type Announcement, DAEMON_ANNOTATION, type Report, annotationsOf, pendingUpdate } from '../node-labels.ts';
-import { retryWhileStarting } from '../retry.ts';
-import { type Rollout, readRollout, rolloutSchema } from '../record.ts';
-import { isRevived } from '../restored.apply.ts';
-import { type Run, clientOf, recordChanges } from '../../engine/run.ts';
 import { isUsable, readIdentity } from '../../state/identity.ts';
-import { stateText } from '../../state/state.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
-import { NODE_UPDATE_FILE } from '../../support/paths.ts';
 import { maskSecrets } from '../../support/secrets.ts';
 import { cut } from '../../support/text.ts';
-import { inBackground, sleep, withAbort, withDeadline } from '../../support/waiting.ts';
-import { sendReport } from './report.apply.ts';
+import { inBackground, sleep, withAbort } from '../../support/waiting.ts';
+import { callerOf } from '../api-retry.ts';
+import { type Announcement, DAEMON_ANNOTATION, type Report, annotationsOf, pendingUpdate } from '../node-labels.ts';
+import { type Rollout, readRollout } from '../record.ts';
+import { isRevived } from '../restored.apply.ts';
 import { readParticipant } from './participant.observe.ts';
+import { sendReport } from './report.apply.ts';
+import { readSavedUpdate, removeSavedUpdate, saveUpdate } from './saved-update.apply.ts';
 
-/** turn.json: a change that has begun. It may take the API server away, which the node would otherwise ask for it. */
-interface SavedTurn {
-  version: 1;
-  rollout: Rollout;
-  /** Its outcome, until the cluster has that. */
-  report?: Report;
-}
-
-const FORMAT: Format = {
-  version: 1,
-  schema: () => z.object({ version: z.literal(1), rollout: rolloutSchema(), report: z.optional(z.looseObject({})) }),
-  hint: 'Remove it, and reload the daemon.',
-};
-
-const API_WAIT_MS = 60_000;
-// A rollout passes over a node that says nothing.
+// A rollout goes on without a silent node, so a preparation that takes this long is acknowledged.
 const QUIET_MS = 5000;
 
-/** Takes the node's turn if it has one, or finishes one that was cut short. Gives the Node, if the cluster answers. */
+/** Does the step that a rollout asks for, or finishes an update that was cut short. Gives the Node, if the cluster answers. */
 export async function runPendingUpdate(run: Run): Promise<Node | undefined> {
   const { target } = run.host;
-  const saved = await readStored<SavedTurn>(target, NODE_UPDATE_FILE, FORMAT);
+  const saved = await readSavedUpdate(target);
   if (saved?.report) await deliver(run, saved.report);
   else if (saved && (await readUnfinished(target, RESOURCE_KINDS))) return apply(run, saved.rollout);
-  else if (saved) await target.remove(NODE_UPDATE_FILE);
+  else if (saved) await removeSavedUpdate(target);
 
   const identity = await readIdentity(target, undefined);
-  const seen = isUsable(identity) ? await askForNode(run, identity.access, identity.nodeName).catch(() => {}) : {};
-  const node = seen?.node;
-  const turn = pendingUpdate(node);
-  if (!turn || !(await readParticipant(run)).announcement.takesPart) return node;
+  const asked = isUsable(identity) ? await askForNode(run, identity.access, identity.nodeName).catch(() => {}) : {};
+  const node = asked?.node;
+  const update = pendingUpdate(node);
+  if (!update || !(await readParticipant(run)).announcement.takesPart) return node;
   const rollout = await asNode(run, async (api, name, signal) => {
     const stored = await readRollout(api, signal);
     return stored && !(await isRevived(api, name, stored, signal)) ? stored.rollout : undefined;
   });
-  if (rollout?.id !== turn.id) return node;
-  return turn.step === 'apply' ? apply(run, rollout) : prepare(run, rollout);
+  if (rollout?.id !== update.id) return node;
+  return update.step === 'apply' ? apply(run, rollout) : prepare(run, rollout);
 }
 
 export async function announce(run: Run, announcement: Announcement, node: Node | undefined): Promise<void> {
@@ -84,24 +66,22 @@ async function prepare(run: Run, rollout: Rollout): Promise<Node> {
 }
 
 async function apply(run: Run, rollout: Rollout): Promise<Node> {
-  const save = (report?: Report): Promise<void> =>
-    run.host.target.write(NODE_UPDATE_FILE, stateText({ version: 1, rollout, report }), 0o600);
-  run.reporter.step(`Taking this node's turn in the rollout ${rollout.id}`);
+  run.reporter.step(`Updating this node for the rollout ${rollout.id}`);
   const report = await reporting(run, rollout.id, async () => {
-    await save();
+    await saveUpdate(run.host.target, { rollout });
     const { changeNode } = await import('./change-node.ts');
     const result = await changeNode(run, rollout, await readParticipant(run));
     recordChanges(run, result.changes);
     return { state: 'done', note: result.note };
   });
   // On a full disk, the rollout must still hear of the failure.
-  await save(report).catch(() => {});
+  await saveUpdate(run.host.target, { rollout, report }).catch(() => {});
   return deliver(run, report);
 }
 
 async function deliver(run: Run, report: Report): Promise<Node> {
   const node = await send(run, report);
-  await run.host.target.remove(NODE_UPDATE_FILE);
+  await removeSavedUpdate(run.host.target);
   return node;
 }
 
@@ -123,14 +103,10 @@ async function send(run: Run, report?: Report): Promise<Node> {
   return asNode(run, (api, name, signal) => sendReport(api, name, { report, announcement }, signal));
 }
 
-type Call<T> = (api: Api, name: string, signal: AbortSignal) => Promise<T>;
-
-/** With the credentials and the server that the node has now, which its turn may have changed. */
-async function asNode<T>(run: Run, call: Call<T>): Promise<T> {
+/** With the credentials and the server that the node has now, which its update may have changed. */
+async function asNode<T>(run: Run, call: (api: Api, name: string, signal: AbortSignal) => Promise<T>): Promise<T> {
   const identity = await readIdentity(run.host.target, undefined);
   if (!isUsable(identity))
     throw new NodebootError('CREDENTIALS_INVALID', 'This node has no certificate', "'nodeboot status' says more.");
-  return withDeadline(run.signal, API_WAIT_MS, (signal) =>
-    retryWhileStarting({ ...run, signal }, () => call(clientOf(run, identity.access), identity.nodeName, signal)),
-  );
+  return callerOf(run, clientOf(run, identity.access))((api, signal) => call(api, identity.nodeName, signal));
 }

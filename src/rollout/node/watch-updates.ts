@@ -1,11 +1,12 @@
 // The daemon's one watch. It stays in memory, and so imports as little as it can.
+import type { Files } from '../../host/files.ts';
 import type { Connect } from '../../kube/api.ts';
 import { follow } from '../../kube/follow.ts';
 import { NODES_PATH, type Node } from '../../kube/objects.ts';
-import type { Files } from '../../host/files.ts';
-import { UPDATE_LABEL, formatUpdate, isBack, pendingUpdate } from '../node-labels.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { readIdentity } from '../../state/identity.ts';
+import { UPDATE_LABEL, formatUpdate, isBack, pendingUpdate } from '../node-labels.ts';
+import { followByName } from '../nodes.observe.ts';
 
 export interface UpdateWatch {
   nodeName: string;
@@ -14,7 +15,7 @@ export interface UpdateWatch {
 }
 
 export interface UpdateListener {
-  /** It has become this node's turn. */
+  /** A rollout has asked this node for a step. */
   update(): void;
   /** On a control plane: the nodes that could catch up now, whenever those have changed. */
   back(names: string[]): void;
@@ -30,33 +31,25 @@ export async function watchUpdates(
   listener: UpdateListener,
   signal: AbortSignal,
 ): Promise<void> {
-  // A control plane without an administrator's credentials still takes its own turns.
+  // A control plane without an administrator's credentials still makes its own updates.
   const admin = server ? await adminAccess(files).catch(() => undefined) : undefined;
   const access = admin ? { ...admin, server: server!, direct: true } : (await readIdentity(files, undefined))?.access;
   if (!access) return;
 
-  let turn = '';
+  let label = '';
   const back = new Set<string>();
   const see = (name: string, node: Node | undefined): void => {
     if (name === nodeName) {
-      const before = turn;
+      const before = label;
       const pending = pendingUpdate(node);
-      turn = pending ? formatUpdate(pending) : '';
-      if (turn && turn !== before) listener.update();
+      label = pending ? formatUpdate(pending) : '';
+      if (label && label !== before) listener.update();
     }
     const wasBack = back.delete(name);
     if (admin && node && isBack(node)) back.add(name);
     if (back.has(name) !== wasBack) listener.back([...back]);
   };
-  const nameOf = (node: Node): string => node.metadata?.name ?? '';
-  const follower = {
-    replace(nodes: Node[]) {
-      const byName = new Map(nodes.map((node) => [nameOf(node), node]));
-      for (const name of new Set([nodeName, ...back, ...byName.keys()])) see(name, byName.get(name));
-    },
-    update: (node: Node) => see(nameOf(node), node),
-    remove: (node: Node) => see(nameOf(node), undefined),
-  };
+  const follower = followByName(() => [nodeName, ...back], see);
 
   const own = admin ? '' : `&fieldSelector=metadata.name%3D${nodeName}`;
   const api = connect(access);

@@ -1,14 +1,13 @@
-// All that speaks against a rollout before it begins. Each node makes its own checks again in its turn.
-import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
-import { updateOf } from '../node-labels.ts';
-import type { Rollout } from '../record.ts';
+// The checks before a rollout begins. Each node makes its own checks again in its update.
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
+import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
+import { updateOf } from '../node-labels.ts';
 import { isControlPlane, nameOf } from '../nodes.observe.ts';
-import type { Plan } from './plan.observe.ts';
-import type { Spec } from './options.ts';
-import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
 import { canProve, isDue, kubeletVersionOf } from '../progress.ts';
+import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
+import type { Spec } from './options.ts';
+import type { Plan } from './plan.observe.ts';
 
 const CHECK = 'RolloutNodes';
 const START_DAEMON = "'systemctl enable --now nodeboot'";
@@ -18,7 +17,7 @@ export function checkVersion({ rollout, stored, all, selected, apiServers }: Pla
   if (kubeletVersion) {
     // The API servers are to follow, and cannot while one kubelet stays ahead.
     const staying = selected
-      .map(({ standing }) => standing)
+      .map(({ progress }) => progress)
       .filter((node) => !isDue(node) || !node.changes.includes('kubelet'));
     const kubelets = staying.map(({ name, kubeletVersion: version }) => ({ name, version }));
     return checkSkew(kubeletVersion, { apiServers: [], kubelets }).map((finding) =>
@@ -30,21 +29,21 @@ export function checkVersion({ rollout, stored, all, selected, apiServers }: Pla
   const version = rollout.change.kubernetesVersion;
   if (!version) return [];
   const ofStep = checkStep([stored.cluster.kubernetesVersion], version);
-  // Nothing else can be judged for a version that is out of reach.
+  // Nothing else can be checked for a version that is out of reach.
   if (ofStep.length > 0) return ofStep;
   const kubelets = all.map((node) => ({ name: nameOf(node), version: kubeletVersionOf(node) }));
   return [...checkRelease(version, spec), ...checkSkew(version, { apiServers, kubelets })];
 }
 
-export function checkNodes({ rollout, stored, all, selected, older }: Plan, previous?: Rollout): Finding[] {
+export function checkNodes({ rollout, stored, all, selected, notUpgraded, previous }: Plan): Finding[] {
   const { change, request } = rollout;
-  const names = new Set(selected.map(({ standing }) => standing.name));
+  const names = new Set(selected.map(({ progress }) => progress.name));
   const hasWorkers = selected.some(({ node }) => !isControlPlane(node));
-  const first = change.cluster ? all.filter(isControlPlane).map(nameOf) : hasWorkers ? older : [];
+  const first = change.cluster ? all.filter(isControlPlane).map(nameOf) : hasWorkers ? notUpgraded : [];
   const leftOut = first.filter((name) => !names.has(name));
   const absent = selected
-    .map(({ standing }) => standing)
-    .filter(({ name, state }) => older.includes(name) && ['behind', 'skipped'].includes(state));
+    .map(({ progress }) => progress)
+    .filter(({ name, state }) => notUpgraded.includes(name) && ['behind', 'skipped'].includes(state));
   const untried = alteredMaps(change, stored).filter(({ map }) => !selected.some((item) => mayProve(item, map)));
   // What was for selected nodes is stored nowhere but in the record that this rollout replaces.
   const isLost = !!previous?.selector && previous.request !== request;
@@ -73,5 +72,5 @@ export function checkNodes({ rollout, stored, all, selected, older }: Plan, prev
   return findings.filter((finding) => !!finding);
 }
 
-export const mayProve = ({ node, standing }: Plan['selected'][number], map: SettingsMap): boolean =>
-  canProve(node, standing) && (map !== CLUSTER_MAP || isControlPlane(node));
+export const mayProve = ({ node, progress }: Plan['selected'][number], map: SettingsMap): boolean =>
+  canProve(node, progress) && (map !== CLUSTER_MAP || isControlPlane(node));

@@ -1,16 +1,16 @@
-// Which nodes a rollout would drain. In its turn each has the last word, since it may have settings of its own.
+// Which nodes a rollout would drain. Each node decides again in its update, since it may have settings of its own.
+import { type Load, type Pod, addPod, emptyLoad } from '../../cluster/node-load.observe.ts';
 import type { Api } from '../../kube/api.ts';
 import { listAll } from '../../kube/follow.ts';
 import type { Metadata } from '../../kube/objects.ts';
-import { flatten, kubeletAfter, kubeletVersionAfter } from '../../upgrade/settings-change.ts';
-import { disruptionOf, lossesOf, reasonToDrain } from '../disruption.ts';
-import { type Disruption, announcementOf } from '../node-labels.ts';
 import { isEmpty } from '../../support/data.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
-import type { Plan } from './plan.observe.ts';
-import { type Load, type Pod, addPod, emptyLoad } from '../../cluster/node-load.observe.ts';
+import { flatten, kubeletAfter, kubeletVersionAfter } from '../../upgrade/settings-change.ts';
+import { disruptionOf, lossesOf, reasonToDrain } from '../disruption.ts';
+import { type Disruption, announcementOf } from '../node-labels.ts';
 import { isDue } from '../progress.ts';
+import type { Plan } from './plan.observe.ts';
 
 const CHECK = 'Drain';
 
@@ -18,21 +18,21 @@ const CHECK = 'Drain';
 export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Promise<Finding[]> {
   const { pace } = plan.rollout;
   const disrupted = plan.selected
-    .filter(({ standing }) => isDue(standing) && !pace.skipDrain)
-    .map((item) => ({ ...item, disruption: foresee(plan, item), load: emptyLoad() }))
+    .filter(({ progress }) => isDue(progress) && !pace.skipDrain)
+    .map((item) => ({ ...item, disruption: expectedDisruption(plan, item), load: emptyLoad() }))
     .filter(({ disruption }) => !isEmpty(disruption));
   if (disrupted.length === 0) return [];
 
-  const loads = new Map(disrupted.map(({ standing, load }) => [standing.name, load]));
+  const loads = new Map(disrupted.map(({ progress, load }) => [progress.name, load]));
   const count = (pod: Pod): boolean => {
     const load = loads.get(pod.spec.nodeName ?? '');
     if (load) addPod(load, pod);
     return false;
   };
   await listAll(api, '/api/v1/pods', count, signal);
-  for (const { standing, disruption, load } of disrupted) standing.drain = reasonToDrain(disruption, load);
+  for (const { progress, disruption, load } of disrupted) progress.drain = reasonToDrain(disruption, load);
 
-  const drained = disrupted.flatMap(({ standing, load }) => (standing.drain ? load : []));
+  const drained = disrupted.flatMap(({ progress, load }) => (progress.drain ? load : []));
   const findings = lossesOf(drained, pace).map(({ message, hint }) => fatal(CHECK, message, hint));
   const spent = await findSpentBudgets(api, drained, signal);
   if (spent.length === 0) return findings;
@@ -40,10 +40,13 @@ export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Pro
   return [...findings, warn(CHECK, message, 'A drain waits for them.')];
 }
 
-function foresee({ rollout: { change }, stored }: Plan, { node, standing }: Plan['selected'][number]): Disruption {
+function expectedDisruption(
+  { rollout: { change }, stored }: Plan,
+  { node, progress }: Plan['selected'][number],
+): Disruption {
   const base = { shared: stored.kubelet, selected: announcementOf(node)?.selected };
-  const from = { version: standing.kubeletVersion, config: flatten(base) };
-  const version = (standing.changes.includes('kubelet') && kubeletVersionAfter(change)) || from.version;
+  const from = { version: progress.kubeletVersion, config: flatten(base) };
+  const version = (progress.changes.includes('kubelet') && kubeletVersionAfter(change)) || from.version;
   return disruptionOf(from, { version, config: flatten(kubeletAfter(change, base)) }, node.status?.capacity);
 }
 

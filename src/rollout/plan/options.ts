@@ -5,21 +5,21 @@ import type { Documents } from '../../config/kinds.ts';
 import { type Removal, withoutEntries } from '../../config/named-lists.ts';
 import { invalidConfig } from '../../config/problems.ts';
 import { asStored } from '../../config/stored.ts';
+import { resolveCluster } from '../../control-plane/cluster-settings.render.ts';
+import { DETECTED_FIELDS, buildKubeletConfig } from '../../kubelet/configuration.render.ts';
+import { parseGates } from '../../kubelet/flag.ts';
+import { requireValidSettings, validateFields } from '../../kubelet/validate.ts';
 import { FIXED_FIELDS, checkControlPlane } from '../../manifests/check.ts';
 import { type Arg, type Cluster, withDefaults } from '../../manifests/cluster.ts';
 import { settingsNotStored } from '../../manifests/config-maps.render.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
-import { DETECTED_FIELDS, buildKubeletConfig } from '../../kubelet/configuration.render.ts';
-import { parseGates } from '../../kubelet/flag.ts';
-import { requireValidSettings, validateFields } from '../../kubelet/validate.ts';
-import { resolveCluster } from '../../control-plane/cluster-settings.render.ts';
-import { type Change, refuseNewSources } from '../../upgrade/settings-change.ts';
-import type { Pace } from '../record.ts';
 import { digestOf } from '../../state/record.ts';
 import { type Fields, diffFields, dig, isFields, mergeFields } from '../../support/data.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
+import { type SettingsChange, refuseNewSources } from '../../upgrade/settings-change.ts';
+import type { Pace } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
 
 export type Spec = NonNullable<NonNullable<Documents['NodebootConfiguration']>['rollout']>;
@@ -64,7 +64,7 @@ export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
   return mergeFields({ ...earlier }, given) as unknown as Pace;
 }
 
-export function changeOfConfig(config: Config, stored: Settings, reporter: Reporter): Change {
+export function changeOfConfig(config: Config, stored: Settings, reporter: Reporter): SettingsChange {
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = config.documents;
   const { rollout, timeout, assumeYes, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];

@@ -1,30 +1,37 @@
 // What a rollout would do to each node.
 import { isDeepStrictEqual } from 'node:util';
+import type { Run } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import type { Node } from '../../kube/objects.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
-import type { Running } from '../../upgrade/skew.ts';
 import { readComponents } from '../../upgrade/cluster.observe.ts';
 import { clusterAfter } from '../../upgrade/settings-change.ts';
-import { type Rollout, changeOf } from '../record.ts';
-import type { Run } from '../../engine/run.ts';
+import type { Running } from '../../upgrade/skew.ts';
 import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
+import { type RolloutNode, isDue, progressReader } from '../progress.ts';
+import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
-import { type RolloutNode, isDue, judgeOf } from '../progress.ts';
 
-export interface Plan {
-  rollout: Rollout;
-  stored: Settings;
+/** What a plan is made from. */
+export interface ClusterState {
   /** Every Node of the cluster. */
   all: Node[];
-  /** Those that are selected, in the order of their turns. */
-  selected: { node: Node; standing: RolloutNode }[];
-  apiServers: Running[];
-  /** The control planes, selected or not, whose API servers have yet to take the rollout's version. */
-  older: string[];
+  stored: Settings;
+  /** What the record holds now. This is the plan's own rollout if that is to be resumed. */
+  previous?: Rollout;
 }
 
-export async function planRollout(run: Run, api: Api, rollout: Rollout, stored: Settings, all: Node[]): Promise<Plan> {
+export interface Plan extends ClusterState {
+  rollout: Rollout;
+  /** The selected nodes, in the order of their updates. */
+  selected: { node: Node; progress: RolloutNode }[];
+  apiServers: Running[];
+  /** The control planes, selected or not, whose API servers have yet to take the rollout's version. */
+  notUpgraded: string[];
+}
+
+export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster: ClusterState): Promise<Plan> {
+  const { all, stored } = cluster;
   const { selector } = rollout;
   const change = changeOf(rollout);
   const nodes = inOrder(selector ? await listNodes(api, selector, run.signal) : all);
@@ -32,27 +39,21 @@ export async function planRollout(run: Run, api: Api, rollout: Rollout, stored: 
   const upgraded = apiServers.filter(({ version }) => version === change.kubernetesVersion).map(({ name }) => name);
   const controlPlanes = change.kubernetesVersion ? all.filter(isControlPlane).map(nameOf) : [];
 
-  const judge = judgeOf(rollout, stored);
+  const progressOf = progressReader(rollout, stored);
   const components = componentsOf(stored.cluster, clusterAfter(change, stored.cluster));
   const selected = nodes.map((node) => {
-    const standing = judge(node);
-    const restarts = standing.changes.flatMap((name) => (name === 'control plane' ? components : 'kubelet'));
-    return { node, standing: isDue(standing) ? { ...standing, restarts: [...new Set(restarts)] } : standing };
+    const progress = progressOf(node);
+    const restarts = progress.changes.flatMap((name) => (name === 'control plane' ? components : 'kubelet'));
+    return { node, progress: isDue(progress) ? { ...progress, restarts: [...new Set(restarts)] } : progress };
   });
-  return {
-    rollout,
-    stored,
-    all,
-    selected,
-    apiServers,
-    older: controlPlanes.filter((name) => !upgraded.includes(name)),
-  };
+  const notUpgraded = controlPlanes.filter((name) => !upgraded.includes(name));
+  return { ...cluster, rollout, selected, apiServers, notUpgraded };
 }
 
 function componentsOf(from: Cluster, to: Cluster): string[] {
   const differs = (...fields: (keyof Cluster)[]): boolean =>
     ['kubernetesVersion' as const, ...fields].some((field) => !isDeepStrictEqual(from[field], to[field]));
-  // A control plane that is behind the stored settings is so in what only it knows.
+  // Only the control plane itself knows in which settings it is behind the stored ones.
   if (isDeepStrictEqual(from, to)) return ['the components that differ'];
   const restarts = {
     etcd: to.etcd.local && differs('etcd'),

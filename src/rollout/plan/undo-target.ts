@@ -1,20 +1,24 @@
 // Which revision an undo goes back to, and what change of the stored settings that is.
-import type { Revision } from '../../kube/revision.ts';
 import { asStored } from '../../config/stored.ts';
+import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
+import { clusterOfStored } from '../../control-plane/existing.observe.ts';
+import type { Revision } from '../../kube/revision.ts';
 import { FIXED_FIELDS } from '../../manifests/check.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
-import { clusterOfStored } from '../../control-plane/existing.observe.ts';
-import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
-import { type Change, refuseNewSources } from '../../upgrade/settings-change.ts';
-import type { Rollout } from '../record.ts';
 import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
-import type { Survey } from './checked-plan.ts';
+import { type SettingsChange, refuseNewSources } from '../../upgrade/settings-change.ts';
+import type { Rollout } from '../record.ts';
 import { type Settings, alteredMaps } from '../stored-settings.ts';
+import type { ClusterState } from './plan.observe.ts';
 
 /** `revisions` end with the present settings. */
-export function chooseRevision(revisions: Revision[], { previous, stored }: Survey, to: number | undefined): Revision {
+export function chooseRevision(
+  revisions: Revision[],
+  { previous, stored }: ClusterState,
+  to: number | undefined,
+): Revision {
   const number = to ?? beforeLastChange(revisions, previous, stored);
   const revision = revisions.find((item) => item.number === number);
   if (revision) return revision;
@@ -23,7 +27,7 @@ export function chooseRevision(revisions: Revision[], { previous, stored }: Surv
   throw new NodebootError('NO_REVISION', message, "'nodeboot rollout history' shows what is kept.");
 }
 
-/** An undo is no change to undo, so that one which is run again finishes the first, or changes nothing. */
+/** An undo does not count as a change to undo, so running it again finishes the first or changes nothing. */
 function beforeLastChange(revisions: Revision[], rollout: Rollout | undefined, stored: Settings): number {
   const { number = 0, author } = revisions.at(-1) ?? {};
   const since = revisions.filter((item) => item.number > (rollout?.revision ?? number));
@@ -48,7 +52,7 @@ export function patchesTo(
   { settings }: Revision,
   stored: Settings,
   reporter: Reporter,
-): Pick<Change, 'kubelet' | 'cluster'> {
+): Pick<SettingsChange, 'kubelet' | 'cluster'> {
   const present = stored.cluster;
   const earlier = clusterOfStored(settings.clusterConfig);
   const valueIn = (cluster: Cluster, field: string): unknown => dig(cluster, ...field.split('.'));

@@ -1,27 +1,26 @@
 // The node that a rollback would make, and why going back there would not be safe.
-import type { Api } from '../../kube/api.ts';
+import { findCertificates } from '../../certs/inventory.observe.ts';
+import { askCluster } from '../../cluster/admin-api.ts';
 import type { Config } from '../../config/config.ts';
-import { isSamePod } from '../../manifests/edits.ts';
-import { flagOfPod, versionOfPod } from '../../manifests/read-pod.ts';
-import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../skew.ts';
-import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
-import { isOlder } from '../../manifests/version-label.ts';
-import { detectKubelet } from '../../node/detect/kubelet.observe.ts';
 import { type DesiredFile, diffFile, textAt } from '../../engine/files.ts';
 import type { Contents, Numbered } from '../../engine/generations.ts';
 import { checksumAt } from '../../engine/journal.ts';
+import type { Run } from '../../engine/run.ts';
 import type { Session } from '../../engine/session.ts';
 import { versionOptionOf } from '../../install/software.ts';
-import { folderOf, releaseOfLink } from '../../install/store.ts';
 import { isStored } from '../../install/store.observe.ts';
+import { folderOf, releaseOfLink } from '../../install/store.ts';
+import type { Api } from '../../kube/api.ts';
 import { minorOf } from '../../kubelet/version.ts';
+import { isSamePod } from '../../manifests/edits.ts';
+import { flagOfPod, versionOfPod } from '../../manifests/read-pod.ts';
+import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { isOlder } from '../../manifests/version-label.ts';
+import { detectKubelet } from '../../node/detect/kubelet.observe.ts';
+import { readRunningNode } from '../../node/running-node.observe.ts';
 import { hasExpired, isOutOfDate } from '../../pki/cluster-pki.ts';
 import { parseCertificates } from '../../pki/inspect.ts';
-import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from './rollback.render.ts';
-import { askCluster } from '../../cluster/admin-api.ts';
-import type { Run } from '../../engine/run.ts';
 import { adminClient } from '../../state/admin.ts';
-import { findCertificates } from '../../certs/inventory.observe.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../../state/pods.observe.ts';
 import { digString, parseJson } from '../../support/data.ts';
@@ -29,8 +28,9 @@ import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../../support/findings.ts';
 import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
-import { readRunningNode } from '../../node/running-node.observe.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '../cluster.observe.ts';
+import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../skew.ts';
+import { type Restoration, changeToUndo, filesToRestore, isRecord, podsIn } from './rollback.render.ts';
 
 /** `changes` are those to take back, oldest first. */
 export async function observeRollback(run: Session, config: Config, changes: Numbered[]): Promise<Restoration> {
@@ -130,7 +130,7 @@ async function checkNeighbours(run: Run, version: string, { nodeName: name, file
     return [...ofOwn, unknown(SKEW_CHECK, 'The API server does not answer, so the other nodes are not checked')];
   }
 
-  // Another control plane's kubelet goes back together with its own API server, and that host's turn is yet to come.
+  // Another control plane's kubelet goes back together with its own API server, in that host's own rollback.
   const servers = otherApiServers(asked.answer, name);
   const isWithItsServer = (kubelet: Running): boolean =>
     servers.some((server) => server.name === kubelet.name && minorOf(kubelet.version) <= minorOf(server.version));

@@ -1,24 +1,26 @@
 import type { Config } from '../../config/config.ts';
-import { plainMode } from '../../config/mode.ts';
+import { commandMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
-import { dataDirOfPod } from '../../manifests/read-pod.ts';
-import { readGenerations, saveGeneration } from '../../engine/generations.ts';
+import { mirrorPods, newImages } from '../../control-plane/pods.render.ts';
+import type { Action } from '../../engine/actions.ts';
+import { type Confirm, planAskApply } from '../../engine/confirm.ts';
+import { type Numbered, readGenerations, saveGeneration } from '../../engine/generations.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { type Session, requireRoot, withEngine } from '../../engine/session.ts';
 import { runUnfinished } from '../../engine/unfinished.ts';
-import { checkStoredSettings } from './settings.observe.ts';
-import { checkRollback, observeRollback } from './rollback.observe.ts';
-import { checkImages } from '../images.observe.ts';
-import { mirrorPods, newImages } from '../../control-plane/pods.render.ts';
-import { rollbackResources } from './rollback.render.ts';
-import { RESOURCE_KINDS } from '../../registry/kinds.ts';
-import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
-import { type GenerationInfo, chooseGenerations, describeGenerations, newestVersion } from './generations.ts';
-import { readPod } from '../../state/pods.observe.ts';
-import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
-import { type Confirm, requireConsent, withoutRepeating } from '../../engine/confirm.ts';
-import { rejectConfigFiles } from '../../state/rejection.apply.ts';
-import { checkDrainedFor } from '../drained.observe.ts';
+import { dataDirOfPod } from '../../manifests/read-pod.ts';
 import { requireSafePlan } from '../../node/converge.ts';
+import { RESOURCE_KINDS } from '../../registry/kinds.ts';
+import { readPod } from '../../state/pods.observe.ts';
+import { rejectConfigFiles } from '../../state/rejection.apply.ts';
+import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
+import { REJECTED_FILE } from '../../support/paths.ts';
+import { checkDrainedFor } from '../drained.observe.ts';
+import { checkImages } from '../images.ts';
+import { type GenerationInfo, chooseGenerations, describeGenerations, newestVersion } from './generations.ts';
+import { checkRollback, observeRollback } from './rollback.observe.ts';
+import { rollbackResources } from './rollback.render.ts';
+import { checkStoredSettings } from './settings.observe.ts';
 
 export interface RollbackOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */
@@ -38,25 +40,23 @@ export async function rollback(
   context: Context,
   { confirm }: RollbackOptions = {},
 ): Promise<RollbackResult> {
-  const { rollback: { list, to, dryRun } = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
-  const attempt = (isDry: boolean, shown: string[] = []): Promise<RollbackResult> =>
-    runCommand(withoutRepeating(context, shown), runSpecOf(config).timeoutMs, (run) => {
+  const { rollback: { list, to } = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
+  const given = commandMode(config, 'rollback', { inputs: String(to), goesBack: true, ...(list && { dryRun: true }) });
+  return planAskApply(context, given, { confirm, assumeYes, what: 'The rollback', question }, (own, mode) =>
+    runCommand(own, runSpecOf(config).timeoutMs, (run) => {
       requireRoot(run);
-      const mode = plainMode('rollback', [String(to)], { dryRun: isDry, goesBack: true });
       return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
         const generation = list ? undefined : await goBack(session, config);
         const all = await readGenerations(run.host.target);
-        const restored = await readLastRestore(run);
-        return { generation, generations: describeGenerations(all, restored) };
+        return { generation, generations: describeGenerations(all, await readLastRestore(run)) };
       });
-    });
-  if (list || dryRun) return attempt(true);
-  if (assumeYes) return attempt(false);
-  const { changed, generation, generations, warnings } = await attempt(true);
+    }),
+  );
+}
+
+function question({ generation, generations }: RollbackResult): string {
   const { command, endedAt } = generations.find(({ number }) => number === generation)!;
-  const question = `Take this node back to before '${command}' of ${endedAt}?`;
-  if (changed) await requireConsent(confirm, question, 'The rollback', '--yes');
-  return attempt(false, warnings);
+  return `Take this node back to before '${command}' of ${endedAt}?`;
 }
 
 async function readLastRestore({ host: { target } }: Run): Promise<Partial<RestoreNote> | undefined> {
@@ -66,7 +66,6 @@ async function readLastRestore({ host: { target } }: Run): Promise<Partial<Resto
 
 async function goBack(session: Session, config: Config): Promise<number> {
   const { target } = session.host;
-  const { dryRun } = session.mode;
   const unfinished = session.unfinished();
   const { rollback: given, overwriteEdits } = config.documents.NodebootConfiguration ?? {};
   if (unfinished && unfinished.owner?.command !== 'rollback') throw runUnfinished(unfinished);
@@ -78,7 +77,7 @@ async function goBack(session: Session, config: Config): Promise<number> {
   const resources = rollbackResources(node);
   const newest = newestVersion(all, node.present);
   const plan = await session.compare(resources);
-  const images = { socket: node.socket, images: newImages(resources, node.present), policy: {}, pulls: !dryRun };
+  const images = { socket: node.socket, images: newImages(resources, node.present), policy: {} };
   const findings = [
     ...(await checkRollback(session, node, newest, overwriteEdits)),
     ...(await checkDrainedFor(session, node.nodeName, node.files)),
@@ -88,12 +87,21 @@ async function goBack(session: Session, config: Config): Promise<number> {
   requireSafePlan(session, plan, findings, given?.ignorePreflightErrors ?? []);
 
   await session.apply(plan);
-  if (!dryRun) await rejectConfigFiles(session);
+  // The node has gone back, so its records must say so even after an interrupt.
+  const record = (name: string, perform: () => Promise<unknown>): Action => ({
+    action: 'write',
+    target: name,
+    hidden: true,
+    isCleanup: true,
+    perform,
+  });
+  await session.perform([record(REJECTED_FILE, () => rejectConfigFiles(session))]);
   await session.converge(mirrorPods(node.nodeName));
   // One object may have changed in each of them.
   for (const { resources: objects = [] } of due.toReversed())
     await session.converge(objects.filter(({ id }) => !node.files.some(({ path }) => path === id)));
-  for (const generation of dryRun ? [] : due)
-    await saveGeneration(target, { ...generation, openFor: undefined, rolledBackFrom: newest });
+  const save = (item: Numbered) => () =>
+    saveGeneration(target, { ...item, openFor: undefined, rolledBackFrom: newest });
+  await session.perform(due.map((item) => record(`generation ${item.number}`, save(item))));
   return number;
 }

@@ -1,25 +1,25 @@
 // A pod is stopped only when the images of its successor are here.
-import { type PullPolicy, imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
-import { withRuntime } from '../runtime/connection.ts';
 import type { Run } from '../engine/run.ts';
-import { allow, RetryableError } from '../support/errors.ts';
+import type { Session } from '../engine/session.ts';
+import { withRuntime } from '../runtime/connection.ts';
+import { type PullPolicy, imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
+import { RetryableError, allow } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
 
 const CHECK = 'ImagePull';
 
-export interface ImageNeeds {
+interface ImageNeeds {
   socket: string;
   images: string[];
   policy: PullPolicy;
-  /** Otherwise they are only looked for. */
-  pulls: boolean;
 }
 
-export const checkImages = async (run: Run, needs: ImageNeeds): Promise<Finding[]> =>
+/** Pulls the images that are missing. A dry run only looks for them. */
+export const checkImages = async (run: Session, needs: ImageNeeds): Promise<Finding[]> =>
   // Whether a runtime answers is for another check to say.
   (await findImages(run, needs).catch(allow((error) => error instanceof RetryableError))) ?? [];
 
-async function findImages(run: Run, { socket, images, policy, pulls }: ImageNeeds): Promise<Finding[]> {
+async function findImages(run: Session, { socket, images, policy }: ImageNeeds): Promise<Finding[]> {
   const pause = await withRuntime(run, socket, runtimePauseImage);
   const all = [...new Set([...images, ...(pause ? [pause] : [])])];
   const missing = await imagesToPull(run, socket, all, {});
@@ -27,13 +27,14 @@ async function findImages(run: Run, { socket, images, policy, pulls }: ImageNeed
   const lacking = (image: string): string => `The runtime lacks ${image}`;
   if (policy.imagePullPolicy === 'Never')
     return [...missing.map((image) => fail(CHECK, lacking(image), 'Import it, or allow pulls.')), ...ofPause];
+
+  const due = policy.imagePullPolicy === 'Always' ? [...new Set([...images, ...missing])] : missing;
+  const perform = () => pullImages(run, socket, due, policy);
+  const [pulls] = await run.perform([{ action: 'pull', target: due.join(', '), hidden: true, perform }]);
   if (!pulls && missing.length > 0)
     return [...missing.map((image) => unknown(CHECK, `${lacking(image)}, and pulls it before any change`)), ...ofPause];
-
-  const due = pulls && policy.imagePullPolicy === 'Always' ? [...new Set([...images, ...missing])] : missing;
-  const { findings } = await pullImages(run, socket, due, policy);
   const hint = 'Check that the runtime can reach the registry, or import the image.';
-  const failures = findings.map((finding) => ({ ...finding, hint }));
+  const failures = (pulls?.findings ?? []).map((finding) => ({ ...finding, hint }));
   return [
     ...(failures.length > 0 || all.length === 0 ? failures : [pass(CHECK, `The runtime has ${all.join(', ')}`)]),
     ...ofPause,

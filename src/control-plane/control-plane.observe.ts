@@ -16,7 +16,7 @@ import { silentReporter } from '../support/reporter.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
 import { readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
 import { TRUST_FOLDERS } from '../manifests/components.render.ts';
-import type { DesiredFile } from '../engine/files.ts';
+import { type DesiredFile, textAt } from '../engine/files.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { startingRecord } from './cluster-objects.render.ts';
 import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
@@ -63,8 +63,7 @@ export async function specifyControlPlane(run: Run, found: KnownParts): Promise<
 
 /** The host's files as they will be once these are written. */
 export function readingAhead({ host }: Run, files: DesiredFile[]): Reader {
-  const texts = files.filter((file) => 'content' in file);
-  return { read: async (path) => texts.find((file) => file.path === path)?.content ?? host.target.read(path) };
+  return { read: async (path) => textAt(files, path) ?? host.target.read(path) };
 }
 
 /**

@@ -49,23 +49,19 @@ export async function mergeWithCluster(
     if (!files[kind] || !live || !applied || (isPhase && !applied[kind])) return undefined;
     const [before, file, now] = [applied[kind] ?? {}, files[kind], live].map(asStored) as [Fields, Fields, Fields];
     const { merged, conflicts } = mergeSettings(before, file, now);
-    const isReal = ({ path, inCluster }: Conflict): boolean =>
-      !NOT_MERGED.includes(path.join('.')) &&
-      // The file names it for the first time, and nobody has chosen the value that the cluster has.
-      !(
-        isUnset(dig(before, ...path)) &&
-        !isInList(path) &&
-        (isUnset(inCluster) || isDeepStrictEqual(inCluster, dig(defaults, ...path)))
-      );
+    // The file names it for the first time, and nobody has chosen the value that the cluster has.
+    const replacesDefault = ({ path, inCluster }: Conflict): boolean =>
+      isUnset(dig(before, ...path)) &&
+      !isInList(path) &&
+      (isUnset(inCluster) || isDeepStrictEqual(inCluster, dig(defaults, ...path)));
+    const isReal = (conflict: Conflict): boolean =>
+      !NOT_MERGED.includes(conflict.path.join('.')) && !replacesDefault(conflict);
     problems.push(...conflicts.filter(isReal).map((conflict) => describeConflict(config, kind, conflict)));
     return merged;
   };
 
-  const cluster = merge(
-    'ClusterConfiguration',
-    existing.cluster,
-    withDefaults({}, existing.cluster?.kubernetesVersion ?? ''),
-  );
+  const defaultCluster = withDefaults({}, existing.cluster?.kubernetesVersion ?? '');
+  const cluster = merge('ClusterConfiguration', existing.cluster, defaultCluster);
   const from =
     files.KubeletConfiguration && (await readSharedKubeletConfig(run, request, existing.stored === 'present'));
   const to = from && existing.cluster && merge('KubeletConfiguration', from, sharedDefaults(existing.cluster));

@@ -8,6 +8,10 @@ export interface Flag {
   origin: string;
 }
 
+/** A flag whose value is undefined is left out. */
+export const toFlags = (values: Record<string, string | undefined>, origin: string): Flag[] =>
+  Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value, origin }]));
+
 export const formatFlag = ({ name, value }: Flag): string => `--${name}=${value}`;
 
 /** The value that the kubelet ends up with, which is the last one. */

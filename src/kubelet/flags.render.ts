@@ -1,6 +1,6 @@
 import { compareText } from '../support/data.ts';
 import { DEFAULT_RESOLV_CONF } from '../support/paths.ts';
-import { type Flag, parseGates } from './flag.ts';
+import { type Flag, parseGates, toFlags } from './flag.ts';
 import { type Taint, formatTaint } from './taints.ts';
 import { pauseImage, supports } from './version-table.ts';
 import { minorOf } from './version.ts';
@@ -49,7 +49,7 @@ export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
   return layers.reduce(overlay).sort((a, b) => compareText(a.name, b.name));
 }
 
-/** Those that a profile or an adopted flag may replace. A flag whose value is undefined is left out. */
+/** Those that a profile or an adopted flag may replace. */
 function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion: version, criSocket } = inputs;
   // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
@@ -84,9 +84,6 @@ function hostFlags(inputs: KubeletFlagInputs): Record<string, string | undefined
     'resolv-conf': resolvConf === DEFAULT_RESOLV_CONF ? undefined : resolvConf,
   };
 }
-
-const toFlags = (values: Record<string, string | undefined>, origin: string): Flag[] =>
-  Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value, origin }]));
 
 function supportedPart(flag: Flag, version: string): Flag[] {
   if (flag.name !== 'feature-gates') return supports('flag', flag.name, version) ? [flag] : [];

@@ -13,13 +13,11 @@ export interface Conflict {
 /** Makes in `live` the changes from `applied` to `file`. In a conflict the result has the file's value. */
 export function mergeSettings(applied: Fields, file: Fields, live: Fields): { merged: Fields; conflicts: Conflict[] } {
   const conflicts: Conflict[] = [];
-  const merge = (path: string[], [before, inFile, inCluster]: unknown[]): unknown => {
+  const merge = (path: string[], given: unknown[]): unknown => {
+    const [before, inFile, inCluster] = given;
     if (isDeepStrictEqual(before, inFile) || isDeepStrictEqual(inFile, inCluster)) return inCluster;
-    const given = [before, inFile, inCluster];
-    const shape = shapeOf(
-      path.at(-1) ?? '',
-      given.filter((value) => value !== undefined),
-    );
+    const present = given.filter((value) => value !== undefined);
+    const shape = shapeOf(path.at(-1) ?? '', present);
     if (!shape) {
       if (!isDeepStrictEqual(before, inCluster)) conflicts.push({ path, inFile, inCluster });
       return inFile;
@@ -27,14 +25,9 @@ export function mergeSettings(applied: Fields, file: Fields, live: Fields): { me
     const parts = given.map((value) => (value === undefined ? new Map<string, unknown>() : shape.open(value)));
     // Where the cluster has no change of its own, the file's order counts too.
     const keys = (isDeepStrictEqual(before, inCluster) ? [1, 2] : [2, 1]).flatMap((index) => [...parts[index]!.keys()]);
+    const valuesOf = (key: string): unknown[] => parts.map((part) => part.get(key));
     const entries = [...new Set(keys)]
-      .map((key): [string, unknown] => [
-        key,
-        merge(
-          [...path, key],
-          parts.map((part) => part.get(key)),
-        ),
-      ])
+      .map((key): [string, unknown] => [key, merge([...path, key], valuesOf(key))])
       .filter(([, value]) => value !== undefined);
     return entries.length > 0 || (inFile !== undefined && inCluster !== undefined) ? shape.close(entries) : undefined;
   };

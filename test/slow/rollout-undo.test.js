@@ -101,7 +101,7 @@ test('a version is rolled out and undone, and etcd keeps its quorum through a re
     );
   };
 
-  // The lab's etcd is below the floor of 3.6 whatever its tag. Its new certificates restart it all the same.
+  // The lab's etcd is below the minimum for 3.6 whatever its tag. Its new certificates restart it all the same.
   let began = Date.now();
   const up = await observing(cp1, [cp1, cp2, cp3], async () => {
     const isApplying = async () => (await nodesOf(cp2))[0].metadata.labels[UPDATE_LABEL]?.endsWith('apply');

@@ -14,7 +14,7 @@ test('three control planes behind HAProxy are upgraded while clients write', asy
   for (const host of others) await succeed(host, `join ${argsOf(made.controlPlaneJoinCommand)}`);
   for (const host of hosts) await Promise.all([stage(host), untilReady(cp1, host)]);
 
-  // The lab's etcd is below the floor of 3.6 whatever its tag, and would otherwise not be restarted.
+  // The lab's etcd is below the minimum for 3.6 whatever its tag, and would otherwise not be restarted.
   t.regex((await succeed(cp1, `upgrade plan ${NEW}`)).warnings.join(), /so etcd stays on 3\.5\.21-0/);
   const upgradeAll = async () => {
     for (const host of hosts) {

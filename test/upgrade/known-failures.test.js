@@ -130,7 +130,7 @@ test.serial("the kubelet client's binding is made before its certificate loses i
   t.is(new X509Certificate(cp1.read(path)).subject, 'CN=kube-apiserver-kubelet-client');
 });
 
-test.serial('etcd stays on 3.5 until every member is above the floor', async (t) => {
+test.serial('etcd stays on 3.5 until every member has the minimum version', async (t) => {
   const { cp1, cp2 } = await oldCluster(t, { names: ['cp2'] });
   const { warnings } = await succeed(cp1, APPLY);
   t.regex(

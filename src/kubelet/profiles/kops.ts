@@ -6,7 +6,7 @@ import { MANIFESTS_FOLDER } from '../../support/paths.ts';
 import { supports } from '../version-table.ts';
 import { minorOf, parseVersion } from '../version.ts';
 import { DEFAULT_EVICTION_HARD } from '../configuration.render.ts';
-import type { Flag } from '../flag.ts';
+import { type Flag, toFlags } from '../flag.ts';
 
 /** Defaults for a kubelet. A user's settings and the version table outrank all of them. */
 export interface Profile {
@@ -65,9 +65,7 @@ export function kopsProfile(inputs: KopsInputs): Profile {
       staticPodPath: MANIFESTS_FOLDER,
       ...shutdownGrace(inputs),
     },
-    flags: Object.entries(flags).flatMap(([name, value]) =>
-      value === undefined ? [] : [{ name, value, origin: 'the kops profile' }],
-    ),
+    flags: toFlags(flags, 'the kops profile'),
   };
 }
 

@@ -5,7 +5,7 @@ import { dirname, join, relative } from 'node:path';
 const LAYERS = [
   ...['support', 'host', 'pki', 'net', 'kubelet', 'manifests', 'kube', 'engine', 'config', 'state', 'health'],
   ...['runtime', 'cluster', 'etcd', 'pods', 'node', 'control-plane'],
-  ...['certs', 'config-tools', 'install', 'upgrade', 'rollout', 'backup'],
+  ...['certs', 'install', 'upgrade', 'rollout', 'backup', 'config-tools'],
   ...['join', 'init', 'reset', 'status', 'daemon', 'image', 'hollow'],
   ...['registry', 'cli'],
 ];

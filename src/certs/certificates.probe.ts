@@ -4,14 +4,13 @@ import { AUTHORITIES, isSignedBy } from '../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import {
   type HostCertificate,
-  type Inventory,
   KUBELET_CLIENT,
   KUBELET_SERVER,
   RENEW_BY_TOKEN,
-  readInventory,
-  readLifetimes,
-} from './inventory.observe.ts';
-import { warningOfAuthority } from './host-certificate.ts';
+  msLeft,
+  warningOfAuthority,
+} from './host-certificate.ts';
+import { type Inventory, readInventory, readLifetimes } from './inventory.observe.ts';
 import { digString } from '../support/data.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 import { KUBELET_SERVING_CERTIFICATE } from '../support/paths.ts';
@@ -36,8 +35,6 @@ export async function probeCertificates(probing: Probing): Promise<Observation[]
     ? found
     : [healthy(`The first to expire is ${first.name}, in ${formatSpan(msLeft(first))}`)];
 }
-
-const msLeft = ({ certificate }: HostCertificate): number => expiryOf(certificate).getTime() - Date.now();
 
 async function checkAuthorities(probing: Probing, { certificatesDir, authorities }: Inventory): Promise<Observation[]> {
   const { host, subject } = probing;

@@ -71,7 +71,7 @@ export function addCerts(program: Command): void {
     .description("make a control plane's keys, and the requests for an external CA to sign")
     .option('--dry-run', 'list the files, and write nothing');
   setJob(addConfigOptions(generate, FOLDER_OPTIONS, CONFIG_FILE), async () => {
-    const { generateCsrs } = await import('./generate-csr.ts');
+    const { generateCsrs } = await import('./generate-csr.apply.ts');
     return {
       run: async (context) => generateCsrs(await readConfig(context, generate, 'init'), context, generate.opts()),
       text: ({ changes }) =>

@@ -1,8 +1,8 @@
 import type { Config } from '../config/config.ts';
 import { lifetimeOf } from '../pki/inspect.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { type HostCertificate, findCertificates } from './inventory.observe.ts';
-import { warningOfAuthority } from './host-certificate.ts';
+import { type HostCertificate, warningOfAuthority } from './host-certificate.ts';
+import { findCertificates } from './inventory.observe.ts';
 
 export interface Lifetime {
   name: string;

@@ -6,16 +6,17 @@ import { formatSpan, formatTime } from '../support/duration.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { askCluster } from '../cluster/admin-api.ts';
+import type { View } from '../engine/resource.ts';
 
 /**
  * Comes before anything is signed, since a certificate from a wrong clock is of no use. The clock is in doubt when it is
  * before the start of the CA, or when the cluster's API server has another time.
  */
-export async function requireSoundClock(run: Run & { filesOnly?: boolean }, ca = ''): Promise<void> {
+export async function requireSoundClock(run: Run & Partial<Pick<View, 'mayAskCluster'>>, ca = ''): Promise<void> {
   const [signer] = parseCertificates(ca);
   if (signer && isNotYetValid(signer))
     throw inDoubt(`before the CA's start at ${formatTime(startOf(signer))}`, SET_THE_CLOCK);
-  const skew = run.filesOnly ? undefined : await run.keep('clock skew', () => findSkew(run));
+  const skew = run.mayAskCluster === false ? undefined : await run.keep('clock skew', () => findSkew(run));
   if (skew) throw inDoubt(skew, `${SET_THE_CLOCK} If it is right, set the other control planes'.`);
 }
 

@@ -13,7 +13,7 @@ import {
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { type KeyAlgorithm, orderKey } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
-import { identityOf } from '../pki/renew.ts';
+import { identityOf } from './host-certificate.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import type { Run } from '../engine/run.ts';
 import { isAddress, normalAddress } from '../support/address.ts';

@@ -1,17 +1,18 @@
 // Control planes that were made together come due together. A renewal that can wait does so until all is well.
 import type { Lease } from '../kube/objects.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
-import { readSubject } from '../health/subject.observe.ts';
+import { type Subject, readSubject } from '../health/subject.observe.ts';
 import { askCluster, askFor } from '../cluster/admin-api.ts';
 import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
 import type { Run } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
-import type { HostCertificate } from './inventory.observe.ts';
-import { isUrgent } from './host-certificate.ts';
+import { type HostCertificate, isUrgent } from './host-certificate.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, retry, withAbort, withDeadline } from '../support/waiting.ts';
+import { perform } from '../engine/actions.ts';
+import type { Mode } from '../engine/mode.ts';
 
 /** On the Lease of the lock: which control plane's renewal was undone, and when. */
 const FAILURE_ANNOTATION = 'nodeboot/renewal-failed';
@@ -19,9 +20,9 @@ const PAUSE_AFTER_FAILURE_MS = 600_000;
 const PROBE_WAIT_MS = 5000;
 const IGNORED_PROBES = ['memory', 'certificates', 'endpoint', 'node'];
 
-interface Turn {
-  timeoutMs: number;
-  waitMs?: number;
+interface Gate {
+  mode: Mode;
+  waitMs: number;
   kubeconfig?: string;
   isResumed: boolean;
 }
@@ -30,43 +31,49 @@ const deferred = (why: string, hint = 'It is tried again later.'): RetryableErro
   new RetryableError('RENEWAL_DEFERRED', `Certificates are due, and their renewal is put off: ${why}`, hint);
 
 /** Runs `work` when this control plane is healthy and no other is restarting, or when its certificates cannot wait. */
-export async function inTurn<T>(run: Run, due: HostCertificate[], turn: Turn, work: () => Promise<T>): Promise<T> {
-  const { timeoutMs, waitMs = timeoutMs, kubeconfig, isResumed } = turn;
+export async function whenHealthy<T>(run: Run, due: HostCertificate[], gate: Gate, work: () => Promise<T>): Promise<T> {
+  const { mode, waitMs, kubeconfig, isResumed } = gate;
   const subject = await readSubject(run.host.target);
-
-  const attempt = async (waiting: Run): Promise<void> => {
-    const cannotWait = isResumed || due.some(isUrgent);
-    const rows = causeProbes(subject).filter(({ name }) =>
-      cannotWait ? name === 'clock' : !IGNORED_PROBES.includes(name),
-    );
-    const found = await diagnose(waiting, subject, rows, PROBE_WAIT_MS);
-    // A restart of this member of etcd could cost the quorum while another is down.
-    const fault = found.find((item) => isCause(item) || (item.name === 'etcd' && item.outcome === 'warn'));
-    if (fault) throw deferred(fault.observed, fault.hint);
-    if (cannotWait) return;
-
-    const asked = await askFor<Lease>(waiting, DISRUPTION_LEASE, kubeconfig);
-    if (!asked) throw deferred('the API server does not say whose turn it is');
-    const [name = '', time = ''] = asked.answer?.metadata?.annotations?.[FAILURE_ANNOTATION]?.split(' ') ?? [];
-    if (Math.abs(Date.now() - Date.parse(time)) < PAUSE_AFTER_FAILURE_MS)
-      throw deferred(`the renewal of ${excerpt(name)} has just failed`);
-  };
-
-  try {
+  const cannotWait = (): boolean => isResumed || due.some(isUrgent);
+  const wait = async (): Promise<void> => {
     await withDeadline(run.signal, waitMs, (signal) =>
-      retry({ ...run, signal }, () => attempt({ ...run, signal }), 2000),
+      retry({ ...run, signal }, () => requireHealthy({ ...run, signal }, subject, cannotWait(), kubeconfig), 2000),
     ).catch((error: Error) =>
       Promise.reject(error instanceof TimedOut ? deferred('the node answers too slowly') : error),
     );
     // A daemon that queued for the lock could not answer a rollout meanwhile.
-    if (!isResumed && !due.some(isUrgent)) await awaitNoDisruption(run, kubeconfig, waitMs);
+    if (!cannotWait()) await awaitNoDisruption(run, kubeconfig, waitMs);
+  };
+
+  try {
+    await perform(run, mode, [{ action: 'await', target: 'a healthy control plane', hidden: true, perform: wait }]);
     return await work();
   } catch (error) {
     if (hasCode(error, 'CONTROL_PLANE_BUSY') || hasCode(error, 'QUORUM_AT_RISK')) throw deferred(error.message);
-    if (error instanceof NodebootError && error.exitCode === 6)
-      await noteFailure(run, subject.nodeName ?? run.host.system.hostname(), kubeconfig);
+    if (!(error instanceof NodebootError) || error.exitCode !== 6) throw error;
+    const note = (): Promise<void> => noteFailure(run, subject.nodeName ?? run.host.system.hostname(), kubeconfig);
+    await perform(run, mode, [
+      { action: 'patch', target: DISRUPTION_LEASE, hidden: true, isCleanup: true, perform: note },
+    ]);
     throw error;
   }
+}
+
+async function requireHealthy(run: Run, subject: Subject, cannotWait: boolean, kubeconfig?: string): Promise<void> {
+  const rows = causeProbes(subject).filter(({ name }) =>
+    cannotWait ? name === 'clock' : !IGNORED_PROBES.includes(name),
+  );
+  const found = await diagnose(run, subject, rows, PROBE_WAIT_MS);
+  // A restart of this member of etcd could cost the quorum while another is down.
+  const fault = found.find((item) => isCause(item) || (item.name === 'etcd' && item.outcome === 'warn'));
+  if (fault) throw deferred(fault.observed, fault.hint);
+  if (cannotWait) return;
+
+  const asked = await askFor<Lease>(run, DISRUPTION_LEASE, kubeconfig);
+  if (!asked) throw deferred('the API server does not say who holds the lock');
+  const [name = '', time = ''] = asked.answer?.metadata?.annotations?.[FAILURE_ANNOTATION]?.split(' ') ?? [];
+  if (Math.abs(Date.now() - Date.parse(time)) < PAUSE_AFTER_FAILURE_MS)
+    throw deferred(`the renewal of ${excerpt(name)} has just failed`);
 }
 
 async function noteFailure(run: Run, name: string, kubeconfig: string | undefined): Promise<void> {

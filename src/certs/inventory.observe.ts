@@ -1,7 +1,5 @@
-import type { X509Certificate } from 'node:crypto';
 import type { Config } from '../config/config.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
-import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
@@ -13,23 +11,7 @@ import { readIdentity } from '../state/identity.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { ProbeReport } from '../health/probe.ts';
 import { certificatesDirOf } from '../health/subject.observe.ts';
-
-/** A certificate on this host. */
-export interface HostCertificate {
-  name: string;
-  /** The file that holds it. */
-  path: string;
-  pem: string;
-  certificate: X509Certificate;
-  authority?: AuthorityName;
-  /** The path of the CA that signed it, without the extension, if its key is here. */
-  signer?: string;
-  /** nodeboot cannot renew it here. */
-  isExternal: boolean;
-  usedBy?: Component | 'kubelet';
-  /** A kubeconfig names its file, which is then somebody else's to renew. */
-  isReferenced?: boolean;
-}
+import { type HostCertificate, KUBELET_CLIENT, KUBELET_SERVER } from './host-certificate.ts';
 
 export interface Inventory {
   certificatesDir: string;
@@ -37,13 +19,9 @@ export interface Inventory {
   authorities: HostCertificate[];
 }
 
-export const KUBELET_CLIENT = 'kubelet-client';
-export const KUBELET_SERVER = 'kubelet-server';
 const ROTATED_SERVER = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
 const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
-
-export const RENEW_BY_TOKEN = `Run 'nodeboot certs renew ${KUBELET_CLIENT} --token TOKEN' here, with a token from 'nodeboot token create' on a control plane.`;
 
 /** What the host has, which on a worker is the kubelet's two and the CA's. Throws if that is nothing. */
 export async function findCertificates(config: Config, { host: { target } }: Context): Promise<Inventory> {

@@ -9,6 +9,7 @@ import { readAuthority } from './credential.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
+import { YEAR_MS } from './host-certificate.ts';
 
 export interface UserOptions {
   clientName: string;
@@ -18,8 +19,6 @@ export interface UserOptions {
   token?: string;
   validityPeriod?: string;
 }
-
-const YEAR_MS = 365 * 86_400_000;
 
 /** A kubeconfig for one more user of the cluster whose CA is on this host. */
 export function userKubeconfig(

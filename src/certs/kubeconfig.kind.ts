@@ -2,7 +2,7 @@ import { planWrite } from '../engine/files.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
 import { embedded, readKubeconfig, unusable } from '../pki/cluster-pki.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
-import { replaceEmbedded } from '../pki/renew.ts';
+import type { KeyPair } from '../pki/x509.ts';
 import { dig, isFields } from '../support/data.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
 import { type Credential, type CredentialChange, findOrder, issueOrder, newKey } from './credential.ts';
@@ -51,5 +51,19 @@ function replaceServer(text: string, from: string | undefined, to: string): stri
   const config = parseYamlFields(text);
   const clusters = [config?.clusters].flat().map((entry) => dig(entry, 'cluster'));
   for (const cluster of clusters.filter(isFields)) if (cluster.server === from) cluster.server = to;
+  return toYaml(config);
+}
+
+/** A kubeconfig in which the user of `old` has new credentials and all else is as it was; undefined if none embeds it. */
+function replaceEmbedded(text: string, old: string, pair: KeyPair): string | undefined {
+  const config = parseYamlFields(text);
+  const users: unknown[] = Array.isArray(config?.users) ? config.users : [];
+  const user = users
+    .map((entry) => dig(entry, 'user'))
+    .filter(isFields)
+    .find((fields) => Buffer.from(String(fields['client-certificate-data']), 'base64').toString() === old);
+  if (!user) return undefined;
+  delete user['client-key'];
+  Object.assign(user, embedded(pair));
   return toYaml(config);
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf, readTokenFile } from '../config/discovery-spec.ts';
-import { plainMode } from '../config/mode.ts';
+import { commandMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { withDefaults } from '../manifests/cluster.ts';
 import { readUnfinished } from '../engine/journal.ts';
@@ -12,9 +12,16 @@ import { renewalOf, restartResources } from './renewal.render.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { requireSoundClock } from './clock.observe.ts';
 import { type Context, type Result, type Run, hostUntil, runCommand } from '../engine/run.ts';
-import { type HostCertificate, KUBELET_CLIENT, RENEWABLE, findCertificates } from './inventory.observe.ts';
+import {
+  type HostCertificate,
+  KUBELET_CLIENT,
+  dueAt,
+  isPastHalf,
+  isUrgent,
+  warningOfAuthority,
+} from './host-certificate.ts';
+import { RENEWABLE, findCertificates } from './inventory.observe.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
-import { dueAt, isPastHalf, isUrgent, warningOfAuthority } from './host-certificate.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withDeadline } from '../support/waiting.ts';
@@ -24,7 +31,7 @@ export interface RenewOptions {
   /** Restart what uses the renewed certificates. */
   restart: boolean;
   kubeconfig?: string;
-  /** With `ifDue`: how long to wait for this control plane's turn. By default, as long as for the renewal itself. */
+  /** With `ifDue`: how long to wait until this control plane is healthy and no other is restarting. By default, as long as for the renewal itself. */
   waitMs?: number;
 }
 
@@ -43,7 +50,7 @@ export function renewCertificates(
   context: Context,
   options: RenewOptions,
 ): Promise<Result & Renewal> {
-  const { ifDue, dryRun } = config.documents.NodebootConfiguration?.renew ?? {};
+  const { ifDue } = config.documents.NodebootConfiguration?.renew ?? {};
   const { timeoutMs } = runSpecOf(config);
   return runCommand(context, Infinity, async (run): Promise<Renewal> => {
     const unknown = names.find((name) => name !== 'all' && !RENEWABLE.includes(name));
@@ -51,7 +58,11 @@ export function renewCertificates(
       const message = `nodeboot renews no certificate called ${JSON.stringify(unknown)}`;
       throw new NodebootError('USAGE', message, `Name all, or any of: ${RENEWABLE.join(', ')}.`);
     }
-    const mode = plainMode(COMMAND, [...names, String(options.restart)], { dryRun: dryRun === true, isUpkeep: true });
+    const mode = commandMode(config, 'renew', {
+      command: COMMAND,
+      inputs: `${names.join(' ')} ${options.restart}`,
+      isUpkeep: true,
+    });
     const renewNow = (): Promise<string[]> =>
       withDeadline(run.signal, timeoutMs, (signal) =>
         withExplainingEngine({ ...run, host: hostUntil(run.host, signal), signal }, mode, (session) =>
@@ -61,10 +72,11 @@ export function renewCertificates(
     if (!ifDue) return { renewed: await renewNow() };
 
     const { chosen, isResumed } = await choose(run, names, config);
-    const restartsPods = options.restart && !dryRun && chosen.some(({ usedBy }) => usedBy && usedBy !== 'kubelet');
-    const inTurn = async (): Promise<string[]> =>
-      (await import('./defer-renewal.apply.ts')).inTurn(run, chosen, { timeoutMs, isResumed, ...options }, renewNow);
-    const renewed = chosen.length === 0 ? [] : await (restartsPods ? inTurn() : renewNow());
+    const restartsPods = options.restart && chosen.some(({ usedBy }) => usedBy && usedBy !== 'kubelet');
+    const gate = { ...options, mode, isResumed, waitMs: options.waitMs ?? timeoutMs };
+    const renewWhenHealthy = async (): Promise<string[]> =>
+      (await import('./defer-renewal.apply.ts')).whenHealthy(run, chosen, gate, renewNow);
+    const renewed = chosen.length === 0 ? [] : await (restartsPods ? renewWhenHealthy() : renewNow());
     const { candidates } = await choose(run, names, config);
     return { renewed, nextDueAt: candidates.length > 0 ? formatTime(Math.min(...candidates.map(dueAt))) : undefined };
   });
@@ -84,10 +96,10 @@ async function renew(session: Session, names: string[], config: Config, options:
   // With --no-restart it writes only files, for which the engine would not ask the cluster.
   if (chosen.some(({ signer }) => signer)) await requireSoundClock(session);
   const renewals = chosen.map((held) => renewalOf(held, existing, validityMs, token));
-  const keeps = config.documents.NodebootConfiguration?.renew?.ifDue && chosen.some(isUrgent);
+  const keepsOnFailure = config.documents.NodebootConfiguration?.renew?.ifDue && chosen.some(isUrgent);
   await session.converge([
     ...renewals,
-    ...(running?.status.active ? restartResources(chosen, renewals, running, keeps) : []),
+    ...(running?.status.active ? restartResources(chosen, renewals, running, keepsOnFailure) : []),
   ]);
   return chosen.map(({ name }) => name);
 }

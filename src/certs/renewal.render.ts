@@ -1,20 +1,18 @@
 import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
 import type { Resource } from '../engine/resource.ts';
-import type { ServiceStatus } from '../host/init-system.ts';
 import { isOutOfDate } from '../pki/cluster-pki.ts';
-import { algorithmOf, identityOf } from '../pki/renew.ts';
+import type { KeyAlgorithm } from '../pki/keys.ts';
+import type { RunningNode } from '../node/running-node.observe.ts';
+import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN, identityOf, isUrgent } from './host-certificate.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import { idsOf, resource } from '../registry/kinds.ts';
-import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN } from './inventory.observe.ts';
 import type { ExistingNode } from '../state/existing-node.observe.ts';
-import { isUrgent } from './host-certificate.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
-import type { KubeletSettings } from '../node/inputs.ts';
 import { kubeletHealth } from '../node/node.render.ts';
 import { runningPod, startsAfter } from '../control-plane/pods.render.ts';
 
-/** The successor of a certificate that the host has. `token` stands in for a node's own when that has expired. */
+/** The successor of a certificate that the host has. `token` authenticates a node whose own certificate has expired. */
 export function renewalOf(
   held: HostCertificate,
   { identity }: ExistingNode,
@@ -40,21 +38,23 @@ export function renewalOf(
   return resource('node-certificate', NODE_CERTIFICATE, { request });
 }
 
-export interface RunningNode extends Pick<KubeletSettings, 'flags' | 'config'> {
-  status: ServiceStatus;
-  certificatesDir: string;
-  socket: string;
+/** The kind of key to make for a certificate's successor. */
+function algorithmOf({ publicKey }: HostCertificate['certificate']): KeyAlgorithm {
+  const { modulusLength: bits, namedCurve } = publicKey.asymmetricKeyDetails ?? {};
+  if (bits === undefined) return namedCurve === 'prime256v1' ? 'ECDSA-P256' : 'ECDSA-P384';
+  if (bits <= 2048) return 'RSA-2048';
+  return bits <= 3072 ? 'RSA-3072' : 'RSA-4096';
 }
 
 /**
  * Restarts the kubelet and the components that have new certificates, one after the other, and proves them healthy.
- * With `keeps`, the certificates stay even if that fails.
+ * With `keepsOnFailure`, the certificates stay even if that fails.
  */
 export function restartResources(
   renewed: HostCertificate[],
   renewals: Resource[],
   node: RunningNode,
-  keeps = false,
+  keepsOnFailure = false,
 ): Resource[] {
   const { status, certificatesDir, socket } = node;
   const uses = (user: string): boolean => renewed.some(({ usedBy }) => usedBy === user);
@@ -67,7 +67,7 @@ export function restartResources(
   // To put an expired certificate back helps nobody, and a control plane may be unhealthy until the others are renewed.
   const hasLapsed = renewed.some(({ certificate }) => isOutOfDate(certificate));
   return [
-    ...(keeps || hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
+    ...(keepsOnFailure || hasLapsed ? [resource('commit-point', COMMIT_POINT, { needs: idsOf(renewals) })] : []),
     ...(uses('kubelet') ? [resource('service', KUBELET_SERVICE, { state: 'running', status, needs }), health] : []),
     ...COMPONENTS.filter((name) => uses(name) || (name === 'kube-apiserver' && uses('etcd'))).flatMap(pod),
   ];

@@ -8,7 +8,7 @@ import {
   nodePath,
   serversOf,
 } from '../kube/objects.ts';
-import { type ApprovalRules, SERVING_SIGNER, type Surroundings, objectionTo } from './serving-requests.ts';
+import { type ApprovalRules, SERVING_SIGNER, type NameLookup, findDenial } from './serving-requests.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
@@ -54,7 +54,7 @@ async function watchRequests(run: Run): Promise<void> {
   const [served] = parseCertificates((await run.host.target.read(`${subject.certificatesDir}/apiserver.crt`)) ?? '');
   if (!served) throw new RetryableError('PKI_UNUSABLE', "The API server's certificate is missing", '');
 
-  const surroundings: Surroundings = {
+  const lookup: NameLookup = {
     // Debian resolves a host's own name to 127.0.1.1.
     resolve: async (name) =>
       name === subject.nodeName ? ownAddresses(run, rules) : await run.host.system.resolve(name),
@@ -72,7 +72,7 @@ async function watchRequests(run: Run): Promise<void> {
   for await (const { type, object } of api.watch<CertificateSigningRequest>(path, run.signal)) {
     const isOpen =
       type !== 'DELETED' && object.spec?.signerName === SERVING_SIGNER && !object.status?.conditions?.length;
-    if (isOpen) await decide(run, api, object, rules, surroundings);
+    if (isOpen) await decide(run, api, object, rules, lookup);
   }
 }
 
@@ -86,23 +86,23 @@ async function decide(
   api: Api,
   csr: CertificateSigningRequest,
   rules: ApprovalRules,
-  surroundings: Surroundings,
+  lookup: NameLookup,
 ): Promise<void> {
   const [name = '', what] = [csr.metadata?.name, excerpt(`${csr.metadata?.name} of ${csr.spec?.username}`)];
-  let objection: string | undefined;
+  let denial: string | undefined;
   try {
     const request = await readRequest(Buffer.from(csr.spec?.request ?? '', 'base64').toString());
-    objection = await objectionTo(csr, request, rules, surroundings);
+    denial = await findDenial(csr, request, rules, lookup);
   } catch (error) {
     if (error instanceof NodebootError) throw error;
     return reporter.warn(`The request ${what} is left for later: ${excerpt(messageOf(error))}`);
   }
-  const condition = objection
-    ? { type: 'Denied', reason: 'NodebootDenied', message: `Denied by nodeboot: ${objection}` }
+  const condition = denial
+    ? { type: 'Denied', reason: 'NodebootDenied', message: `Denied by nodeboot: ${denial}` }
     : { type: 'Approved', reason: 'NodebootApproved', message: "Approved by nodeboot, by this control plane's rules" };
   // With its resourceVersion, the decision holds only for the request that was read. Another control plane may be first.
   const body = { ...csr, status: { conditions: [{ ...condition, status: 'True' }] } };
   const path = `${REQUESTS}/${encodeURIComponent(name)}/approval`;
   if (!(await api.call<object>('PUT', path, { body, signal }).catch(allowStatus(404, 409)))) return;
-  reporter.step(objection ? `Denied the request ${what}: ${objection}` : `Approved the request ${what}`);
+  reporter.step(denial ? `Denied the request ${what}: ${denial}` : `Approved the request ${what}`);
 }

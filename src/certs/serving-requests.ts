@@ -13,8 +13,8 @@ export interface ApprovalRules {
   skipDnsLookup?: boolean;
 }
 
-/** What is known besides the request. */
-export interface Surroundings {
+/** What DNS and the cluster say of the names in a request. */
+export interface NameLookup {
   resolve(name: string): Promise<string[]>;
   /** Whether clients take this name or address for an API server's, and it is not that node's own. */
   isReserved(name: string, nodeName: string): Promise<boolean>;
@@ -25,11 +25,11 @@ const USAGES = ['digital signature', 'key encipherment', 'server auth'];
 const MAX_SECONDS = 367 * 86_400;
 
 /** Why it must be denied, if it must. `request` is what its PEM holds, and undefined if that is not a signed request. */
-export async function objectionTo(
+export async function findDenial(
   { spec = {} }: CertificateSigningRequest,
   request: Request | undefined,
   rules: ApprovalRules,
-  surroundings: Surroundings,
+  lookup: NameLookup,
 ): Promise<string | undefined> {
   const { username = '', groups = [], usages = [], expirationSeconds = 0 } = spec;
   if (!username.startsWith(NODE_USER) || !groups.includes('system:nodes')) return 'the requester is not a node';
@@ -41,14 +41,14 @@ export async function objectionTo(
     return "its usages are not a server's";
   if (expirationSeconds > MAX_SECONDS) return 'it is for more than 367 days';
   if (request.hasOtherNames) return 'it has a name that is neither a DNS name nor an address';
-  return objectionToNames(username.slice(NODE_USER.length), request, rules, surroundings);
+  return findNameDenial(username.slice(NODE_USER.length), request, rules, lookup);
 }
 
-async function objectionToNames(
+async function findNameDenial(
   nodeName: string,
   { dnsNames, addresses }: Request,
   { dnsNamePattern = '', ipPrefixes = [], maxDnsNames = 1, skipDnsLookup }: ApprovalRules,
-  surroundings: Surroundings,
+  lookup: NameLookup,
 ): Promise<string | undefined> {
   const isAllowed = (address: string): boolean => ipPrefixes.some((prefix) => inCidr(address, prefix));
   if (dnsNames.length + addresses.length === 0) return 'it has no name and no address';
@@ -62,13 +62,13 @@ async function objectionToNames(
   const outside = addresses.find((address) => !isAllowed(address));
   if (outside) return `${outside} is not in ipPrefixes`;
   for (const name of [...dnsNames, ...addresses])
-    if (await surroundings.isReserved(name, nodeName)) return `${name} belongs to an API server`;
+    if (await lookup.isReserved(name, nodeName)) return `${name} belongs to an API server`;
   if (skipDnsLookup) return undefined;
 
   // A node writes the addresses of its own Node, so only DNS can say which are really its own.
   const known: string[] = [];
   for (const name of dnsNames.length > 0 ? dnsNames : [nodeName]) {
-    const found = await surroundings.resolve(name);
+    const found = await lookup.resolve(name);
     if (found.length === 0) return `${name} does not resolve`;
     if (!found.every(isAllowed)) return `${name} resolves to an address that is not in ipPrefixes`;
     known.push(...found);

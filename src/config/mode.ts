@@ -66,6 +66,17 @@ export function commandMode({ documents }: Config, section: Section, more?: Part
   return plainMode(section, [], { dryRun: documents.NodebootConfiguration?.[section]?.dryRun === true, ...more });
 }
 
+/** For the install that comes first in a command with this mode. It has no phases, and owns its own journal. */
+export const installMode = ({ dryRun, isPreview, filesOnly, keepsNoHistory }: Partial<Mode>): Mode =>
+  plainMode('install', [], { dryRun: !!dryRun, isPreview, filesOnly: !!filesOnly, keepsNoHistory });
+
+/** A phase that is run alone installs only if it is about the kubelet. */
+export const installsIn = (mode: Mode): boolean => !mode.phases.alone || needsKubelet(mode);
+
+/** Whether the rest of a run detects the software that it has installed. A bake detects it in the image's files. */
+export const detectsInstall = ({ dryRun, filesOnly, keepsNoHistory }: Mode): boolean =>
+  !dryRun && (!filesOnly || !!keepsNoHistory);
+
 export const bakeMode = ({ dryRun, verify }: DryRunOption & { verify?: boolean }): Mode =>
   plainMode('bake', [], { dryRun: dryRun === true || verify === true, keepsNoHistory: true });
 

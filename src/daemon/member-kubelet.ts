@@ -26,7 +26,7 @@ import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { STABILITY_WAIT_MS, isCrashLooping, startedKubelet } from '../node/kubelet-process.observe.ts';
 import type { ServiceChange } from '../node/kinds/service.kind.ts';
 import type { Run } from '../engine/run.ts';
-import { RENEW_BY_TOKEN } from '../certs/inventory.observe.ts';
+import { RENEW_BY_TOKEN } from '../certs/host-certificate.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
 import { hasCode, NodebootError, RetryableError } from '../support/errors.ts';

@@ -22,7 +22,7 @@ export async function compare(run: Run, resources: Resource[], kinds: Plan['kind
   const planned = new Map<string, FileChange>();
   const view: View = {
     ...run,
-    filesOnly: resources.every(({ kind }) => kinds.get(kind)?.scope === 'file'),
+    mayAskCluster: resources.some(({ kind }) => kinds.get(kind)?.scope !== 'file'),
     async read(path) {
       const change = planned.get(path);
       if (change?.action === 'link') return view.read(change.to);

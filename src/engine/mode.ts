@@ -1,3 +1,4 @@
+import type { Host } from '../host/host.ts';
 /** What a change reaches: only files, the running host too, or the cluster. */
 export type Scope = 'file' | 'host' | 'cluster';
 
@@ -52,3 +53,7 @@ export function isInMode(
   if (filesOnly && scope !== 'file') return false;
   return phase === undefined || !phases || [phase].flat().some((name) => phases.runs(name));
 }
+
+/** A run that keeps to files must not reach the services of the host that merely holds the files. */
+export const hostInMode = (host: Host, { filesOnly }: Mode): Host =>
+  filesOnly ? { ...host, initSystem: () => Promise.resolve(undefined) } : host;

@@ -60,8 +60,8 @@ export type FileChange = Change &
 
 /** What a kind may look at. It learns of other resources only through those that its own needs. */
 export interface View extends Run {
-  /** All of the run's resources are files, so it may be on a machine that is not to contact the cluster. */
-  filesOnly?: boolean;
+  /** False if all of the plan's resources are files, since the machine may then be one that must not contact a cluster. */
+  mayAskCluster: boolean;
   /** Reads a file as it will be. One whose content is yet to be made reads as absent. */
   read: (path: string) => Promise<string | undefined>;
   planned: (path: string) => FileChange | undefined;

@@ -12,7 +12,7 @@ import { closeGeneration, keep } from './generations.ts';
 import { select } from './graph.ts';
 import { type Journal, type Owner, acceptLaterEdits, readUnfinished } from './journal.ts';
 import { withLock } from './lock.ts';
-import type { Mode } from './mode.ts';
+import { type Mode, hostInMode } from './mode.ts';
 import { removeAll } from './removal.ts';
 import type { Change, Kind, Kinds, Resource } from './resource.ts';
 import { beginTransaction } from './transaction.ts';
@@ -86,9 +86,7 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
   // Probes of this machine explain nothing if it is not the node.
   const outer = mode.filesOnly || mode.isPreview ? { ...given, explain: undefined } : given;
   const files = outer.host.target;
-  // A kind that is a file must not reach the services of the host that merely holds the files.
-  const initSystem = (): Promise<undefined> => Promise.resolve(undefined);
-  const host = mode.filesOnly ? { ...outer.host, initSystem } : outer.host;
+  const host = hostInMode(outer.host, mode);
   const run = { ...outer, host, author: { command: mode.command, ...outer.author } };
   const owner = ownerOf(mode);
   let unfinished = mode.removes ? undefined : await readUnfinished(files, kinds);

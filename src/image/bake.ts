@@ -19,7 +19,7 @@ import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../registry/kinds
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import * as paths from '../support/paths.ts';
-import { installForImage } from '../install/before-node.ts';
+import { installBeforeNode } from '../install/before-node.ts';
 import { imageHost } from '../install/image-host.ts';
 import { findImages } from './images.observe.ts';
 import { checkAnonymous } from './secrets.observe.ts';
@@ -50,7 +50,7 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
 
     warnOfUnusedSources(run.reporter, given);
     const [config, installing] = wantsInstall(given)
-      ? await installForImage(builder, given, { ...mode, filesOnly: run.host !== builder.host })
+      ? await installBeforeNode(builder, given, { ...mode, filesOnly: run.host !== builder.host }, { isImage: true })
       : [given];
     // Until now, a dry run has listed only the changes of an install.
     if (verify && run.result.changed) checks.push(...checkUnchanged(run.result.changes));
@@ -62,7 +62,7 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
     });
     // A tree may get its programs later in the build, and --verify is for the end of it.
     const isUnfinished = target.root !== '/' && !verify;
-    checks.push(...findings.map((finding) => (isUnfinished ? leniently(finding) : finding)));
+    checks.push(...findings.map((finding) => (isUnfinished ? asWarningIfMissing(finding) : finding)));
     if (!verify) requireSoundImage(checks);
     const images = kubeletVersion ? await findImages(run, config, { role, kubeletVersion, verify }) : undefined;
 
@@ -99,15 +99,15 @@ async function planImage(
   const isKnown = kubeletVersion.source !== STATED_DEFAULT;
   if (!isKnown) request = { ...request, spec: { ...request.spec, extraArgs: [], kubeletConfig: {} } };
 
-  const stand = <T>(value: T): { value: T; source: string } => ({ value, source: STATED_DEFAULT });
+  const assumed = <T>(value: T): { value: T; source: string } => ({ value, source: STATED_DEFAULT });
   const facts: Facts = {
     ...kubelet.facts,
-    hostname: stand('node'),
-    nodeName: stand('node'),
-    initSystem: stand('systemd'),
-    criSocket: request.spec.given.criSocket ?? stand(paths.DEFAULT_CRI_SOCKET),
-    systemdResolved: stand(false),
-    resolvConf: stand(paths.DEFAULT_RESOLV_CONF),
+    hostname: assumed('node'),
+    nodeName: assumed('node'),
+    initSystem: assumed('systemd'),
+    criSocket: request.spec.given.criSocket ?? assumed(paths.DEFAULT_CRI_SOCKET),
+    systemdResolved: assumed(false),
+    resolvConf: assumed(paths.DEFAULT_RESOLV_CONF),
   };
   // The result of this rendering describes no real host, and is kept out of bake's own.
   const rendering = { ...run, result: { ...run.result } };
@@ -138,7 +138,7 @@ async function checkSystemd({ host: { target } }: Run): Promise<Finding[]> {
   return [fail('InitSystem', message, "Run 'nodeboot join' at first boot.")];
 }
 
-const leniently = (finding: Finding): Finding =>
+const asWarningIfMissing = (finding: Finding): Finding =>
   finding.outcome === 'fail' && ['KubeletVersion', 'Daemon'].includes(finding.check)
     ? { ...finding, outcome: 'warn' }
     : finding;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
-import { installsIn, wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
-import { type ModeOptions, modeOf, startsNode } from '../config/mode.ts';
+import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { type ModeOptions, installsIn, modeOf, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
@@ -19,6 +19,7 @@ import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { initStandalone } from './standalone.ts';
 import { observeInit } from './init.observe.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import type { InstallOptions } from '../install/install.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */
@@ -37,8 +38,11 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     const mode = modeOf(config, run.host.target.root, options);
     warnOfUnusedSources(run.reporter, config);
     const installs = wantsInstall(config) && installsIn(mode);
+    // A mistake in the config should not cost a download.
+    const validate: InstallOptions['validate'] = async ({ isJoined, kubernetes }) =>
+      isJoined || (await import('../config-tools/validate.ts')).validateConfig(config, kubernetes);
     const [completed, installing] = installs
-      ? await (await import('../install/before-node.ts')).installForInit(run, config, mode)
+      ? await (await import('../install/before-node.ts')).installBeforeNode(run, config, mode, { validate })
       : [config];
     return withExplainingEngine({ ...run, author: { files: filesOf(config) } }, mode, (session) =>
       make(session, completed, installing, options),

@@ -3,47 +3,35 @@ import { type Config, configOfLayers } from '../config/config.ts';
 import { DEFAULT_REPOSITORY } from '../manifests/cluster.ts';
 import type { Mode } from '../engine/mode.ts';
 import { beginConnection } from '../node/cluster-connection.observe.ts';
-import { chooseGoal } from './goal.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import type { Installing } from '../node/inputs.ts';
 import { type Installation, installingOf } from './install.render.ts';
 import type { Run } from '../engine/run.ts';
 import type { Fields } from '../support/data.ts';
-import { convergeSoftware } from './converge-software.ts';
+import { type InstallOptions, installSoftware } from './install.ts';
+import { detectsInstall } from '../config/mode.ts';
+import type { Session } from '../engine/session.ts';
 
 /** The cluster is trusted and asked for its version first, so a wrong token or pin leaves the host as it was. */
 export async function installForJoin(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
-  const installation = await convergeSoftware(run, config, mode, async (session, bundle) => {
-    const askCluster = async (): Promise<Fields | undefined> => {
-      const { connecting } = await beginConnection(session, await requestNode({ ...session, mode }, config));
-      return (await connecting)?.settings.clusterConfig;
-    };
-    return { ...(await chooseGoal(session, config, { bundle, askCluster })), isImage: run.host.target.root !== '/' };
-  });
-  return unseen(installation, mode);
+  const askCluster = async (session: Session): Promise<Fields | undefined> => {
+    const { connecting } = await beginConnection(session, await requestNode({ ...session, mode }, config));
+    return (await connecting)?.settings.clusterConfig;
+  };
+  const installation = await installSoftware(run, config, mode, { askCluster });
+  return detectsInstall(mode) ? undefined : installingOf(installation);
 }
 
-export async function installForInit(run: Run, given: Config, mode: Mode): Promise<[Config, Installing | undefined]> {
-  const installation = await convergeSoftware(run, given, mode, async (session, bundle) => {
-    const goal = await chooseGoal(session, given, { bundle });
-    // A mistake in the config should not cost a download.
-    if (!goal.isJoined) (await import('../config-tools/validate.ts')).validateConfig(given, goal.kubernetes);
-    return { ...goal, isImage: run.host.target.root !== '/' };
-  });
-  return [withImagesOfBundle(given, installation), unseen(installation, mode)];
+/** Gives the config to go on with, and what the run must assume of software that it will not be able to detect. */
+export async function installBeforeNode(
+  run: Run,
+  config: Config,
+  mode: Mode,
+  options: InstallOptions,
+): Promise<[Config, Installing | undefined]> {
+  const installation = await installSoftware(run, config, mode, options);
+  return [withImagesOfBundle(config, installation), detectsInstall(mode) ? undefined : installingOf(installation)];
 }
-
-export async function installForImage(run: Run, given: Config, mode: Mode): Promise<[Config, Installing | undefined]> {
-  const installation = await convergeSoftware(run, given, mode, async (session, bundle) => ({
-    ...(await chooseGoal(session, given, { bundle })),
-    isImage: true,
-  }));
-  return [withImagesOfBundle(given, installation), mode.dryRun ? installingOf(installation) : undefined];
-}
-
-/** After a real install, the host speaks for itself. */
-const unseen = (installation: Installation, { dryRun, filesOnly }: Mode): Installing | undefined =>
-  dryRun || filesOnly ? installingOf(installation) : undefined;
 
 /** A cluster from a bundle uses the images under the names that the bundle has, unless the config says otherwise. */
 function withImagesOfBundle(config: Config, { bundle }: Installation): Config {

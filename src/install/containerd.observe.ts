@@ -19,6 +19,7 @@ import { CONTAINERD_UNIT, DEFAULT_CRI_SOCKET, WANTED_UNITS } from '../support/pa
 import { obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 
 export interface RuntimeGoal {
+  kubernetes: string;
   given: GivenFacts;
   imageRepository: string | undefined;
   /** It is a node already, and the settings under its pods must not change. */
@@ -37,9 +38,7 @@ export async function usesContainerd({ host }: Run, { given }: RuntimeGoal): Pro
   return !(await Promise.all(others.map(({ program }) => which(host, program)))).some(Boolean);
 }
 
-type Goal = RuntimeGoal & { kubernetes: string };
-
-export async function observeContainerd(run: Run, containerd: Installed, goal: Goal): Promise<ContainerdSetup> {
+export async function observeContainerd(run: Run, containerd: Installed, goal: RuntimeGoal): Promise<ContainerdSetup> {
   const { host } = run;
   const { target } = host;
   const isLive = target.root === '/';
@@ -81,7 +80,7 @@ async function requireCri({ host }: Run): Promise<void> {
 
 type Unit = Awaited<ReturnType<typeof findUnit>>;
 
-async function serviceFiles(run: Run, containerd: Installed, unit: Unit, goal: Goal): Promise<DesiredFile[]> {
+async function serviceFiles(run: Run, containerd: Installed, unit: Unit, goal: RuntimeGoal): Promise<DesiredFile[]> {
   const { target } = run.host;
   const isEnabled = await target.lstat(CONTAINERD_WANTED);
   const enabling = isEnabled ? [] : [{ path: CONTAINERD_WANTED, linkTo: unit?.path ?? CONTAINERD_UNIT }];
@@ -106,7 +105,7 @@ async function serviceFiles(run: Run, containerd: Installed, unit: Unit, goal: G
   ];
 }
 
-async function configFiles({ host }: Run, containerd: Installed, goal: Goal): Promise<DesiredFile[]> {
+async function configFiles({ host }: Run, containerd: Installed, goal: RuntimeGoal): Promise<DesiredFile[]> {
   const isThere = await host.target.lstat(CONTAINERD_CONFIG);
   const present = isThere?.type === 'file' ? await host.target.read(CONTAINERD_CONFIG) : undefined;
   const isOurs = isThere ? own.isUnedited(present ?? '') : containerd.isOwn || !goal.isJoined;
@@ -115,8 +114,7 @@ async function configFiles({ host }: Run, containerd: Installed, goal: Goal): Pr
   const settings = {
     pauseImage: pauseImage(goal.kubernetes, goal.imageRepository ?? had?.pauseImage.replace(/\/pause:[^/]*$/, '')),
     cgroupDriver: goal.given.cgroupDriver?.value ?? had?.cgroupDriver ?? 'systemd',
-    restrictsOomScore:
-      host.target.root === '/' && !!(await host.initSystem()) && (await lacksResourceCapability({ host })),
+    restrictsOomScore: host.target.root === '/' && !!(await host.initSystem()) && (await lacksResourceCapability(host)),
     ...(goal.isJoined && had),
   };
   return [{ path: CONTAINERD_CONFIG, content: own.renderContainerdConfig(containerd.version ?? '', settings) }];
@@ -125,7 +123,7 @@ async function configFiles({ host }: Run, containerd: Installed, goal: Goal): Pr
 const CAP_SYS_RESOURCE = 1n << 24n;
 
 /** The services of a host get no capability that its first process may not have. */
-async function lacksResourceCapability({ host }: Pick<Run, 'host'>): Promise<boolean> {
+async function lacksResourceCapability(host: Run['host']): Promise<boolean> {
   const bounds = /^CapBnd:\s*([\da-f]+)$/m.exec((await host.files.read('/proc/1/status')) ?? '')?.[1];
   return bounds !== undefined && (BigInt(`0x${bounds}`) & CAP_SYS_RESOURCE) === 0n;
 }

@@ -14,19 +14,26 @@ import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { quoted } from '../support/text.ts';
 import type { InstallGoal } from './install.observe.ts';
+import type { Session } from '../engine/session.ts';
 
-export interface GoalSources {
-  bundle: Bundle | undefined;
+export interface GoalOptions {
+  /** By default, any tree below --root is an image. */
+  isImage?: boolean;
   /** For a join: the ClusterConfiguration that the cluster has. */
-  askCluster?: () => Promise<Fields | undefined>;
+  askCluster?: (session: Session) => Promise<Fields | undefined>;
   /** The command is there to change the version, as `install` is. Any other leaves a node the kubelet that it has. */
   replacesKubelet?: boolean;
 }
 
 const bare = (version: string): string => version.replace(/^v/, '');
 
-export async function chooseGoal(run: Run, config: Config, sources: GoalSources): Promise<InstallGoal> {
-  const { bundle, askCluster, replacesKubelet } = sources;
+export async function chooseGoal(
+  run: Session,
+  config: Config,
+  bundle: Bundle | undefined,
+  options: GoalOptions,
+): Promise<InstallGoal> {
+  const { askCluster, replacesKubelet, isImage = run.host.target.root !== '/' } = options;
   const existing = await readExistingNode(run.host.target);
   const { given } = withExistingNode(nodeSpecOf(config), existing);
   const { kubernetesVersion: label, imageRepository: ownRepository } = config.documents.ClusterConfiguration ?? {};
@@ -37,7 +44,7 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
   const named = replacesKubelet ? (ofCluster ?? ofKubelet) : (ofKubelet ?? ofCluster);
   const kept = isJoined && !(replacesKubelet && (named ?? bundle)) ? present?.version : undefined;
 
-  const answer = kept ? undefined : await askCluster?.();
+  const answer = kept ? undefined : await askCluster?.(run);
   const cluster = readClusterChoice(answer ?? (isJoined ? existing.settings.clusterConfig : undefined));
   const repositories = [ownRepository, bundle?.index.imageRepository, cluster.repository];
   const imageRepository = (answer && !bundle ? repositories.toReversed() : repositories).find(Boolean);
@@ -47,6 +54,7 @@ export async function chooseGoal(run: Run, config: Config, sources: GoalSources)
     given,
     imageRepository,
     isJoined,
+    isImage,
   });
 
   if (kept) return goal(kept, 'any');

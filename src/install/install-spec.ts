@@ -1,4 +1,3 @@
-import type { Mode } from '../engine/mode.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Config, originOf } from '../config/config.ts';
@@ -21,10 +20,6 @@ export function installSpecOf({ documents }: Config): InstallSpec {
     named: { containerd: own.containerdVersion, runc: own.runcVersion, cni: own.cniVersion },
   };
 }
-
-/** A phase that is run alone installs only if it is about the kubelet. */
-export const installsIn = ({ phases }: Mode): boolean =>
-  !phases.alone || phases.runs('preflight') || phases.runs('kubelet-start');
 
 /** For a command that installs only if it is asked to. */
 export const wantsInstall = (config: Config): boolean =>

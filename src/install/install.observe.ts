@@ -1,7 +1,8 @@
 // Which software a host keeps, and which it gets.
 import type { InstallSpec } from './install-spec.ts';
 import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
-import { type Wanted, findMisfit } from './fit.ts';
+import coerce from 'semver/functions/coerce.js';
+import { minorOf } from '../kubelet/version.ts';
 import { type Installed, findInstalled, which } from './installed.observe.ts';
 import * as catalog from './software.ts';
 import { linkFolderOf, linkOf } from './store.ts';
@@ -13,7 +14,13 @@ import { observeImports } from './bundle/images.observe.ts';
 import { observeLinks } from './links.observe.ts';
 import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 
-export interface InstallGoal extends Pick<Wanted, 'kubernetes' | 'match'>, RuntimeGoal {}
+export interface InstallGoal extends RuntimeGoal {
+  /** How near to that version of Kubernetes a kubelet must be. */
+  match: 'exact' | 'minor' | 'any';
+}
+
+/** `named` has the versions that the user has named. */
+type Wanted = InstallGoal & { named: Partial<Record<catalog.Software, string>> };
 
 /** Throws, before anything is downloaded, if something of somebody else's is in the way. */
 export async function observeInstall(
@@ -31,7 +38,7 @@ export async function observeInstall(
   const names = catalog.SOFTWARE.filter((name) => withRuntime || (name !== 'containerd' && name !== 'runc'));
   const found = await Promise.all(names.map((name) => findInstalled(host, name)));
 
-  const wanted: Wanted = { kubernetes: goal.kubernetes, match: goal.match, named: spec.named };
+  const wanted: Wanted = { ...goal, named: spec.named };
   const software: Installation['software'] = {};
   const obstacles: Obstacle[] = [];
   for (const [index, name] of names.entries()) {
@@ -60,11 +67,25 @@ export async function observeInstall(
     return isOwn && version ? [{ name, version, arch }] : [];
   });
   await observeLinks(run, releases);
-  const containerd = software.containerd && (await observeContainerd(run, software.containerd, { ...goal, ...wanted }));
+  const containerd = software.containerd && (await observeContainerd(run, software.containerd, wanted));
   const imports = bundle && (await observeImports(run, bundle, software.containerd));
   if (!(await which(host, 'iptables')) && !(await which(host, 'nft')))
     reporter.warn("iptables is not installed, and the CNI plugins need it. Install the distribution's package.");
   return { software, releases, mirror: spec.mirror, bundle, containerd, imports };
+}
+
+/** What is needed in place of a program that the host has, such as "1.7.0 or newer". Undefined when it fits. */
+function findMisfit(name: catalog.Software, { version, isOwn }: Installed, wanted: Wanted): string | undefined {
+  const { kubernetes, match, named } = wanted;
+  const minor = minorOf(kubernetes);
+  const distance = Math.abs(minorOf(version ?? '') - minor);
+  if (name === 'kubectl' && !isOwn) return distance <= 1 ? undefined : `1.${minor - 1} to 1.${minor + 1}`;
+  if (name === 'kubelet' && match === 'any') return version ? undefined : kubernetes;
+  if (name === 'kubelet' && match === 'minor') return distance === 0 ? undefined : `1.${minor}`;
+  const exact = name === 'kubelet' || name === 'kubectl' ? kubernetes : named[name];
+  if (exact) return version === exact ? undefined : exact;
+  const oldest = catalog.oldestVersions(kubernetes)[name];
+  return !oldest || (coerce(version)?.compare(oldest) ?? -1) >= 0 ? undefined : `${oldest} or newer`;
 }
 
 const describeMisfit = (name: catalog.Software, { version }: Installed, needed: string): string =>

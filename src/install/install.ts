@@ -1,13 +1,22 @@
 import type { Config } from '../config/config.ts';
-import { plainMode } from '../config/mode.ts';
+import { installMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import type { DryRunOption } from '../engine/mode.ts';
+import { type DryRunOption, type Mode, hostInMode } from '../engine/mode.ts';
 import { linkOf } from './store.ts';
-import { chooseGoal } from './goal.observe.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+import { type GoalOptions, chooseGoal } from './goal.observe.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
+import { DEFAULT_CRI_SOCKET, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { imageHost } from './image-host.ts';
-import { convergeSoftware } from './converge-software.ts';
+import { installSpecOf } from './install-spec.ts';
+import { withEngine } from '../engine/session.ts';
+import { openBundle } from './bundle/read.observe.ts';
+import { type InstallGoal, observeInstall } from './install.observe.ts';
+import { observeLinks } from './links.observe.ts';
+import { type Installation, downloadResources, importResources, softwareResources } from './install.render.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { inBackground } from '../support/waiting.ts';
+import { withStore } from './prune.apply.ts';
+import type { Action } from '../engine/actions.ts';
 
 export interface InstallResult extends Result {
   /** What the host has now, or after a dry run would have. */
@@ -15,24 +24,14 @@ export interface InstallResult extends Result {
 }
 
 /** Installs the kubelet, kubectl, containerd, runc and the CNI plugins, apart from those that are there and fit. */
-export function install(
-  config: Config,
-  context: Context,
-  { dryRun = false }: DryRunOption = {},
-): Promise<InstallResult> {
+export function install(config: Config, context: Context, { dryRun }: DryRunOption = {}): Promise<InstallResult> {
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
-    const { target } = run.host;
     // A chroot's services are those of the machine around it.
-    const filesOnly = (await imageHost(run.host)) !== run.host;
-    const mode = plainMode('install', [], { dryRun, isPreview: dryRun, filesOnly });
-    const { software } = await convergeSoftware(run, config, mode, async (session, bundle) => ({
-      ...(await chooseGoal(session, config, { bundle, replacesKubelet: true })),
-      isImage: filesOnly,
-    }));
-    if (
-      run.result.changes.some((change) => change.target === linkOf('kubelet')) &&
-      (await target.lstat(KUBELET_KUBECONFIG))
-    )
+    const isImage = (await imageHost(run.host)) !== run.host;
+    const mode = { dryRun, isPreview: dryRun, filesOnly: isImage };
+    const { software } = await installSoftware(run, config, mode, { isImage, replacesKubelet: true });
+    const hasNewKubelet = run.result.changes.some(({ target }) => target === linkOf('kubelet'));
+    if (hasNewKubelet && (await run.host.target.lstat(KUBELET_KUBECONFIG)))
       run.reporter.warn("This node's kubelet changes when it next starts. 'nodeboot upgrade node' checks that first.");
     return {
       software: Object.entries(software).map(([name, { version, path, isOwn }]) => ({
@@ -43,4 +42,46 @@ export function install(
       })),
     };
   });
+}
+
+export interface InstallOptions extends GoalOptions {
+  /** Throws for a goal that the command could not use, before anything is downloaded. */
+  validate?: (goal: InstallGoal) => Promise<unknown>;
+}
+
+/**
+ * Installs what a host lacks, before the node is observed. It is a run of the engine by itself: it verifies nothing of
+ * the node, and so must not commit a killed run of the command that it is part of.
+ */
+export function installSoftware(
+  run: Run,
+  config: Config,
+  within: Partial<Mode>,
+  options: InstallOptions,
+): Promise<Installation> {
+  const mode = installMode(within);
+  const spec = installSpecOf(config);
+  return withEngine({ ...run, host: hostInMode(run.host, mode) }, RESOURCE_KINDS, mode, (session) =>
+    withStore(session, async () => {
+      const bundle = spec.bundle && (await openBundle(session, spec.bundle));
+      const goal = await chooseGoal(session, config, bundle, options);
+      await options.validate?.(goal);
+      const installation = await observeInstall(session, spec, goal, bundle);
+      if (installation.containerd?.isComing) await session.perform([preloadClients(session)]);
+      await session.prepare(downloadResources(installation));
+      const links = await observeLinks(session, installation.releases);
+      await session.converge([...softwareResources(installation, links), ...importResources(installation)]);
+      return installation;
+    }),
+  );
+}
+
+/** The clients of systemd and of the runtime are slow to load, which is best done while the downloads run. */
+function preloadClients({ host }: Run): Action {
+  const load = async (): Promise<void> => {
+    await (await host.initSystem())?.status('containerd');
+    (await host.cri(DEFAULT_CRI_SOCKET)).close();
+  };
+  const perform = (): Promise<void> => Promise.resolve(void inBackground(load()));
+  return { action: 'load', target: 'clients', scope: 'host', hidden: true, perform };
 }

@@ -8,12 +8,13 @@ import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.
 /** The links to these releases. Of one that has yet to be downloaded, only the usual programs are known. */
 export async function observeLinks(run: Run, releases: Release[]): Promise<DesiredFile[]> {
   const { target } = run.host;
-  const [links, obstacles]: [DesiredFile[], Obstacle[]] = [[], []];
+  const links: DesiredFile[] = [];
+  const obstacles: Obstacle[] = [];
   for (const release of releases) {
     const { name } = release;
     const own = (await readOwnLinks(target, name)).map(({ path }) => path);
     const stored = await readStored(target, release);
-    const programs = stored.isWhole ? stored.programs : store.usualProgramsOf(name);
+    const programs = stored.hasAllPrograms ? stored.programs : store.usualProgramsOf(name);
     const pathOf = (program: string): string => `${store.linkFolderOf(name)}/${program}`;
     for (const program of programs) {
       const path = pathOf(program);
@@ -24,7 +25,7 @@ export async function observeLinks(run: Run, releases: Release[]): Promise<Desir
       if (foreign) obstacles.push(await obstacleAt(run, foreign, `is in the way of ${describeRelease(release)}`));
       else links.push({ path, linkTo: await store.linkTargetOf(target, release, program) });
     }
-    const dropped = stored.isWhole ? own.filter((path) => !programs.map(pathOf).includes(path)) : [];
+    const dropped = stored.hasAllPrograms ? own.filter((path) => !programs.map(pathOf).includes(path)) : [];
     links.push(...dropped.map((path) => ({ path, absent: true as const })));
   }
   refuseObstacles(obstacles);

@@ -10,9 +10,8 @@ import { messageOf } from '../support/errors.ts';
 
 const PREPARATIONS = ['download', 'unpack', 'import'];
 
-/** No journal covers the store. However `work` ends, only the releases that the host or a generation uses are left. */
+/** No journal covers downloads. So however `work` ends, a release that no link or generation leads to is removed. */
 export async function withStore<T>(session: Session, work: () => Promise<T>): Promise<T> {
-  if (session.mode.dryRun) return work();
   const { host, result, reporter } = session;
   const made = (await Promise.all(STORES.map((store) => missingFolders(host.target, store)))).flat();
   const earlier = result.changes.length;
@@ -25,9 +24,10 @@ export async function withStore<T>(session: Session, work: () => Promise<T>): Pr
     throw error;
   } finally {
     const folders = made.map(({ target }) => target).sort((a, b) => b.length - a.length);
-    await prune(host.target, folders).catch((error: unknown) =>
-      reporter.warn(`Releases that are not in use may be left. ${messageOf(error)}`),
-    );
+    const perform = (): Promise<void> => prune(host.target, folders);
+    await session
+      .perform([{ action: 'prune', target: 'releases', hidden: true, isCleanup: true, perform }])
+      .catch((error: unknown) => reporter.warn(`Releases that are not in use may be left. ${messageOf(error)}`));
   }
 }
 

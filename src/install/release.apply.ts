@@ -10,8 +10,8 @@ import { SIZES_FILE, SOURCE_FILE, type Source } from './store.observe.ts';
 import { readTar } from '../support/tar.ts';
 import { findChecksum, readToEnd, verified } from '../support/verified-stream.ts';
 
-// The largest that the makers publish is about 200 MiB unpacked, in some twenty files.
-export const MAX_ARTIFACT_BYTES = 2 * 2 ** 30;
+// The largest that upstream publishes is about 200 MiB unpacked, in some twenty files.
+const MAX_ARTIFACT_BYTES = 2 * 2 ** 30;
 const UNPACKED = { maxBytes: 2 ** 30, maxEntries: 1000 };
 const MAX_CHECKSUM_FILE_BYTES = 2 ** 20;
 

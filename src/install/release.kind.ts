@@ -4,7 +4,7 @@ import { openArtifact, storeRelease, unpackRelease } from './release.apply.ts';
 import { type Release, artifactOf, describeRelease, throughMirror } from './software.ts';
 import { isStored } from './store.observe.ts';
 
-/** A release in the store, from its makers or a mirror. Nothing uses it until links lead there. */
+/** A release in the store, from upstream or a mirror. Nothing uses it until links lead there. */
 export interface StoredRelease extends Resource {
   release: Release;
   mirror?: string;

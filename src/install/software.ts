@@ -1,4 +1,4 @@
-// What nodeboot installs, where its makers publish it, and where it goes on a host.
+// What nodeboot installs, where upstream publishes it, and where it goes on a host.
 import { minorOf } from '../kubelet/version.ts';
 import { NodebootError } from '../support/errors.ts';
 
@@ -54,7 +54,7 @@ export const throughMirror = (url: string, mirror: string | undefined): string =
 /** For a host with no kubelet and a command that names no version: the newest that nodeboot is tested with. */
 export const DEFAULT_KUBERNETES = '1.34.3';
 
-/** containerd's long-term series for a current Kubernetes, and for an older one a series that its makers tested with it. */
+/** containerd's long-term series for a current Kubernetes, and for an older one a series that upstream tested with it. */
 export function pairedVersions(kubernetes: string): Record<Software, string> {
   const minor = minorOf(kubernetes);
   const containerd = minor >= 34 ? '2.3.4' : minor >= 32 ? '2.1.9' : '1.7.34';

@@ -12,7 +12,7 @@ export const SIZES_FILE = '.sizes.json';
 export interface Stored {
   programs: string[];
   /** None of its programs is gone or empty. */
-  isWhole: boolean;
+  hasAllPrograms: boolean;
   /** The programs that somebody has written over, which are theirs. */
   replaced: string[];
 }
@@ -21,19 +21,23 @@ export async function readStored(files: Files, release: Named): Promise<Stored> 
   const folder = folderOf(release);
   const sizes = parseJson((await files.read(`${folder}/${SIZES_FILE}`)) ?? '');
   const programs = Object.entries(isFields(sizes) ? sizes : {});
-  const stored: Stored = { programs: programs.map(([name]) => name), isWhole: programs.length > 0, replaced: [] };
+  const stored: Stored = {
+    programs: programs.map(([name]) => name),
+    hasAllPrograms: programs.length > 0,
+    replaced: [],
+  };
   for (const [name, recorded] of programs) {
     const found = await files.stat(`${folder}/${name}`);
     if (found && found.size === recorded) continue;
     if (found?.size) stored.replaced.push(name);
-    else stored.isWhole = false;
+    else stored.hasAllPrograms = false;
   }
   return stored;
 }
 
 export const SOURCE_FILE = '.source.json';
 
-/** Where a release was downloaded, for a rollout to get the next one there. Without a mirror, from its makers. */
+/** Where a release was downloaded, for a rollout to get the next one there. Without a mirror, from upstream. */
 export interface Source {
   mirror?: string;
 }
@@ -44,7 +48,7 @@ export async function readSource(files: Files, release: Named): Promise<Source |
 }
 
 export const isStored = async (files: Files, release: Named): Promise<boolean> =>
-  (await readStored(files, release)).isWhole;
+  (await readStored(files, release)).hasAllPrograms;
 
 /** The paths of this software's replaced programs, in every version. */
 export async function findReplaced(files: Files, name: Software): Promise<string[]> {

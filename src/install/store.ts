@@ -1,5 +1,5 @@
 // A release is unpacked into a folder of its own, which only a repair changes. Links lead to the one in use, so a
-// change of version is a change of links, which a journal can undo and a generation can keep.
+// change of version is a change of links, which a journal can undo and a generation can keep without holding a binary.
 import { relative } from 'node:path';
 import type { Files } from '../host/files.ts';
 import type { Release, Software } from './software.ts';

@@ -1,8 +1,8 @@
 import type { Node } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { installsIn, wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
-import { type ModeOptions, impliesControlPlane, modeOf, namesControlPlane } from '../config/mode.ts';
+import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { type ModeOptions, impliesControlPlane, installsIn, modeOf, namesControlPlane } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../node/admission.observe.ts';

@@ -1,5 +1,6 @@
 // The control plane that an upgrade is to make of this one, and the checks of it.
-import { type HostCertificate, findCertificates } from '../certs/inventory.observe.ts';
+import type { HostCertificate } from '../certs/host-certificate.ts';
+import { findCertificates } from '../certs/inventory.observe.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
 import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';

@@ -1,5 +1,5 @@
 // A node at the cluster's new version, and then the cluster's own objects. The phases are those of `kubeadm upgrade`.
-import type { HostCertificate } from '../certs/inventory.observe.ts';
+import type { HostCertificate } from '../certs/host-certificate.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 import { pkiResources } from '../control-plane/pki.render.ts';
 import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';

@@ -2,7 +2,7 @@ import 'reflect-metadata';
 import { webcrypto } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
 import test from 'ava';
-import { objectionTo } from '../../src/certs/serving-requests.ts';
+import { findDenial } from '../../src/certs/serving-requests.ts';
 import { readRequest } from '../../src/pki/x509.ts';
 
 const RULES = { dnsNamePattern: 'a.*', ipPrefixes: ['10.0.0.0/24', 'fd00::/64'] };
@@ -12,7 +12,7 @@ const DNS = {
   'a.far': ['10.0.0.5', '192.0.2.1'],
   'auth.example': ['10.0.0.5'],
 };
-const surroundings = { resolve: async (name) => DNS[name] ?? [], isReserved: async (name) => name === '10.0.0.1' };
+const lookup = { resolve: async (name) => DNS[name] ?? [], isReserved: async (name) => name === '10.0.0.1' };
 
 async function pemOf({ subject = 'O=system:nodes, CN=system:node:a', names = ['dns:a', 'ip:10.0.0.5'] }) {
   const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -27,7 +27,7 @@ async function pemOf({ subject = 'O=system:nodes, CN=system:node:a', names = ['d
 async function judge({ spec, rules, alter = (pem) => pem, ...request }) {
   const usual = { username: 'system:node:a', groups: ['system:nodes'], usages: ['digital signature', 'server auth'] };
   const parsed = await readRequest(alter(await pemOf(request)));
-  return objectionTo({ spec: { ...usual, ...spec } }, parsed, { ...RULES, ...rules }, surroundings);
+  return findDenial({ spec: { ...usual, ...spec } }, parsed, { ...RULES, ...rules }, lookup);
 }
 
 test("a node's own name and addresses are approved", async (t) => {

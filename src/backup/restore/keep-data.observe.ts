@@ -7,7 +7,7 @@ import type { Session } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.observe.ts';
 import { isOutOfDate } from '../../pki/cluster-pki.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
-import type { RunningNode } from '../../certs/renewal.render.ts';
+import { type RunningNode, readRunningNode } from '../../node/running-node.observe.ts';
 import { askCluster } from '../../cluster/admin-api.ts';
 import { ownEtcd } from '../../etcd/client.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
@@ -18,7 +18,6 @@ import { hostOf, isAddress } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
-import { readRunningNode } from '../../node/running-node.observe.ts';
 import {
   checkNoneAlive,
   checkSnapshot,

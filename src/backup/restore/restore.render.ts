@@ -22,8 +22,8 @@ import { ownMembership } from '../../control-plane/control-plane.render.ts';
 import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
 import { pkiResources } from '../../control-plane/pki.render.ts';
 import { healthId, runningPod } from '../../control-plane/pods.render.ts';
-import type { RunningNode } from '../../certs/renewal.render.ts';
 import type { ControlPlaneSpec } from '../../control-plane/inputs.ts';
+import type { RunningNode } from '../../node/running-node.observe.ts';
 
 export const RESTORED_DATA = 'etcd-data';
 const KUBELET_HELD = 'kubelet/held';

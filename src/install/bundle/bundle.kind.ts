@@ -1,8 +1,15 @@
 import type { Kind, Resource } from '../../engine/resource.ts';
-import { type Bundle, unpackBundle } from './read.observe.ts';
+import { type Bundle, LIMITS, bytesOf } from './read.observe.ts';
 import { warnOfPlainHttp } from '../download.ts';
 import { type Release, describeRelease } from '../software.ts';
 import { isStored } from '../store.observe.ts';
+import { dirname } from 'node:path';
+import type { Run } from '../../engine/run.ts';
+import { storeRelease, unpackRelease } from '../release.apply.ts';
+import { IMAGE_ARCHIVE } from '../store.ts';
+import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';
+import { Malformed, discard, readToEnd, verified } from '../../support/verified-stream.ts';
+import * as format from './format.ts';
 
 /** Releases in the store, from a bundle. It is one resource, since an archive is read from end to end. */
 export interface UnpackedBundle extends Resource {
@@ -29,3 +36,43 @@ export const kind: Kind<UnpackedBundle> = {
     return step.timed('unpack', () => unpackBundle(step, bundle, due, withImages));
   },
 };
+
+/**
+ * Takes the releases into the store, and the images to where containerd will import them, in one pass. Every entry is
+ * checked, whether or not it is needed, and nothing is stored before the last byte is.
+ */
+async function unpackBundle(run: Run, bundle: Bundle, releases: Release[], withImages: boolean): Promise<void> {
+  const { target } = run.host;
+  const { name, location, sha256, index } = bundle;
+  const bytes = bytesOf(run, location);
+  const expected = new Map<string, { sha256: string; size: number }>([
+    ...index.releases.map((item) => [format.releaseEntryOf({ ...item, arch: index.arch }), item] as const),
+    ...index.blobs.map((blob) => [format.blobEntryOf(blob), { ...blob, sha256: blob.digest.slice(7) }] as const),
+  ]);
+  const damaged = (what: string): Error =>
+    new Malformed('DOWNLOAD_INVALID', `The bundle ${name} is cut off or damaged: ${what}`, 'Copy or make it again.');
+
+  async function* blobsOf(parts: AsyncIterable<Buffer>): AsyncGenerator<TarEntry> {
+    yield* format.layoutEntries(index);
+    for await (const entry of readTar(parts, { name, ...LIMITS })) {
+      const listed = expected.get(entry.name);
+      if (!listed || !expected.delete(entry.name)) continue;
+      if (listed.size !== entry.size) throw damaged(`${entry.name} has the wrong size`);
+      const label = { name: `${entry.name} in ${name}`, sha256: listed.sha256 };
+      const content = verified(entry.content, { ...label, source: "the bundle's index" });
+      const release = releases.find((item) => format.releaseEntryOf(item) === entry.name);
+      if (release) await unpackRelease(target, release, { ...label, content });
+      else if (withImages && 'digest' in listed) yield { ...entry, content };
+      else await discard(content);
+    }
+    const [missing] = expected.keys();
+    if (missing) throw damaged(`it lacks ${missing}`);
+  }
+
+  await readToEnd(sha256 ? verified(bytes, { name, sha256, source: '--bundle-sha256' }) : bytes, async (parts) => {
+    if (!withImages) return discard(blobsOf(parts));
+    await target.makeFolder(dirname(IMAGE_ARCHIVE), 0o700);
+    await target.writeStream(IMAGE_ARCHIVE, writeTar(blobsOf(parts)), 0o600);
+  });
+  for (const release of releases) await storeRelease(target, release);
+}

@@ -8,11 +8,11 @@ import { isWholeVersion } from '../../manifests/version-label.ts';
 import type { DryRunOption } from '../../engine/mode.ts';
 import { INDEX_NAME } from './format.ts';
 import { parseReference } from './image-reference.ts';
-import { warnOfPlainHttp } from '../download.ts';
 import { SOFTWARE, pairedVersions, requireArchitecture } from '../software.ts';
-import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
+import { perform } from '../../engine/actions.ts';
 
 export interface BundleResult extends Result {
   out: string;
@@ -29,7 +29,7 @@ export interface BundleResult extends Result {
 const DEFAULT_TIMEOUT_MS = 3_600_000;
 
 /** Writes one archive with all that a node of any role needs. It needs neither root nor a container runtime. */
-export function bundle(config: Config, context: Context, { dryRun }: DryRunOption = {}): Promise<BundleResult> {
+export function bundle(config: Config, context: Context, options: DryRunOption = {}): Promise<BundleResult> {
   const { NodebootConfiguration: own = {}, ClusterConfiguration: given = {} } = config.documents;
   return runCommand(context, own.timeout ? runSpecOf(config).timeoutMs : DEFAULT_TIMEOUT_MS, async (run) => {
     if (!isWholeVersion(given.kubernetesVersion))
@@ -46,16 +46,10 @@ export function bundle(config: Config, context: Context, { dryRun }: DryRunOptio
     const images = lastByKey(all.map(parseReference), ({ name }) => name);
     const listed = { out, arch, kubernetesVersion, software, images: images.map(({ name }) => name) };
 
-    let archive = {};
-    if (!dryRun) {
-      warnOfPlainHttp(run, mirror);
-      run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with ${images.length} images`);
-      const releases = software.map((item) => ({ ...item, arch }));
-      const { writeBundle } = await import('./write.apply.ts');
-      const { imageRepository } = cluster;
-      archive = await writeBundle(run, out, { kubernetesVersion, arch, imageRepository, releases, images, mirror });
-    }
-    recordChanges(run, [{ action: 'write', target: out }]);
+    const releases = software.map((item) => ({ ...item, arch }));
+    const contents = { kubernetesVersion, arch, imageRepository: cluster.imageRepository, releases, images, mirror };
+    const write = async (): Promise<object> => (await import('./write.apply.ts')).writeBundle(run, out, contents);
+    const [archive] = await perform(run, options, [{ action: 'write', target: out, perform: write }]);
     return { ...listed, ...archive };
   });
 }

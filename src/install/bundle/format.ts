@@ -1,4 +1,4 @@
-// A bundle is a tar of bundle.json, the releases as their makers publish them, and an OCI image layout.
+// A bundle is a tar of bundle.json, the releases as upstream publishes them, and an OCI image layout.
 import { basename } from 'node:path';
 import * as z from 'zod/mini';
 import { SOFTWARE, type Release, artifactOf } from '../software.ts';

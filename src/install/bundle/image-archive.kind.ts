@@ -1,5 +1,6 @@
 import { CONTAINERD_CONFIG } from '../../runtime/containerd-config.observe.ts';
-import { askContainerdForPause } from '../containerd-pause.observe.ts';
+import { parse } from 'smol-toml';
+import { digString } from '../../support/data.ts';
 import type { Kind, Resource, Step } from '../../engine/resource.ts';
 import { lastErrorLine } from '../../host/exec.ts';
 import { parseReference } from './image-reference.ts';
@@ -35,7 +36,7 @@ export const kind: Kind<ImageArchive> = {
 /** A config that is the user's may ask for another pause image than the bundle's, and then no pod would start. */
 const requirePauseImage = (step: Step, images: string[]): Promise<void> =>
   withRuntime(step, DEFAULT_CRI_SOCKET, async (cri) => {
-    const pause = (await runtimePauseImage(cri)) || (await askContainerdForPause(step.host));
+    const pause = (await runtimePauseImage(cri)) || (await askContainerdForPause(step));
     if (!pause || images.includes(parseReference(pause).name) || (await cri.hasImage(pause))) return;
     const own = images.find((image) => image.includes('/pause:')) ?? "the bundle's";
     throw unfitBundle(
@@ -43,6 +44,21 @@ const requirePauseImage = (step: Step, images: string[]): Promise<void> =>
       `In ${CONTAINERD_CONFIG}, set pinned_images.sandbox (sandbox_image before containerd 2) to ${own}, and restart containerd. Or make the bundle with --image ${pause}.`,
     );
   });
+
+/**
+ * The pause image of the containerd that runs as a service, which from 2.0 it does not tell over the CRI. The program
+ * itself is asked, since the default differs by release. Undefined when it does not say.
+ */
+async function askContainerdForPause({ host }: Step): Promise<string | undefined> {
+  const { pid } = (await (await host.initSystem())?.status('containerd')) ?? {};
+  const { executable, args = [] } = (pid && (await host.system.process(pid))) || {};
+  if (!executable) return undefined;
+  // Its own options may name another config.
+  const { exitCode, stdout } = await host.exec.run(executable, [...args.slice(1), 'config', 'dump']);
+  if (exitCode !== 0) return undefined;
+  const config = parse(stdout, { integersAsBigInt: 'asNeeded' });
+  return digString(config, 'plugins', 'io.containerd.cri.v1.images', 'pinned_images', 'sandbox');
+}
 
 async function runCtr({ host, signal }: Step, ctr: string, args: string[]): Promise<void> {
   const result = await host.exec.run(ctr, ['--namespace=k8s.io', 'images', ...args], { timeoutMs: 0, signal });

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { basename, dirname } from 'node:path';
+import pMap from 'p-map';
 import type { Files } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Run } from '../../engine/run.ts';
@@ -12,6 +13,7 @@ import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import * as format from './format.ts';
 import type { ImageReference } from './image-reference.ts';
 import { findImage } from './registry.observe.ts';
+import { warnOfPlainHttp } from '../download.ts';
 
 export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'> {
   releases: Release[];
@@ -29,16 +31,14 @@ export async function writeBundle(
   contents: BundleContents,
 ): Promise<{ sha256: string; size: number }> {
   const { target } = run.host;
+  const { kubernetesVersion, arch, images, mirror } = contents;
+  warnOfPlainHttp(run, mirror);
+  run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with ${images.length} images`);
   const folder = await makePartsFolder(run.host, out);
   const partOf = (entry: string): string => `${folder}/${basename(entry)}`;
-  const save = async (entry: string, content: AsyncIterable<Buffer>): Promise<number> => {
-    let size = 0;
-    await target.writeStream(
-      partOf(entry),
-      observed(content, (part) => (size += part.length)),
-      0o600,
-    );
-    return size;
+  const save: Save = async (entry, content, mode = 0o600) => {
+    await target.writeStream(partOf(entry), content, mode);
+    return (await target.stat(partOf(entry)))!.size;
   };
 
   try {
@@ -61,13 +61,11 @@ export async function writeBundle(
     }
     run.reporter.step(`Writing ${out}`);
     const hash = createHash('sha256');
-    let size = 0;
-    await target.writeStream(
-      partOf(ARCHIVE),
-      observed(writeTar(entries()), (part) => (hash.update(part), (size += part.length))),
-      // It may hold private images.
-      0o644 & ~process.umask(),
-    );
+    async function* archive(): AsyncGenerator<Buffer> {
+      for await (const part of writeTar(entries())) yield (hash.update(part), part);
+    }
+    // It may hold private images.
+    const size = await save(ARCHIVE, archive(), 0o644 & ~process.umask());
     await target.rename(partOf(ARCHIVE), out);
     return { sha256: hash.digest('hex'), size };
   } finally {
@@ -97,26 +95,21 @@ async function removeParts(files: Files, folder: string): Promise<void> {
   await files.remove(folder);
 }
 
-type Save = (entry: string, content: AsyncIterable<Buffer>) => Promise<number>;
+/** Writes a part, and gives its size. */
+type Save = (entry: string, content: AsyncIterable<Buffer>, mode?: number) => Promise<number>;
 
 /** Every checksum and manifest is read first, so that a wrong name costs no large download. */
 function collect(outer: Run, contents: BundleContents, save: Save): Promise<format.BundleIndex> {
   const { kubernetesVersion, arch, imageRepository, mirror } = contents;
   return withAbort(outer.signal, async (signal, abort) => {
     const run = { ...outer, signal };
-    /** When this ends, no work is under way. */
-    const each = async <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> => {
-      const results = [] as R[];
-      const queue = items.entries();
-      const lane = async (): Promise<void> => {
-        for (const [index, item] of queue) results[index] = await work(item);
-      };
-      const failures: unknown[] = [];
-      await Promise.all(
-        Array.from({ length: AT_ONCE }, () => lane().catch((error) => (failures.push(error), abort(error)))),
+    // The first failure aborts the others, and is thrown when all of them have ended.
+    const each = <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> => {
+      const attempt = (item: T): Promise<R> =>
+        work(item).catch((error: Error) => (abort(error), Promise.reject(error)));
+      return pMap(items, attempt, { concurrency: AT_ONCE, stopOnError: false }).catch(({ errors }: AggregateError) =>
+        Promise.reject(errors[0] as Error),
       );
-      if (failures.length > 0) throw failures[0];
-      return results;
     };
 
     const artifacts = await each(contents.releases, async (release) => ({
@@ -147,11 +140,4 @@ function collect(outer: Run, contents: BundleContents, save: Save): Promise<form
       blobs,
     };
   });
-}
-
-async function* observed(parts: AsyncIterable<Buffer>, see: (part: Buffer) => unknown): AsyncGenerator<Buffer> {
-  for await (const part of parts) {
-    see(part);
-    yield part;
-  }
 }

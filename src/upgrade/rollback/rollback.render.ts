@@ -15,7 +15,7 @@ import { parseYamlFields } from '../../support/yaml.ts';
 import { CONTAINERD_SOURCES, containerdService } from '../../install/install.render.ts';
 import { isUnit, kubeletHealth } from '../../node/node.render.ts';
 import { runningPod, snapshotBefore, startsAfter } from '../../control-plane/pods.render.ts';
-import type { RunningNode } from '../../certs/renewal.render.ts';
+import type { RunningNode } from '../../node/running-node.observe.ts';
 
 export const isRecord = (path: string): boolean => path.startsWith(`${paths.STATE_FOLDER}/`);
 

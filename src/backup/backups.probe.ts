@@ -8,10 +8,8 @@ export async function probeBackups({ host, subject: { state } }: Probing): Promi
   if (!schedule) return [];
   const fault = await findMountFault(host.target, schedule.folder ?? '');
   if (fault) return [failing(fault.message, fault.hint)];
-  const {
-    sound,
-    doubtful: [newest],
-  } = await readLatest(host.target, schedule, state.nodeName);
+  const { sound, doubtful } = await readLatest(host.target, schedule, state.nodeName);
+  const [newest] = doubtful;
   if (newest) {
     const hint = "Once that is over, the daemon takes a sound one: see 'systemctl status nodeboot'.";
     return [failing(`The newest backup, ${newest.path}, is doubtful. ${newest.index.doubts?.join('. ')}`, hint)];

@@ -16,7 +16,7 @@ import { formatSize } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type FileWithContent, MAX_FILES, MAX_FILES_BYTES, MAX_FILE_BYTES } from './format.ts';
 
-// What is here belongs to the running system, or to this node alone.
+// These paths belong to the running system, or to this node alone.
 const NOT_KEPT = new RegExp(
   `^/(proc|sys|dev|run|var/run|var/log|var/lib/kubelet/pki)/|^/etc/(hosts|localtime|resolv.conf)$|^${KUBELET_KUBECONFIG}$`,
 );
@@ -58,7 +58,7 @@ export async function collectFiles(run: Run, certificatesDir: string, patchesDir
     if (!pod) continue;
     const mounts = mountsOfPod(pod);
     const { inputs, outputs } = pathsInFlags(pod);
-    // A certificate or key that a host has is as good, and may be newer.
+    // A restore keeps the host's own certificates and keys, which may be newer.
     for (const file of await addReferenced(mounts, inputs, add))
       file.goesWithData ||= isComponent && !file.content.includes('-----BEGIN') && !own.includes(file.path);
     const mounted = mounts.flatMap(({ mountPath }) => (outputs.includes(mountPath) ? [] : mountPath));
@@ -85,7 +85,7 @@ async function addReferenced(
 ): Promise<FileWithContent[]> {
   const paths = new Set(first);
   const files: FileWithContent[] = [];
-  // A set goes on to what is added to it meanwhile.
+  // The loop also visits the paths that it adds.
   for (const inside of paths) {
     const path = hostPathOf(mounts, resolve(inside));
     const file = path && (await add(path));

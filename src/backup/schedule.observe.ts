@@ -26,8 +26,8 @@ export const scheduledPath = ({ folder }: Schedule, nodeName: string, time: numb
   `${folder}/${nodeName}-${formatTime(time).replaceAll(/[-:]/g, '')}${isSound ? '' : '.doubtful'}.tar`;
 
 /**
- * Those of this node and cluster, newest first. One from the future, as after a wrong clock, would put off all others,
- * and is passed over.
+ * The backups of this node and cluster, newest first. A backup from the future, as after a wrong clock, is skipped,
+ * because no other would come due until then.
  */
 export async function* listScheduled(
   files: Files,
@@ -60,6 +60,6 @@ export async function readLatest(
   return { doubtful };
 }
 
-/** Of the newest sound one. */
+/** The time of the newest sound backup. */
 export const lastBackupAt = async (files: Files, schedule: Schedule, nodeName: string): Promise<number | undefined> =>
   (await readLatest(files, schedule, nodeName)).sound?.time;

@@ -7,7 +7,7 @@ import { versionOfPod } from '../manifests/read-pod.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { joinHostPort } from '../support/address.ts';
 
-/** Of a file that is whole. A snapshot of etcd alone has only the first four fields. */
+/** Describes a file that is whole. A snapshot of etcd alone has only the first four fields. */
 export interface BackupVerifyResult extends Result, ClusterOfBackup {
   file: string;
   kind: 'backup' | 'snapshot';

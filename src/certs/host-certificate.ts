@@ -50,17 +50,17 @@ const lifeOf = (held: HostCertificate): number =>
 
 // The kubelet rotates its own certificate by nine tenths of its life, and is left to that.
 function whenLeft(held: HostCertificate, share: number): number {
-  // One that this host signed while its clock was ahead is as useless as one that has expired.
+  // A certificate that this host signed while its clock was ahead is as useless as an expired one.
   if (held.signer && isNotYetValid(held.certificate)) return Date.now();
   return endOf(held) - lifeOf(held) * (held.name === KUBELET_CLIENT ? Math.min(share, 1 / 20) : share);
 }
 
 export const dueAt = (held: HostCertificate): number => whenLeft(held, 1 / 3);
 
-/** It may as well be renewed with one that is due, which spares a restart later. */
+/** Such a certificate is renewed along with any that is due, which spares a restart later. */
 export const isPastHalf = (held: HostCertificate): boolean => whenLeft(held, 1 / 2) <= Date.now();
 
-/** It can no longer wait for the control plane to be healthy. */
+/** Such a certificate can no longer wait for the control plane to be healthy. */
 export const isUrgent = (held: HostCertificate): boolean => whenLeft(held, 1 / 12) <= Date.now();
 
 /** From a year before a CA expires, or for one that lives less than three, from two thirds of its life. */

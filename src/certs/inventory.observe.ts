@@ -38,7 +38,7 @@ export async function findCertificates(config: Config, { host: { target } }: Con
 
 /** A file that is damaged is left out. */
 export async function readInventory(target: Files, certificatesDir: string): Promise<Inventory> {
-  const hold = (name: string, path: string, pem = '', rest: Partial<HostCertificate>): HostCertificate[] => {
+  const parse = (name: string, path: string, pem = '', rest: Partial<HostCertificate>): HostCertificate[] => {
     const [certificate] = parseCertificates(pem);
     return certificate ? [{ name, path, pem, certificate, isExternal: false, ...rest }] : [];
   };
@@ -48,7 +48,7 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
   for (const [name, { file }] of Object.entries(AUTHORITIES)) {
     const { certificate, key } = await readPair(`${certificatesDir}/${file}`, target);
     if (certificate && key) issuers.set(name, { certificate, key });
-    authorities.push(...hold(name, `${certificatesDir}/${file}.crt`, certificate, { isExternal: !key }));
+    authorities.push(...parse(name, `${certificatesDir}/${file}.crt`, certificate, { isExternal: !key }));
   }
   const signed = (authority: AuthorityName, pem = ''): Partial<HostCertificate> => {
     const issuer = issuers.get(authority);
@@ -64,7 +64,7 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
     const access = file ? undefined : await readKubeconfig(path, target).catch(allowCode('PKI_UNUSABLE'));
     const pem = file ? await target.read(path) : access?.certificate;
     const isReferenced = !file && !(await target.read(path))?.includes('client-certificate-data');
-    leaves.push(...hold(name, path, pem, { usedBy, isReferenced, ...signed(authority, pem) }));
+    leaves.push(...parse(name, path, pem, { usedBy, isReferenced, ...signed(authority, pem) }));
   }
   // Without the CA's key, the cluster signs a node's certificate.
   const client = (await readIdentity(target, undefined))?.access.certificate;
@@ -72,14 +72,15 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
     ? paths.KUBELET_CLIENT_PEM
     : paths.KUBELET_KUBECONFIG;
   const ofClient = { usedBy: 'kubelet' as const, ...signed('ca', client), isExternal: false };
-  leaves.push(...hold(KUBELET_CLIENT, clientPath, client, ofClient));
+  leaves.push(...parse(KUBELET_CLIENT, clientPath, client, ofClient));
 
-  const [rotated, own = ''] = [await target.read(ROTATED_SERVER), await target.read(paths.KUBELET_SERVING_CERTIFICATE)];
+  const rotated = await target.read(ROTATED_SERVER);
+  const own = (await target.read(paths.KUBELET_SERVING_CERTIFICATE)) ?? '';
   // The kubelet signs its own with a CA of the moment, which it names after the node and the time.
   const [{ issuer = '', subject } = {}] = parseCertificates(own);
   const ofOwn = { usedBy: 'kubelet' as const, isExternal: issuer !== subject && !/-ca@\d+$/.test(issuer) };
-  if (rotated) leaves.push(...hold(KUBELET_SERVER, ROTATED_SERVER, rotated, { authority: 'ca', isExternal: true }));
-  else leaves.push(...hold(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, ofOwn));
+  if (rotated) leaves.push(...parse(KUBELET_SERVER, ROTATED_SERVER, rotated, { authority: 'ca', isExternal: true }));
+  else leaves.push(...parse(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, ofOwn));
   return { certificatesDir, leaves, authorities };
 }
 

@@ -88,7 +88,8 @@ async function decide(
   rules: ApprovalRules,
   lookup: NameLookup,
 ): Promise<void> {
-  const [name = '', what] = [csr.metadata?.name, excerpt(`${csr.metadata?.name} of ${csr.spec?.username}`)];
+  const name = csr.metadata?.name ?? '';
+  const what = excerpt(`${name} of ${csr.spec?.username}`);
   let denial: string | undefined;
   try {
     const request = await readRequest(Buffer.from(csr.spec?.request ?? '', 'base64').toString());

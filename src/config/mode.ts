@@ -67,8 +67,11 @@ export function commandMode({ documents }: Config, section: Section, more?: Part
 }
 
 /** For the install that comes first in a command with this mode. It has no phases, and owns its own journal. */
-export const installMode = ({ dryRun, isPreview, filesOnly, keepsNoHistory }: Partial<Mode>): Mode =>
-  plainMode('install', [], { dryRun: !!dryRun, isPreview, filesOnly: !!filesOnly, keepsNoHistory });
+export const installMode = ({ dryRun, isPreview, filesOnly, keepsNoHistory }: Mode): Mode =>
+  plainMode('install', [], { dryRun, isPreview, filesOnly, keepsNoHistory });
+
+export const installCommandMode = ({ dryRun = false }: DryRunOption, filesOnly: boolean): Mode =>
+  plainMode('install', [], { dryRun, isPreview: dryRun, filesOnly });
 
 /** A phase that is run alone installs only if it is about the kubelet. */
 export const installsIn = (mode: Mode): boolean => !mode.phases.alone || needsKubelet(mode);

@@ -1,6 +1,5 @@
 // The files that make containerd a service that suits the kubelet, as far as they are nodeboot's to write.
 import { driverFromFiles } from '../runtime/cgroup-driver.observe.ts';
-import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
 import type { GivenFacts } from '../kubelet/facts.ts';
 import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
 import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
@@ -15,7 +14,7 @@ import type { ContainerdSetup } from './install.render.ts';
 import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Fact } from '../support/findings.ts';
-import { CONTAINERD_UNIT, DEFAULT_CRI_SOCKET, WANTED_UNITS } from '../support/paths.ts';
+import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET, WANTED_UNITS } from '../support/paths.ts';
 import { obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 
 export interface RuntimeGoal {
@@ -31,7 +30,7 @@ export interface RuntimeGoal {
 export const CONTAINERD_WANTED = `${WANTED_UNITS}/containerd.service`;
 const SOCKET = DEFAULT_CRI_SOCKET.replace('unix://', '');
 
-/** Not so on a host that has chosen another runtime. */
+/** False on a host that has chosen another runtime. */
 export async function usesContainerd({ host }: Run, { given }: RuntimeGoal): Promise<boolean> {
   if (given.criSocket) return given.criSocket.value.replace('/var/run/', '/run/') === DEFAULT_CRI_SOCKET;
   const others = KNOWN_RUNTIMES.filter(({ program }) => program !== 'containerd');
@@ -49,7 +48,7 @@ export async function observeContainerd(run: Run, containerd: Installed, goal: R
     throw new NodebootError('INSTALL_BLOCKED', message, "Install the distribution's containerd, and run this again.");
   }
   const unit = await findUnit(target, 'containerd');
-  // Whatever has started such a containerd knows best how.
+  // A containerd that runs without a unit is left to whatever started it.
   const isService = !openRc && (containerd.isOwn || !!unit || !isUp);
   const files = isService
     ? [...(await serviceFiles(run, containerd, unit, goal)), ...(await configFiles(run, containerd, goal))]

@@ -1,4 +1,3 @@
-import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Files } from '../host/files.ts';
 import { CONTAINERD_ENV_FILE, CONTAINERD_PRESET, isUnedited } from './containerd-files.render.ts';
@@ -8,7 +7,7 @@ import { findReplaced, readOwnLinks } from './store.observe.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { containerdService } from './install.render.ts';
 import { fileResource, resource } from '../registry/kinds.ts';
-import { CONTAINERD_UNIT } from '../support/paths.ts';
+import { CONTAINERD_CONFIG, CONTAINERD_UNIT } from '../support/paths.ts';
 import { CONTAINERD_WANTED } from './containerd.observe.ts';
 
 export const readReplacedPrograms = async (files: Files): Promise<string[]> =>

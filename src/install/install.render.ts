@@ -1,4 +1,3 @@
-import { CONTAINERD_CONFIG } from '../runtime/containerd-config.observe.ts';
 import type { Facts } from '../kubelet/facts.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -10,7 +9,7 @@ import { folderOf, linkOf } from './store.ts';
 import { CONTAINERD_SERVICE } from '../engine/ids.ts';
 import { fileResource, idsOf, resource } from '../registry/kinds.ts';
 import type { Fact } from '../support/findings.ts';
-import { CONTAINERD_UNIT, DEFAULT_CRI_SOCKET } from '../support/paths.ts';
+import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import type { Installing } from '../node/inputs.ts';
 
 /** A host's software as it should be. */

@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { installMode } from '../config/mode.ts';
+import { installCommandMode, installMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type DryRunOption, type Mode, hostInMode } from '../engine/mode.ts';
 import { linkOf } from './store.ts';
@@ -24,11 +24,11 @@ export interface InstallResult extends Result {
 }
 
 /** Installs the kubelet, kubectl, containerd, runc and the CNI plugins, apart from those that are there and fit. */
-export function install(config: Config, context: Context, { dryRun }: DryRunOption = {}): Promise<InstallResult> {
+export function install(config: Config, context: Context, options: DryRunOption = {}): Promise<InstallResult> {
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     // A chroot's services are those of the machine around it.
     const isImage = (await imageHost(run.host)) !== run.host;
-    const mode = { dryRun, isPreview: dryRun, filesOnly: isImage };
+    const mode = installCommandMode(options, isImage);
     const { software } = await installSoftware(run, config, mode, { isImage, replacesKubelet: true });
     const hasNewKubelet = run.result.changes.some(({ target }) => target === linkOf('kubelet'));
     if (hasNewKubelet && (await run.host.target.lstat(KUBELET_KUBECONFIG)))
@@ -56,7 +56,7 @@ export interface InstallOptions extends GoalOptions {
 export function installSoftware(
   run: Run,
   config: Config,
-  within: Partial<Mode>,
+  within: Mode,
   options: InstallOptions,
 ): Promise<Installation> {
   const mode = installMode(within);

@@ -18,7 +18,7 @@ export interface Release {
   arch: string;
 }
 
-/** What a release consists of on the way. */
+/** The files that are downloaded for a release. */
 export interface Artifact {
   url: string;
   checksumUrl: string;

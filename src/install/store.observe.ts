@@ -1,5 +1,5 @@
 // What has become of the releases in the store. People and network plugins copy programs over the links, which writes
-// into the store. Sizes tell that at no cost, also in a machine image that has lost its files' times.
+// into the store. The recorded sizes reveal that cheaply, also in a machine image that has lost its files' times.
 import type { Files } from '../host/files.ts';
 import { digString, isFields, parseJson } from '../support/data.ts';
 import type { Release, Software } from './software.ts';

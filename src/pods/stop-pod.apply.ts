@@ -14,8 +14,8 @@ import { parseDuration } from '../support/duration.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { askFor } from '../cluster/admin-api.ts';
-import { imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
-import { POLL_MS, retryOnRuntime, withRuntime } from '../runtime/connection.ts';
+import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
+import { POLL_MS, retryOnRuntime, runtimePauseImage, withRuntime } from '../runtime/connection.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts';
 
 /** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */

@@ -5,8 +5,9 @@ import type { Host } from '../host/host.ts';
 import { dig, digString, isFields, parseJson } from '../support/data.ts';
 import type { Fact } from '../support/findings.ts';
 import { readToml } from './config-files.observe.ts';
-import { CONTAINERD_CONFIG, readContainerdSettings } from './containerd-config.observe.ts';
+import { readContainerdSettings } from './containerd-config.observe.ts';
 import { identifyRuntime } from './hints.ts';
+import { CONTAINERD_CONFIG } from '../support/paths.ts';
 
 const CRIO_CONFIG = '/etc/crio/crio.conf';
 

@@ -3,6 +3,7 @@ import { type Container, type Cri, CriError } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
 import { RetryableError } from '../support/errors.ts';
 import { sleep, timedOut } from '../support/waiting.ts';
+import { digString, parseJson } from '../support/data.ts';
 
 export const POLL_MS = 100;
 
@@ -51,3 +52,7 @@ export async function retryOnRuntime<T>(run: Run, socket: string, until: number,
     if (!timedOut(run.signal)) run.signal.throwIfAborted();
   }
 }
+
+/** The runtime, and not the kubelet, decides which pause image a pod gets. Undefined when it does not say. */
+export const runtimePauseImage = async (cri: Cri): Promise<string | undefined> =>
+  digString(parseJson((await cri.status()).config ?? ''), 'sandboxImage');

@@ -3,8 +3,7 @@ import { dirname, resolve } from 'node:path';
 import type { Files } from '../host/files.ts';
 import { type Fields, dig, isFields, mergeFields } from '../support/data.ts';
 import { glob, readToml } from './config-files.observe.ts';
-
-export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+import { CONTAINERD_CONFIG } from '../support/paths.ts';
 
 // containerd reads only the table that belongs to the config's version, and says nothing of the others.
 const PLUGIN_V1 = 'cri';

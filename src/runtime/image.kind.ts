@@ -2,7 +2,6 @@ import type { Change, Kind, Resource } from '../engine/resource.ts';
 import { type Cri, CriError } from '../host/cri/cri.ts';
 import { enforce, ignoreFailures, requireSoundImage } from '../health/preflight.ts';
 import type { Run } from '../engine/run.ts';
-import { digString, parseJson } from '../support/data.ts';
 import { allow, RetryableError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
@@ -41,10 +40,6 @@ export const kind: Kind<Images> = {
     return pulled;
   },
 };
-
-/** The runtime, and not the kubelet, decides which pause image a pod gets. Undefined when it does not say. */
-export const runtimePauseImage = async (cri: Cri): Promise<string | undefined> =>
-  digString(parseJson((await cri.status()).config ?? ''), 'sandboxImage');
 
 export async function imagesToPull(run: Run, socket: string, images: string[], policy: PullPolicy): Promise<string[]> {
   if (images.length === 0 || policy.imagePullPolicy === 'Never') return [];

@@ -2,8 +2,8 @@ import { CriError } from '../host/cri/cri.ts';
 import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, fail } from '../support/findings.ts';
 import { driverFromStatus } from './cgroup-driver.observe.ts';
-import { CONTAINERD_CONFIG } from './containerd-config.observe.ts';
 import { identifyRuntime, isOpenRc, startHint } from './hints.ts';
+import { CONTAINERD_CONFIG } from '../support/paths.ts';
 
 export interface RuntimeInfo {
   endpoint: string;

@@ -66,7 +66,7 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
   const isLive = session.host.target.root === '/';
   const asks = isLive && isUsable(identity);
   const quietly = { ...probing, reporter: silentReporter };
-  const [host, seen, shared] = await Promise.all([
+  const [host, ownNode, shared] = await Promise.all([
     detectHost(session, request),
     asks ? ask(probing, () => askForOwnNode(probing, identity.access.server), CLUSTER_SHARE) : undefined,
     asks ? ask(quietly, (asking) => askForSettings(asking, identity.access), CLUSTER_SHARE) : undefined,
@@ -82,7 +82,7 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
     cluster: identity.access,
     caFile: await caFile(session, request, identity.access.ca),
     settings: request.existing.settings,
-    ...(seen?.value && !seen.value.error ? { node: seen.value.value } : { unreachable: 'It did not answer' }),
+    ...(ownNode?.value && !ownNode.value.error ? { node: ownNode.value.value } : { unreachable: 'It did not answer' }),
   };
   const own = [
     ...nodeResources(node, connection && { ...membershipOf(node, connection), reason: undefined }),

@@ -1,8 +1,8 @@
 // A pod is stopped only when the images of its successor are here.
 import type { Run } from '../engine/run.ts';
 import type { Session } from '../engine/session.ts';
-import { withRuntime } from '../runtime/connection.ts';
-import { type PullPolicy, imagesToPull, pullImages, runtimePauseImage } from '../runtime/image.kind.ts';
+import { runtimePauseImage, withRuntime } from '../runtime/connection.ts';
+import { type PullPolicy, imagesToPull, pullImages } from '../runtime/image.kind.ts';
 import { RetryableError, allow } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown, warn } from '../support/findings.ts';
 

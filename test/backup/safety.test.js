@@ -28,8 +28,8 @@ async function scheduled(t, files) {
   return cluster;
 }
 
-/** One pass in each of the next intervals. Gives the folder's names afterwards. */
-async function passes(machine, count) {
+/** One reconcile in each of the next intervals. Gives the folder's names afterwards. */
+async function reconciles(machine, count) {
   for (let round = 0; round < count; round++) {
     await pass(INTERVAL_MS + 1000);
     await outcome(machine.daemonPass());
@@ -172,26 +172,26 @@ for (const release of ['this', 'an earlier'])
         for (const name of release === 'this' ? [] : names) await asEarlierRelease(cp1, `/backups/${name}`);
         return names;
       };
-      const first = await age(await passes(cp1, 2));
-      const old = await age(await passes(cp1, 1));
+      const first = await age(await reconciles(cp1, 2));
+      const old = await age(await reconciles(cp1, 1));
       t.deepEqual([old.length, old[0]], [2, first[1]], 'its own cluster prunes them');
 
       await initAgain(cp1);
       if (release === 'this') t.regex((await cp1.status()).warnings.join(), /holds no backup of this node and cluster/);
-      const all = await passes(cp1, 4);
+      const all = await reconciles(cp1, 4);
       t.deepEqual([all.length, all.slice(0, 2)], [4, old]);
     },
   );
 
 test.serial('doubtful scheduled backups are failures, push out no sound one, and are two at most', async (t) => {
   const { cp1 } = await scheduled(t);
-  const sound = await passes(cp1, 2);
+  const sound = await reconciles(cp1, 2);
   const { lastBackupAt } = (await cp1.daemonPass()).daemon;
   const { cluster } = cp1.pods.running('etcd');
   cluster.alarms = [ALARM];
-  const [, , first] = await passes(cp1, 1);
+  const [, , first] = await reconciles(cp1, 1);
   t.regex(first, /\.doubtful\.tar$/);
-  const names = await passes(cp1, 4);
+  const names = await reconciles(cp1, 4);
   t.deepEqual([names.length, names.slice(0, 3)], [4, [...sound, first]]);
 
   const { error, daemon } = await outcome(cp1.daemonPass());
@@ -213,24 +213,24 @@ test.serial('nothing is written below a mount of /etc/fstab that is absent, and 
     ...mounts(),
   });
   await assertRefused(t, cp1, 'backup /backups/b.tar', /^\/backups is not mounted/);
-  t.deepEqual(await passes(cp1, 1), []);
+  t.deepEqual(await reconciles(cp1, 1), []);
   t.regex((await resultOf(cp1, 'status')).problems.join(), /^\/backups is not mounted/);
   cp1.write(mounts('/backups'));
-  t.is((await passes(cp1, 1)).length, 1);
+  t.is((await reconciles(cp1, 1)).length, 1);
   t.deepEqual((await cp1.status()).problems, []);
 });
 
 test.serial('the daemon remembers a mount that was made by hand, until it is told that this is gone', async (t) => {
   const { cp1 } = await scheduled(t, { '/backups/': '', ...mounts('/backups') });
-  await passes(cp1, 1);
+  await reconciles(cp1, 1);
   cp1.remove('/backups');
   cp1.write(mounts());
-  await passes(cp1, 1);
+  await reconciles(cp1, 1);
   t.falsy(await cp1.disk.stat('/backups'));
   const { error } = await resultOf(cp1, 'status');
   t.regex(error.message, /^\/backups is not mounted/);
   cp1.remove(/remove (\S+)\.$/.exec(error.hint)[1]);
-  t.is((await passes(cp1, 1)).length, 1);
+  t.is((await reconciles(cp1, 1)).length, 1);
 });
 
 test.serial(

@@ -100,7 +100,7 @@ test.serial('a renewal that was undone is not tried again at once, and one that 
 });
 
 test.serial(
-  'a control plane whose certificates have all expired recovers in one pass, unless that is turned off',
+  'a control plane whose certificates have all expired recovers in one reconcile, unless that is turned off',
   async (t) => {
     const { cp1, until } = await shortLived(t);
     await until(20);

@@ -24,7 +24,7 @@ async function pemOf({ subject = 'O=system:nodes, CN=system:node:a', names = ['d
   ).toString('pem');
 }
 
-async function judge({ spec, rules, alter = (pem) => pem, ...request }) {
+async function denialOf({ spec, rules, alter = (pem) => pem, ...request }) {
   const usual = { username: 'system:node:a', groups: ['system:nodes'], usages: ['digital signature', 'server auth'] };
   const parsed = await readRequest(alter(await pemOf(request)));
   return findDenial({ spec: { ...usual, ...spec } }, parsed, { ...RULES, ...rules }, lookup);
@@ -39,7 +39,7 @@ test("a node's own name and addresses are approved", async (t) => {
     { names: ['dns:a.unknown', 'ip:10.0.0.9'], rules: { skipDnsLookup: true } },
     { spec: { expirationSeconds: 367 * 86_400 } },
   ])
-    t.is(await judge(given), undefined, JSON.stringify(given));
+    t.is(await denialOf(given), undefined, JSON.stringify(given));
 });
 
 const renamed = (pem) => {
@@ -75,5 +75,5 @@ const DENIED = [
 ];
 
 test('all else is denied, with the reason', async (t) => {
-  for (const [given, reason] of DENIED) t.regex((await judge(given)) ?? 'approved', reason, JSON.stringify(given));
+  for (const [given, reason] of DENIED) t.regex((await denialOf(given)) ?? 'approved', reason, JSON.stringify(given));
 });

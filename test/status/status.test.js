@@ -86,7 +86,7 @@ const BREAKAGES = {
 };
 
 for (const [title, [breakIt, [probe, says]]] of Object.entries(BREAKAGES)) {
-  test.serial(`status and the daemon name ${title}, and none of its echoes`, async (t) => {
+  test.serial(`status and the daemon name ${title}, and none of its follow-on failures`, async (t) => {
     const cluster = await fakeCluster(t);
     await breakIt(cluster);
     await pass(5000);
@@ -154,22 +154,25 @@ test.serial('every other node is behind when the settings change, until upgrade 
   }
 });
 
-test.serial('a run under way is no fault, and one that was killed is, also while a pass holds the lock', async (t) => {
-  const { world, w1 } = await fakeCluster(t, 'w1');
-  w1.write({ '/etc/nodeboot/config.yaml': configText({ KubeletConfiguration: { maxPods: 50 } }) });
-  const [, during] = await Promise.all([w1.daemonPass(), pass(1000).then(() => w1.status())]);
-  t.regex(during.warnings.join(), /\[run\] Another nodeboot .* is changing this node/);
+test.serial(
+  'a run under way is no fault, and one that was killed is, also while the daemon holds the lock',
+  async (t) => {
+    const { world, w1 } = await fakeCluster(t, 'w1');
+    w1.write({ '/etc/nodeboot/config.yaml': configText({ KubeletConfiguration: { maxPods: 50 } }) });
+    const [, during] = await Promise.all([w1.daemonPass(), pass(1000).then(() => w1.status())]);
+    t.regex(during.warnings.join(), /\[run\] Another nodeboot .* is changing this node/);
 
-  await killWhen(
-    w1,
-    (change) => change.startsWith('service restart'),
-    () => w1.join({ '--kubelet-arg': ['v=4'] }),
-  );
-  await world.settle();
-  const { pid } = w1.context().host.system;
-  w1.write({ [`/run/nodeboot/lock/${pid}-${pid}-1`]: '' });
-  t.deepEqual((await outcome(w1.status())).problems, ["A run of 'nodeboot join' was interrupted"]);
-});
+    await killWhen(
+      w1,
+      (change) => change.startsWith('service restart'),
+      () => w1.join({ '--kubelet-arg': ['v=4'] }),
+    );
+    await world.settle();
+    const { pid } = w1.context().host.system;
+    w1.write({ [`/run/nodeboot/lock/${pid}-${pid}-1`]: '' });
+    t.deepEqual((await outcome(w1.status())).problems, ["A run of 'nodeboot join' was interrupted"]);
+  },
+);
 
 test.serial('the errors of init, join and upgrade go on to the cause that the probes find', async (t) => {
   const { world, cp1 } = await fakeCluster(t);

@@ -19,14 +19,14 @@ export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: stri
   const others = members.filter(
     ({ peerURLs = [] }) => peerURLs.every((url) => URL.canParse(url)) && !peerURLs.some(isHere),
   );
-  // A record with a name says more.
+  // Of two records of one member, the one with a name wins.
   return lastByKey(
     others.toSorted((a, b) => Number(!!a.name) - Number(!!b.name)),
     ({ peerURLs }) => String(peerURLs),
   );
 }
 
-/** It stops a member, and sets its data aside. */
+/** The command that stops another member, and sets its data aside. */
 const RESET_OTHER = "'nodeboot reset --keep-etcd-data'";
 
 /** Two clusters with one CA and one endpoint would each get a part of the writes. */

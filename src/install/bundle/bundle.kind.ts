@@ -45,10 +45,7 @@ async function unpackBundle(run: Run, bundle: Bundle, releases: Release[], withI
   const { target } = run.host;
   const { name, location, sha256, index } = bundle;
   const bytes = bytesOf(run, location);
-  const expected = new Map<string, { sha256: string; size: number }>([
-    ...index.releases.map((item) => [format.releaseEntryOf({ ...item, arch: index.arch }), item] as const),
-    ...index.blobs.map((blob) => [format.blobEntryOf(blob), { ...blob, sha256: blob.digest.slice(7) }] as const),
-  ]);
+  const expected = new Map(format.listedEntries(index).map((entry) => [entry.name, entry]));
   const damaged = (what: string): Error =>
     new Malformed('DOWNLOAD_INVALID', `The bundle ${name} is cut off or damaged: ${what}`, 'Copy or make it again.');
 

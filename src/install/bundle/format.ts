@@ -35,7 +35,13 @@ export const releaseEntryOf = (release: Release): string => `releases/${basename
 
 export const blobEntryOf = (blob: { digest: string }): string => `blobs/${blob.digest.replace(':', '/')}`;
 
-export const totalSizeOf = (items: { size: number }[]): number => items.reduce((sum, item) => sum + item.size, 0);
+/** The entries that an index lists, in the order of the archive. */
+export const listedEntries = ({ releases, blobs, arch }: BundleIndex): ListedEntry[] => [
+  ...releases.map((release) => ({ ...release, name: releaseEntryOf({ ...release, arch }) })),
+  ...blobs.map((blob) => ({ ...blob, name: blobEntryOf(blob), sha256: blob.digest.slice('sha256:'.length) })),
+];
+
+type ListedEntry = { name: string; size: number; sha256: string };
 
 /** With the blobs, these make the OCI layout. */
 export function layoutEntries({ images, arch }: BundleIndex): TarEntry[] {

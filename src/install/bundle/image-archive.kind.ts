@@ -1,4 +1,3 @@
-import { CONTAINERD_CONFIG } from '../../runtime/containerd-config.observe.ts';
 import { parse } from 'smol-toml';
 import { digString } from '../../support/data.ts';
 import type { Kind, Resource, Step } from '../../engine/resource.ts';
@@ -7,9 +6,8 @@ import { parseReference } from './image-reference.ts';
 import { unfitBundle } from './read.observe.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
-import { runtimePauseImage } from '../../runtime/image.kind.ts';
-import { withRuntime } from '../../runtime/connection.ts';
+import { CONTAINERD_CONFIG, DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+import { runtimePauseImage, withRuntime } from '../../runtime/connection.ts';
 
 /** containerd holds a bundle's images, pinned. The CRI has no call for either, so this takes `ctr`. */
 export interface ImageArchive extends Resource {

@@ -1,5 +1,4 @@
 import { CriError } from '../../host/cri/cri.ts';
-import { totalSizeOf } from './format.ts';
 import { type Bundle, unfitBundle } from './read.observe.ts';
 import { type Installed, which } from '../installed.observe.ts';
 import { linkFolderOf } from '../store.ts';
@@ -63,7 +62,7 @@ async function findLacking({ host }: Run, { index }: Bundle): Promise<string[]> 
 
 /** No undo could take back half an import. containerd keeps each layer packed and unpacked, so this is the least. */
 async function requireSpace({ host }: Run, { index }: Bundle): Promise<void> {
-  const needed = 2 * totalSizeOf(index.blobs);
+  const needed = 2 * index.blobs.reduce((sum, { size }) => sum + size, 0);
   const free = await host.files.freeBytes(CONTAINERD_DATA);
   if (free >= needed) return;
   const message = `The bundle's images need at least ${formatSize(needed)} in ${CONTAINERD_DATA}, which has ${formatSize(free)} free`;

@@ -43,20 +43,13 @@ export async function writeBundle(
 
   try {
     const index = await collect(run, contents, save);
-    const parts = [
-      ...index.releases.map((item) => ({
-        name: format.releaseEntryOf({ ...item, arch: index.arch }),
-        size: item.size,
-      })),
-      ...index.blobs.map((blob) => ({ name: format.blobEntryOf(blob), size: blob.size })),
-    ];
     async function* entries(): AsyncGenerator<TarEntry> {
       yield textEntry(format.INDEX_NAME, `${JSON.stringify(index, undefined, 2)}\n`);
       yield* format.layoutEntries(index);
-      for (const part of parts) {
+      for (const { name, size } of format.listedEntries(index)) {
         run.signal.throwIfAborted();
-        yield { ...part, content: target.readStream(partOf(part.name)) };
-        await target.remove(partOf(part.name));
+        yield { name, size, content: target.readStream(partOf(name)) };
+        await target.remove(partOf(name));
       }
     }
     run.reporter.step(`Writing ${out}`);

@@ -1,6 +1,5 @@
 // The allow-list of what a support bundle takes from the host. No key, kubeconfig or data of etcd is on it.
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
-import { CONTAINERD_CONFIG } from '../../runtime/containerd-config.observe.ts';
 import { readKubeletUnit } from '../../node/detect/kubelet-unit.observe.ts';
 import { identifyRuntime } from '../../runtime/hints.ts';
 import { JOURNAL } from '../../engine/journal.ts';
@@ -24,7 +23,13 @@ const FILES = [
   ...[paths.RESULT_FILE, paths.STATE_FILE, paths.CONTROL_PLANE_FILE, paths.REJECTED_FILE, ...Object.values(JOURNAL)],
   ...[paths.DEFAULT_CONFIG, paths.NO_JOIN_FILE, '/etc/default/nodeboot'],
   ...[paths.KUBELET_CONFIG, paths.KUBELET_ENV_FILE, paths.KUBELET_INSTANCE_CONFIG, paths.OPENRC_CONF],
-  ...['/etc/default/kubelet', '/etc/sysconfig/kubelet', paths.SYSCTL_FILE, CONTAINERD_CONFIG, '/etc/crio/crio.conf'],
+  ...[
+    '/etc/default/kubelet',
+    '/etc/sysconfig/kubelet',
+    paths.SYSCTL_FILE,
+    paths.CONTAINERD_CONFIG,
+    '/etc/crio/crio.conf',
+  ],
   ...COMPONENTS.map(manifestPath),
 ];
 

@@ -62,7 +62,7 @@ test.serial("a restore aborts the rollout, and clears its labels, its cordons an
 });
 
 test.serial(
-  'a daemon that sees the restored labels first takes no turn, and the same command clears them',
+  'a daemon that sees the restored labels first makes no update, and the same command clears them',
   async (t) => {
     const { world, cp1, w1 } = await backedUpInRollout(t);
     await killWhen(

@@ -77,7 +77,10 @@ export function upgradeResources({ host, connection, controlPlane, live }: Upgra
   ];
 }
 
-/** containerd is settled before any pod is touched, and the new kubelet is in place only when it may start. */
+/**
+ * containerd is settled before any pod is touched. The kubelet's link waits until the control plane is healthy, so that
+ * not even a crash starts a new kubelet against an old API server.
+ */
 export function withSoftware(software: Resource[], upgrade: Resource[]): Resource[] {
   const kubelet = linkOf('kubelet');
   const first = idsOf(software).filter((id) => id !== kubelet);

@@ -9,17 +9,10 @@ import { STATE_FOLDER } from '../support/paths.ts';
 export const MOUNT_FILE = `${STATE_FOLDER}/backup-mount.json`;
 
 /** backup-mount.json: the mount on which the daemon last found its folder of backups. */
-export interface BackupMount {
-  version: 1;
-  folder: string;
-  mount: string;
-}
+const schema = z.object({ version: z.literal(1), folder: z.string(), mount: z.string() });
+export type BackupMount = z.infer<typeof schema>;
 
-const FORMAT: Format = {
-  version: 1,
-  schema: () => z.object({ version: z.literal(1), folder: z.string(), mount: z.string() }),
-  hint: 'Remove it.',
-};
+const FORMAT: Format = { version: 1, schema: () => schema, hint: 'Remove it.' };
 
 /** The error for a folder whose mount is not there: one that a boot should make, or that the daemon has seen. */
 export async function findMountFault(files: Files, folder: string): Promise<NodebootError | undefined> {

@@ -7,12 +7,9 @@ import { CA_CERTIFICATE } from '../support/paths.ts';
 import type { BackupIndex } from './format.ts';
 import { peekIndex } from './read.observe.ts';
 import { mayBeOf } from './replace.observe.ts';
+import type { DaemonSettings } from '../config/kinds.ts';
 
-export interface Schedule {
-  folder?: string;
-  interval?: string;
-  keep?: number;
-}
+export type Schedule = NonNullable<DaemonSettings['backup']>;
 
 export interface ScheduledBackup {
   path: string;

@@ -3,15 +3,11 @@ import type { Request } from '../pki/x509.ts';
 import { inCidr, sameAddress } from '../support/address.ts';
 import { quoted } from '../support/text.ts';
 import type { CertificateSigningRequest } from '../kube/objects.ts';
+import type { DaemonSettings } from '../config/kinds.ts';
 
 export const SERVING_SIGNER = 'kubernetes.io/kubelet-serving';
 
-export interface ApprovalRules {
-  dnsNamePattern?: string;
-  ipPrefixes?: string[];
-  maxDnsNames?: number;
-  skipDnsLookup?: boolean;
-}
+export type ApprovalRules = NonNullable<DaemonSettings['approveServingCertificates']>;
 
 /** What DNS and the cluster say of the names in a request. */
 export interface NameLookup {

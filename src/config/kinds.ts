@@ -38,3 +38,5 @@ export const isPassedOn = (kind: Kind, field: string): boolean =>
 
 /** One checked document of each kind that was given, without `apiVersion` and `kind`. */
 export type Documents = { [K in Kind]?: z.output<(typeof KINDS)[K]['schema']> };
+
+export type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;

@@ -1,10 +1,8 @@
-import type { Documents } from '../config/kinds.ts';
+import type { DaemonSettings, Documents } from '../config/kinds.ts';
 import type { Result, Run } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { UpdateWatch } from '../rollout/node/watch-updates.ts';
 import type { Status } from '../status/status.ts';
-
-type DaemonSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['daemon']>;
 
 /** What a reconcile tells its supervisor, whether it succeeds or fails. */
 export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {

@@ -5,7 +5,6 @@ import { hostOf, isLoopback } from '../support/address.ts';
 import { NodebootError, RetryableError, errnoOf, hasCode } from '../support/errors.ts';
 import { formatSize } from '../support/text.ts';
 import { pauseAfter, timedOut } from '../support/waiting.ts';
-import { type Meter, meterOf } from './progress.ts';
 
 export interface Download {
   url: string;
@@ -163,3 +162,22 @@ const tooSlow = ({ url }: Download, received: number, cause: NodebootError | und
     `${shownUrl(url)} was not downloaded by the deadline, after ${formatSize(received)}`,
     'Allow more time with --timeout.',
   );
+
+const MIB = 2 ** 20;
+
+/** `size` is zero where the server does not say. */
+type Meter = (file: string, received: number, size: number) => void;
+
+/** One figure for all the downloads of a run. */
+const meterOf = (run: Run): Meter =>
+  run.keep('download meter', () => {
+    const files = new Map<string, { received: number; size: number }>();
+    const sum = (field: 'received' | 'size'): number =>
+      Math.ceil([...files.values()].reduce((total, file) => total + file[field], 0) / MIB);
+    return (file: string, received: number, size: number): void => {
+      const before = files.get(file)?.received ?? 0;
+      files.set(file, { received, size: Math.max(size, received) });
+      if (Math.ceil(before / MIB) < Math.ceil(received / MIB))
+        run.reporter.progress?.('MiB downloaded', sum('received'), sum('size'));
+    };
+  });

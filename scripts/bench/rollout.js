@@ -22,11 +22,11 @@ const POLICY = {
 const note = (what, value) => console.log(`       ${what}: ${value}`);
 const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
 
-/** The most nodes that had a turn or a cordon at one time, in the order in which the API server stored the changes. */
+/** The most nodes that had an update or a cordon at one time, in the order in which the API server stored the changes. */
 function mostUnavailable(events) {
   const unavailable = new Set();
-  return events.reduce((most, [name, turn, cordoned]) => {
-    unavailable[turn || cordoned ? 'add' : 'delete'](name);
+  return events.reduce((most, [name, update, cordoned]) => {
+    unavailable[update || cordoned ? 'add' : 'delete'](name);
     return Math.max(most, unavailable.size);
   }, 0);
 }

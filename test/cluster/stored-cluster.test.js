@@ -3,7 +3,7 @@
 // cp1 was made at 1.32.3 from a ClusterConfiguration in /etc/nodeboot that encrypts Secrets, and w1 joined. Then came:
 //   done      the object `before`, the backup, the object `after`, a rollout of 1.33.4, and one of maxPods 150 and event-ttl
 //   failed    a rollout of maxPods 160, which w1 put back
-//   running   a rollout of maxPods 170, whose command was killed, as was w1's daemon in its turn
+//   running   a rollout of maxPods 170, whose command was killed, as was w1's daemon in its update
 //   restored  a restore of the backup
 import test from 'ava';
 import { leftoversOf } from '../helpers/disturb.js';
@@ -108,7 +108,7 @@ test.serial('failed: the record names the failure, and a bare rollout takes the 
   t.deepEqual(maxPodsOf(world), [150, 150]);
 });
 
-test.serial("running: the daemon finishes the release's turn and journal, and the command the rollout", async (t) => {
+test.serial("running: the daemon finishes the release's update and journal, and the command the rollout", async (t) => {
   const cluster = await stored(t, 'running');
   t.not(leftoversOf(cluster.w1).length, 0);
   const { world, cp1, w1, api } = await withDaemons(t, cluster);

@@ -8,7 +8,7 @@ import { during } from './fake-upgrade.js';
 
 const HOUR_MS = 3_600_000;
 
-/** cp1, cp2, cp3 and these workers, with encrypted Secrets and with daemons that take their turns. */
+/** cp1, cp2, cp3 and these workers, with encrypted Secrets and with daemons that take part in rollouts. */
 export async function haCluster(t, { version = '1.33.4', workers = [], cluster } = {}) {
   const world = fakeWorld(t);
   const machines = {};

@@ -14,6 +14,14 @@ test('a child that was killed, or cannot start, fails with the cause', async (t)
   t.regex((await runReconcile(['/no/such'], new AbortController().signal)).error.message, /ENOENT/);
 });
 
+test('a stop interrupts the child, and waits for the result of its undo', async (t) => {
+  const stop = new AbortController();
+  process.once('SIGUSR2', () => stop.abort());
+  const undo = String.raw`trap 'sleep 0.2; echo "{\"ok\":false,\"nodeName\":\"undone\"}"; exit 1' TERM`;
+  const result = await run(`${undo}; kill -USR2 $PPID; while :; do sleep 0.1; done`, stop.signal);
+  t.like(result, { ok: false, nodeName: 'undone' });
+});
+
 test('no child starts once the daemon is stopping', async (t) => {
   t.like(await run('exec sleep 600', AbortSignal.abort()), { ok: false, error: { code: 'INTERRUPTED' } });
 });

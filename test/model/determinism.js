@@ -27,7 +27,7 @@ export function startAfresh() {
 
 const atOnce = (work) => Object.assign(() => {}, { [promisify.custom]: async (...args) => work(...args) });
 crypto.generateKeyPair = atOnce(crypto.generateKeyPairSync);
-fs.fsync = atOnce(() => {});
+fs.fsync = (descriptor, done) => done(null);
 
 const { subtle } = crypto.webcrypto;
 for (const name of ['digest', 'sign', 'verify']) subtle[name] = inOrder(subtle[name].bind(subtle));

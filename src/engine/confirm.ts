@@ -47,5 +47,3 @@ export async function requireConsent(
     `Answer "y", or pass ${option}.`,
   );
 }
-
-export const withoutRepeating = (context: Context, shownWarnings: string[]): Context => ({ ...context, shownWarnings });

@@ -6,20 +6,19 @@ import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
 import type { Session } from '../engine/session.ts';
-import { requestNode, warnOfDropped, warnOfUnused } from '../node/request.observe.ts';
+import { type CommandInputs, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
 import { clusterResources } from '../control-plane/cluster.render.ts';
 import { initResources } from '../control-plane/control-plane.render.ts';
-import type { Installing } from '../node/inputs.ts';
 import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
 import { nodeWaits } from '../node/membership.render.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { initStandalone } from './standalone.ts';
 import { observeInit } from './init.observe.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
-import type { InstallOptions } from '../install/install.ts';
+import type { Mode } from '../engine/mode.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */
@@ -34,56 +33,55 @@ export type InitResult = Result & JoinInstructions;
 export function init(config: Config, context: Context, options: InitOptions = {}): Promise<InitResult> {
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     warnOfUnused(run, config, ['JoinConfiguration', 'ResetConfiguration']);
-    const make = config.documents.NodebootConfiguration?.standalone ? initStandalone : initCluster;
     const mode = modeOf(config, run.host.target.root, options);
-    warnOfUnusedSources(run.reporter, config);
-    const installs = wantsInstall(config) && installsIn(mode);
-    // A mistake in the config should not cost a download.
-    const validate: InstallOptions['validate'] = async ({ isJoined, kubernetes }) =>
-      isJoined || (await import('../config-tools/validate.ts')).validateConfig(config, kubernetes);
-    const [completed, installing] = installs
-      ? await (await import('../install/before-node.ts')).installBeforeNode(run, config, mode, { validate })
-      : [config];
+    const { kubeconfig, kubeconfigDir } = options;
+    const inputs = { ...(await installIfAsked(run, config, mode)), kubeconfig, kubeconfigDir };
     return withExplainingEngine({ ...run, author: { files: filesOf(config) } }, mode, (session) =>
-      make(session, completed, installing, options),
+      config.documents.NodebootConfiguration?.standalone
+        ? initStandalone(session, inputs)
+        : initCluster(session, inputs),
     );
   });
 }
 
-const settingsOf = ({ host }: ControlPlaneSpec): unknown => asStored(host.kubelet.settings);
-
-async function initCluster(
-  session: Session,
-  config: Config,
-  installing: Installing | undefined,
-  options: InitOptions,
-): Promise<JoinInstructions> {
+async function initCluster(session: Session, inputs: CommandInputs): Promise<JoinInstructions> {
   const { files, target } = session.host;
-  const tokens = await tokenSpecsOf(config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
-  const { kubeconfig, kubeconfigDir } = options;
-  const observe = async (): Promise<ControlPlaneSpec> => {
-    const request = await requestNode(session, config, 'control-plane');
-    await warnOfDropped(session, request);
-    return observeInit(session, { ...request, kubeconfig, kubeconfigDir, installing });
-  };
-  let spec = await observe();
+  const tokens = await tokenSpecsOf(inputs.config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
+  const first = await observeInit(session, await requestWholeNode(session, inputs, 'control-plane'));
   // A patch that does not fit an add-on must stop the run before the host is changed.
-  if (spec.host.patches.length > 0) clusterResources(spec, tokens, '');
-  await convergeNode(session, spec.host, initResources(spec));
-  const isRunning = startsNode(session.mode);
-  // With its API server down, the run went by this host's copy of the settings. The cluster's may be newer.
-  if (isRunning && spec.existing.hasRun && spec.existing.stored === 'unknown') {
-    const copy = spec;
-    const current = await observe();
-    if (!isDeepStrictEqual(settingsOf(copy), settingsOf(current)))
-      await convergeNode(session, current.host, initResources(current));
-    spec = current;
-  }
+  if (first.host.patches.length > 0) clusterResources(first, tokens, '');
+  await convergeNode(session, first.host, initResources(first));
+  const spec = await catchUpWithCluster(session, inputs, first);
 
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
   await session.converge(nodeWaits(spec.host));
-  if (spec.node.cluster.controlPlaneEndpoint && isRunning)
+  if (spec.node.cluster.controlPlaneEndpoint && startsNode(session.mode))
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);
   return joinInstructions(spec, ca, outputs);
+}
+
+/** With its API server down, the run went by this host's copy of the settings. The cluster's may be newer. */
+async function catchUpWithCluster(
+  session: Session,
+  inputs: CommandInputs,
+  first: ControlPlaneSpec,
+): Promise<ControlPlaneSpec> {
+  if (!startsNode(session.mode) || !first.existing.hasRun || first.existing.stored !== 'unknown') return first;
+  const spec = await observeInit(session, await requestWholeNode(session, inputs, 'control-plane'));
+  const [before, after] = [first, spec].map(({ host }) => asStored(host.kubelet.settings));
+  if (!isDeepStrictEqual(before, after)) await convergeNode(session, spec.host, initResources(spec));
+  return spec;
+}
+
+async function installIfAsked(run: Run, given: Config, mode: Mode): Promise<CommandInputs> {
+  warnOfUnusedSources(run.reporter, given);
+  if (!wantsInstall(given) || !installsIn(mode)) return { config: given };
+  const { installBeforeNode } = await import('../install/before-node.ts');
+  const [config, installing] = await installBeforeNode(run, given, mode, {
+    // A mistake in the config should not cost a download.
+    validate: async ({ isJoined, kubernetes }) =>
+      isJoined || (await import('../config-tools/validate.ts')).validateConfig(given, kubernetes),
+  });
+  return { config, installing };
 }

@@ -1,10 +1,8 @@
-import type { Config } from '../config/config.ts';
 import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { runPreflight } from '../node/preflight/preflight.observe.ts';
-import { requestNode, warnOfDropped } from '../node/request.observe.ts';
-import type { Installing } from '../node/inputs.ts';
+import { type CommandInputs, requestWholeNode } from '../node/request.observe.ts';
 import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource } from '../registry/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -23,10 +21,9 @@ const STANDALONE_CONFIG = {
 };
 
 /** A kubelet that runs static pods, and belongs to no cluster. */
-export async function initStandalone(session: Session, config: Config, installing?: Installing): Promise<object> {
-  refuseClusterSettings(config);
-  const request = { ...(await requestNode(session, config, 'standalone')), installing };
-  await warnOfDropped(session, request);
+export async function initStandalone(session: Session, inputs: CommandInputs): Promise<object> {
+  refuseClusterSettings(inputs.config);
+  const request = await requestWholeNode(session, inputs, 'standalone');
   const server = request.existing.identity?.access.server;
   if (server)
     throw new NodebootError('OTHER_IDENTITY', `This host is a node of ${server}`, "Run 'nodeboot reset' first.");

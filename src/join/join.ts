@@ -8,31 +8,28 @@ import type { Session } from '../engine/session.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
 import { runPreflight } from '../node/preflight/preflight.observe.ts';
-import { requestNode, warnOfDropped, warnOfUnused } from '../node/request.observe.ts';
-import type { NodeRequest } from '../node/inputs.ts';
+import { requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
+import type { Installing, NodeRequest } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../node/membership.render.ts';
 import { nodeResources } from '../node/node.render.ts';
 import { HEARTBEAT } from '../engine/ids.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { convergeNode } from '../node/converge.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
+import type { Mode } from '../engine/mode.ts';
 
 export type JoinOptions = ModeOptions;
 
 /** Makes this host a node of a cluster, or reconciles the node that it already is with the config. */
 export function join(config: Config, context: Context, options: JoinOptions = {}): Promise<Result> {
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
+    // This refuses bad discovery options before anything else is done.
     discoverySpecOf(config);
     const mode = modeOf(config, run.host.target.root, options);
-    warnOfUnusedSources(run.reporter, config);
-    const installs = wantsInstall(config) && installsIn(mode);
-    const installing = installs
-      ? await (await import('../install/before-node.ts')).installForJoin(run, config, mode)
-      : undefined;
+    const installing = await installIfAsked(run, config, mode);
     return withExplainingEngine(run, mode, async (session) => {
-      const request = { ...(await requestJoin(session, config)), installing };
-      await warnOfDropped(session, request);
+      const request = await requestJoin(session, config, installing);
       const { connecting } = await beginConnection(session, request);
       if (!connecting) return configureKubelet(session, request);
       if (request.role === 'worker') return joinWorker(session, request, connecting);
@@ -60,12 +57,23 @@ async function configureKubelet(session: Session, request: NodeRequest): Promise
   await session.converge(nodeResources(await runPreflight(session, request, await detectHost(session, request))));
 }
 
-function requestJoin(run: Session, config: Config): Promise<NodeRequest> {
-  warnOfUnused(run, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
-  if (namesControlPlane(config) || impliesControlPlane(run.mode)) return requestNode(run, config, 'control-plane');
+function requestJoin(session: Session, config: Config, installing?: Installing): Promise<NodeRequest> {
+  warnOfUnused(session, config, ['InitConfiguration', 'KubeProxyConfiguration', 'ResetConfiguration']);
+  if (namesControlPlane(config) || impliesControlPlane(session.mode))
+    return requestWholeNode(session, { config, installing }, 'control-plane');
+  return requestWholeNode(session, { config: withoutControlPlane(session, config), installing }, 'worker');
+}
+
+function withoutControlPlane({ reporter }: Run, config: Config): Config {
   const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
-  if (!controlPlane) return requestNode(run, config, 'worker');
+  if (!controlPlane) return config;
   const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
-  run.reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
-  return requestNode(run, { ...config, documents: { ...config.documents, JoinConfiguration: rest } }, 'worker');
+  reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
+  return { ...config, documents: { ...config.documents, JoinConfiguration: rest } };
+}
+
+async function installIfAsked(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
+  warnOfUnusedSources(run.reporter, config);
+  if (!wantsInstall(config) || !installsIn(mode)) return undefined;
+  return (await import('../install/before-node.ts')).installForJoin(run, config, mode);
 }

@@ -12,6 +12,7 @@ import { type Role, readExistingNode, withExistingNode } from '../state/existing
 import type { State } from '../state/state.ts';
 import { dig } from '../support/data.ts';
 import { asStoredCheck } from '../support/findings.ts';
+import type { Session } from '../engine/session.ts';
 
 /** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
 export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {
@@ -66,12 +67,19 @@ export function warnOfUnused({ reporter }: Run, { command, documents }: Config, 
   }
 }
 
-/** A join or an init describes the whole node, which is easy to forget when it is run again for one option. */
-export async function warnOfDropped({ reporter }: Run, { config, existing, mode }: NodeRequest): Promise<void> {
-  const { state } = existing;
-  if (!state || !replacesStoredOptions(mode) || !changesInputs(config, state)) return;
-  const { droppedOptions } = await import('../config/node-options.ts');
-  const names = droppedOptions(state.command, state.inputs, storedOptions(config.documents));
-  if (names.length === 0) return;
-  reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
+/** What a join or an init has in hand before it looks at the host. */
+export type CommandInputs = Pick<NodeRequest, 'config' | 'installing' | 'kubeconfig' | 'kubeconfigDir'>;
+
+/** For a join or an init. Each describes the whole node, which is easy to forget in a re-run for one option. */
+export async function requestWholeNode(session: Session, inputs: CommandInputs, role: Role): Promise<NodeRequest> {
+  const request = { ...inputs, ...(await requestNode(session, inputs.config, role)) };
+  const { config } = request;
+  const { state } = request.existing;
+  if (state && replacesStoredOptions(session.mode) && changesInputs(config, state)) {
+    const { droppedOptions } = await import('../config/node-options.ts');
+    const names = droppedOptions(state.command, state.inputs, storedOptions(config.documents));
+    if (names.length > 0)
+      session.reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
+  }
+  return request;
 }

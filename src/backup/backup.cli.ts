@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { BackupResult } from './backup.ts';
 import type { BackupVerifyResult } from './verify.ts';
 import { BACKUP_OPTIONS } from './backup.options.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { section } from '../cli/format.ts';
 
@@ -21,22 +21,18 @@ export function addBackup(program: Command): void {
   addExamples(verify, 'nodeboot backup verify /var/backups/cluster.tar');
 }
 
-function backupJob(command: Command): Job<BackupResult> {
-  let dryRun: boolean | undefined;
-  return {
-    async run(context) {
-      const config = await readConfig(context, command, 'init');
-      dryRun = config.documents.NodebootConfiguration?.backup?.dryRun;
-      return (await import('./backup.ts')).backup(config, context);
-    },
-    text({ file, bytes, files, sound }) {
-      const size = `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-      if (dryRun)
-        return `${section(`${file} would be about ${size}, and hold these files`, files)}\nThis was a dry run: nothing was written.\n`;
-      return `Wrote ${file} (${size}${sound ? '' : ', doubtful'}). It holds the cluster's keys and Secrets: keep it safe, and away from this host.\n`;
-    },
-  };
-}
+const backupJob = (command: Command): Job<BackupResult> => ({
+  async run(context) {
+    const config = await readConfig(context, command, 'init');
+    return (await import('./backup.ts')).backup(config, context);
+  },
+  text({ file, bytes, files, sound }) {
+    const size = `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+    if (isDryRun(command))
+      return `${section(`${file} would be about ${size}, and hold these files`, files)}\nThis was a dry run: nothing was written.\n`;
+    return `Wrote ${file} (${size}${sound ? '' : ', doubtful'}). It holds the cluster's keys and Secrets: keep it safe, and away from this host.\n`;
+  },
+});
 
 const verifyJob = (command: Command): Job<BackupVerifyResult> => ({
   async run(context) {

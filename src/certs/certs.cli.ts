@@ -10,6 +10,7 @@ import {
   addIgnored,
   addKubeconfig,
   addKubeconfigDir,
+  isDryRun,
   readConfig,
   setJob,
 } from '../cli/command.ts';
@@ -45,19 +46,17 @@ export function addCerts(program: Command): void {
     .option('--no-restart', 'only write the files');
   setJob(addKubeconfig(addConfigOptions(renew, [...FOLDER_OPTIONS, ...RENEW_OPTIONS], CONFIG_FILE)), async () => {
     const { renewCertificates } = await import('./renew.ts');
-    let dryRun: boolean | undefined;
     return {
       async run(context) {
         const config = await readConfig(context, renew, 'init');
         const { renew: own = {} } = config.documents.NodebootConfiguration ?? {};
         if (renew.args.length === 0 && !own.ifDue) requireArgument(undefined, 'certificate', 'certs renew all');
-        ({ dryRun } = own);
         return renewCertificates(renew.args.length > 0 ? renew.args : ['all'], config, context, renew.opts());
       },
       text: ({ renewed, changes, nextDueAt }) =>
-        (dryRun ? changesSection('This would', changes) : '') +
-        `${dryRun ? 'To renew' : 'Renewed'}: ${renewed.join(', ') || 'nothing'}\n` +
-        (nextDueAt && !(dryRun && renewed.length > 0) ? `The next renewal is due at ${nextDueAt}.\n` : ''),
+        (isDryRun(renew) ? changesSection('This would', changes) : '') +
+        `${isDryRun(renew) ? 'To renew' : 'Renewed'}: ${renewed.join(', ') || 'nothing'}\n` +
+        (nextDueAt && !(isDryRun(renew) && renewed.length > 0) ? `The next renewal is due at ${nextDueAt}.\n` : ''),
     };
   });
   addExamples(

@@ -2,15 +2,18 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Config } from '../config/config.ts';
+import type { Documents } from '../config/kinds.ts';
 import {
   type Command as ConfigCommand,
   ENDPOINT_ARGUMENT,
+  MAIN_KIND,
   type OptionRule,
   type OptionValues,
   commaSeparated,
   longNameOf,
 } from '../config/options.ts';
 import type { Context } from '../engine/run.ts';
+import { dig } from '../support/data.ts';
 import type { Job, Presentation } from './execute.ts';
 import { invocationOf, pathOf } from './invocation.ts';
 
@@ -28,6 +31,7 @@ export const addKubeconfigDir = (command: Command): Command =>
   );
 
 const sourcesOf = new WeakMap<Command, { rules: OptionRule[]; hasDefaultFiles: boolean }>();
+const configs = new WeakMap<Command, Config>();
 
 export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -155,5 +159,25 @@ export async function readConfig(context: Context, command: Command, kind?: Conf
   const { oldConfig, config: named = oldConfig } = command.opts<{ config?: string; oldConfig?: string }>();
   const isWanted = hasDefaultFiles || named || oldConfig !== undefined;
   const files = isWanted ? await readConfigInTime(context, named, command.opts<{ timeout?: string }>().timeout) : [];
-  return buildConfig(kind, { files, rules, options: optionValues(command), env: context.env, path: pathOf(command) });
+  const config = buildConfig(kind, {
+    files,
+    rules,
+    options: optionValues(command),
+    env: context.env,
+    path: pathOf(command),
+  });
+  configs.set(command, config);
+  return config;
+}
+
+/** nodeboot's own fields in the config that the command has read, for wording its result. */
+export const ownFieldsOf = (command: Command): NonNullable<Documents['NodebootConfiguration']> =>
+  configs.get(command)?.documents.NodebootConfiguration ?? {};
+
+/** Whether `--dry-run` was given, as the option or as its field in the config that the command has read. */
+export function isDryRun(command: Command): boolean {
+  const config = configs.get(command);
+  const rule = sourcesOf.get(command)?.rules.find(({ flags }) => flags === '--dry-run');
+  if (!config || !rule) return command.opts().dryRun === true;
+  return dig(config.documents[rule.kind ?? MAIN_KIND[config.command]], ...String(rule.field).split('.')) === true;
 }

@@ -36,8 +36,8 @@ export async function execute<R extends object>(
 ): Promise<number> {
   const { json, verbose, root, rootfs } = presentation;
   const { stdout, stderr } = invocation;
-  const terminal = createTerminal(stderr, process.env, verbose);
   const { signal, exitCode: signalExitCode } = listenForSignals();
+  const terminal = createTerminal(stderr, process.env, verbose, signal);
   const context = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });
   // As after a chroot, a relative path starts at that root.
   if (rootfs) process.chdir('/');

@@ -10,13 +10,20 @@ export interface Terminal extends Reporter {
   live(lines: () => string[]): boolean;
   /** Ends the spinner, before anything else is printed or asked. */
   settle(): void;
+  /** Asks a yes-or-no question. Anything but a yes is a no, and so is the end of the input. */
+  confirm: (question: string) => Promise<boolean>;
 }
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const COLOURS = { red: 31, yellow: 33, dim: 2 };
 
 /** Progress as plain lines. On a terminal there is also colour, and a spinner below the last step. */
-export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEnv, verbose: boolean): Terminal {
+export function createTerminal(
+  stream: NodeJS.WriteStream,
+  env: NodeJS.ProcessEnv,
+  verbose: boolean,
+  signal?: AbortSignal,
+): Terminal {
   const lively = stream.isTTY && env.TERM !== 'dumb';
   const paint = (colour: keyof typeof COLOURS, text: string): string =>
     lively && !env.NO_COLOR ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
@@ -87,14 +94,17 @@ export function createTerminal(stream: NodeJS.WriteStream, env: NodeJS.ProcessEn
       return true;
     },
     settle,
+    confirm(question) {
+      settle();
+      return ask(question, signal);
+    },
   };
 }
 
 // A message may quote a server or a file, which must not get to steer the terminal.
 const clean = (text: string): string => abridge(maskSecrets(text)).replaceAll(/(?![\n\t])\p{Cc}/gu, '\uFFFD');
 
-/** Asks a yes-or-no question. Anything but a yes is a no, and so is the end of the input. */
-export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+async function ask(question: string, signal?: AbortSignal): Promise<boolean> {
   const { createInterface } = await import('node:readline');
   process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin, signal });

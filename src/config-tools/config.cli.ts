@@ -92,7 +92,7 @@ function addMigrate(group: Command): void {
     .option('--new-config <file>', 'write it there');
   setJob(addIgnored(command, '--allow-experimental-api'), async () => {
     const [{ migrate }, { formatDocuments }] = await Promise.all([
-      import('./migrate.ts'),
+      import('./migrate.apply.ts'),
       import('../config/print.ts'),
     ]);
     const { newConfig } = command.opts<{ newConfig?: string }>();

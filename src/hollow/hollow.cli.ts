@@ -8,7 +8,6 @@ import type { Context, Result } from '../engine/run.ts';
 import { addExamples, addOptions, optionValues, repeatable, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection } from '../cli/format.ts';
-import { confirm } from '../cli/terminal.ts';
 
 const TOKEN_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS].filter(({ flags }) =>
   /^(ENDPOINT|--token|--discovery-token-)/.test(flags),
@@ -72,8 +71,7 @@ async function hollowJob(command: Command): Promise<Job<HollowResult>> {
         async confirm(costs) {
           terminal.step(costs.join('\n'));
           if (options.force || !process.stdin.isTTY) return;
-          terminal.settle();
-          if (await confirm('Go on?', context.signal)) return;
+          if (await terminal.confirm('Go on?')) return;
           const hint = 'To skip the question, add --force.';
           throw new NodebootError('USAGE', 'No node was added, as the answer was not yes', hint);
         },

@@ -7,7 +7,16 @@ import type { ApiObject } from '../support/object.ts';
 import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
 import type { InitOptions, InitResult } from './init.ts';
 import type { Result } from '../engine/run.ts';
-import { addConfigOptions, addExamples, addKubeconfig, addKubeconfigDir, readConfig, setJob } from '../cli/command.ts';
+import {
+  addConfigOptions,
+  addExamples,
+  addKubeconfig,
+  addKubeconfigDir,
+  isDryRun,
+  ownFieldsOf,
+  readConfig,
+  setJob,
+} from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
@@ -48,7 +57,6 @@ const withOptions = (command: Command): Command =>
     .option('--root <folder>', 'the same, with every file below this folder');
 
 interface Options extends InitOptions {
-  dryRun?: boolean;
   root?: string;
   diff?: boolean;
   printManifest?: boolean;
@@ -78,25 +86,22 @@ async function phaseJob(command: Command): Promise<Job<InitResult> | Job<Manifes
 function initJob(command: Command, phase?: string): Job<InitResult> {
   const options = command.opts<Options>();
   const configureOnly = options.configureOnly === true || options.root !== undefined;
-  let dryRun = options.dryRun === true;
-  let standalone = false;
   return {
     async run(context) {
       const config = await readConfig(context, command, 'init');
-      dryRun ||= config.documents.InitConfiguration?.dryRun === true;
-      standalone = config.documents.NodebootConfiguration?.standalone === true;
       // Whoever asks for a diff expects to change nothing.
-      if (options.diff && !dryRun) throw new NodebootError('USAGE', '--diff is for a dry run', 'Add --dry-run.');
+      if (options.diff && !isDryRun(command))
+        throw new NodebootError('USAGE', '--diff is for a dry run', 'Add --dry-run.');
       const { init } = await import('./init.ts');
       const { kubeconfig, kubeconfigDir } = options;
       return withheld(await init(config, context, { configureOnly, phase, kubeconfig, kubeconfigDir }), options);
     },
-    recorded: () => !dryRun,
+    recorded: () => !isDryRun(command),
     text(result) {
-      if (dryRun) return options.diff ? dryRunText(result) : dryRunSummary(result);
+      if (isDryRun(command)) return options.diff ? dryRunText(result) : dryRunSummary(result);
       const changes = changesSection('Changes', result.changes) || 'Nothing changed.\n';
       if (configureOnly) return factsSection(result) + changes;
-      if (standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
+      if (ownFieldsOf(command).standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
       return phase ? (phaseText(result) ?? changes) : clusterText(result);
     },
   };

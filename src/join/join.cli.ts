@@ -3,7 +3,7 @@ import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../config/cluster-opt
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
 import type { Result } from '../engine/run.ts';
-import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, dryRunText, factsSection } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
@@ -37,19 +37,16 @@ const withOptions = (command: Command): Command =>
     .option('--root <folder>', 'the same, with every file below this folder');
 
 function joinJob(command: Command, phase?: string): Job<Result> {
-  const options = command.opts<{ configureOnly?: boolean; root?: string; dryRun?: boolean }>();
+  const options = command.opts<{ configureOnly?: boolean; root?: string }>();
   const configureOnly = options.configureOnly === true || options.root !== undefined;
-  let dryRun = options.dryRun === true;
   return {
     async run(context) {
       const config = await readConfig(context, command, 'join');
-      dryRun ||= config.documents.JoinConfiguration?.dryRun === true;
-      const { join } = await import('./join.ts');
-      return join(config, context, { configureOnly, phase });
+      return (await import('./join.ts')).join(config, context, { configureOnly, phase });
     },
-    recorded: () => !dryRun,
+    recorded: () => !isDryRun(command),
     text(result) {
-      if (dryRun) return dryRunText(result);
+      if (isDryRun(command)) return dryRunText(result);
       const changes = changesSection('Changes', result.changes);
       if (configureOnly)
         return factsSection(result) + (changes || "The kubelet's files are already as they should be.\n");

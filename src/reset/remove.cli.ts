@@ -1,10 +1,18 @@
 import type { Command } from 'commander';
 import { REMOVE_OPTIONS } from './reset.options.ts';
 import type { Result } from '../engine/run.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
+import {
+  NODEBOOT_CONFIG,
+  addConfigOptions,
+  addExamples,
+  addKubeconfig,
+  isDryRun,
+  ownFieldsOf,
+  readConfig,
+  setJob,
+} from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection } from '../cli/format.ts';
-import { confirm } from '../cli/terminal.ts';
 
 export function addRemove(program: Command): void {
   const command = program
@@ -15,21 +23,12 @@ export function addRemove(program: Command): void {
   addExamples(command, 'nodeboot remove cp3 --dry-run', 'nodeboot remove worker-7 --yes');
 }
 
-function removeJob(command: Command): Job<Result> {
-  let given: { node?: string; dryRun?: boolean } = {};
-  return {
-    async run(context, terminal) {
-      const config = await readConfig(context, command, 'init');
-      given = config.documents.NodebootConfiguration?.remove ?? {};
-      const { remove } = await import('./remove.ts');
-      const { kubeconfig } = command.opts<{ kubeconfig?: string }>();
-      return remove(config, context, {
-        kubeconfig,
-        confirm: (question) => (terminal.settle(), confirm(question, context.signal)),
-      });
-    },
-    text: ({ changes }) =>
-      changesSection(given.dryRun ? 'This would' : 'Changes', changes) ||
-      `The cluster has no Node and no member of etcd called ${given.node}; nothing changed.\n`,
-  };
-}
+const removeJob = (command: Command): Job<Result> => ({
+  async run(context, { confirm }) {
+    const config = await readConfig(context, command, 'init');
+    return (await import('./remove.ts')).remove(config, context, { ...command.opts(), confirm });
+  },
+  text: ({ changes }) =>
+    changesSection(isDryRun(command) ? 'This would' : 'Changes', changes) ||
+    `The cluster has no Node and no member of etcd called ${ownFieldsOf(command).remove?.node}; nothing changed.\n`,
+});

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import { RESET_OPTIONS } from './reset.options.ts';
 import type { ResetResult } from './reset.ts';
-import { addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
+import { addConfigOptions, addExamples, addKubeconfig, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, section } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
-import { confirm } from '../cli/terminal.ts';
 
 export function addReset(program: Command): void {
   const command = program
@@ -24,19 +23,13 @@ function withOptions(command: Command): Command {
   return addKubeconfig(command).option('--root <folder>', 'remove only the files below this folder');
 }
 
-function resetJob(command: Command, phase?: string): Job<ResetResult> {
-  let dryRun = command.opts().dryRun === true;
-  return {
-    async run(context) {
-      const config = await readConfig(context, command, 'reset');
-      dryRun ||= config.documents.ResetConfiguration?.dryRun === true;
-      const { reset } = await import('./reset.ts');
-      const { kubeconfig } = command.opts<{ kubeconfig?: string }>();
-      return reset(config, context, { kubeconfig, phase, confirm: (question) => confirm(question, context.signal) });
-    },
-    recorded: () => !dryRun,
-    text: ({ changes, left }) =>
-      (changesSection(dryRun ? 'A reset would' : 'Changes', changes) || 'There is nothing to reset.\n') +
-      section('Left as it is', left),
-  };
-}
+const resetJob = (command: Command, phase?: string): Job<ResetResult> => ({
+  async run(context, { confirm }) {
+    const config = await readConfig(context, command, 'reset');
+    return (await import('./reset.ts')).reset(config, context, { ...command.opts(), phase, confirm });
+  },
+  recorded: () => !isDryRun(command),
+  text: ({ changes, left }) =>
+    (changesSection(isDryRun(command) ? 'A reset would' : 'Changes', changes) || 'There is nothing to reset.\n') +
+    section('Left as it is', left),
+});

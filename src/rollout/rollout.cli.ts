@@ -4,6 +4,8 @@ import {
   addConfigOptions,
   addExamples,
   addKubeconfig,
+  isDryRun,
+  ownFieldsOf,
   presentationOf,
   readConfig,
   setJob,
@@ -11,7 +13,7 @@ import {
 import type { Job } from '../cli/execute.ts';
 import { checksSection } from '../cli/format.ts';
 import { invocationOf } from '../cli/invocation.ts';
-import { type Terminal, confirm } from '../cli/terminal.ts';
+import type { Terminal } from '../cli/terminal.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { ProgressListener } from './coordinator/coordinator.ts';
 import type { HistoryResult } from './history.ts';
@@ -66,27 +68,25 @@ export async function progressOn(terminal: Terminal, command: Command): Promise<
 async function rolloutJob(command: Command, name: 'rollout' | 'undo'): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('./report.cli.ts');
   const { stdout, stderr } = invocationOf(command);
-  let isDryRun = false;
   return {
     async run(context, terminal) {
       const config = await readConfig(context, command, 'upgrade');
-      const { rollout: spec, assumeYes } = config.documents.NodebootConfiguration ?? {};
-      isDryRun = spec?.dryRun === true;
       const start = name === 'undo' ? (await import('./undo.ts')).rolloutUndo : (await import('./rollout.ts')).rollout;
       return start(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
         planned(plan) {
           terminal.settle();
           if (!presentationOf(command).json) stdout.write(planText(plan));
-          else if (!assumeYes && !isDryRun) stderr.write(planText(plan));
+          else if (!ownFieldsOf(command).assumeYes && !isDryRun(command)) stderr.write(planText(plan));
         },
-        confirm: (question) => confirm(question, context.signal),
+        confirm: terminal.confirm,
         progress: await progressOn(terminal, command),
       });
     },
-    text: (result) => (isDryRun && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result)),
+    text: (result) =>
+      isDryRun(command) && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result),
     textOnFailure({ rollout, nodes = [], ...rest }) {
-      if (isDryRun) return checksSection(rest);
+      if (isDryRun(command)) return checksSection(rest);
       return rollout && ['failed', 'aborted'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';
     },
   };

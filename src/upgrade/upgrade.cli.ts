@@ -9,13 +9,13 @@ import {
   addExamples,
   addIgnored,
   addKubeconfig,
+  isDryRun,
   readConfig,
   setJob,
 } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, checksSection, dryRunText, section } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
-import { confirm } from '../cli/terminal.ts';
 
 export function addUpgrade(program: Command): void {
   const group = program.command('upgrade').description('take the cluster to a new version, one node at a time');
@@ -94,35 +94,25 @@ function planJob(command: Command): Job<UpgradePlan> {
   };
 }
 
-function upgradeJob(command: Command, step: 'apply' | 'node', phase?: string): Job<NodeUpgradeResult> {
-  const options = command.opts<{ dryRun?: boolean; kubeconfig?: string }>();
-  let dryRun = options.dryRun === true;
-  return {
-    async run(context, terminal) {
-      const config = await readConfig(context, command, 'upgrade');
-      dryRun ||= config.documents.UpgradeConfiguration?.[step]?.dryRun === true;
-      const { upgradeApply, upgradeNode } = await import('./upgrade.ts');
-      const ask = (question: string): Promise<boolean> => (terminal.settle(), confirm(question, context.signal));
-      return (step === 'apply' ? upgradeApply : upgradeNode)(config, context, {
-        kubeconfig: options.kubeconfig,
-        phase,
-        confirm: ask,
-      });
-    },
-    recorded: () => !dryRun,
-    text(result) {
-      const { clusterConfiguration = '', nodeName, changed, changes, from, to, waitingFor } = result;
-      if (dryRun) return clusterConfiguration + dryRunText(result);
-      const listed = clusterConfiguration + changesSection('Changes', changes);
-      if (phase) return listed || 'Nothing changed.\n';
-      const next =
-        waitingFor.length > 0
-          ? `on ${waitingFor.join(', ')}, one at a time, and then on each worker`
-          : from !== to && 'on each worker';
-      const advice = next
-        ? `Run 'nodeboot upgrade node' ${next}. Add --install, or run it again wherever you install a new kubelet.\n`
-        : '';
-      return `${listed}${nodeName} has the settings of the cluster at ${to}${changed ? '' : ' already; nothing changed'}.\n${advice}`;
-    },
-  };
-}
+const upgradeJob = (command: Command, step: 'apply' | 'node', phase?: string): Job<NodeUpgradeResult> => ({
+  async run(context, { confirm }) {
+    const config = await readConfig(context, command, 'upgrade');
+    const { upgradeApply, upgradeNode } = await import('./upgrade.ts');
+    return (step === 'apply' ? upgradeApply : upgradeNode)(config, context, { ...command.opts(), phase, confirm });
+  },
+  recorded: () => !isDryRun(command),
+  text(result) {
+    const { clusterConfiguration = '', nodeName, changed, changes, from, to, waitingFor } = result;
+    if (isDryRun(command)) return clusterConfiguration + dryRunText(result);
+    const listed = clusterConfiguration + changesSection('Changes', changes);
+    if (phase) return listed || 'Nothing changed.\n';
+    const next =
+      waitingFor.length > 0
+        ? `on ${waitingFor.join(', ')}, one at a time, and then on each worker`
+        : from !== to && 'on each worker';
+    const advice = next
+      ? `Run 'nodeboot upgrade node' ${next}. Add --install, or run it again wherever you install a new kubelet.\n`
+      : '';
+    return `${listed}${nodeName} has the settings of the cluster at ${to}${changed ? '' : ' already; nothing changed'}.\n${advice}`;
+  },
+});

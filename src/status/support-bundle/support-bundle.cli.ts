@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { SupportBundleResult } from './support-bundle.ts';
 import { SUPPORT_BUNDLE_OPTIONS } from '../status.options.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../../cli/command.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { section } from '../../cli/format.ts';
 
@@ -14,17 +14,13 @@ export function addSupportBundle(program: Command): void {
   addExamples(command, 'nodeboot support-bundle node.tar.gz', 'nodeboot support-bundle node.tar.gz --dry-run');
 }
 
-function supportBundleJob(command: Command): Job<SupportBundleResult> {
-  let dryRun: boolean | undefined;
-  return {
-    async run(context) {
-      const config = await readConfig(context, command, 'join');
-      dryRun = config.documents.NodebootConfiguration?.supportBundle?.dryRun;
-      return (await import('./support-bundle.ts')).supportBundle(config, context);
-    },
-    text: ({ file, items, missing }) =>
-      dryRun
-        ? `${section(`${file} would hold`, items)}\nThis was a dry run: nothing was written.\n`
-        : `${section('Left out', Object.entries(missing))}Wrote ${file}, with ${items.length} files. Secrets are hidden; names and addresses are not.\n`,
-  };
-}
+const supportBundleJob = (command: Command): Job<SupportBundleResult> => ({
+  async run(context) {
+    const config = await readConfig(context, command, 'join');
+    return (await import('./support-bundle.ts')).supportBundle(config, context);
+  },
+  text: ({ file, items, missing }) =>
+    isDryRun(command)
+      ? `${section(`${file} would hold`, items)}\nThis was a dry run: nothing was written.\n`
+      : `${section('Left out', Object.entries(missing))}Wrote ${file}, with ${items.length} files. Secrets are hidden; names and addresses are not.\n`,
+});

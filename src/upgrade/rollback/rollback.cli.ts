@@ -2,10 +2,17 @@ import { basename } from 'node:path';
 import type { Command } from 'commander';
 import type { RollbackResult } from './rollback.ts';
 import { ROLLBACK_OPTIONS } from '../upgrade.options.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../../cli/command.ts';
+import {
+  NODEBOOT_CONFIG,
+  addConfigOptions,
+  addExamples,
+  isDryRun,
+  ownFieldsOf,
+  readConfig,
+  setJob,
+} from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { changesSection, dryRunText, table } from '../../cli/format.ts';
-import { confirm } from '../../cli/terminal.ts';
 
 export function addRollback(program: Command): void {
   const command = program
@@ -20,31 +27,26 @@ export function addRollback(program: Command): void {
   );
 }
 
-function rollbackJob(command: Command): Job<RollbackResult> {
-  let { list, dryRun } = command.opts<{ list?: boolean; dryRun?: boolean }>();
-  return {
-    async run(context, terminal) {
-      const config = await readConfig(context, command, 'upgrade');
-      ({ list, dryRun } = config.documents.NodebootConfiguration?.rollback ?? {});
-      const { rollback } = await import('./rollback.ts');
-      return rollback(config, context, {
-        confirm: (question) => (terminal.settle(), confirm(question, context.signal)),
-      });
-    },
-    recorded: () => !list && !dryRun,
-    text(result) {
-      const { changed, changes, generation, generations } = result;
-      if (list) return listText(result);
-      if (dryRun) return dryRunText(result);
-      if (changed) return `${changesSection('Changes', changes)}This node is back at generation ${generation}.\n`;
-      const next = generations.findLast(
-        ({ number, state, isUpkeep }) => number < generation! && state === 'kept' && !isUpkeep,
-      );
-      const advice = next ? ` To go further back: nodeboot rollback --to ${next.number}` : '';
-      return `This node has gone back to generation ${generation} already; nothing changed.${advice}\n`;
-    },
-  };
-}
+const rollbackJob = (command: Command): Job<RollbackResult> => ({
+  async run(context, { confirm }) {
+    const config = await readConfig(context, command, 'upgrade');
+    return (await import('./rollback.ts')).rollback(config, context, { confirm });
+  },
+  recorded: () => !isList(command) && !isDryRun(command),
+  text(result) {
+    const { changed, changes, generation, generations } = result;
+    if (isList(command)) return listText(result);
+    if (isDryRun(command)) return dryRunText(result);
+    if (changed) return `${changesSection('Changes', changes)}This node is back at generation ${generation}.\n`;
+    const next = generations.findLast(
+      ({ number, state, isUpkeep }) => number < generation! && state === 'kept' && !isUpkeep,
+    );
+    const advice = next ? ` To go further back: nodeboot rollback --to ${next.number}` : '';
+    return `This node has gone back to generation ${generation} already; nothing changed.${advice}\n`;
+  },
+});
+
+const isList = (command: Command): boolean => !!(ownFieldsOf(command).rollback?.list ?? command.opts().list);
 
 const MAX_NAMED = 4;
 

@@ -15,7 +15,7 @@ const OUTSIDE = [
   [/^(node:)?child_process$/, /^$/, 'Start programs with execa.'],
   [/^(node:(fs|os)|fs-extra|execa|systeminformation)(\/|$)/, /^(host|cli|daemon\/supervisor)\//, "Use the run's host."],
   [
-    /^(node:(https?|http2|tls|dgram|dns)|undici)(\/|$)/,
+    /^node:(https?|http2|tls|dgram|dns)(\/|$)/,
     /^(host|net|kube|etcd\/grpc|hollow|daemon\/supervisor)\//,
     "Use the run's clients.",
   ],

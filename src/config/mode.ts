@@ -1,5 +1,6 @@
 // What a command line and its config ask of the engine.
 import type { DryRunOption, Mode } from '../engine/mode.ts';
+import type { COMMAND_FIELDS } from '../registry/fields.ts';
 import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Config, originOf } from './config.ts';
@@ -54,7 +55,7 @@ export function plainMode(command: string, inputs: string[], more?: Partial<Mode
   return { command, inputs: inputs.join(' '), ...filters, ...more };
 }
 
-type Section = 'backup' | 'remove' | 'renew' | 'restore' | 'rollback' | 'rollout' | 'supportBundle';
+type Section = keyof typeof COMMAND_FIELDS;
 
 /**
  * For a command whose options are a section of `NodebootConfiguration`, where `dryRun` is. The command is named as the
@@ -63,7 +64,7 @@ type Section = 'backup' | 'remove' | 'renew' | 'restore' | 'rollback' | 'rollout
  * @example commandMode(config, 'rollback', { inputs: String(to), goesBack: true })
  */
 export function commandMode({ documents }: Config, section: Section, more?: Partial<Mode>): Mode {
-  return plainMode(section, [], { dryRun: documents.NodebootConfiguration?.[section]?.dryRun === true, ...more });
+  return plainMode(section, [], { dryRun: dig(documents.NodebootConfiguration, section, 'dryRun') === true, ...more });
 }
 
 /** For the install that comes first in a command with this mode. It has no phases, and owns its own journal. */

@@ -111,7 +111,7 @@ export const EXIT_CODES = {
    */
   RUN_UNFINISHED: 3,
   /**
-   * The kubelet or a component failed after the changes were [past undoing](docs/architecture.md#the-journal)
+   * The kubelet or a component failed after the changes were [past undoing](docs/interruptions.md)
    * @remedy Fix what it names, and run the command again
    */
   CHANGES_KEPT: 3,

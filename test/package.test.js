@@ -55,7 +55,7 @@ test('every module of the packed library loads, also those that a command loads 
   const lib = join(t.context.installed, 'dist/lib');
   const modules = (await readdir(lib, { recursive: true })).filter((name) => name.endsWith('.js'));
   const imports = modules.map((name) => `await import(${JSON.stringify(join(lib, name))});`);
-  t.true(modules.includes('commands/join.js'));
+  t.true(modules.includes('join/join.js'));
   t.like(await runModule(t.context, 'all.mjs', imports.join('\n')), { stderr: '' });
 });
 

@@ -1,4 +1,4 @@
-import { LEASE_MS } from '../cluster/lease.ts';
+import { LEASE_MS } from '../cluster/lease.apply.ts';
 import { type Context, recordChanges, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { retry, withDeadline } from '../support/waiting.ts';

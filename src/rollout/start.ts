@@ -1,5 +1,5 @@
 // From a checked plan to the end of its rollout.
-import { LEASE_MS } from '../cluster/lease.ts';
+import { LEASE_MS } from '../cluster/lease.apply.ts';
 import { recordRevision } from '../cluster/revisions.ts';
 import type { Config } from '../config/config.ts';
 import { commandMode } from '../config/mode.ts';

@@ -1,5 +1,5 @@
 // One process at a time coordinates a rollout. All state is in the cluster, so any other process can take over.
-import { LEASE_MS, hasDied, takeLease } from '../../cluster/lease.ts';
+import { LEASE_MS, hasDied, takeLease } from '../../cluster/lease.apply.ts';
 import type { Run } from '../../engine/run.ts';
 import { type Api, find } from '../../kube/api.ts';
 import { type Lease, leasePath } from '../../kube/objects.ts';

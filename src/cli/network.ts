@@ -1,7 +1,6 @@
 import { connectToEtcd } from '../etcd/grpc/connect.ts';
-import { downloadOverHttps } from '../kube/download.ts';
 import type { HttpGet } from '../net/http-get.ts';
-import { connectOverHttps } from '../kube/https.ts';
+import { connectOverHttps, downloadOverHttps } from '../kube/https.ts';
 import type { TrustedCas } from '../net/transport.ts';
 import type { Context } from '../engine/run.ts';
 

@@ -1,5 +1,5 @@
-import { type Api, find } from '../kube/api.ts';
-import type { Metadata } from '../kube/objects.ts';
+import { type Api, find, list } from '../kube/api.ts';
+import { type Metadata, withLabels } from '../kube/objects.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
@@ -32,7 +32,5 @@ export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T 
 type SystemPod = { metadata?: Metadata; spec?: { nodeName?: string } };
 
 /** The pods of kube-system that have these labels. */
-export async function listSystemPods(api: Api, labels: string, signal: AbortSignal): Promise<SystemPod[]> {
-  const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent(labels)}`;
-  return (await api.call<{ items?: SystemPod[] }>('GET', path, { signal, isList: true })).items ?? [];
-}
+export const listSystemPods = (api: Api, labels: string, signal: AbortSignal): Promise<SystemPod[]> =>
+  list(api, withLabels('/api/v1/namespaces/kube-system/pods', labels), signal);

@@ -1,7 +1,7 @@
-// A process that holds a Lease, or waits for one.
-import { type Api, find } from '../kube/api.ts';
-import { type Claim, acquireLease, releaseLease } from '../kube/lease-lock.apply.ts';
-import type { Lease } from '../kube/objects.ts';
+// A Lease as a lock for the whole cluster: a process holds it, or waits for it.
+import { basename, dirname } from 'node:path';
+import { type Api, allowStatus, find } from '../kube/api.ts';
+import { type Lease, renewedLease } from '../kube/objects.ts';
 import { NodebootError, RetryableError, allow } from '../support/errors.ts';
 import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';
 import type { Run } from '../engine/run.ts';
@@ -25,30 +25,36 @@ export interface HeldLease {
   release: () => Promise<void>;
 }
 
+/** Whether the lease may be taken from whoever has it. */
+type IsAbandoned = (lease: Lease) => boolean | Promise<boolean>;
+
 /** Takes a lease, and renews it until it is released, even past the run's deadline. */
 export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLease> {
   const { path, call, busy } = request;
   const holder = await nameOfProcess(run, run.host.system.pid);
   let renewedAt = -Infinity;
-  const claim = (isAbandoned: Claim['isAbandoned'], outer: AbortSignal): Promise<string> =>
-    call(async (api, signal) => {
-      const asked = performance.now();
-      const isRenewal = renewedAt > -Infinity;
-      const owner = await acquireLease(api, path, { holder, ms: LEASE_MS, isAbandoned, isRenewal }, signal);
-      if (owner === holder) renewedAt = asked;
-      return owner;
-    }, outer);
-  await waitFor(run, request, async (isAbandoned) => {
-    const owner = await claim(isAbandoned, run.signal);
-    return owner === holder ? undefined : owner;
-  });
+  /** Takes or renews it. Gives the other holder, if there is one. */
+  async function claim(api: Api, signal: AbortSignal, isAbandoned?: IsAbandoned): Promise<string | undefined> {
+    const asked = performance.now();
+    const lease = await find<Lease>(api, path, signal);
+    const other = lease?.spec?.holderIdentity ?? '';
+    // A renewal fails if another holder has had the Lease meanwhile, even if it is free again.
+    if (lease && other !== holder && (!isAbandoned || (other && !(await isAbandoned(lease))))) return other;
+    const metadata = { name: basename(path), resourceVersion: lease?.metadata?.resourceVersion };
+    const body = renewedLease(metadata, holder, LEASE_MS / 1000);
+    const writing = api.call<Lease>(lease ? 'PATCH' : 'POST', lease ? path : dirname(path), { body, signal });
+    if (!(await writing.catch(allowStatus(409)))) return claim(api, signal, isAbandoned);
+    renewedAt = asked;
+    return undefined;
+  }
+  await waitFor(run, request, (isAbandoned) => call((api, signal) => claim(api, signal, isAbandoned), run.signal));
 
   const end = new AbortController();
   const renew = async (): Promise<never> => {
     for (;;) {
       await sleep(LEASE_MS / 6, end.signal);
-      const owner = await claim(() => false, end.signal).catch(allow((error) => error instanceof RetryableError));
-      if (owner !== undefined && owner !== holder) throw busy(owner);
+      const owner = await call(claim, end.signal).catch(allow((error) => error instanceof RetryableError));
+      if (owner !== undefined) throw busy(owner);
     }
   };
   const lost = inBackground(renew());
@@ -60,7 +66,12 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
     async release() {
       end.abort();
       // A renewal that is under way may get in between. If this fails, the lease runs out.
-      const free = (api: Api, signal: AbortSignal): Promise<void> => releaseLease(api, path, holder, signal);
+      const free = async (api: Api, signal: AbortSignal): Promise<void> => {
+        const lease = await find<Lease>(api, path, signal);
+        if (lease?.spec?.holderIdentity !== holder) return;
+        const body = { metadata: { resourceVersion: lease.metadata?.resourceVersion }, spec: { holderIdentity: '' } };
+        await api.call('PATCH', path, { body, signal });
+      };
       await withDeadline(undefined, RELEASED_WITHIN_MS, (signal) =>
         call(free, signal).catch(() => call(free, signal)),
       ).catch(() => {});
@@ -86,7 +97,7 @@ export const awaitFreeLease = (run: Run, request: LeaseRequest): Promise<void> =
 async function waitFor(
   run: Run,
   { waitMs, busy }: LeaseRequest,
-  attempt: (isAbandoned: Claim['isAbandoned']) => Promise<string | undefined>,
+  attempt: (isAbandoned: IsAbandoned) => Promise<string | undefined>,
 ): Promise<void> {
   const until = performance.now() + waitMs;
   let last: { stamp: string; at: number; isAlive: boolean } | undefined;

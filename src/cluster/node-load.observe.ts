@@ -1,13 +1,8 @@
 // What a drain means for the pods of a node.
 import type { Api } from '../kube/api.ts';
 import { listAll } from '../kube/follow.ts';
-import { type Pod as NodesPod, isTerminal } from '../kube/pod-objects.ts';
+import { type Pod, isTerminal } from '../kube/pod-objects.ts';
 import { type Amounts, requestsOf, sum } from '../kube/pod-resources.ts';
-
-export type Pod = NodesPod & {
-  metadata: { ownerReferences?: { kind: string; controller?: boolean }[] };
-  spec: { volumes?: { emptyDir?: object }[] };
-};
 
 export interface Load {
   requests: Amounts;

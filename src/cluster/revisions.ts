@@ -1,6 +1,6 @@
 // The history of a cluster's settings. They are written as API objects, so no command can change them and leave it out.
 import { isDeepStrictEqual } from 'node:util';
-import { type Api, find, hasStatus } from '../kube/api.ts';
+import { type Api, find, retryOnStatus } from '../kube/api.ts';
 import { deleteAt } from '../kube/objects.apply.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
 import {
@@ -17,7 +17,6 @@ import type { Around } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { RetryableError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { AdminResource } from './admin-api.ts';
@@ -73,12 +72,8 @@ export function recordRevision(api: Api, waiting: Waiting, author?: Author): Pro
     const continued = author?.request !== undefined && before?.author?.request === author.request ? before : undefined;
     const revision = { ...unrecorded, author, number: (continued ?? unrecorded).number };
     const [method, path] = continued ? (['PATCH', pathOf(continued)] as const) : (['POST', REVISIONS_PATH] as const);
-    await api.call(method, path, { body: revisionObject(revision), signal }).catch((error: unknown) => {
-      // Another writer has taken the number.
-      throw hasStatus(error, 409)
-        ? new RetryableError('API_NOT_READY', error.message, 'Run the command again.')
-        : error;
-    });
+    // Another writer may have taken the number.
+    await api.call(method, path, { body: revisionObject(revision), signal }).catch(retryOnStatus([409]));
     for (const old of continued ? [] : revisions.slice(0, -KEPT)) await deleteAt(api, pathOf(old), signal);
     return revision.number;
   });

@@ -1,10 +1,9 @@
 import { listAll } from '../kube/follow.ts';
-import { HOLLOW, NODES_PATH } from '../kube/objects.ts';
 import { perform } from '../engine/actions.ts';
 import type { DryRunOption } from '../engine/mode.ts';
 import { createMetrics } from './metrics.ts';
 import { isHollow } from './node-object.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Node, HOLLOW, NODES_PATH, withLabels } from '../kube/objects.ts';
 import { parsePrefix, parseTimeout } from './options.ts';
 import { removeNodes } from './removal.ts';
 import { type Result, runCommand } from '../engine/run.ts';
@@ -25,15 +24,14 @@ export function cleanHollow(options: CleanOptions, context: HollowContext, progr
     const { reporter } = run;
     const timeoutMs = parseTimeout(options.timeout);
     const prefix = options.namePrefix === undefined ? undefined : parsePrefix(options.namePrefix);
-    const chosen = (node: NodeObject): boolean =>
+    const chosen = (node: Node): boolean =>
       isHollow(node) && (prefix === undefined || node.metadata.name.replace(/-\d+$/, '') === prefix);
     const metrics = createMetrics(({ request, example }) => reporter.debug(`${request}: ${example}`));
     const clients = createClients(context, metrics);
     const api = clients.longLived(await readAccess(context.host.files, options.kubeconfig));
     try {
-      const path = `${NODES_PATH}?labelSelector=${encodeURIComponent(HOLLOW)}`;
       const { items } = await withDeadline(run.signal, timeoutMs, (signal) =>
-        retry({ signal, reporter }, () => listAll(api, path, chosen, signal)),
+        retry({ signal, reporter }, () => listAll(api, withLabels(NODES_PATH, HOLLOW), chosen, signal)),
       );
       const members = items.map(({ metadata: { name, uid } }) => ({ name, uid, api }));
       const onProgress = (done: number): void => progress('Removing nodes', done, members.length);

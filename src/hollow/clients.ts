@@ -3,7 +3,7 @@ import { connectOverHttp2 } from './http2.ts';
 import { metered } from './metered-api.ts';
 import type { Metrics } from './metrics.ts';
 import type { Files } from '../host/files.ts';
-import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
+import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { readSystemCas } from '../net/system-cas.ts';
 import { withPlugins } from '../kube/plugin-client.ts';
 import type { Context } from '../engine/run.ts';
@@ -47,18 +47,13 @@ export function createClients({ connect, connectHttp2, host }: HollowContext, me
 }
 
 export async function readAccess(files: Files, path: string): Promise<Access> {
+  const hint =
+    'Give a kubeconfig with a client certificate, a token or an exec plugin, such as /etc/kubernetes/admin.conf.';
+  const refuse = (problem: string): Error => new NodebootError('USAGE', `--kubeconfig: ${path} ${problem}`, hint);
   const read = async (file: string): Promise<string> => {
     const text = await files.read(file);
-    if (text === undefined)
-      throw new KubeconfigError(file === path ? 'does not exist' : `names a missing file, ${file}`);
+    if (text === undefined) throw refuse(file === path ? 'does not exist' : `names a missing file, ${file}`);
     return text;
   };
-  try {
-    return await loadKubeconfig(await read(path), path, { read });
-  } catch (error) {
-    if (!(error instanceof KubeconfigError)) throw error;
-    const hint =
-      'Give a kubeconfig with a client certificate, a token or an exec plugin, such as /etc/kubernetes/admin.conf.';
-    throw new NodebootError('USAGE', `--kubeconfig: ${path} ${error.message}`, hint);
-  }
+  return loadKubeconfig(await read(path), path, { read }, refuse);
 }

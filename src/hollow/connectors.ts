@@ -1,15 +1,13 @@
 // The two ways in which hollow nodes get into a cluster.
 import pLimit from 'p-limit';
 import { type Api, badReply, find } from '../kube/api.ts';
-import { asBootstrapper } from '../kube/bootstrapper.ts';
 import { requestCertificate } from '../kube/csr.apply.ts';
 import { createNodeKey } from '../pki/keys.ts';
-import { type TokenDiscovery, discoverByToken } from '../kube/discovery.observe.ts';
-import { NODES_PATH, nodePath } from '../kube/objects.ts';
+import { type TokenDiscovery, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
 import type { Connector } from './fleet.ts';
 import type { Metrics } from './metrics.ts';
 import { refuseRealNode } from './node-object.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { Scope } from './task.ts';
 import { PODS_PATH, ownWatches, sharedWatches } from './watches.ts';
@@ -45,7 +43,7 @@ export async function connectByToken(
       const nodeKey = await pendingKey;
       const certificate = await metrics.time('certificate', async () => {
         // First, since a certificate for a real node's name would be that node's credentials.
-        const existing = (): Promise<NodeObject | undefined> => find(bootstrapper, nodePath(name), waiting.signal);
+        const existing = (): Promise<Node | undefined> => find(bootstrapper, nodePath(name), waiting.signal);
         refuseRealNode(await retry(waiting, () => asBootstrapper(existing())));
         return requestCertificate(bootstrapper, nodeKey, waiting);
       });

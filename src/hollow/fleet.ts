@@ -2,14 +2,13 @@ import { RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
 import type { Api } from '../kube/api.ts';
-import { isReady } from '../kube/objects.ts';
 import { addressOf } from './addresses.ts';
 import type { Scope } from './task.ts';
 import type { NodeConfig } from './config.ts';
 import type { StartWatches } from './watches.ts';
 import { type HollowNode, type Limiter, register, startNode } from './node.ts';
 import type { Machine } from './node-object.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Node, isReady } from '../kube/objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
 import { eachAtMost } from '../support/pool.ts';
@@ -100,7 +99,7 @@ export function createFleet(
   }
 
   /** Updates the counts for one node, from each state of its Node. */
-  function tracker(started: number): (node: NodeObject | undefined) => void {
+  function tracker(started: number): (node: Node | undefined) => void {
     const settled = { ready: false, schedulable: false };
     let wasReady = false;
     const settle = (milestone: 'ready' | 'schedulable', reached: boolean): void => {

@@ -1,23 +1,18 @@
 import { type Api, find, hasStatus } from '../kube/api.ts';
-import { type Lease, leasePath, leaseTime } from '../kube/objects.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Lease, type Node, leasePath, renewedLease } from '../kube/objects.ts';
 
 const LEASE_SECONDS = 40;
 
 /** Renews a node's Lease, or creates it if `version` is empty. Gives the new version, which spares the next call a read. */
 export async function renewLease(
   api: Api,
-  { metadata: { name, uid } }: NodeObject,
+  { metadata: { name, uid } }: Node,
   version: string | undefined,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const put = async (resourceVersion: string | undefined): Promise<string | undefined> => {
-    const body = {
-      apiVersion: 'coordination.k8s.io/v1',
-      kind: 'Lease',
-      metadata: { name, resourceVersion, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
-      spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: leaseTime() },
-    };
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid }];
+    const body = renewedLease({ name, resourceVersion, ownerReferences }, name, LEASE_SECONDS);
     // A PUT also creates a Lease.
     return (await api.call<Lease>('PUT', leasePath(name), { body, signal })).metadata?.resourceVersion;
   };

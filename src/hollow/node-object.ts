@@ -3,8 +3,7 @@ import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ARCH_LABEL, type NodeConfig, OS_LABEL } from './config.ts';
-import { HOLLOW } from '../kube/objects.ts';
-import { type NodeObject, type TimedCondition, findCondition } from '../kube/pod-objects.ts';
+import { type Condition, type Node, HOLLOW, findCondition } from '../kube/objects.ts';
 
 /** One node of a fleet. */
 export interface Machine {
@@ -20,10 +19,10 @@ const BOOT_ID = randomUUID();
 const providerIdOf = (name: string): string => `kubemark://${name}`;
 
 /** Needs both the label and the provider ID: anyone may put the label on a real Node, and kubemark's own nodes have the provider ID. */
-export const isHollow = ({ metadata, spec }: NodeObject): boolean =>
+export const isHollow = ({ metadata, spec }: Node): boolean =>
   metadata.labels?.[HOLLOW] === 'true' && spec?.providerID === providerIdOf(metadata.name);
 
-export function refuseRealNode(node: NodeObject | undefined): void {
+export function refuseRealNode(node: Node | undefined): void {
   if (!node || isHollow(node)) return;
   const message = `The cluster has a Node named ${node.metadata.name}, and it is not a hollow node`;
   throw new NodebootError('NODE_NAME_IN_USE', message, 'Choose other names with --name-prefix.');
@@ -42,7 +41,7 @@ export const newNode = (machine: Machine, now: number): object => ({
 });
 
 /** A strategic merge patch for the status. Only the first one sets every label: an operator may change them later. */
-export function statusPatch(machine: Machine, node: NodeObject, now: number, isFirst: boolean): object {
+export function statusPatch(machine: Machine, node: Node, now: number, isFirst: boolean): object {
   const { addresses, ...status } = statusOf(machine, node, now);
   return {
     metadata: isFirst
@@ -53,7 +52,7 @@ export function statusPatch(machine: Machine, node: NodeObject, now: number, isF
 }
 
 /** Whether the Node differs from the truth in something that a kubelet corrects at once. */
-export function isStale(machine: Machine, { metadata, status }: NodeObject): boolean {
+export function isStale(machine: Machine, { metadata, status }: Node): boolean {
   return (
     platformLabels(machine).some(([key, value]) => metadata.labels?.[key] !== value) ||
     conditionsOf(machine).some((condition) => findCondition(status, condition.type)?.status !== condition.status) ||
@@ -62,7 +61,7 @@ export function isStale(machine: Machine, { metadata, status }: NodeObject): boo
 }
 
 /** What is worth holding of a Node, when thousands are held. */
-export function trimNode({ metadata: whole, spec, status }: NodeObject): NodeObject {
+export function trimNode({ metadata: whole, spec, status }: Node): Node {
   const { name, uid, resourceVersion, labels } = whole;
   const metadata = { name, uid, resourceVersion, labels, annotations: rolloutAnnotations({ metadata: whole }) };
   const { capacity, allocatable, conditions: all } = status ?? {};
@@ -78,7 +77,7 @@ const labelsOf = ({ name, config }: Machine): Record<string, string> => ({
 const platformLabels = ({ config }: Machine): [string, string | undefined][] =>
   [OS_LABEL, ARCH_LABEL].map((key) => [key, config.labels[key]]);
 
-function statusOf(machine: Machine, node: NodeObject | undefined, now: number) {
+function statusOf(machine: Machine, node: Node | undefined, now: number) {
   const { name, address, config } = machine;
   const id = createHash('sha256').update(name).digest('hex').slice(0, 32);
   const time = formatTime(now);
@@ -110,7 +109,7 @@ function statusOf(machine: Machine, node: NodeObject | undefined, now: number) {
   };
 }
 
-function condition(type: string, status: string, reason: string, message: string): TimedCondition {
+function condition(type: string, status: string, reason: string, message: string): Condition {
   return { type, status, reason, message };
 }
 
@@ -122,4 +121,4 @@ const NO_PRESSURE = [
 const READY = [...NO_PRESSURE, condition('Ready', 'True', 'KubeletReady', 'the hollow node is ready')];
 const NOT_READY = [...NO_PRESSURE, condition('Ready', 'False', 'KubeletNotReady', 'the network is not ready')];
 
-const conditionsOf = ({ networkReady }: Machine): TimedCondition[] => (networkReady ? READY : NOT_READY);
+const conditionsOf = ({ networkReady }: Machine): Condition[] => (networkReady ? READY : NOT_READY);

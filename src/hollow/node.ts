@@ -3,14 +3,14 @@ import { NodebootError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../kube/api.ts';
 import { isOlder } from '../kube/follow.ts';
-import { NODES_PATH, nodePath } from '../kube/objects.ts';
 import { formatTaint, taintId } from '../kubelet/taints.ts';
 import { type Scope, backgroundTask } from './task.ts';
 import { systemClock as clock } from './clock.ts';
 import { OS_LABEL } from './config.ts';
 import { renewLease } from './lease.ts';
 import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
-import { type NodeObject, STRATEGIC_MERGE } from '../kube/pod-objects.ts';
+import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
+import { STRATEGIC_MERGE } from '../kube/pod-objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
 import { followRollouts } from './rollout-updates.ts';
@@ -21,12 +21,12 @@ export interface HollowNode {
   readonly scope: Scope;
   readonly pods: PodAgent;
   /** Takes the Node as a watch or list has it. */
-  observe: (node: NodeObject | undefined) => void;
+  observe: (node: Node | undefined) => void;
   stop(): void;
 }
 
 export interface NodeEvents {
-  seen(node: NodeObject): void;
+  seen(node: Node): void;
   /** Someone deleted the Node. Like a kubelet, the node does not register again. */
   deleted(): void;
   failed(error: unknown): void;
@@ -35,7 +35,7 @@ export interface NodeEvents {
 /** Runs the renewal of a Lease, at once or when there is room for it. */
 export type Limiter = <T>(renew: () => Promise<T>) => Promise<T>;
 
-type Registered = { node: NodeObject; leaseVersion?: string };
+type Registered = { node: Node; leaseVersion?: string };
 
 /** Creates the Node and its Lease, or takes over those that a hollow node of this name left. */
 export async function register(api: Api, machine: Machine, waiting: Waiting): Promise<Registered> {
@@ -44,11 +44,11 @@ export async function register(api: Api, machine: Machine, waiting: Waiting): Pr
   const node = await retry(waiting, async () => {
     try {
       // Not cut short by the signal: a Node that appeared after the clean-up would stay.
-      return await api.call<NodeObject>('POST', NODES_PATH, { body: newNode(machine, Date.now()) });
+      return await api.call<Node>('POST', NODES_PATH, { body: newNode(machine, Date.now()) });
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
       isNew = false;
-      const existing = await api.call<NodeObject>('GET', nodePath(machine.name), { signal });
+      const existing = await api.call<Node>('GET', nodePath(machine.name), { signal });
       refuseRealNode(existing);
       requireTaints(machine, existing);
       return patchStatus(api, machine, statusPatch(machine, existing, Date.now(), true), signal);
@@ -91,7 +91,7 @@ export function startNode(
 
   const checkStatus = backgroundTask(scope, async () => {
     // A list from a cache may lack a Node that is merely new.
-    if (missed && (await find<NodeObject>(api, nodePath(name), signal))?.metadata.uid !== node.metadata.uid) {
+    if (missed && (await find<Node>(api, nodePath(name), signal))?.metadata.uid !== node.metadata.uid) {
       stop();
       return events.deleted();
     }
@@ -107,7 +107,7 @@ export function startNode(
 
   const checkForUpdate = followRollouts({ api, machine, scope, node: () => node, observe, reportStatus });
 
-  function observe(seen: NodeObject | undefined): void {
+  function observe(seen: Node | undefined): void {
     if (signal.aborted || (seen && isOlder(seen, node))) return;
     if (!seen || seen.metadata.uid !== node.metadata.uid) {
       missed = true;
@@ -140,11 +140,11 @@ export function startNode(
 
 const STOPPED = new Error('The node has stopped');
 
-const patchStatus = (api: Api, { name }: Machine, body: object, signal: AbortSignal): Promise<NodeObject> =>
+const patchStatus = (api: Api, { name }: Machine, body: object, signal: AbortSignal): Promise<Node> =>
   api.call('PATCH', `${nodePath(name)}/status`, { body, contentType: STRATEGIC_MERGE, signal });
 
 // A node may not taint itself once it exists, and without its taints it would draw real workloads.
-function requireTaints({ name, config }: Machine, existing: NodeObject): void {
+function requireTaints({ name, config }: Machine, existing: Node): void {
   const present = new Set(existing.spec?.taints?.map(taintId));
   const missing = config.taints.filter((taint) => !present.has(taintId(taint)));
   if (missing.length === 0) return;

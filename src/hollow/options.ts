@@ -7,8 +7,7 @@ import { labelProblem, qualifiedNameProblem, splitPair } from '../kubelet/labels
 import { isDnsName } from '../kubelet/node-name.ts';
 import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
 import { ARCH_LABEL, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config.ts';
-import { HOLLOW } from '../kube/objects.ts';
-import type { Quantities } from '../kube/pod-objects.ts';
+import { type Quantities, HOLLOW } from '../kube/objects.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 
 /** The flags that shape a fleet, as they were typed. */

@@ -1,10 +1,9 @@
 import { silentReporter } from '../support/reporter.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../kube/api.ts';
-import { leasePath, nodePath } from '../kube/objects.ts';
 import { withScope } from './task.ts';
 import { isHollow } from './node-object.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import { type Node, leasePath, nodePath } from '../kube/objects.ts';
 import { eachAtMost } from '../support/pool.ts';
 import { allow } from '../support/errors.ts';
 
@@ -38,7 +37,7 @@ export async function removeNodes(
 
   async function remove({ name, api, uid }: Member, signal: AbortSignal): Promise<void> {
     if (uid === undefined) {
-      const node = await find<NodeObject>(api, nodePath(name), signal);
+      const node = await find<Node>(api, nodePath(name), signal);
       if (!node || !isHollow(node)) return void removal.left--;
       uid = node.metadata.uid;
     }

@@ -16,15 +16,15 @@ import { silentReporter } from '../support/reporter.ts';
 import { sleep } from '../support/waiting.ts';
 import { LONGEST_TIMER_MS } from './clock.ts';
 import { FIRST_ANNOUNCEMENT, type Machine } from './node-object.ts';
-import type { NodeObject } from '../kube/pod-objects.ts';
+import type { Node } from '../kube/objects.ts';
 import { type Scope, backgroundTask } from './task.ts';
 
 interface Participant {
   api: Api;
   machine: Machine;
   scope: Scope;
-  node(): NodeObject;
-  observe(node: NodeObject): void;
+  node(): Node;
+  observe(node: Node): void;
   reportStatus(): Promise<void>;
 }
 

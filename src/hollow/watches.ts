@@ -1,10 +1,10 @@
 import type { Api } from '../kube/api.ts';
 import { follow } from '../kube/follow.ts';
-import { NODES_PATH } from '../kube/objects.ts';
 import type { Scope } from './task.ts';
 import type { HollowNode } from './node.ts';
 import { trimNode } from './node-object.ts';
-import type { NodeObject, Pod } from '../kube/pod-objects.ts';
+import { type Node, NODES_PATH } from '../kube/objects.ts';
+import type { Pod } from '../kube/pod-objects.ts';
 
 /** Starts telling a node about its Node and its pods. */
 export type StartWatches = (node: HollowNode, api: Api) => void;
@@ -15,7 +15,7 @@ export const PODS_PATH = '/api/v1/pods';
 export const ownWatches: StartWatches = (node, api) => {
   const { name, scope, observe } = node;
   const followers = [
-    follow<NodeObject>(
+    follow<Node>(
       api,
       { path: `${NODES_PATH}?fieldSelector=metadata.name%3D${name}` },
       { replace: ([only]) => observe(only), update: observe, remove: () => observe(undefined) },
@@ -28,7 +28,7 @@ export const ownWatches: StartWatches = (node, api) => {
 
 /** What has been seen for a node that has not started yet. */
 interface Buffered {
-  node?: NodeObject;
+  node?: Node;
   pods?: Map<string, Pod>;
 }
 
@@ -44,7 +44,7 @@ export function sharedWatches(api: Api, names: string[], scope: Scope): StartWat
     return node?.scope.signal.aborted ? undefined : node;
   };
 
-  function observeNode(name: string, node: NodeObject | undefined): void {
+  function observeNode(name: string, node: Node | undefined): void {
     const waiting = buffered.get(name);
     if (waiting) waiting.node = node && trimNode(node);
     else running(name)?.observe(node);
@@ -56,7 +56,7 @@ export function sharedWatches(api: Api, names: string[], scope: Scope): StartWat
     else running(pod.spec.nodeName)?.pods.update(pod);
   }
 
-  const nodes = follow<NodeObject>(
+  const nodes = follow<Node>(
     api,
     { path: NODES_PATH, keep: ({ metadata }) => isOurs(metadata.name) },
     {

@@ -68,9 +68,20 @@ export const hasStatus = (error: unknown, ...statuses: number[]): error is ApiEr
 /** For `.catch`: a reply with one of these statuses gives undefined. */
 export const allowStatus = (...statuses: number[]): Handler => allow((error) => hasStatus(error, ...statuses));
 
+/** For `.catch`: a reply with one of these statuses becomes a failure that `retry` waits out. */
+export function retryOnStatus(statuses: number[], hint = 'Run the command again.'): (error: unknown) => never {
+  return (error) => {
+    throw hasStatus(error, ...statuses) ? new RetryableError('API_NOT_READY', error.message, hint) : error;
+  };
+}
+
 /** GETs an object that may not exist. */
 export const find = <T>(api: Api, path: string, signal?: AbortSignal): Promise<T | undefined> =>
   api.call<T>('GET', path, { signal }).catch(allowStatus(404));
+
+/** The objects of a collection that is small enough for one reply. */
+export const list = async <T>(api: Api, path: string, signal: AbortSignal): Promise<T[]> =>
+  (await api.call<{ items?: T[] }>('GET', path, { signal, isList: true })).items ?? [];
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 const REPLY_TIMEOUT_MS = 10_000;

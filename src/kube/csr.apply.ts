@@ -4,7 +4,7 @@ import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '.
 import { matchesKey, parseCertificates } from '../pki/inspect.ts';
 import type { NodeKey } from '../pki/keys.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
-import { asBootstrapper } from './bootstrapper.ts';
+import { asBootstrapper } from './discovery.observe.ts';
 import { type CertificateSigningRequest, watchPath } from './objects.ts';
 import { toBase64 } from '../support/data.ts';
 

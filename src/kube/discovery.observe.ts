@@ -5,8 +5,8 @@ import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
-import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
-import { type Api, ApiError, type Connect, badReply } from './api.ts';
+import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
+import { type Api, ApiError, type Connect, badReply, hasStatus } from './api.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
 import { SET_THE_CLOCK } from '../net/transport.ts';
 
@@ -95,14 +95,22 @@ function verifySignature(server: string, info: ConfigMap, token: string): string
 
 export const NEW_TOKEN = "For a new token, run 'nodeboot token create --print-join-command' on a control plane.";
 
+/** A new cluster refuses a bootstrap token until its Secret and RBAC rules arrive, so a refusal may pass. */
+export const asBootstrapper = <T>(call: Promise<T>): Promise<T> => call.catch(explainRefusal);
+
+function explainRefusal(error: unknown): never {
+  if (!hasStatus(error, 401, 403)) throw error;
+  const unknown = 'The API server does not accept the token: it is unknown or has expired';
+  if (error.status === 401) throw new RetryableError('TOKEN_UNKNOWN', unknown, NEW_TOKEN);
+  const group = 'The token must be in the group system:bootstrappers:kubeadm:default-node-token';
+  throw new RetryableError('API_NOT_READY', error.message, `${group}, and the cluster needs kubeadm's RBAC rules.`);
+}
+
 export async function readClusterInfo(server: string, kubeconfig: string): Promise<Discovered['cluster']> {
-  try {
-    const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/');
-    if (parseCertificates(ca).length === 0) throw new KubeconfigError('has no CA certificate');
-    return { server: address, ca };
-  } catch (error) {
-    throw error instanceof KubeconfigError ? badReply(server, `sent a cluster-info that ${error.message}`) : error;
-  }
+  const refuse = (problem: string): Error => badReply(server, `sent a cluster-info that ${problem}`);
+  const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/', undefined, refuse);
+  if (parseCertificates(ca).length === 0) throw refuse('has no CA certificate');
+  return { server: address, ca };
 }
 
 /** The part of a bundle by which to verify the server that sent it. Anyone can add a CA of their own to the real one. */

@@ -2,7 +2,7 @@ import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
-import { type Access, KubeconfigError, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
+import { type Access, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
 import { allowStatus, type Connect } from './api.ts';
 import {
   CLUSTER_INFO_PATH,
@@ -20,17 +20,13 @@ export type Download = (url: string, signal: AbortSignal) => Promise<string>;
 
 /** The cluster and credentials in a discovery file, which is a kubeconfig. */
 export async function parseDiscoveryFile(name: string, text?: string, files?: Reader): Promise<Discovered['cluster']> {
-  try {
-    if (text === undefined) throw new KubeconfigError('does not exist');
-    const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, files);
-    if (insecure || parseCertificates(ca).length === 0)
-      throw new KubeconfigError('gives no CA to verify the server by');
-    return { ...access, ca };
-  } catch (error) {
-    if (!(error instanceof KubeconfigError)) throw error;
-    const hint = "It must be a kubeconfig with the cluster's server and certificate-authority-data.";
-    throw new NodebootError('CONFIG_INVALID', `The discovery file ${withoutQuery(name)} ${error.message}`, hint);
-  }
+  const hint = "It must be a kubeconfig with the cluster's server and certificate-authority-data.";
+  const refuse = (problem: string): Error =>
+    new NodebootError('CONFIG_INVALID', `The discovery file ${withoutQuery(name)} ${problem}`, hint);
+  if (text === undefined) throw refuse('does not exist');
+  const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, files, refuse);
+  if (insecure || parseCertificates(ca).length === 0) throw refuse('gives no CA to verify the server by');
+  return { ...access, ca };
 }
 
 // The query of a pre-signed URL is a credential.
@@ -70,12 +66,8 @@ export async function discoverByFile(
 export const hasCredentials = ({ token, certificate, key, plugin }: Access): boolean =>
   Boolean(token || plugin || (certificate && key));
 
-export const downloadFailed = (url: string, { status, retryAfter }: Reply): RetryableError =>
-  new RetryableError(
-    'API_NOT_READY',
-    `${withoutQuery(url)} answered ${status}`,
-    'Check the URL of the discovery file.',
-    {
-      retryAfterMs: retryAfterMsOf(retryAfter),
-    },
-  );
+export function downloadFailed(url: string, { status, retryAfter }: Reply): RetryableError {
+  const message = `${withoutQuery(url)} answered ${status}`;
+  const hint = 'Check the URL of the discovery file.';
+  return new RetryableError('API_NOT_READY', message, hint, { retryAfterMs: retryAfterMsOf(retryAfter) });
+}

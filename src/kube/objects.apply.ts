@@ -1,7 +1,6 @@
-import { RetryableError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { allowStatus, type Api, find, hasStatus } from './api.ts';
+import { allowStatus, type Api, find, retryOnStatus } from './api.ts';
 import { collectionPath, covers, objectPath } from './objects.ts';
 
 export interface Applied {
@@ -27,14 +26,9 @@ export function applyObject(api: Api, wanted: ApiObject, waiting: Waiting, how: 
     isAbsent = false;
     if (live && covers(live, update)) return { object: live };
     const path = live ? objectPath(wanted) : collectionPath(wanted);
-    try {
-      const object = await api.call<ApiObject>(live ? 'PATCH' : 'POST', path, { body: update ?? wanted, signal });
-      return { action: live ? 'update' : 'create', object };
-    } catch (error) {
-      // Another writer came first, or a new API server has yet to make the namespace.
-      if (!hasStatus(error, 404, 409)) throw error;
-      throw new RetryableError('API_NOT_READY', error.message, 'Run the command again.');
-    }
+    const writing = api.call<ApiObject>(live ? 'PATCH' : 'POST', path, { body: update ?? wanted, signal });
+    // Another writer may have come first, or a new API server has yet to make the namespace.
+    return { action: live ? 'update' : 'create', object: await writing.catch(retryOnStatus([404, 409])) };
   };
   return retry(waiting, attempt, 50);
 }

@@ -1,6 +1,7 @@
 // The parts of Kubernetes objects that nodeboot reads.
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, isFields } from '../support/data.ts';
+import type { Taint } from '../kubelet/taints.ts';
 import type { ApiObject } from '../support/object.ts';
 
 export interface Metadata {
@@ -18,13 +19,18 @@ export interface Condition {
   reason?: string;
   message?: string;
   lastHeartbeatTime?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
 }
 
+export type Quantities = Record<string, string>;
+
 export interface Node {
-  metadata?: Metadata;
-  spec?: { taints?: { key: string; value?: string; effect: string }[]; unschedulable?: boolean };
+  metadata: Metadata & { name: string };
+  spec?: { taints?: Taint[]; unschedulable?: boolean; providerID?: string; podCIDRs?: string[] };
   status?: {
-    capacity?: Record<string, string>;
+    capacity?: Quantities;
+    allocatable?: Quantities;
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
     nodeInfo?: { machineID?: string; systemUUID?: string; bootID?: string; kubeletVersion?: string };
@@ -85,8 +91,17 @@ export const nodePath = (name: string): string => `${NODES_PATH}/${name}`;
 export const leasePath = (name: string, namespace = 'kube-node-lease'): string =>
   `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/${name}`;
 
-/** The present time for a Lease, whose times have six decimals. */
-export const leaseTime = (): string => new Date().toISOString().replace('Z', '000Z');
+/** A Lease that `holder` renews now, for `seconds`. Its times have six decimals. */
+export const renewedLease = (metadata: Fields, holder: string, seconds: number): Fields => ({
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  metadata,
+  spec: {
+    holderIdentity: holder,
+    leaseDurationSeconds: seconds,
+    renewTime: new Date().toISOString().replace('Z', '000Z'),
+  },
+});
 
 export const configMapPath = (namespace: string, name: string): string =>
   `/api/v1/namespaces/${namespace}/configmaps/${name}`;
@@ -95,8 +110,13 @@ export const configMapPath = (namespace: string, name: string): string =>
 export const watchPath = (collection: string, name: string): string =>
   `${collection}?watch=true&timeoutSeconds=30&fieldSelector=metadata.name%3D${name}`;
 
-export const readyCondition = (node: Node | undefined): Condition | undefined =>
-  node?.status?.conditions?.find(({ type }) => type === 'Ready');
+export const withLabels = (collection: string, selector: string): string =>
+  `${collection}?labelSelector=${encodeURIComponent(selector)}`;
+
+export const findCondition = (status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined =>
+  status?.conditions?.find((condition) => condition.type === type);
+
+export const readyCondition = (node: Node | undefined): Condition | undefined => findCondition(node?.status, 'Ready');
 
 export const isReady = (node: Node | undefined): boolean => readyCondition(node)?.status === 'True';
 

@@ -1,19 +1,5 @@
-// The parts of Nodes and Pods that a hollow node reads and writes.
-import type { Condition, Metadata } from './objects.ts';
-import type { Taint } from '../kubelet/taints.ts';
-
-export type Quantities = Record<string, string>;
-
-export interface TimedCondition extends Condition {
-  lastTransitionTime?: string;
-  observedGeneration?: number;
-}
-
-export interface NodeObject {
-  metadata: Metadata & { name: string };
-  spec?: { providerID?: string; taints?: Taint[]; podCIDRs?: string[] };
-  status?: { capacity?: Quantities; allocatable?: Quantities; conditions?: TimedCondition[] };
-}
+// The parts of Pods that a hollow node or a drain reads and writes.
+import type { Condition, Metadata, Quantities } from './objects.ts';
 
 export interface Resources {
   requests?: Quantities;
@@ -63,6 +49,7 @@ export interface PodSpec {
   };
   tolerations?: Toleration[];
   readinessGates?: { conditionType: string }[];
+  volumes?: { emptyDir?: object }[];
 }
 
 export interface Explanation {
@@ -96,7 +83,7 @@ export interface PodStatus extends Partial<Explanation> {
   phase?: Phase;
   observedGeneration?: number;
   startTime?: string;
-  conditions?: TimedCondition[];
+  conditions?: Condition[];
   hostIP?: string;
   hostIPs?: { ip: string }[];
   podIP?: string;
@@ -114,6 +101,7 @@ export interface Pod {
     creationTimestamp?: string;
     deletionTimestamp?: string;
     deletionGracePeriodSeconds?: number;
+    ownerReferences?: { kind: string; controller?: boolean }[];
   };
   spec: PodSpec;
   status?: PodStatus;
@@ -136,11 +124,6 @@ export const isSidecar = (spec: PodSpec, container: Container): boolean =>
 
 export const isTerminal = (phase: Phase | undefined): phase is 'Succeeded' | 'Failed' =>
   phase === 'Succeeded' || phase === 'Failed';
-
-export const findCondition = (
-  status: { conditions?: TimedCondition[] } | undefined,
-  type: string,
-): TimedCondition | undefined => status?.conditions?.find((condition) => condition.type === type);
 
 export const findContainerStatus = (status: PodStatus | undefined, name: string): ContainerStatus | undefined =>
   [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find((each) => each.name === name);

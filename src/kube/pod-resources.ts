@@ -1,4 +1,5 @@
-import { type Container, type PodSpec, type Quantities, type Resources, isSidecar } from './pod-objects.ts';
+import type { Quantities } from './objects.ts';
+import { type Container, type PodSpec, type Resources, isSidecar } from './pod-objects.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 
 export type Amounts = Map<string, number>;

@@ -1,9 +1,8 @@
 import { type Fields, digString, isFields } from '../support/data.ts';
-import { RetryableError } from '../support/errors.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { type Api, badReply, hasStatus } from './api.ts';
-import { asBootstrapper } from './bootstrapper.ts';
+import { type Api, badReply, hasStatus, retryOnStatus } from './api.ts';
+import { asBootstrapper } from './discovery.observe.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
 
 /** What a kubeadm cluster tells its nodes. */
@@ -32,11 +31,6 @@ export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<Cluste
     });
     return { clusterConfig, kubeletConfig };
   };
-  return retry(waiting, () => asBootstrapper(readBoth().catch(explainAbsence)));
-}
-
-function explainAbsence(error: unknown): never {
-  if (!hasStatus(error, 404)) throw error;
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
-  throw new RetryableError('API_NOT_READY', error.message, hint);
+  return retry(waiting, () => asBootstrapper(readBoth().catch(retryOnStatus([404], hint))));
 }

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { digString, toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
-import type { Api } from './api.ts';
+import { type Api, list } from './api.ts';
 
 export interface BootstrapToken {
   token: string;
@@ -60,8 +60,7 @@ export function tokenSecret({ token, description, expires, usages, groups }: Boo
 /** The cluster's tokens. A Secret of their type that lacks an ID or a secret is none. */
 export async function listTokens(api: Api, signal: AbortSignal): Promise<BootstrapToken[]> {
   const path = `${SECRETS}?fieldSelector=${encodeURIComponent(`type=${SECRET_TYPE}`)}`;
-  const { items = [] } = await api.call<{ items?: { data?: object }[] }>('GET', path, { signal, isList: true });
-  return items.flatMap(({ data = {} }) => {
+  return (await list<{ data?: object }>(api, path, signal)).flatMap(({ data = {} }) => {
     const field = (key: string): string | undefined =>
       Buffer.from(digString(data, key) ?? '', 'base64').toString() || undefined;
     if (!field('token-id') || !field('token-secret')) return [];

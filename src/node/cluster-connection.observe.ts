@@ -1,6 +1,5 @@
 import { find, hasStatus } from '../kube/api.ts';
-import { asBootstrapper } from '../kube/bootstrapper.ts';
-import { type Discovered, NEW_TOKEN, discoverByToken } from '../kube/discovery.observe.ts';
+import { type Discovered, NEW_TOKEN, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
 import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.observe.ts';
 import { type Node, nodePath } from '../kube/objects.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';

@@ -3,7 +3,7 @@ import { isAddress } from '../support/address.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { commonNameOf, expiryOf, parseCertificates } from './inspect.ts';
-import { type Access, KubeconfigError, loadKubeconfig, type Reader } from './kubeconfig.ts';
+import { type Access, loadKubeconfig, type Reader } from './kubeconfig.ts';
 import type { CertificateTemplate, KeyPair } from './x509.ts';
 import { toBase64 } from '../support/data.ts';
 
@@ -40,12 +40,8 @@ export function isSignedBy(chain: string, bundle: string): boolean {
 /** The present content of a kubeconfig, or undefined when there is no such file. */
 export async function readKubeconfig(path: string, files: Reader): Promise<Access | undefined> {
   const text = await files.read(path);
-  try {
-    // The kubelet makes an empty file for a mount whose source is missing.
-    return text ? await loadKubeconfig(text, path, files) : undefined;
-  } catch (error) {
-    throw error instanceof KubeconfigError ? unusable(`${path} ${error.message}`) : error;
-  }
+  // The kubelet makes an empty file for a mount whose source is missing.
+  return text ? loadKubeconfig(text, path, files, (problem) => unusable(`${path} ${problem}`)) : undefined;
 }
 
 export const embedded = ({ certificate, key }: KeyPair): Record<string, string> => ({

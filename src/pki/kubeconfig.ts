@@ -39,20 +39,25 @@ export type Reader = { read(path: string): Promise<string | undefined> };
 
 /**
  * Reads the current context of a kubeconfig. Only one that lies among `files`, at `path`, may name other files or a
- * program: one from the network is read without them.
+ * program: one from the network is read without them. `refuse` makes the error for what is wrong with it.
  */
-export async function loadKubeconfig(text: string, path: string, files?: Reader): Promise<Access> {
+export async function loadKubeconfig(
+  text: string,
+  path: string,
+  files?: Reader,
+  refuse = (problem: string): Error => new KubeconfigError(problem),
+): Promise<Access> {
   const config = parseYamlFields(text);
-  if (!config) throw new KubeconfigError('is not a YAML mapping');
+  if (!config) throw refuse('is not a YAML mapping');
   const context = entry(config, 'context', digString(config, 'current-context'));
   const cluster = entry(config, 'cluster', digString(context, 'cluster'));
   const user = entry(config, 'user', digString(context, 'user'));
 
   const server = digString(cluster, 'server');
-  if (!server?.startsWith('https://') || !URL.canParse(server)) throw new KubeconfigError('names no https:// server');
-  if (server.length > MAX_URL_LENGTH) throw new KubeconfigError('names a server whose URL is too long');
+  if (!server?.startsWith('https://') || !URL.canParse(server)) throw refuse('names no https:// server');
+  if (server.length > MAX_URL_LENGTH) throw refuse('names a server whose URL is too long');
   if (user?.['auth-provider'])
-    throw new KubeconfigError('gets its credentials by "auth-provider", which nodeboot does not support; use "exec"');
+    throw refuse('gets its credentials by "auth-provider", which nodeboot does not support; use "exec"');
 
   const file = async (name: string | undefined): Promise<string | undefined> =>
     name ? files?.read(resolve(dirname(path), name)) : undefined;

@@ -1,7 +1,15 @@
 // What a cluster has of a node that is to be removed, and whether that is safe.
-import { type Api, find } from '../kube/api.ts';
+import { type Api, find, list } from '../kube/api.ts';
 import { type EtcdMember, listKnownMembers, nameOf } from '../etcd/members.ts';
-import { CONTROL_PLANE_ROLE, type Lease, NODES_PATH, type Node, leasePath, readyCondition } from '../kube/objects.ts';
+import {
+  CONTROL_PLANE_ROLE,
+  type Lease,
+  NODES_PATH,
+  type Node,
+  leasePath,
+  readyCondition,
+  withLabels,
+} from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { type Subject, readSubject } from '../health/subject.observe.ts';
 import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
@@ -28,12 +36,7 @@ export async function observeDeadNode(run: Run, api: Api, name: string): Promise
   const subject = await readSubject(run.host.target);
   // etcd comes first: without its quorum, the API server would only fail to answer.
   const members = subject.pods.etcd ? await observeMembers(run, subject) : [];
-  const { items = [] } = await retry(run, () =>
-    api.call<{ items?: Node[] }>('GET', `${NODES_PATH}?labelSelector=${encodeURIComponent(CONTROL_PLANE_ROLE)}`, {
-      signal: run.signal,
-      isList: true,
-    }),
-  );
+  const items = await retry(run, () => list<Node>(api, withLabels(NODES_PATH, CONTROL_PLANE_ROLE), run.signal));
   const addressesOf = (node?: Node): string[] => node?.status?.addresses?.map(({ address }) => address) ?? [];
   const isAt = ({ peerURLs = [] }: EtcdMember, address: string): boolean =>
     peerURLs.some((url) => sameAddress(hostOf(url), address));

@@ -21,7 +21,8 @@ export function inOrder(nodes: Node[]): Node[] {
 }
 
 function trim(node: Node): Node {
-  const { metadata: { name, resourceVersion, labels } = {}, spec, status } = node;
+  const { metadata, spec, status } = node;
+  const { name, resourceVersion, labels } = metadata;
   const ready = readyCondition(node);
   return {
     metadata: { name, resourceVersion, labels, annotations: rolloutAnnotations(node) },

@@ -2,7 +2,7 @@
 import * as z from 'zod/mini';
 import { type Api, find } from '../kube/api.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
-import { type Author, authorSchema, unreadableMap } from '../kube/revision.ts';
+import { AUTHOR, type Author, unreadableMap } from '../kube/revision.ts';
 import { configMap } from '../manifests/config-maps.render.ts';
 import { NODES, readAccess } from '../manifests/rbac.render.ts';
 import { parseJson } from '../support/data.ts';
@@ -41,7 +41,7 @@ function buildSchema() {
       replacesSelected: flag,
     }),
     selector: z.optional(text),
-    author: z.optional(authorSchema() as z.ZodMiniType<Author>),
+    author: z.optional(AUTHOR),
     /** The revision of the cluster's settings when the rollout began. */
     revision: z.optional(z.int()),
     /** How the rollout proceeds. A command that resumes it may change this. */

@@ -1,12 +1,12 @@
 // What a cluster runs, as an administrator sees it.
-import { type Api, find } from '../kube/api.ts';
+import { listSystemPods } from '../cluster/admin-api.ts';
+import { type Api, find, list } from '../kube/api.ts';
 import { NODES_PATH, type Node, objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod } from '../manifests/read-pod.ts';
 import type { Neighbours, Running } from './skew.ts';
 import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
 import type { LiveAddons } from './addons.render.ts';
 import type { Run } from '../engine/run.ts';
-import { type Fields, digString } from '../support/data.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { retry } from '../support/waiting.ts';
 
@@ -16,8 +16,6 @@ export interface LiveCluster {
   components: Record<Component, Running[]>;
   addons: LiveAddons;
 }
-
-const MIRROR_PODS = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent('tier=control-plane')}`;
 
 export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
   const { signal } = run;
@@ -36,17 +34,14 @@ export function readLiveCluster(run: Run, api: Api): Promise<LiveCluster> {
 }
 
 export async function readComponents(api: Api, signal: AbortSignal): Promise<LiveCluster['components']> {
-  const pods = await list<Fields>(api, MIRROR_PODS, signal);
+  const pods = await listSystemPods(api, 'tier=control-plane', signal);
   const running = (component: Component): Running[] =>
     pods.flatMap((pod) => {
       const version = tagOfMirrorPod(pod, component)?.replace('_', '+');
-      return version ? [{ name: digString(pod, 'spec', 'nodeName') ?? '', version }] : [];
+      return version ? [{ name: pod.spec?.nodeName ?? '', version }] : [];
     });
   return Object.fromEntries(COMPONENTS.map((name) => [name, running(name)])) as LiveCluster['components'];
 }
-
-const list = async <T>(api: Api, path: string, signal: AbortSignal): Promise<T[]> =>
-  (await api.call<{ items?: T[] }>('GET', path, { signal, isList: true })).items ?? [];
 
 export const kubeletsOf = ({ nodes }: LiveCluster): Running[] =>
   nodes.map(({ metadata, status }) => ({

@@ -1,12 +1,13 @@
 import { OS_LABEL } from '../config.ts';
-import { type Explanation, type NodeObject, allContainers } from '../../kube/pod-objects.ts';
+import type { Node } from '../../kube/objects.ts';
+import { type Explanation, allContainers } from '../../kube/pod-objects.ts';
 import { matchesNode, sharesHostPort, tolerates } from './matching.ts';
 import { type Amounts, amountsOf, requestsOf, resizedResources, sum } from '../../kube/pod-resources.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 
 /** A node and the pods that hold resources on it. */
 export interface Occupancy {
-  node: NodeObject;
+  node: Node;
   os: string;
   others: Worker[];
 }

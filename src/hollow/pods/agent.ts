@@ -1,7 +1,8 @@
 import { type Api, hasStatus } from '../../kube/api.ts';
 import { type Follower, isOlder, slim } from '../../kube/follow.ts';
 import { type Scope, backgroundTask } from '../task.ts';
-import { type NodeObject, type Pod, podPath, podsPath } from '../../kube/pod-objects.ts';
+import type { Node } from '../../kube/objects.ts';
+import { type Pod, podPath, podsPath } from '../../kube/pod-objects.ts';
 import { type PodHost, createPodManager } from './manager.ts';
 import { type Published, deletePod, publishStatus } from './publisher.ts';
 import type { Worker } from './worker.ts';
@@ -123,7 +124,7 @@ export function createPodAgent(api: Api, host: Omit<PodHost, 'changed'>, scope: 
   };
 }
 
-function mirrorFor({ metadata: { uid, ...metadata }, spec }: Pod, node: NodeObject): object {
+function mirrorFor({ metadata: { uid, ...metadata }, spec }: Pod, node: Node): object {
   const owner = { apiVersion: 'v1', kind: 'Node', name: node.metadata.name, uid: node.metadata.uid, controller: true };
   const annotations = { ...metadata.annotations, [MIRROR]: uid };
   return { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, annotations, ownerReferences: [owner] }, spec };

@@ -1,11 +1,10 @@
 import { formatTime } from '../../support/duration.ts';
+import { type Condition, findCondition } from '../../kube/objects.ts';
 import {
   type Container,
   type Explanation,
   type PodStatus,
-  type TimedCondition,
   allContainers,
-  findCondition,
   findContainerStatus,
   isSidecar,
 } from '../../kube/pod-objects.ts';
@@ -23,9 +22,9 @@ export function conditionsOf(
   sandbox: Sandbox | undefined,
   status: PodStatus,
   now: number,
-): TimedCondition[] {
+): Condition[] {
   const { metadata, spec } = worker.pod;
-  const condition = (type: string, holds: boolean, why?: Explanation): TimedCondition => {
+  const condition = (type: string, holds: boolean, why?: Explanation): Condition => {
     const value = holds ? 'True' : 'False';
     const before = findCondition(worker.status ?? worker.pod.status, type);
     const lastTransitionTime = (before?.status === value && before.lastTransitionTime) || formatTime(now);

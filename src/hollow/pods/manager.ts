@@ -1,14 +1,8 @@
 import { compareText } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import type { Clock } from '../clock.ts';
-import {
-  type NodeObject,
-  type Pod,
-  allContainers,
-  findContainerStatus,
-  isTerminal,
-  podPath,
-} from '../../kube/pod-objects.ts';
+import type { Node } from '../../kube/objects.ts';
+import { type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../../kube/pod-objects.ts';
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
 import { createMemoryRuntime } from './memory-runtime.ts';
@@ -19,7 +13,7 @@ import type { Worker } from './worker.ts';
 export interface PodHost {
   os: string;
   address: string;
-  node(): NodeObject;
+  node(): Node;
   networkReady(): boolean;
   clock: Clock;
   /** The worker has a new status or a new pod, or has been forgotten. */

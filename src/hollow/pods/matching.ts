@@ -1,8 +1,9 @@
 import type { Taint } from '../../kubelet/taints.ts';
-import { type NodeObject, type PodSpec, type Requirement, allContainers, isSidecar } from '../../kube/pod-objects.ts';
+import type { Node } from '../../kube/objects.ts';
+import { type PodSpec, type Requirement, allContainers, isSidecar } from '../../kube/pod-objects.ts';
 
 /** Whether the node satisfies the pod's selector and its required node affinity. */
-export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: NodeObject): boolean {
+export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: Node): boolean {
   const labels = new Map(Object.entries(metadata.labels ?? {}));
   if (Object.entries(nodeSelector).some(([key, value]) => labels.get(key) !== value)) return false;
   const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;

@@ -1,6 +1,7 @@
 import type { Api } from '../../kube/api.ts';
 import { isOlder, slim } from '../../kube/follow.ts';
-import { type Pod, type PodStatus, STRATEGIC_MERGE, findCondition, podPath } from '../../kube/pod-objects.ts';
+import { findCondition } from '../../kube/objects.ts';
+import { type Pod, type PodStatus, STRATEGIC_MERGE, podPath } from '../../kube/pod-objects.ts';
 import { RESIZE_CONDITIONS } from './conditions.render.ts';
 
 /** The last status that was written to a pod, and the version of the pod that came of it. */

@@ -1,8 +1,9 @@
 // Which nodes a rollout would drain. Each node decides again in its update, since it may have settings of its own.
-import { type Load, type Pod, addPod, emptyLoad } from '../../cluster/node-load.observe.ts';
+import { type Load, addPod, emptyLoad } from '../../cluster/node-load.observe.ts';
 import type { Api } from '../../kube/api.ts';
 import { listAll } from '../../kube/follow.ts';
 import type { Metadata } from '../../kube/objects.ts';
+import type { Pod } from '../../kube/pod-objects.ts';
 import { isEmpty } from '../../support/data.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';

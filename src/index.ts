@@ -12,18 +12,21 @@ export { join, type JoinOptions } from './join/join.ts';
 export { reset, type ResetOptions, type ResetResult } from './reset/reset.ts';
 export { resultOfFailure, type Context, type Result } from './engine/run.ts';
 export { rollback, type RollbackOptions, type RollbackResult } from './upgrade/rollback/rollback.ts';
-export { upgradeDiff } from './upgrade/diff.ts';
-export { upgradePlan, type UpgradePlan } from './upgrade/plan.ts';
+export { upgradeDiff, upgradePlan, type UpgradePlan } from './upgrade/plan.ts';
 export type { UpgradeResult } from './upgrade/session.ts';
 export { upgradeApply, upgradeNode, type NodeUpgradeResult, type UpgradeOptions } from './upgrade/upgrade.ts';
-export { rollout } from './rollout/rollout.ts';
+export { rollout, rolloutUndo } from './rollout/rollout.ts';
 export type { RolloutOptions } from './rollout/start.ts';
-export { rolloutUndo } from './rollout/undo.ts';
-export { rolloutHistory, type HistoryResult, type RevisionInfo } from './rollout/history.ts';
+export {
+  rolloutHistory,
+  rolloutStatus,
+  type HistoryResult,
+  type RevisionInfo,
+  type RolloutStatusOptions,
+} from './rollout/status.ts';
 export { rolloutAbort } from './rollout/abort.ts';
 export type { RolloutResult, RolloutSummary } from './rollout/result.ts';
 export type { RolloutNode } from './rollout/progress.ts';
-export { rolloutStatus, type RolloutStatusOptions } from './rollout/status.ts';
 export { status, type Status, type StatusOptions } from './status/status.ts';
 export type { Probe } from './health/diagnose.ts';
 export type { ProbeName } from './registry/probes.ts';

@@ -5,7 +5,7 @@ import { withDefaults } from '../manifests/cluster.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { dig, parseJson } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, allowCode, hasCode } from '../support/errors.ts';
+import { NodebootError, allow, hasCode } from '../support/errors.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
 import { type TarEntry, readTar } from '../support/tar.ts';
 import { withHash, withoutHash } from '../support/trailing-hash.ts';
@@ -103,29 +103,22 @@ export async function streamSnapshot(
   if (found !== checksum) throw invalid(`${path} has changed since it was verified`, 'Run the command again.');
 }
 
-const HEADER_BYTES = 512;
-
 /** A backup's index, from its first bytes alone. Undefined for any other file, and for one that cannot be read. */
 export async function peekIndex(files: Files, path: string): Promise<format.BackupIndex | undefined> {
-  const read = (bytes: number): Promise<Buffer | undefined> =>
-    files.readBytes(path, bytes).catch(allowCode('FILE_ERROR'));
-  const header = (await files.lstat(path))?.type === 'file' ? await read(HEADER_BYTES) : undefined;
-  if (!header?.toString().startsWith(`${format.INDEX_ENTRY}\0`)) return undefined;
-  // A tar header has the entry's size here, in octal.
-  const size = Number.parseInt(header.toString('ascii', 124, 136), 8);
-  if (!(size <= format.MAX_FILE_BYTES)) return undefined;
-  const stored = parseJson((await read(HEADER_BYTES + size))?.toString('utf8', HEADER_BYTES) ?? '');
-  if (format.findDamagedField(stored) !== undefined) return undefined;
-  const index = stored as format.BackupIndex;
-  return { ...index, caPins: index.caPins ?? (await readPins(files, path, index).catch(() => [])) };
+  if ((await files.lstat(path))?.type !== 'file' || !(await looksLikeBackup(files, path).catch(unreadable))) return;
+  const read = async (name: string): Promise<string> => (await readEntry(files, path, name).catch(unreadable)) ?? '';
+  const index = parseJson(await read(format.INDEX_ENTRY)) as format.BackupIndex;
+  if (format.findDamagedField(index) !== undefined) return;
+  // The first backups did not have their CA's pins in the index. The CA is among their first files.
+  const ca = format.entryOf(`${index.record.cluster.certificatesDir ?? PKI_FOLDER}/ca.crt`);
+  return { ...index, caPins: index.caPins ?? pinsOf(await read(ca)) };
 }
 
-/** The first backups did not have their CA's pins in the index. The CA is among their first files. */
-async function readPins(files: Files, path: string, { record }: format.BackupIndex): Promise<string[]> {
-  const wanted = format.entryOf(`${record.cluster.certificatesDir ?? PKI_FOLDER}/ca.crt`);
+const unreadable = allow((error) => hasCode(error, 'FILE_ERROR') || hasCode(error, 'DOWNLOAD_INVALID'));
+
+async function readEntry(files: Files, path: string, wanted: string): Promise<string | undefined> {
   for await (const { name, content } of entriesOf(files.readStream(path), path))
-    if (name === wanted) return pinsOf((await readAtMost(content, format.MAX_FILE_BYTES)).toString());
-  return [];
+    if (name === wanted) return (await readAtMost(content, format.MAX_FILE_BYTES)).toString();
 }
 
 const entriesOf = (archive: AsyncIterable<Buffer>, name: string): AsyncIterable<TarEntry> =>

@@ -56,7 +56,3 @@ export async function readLatest(
   }
   return { doubtful };
 }
-
-/** The time of the newest sound backup. */
-export const lastBackupAt = async (files: Files, schedule: Schedule, nodeName: string): Promise<number | undefined> =>
-  (await readLatest(files, schedule, nodeName)).sound?.time;

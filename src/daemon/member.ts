@@ -1,20 +1,23 @@
 // All that a reconcile does for a node that has joined.
-import { configOfDocuments } from '../config/config.ts';
-import { lastBackupAt } from '../backup/schedule.observe.ts';
+import { readLatest } from '../backup/schedule.observe.ts';
+import { type Config, configOfDocuments } from '../config/config.ts';
+import { changesInputs, configInUse } from '../config/stored.ts';
 import { isCause } from '../health/diagnose.ts';
 import type { Node } from '../kube/objects.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { recordChanges } from '../engine/run.ts';
 import { findCertificates } from '../certs/inventory.observe.ts';
+import { readDaemonConfig } from '../state/daemon-config.observe.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
+import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { type State, readState } from '../state/state.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
 import { examineNode } from '../status/status.ts';
-import { reconcileConfig } from './member-config.ts';
+import { reconcileKubelet } from './member-kubelet.ts';
 import { type Reconcile, dueBy, applyDaemonSettings } from './report.ts';
 import { readParticipant } from '../rollout/node/participant.observe.ts';
-import { announce, runPendingUpdate } from '../rollout/node/run-update.ts';
+import { announce, runPendingUpdate } from '../rollout/node/run-update.apply.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
 const PROBE_WAIT_MS = 10_000;
@@ -47,7 +50,7 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
     if (daemon.backup) {
       const { backUpIfDue } = await import('../backup/schedule.apply.ts');
       await attempt(backUpIfDue(run, daemon.backup, state.nodeName).then((next) => dueBy(run, next)));
-      report.lastBackupAt = (await lastBackupAt(host.target, daemon.backup, state.nodeName)) ?? 0;
+      report.lastBackupAt = (await readLatest(host.target, daemon.backup, state.nodeName)).sound?.time ?? 0;
     }
   }
   await attempt(examine(run));
@@ -89,4 +92,26 @@ async function examine(run: Reconcile): Promise<void> {
   // Drift stays until a file changes, which is watched. Anything else may end by itself.
   if (probes.some(({ name, outcome }) => ['fail', 'unknown'].includes(outcome) && name !== 'drift'))
     run.report.next = 'soon';
+}
+
+/** Reconciles a node with its config files, or with the config in use if those are invalid or fail. */
+async function reconcileConfig(run: Reconcile, state: State): Promise<void> {
+  const { host } = run;
+  let wanted: Config | undefined;
+  try {
+    wanted = await readDaemonConfig(run, state);
+    if (changesInputs(wanted, state)) await refuseIfRejected(host.target, wanted);
+    await reconcileKubelet(run, wanted, state);
+    applyDaemonSettings(run, wanted.documents);
+  } catch (error) {
+    if (!(error instanceof NodebootError) || run.signal.aborted || error.code === 'UNDO_FAILED') throw error;
+    if (wanted && !changesInputs(wanted, state)) throw error;
+    // A config that was refused before it touched the host costs nothing to check again.
+    if (wanted && error.exitCode === 6) await reject(host.target, wanted, error);
+    await reconcileKubelet(run, configInUse(state), state).catch((other: unknown) => {
+      if (!(other instanceof NodebootError)) throw other;
+      if (other.message !== error.message) run.reporter.warn(other.message);
+    });
+    throw error;
+  }
 }

@@ -19,7 +19,7 @@ import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../registry/kinds
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import * as paths from '../support/paths.ts';
-import { installBeforeNode } from '../install/before-node.ts';
+import { installBeforeNode } from '../install/install.ts';
 import { imageHost } from '../install/image-host.ts';
 import { findImages } from './images.observe.ts';
 import { checkAnonymous } from './secrets.observe.ts';

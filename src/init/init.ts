@@ -77,7 +77,7 @@ async function catchUpWithCluster(
 async function installIfAsked(run: Run, given: Config, mode: Mode): Promise<CommandInputs> {
   warnOfUnusedSources(run.reporter, given);
   if (!wantsInstall(given) || !installsIn(mode)) return { config: given };
-  const { installBeforeNode } = await import('../install/before-node.ts');
+  const { installBeforeNode } = await import('../install/install.ts');
   const [config, installing] = await installBeforeNode(run, given, mode, {
     // A mistake in the config should not cost a download.
     validate: async ({ isJoined, kubernetes }) =>

@@ -6,7 +6,7 @@ import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
 import { askSocket } from '../runtime/runtime-info.observe.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
 import * as own from './containerd-files.render.ts';
-import { type Installed, which } from './installed.observe.ts';
+import { type Installed, obstacleAt, refuseObstacles, which } from './installed.observe.ts';
 import { parseUnit } from '../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { pauseImage } from '../kubelet/version-table.ts';
@@ -15,7 +15,6 @@ import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Fact } from '../support/findings.ts';
 import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET, WANTED_UNITS } from '../support/paths.ts';
-import { obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 
 export interface RuntimeGoal {
   kubernetes: string;

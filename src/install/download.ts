@@ -1,3 +1,4 @@
+import { readAtMost } from '../host/files.ts';
 import type { HttpReply } from '../net/http-get.ts';
 import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../net/transport.ts';
 import type { Run } from '../engine/run.ts';
@@ -78,11 +79,7 @@ export async function* download(run: Run, file: Download): AsyncGenerator<Buffer
   }
 }
 
-export async function downloadWhole(run: Run, file: Download): Promise<Buffer> {
-  const parts: Buffer[] = [];
-  for await (const part of download(run, file)) parts.push(part);
-  return Buffer.concat(parts);
-}
+export const downloadWhole = (run: Run, file: Download): Promise<Buffer> => readAtMost(download(run, file), Infinity);
 
 async function open({ get }: Run, file: Download, from: number, signal: AbortSignal): Promise<HttpReply> {
   const { url, accept = '*/*', authorize } = file;

@@ -2,10 +2,13 @@ import { NodebootError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Config, originOf } from '../config/config.ts';
 
+/** `location` is a path or a URL. */
+export type BundleSource = { location: string; sha256?: string };
+
 /** Where a node's software comes from. */
 export interface InstallSpec {
   mirror?: string;
-  bundle?: { location: string; sha256?: string };
+  bundle?: BundleSource;
   /** The versions that the user has named. */
   named: Partial<Record<'containerd' | 'runc' | 'cni', string>>;
 }

@@ -3,7 +3,14 @@ import type { InstallSpec } from './install-spec.ts';
 import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import coerce from 'semver/functions/coerce.js';
 import { minorOf } from '../kubelet/version.ts';
-import { type Installed, findInstalled, which } from './installed.observe.ts';
+import {
+  type Installed,
+  type Obstacle,
+  findInstalled,
+  obstacleAt,
+  refuseObstacles,
+  which,
+} from './installed.observe.ts';
 import * as catalog from './software.ts';
 import { linkFolderOf, linkOf } from './store.ts';
 import { isStored } from './store.observe.ts';
@@ -12,7 +19,6 @@ import type { Run } from '../engine/run.ts';
 import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
 import { observeImports } from './bundle/images.observe.ts';
 import { observeLinks } from './links.observe.ts';
-import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
 
 export interface InstallGoal extends RuntimeGoal {
   /** How near to that version of Kubernetes a kubelet must be. */

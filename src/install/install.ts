@@ -1,18 +1,29 @@
-import type { Config } from '../config/config.ts';
-import { installCommandMode, installMode } from '../config/mode.ts';
+import { type Config, configOfLayers } from '../config/config.ts';
+import { detectsInstall, installCommandMode, installMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type DryRunOption, type Mode, hostInMode } from '../engine/mode.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { DEFAULT_REPOSITORY } from '../manifests/cluster.ts';
+import { beginConnection } from '../node/cluster-connection.observe.ts';
+import type { Installing } from '../node/inputs.ts';
+import { requestNode } from '../node/request.observe.ts';
+import type { Fields } from '../support/data.ts';
+import {
+  type Installation,
+  downloadResources,
+  importResources,
+  installingOf,
+  softwareResources,
+} from './install.render.ts';
 import { linkOf } from './store.ts';
 import { type GoalOptions, chooseGoal } from './goal.observe.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { DEFAULT_CRI_SOCKET, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { imageHost } from './image-host.ts';
 import { installSpecOf } from './install-spec.ts';
-import { withEngine } from '../engine/session.ts';
 import { openBundle } from './bundle/read.observe.ts';
 import { type InstallGoal, observeInstall } from './install.observe.ts';
 import { observeLinks } from './links.observe.ts';
-import { type Installation, downloadResources, importResources, softwareResources } from './install.render.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { inBackground } from '../support/waiting.ts';
 import { withStore } from './prune.apply.ts';
@@ -53,12 +64,7 @@ export interface InstallOptions extends GoalOptions {
  * Installs what a host lacks, before the node is observed. It is a run of the engine by itself: it verifies nothing of
  * the node, and so must not commit a killed run of the command that it is part of.
  */
-export function installSoftware(
-  run: Run,
-  config: Config,
-  within: Mode,
-  options: InstallOptions,
-): Promise<Installation> {
+function installSoftware(run: Run, config: Config, within: Mode, options: InstallOptions): Promise<Installation> {
   const mode = installMode(within);
   const spec = installSpecOf(config);
   return withEngine({ ...run, host: hostInMode(run.host, mode) }, RESOURCE_KINDS, mode, (session) =>
@@ -84,4 +90,38 @@ function preloadClients({ host }: Run): Action {
   };
   const perform = (): Promise<void> => Promise.resolve(void inBackground(load()));
   return { action: 'load', target: 'clients', scope: 'host', hidden: true, perform };
+}
+
+/** The cluster is trusted and asked for its version first, so a wrong token or pin leaves the host as it was. */
+export async function installForJoin(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
+  const askCluster = async (session: Session): Promise<Fields | undefined> => {
+    const { connecting } = await beginConnection(session, await requestNode({ ...session, mode }, config));
+    return (await connecting)?.settings.clusterConfig;
+  };
+  const installation = await installSoftware(run, config, mode, { askCluster });
+  return detectsInstall(mode) ? undefined : installingOf(installation);
+}
+
+/** For an init or a bake. Gives the config to go on with, and the facts of software that the run cannot detect yet. */
+export async function installBeforeNode(
+  run: Run,
+  config: Config,
+  mode: Mode,
+  options: InstallOptions,
+): Promise<[Config, Installing | undefined]> {
+  const installation = await installSoftware(run, config, mode, options);
+  return [withImagesOfBundle(config, installation), detectsInstall(mode) ? undefined : installingOf(installation)];
+}
+
+/** A cluster from a bundle uses the images under the names that the bundle has, unless the config says otherwise. */
+function withImagesOfBundle(config: Config, { bundle }: Installation): Config {
+  const { imageRepository = DEFAULT_REPOSITORY } = bundle?.index ?? {};
+  if (imageRepository === DEFAULT_REPOSITORY || config.documents.NodebootConfiguration?.standalone) return config;
+  const layer = {
+    kind: 'ClusterConfiguration' as const,
+    data: { imageRepository },
+    locate: () => '--bundle',
+    isOption: true,
+  };
+  return { ...config, ...configOfLayers(config.command, [layer, ...config.layers]) };
 }

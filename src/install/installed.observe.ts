@@ -1,10 +1,12 @@
 // The software that a host has, whoever installed it.
 import { join } from 'node:path';
+import type { Run } from '../engine/run.ts';
 import { findKubelet } from '../node/detect/kubelet.observe.ts';
 import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
+import { NodebootError } from '../support/errors.ts';
 import type { Software } from './software.ts';
-import { linkFolderOf, linkOf, usualProgramsOf } from './store.ts';
+import { linkFolderOf, linkOf, releaseOfLink, usualProgramsOf } from './store.ts';
 import { readOwnLinks } from './store.observe.ts';
 
 export interface Installed {
@@ -54,11 +56,35 @@ async function askVersion({ target, exec }: Host, name: Software, path: string):
 }
 
 /** The package that a file belongs to, for a message. */
-export async function packageOf({ target, exec }: Host, path: string): Promise<string | undefined> {
+async function packageOf({ target, exec }: Host, path: string): Promise<string | undefined> {
   if (target.root !== '/') return undefined;
   const answers = await Promise.all([
     exec.run('dpkg-query', ['--search', path]),
     exec.run('rpm', ['--query', '--file', '--queryformat=%{NAME}', path]),
   ]);
   return answers.find(({ exitCode }) => exitCode === 0)?.stdout.split(/[:\s]/)[0] || undefined;
+}
+
+/** A file that nodeboot did not put there, and so may not replace. */
+export interface Obstacle {
+  message: string;
+  hint: string;
+}
+
+export async function obstacleAt({ host }: Run, found: string, problem: string): Promise<Obstacle> {
+  // What was written through one of nodeboot's links is in the store.
+  const path = (releaseOfLink(await host.target.readLink(found)) && (await host.target.realPath(found))) || found;
+  const name = await packageOf(host, path);
+  return name
+    ? { message: `${path}, of the package ${name}, ${problem}`, hint: `Upgrade or remove the package ${name}.` }
+    : {
+        message: `${path}, which nodeboot did not install, ${problem}`,
+        hint: `Move ${path} away, or replace it yourself.`,
+      };
+}
+
+export function refuseObstacles(obstacles: Obstacle[]): void {
+  if (obstacles.length === 0) return;
+  const hints = [...new Set(obstacles.map(({ hint }) => hint)), 'Nothing was changed.'];
+  throw new NodebootError('INSTALL_BLOCKED', obstacles.map(({ message }) => message).join('\n'), hints.join('\n'));
 }

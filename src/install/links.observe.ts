@@ -3,7 +3,7 @@ import { type Release, describeRelease } from './software.ts';
 import * as store from './store.ts';
 import { readOwnLinks, readStored } from './store.observe.ts';
 import type { Run } from '../engine/run.ts';
-import { type Obstacle, obstacleAt, refuseObstacles } from './obstacles.observe.ts';
+import { type Obstacle, obstacleAt, refuseObstacles } from './installed.observe.ts';
 
 /** The links to these releases. Of one that has yet to be downloaded, only the usual programs are known. */
 export async function observeLinks(run: Run, releases: Release[]): Promise<DesiredFile[]> {

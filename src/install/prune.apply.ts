@@ -4,7 +4,7 @@ import { JOURNAL } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
 import type { Files } from '../host/files.ts';
 import { SOFTWARE } from './software.ts';
-import { STORES, draftsOf, folderOf, releaseOfLink, storeOf } from './store.ts';
+import { STORES, draftsOf, folderOf, releaseOfFile, storeOf } from './store.ts';
 import { readOwnLinks, readStored } from './store.observe.ts';
 import { messageOf } from '../support/errors.ts';
 
@@ -37,7 +37,7 @@ async function prune(files: Files, made: string[]): Promise<void> {
   // A journal's backups may be the only links to a release.
   for (const journal of Object.values(JOURNAL)) if (await files.lstat(journal)) return;
   const earlier = (await readGenerations(files)).flatMap((generation) => generation.files);
-  const kept = earlier.flatMap((file) => ('linkTo' in file && releaseOfLink(file.linkTo)) || []);
+  const kept = earlier.flatMap((file) => releaseOfFile(file) ?? []);
   for (const name of SOFTWARE) {
     const used = [...kept.filter((release) => release.name === name), ...(await readOwnLinks(files, name))];
     const parent = `${storeOf(name)}/${name}`;

@@ -18,6 +18,9 @@ export interface Release {
   arch: string;
 }
 
+/** A release on a host, whose architecture goes without saying. */
+export type ReleaseId = Pick<Release, 'name' | 'version'>;
+
 /** The files that are downloaded for a release. */
 export interface Artifact {
   url: string;
@@ -69,8 +72,7 @@ export const oldestVersions = (kubernetes: string): Partial<Record<Software, str
 
 export const titleOf = (name: Software): string => (name === 'cni' ? 'CNI plugins' : name);
 
-export const describeRelease = ({ name, version }: Pick<Release, 'name' | 'version'>): string =>
-  `${titleOf(name)} ${version}`;
+export const describeRelease = ({ name, version }: ReleaseId): string => `${titleOf(name)} ${version}`;
 
 export const versionOptionOf = (name: Software): string =>
   name === 'kubelet' || name === 'kubectl' ? '--kubernetes-version' : `--${name}-version`;

@@ -2,10 +2,8 @@
 // into the store. The recorded sizes reveal that cheaply, also in a machine image that has lost its files' times.
 import type { Files } from '../host/files.ts';
 import { digString, isFields, parseJson } from '../support/data.ts';
-import type { Release, Software } from './software.ts';
+import type { ReleaseId, Software } from './software.ts';
 import { folderOf, linkFolderOf, releaseOfLink, storeOf } from './store.ts';
-
-type Named = Pick<Release, 'name' | 'version'>;
 
 export const SIZES_FILE = '.sizes.json';
 
@@ -17,7 +15,7 @@ export interface Stored {
   replaced: string[];
 }
 
-export async function readStored(files: Files, release: Named): Promise<Stored> {
+export async function readStored(files: Files, release: ReleaseId): Promise<Stored> {
   const folder = folderOf(release);
   const sizes = parseJson((await files.read(`${folder}/${SIZES_FILE}`)) ?? '');
   const programs = Object.entries(isFields(sizes) ? sizes : {});
@@ -42,12 +40,12 @@ export interface Source {
   mirror?: string;
 }
 
-export async function readSource(files: Files, release: Named): Promise<Source | undefined> {
+export async function readSource(files: Files, release: ReleaseId): Promise<Source | undefined> {
   const source = parseJson((await files.read(`${folderOf(release)}/${SOURCE_FILE}`)) ?? '');
   return isFields(source) ? { mirror: digString(source, 'mirror') } : undefined;
 }
 
-export const isStored = async (files: Files, release: Named): Promise<boolean> =>
+export const isStored = async (files: Files, release: ReleaseId): Promise<boolean> =>
   (await readStored(files, release)).hasAllPrograms;
 
 /** The paths of this software's replaced programs, in every version. */

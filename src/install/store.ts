@@ -2,7 +2,7 @@
 // change of version is a change of links, which a journal can undo and a generation can keep without holding a binary.
 import { relative } from 'node:path';
 import type { Files } from '../host/files.ts';
-import type { Release, Software } from './software.ts';
+import type { Release, ReleaseId, Software } from './software.ts';
 
 const CNI_FOLDER = '/opt/cni/bin';
 const STORE = '/opt/nodeboot';
@@ -13,8 +13,7 @@ export const STORES = [STORE, CNI_STORE];
 
 export const storeOf = (name: Software): string => (name === 'cni' ? CNI_STORE : STORE);
 
-export const folderOf = ({ name, version }: Pick<Release, 'name' | 'version'>): string =>
-  `${storeOf(name)}/${name}/${version}`;
+export const folderOf = ({ name, version }: ReleaseId): string => `${storeOf(name)}/${name}/${version}`;
 
 /** Only root may enter it, and what is in it has yet to be verified. */
 export const draftsOf = (store: string): string => `${store}/.drafts`;
@@ -41,11 +40,15 @@ async function realFolder(files: Files, folder: string): Promise<string> {
 }
 
 /** The release that a link leads to, if it is one of nodeboot's. */
-export function releaseOfLink(to: string | undefined): Pick<Release, 'name' | 'version'> | undefined {
+export function releaseOfLink(to: string | undefined): ReleaseId | undefined {
   const pattern = /(?:^|\/)\.?nodeboot\/(kubelet|kubectl|containerd|runc|cni)\/([^/]+)\/[^/]+$/;
   const [, name, version] = pattern.exec(to ?? '') ?? [];
   return version ? { name: name as Software, version } : undefined;
 }
+
+/** The same for a file or a resource, if that is a link. */
+export const releaseOfFile = (file: object): ReleaseId | undefined =>
+  'linkTo' in file ? releaseOfLink(String(file.linkTo)) : undefined;
 
 const PROGRAMS: Partial<Record<Software, string[]>> = {
   containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],

@@ -75,5 +75,5 @@ function withoutControlPlane({ reporter }: Run, config: Config): Config {
 async function installIfAsked(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
   warnOfUnusedSources(run.reporter, config);
   if (!wantsInstall(config) || !installsIn(mode)) return undefined;
-  return (await import('../install/before-node.ts')).installForJoin(run, config, mode);
+  return (await import('../install/install.ts')).installForJoin(run, config, mode);
 }

@@ -5,7 +5,7 @@ import { retry, withDeadline } from '../support/waiting.ts';
 import { API_WAIT_MS, SLACK_MS, callerOf } from './api-retry.ts';
 import { type ProgressListener, coordinate } from './coordinator/coordinator.ts';
 import { withRolloutLease } from './coordinator/lease.ts';
-import { updateRecord } from './coordinator/write.ts';
+import { updateRecord } from './coordinator/write.apply.ts';
 import { updateOf } from './node-labels.ts';
 import { listAsAdministrator } from './nodes.observe.ts';
 import { ROLLOUT_TARGET, readRollout } from './record.ts';

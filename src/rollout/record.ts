@@ -7,7 +7,7 @@ import { configMap } from '../manifests/config-maps.render.ts';
 import { NODES, readAccess } from '../manifests/rbac.render.ts';
 import { parseJson } from '../support/data.ts';
 import type { ApiObject } from '../support/object.ts';
-import type { SettingsChange } from '../upgrade/settings-change.ts';
+import { type SettingsChange, changeSchema } from '../upgrade/settings-change.ts';
 
 export type Rollout = z.infer<ReturnType<typeof buildSchema>>;
 export type Pace = Rollout['pace'];
@@ -19,11 +19,7 @@ export const ROLLOUT_TARGET = `ConfigMap/kube-system/${ROLLOUT_NAME}`;
 const KEY = 'rollout.json';
 
 function buildSchema() {
-  const fields = z.optional(z.looseObject({}));
-  const flag = z.optional(z.boolean());
   const text = z.string();
-  // It becomes part of a URL and of a path.
-  const version = z.optional(text.check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
   return z.object({
     version: z.literal(1),
     id: text.check(z.regex(/^[\da-f]{8}$/)),
@@ -31,15 +27,7 @@ function buildSchema() {
     request: text,
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
     startedAt: text,
-    /** `SettingsChange` describes these fields. */
-    change: z.object({
-      kubernetesVersion: version,
-      kubeletVersion: version,
-      kubelet: fields,
-      cluster: fields,
-      isNarrowed: flag,
-      replacesSelected: flag,
-    }),
+    change: changeSchema(),
     selector: z.optional(text),
     author: z.optional(AUTHOR),
     /** The revision of the cluster's settings when the rollout began. */
@@ -54,7 +42,7 @@ function buildSchema() {
       skipDrain: z.boolean(),
       deleteEmptyDirData: z.boolean(),
       /** Also evict pods that have no controller. */
-      force: flag,
+      force: z.optional(z.boolean()),
     }),
     failure: z.optional(z.object({ nodeName: z.optional(text), code: text, message: text, hint: text })),
   });

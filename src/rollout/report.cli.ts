@@ -1,5 +1,5 @@
 // A rollout's plan, progress and outcome as text.
-import type { HistoryResult } from './history.ts';
+import type { HistoryResult } from './status.ts';
 import type { RolloutResult, RolloutSummary } from './result.ts';
 import type { RolloutNode } from './progress.ts';
 import { excerpt, someOf } from '../support/text.ts';

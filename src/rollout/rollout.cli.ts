@@ -16,7 +16,7 @@ import { invocationOf } from '../cli/invocation.ts';
 import type { Terminal } from '../cli/terminal.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { ProgressListener } from './coordinator/coordinator.ts';
-import type { HistoryResult } from './history.ts';
+import type { HistoryResult } from './status.ts';
 import type { RolloutResult } from './result.ts';
 import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
 
@@ -43,7 +43,9 @@ export function addRollout(program: Command): void {
   );
   const undo = command.command('undo').description('take every node back to an earlier revision, in the safe order');
   addExamples(
-    setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) => rolloutJob(self, 'undo')),
+    setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) =>
+      rolloutJob(self, 'rolloutUndo'),
+    ),
     'nodeboot rollout undo --dry-run',
     'nodeboot rollout undo --to 3 --yes',
   );
@@ -65,13 +67,13 @@ export async function progressOn(terminal: Terminal, command: Command): Promise<
   };
 }
 
-async function rolloutJob(command: Command, name: 'rollout' | 'undo'): Promise<Job<RolloutResult>> {
+async function rolloutJob(command: Command, name: 'rollout' | 'rolloutUndo'): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('./report.cli.ts');
   const { stdout, stderr } = invocationOf(command);
   return {
     async run(context, terminal) {
       const config = await readConfig(context, command, 'upgrade');
-      const start = name === 'undo' ? (await import('./undo.ts')).rolloutUndo : (await import('./rollout.ts')).rollout;
+      const start = (await import('./rollout.ts'))[name];
       return start(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
         planned(plan) {
@@ -96,7 +98,7 @@ const historyJob = async (command: Command): Promise<Job<HistoryResult>> => ({
   async run(context) {
     const { timeout = '' } = (await readConfig(context, command, 'upgrade')).documents.NodebootConfiguration ?? {};
     const options = { ...command.opts<{ kubeconfig?: string }>(), timeoutMs: parseDuration(timeout) };
-    return (await import('./history.ts')).rolloutHistory(context, options);
+    return (await import('./status.ts')).rolloutHistory(context, options);
   },
   text: (await import('./report.cli.ts')).historyText,
 });

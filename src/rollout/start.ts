@@ -17,7 +17,7 @@ import type { LeaseHolder } from './coordinator/context.ts';
 import { type ProgressListener, coordinate } from './coordinator/coordinator.ts';
 import { withRolloutLease } from './coordinator/lease.ts';
 import { rollOut } from './coordinator/stages.ts';
-import { updateRecord, write } from './coordinator/write.ts';
+import { updateRecord, write } from './coordinator/write.apply.ts';
 import { updateOf } from './node-labels.ts';
 import { isBare, requestOf } from './plan/options.ts';
 import type { Plan } from './plan/plan.observe.ts';

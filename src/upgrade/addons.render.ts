@@ -3,7 +3,7 @@ import type { Cluster } from '../manifests/cluster.ts';
 import { corednsObjects, isDefaultCorefile } from '../manifests/coredns.render.ts';
 import { imageOf } from '../manifests/images.ts';
 import type { Patch } from '../manifests/patches.ts';
-import { tagOf } from '../manifests/read-pod.ts';
+import { imageOfPod, tagOf } from '../manifests/read-pod.ts';
 import { strategicMerge } from '../manifests/strategic-merge.ts';
 import { isOlder } from '../manifests/version-label.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -23,12 +23,13 @@ export interface AddonImage {
   to: string;
 }
 
-function imageIn(workload: ApiObject | undefined): string | undefined {
-  const containers = [dig(workload, 'spec', 'template', 'spec', 'containers')].flat();
-  return digString(
-    containers.find((item) => dig(item, 'name') === workload?.metadata.name),
-    'image',
-  );
+const imageIn = (workload: ApiObject | undefined): string | undefined =>
+  imageOfPod({ metadata: workload?.metadata, spec: dig(workload, 'spec', 'template', 'spec') });
+
+/** An add-on's workload, with another image in its main container. */
+export function withImage(workload: ApiObject, image: string): ApiObject {
+  const containers = [{ name: workload.metadata.name, image }];
+  return strategicMerge(workload, { spec: { template: { spec: { containers } } } }) as ApiObject;
 }
 
 /** A CoreDNS that nobody here chose may have plugins of its own, which its Corefile needs. */
@@ -85,10 +86,7 @@ export function addonResources(spec: ControlPlaneSpec, live: LiveAddons): Resour
     resource('api-object', objectName(object), { phase: `addon/${name}`, kubeconfig, object, from });
 
   return addonImages(cluster, live).flatMap(({ name, from: image }) => {
-    const before = strategicMerge(workloadOf(name, []), {
-      spec: { template: { spec: { containers: [{ name, image }] } } },
-    });
-    const workload = update(name, workloadOf(name, patches), before as ApiObject);
+    const workload = update(name, workloadOf(name, patches), withImage(workloadOf(name, []), image));
     if (name !== 'coredns' || !isDefaultCorefile(corefileOf(live), cluster)) return [workload];
     const map = corednsObjects(cluster).find(({ kind }) => kind === 'ConfigMap')!;
     return [workload, update(name, map, { ...map, data: { Corefile: corefileOf(live) } })];

@@ -9,11 +9,10 @@ import { requireSafePlan } from '../node/converge.ts';
 import { adminClient } from '../state/admin.ts';
 import type { Finding } from '../support/findings.ts';
 import { addonImages } from './addons.render.ts';
-import { checkDrainedFor } from './drained.observe.ts';
+import { checkDrainedFor, checkWrites } from './cluster-checks.observe.ts';
 import { checkSnapshotSpace } from './health.observe.ts';
 import { checkImages } from './images.ts';
 import type { ObservedUpgrade } from './upgrade.observe.ts';
-import { checkWrites } from './writes.observe.ts';
 
 /** Compares the resources, and throws one error for all the checks that fail. An upgrade that goes ahead has its images. */
 export async function compareAndCheck(

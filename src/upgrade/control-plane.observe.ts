@@ -13,27 +13,22 @@ import { type ConfigMap, configMapPath } from '../kube/objects.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
-import type { ObservedNode } from '../node/inputs.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { addonFindings } from './addons.render.ts';
-import { type LiveCluster, neighboursOf } from './cluster.observe.ts';
+import { neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
-import { type ControlPlaneUpgrade, isBehind } from './upgrade.render.ts';
+import { type ControlPlaneUpgrade, type Upgrade, isBehind } from './upgrade.render.ts';
 
-interface ControlPlaneInputs {
+interface ControlPlaneInputs extends Upgrade {
   spec: UpgradeSpec;
-  host: ObservedNode;
-  /** With the new version. */
-  cluster: Cluster;
   existing: ExistingControlPlane;
-  /** Undefined while the run that this one finishes has left the API server down. */
-  live: LiveCluster | undefined;
+  /** This run finishes one that was killed, which may have left the API server down. */
   isResumed: boolean;
 }
 

@@ -1,7 +1,13 @@
+// `upgrade plan` and `upgrade diff`, which show an upgrade and change nothing.
 import type { Config } from '../config/config.ts';
-import type { Context } from '../engine/run.ts';
+import { renderPods } from '../control-plane/manifests.render.ts';
+import { describeChanges } from '../engine/describe.ts';
+import { type Context, recordChanges } from '../engine/run.ts';
+import { isSamePod } from '../manifests/edits.ts';
 import { tagOf, tagOfPod } from '../manifests/read-pod.ts';
-import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+import { mergeFields } from '../support/data.ts';
+import { toYaml } from '../support/yaml.ts';
 import { addonImages } from './addons.render.ts';
 import { compareAndCheck } from './checks.ts';
 import { kubeletsOf } from './cluster.observe.ts';
@@ -30,15 +36,10 @@ export interface UpgradePlan extends UpgradeResult {
 const TYPE = { kind: 'UpgradePlan', apiVersion: 'output.kubeadm.k8s.io/v1alpha3' } as const;
 
 // No release from 1.30 to 1.37 has another version of either.
-const CONFIG_VERSIONS = Object.entries({
-  'kubeproxy.config.k8s.io': 'v1alpha1',
-  'kubelet.config.k8s.io': 'v1beta1',
-}).map(([group, version]) => ({
-  group,
-  currentVersion: version,
-  preferredVersion: version,
-  manualUpgradeRequired: false,
-}));
+const CONFIG_VERSIONS = [
+  { group: 'kubeproxy.config.k8s.io', currentVersion: 'v1alpha1' },
+  { group: 'kubelet.config.k8s.io', currentVersion: 'v1beta1' },
+].map((config) => ({ ...config, preferredVersion: config.currentVersion, manualUpgradeRequired: false }));
 
 /** Makes every check of `upgrade apply`, says what it would upgrade, and changes nothing. */
 export async function upgradePlan(
@@ -86,4 +87,26 @@ function componentsOf({ cluster, live, controlPlane }: ObservedUpgrade): Compone
     })),
     ...onNodes('etcd', live.components.etcd),
   ];
+}
+
+/** How this control plane's manifests would change, an edit by hand included. Both sides are laid out alike. */
+export async function upgradeDiff(
+  config: Config,
+  context: Context,
+  options: { kubeconfig?: string } = {},
+): Promise<UpgradeResult> {
+  const spec = upgradeSpecOf(config, 'diff', options);
+  return withUpgrade(context, spec, (session, { controlPlane, host }) => {
+    const present = controlPlane!.existing.pods;
+    const wanted = renderPods(controlPlane!, host.patches);
+    const changes = COMPONENTS.flatMap((component) => {
+      const before = present[component];
+      const after = wanted[component];
+      if (!after || (before && isSamePod(before, after))) return [];
+      const meant = before && toYaml(mergeFields(before, { status: null, metadata: { creationTimestamp: null } }));
+      return [{ action: 'write', target: manifestPath(component), diff: { before: meant, after: toYaml(after) } }];
+    });
+    recordChanges(session, changes);
+    return Promise.resolve({ diff: describeChanges(changes, spec.contextLines ?? 3) });
+  });
 }

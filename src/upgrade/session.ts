@@ -5,7 +5,8 @@ import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { warnOfUnusedSources } from '../install/install-spec.ts';
 import { withStore } from '../install/prune.apply.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
-import { type ObservedUpgrade, type UpgradeRequest, observeUpgrade } from './upgrade.observe.ts';
+import { type UpgradeSpec } from './upgrade-spec.ts';
+import { type ObservedUpgrade, observeUpgrade } from './upgrade.observe.ts';
 
 export interface UpgradeResult extends Result {
   /** The cluster's version when the command began, and the one that it is about. */
@@ -18,7 +19,7 @@ export interface UpgradeResult extends Result {
 /** Runs one of upgrade's subcommands on what it has observed. */
 export function withUpgrade<T extends object>(
   context: Context,
-  spec: UpgradeRequest,
+  spec: UpgradeSpec,
   work: (session: Session, upgrade: ObservedUpgrade) => Promise<T>,
 ): Promise<UpgradeResult & T> {
   const { config, mode } = spec;

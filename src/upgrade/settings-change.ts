@@ -1,5 +1,6 @@
 // What a rollout makes of a cluster's settings, and of one node's.
 import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod/mini';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -7,21 +8,27 @@ import { type Fields, dig, isEmpty, isFields, mergeFields } from '../support/dat
 import { NodebootError } from '../support/errors.ts';
 import { toYaml } from '../support/yaml.ts';
 
-export interface SettingsChange {
-  /** With a leading `v`. Only a change that names one replaces programs. */
-  kubernetesVersion?: string;
-  /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
-  kubeletVersion?: string;
-  /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
-  kubelet?: Fields;
-  cluster?: Fields;
-  /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
-  isNarrowed?: boolean;
-  /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */
-  replacesSelected?: boolean;
-  /** The cluster has stored it, and may have been edited since. */
-  isStored?: boolean;
+export function changeSchema() {
+  const fields = z.optional(z.looseObject({}));
+  // It becomes part of a URL and of a path.
+  const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
+  return z.object({
+    /** With a leading `v`. Only a change that names one replaces programs. */
+    kubernetesVersion: version,
+    /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
+    kubeletVersion: version,
+    /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
+    kubelet: fields,
+    cluster: fields,
+    /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
+    isNarrowed: z.optional(z.boolean()),
+    /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */
+    replacesSelected: z.optional(z.boolean()),
+  });
 }
+
+/** `isStored` says that the cluster has stored the change, and may have been edited since. */
+export type SettingsChange = z.infer<ReturnType<typeof changeSchema>> & { isStored?: boolean };
 
 /** The version that a change gives to each kubelet that nodeboot has installed. */
 export const kubeletVersionAfter = (change: SettingsChange): string | undefined =>

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import { type UpgradeMode, upgradeMode } from '../config/mode.ts';
 import { type InstallSpec, installSpecOf, wantsInstall } from '../install/install-spec.ts';
+import { type SettingsChange } from './settings-change.ts';
 import type { UpgradeStep } from './upgrade.options.ts';
 
 type Sections = NonNullable<Documents['UpgradeConfiguration']>;
@@ -17,6 +18,10 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
     kubeconfig?: string;
     /** Given when the node's software is upgraded too. */
     install?: InstallSpec;
+    /** A rollout's change, which is merged over the cluster's settings. */
+    change?: SettingsChange;
+    /** The downloads are not pruned, because a later run is to use them. */
+    keepsDownloads?: boolean;
   };
 
 export function upgradeSpecOf(

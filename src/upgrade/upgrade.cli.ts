@@ -50,7 +50,7 @@ export function addUpgrade(program: Command): void {
   const diff = add('diff', "show how this control plane's manifests would change");
   setJob<UpgradeResult>(addIgnored(diff, '--dry-run'), () => ({
     run: async (context) =>
-      (await import('./diff.ts')).upgradeDiff(await readConfig(context, diff, 'upgrade'), context, diff.opts()),
+      (await import('./plan.ts')).upgradeDiff(await readConfig(context, diff, 'upgrade'), context, diff.opts()),
     text: (result) => result.diff ?? '',
   }));
   addExamples(diff, 'nodeboot upgrade diff 1.34.3');

@@ -31,10 +31,10 @@ import { type SettingsChange, clusterAfter, flatten, kubeletAfter } from './sett
 import { checkStep } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
 import type { Upgrade } from './upgrade.render.ts';
-import { checkApiServers } from './worker.observe.ts';
+import { checkApiServers } from './cluster-checks.observe.ts';
 
 export interface ObservedUpgrade extends Upgrade {
-  spec: UpgradeRequest;
+  spec: UpgradeSpec;
   /** The version in the cluster's settings. */
   from: string;
   findings: Finding[];
@@ -44,14 +44,7 @@ export interface ObservedUpgrade extends Upgrade {
   isOfKubeletAlone: boolean;
 }
 
-export interface UpgradeRequest extends UpgradeSpec {
-  /** A rollout's change, which is merged over the cluster's settings. */
-  change?: SettingsChange;
-  /** The downloads are not pruned, because a later run is to use them. */
-  keepsDownloads?: boolean;
-}
-
-export async function observeUpgrade(session: Session, spec: UpgradeRequest): Promise<ObservedUpgrade> {
+export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promise<ObservedUpgrade> {
   const existing = await readExistingNode(session.host.target);
   const identity = requireNode(spec, existing);
   const isResumed = session.unfinished()?.owner?.command === session.mode.command;

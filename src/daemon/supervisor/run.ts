@@ -6,10 +6,9 @@ import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
-import { startChild } from './child.ts';
+import { runReconcile, startChild } from './child.ts';
 import { keepRunning } from './keep-running.ts';
 import { serveMetrics } from './metrics.ts';
-import { runReconcile } from './reconcile-process.ts';
 import { keepRolloutWatch } from './rollout-watch.ts';
 import { type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 

@@ -5,7 +5,7 @@ import { type Release, describeRelease } from '../software.ts';
 import { isStored } from '../store.observe.ts';
 import { dirname } from 'node:path';
 import type { Run } from '../../engine/run.ts';
-import { storeRelease, unpackRelease } from '../release.apply.ts';
+import { storeRelease, unpackRelease } from '../release.kind.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
 import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';
 import { Malformed, discard, readToEnd, verified } from '../../support/verified-stream.ts';

@@ -5,13 +5,8 @@ import { NodebootError, allowCode } from '../../support/errors.ts';
 import { collectAfter } from '../../support/garbage.ts';
 import { download, shownUrl } from '../download.ts';
 import { readTar } from '../../support/tar.ts';
+import { type BundleSource } from '../install-spec.ts';
 import * as format from './format.ts';
-
-export interface BundleSource {
-  /** A path, or a URL. */
-  location: string;
-  sha256?: string;
-}
 
 export interface Bundle extends BundleSource {
   /** For a message. */

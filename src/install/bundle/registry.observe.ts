@@ -5,7 +5,7 @@ import ipaddr from 'ipaddr.js';
 import * as z from 'zod/mini';
 import type { Run } from '../../engine/run.ts';
 import { hostOf, isAddress } from '../../support/address.ts';
-import { digString, parseJson } from '../../support/data.ts';
+import { dig, digString, isFields, parseJson } from '../../support/data.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
 import { excerpt } from '../../support/text.ts';
 import { type Download, NoTls, download, downloadWhole } from '../download.ts';
@@ -13,7 +13,6 @@ import { throughMirror } from '../software.ts';
 import { requireChecksum, verified } from '../../support/verified-stream.ts';
 import { type BundleIndex, type Descriptor, descriptorSchema } from './format.ts';
 import type { ImageReference } from './image-reference.ts';
-import { authorizer, readLogin } from './registry-login.ts';
 
 export interface RemoteBlob extends Pick<Descriptor, 'digest' | 'size'> {
   /** It fails at its end if the digest is another. */
@@ -113,4 +112,38 @@ async function readImage(run: Run, image: ImageReference, arch: string, reposito
   }));
   const descriptor = { mediaType: manifest.mediaType ?? OCI_MANIFEST, digest: top.digest, size: top.size };
   return { name, id: config.digest, manifest: descriptor, blobs: [...held, ...layers] };
+}
+
+const MAX_TOKEN_BYTES = 2 ** 20;
+
+/** Answers a registry's challenges. `base` is its URL, and `basic` the user's own login there, if any. */
+function authorizer(run: Run, base: string, repository: string, basic?: string): Download['authorize'] {
+  let current: string | undefined;
+  return async (challenge) => {
+    if (challenge === undefined) return current;
+    if (!/^bearer /i.test(challenge)) return (current = basic);
+    const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
+    const realm = parameter('realm');
+    const isAsSecure = realm.startsWith('https://') || (realm.startsWith('http://') && base.startsWith('http://'));
+    if (!isAsSecure || !URL.canParse(realm)) return undefined;
+    const url = new URL(realm);
+    if (parameter('service')) url.searchParams.set('service', parameter('service'));
+    url.searchParams.set('scope', parameter('scope') || `repository:${repository}:pull`);
+    const request = { url: url.href, limit: MAX_TOKEN_BYTES, authorize: () => Promise.resolve(basic) };
+    const reply = parseJson((await downloadWhole(run, request)).toString());
+    const token = digString(reply, 'token') || digString(reply, 'access_token');
+    return (current = token && /^[!-~]+$/.test(token) ? `Bearer ${token}` : undefined);
+  };
+}
+
+/** What `docker login` has stored for a registry, as a header. Credential helpers are not run. */
+async function readLogin({ host, env }: Run, { registry }: ImageReference): Promise<string | undefined> {
+  const folder = env.DOCKER_CONFIG || (env.HOME && `${env.HOME}/.docker`);
+  const text = folder && (await host.files.read(`${folder}/config.json`).catch(() => undefined));
+  const logins = dig(parseJson(text ?? ''), 'auths');
+  const hostOf = (key: string): string | undefined =>
+    key.replace(/^https?:\/\/(index\.(?=docker\.io))?/, '').split('/')[0];
+  const [, login] = Object.entries(isFields(logins) ? logins : {}).find(([key]) => hostOf(key) === registry) ?? [];
+  const encoded = digString(login, 'auth');
+  return encoded && /^[\w+/=-]+$/.test(encoded) ? `Basic ${encoded}` : undefined;
 }

@@ -7,7 +7,7 @@ import type { Run } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError, errnoOf } from '../../support/errors.ts';
 import { withAbort } from '../../support/waiting.ts';
-import { openArtifact } from '../release.apply.ts';
+import { openArtifact } from '../release.kind.ts';
 import type { Release } from '../software.ts';
 import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import * as format from './format.ts';

@@ -11,7 +11,7 @@ import { type Failure, ROLLOUT_NAME, type Rollout, rolloutIn } from '../record.t
 import { readSettings } from '../stored-settings.ts';
 import type { Coordinator, LeaseHolder } from './context.ts';
 import { windDown } from './stages.ts';
-import { updateRecord } from './write.ts';
+import { updateRecord } from './write.apply.ts';
 
 /** Is called whenever a node's state has changed, with that node and all the others. */
 export type ProgressListener = (node: RolloutNode, all: ReadonlyMap<string, RolloutNode>) => void;

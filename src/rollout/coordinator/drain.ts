@@ -8,7 +8,7 @@ import { lossesOf, reasonToDrain } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
 import type { Coordinator } from './context.ts';
 import { cordon, evict } from './node.apply.ts';
-import { write, writeNode } from './write.ts';
+import { write, writeNode } from './write.apply.ts';
 
 // The pause between rounds doubles up to the last.
 const PAUSE_MS = { first: 250, last: 4000 };

@@ -9,7 +9,7 @@ import type { Failure } from '../record.ts';
 import type { Coordinator } from './context.ts';
 import { drainIfNeeded } from './drain.ts';
 import { label, release } from './node.apply.ts';
-import { writeNode } from './write.ts';
+import { writeNode } from './write.apply.ts';
 
 /** `waiting` if the update was cancelled. */
 type Outcome = { state: 'done' | 'behind' | 'waiting'; detail?: string } | { state: 'failed'; failure: Failure };

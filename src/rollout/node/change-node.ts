@@ -18,8 +18,8 @@ import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { type SettingsChange, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
-import { upgradeSpecOf } from '../../upgrade/upgrade-spec.ts';
-import type { ObservedUpgrade, UpgradeRequest } from '../../upgrade/upgrade.observe.ts';
+import { type UpgradeSpec, upgradeSpecOf } from '../../upgrade/upgrade-spec.ts';
+import type { ObservedUpgrade } from '../../upgrade/upgrade.observe.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
 import { disruptionOf } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
@@ -62,7 +62,7 @@ export async function changeNode(
   });
 }
 
-async function requestOf({ host }: Context, rollout: Rollout, source?: InstallSpec): Promise<UpgradeRequest> {
+async function requestOf({ host }: Context, rollout: Rollout, source?: InstallSpec): Promise<UpgradeSpec> {
   const change = changeOf(rollout);
   const { timeoutMs, ignoredChecks } = rollout.pace;
   const { role } = await readExistingNode(host.target);

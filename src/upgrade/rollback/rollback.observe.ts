@@ -1,7 +1,10 @@
 // The node that a rollback would make, and why going back there would not be safe.
+import { isDeepStrictEqual } from 'node:util';
 import { findCertificates } from '../../certs/inventory.observe.ts';
 import { askCluster } from '../../cluster/admin-api.ts';
 import type { Config } from '../../config/config.ts';
+import { asStored } from '../../config/stored.ts';
+import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import { type DesiredFile, diffFile, textAt } from '../../engine/files.ts';
 import type { Contents, Numbered } from '../../engine/generations.ts';
 import { checksumAt } from '../../engine/journal.ts';
@@ -9,9 +12,11 @@ import type { Run } from '../../engine/run.ts';
 import type { Session } from '../../engine/session.ts';
 import { versionOptionOf } from '../../install/software.ts';
 import { isStored } from '../../install/store.observe.ts';
-import { folderOf, releaseOfLink } from '../../install/store.ts';
+import { folderOf, releaseOfFile } from '../../install/store.ts';
 import type { Api } from '../../kube/api.ts';
+import { fetchClusterSettings } from '../../kube/settings.observe.ts';
 import { minorOf } from '../../kubelet/version.ts';
+import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../../manifests/config-maps.render.ts';
 import { isSamePod } from '../../manifests/edits.ts';
 import { flagOfPod, versionOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
@@ -22,11 +27,12 @@ import { hasExpired, isOutOfDate } from '../../pki/cluster-pki.ts';
 import { parseCertificates } from '../../pki/inspect.ts';
 import { adminClient } from '../../state/admin.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
+import { nodeClient } from '../../state/identity.ts';
 import { type Pods, readPods } from '../../state/pods.observe.ts';
-import { digString, parseJson } from '../../support/data.ts';
+import { dig, digString, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../../support/findings.ts';
-import { CONTROL_PLANE_FILE, PKI_FOLDER } from '../../support/paths.ts';
+import { CONTROL_PLANE_FILE, PKI_FOLDER, STATE_FILE } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '../cluster.observe.ts';
 import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../skew.ts';
@@ -78,22 +84,18 @@ export async function checkRollback(
   const edits = node.edited.map((path) =>
     fatal('Edits', `${path} has changed since, and going back would lose that`, hint),
   );
+  const checkFile = (file: DesiredFile) => (releaseOfFile(file) ? checkRelease : checkLifetime)(run, file);
   return [
     ...(overwriteEdits ? [] : edits),
-    ...(
-      await Promise.all(node.files.map((file) => (releaseOf(file) ? checkRelease : checkLifetime)(run, file)))
-    ).flat(),
+    ...(await Promise.all(node.files.map(checkFile))).flat(),
     ...(await checkEndpoint(run, node.files)),
     ...(version ? checkOlderReader(version, newest, flagOfPod(present, 'min-compatibility-version')) : []),
     ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node) : []),
   ];
 }
 
-const releaseOf = (file: DesiredFile): ReturnType<typeof releaseOfLink> =>
-  'linkTo' in file ? releaseOfLink(file.linkTo) : undefined;
-
 async function checkRelease({ host }: Run, file: DesiredFile): Promise<Finding[]> {
-  const release = releaseOf(file)!;
+  const release = releaseOfFile(file)!;
   if (await isStored(host.target, release)) return [];
   const hint = `Install that version with 'nodeboot install ${versionOptionOf(release.name)} ${release.version}'.`;
   return [fatal('Software', `The earlier ${file.path} led to ${folderOf(release)}, which is gone or damaged`, hint)];
@@ -120,7 +122,7 @@ const ANSWERS_WITHIN_MS = 10_000;
 
 /** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
 async function checkNeighbours(run: Run, version: string, { nodeName: name, files }: Restoration): Promise<Finding[]> {
-  const restored = files.map(releaseOf).find((release) => release?.name === 'kubelet')?.version;
+  const restored = files.map(releaseOfFile).find((release) => release?.name === 'kubelet')?.version;
   const own = { name, version: restored ?? (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
   const read = (api: Api, signal: AbortSignal): Promise<LiveCluster> =>
     readLiveCluster({ ...run, signal, reporter: silentReporter }, api);
@@ -142,4 +144,32 @@ async function checkNeighbours(run: Run, version: string, { nodeName: name, file
   const others = neighbours.apiServers.filter((server) => server.version !== version).map((server) => server.name);
   const reminder = warn(SKEW_CHECK, `Not at ${version}: ${others.join(', ')}`, "Run 'nodeboot rollback' there too.");
   return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];
+}
+
+/** Warns if the node goes back to settings that the cluster has not, and the change did not store those itself. */
+export async function checkStoredSettings(run: Run, { files }: Restoration, changes: Contents[]): Promise<Finding[]> {
+  const earlier = (path: string, ...field: string[]): unknown => dig(parseJson(textAt(files, path) ?? ''), ...field);
+  const present = async (path: string, ...field: string[]): Promise<unknown> =>
+    dig(parseJson((await run.host.target.read(path)) ?? ''), ...field);
+  const takenBack = changes.flatMap(({ resources = [] }) => resources.map(({ id }) => id));
+  const goesBack = async (map: string, path: string, ...field: string[]): Promise<boolean> =>
+    !takenBack.includes(map) &&
+    !!earlier(path, ...field) &&
+    !isDeepStrictEqual(earlier(path, ...field), await present(path, ...field));
+  const ofKubelet = await goesBack(KUBELET_SETTINGS, STATE_FILE, 'baseConfig');
+  const ofCluster = await goesBack(CLUSTER_SETTINGS, CONTROL_PLANE_FILE, 'cluster');
+  const ofVersion = await goesBack(CLUSTER_SETTINGS, STATE_FILE, 'clusterConfig', 'kubernetesVersion');
+  if (!ofKubelet && !ofCluster && !ofVersion) return [];
+
+  const asked = await askCluster(run, nodeClient(run), (api, signal) =>
+    fetchClusterSettings(api, { signal, reporter: silentReporter }),
+  );
+  const { kubeletConfig, clusterConfig } = asked?.answer ?? {};
+  const cluster = clusterConfig && asStored(clusterOfStored(clusterConfig));
+  const isAhead =
+    (ofKubelet && !isDeepStrictEqual(kubeletConfig, earlier(STATE_FILE, 'baseConfig'))) ||
+    (ofCluster && !isDeepStrictEqual(cluster, earlier(CONTROL_PLANE_FILE, 'cluster'))) ||
+    (ofVersion && dig(cluster, 'kubernetesVersion') !== earlier(STATE_FILE, 'clusterConfig', 'kubernetesVersion'));
+  const message = `The cluster ${asked ? 'still has' : 'may still have'} the newer settings, which the next join, upgrade or rollout brings to a node`;
+  return isAhead ? [warn('ClusterSettings', message, "'nodeboot rollout undo' takes the whole cluster back.")] : [];
 }

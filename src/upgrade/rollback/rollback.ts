@@ -15,12 +15,11 @@ import { readPod } from '../../state/pods.observe.ts';
 import { rejectConfigFiles } from '../../state/rejection.apply.ts';
 import { type RestoreNote, readRestoreNote } from '../../state/restored.ts';
 import { REJECTED_FILE } from '../../support/paths.ts';
-import { checkDrainedFor } from '../drained.observe.ts';
+import { checkDrainedFor } from '../cluster-checks.observe.ts';
 import { checkImages } from '../images.ts';
 import { type GenerationInfo, chooseGenerations, describeGenerations, newestVersion } from './generations.ts';
-import { checkRollback, observeRollback } from './rollback.observe.ts';
+import { checkRollback, checkStoredSettings, observeRollback } from './rollback.observe.ts';
 import { rollbackResources } from './rollback.render.ts';
-import { checkStoredSettings } from './settings.observe.ts';
 
 export interface RollbackOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */

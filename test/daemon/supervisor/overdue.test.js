@@ -1,5 +1,5 @@
 import test from 'ava';
-import { runReconcile } from '../../../src/daemon/supervisor/reconcile-process.ts';
+import { runReconcile } from '../../../src/daemon/supervisor/child.ts';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { runReconcile } from '../../../src/daemon/supervisor/reconcile-process.ts';
+import { runReconcile } from '../../../src/daemon/supervisor/child.ts';
 
 const run = (script, signal = new AbortController().signal) => runReconcile(['sh', '-c', script], signal);
 

@@ -1,22 +1,42 @@
 // A node's side of a rollout: it does the step that its label asks for, and always announces which settings it has.
+import * as z from 'zod/mini';
 import { readUnfinished } from '../../engine/journal.ts';
 import { type Run, clientOf, recordChanges } from '../../engine/run.ts';
+import { type Format, readStored } from '../../engine/stored.ts';
+import type { Files } from '../../host/files.ts';
 import type { Api } from '../../kube/api.ts';
 import type { Node } from '../../kube/objects.ts';
 import { askForNode } from '../../node/cluster-connection.observe.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { isUsable, readIdentity } from '../../state/identity.ts';
+import { stateText } from '../../state/state.ts';
 import { NodebootError, messageOf } from '../../support/errors.ts';
+import { NODE_UPDATE_FILE } from '../../support/paths.ts';
 import { maskSecrets } from '../../support/secrets.ts';
 import { cut } from '../../support/text.ts';
 import { inBackground, sleep, withAbort } from '../../support/waiting.ts';
 import { callerOf } from '../api-retry.ts';
 import { type Announcement, DAEMON_ANNOTATION, type Report, annotationsOf, pendingUpdate } from '../node-labels.ts';
-import { type Rollout, readRollout } from '../record.ts';
+import { type Rollout, readRollout, rolloutSchema } from '../record.ts';
 import { isRevived } from '../restored.apply.ts';
 import { readParticipant } from './participant.observe.ts';
 import { sendReport } from './report.apply.ts';
-import { readSavedUpdate, removeSavedUpdate, saveUpdate } from './saved-update.apply.ts';
+
+/** An update that has begun. It is kept on the host, because it may take the API server away. */
+interface SavedUpdate {
+  rollout: Rollout;
+  /** The outcome, until the cluster has it. */
+  report?: Report;
+}
+
+const FORMAT: Format = {
+  version: 1,
+  schema: () => z.object({ version: z.literal(1), rollout: rolloutSchema(), report: z.optional(z.looseObject({})) }),
+  hint: 'Remove it, and reload the daemon.',
+};
+
+const saveUpdate = (files: Files, update: SavedUpdate): Promise<void> =>
+  files.write(NODE_UPDATE_FILE, stateText({ version: 1, ...update }), 0o600);
 
 // A rollout goes on without a silent node, so a preparation that takes this long is acknowledged.
 const QUIET_MS = 5000;
@@ -24,10 +44,10 @@ const QUIET_MS = 5000;
 /** Does the step that a rollout asks for, or finishes an update that was cut short. Gives the Node, if the cluster answers. */
 export async function runPendingUpdate(run: Run): Promise<Node | undefined> {
   const { target } = run.host;
-  const saved = await readSavedUpdate(target);
+  const saved = await readStored<SavedUpdate>(target, NODE_UPDATE_FILE, FORMAT);
   if (saved?.report) await deliver(run, saved.report);
   else if (saved && (await readUnfinished(target, RESOURCE_KINDS))) return apply(run, saved.rollout);
-  else if (saved) await removeSavedUpdate(target);
+  else if (saved) await target.remove(NODE_UPDATE_FILE);
 
   const identity = await readIdentity(target, undefined);
   const asked = isUsable(identity) ? await askForNode(run, identity.access, identity.nodeName).catch(() => {}) : {};
@@ -81,7 +101,7 @@ async function apply(run: Run, rollout: Rollout): Promise<Node> {
 
 async function deliver(run: Run, report: Report): Promise<Node> {
   const node = await send(run, report);
-  await removeSavedUpdate(run.host.target);
+  await run.host.target.remove(NODE_UPDATE_FILE);
   return node;
 }
 

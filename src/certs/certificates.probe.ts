@@ -1,6 +1,6 @@
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { AUTHORITIES, isSignedBy } from '../pki/cluster-pki.ts';
+import { AUTHORITIES, isNotYetValid, isSignedBy, startOf } from '../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import {
   type HostCertificate,
@@ -88,30 +88,25 @@ async function findDamage({ host: { target }, subject }: Probing, inventory: Inv
   return found;
 }
 
+type Describe = (first: HostCertificate) => string;
+
 /** Certificates that were made together expire together, and are one finding. */
 function checkLifetimes(leaves: HostCertificate[]): Observation[] {
-  const early = leaves.filter(({ certificate }) => Date.parse(certificate.validFrom) > Date.now());
+  const early = leaves.filter(({ certificate }) => isNotYetValid(certificate));
   const expired = leaves.filter((leaf) => msLeft(leaf) < 0);
   const soon = leaves.filter((leaf) => msLeft(leaf) >= 0 && msLeft(leaf) < WARN_WITHIN_MS);
-  const report = (
-    group: HostCertificate[],
-    kind: typeof failing,
-    what: (first: HostCertificate) => string,
-  ): Observation[] => {
+  const report = (group: HostCertificate[], kind: typeof failing, what: Describe): Observation[] => {
     const [first, ...others] = group.toSorted((a, b) => msLeft(a) - msLeft(b));
     if (!first) return [];
     const also = others.length > 0 ? `. The same goes for ${others.map(({ name }) => name).join(', ')}` : '';
     const breaks = group.flatMap(({ name, usedBy }) => breaksOf(name, usedBy));
     return [kind(`${first.path} ${what(first)}${also}`, renewalHint(group), { breaks })];
   };
+  const notYet: Describe = ({ certificate }) =>
+    `is not valid before ${formatTime(startOf(certificate))}, by which this host's clock may be wrong`;
   return [
     ...report(expired, failing, ({ certificate }) => `has expired, at ${formatTime(expiryOf(certificate))}`),
-    ...report(
-      early,
-      failing,
-      ({ certificate }) =>
-        `is not valid before ${formatTime(Date.parse(certificate.validFrom))}, by which this host's clock may be wrong`,
-    ),
+    ...report(early, failing, notYet),
     ...report(soon, warning, (first) => `expires in ${formatSpan(msLeft(first))}`),
   ];
 }

@@ -1,7 +1,7 @@
 // A certificate on this host, and when it calls for action.
 import type { X509Certificate } from 'node:crypto';
 import type { Component } from '../manifests/static-pod.render.ts';
-import { type AuthorityName, BACKDATED_MS, type Identity, isNotYetValid } from '../pki/cluster-pki.ts';
+import { type AuthorityName, BACKDATED_MS, type Identity, isNotYetValid, startOf } from '../pki/cluster-pki.ts';
 import { commonNameOf, expiryOf, subjectValues } from '../pki/inspect.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 
@@ -45,8 +45,7 @@ const endOf = ({ certificate }: HostCertificate): number => expiryOf(certificate
 export const msLeft = (held: HostCertificate): number => endOf(held) - Date.now();
 
 /** Counted without the backdating, or a certificate that lives for minutes would be due at once. */
-const lifeOf = (held: HostCertificate): number =>
-  Math.max(0, endOf(held) - Date.parse(held.certificate.validFrom) - BACKDATED_MS);
+const lifeOf = (held: HostCertificate): number => Math.max(0, endOf(held) - startOf(held.certificate) - BACKDATED_MS);
 
 // The kubelet rotates its own certificate by nine tenths of its life, and is left to that.
 function whenLeft(held: HostCertificate, share: number): number {

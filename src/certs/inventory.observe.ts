@@ -3,7 +3,6 @@ import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests
 import type { Files } from '../host/files.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
-import type { KeyPair } from '../pki/x509.ts';
 import type { Context } from '../engine/run.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
@@ -44,15 +43,13 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
   };
 
   const authorities: HostCertificate[] = [];
-  const issuers = new Map<string, KeyPair>();
   for (const [name, { file }] of Object.entries(AUTHORITIES)) {
     const { certificate, key } = await readPair(`${certificatesDir}/${file}`, target);
-    if (certificate && key) issuers.set(name, { certificate, key });
     authorities.push(...parse(name, `${certificatesDir}/${file}.crt`, certificate, { isExternal: !key }));
   }
   const signed = (authority: AuthorityName, pem = ''): Partial<HostCertificate> => {
-    const issuer = issuers.get(authority);
-    return issuer && isSignedBy(pem, issuer.certificate)
+    const issuer = authorities.find(({ name, isExternal }) => name === authority && !isExternal);
+    return issuer && isSignedBy(pem, issuer.pem)
       ? { authority, signer: `${certificatesDir}/${AUTHORITIES[authority].file}` }
       : { authority, isExternal: true };
   };

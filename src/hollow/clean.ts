@@ -1,7 +1,6 @@
 import { listAll } from '../kube/follow.ts';
 import { perform } from '../engine/actions.ts';
 import type { DryRunOption } from '../engine/mode.ts';
-import { createMetrics } from './metrics.ts';
 import { isHollow } from './node-object.ts';
 import { type Node, HOLLOW, NODES_PATH, withLabels } from '../kube/objects.ts';
 import { parsePrefix, parseTimeout } from './options.ts';
@@ -26,8 +25,8 @@ export function cleanHollow(options: CleanOptions, context: HollowContext, progr
     const prefix = options.namePrefix === undefined ? undefined : parsePrefix(options.namePrefix);
     const chosen = (node: Node): boolean =>
       isHollow(node) && (prefix === undefined || node.metadata.name.replace(/-\d+$/, '') === prefix);
-    const metrics = createMetrics(({ request, example }) => reporter.debug(`${request}: ${example}`));
-    const clients = createClients(context, metrics);
+    const clients = createClients(context);
+    clients.metrics.onNewError = (line) => reporter.debug(line);
     const api = clients.longLived(await readAccess(context.host.files, options.kubeconfig));
     try {
       const { items } = await withDeadline(run.signal, timeoutMs, (signal) =>

@@ -1,7 +1,7 @@
 import type { Api, Connect } from '../kube/api.ts';
 import { connectOverHttp2 } from './http2.ts';
 import { metered } from './metered-api.ts';
-import type { Metrics } from './metrics.ts';
+import { Metrics } from './metrics.ts';
 import type { Files } from '../host/files.ts';
 import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { readSystemCas } from '../net/system-cas.ts';
@@ -24,10 +24,13 @@ export interface Clients {
   bootstrap: Connect;
   /** For a client that lasts until the run ends. */
   longLived: Connect;
+  /** Of both kinds. */
+  metrics: Metrics;
   close(): void;
 }
 
-export function createClients({ connect, connectHttp2, host }: HollowContext, metrics: Metrics): Clients {
+export function createClients({ connect, connectHttp2, host }: HollowContext): Clients {
+  const metrics = new Metrics();
   const opened: Api[] = [];
   // The nodes are removed after the run's signal has aborted, and that takes credentials too.
   const closing = new AbortController();
@@ -39,6 +42,7 @@ export function createClients({ connect, connectHttp2, host }: HollowContext, me
       opened.push(api);
       return api;
     },
+    metrics,
     close() {
       closing.abort();
       opened.forEach((api) => api.close());

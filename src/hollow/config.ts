@@ -14,21 +14,14 @@ export interface NodeConfig {
   networkDelayMs: number;
   /** How long a node's update in a rollout takes. */
   upgradeDelayMs: number;
-  periods: Periods;
+  periods: typeof KUBELET_PERIODS;
 }
 
-export interface Periods {
-  leaseRenewalMs: number;
-  /** How often a node compares its Node with what it should be. */
-  statusCheckMs: number;
-  /** How often it writes its status even when nothing changed. */
-  statusReportMs: number;
-  staticPodCheckMs: number;
-}
-
-export const KUBELET_PERIODS: Periods = {
+export const KUBELET_PERIODS = {
   leaseRenewalMs: 10_000,
+  /** How often a node compares its Node with what it should be. */
   statusCheckMs: 10_000,
+  /** How often it writes its status even when nothing changed. */
   statusReportMs: 300_000,
   staticPodCheckMs: 20_000,
 };

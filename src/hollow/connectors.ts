@@ -4,29 +4,33 @@ import { type Api, badReply, find } from '../kube/api.ts';
 import { requestCertificate } from '../kube/csr.apply.ts';
 import { createNodeKey } from '../pki/keys.ts';
 import { type TokenDiscovery, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
-import type { Connector } from './fleet.ts';
-import type { Metrics } from './metrics.ts';
+import type { Limiter } from './node.ts';
 import { refuseRealNode } from './node-object.ts';
 import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { Scope } from './task.ts';
-import { PODS_PATH, ownWatches, sharedWatches } from './watches.ts';
+import { PODS_PATH, type StartWatches, ownWatches, sharedWatches } from './watches.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { digString } from '../support/data.ts';
 import { type Waiting, inBackground, retry } from '../support/waiting.ts';
 import type { Clients } from './clients.ts';
 
-export interface ClusterConnector extends Connector {
+export interface Connector {
   serverVersion: string;
+  /** The client that a node uses for as long as it runs. */
+  connect(name: string, waiting: Waiting): Promise<Api>;
+  watch: StartWatches;
+  /** Every renewal of a Lease passes here. */
+  renewals: Limiter;
 }
 
 /** Each node goes through what `join` does, and ends with its own key, certificate and connection. */
 export async function connectByToken(
   discovery: TokenDiscovery,
   clients: Clients,
-  metrics: Metrics,
   waiting: Waiting,
-): Promise<ClusterConnector> {
+): Promise<Connector> {
+  const { metrics } = clients;
   // Once beforehand, so that a wrong token or pin costs the cluster one attempt and not a hundred.
   const { api } = await discoverByToken(discovery, clients.bootstrap, waiting);
   const serverVersion = await retry(waiting, () =>
@@ -70,7 +74,7 @@ export async function connectByKubeconfig(
   clients: Clients,
   scope: Scope,
   waiting: Waiting,
-): Promise<ClusterConnector> {
+): Promise<Connector> {
   const watcher = clients.longLived(access);
   const { signal } = waiting;
   const serverVersion = await retry(waiting, async () => {

@@ -1,12 +1,9 @@
-import { RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
-import type { Api } from '../kube/api.ts';
 import { addressOf } from './addresses.ts';
 import type { Scope } from './task.ts';
-import type { NodeConfig } from './config.ts';
-import type { StartWatches } from './watches.ts';
-import { type HollowNode, type Limiter, register, startNode } from './node.ts';
+import type { Connector } from './connectors.ts';
+import { type HollowNode, register, startNode } from './node.ts';
 import type { Machine } from './node-object.ts';
 import { type Node, isReady } from '../kube/objects.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
@@ -14,15 +11,6 @@ import type { StaticPod } from './pods/static.ts';
 import { eachAtMost } from '../support/pool.ts';
 import type { Member } from './removal.ts';
 import type { Metrics } from './metrics.ts';
-
-/** How nodes get into a cluster. */
-export interface Connector {
-  /** The client that a node uses for as long as it runs. */
-  connect(name: string, waiting: Waiting): Promise<Api>;
-  watch: StartWatches;
-  /** Every renewal of a Lease passes here. */
-  renewals: Limiter;
-}
 
 export interface NodeCounts {
   wanted: number;
@@ -37,6 +25,8 @@ export interface NodeCounts {
   deleted: number;
 }
 
+export type Milestone = 'ready' | 'schedulable';
+
 export interface Fleet {
   readonly counts: NodeCounts;
   /** Milliseconds from the first join until the last node had been Ready, and schedulable. */
@@ -45,21 +35,16 @@ export interface Fleet {
   readonly members: ReadonlySet<Member>;
   /** Ends when every node has registered. */
   join(reporter: Reporter): Promise<void>;
-  /** Ends when every node that is left has been Ready, or schedulable. */
-  until(milestone: 'ready' | 'schedulable', signal: AbortSignal): Promise<void>;
+  /** Whether every node that is left has been Ready, or schedulable, within `ms`. */
+  reaches(milestone: Milestone, ms: number): Promise<boolean>;
   setStaticPods(pods: StaticPod[]): void;
   stop(): void;
 }
 
 const STARTING_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
-export function createFleet(
-  spec: FleetSpec,
-  config: NodeConfig,
-  connector: Connector,
-  metrics: Metrics,
-  scope: Scope,
-): Fleet {
+export function createFleet(spec: FleetSpec, connector: Connector, metrics: Metrics, scope: Scope): Fleet {
+  const config = { ...spec.node, kubeletVersion: spec.node.kubeletVersion ?? connector.serverVersion };
   const wanted = spec.indexes.length;
   const counts: NodeCounts = { wanted, registered: 0, ready: 0, schedulable: 0, lapses: 0, deleted: 0 };
   const milestones: Fleet['milestones'] = {};
@@ -102,7 +87,7 @@ export function createFleet(
   function tracker(started: number): (node: Node | undefined) => void {
     const settled = { ready: false, schedulable: false };
     let wasReady = false;
-    const settle = (milestone: 'ready' | 'schedulable', reached: boolean): void => {
+    const settle = (milestone: Milestone, reached: boolean): void => {
       if (settled[milestone]) return;
       settled[milestone] = true;
       if (reached) metrics.samples[milestone].push(performance.now() - started);
@@ -141,8 +126,10 @@ export function createFleet(
         await withDeadline(scope.signal, spec.timeoutMs, (signal) => joinOne(index, { signal, reporter }));
       });
     },
-    async until(milestone, signal) {
-      while (outstanding[milestone] > 0) await sleep(100, signal);
+    async reaches(milestone, ms) {
+      const end = performance.now() + ms;
+      while (outstanding[milestone] > 0 && performance.now() < end) await sleep(100, scope.signal);
+      return outstanding[milestone] === 0;
     },
     setStaticPods(pods) {
       staticPods = pods;
@@ -152,9 +139,4 @@ export function createFleet(
       for (const node of nodes) node.stop();
     },
   };
-}
-
-export function notAllReady({ ready, wanted }: NodeCounts): RetryableError {
-  const hint = 'Look at the API errors in the report, or allow more time with --timeout.';
-  return new RetryableError('NODE_NOT_READY', `Only ${ready} of ${wanted} nodes were Ready at the deadline`, hint);
 }

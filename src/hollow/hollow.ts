@@ -1,18 +1,20 @@
 import type { TokenDiscovery } from '../kube/discovery.observe.ts';
 import { costsOf } from './costs.render.ts';
-import { type Fleet, createFleet, notAllReady } from './fleet.ts';
-import { type Metrics, createMetrics } from './metrics.ts';
+import { type Fleet, type Milestone, createFleet } from './fleet.ts';
+import type { Metrics } from './metrics.ts';
 import type { FleetSpec } from './options.ts';
 import { removeNodes } from './removal.ts';
 import { type FleetReport, reportOf } from './report.ts';
 import { type Scope, withScope } from './task.ts';
 import { type Result, runCommand } from '../engine/run.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { shellCommand } from '../support/shell.ts';
-import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
+import { sleep, withDeadline } from '../support/waiting.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import { connectByKubeconfig, connectByToken } from './connectors.ts';
-import { pollStaticPods, readStaticPods } from './static-pods.observe.ts';
+import type { StaticPod } from './pods/static.ts';
+import { readStaticPods } from './static-pods.observe.ts';
 
 export interface HollowRequest {
   fleet: FleetSpec;
@@ -50,28 +52,27 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
     const byToken = 'endpoint' in access;
     await operator.confirm(costsOf(spec, byToken ? `https://${access.endpoint}` : access.server, byToken));
 
-    let level: 'warn' | 'debug' = 'warn';
-    const metrics = createMetrics(({ request, example }) => reporter[level](`${request}: ${example}`));
-    const clients = createClients(context, metrics);
+    const clients = createClients(context);
+    const { metrics } = clients;
+    metrics.onNewError = (line) => reporter.warn(line);
     return withScope(run.signal, async (scope) => {
       const connector = await withDeadline(scope.signal, spec.timeoutMs, (signal) =>
         byToken
-          ? connectByToken(access, clients, metrics, { signal, reporter })
+          ? connectByToken(access, clients, { signal, reporter })
           : connectByKubeconfig(access, spec, clients, scope, { signal, reporter }),
       );
-      const config = { ...spec.node, kubeletVersion: spec.node.kubeletVersion ?? connector.serverVersion };
-      const fleet = createFleet(spec, config, connector, metrics, scope);
+      const fleet = createFleet(spec, connector, metrics, scope);
       fleet.setStaticPods(staticPods);
-      if (readPods) pollStaticPods(readPods, fleet, config.periods.staticPodCheckMs, scope, reporter);
 
       const fleetRun = { fleet, spec, metrics, scope, reporter, operator };
+      if (readPods) pollStaticPods(fleetRun, readPods).catch((error) => scope.fail(error));
       const failure = await joinAll(fleetRun)
         .then(() => hold(fleetRun))
         .catch((error: unknown) => error);
       scope.fail(failure);
       fleet.stop();
       const report = reportOf(fleet, metrics);
-      level = 'debug';
+      metrics.onNewError = (line) => reporter.debug(line);
       const cleanup = await cleanUp(fleetRun, credentials);
       const outcome = Object.assign(run.result, report, { cleanup, changed: report.nodes.registered > 0 });
       // A signal is the ordinary end of a fleet that has joined.
@@ -92,26 +93,24 @@ interface FleetRun {
 
 async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: FleetRun): Promise<void> {
   const { counts, milestones } = fleet;
-  const showing = async (what: 'ready' | 'schedulable', work: () => Promise<void>): Promise<void> => {
+  const showing = async (what: Milestone, work: () => Promise<void>): Promise<void> => {
     const show = (): void => operator.progress(`Nodes ${what}`, metrics.samples[what].length, counts.wanted);
     const timer = setInterval(show, 100);
     await work().finally(() => clearInterval(timer));
     show();
   };
-  const reached = (milestone: 'ready' | 'schedulable', ms: number): Promise<boolean> =>
-    withDeadline(scope.signal, ms, (signal) => fleet.until(milestone, signal)).then(
-      () => true,
-      (error) => (error instanceof TimedOut && !scope.signal.aborted ? false : Promise.reject(error as Error)),
-    );
 
   await showing('ready', async () => {
     await fleet.join(onceEach(reporter));
-    if (!(await reached('ready', spec.node.networkDelayMs + spec.timeoutMs))) throw notAllReady(counts);
+    if (await fleet.reaches('ready', spec.node.networkDelayMs + spec.timeoutMs)) return;
+    const message = `Only ${counts.ready} of ${counts.wanted} nodes were Ready at the deadline`;
+    const hint = 'Look at the API errors in the report, or allow more time with --timeout.';
+    throw new RetryableError('NODE_NOT_READY', message, hint);
   });
   reporter.step(`All nodes are Ready after ${((milestones.ready ?? 0) / 1000).toFixed(1)} s`);
 
   await showing('schedulable', async () => {
-    if (await reached('schedulable', spec.timeoutMs)) return;
+    if (await fleet.reaches('schedulable', spec.timeoutMs)) return;
     reporter.warn(
       `Only ${counts.schedulable} of ${counts.wanted} nodes are schedulable so far. kube-controller-manager removes ` +
         'their not-ready taints, at the pace of its --kube-api-qps.',
@@ -125,6 +124,22 @@ async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Pro
   reporter.step(end === Infinity ? 'Running until interrupted' : `Running for ${spec.durationMs / 1000} s`);
   while (performance.now() < end && counts.deleted < counts.wanted) {
     await sleep(Math.min(500, end - performance.now()), scope.signal);
+  }
+}
+
+/** Reads again and again for as long as the scope lasts. While a manifest is broken, the pods stay as they were. */
+async function pollStaticPods(
+  { fleet, spec, scope, reporter }: FleetRun,
+  read: () => Promise<StaticPod[]>,
+): Promise<never> {
+  for (;;) {
+    await sleep(spec.node.periods.staticPodCheckMs, scope.signal);
+    try {
+      fleet.setStaticPods(await read());
+    } catch (error) {
+      if (!(error instanceof NodebootError)) throw error;
+      reporter.warn(`${error.message}. The static pods stay as they were.`);
+    }
   }
 }
 
@@ -146,8 +161,7 @@ async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials'])
 function onceEach(reporter: Reporter): Reporter {
   const shown = new Set<string>();
   return {
-    warn: (message) => reporter.warn(message),
-    debug: (message) => reporter.debug(message),
+    ...reporter,
     step(message) {
       const kind = message.replaceAll(/csr-\w+|\d+/g, '');
       if (!shown.has(kind)) reporter.step(message);

@@ -15,36 +15,27 @@ export interface ApiErrorCount {
 }
 
 /** What a run counts while it goes on. */
-export interface Metrics {
-  requests: number;
-  readonly errors: ReadonlyMap<string, ApiErrorCount>;
+export class Metrics {
+  requests = 0;
+  readonly errors = new Map<string, ApiErrorCount>();
   /** Milliseconds, one for each node that has passed the stage. */
-  readonly samples: Record<Stage, number[]>;
-  failed(request: string, cause: string, error: NodebootError): void;
-  time<T>(stage: Stage, work: () => Promise<T>): Promise<T>;
-}
+  readonly samples = Object.fromEntries(STAGES.map((stage) => [stage, [] as number[]])) as Record<Stage, number[]>;
+  /** Hears of each kind of API error once, however many nodes meet it. */
+  onNewError?: (line: string) => void;
 
-/** `onNewError` hears of each kind of API error once, however many nodes meet it. */
-export function createMetrics(onNewError: (error: ApiErrorCount) => void): Metrics {
-  const errors = new Map<string, ApiErrorCount>();
-  const samples = Object.fromEntries(STAGES.map((stage) => [stage, [] as number[]])) as Metrics['samples'];
-  return {
-    requests: 0,
-    errors,
-    samples,
-    failed(request, cause, { message }) {
-      const key = `${request} ${cause}`;
-      const entry = errors.get(key) ?? { request, cause, count: 0, example: message };
-      errors.set(key, entry);
-      if (++entry.count === 1) onNewError(entry);
-    },
-    async time(stage, work) {
-      const started = performance.now();
-      const result = await work();
-      samples[stage].push(performance.now() - started);
-      return result;
-    },
-  };
+  failed(request: string, cause: string, { message }: NodebootError): void {
+    const key = `${request} ${cause}`;
+    const entry = this.errors.get(key) ?? { request, cause, count: 0, example: message };
+    this.errors.set(key, entry);
+    if (++entry.count === 1) this.onNewError?.(`${request}: ${message}`);
+  }
+
+  async time<T>(stage: Stage, work: () => Promise<T>): Promise<T> {
+    const started = performance.now();
+    const result = await work();
+    this.samples[stage].push(performance.now() - started);
+    return result;
+  }
 }
 
 /** Milliseconds. A bucket counts the samples above the bound before it, up to its own. */

@@ -10,28 +10,29 @@ import { ARCH_LABEL, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config
 import { type Quantities, HOLLOW } from '../kube/objects.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 
+const DEFAULTS = {
+  namePrefix: 'hollow',
+  shard: '0/1',
+  maxJoining: '100',
+  timeout: '5m',
+  nodeLabel: [] as string[],
+  taint: [] as string[],
+  hollowTaint: true,
+  excludeFromLoadBalancers: true,
+  capacity: [] as string[],
+  maxPods: '110',
+  podsPerCore: '0',
+  nodeCidr: '192.0.2.0/24',
+  kubeletPort: '10250',
+  networkDelay: '0',
+  upgradeDelay: '10s',
+};
+const DEFAULT_CAPACITY = 'cpu=4,memory=16Gi,ephemeral-storage=100Gi';
+
+type Options = typeof DEFAULTS;
+
 /** The flags that shape a fleet, as they were typed. */
-export interface FleetOptions {
-  nodes?: string;
-  namePrefix?: string;
-  shard?: string;
-  rate?: string;
-  maxJoining?: string;
-  timeout?: string;
-  duration?: string;
-  nodeLabel?: string[];
-  taint?: string[];
-  hollowTaint?: boolean;
-  excludeFromLoadBalancers?: boolean;
-  capacity?: string[];
-  maxPods?: string;
-  podsPerCore?: string;
-  nodeCidr?: string;
-  kubeletPort?: string;
-  kubeletVersion?: string;
-  networkDelay?: string;
-  upgradeDelay?: string;
-}
+export type FleetOptions = Partial<Options & Record<'nodes' | 'rate' | 'duration' | 'kubeletVersion', string>>;
 
 export interface FleetSpec {
   prefix: string;
@@ -45,24 +46,14 @@ export interface FleetSpec {
   node: Omit<NodeConfig, 'kubeletVersion'> & { kubeletVersion?: string };
 }
 
-const DEFAULTS = {
-  namePrefix: 'hollow',
-  maxJoining: '100',
-  timeout: '5m',
-  capacity: 'cpu=4,memory=16Gi,ephemeral-storage=100Gi',
-  maxPods: '110',
-  nodeCidr: '192.0.2.0/24',
-  kubeletPort: '10250',
-  upgradeDelay: '10s',
-} as const;
-
 const MAX_NODES = 1_000_000;
 
-export function parseFleetOptions(options: FleetOptions): FleetSpec {
-  const { nodes, rate, duration, kubeletVersion, nodeCidr = DEFAULTS.nodeCidr } = options;
+export function parseFleetOptions(given: FleetOptions): FleetSpec {
+  const options = { ...DEFAULTS, ...given };
+  const { nodes, rate, duration, kubeletVersion, nodeCidr } = options;
   if (nodes === undefined) throw new NodebootError('USAGE', '--nodes is required', 'Add, for example, --nodes 100.');
   const total = integer('--nodes', nodes, 1, MAX_NODES);
-  const [shard, shards] = parseShard(options.shard ?? '0/1', total);
+  const [shard, shards] = parseShard(options.shard, total);
   if (rate !== undefined && !(/^[\d.]+$/.test(rate) && Number(rate) > 0)) {
     throw bad('--rate', rate, 'a number of joins a second, above 0');
   }
@@ -72,10 +63,10 @@ export function parseFleetOptions(options: FleetOptions): FleetSpec {
     throw bad('--kubelet-version', kubeletVersion, 'a version such as 1.34.3');
   }
   return {
-    prefix: parsePrefix(options.namePrefix ?? DEFAULTS.namePrefix, total),
+    prefix: parsePrefix(options.namePrefix, total),
     indexes: Array.from({ length: Math.ceil((total - shard) / shards) }, (_, index) => shard + index * shards),
     rate: Number(rate ?? Infinity) / shards,
-    maxJoining: integer('--max-joining', options.maxJoining ?? DEFAULTS.maxJoining, 1, MAX_NODES),
+    maxJoining: integer('--max-joining', options.maxJoining, 1, MAX_NODES),
     timeoutMs: parseTimeout(options.timeout),
     durationMs: duration === undefined ? Infinity : time('--duration', duration),
     node: {
@@ -83,10 +74,10 @@ export function parseFleetOptions(options: FleetOptions): FleetSpec {
       taints: taintsOf(options),
       capacity: capacityOf(options),
       nodeCidr,
-      kubeletPort: integer('--kubelet-port', options.kubeletPort ?? DEFAULTS.kubeletPort, 1, 65_535),
+      kubeletPort: integer('--kubelet-port', options.kubeletPort, 1, 65_535),
       kubeletVersion: kubeletVersion?.replace(/^v?/, 'v'),
-      networkDelayMs: time('--network-delay', options.networkDelay ?? '0'),
-      upgradeDelayMs: time('--upgrade-delay', options.upgradeDelay ?? DEFAULTS.upgradeDelay),
+      networkDelayMs: time('--network-delay', options.networkDelay),
+      upgradeDelayMs: time('--upgrade-delay', options.upgradeDelay),
       periods: KUBELET_PERIODS,
     },
   };
@@ -100,7 +91,7 @@ export function parsePrefix(prefix: string, nodes = 1): string {
   throw bad('--name-prefix', prefix, 'lower-case letters, digits, "-" and ".", for names of up to 63 characters');
 }
 
-export function parseTimeout(text: string = DEFAULTS.timeout): number {
+export function parseTimeout(text = DEFAULTS.timeout): number {
   const ms = time('--timeout', text);
   if (ms === 0) throw bad('--timeout', text, 'a duration above 0');
   return ms;
@@ -112,7 +103,7 @@ function parseShard(text: string, nodes: number): [number, number] {
   throw bad('--shard', text, 'I/N, with I from 0 to N-1 and N no more than --nodes');
 }
 
-function labelsOf({ nodeLabel = [], excludeFromLoadBalancers = true }: FleetOptions): Record<string, string> {
+function labelsOf({ nodeLabel, excludeFromLoadBalancers }: Options): Record<string, string> {
   const given = items(nodeLabel).map(splitPair);
   for (const [key, value] of given) {
     const isOwn = [HOLLOW, 'kubernetes.io/hostname'].includes(key);
@@ -131,15 +122,15 @@ function labelsOf({ nodeLabel = [], excludeFromLoadBalancers = true }: FleetOpti
   };
 }
 
-function taintsOf({ taint = [], hollowTaint = true }: FleetOptions): Taint[] {
+function taintsOf({ taint, hollowTaint }: Options): Taint[] {
   const given = items(taint).map(splitTaint);
   const problem = given.map(taintProblem).find(Boolean);
   if (problem) throw refused('--taint', problem);
   return lastByKey([...(hollowTaint ? [{ key: HOLLOW, effect: 'NoSchedule' }] : []), ...given], taintId);
 }
 
-function capacityOf({ capacity = [], maxPods = DEFAULTS.maxPods, podsPerCore = '0' }: FleetOptions): Quantities {
-  const pairs = items([DEFAULTS.capacity, ...capacity]).map(splitPair);
+function capacityOf({ capacity, maxPods, podsPerCore }: Options): Quantities {
+  const pairs = items([DEFAULT_CAPACITY, ...capacity]).map(splitPair);
   for (const [name, quantity] of pairs) {
     if (name === 'pods') throw refused('--capacity', 'the number of pods is set by --max-pods');
     const isExtended = name.includes('/') && !qualifiedNameProblem(name);

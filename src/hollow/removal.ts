@@ -1,6 +1,7 @@
 import { silentReporter } from '../support/reporter.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../kube/api.ts';
+import { deleteAt } from '../kube/objects.apply.ts';
 import { withScope } from './task.ts';
 import { isHollow } from './node-object.ts';
 import { type Node, leasePath, nodePath } from '../kube/objects.ts';
@@ -41,12 +42,11 @@ export async function removeNodes(
       if (!node || !isHollow(node)) return void removal.left--;
       uid = node.metadata.uid;
     }
-    let refusal: unknown;
+    // No node may delete itself, so after one refusal the others need not ask.
+    let refusal = removal.error;
     let deleted = false;
     try {
-      // No node may delete itself, so after one refusal the others need not ask.
-      if (removal.error) refusal = removal.error;
-      else await api.call('DELETE', nodePath(name), { body: { preconditions: { uid } }, signal });
+      if (!refusal) await api.call('DELETE', nodePath(name), { body: { preconditions: { uid } }, signal });
       deleted = !refusal;
     } catch (error) {
       // Another Node has taken the name, and the Lease with it.
@@ -55,9 +55,7 @@ export async function removeNodes(
       if (error.status === 403) refusal = error;
     }
     // The garbage collector takes a Lease whose Node has gone.
-    await api
-      .call('DELETE', leasePath(name), { signal })
-      .catch(allow((error) => deleted || hasStatus(error, 403, 404)));
+    await deleteAt(api, leasePath(name), signal).catch(allow((error) => deleted || hasStatus(error, 403)));
     if (refusal) removal.error = refusal;
     else removal.left--;
     if (deleted) removal.removed.push(name);

@@ -42,12 +42,8 @@ export function followRollouts(participant: Participant): () => void {
     const { kubeletConfig: shared } = await fetchClusterSettings(api, { signal, reporter: silentReporter });
     const next = kubeletAfter(changeOf(rollout), { shared, selected: base?.selected });
     const from = { version: machine.config.kubeletVersion, config: flatten(base ?? { shared }) };
-    return {
-      id,
-      next,
-      from,
-      to: { version: kubeletVersionAfter(rollout.change) ?? from.version, config: flatten(next) },
-    };
+    const to = { version: kubeletVersionAfter(rollout.change) ?? from.version, config: flatten(next) };
+    return { id, next, from, to };
   }
 
   async function apply({ next, from, to }: NonNullable<typeof prepared>): Promise<void> {
@@ -66,12 +62,10 @@ export function followRollouts(participant: Participant): () => void {
     const update = pendingUpdate(participant.node());
     if (update && (update.step === 'prepare' || prepared?.id !== update.id)) prepared = await prepare(update.id);
     let report: Report | undefined;
-    if (update?.step === 'prepare' && prepared)
-      report = {
-        id: update.id,
-        state: 'prepared',
-        ...disruptionOf(prepared.from, prepared.to, machine.config.capacity),
-      };
+    if (update?.step === 'prepare' && prepared) {
+      const disruption = disruptionOf(prepared.from, prepared.to, machine.config.capacity);
+      report = { id: update.id, state: 'prepared', ...disruption };
+    }
     if (update?.step === 'apply' && prepared) {
       await apply(prepared);
       report = { id: update.id, state: 'done' };

@@ -1,12 +1,8 @@
 import { join } from 'node:path';
-import type { Fleet } from './fleet.ts';
 import { podPath } from '../kube/pod-objects.ts';
 import type { StaticPod } from './pods/static.ts';
-import type { Scope } from './task.ts';
 import type { Files } from '../host/files.ts';
 import { NodebootError } from '../support/errors.ts';
-import type { Reporter } from '../support/reporter.ts';
-import { sleep } from '../support/waiting.ts';
 
 /** The manifests in a folder, or in one file. As for a kubelet, names that begin with a dot are skipped. */
 export async function readStaticPods(files: Files, path: string): Promise<StaticPod[]> {
@@ -28,26 +24,4 @@ export async function readStaticPods(files: Files, path: string): Promise<Static
     found.set(identity, { file, pod });
   }
   return [...found.values()].map(({ pod }) => pod);
-}
-
-/** Reads again and again for as long as the scope lasts. While a manifest is broken, the pods stay as they were. */
-export function pollStaticPods(
-  read: () => Promise<StaticPod[]>,
-  fleet: Fleet,
-  periodMs: number,
-  scope: Scope,
-  reporter: Reporter,
-): void {
-  const poll = async (): Promise<never> => {
-    for (;;) {
-      await sleep(periodMs, scope.signal);
-      try {
-        fleet.setStaticPods(await read());
-      } catch (error) {
-        if (!(error instanceof NodebootError)) throw error;
-        reporter.warn(`${error.message}. The static pods stay as they were.`);
-      }
-    }
-  };
-  poll().catch((error) => scope.fail(error));
 }

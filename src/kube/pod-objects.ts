@@ -122,6 +122,10 @@ export const allContainers = ({ initContainers = [], containers }: PodSpec): Con
 export const isSidecar = (spec: PodSpec, container: Container): boolean =>
   container.restartPolicy === 'Always' && !spec.containers.includes(container);
 
+/** The sidecars, and the pod's main containers. */
+export const servingContainers = (spec: PodSpec): Container[] =>
+  allContainers(spec).filter((container) => spec.containers.includes(container) || isSidecar(spec, container));
+
 export const isTerminal = (phase: Phase | undefined): phase is 'Succeeded' | 'Failed' =>
   phase === 'Succeeded' || phase === 'Failed';
 

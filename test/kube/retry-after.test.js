@@ -7,7 +7,7 @@ import { downloadFailed } from '../../src/kube/file-discovery.observe.ts';
 import { follow } from '../../src/kube/follow.ts';
 import { awaitHeartbeat } from '../../src/kube/heartbeat.observe.ts';
 import { metered } from '../../src/hollow/metered-api.ts';
-import { createMetrics } from '../../src/hollow/metrics.ts';
+import { Metrics } from '../../src/hollow/metrics.ts';
 import { silentReporter } from '../../src/support/reporter.ts';
 import { retry, sleep, withDeadline } from '../../src/support/waiting.ts';
 import { useFakeClock } from '../helpers/fake-clock.js';
@@ -37,11 +37,7 @@ const watch = (api, waiting) => retry(waiting, () => api.watch('/x', waiting.sig
 const probe = async (api, { signal }) => {
   for (; ; await sleep(50, signal)) await api.call('GET', '/livez', { signal, isText: true }).catch(() => {});
 };
-const hollow = (api) =>
-  metered(
-    api,
-    createMetrics(() => {}),
-  );
+const hollow = (api) => metered(api, new Metrics());
 const asTold = (t, pauses) =>
   t.deepEqual(
     pauses.map((ms) => ms >= 5000 && ms < 6500),

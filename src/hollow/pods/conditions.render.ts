@@ -6,23 +6,18 @@ import {
   type PodStatus,
   allContainers,
   findContainerStatus,
-  isSidecar,
+  servingContainers,
 } from '../../kube/pod-objects.ts';
 import { unfinishedInit } from './lifecycle.ts';
 import { resizedResources } from '../../kube/pod-resources.ts';
-import { type Sandbox, isRunning } from './runtime.ts';
+import { isRunning } from './sandbox.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 
 /** These two are present only while they are true. */
 export const RESIZE_CONDITIONS = ['PodResizePending', 'PodResizeInProgress'];
 
 /** The conditions that a kubelet owns. Those of other owners, such as DisruptionTarget, are left as they are. */
-export function conditionsOf(
-  worker: Worker,
-  sandbox: Sandbox | undefined,
-  status: PodStatus,
-  now: number,
-): Condition[] {
+export function conditionsOf(worker: Worker, status: PodStatus, now: number): Condition[] {
   const { metadata, spec } = worker.pod;
   const condition = (type: string, holds: boolean, why?: Explanation): Condition => {
     const value = holds ? 'True' : 'False';
@@ -31,17 +26,17 @@ export function conditionsOf(
     return { type, status: value, ...why, lastTransitionTime, observedGeneration: metadata.generation };
   };
 
-  const uninitialized = listing('ContainersNotInitialized', 'incomplete', unfinishedInit(spec, sandbox));
+  const uninitialized = listing('ContainersNotInitialized', 'incomplete', unfinishedInit(worker));
   const unready = whyUnready(worker, status);
   const gated = unready ?? closedGates(worker);
   const isResizing = allContainers(spec).some((container) => {
-    const run = sandbox?.runs.get(container.name);
+    const run = worker.sandbox?.runs.get(container.name);
     return isRunning(run) && resizedResources(run.resources, allocatedTo(worker, container)).length > 0;
   });
   return [
     ...(worker.pendingResize && !worker.finished ? [condition('PodResizePending', true, worker.pendingResize)] : []),
     ...(isResizing ? [condition('PodResizeInProgress', true)] : []),
-    condition('PodReadyToStartContainers', sandbox?.state === 'ready'),
+    condition('PodReadyToStartContainers', worker.sandbox?.state === 'ready'),
     condition('Initialized', !uninitialized, status.phase === 'Succeeded' ? unready : uninitialized),
     condition('Ready', !gated, gated),
     condition('ContainersReady', !unready, unready),
@@ -56,8 +51,7 @@ function whyUnready({ pod: { spec }, finalStatus }: Worker, status: PodStatus): 
     ({ name }) => findContainerStatus(status, name)?.state.terminated?.exitCode,
   );
   if (status.phase === 'Failed' && (finalStatus || hasFailure)) return { reason: 'PodFailed' };
-  const serving = [...(spec.initContainers ?? []).filter((each) => isSidecar(spec, each)), ...spec.containers];
-  const unready = serving.filter(({ name }) => !findContainerStatus(status, name)?.ready);
+  const unready = servingContainers(spec).filter(({ name }) => !findContainerStatus(status, name)?.ready);
   return listing('ContainersNotReady', 'unready', unready);
 }
 

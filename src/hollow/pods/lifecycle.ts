@@ -1,6 +1,6 @@
-import { type Container, type PodSpec, allContainers, isSidecar } from '../../kube/pod-objects.ts';
+import { type Container, allContainers, isSidecar } from '../../kube/pod-objects.ts';
 import { resizedResources } from '../../kube/pod-resources.ts';
-import { type Run, type Runtime, type Sandbox, isRunning } from './runtime.ts';
+import { type Run, type Sandbox, isRunning } from './sandbox.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 
 const FIRST_BACKOFF_MS = 10_000;
@@ -8,26 +8,34 @@ const MAX_BACKOFF_MS = 300_000;
 const SANDBOX_RETRY_MS = 10_000;
 const MIN_GRACE_SECONDS = 2;
 
-/** Takes a pod's next step in the runtime. Gives the time at which it needs another even if nothing happens. */
-export function advance(worker: Worker, runtime: Runtime, networkReady: boolean, now: number): number {
-  if (worker.finished) return Infinity;
+/**
+ * Takes a pod's next step. Gives the time at which it needs another even if nothing happens.
+ * `startSandbox` gives nothing when the node has no address left.
+ */
+export function advance(
+  worker: Worker,
+  startSandbox: () => Sandbox | undefined,
+  networkReady: boolean,
+  now: number,
+): number {
   const { metadata, spec } = worker.pod;
-  const sandbox = runtime.inspect(metadata.uid);
+  const { sandbox } = worker;
   const deadline = worker.startTime + (spec.activeDeadlineSeconds ?? Infinity) * 1000;
   const done = sandbox !== undefined && hasCompleted(worker, sandbox);
   if (now >= deadline && !done && worker.killAt === undefined) {
     const message = 'Pod was active on the node longer than the specified deadline';
     worker.finalStatus ??= { phase: 'Failed', reason: 'DeadlineExceeded', message };
   }
-  if (done || worker.finalStatus || worker.removed || metadata.deletionTimestamp) return stop(worker, runtime, now);
+  if (done || worker.finalStatus || worker.removed || metadata.deletionTimestamp) return stop(worker, now);
 
-  if (sandbox?.state === 'ready') return Math.min(deadline, runContainers(worker, runtime, sandbox, now));
-  if (sandbox || !(networkReady || spec.hostNetwork) || runtime.startSandbox(worker.pod)) return deadline;
-  return Math.min(deadline, now + SANDBOX_RETRY_MS);
+  if (sandbox?.state === 'ready') return Math.min(deadline, runContainers(worker, sandbox, now));
+  if (sandbox || !(networkReady || spec.hostNetwork)) return deadline;
+  worker.sandbox = startSandbox();
+  return worker.sandbox ? deadline : Math.min(deadline, now + SANDBOX_RETRY_MS);
 }
 
 /** The init containers that the others still wait for. */
-export function unfinishedInit(spec: PodSpec, sandbox: Sandbox | undefined): Container[] {
+export function unfinishedInit({ pod: { spec }, sandbox }: Worker): Container[] {
   if (spec.containers.some(({ name }) => sandbox?.runs.has(name))) return [];
   return (spec.initContainers ?? []).filter((container) => {
     const run = sandbox?.runs.get(container.name);
@@ -50,19 +58,18 @@ function restarts({ pod: { spec }, replacing }: Worker, container: Container, ex
   return exitCode !== 0 || (spec.restartPolicy !== 'OnFailure' && spec.containers.includes(container));
 }
 
-function runContainers(worker: Worker, runtime: Runtime, sandbox: Sandbox, now: number): number {
-  const { spec } = worker.pod;
+function runContainers(worker: Worker, sandbox: Sandbox, now: number): number {
   let wakeAt = Infinity;
-  for (const container of allContainers(spec)) {
+  for (const container of allContainers(worker.pod.spec)) {
     const run = sandbox.runs.get(container.name);
-    if (isRunning(run)) keepCurrent(worker, runtime, container, run);
-    else wakeAt = Math.min(wakeAt, start(worker, runtime, container, run, now));
-    if (unfinishedInit(spec, sandbox).includes(container)) break;
+    if (isRunning(run)) keepCurrent(worker, sandbox, container, run);
+    else wakeAt = Math.min(wakeAt, start(worker, sandbox, container, run, now));
+    if (unfinishedInit(worker).includes(container)) break;
   }
   return wakeAt;
 }
 
-function start(worker: Worker, runtime: Runtime, container: Container, last: Run | undefined, now: number): number {
+function start(worker: Worker, sandbox: Sandbox, container: Container, last: Run | undefined, now: number): number {
   const { name } = container;
   if (last?.exit) {
     if (!restarts(worker, container, last.exit.code)) return Infinity;
@@ -77,7 +84,7 @@ function start(worker: Worker, runtime: Runtime, container: Container, last: Run
     }
     worker.backoffMs.set(name, Math.min(pauseMs * 2 || FIRST_BACKOFF_MS, MAX_BACKOFF_MS));
   }
-  const problem = runtime.startContainer(worker.pod, container, allocatedTo(worker, container));
+  const problem = sandbox.startContainer(worker.pod, container, allocatedTo(worker, container));
   if (problem) {
     worker.waiting.set(name, problem);
   } else {
@@ -87,8 +94,7 @@ function start(worker: Worker, runtime: Runtime, container: Container, last: Run
   return Infinity;
 }
 
-function keepCurrent(worker: Worker, runtime: Runtime, container: Container, run: Run): void {
-  const { uid } = worker.pod.metadata;
+function keepCurrent(worker: Worker, sandbox: Sandbox, container: Container, run: Run): void {
   const allocated = allocatedTo(worker, container);
   const resized = resizedResources(run.resources, allocated);
   const needsRestart = container.resizePolicy?.some(
@@ -96,25 +102,24 @@ function keepCurrent(worker: Worker, runtime: Runtime, container: Container, run
   );
   if (needsRestart || run.image !== container.image) {
     worker.replacing.add(container.name);
-    runtime.stopContainer(uid, container.name, graceMsOf(worker));
+    sandbox.stopContainer(run, graceMsOf(worker));
   } else if (resized.length > 0) {
-    runtime.resizeContainer(uid, container.name, allocated);
+    sandbox.resizeContainer(run, allocated);
   }
 }
 
-function stop(worker: Worker, runtime: Runtime, now: number): number {
-  const { metadata, spec } = worker.pod;
+function stop(worker: Worker, now: number): number {
+  const { pod, sandbox } = worker;
   worker.killAt = Math.min(worker.killAt ?? Infinity, now + graceMsOf(worker));
   worker.waiting.clear();
-  const runs = runtime.inspect(metadata.uid)?.runs;
-  const running = allContainers(spec).filter(({ name }) => isRunning(runs?.get(name)));
+  const running = allContainers(pod.spec).filter(({ name }) => isRunning(sandbox?.runs.get(name)));
   // Sidecars outlive the others, and then stop one by one, the last first.
-  const others = running.filter((container) => !isSidecar(spec, container));
+  const others = running.filter((container) => !isSidecar(pod.spec, container));
   for (const { name } of others.length > 0 ? others : running.slice(-1)) {
-    runtime.stopContainer(metadata.uid, name, Math.max(0, worker.killAt - now));
+    sandbox?.stopContainer(sandbox.runs.get(name)!, Math.max(0, worker.killAt - now));
   }
   if (running.length === 0) {
-    runtime.stopSandbox(metadata.uid);
+    sandbox?.stop();
     worker.finished = true;
   }
   return Infinity;

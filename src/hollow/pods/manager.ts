@@ -1,11 +1,12 @@
 import { compareText } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
+import { addressOf } from '../addresses.ts';
 import type { Clock } from '../clock.ts';
 import type { Node } from '../../kube/objects.ts';
 import { type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../../kube/pod-objects.ts';
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
-import { createMemoryRuntime } from './memory-runtime.ts';
+import { Sandbox } from './sandbox.ts';
 import { statusOf } from './status.render.ts';
 import type { Worker } from './worker.ts';
 
@@ -38,12 +39,7 @@ const FALLBACK_POD_CIDRS = ['198.51.100.0/24'];
 export function createPodManager(host: PodHost): PodManager {
   const { clock } = host;
   const workers = new Map<string, Worker>();
-  const timers = new Map<string, () => void>();
-  const runtime = createMemoryRuntime({
-    clock,
-    changed: (uid) => sync(workers.get(uid)),
-    podCidrs: () => host.node().spec?.podCIDRs ?? FALLBACK_POD_CIDRS,
-  });
+  const nextIndexes = new Map<string, number>();
 
   const active = (): Worker[] => [...workers.values()].filter(({ finished }) => !finished);
   const around = (worker: Worker): Occupancy => ({
@@ -51,6 +47,27 @@ export function createPodManager(host: PodHost): PodManager {
     os: host.os,
     others: active().filter((other) => other !== worker),
   });
+
+  const newSandbox = (worker: Worker): Sandbox => new Sandbox(clock, () => sync(worker));
+
+  function startSandbox(worker: Worker): Sandbox | undefined {
+    const cidrs = worker.pod.spec.hostNetwork ? [] : (host.node().spec?.podCIDRs ?? FALLBACK_POD_CIDRS);
+    const addresses = cidrs.map(freeAddress);
+    return addresses.every((address) => address !== undefined) ? newSandbox(worker).start(addresses) : undefined;
+  }
+
+  function freeAddress(cidr: string): string | undefined {
+    const used = new Set(active().flatMap(({ sandbox }) => sandbox?.addresses ?? []));
+    // In order, as the host-local plugin hands them out, so that an address is not reused at once.
+    for (let tries = 0; tries <= used.size; tries++) {
+      const index = nextIndexes.get(cidr) ?? 0;
+      nextIndexes.set(cidr, index + 1);
+      // The range's first address would be the gateway's.
+      const address = addressOf(cidr, index, 2);
+      if (!used.has(address)) return address;
+    }
+    return undefined;
+  }
 
   function add(pod: Pod, isStatic: boolean): void {
     // A pod that was deleted by force may still be stopping, and must not keep out the one that takes its name.
@@ -69,7 +86,7 @@ export function createPodManager(host: PodHost): PodManager {
         startTime: formatTime(worker.startTime),
       };
     }
-    if (!worker.finished) runtime.restore(pod);
+    if (!worker.finished && pod.status?.podIP) worker.sandbox = newSandbox(worker).restore(pod);
     sync(worker);
   }
 
@@ -81,18 +98,15 @@ export function createPodManager(host: PodHost): PodManager {
     sync(worker);
   }
 
-  function sync(worker: Worker | undefined): void {
-    if (!worker) return;
-    const { uid } = worker.pod.metadata;
+  function sync(worker: Worker): void {
     let freed = false;
     if (!worker.finished) {
       const now = clock.now();
       const resized = resize(worker);
-      const wakeAt = advance(worker, runtime, host.networkReady(), now);
-      timers.get(uid)?.();
-      const cancel = clock.after(wakeAt - now, () => sync(worker));
-      timers.set(uid, cancel);
-      worker.status = statusOf(worker, runtime.inspect(uid), host.address, now);
+      const wakeAt = advance(worker, () => startSandbox(worker), host.networkReady(), now);
+      worker.cancelWake?.();
+      worker.cancelWake = clock.after(wakeAt - now, () => sync(worker));
+      worker.status = statusOf(worker, host.address, now);
       freed = resized || worker.finished;
     }
     if (worker.finished && worker.removed) forget(worker);
@@ -108,11 +122,10 @@ export function createPodManager(host: PodHost): PodManager {
     return true;
   }
 
-  function forget({ pod: { metadata } }: Worker): void {
-    timers.get(metadata.uid)?.();
-    timers.delete(metadata.uid);
-    runtime.remove(metadata.uid);
-    workers.delete(metadata.uid);
+  function forget({ pod, sandbox, cancelWake }: Worker): void {
+    cancelWake?.();
+    sandbox?.stop();
+    workers.delete(pod.metadata.uid);
   }
 
   return {

@@ -1,6 +1,6 @@
 import type { Taint } from '../../kubelet/taints.ts';
 import type { Node } from '../../kube/objects.ts';
-import { type PodSpec, type Requirement, allContainers, isSidecar } from '../../kube/pod-objects.ts';
+import { type PodSpec, type Requirement, servingContainers } from '../../kube/pod-objects.ts';
 
 /** Whether the node satisfies the pod's selector and its required node affinity. */
 export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: Node): boolean {
@@ -19,22 +19,16 @@ export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata
 
 function meets({ operator, values = [] }: Requirement, value: string | undefined): boolean {
   const integer = (text = ''): number => (/^[-+]?\d+$/.test(text) ? Number(text) : NaN);
-  switch (operator) {
-    case 'In':
-      return value !== undefined && values.includes(value);
-    case 'NotIn':
-      return value === undefined || !values.includes(value);
-    case 'Exists':
-      return value !== undefined;
-    case 'DoesNotExist':
-      return value === undefined;
-    case 'Gt':
-      return integer(value) > integer(values[0]);
-    case 'Lt':
-      return integer(value) < integer(values[0]);
-    default:
-      return false;
-  }
+  const isListed = value !== undefined && values.includes(value);
+  const outcomes: Record<string, boolean> = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: integer(value) > integer(values[0]),
+    Lt: integer(value) < integer(values[0]),
+  };
+  return outcomes[operator] === true;
 }
 
 export const tolerates = ({ tolerations = [] }: PodSpec, taint: Taint): boolean =>
@@ -46,13 +40,9 @@ export const tolerates = ({ tolerations = [] }: PodSpec, taint: Taint): boolean 
   );
 
 export function sharesHostPort(spec: PodSpec, others: PodSpec[]): boolean {
+  const overlap = (a: string, b: string): boolean => a === b || [a, b].includes(ANY_ADDRESS);
   return hostPortsOf(spec).some((wanted) =>
-    others
-      .flatMap(hostPortsOf)
-      .some(
-        ({ port, address }) =>
-          port === wanted.port && (address === wanted.address || [address, wanted.address].includes(ANY_ADDRESS)),
-      ),
+    others.flatMap(hostPortsOf).some(({ port, address }) => port === wanted.port && overlap(address, wanted.address)),
   );
 }
 
@@ -60,8 +50,7 @@ const ANY_ADDRESS = '0.0.0.0';
 
 // An ordinary init container has ended by the time that the pod serves, so its ports do not count.
 const hostPortsOf = (spec: PodSpec): { port: string; address: string }[] =>
-  allContainers(spec)
-    .filter((container) => spec.containers.includes(container) || isSidecar(spec, container))
+  servingContainers(spec)
     .flatMap(({ ports = [] }) => ports)
     .filter(({ hostPort }) => hostPort)
     .map(({ hostPort, hostIP, protocol = 'TCP' }) => ({

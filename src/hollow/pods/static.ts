@@ -21,6 +21,11 @@ const strings = z.record(z.string(), z.string()).optional();
 const listOf = <T extends z.ZodRawShape>(shape: T) => z.array(z.looseObject(shape)).optional();
 const requirements = listOf({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() });
 
+const nodeSelector = z.looseObject({
+  nodeSelectorTerms: z.array(z.looseObject({ matchExpressions: requirements, matchFields: requirements })),
+});
+const nodeAffinity = z.looseObject({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelector.optional() });
+
 const container = z.looseObject({
   name,
   image: z.string(),
@@ -46,21 +51,7 @@ const manifest = z.looseObject({
     resources,
     tolerations: listOf({}),
     readinessGates: listOf({ conditionType: z.string() }),
-    affinity: z
-      .looseObject({
-        nodeAffinity: z
-          .looseObject({
-            requiredDuringSchedulingIgnoredDuringExecution: z
-              .looseObject({
-                nodeSelectorTerms: z.array(
-                  z.looseObject({ matchExpressions: requirements, matchFields: requirements }),
-                ),
-              })
-              .optional(),
-          })
-          .optional(),
-      })
-      .optional(),
+    affinity: z.looseObject({ nodeAffinity: nodeAffinity.optional() }).optional(),
   }),
 });
 

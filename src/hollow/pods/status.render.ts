@@ -7,20 +7,24 @@ import {
   type Phase,
   type PodStatus,
   findContainerStatus,
-  isSidecar,
+  servingContainers,
 } from '../../kube/pod-objects.ts';
 import { conditionsOf } from './conditions.render.ts';
 import { unfinishedInit } from './lifecycle.ts';
-import { type Run, type Sandbox, isRunning } from './runtime.ts';
+import { type Run, isRunning } from './sandbox.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 
 /** The status that a kubelet would report for the pod. */
-export function statusOf(worker: Worker, sandbox: Sandbox | undefined, hostIP: string, now: number): PodStatus {
+export function statusOf(worker: Worker, hostIP: string, now: number): PodStatus {
   const { metadata, spec } = worker.pod;
-  const describe = (container: Container): ContainerStatus => containerStatusOf(worker, sandbox, container);
-  const addresses = spec.hostNetwork ? [hostIP] : sandbox?.state === 'starting' ? [] : (sandbox?.addresses ?? []);
+  const describe = (container: Container): ContainerStatus => containerStatusOf(worker, container);
+  const addresses = spec.hostNetwork
+    ? [hostIP]
+    : worker.sandbox?.state === 'starting'
+      ? []
+      : (worker.sandbox?.addresses ?? []);
   const status: PodStatus = {
-    phase: phaseOf(worker, sandbox),
+    phase: phaseOf(worker),
     ...(worker.finished && worker.finalStatus),
     observedGeneration: metadata.generation,
     startTime: formatTime(worker.startTime),
@@ -30,23 +34,23 @@ export function statusOf(worker: Worker, sandbox: Sandbox | undefined, hostIP: s
     initContainerStatuses: spec.initContainers?.map(describe),
     containerStatuses: spec.containers.map(describe).sort((a, b) => compareText(a.name, b.name)),
   };
-  return { ...status, conditions: conditionsOf(worker, sandbox, status, now) };
+  return { ...status, conditions: conditionsOf(worker, status, now) };
 }
 
-function phaseOf({ pod, finished }: Worker, sandbox: Sandbox | undefined): Phase {
+function phaseOf({ pod, finished, sandbox }: Worker): Phase {
   const runs = pod.spec.containers.map(({ name }) => sandbox?.runs.get(name));
   if (finished) return runs.every((run) => run?.exit?.code === 0) ? 'Succeeded' : 'Failed';
   return runs.includes(undefined) ? 'Pending' : 'Running';
 }
 
-function containerStatusOf(worker: Worker, sandbox: Sandbox | undefined, container: Container): ContainerStatus {
+function containerStatusOf(worker: Worker, container: Container): ContainerStatus {
   const { spec, status } = worker.pod;
   const { name } = container;
-  const run = sandbox?.runs.get(name);
+  const run = worker.sandbox?.runs.get(name);
   const waiting = worker.waiting.get(name);
   if (!run) {
     const reason = spec.initContainers?.length ? 'PodInitializing' : 'ContainerCreating';
-    const isLost = worker.finished && unfinishedInit(spec, sandbox).length === 0;
+    const isLost = worker.finished && unfinishedInit(worker).length === 0;
     return {
       name,
       image: container.image,
@@ -58,13 +62,12 @@ function containerStatusOf(worker: Worker, sandbox: Sandbox | undefined, contain
       lastState: findContainerStatus(status, name)?.lastState,
     };
   }
-  const keepsRunning = spec.containers.includes(container) || isSidecar(spec, container);
   return {
     name,
     image: run.image,
     imageID: run.image,
     containerID: run.id,
-    ready: keepsRunning ? isRunning(run) : run.exit?.code === 0,
+    ready: servingContainers(spec).includes(container) ? isRunning(run) : run.exit?.code === 0,
     started: isRunning(run),
     restartCount: run.attempt,
     state: waiting ? { waiting } : stateOf(run),

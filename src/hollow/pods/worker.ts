@@ -1,10 +1,14 @@
 import type { Container, Explanation, Phase, Pod, PodStatus, Resources } from '../../kube/pod-objects.ts';
+import type { Sandbox } from './sandbox.ts';
 
 /** What a node remembers about one of its pods. */
 export interface Worker {
   pod: Pod;
   isStatic: boolean;
   startTime: number;
+  sandbox?: Sandbox;
+  /** Cancels the timer for its next step. */
+  cancelWake?: () => void;
   /** What each container was granted. It lags behind the spec while a resize is pending. */
   allocated: Map<string, Resources>;
   pendingResize?: Explanation;

@@ -12,7 +12,7 @@ import type { Message, UnknownEnum } from "@bufbuild/protobuf";
  * Describes the file api.proto.
  */
 export const file_api: GenFile = /*@__PURE__*/
-  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciL/AQoWTGlzdFBvZFNhbmRib3hSZXNwb25zZRI5CgVpdGVtcxgBIAMoCzIqLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZS5TYW5kYm94GisKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSEQoJbmFtZXNwYWNlGAMgASgJGn0KB1NhbmRib3gSCgoCaWQYASABKAkSPQoIbWV0YWRhdGEYAiABKAsyKy5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2UuTWV0YWRhdGESJwoFc3RhdGUYAyABKA4yGC5ydW50aW1lLnYxLlNhbmRib3hTdGF0ZSIrChFQb2RTYW5kYm94UmVxdWVzdBIWCg5wb2Rfc2FuZGJveF9pZBgBIAEoCSKsAgoWTGlzdENvbnRhaW5lcnNSZXNwb25zZRJACgpjb250YWluZXJzGAEgAygLMiwucnVudGltZS52MS5MaXN0Q29udGFpbmVyc1Jlc3BvbnNlLkNvbnRhaW5lchrPAQoJQ29udGFpbmVyEgoKAmlkGAEgASgJEikKBXN0YXRlGAYgASgOMhoucnVudGltZS52MS5Db250YWluZXJTdGF0ZRISCgpjcmVhdGVkX2F0GAcgASgDEkgKBmxhYmVscxgIIAMoCzI4LnJ1bnRpbWUudjEuTGlzdENvbnRhaW5lcnNSZXNwb25zZS5Db250YWluZXIuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIuChZDb250YWluZXJTdGF0dXNSZXF1ZXN0EhQKDGNvbnRhaW5lcl9pZBgBIAEoCSK6AQoXQ29udGFpbmVyU3RhdHVzUmVzcG9uc2USOgoGc3RhdHVzGAEgASgLMioucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZS5TdGF0dXMaYwoGU3RhdHVzEhMKC2ZpbmlzaGVkX2F0GAYgASgDEhEKCWV4aXRfY29kZRgHIAEoBRIOCgZyZWFzb24YCiABKAkSDwoHbWVzc2FnZRgLIAEoCRIQCghsb2dfcGF0aBgPIAEoCSI9ChRTdG9wQ29udGFpbmVyUmVxdWVzdBIUCgxjb250YWluZXJfaWQYASABKAkSDwoHdGltZW91dBgCIAEoAyJlCg9OYW1lc3BhY2VPcHRpb24SKgoHbmV0d29yaxgBIAEoDjIZLnJ1bnRpbWUudjEuTmFtZXNwYWNlTW9kZRImCgNwaWQYAiABKA4yGS5ydW50aW1lLnYxLk5hbWVzcGFjZU1vZGUiHQoNU0VMaW51eE9wdGlvbhIMCgR0eXBlGAMgASgJIt0DChBQb2RTYW5kYm94Q29uZmlnEjcKCG1ldGFkYXRhGAEgASgLMiUucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLk1ldGFkYXRhEhUKDWxvZ19kaXJlY3RvcnkYAyABKAkSOAoGbGFiZWxzGAYgAygLMigucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxhYmVsc0VudHJ5EjEKBWxpbnV4GAggASgLMiIucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxpbnV4GjgKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkSCwoDdWlkGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRpCCghTZWN1cml0eRI2ChFuYW1lc3BhY2Vfb3B0aW9ucxgBIAEoCzIbLnJ1bnRpbWUudjEuTmFtZXNwYWNlT3B0aW9uGl8KBUxpbnV4EhUKDWNncm91cF9wYXJlbnQYASABKAkSPwoQc2VjdXJpdHlfY29udGV4dBgCIAEoCzIlLnJ1bnRpbWUudjEuUG9kU2FuZGJveENvbmZpZy5TZWN1cml0eRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkQKFFJ1blBvZFNhbmRib3hSZXF1ZXN0EiwKBmNvbmZpZxgBIAEoCzIcLnJ1bnRpbWUudjEuUG9kU2FuZGJveENvbmZpZyK7BgoWQ3JlYXRlQ29udGFpbmVyUmVxdWVzdBIWCg5wb2Rfc2FuZGJveF9pZBgBIAEoCRI5CgZjb25maWcYAiABKAsyKS5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuQ29uZmlnEjQKDnNhbmRib3hfY29uZmlnGAMgASgLMhwucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnGhgKCE1ldGFkYXRhEgwKBG5hbWUYASABKAkaMgoFTW91bnQSFgoOY29udGFpbmVyX3BhdGgYASABKAkSEQoJaG9zdF9wYXRoGAIgASgJGnYKCFNlY3VyaXR5EjYKEW5hbWVzcGFjZV9vcHRpb25zGAMgASgLMhsucnVudGltZS52MS5OYW1lc3BhY2VPcHRpb24SMgoPc2VsaW51eF9vcHRpb25zGAQgASgLMhkucnVudGltZS52MS5TRUxpbnV4T3B0aW9uGk4KBUxpbnV4EkUKEHNlY3VyaXR5X2NvbnRleHQYAiABKAsyKy5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuU2VjdXJpdHkagQMKBkNvbmZpZxI9CghtZXRhZGF0YRgBIAEoCzIrLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5NZXRhZGF0YRIsCgVpbWFnZRgCIAEoCzIdLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0LlNwZWMSDwoHY29tbWFuZBgDIAMoCRI4CgZtb3VudHMYByADKAsyKC5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuTW91bnQSRQoGbGFiZWxzGAkgAygLMjUucnVudGltZS52MS5DcmVhdGVDb250YWluZXJSZXF1ZXN0LkNvbmZpZy5MYWJlbHNFbnRyeRIQCghsb2dfcGF0aBgLIAEoCRI3CgVsaW51eBgPIAEoCzIoLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5MaW51eBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlMKDEltYWdlUmVxdWVzdBIsCgVpbWFnZRgBIAEoCzIdLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0LlNwZWMaFQoEU3BlYxINCgVpbWFnZRgBIAEoCSJkChNJbWFnZVN0YXR1c1Jlc3BvbnNlEjQKBWltYWdlGAEgASgLMiUucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlLkltYWdlGhcKBUltYWdlEg4KBnBpbm5lZBgIIAEoCCopCgxDZ3JvdXBEcml2ZXISCwoHU1lTVEVNRBAAEgwKCENHUk9VUEZTEAEqKAoMU2FuZGJveFN0YXRlEgkKBVJFQURZEAASDQoJTk9UX1JFQURZEAEqQwoOQ29udGFpbmVyU3RhdGUSCwoHQ1JFQVRFRBAAEgsKB1JVTk5JTkcQARIKCgZFWElURUQQAhILCgdVTktOT1dOEAMqMQoNTmFtZXNwYWNlTW9kZRIHCgNQT0QQABINCglDT05UQUlORVIQARIICgROT0RFEAIyhwcKDlJ1bnRpbWVTZXJ2aWNlEjkKB1ZlcnNpb24SES5ydW50aW1lLnYxLkVtcHR5GhsucnVudGltZS52MS5WZXJzaW9uUmVzcG9uc2USPwoGU3RhdHVzEhkucnVudGltZS52MS5TdGF0dXNSZXF1ZXN0GhoucnVudGltZS52MS5TdGF0dXNSZXNwb25zZRJFCg1SdW50aW1lQ29uZmlnEhEucnVudGltZS52MS5FbXB0eRohLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlEkcKDkxpc3RQb2RTYW5kYm94EhEucnVudGltZS52MS5FbXB0eRoiLnJ1bnRpbWUudjEuTGlzdFBvZFNhbmRib3hSZXNwb25zZRJCCg5TdG9wUG9kU2FuZGJveBIdLnJ1bnRpbWUudjEuUG9kU2FuZGJveFJlcXVlc3QaES5ydW50aW1lLnYxLkVtcHR5EkQKEFJlbW92ZVBvZFNhbmRib3gSHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eRJHCg5MaXN0Q29udGFpbmVycxIRLnJ1bnRpbWUudjEuRW1wdHkaIi5ydW50aW1lLnYxLkxpc3RDb250YWluZXJzUmVzcG9uc2USWgoPQ29udGFpbmVyU3RhdHVzEiIucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXF1ZXN0GiMucnVudGltZS52MS5Db250YWluZXJTdGF0dXNSZXNwb25zZRJECg1TdG9wQ29udGFpbmVyEiAucnVudGltZS52MS5TdG9wQ29udGFpbmVyUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkSUAoNUnVuUG9kU2FuZGJveBIgLnJ1bnRpbWUudjEuUnVuUG9kU2FuZGJveFJlcXVlc3QaHS5ydW50aW1lLnYxLlBvZFNhbmRib3hSZXF1ZXN0ElkKD0NyZWF0ZUNvbnRhaW5lchIiLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdBoiLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVxdWVzdBJHCg5TdGFydENvbnRhaW5lchIiLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHkykgEKDEltYWdlU2VydmljZRJICgtJbWFnZVN0YXR1cxIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0Gh8ucnVudGltZS52MS5JbWFnZVN0YXR1c1Jlc3BvbnNlEjgKCVB1bGxJbWFnZRIYLnJ1bnRpbWUudjEuSW1hZ2VSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eWIGcHJvdG8z");
+  fileDesc("CglhcGkucHJvdG8SCnJ1bnRpbWUudjEiBwoFRW1wdHkiEAoCSWQSCgoCaWQYASABKAkiQAoPVmVyc2lvblJlc3BvbnNlEhQKDHJ1bnRpbWVfbmFtZRgCIAEoCRIXCg9ydW50aW1lX3ZlcnNpb24YAyABKAkiIAoNU3RhdHVzUmVxdWVzdBIPCgd2ZXJib3NlGAEgASgIIrQCCg5TdGF0dXNSZXNwb25zZRIxCgZzdGF0dXMYASABKAsyIS5ydW50aW1lLnYxLlN0YXR1c1Jlc3BvbnNlLlN0YXR1cxIyCgRpbmZvGAIgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5JbmZvRW50cnkaSgoJQ29uZGl0aW9uEgwKBHR5cGUYASABKAkSDgoGc3RhdHVzGAIgASgIEg4KBnJlYXNvbhgDIAEoCRIPCgdtZXNzYWdlGAQgASgJGkIKBlN0YXR1cxI4Cgpjb25kaXRpb25zGAEgAygLMiQucnVudGltZS52MS5TdGF0dXNSZXNwb25zZS5Db25kaXRpb24aKwoJSW5mb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiiQEKFVJ1bnRpbWVDb25maWdSZXNwb25zZRI2CgVsaW51eBgBIAEoCzInLnJ1bnRpbWUudjEuUnVudGltZUNvbmZpZ1Jlc3BvbnNlLkxpbnV4GjgKBUxpbnV4Ei8KDWNncm91cF9kcml2ZXIYASABKA4yGC5ydW50aW1lLnYxLkNncm91cERyaXZlciJCChJQb2RTYW5kYm94TWV0YWRhdGESDAoEbmFtZRgBIAEoCRILCgN1aWQYAiABKAkSEQoJbmFtZXNwYWNlGAMgASgJIsUBChZMaXN0UG9kU2FuZGJveFJlc3BvbnNlEjkKBWl0ZW1zGAEgAygLMioucnVudGltZS52MS5MaXN0UG9kU2FuZGJveFJlc3BvbnNlLlNhbmRib3gacAoHU2FuZGJveBIKCgJpZBgBIAEoCRIwCghtZXRhZGF0YRgCIAEoCzIeLnJ1bnRpbWUudjEuUG9kU2FuZGJveE1ldGFkYXRhEicKBXN0YXRlGAMgASgOMhgucnVudGltZS52MS5TYW5kYm94U3RhdGUirAIKFkxpc3RDb250YWluZXJzUmVzcG9uc2USQAoKY29udGFpbmVycxgBIAMoCzIsLnJ1bnRpbWUudjEuTGlzdENvbnRhaW5lcnNSZXNwb25zZS5Db250YWluZXIazwEKCUNvbnRhaW5lchIKCgJpZBgBIAEoCRIpCgVzdGF0ZRgGIAEoDjIaLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdGUSEgoKY3JlYXRlZF9hdBgHIAEoAxJICgZsYWJlbHMYCCADKAsyOC5ydW50aW1lLnYxLkxpc3RDb250YWluZXJzUmVzcG9uc2UuQ29udGFpbmVyLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiugEKF0NvbnRhaW5lclN0YXR1c1Jlc3BvbnNlEjoKBnN0YXR1cxgBIAEoCzIqLnJ1bnRpbWUudjEuQ29udGFpbmVyU3RhdHVzUmVzcG9uc2UuU3RhdHVzGmMKBlN0YXR1cxITCgtmaW5pc2hlZF9hdBgGIAEoAxIRCglleGl0X2NvZGUYByABKAUSDgoGcmVhc29uGAogASgJEg8KB21lc3NhZ2UYCyABKAkSEAoIbG9nX3BhdGgYDyABKAkiPQoUU3RvcENvbnRhaW5lclJlcXVlc3QSFAoMY29udGFpbmVyX2lkGAEgASgJEg8KB3RpbWVvdXQYAiABKAMiZQoPTmFtZXNwYWNlT3B0aW9uEioKB25ldHdvcmsYASABKA4yGS5ydW50aW1lLnYxLk5hbWVzcGFjZU1vZGUSJgoDcGlkGAIgASgOMhkucnVudGltZS52MS5OYW1lc3BhY2VNb2RlIh0KDVNFTGludXhPcHRpb24SDAoEdHlwZRgDIAEoCSKcAwoQUG9kU2FuZGJveENvbmZpZxIwCghtZXRhZGF0YRgBIAEoCzIeLnJ1bnRpbWUudjEuUG9kU2FuZGJveE1ldGFkYXRhEhUKDWxvZ19kaXJlY3RvcnkYAyABKAkSOAoGbGFiZWxzGAYgAygLMigucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxhYmVsc0VudHJ5EjEKBWxpbnV4GAggASgLMiIucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLkxpbnV4GkIKCFNlY3VyaXR5EjYKEW5hbWVzcGFjZV9vcHRpb25zGAEgASgLMhsucnVudGltZS52MS5OYW1lc3BhY2VPcHRpb24aXwoFTGludXgSFQoNY2dyb3VwX3BhcmVudBgBIAEoCRI/ChBzZWN1cml0eV9jb250ZXh0GAIgASgLMiUucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnLlNlY3VyaXR5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiRAoUUnVuUG9kU2FuZGJveFJlcXVlc3QSLAoGY29uZmlnGAEgASgLMhwucnVudGltZS52MS5Qb2RTYW5kYm94Q29uZmlnIrsGChZDcmVhdGVDb250YWluZXJSZXF1ZXN0EhYKDnBvZF9zYW5kYm94X2lkGAEgASgJEjkKBmNvbmZpZxgCIAEoCzIpLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5Db25maWcSNAoOc2FuZGJveF9jb25maWcYAyABKAsyHC5ydW50aW1lLnYxLlBvZFNhbmRib3hDb25maWcaGAoITWV0YWRhdGESDAoEbmFtZRgBIAEoCRoyCgVNb3VudBIWCg5jb250YWluZXJfcGF0aBgBIAEoCRIRCglob3N0X3BhdGgYAiABKAkadgoIU2VjdXJpdHkSNgoRbmFtZXNwYWNlX29wdGlvbnMYAyABKAsyGy5ydW50aW1lLnYxLk5hbWVzcGFjZU9wdGlvbhIyCg9zZWxpbnV4X29wdGlvbnMYBCABKAsyGS5ydW50aW1lLnYxLlNFTGludXhPcHRpb24aTgoFTGludXgSRQoQc2VjdXJpdHlfY29udGV4dBgCIAEoCzIrLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5TZWN1cml0eRqBAwoGQ29uZmlnEj0KCG1ldGFkYXRhGAEgASgLMisucnVudGltZS52MS5DcmVhdGVDb250YWluZXJSZXF1ZXN0Lk1ldGFkYXRhEiwKBWltYWdlGAIgASgLMh0ucnVudGltZS52MS5JbWFnZVJlcXVlc3QuU3BlYxIPCgdjb21tYW5kGAMgAygJEjgKBm1vdW50cxgHIAMoCzIoLnJ1bnRpbWUudjEuQ3JlYXRlQ29udGFpbmVyUmVxdWVzdC5Nb3VudBJFCgZsYWJlbHMYCSADKAsyNS5ydW50aW1lLnYxLkNyZWF0ZUNvbnRhaW5lclJlcXVlc3QuQ29uZmlnLkxhYmVsc0VudHJ5EhAKCGxvZ19wYXRoGAsgASgJEjcKBWxpbnV4GA8gASgLMigucnVudGltZS52MS5DcmVhdGVDb250YWluZXJSZXF1ZXN0LkxpbnV4Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiUwoMSW1hZ2VSZXF1ZXN0EiwKBWltYWdlGAEgASgLMh0ucnVudGltZS52MS5JbWFnZVJlcXVlc3QuU3BlYxoVCgRTcGVjEg0KBWltYWdlGAEgASgJImQKE0ltYWdlU3RhdHVzUmVzcG9uc2USNAoFaW1hZ2UYASABKAsyJS5ydW50aW1lLnYxLkltYWdlU3RhdHVzUmVzcG9uc2UuSW1hZ2UaFwoFSW1hZ2USDgoGcGlubmVkGAggASgIKikKDENncm91cERyaXZlchILCgdTWVNURU1EEAASDAoIQ0dST1VQRlMQASooCgxTYW5kYm94U3RhdGUSCQoFUkVBRFkQABINCglOT1RfUkVBRFkQASo2Cg5Db250YWluZXJTdGF0ZRILCgdDUkVBVEVEEAASCwoHUlVOTklORxABEgoKBkVYSVRFRBACKjEKDU5hbWVzcGFjZU1vZGUSBwoDUE9EEAASDQoJQ09OVEFJTkVSEAESCAoETk9ERRACMp4GCg5SdW50aW1lU2VydmljZRI5CgdWZXJzaW9uEhEucnVudGltZS52MS5FbXB0eRobLnJ1bnRpbWUudjEuVmVyc2lvblJlc3BvbnNlEj8KBlN0YXR1cxIZLnJ1bnRpbWUudjEuU3RhdHVzUmVxdWVzdBoaLnJ1bnRpbWUudjEuU3RhdHVzUmVzcG9uc2USRQoNUnVudGltZUNvbmZpZxIRLnJ1bnRpbWUudjEuRW1wdHkaIS5ydW50aW1lLnYxLlJ1bnRpbWVDb25maWdSZXNwb25zZRJHCg5MaXN0UG9kU2FuZGJveBIRLnJ1bnRpbWUudjEuRW1wdHkaIi5ydW50aW1lLnYxLkxpc3RQb2RTYW5kYm94UmVzcG9uc2USMwoOU3RvcFBvZFNhbmRib3gSDi5ydW50aW1lLnYxLklkGhEucnVudGltZS52MS5FbXB0eRI1ChBSZW1vdmVQb2RTYW5kYm94Eg4ucnVudGltZS52MS5JZBoRLnJ1bnRpbWUudjEuRW1wdHkSRwoOTGlzdENvbnRhaW5lcnMSES5ydW50aW1lLnYxLkVtcHR5GiIucnVudGltZS52MS5MaXN0Q29udGFpbmVyc1Jlc3BvbnNlEkYKD0NvbnRhaW5lclN0YXR1cxIOLnJ1bnRpbWUudjEuSWQaIy5ydW50aW1lLnYxLkNvbnRhaW5lclN0YXR1c1Jlc3BvbnNlEkQKDVN0b3BDb250YWluZXISIC5ydW50aW1lLnYxLlN0b3BDb250YWluZXJSZXF1ZXN0GhEucnVudGltZS52MS5FbXB0eRJBCg1SdW5Qb2RTYW5kYm94EiAucnVudGltZS52MS5SdW5Qb2RTYW5kYm94UmVxdWVzdBoOLnJ1bnRpbWUudjEuSWQSRQoPQ3JlYXRlQ29udGFpbmVyEiIucnVudGltZS52MS5DcmVhdGVDb250YWluZXJSZXF1ZXN0Gg4ucnVudGltZS52MS5JZBIzCg5TdGFydENvbnRhaW5lchIOLnJ1bnRpbWUudjEuSWQaES5ydW50aW1lLnYxLkVtcHR5MpIBCgxJbWFnZVNlcnZpY2USSAoLSW1hZ2VTdGF0dXMSGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBofLnJ1bnRpbWUudjEuSW1hZ2VTdGF0dXNSZXNwb25zZRI4CglQdWxsSW1hZ2USGC5ydW50aW1lLnYxLkltYWdlUmVxdWVzdBoRLnJ1bnRpbWUudjEuRW1wdHliBnByb3RvMw");
 
 /**
  * Stands for every message of which nodeboot sets or reads no field.
@@ -28,6 +28,25 @@ export type Empty = Message<"runtime.v1.Empty"> & {
  */
 export const EmptySchema: GenMessage<Empty> = /*@__PURE__*/
   messageDesc(file_api, 0);
+
+/**
+ * Stands for every message of which nodeboot uses only the first field, the ID of a sandbox or a container.
+ *
+ * @generated from message runtime.v1.Id
+ */
+export type Id = Message<"runtime.v1.Id"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+};
+
+/**
+ * Describes the message runtime.v1.Id.
+ * Use `create(IdSchema)` to create a new message.
+ */
+export const IdSchema: GenMessage<Id> = /*@__PURE__*/
+  messageDesc(file_api, 1);
 
 /**
  * @generated from message runtime.v1.VersionResponse
@@ -49,7 +68,7 @@ export type VersionResponse = Message<"runtime.v1.VersionResponse"> & {
  * Use `create(VersionResponseSchema)` to create a new message.
  */
 export const VersionResponseSchema: GenMessage<VersionResponse> = /*@__PURE__*/
-  messageDesc(file_api, 1);
+  messageDesc(file_api, 2);
 
 /**
  * @generated from message runtime.v1.StatusRequest
@@ -66,7 +85,7 @@ export type StatusRequest = Message<"runtime.v1.StatusRequest"> & {
  * Use `create(StatusRequestSchema)` to create a new message.
  */
 export const StatusRequestSchema: GenMessage<StatusRequest> = /*@__PURE__*/
-  messageDesc(file_api, 2);
+  messageDesc(file_api, 3);
 
 /**
  * @generated from message runtime.v1.StatusResponse
@@ -88,7 +107,7 @@ export type StatusResponse = Message<"runtime.v1.StatusResponse"> & {
  * Use `create(StatusResponseSchema)` to create a new message.
  */
 export const StatusResponseSchema: GenMessage<StatusResponse> = /*@__PURE__*/
-  messageDesc(file_api, 3);
+  messageDesc(file_api, 4);
 
 /**
  * @generated from message runtime.v1.StatusResponse.Condition
@@ -120,7 +139,7 @@ export type StatusResponse_Condition = Message<"runtime.v1.StatusResponse.Condit
  * Use `create(StatusResponse_ConditionSchema)` to create a new message.
  */
 export const StatusResponse_ConditionSchema: GenMessage<StatusResponse_Condition> = /*@__PURE__*/
-  messageDesc(file_api, 3, 0);
+  messageDesc(file_api, 4, 0);
 
 /**
  * @generated from message runtime.v1.StatusResponse.Status
@@ -137,7 +156,7 @@ export type StatusResponse_Status = Message<"runtime.v1.StatusResponse.Status"> 
  * Use `create(StatusResponse_StatusSchema)` to create a new message.
  */
 export const StatusResponse_StatusSchema: GenMessage<StatusResponse_Status> = /*@__PURE__*/
-  messageDesc(file_api, 3, 1);
+  messageDesc(file_api, 4, 1);
 
 /**
  * @generated from message runtime.v1.RuntimeConfigResponse
@@ -154,7 +173,7 @@ export type RuntimeConfigResponse = Message<"runtime.v1.RuntimeConfigResponse"> 
  * Use `create(RuntimeConfigResponseSchema)` to create a new message.
  */
 export const RuntimeConfigResponseSchema: GenMessage<RuntimeConfigResponse> = /*@__PURE__*/
-  messageDesc(file_api, 4);
+  messageDesc(file_api, 5);
 
 /**
  * @generated from message runtime.v1.RuntimeConfigResponse.Linux
@@ -171,7 +190,34 @@ export type RuntimeConfigResponse_Linux = Message<"runtime.v1.RuntimeConfigRespo
  * Use `create(RuntimeConfigResponse_LinuxSchema)` to create a new message.
  */
 export const RuntimeConfigResponse_LinuxSchema: GenMessage<RuntimeConfigResponse_Linux> = /*@__PURE__*/
-  messageDesc(file_api, 4, 0);
+  messageDesc(file_api, 5, 0);
+
+/**
+ * @generated from message runtime.v1.PodSandboxMetadata
+ */
+export type PodSandboxMetadata = Message<"runtime.v1.PodSandboxMetadata"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string uid = 2;
+   */
+  uid: string;
+
+  /**
+   * @generated from field: string namespace = 3;
+   */
+  namespace: string;
+};
+
+/**
+ * Describes the message runtime.v1.PodSandboxMetadata.
+ * Use `create(PodSandboxMetadataSchema)` to create a new message.
+ */
+export const PodSandboxMetadataSchema: GenMessage<PodSandboxMetadata> = /*@__PURE__*/
+  messageDesc(file_api, 6);
 
 /**
  * @generated from message runtime.v1.ListPodSandboxResponse
@@ -188,29 +234,7 @@ export type ListPodSandboxResponse = Message<"runtime.v1.ListPodSandboxResponse"
  * Use `create(ListPodSandboxResponseSchema)` to create a new message.
  */
 export const ListPodSandboxResponseSchema: GenMessage<ListPodSandboxResponse> = /*@__PURE__*/
-  messageDesc(file_api, 5);
-
-/**
- * @generated from message runtime.v1.ListPodSandboxResponse.Metadata
- */
-export type ListPodSandboxResponse_Metadata = Message<"runtime.v1.ListPodSandboxResponse.Metadata"> & {
-  /**
-   * @generated from field: string name = 1;
-   */
-  name: string;
-
-  /**
-   * @generated from field: string namespace = 3;
-   */
-  namespace: string;
-};
-
-/**
- * Describes the message runtime.v1.ListPodSandboxResponse.Metadata.
- * Use `create(ListPodSandboxResponse_MetadataSchema)` to create a new message.
- */
-export const ListPodSandboxResponse_MetadataSchema: GenMessage<ListPodSandboxResponse_Metadata> = /*@__PURE__*/
-  messageDesc(file_api, 5, 0);
+  messageDesc(file_api, 7);
 
 /**
  * @generated from message runtime.v1.ListPodSandboxResponse.Sandbox
@@ -222,9 +246,9 @@ export type ListPodSandboxResponse_Sandbox = Message<"runtime.v1.ListPodSandboxR
   id: string;
 
   /**
-   * @generated from field: runtime.v1.ListPodSandboxResponse.Metadata metadata = 2;
+   * @generated from field: runtime.v1.PodSandboxMetadata metadata = 2;
    */
-  metadata?: ListPodSandboxResponse_Metadata | undefined;
+  metadata?: PodSandboxMetadata | undefined;
 
   /**
    * @generated from field: runtime.v1.SandboxState state = 3;
@@ -237,24 +261,7 @@ export type ListPodSandboxResponse_Sandbox = Message<"runtime.v1.ListPodSandboxR
  * Use `create(ListPodSandboxResponse_SandboxSchema)` to create a new message.
  */
 export const ListPodSandboxResponse_SandboxSchema: GenMessage<ListPodSandboxResponse_Sandbox> = /*@__PURE__*/
-  messageDesc(file_api, 5, 1);
-
-/**
- * @generated from message runtime.v1.PodSandboxRequest
- */
-export type PodSandboxRequest = Message<"runtime.v1.PodSandboxRequest"> & {
-  /**
-   * @generated from field: string pod_sandbox_id = 1;
-   */
-  podSandboxId: string;
-};
-
-/**
- * Describes the message runtime.v1.PodSandboxRequest.
- * Use `create(PodSandboxRequestSchema)` to create a new message.
- */
-export const PodSandboxRequestSchema: GenMessage<PodSandboxRequest> = /*@__PURE__*/
-  messageDesc(file_api, 6);
+  messageDesc(file_api, 7, 0);
 
 /**
  * @generated from message runtime.v1.ListContainersResponse
@@ -271,7 +278,7 @@ export type ListContainersResponse = Message<"runtime.v1.ListContainersResponse"
  * Use `create(ListContainersResponseSchema)` to create a new message.
  */
 export const ListContainersResponseSchema: GenMessage<ListContainersResponse> = /*@__PURE__*/
-  messageDesc(file_api, 7);
+  messageDesc(file_api, 8);
 
 /**
  * @generated from message runtime.v1.ListContainersResponse.Container
@@ -303,24 +310,7 @@ export type ListContainersResponse_Container = Message<"runtime.v1.ListContainer
  * Use `create(ListContainersResponse_ContainerSchema)` to create a new message.
  */
 export const ListContainersResponse_ContainerSchema: GenMessage<ListContainersResponse_Container> = /*@__PURE__*/
-  messageDesc(file_api, 7, 0);
-
-/**
- * @generated from message runtime.v1.ContainerStatusRequest
- */
-export type ContainerStatusRequest = Message<"runtime.v1.ContainerStatusRequest"> & {
-  /**
-   * @generated from field: string container_id = 1;
-   */
-  containerId: string;
-};
-
-/**
- * Describes the message runtime.v1.ContainerStatusRequest.
- * Use `create(ContainerStatusRequestSchema)` to create a new message.
- */
-export const ContainerStatusRequestSchema: GenMessage<ContainerStatusRequest> = /*@__PURE__*/
-  messageDesc(file_api, 8);
+  messageDesc(file_api, 8, 0);
 
 /**
  * @generated from message runtime.v1.ContainerStatusResponse
@@ -442,9 +432,9 @@ export const SELinuxOptionSchema: GenMessage<SELinuxOption> = /*@__PURE__*/
  */
 export type PodSandboxConfig = Message<"runtime.v1.PodSandboxConfig"> & {
   /**
-   * @generated from field: runtime.v1.PodSandboxConfig.Metadata metadata = 1;
+   * @generated from field: runtime.v1.PodSandboxMetadata metadata = 1;
    */
-  metadata?: PodSandboxConfig_Metadata | undefined;
+  metadata?: PodSandboxMetadata | undefined;
 
   /**
    * @generated from field: string log_directory = 3;
@@ -470,33 +460,6 @@ export const PodSandboxConfigSchema: GenMessage<PodSandboxConfig> = /*@__PURE__*
   messageDesc(file_api, 13);
 
 /**
- * @generated from message runtime.v1.PodSandboxConfig.Metadata
- */
-export type PodSandboxConfig_Metadata = Message<"runtime.v1.PodSandboxConfig.Metadata"> & {
-  /**
-   * @generated from field: string name = 1;
-   */
-  name: string;
-
-  /**
-   * @generated from field: string uid = 2;
-   */
-  uid: string;
-
-  /**
-   * @generated from field: string namespace = 3;
-   */
-  namespace: string;
-};
-
-/**
- * Describes the message runtime.v1.PodSandboxConfig.Metadata.
- * Use `create(PodSandboxConfig_MetadataSchema)` to create a new message.
- */
-export const PodSandboxConfig_MetadataSchema: GenMessage<PodSandboxConfig_Metadata> = /*@__PURE__*/
-  messageDesc(file_api, 13, 0);
-
-/**
  * @generated from message runtime.v1.PodSandboxConfig.Security
  */
 export type PodSandboxConfig_Security = Message<"runtime.v1.PodSandboxConfig.Security"> & {
@@ -511,7 +474,7 @@ export type PodSandboxConfig_Security = Message<"runtime.v1.PodSandboxConfig.Sec
  * Use `create(PodSandboxConfig_SecuritySchema)` to create a new message.
  */
 export const PodSandboxConfig_SecuritySchema: GenMessage<PodSandboxConfig_Security> = /*@__PURE__*/
-  messageDesc(file_api, 13, 1);
+  messageDesc(file_api, 13, 0);
 
 /**
  * @generated from message runtime.v1.PodSandboxConfig.Linux
@@ -533,7 +496,7 @@ export type PodSandboxConfig_Linux = Message<"runtime.v1.PodSandboxConfig.Linux"
  * Use `create(PodSandboxConfig_LinuxSchema)` to create a new message.
  */
 export const PodSandboxConfig_LinuxSchema: GenMessage<PodSandboxConfig_Linux> = /*@__PURE__*/
-  messageDesc(file_api, 13, 2);
+  messageDesc(file_api, 13, 1);
 
 /**
  * @generated from message runtime.v1.RunPodSandboxRequest
@@ -842,11 +805,6 @@ export const ContainerState = {
    * @generated from enum value: EXITED = 2;
    */
   EXITED: 2,
-
-  /**
-   * @generated from enum value: UNKNOWN = 3;
-   */
-  UNKNOWN: 3,
 } as const;
 
 /**
@@ -932,7 +890,7 @@ export const RuntimeService: GenService<{
    */
   stopPodSandbox: {
     methodKind: "unary";
-    input: typeof PodSandboxRequestSchema;
+    input: typeof IdSchema;
     output: typeof EmptySchema;
   },
   /**
@@ -940,7 +898,7 @@ export const RuntimeService: GenService<{
    */
   removePodSandbox: {
     methodKind: "unary";
-    input: typeof PodSandboxRequestSchema;
+    input: typeof IdSchema;
     output: typeof EmptySchema;
   },
   /**
@@ -956,7 +914,7 @@ export const RuntimeService: GenService<{
    */
   containerStatus: {
     methodKind: "unary";
-    input: typeof ContainerStatusRequestSchema;
+    input: typeof IdSchema;
     output: typeof ContainerStatusResponseSchema;
   },
   /**
@@ -973,7 +931,7 @@ export const RuntimeService: GenService<{
   runPodSandbox: {
     methodKind: "unary";
     input: typeof RunPodSandboxRequestSchema;
-    output: typeof PodSandboxRequestSchema;
+    output: typeof IdSchema;
   },
   /**
    * @generated from rpc runtime.v1.RuntimeService.CreateContainer
@@ -981,14 +939,14 @@ export const RuntimeService: GenService<{
   createContainer: {
     methodKind: "unary";
     input: typeof CreateContainerRequestSchema;
-    output: typeof ContainerStatusRequestSchema;
+    output: typeof IdSchema;
   },
   /**
    * @generated from rpc runtime.v1.RuntimeService.StartContainer
    */
   startContainer: {
     methodKind: "unary";
-    input: typeof ContainerStatusRequestSchema;
+    input: typeof IdSchema;
     output: typeof EmptySchema;
   },
 }> = /*@__PURE__*/

@@ -56,27 +56,31 @@ export function connectCri(endpoint: string): Cri {
       versionReply = undefined;
       throw error;
     }));
-  const api = async (): Promise<string> => (await version()).api;
+  const call = async <I extends DescMessage, O extends DescMessage>(
+    method: DescMethodUnary<I, O>,
+    input: MessageInitShape<I>,
+    timeoutMs = SLOW_MS,
+  ): Promise<MessageShape<O>> => send((await version()).api, method, input, timeoutMs);
   const findImage = async (image: string): Promise<{ pinned: boolean } | undefined> =>
-    (await send(await api(), ImageService.method.imageStatus, { image: { image } }, SLOW_MS)).image;
+    (await call(ImageService.method.imageStatus, { image: { image } })).image;
 
   return {
     version,
     async status() {
-      const { status, info } = await send(await api(), runtime.status, { verbose: true }, QUICK_MS);
+      const { status, info } = await call(runtime.status, { verbose: true }, QUICK_MS);
       return { conditions: status?.conditions ?? [], config: info.config };
     },
     async cgroupDriver() {
-      const reply = await send(await api(), runtime.runtimeConfig, {}, QUICK_MS).catch(allow(isUnimplemented));
+      const reply = await call(runtime.runtimeConfig, {}, QUICK_MS).catch(allow(isUnimplemented));
       return reply?.linux && (reply.linux.cgroupDriver === CgroupDriver.SYSTEMD ? 'systemd' : 'cgroupfs');
     },
     hasImage: async (image) => (await findImage(image)) !== undefined,
     isPinned: async (image) => (await findImage(image))?.pinned === true,
     async pullImage(image, signal) {
-      await send(await api(), ImageService.method.pullImage, { image: { image } }, undefined, signal);
+      await send((await version()).api, ImageService.method.pullImage, { image: { image } }, undefined, signal);
     },
     async listSandboxes() {
-      const { items } = await send(await api(), runtime.listPodSandbox, {}, SLOW_MS);
+      const { items } = await call(runtime.listPodSandbox, {});
       return items.map(({ id, state, metadata: { name = '', namespace = '' } = {} }) => ({
         id,
         name,
@@ -84,12 +88,12 @@ export function connectCri(endpoint: string): Cri {
         isStopped: state !== SandboxState.READY,
       }));
     },
-    async removeSandbox(podSandboxId) {
-      await send(await api(), runtime.stopPodSandbox, { podSandboxId }, SLOW_MS);
-      await send(await api(), runtime.removePodSandbox, { podSandboxId }, SLOW_MS);
+    async removeSandbox(id) {
+      await call(runtime.stopPodSandbox, { id });
+      await call(runtime.removePodSandbox, { id });
     },
     async listContainers() {
-      const { containers } = await send(await api(), runtime.listContainers, {}, SLOW_MS);
+      const { containers } = await call(runtime.listContainers, {});
       return containers.map(({ id, state, createdAt, labels }) => ({
         id,
         name: labels['io.kubernetes.container.name'] ?? '',
@@ -99,20 +103,19 @@ export function connectCri(endpoint: string): Cri {
         createdAt: millisecondsOf(createdAt),
       }));
     },
-    async containerExit(containerId) {
-      const { status } = await send(await api(), runtime.containerStatus, { containerId }, SLOW_MS);
+    async containerExit(id) {
+      const { status } = await call(runtime.containerStatus, { id });
       return status && { ...status, finishedAt: millisecondsOf(status.finishedAt) };
     },
     async stopContainer(containerId, graceSeconds) {
-      await send(await api(), runtime.stopContainer, { containerId, timeout: BigInt(graceSeconds) }, SLOW_MS);
+      await call(runtime.stopContainer, { containerId, timeout: BigInt(graceSeconds) });
     },
     async startJob(job) {
       const { sandboxConfig, config } = (await import('./job.ts')).configsOf(job);
-      const { podSandboxId } = await send(await api(), runtime.runPodSandbox, { config: sandboxConfig }, SLOW_MS);
-      const request = { podSandboxId, config, sandboxConfig };
-      const { containerId } = await send(await api(), runtime.createContainer, request, SLOW_MS);
-      await send(await api(), runtime.startContainer, { containerId }, SLOW_MS);
-      return containerId;
+      const sandbox = await call(runtime.runPodSandbox, { config: sandboxConfig });
+      const { id } = await call(runtime.createContainer, { podSandboxId: sandbox.id, config, sandboxConfig });
+      await call(runtime.startContainer, { id });
+      return id;
     },
     close: () => sessionManager.abort(),
   };

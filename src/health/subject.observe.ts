@@ -2,22 +2,18 @@ import { dirname } from 'node:path';
 import { selectPhases } from '../config/phases.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
-import type { Flag } from '../kubelet/flag.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
-import { type ExistingNode, readExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
+import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
-import { KUBELET_CONFIG, PKI_FOLDER } from '../support/paths.ts';
-import { parseYamlFields } from '../support/yaml.ts';
+import { PKI_FOLDER } from '../support/paths.ts';
 
 /** A node as its files describe it, whoever made it. */
 export interface Subject extends ExistingNode {
   pods: Pods;
   record: ControlPlaneRecord | undefined;
   certificatesDir: string;
-  flags: Flag[];
-  config: Fields;
   /** False for a component whose phase its init skips. */
   expects: (component: Component) => boolean;
   /** The start of a hint, for what the node's own command puts right. */
@@ -34,8 +30,6 @@ export async function readSubject(files: Files): Promise<Subject> {
     pods,
     record,
     certificatesDir: record?.cluster.certificatesDir ?? certificatesDirOf(pods['kube-apiserver']),
-    flags: await readWrittenFlags(files),
-    config: parseYamlFields((await files.read(KUBELET_CONFIG)) ?? '') ?? {},
     expects: (component) => phases.runs(component.replace('kube-', 'control-plane/')),
     runAgain: `Run this node's 'nodeboot ${command}' command again`,
   };

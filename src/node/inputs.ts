@@ -10,7 +10,7 @@ import type { Mode } from '../engine/mode.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import type { KubeletCommand } from './restart-causes.observe.ts';
+import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
 import type { Fields } from '../support/data.ts';
 import type { TextFile } from '../kubelet/command-line.ts';

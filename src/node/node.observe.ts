@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
-import { type Word, textsOf } from '../kubelet/command-line.ts';
+import { textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
 import type { NodeRequest, ObservedNode } from './inputs.ts';
 import { kubeletFiles } from './files.render.ts';
@@ -45,19 +45,20 @@ export async function observeNode(
     request.config.documents.NodebootConfiguration?.keepKubeletCommand &&
     (await withOwnCommand(run, { ...node, files }));
   if (kept) return kept;
-  const { words, sources } = await readCommandLine(target, files);
+  const command = await readCommandLine(target, files);
   const withoutUnits = files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
   const loaded = service?.exists && !service.needsReload ? (await readCommandLine(target, withoutUnits)).words : [];
   // systemd reads a unit that is new to it by itself.
-  const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(words));
-  return { ...node, files, command: { words, isExact: isExact(words), sources }, reloadCanWait };
+  const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(command.words));
+  return { ...node, files, command, reloadCanWait };
 }
 
 /** For `keepKubeletCommand`. Undefined unless the host's unit names a kubeconfig and a config, and reads no env file of kubeadm's. */
 async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
   const { target } = run.host;
   const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
-  const { words, sources } = await readCommandLine(target, files);
+  const command = await readCommandLine(target, files);
+  const { words } = command;
   const flags = parseFlags(words.slice(1));
   const path = flagValue(flags, 'config');
   if (!path || !flagValue(flags, 'kubeconfig') || words.some(({ origin }) => origin === KUBELET_ENV_FILE))
@@ -72,12 +73,8 @@ async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Pr
   const own = path === KUBELET_CONFIG ? undefined : parseYamlFields((await target.read(path)) ?? '');
   const kubelet = { ...node.kubelet, flags, config: own ?? node.kubelet.config };
   run.result.flags = toFlagMap(flags);
-  return { ...node, kubelet, files, command: { words, sources, isExact: isExact(words) } };
+  return { ...node, kubelet, files, command };
 }
-
-// Specifiers such as %H are for systemd to fill in.
-const isExact = (words: Word[]): boolean =>
-  !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
 
 async function measureForReserve({ host, result }: Run, { config }: NodeRequest): Promise<KubeletInputs['reserve']> {
   const formula = config.documents.NodebootConfiguration?.reserve ?? 'none';

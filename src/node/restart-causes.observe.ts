@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { View } from '../engine/resource.ts';
 import { type ProcessInfo, isOutdated } from '../host/system.ts';
-import { type Word, textsOf } from '../kubelet/command-line.ts';
+import { textsOf } from '../kubelet/command-line.ts';
+import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 import * as paths from '../support/paths.ts';
 
 /** What a running kubelet must have been started with. */
@@ -10,15 +11,6 @@ export interface RestartCauses {
   reason?: string;
   /** Without it, only new credentials are a reason. */
   command?: KubeletCommand;
-}
-
-export interface KubeletCommand {
-  /** The program and its arguments, other drop-ins and environment files included. */
-  words: Word[];
-  /** False where a shell script has the last word, and `words` are only nodeboot's part. */
-  isExact: boolean;
-  /** The files that the command line is made from. */
-  sources: string[];
 }
 
 // The start of a process is known to 20 ms, and no service starts sooner than that after its files are written.

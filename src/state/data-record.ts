@@ -5,30 +5,21 @@ import type { Files } from '../host/files.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { CA_CERTIFICATE, DATA_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
 
-/** data.json: whose data this control plane serves. It is in no journal or generation, so nothing takes it back. */
-export interface DataRecord {
-  version: 1;
+const schema = z.object({
+  version: z.literal(1),
   /** The UID of the namespace kube-system. etcd's own ID is the same for an empty folder, and changes in a restore. */
-  clusterId: string;
-  caPins: string[];
+  clusterId: z.string(),
+  caPins: z.array(z.string()),
   /** Absent for an external etcd. */
-  dataDir?: string;
+  dataDir: z.optional(z.string()),
   /** The mount points, other than the root, that hold etcd's data and its log. */
-  mounts: string[];
-}
+  mounts: z.array(z.string()),
+});
 
-const FORMAT: Format = {
-  version: 1,
-  schema: () =>
-    z.object({
-      version: z.literal(1),
-      clusterId: z.string(),
-      caPins: z.array(z.string()),
-      dataDir: z.optional(z.string()),
-      mounts: z.array(z.string()),
-    }),
-  hint: 'Remove it, and run the command again.',
-};
+/** data.json: whose data this control plane serves. It is in no journal or generation, so nothing takes it back. */
+export type DataRecord = z.infer<typeof schema>;
+
+const FORMAT: Format = { version: 1, schema: () => schema, hint: 'Remove it, and run the command again.' };
 
 /** `kubeadm reset` leaves the file behind, and then it describes a control plane that is gone. */
 export async function readDataRecord(files: Files): Promise<DataRecord | undefined> {

@@ -26,6 +26,9 @@ export interface ExistingNode {
   nodeName: string | undefined;
   criSocket: string | undefined;
   adoptedFlags: Flag[] | undefined;
+  /** The kubelet's env file and config.yaml as they stand. */
+  flags: Flag[];
+  config: Fields;
   /** kubeadm wrote the kubelet's config last. */
   kubeadmConfig: Fields | undefined;
   /** What it is, whichever command made it. Undefined for a host that is no node. */
@@ -38,15 +41,16 @@ const DERIVED = /^(container-runtime(-endpoint)?|network-plugin|hostname-overrid
 export async function readExistingNode(files: Files): Promise<ExistingNode> {
   const state = await readState(files);
   const identity = await readIdentity(files, state);
-  const config = (await files.read(paths.KUBELET_CONFIG)) ?? '';
+  const configText = (await files.read(paths.KUBELET_CONFIG)) ?? '';
+  const config = parseYamlFields(configText);
   const flags = await readWrittenFlags(files);
   const instanceConfig = parseYamlFields((await files.read(paths.KUBELET_INSTANCE_CONFIG)) ?? '');
   const socket =
     digString(instanceConfig, 'containerRuntimeEndpoint') ?? flagValue(flags, 'container-runtime-endpoint');
 
-  const adopting = identity !== undefined && !state?.cluster && !isWrittenByNodeboot(config);
-  const kubeadmConfig = parseKubeadmWritten(config);
-  const kubeletConfig = kubeadmConfig ?? (adopting ? parseYamlFields(config) : undefined) ?? state?.baseConfig;
+  const adopting = identity !== undefined && !state?.cluster && !isWrittenByNodeboot(configText);
+  const kubeadmConfig = parseKubeadmWritten(configText);
+  const kubeletConfig = kubeadmConfig ?? (adopting ? config : undefined) ?? state?.baseConfig;
   return {
     state,
     identity,
@@ -54,6 +58,8 @@ export async function readExistingNode(files: Files): Promise<ExistingNode> {
     nodeName: identity && (identity.nodeName ?? (state?.cluster && state.nodeName)),
     criSocket: identity && socket ? socket.replace(/^\//, 'unix:///') : undefined,
     adoptedFlags: adopting ? flags.filter(({ name }) => !DERIVED.test(name)) : identity && state?.adoptedFlags,
+    flags,
+    config: config ?? {},
     kubeadmConfig,
     role: await findRole(files, state, identity),
   };

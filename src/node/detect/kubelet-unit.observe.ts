@@ -32,20 +32,25 @@ export async function readKubeletUnit(files: Files, planned: TextFile[] = []): P
   return [...units.slice(0, 1), ...(await readAll(files, planned, ordered))];
 }
 
-export interface CommandLine {
+export interface KubeletCommand {
   /** The program, then its arguments. */
   words: Word[];
+  /** False where a shell script or systemd has the last word, so that the process may have other arguments. */
+  isExact: boolean;
   /** The unit, drop-ins and environment files that it is made from. */
   sources: string[];
 }
 
 /** What systemd will start once `planned` is written. */
-export async function readCommandLine(files: Files, planned: TextFile[]): Promise<CommandLine> {
+export async function readCommandLine(files: Files, planned: TextFile[]): Promise<KubeletCommand> {
   const parts = await readKubeletUnit(files, planned);
   const unit = parseUnit(parts);
   const environmentFiles = await readAll(files, planned, unit.environmentFiles);
   const sources = [...parts, ...environmentFiles].map(({ path }) => path).filter((path) => path !== MOUNTS_DROP_IN);
-  return { words: expandCommandLine(unit, environmentFiles), sources };
+  const words = expandCommandLine(unit, environmentFiles);
+  // Specifiers such as %H are for systemd to fill in.
+  const isExact = !words.some(({ text, origin }) => /\.(service|conf)$/.test(origin) && text.includes('%'));
+  return { words, isExact, sources };
 }
 
 async function readAll(files: Files, planned: TextFile[], paths: string[]): Promise<TextFile[]> {

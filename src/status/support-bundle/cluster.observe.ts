@@ -7,52 +7,39 @@ import type { Run } from '../../engine/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
 import type { Fields } from '../../support/data.ts';
-import type { Item } from './item.ts';
+import type { Item } from './items.observe.ts';
 
 type List = { items?: (Fields & { metadata?: Metadata })[] };
 
+const EVENT_FIELDS = ['lastTimestamp', 'type', 'reason', 'message'];
+
 export function clusterItems({ identity, nodeName = '', role, pods }: Subject): Item[] {
   if (!identity) return [];
-  const get = async <T>(run: Run, path: string, isText?: boolean): Promise<T> =>
-    (await (role === 'control-plane' ? adminClient(run) : nodeClient(run))).call<T>('GET', path, {
-      signal: run.signal,
-      isText,
-    });
-  const list =
-    (path: string, pick: (object: Fields) => Fields): Item['read'] =>
-    async (run) =>
-      (await get<List>(run, path)).items?.map((object) => ({ name: object.metadata?.name, ...pick(object) }));
+  const isControlPlane = role === 'control-plane';
+  const get = async <T>(run: Run, path: string, isText?: boolean): Promise<T> => {
+    const api = await (isControlPlane ? adminClient(run) : nodeClient(run));
+    return api.call<T>('GET', path, { signal: run.signal, isText });
+  };
+  const list = async (run: Run, path: string, fields: string[]): Promise<Fields[] | undefined> =>
+    (await get<List>(run, `/api/v1/namespaces/kube-system/${path}`)).items?.map((object) => ({
+      name: object.metadata?.name,
+      ...Object.fromEntries(fields.map((field) => [field, object[field]])),
+    }));
   const ofNode: Item['read'] = async (run) => {
     const { metadata, spec, status } = await get<Node>(run, nodePath(nodeName));
     return { name: nodeName, labels: metadata?.labels, spec, status };
   };
   const ofControlPlane: Item[] = [
     { name: 'cluster/readyz.txt', read: (run) => get<string>(run, '/readyz?verbose', true) },
-    {
-      name: 'cluster/events.json',
-      read: list('/api/v1/namespaces/kube-system/events?limit=500', ({ lastTimestamp, type, reason, message }) => ({
-        lastTimestamp,
-        type,
-        reason,
-        message,
-      })),
-    },
+    { name: 'cluster/events.json', read: (run) => list(run, 'events?limit=500', EVENT_FIELDS) },
   ];
   const onNode = encodeURIComponent(`spec.nodeName=${nodeName}`);
   return [
     { name: 'cluster/node.json', read: ofNode },
-    {
-      name: 'cluster/pods.json',
-      read: list(`/api/v1/namespaces/kube-system/pods?fieldSelector=${onNode}`, ({ status }) => ({ status })),
-    },
-    ...(role === 'control-plane' ? ofControlPlane : []),
-    ...(pods.etcd
-      ? [
-          {
-            name: 'cluster/etcd-members.json',
-            read: async (run: Run) => listKnownMembers(await ownEtcd(run), run.signal),
-          },
-        ]
-      : []),
+    { name: 'cluster/pods.json', read: (run) => list(run, `pods?fieldSelector=${onNode}`, ['status']) },
+    ...(isControlPlane ? ofControlPlane : []),
+    ...(pods.etcd ? [{ name: 'cluster/etcd-members.json', read: readMembers }] : []),
   ];
 }
+
+const readMembers: Item['read'] = async (run) => listKnownMembers(await ownEtcd(run), run.signal);

@@ -3,12 +3,13 @@ import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
 import { readKubeletUnit } from '../../node/detect/kubelet-unit.observe.ts';
 import { identifyRuntime } from '../../runtime/hints.ts';
 import { JOURNAL } from '../../engine/journal.ts';
+import type { Files } from '../../host/files.ts';
 import { filesBelow } from '../../host/files-below.ts';
 import { readTail } from '../../host/read-tail.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import type { Run } from '../../engine/run.ts';
 import * as paths from '../../support/paths.ts';
-import { type Item, MAX_ITEM_BYTES } from './item.ts';
+import { type Item, MAX_ITEM_BYTES } from './items.observe.ts';
 
 const FILES = [
   ...[
@@ -57,7 +58,7 @@ const OF_SYSTEMD = {
 };
 
 const POD_LOGS = '/var/log/pods';
-const LOGGED_PODS = new RegExp(`^kube-system_(${[...COMPONENTS, 'kube-proxy'].join('|')})-`);
+const LOGGED_PODS = [...COMPONENTS, 'kube-proxy'].sort();
 const LOGS_OF_A_POD = 3;
 const LOG_AGE_MS = 7 * 86_400_000;
 
@@ -77,11 +78,9 @@ export async function hostItems(run: Run, socket: string): Promise<Item[]> {
     const { stdout, stderr } = await exec.run(program, args, { signal });
     return `$ ${line}\n${stdout}\n${stderr}`;
   };
-  const journal = (service: string, signal: AbortSignal): Promise<string> =>
-    output(`journalctl --unit=${service}.service --lines=5000 --output=short-iso --all --no-pager`, signal);
   const log = async (service: string, signal: AbortSignal): Promise<string | undefined> =>
     initSystem?.kind === 'systemd'
-      ? journal(service, signal)
+      ? output(`journalctl --unit=${service}.service --lines=5000 --output=short-iso --all --no-pager`, signal)
       : (await initSystem?.log(service, Date.now() - LOG_AGE_MS))?.join('\n');
   const services = ['kubelet', 'nodeboot', ...[identifyRuntime(socket)?.service ?? []].flat()];
   return [
@@ -113,27 +112,20 @@ export async function hostItems(run: Run, socket: string): Promise<Item[]> {
       read: ({ signal }) => output(line, signal),
     })),
     ...services.map((name): Item => ({ name: `logs/${name}.log`, read: ({ signal }) => log(name, signal) })),
-    ...(await podLogs(run)),
+    ...(await Promise.all(LOGGED_PODS.map((component) => podLogs(files, component)))).flat(),
   ];
 }
 
-/** The newest of each pod of the control plane, which are there though the runtime and the API server are down. */
-async function podLogs({ host: { files } }: Run): Promise<Item[]> {
-  const logs = new Map<string, { path: string; time: number }[]>();
-  for (const pod of (await files.list(POD_LOGS)).filter((name) => LOGGED_PODS.test(name))) {
-    const component = LOGGED_PODS.exec(pod)![1]!;
-    for (const path of (await filesBelow(files, `${POD_LOGS}/${pod}`)).filter(
-      (name) => name.endsWith(`.log`) && name.includes(`/${component}/`),
-    ))
-      logs.set(component, [...(logs.get(component) ?? []), { path, time: (await files.stat(path))?.modifiedAt ?? 0 }]);
+/** A component's newest logs, which are there though the runtime and the API server are down. */
+async function podLogs(files: Files, component: string): Promise<Item[]> {
+  const logs: { path: string; time: number }[] = [];
+  for (const pod of (await files.list(POD_LOGS)).filter((name) => name.startsWith(`kube-system_${component}-`))) {
+    for (const path of await filesBelow(files, `${POD_LOGS}/${pod}/${component}`))
+      if (path.endsWith('.log')) logs.push({ path, time: (await files.stat(path))?.modifiedAt ?? 0 });
   }
-  return [...logs].flatMap(([component, found]) =>
-    found
-      .sort((a, b) => b.time - a.time)
-      .slice(0, LOGS_OF_A_POD)
-      .map(({ path }, age): Item => ({
-        name: `logs/${component}${age > 0 ? `.${age}` : ''}.log`,
-        read: () => readTail(files, path, MAX_ITEM_BYTES),
-      })),
-  );
+  const newest = logs.sort((a, b) => b.time - a.time).slice(0, LOGS_OF_A_POD);
+  return newest.map(({ path }, age) => ({
+    name: `logs/${component}${age > 0 ? `.${age}` : ''}.log`,
+    read: () => readTail(files, path, MAX_ITEM_BYTES),
+  }));
 }

@@ -11,12 +11,15 @@ import { requireOutputFile } from '../../engine/output-file.ts';
 import { examineNode } from '../status.ts';
 import { clusterItems } from './cluster.observe.ts';
 import { hostItems } from './host.observe.ts';
+import { type Contents, readItems } from './items.observe.ts';
 import { commandMode } from '../../config/mode.ts';
 import { perform } from '../../engine/actions.ts';
-import { type Written, looksLikeBundle, writeSupportBundle } from './write.apply.ts';
+import { looksLikeBundle, writeSupportBundle } from './write.apply.ts';
 
-export interface SupportBundleResult extends Result, Written {
+export interface SupportBundleResult extends Result, Pick<Contents, 'missing'> {
   file: string;
+  /** The names of what the bundle holds. */
+  items: string[];
 }
 
 const ITEM_WAIT_MS = 10_000;
@@ -38,10 +41,14 @@ export function supportBundle(config: Config, context: Context): Promise<Support
       ...(subject ? clusterItems(subject) : []),
     ];
     const waitMs = Math.min(ITEM_WAIT_MS, runSpecOf(config).timeoutMs);
-    const contents = { items, waitMs, certificatesDir: subject?.certificatesDir ?? PKI_FOLDER };
-    const write = (): Promise<Written> => writeSupportBundle(run, file, contents);
+    const write = async (): Promise<Contents> => {
+      const contents = await readItems(run, items, waitMs, subject?.certificatesDir ?? PKI_FOLDER);
+      await writeSupportBundle(run, file, contents);
+      return contents;
+    };
     const [written] = await perform(run, mode, [{ action: 'write', target: file, perform: write }]);
-    return { file, items: items.map(({ name }) => name), missing: {}, ...written };
+    const names = written ? Object.keys(written.texts) : items.map(({ name }) => name);
+    return { file, items: names, missing: written?.missing ?? {} };
   });
 }
 

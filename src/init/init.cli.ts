@@ -73,10 +73,8 @@ async function phaseJob(command: Command): Promise<Job<InitResult> | Job<Manifes
     command.error('error: --kubeconfig-dir is for the phase kubeconfig');
   if (!printManifest) return initJob(command, phase);
   if (!phase.startsWith('addon')) command.error('error: --print-manifest is for the phase addon');
-  const [{ addonManifests }, { toYaml }] = await Promise.all([
-    import('./print-manifest.ts'),
-    import('../support/yaml.ts'),
-  ]);
+  const { addonManifests } = await import('./init.ts');
+  const { toYaml } = await import('../support/yaml.ts');
   return {
     run: async (context) => addonManifests(await readConfig(context, command, 'init'), context, { phase, kubeconfig }),
     text: ({ objects }: Manifests) => objects.map((object) => `---\n${toYaml(object)}`).join(''),

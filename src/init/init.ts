@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
-import { type ModeOptions, installsIn, modeOf, startsNode } from '../config/mode.ts';
+import { type ModeOptions, installsIn, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
-import type { Session } from '../engine/session.ts';
-import { type CommandInputs, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { type CommandInputs, requestNode, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
 import { clusterResources } from '../control-plane/cluster.render.ts';
 import { initResources } from '../control-plane/control-plane.render.ts';
 import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
@@ -18,7 +18,10 @@ import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { initStandalone } from './standalone.ts';
 import { observeInit } from './init.observe.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
-import type { Mode } from '../engine/mode.ts';
+import { type Mode, isInMode } from '../engine/mode.ts';
+import { addonObjects } from '../control-plane/cluster-objects.render.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import type { ApiObject } from '../support/object.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */
@@ -84,4 +87,22 @@ async function installIfAsked(run: Run, given: Config, mode: Mode): Promise<Comm
       isJoined || (await import('../config-tools/validate.ts')).validateConfig(given, kubernetes),
   });
   return { config, installing };
+}
+
+/** The objects that an add-on's phase would apply. It needs neither a cluster nor root. */
+export function addonManifests(
+  config: Config,
+  context: Context,
+  options: InitOptions,
+): Promise<Result & { objects: ApiObject[] }> {
+  return runCommand(context, runSpecOf(config).timeoutMs, (run) => {
+    const mode = { ...readOnlyMode(config, run.host.target.root, options), isPreview: true };
+    return withEngine(run, RESOURCE_KINDS, mode, async (session) => {
+      const request = await requestNode(session, config, 'control-plane');
+      const spec = await observeInit(session, { ...request, kubeconfig: options.kubeconfig });
+      const proxyConfig = config.documents.KubeProxyConfiguration ?? spec.record.proxyConfig ?? {};
+      const addons = addonObjects({ ...spec, proxyConfig }, request.patches);
+      return { objects: addons.flatMap(([phase, objects]) => (isInMode(mode, { phase }) ? objects : [])) };
+    });
+  });
 }

@@ -15,11 +15,16 @@ import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.
 import type { Connecting } from '../node/cluster-connection.observe.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
 import { runPreflight } from '../node/preflight/preflight.observe.ts';
-import { fetchSharedFiles, requireSharedFiles } from './shared-files.observe.ts';
 import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
 import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
 import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
+import { downloadCerts } from '../cluster/uploaded-certs.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { unusable } from '../pki/cluster-pki.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { otherCluster } from '../node/trust.observe.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
 
 /** The control plane that a join is to make. It takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
@@ -84,4 +89,39 @@ async function etcdTagToJoin(run: Run, files: Reader, node: ControlPlane): Promi
   const { pods } = await etcdToJoin(run, files, node);
   const members = pods.flatMap((pod) => tagOfMirrorPod(pod, 'etcd') ?? []);
   return tagOfNewMember(tagOf(imageOf(node.cluster, 'etcd')), members);
+}
+
+/** The uploaded files that this host lacks. A file that it has must match the upload, since a key is never replaced. */
+async function fetchSharedFiles(run: Run, via: Access, cluster: Cluster, key: string): Promise<DesiredFile[]> {
+  run.reporter.step("Downloading the cluster's certificates");
+  const uploaded = await downloadCerts(clientOf(run, via), key, run);
+  const files: DesiredFile[] = [];
+  for (const [name, path] of Object.entries(sharedPaths(cluster))) {
+    const content = uploaded[name];
+    if (!path || !content) continue;
+    const present = await run.host.target.read(path);
+    if (present === undefined) files.push({ path, content, secret: !name.endsWith('.crt') });
+    else if (present.trim() !== content.trim())
+      throw otherCluster(`${path} differs from the one that the cluster uploaded`);
+  }
+  return files;
+}
+
+/** Only a CA's key may be missing, for an external CA. A new service-account key would spoil every pod's token. */
+async function requireSharedFiles(joined: ClusterConnection, cluster: Cluster, files: Reader): Promise<void> {
+  const needed = Object.entries(sharedPaths(cluster)).flatMap(
+    ([name, path]) => (!name.endsWith('ca.key') && path) || [],
+  );
+  const found = await Promise.all(needed.map((path) => files.read(path)));
+  const missing = needed.filter((_, index) => found[index] === undefined);
+  if (missing.length > 0) {
+    const hint = joined.bootstrap
+      ? "Add the --certificate-key that 'nodeboot init phase upload-certs --upload-certs' prints on a control plane, or copy them from one."
+      : "Copy them from a control plane, or run 'nodeboot reset' and join with --certificate-key.";
+    throw new NodebootError('USAGE', `A control plane needs these files of the cluster: ${missing.join(', ')}`, hint);
+  }
+  const path = `${cluster.certificatesDir}/ca.crt`;
+  const own = pinsOf((await files.read(path)) ?? '');
+  const { ca, server } = joined.cluster;
+  if (!pinsOf(ca).some((pin) => own.includes(pin))) throw unusable(`${path} is not the CA of ${server}`);
 }

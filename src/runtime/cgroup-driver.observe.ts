@@ -2,12 +2,11 @@ import { lastErrorLine } from '../host/exec.ts';
 import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
-import { dig, digString, isFields, parseJson } from '../support/data.ts';
+import { type Fields, dig, digString, isFields, mergeFields, parseJson } from '../support/data.ts';
 import type { Fact } from '../support/findings.ts';
-import { readToml } from './config-files.observe.ts';
-import { readContainerdSettings } from './containerd-config.observe.ts';
 import { identifyRuntime } from './hints.ts';
 import { CONTAINERD_CONFIG } from '../support/paths.ts';
+import { dirname, join, resolve } from 'node:path';
 
 const CRIO_CONFIG = '/etc/crio/crio.conf';
 
@@ -52,4 +51,94 @@ async function crioDriver(files: Files): Promise<Fact | undefined> {
   if (configs.length === 0 || configs.includes(undefined)) return undefined;
   const stated = configs.map((config) => digString(config, 'crio', 'runtime', 'cgroup_manager')).findLast(Boolean);
   return { value: stated ?? 'systemd', source: '/etc/crio' };
+}
+
+// containerd's releases differ in how they combine a config with its imports. Each reads only the table that belongs
+// to the config's version, and says nothing of the others.
+const PLUGIN_V1 = 'cri';
+const PLUGIN_V2 = 'io.containerd.grpc.v1.cri';
+const PLUGIN_V3 = 'io.containerd.cri.v1.runtime';
+
+/**
+ * The `containerd` table of the CRI plugin; undefined when a file cannot be read. `release` is any text with
+ * containerd's version in it. Without one, it is taken to be the oldest that accepts these files.
+ */
+async function readContainerdSettings(files: Files, release: string): Promise<Fields | undefined> {
+  const configs = await readWithImports(files);
+  if (!configs) return undefined;
+  const newest = Math.max(...configs.map(versionOf));
+  const [major = newest < 3 ? 1 : 2, minor = newest < 4 ? 0 : 3] =
+    /\bv?(\d+)\.(\d+)\.\d/.exec(release)?.slice(1).map(Number) ?? [];
+  if (major < 2 && newest < 3) return replaceTables(configs);
+  return major === 2 && minor < 3 ? mergeThenMigrate(configs) : migrateThenMerge(configs);
+}
+
+/** The config and then its imports, breadth first. */
+async function readWithImports(files: Files): Promise<Fields[] | undefined> {
+  const configs: Fields[] = [];
+  const paths = new Set([CONTAINERD_CONFIG]);
+  for (const path of paths) {
+    const config = await readToml(files, path);
+    if (!config) return undefined;
+    configs.push(config);
+    for (const entry of Array.isArray(config.imports) ? config.imports : []) {
+      const pattern = resolve(dirname(path), String(entry));
+      for (const match of pattern.includes('*') ? await glob(files, pattern) : [pattern]) paths.add(match);
+    }
+  }
+  return configs;
+}
+
+/** 1.x: the last file that has the plugin's table gives all of it, and the last version that is stated counts. */
+function replaceTables(configs: Fields[]): Fields {
+  const plugin = (configs.map(versionOf).findLast(Boolean) ?? 1) < 2 ? PLUGIN_V1 : PLUGIN_V2;
+  return tableOf(configs.findLast((config) => dig(config, 'plugins', plugin)) ?? {}, plugin);
+}
+
+/** 2.0 to 2.2: the old table counts only if the last file to state a version above 1 says 2, even an import. */
+function mergeThenMigrate(configs: Fields[]): Fields {
+  const version = configs.map(versionOf).findLast((stated) => stated > 1) ?? 3;
+  const current = configs.map((config) => tableOf(config, PLUGIN_V3)).reduce(mergeFields);
+  return version > 2 ? current : { ...configs.map(oldTableOf).reduce(mergeFields), ...current };
+}
+
+/** From 2.3: each file is read by its own version. */
+const migrateThenMerge = (configs: Fields[]): Fields =>
+  configs
+    .map((config) => ({ ...(versionOf(config) < 3 && oldTableOf(config)), ...tableOf(config, PLUGIN_V3) }))
+    .reduce(mergeFields);
+
+const versionOf = ({ version }: Fields): number => Number(version ?? 0);
+
+const oldTableOf = (config: Fields): Fields =>
+  mergeFields(versionOf(config) < 2 ? tableOf(config, PLUGIN_V1) : {}, tableOf(config, PLUGIN_V2));
+
+function tableOf(config: Fields, plugin: string): Fields {
+  const table = dig(config, 'plugins', plugin, 'containerd');
+  return isFields(table) ? table : {};
+}
+
+/** Undefined when the file is absent, cannot be read or is not TOML. */
+async function readToml(files: Files, path: string): Promise<Fields | undefined> {
+  try {
+    const text = await files.read(path);
+    return text === undefined ? undefined : (await import('smol-toml')).parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The paths that match an absolute pattern with `*`, `?` and `[…]` in any of its parts, in order. */
+async function glob(files: Files, pattern: string): Promise<string[]> {
+  let paths = ['/'];
+  for (const part of pattern.split('/').filter(Boolean)) {
+    const source = part.replace(/\[\^?[\w.-]+\]|\W/g, (token) =>
+      token.length > 1 ? token : token === '*' ? '.*' : token === '?' ? '.' : `\\${token}`,
+    );
+    const matcher = new RegExp(`^${source}$`);
+    const matchesIn = async (folder: string): Promise<string[]> =>
+      (await files.list(folder)).filter((name) => matcher.test(name)).map((name) => join(folder, name));
+    paths = (await Promise.all(paths.map(matchesIn))).flat();
+  }
+  return paths;
 }

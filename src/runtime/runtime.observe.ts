@@ -1,5 +1,6 @@
 import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
+import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { isDockershim } from '../kubelet/flags.render.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { detectDockerDriver, driverFromFiles } from './cgroup-driver.observe.ts';
@@ -7,8 +8,7 @@ import type { Detected, GivenFacts } from '../kubelet/facts.ts';
 import { KNOWN_RUNTIMES, driverHint, identifyRuntime, isOpenRc, startHint } from './hints.ts';
 import { type RuntimeInfo, type SocketAnswer, askSocket } from './runtime-info.observe.ts';
 
-const CONTAINERD = 'unix:///run/containerd/containerd.sock';
-const USUAL_SOCKETS = [CONTAINERD, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
+const USUAL_SOCKETS = [DEFAULT_CRI_SOCKET, 'unix:///run/crio/crio.sock', 'unix:///run/cri-dockerd.sock'];
 const DOCKERSHIM = 'unix:///var/run/dockershim.sock';
 
 type Runtime = Detected<'criSocket' | 'cgroupDriver'>;
@@ -37,7 +37,7 @@ export async function detectRuntime(
   if (answer && answers.length === 1) return factsOf(host, answer, given, await kubeletVersion());
 
   const problem = answer ? tooManyRuntimes(answers) : await noRuntime(host, probes, given.criSocket !== undefined);
-  const criSocket = given.criSocket ?? { value: answer?.endpoint ?? CONTAINERD, source: STATED_DEFAULT };
+  const criSocket = given.criSocket ?? { value: answer?.endpoint ?? DEFAULT_CRI_SOCKET, source: STATED_DEFAULT };
   const driver = given.cgroupDriver ?? answer?.cgroupDriver ?? (await driverFromFiles(host, criSocket.value));
   const cgroupDriver = driver ?? (await assumeDriver(host));
   const assumed = [!given.criSocket && criSocket.value, !driver && `the cgroup driver ${cgroupDriver.value}`]
@@ -128,13 +128,15 @@ export const NO_RUNTIME = 'No container runtime is installed';
 
 async function noRuntime(host: Host, probes: SocketAnswer[], socketIsGiven: boolean): Promise<Finding> {
   const failures = probes.flatMap((probe) => ('failure' in probe && probe.failure ? [probe.failure] : []));
-  const transient = failures.find((failure) => failure.transient);
+  const [failure] = failures;
+  const transient = failures.find((found) => found.transient);
+  if (transient) return transient;
   const paths = await Promise.all(KNOWN_RUNTIMES.map(({ program }) => host.exec.which(program)));
   const installed = KNOWN_RUNTIMES.filter((_, index) => paths[index]);
   // Docker's containerd has its CRI off for good reason, and the runtime that is meant may not have started yet.
   const other = installed.find(({ program }) => program !== 'containerd');
   const anotherMayCome = !socketIsGiven && other !== undefined;
-  if (transient ?? (failures[0] && !anotherMayCome)) return transient ?? (failures[0] as Finding);
+  if (failure && !anotherMayCome) return failure;
 
   if (!socketIsGiven && installed.length === 0) {
     const hint = 'Install containerd, as --install does, or CRI-O; or name a socket with --cri-socket.';
@@ -142,8 +144,6 @@ async function noRuntime(host: Host, probes: SocketAnswer[], socketIsGiven: bool
   }
   const places = probes.map(({ endpoint }) => endpoint).join(', ');
   const meant = socketIsGiven ? identifyRuntime(places) : (other ?? installed[0]);
-  const hint = [await startHint(host, meant), failures[0] && `${failures[0].message}. ${failures[0].hint}`]
-    .filter(Boolean)
-    .join(' ');
+  const hint = (await startHint(host, meant)) + (failure ? ` ${failure.message}. ${failure.hint}` : '');
   return { ...fail('CRI', `No container runtime answers at ${places}`, hint), transient: true };
 }

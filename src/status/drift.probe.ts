@@ -19,6 +19,8 @@ import { nodeResources } from '../node/node.render.ts';
 import { STORED_DATA } from '../engine/ids.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { reportOf } from '../rollout/node-labels.ts';
+import type { Node } from '../kube/objects.ts';
+import type { Access } from '../pki/kubeconfig.ts';
 import { clientOf } from '../engine/run.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
@@ -112,11 +114,7 @@ async function compareNode(probing: Probing, session: Session, state: State): Pr
 }
 
 /** A node has a rollout's settings before the cluster has stored them. */
-async function askForRollout(
-  probing: Probing,
-  access: ClusterConnection['cluster'],
-  node: ClusterConnection['node'],
-): Promise<Observation[] | undefined> {
+async function askForRollout(probing: Probing, access: Access, node?: Node): Promise<Observation[] | undefined> {
   const { readRollout } = await import('../rollout/record.ts');
   const { id = '', phase } = (await readRollout(clientOf(probing, access), probing.signal))?.rollout ?? {};
   if (phase === 'running')
@@ -128,23 +126,17 @@ async function askForRollout(
   return [warning(`Those of the rollout ${id}, which has stopped before the cluster stored them`, hint)];
 }
 
-async function askForSettings(
-  probing: Probing,
-  access: ClusterConnection['cluster'],
-): Promise<ClusterSettings | undefined> {
+async function askForSettings(probing: Probing, access: Access): Promise<ClusterSettings | undefined> {
   if ((await askForOwnNode(probing, access.server)).error) return undefined;
   return fetchClusterSettings(clientOf(probing, access), probing);
 }
 
 /** The resources of a node's control plane, if it has one. Their code is loaded only then. */
-const controlPlaneOf = async (session: Session, node: ObservedNode, shared?: ClusterSettings): Promise<Resource[]> =>
-  node.role === 'control-plane'
-    ? (await import('../control-plane/control-plane.observe.ts')).storedControlPlane(
-        session,
-        node,
-        shared?.clusterConfig,
-      )
-    : [];
+async function controlPlaneOf(session: Session, node: ObservedNode, shared?: ClusterSettings): Promise<Resource[]> {
+  if (node.role !== 'control-plane') return [];
+  const { storedControlPlane } = await import('../control-plane/control-plane.observe.ts');
+  return storedControlPlane(session, node, shared?.clusterConfig);
+}
 
 /** `following` is the node with the cluster's present settings, by which the files of `behind` would change. */
 function compareSettings(

@@ -1,11 +1,17 @@
 import { type Diagnosed, PROBE_WAIT_MS, type Probe, asProbe, diagnose, isCause } from '../health/diagnose.ts';
 import { PROBES } from '../registry/probes.ts';
-import { type Observation, type ProbeReport } from '../health/probe.ts';
-import { probeRun } from './run.probe.ts';
+import { type Observation, type ProbeReport, failing, unclear } from '../health/probe.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type ShownOption, showOptions } from './stored-options.render.ts';
+import { JOURNAL, readUnfinished } from '../engine/journal.ts';
+import { findLockHolder } from '../engine/lock.ts';
+import { finishHint } from '../engine/unfinished.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { type NodeOption, optionsOfNode } from '../config/node-options.ts';
+import type { State } from '../state/state.ts';
+import { CONFIG_ROOT } from '../support/paths.ts';
+import { redactor } from '../support/redaction.ts';
 
 export interface Status extends ProbeReport {
   /** What the failed probes observed, without the failures that follow from them. None on a healthy node. */
@@ -59,3 +65,37 @@ const besideRun =
     if (other.outcome === 'unknown') return { ...found, outcome: 'unknown', causedBy: 'run' };
     return found.name === 'drift' || found.isTransient ? { ...found, causedBy: 'run' } : found;
   };
+
+/** Whether another nodeboot is changing this node (`unknown`), or was killed while it did (`fail`). */
+async function probeRun({ host }: Run): Promise<Observation | undefined> {
+  // A run takes the lock before it writes its journal, and lets go after that is gone.
+  const before = await findLockHolder(host);
+  const journal = await readUnfinished(host.target, RESOURCE_KINDS);
+  if (!journal) return undefined;
+  const holder = (await findLockHolder(host)) ?? before;
+  const writtenAt = (await host.target.stat(JOURNAL.open))?.modifiedAt ?? Infinity;
+  const command = journal.owner ? `'nodeboot ${journal.owner.command}'` : "'nodeboot join' or 'init'";
+  if (holder && holder.since <= writtenAt)
+    return unclear(
+      `Another nodeboot (process ${holder.pid}) is changing this node, as ${command} would`,
+      'Look again when it has ended.',
+    );
+  return failing(`A run of ${command} was interrupted`, finishHint(journal));
+}
+
+export interface ShownOption extends NodeOption {
+  /** The command that gave it, or the folder of config files. */
+  source: string;
+}
+
+/** The options that the node has, without secrets. */
+function showOptions({ command, inputs, overrides = inputs }: State): ShownOption[] {
+  const given = optionsOfNode(command, overrides);
+  const redact = redactor([]);
+  return optionsOfNode(command, inputs).map(({ name, value }) => ({
+    name,
+    // A secret is told by its name as well as by its shape.
+    value: redact(`${name}=${value}`).replace(/^[^=]*=/, ''),
+    source: given.some((item) => item.name === name && item.value === value) ? `nodeboot ${command}` : CONFIG_ROOT,
+  }));
+}

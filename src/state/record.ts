@@ -4,43 +4,38 @@ import { clusterConfiguration } from '../config/schemas/cluster.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
-import type { Taint } from '../kubelet/taints.ts';
 import { checksumOf } from '../support/checksum.ts';
-import { type Fields, mergeFields } from '../support/data.ts';
+import { mergeFields } from '../support/data.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { type State, stateText } from './state.ts';
+
+const recordSchema = () =>
+  z.object({
+    version: z.literal(1),
+    cluster: clusterConfiguration.check(z.refine(({ kubernetesVersion }) => kubernetesVersion)),
+    /** A digest of each API object and token as it was last applied, by name. */
+    applied: z.record(z.string(), z.string()),
+    /** The taints that were put on the Node. */
+    taints: z.optional(z.array(z.object({ key: z.string(), value: z.optional(z.string()), effect: z.string() }))),
+    /** The KubeProxyConfiguration as it was last applied. */
+    proxyConfig: z.optional(z.looseObject({})),
+    /** The config files' documents as they were last applied. A later run applies only what has changed in them. */
+    appliedFiles: z.optional(documents()),
+    /** The documents of a later init, while they are part of `cluster` here and the cluster has yet to store them. */
+    pendingFiles: z.optional(documents()),
+  });
+
+const documents = (): z.ZodMiniType<SettingsDocuments> => z.record(z.string(), z.looseObject({}));
 
 /**
  * control-plane.json. A later run changes in the cluster only what it would do differently from the run that is
  * recorded here, so an administrator's edits and deletions stand.
  */
-export interface ControlPlaneRecord {
-  version: 1;
-  cluster: Cluster;
-  /** A digest of each API object and token as it was last applied, by name. */
-  applied: Record<string, string>;
-  /** Those that were put on the Node. */
-  taints?: Taint[];
-  /** The KubeProxyConfiguration as it was last applied. */
-  proxyConfig?: Fields;
-  /** The config files' documents as they were last applied. A later run applies only what has changed in them. */
-  appliedFiles?: SettingsDocuments;
-  /** Those of a later init, while they are part of `cluster` here and the cluster has yet to store them. */
-  pendingFiles?: SettingsDocuments;
-}
+export type ControlPlaneRecord = Omit<z.infer<ReturnType<typeof recordSchema>>, 'cluster'> & { cluster: Cluster };
 
 export const RECORD_FORMAT: Format = {
   version: 1,
-  schema: () =>
-    z.object({
-      version: z.literal(1),
-      cluster: clusterConfiguration.check(z.refine(({ kubernetesVersion }) => kubernetesVersion)),
-      applied: z.record(z.string(), z.string()),
-      taints: z.optional(z.array(z.object({ key: z.string(), effect: z.string() }))),
-      proxyConfig: z.optional(z.looseObject({})),
-      appliedFiles: z.optional(z.record(z.string(), z.looseObject({}))),
-      pendingFiles: z.optional(z.record(z.string(), z.looseObject({}))),
-    }),
+  schema: recordSchema,
   hint: 'Remove it, and run the command again.',
 };
 

@@ -9,7 +9,7 @@ import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
 import type { Context, Run } from '../engine/run.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
-import type { Check } from '../health/preflight.ts';
+import type { Check } from '../node/inputs.ts';
 import type { Facts } from '../kubelet/facts.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import { resolveCluster } from './cluster-settings.render.ts';

@@ -8,7 +8,8 @@ import {
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { type Check, type CheckContext, tolerateFailures } from '../health/preflight.ts';
+import { tolerateFailures } from '../health/preflight.ts';
+import type { Check, CheckContext } from '../node/inputs.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';

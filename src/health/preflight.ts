@@ -1,44 +1,6 @@
-import type { Host } from '../host/host.ts';
-import type { Fields } from '../support/data.ts';
-import { NodebootError, messageOf } from '../support/errors.ts';
+import { NodebootError } from '../support/errors.ts';
 import { type Finding, asStoredCheck, unknown } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
-import type { Flag } from '../kubelet/flag.ts';
-
-/** The kubelet that is about to be started, for checks to validate the host against. */
-export interface CheckContext {
-  host: Host;
-  nodeName: string;
-  kubeletPath: string;
-  kubeletVersion: string;
-  /** The flags that nodeboot writes. */
-  ownFlags: Flag[];
-  /** Every flag that the kubelet will get, other drop-ins and environment files included. */
-  flags: Flag[];
-  config: Fields;
-  /** False while the cluster's kubelet config, which may change `config`, has not been fetched. */
-  configIsFinal: boolean;
-  /** The file that has the last word on the command line. */
-  commandOrigin: string;
-  service: { pid: number | undefined; masked: boolean } | undefined;
-  /** This run installs it. */
-  isKubeletComing?: boolean;
-}
-
-export type Check<S = CheckContext> = (context: S) => Finding[] | Promise<Finding[]>;
-
-/** Runs the checks at once. One that cannot do its work says so, and does not hide the others. */
-export async function runChecks<S>(checks: Check<S>[], context: S): Promise<Finding[]> {
-  const run = async (check: Check<S>): Promise<Finding[]> => {
-    try {
-      return await check(context);
-    } catch (error) {
-      if (!(error instanceof NodebootError)) throw error;
-      return [unknown('Preflight', `A check could not be made. ${messageOf(error)}`)];
-    }
-  };
-  return (await Promise.all(checks.map(run))).flat();
-}
 
 const isIgnorable = ({ outcome, assumed, isFatal }: Finding): boolean => outcome === 'fail' && !assumed && !isFatal;
 

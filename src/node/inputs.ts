@@ -7,12 +7,14 @@ import type { Patch } from '../manifests/patches.ts';
 import type { Facts } from '../kubelet/facts.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Mode } from '../engine/mode.ts';
+import type { Host } from '../host/host.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import type { Flag } from '../kubelet/flag.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
 import type { Fields } from '../support/data.ts';
+import type { Finding } from '../support/findings.ts';
 import type { TextFile } from '../kubelet/command-line.ts';
 
 /** The node that a run is to make. */
@@ -63,6 +65,20 @@ export interface ObservedNode extends NodeRequest {
   /** The kubelet can start before systemd is reloaded: the loaded units give the same command line, or none is loaded. */
   reloadCanWait?: boolean;
 }
+
+/** The kubelet that is about to be started, for checks to validate the host against. */
+export interface CheckContext {
+  host: Host;
+  node: ObservedNode;
+  kubeletVersion: string;
+  /** Every flag that the kubelet will get, other drop-ins and environment files included. */
+  flags: Flag[];
+  config: Fields;
+  /** False while the cluster's kubelet config, which may change `config`, has not been fetched. */
+  configIsFinal: boolean;
+}
+
+export type Check = (context: CheckContext) => Finding[] | Promise<Finding[]>;
 
 /** A trusted cluster, and what it says of this node. */
 export interface ClusterConnection {

@@ -5,7 +5,8 @@ import { clusterOfStored, readExistingControlPlane } from '../control-plane/exis
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import type { Session } from '../engine/session.ts';
 import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
-import { type Check, enforce } from '../health/preflight.ts';
+import { enforce } from '../health/preflight.ts';
+import type { Check, NodeRequest } from '../node/inputs.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
@@ -13,7 +14,6 @@ import { versionOfPod } from '../manifests/read-pod.ts';
 import { isOlder, resolveVersion } from '../manifests/version-label.ts';
 import { connectAsMember } from '../node/cluster-connection.observe.ts';
 import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
-import type { NodeRequest } from '../node/inputs.ts';
 import { NODE_CHECKS } from '../node/preflight/checks.ts';
 import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { checkSystemVerification } from '../node/preflight/system.observe.ts';

@@ -9,7 +9,7 @@ import type { Facts } from '../../kubelet/facts.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Files } from '../../host/files.ts';
 import { pinsOf } from '../../pki/inspect.ts';
-import type { Check } from '../../health/preflight.ts';
+import type { Check } from '../../node/inputs.ts';
 import { movedFiles } from './move.render.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
 import { temporaryCredential } from '../../etcd/joining.observe.ts';

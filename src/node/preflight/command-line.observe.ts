@@ -1,7 +1,7 @@
 import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { flagValue } from '../../kubelet/flag.ts';
 import { validateFlags } from '../../kubelet/validate.ts';
-import type { CheckContext } from '../../health/preflight.ts';
+import type { CheckContext } from '../inputs.ts';
 
 const CHECK = 'KubeletCommandLine';
 
@@ -9,20 +9,21 @@ const CHECK = 'KubeletCommandLine';
 const REQUIRED = ['cgroup-driver', 'container-runtime-endpoint', 'hostname-override'];
 
 /** Validates what other drop-ins and environment files add to the kubelet's command line, or take from it. */
-export function checkCommandLine(context: CheckContext): Finding[] {
-  const { flags, ownFlags, kubeletVersion, nodeName, commandOrigin } = context;
+export function checkCommandLine({ node, flags, kubeletVersion }: CheckContext): Finding[] {
+  const ownFlags = node.kubelet.flags;
   const findings = validateFlags(flags, kubeletVersion).map((problem) =>
     fail(CHECK, problem, 'Take that flag out of that file.'),
   );
 
   const lost = ownFlags.filter(({ name }) => flagValue(flags, name) === undefined);
   if (lost.length > 0 || flagValue(flags, 'config') === undefined) {
+    const origin = node.command.words[0]?.origin ?? 'A drop-in of kubelet.service';
     const hint =
       'Remove its ExecStart lines, and set KUBELET_EXTRA_ARGS in /etc/default/kubelet for flags of your own.';
-    return [...findings, fail(CHECK, `${commandOrigin} starts the kubelet without nodeboot's flags or config`, hint)];
+    return [...findings, fail(CHECK, `${origin} starts the kubelet without nodeboot's flags or config`, hint)];
   }
 
-  const expected = new Map(ownFlags.map(({ name, value }) => [name, value])).set('hostname-override', nodeName);
+  const expected = new Map(ownFlags.map(({ name, value }) => [name, value])).set('hostname-override', node.name);
   for (const [name, own] of expected) {
     const last = flags.findLast((flag) => flag.name === name);
     // These two add to their earlier values.

@@ -4,7 +4,7 @@ import type { Flag } from '../../kubelet/flag.ts';
 import type { Fields } from '../../support/data.ts';
 import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { KUBELET_FOLDER, KUBERNETES_FOLDER, STATE_FOLDER } from '../../support/paths.ts';
-import type { CheckContext } from '../../health/preflight.ts';
+import type { CheckContext } from '../inputs.ts';
 
 export const DISK_CHECK = 'Disk';
 export const NODE_FOLDERS = [KUBELET_FOLDER, KUBERNETES_FOLDER, STATE_FOLDER];

@@ -7,14 +7,14 @@ import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { findDiskPressure } from './disk.observe.ts';
-import type { Check, CheckContext } from '../../health/preflight.ts';
+import type { Check, CheckContext } from '../inputs.ts';
 
 const CHECK = 'Eviction';
 
 type Settings = Pick<CheckContext, 'flags' | 'config'>;
 
-export const checkEviction: Check = ({ host, service, configIsFinal, ...next }) =>
-  configIsFinal ? checkNewThresholds(host, service?.pid, next) : [];
+export const checkEviction: Check = ({ host, node, configIsFinal, ...next }) =>
+  configIsFinal ? checkNewThresholds(host, node.service?.pid, next) : [];
 
 /** Fails if a running kubelet is to get a threshold that the host is past already, so that it would evict every pod. */
 export async function checkNewThresholds(host: Host, pid: number | undefined, next: Settings): Promise<Finding[]> {

@@ -1,16 +1,16 @@
 import type { Host } from '../../host/host.ts';
 import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { effectiveSetting } from '../../kubelet/configuration.render.ts';
-import type { CheckContext } from '../../health/preflight.ts';
+import type { CheckContext } from '../inputs.ts';
 
 export async function checkPort({ system }: Host, port: number): Promise<Finding> {
   if (await system.isPortFree(port)) return pass(`Port-${port}`, `Port ${port} is free`);
   return fail(`Port-${port}`, `Port ${port} is in use`, `Stop the program that 'ss -ltnp sport = :${port}' shows.`);
 }
 
-export async function checkKubeletPorts({ host, service, flags, config }: CheckContext): Promise<Finding[]> {
+export async function checkKubeletPorts({ host, node, flags, config }: CheckContext): Promise<Finding[]> {
   // The service's own kubelet gives its port up when it is restarted.
-  if (service?.pid) return [];
+  if (node.service?.pid) return [];
   return [await checkPort(host, Number(effectiveSetting('port', flags, config)) || 10_250)];
 }
 

@@ -4,11 +4,11 @@ import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';
 import { type Mode, isInMode } from '../../engine/mode.ts';
 import { parseFlags } from '../../kubelet/flag.ts';
 import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
-import { type Check, enforce, ignoreFailures, runChecks, tolerateFailures } from '../../health/preflight.ts';
-import type { NodeRequest, ObservedNode } from '../inputs.ts';
+import { enforce, ignoreFailures, tolerateFailures } from '../../health/preflight.ts';
+import type { Check, CheckContext, NodeRequest, ObservedNode } from '../inputs.ts';
 import type { Run } from '../../engine/run.ts';
-import { RetryableError } from '../../support/errors.ts';
-import type { Finding } from '../../support/findings.ts';
+import { NodebootError, RetryableError } from '../../support/errors.ts';
+import { type Finding, unknown } from '../../support/findings.ts';
 import { retry, sleep } from '../../support/waiting.ts';
 import { observeNode } from '../node.observe.ts';
 import { needsKubelet, needsRunningHost } from '../../config/mode.ts';
@@ -94,29 +94,36 @@ export function checkHost(
   checks: Check[],
 ): Promise<CheckedHost> {
   return run.timed('preflight', async () => {
-    const { facts, service, settings } = host;
+    const { facts, settings } = host;
     // With no kubelet, the user's flags and the host would be checked against a made-up version.
     const noKubelet = host.findings.some(({ check, assumed }) => check === 'KubeletVersion' && assumed);
     const request = noKubelet ? { ...given, spec: { ...given.spec, extraArgs: [], kubeletConfig: {} } } : given;
     const node = await observeNode(run, request, host, settings);
-    const [program, ...args] = node.command.words;
     const applicable = checks.filter((check) => !noKubelet || !KUBELET_CHECKS.includes(check));
     const found = await runChecks(applicable, {
       host: run.host,
-      nodeName: node.name,
-      kubeletPath: program?.text ?? facts.kubeletPath.value,
+      node,
       kubeletVersion: facts.kubeletVersion.value,
-      ownFlags: node.kubelet.flags,
-      flags: parseFlags(args),
+      flags: parseFlags(node.command.words.slice(1)),
       config: node.kubelet.config,
       configIsFinal: settings !== undefined,
-      commandOrigin: program?.origin ?? 'A drop-in of kubelet.service',
-      service,
-      isKubeletComing: request.installing?.kubeletFile !== undefined,
     });
     const findings = ignoreFailures([...host.findings, ...found], given.spec.ignoredChecks);
     return { node, findings, isFinal: !!settings };
   });
+}
+
+/** Runs the checks at once. One that cannot do its work says so, and does not hide the others. */
+async function runChecks(checks: Check[], context: CheckContext): Promise<Finding[]> {
+  const run = async (check: Check): Promise<Finding[]> => {
+    try {
+      return await check(context);
+    } catch (error) {
+      if (!(error instanceof NodebootError)) throw error;
+      return [unknown('Preflight', `A check could not be made. ${error.message}`)];
+    }
+  };
+  return (await Promise.all(checks.map(run))).flat();
 }
 
 function onlyTransient(findings: Finding[]): boolean {

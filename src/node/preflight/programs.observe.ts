@@ -1,6 +1,6 @@
 import { type Finding, fail, pass } from '../../support/findings.ts';
 import { minorOf } from '../../kubelet/version.ts';
-import type { CheckContext } from '../../health/preflight.ts';
+import type { CheckContext } from '../inputs.ts';
 
 export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {
   const programs = ['mount', 'losetup', 'cp', ...(minorOf(kubeletVersion) < 32 ? ['conntrack'] : [])];
@@ -13,10 +13,11 @@ export async function checkPrograms({ host, kubeletVersion }: CheckContext): Pro
   return Promise.all(programs.map(checkOne));
 }
 
-export async function checkService({ host, service, kubeletPath, isKubeletComing }: CheckContext): Promise<Finding[]> {
+export async function checkService({ host, node }: CheckContext): Promise<Finding[]> {
   const check = 'Service-Kubelet';
-  if (service?.masked) return [fail(check, 'kubelet.service is masked', "Run 'systemctl unmask kubelet'.")];
-  if (isKubeletComing || (await host.files.stat(kubeletPath)))
+  const kubeletPath = node.command.words[0]?.text ?? node.kubelet.facts.kubeletPath.value;
+  if (node.service?.masked) return [fail(check, 'kubelet.service is masked', "Run 'systemctl unmask kubelet'.")];
+  if (node.installing?.kubeletFile || (await host.files.stat(kubeletPath)))
     return [pass(check, `The service will run ${kubeletPath}`)];
   return [fail(check, `The service would run ${kubeletPath}, which does not exist`, 'Install the kubelet.')];
 }

@@ -1,6 +1,6 @@
 import { type Finding, fail, pass, unknown, warn } from '../../support/findings.ts';
 import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
-import type { CheckContext } from '../../health/preflight.ts';
+import type { CheckContext } from '../inputs.ts';
 
 const CHECK = 'Swap';
 const ALLOW = 'or allow swap with failSwapOn: false in a KubeletConfiguration.';

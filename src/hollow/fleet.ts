@@ -10,7 +10,7 @@ import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
 import { eachAtMost } from '../support/pool.ts';
 import type { Member } from './removal.ts';
-import type { Metrics } from './metrics.ts';
+import type { Metrics, MetricsReport } from './metrics.ts';
 
 export interface NodeCounts {
   wanted: number;
@@ -25,12 +25,16 @@ export interface NodeCounts {
   deleted: number;
 }
 
+export interface FleetReport extends MetricsReport {
+  nodes: NodeCounts;
+  /** Milliseconds from the first join until every node had been Ready, and schedulable. Absent until then. */
+  timings: { ready?: number; schedulable?: number };
+}
+
 export type Milestone = 'ready' | 'schedulable';
 
 export interface Fleet {
   readonly counts: NodeCounts;
-  /** Milliseconds from the first join until the last node had been Ready, and schedulable. */
-  readonly milestones: { ready?: number; schedulable?: number };
   /** Every node that may have a Node, with the client to remove it by. */
   readonly members: ReadonlySet<Member>;
   /** Ends when every node has registered. */
@@ -38,6 +42,7 @@ export interface Fleet {
   /** Whether every node that is left has been Ready, or schedulable, within `ms`. */
   reaches(milestone: Milestone, ms: number): Promise<boolean>;
   setStaticPods(pods: StaticPod[]): void;
+  report(): FleetReport;
   stop(): void;
 }
 
@@ -47,7 +52,7 @@ export function createFleet(spec: FleetSpec, connector: Connector, metrics: Metr
   const config = { ...spec.node, kubeletVersion: spec.node.kubeletVersion ?? connector.serverVersion };
   const wanted = spec.indexes.length;
   const counts: NodeCounts = { wanted, registered: 0, ready: 0, schedulable: 0, lapses: 0, deleted: 0 };
-  const milestones: Fleet['milestones'] = {};
+  const milestones: FleetReport['timings'] = {};
   const outstanding = { ready: wanted, schedulable: wanted };
   const members = new Set<Member>();
   const nodes = new Set<HollowNode>();
@@ -113,7 +118,6 @@ export function createFleet(spec: FleetSpec, connector: Connector, metrics: Metr
 
   return {
     counts,
-    milestones,
     members,
     async join(reporter) {
       began = performance.now();
@@ -135,6 +139,7 @@ export function createFleet(spec: FleetSpec, connector: Connector, metrics: Metr
       staticPods = pods;
       nodes.forEach(applyStaticPods);
     },
+    report: () => ({ nodes: { ...counts }, timings: { ...milestones }, ...metrics.report() }),
     stop() {
       for (const node of nodes) node.stop();
     },

@@ -1,10 +1,9 @@
 import type { TokenDiscovery } from '../kube/discovery.observe.ts';
 import { costsOf } from './costs.render.ts';
-import { type Fleet, type Milestone, createFleet } from './fleet.ts';
+import { type Fleet, type FleetReport, type Milestone, createFleet } from './fleet.ts';
 import type { Metrics } from './metrics.ts';
 import type { FleetSpec } from './options.ts';
 import { removeNodes } from './removal.ts';
-import { type FleetReport, reportOf } from './report.ts';
 import { type Scope, withScope } from './task.ts';
 import { type Result, runCommand } from '../engine/run.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
@@ -71,7 +70,7 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
         .catch((error: unknown) => error);
       scope.fail(failure);
       fleet.stop();
-      const report = reportOf(fleet, metrics);
+      const report = fleet.report();
       metrics.onNewError = (line) => reporter.debug(line);
       const cleanup = await cleanUp(fleetRun, credentials);
       const outcome = Object.assign(run.result, report, { cleanup, changed: report.nodes.registered > 0 });
@@ -92,7 +91,7 @@ interface FleetRun {
 }
 
 async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: FleetRun): Promise<void> {
-  const { counts, milestones } = fleet;
+  const { counts } = fleet;
   const showing = async (what: Milestone, work: () => Promise<void>): Promise<void> => {
     const show = (): void => operator.progress(`Nodes ${what}`, metrics.samples[what].length, counts.wanted);
     const timer = setInterval(show, 100);
@@ -107,7 +106,7 @@ async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: Flee
     const hint = 'Look at the API errors in the report, or allow more time with --timeout.';
     throw new RetryableError('NODE_NOT_READY', message, hint);
   });
-  reporter.step(`All nodes are Ready after ${((milestones.ready ?? 0) / 1000).toFixed(1)} s`);
+  reporter.step(`All nodes are Ready after ${((fleet.report().timings.ready ?? 0) / 1000).toFixed(1)} s`);
 
   await showing('schedulable', async () => {
     if (await fleet.reaches('schedulable', spec.timeoutMs)) return;
@@ -116,7 +115,7 @@ async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: Flee
         'their not-ready taints, at the pace of its --kube-api-qps.',
     );
   });
-  operator.joined(reportOf(fleet, metrics));
+  operator.joined(fleet.report());
 }
 
 async function hold({ fleet: { counts }, spec, scope, reporter }: FleetRun): Promise<void> {

@@ -1,10 +1,10 @@
 import type { NodebootError } from '../support/errors.ts';
 
 /** In order. The last two are measured from the start of the node's join, and the others each from its own start. */
-export const STAGES = ['key', 'discovery', 'certificate', 'register', 'ready', 'schedulable'] as const;
-export type Stage = (typeof STAGES)[number];
+const STAGES = ['key', 'discovery', 'certificate', 'register', 'ready', 'schedulable'] as const;
+type Stage = (typeof STAGES)[number];
 
-export interface ApiErrorCount {
+interface ApiErrorCount {
   /** Such as `PUT leases`. */
   request: string;
   /** An HTTP status, or an error code where there was no reply. */
@@ -12,6 +12,13 @@ export interface ApiErrorCount {
   count: number;
   /** The message of the first one. */
   example: string;
+}
+
+export interface MetricsReport {
+  stages: Partial<Record<Stage, Distribution>>;
+  api: { requests: number; errors: ApiErrorCount[] };
+  /** Of nodeboot itself, so that one can tell whether it or the cluster was the limit. */
+  process: { peakMemoryMiB: number; cpuMs: number };
 }
 
 /** What a run counts while it goes on. */
@@ -36,10 +43,21 @@ export class Metrics {
     this.samples[stage].push(performance.now() - started);
     return result;
   }
+
+  report(): MetricsReport {
+    const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
+    const passed = STAGES.filter((stage) => this.samples[stage].length > 0);
+    const errors = [...this.errors.values()].map((error) => ({ ...error })).sort((a, b) => b.count - a.count);
+    return {
+      stages: Object.fromEntries(passed.map((stage) => [stage, distributionOf(this.samples[stage])])),
+      api: { requests: this.requests, errors },
+      process: { peakMemoryMiB: Math.round(maxRSS / 1024), cpuMs: Math.round((userCPUTime + systemCPUTime) / 1000) },
+    };
+  }
 }
 
 /** Milliseconds. A bucket counts the samples above the bound before it, up to its own. */
-export interface Distribution {
+interface Distribution {
   count: number;
   min: number;
   p50: number;

@@ -1,5 +1,5 @@
 import type { HollowResult } from './hollow.ts';
-import type { FleetReport } from './report.ts';
+import type { FleetReport } from './fleet.ts';
 import { section } from '../cli/format.ts';
 
 const BAR_WIDTH = 40;

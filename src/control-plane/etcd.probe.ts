@@ -1,21 +1,18 @@
 import type { Api } from '../kube/api.ts';
 import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
-import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { etcdClients, ownEtcd } from '../etcd/client.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { clientOf } from '../engine/run.ts';
 import { formatSize } from '../support/text.ts';
 import { assessComponent, listContainers } from '../pods/component.probe.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
+import { type AskedMember } from '../etcd/members.observe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;
-  const servers =
-    flagOfPod(pods['kube-apiserver'], 'etcd-servers')
-      ?.split(',')
-      .filter((url) => URL.canParse(url)) ?? [];
-  if (!pods.etcd && !(record?.cluster.etcd.local && expects('etcd'))) return probeExternal(probing, servers);
+  if (!pods.etcd && !(record?.cluster.etcd.local && expects('etcd'))) return probeExternal(probing);
   if (!pods.etcd) return [await assessComponent(probing, 'etcd', undefined)];
 
   const client = await ownEtcd(probing);
@@ -25,8 +22,8 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
     listContainers(probing, 'etcd'),
   ]);
   const ofPod = await assessComponent(probing, 'etcd', own.error && describeFailure(client.server, own.error));
-  const down = others.filter(({ isUp }) => !isUp);
-  const names = down.map(({ member }) => nameOf(member)).join(', ');
+  const down = others.filter(({ status }) => !status);
+  const names = down.map(nameOf).join(', ');
   const isRunning = (await listContainers(probing, 'etcd'))?.[0]?.state === 'running';
   // A member that starts without a quorum answers nobody.
   const lacksQuorum = own.value ? !own.value.hasLeader : isRunning && down.length >= (others.length + 1) / 2;
@@ -35,7 +32,7 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   if (own.value.alarms.length > 0) return [alarmed(own.value)];
   const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
   if (down.length === 0) return [healthy(`${own.value.version}, ${members}, ${formatSize(own.value.dbBytes)}`)];
-  const hint = `Bring it back. If it is gone for good: nodeboot remove ${nameOf(down[0]!.member)}`;
+  const hint = `Bring it back. If it is gone for good: nodeboot remove ${nameOf(down[0]!)}`;
   return [
     warning(`etcd has its quorum, but ${down.length} of its ${members} ${isAre(down.length)} down: ${names}`, hint),
   ];
@@ -59,29 +56,31 @@ function alarmed({ alarms, dbBytes }: EtcdStatus): Observation {
   return failing(`etcd takes no writes, at ${formatSize(dbBytes)}: ${alarms.join('; ')}`, hint);
 }
 
-/** The other voters, and whether each answers. */
-async function askOthers(probing: Probing, client: Api): Promise<{ member: EtcdMember; isUp: boolean }[]> {
+/** The other voters, each with its status if it answers. */
+async function askOthers(probing: Probing, client: Api): Promise<AskedMember[]> {
   const { pods, certificatesDir } = probing.subject;
-  // It is not broken off, which would end the connection that the other question shares.
+  // Aborting this request would end the connection that it shares with the request for the status.
   const listed = (await ask(probing, () => listKnownMembers(client, probing.signal), 0.4)).value;
-  const readStored = (): ReturnType<typeof readStoredMembers> =>
-    readStoredMembers(probing, dataDirOfPod(pods.etcd) ?? '');
-  const all = listed?.filter(({ isLearner }) => !isLearner) ?? (await ask(probing, readStored, 0.6)).value ?? [];
-  const ownUrl = flagOfPod(pods.etcd, 'initial-advertise-peer-urls') ?? '';
+  const dataDir = dataDirOfPod(pods.etcd);
+  const stored = listed ? undefined : await ask(probing, () => readStoredMembers(probing, dataDir), 0.6);
+  const all = listed?.filter(({ isLearner }) => !isLearner) ?? stored?.value ?? [];
   // The data names a member as often as its record was written.
-  const others = all.filter((member) => member === memberAt(all, member.peerURLs?.[0] ?? ''));
-  const askMember = async (member: EtcdMember): Promise<{ member: EtcdMember; isUp: boolean }> => {
+  const unique = all.filter((member) => member === memberAt(all, member.peerURLs?.[0]));
+  const askMember = async (member: EtcdMember): Promise<AskedMember> => {
     const [api] = await etcdClients(probing, clientUrlsOf(member), certificatesDir);
-    return { member, isUp: !!api && !(await ask(probing, ({ signal }) => askStatus(api, signal), 0.9)).error };
+    return { ...member, status: api && (await ask(probing, ({ signal }) => askStatus(api, signal), 0.9)).value };
   };
-  return Promise.all(others.filter(({ peerURLs }) => !peerURLs?.includes(ownUrl)).map(askMember));
+  return Promise.all(
+    unique.filter(({ peerURLs }) => !peerURLs?.includes(peerUrlOfPod(pods.etcd) ?? '')).map(askMember),
+  );
 }
 
-async function probeExternal(probing: Probing, servers: string[]): Promise<Observation[]> {
-  const { target } = probing.host;
+async function probeExternal(probing: Probing): Promise<Observation[]> {
+  const apiServer = probing.subject.pods['kube-apiserver'];
+  const servers = (flagOfPod(apiServer, 'etcd-servers') ?? '').split(',').filter((url) => URL.canParse(url));
   const read = async (flag: string): Promise<string | undefined> => {
-    const path = flagOfPod(probing.subject.pods['kube-apiserver'], flag);
-    return path && target.read(path);
+    const path = flagOfPod(apiServer, flag);
+    return path && probing.host.target.read(path);
   };
   const [ca, certificate, key] = await Promise.all(['etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].map(read));
   const askServer = async (server: string): Promise<string[]> => {

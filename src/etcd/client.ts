@@ -1,13 +1,11 @@
-import { dirname } from 'node:path';
 import type { Api } from '../kube/api.ts';
 import { type Etcd, type EtcdMember, connectEtcd, nameOf } from './members.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
+import { certificatesDirOfEtcd, flagOfPod } from '../manifests/read-pod.ts';
 import { readPair } from '../pki/cluster-pki.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
-import { PKI_FOLDER } from '../support/paths.ts';
 
 /** Clients of the stacked etcd's members at these URLs, with the API server's credentials unless others are given. */
 export async function etcdClients(
@@ -25,12 +23,11 @@ export async function etcdClients(
 export const openEtcd = async (...where: Parameters<typeof etcdClients>): Promise<Etcd> =>
   connectEtcd(await etcdClients(...where));
 
-/** The client of this host's member, as its manifest describes it, or of a `peer` with the same credentials. */
-export async function ownEtcd(run: Run, peer?: string): Promise<Api> {
+/** The client of this host's member, as its manifest describes it. */
+export async function ownEtcd(run: Run): Promise<Api> {
   const pod = await readPod(run.host.target, 'etcd');
   const [url = 'https://127.0.0.1:2379'] = flagOfPod(pod, 'advertise-client-urls')?.split(',') ?? [];
-  const ca = flagOfPod(pod, 'trusted-ca-file');
-  return (await etcdClients(run, [peer ?? url], ca ? dirname(dirname(ca)) : PKI_FOLDER))[0]!;
+  return (await etcdClients(run, [url], certificatesDirOfEtcd(pod)))[0]!;
 }
 
 export const removalHint = (member: EtcdMember): string =>

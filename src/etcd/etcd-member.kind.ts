@@ -8,7 +8,7 @@ import { excerpt } from '../support/text.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { memberId } from '../engine/ids.ts';
 import { openEtcd, removalHint } from './client.ts';
-import { etcdToJoin, temporaryCredential } from './joining.observe.ts';
+import { etcdToJoin, temporaryCredential } from './members.observe.ts';
 import { planLeaving } from './leaving.apply.ts';
 
 /**

@@ -1,11 +1,11 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
 import { type Etcd, type EtcdMember, clientUrlsOf, memberAt } from './members.ts';
 import { askEtcdUrls } from './members.observe.ts';
-import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { endpointOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import type { Action } from '../engine/actions.ts';
 import type { Run } from '../engine/run.ts';
 import type { Pods } from '../state/pods.observe.ts';
-import { hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
+import { hostOf, isAddress, isLoopback, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withDeadline } from '../support/waiting.ts';
@@ -28,11 +28,11 @@ const REMOVE_MS = 30_000;
 export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Action[]> {
   const { pods, dataDir, discardsData, kubeconfig } = leaving;
   const hasData = dataDir !== undefined && (await run.host.target.stat(`${dataDir}/member`)) !== undefined;
-  const readStored = async (): ReturnType<typeof readStoredMembers> => (hasData ? readStoredMembers(run, dataDir) : []);
   // With its manifest moved away, as for maintenance, only its data says who it is.
-  const stored = pods.etcd ? [] : ((await readStored()) ?? []).flatMap(({ peerURLs = [] }) => peerURLs);
-  const peerUrl =
-    flagOfPod(pods.etcd, 'initial-advertise-peer-urls') ?? stored.find((url) => isHere(run, {}, url)) ?? stored[0];
+  const stored = pods.etcd
+    ? []
+    : ((await readStoredMembers(run, dataDir)) ?? []).flatMap(({ peerURLs = [] }) => peerURLs);
+  const peerUrl = peerUrlOfPod(pods.etcd) ?? stored.find((url) => isHere(run, {}, url)) ?? stored[0];
   if (!peerUrl) return [];
 
   const open = (urls: string[]): Promise<Etcd> => openEtcd(run, urls, leaving.certificatesDir);
@@ -83,7 +83,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     const voters = votersOf(asked.answer);
     return voters ? removalVia(voters) : [];
   }
-  const members = await readStored();
+  const members = await readStoredMembers(run, dataDir);
   const all = [...new Set([...(members?.flatMap(clientUrlsOf) ?? []), ...urls])];
   if (!members || all.some((url) => ![...own, peerUrl].map(hostOf).includes(hostOf(url)))) return removalVia(all);
   // The only member takes no other's quorum with it.
@@ -94,7 +94,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
 /** A copy of a control plane's disk names the member of the machine that it was taken from. */
 function isHere({ host }: Run, { etcd, 'kube-apiserver': apiServer }: Pods, peerUrl: string): boolean {
   const urls = [peerUrl, ...(flagOfPod(etcd, 'listen-peer-urls')?.split(',') ?? [])].filter((url) => URL.canParse(url));
-  const named = urls.map(hostOf).filter((name) => isAddress(name) && !isLoopback(name) && !/^[0.:]+$/.test(name));
+  const named = urls.map(hostOf).filter((name) => isAddress(name) && !isLoopback(name) && !isUnspecified(name));
   const candidates = named.length > 0 ? named : [endpointOfPod(apiServer).address ?? ''];
   return host.system.addresses().some(({ address }) => candidates.some((candidate) => sameAddress(address, candidate)));
 }

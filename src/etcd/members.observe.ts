@@ -1,17 +1,27 @@
 import { type EtcdStatus, askStatus } from './maintenance.observe.ts';
-import { type EtcdMember, clientUrlsOf } from './members.ts';
+import { type EtcdMember, clientUrlsOf, listKnownMembers } from './members.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
-import { etcdClients } from './client.ts';
+import { etcdClients, ownEtcd } from './client.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
 import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
 import { adminAccess } from '../state/admin.ts';
 import type { Fields } from '../support/data.ts';
 import { RetryableError } from '../support/errors.ts';
+import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
+import { type CredentialName, identitiesOf } from '../manifests/pki-plan.ts';
+import { issue, readPair } from '../pki/cluster-pki.ts';
+import { generateKey } from '../pki/keys.ts';
+import { retry } from '../support/waiting.ts';
 
-export type AskedMember = EtcdMember & { /** Undefined for one that does not answer. */ status?: EtcdStatus };
+/** A member that does not answer has no status. */
+export type AskedMember = EtcdMember & { status?: EtcdStatus };
+
+/** The members as this host's etcd lists them. Undefined if it does not answer. */
+export const askKnownMembers = async (run: Run): Promise<EtcdMember[] | undefined> =>
+  (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
 
 /** Asks each member about itself, side by side. `run` may read the certificates from elsewhere than the host. */
 export function askMembers(
@@ -29,9 +39,9 @@ export function askMembers(
 }
 
 /** The members' mirror pods, and the client URLs that they advertise. */
-export type EtcdPods = { pods: Fields[]; urls: string[] };
+type EtcdPods = { pods: Fields[]; urls: string[] };
 
-export async function findEtcdPods(api: Api, signal: AbortSignal): Promise<EtcdPods> {
+async function findEtcdPods(api: Api, signal: AbortSignal): Promise<EtcdPods> {
   const pods = await listSystemPods(api, 'component=etcd,tier=control-plane', signal);
   const urls = pods.flatMap(({ metadata }) => metadata?.annotations?.[ETCD_URL_ANNOTATION]?.split(',') ?? []);
   if (urls.length > 0) return { pods, urls };
@@ -39,8 +49,31 @@ export async function findEtcdPods(api: Api, signal: AbortSignal): Promise<EtcdP
   throw new RetryableError('ETCD_UNAVAILABLE', 'No etcd pod in kube-system advertises its address yet', hint);
 }
 
-/** Those URLs, asked once at the cluster's shared address, since this host's API server may be down. None if it does not say. */
+/** Asks once for those URLs, at the cluster's endpoint, since this host's API server may be down. Empty without an answer. */
 export async function askEtcdUrls(run: Run, kubeconfig?: string): Promise<string[]> {
   const admin = adminAccess(run.host.target, kubeconfig).then((access) => clientOf(run, access));
   return (await askCluster(run, admin, findEtcdPods))?.answer.urls ?? [];
 }
+
+/** For a control plane that has no credentials until its checks have passed. It lasts an hour, and is never written. */
+export async function temporaryCredential(
+  files: Reader,
+  node: ControlPlane,
+  credential: CredentialName,
+  ca: string,
+): Promise<KeyPair | undefined> {
+  const issuer = await readPair(`${node.cluster.certificatesDir}/${ca}`, files);
+  if (!issuer.certificate || !issuer.key) return undefined;
+  const key = await generateKey('ECDSA-P256');
+  return { key, certificate: await issue(identitiesOf(node)[credential].subject, key, 3_600_000, issuer as KeyPair) };
+}
+
+/** The etcd pods of the cluster that a control plane is about to join. */
+export const etcdToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<EtcdPods> =>
+  run.keep('etcd to join', async () => {
+    const admin = await temporaryCredential(files, node, 'admin.conf', 'ca');
+    const access = admin
+      ? { server: sharedServer(node), ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`), ...admin }
+      : await adminAccess(files);
+    return retry(run, () => findEtcdPods(clientOf(run, access), run.signal));
+  });

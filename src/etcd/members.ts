@@ -26,10 +26,10 @@ export interface Etcd {
   remove(peerUrl: string, waiting: Waiting): Promise<boolean>;
 }
 
-export const memberAt = (members: EtcdMember[], peerUrl: string): EtcdMember | undefined =>
+export const memberAt = (members: EtcdMember[], peerUrl = ''): EtcdMember | undefined =>
   members.find(({ peerURLs }) => peerURLs?.includes(peerUrl));
 
-/** One that has not started has no name, and goes by its address. */
+/** A member that has not started has no name, so its address is used. */
 export const nameOf = ({ name, peerURLs: [url = ''] = [] }: EtcdMember): string =>
   excerpt(name ?? (URL.canParse(url) ? hostOf(url) : url), 253);
 
@@ -38,12 +38,11 @@ export const clientUrlsOf = ({ peerURLs = [], clientURLs }: EtcdMember): string[
   clientURLs ?? peerURLs.map((url) => url.replace(/:2380$/, ':2379'));
 
 async function callMembers(api: Api, verb: string, body: object, signal: AbortSignal): Promise<EtcdMember[]> {
-  return (
-    (await api.call<{ members?: EtcdMember[] }>('POST', `/v3/cluster/member/${verb}`, { body, signal })).members ?? []
-  );
+  const reply = await api.call<{ members?: EtcdMember[] }>('POST', `/v3/cluster/member/${verb}`, { body, signal });
+  return reply.members ?? [];
 }
 
-/** The members as one of them last knew them, which it can say without a quorum. */
+/** The list that one member has, which it gives even without a quorum. It may be out of date. */
 export const listKnownMembers = (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
   callMembers(member, 'list', {}, signal);
 

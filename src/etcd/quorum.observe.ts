@@ -1,12 +1,10 @@
-import { etcdStatus } from './maintenance.observe.ts';
-import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from './members.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
+import { type EtcdMember, memberAt, nameOf } from './members.ts';
+import { certificatesDirOfEtcd, peerUrlOfPod } from '../manifests/read-pod.ts';
 import type { Run } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
-import { askCluster } from '../cluster/admin-api.ts';
-import { ownEtcd } from './client.ts';
+import { askKnownMembers, askMembers } from './members.observe.ts';
 
 // A member that another run has just restarted is back within this time.
 const RETURNS_WITHIN_MS = 30_000;
@@ -33,15 +31,9 @@ export async function requireQuorumWithoutOwn(run: Run, isUrgent = false): Promi
 
 async function findNeededMembers(run: Run): Promise<EtcdMember[]> {
   const pod = await readPod(run.host.target, 'etcd');
-  const { answer: members = [] } = (pod && (await askCluster(run, ownEtcd(run), listKnownMembers))) ?? {};
-  const voters = members.filter(({ isLearner }) => !isLearner);
-  const own = memberAt(voters, flagOfPod(pod, 'initial-advertise-peer-urls')?.split(',')[0] ?? '');
-  if (!own || voters.length === 1) return [];
-  const serves = async (member: EtcdMember): Promise<boolean> =>
-    !!(await askCluster(run, ownEtcd(run, clientUrlsOf(member)[0]), etcdStatus));
-  const answers = await Promise.all(voters.map(serves));
-  const down = voters.filter((member, index) => member !== own && !answers[index]);
-  const quorum = Math.floor(voters.length / 2) + 1;
-  const left = voters.length - 1 - down.length;
-  return answers[voters.indexOf(own)] && left < quorum ? down : [];
+  const voters = (pod && (await askKnownMembers(run)))?.filter(({ isLearner }) => !isLearner) ?? [];
+  if (!memberAt(voters, peerUrlOfPod(pod)) || voters.length === 1) return [];
+  const down = (await askMembers(run, voters, certificatesDirOfEtcd(pod))).filter(({ status }) => !status?.hasLeader);
+  const keepsQuorum = down.length + 1 < voters.length / 2;
+  return keepsQuorum || memberAt(down, peerUrlOfPod(pod)) ? [] : down;
 }

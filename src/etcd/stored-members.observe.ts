@@ -4,10 +4,10 @@ import type { Run } from '../engine/run.ts';
 import { parseJson } from '../support/data.ts';
 
 /** etcd's database holds each member as JSON, and perhaps some that have left. Undefined if it cannot be read. */
-export async function readStoredMembers({ host }: Run, dataDir: string): Promise<EtcdMember[] | undefined> {
+export async function readStoredMembers({ host }: Run, dataDir?: string): Promise<EtcdMember[] | undefined> {
   const pattern = '\\{"id":[0-9]+,"peerURLs":[^}]*\\}';
   const path = `${dataDir}/member/snap/db`;
-  if (!(await host.target.stat(path))) return [];
+  if (!dataDir || !(await host.target.stat(path))) return [];
   const { exitCode = 2, stdout } = await host.exec.run('grep', ['-aoE', pattern, path], { timeoutMs: 120_000 });
   return exitCode > 1 ? undefined : stdout.split('\n').flatMap((line) => (parseJson(line) as EtcdMember) ?? []);
 }

@@ -7,7 +7,7 @@ import { tagOf, tagOfMirrorPod } from '../manifests/read-pod.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
 import type { ClusterConnection, NodeRequest } from '../node/inputs.ts';
-import { etcdToJoin } from '../etcd/joining.observe.ts';
+import { etcdToJoin } from '../etcd/members.observe.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { validateAdmission } from '../node/admission.observe.ts';

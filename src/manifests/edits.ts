@@ -4,7 +4,7 @@ import { type Fields, diffFields, dig, digString, isEmpty, isFields, mergeFields
 import { maskSettings } from '../support/redaction.ts';
 import { toYaml } from '../support/yaml.ts';
 import { FLEX_VOLUME, TRUST_FOLDERS } from './components.render.ts';
-import { commandOfPod, flagOfPod, mainContainer } from './read-pod.ts';
+import { flagOfPod, listAt, mainContainer } from './read-pod.ts';
 import type { Component } from './static-pod.render.ts';
 
 // The lists whose order means nothing, and the field that tells their items apart.
@@ -121,7 +121,7 @@ export function settingsThatKeep(edits: Fields, component: Component, present: F
     Object.fromEntries(extraVolumes.map((item) => [String(item[field]), undefined]));
   const main = {
     ...at('containers', component),
-    command: areArgs ? undefined : commandOfPod(present),
+    command: areArgs ? undefined : listAt(mainContainer(present), 'command'),
     volumeMounts: { ...at('containers', component, 'volumeMounts'), ...without('mountPath') },
   };
   const spec = {

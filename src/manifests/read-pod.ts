@@ -1,7 +1,8 @@
 // Reads manifests as they are on a host, where a patch, kubeadm or a person may have had the last word.
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
+import { PKI_FOLDER } from '../support/paths.ts';
 
 export const listAt = (value: unknown, ...path: string[]): unknown[] => {
   const found = dig(value, ...path);
@@ -34,8 +35,6 @@ export function endpointOfPod(pod: Fields | undefined): { address?: string; port
 export const startupSecondsOfPod = (pod: Fields | undefined): number | undefined =>
   Number(dig(mainContainer(pod), 'startupProbe', 'failureThreshold')) * 10 || undefined;
 
-export const commandOfPod = (pod: Fields): unknown[] => listAt(mainContainer(pod), 'command');
-
 export const imageOfPod = (pod: Fields | undefined): string | undefined => digString(mainContainer(pod), 'image');
 
 /** Without the digest that may follow it, and empty if there is none. */
@@ -52,6 +51,16 @@ export const versionOfPod = (pod: Fields | undefined): string | undefined =>
   /^v1\.\d+\.\d+.*/.exec(tagOfPod(pod) ?? '')?.[0].replace('_', '+');
 
 export const envOfPod = (pod: Fields | undefined): Fields[] => listAt(mainContainer(pod), 'env').filter(isFields);
+
+/** The URL that identifies an etcd among the members. It may advertise more than one. */
+export const peerUrlOfPod = (pod: Fields | undefined): string | undefined =>
+  flagOfPod(pod, 'initial-advertise-peer-urls')?.split(',')[0];
+
+/** The certificates folder that holds an etcd's CA, as etcd/ca.crt. */
+export function certificatesDirOfEtcd(pod: Fields | undefined, fallback = PKI_FOLDER): string {
+  const ca = flagOfPod(pod, 'trusted-ca-file');
+  return ca ? dirname(dirname(ca)) : fallback;
+}
 
 /** The folder of the host that an etcd keeps its data in: its --data-dir, seen through its mounts. */
 export const dataDirOfPod = (pod: Fields | undefined): string | undefined => etcdFolderOf(pod, 'data-dir', 'etcd-data');

@@ -1,6 +1,6 @@
 // What a cluster has of a node that is to be removed, and whether that is safe.
 import { type Api, find, list } from '../kube/api.ts';
-import { type EtcdMember, listKnownMembers, nameOf } from '../etcd/members.ts';
+import { type EtcdMember, nameOf } from '../etcd/members.ts';
 import {
   CONTROL_PLANE_ROLE,
   type Lease,
@@ -10,16 +10,15 @@ import {
   readyCondition,
   withLabels,
 } from '../kube/objects.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
-import { type Subject, readSubject } from '../health/subject.observe.ts';
-import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
-import { ownEtcd } from '../etcd/client.ts';
+import { peerUrlOfPod } from '../manifests/read-pod.ts';
+import { readSubject } from '../health/subject.observe.ts';
+import { listSystemPods } from '../cluster/admin-api.ts';
 import type { Run } from '../engine/run.ts';
 import { hostOf, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { retry, sleep } from '../support/waiting.ts';
-import { type AskedMember, askMembers } from '../etcd/members.observe.ts';
+import { type AskedMember, askKnownMembers, askMembers } from '../etcd/members.observe.ts';
 
 export interface DeadNode {
   node?: Node;
@@ -35,7 +34,7 @@ export interface DeadNode {
 export async function observeDeadNode(run: Run, api: Api, name: string): Promise<DeadNode> {
   const subject = await readSubject(run.host.target);
   // etcd comes first: without its quorum, the API server would only fail to answer.
-  const members = subject.pods.etcd ? await observeMembers(run, subject) : [];
+  const members = subject.pods.etcd ? await observeMembers(run, subject.certificatesDir) : [];
   const items = await retry(run, () => list<Node>(api, withLabels(NODES_PATH, CONTROL_PLANE_ROLE), run.signal));
   const addressesOf = (node?: Node): string[] => node?.status?.addresses?.map(({ address }) => address) ?? [];
   const isAt = ({ peerURLs = [] }: EtcdMember, address: string): boolean =>
@@ -61,8 +60,7 @@ export async function observeDeadNode(run: Run, api: Api, name: string): Promise
         (!node && isAt(item, name)) ||
         (isControlPlane && isUnclaimed(item) && addressesOf(node).some((address) => isAt(item, address))),
     );
-  const ownUrl = flagOfPod(subject.pods.etcd, 'initial-advertise-peer-urls') ?? '';
-  if (nodeName === subject.nodeName || member?.peerURLs?.includes(ownUrl))
+  if (nodeName === subject.nodeName || member?.peerURLs?.includes(peerUrlOfPod(subject.pods.etcd) ?? ''))
     throw new NodebootError(
       'USAGE',
       `${name} is this host`,
@@ -82,8 +80,8 @@ export async function observeDeadNode(run: Run, api: Api, name: string): Promise
   return { node, member, mirrorPods: pods, certificatesDir: subject.certificatesDir, voters };
 }
 
-async function observeMembers(run: Run, { certificatesDir }: Subject): Promise<AskedMember[]> {
-  const listed = (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
+async function observeMembers(run: Run, certificatesDir: string): Promise<AskedMember[]> {
+  const listed = await askKnownMembers(run);
   const members = await askMembers(run, listed ?? [], certificatesDir);
   const voters = members.filter(({ isLearner }) => !isLearner);
   const down = voters.filter(({ status }) => !status);

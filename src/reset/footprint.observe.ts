@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { certificatesDirOfEtcd, dataDirOfPod } from '../manifests/read-pod.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -41,14 +41,13 @@ export async function readFootprint({ host: { target } }: Run, uninstalls: boole
   const pods = await readPods(target);
   const halfMade = journal?.entries.map(({ newData }) => newData).find((path) => typeof path === 'string');
   const dataDir = dataDirOfPod(pods.etcd) ?? cluster?.etcd.local?.dataDir ?? (halfMade && dirname(halfMade));
-  const etcdCa = flagOfPod(pods.etcd, 'trusted-ca-file');
   const config = (await target.lstat(paths.DEFAULT_CONFIG)) ?? (await target.list(paths.CONFIG_FOLDER))[0];
   return {
     state,
     criSocket,
     pods,
     dataDir,
-    certificatesDir: etcdCa ? dirname(dirname(etcdCa)) : (cluster?.certificatesDir ?? paths.PKI_FOLDER),
+    certificatesDir: certificatesDirOfEtcd(pods.etcd, cluster?.certificatesDir),
     own: await ownFiles(target, state),
     software: uninstalls ? await readSoftwareFootprint(target) : [],
     mayRejoin: !!config && !(await target.lstat(paths.NO_JOIN_FILE)),

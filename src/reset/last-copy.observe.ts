@@ -1,10 +1,8 @@
-import { listKnownMembers } from '../etcd/members.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
-import { askEtcdUrls } from '../etcd/members.observe.ts';
-import { dataDirOfPod, flagOfPod } from '../manifests/read-pod.ts';
-import { askCluster, askFor } from '../cluster/admin-api.ts';
+import { askEtcdUrls, askKnownMembers } from '../etcd/members.observe.ts';
+import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
+import { askFor } from '../cluster/admin-api.ts';
 import { hasServed } from '../etcd/cluster-identity.observe.ts';
-import { ownEtcd } from '../etcd/client.ts';
 import { mayHoldObjects, readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
@@ -32,9 +30,9 @@ export async function holdsLastCopy(run: Run, kubeconfig?: string): Promise<bool
 
 /** A member that may have others keeps its data until they have let it leave. */
 async function isOnlyMember(run: Run, dataDir: string, { etcd }: Pods): Promise<boolean> {
-  const listed = (await askCluster(run, ownEtcd(run), listKnownMembers))?.answer;
+  const listed = await askKnownMembers(run);
   const members = listed?.filter(({ isLearner }) => !isLearner) ?? (await readStoredMembers(run, dataDir));
-  const own = flagOfPod(etcd, 'initial-advertise-peer-urls')?.split(',')[0];
+  const own = peerUrlOfPod(etcd);
   const urls = members?.map(({ peerURLs = [] }) => (own && peerURLs.includes(own) ? own : String(peerURLs))) ?? [];
   // The data of a member that has just left may name only the one that stays.
   return new Set(listed || !own ? urls : [own, ...urls]).size <= 1;

@@ -12,10 +12,11 @@ import { keyName, keyNamesOf, readEncryption } from '../../manifests/encryption.
 import type { Pods } from '../../state/pods.observe.ts';
 import type { EtcdStatus } from '../../etcd/maintenance.observe.ts';
 import { hasAddress } from './node-config.render.ts';
+import { peerUrlOfPod } from '../../manifests/read-pod.ts';
 
-/** Each member once, and none that is at an address of this host or at `ownUrl`. */
-export function otherMembers({ host }: Run, members: EtcdMember[], ownUrl?: string): EtcdMember[] {
-  const isHere = (url: string): boolean => url === ownUrl || hasAddress(host.system, hostOf(url));
+/** Each member once, and none that is at an address of this host or is its own etcd. */
+export function otherMembers({ host }: Run, members: EtcdMember[], pods: Pods): EtcdMember[] {
+  const isHere = (url: string): boolean => url === peerUrlOfPod(pods.etcd) || hasAddress(host.system, hostOf(url));
   const others = members.filter(
     ({ peerURLs = [] }) => peerURLs.every((url) => URL.canParse(url)) && !peerURLs.some(isHere),
   );

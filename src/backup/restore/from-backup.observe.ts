@@ -4,7 +4,7 @@ import type { EtcdMember } from '../../etcd/members.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import type { ControlPlane } from '../../manifests/cluster.ts';
 import { readEncryption } from '../../manifests/encryption.ts';
-import { dataDirOfPod, flagOfPod } from '../../manifests/read-pod.ts';
+import { dataDirOfPod } from '../../manifests/read-pod.ts';
 import type { Facts } from '../../kubelet/facts.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Files } from '../../host/files.ts';
@@ -12,7 +12,7 @@ import { pinsOf } from '../../pki/inspect.ts';
 import type { Check } from '../../node/inputs.ts';
 import { movedFiles } from './move.render.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
-import { temporaryCredential } from '../../etcd/joining.observe.ts';
+import { askMembers, temporaryCredential } from '../../etcd/members.observe.ts';
 import type { Run } from '../../engine/run.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../../state/pods.observe.ts';
@@ -22,7 +22,6 @@ import { checksumOf } from '../../support/checksum.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { SUPER_ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { chooseEndpoint } from '../../control-plane/api-endpoint.observe.ts';
-import { askMembers } from '../../etcd/members.observe.ts';
 import { runPreflight } from '../../node/preflight/preflight.observe.ts';
 import { requestNode } from '../../node/request.observe.ts';
 import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
@@ -64,9 +63,8 @@ export async function observeRestore(
     ...asked,
     spec: { ...asked.spec, ignoredChecks: [...asked.spec.ignoredChecks, ...(given.ignorePreflightErrors ?? [])] },
   };
-  const stored = dataDirOfPod(present.etcd) && (await readStoredMembers(session, dataDirOfPod(present.etcd)!));
-  const ownUrl = flagOfPod(present.etcd, 'initial-advertise-peer-urls');
-  const others = otherMembers(session, [...backup.members, ...(stored || [])], ownUrl);
+  const stored = (await readStoredMembers(session, dataDirOfPod(present.etcd))) ?? [];
+  const others = otherMembers(session, [...backup.members, ...stored], present);
   const checkEtcd = async (node: ControlPlane): Promise<Finding[]> => {
     if (!dataDir) return [];
     const reading = { ...session, ...readingAhead(session, backup.files) };

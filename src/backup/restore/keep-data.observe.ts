@@ -14,7 +14,7 @@ import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
 import { readInventory } from '../../certs/inventory.observe.ts';
 import type { Pods } from '../../state/pods.observe.ts';
 import { readRestoreNote } from '../../state/restored.ts';
-import { hostOf, isAddress } from '../../support/address.ts';
+import { hostOf, isAddress, isUnspecified } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
@@ -69,8 +69,7 @@ export async function observeSurvivor(
     Promise.all([askStatus(api, signal), listKnownMembers(api, signal)]),
   );
   const [status, listed] = own?.answer ?? [];
-  const ownUrl = flagOfPod(pods.etcd, 'initial-advertise-peer-urls')?.split(',')[0] ?? '';
-  const others = otherMembers(session, listed ?? (await readStoredMembers(session, dataDir)) ?? [], ownUrl);
+  const others = otherMembers(session, listed ?? (await readStoredMembers(session, dataDir)) ?? [], pods);
   if (!snapshot && status?.hasLeader && others.length > 0) {
     const hint = `To take a dead member out, run 'nodeboot remove NODE'. The others are ${others.map(nameOf).join(', ')}.`;
     throw new NodebootError('PREFLIGHT_FAILED', 'etcd has its quorum, so nothing is to be restored', hint);
@@ -109,7 +108,7 @@ export async function observeSurvivor(
 function checkListenAddress({ host }: Session, pods: Pods): Finding[] {
   const url = flagOfPod(pods.etcd, 'listen-peer-urls')?.split(',')[0] ?? '';
   const address = URL.canParse(url) ? hostOf(url) : '';
-  if (!isAddress(address) || /^[0.:]+$/.test(address) || hasAddress(host.system, address)) return [];
+  if (!isAddress(address) || isUnspecified(address) || hasAddress(host.system, address)) return [];
   const message = `etcd listens on ${address}, which is not an address of this host`;
   return [fatal('AdvertiseAddress', message, 'Give the host that address back.')];
 }

@@ -8,7 +8,7 @@ import { clientOf } from '../engine/run.ts';
 import { formatSize } from '../support/text.ts';
 import { assessComponent, listContainers } from '../pods/component.probe.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
-import { type AskedMember } from '../etcd/members.observe.ts';
+import type { AskedMember } from '../etcd/members.observe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;

@@ -17,7 +17,7 @@ import { sameAddress } from '../support/address.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { checkPort } from '../node/preflight/network.observe.ts';
 import type { Host } from '../host/host.ts';
-import { mountedPathsOfCluster } from '../manifests/mounts.ts';
+import { mountedPathsOf } from '../manifests/mounts.ts';
 import type { ExistingControlPlane } from './inputs.ts';
 
 const MIN_CPUS = 2;
@@ -75,10 +75,14 @@ export async function checkDataDir(
   return [dataAtRisk(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
-export function checkExtraVolumes(host: Host, cluster: Cluster): Promise<Finding[]> {
+export function checkExtraVolumes(
+  host: Host,
+  { apiServer, controllerManager, scheduler }: Cluster,
+): Promise<Finding[]> {
   const check = 'ExtraVolumes';
+  const paths = [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
   return Promise.all(
-    mountedPathsOfCluster(cluster).map(async ({ path, namedBy, isRequired }) => {
+    paths.map(async ({ path, namedBy, isRequired }) => {
       if (await host.files.stat(path)) return pass(check, path);
       const message = `${path}, which ${namedBy} names, does not exist`;
       return isRequired

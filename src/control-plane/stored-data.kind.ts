@@ -1,7 +1,7 @@
 import { ENCRYPTION_FLAG, findLoss, readEncryption } from '../manifests/encryption.ts';
 import { unmountedFlagsOf } from '../manifests/mounts.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
-import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Kind, Resource, View } from '../engine/resource.ts';
 import { checkDataDir } from './preflight.observe.ts';
 import { readPod } from '../state/pods.observe.ts';
@@ -22,7 +22,7 @@ export const kind: Kind<StoredData> = {
   scope: 'file',
   async compare({ id, isRestore }, view) {
     const isLive = view.host.target.root === '/';
-    const planned = dataDirOfPod(await plannedPod(view, 'etcd'));
+    const planned = dataDirOfPod(await readPod(view, 'etcd'));
     const refusal = isLive && ((await findMountFault(view, planned)) ?? (!isRestore && (await findDataFault(view))));
     if (refusal) return [{ action: 'fix', target: id, refusal }];
     const checks = isRestore ? [] : [checkEncryption, ...(isLive ? [checkVolumes, checkEarlierData] : [])];
@@ -36,29 +36,19 @@ export const kind: Kind<StoredData> = {
   },
 };
 
-const plannedPod = async (view: View, component: Component): Promise<Fields | undefined> =>
-  parseYamlFields((await view.read(manifestPath(component))) ?? '');
-
 async function checkEncryption(view: View): Promise<Finding[]> {
   const { target } = view.host;
   const present = (await readPod(target, 'kube-apiserver')) ?? (await lostPod(view));
-  const planned = await plannedPod(view, 'kube-apiserver');
+  const planned = await readPod(view, 'kube-apiserver');
   if (!present || !planned) return [];
-  const before = await readEncryption(present, (path) => target.read(path));
-  const after = await readEncryption(planned, view.read);
-  const lost = findLoss(before, after);
+  const lost = findLoss(await readEncryption(present, target), await readEncryption(planned, view));
   if (!lost) return [];
   const isPlain = lost.startsWith('the provider identity');
   const hint = isPlain
     ? 'List the provider identity last in the new config, until every such object is written again.'
     : `Keep --${ENCRYPTION_FLAG}, its volume and its keys. To give one up, first put its successor, or the provider identity, first in that config on every control plane, and write every such object again.`;
-  return [
-    dataAtRisk(
-      'StoredData',
-      `The API server would lose ${lost}, and could not read what is ${isPlain ? 'stored in plain' : 'encrypted with that'}`,
-      hint,
-    ),
-  ];
+  const what = isPlain ? 'stored in plain' : 'encrypted with that';
+  return [dataAtRisk('StoredData', `The API server would lose ${lost}, and could not read what is ${what}`, hint)];
 }
 
 /** The copy of a manifest that is gone or damaged. After `kubeadm reset`, it is of a cluster that is gone too. */
@@ -73,7 +63,7 @@ async function checkVolumes(view: View): Promise<Finding[]> {
   for (const component of COMPONENTS.filter((name) => view.planned(manifestPath(name)))) {
     const known = unmountedFlagsOf(await readPod(view.host.target, component));
     const hint = 'Add an entry for it to extraVolumes. If the file is part of the image, ignore this check.';
-    for (const flag of unmountedFlagsOf(await plannedPod(view, component)).filter((item) => !known.includes(item)))
+    for (const flag of unmountedFlagsOf(await readPod(view, component)).filter((item) => !known.includes(item)))
       findings.push(
         fail('ExtraVolumes', `${component} would get ${flag}, and none of its volumes holds that file`, hint),
       );
@@ -85,6 +75,6 @@ async function checkVolumes(view: View): Promise<Finding[]> {
 async function checkEarlierData(view: View): Promise<Finding[]> {
   const signs = [manifestPath('etcd'), manifestPath('kube-apiserver'), CONTROL_PLANE_FILE];
   if ((await Promise.all(signs.map((path) => view.host.target.lstat(path)))).some(Boolean)) return [];
-  const findings = await checkDataDir(view, dataDirOfPod(await plannedPod(view, 'etcd')));
+  const findings = await checkDataDir(view, dataDirOfPod(await readPod(view, 'etcd')));
   return findings.filter(({ outcome }) => outcome === 'fail');
 }

@@ -1,4 +1,4 @@
-import { hostOf, joinHostPort, nthAddress } from '../support/address.ts';
+import { joinHostPort, nthAddress } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
 import type { KeyAlgorithm } from '../pki/keys.ts';
@@ -134,8 +134,6 @@ export function sharedServer(node: ControlPlane): string {
 /** An endpoint with its own port, or else with this one. */
 export const withPort = (endpoint: string, port: number | string): string =>
   /^(\[.*\]|[^:]*):\d+$/.test(endpoint) ? endpoint : joinHostPort(endpoint.replace(/^\[|\]$/g, ''), port);
-
-export const sharedHost = (node: ControlPlane): string => hostOf(sharedServer(node));
 
 /** A kubelet must not be newer than its API server, which only its own one guarantees during an upgrade. */
 export function kubeletServer(node: ControlPlane): string {

@@ -3,6 +3,7 @@ import { type Fields, dig, digString, isFields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { hostPathOf, mountsOfPod } from './mounts.ts';
 import { flagOfPod, listAt, mainContainer } from './read-pod.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
 
 export const ENCRYPTION_FLAG = 'encryption-provider-config';
 
@@ -15,13 +16,11 @@ export interface Encryption {
   text?: string;
 }
 
-type Read = (path: string) => Promise<string | undefined>;
-
-export async function readEncryption(pod: Fields | undefined, read: Read): Promise<Encryption | undefined> {
+export async function readEncryption(pod: Fields | undefined, files: Reader): Promise<Encryption | undefined> {
   const file = flagOfPod(pod, ENCRYPTION_FLAG);
   if (!pod || !file) return undefined;
   const hostPath = hostPathOf(mountsOfPod(pod), file);
-  return { file, hostPath, text: hostPath && (await read(hostPath)) };
+  return { file, hostPath, text: hostPath && (await files.read(hostPath)) };
 }
 
 /** Why an API server with `after` could not read all that one with `before` can. It names no secret. */

@@ -1,6 +1,6 @@
 // Where on the host the files are that a static pod sees.
 import { type Fields, dig, digString } from '../support/data.ts';
-import type { Cluster, Extras, HostMount } from './cluster.ts';
+import type { Extras, HostMount } from './cluster.ts';
 import { listAt, mainContainer, wordsOfPod } from './read-pod.ts';
 
 /** Of all its containers. */
@@ -39,7 +39,7 @@ export function unmountedFlagsOf(pod: Fields | undefined): string[] {
   });
 }
 
-export interface MountedPath {
+interface MountedPath {
   path: string;
   /** The volume or flag that names it. */
   namedBy: string;
@@ -47,11 +47,8 @@ export interface MountedPath {
   isRequired: boolean;
 }
 
-export const mountedPathsOfCluster = ({ apiServer, controllerManager, scheduler }: Cluster): MountedPath[] =>
-  [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
-
 /** What a component's extra volumes, and the extra args that point into them, expect on the host. */
-function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
+export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
   const volumes = extraVolumes
     .filter(({ pathType }) => !pathType?.endsWith('OrCreate'))
     .map(({ name, hostPath, pathType }) => ({ path: hostPath, namedBy: `the volume ${name}`, isRequired: !!pathType }));

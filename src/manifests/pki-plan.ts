@@ -6,11 +6,11 @@ import {
   apiServiceAddress,
   kubeletServer,
   localServer,
-  sharedHost,
   sharedServer,
 } from './cluster.ts';
 import { ADMINS_GROUP, KUBELET_CLIENT_USER, kubeletClientHasOwnRole } from './rbac.render.ts';
 import type { Component } from './static-pod.render.ts';
+import { hostOf } from '../support/address.ts';
 
 interface Entry {
   /** Below the certificates folder, without an extension. A kubeconfig has none. */
@@ -86,7 +86,8 @@ export function identitiesOf(node: ControlPlane): Record<CredentialName, Holder>
   });
   const member = (extra: string[] = []): Holder =>
     holder(nodeName, ['server', 'client'], [nodeName, 'localhost', address, '127.0.0.1', '::1', ...extra]);
-  const names = [nodeName, ...serviceNames(cluster), address, sharedHost(node), ...(cluster.apiServer.certSANs ?? [])];
+  const shared = sharedServer(node);
+  const names = [nodeName, ...serviceNames(cluster), address, hostOf(shared), ...(cluster.apiServer.certSANs ?? [])];
   const kubeletClientGroups = kubeletClientHasOwnRole(cluster) ? [] : [ADMINS_GROUP];
   return {
     apiserver: holder('kube-apiserver', ['server'], names),
@@ -96,8 +97,8 @@ export function identitiesOf(node: ControlPlane): Record<CredentialName, Holder>
     'etcd-peer': member(cluster.etcd.local?.peerCertSANs),
     'etcd-healthcheck-client': client('kube-etcd-healthcheck-client'),
     'apiserver-etcd-client': client('kube-apiserver-etcd-client'),
-    'admin.conf': { ...client('kubernetes-admin', ADMINS_GROUP), server: sharedServer(node) },
-    'super-admin.conf': { ...client('kubernetes-super-admin', 'system:masters'), server: sharedServer(node) },
+    'admin.conf': { ...client('kubernetes-admin', ADMINS_GROUP), server: shared },
+    'super-admin.conf': { ...client('kubernetes-super-admin', 'system:masters'), server: shared },
     'kubelet.conf': { ...client(`system:node:${nodeName}`, 'system:nodes'), server: kubeletServer(node) },
     'controller-manager.conf': { ...client('system:kube-controller-manager'), server: localServer(node) },
     'scheduler.conf': { ...client('system:kube-scheduler'), server: localServer(node) },

@@ -71,12 +71,13 @@ export const walDirOfPod = (pod: Fields | undefined): string | undefined => etcd
 function etcdFolderOf(pod: Fields | undefined, flag: string, usualVolume?: string): string | undefined {
   const inside = flagOfPod(pod, flag)?.replace(/\/+$/, '');
   const [mount] = listAt(mainContainer(pod), 'volumeMounts')
-    .map((item) => ({ name: dig(item, 'name'), path: digString(item, 'mountPath')?.replace(/\/+$/, '') ?? '' }))
+    .map((item) => ({ item, path: digString(item, 'mountPath')?.replace(/\/+$/, '') ?? '' }))
     .filter(({ path }) => `${inside}/`.startsWith(`${path}/`))
     .sort((a, b) => b.path.length - a.path.length);
-  const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === (mount?.name ?? usualVolume));
+  const [name = usualVolume, subPath = ''] = ['name', 'subPath'].map((field) => digString(mount?.item, field));
+  const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === name);
   const outside = digString(volume, 'hostPath', 'path');
-  return outside && resolve(outside + (inside?.slice(mount?.path.length ?? Infinity) ?? ''));
+  return outside && resolve(outside, subPath, `.${inside?.slice(mount?.path.length ?? Infinity) ?? ''}`);
 }
 
 /** Where one of the kubelet's probes goes, if that is over HTTPS. */

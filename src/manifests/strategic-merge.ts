@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Fields, isFields } from '../support/data.ts';
+import { listAt } from './read-pod.ts';
 
 // The lists of a Pod, Deployment or DaemonSet that merge item by item, and the field that tells their items apart.
 const MERGE_KEYS = new Map([
@@ -32,14 +33,14 @@ export function strategicMerge(base: Fields, patch: Fields): Fields {
     const under = merged.get(key);
     if (value === null) merged.delete(key);
     else if (isFields(value)) merged.set(key, strategicMerge(isFields(under) ? under : {}, value));
-    else if (Array.isArray(value)) merged.set(key, mergeList(key, listOf(under), value));
+    else if (Array.isArray(value)) merged.set(key, mergeList(key, listAt(under), value));
     else merged.set(key, value);
   }
   for (const [key, value] of entries.filter(([key]) => key.startsWith('$'))) {
     const [directive, field = ''] = key.split('/');
-    const list = listOf(merged.get(field));
-    if (directive === '$setElementOrder') merged.set(field, inOrder(field, list, listOf(value)));
-    else if (directive === '$deleteFromPrimitiveList') merged.set(field, without(list, listOf(value)));
+    const list = listAt(merged.get(field));
+    if (directive === '$setElementOrder') merged.set(field, inOrder(field, list, listAt(value)));
+    else if (directive === '$deleteFromPrimitiveList') merged.set(field, without(list, listAt(value)));
     else throw new Error(`${key} is not a directive of a strategic merge patch`);
   }
   return Object.fromEntries(merged);
@@ -76,8 +77,6 @@ function inOrder(field: string, items: unknown[], order: unknown[], base = items
 }
 
 const idOf = (field: string, item: unknown): unknown => (isFields(item) ? item[MERGE_KEYS.get(field) ?? ''] : item);
-
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 const without = (list: unknown[], unwanted: unknown[]): unknown[] =>
   list.filter((item) => !unwanted.some((other) => isDeepStrictEqual(item, other)));

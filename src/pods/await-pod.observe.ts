@@ -5,7 +5,7 @@ import type { Container } from '../host/cri/cri.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { adminAccess } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
-import { NodebootError, RetryableError } from '../support/errors.ts';
+import { NodebootError, RetryableError, messageOf } from '../support/errors.ts';
 import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { explainAbsence, explainExit } from './logs.observe.ts';
@@ -29,7 +29,7 @@ export interface PodStart {
 export const REPLACED_WITHIN_MS = 90_000;
 
 /** `running`: it has a container. `answering`: it replies at all. `healthy`: its liveness probe, if over HTTPS, would pass. */
-export type PodState = 'running' | 'answering' | 'healthy';
+type PodState = 'running' | 'answering' | 'healthy';
 
 export async function containersOf(run: Run, { component, socket }: PodTarget): Promise<Container[]> {
   const all = await withRuntime(run, socket, (cri) => cri.listContainers());
@@ -61,7 +61,14 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
       await sleep(POLL_MS, run.signal);
     }
     const probe = until === 'running' ? undefined : probeOfPod(pod);
-    if (probe) await awaitProbe(run, probe, until, isComponent(component), (cause) => (state = cause));
+    if (!probe) return;
+    const api = await probeClient(run, probe.server, isComponent(component) && until === 'healthy');
+    state = 'is running, and does not answer';
+    for (; ; await sleep(50, run.signal)) {
+      const failure = await findProbeFailure(run, api, probe.path, until);
+      if (!failure) return;
+      state = `is not healthy: ${failure.message}`;
+    }
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
     throw new NodebootError(
@@ -72,8 +79,6 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
   }
 }
 
-type Probe = NonNullable<ReturnType<typeof probeOfPod>>;
-
 /** An API server may not let just anyone ask, so the client can have an administrator's certificate. */
 export async function probeClient(run: Run, server: string, asAdmin: boolean): Promise<Api> {
   const admin = asAdmin ? await adminAccess(run.host.target).catch(() => undefined) : undefined;
@@ -81,24 +86,12 @@ export async function probeClient(run: Run, server: string, asAdmin: boolean): P
   return clientOf(run, { certificate: admin?.certificate, key: admin?.key, server, insecure: true, direct: true });
 }
 
-async function awaitProbe(
-  run: Run,
-  probe: Probe,
-  until: PodState,
-  asAdmin: boolean,
-  note: (cause: string) => void,
-): Promise<void> {
-  const { server, path } = probe;
-  const api = await probeClient(run, server, asAdmin && until === 'healthy');
-  note('is running, and does not answer');
-  for (; ; await sleep(50, run.signal)) {
-    try {
-      return void (await api.call('GET', path, { signal: run.signal, isText: true }));
-    } catch (error) {
-      if (!(error instanceof RetryableError || error instanceof ApiError)) throw error;
-      if (until === 'answering' && (error instanceof ApiBusy || hasStatus(error, 401, 403))) return;
-      note(`is not healthy: ${error.message}`);
-    }
+async function findProbeFailure({ signal }: Run, api: Api, path: string, until: PodState): Promise<Error | undefined> {
+  try {
+    return void (await api.call('GET', path, { signal, isText: true }));
+  } catch (error) {
+    if (!(error instanceof RetryableError || error instanceof ApiError)) throw error;
+    return until === 'answering' && (error instanceof ApiBusy || hasStatus(error, 401, 403)) ? undefined : error;
   }
 }
 
@@ -120,18 +113,23 @@ export async function awaitCrash(run: Run, target: PodTarget, since: number): Pr
 }
 
 const SERVES_WITHIN_MS = 30_000;
+const BACK_WITHIN_MS = 150_000;
 
-/** For an undo: whether a pod that was started at `since` gives this proof in time, and before it crashes. */
-export function comesUp(
-  run: Run,
-  target: PodTarget,
-  since: number,
-  proof: (run: Run) => Promise<unknown>,
-): Promise<boolean> {
+type PodCheck = (run: Run) => Promise<unknown>;
+
+/** For an undo: whether a pod that was started at `since` passes `check` in time, and before it crashes. */
+export function comesUp(run: Run, target: PodTarget, since: number, check: PodCheck): Promise<boolean> {
   const race = (signal: AbortSignal): Promise<unknown> =>
-    Promise.race([proof({ ...run, signal }), awaitCrash({ ...run, signal }, target, since)]);
+    Promise.race([check({ ...run, signal }), awaitCrash({ ...run, signal }, target, since)]);
   return withDeadline(undefined, SERVES_WITHIN_MS, race).then(
     () => true,
     () => false,
   );
+}
+
+/** For an undo: rejects unless a pod that was put back passes `check` in time. */
+export async function awaitReturn(run: Run, component: string, check: PodCheck): Promise<void> {
+  await withDeadline(undefined, BACK_WITHIN_MS, (signal) => check({ ...run, signal })).catch((error: unknown) => {
+    throw new Error(`${component} is not serving again. ${messageOf(error)}`);
+  });
 }

@@ -3,7 +3,7 @@ import { probeOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { containersOf, isRunning, probeClient } from './await-pod.observe.ts';
-import { causeOfExit, explainAbsence, hadNoSignalHandler, readContainerLog } from './logs.observe.ts';
+import { explainAbsence, hadNoSignalHandler, readExitLog } from './logs.observe.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import { formatSpan } from '../support/duration.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
@@ -83,9 +83,8 @@ async function describeExit(probing: Probing, container: Container): Promise<str
   const exit = await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(container.id));
   if (exit?.reason === 'OOMKilled') return 'was killed for lack of memory';
   if (!exit || exit.reason === 'Unknown' || [137, 143].includes(exit.exitCode)) return undefined;
-  const lines = await readContainerLog(probing, exit);
-  if (hadNoSignalHandler(container, exit, lines)) return undefined;
-  const cause = causeOfExit(exit, lines);
+  const { cause, hasCrashed } = await readExitLog(probing, exit);
+  if (!hasCrashed && hadNoSignalHandler(container, exit)) return undefined;
   return exit.exitCode === 0 && !cause.includes('removed') ? undefined : `exited with code ${exit.exitCode}: ${cause}`;
 }
 

@@ -26,8 +26,8 @@ export const kind: Kind<KeptEncryption> = {
     const { target } = view.host;
     const [earlier, next] = [await target.read(MANIFEST), await view.read(MANIFEST)].map(podOf);
     if (!earlier || !next || !view.planned(MANIFEST)) return [];
-    const after = await readEncryption(next, view.read);
-    if (!after || !findLoss(after, await readEncryption(earlier, (path) => target.read(path)))) return [];
+    const after = await readEncryption(next, view);
+    if (!after || !findLoss(after, await readEncryption(earlier, target))) return [];
     // An undo that is killed must not take its own text for somebody's edit.
     const kept = toYaml(withEncryptionOf(earlier, next));
     const entries = [
@@ -50,7 +50,7 @@ export const kind: Kind<KeptEncryption> = {
         const [earlier, served] = [await target.read(backup), await target.read(MANIFEST)].map(podOf);
         if (!earlier || !served || !(await hasServed(entry, run))) return;
         await target.write(backup, toYaml(withEncryptionOf(earlier, served)), 0o600);
-        const encryption = await readEncryption(served, (path) => target.read(path));
+        const encryption = await readEncryption(served, target);
         if (encryption?.hostPath) await target.remove(backupPathOf(journalId, encryption.hostPath));
         file = encryption?.file;
         // So the run does not end with exit 6, which promises that the host is as it was.

@@ -29,11 +29,9 @@ export async function explainExit(
   const wasStopped = exit.exitCode >= 128 && exit.exitCode < 255;
   const wasQuick = exit.finishedAt - container.createdAt <= QUICK_EXIT_MS;
   if (count < 2 && (component === 'etcd' || wasStopped || !(wasQuick || wasHealthy))) return undefined;
-  const lines = await readContainerLog(run, exit);
-  const cause = causeOfExit(exit, lines);
-  if (count < 2 && hadNoSignalHandler(container, exit, lines)) return undefined;
+  const { cause, hasCrashed } = await readExitLog(run, exit);
   // A crash in its own code may be a race that no setting caused, so it gets one more start.
-  if (count < 2 && findCrash(lines)) return undefined;
+  if (count < 2 && (hasCrashed || hadNoSignalHandler(container, exit))) return undefined;
   // A leader gives up when its API server has been away for some seconds.
   if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
   // A kubelet of another minor version starts its pods while their predecessors still have the ports.
@@ -42,20 +40,18 @@ export async function explainExit(
 }
 
 /**
- * Whether a container was stopped, though its code is not a signal's. A Go program that is process 1 exits with 2 on a
- * SIGTERM that it has no handler for, and the controller manager has none. A crash gives 2 too, as does a bad flag of etcd's.
+ * Whether a container that did not crash was stopped, though its code is not a signal's. A Go program that is process 1
+ * exits with 2 on a SIGTERM that it has no handler for, as the controller manager does. etcd gives 2 for a bad flag.
  */
-export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit, lines: string[]): boolean =>
-  exitCode === 2 && name !== 'etcd' && !findCrash(lines);
+export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit): boolean =>
+  exitCode === 2 && name !== 'etcd';
 
-/** Without the runtime's prefix. */
-export async function readContainerLog({ host }: Run, { logPath }: Pick<ContainerExit, 'logPath'>): Promise<string[]> {
-  const log = (logPath && (await readTail(host.files, logPath, MAX_LOG_BYTES))) ?? '';
-  return log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+/** Why a container exited, by its log. */
+export async function readExitLog({ host }: Run, exit: ContainerExit): Promise<{ cause: string; hasCrashed: boolean }> {
+  const log = (exit.logPath && (await readTail(host.files, exit.logPath, MAX_LOG_BYTES))) ?? '';
+  const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+  return { cause: lastLoggedError(lines) ?? (exit.message || 'it logged no error'), hasCrashed: !!findCrash(lines) };
 }
-
-export const causeOfExit = ({ message }: ContainerExit, lines: string[]): string =>
-  lastLoggedError(lines) ?? (message || 'it logged no error');
 
 function lastLoggedError(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.

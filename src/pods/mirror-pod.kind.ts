@@ -1,4 +1,4 @@
-import { find } from '../kube/api.ts';
+import { type Api, find } from '../kube/api.ts';
 import { objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Change, Kind } from '../engine/resource.ts';
@@ -34,14 +34,10 @@ export const kind: Kind<MirrorPod, Change & { uid?: string }> = {
   // A failure is no reason to stop: the kubelet gets there by itself.
   async apply(mirror, [change], step) {
     const body = { gracePeriodSeconds: 0, preconditions: { uid: change?.uid } };
-    await askCluster(
-      step,
-      adminClient(step, mirror.kubeconfig),
-      async (api, signal) => {
-        await api.call('DELETE', pathOf(mirror), { body, signal });
-        while (!(await find(api, pathOf(mirror), signal))) await sleep(100, signal);
-      },
-      RETURNS_WITHIN_MS,
-    );
+    const replace = async (api: Api, signal: AbortSignal): Promise<void> => {
+      await api.call('DELETE', pathOf(mirror), { body, signal });
+      while (!(await find(api, pathOf(mirror), signal))) await sleep(100, signal);
+    };
+    await askCluster(step, adminClient(step, mirror.kubeconfig), replace, RETURNS_WITHIN_MS);
   },
 };

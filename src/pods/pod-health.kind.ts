@@ -1,13 +1,12 @@
-import type { Lease } from '../kube/objects.ts';
+import { type Lease, leasePath } from '../kube/objects.ts';
 import { probeOfPod } from '../manifests/read-pod.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
 import type { Container } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
-import { NodebootError } from '../support/errors.ts';
-import { TimedOut, sleep } from '../support/waiting.ts';
+import { explainTimeout, sleep } from '../support/waiting.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
-import { askCluster, askFor } from '../cluster/admin-api.ts';
+import { askCluster, askFor, listSystemPods } from '../cluster/admin-api.ts';
 import { withRuntime } from '../runtime/connection.ts';
 import {
   type PodTarget,
@@ -18,9 +17,10 @@ import {
   probeClient,
 } from './await-pod.observe.ts';
 import { explainExit } from './logs.observe.ts';
-import { isHeldHere, leaderLeasePath, releaseLease } from './leader-lease.apply.ts';
 import { proveNewerEtcd } from './newer-etcd.apply.ts';
 import { startOf } from './running-pod.kind.ts';
+import { type Api, find } from '../kube/api.ts';
+import { adminClient } from '../state/admin.ts';
 
 /** Proof that a static pod would pass its liveness probe. It needs the pod to be running. */
 export interface PodHealth extends Resource, PodTarget {
@@ -53,7 +53,8 @@ export const kind: Kind<PodHealth> = {
       const latest = containers
         .filter(({ createdAt }) => createdAt >= start.since)
         .sort((a, b) => b.createdAt - a.createdAt)[0];
-      isProved = !latest || (await staysUp(step, pod, latest));
+      const unproved = `${pod.component} was running, but had not shown that it stays up`;
+      isProved = !latest || (await staysUp(step, pod, latest).catch(explainTimeout('CONTROL_PLANE_FAILED', unproved)));
     }
   },
 };
@@ -63,17 +64,11 @@ async function staysUp(run: Run, pod: PodTarget, container: Container): Promise<
   const began = Date.now();
   const isManager = pod.component === 'kube-controller-manager';
   if (isManager) run.reporter.step(`Waiting for ${pod.component} to start its controllers`);
-  try {
-    for (let hasStarted = !isManager; ; await sleep(250, run.signal)) {
-      const isOver = Date.now() - began >= (hasStarted ? STAYS_MS : CONTROLLERS_START_WITHIN_MS);
-      if (!(await containersOf(run, pod)).some((item) => item.id === container.id && isRunning(item))) break;
-      if (isOver) return true;
-      hasStarted ||= await hasStartedControllers(run);
-    }
-  } catch (error) {
-    if (!(error instanceof TimedOut)) throw error;
-    const message = `At the deadline, ${pod.component} was running, but had not shown that it stays up`;
-    throw new NodebootError('CONTROL_PLANE_FAILED', message, 'Allow more time with --timeout.');
+  for (let hasStarted = !isManager; ; await sleep(250, run.signal)) {
+    const isOver = Date.now() - began >= (hasStarted ? STAYS_MS : CONTROLLERS_START_WITHIN_MS);
+    if (!(await containersOf(run, pod)).some((item) => item.id === container.id && isRunning(item))) break;
+    if (isOver) return true;
+    hasStarted ||= await hasStartedControllers(run);
   }
   const failure = await withRuntime(run, pod.socket, (cri) =>
     explainExit(run, cri, container, { count: 1, wasHealthy: true }),
@@ -89,6 +84,33 @@ async function hasStartedControllers(run: Run): Promise<boolean> {
     api.call<string>('GET', '/healthz?verbose', { signal, isText: true }),
   );
   if (checks?.answer.includes('-controller ')) return true;
-  const lease = (await askFor<Lease>(run, leaderLeasePath('kube-controller-manager')))?.answer;
+  const lease = (await askFor<Lease>(run, leasePath('kube-controller-manager', 'kube-system')))?.answer;
   return !!lease?.spec?.holderIdentity && !isHeldHere(run, lease);
+}
+
+// A leader renews every 2 s.
+const SILENT_MS = 3000;
+
+const isHeldHere = ({ host }: Run, lease: Lease | undefined): boolean =>
+  lease?.spec?.holderIdentity?.startsWith(`${host.system.hostname()}_`) ?? false;
+
+/**
+ * Frees the lease of a component's stopped predecessor, which it would otherwise wait 15 s for.
+ * A holder is known only by its hostname, which another control plane may share, and a leader works on for 10 s without a
+ * renewal. So the lease is freed only where no other node has that component, and only if nobody renews it meanwhile.
+ */
+async function releaseLease(run: Run, target: PodTarget): Promise<void> {
+  const path = leasePath(target.component, 'kube-system');
+  const since = (await containersOf(run, target)).find(isRunning)?.createdAt ?? 0;
+  const release = async (api: Api, signal: AbortSignal): Promise<void> => {
+    const lease = await find<Lease>(api, path, signal);
+    const renewedAt = Date.parse(lease?.spec?.renewTime ?? '');
+    if (!isHeldHere(run, lease) || !(renewedAt < since)) return;
+    const pods = await listSystemPods(api, `component=${target.component}`, signal);
+    if (new Set(pods.map(({ spec }) => spec?.nodeName)).size > 1) return;
+    await sleep(Math.max(0, renewedAt + SILENT_MS - Date.now()), signal);
+    const body = { metadata: { resourceVersion: lease?.metadata?.resourceVersion }, spec: { holderIdentity: '' } };
+    await api.call('PATCH', path, { body, signal });
+  };
+  await askCluster(run, adminClient(run), release, 2 * SILENT_MS);
 }

@@ -14,9 +14,9 @@ import { checksumOf } from '../support/checksum.ts';
 import type { Fields } from '../support/data.ts';
 import { messageOf } from '../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
-import { sleep, withDeadline } from '../support/waiting.ts';
+import { sleep } from '../support/waiting.ts';
 import { POLL_MS } from '../runtime/connection.ts';
-import { type PodTarget, awaitPod, containersOf, isRunning } from './await-pod.observe.ts';
+import { type PodTarget, awaitPod, awaitReturn, containersOf, isRunning } from './await-pod.observe.ts';
 import { keepNewerEtcd } from './newer-etcd.apply.ts';
 import { awaitRelease, endPod, isTemporaryManifest, removePods, restartPod } from './stop-pod.apply.ts';
 
@@ -68,7 +68,6 @@ const targetOf = async ({ target, socket }: PodEntry, { host }: Run): Promise<Po
 
 const STARTUP_WAIT_MS = 5000;
 const NOTICED_WITHIN_MS = 3000;
-const BACK_WITHIN_MS = 150_000;
 
 export async function undoPod(entry: PodEntry, run: Run, journalId: string): Promise<Undo> {
   const { target: files } = run.host;
@@ -78,10 +77,7 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
   if (entry.isNew) {
     const began = performance.now();
     return {
-      settle: () =>
-        awaitStartup(run, target, began + STARTUP_WAIT_MS).catch((error: unknown) =>
-          run.reporter.debug(messageOf(error)),
-        ),
+      settle: () => awaitStartup(run, target, began).catch((error) => run.reporter.debug(messageOf(error))),
       async clear() {
         // Somebody has put a manifest of their own there since.
         if (await files.lstat(path)) return;
@@ -114,13 +110,12 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
       const isOld = (item: Container): boolean => isRunning(item) && item.createdAt < entry.since;
       if (!entry.wasRunning || (!hadNewManifest && (await containersOf(run, target)).some(isOld))) return;
       run.reporter.step(`Waiting for the earlier ${component} to serve again`);
-      await withDeadline(undefined, BACK_WITHIN_MS, async (signal) => {
-        const serves = (name: string, replacedWithinMs: number): Promise<void> =>
-          awaitPod({ ...run, signal }, { socket, component: name }, 'healthy', { since, replacedWithinMs });
-        await serves(component, NOTICED_WITHIN_MS);
+      await awaitReturn(run, component, async (own) => {
+        await awaitPod(own, target, 'healthy', { since, replacedWithinMs: NOTICED_WITHIN_MS });
         // etcd shows its health through the API server.
-        if (component === 'etcd') await serves('kube-apiserver', 0);
-      }).catch((error: unknown) => Promise.reject(new Error(`${component} is not serving again. ${messageOf(error)}`)));
+        if (component === 'etcd')
+          await awaitPod(own, { socket, component: 'kube-apiserver' }, 'healthy', { since, replacedWithinMs: 0 });
+      });
     },
   };
 }
@@ -129,7 +124,8 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
  * Gives the kubelet a little time to finish starting a pod. Stopping it cancels its calls to the runtime, and containerd
  * may then be left with a shim, or with a container that cannot be removed until it is restarted.
  */
-async function awaitStartup(run: Run, target: PodTarget, until: number): Promise<void> {
+async function awaitStartup(run: Run, target: PodTarget, began: number): Promise<void> {
+  const until = began + STARTUP_WAIT_MS;
   const initSystem = await requireInitSystem(run.host);
   const exits = new Set<string>();
   if (!(await run.host.target.lstat(manifestPath(target.component)))) return;

@@ -2,7 +2,7 @@ import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
 import { sleep } from '../support/waiting.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
-import { causeOfExit, readContainerLog } from './logs.observe.ts';
+import { readExitLog } from './logs.observe.ts';
 import { removePods } from './stop-pod.apply.ts';
 
 /** Runs a job to its end, and gives why it failed, if it did. No kubelet may be running, since it would remove the pod. */
@@ -18,9 +18,8 @@ export async function runJob(run: Run, socket: string, job: Job): Promise<string
     for (; ; await sleep(POLL_MS, run.signal)) {
       const exit = await withRuntime(run, socket, (cri) => cri.containerExit(id));
       if (!exit?.finishedAt) continue;
-      return exit.exitCode === 0
-        ? undefined
-        : `exited with code ${exit.exitCode}: ${causeOfExit(exit, await readContainerLog(run, exit))}`;
+      if (exit.exitCode === 0) return undefined;
+      return `exited with code ${exit.exitCode}: ${(await readExitLog(run, exit)).cause}`;
     }
   } finally {
     await removePods(run, socket, [name]);

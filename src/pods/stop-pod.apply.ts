@@ -66,7 +66,7 @@ export async function endPod(
 
   enforce((await pullImages(run, target.socket, await missingPause(run, target), {})).findings, run.reporter);
   const seconds = await graceOf(run, target);
-  const stop = async (): Promise<void> => stopContainers(run, target, await containersOf(run, target), seconds);
+  const stop = async (): Promise<void> => stopContainers(run, target.socket, await containersOf(run, target), seconds);
   // A long drain must not use up the temporary manifest's 10 s.
   const stopping = stop();
   await withAbort(run.signal, (signal) => Promise.race([stopping, sleep((seconds - 1) * 1000, signal)]));
@@ -86,7 +86,7 @@ export async function endPod(
 export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
   if (containers.length === 0) return;
   const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
-  await stopContainers(run, target, containers, await graceOf(run, target));
+  await stopContainers(run, target.socket, containers, await graceOf(run, target));
   // A container that the kubelet is just starting there fails as the sandbox stops. If it stayed, it would cost a back-off.
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
   for (const { id } of sandboxes)
@@ -131,9 +131,8 @@ async function sandboxesOf(run: Run, target: PodTarget): Promise<Sandbox[]> {
   );
 }
 
-async function stopContainers(run: Run, target: PodTarget, containers: Container[], seconds: number): Promise<void> {
-  for (const { id } of containers.filter(isRunning))
-    await withRuntime(run, target.socket, (cri) => cri.stopContainer(id, seconds));
+export async function stopContainers(run: Run, socket: string, list: Container[], seconds: number): Promise<void> {
+  for (const { id } of list.filter(isRunning)) await withRuntime(run, socket, (cri) => cri.stopContainer(id, seconds));
 }
 
 const GRACE_SECONDS = 10;

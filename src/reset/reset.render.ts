@@ -36,7 +36,7 @@ export function resetResources(footprint: Footprint, spec: ResetSpec, keptAs?: s
   const member: LeavingMember = { ...spec, kind: 'etcd-member', id: 'etcd-member', pods, dataDir, certificatesDir };
   const socket = spec.criSocket ?? footprint.criSocket;
   // Only etcd's own folder goes, and not a snapshot that somebody keeps beside it.
-  const aside = (path: string): Resource => resource('set-aside', path, { path, keptAt: path + keptAs });
+  const aside = (path: string): Resource => resource('set-aside', path, { keptAt: path + keptAs });
   const walDir = pods.etcd && ownWalDirOf(pods.etcd);
   const log = walDir && !walDir.startsWith(`${dataDir}/member/`) ? [walDir] : [];
   const data = [

@@ -5,7 +5,7 @@ import { parseYamlFields } from '../support/yaml.ts';
 
 export type Pods = Partial<Record<Component, Fields>>;
 
-export const readPod = async (files: Files, name: string): Promise<Fields | undefined> =>
+export const readPod = async (files: Pick<Files, 'read'>, name: string): Promise<Fields | undefined> =>
   parseYamlFields((await files.read(manifestPath(name))) ?? '');
 
 /** The control plane's manifests that are on the host, whoever wrote them. */

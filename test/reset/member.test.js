@@ -151,3 +151,11 @@ test.serial("a member joins, is undone and leaves when etcd's HTTP is on loopbac
   await cp2.reset();
   t.deepEqual(cp1.members(), ['cp1']);
 });
+
+test.serial('a member that advertises two peer URLs leaves etcd', async (t) => {
+  const { world, cp1, cp2 } = await fakeCluster(t, 'cp2');
+  cp2.edit('/etc/kubernetes/manifests/etcd.yaml', /--initial-advertise-peer-urls=\S+/g, '$&,https://cp2.internal:2380');
+  await world.settle();
+  await cp2.reset();
+  t.deepEqual([cp1.members(), hasData(cp2)], [['cp1'], false]);
+});

@@ -13,6 +13,7 @@ import type { Pods } from '../../state/pods.observe.ts';
 import type { EtcdStatus } from '../../etcd/maintenance.observe.ts';
 import { hasAddress } from './node-config.render.ts';
 import { peerUrlOfPod } from '../../manifests/read-pod.ts';
+import type { Subject } from '../../health/subject.observe.ts';
 
 /** Each member once, and none that is at an address of this host or is its own etcd. */
 export function otherMembers({ host }: Run, members: EtcdMember[], pods: Pods): EtcdMember[] {
@@ -75,8 +76,12 @@ export async function checkSameCluster({ host }: Run, { path, clusterId }: Backu
   );
 }
 
+/** Whether a snapshot of etcd alone goes with this host's files. */
+export const checkSnapshot = (run: Run, { path }: BareSnapshot, node: Subject): Promise<Finding[]> =>
+  Promise.all([checkSnapshotCa(run, path, node.certificatesDir), checkSnapshotKeys(run, path, node.pods)]);
+
 /** A cluster stores its CA: as text in each namespace's kube-root-ca.crt, and in base64 in cluster-info. */
-export async function checkSnapshot({ host }: Run, { path }: BareSnapshot, certificatesDir: string): Promise<Finding> {
+async function checkSnapshotCa({ host }: Run, path: string, certificatesDir: string): Promise<Finding> {
   const check = 'SameCluster';
   const ca = (await host.target.read(`${certificatesDir}/ca.crt`)) ?? '';
   // The end of a certificate is its signature, which no other certificate has.
@@ -93,9 +98,9 @@ export async function checkSnapshot({ host }: Run, { path }: BareSnapshot, certi
 }
 
 /** An encrypted value begins with the provider and the name of its key, which this host's config must still have. */
-export async function checkSnapshotKeys({ host }: Run, { path }: BareSnapshot, pods: Pods): Promise<Finding> {
+async function checkSnapshotKeys({ host }: Run, path: string, pods: Pods): Promise<Finding> {
   const check = 'StoredData';
-  const known = keyNamesOf(await readEncryption(pods['kube-apiserver'], (file) => host.target.read(file)));
+  const known = keyNamesOf(await readEncryption(pods['kube-apiserver'], host.target));
   const prefix = 'k8s:enc:(aescbc|aesgcm|secretbox|kms):v[12]:[[:alnum:]_.-]+:';
   const { stdout } = await host.exec.run('grep', ['-aoE', prefix, path], { timeoutMs: 120_000 });
   const used = [...new Set(stdout.split('\n'))].flatMap((line) => {

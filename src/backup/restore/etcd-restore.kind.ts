@@ -9,13 +9,12 @@ import type { Run } from '../../engine/run.ts';
 import { type RestoreNote, notePathOf, readRestoreNote, workOf } from '../../state/restored.ts';
 import type { Fields } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
-import { NodebootError, messageOf } from '../../support/errors.ts';
+import { NodebootError } from '../../support/errors.ts';
 import { formatSize } from '../../support/text.ts';
-import { explainTimeout, withDeadline } from '../../support/waiting.ts';
-import { awaitPod, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
+import { explainTimeout } from '../../support/waiting.ts';
+import { awaitPod, awaitReturn, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
 import { runJob } from '../../pods/run-job.apply.ts';
-import { removePods } from '../../pods/stop-pod.apply.ts';
-import { withRuntime } from '../../runtime/connection.ts';
+import { removePods, stopContainers } from '../../pods/stop-pod.apply.ts';
 import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.apply.ts';
 
 /**
@@ -36,7 +35,6 @@ export interface EtcdRestore extends Resource {
 type Entry = JournalEntry & { socket: string; keptAt: string; wasServing: boolean; log?: OwnLog };
 
 const JOB = 'nodeboot-restore';
-const BACK_WITHIN_MS = 150_000;
 
 const isInPlace = async ({ target, keptAt }: JournalEntry, { host }: Run): Promise<boolean> =>
   (await readRestoreNote(host.target, target))?.keptAt === keptAt;
@@ -47,12 +45,12 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
     const dataDir = dataDirOfPod(pod)!;
     const known = view.entry('etcd-restore', dataDir) as Entry | undefined;
     const keptAt = known?.keptAt ?? `${dataDir}/member.before-${new Date().toISOString().replaceAll(/[-:]/g, '')}`;
-    const wasServing = (await containersOf(view, { component: 'kube-apiserver', socket }).catch(() => [])).some(
-      isRunning,
-    );
+    const apiServers = await containersOf(view, { component: 'kube-apiserver', socket }).catch(() => []);
     const walDir = ownWalDirOf(pod);
     const log = known?.log ?? (walDir ? { walDir, hadLog: !!(await view.host.target.lstat(walDir)) } : undefined);
-    const entries = [{ kind: 'etcd-restore', target: dataDir, socket, keptAt, wasServing, log }];
+    const entries = [
+      { kind: 'etcd-restore', target: dataDir, socket, keptAt, wasServing: apiServers.some(isRunning), log },
+    ];
     const present = await readRestoreNote(view.host.target, dataDir);
     const isBegun = present?.keptAt === keptAt;
     if (isBegun && present.checksum !== backup?.checksum) {
@@ -73,12 +71,12 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
     const { target } = step.host;
     const dataDir = dataDirOfPod(restore.pod)!;
     const { action, keptAt, log } = change!;
+    const member = `${dataDir}/member`;
     const work = workOf(dataDir);
     await removePods(step, restore.socket, [JOB]);
     await target.removeTree(work);
-    // A run was killed between its two renames.
-    if (!(await target.lstat(`${dataDir}/member`)) && (await target.lstat(keptAt)))
-      await target.rename(keptAt, `${dataDir}/member`);
+    // A run may have been killed between its two renames.
+    if (!(await target.lstat(member)) && (await target.lstat(keptAt))) await target.rename(keptAt, member);
     // The cluster serves while a backup is unpacked. A member's own data must be at rest.
     if (action !== 'restore' || !restore.backup) await endControlPlane(step, restore.socket);
     if (action === 'restore') {
@@ -93,8 +91,8 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
       };
       await target.write(notePathOf(`${work}/data`), `${JSON.stringify(note, undefined, 2)}\n`, 0o600);
       await endControlPlane(step, restore.socket);
-      if (await target.lstat(`${dataDir}/member`)) await target.rename(`${dataDir}/member`, keptAt);
-      await target.rename(`${work}/data/member`, `${dataDir}/member`);
+      if (await target.lstat(member)) await target.rename(member, keptAt);
+      await target.rename(`${work}/data/member`, member);
       await target.removeTree(work);
     }
     if (log) await placeLog(target, dataDir, keptAt, log);
@@ -130,11 +128,8 @@ export const kind: Kind<EtcdRestore, Change & { keptAt: string; log?: OwnLog }> 
       async verify() {
         if (!wasServing) return;
         const apiServer = { component: 'kube-apiserver', socket } as const;
-        await withDeadline(undefined, BACK_WITHIN_MS, (signal) =>
-          awaitPod({ ...run, signal }, apiServer, 'answering', { since: 0, replacedWithinMs: 0 }),
-        ).catch((error: unknown) =>
-          Promise.reject(new Error(`kube-apiserver is not serving again. ${messageOf(error)}`)),
-        );
+        const start = { since: 0, replacedWithinMs: 0 };
+        await awaitReturn(run, apiServer.component, (own) => awaitPod(own, apiServer, 'answering', start));
       },
     };
   },
@@ -186,8 +181,7 @@ async function endControlPlane(run: Run, socket: string): Promise<void> {
   const pods: string[] = [];
   for (const component of COMPONENTS.toReversed()) {
     const containers = await containersOf(run, { component, socket });
-    for (const { id } of containers.filter(isRunning))
-      await withRuntime(run, socket, (cri) => cri.stopContainer(id, component === 'etcd' ? 15 : 1));
+    await stopContainers(run, socket, containers, component === 'etcd' ? 15 : 1);
     pods.push(...containers.map(({ pod }) => pod));
   }
   await removePods(run, socket, pods);

@@ -49,8 +49,8 @@ export async function observeRestore(
 ): Promise<ObservedRestore> {
   const { target, system } = session.host;
   const { cluster } = backup.record;
-  await refuseOtherCluster(session, backup);
-  const [present, { state }] = await Promise.all([readPods(target), readExistingNode(target)]);
+  const [present, { state, identity }] = await Promise.all([readPods(target), readExistingNode(target)]);
+  refuseOtherCluster(backup, [await target.read(`${cluster.certificatesDir}/ca.crt`), identity?.access.ca]);
   const dataDir = dataDirOfPod(podsOf(backup.files).etcd);
   const note = dataDir && !given.again ? await readRestoreNote(target, dataDir) : undefined;
   const restoredAt = note?.checksum === backup.checksum ? note.restoredAt : undefined;
@@ -59,10 +59,8 @@ export async function observeRestore(
   const config = restoredConfig(system, backup, state, given);
   const files = withPatches(session.host.files, nodeDocumentOf(config).patches?.directory, backup.files);
   const asked = await requestNode({ ...session, host: { ...session.host, files } }, config, 'control-plane');
-  const request = {
-    ...asked,
-    spec: { ...asked.spec, ignoredChecks: [...asked.spec.ignoredChecks, ...(given.ignorePreflightErrors ?? [])] },
-  };
+  const ignoredChecks = [...asked.spec.ignoredChecks, ...(given.ignorePreflightErrors ?? [])];
+  const request = { ...asked, spec: { ...asked.spec, ignoredChecks } };
   const stored = (await readStoredMembers(session, dataDirOfPod(present.etcd))) ?? [];
   const others = otherMembers(session, [...backup.members, ...stored], present);
   const checkEtcd = async (node: ControlPlane): Promise<Finding[]> => {
@@ -98,11 +96,9 @@ export async function observeRestore(
   return { spec: { ...spec, isSuperAdminRetired }, files: [...keys, ...wanted], others, restoredAt };
 }
 
-async function refuseOtherCluster({ host: { target } }: Run, { record, files, path }: Backup): Promise<void> {
-  const caPath = `${record.cluster.certificatesDir}/ca.crt`;
+function refuseOtherCluster({ record, files, path }: Backup, ownCas: (string | undefined)[]): void {
   const wanted = caPinsOf(files, record.cluster.certificatesDir);
-  for (const ca of [await target.read(caPath), (await readExistingNode(target)).identity?.access.ca]) {
-    const own = pinsOf(ca ?? '');
+  for (const own of ownCas.map((ca) => pinsOf(ca ?? ''))) {
     if (own.length === 0 || own.some((pin) => wanted.includes(pin))) continue;
     const hint = "To restore it here all the same, run 'nodeboot reset' first. Nothing was changed.";
     throw new NodebootError('OTHER_IDENTITY', `This host has another cluster's CA than ${path} does`, hint);
@@ -162,8 +158,7 @@ async function filesToWrite({ host: { target } }: Run, files: FileWithContent[])
 
 /** The data that is set aside needs the encryption config that goes with it, for as long as it is kept. */
 async function keysToKeep(run: Run, present: Pods, coming: FileWithContent[]): Promise<FileWithContent[]> {
-  const { hostPath: path, text: content } =
-    (await readEncryption(present['kube-apiserver'], (file) => run.host.target.read(file))) ?? {};
+  const { hostPath: path, text: content } = (await readEncryption(present['kube-apiserver'], run.host.target)) ?? {};
   if (!content || !coming.some((file) => file.path === path && file.content !== content)) return [];
   const kept = `${path}.before-${checksumOf(content).slice(0, 8)}`;
   run.reporter.warn(

@@ -18,14 +18,7 @@ import { hostOf, isAddress, isUnspecified } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
 import { askMembers } from '../../etcd/members.observe.ts';
-import {
-  checkNoneAlive,
-  checkSnapshot,
-  checkSnapshotKeys,
-  checkSpace,
-  checkSurvivors,
-  otherMembers,
-} from './checks.observe.ts';
+import { checkNoneAlive, checkSnapshot, checkSpace, checkSurvivors, otherMembers } from './checks.observe.ts';
 import { type RestoreSettings, hasAddress } from './node-config.render.ts';
 
 export interface Survivor {
@@ -50,7 +43,7 @@ export async function observeSurvivor(
   const { pods, certificatesDir } = subject;
   const dataDir = dataDirOfPod(pods.etcd);
   // A restore that was killed between its two renames has set the data aside already.
-  const database = dataDir && (await target.stat(`${dataDir}/member/snap/db`));
+  const database = dataDir ? await target.stat(`${dataDir}/member/snap/db`) : undefined;
   const node = await readRunningNode(session, subject, certificatesDir);
   if (snapshot && (!dataDir || !node))
     throw new NodebootError(
@@ -85,13 +78,10 @@ export async function observeSurvivor(
     ...checkListenAddress(session, pods),
     ...(await checkCertificates(session, certificatesDir)),
     snapshot ? checkNoneAlive(answers) : checkSurvivors(status, answers),
-    ...(snapshot && !restoredAt
-      ? [await checkSnapshot(session, snapshot, certificatesDir), await checkSnapshotKeys(session, snapshot, pods)]
-      : []),
-    ...(restoredAt
-      ? []
-      : [await checkSpace(session, dataDir, snapshot ? 2 * snapshot.snapshotBytes : (database && database.size) || 0)]),
   ];
+  if (snapshot && !restoredAt) checks.push(...(await checkSnapshot(session, snapshot, subject)));
+  const bytes = snapshot ? 2 * snapshot.snapshotBytes : (database?.size ?? 0);
+  if (!restoredAt) checks.push(await checkSpace(session, dataDir, bytes));
   const isBegun = note && !note.checksum && session.unfinished()?.entries.some(({ keptAt }) => keptAt === note.keptAt);
   session.result.checks = ignoreFailures(checks, given.ignorePreflightErrors ?? []);
   enforce(session.result.checks, session.reporter);

@@ -5,7 +5,7 @@ import type { Backup } from '../read.observe.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
 import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { familyOf } from '../../support/address.ts';
-import { type Fields, isFields } from '../../support/data.ts';
+import type { Fields } from '../../support/data.ts';
 import { clusterOfOne } from './etcdutl.render.ts';
 import { mainContainer } from '../../manifests/read-pod.ts';
 
@@ -18,12 +18,10 @@ interface Move {
 export function movedFiles(backup: Backup, { nodeName, address }: Move['to']): FileWithContent[] {
   const move = { from: { nodeName: backup.state.nodeName, address: backup.address }, to: { nodeName, address } };
   return backup.files.map((file) => {
+    if (/^\/etc\/kubernetes\/[\w-]+\.conf$/.test(file.path)) return { ...file, content: moveText(file.content, move) };
     const component = COMPONENTS.find((name) => manifestPath(name) === file.path);
     const pod = component && parseYamlFields(file.content);
-    if (!pod)
-      return /^\/etc\/kubernetes\/[\w-]+\.conf$/.test(file.path)
-        ? { ...file, content: moveText(file.content, move) }
-        : file;
+    if (!pod) return file;
     const moved = component === 'etcd' ? moveEtcd(pod, move) : movePod(pod, move);
     return isDeepStrictEqual(moved, pod) ? file : { ...file, content: toYaml(moved) };
   });
@@ -31,21 +29,13 @@ export function movedFiles(backup: Backup, { nodeName, address }: Move['to']): F
 
 function moveText(text: string, { from, to }: Move): string {
   const [before, after] = familyOf(from.address) === 4 ? ['[\\w.-]', '[\\w/-]|\\.\\w'] : ['[\\w:]', '[\\w:/]'];
-  return text.replaceAll(
-    new RegExp(`(?<!${before})${from.address.replaceAll('.', '\\.')}(?!${after})`, 'g'),
-    to.address,
-  );
+  const address = new RegExp(`(?<!${before})${from.address.replaceAll('.', '\\.')}(?!${after})`, 'g');
+  return text.replaceAll(address, to.address);
 }
 
 function movePod(pod: Fields, move: Move): Fields {
-  const walk = (value: unknown): unknown => {
-    if (typeof value === 'string') return moveText(value, move);
-    if (Array.isArray(value)) return value.map(walk);
-    return isFields(value)
-      ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, walk(inner)]))
-      : value;
-  };
-  return walk(pod) as Fields;
+  const moveValue = (_: string, value: unknown): unknown => (typeof value === 'string' ? moveText(value, move) : value);
+  return JSON.parse(JSON.stringify(pod), moveValue) as Fields;
 }
 
 /** etcd's manifest, for the only member of its cluster. */

@@ -6,23 +6,25 @@ import { requireArgument } from '../../config/options.ts';
 import { commandMode } from '../../config/mode.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
-import { readUnfinished } from '../../engine/journal.ts';
-import { type Outputs, type Session, requireRoot } from '../../engine/session.ts';
-import { isRestore } from '../../engine/unfinished.ts';
+import { type Journal, acceptLaterEdits, readUnfinished } from '../../engine/journal.ts';
+import { type Outputs, type Session, requireRoot, withEngine } from '../../engine/session.ts';
+import { isReliedOn, isRestore } from '../../engine/unfinished.ts';
 import { observeRestore } from './from-backup.observe.ts';
 import { observeSurvivor } from './keep-data.observe.ts';
 import type { RestoreSettings } from './node-config.render.ts';
 import { roleResources } from '../../control-plane/cluster.render.ts';
 import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from './restore.render.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
-import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
-import { NodebootError, hasCode } from '../../support/errors.ts';
+import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
+import { NodebootError, hasCode, messageOf } from '../../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
 import { type Confirm, planAskApply } from '../../engine/confirm.ts';
 import { convergeNode } from '../../node/converge.ts';
 import { withExplainingEngine } from '../../health/explaining-engine.ts';
-import { abortRestore } from './abort.ts';
 import { endRevivedRollout } from './revived-rollout.ts';
+import type { Mode } from '../../engine/mode.ts';
+import { beginTransaction } from '../../engine/transaction.ts';
+import { undo } from '../../engine/undo.ts';
 
 export interface RestoreOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */
@@ -139,4 +141,37 @@ async function withOwnFiles(session: Session, given: RestoreSettings, snapshot?:
   await endRevivedRollout(session, !isFinished);
   if (isFinished) return { snapshot: snapshot?.path, restoredAt, formerMembers: [] };
   return { snapshot: snapshot?.path, keptAt: keptAtOf(outputs), formerMembers: others.map(nameOf) };
+}
+
+/** Gives up a restore that was killed, and puts back the data and files from before it. It needs no backup. */
+function abortRestore(run: Run, mode: Mode): Promise<void> {
+  return withEngine(run, RESOURCE_KINDS, { ...mode, command: 'restore --abort' }, async (session) => {
+    const journal = session.unfinished();
+    if (!journal || !isRestore(journal)) return;
+    if (await isReliedOn(run, RESOURCE_KINDS, journal)) {
+      const { commit } = beginTransaction(run, {}, journal);
+      await session.perform([{ action: 'commit', target: 'restore', hidden: true, perform: commit }]);
+      await endRevivedRollout(session, false);
+      const keptAt = journal.entries.map((entry) => entry.keptAt).find((path) => typeof path === 'string');
+      throw new NodebootError(
+        'CHANGES_KEPT',
+        'The restore had put everything in place, and the cluster may have taken writes since, so the restore stays',
+        `'nodeboot status' shows whether it serves.${keptAt ? ` Any data from before is in ${keptAt}.` : ''}`,
+      );
+    }
+    // The result lists the undo even if it fails.
+    const change = { action: 'undo', target: 'restore' };
+    recordChanges(run, [change]);
+    await session.perform([{ ...change, hidden: true, perform: () => undoRestore(run, journal) }]);
+  });
+}
+
+async function undoRestore(run: Run, journal: Journal): Promise<void> {
+  run.reporter.step('Undoing the restore that was interrupted');
+  const doubts = await undo(run, RESOURCE_KINDS, await acceptLaterEdits(run.host.target, journal)).catch((error) => {
+    const message = `The restore cannot be undone: ${messageOf(error)}`;
+    throw new NodebootError('UNDO_FAILED', message, 'Fix that, then run the command again.');
+  });
+  if (doubts.length > 0)
+    throw new NodebootError('UNHEALTHY', `The restore is undone, but ${doubts.join(' ')}`, "See 'nodeboot status'.");
 }

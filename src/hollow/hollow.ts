@@ -90,7 +90,7 @@ interface FleetRun {
   operator: Operator;
 }
 
-async function joinAll({ fleet, spec, metrics, scope, reporter, operator }: FleetRun): Promise<void> {
+async function joinAll({ fleet, spec, metrics, reporter, operator }: FleetRun): Promise<void> {
   const { counts } = fleet;
   const showing = async (what: Milestone, work: () => Promise<void>): Promise<void> => {
     const show = (): void => operator.progress(`Nodes ${what}`, metrics.samples[what].length, counts.wanted);

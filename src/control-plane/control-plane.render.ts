@@ -15,7 +15,7 @@ import { certificatesOf, movedFrom, pkiResources } from './pki.render.ts';
 import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.render.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
-// Within this time a component that has a bad flag has shown it, and nobody has had the use of the cluster.
+// Within this time a component that has a bad flag has shown it, and nobody has used the cluster yet.
 const BAD_FLAG_MS = 3000;
 // Custom settings take longer to fail. Until init goes on, admin.conf has no rights, so the cluster is still nobody's.
 const BAD_SETTING_MS = 30_000;

@@ -9,6 +9,7 @@ import { formatSize } from '../support/text.ts';
 import { assessComponent, listContainers } from '../pods/component.probe.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
 import type { AskedMember } from '../etcd/members.observe.ts';
+import { requireOwnData } from '../etcd/cluster-identity.observe.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;
@@ -93,4 +94,12 @@ async function probeExternal(probing: Probing): Promise<Observation[]> {
   if (faults.length === 0) return secure.length > 0 ? [healthy(`External, at ${secure.join(', ')}`)] : [];
   const report = faults.length < servers.length ? warning : failing;
   return [report(`The external etcd: ${faults.join('. ')}`, "Look at that etcd's hosts.")];
+}
+
+/** Reports only when etcd's data is missing, or is another cluster's. */
+export async function probeData(probing: Probing): Promise<Observation[]> {
+  const { error } = await ask(probing, requireOwnData, 0.9);
+  return error && ['ETCD_DATA_MISSING', 'STATE_UNREADABLE'].includes(error.code)
+    ? [failing(error.message, error.hint)]
+    : [];
 }

@@ -63,7 +63,7 @@ export async function findDataFault(run: Run): Promise<NodebootError | undefined
 const IF_LOST =
   "If it is lost, run 'nodeboot restore FILE' with a backup. Where other control planes live, run 'nodeboot reset' here and join again.";
 
-/** For a control plane that has no record of its data. One that is only configured has a manifest and no data too. */
+/** Without a data record, this tells a control plane that has lost its data from one that was only configured. */
 export async function hasServed({ host: { target } }: Run): Promise<boolean> {
   const record = await readRecord(target);
   return record ? record.taints !== undefined : (await target.lstat(KUBELET_CLIENT_PEM)) !== undefined;

@@ -18,7 +18,7 @@ import { planLeaving } from './leaving.apply.ts';
 export interface Member extends Resource {
   state: 'checked' | 'learner' | 'voter';
   node: ControlPlane;
-  /** This host has run it, or has begun to. */
+  /** The member's etcd has run on this host, or has a manifest here. */
   isHere: boolean;
 }
 

@@ -28,7 +28,7 @@ const REMOVE_MS = 30_000;
 export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Action[]> {
   const { pods, dataDir, discardsData, kubeconfig } = leaving;
   const hasData = dataDir !== undefined && (await run.host.target.stat(`${dataDir}/member`)) !== undefined;
-  // With its manifest moved away, as for maintenance, only its data says who it is.
+  // With its manifest moved away, as for maintenance, only etcd's data has the member's URL.
   const stored = pods.etcd
     ? []
     : ((await readStoredMembers(run, dataDir)) ?? []).flatMap(({ peerURLs = [] }) => peerURLs);
@@ -86,7 +86,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   const members = await readStoredMembers(run, dataDir);
   const all = [...new Set([...(members?.flatMap(clientUrlsOf) ?? []), ...urls])];
   if (!members || all.some((url) => ![...own, peerUrl].map(hostOf).includes(hostOf(url)))) return removalVia(all);
-  // The only member takes no other's quorum with it.
+  // It is the only member, so no other member's quorum depends on it.
   if (!hasData) warn('it does not answer');
   return [];
 }

@@ -20,19 +20,17 @@ const HINT = "See 'etcdctl endpoint status --cluster', and the log of that membe
 
 export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
   const reply = await member.call<Reply>('POST', '/v3/maintenance/status', { body: {}, signal });
-  const { version = '', dbSize = '0', leader, errors = [] } = reply;
-  const alarms = errors.map((text) => excerpt(text));
   return {
-    version: excerpt(version),
-    dbBytes: Number(dbSize),
-    alarms,
-    hasLeader: !!leader,
+    version: excerpt(reply.version ?? ''),
+    dbBytes: Number(reply.dbSize ?? 0),
+    alarms: reply.errors?.map((text) => excerpt(text)) ?? [],
+    hasLeader: !!reply.leader,
     appliedIndex: Number(reply.raftAppliedIndex ?? 0),
   };
 }
 
-/** Rejects unless the member has a leader. */
-export async function etcdStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
+/** The member's status. Rejects with an error that can be retried while it has no leader. */
+export async function requireLeader(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
   const status = await askStatus(member, signal);
   if (status.hasLeader) return status;
   throw new RetryableError('ETCD_UNAVAILABLE', `The etcd member at ${member.server} has no leader`, HINT);
@@ -40,13 +38,13 @@ export async function etcdStatus(member: Api, signal: AbortSignal): Promise<Etcd
 
 export interface Snapshot {
   size: number;
-  /** The database, and then its SHA-256. It throws in place of that if the two do not agree. */
+  /** The database, and then its SHA-256. It throws before the hash if the two do not agree. */
   content: AsyncIterable<Buffer>;
 }
 
 type Part = { blob?: string; remaining_bytes?: string };
 
-/** Begins the snapshot of one member, which needs no quorum for that. */
+/** Starts to download a snapshot from one member. This needs no quorum. */
 export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Snapshot> {
   const events = member.watch<Part>('/v3/maintenance/snapshot', signal)[Symbol.asyncIterator]();
   const next = async (): Promise<Part | undefined> =>

@@ -59,7 +59,7 @@ const UNAVAILABLE_HINT =
 
 export function connectEtcd(endpoints: Api[]): Etcd {
   let current = 0;
-  // Each attempt reads the members first, so that one whose reply was lost is not made twice.
+  // Each attempt reads the members first, so that a change whose reply was lost is not made twice.
   const change = <T>(waiting: Waiting, work: (members: EtcdMember[], post: Post) => Promise<T>): Promise<T> => {
     const attempt = async (): Promise<T> => {
       const api = endpoints[current % endpoints.length]!;

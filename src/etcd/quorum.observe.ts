@@ -10,8 +10,8 @@ import { askKnownMembers, askMembers } from './members.observe.ts';
 const RETURNS_WITHIN_MS = 30_000;
 
 /**
- * Throws if etcd serves now, and would lose its quorum with this host's member because another one is down. One or two
- * members have no quorum through any restart, and that is no reason to refuse it.
+ * Throws if etcd serves now, and stopping this host's member would cost the quorum because another member is down.
+ * A healthy cluster of one or two members loses its quorum in every restart, so that alone is not refused.
  */
 export async function requireQuorumWithoutOwn(run: Run, isUrgent = false): Promise<void> {
   const until = performance.now() + RETURNS_WITHIN_MS;

@@ -8,7 +8,7 @@ export function applyJsonPatch(object: Fields, operations: unknown, blanks: Fiel
   if (!Array.isArray(operations) || !operations.every((item) => isFields(item) && typeof item.path === 'string')) {
     throw new Error('a json patch is a list of operations, each with an op and a path');
   }
-  // Parts of the object may be shared, and the library edits in place. Held by another, it can be replaced whole.
+  // Parts of the object may be shared, and the library edits in place. The holder lets a patch replace the root.
   const holder = JSON.parse(JSON.stringify({ object })) as { object: Fields };
   for (const given of operations as Operation[]) {
     const pointer = (path: string, isNew = false): string => `/object${resolve(holder.object, path, blanks, isNew)}`;

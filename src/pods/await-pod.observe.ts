@@ -52,7 +52,7 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
   let state = 'has no container';
   const isCurrent = ({ createdAt }: Container): boolean =>
     createdAt >= start.since || Date.now() - start.since >= start.replacedWithinMs;
-  // While an old one runs beside it, that may be the one which answers the probe.
+  // While an old container runs beside the new one, the old one may answer the probe.
   const isReplaced = (running: Container[]): boolean => running.length > 0 && running.every(isCurrent);
   try {
     for (let round = 1; !isReplaced((await containersOf(run, target)).filter(isRunning)); round++) {

@@ -78,7 +78,7 @@ export async function assessComponent(
   return failing(`${component} ${running ? 'runs, and ' : ''}is not healthy: ${failure}`, hint);
 }
 
-/** Undefined for one that was stopped, as by a restart or a reboot, which says nothing against it. */
+/** Undefined for a container that was stopped, as by a restart or a reboot, which is no fault. */
 async function describeExit(probing: Probing, container: Container): Promise<string | undefined> {
   const exit = await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(container.id));
   if (exit?.reason === 'OOMKilled') return 'was killed for lack of memory';

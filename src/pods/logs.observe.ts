@@ -12,8 +12,8 @@ const MAX_LOG_BYTES = 4 * 2 ** 20;
 
 /**
  * The error for a container that has exited for the `count`th time, unless it deserves another try. A component that
- * exits at once, or after it was healthy, has bad settings. One that ran for a while without, or an etcd, may only have
- * waited too long for another.
+ * exits at once, or after it was healthy, has bad settings. An etcd, or a component that ran for a while and was never
+ * healthy, may only have waited too long for another component.
  */
 export async function explainExit(
   run: Run,

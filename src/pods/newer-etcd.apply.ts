@@ -1,5 +1,5 @@
 // An etcd of a newer minor version converts its data as soon as it has a leader, and the older one then refuses that.
-import { etcdStatus } from '../etcd/maintenance.observe.ts';
+import { requireLeader } from '../etcd/maintenance.observe.ts';
 import { etcdMinorOf } from '../manifests/etcd-version.ts';
 import { tagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
@@ -21,7 +21,7 @@ async function newerTag({ host }: Run, entry: JournalEntry | undefined): Promise
 }
 
 const awaitLeader = (run: Run): Promise<unknown> =>
-  retry({ ...run, reporter: silentReporter }, async () => etcdStatus(await ownEtcd(run), run.signal), 100);
+  retry({ ...run, reporter: silentReporter }, async () => requireLeader(await ownEtcd(run), run.signal), 100);
 
 /** Waits until a newer etcd serves, and notes that in the journal. */
 export async function proveNewerEtcd(step: Step): Promise<void> {

@@ -24,9 +24,9 @@ import { adminClient } from '../state/admin.ts';
 
 /** Proof that a static pod would pass its liveness probe. It needs the pod to be running. */
 export interface PodHealth extends Resource, PodTarget {
-  /** It has settings of the user's. A component serves its probe before it has tried them all, so it is watched on. */
+  /** It has settings of the user's. A bad one may crash it after its probe has passed, so it is watched for longer. */
   isCustom?: boolean;
-  /** It is proved anew, if the run has started a kubelet, which is of another minor version or may be. */
+  /** It is checked again if the run has started a kubelet that is, or may be, of another minor version. */
   followsKubelet?: keyof typeof KUBELET_REPLACES_WITHIN_MS;
 }
 

@@ -28,7 +28,7 @@ interface PodEntry extends JournalEntry {
   isNew: boolean;
   nodeName?: string;
   wasRunning?: boolean;
-  /** Of its image before and after the run, and whether an etcd of a newer one has been seen to serve. */
+  /** The image's tag before and after the run, and whether an etcd of a newer version has served. */
   tag?: string;
   nextTag?: string;
   hasServed?: boolean;

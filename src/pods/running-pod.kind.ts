@@ -16,12 +16,12 @@ import { planPodEntry } from './pod-journal.apply.ts';
 import { endPlannedPod, restartPod } from './stop-pod.apply.ts';
 
 /**
- * A static pod that runs with its present manifest and certificates. Its output is a `PodStart`. What is observed outranks
- * what is remembered: the pod needs a restart when its container is older than a certificate, whoever wrote that.
+ * A static pod that runs with its present manifest and certificates. Its output is a `PodStart`. The pod needs
+ * a restart whenever its container is older than one of its certificates, whoever wrote the certificate.
  */
 export interface RunningPod extends Resource, PodTarget, Urgency {
   certificates: string[];
-  /** The run restarts the kubelet once this is healthy. What becomes of it then says nothing of its settings. */
+  /** The run restarts the kubelet once this is healthy. An exit after that restart is not a failure. */
   precedesKubelet?: boolean;
 }
 
@@ -51,7 +51,7 @@ export const kind: Kind<RunningPod> = {
     // Whether a runtime answers is for preflight to say.
     const containers = await containersOf(view, pod).catch(() => []);
     const isStale = containers.some((item) => isRunning(item) && item.createdAt < newest);
-    // One that has been failing on its old certificates would wait out a back-off of up to five minutes.
+    // A pod that has been failing on its old certificates would wait out a back-off of up to five minutes.
     return isStale || (containers.length > 0 && certificates.some(view.planned)) ? restart() : [];
   },
   async apply(pod, _, step) {
@@ -68,7 +68,7 @@ export const kind: Kind<RunningPod> = {
     const apiServer = { ...pod, component: 'kube-apiserver' } as const;
     if (pod.component === 'etcd' && step.has(runningId(apiServer.component)) && !(await endPlannedPod(step, apiServer)))
       await restart(apiServer, Date.now());
-    // One that was restarted with its etcd may have its certificates already.
+    // An API server that was restarted with its etcd may have its certificates already.
     const { since, replacedWithinMs } = startOf(pod, step);
     await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, pod.certificates)) : Date.now());
   },

@@ -35,7 +35,7 @@ export const PROBES = [
   {
     name: 'data',
     when: onControlPlane,
-    probe: async (probing) => (await import('../etcd/data.probe.ts')).probeData(probing),
+    probe: async (probing) => (await import('../control-plane/etcd.probe.ts')).probeData(probing),
     breaks: ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift', 'settings'],
   },
   { name: 'kubelet', when: onRunningNode, probe: probeKubelet, breaks: [...COMPONENTS, 'node'] },

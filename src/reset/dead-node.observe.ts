@@ -50,7 +50,7 @@ export async function observeDeadNode(run: Run, api: Api, name: string): Promise
   const node = named ?? ofMember ?? (atAddress.length === 1 ? atAddress[0] : undefined);
   const nodeName = node?.metadata?.name ?? name;
 
-  // A worker may claim any address. And a control plane's may have gone to its successor, which has a name of its own.
+  // A worker may report any address, and a dead control plane's address may now belong to a member of another name.
   const isControlPlane = items.some(({ metadata }) => metadata?.name === nodeName);
   const isUnclaimed = (item: EtcdMember): boolean => !items.some(({ metadata }) => metadata?.name === item.name);
   const member =

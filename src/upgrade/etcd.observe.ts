@@ -1,7 +1,7 @@
 // The health of a stacked etcd, and the version that this host's member may take.
 import type { Run } from '../engine/run.ts';
 import { etcdClients, ownEtcd } from '../etcd/client.ts';
-import { type EtcdStatus, etcdStatus } from '../etcd/maintenance.observe.ts';
+import { type EtcdStatus, requireLeader } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
@@ -66,7 +66,7 @@ export async function observeEtcd(
   const present = tagOfPod(pod) ?? '';
   const wanted = imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '');
   const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);
-  const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod) ?? '') : undefined;
+  const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod)) : undefined;
   const { tag, finding } = chooseEtcdTag({
     present,
     wanted,
@@ -92,5 +92,5 @@ async function askMember(
 ): Promise<Answer<EtcdStatus>> {
   const [client] = await etcdClients(run, clientURLs, certificatesDir);
   if (!client || isLearner) return { fault: 'it is still joining' };
-  return ask(run, (waiting) => retry(waiting, () => etcdStatus(client, waiting.signal)));
+  return ask(run, (waiting) => retry(waiting, () => requireLeader(client, waiting.signal)));
 }

@@ -3,7 +3,7 @@ import { createSecureServer } from 'node:http2';
 import { Code, ConnectError } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import test from 'ava';
-import { Cluster } from '../../src/etcd/grpc/members_pb.ts';
+import { Cluster } from '../../src/etcd/grpc/etcd_pb.ts';
 import { connectEtcd } from '../../src/etcd/members.ts';
 import { connectToEtcd } from '../../src/etcd/grpc/connect.ts';
 import { issue } from '../../src/pki/cluster-pki.ts';

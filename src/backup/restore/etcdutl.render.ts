@@ -46,6 +46,6 @@ export const clusterOfOne = (pod: Fields): string =>
     .map((url) => `${flagOfPod(pod, 'name') ?? 'default'}=${url}`)
     .join(',');
 
-/** The member's own, but Kubernetes' builds of 3.6 may lack etcdutl, and their etcdctl cannot restore. */
+/** The member's own image, but Kubernetes' builds of 3.6 may lack etcdutl, and their etcdctl cannot restore. */
 export const restoreImageOf = (pod: Fields): string =>
   (imageOfPod(pod) ?? '').replace(/:3\.6\.[0-4]-\d+(@.*)?$/, ':3.6.5-0');

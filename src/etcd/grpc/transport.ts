@@ -9,8 +9,7 @@ import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
 import { limitConnectTime, tlsOptionsOf } from '../../net/connection.ts';
 import { type Reply, type Transport, connectionError, portOf } from '../../net/transport.ts';
-import { Maintenance, type SnapshotPart } from './maintenance_pb.ts';
-import { Cluster } from './members_pb.ts';
+import { Cluster, Maintenance, type SnapshotPart } from './etcd_pb.ts';
 
 const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/list': Cluster.method.memberList,

@@ -31,7 +31,7 @@ export interface TakenBackup extends ClusterOfBackup {
   file: string;
   /** In a dry run, about how many. */
   bytes: number;
-  /** Those that it holds besides the snapshot. */
+  /** The paths of the files that it holds besides the snapshot. */
   files: string[];
   /** False if there are `doubts`. Such a backup is written all the same, and replaces none. */
   sound: boolean;

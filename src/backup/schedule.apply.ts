@@ -34,7 +34,7 @@ export async function backUpIfDue(run: Run, schedule: scheduled.Schedule, nodeNa
   if (!taken.changed) throw noSoundBackup(taken.doubts);
   recordChanges(run, taken.changes);
   run.reporter.step(`Wrote the backup ${taken.file}`);
-  // The first doubtful one is from nearest to when all was well, and the new one has the latest writes.
+  // Two doubtful backups stay: the oldest is nearest to the last healthy state, and the new one has the latest writes.
   const spare = taken.sound ? await findOld(run, schedule, nodeName) : doubtful.slice(0, -1);
   for (const old of spare)
     if (old.path !== taken.file && (await isSurelyOf(run.host, taken, old.path, old.index)))

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
 import { dig, parseJson } from '../support/data.ts';
 import { RESULT_FILE } from '../support/paths.ts';
-import type { ReconcileReport } from './report.ts';
+import { type ReconcileReport, announceDeadline as onDeadline } from './report.ts';
 import type { Context, Result } from '../engine/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../cli/command.ts';
-import { announceDeadline as onDeadline } from './supervisor/deadlines.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection } from '../cli/format.ts';
 

@@ -19,7 +19,7 @@ export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems
   lastBackupAt?: number;
   /** Where serving certificates are approved: by which rules. */
   approval?: DaemonSettings['approveServingCertificates'];
-  /** Present if the node takes part in rollouts: what the supervisor is to watch for its updates. */
+  /** Present if the node takes part in rollouts: what the supervisor is to watch. A running older supervisor reads this name. */
   turnWatch?: UpdateWatch;
   /** Zero for none. */
   metricsPort: number;
@@ -42,4 +42,13 @@ export function dueBy({ report }: Reconcile, time: number): void {
 export function applyDaemonSettings({ report }: Reconcile, { NodebootConfiguration }: Documents): void {
   const { interval = '', metricsPort = 0, metricsAddress } = NodebootConfiguration?.daemon ?? {};
   Object.assign(report, { intervalMs: parseDuration(interval) ?? DEFAULT_INTERVAL_MS, metricsPort, metricsAddress });
+}
+
+// A reconcile tells the supervisor how long its work may take, in lines that it prints before its result.
+export const SUPERVISED = 'NODEBOOT_SUPERVISED';
+export const DEADLINE_LINE = /^deadline (\d+)$/;
+
+/** A reconcile's `onDeadline`. Without a supervisor, stdout holds only the result. */
+export function announceDeadline(ms: number): void {
+  if (process.env[SUPERVISED]) process.stdout.write(`deadline ${Math.ceil(ms)}\n`);
 }

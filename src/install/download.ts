@@ -21,7 +21,7 @@ export interface Download {
 /** The server answers in plain HTTP. */
 export class NoTls extends NodebootError {}
 
-// A host that has just booted may lack its network for a while. One that has none must not wait for a long deadline.
+// Long enough for the network of a host that has just booted, and shorter than the deadline for a host with no network.
 const GIVE_UP_AFTER_MS = 60_000;
 const MAX_FRUITLESS_REPLIES = 5;
 const METERED_FROM = 2 ** 16;

@@ -38,7 +38,7 @@ export async function observeInstall(
   const { host, reporter } = run;
   const arch = host.system.architecture();
   catalog.requireArchitecture(arch);
-  // Its images are of its own version, whichever kubelet the host has.
+  // A bundle's images are of the bundle's version, so that must match even if the host keeps its kubelet.
   if (bundle && goal.match === 'exact') versionInBundle(bundle, 'kubelet', goal.kubernetes);
   const withRuntime = await usesContainerd(run, goal);
   const names = catalog.SOFTWARE.filter((name) => withRuntime || (name !== 'containerd' && name !== 'runc'));

@@ -87,7 +87,7 @@ export async function unpackRelease(files: Files, release: Release, { name, cont
   });
 }
 
-/** Moves a release that has been verified into the store. One that is there gets only the programs that it has lost. */
+/** Moves a release that has been verified into the store. A stored release gets only its missing programs. */
 export async function storeRelease(files: Files, release: Release, source?: Source): Promise<void> {
   const draft = draftOf(release);
   const folder = folderOf(release);

@@ -60,7 +60,7 @@ export async function findReplaced(files: Files, name: Software): Promise<string
 export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
   const folder = linkFolderOf(name);
   const replaced = await findReplaced(files, name);
-  // The others are a journal's backups.
+  // Hidden entries are a journal's backups.
   const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
   const links = entries.map(async (entry) => {
     const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));

@@ -23,7 +23,7 @@ export const formatUpdate = ({ id, isBehind, step }: NodeUpdate): string =>
   [id, isBehind && 'behind', step].filter(Boolean).join('.');
 
 export function updateOf(node: Node | undefined): NodeUpdate | undefined {
-  const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata?.labels?.[UPDATE_LABEL] ?? '');
+  const match = /^(\w+)(\.behind)?(?:\.(prepare|apply))?$/.exec(node?.metadata.labels?.[UPDATE_LABEL] ?? '');
   return match ? { id: match[1]!, isBehind: !!match[2], step: match[3] as NodeUpdate['step'] } : undefined;
 }
 
@@ -59,7 +59,7 @@ const MAX_BRACKETS = 500;
 
 // Any node can write anything here, and must be able neither to steer a terminal nor to overflow the stack.
 function annotationOf(node: Node | undefined, key: string): Fields | undefined {
-  const text = node?.metadata?.annotations?.[key] ?? '';
+  const text = node?.metadata.annotations?.[key] ?? '';
   const value = text.split(/[[{]/, MAX_BRACKETS).length < MAX_BRACKETS ? parseJson(text) : undefined;
   return isFields(value) ? value : undefined;
 }
@@ -131,7 +131,7 @@ export const annotationsOf = ({ report, announcement }: NodeAnnotations): Record
 /** The annotations of a Node that a rollout reads. */
 export const rolloutAnnotations = (node: Node): Record<string, string> =>
   Object.fromEntries(
-    Object.entries(node.metadata?.annotations ?? {}).filter(([key]) =>
+    Object.entries(node.metadata.annotations ?? {}).filter(([key]) =>
       [DAEMON_ANNOTATION, REPORT_ANNOTATION].includes(key),
     ),
   );

@@ -6,11 +6,11 @@ import { NodebootError } from '../support/errors.ts';
 import { TimedOut, untilAborted, withDeadline } from '../support/waiting.ts';
 import { rolloutAnnotations } from './node-labels.ts';
 
-export const nameOf = (node: Node): string => node.metadata?.name ?? '';
+export const nameOf = (node: Node): string => node.metadata.name;
 
-export const isControlPlane = (node: Node): boolean => node.metadata?.labels?.[CONTROL_PLANE_ROLE] !== undefined;
+export const isControlPlane = (node: Node): boolean => node.metadata.labels?.[CONTROL_PLANE_ROLE] !== undefined;
 
-export const isRealNode = (node: Node): boolean => node.metadata?.labels?.[HOLLOW] === undefined;
+export const isRealNode = (node: Node): boolean => node.metadata.labels?.[HOLLOW] === undefined;
 
 const BY_NAME = new Intl.Collator('en', { numeric: true });
 

@@ -60,7 +60,7 @@ function stateOf(node: Node, id: string, differs: boolean): [RolloutNode['state'
   const daemon = announcementOf(node);
   if (report?.state === 'failed') return ['failed', report.error?.message];
   if (update?.id === id && update.step === 'apply') return ['applying'];
-  if (update?.id === id && update.step) return [node.metadata?.labels?.[CORDON_LABEL] ? 'draining' : 'preparing'];
+  if (update?.id === id && update.step) return [node.metadata.labels?.[CORDON_LABEL] ? 'draining' : 'preparing'];
   if (report?.state === 'done') return ['done', report.note];
   if (!daemon) return ['behind', 'no daemon runs there'];
   if (!daemon.takesPart) return ['skipped', 'it has opted out'];

@@ -27,7 +27,7 @@ function buildSchema() {
     request: text,
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
     startedAt: text,
-    change: changeSchema(),
+    change: changeSchema,
     selector: z.optional(text),
     author: z.optional(AUTHOR),
     /** The revision of the cluster's settings when the rollout began. */

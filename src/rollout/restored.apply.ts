@@ -26,7 +26,7 @@ export async function endRevivedWork(api: Api, signal: AbortSignal, note: (chang
   const isLabelled = ({ metadata }: Node): boolean =>
     [UPDATE_LABEL, CORDON_LABEL].some((key) => metadata?.labels?.[key]);
   for (const node of (await listAll(api, NODES_PATH, isLabelled, signal)).items) {
-    const { name = '', labels = {} } = node.metadata ?? {};
+    const { name, labels = {} } = node.metadata;
     const { id = '', isBehind } = updateOf(node) ?? {};
     // A rollout that is done has stored its settings, and a node that it left behind still needs them.
     const update = isBehind && stored?.rollout.phase === 'done' ? { id, isBehind } : undefined;

@@ -14,7 +14,7 @@ import { type ApiObject, objectName } from '../support/object.ts';
 import { addonObjects } from '../control-plane/cluster-objects.render.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
-/** As the cluster has them. One that has been deleted stays so. */
+/** The add-ons' objects in the cluster. An upgrade does not bring back one that was deleted. */
 export type LiveAddons = Record<'corefile' | 'coredns' | 'proxy', ApiObject | undefined>;
 
 export interface AddonImage {
@@ -50,7 +50,7 @@ function imagesOfAddons(cluster: Cluster, { coredns, proxy }: LiveAddons): Addon
   });
 }
 
-/** Those of the add-ons that an upgrade looks after. */
+/** The present and the new image of each add-on that an upgrade changes. */
 export const addonImages = (cluster: Cluster, live: LiveAddons): AddonImage[] =>
   imagesOfAddons(cluster, live).filter((image) => image.name !== 'coredns' || !isOwnBuild(cluster, image));
 

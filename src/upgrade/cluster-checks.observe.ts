@@ -19,7 +19,7 @@ const APPS = '/apis/apps/v1/namespaces/kube-system';
 const WEBHOOK_HINT =
   "Bring the webhook's server back, or change its configuration: 'kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations' lists them.";
 
-// It stands for the mirror pods and the add-ons' new pods.
+// A dry run of this pod takes the place of the mirror pods and the add-ons' new pods.
 const POD = {
   apiVersion: 'v1',
   kind: 'Pod',
@@ -68,8 +68,8 @@ export async function checkWrites({ signal }: Run, api: Api, nodeName: string): 
 const DRAINED_CHECK = 'NodeDrained';
 
 /**
- * Whether a node may take the kubelet that these files link to. One of an older minor version may not understand what
- * the newer one has left of its pods.
+ * Whether a node may take the kubelet that these files link to. A kubelet of an older minor version may not
+ * understand the pod state that the newer kubelet has written.
  */
 export async function checkDrainedFor(run: Run, nodeName: string, files: object[]): Promise<Finding[]> {
   const [present] = await readOwnLinks(run.host.target, 'kubelet');

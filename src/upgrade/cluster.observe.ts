@@ -44,10 +44,7 @@ export async function readComponents(api: Api, signal: AbortSignal): Promise<Liv
 }
 
 export const kubeletsOf = ({ nodes }: LiveCluster): Running[] =>
-  nodes.map(({ metadata, status }) => ({
-    name: metadata?.name ?? '',
-    version: status?.nodeInfo?.kubeletVersion ?? '',
-  }));
+  nodes.map(({ metadata, status }) => ({ name: metadata.name, version: status?.nodeInfo?.kubeletVersion ?? '' }));
 
 export const otherApiServers = ({ components }: LiveCluster, nodeName: string): Running[] =>
   components['kube-apiserver'].filter(({ name }) => name !== nodeName);

@@ -13,16 +13,10 @@ import type { LiveCluster } from './cluster.observe.ts';
 
 export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
   const check = 'ControlPlaneNodesReady';
-  const own = nodes.filter(({ metadata }) => metadata?.labels?.[CONTROL_PLANE_ROLE] !== undefined);
-  const failures = own
-    .filter((node) => !isReady(node))
-    .map((node) =>
-      fail(
-        check,
-        `${node.metadata?.name} is not Ready: ${readyCondition(node)?.message ?? 'it has not said why'}`,
-        "Run 'nodeboot status' there.",
-      ),
-    );
+  const failures = nodes
+    .filter((node) => node.metadata.labels?.[CONTROL_PLANE_ROLE] !== undefined && !isReady(node))
+    .map((node) => `${node.metadata.name} is not Ready: ${readyCondition(node)?.message ?? 'it has not said why'}`)
+    .map((message) => fail(check, message, "Run 'nodeboot status' there."));
   return failures.length > 0 ? failures : [pass(check, "Every control plane's Node is Ready")];
 }
 

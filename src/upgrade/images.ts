@@ -1,4 +1,4 @@
-// A pod is stopped only when the images of its successor are here.
+// An upgrade or a rollback pulls the new images before it stops any pod.
 import type { Run } from '../engine/run.ts';
 import type { Session } from '../engine/session.ts';
 import { runtimePauseImage, withRuntime } from '../runtime/connection.ts';

@@ -8,27 +8,26 @@ import { type Fields, dig, isEmpty, isFields, mergeFields } from '../support/dat
 import { NodebootError } from '../support/errors.ts';
 import { toYaml } from '../support/yaml.ts';
 
-export function changeSchema() {
-  const fields = z.optional(z.looseObject({}));
-  // It becomes part of a URL and of a path.
-  const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
-  return z.object({
-    /** With a leading `v`. Only a change that names one replaces programs. */
-    kubernetesVersion: version,
-    /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
-    kubeletVersion: version,
-    /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
-    kubelet: fields,
-    cluster: fields,
-    /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
-    isNarrowed: z.optional(z.boolean()),
-    /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */
-    replacesSelected: z.optional(z.boolean()),
-  });
-}
+const fields = z.optional(z.looseObject({}));
+// It becomes part of a URL and of a path.
+const version = z.optional(z.string().check(z.regex(/^v1\.\d+\.\d+([-+][\w.+-]{1,100})?$/)));
+
+export const changeSchema = z.object({
+  /** With a leading `v`. Only a change that names one replaces programs. */
+  kubernetesVersion: version,
+  /** In place of that: the kubelets alone take this version, as they must before the API servers go down to it. */
+  kubeletVersion: version,
+  /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
+  kubelet: fields,
+  cluster: fields,
+  /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
+  isNarrowed: z.optional(z.boolean()),
+  /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */
+  replacesSelected: z.optional(z.boolean()),
+});
 
 /** `isStored` says that the cluster has stored the change, and may have been edited since. */
-export type SettingsChange = z.infer<ReturnType<typeof changeSchema>> & { isStored?: boolean };
+export type SettingsChange = z.infer<typeof changeSchema> & { isStored?: boolean };
 
 /** The version that a change gives to each kubelet that nodeboot has installed. */
 export const kubeletVersionAfter = (change: SettingsChange): string | undefined =>

@@ -72,7 +72,7 @@ export function checkSkew(version: string, { apiServers, kubelets }: Neighbours,
   return findings.length > 0 ? findings : [pass(SKEW_CHECK, `Every API server and kubelet may run beside ${version}`)];
 }
 
-/** Whether a worker's kubelet may start. One that reaches an older API server may start no pod. */
+/** Whether a worker's kubelet may start. A kubelet that reaches an older API server may fail to start pods. */
 export function checkKubelet(version: string, apiServers: Running[]): Finding {
   const older = apiServers.filter((item) => minorOf(item.version) < minorOf(version));
   if (older.length === 0) return pass(SKEW_CHECK, `No API server is older than kubelet ${version}`);

@@ -40,8 +40,6 @@ export interface ObservedUpgrade extends Upgrade {
   findings: Finding[];
   etcdBytes?: number;
   installation?: Installation;
-  /** The control plane stays on its version, and the cluster's objects as they are. */
-  isOfKubeletAlone: boolean;
 }
 
 export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promise<ObservedUpgrade> {
@@ -95,7 +93,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const known = { ...detected, settings: { ...settings, clusterConfig: ofKubelet } };
   const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
   const connection = await connectAsMember(session, request, identity);
-  const upgrade = { spec, from, cluster, host, connection, live, installation, isOfKubeletAlone: !!ofKubeletAlone };
+  const upgrade = { spec, from, cluster, host, connection, live, installation };
   const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
   if (!controlPlane)
     return {

@@ -100,7 +100,8 @@ export async function applyUpgrade(session: Session, upgrade: ObservedUpgrade, p
 /** The cluster is read again: it may have been down, and others may have changed it meanwhile. */
 async function upgradeCluster(session: Session, upgrade: ObservedUpgrade, plan: Plan): Promise<string[]> {
   const { host, controlPlane } = upgrade;
-  if (!controlPlane || upgrade.isOfKubeletAlone) return [];
+  // A rollout of the kubelets alone leaves the cluster's objects as they are.
+  if (!controlPlane || upgrade.spec.change?.kubeletVersion) return [];
   const { kubernetesVersion } = upgrade.cluster;
   await session.converge(mirrorPods(host.name, host.kubeconfig));
   const live = await readLiveCluster(session, await adminClient(session, host.kubeconfig));

@@ -1,7 +1,7 @@
 // The backup that a control plane takes before a rollout gives it a new version.
 import test from 'ava';
 import { runCommand } from '../../src/engine/run.ts';
-import { backUpBefore } from '../../src/rollout/node/backup-first.ts';
+import { backUpBefore } from '../../src/rollout/node/change-node.ts';
 import { pass } from '../helpers/fake-clock.js';
 import { fakeCluster } from '../helpers/fake-control-plane.js';
 

@@ -1,6 +1,6 @@
 import { type Options, type ResultPromise, execa } from 'execa';
 import { dig, parseJson } from '../../support/data.ts';
-import { DEADLINE_LINE, SUPERVISED } from './deadlines.ts';
+import { DEADLINE_LINE, SUPERVISED } from '../report.ts';
 import type { ReconcileResult } from './supervisor.ts';
 
 /**

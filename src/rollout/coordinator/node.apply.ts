@@ -34,7 +34,7 @@ export function cordon(rolloutId: string): NodeStep {
   return async (api, name, signal) => {
     const node = await find<Node>(api, nodePath(name), signal);
     if (!node || node.spec?.unschedulable) return node;
-    const metadata = { resourceVersion: node.metadata?.resourceVersion, labels: { [CORDON_LABEL]: rolloutId } };
+    const metadata = { resourceVersion: node.metadata.resourceVersion, labels: { [CORDON_LABEL]: rolloutId } };
     return patch({ metadata, spec: { unschedulable: true } })(api, name, signal);
   };
 }

@@ -140,7 +140,7 @@ export function windDown(run: Coordinator): Promise<void> {
 
 async function setLabel(run: Coordinator, name: string, update?: NodeUpdate): Promise<void> {
   const node = run.nodes.get(name);
-  if (node && node.metadata?.labels?.[UPDATE_LABEL] !== (update && formatUpdate(update)))
+  if (node && node.metadata.labels?.[UPDATE_LABEL] !== (update && formatUpdate(update)))
     await writeNode(run, 'label', name, label(update));
 }
 

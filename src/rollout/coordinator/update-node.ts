@@ -108,7 +108,7 @@ async function askTo(run: Coordinator, name: string, step: NodeUpdate['step']): 
 }
 
 const isCordoned = ({ nodes, rollout }: Coordinator, name: string): boolean =>
-  nodes.get(name)?.metadata?.labels?.[CORDON_LABEL] === rollout.id;
+  nodes.get(name)?.metadata.labels?.[CORDON_LABEL] === rollout.id;
 
 async function finish(run: Coordinator, name: string, outcome: Outcome, staysCordoned = false): Promise<Outcome> {
   const { id, phase } = run.rollout;

@@ -1,20 +1,27 @@
 // A node's update is `upgrade node`, with the rollout's change merged over the settings that the cluster has stored.
 import { configOfDocuments } from '../../config/config.ts';
+import { plainMode } from '../../config/mode.ts';
+import { readExistingControlPlane } from '../../control-plane/existing.observe.ts';
 import { HEARTBEAT } from '../../engine/ids.ts';
+import { readUnfinished } from '../../engine/journal.ts';
+import { withHostLock } from '../../engine/lock.ts';
 import type { Resource } from '../../engine/resource.ts';
-import type { Context, Result, Run } from '../../engine/run.ts';
-import type { Session } from '../../engine/session.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
+import { type Session, applyAside } from '../../engine/session.ts';
+import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import type { InstallSpec } from '../../install/install-spec.ts';
 import { covers, isReady } from '../../kube/objects.ts';
 import { findDrift } from '../../node/drift.ts';
 import { STABILITY_WAIT_MS } from '../../node/kubelet-process.observe.ts';
 import { kubeletHealth } from '../../node/node.render.ts';
 import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
-import { fileResource, resource } from '../../registry/kinds.ts';
+import { RESOURCE_KINDS, fileResource, resource } from '../../registry/kinds.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Fields, mergeFields } from '../../support/data.ts';
+import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { KUBELET_CONFIG } from '../../support/paths.ts';
+import { dataAtRisk } from '../../support/findings.ts';
+import { KUBELET_CONFIG, STATE_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { type SettingsChange, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
@@ -24,8 +31,7 @@ import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
 import { disruptionOf } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
 import { type Rollout, authorOf, changeOf } from '../record.ts';
-import { backUpBefore } from './backup-first.ts';
-import type { Participant } from './participant.observe.ts';
+import { readParticipant } from './participant.observe.ts';
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
 export async function checkControlPlane(context: Context, rollout: Rollout): Promise<Result> {
@@ -34,11 +40,8 @@ export async function checkControlPlane(context: Context, rollout: Rollout): Pro
 }
 
 /** Makes every check, downloads and pulls, and leaves the node running as it was. */
-export async function prepareNode(
-  run: Run,
-  rollout: Rollout,
-  { source, keepsDrift }: Participant,
-): Promise<Disruption> {
+export async function prepareNode(run: Run, rollout: Rollout): Promise<Disruption> {
+  const { source, keepsDrift } = await readParticipant(run);
   const request = { ...(await requestOf(run, rollout, source)), keepsDownloads: true };
   return withUpgrade({ ...run, author: authorOf(rollout) }, request, async (session, upgrade) => {
     if (keepsDrift) await requireNoDrift(session, upgrade);
@@ -46,11 +49,8 @@ export async function prepareNode(
   });
 }
 
-export async function changeNode(
-  run: Run,
-  rollout: Rollout,
-  { source, keepsDrift }: Participant,
-): Promise<Result & { note?: string }> {
+export async function changeNode(run: Run, rollout: Rollout): Promise<Result & { note?: string }> {
+  const { source, keepsDrift } = await readParticipant(run);
   const backup = await backUpBefore(run, rollout);
   const request = await requestOf(run, rollout, source);
   return withUpgrade({ ...run, author: authorOf(rollout) }, request, async (session, upgrade) => {
@@ -141,4 +141,28 @@ function outranked({ kubelet = {} }: SettingsChange, { host }: ObservedUpgrade):
     .filter(([field, value]) => !covers(host.kubelet.config[field], value))
     .map(([field]) => field);
   return lost.length > 0 ? `it keeps a setting of its own for ${lost.join(', ')}` : undefined;
+}
+
+const BACKUPS = `${STATE_FOLDER}/backups`;
+
+/** The first control plane to take a new version backs the cluster up first. Gives the file, if it has written one. */
+export async function backUpBefore(run: Run, { change, pace }: Rollout): Promise<string | undefined> {
+  if (!change.kubernetesVersion || (await readUnfinished(run.host.target, RESOURCE_KINDS))) return undefined;
+  const { hasRun, cluster } = await readExistingControlPlane(run, true);
+  if (!hasRun || !cluster || cluster.kubernetesVersion === change.kubernetesVersion) return undefined;
+
+  const file = `${BACKUPS}/${formatTime(Date.now()).replaceAll(/[-:]/g, '')}-${cluster.kubernetesVersion}.tar`;
+  const backup = resource('backup', file, { ifDoubtful: false, makesFolder: true, keep: 3 });
+  const mode = plainMode('backup', []);
+  const { doubts } = await runCommand(run, pace.timeoutMs, async (own) => {
+    const outputs = await withHostLock(own, mode, () => applyAside(own, RESOURCE_KINDS, mode, [backup]));
+    return outputs.get(file) as { doubts: string[] };
+  }).catch((error: unknown) => {
+    if (!(error instanceof NodebootError) || run.signal.aborted) throw error;
+    return { doubts: [error.message] };
+  });
+  if (doubts.length === 0) return file;
+  const message = `No sound backup could be taken before the new version. ${doubts.join('. ')}`;
+  const finding = dataAtRisk('Backup', message, `It goes to ${BACKUPS}. Nothing was changed.`);
+  return void enforce(ignoreFailures([finding], pace.ignoredChecks), run.reporter);
 }

@@ -3,10 +3,5 @@ import { type Node, nodePath } from '../../kube/objects.ts';
 import { type NodeAnnotations, annotationsOf } from '../node-labels.ts';
 
 /** Writes a node's annotations to its own Node, and gives that Node. */
-export const sendReport = <T = Node>(
-  api: Api,
-  name: string,
-  values: NodeAnnotations,
-  signal: AbortSignal,
-): Promise<T> =>
+export const sendReport = (api: Api, name: string, values: NodeAnnotations, signal: AbortSignal): Promise<Node> =>
   api.call('PATCH', nodePath(name), { body: { metadata: { annotations: annotationsOf(values) } }, signal });

@@ -16,7 +16,7 @@ import { maskSecrets } from '../../support/secrets.ts';
 import { cut } from '../../support/text.ts';
 import { inBackground, sleep, withAbort } from '../../support/waiting.ts';
 import { callerOf } from '../api-retry.ts';
-import { type Announcement, DAEMON_ANNOTATION, type Report, annotationsOf, pendingUpdate } from '../node-labels.ts';
+import { type Announcement, DAEMON_ANNOTATION, type Report, pendingUpdate } from '../node-labels.ts';
 import { type Rollout, readRollout, rolloutSchema } from '../record.ts';
 import { isRevived } from '../restored.apply.ts';
 import { readParticipant } from './participant.observe.ts';
@@ -63,8 +63,7 @@ export async function runPendingUpdate(run: Run): Promise<Node | undefined> {
 }
 
 export async function announce(run: Run, announcement: Announcement, node: Node | undefined): Promise<void> {
-  const isKnown =
-    node?.metadata?.annotations?.[DAEMON_ANNOTATION] === annotationsOf({ announcement })[DAEMON_ANNOTATION];
+  const isKnown = node?.metadata.annotations?.[DAEMON_ANNOTATION] === JSON.stringify(announcement);
   if (node && !isKnown) await send(run);
 }
 
@@ -77,7 +76,7 @@ async function prepare(run: Run, rollout: Rollout): Promise<Node> {
     void inBackground(sleep(QUIET_MS, signal).then(acknowledge));
     return reporting(run, id, async () => {
       const { prepareNode } = await import('./change-node.ts');
-      const { drain, room } = await prepareNode(run, rollout, await readParticipant(run));
+      const { drain, room } = await prepareNode(run, rollout);
       return { state: 'prepared', drain, room };
     });
   });
@@ -90,7 +89,7 @@ async function apply(run: Run, rollout: Rollout): Promise<Node> {
   const report = await reporting(run, rollout.id, async () => {
     await saveUpdate(run.host.target, { rollout });
     const { changeNode } = await import('./change-node.ts');
-    const result = await changeNode(run, rollout, await readParticipant(run));
+    const result = await changeNode(run, rollout);
     recordChanges(run, result.changes);
     return { state: 'done', note: result.note };
   });

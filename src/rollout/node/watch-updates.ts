@@ -2,7 +2,7 @@
 import type { Files } from '../../host/files.ts';
 import type { Connect } from '../../kube/api.ts';
 import { follow } from '../../kube/follow.ts';
-import { NODES_PATH, type Node } from '../../kube/objects.ts';
+import { NODES_PATH, type Node, withLabels } from '../../kube/objects.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { readIdentity } from '../../state/identity.ts';
 import { UPDATE_LABEL, formatUpdate, isBack, pendingUpdate } from '../node-labels.ts';
@@ -53,11 +53,6 @@ export async function watchUpdates(
 
   const own = admin ? '' : `&fieldSelector=metadata.name%3D${nodeName}`;
   const api = connect(access);
-  await follow(
-    api,
-    { path: `${NODES_PATH}?labelSelector=${encodeURIComponent(UPDATE_LABEL)}${own}` },
-    follower,
-    signal,
-  );
+  await follow(api, { path: withLabels(NODES_PATH, UPDATE_LABEL) + own }, follower, signal);
   api.close();
 }

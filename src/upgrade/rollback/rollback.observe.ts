@@ -120,7 +120,7 @@ async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Findi
 
 const ANSWERS_WITHIN_MS = 10_000;
 
-/** Whether the rest of the cluster allows an older API server. One that does not answer is a reason to go back. */
+/** Whether the rest of the cluster allows an older API server. An API server that is down does not stop a rollback. */
 async function checkNeighbours(run: Run, version: string, { nodeName: name, files }: Restoration): Promise<Finding[]> {
   const restored = files.map(releaseOfFile).find((release) => release?.name === 'kubelet')?.version;
   const own = { name, version: restored ?? (await detectKubelet(run.host, undefined)).facts.kubeletVersion.value };
@@ -146,30 +146,31 @@ async function checkNeighbours(run: Run, version: string, { nodeName: name, file
   return [...checkSkew(version, neighbours), ...(others.length > 0 ? [reminder] : [])];
 }
 
-/** Warns if the node goes back to settings that the cluster has not, and the change did not store those itself. */
+/** The cluster's settings that a node keeps a copy of, each with its ConfigMap and the place of the copy. */
+const COPIES = [
+  { name: 'kubelet', map: KUBELET_SETTINGS, path: STATE_FILE, field: ['baseConfig'] },
+  { name: 'cluster', map: CLUSTER_SETTINGS, path: CONTROL_PLANE_FILE, field: ['cluster'] },
+  { name: 'version', map: CLUSTER_SETTINGS, path: STATE_FILE, field: ['clusterConfig', 'kubernetesVersion'] },
+];
+
+/** Warns if the node goes back to older settings than the cluster's, unless the rollback takes those back too. */
 export async function checkStoredSettings(run: Run, { files }: Restoration, changes: Contents[]): Promise<Finding[]> {
-  const earlier = (path: string, ...field: string[]): unknown => dig(parseJson(textAt(files, path) ?? ''), ...field);
-  const present = async (path: string, ...field: string[]): Promise<unknown> =>
-    dig(parseJson((await run.host.target.read(path)) ?? ''), ...field);
   const takenBack = changes.flatMap(({ resources = [] }) => resources.map(({ id }) => id));
-  const goesBack = async (map: string, path: string, ...field: string[]): Promise<boolean> =>
-    !takenBack.includes(map) &&
-    !!earlier(path, ...field) &&
-    !isDeepStrictEqual(earlier(path, ...field), await present(path, ...field));
-  const ofKubelet = await goesBack(KUBELET_SETTINGS, STATE_FILE, 'baseConfig');
-  const ofCluster = await goesBack(CLUSTER_SETTINGS, CONTROL_PLANE_FILE, 'cluster');
-  const ofVersion = await goesBack(CLUSTER_SETTINGS, STATE_FILE, 'clusterConfig', 'kubernetesVersion');
-  if (!ofKubelet && !ofCluster && !ofVersion) return [];
+  const restored = new Map<string, unknown>();
+  for (const { path, field, name } of COPIES.filter(({ map }) => !takenBack.includes(map))) {
+    const texts = [textAt(files, path), await run.host.target.read(path)];
+    const [earlier, present] = texts.map((text) => dig(parseJson(text ?? ''), ...field));
+    if (earlier && !isDeepStrictEqual(earlier, present)) restored.set(name, earlier);
+  }
+  if (restored.size === 0) return [];
 
   const asked = await askCluster(run, nodeClient(run), (api, signal) =>
     fetchClusterSettings(api, { signal, reporter: silentReporter }),
   );
-  const { kubeletConfig, clusterConfig } = asked?.answer ?? {};
+  const { kubeletConfig: kubelet, clusterConfig } = asked?.answer ?? {};
   const cluster = clusterConfig && asStored(clusterOfStored(clusterConfig));
-  const isAhead =
-    (ofKubelet && !isDeepStrictEqual(kubeletConfig, earlier(STATE_FILE, 'baseConfig'))) ||
-    (ofCluster && !isDeepStrictEqual(cluster, earlier(CONTROL_PLANE_FILE, 'cluster'))) ||
-    (ofVersion && dig(cluster, 'kubernetesVersion') !== earlier(STATE_FILE, 'clusterConfig', 'kubernetesVersion'));
+  const stored = { kubelet, cluster, version: dig(cluster, 'kubernetesVersion') };
+  if ([...restored].every(([name, earlier]) => isDeepStrictEqual(earlier, dig(stored, name)))) return [];
   const message = `The cluster ${asked ? 'still has' : 'may still have'} the newer settings, which the next join, upgrade or rollout brings to a node`;
-  return isAhead ? [warn('ClusterSettings', message, "'nodeboot rollout undo' takes the whole cluster back.")] : [];
+  return [warn('ClusterSettings', message, "'nodeboot rollout undo' takes the whole cluster back.")];
 }

@@ -51,7 +51,7 @@ export function filesToRestore(files: DesiredFile[], present: Pods, certificates
   const etcdStays = etcd && tagOfPod(etcd) !== tagOfPod(present.etcd);
   const isEtcds = (path: string): boolean =>
     path.endsWith(manifestPath('etcd')) || path.startsWith(`${certificatesDir}/etcd/`);
-  // A credential that was missing is better there. A static pod that the change added goes.
+  // A credential that the change added is kept. A static pod that it added is removed.
   return files.filter(
     ({ path, ...file }) =>
       !(etcdStays && isEtcds(path)) &&

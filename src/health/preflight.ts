@@ -1,5 +1,5 @@
 import { NodebootError } from '../support/errors.ts';
-import { type Finding, asStoredCheck, unknown } from '../support/findings.ts';
+import { type Finding, asStoredCheck } from '../support/findings.ts';
 import type { Reporter } from '../support/reporter.ts';
 
 const isIgnorable = ({ outcome, assumed, isFatal }: Finding): boolean => outcome === 'fail' && !assumed && !isFatal;

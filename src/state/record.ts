@@ -35,7 +35,7 @@ export type ControlPlaneRecord = Omit<z.infer<ReturnType<typeof recordSchema>>, 
 
 export const RECORD_FORMAT: Format = {
   version: 1,
-  schema: recordSchema,
+  schema: () => recordSchema(),
   hint: 'Remove it, and run the command again.',
 };
 

@@ -42,7 +42,7 @@ export type State = z.infer<ReturnType<typeof stateSchema>>;
 
 export const STATE_FORMAT: Format = {
   version: 1,
-  schema: stateSchema,
+  schema: (state) => stateSchema(state),
   hint: 'Remove it, and run the join or init command again with all of its options.',
 };
 

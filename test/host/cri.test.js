@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import test from 'ava';
 import { connectCri } from '../../src/host/cri/grpc.ts';
-import { runtimeReplies, serveCri } from '../helpers/fake-cri.js';
+import { field, message, runtimeReplies, serveCri } from '../helpers/fake-cri.js';
 import { makeTree } from '../helpers/tree.js';
 
 function clientOf(t) {
@@ -30,4 +30,28 @@ test('a client whose first call came too early works once the runtime is up', as
   await t.throwsAsync(cri.cgroupDriver(), { message: 'the socket does not exist' });
   await serveCri(t, path, runtimeReplies({ reports: 'cgroupfs' }));
   t.is(await cri.cgroupDriver(), 'cgroupfs');
+});
+
+test("a job's sandbox and container are named by the IDs that the runtime gave them", async (t) => {
+  const { path, cri } = clientOf(t);
+  const metadata = message(field(1, 'job'), field(2, 'uid'), field(3, 'kube-system'));
+  const calls = await serveCri(t, path, {
+    ...runtimeReplies(),
+    ...{ RunPodSandbox: field(1, 'sandbox'), CreateContainer: field(1, 'container'), StartContainer: message() },
+    ListContainers: field(1, message(field(1, 'container'), field(6, 3))),
+    ContainerStatus: field(1, field(7, 2)),
+    ListPodSandbox: field(1, message(field(1, 'sandbox'), field(2, metadata), field(3, 1))),
+    ...{ StopPodSandbox: message(), RemovePodSandbox: message() },
+  });
+  const job = { name: 'job', image: 'etcd', command: ['true'], folder: '/a', logFolder: '/b', cgroupDriver: 'systemd' };
+  t.is(await cri.startJob(job), 'container');
+  t.like(await cri.listContainers(), [{ id: 'container', state: 'other' }]);
+  t.like(await cri.containerExit('container'), { exitCode: 2 });
+  t.deepEqual(await cri.listSandboxes(), [{ id: 'sandbox', name: 'job', namespace: 'kube-system', isStopped: true }]);
+  await cri.removeSandbox('sandbox');
+
+  const sent = Object.fromEntries(calls.map(({ method, request }) => [method, request]));
+  t.is(sent.CreateContainer.indexOf(field(1, 'sandbox')), 0);
+  for (const method of ['StartContainer', 'ContainerStatus']) t.deepEqual(sent[method], field(1, 'container'));
+  for (const method of ['StopPodSandbox', 'RemovePodSandbox']) t.deepEqual(sent[method], field(1, 'sandbox'));
 });

@@ -27,6 +27,7 @@ export default defineConfig(
       'architecture/layers': 'error',
       'architecture/steps': 'error',
       'architecture/modes': 'error',
+      'import-x/order': ['error', { alphabetize: { order: 'asc' } }],
       'import-x/no-cycle': ['error', { includeTypes: true, ignoreExternal: true }],
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],

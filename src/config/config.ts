@@ -5,7 +5,7 @@ import { type ConfigFile, type Layer, checkLayer, layersOfFile } from './layers.
 import { isNamedList } from './named-lists.ts';
 import { type Command, MAIN_KIND, type OptionRule, type OptionValues, layersOfOptions } from './options.ts';
 import { invalidConfig } from './problems.ts';
-import type { Arg } from './schemas/basics.ts';
+import type { Arg } from '../manifests/cluster.ts';
 
 /** Files, environment and options, checked and merged. Make one with `parseConfig`; its fields may change. */
 export interface Config {

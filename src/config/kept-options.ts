@@ -6,7 +6,7 @@ import type { Config } from './config.ts';
 import type { Documents, Kind } from './kinds.ts';
 import type { Layer } from './layers.ts';
 import { MAIN_KIND } from './options.ts';
-import type { Arg } from './schemas/basics.ts';
+import type { Arg } from '../manifests/cluster.ts';
 import type { StoredInputs } from './stored.ts';
 
 const OWN = 'NodebootConfiguration';

@@ -4,7 +4,7 @@ import { isFields } from '../support/data.ts';
 import { optionOfField } from '../registry/options.ts';
 import type { Documents } from './kinds.ts';
 import { type Command, longNameOf } from './options.ts';
-import type { Arg } from './schemas/basics.ts';
+import type { Arg } from '../manifests/cluster.ts';
 
 export interface NodeOption {
   /** A flag, or where the field has none, `KIND.PATH`. A repeatable flag comes once for each value. */

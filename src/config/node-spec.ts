@@ -8,7 +8,7 @@ import { type Config, originOf } from './config.ts';
 import type { Documents, Kind } from './kinds.ts';
 import { MAIN_KIND } from './options.ts';
 import { invalidConfig } from './problems.ts';
-import type { Arg } from './schemas/basics.ts';
+import type { Arg } from '../manifests/cluster.ts';
 import { BadValue, readChoice, readCriSocket, readResolvConf, refuseIf } from './values.ts';
 
 /** What the user has said about this node. */

@@ -119,7 +119,7 @@ const RESET_FIRST = "Drain it, and run 'nodeboot reset' there first.";
 
 /** A Node stays Ready for most of a minute after its death, and its clock may be wrong, so this watches its Lease. */
 async function checkDead(run: Run, api: Api, node: Node): Promise<Finding> {
-  const name = node.metadata?.name ?? '';
+  const name = node.metadata.name;
   const read = async (): Promise<Lease['spec']> =>
     (await retry(run, () => find<Lease>(api, leasePath(name), run.signal)))?.spec;
   const { renewTime, leaseDurationSeconds = 40 } =

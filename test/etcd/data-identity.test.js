@@ -1,12 +1,17 @@
 import { spawnSync } from 'node:child_process';
 import { cpSync, renameSync } from 'node:fs';
 import test from 'ava';
+import { parse, stringify } from 'yaml';
+import { renderDataCheck } from '../../src/control-plane/data-check.render.ts';
+import { dataDirOfPod } from '../../src/manifests/read-pod.ts';
 import { JOINABLE, fakeCluster, fakeWorld } from '../helpers/fake-control-plane.js';
 import { asKubeadms, assertRefused, resultOf, succeed } from '../helpers/fake-upgrade.js';
 import { releaseCluster } from '../helpers/release-cluster.js';
 
 const RECORD = '/var/lib/nodeboot/data.json';
 const DROP_IN = '/etc/systemd/system/kubelet.service.d/10-nodeboot-mounts.conf';
+const CHECK = '/var/lib/kubelet/nodeboot-check-data.sh';
+const ETCD = '/etc/kubernetes/manifests/etcd.yaml';
 const MEMBER = '/var/lib/etcd/member';
 const FSTAB = { '/etc/fstab': '/dev/sdb /var/lib/etcd ext4 nofail 0 2\n' };
 const mounts = (...paths) => ({
@@ -17,7 +22,7 @@ const clusterIdOf = async (machine) => (await machine.api()).get('/api/v1/namesp
 
 /** What the check before the kubelet's start says, run by a real shell on the machine's files. */
 function checkAtBoot({ root, read }) {
-  const script = read('/var/lib/kubelet/nodeboot-check-data.sh')
+  const script = read(CHECK)
     .replaceAll(/ (?=\/(var|etc|proc)\/)/g, ` ${root}`)
     .replaceAll(`-qxF ${root}`, '-qxF ')
     .replaceAll(`-qF ' ${root}`, "-qF ' ");
@@ -56,6 +61,19 @@ test.serial('with its mount absent, nothing starts etcd, not even on an old copy
   t.is(checkAtBoot(cp1), 'starts');
   await succeed(cp1, 'init');
   t.deepEqual(JSON.parse(cp1.read(RECORD)).mounts, []);
+});
+
+test.serial('the check at boot also guards data that etcd mounts by a subPath', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  await cp1.init(JOINABLE);
+  const etcd = parse(cp1.read(ETCD));
+  etcd.spec.volumes.find(({ name }) => name === 'etcd-data').hostPath.path = '/var/lib';
+  etcd.spec.containers[0].volumeMounts.find(({ name }) => name === 'etcd-data').subPath = 'etcd';
+  await stop(cp1);
+  cp1.write({ [ETCD]: stringify(etcd), [CHECK]: renderDataCheck([], dataDirOfPod(etcd), etcd) });
+  t.is(checkAtBoot(cp1), 'starts');
+  renameSync(cp1.root + MEMBER, `${cp1.root}/moved`);
+  t.regex(checkAtBoot(cp1), /\/var\/lib\/etcd holds no data/);
 });
 
 for (const maker of ['nodeboot', 'an earlier nodeboot', 'kubeadm']) {

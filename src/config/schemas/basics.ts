@@ -1,6 +1,7 @@
 // The pieces that the schemas are built from.
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
+import type { Arg } from '../../manifests/cluster.ts';
 import { isFields } from '../../support/data.ts';
 import { quoted } from '../../support/text.ts';
 import { BadValue, readChoice, readDuration, readFlagName, readLine } from '../values.ts';
@@ -129,11 +130,6 @@ export const listUnlessEmpty = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[] | 
   refine(list(item), (items) => (items.length > 0 ? items : undefined));
 
 export const map = <T>(value: z.ZodMiniType<T>): z.ZodMiniType<Record<string, T>> => z.record(z.string(), value);
-
-export interface Arg {
-  name: string;
-  value: string;
-}
 
 const arg = refine(mapping({ name: text(readFlagName), value: text() }), ({ name, value = '' }): Arg => {
   if (!name) throw new BadValue('expected a name and a value');

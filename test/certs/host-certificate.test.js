@@ -7,7 +7,7 @@ test("reading a certificate's identity before the first connection leaves TLS wo
   const subject = { commonName: 'a', organizations: ['one', 'two, + too'], usages: [] };
   const pem = await issue(subject, await generateKey('ECDSA-P256'), 60_000);
   const program = `
-    const { identityOf } = await import('./src/pki/renew.ts');
+    const { identityOf } = await import('./src/certs/host-certificate.ts');
     const { organizations } = identityOf(new (await import('node:crypto')).X509Certificate(process.env.PEM));
     (await import('node:tls')).createSecureContext();
     console.log(JSON.stringify(organizations));`;

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import type { BackupResult } from './backup.ts';
-import type { BackupVerifyResult } from './verify.ts';
-import { BACKUP_OPTIONS } from './backup.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { section } from '../cli/format.ts';
+import { BACKUP_OPTIONS } from './backup.options.ts';
+import type { BackupResult } from './backup.ts';
+import type { BackupVerifyResult } from './verify.ts';
 
 export function addBackup(program: Command): void {
   const command = program

@@ -1,25 +1,25 @@
-import { collectFiles } from './files.observe.ts';
-import { BACKUP_VERSION, type BackupContents, caPinsOf, contentOf } from './format.ts';
-import { listKnownMembers } from '../etcd/members.ts';
-import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
-import { ownEtcd } from '../etcd/client.ts';
-import { JOURNAL } from '../engine/journal.ts';
-import type { Api } from '../kube/api.ts';
-import { TimedOut, withDeadline } from '../support/waiting.ts';
 import type { Documents } from '../config/kinds.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { configInUse } from '../config/stored.ts';
+import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import { JOURNAL } from '../engine/journal.ts';
+import type { Run } from '../engine/run.ts';
+import { ownEtcd } from '../etcd/client.ts';
+import { readClusterId, requireOwnData } from '../etcd/cluster-identity.observe.ts';
+import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
+import { listKnownMembers } from '../etcd/members.ts';
+import type { Api } from '../kube/api.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { endpointOfPod, versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { readClusterId, requireOwnData } from '../etcd/cluster-identity.observe.ts';
-import type { Run } from '../engine/run.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { State } from '../state/state.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
-import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import { TimedOut, withDeadline } from '../support/waiting.ts';
+import { collectFiles } from './files.observe.ts';
+import { BACKUP_VERSION, type BackupContents, caPinsOf, contentOf } from './format.ts';
 
 export interface ObservedBackup {
   contents: BackupContents;

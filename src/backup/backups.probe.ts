@@ -1,7 +1,7 @@
+import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
+import { formatSpan } from '../support/duration.ts';
 import { findMountFault } from './mount.observe.ts';
 import { intervalOf, readLatest } from './schedule.observe.ts';
-import { formatSpan } from '../support/duration.ts';
-import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 
 export async function probeBackups({ host, subject: { state } }: Probing): Promise<Observation[]> {
   const schedule = state?.inputs.NodebootConfiguration?.daemon?.backup;

@@ -1,13 +1,13 @@
 // The files that a control plane cannot be made again without.
 import { isUtf8 } from 'node:buffer';
 import { dirname, resolve } from 'node:path';
+import type { Run } from '../engine/run.ts';
+import { filesBelow } from '../host/files-below.ts';
 import type { HostMount } from '../manifests/cluster.ts';
 import { hostPathOf, isOutputFlag, mountsOfPod } from '../manifests/mounts.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
 import { wordsOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { filesBelow } from '../host/files-below.ts';
-import type { Run } from '../engine/run.ts';
 import { readPatchCopies } from '../state/patches.ts';
 import { type Fields, isFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';

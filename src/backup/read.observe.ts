@@ -9,9 +9,9 @@ import { NodebootError, allow, hasCode } from '../support/errors.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
 import { type TarEntry, readTar } from '../support/tar.ts';
 import { withHash, withoutHash } from '../support/trailing-hash.ts';
+import { discard } from '../support/verified-stream.ts';
 import { explainTimeout } from '../support/waiting.ts';
 import * as format from './format.ts';
-import { discard } from '../support/verified-stream.ts';
 
 /** A file that is whole. `checksum` is its SHA-256. */
 export interface SnapshotSource {

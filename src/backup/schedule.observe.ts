@@ -1,4 +1,5 @@
 // The names of scheduled backups, which say when each was taken. Several nodes, and several clusters, may share a folder.
+import type { DaemonSettings } from '../config/kinds.ts';
 import type { Files } from '../host/files.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { readDataRecord } from '../state/data-record.ts';
@@ -7,7 +8,6 @@ import { CA_CERTIFICATE } from '../support/paths.ts';
 import type { BackupIndex } from './format.ts';
 import { peekIndex } from './read.observe.ts';
 import { mayBeOf } from './replace.observe.ts';
-import type { DaemonSettings } from '../config/kinds.ts';
 
 export type Schedule = NonNullable<DaemonSettings['backup']>;
 

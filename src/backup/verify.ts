@@ -1,11 +1,11 @@
-import { type ClusterOfBackup, caPinsOf, doubtfulWarning, podsOf } from './format.ts';
-import { verifyFile } from './read.observe.ts';
 import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { versionOfPod } from '../manifests/read-pod.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
+import { versionOfPod } from '../manifests/read-pod.ts';
 import { joinHostPort } from '../support/address.ts';
+import { type ClusterOfBackup, caPinsOf, doubtfulWarning, podsOf } from './format.ts';
+import { verifyFile } from './read.observe.ts';
 
 /** Describes a file that is whole. A snapshot of etcd alone has only the first four fields. */
 export interface BackupVerifyResult extends Result, ClusterOfBackup {

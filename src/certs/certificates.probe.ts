@@ -1,7 +1,11 @@
+import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { AUTHORITIES, isNotYetValid, isSignedBy, startOf } from '../pki/cluster-pki.ts';
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
+import { digString } from '../support/data.ts';
+import { formatSpan, formatTime } from '../support/duration.ts';
+import { KUBELET_SERVING_CERTIFICATE } from '../support/paths.ts';
 import {
   type HostCertificate,
   KUBELET_CLIENT,
@@ -11,10 +15,6 @@ import {
   warningOfAuthority,
 } from './host-certificate.ts';
 import { type Inventory, readInventory, readLifetimes } from './inventory.observe.ts';
-import { digString } from '../support/data.ts';
-import { formatSpan, formatTime } from '../support/duration.ts';
-import { KUBELET_SERVING_CERTIFICATE } from '../support/paths.ts';
-import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 
 const WARN_WITHIN_MS = 30 * 86_400_000;
 

@@ -1,8 +1,4 @@
 import type { Command } from 'commander';
-import { INIT_OPTIONS } from '../config/cluster-options.ts';
-import { RENEW_OPTIONS } from './certs.options.ts';
-import { requireArgument } from '../config/options.ts';
-import type { Lifetime } from './check-expiration.ts';
 import {
   OBJECT_FORMATS,
   addConfigOptions,
@@ -15,6 +11,10 @@ import {
   setJob,
 } from '../cli/command.ts';
 import { changesSection, table, timeLeft } from '../cli/format.ts';
+import { INIT_OPTIONS } from '../config/cluster-options.ts';
+import { requireArgument } from '../config/options.ts';
+import { RENEW_OPTIONS } from './certs.options.ts';
+import type { Lifetime } from './check-expiration.ts';
 
 const FOLDER_OPTIONS = INIT_OPTIONS.filter(({ flags }) => flags.startsWith('--cert-dir'));
 const CONFIG_FILE = { namedOnly: 'a file with the ClusterConfiguration' };

@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
-import { lifetimeOf } from '../pki/inspect.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { lifetimeOf } from '../pki/inspect.ts';
 import { type HostCertificate, warningOfAuthority } from './host-certificate.ts';
 import { findCertificates } from './inventory.observe.ts';
 

@@ -1,12 +1,12 @@
+import { askCluster } from '../cluster/admin-api.ts';
+import type { View } from '../engine/resource.ts';
+import { type Run, clientOf } from '../engine/run.ts';
 import { SET_THE_CLOCK } from '../net/transport.ts';
 import { BACKDATED_MS, isNotYetValid, readKubeconfig, startOf } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
-import { type Run, clientOf } from '../engine/run.ts';
 import { formatSpan, formatTime } from '../support/duration.ts';
 import { NodebootError, allowCode } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
-import { askCluster } from '../cluster/admin-api.ts';
-import type { View } from '../engine/resource.ts';
 
 /**
  * Comes before anything is signed, since a certificate from a wrong clock is of no use. The clock is in doubt when it is

@@ -1,6 +1,8 @@
 // What a certificate in two files and one in a kubeconfig have in common.
 import { createPublicKey } from 'node:crypto';
+import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
 import type { Change, FileChange, Resource, Step, View } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import {
   type Identity,
   certificateProblem,
@@ -13,13 +15,11 @@ import {
 import { expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { type KeyAlgorithm, orderKey } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
-import { identityOf } from './host-certificate.ts';
 import type { KeyPair } from '../pki/x509.ts';
-import type { Run } from '../engine/run.ts';
 import { isAddress, normalAddress } from '../support/address.ts';
 import { formatTime } from '../support/duration.ts';
-import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
 import { requireSoundClock } from './clock.observe.ts';
+import { identityOf } from './host-certificate.ts';
 
 export interface KeySpec {
   algorithm: KeyAlgorithm;

@@ -1,18 +1,18 @@
 // Control planes that were made together come due together. A renewal that can wait does so until all is well.
-import type { Lease } from '../kube/objects.ts';
+import { askCluster, askFor } from '../cluster/admin-api.ts';
+import { perform } from '../engine/actions.ts';
+import type { Mode } from '../engine/mode.ts';
+import type { Run } from '../engine/run.ts';
+import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { type Subject, readSubject } from '../health/subject.observe.ts';
-import { askCluster, askFor } from '../cluster/admin-api.ts';
-import { DISRUPTION_LEASE, awaitNoDisruption } from '../etcd/disruption-lock.ts';
-import type { Run } from '../engine/run.ts';
+import type { Lease } from '../kube/objects.ts';
 import { adminClient } from '../state/admin.ts';
-import { type HostCertificate, isUrgent } from './host-certificate.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, retry, withAbort, withDeadline } from '../support/waiting.ts';
-import { perform } from '../engine/actions.ts';
-import type { Mode } from '../engine/mode.ts';
+import { type HostCertificate, isUrgent } from './host-certificate.ts';
 
 /** On the Lease of the lock: which control plane's renewal was undone, and when. */
 const FAILURE_ANNOTATION = 'nodeboot/renewal-failed';

@@ -1,16 +1,16 @@
 import { dirname } from 'node:path';
 import type { Config } from '../config/config.ts';
+import { configuredCluster, configuredControlPlane } from '../control-plane/configured.observe.ts';
+import { type Action, perform } from '../engine/actions.ts';
+import type { DryRunOption } from '../engine/mode.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import { DEFAULT_ALGORITHM } from '../manifests/cluster.ts';
 import { CREDENTIAL_NAMES, credentialEntry, credentialPath, identitiesOf } from '../manifests/pki-plan.ts';
-import { type Action, perform } from '../engine/actions.ts';
-import type { DryRunOption } from '../engine/mode.ts';
-import { configuredCluster, configuredControlPlane } from '../control-plane/configured.observe.ts';
 import { publicKeyOf, readKubeconfig, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
 import { createCsr, isSameRequest } from '../pki/x509.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { toBase64 } from '../support/data.ts';
 
 export interface CsrOptions extends DryRunOption {

@@ -1,15 +1,15 @@
 import type { Config } from '../config/config.ts';
-import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
-import type { Files } from '../host/files.ts';
-import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
-import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import type { Context } from '../engine/run.ts';
-import { NodebootError, allowCode } from '../support/errors.ts';
-import * as paths from '../support/paths.ts';
-import { readIdentity } from '../state/identity.ts';
-import { readPod } from '../state/pods.observe.ts';
 import type { ProbeReport } from '../health/probe.ts';
 import { certificatesDirOf } from '../health/subject.observe.ts';
+import type { Files } from '../host/files.ts';
+import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
+import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
+import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
+import { readIdentity } from '../state/identity.ts';
+import { readPod } from '../state/pods.observe.ts';
+import { NodebootError, allowCode } from '../support/errors.ts';
+import * as paths from '../support/paths.ts';
 import { type HostCertificate, KUBELET_CLIENT, KUBELET_SERVER } from './host-certificate.ts';
 
 export interface Inventory {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { UserOptions } from './kubeconfig-user.ts';
 import { addConfigOptions, addExamples, commaList, readConfig, setJob } from '../cli/command.ts';
+import type { UserOptions } from './kubeconfig-user.ts';
 
 export function addKubeconfigUser(program: Command): void {
   const group = program.command('kubeconfig').description('make kubeconfigs');

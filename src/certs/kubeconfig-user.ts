@@ -1,14 +1,14 @@
 import type { Config } from '../config/config.ts';
-import { DEFAULT_ALGORITHM, sharedServer, withDefaults } from '../manifests/cluster.ts';
 import { configuredControlPlane } from '../control-plane/configured.observe.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { DEFAULT_ALGORITHM, sharedServer, withDefaults } from '../manifests/cluster.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
-import { requireSoundClock } from './clock.observe.ts';
-import { readAuthority } from './credential.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
+import { requireSoundClock } from './clock.observe.ts';
+import { readAuthority } from './credential.ts';
 import { YEAR_MS } from './host-certificate.ts';
 
 export interface UserOptions {

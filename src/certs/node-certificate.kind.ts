@@ -1,10 +1,10 @@
-import { requestCertificate } from '../kube/csr.apply.ts';
 import { diffFile, planWrite } from '../engine/files.ts';
 import type { FileChange, Kind, Resource } from '../engine/resource.ts';
+import { clientOf, nodeKeyOf } from '../engine/run.ts';
+import { requestCertificate } from '../kube/csr.apply.ts';
 import { readKubeconfig } from '../pki/cluster-pki.ts';
 import { type Access, kubeletKubeconfig } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
-import { clientOf, nodeKeyOf } from '../engine/run.ts';
 import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../support/paths.ts';
 import { requireSoundClock } from './clock.observe.ts';
 import { type Credential, type CredentialChange, issueOrder, newKey, readAuthority } from './credential.ts';

@@ -2,16 +2,20 @@ import type { Config } from '../config/config.ts';
 import { discoverySpecOf, readTokenFile } from '../config/discovery-spec.ts';
 import { commandMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { withDefaults } from '../manifests/cluster.ts';
-import { readUnfinished } from '../engine/journal.ts';
-import type { Session } from '../engine/session.ts';
 import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import { readUnfinished } from '../engine/journal.ts';
+import { type Context, type Result, type Run, hostUntil, runCommand } from '../engine/run.ts';
+import type { Session } from '../engine/session.ts';
+import { withExplainingEngine } from '../health/explaining-engine.ts';
+import { withDefaults } from '../manifests/cluster.ts';
 import { readRunningNode } from '../node/running-node.observe.ts';
 import { unusable } from '../pki/cluster-pki.ts';
-import { renewalOf, restartResources } from './renewal.render.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { readExistingNode } from '../state/existing-node.observe.ts';
+import { formatTime, parseDuration } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
+import { withDeadline } from '../support/waiting.ts';
 import { requireSoundClock } from './clock.observe.ts';
-import { type Context, type Result, type Run, hostUntil, runCommand } from '../engine/run.ts';
 import {
   type HostCertificate,
   KUBELET_CLIENT,
@@ -21,11 +25,7 @@ import {
   warningOfAuthority,
 } from './host-certificate.ts';
 import { RENEWABLE, findCertificates } from './inventory.observe.ts';
-import { readExistingNode } from '../state/existing-node.observe.ts';
-import { formatTime, parseDuration } from '../support/duration.ts';
-import { NodebootError } from '../support/errors.ts';
-import { withDeadline } from '../support/waiting.ts';
-import { withExplainingEngine } from '../health/explaining-engine.ts';
+import { renewalOf, restartResources } from './renewal.render.ts';
 
 export interface RenewOptions {
   /** Restart what uses the renewed certificates. */

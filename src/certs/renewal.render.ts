@@ -1,16 +1,16 @@
-import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
+import { runningPod, startsAfter } from '../control-plane/pods.render.ts';
+import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
+import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
+import { kubeletHealth } from '../node/node.render.ts';
+import type { RunningNode } from '../node/running-node.observe.ts';
 import { isOutOfDate } from '../pki/cluster-pki.ts';
 import type { KeyAlgorithm } from '../pki/keys.ts';
-import type { RunningNode } from '../node/running-node.observe.ts';
-import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN, identityOf, isUrgent } from './host-certificate.ts';
-import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import { idsOf, resource } from '../registry/kinds.ts';
 import type { ExistingNode } from '../state/existing-node.observe.ts';
 import { isUsable } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
-import { kubeletHealth } from '../node/node.render.ts';
-import { runningPod, startsAfter } from '../control-plane/pods.render.ts';
+import { type HostCertificate, KUBELET_CLIENT, RENEW_BY_TOKEN, identityOf, isUrgent } from './host-certificate.ts';
 
 /** The successor of a certificate that the host has. `token` authenticates a node whose own certificate has expired. */
 export function renewalOf(

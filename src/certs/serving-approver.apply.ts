@@ -1,3 +1,5 @@
+import { type Context, type Run, runCommand } from '../engine/run.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { type Api, allowStatus, find } from '../kube/api.ts';
 import {
   CONTROL_PLANE_ROLE,
@@ -8,16 +10,14 @@ import {
   nodePath,
   serversOf,
 } from '../kube/objects.ts';
-import { type ApprovalRules, SERVING_SIGNER, type NameLookup, findDenial } from './serving-requests.ts';
-import { readSubject } from '../health/subject.observe.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
-import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { adminClient } from '../state/admin.ts';
 import { hostOf, inCidr, isAddress, sameAddress } from '../support/address.ts';
 import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, pauseAfter } from '../support/waiting.ts';
+import { type ApprovalRules, SERVING_SIGNER, type NameLookup, findDenial } from './serving-requests.ts';
 
 const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 // Each watch begins with the requests that are there, and with admin.conf as it is by then.

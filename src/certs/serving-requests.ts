@@ -1,9 +1,9 @@
 // Whether a kubelet may have the serving certificate that it asks for. The cluster's CA would sign any name.
+import type { DaemonSettings } from '../config/kinds.ts';
+import type { CertificateSigningRequest } from '../kube/objects.ts';
 import type { Request } from '../pki/x509.ts';
 import { inCidr, sameAddress } from '../support/address.ts';
 import { quoted } from '../support/text.ts';
-import type { CertificateSigningRequest } from '../kube/objects.ts';
-import type { DaemonSettings } from '../config/kinds.ts';
 
 export const SERVING_SIGNER = 'kubernetes.io/kubelet-serving';
 

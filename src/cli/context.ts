@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import type { Context } from '../engine/run.ts';
 import { createExec } from '../host/exec.ts';
 import { createFiles } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
@@ -9,10 +10,9 @@ import { createOpenRc } from '../host/openrc.ts';
 import { adaptersAt } from '../host/rootfs.ts';
 import { createSystemInfo } from '../host/system.ts';
 import { createSystemd } from '../host/systemd.ts';
+import { readSystemCas } from '../net/system-cas.ts';
 import { type Reporter, silentReporter } from '../support/reporter.ts';
 import { networkAdapters } from './network.ts';
-import { readSystemCas } from '../net/system-cas.ts';
-import type { Context } from '../engine/run.ts';
 
 export interface ContextOptions {
   /** Write below this folder, as --root does. */

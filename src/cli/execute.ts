@@ -1,9 +1,9 @@
 import { constants } from 'node:os';
+import { writeResultFile } from '../engine/result-file.ts';
+import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
-import { writeResultFile } from '../engine/result-file.ts';
-import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
 import { createContext } from './context.ts';
 import type { Invocation } from './invocation.ts';
 import { type Terminal, createTerminal } from './terminal.ts';

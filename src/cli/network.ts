@@ -1,8 +1,8 @@
-import { connectToEtcd } from '../etcd/grpc/connect.ts';
-import type { HttpGet } from '../net/http-get.ts';
-import { connectOverHttps, downloadOverHttps } from '../kube/https.ts';
-import type { TrustedCas } from '../net/transport.ts';
 import type { Context } from '../engine/run.ts';
+import { connectToEtcd } from '../etcd/grpc/connect.ts';
+import { connectOverHttps, downloadOverHttps } from '../kube/https.ts';
+import type { HttpGet } from '../net/http-get.ts';
+import type { TrustedCas } from '../net/transport.ts';
 
 /** The real network, for the command line to put into a context. */
 export function networkAdapters(

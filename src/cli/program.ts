@@ -1,5 +1,4 @@
 import { Command, CommanderError } from 'commander';
-import manifest from 'nodeboot/package.json' with { type: 'json' };
 import { COMMANDS } from '../registry/commands.ts';
 import { NodebootError } from '../support/errors.ts';
 import { arrangeArguments } from './arguments.ts';
@@ -7,6 +6,7 @@ import { addExamples } from './command.ts';
 import { addCompletion } from './completion.cli.ts';
 import { groupedHelp } from './help.ts';
 import { type Invocation, pathOf, setInvocation } from './invocation.ts';
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 
 /** Declaring every command takes milliseconds, so a line whose `first` word names one gets that one alone. */
 export function createProgram(first = ''): Command {

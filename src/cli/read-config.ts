@@ -1,9 +1,9 @@
 import { MAX_CONFIG_BYTES } from '../config/decode.ts';
+import { readConfigFiles } from '../config/files.observe.ts';
 import type { ConfigFile } from '../config/layers.ts';
 import { DEFAULT_TIMEOUT } from '../config/run-spec.ts';
-import { readAtMost } from '../host/files.ts';
-import { readConfigFiles } from '../config/files.observe.ts';
 import { type Context, hostUntil } from '../engine/run.ts';
+import { readAtMost } from '../host/files.ts';
 import { parseDuration } from '../support/duration.ts';
 import { withDeadline } from '../support/waiting.ts';
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import manifest from 'nodeboot/package.json' with { type: 'json' };
 import { endOfLifeWarning, nodeRelease } from '../support/node-releases.ts';
 import { setJob } from './command.ts';
 import { invocationOf } from './invocation.ts';
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 
 export function addVersion(program: Command): void {
   const command = program.command('version').description('print the versions of nodeboot and of its Node.js');

@@ -1,7 +1,7 @@
-import { type Api, find, list } from '../kube/api.ts';
-import { type Metadata, withLabels } from '../kube/objects.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
+import { type Api, find, list } from '../kube/api.ts';
+import { type Metadata, withLabels } from '../kube/objects.ts';
 import { adminClient } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
 import { withDeadline } from '../support/waiting.ts';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Change, Kind } from '../engine/resource.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { covers, objectPath } from '../kube/objects.ts';
-import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, dig, digString, mergeFields } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';

@@ -1,6 +1,6 @@
+import type { Change, Kind } from '../engine/resource.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { type BootstrapToken, type TokenRequest, isLive, listTokens, newToken, tokenSecret } from '../kube/tokens.ts';
-import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { objectName } from '../support/object.ts';
 import { retry } from '../support/waiting.ts';

@@ -1,10 +1,10 @@
 // A Lease as a lock for the whole cluster: a process holds it, or waits for it.
 import { basename, dirname } from 'node:path';
+import type { Run } from '../engine/run.ts';
 import { type Api, allowStatus, find } from '../kube/api.ts';
 import { type Lease, renewedLease } from '../kube/objects.ts';
 import { NodebootError, RetryableError, allow } from '../support/errors.ts';
 import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';
-import type { Run } from '../engine/run.ts';
 
 export const LEASE_MS = 30_000;
 

@@ -1,5 +1,6 @@
 // The history of a cluster's settings. They are written as API objects, so no command can change them and leave it out.
 import { isDeepStrictEqual } from 'node:util';
+import type { Around } from '../engine/resource.ts';
 import { type Api, find, retryOnStatus } from '../kube/api.ts';
 import { deleteAt } from '../kube/objects.apply.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
@@ -13,7 +14,6 @@ import {
 } from '../kube/revision.ts';
 import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../manifests/config-maps.render.ts';
 import { isOlder } from '../manifests/version-label.ts';
-import type { Around } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';

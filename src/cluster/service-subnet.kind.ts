@@ -1,6 +1,6 @@
+import type { Kind } from '../engine/resource.ts';
 import { find } from '../kube/api.ts';
 import { type Cluster, apiServiceAddress } from '../manifests/cluster.ts';
-import type { Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { sameAddress } from '../support/address.ts';
 import { digString } from '../support/data.ts';

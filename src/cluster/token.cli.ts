@@ -1,7 +1,4 @@
 import type { Command } from 'commander';
-import { TOKEN_OPTIONS } from '../config/cluster-options.ts';
-import { NodebootError } from '../support/errors.ts';
-import type { CreatedTokens, TokenOptions } from './token.ts';
 import {
   OBJECT_FORMATS,
   addConfigOptions,
@@ -12,6 +9,9 @@ import {
   setJob,
 } from '../cli/command.ts';
 import { changesSection, table, timeLeft } from '../cli/format.ts';
+import { TOKEN_OPTIONS } from '../config/cluster-options.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { CreatedTokens, TokenOptions } from './token.ts';
 
 const workflow = (): Promise<typeof import('./token.ts')> => import('./token.ts');
 

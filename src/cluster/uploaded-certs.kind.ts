@@ -1,8 +1,8 @@
-import { downloadCerts, generateCertificateKey, uploadCerts } from './uploaded-certs.ts';
 import type { Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { objectName } from '../support/object.ts';
 import type { AdminResource } from './admin-api.ts';
+import { downloadCerts, generateCertificateKey, uploadCerts } from './uploaded-certs.ts';
 
 /** The files that control planes share, encrypted in the cluster. Its output is the key, if that opens them. */
 export interface UploadedCerts extends AdminResource {

@@ -1,11 +1,11 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import { NodebootError } from '../support/errors.ts';
-import { type ApiObject, systemObject } from '../support/object.ts';
-import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, hasStatus } from '../kube/api.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { objectPath } from '../kube/objects.ts';
 import { newToken, tokenSecret } from '../kube/tokens.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type ApiObject, systemObject } from '../support/object.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
 
 /** The files that control planes share, by their key in the Secret. A file that does not exist is empty. */
 export type SharedFiles = Record<string, string>;

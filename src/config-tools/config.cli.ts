@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import type { Documents } from '../config/kinds.ts';
-import type { Context } from '../engine/run.ts';
-import { type Fields, digString } from '../support/data.ts';
 import { addConfigOptions, addExamples, addIgnored, commaList, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
-import { addImages } from './images.cli.ts';
+import type { Documents } from '../config/kinds.ts';
+import type { Context } from '../engine/run.ts';
 import { JOIN_OPTIONS } from '../join/join.cli.ts';
+import { type Fields, digString } from '../support/data.ts';
+import { addImages } from './images.cli.ts';
 
 export function addConfig(program: Command): void {
   const group = program.command('config').description('check, print and migrate config files');

@@ -1,7 +1,7 @@
 // What each config field means, for the JSON Schema and for the reference that is made from it.
+import { longNameOf } from '../config/options.ts';
 import { FIELD_NOTES } from '../registry/fields.ts';
 import { optionOfField } from '../registry/options.ts';
-import { longNameOf } from '../config/options.ts';
 
 /** For the fields that no option describes, by the end of their path. The reference needs each field to have one or the other. */
 const NOTES: Record<string, string> = {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { OBJECT_FORMATS, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import { IMAGE_OPTIONS } from '../config/cluster-options.ts';
 import { NODE_OPTIONS, TIMEOUT_OPTION } from '../config/options.ts';
-import { OBJECT_FORMATS, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 
 const SOCKET_OPTION = NODE_OPTIONS.filter(({ flags }) => flags.startsWith('--cri-socket'));
 

@@ -1,12 +1,12 @@
 import type { Config } from '../config/config.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { imagesOf } from '../manifests/images.ts';
-import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import { configuredCluster } from '../control-plane/configured.observe.ts';
-import { enforce } from '../health/preflight.ts';
-import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
 import { type Context, type Result, recordChanges, runCommand } from '../engine/run.ts';
+import { enforce } from '../health/preflight.ts';
+import { imagesOf } from '../manifests/images.ts';
+import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
+import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 
 export async function listImages(config: Config, context: Context): Promise<{ images: string[] }> {
   return { images: imagesOf(await configuredCluster(config, context)).map(({ image }) => image) };

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import { KINDS, OPEN_KINDS } from '../config/kinds.ts';
 import type { Fields } from '../support/data.ts';
 import { describeField } from './field-help.ts';
-import { KINDS, OPEN_KINDS } from '../config/kinds.ts';
 
 /** A JSON Schema for one document of a config file, for editors. */
 export function configJsonSchema(): Fields {

@@ -1,8 +1,8 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import { formatDocuments, withHeaders } from '../config/print.ts';
-import { DEFAULT_ALGORITHM, withDefaults } from '../manifests/cluster.ts';
 import { type Context, type Result, recordChanges, runCommand } from '../engine/run.ts';
+import { DEFAULT_ALGORITHM, withDefaults } from '../manifests/cluster.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { CA_CERTIFICATE } from '../support/paths.ts';
 

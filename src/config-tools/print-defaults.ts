@@ -1,10 +1,10 @@
 import type { Documents } from '../config/kinds.ts';
-import { defaultProxyConfig } from '../manifests/kube-proxy.render.ts';
-import { DEFAULT_KUBELET_CONFIG } from '../kubelet/configuration.render.ts';
-import { NodebootError } from '../support/errors.ts';
-import { quoted } from '../support/text.ts';
-import { CA_CERTIFICATE, PKI_FOLDER } from '../support/paths.ts';
 import type { Command } from '../config/options.ts';
+import { DEFAULT_KUBELET_CONFIG } from '../kubelet/configuration.render.ts';
+import { defaultProxyConfig } from '../manifests/kube-proxy.render.ts';
+import { NodebootError } from '../support/errors.ts';
+import { CA_CERTIFICATE, PKI_FOLDER } from '../support/paths.ts';
+import { quoted } from '../support/text.ts';
 
 const NodebootConfiguration = { wait: 'registered', timeout: '5m' } as const;
 

@@ -1,8 +1,8 @@
 // Readers, as in values.ts, for the values that describe a cluster.
 import { resolve } from 'node:path';
+import { splitList } from '../kubelet/flag.ts';
 import { familyOf, isAddress, isCidr } from '../support/address.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
-import { splitList } from '../kubelet/flag.ts';
 import { quoted } from '../support/text.ts';
 import { BadValue, readAbsolutePath, readDuration, readEndpoint } from './values.ts';
 

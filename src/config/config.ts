@@ -1,11 +1,11 @@
 import { type Taint, taintId } from '../kubelet/taints.ts';
+import type { Arg } from '../manifests/cluster.ts';
 import { type Fields, dig, isFields, lastByKey } from '../support/data.ts';
 import type { Documents, Kind } from './kinds.ts';
 import { type ConfigFile, type Layer, checkLayer, layersOfFile } from './layers.ts';
 import { isNamedList } from './named-lists.ts';
 import { type Command, MAIN_KIND, type OptionRule, type OptionValues, layersOfOptions } from './options.ts';
 import { invalidConfig } from './problems.ts';
-import type { Arg } from '../manifests/cluster.ts';
 
 /** Files, environment and options, checked and merged. Make one with `parseConfig`; its fields may change. */
 export interface Config {

@@ -1,11 +1,11 @@
 import { dirname, resolve } from 'node:path';
-import { MAX_CONFIG_BYTES } from './decode.ts';
-import type { ConfigFile } from './layers.ts';
-import { invalidConfig } from './problems.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import { hasCode } from '../support/errors.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../support/paths.ts';
+import { MAX_CONFIG_BYTES } from './decode.ts';
+import type { ConfigFile } from './layers.ts';
+import { invalidConfig } from './problems.ts';
 
 /** The file that --config names, or else the default file and its drop-ins, low to high. */
 export async function readConfigFiles({ files, target }: Host, named: string | undefined): Promise<ConfigFile[]> {

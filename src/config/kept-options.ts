@@ -1,4 +1,5 @@
 // The options that a node keeps when its join or init leaves them out, since its data or its access depends on them.
+import type { Arg } from '../manifests/cluster.ts';
 import { type Fields, dig, mergeFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATE_FILE } from '../support/paths.ts';
@@ -6,7 +7,6 @@ import type { Config } from './config.ts';
 import type { Documents, Kind } from './kinds.ts';
 import type { Layer } from './layers.ts';
 import { MAIN_KIND } from './options.ts';
-import type { Arg } from '../manifests/cluster.ts';
 import type { StoredInputs } from './stored.ts';
 
 const OWN = 'NodebootConfiguration';

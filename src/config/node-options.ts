@@ -1,10 +1,10 @@
 // The options that a node has, from the documents that state.json keeps.
 import { type Taint, formatTaint } from '../kubelet/taints.ts';
-import { isFields } from '../support/data.ts';
+import type { Arg } from '../manifests/cluster.ts';
 import { optionOfField } from '../registry/options.ts';
+import { isFields } from '../support/data.ts';
 import type { Documents } from './kinds.ts';
 import { type Command, longNameOf } from './options.ts';
-import type { Arg } from '../manifests/cluster.ts';
 
 export interface NodeOption {
   /** A flag, or where the field has none, `KIND.PATH`. A repeatable flag comes once for each value. */

@@ -1,14 +1,14 @@
-import { type Fields, dig, digString, isFields, lastByKey } from '../support/data.ts';
-import type { Fact } from '../support/findings.ts';
 import { type Flag, splitList } from '../kubelet/flag.ts';
 import { labelProblem, splitPair } from '../kubelet/labels.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
+import type { Arg } from '../manifests/cluster.ts';
+import { type Fields, dig, digString, isFields, lastByKey } from '../support/data.ts';
+import type { Fact } from '../support/findings.ts';
 import { type Config, originOf } from './config.ts';
 import type { Documents, Kind } from './kinds.ts';
 import { MAIN_KIND } from './options.ts';
 import { invalidConfig } from './problems.ts';
-import type { Arg } from '../manifests/cluster.ts';
 import { BadValue, readChoice, readCriSocket, readResolvConf, refuseIf } from './values.ts';
 
 /** What the user has said about this node. */

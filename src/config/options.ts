@@ -1,10 +1,10 @@
 // Each command-line option stands for a piece of a config document, so both are checked and merged by the same code.
 import { resolve } from 'node:path';
-import type { Fields } from '../support/data.ts';
-import { NodebootError } from '../support/errors.ts';
 import { splitList } from '../kubelet/flag.ts';
 import { splitPair } from '../kubelet/labels.ts';
 import { splitTaint } from '../kubelet/taints.ts';
+import type { Fields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
 import type { Kind } from './kinds.ts';
 import type { Layer } from './layers.ts';
 

@@ -1,10 +1,10 @@
 // The values that several kinds of document share. Each reader gives the clean value, or throws `BadValue`.
 import { isAbsolute } from 'node:path';
-import { familyOf, isAddress, isCidr, joinHostPort } from '../support/address.ts';
-import { parseDuration } from '../support/duration.ts';
 import { valueProblem } from '../kubelet/env-file.render.ts';
 import { splitList } from '../kubelet/flag.ts';
 import { OLDEST_MINOR, minorOf, parseVersion } from '../kubelet/version.ts';
+import { familyOf, isAddress, isCidr, joinHostPort } from '../support/address.ts';
+import { parseDuration } from '../support/duration.ts';
 import { quoted } from '../support/text.ts';
 
 export class BadValue extends Error {}

@@ -1,3 +1,7 @@
+import type { Config } from '../config/config.ts';
+import { startupSecondsOf } from '../config/run-spec.ts';
+import type { Run } from '../engine/run.ts';
+import type { Facts } from '../kubelet/facts.ts';
 import {
   type Cluster,
   type ControlPlane,
@@ -8,15 +12,11 @@ import {
 } from '../manifests/cluster.ts';
 import { endpointOfPod } from '../manifests/read-pod.ts';
 import { detectAdvertiseAddress } from '../node/detect/advertise-address.observe.ts';
-import type { Facts } from '../kubelet/facts.ts';
-import { endpointOf } from './manifests.render.ts';
-import type { Run } from '../engine/run.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { familyOf, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Fact, STATED_DEFAULT } from '../support/findings.ts';
-import type { Config } from '../config/config.ts';
-import { startupSecondsOf } from '../config/run-spec.ts';
+import { endpointOf } from './manifests.render.ts';
 
 export interface EndpointChoice {
   facts: Pick<Facts, 'nodeName' | 'nodeIp'>;

@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { ObjectUpdate } from '../cluster/api-object.kind.ts';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
 import { settingsInFiles } from '../config/config.ts';
 import { asStored } from '../config/stored.ts';
+import { CONTROL_PLANE_ROLE } from '../kube/objects.ts';
+import type { Taint } from '../kubelet/taints.ts';
 import { sharedServer } from '../manifests/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../manifests/config-maps.render.ts';
 import { corednsObjects } from '../manifests/coredns.render.ts';
@@ -14,15 +17,12 @@ import {
   bootstrapRules,
   readAccess,
 } from '../manifests/rbac.render.ts';
-import type { Taint } from '../kubelet/taints.ts';
-import type { ObjectUpdate } from '../cluster/api-object.kind.ts';
-import { CONTROL_PLANE_ROLE } from '../kube/objects.ts';
+import type { NodeRequest } from '../node/inputs.ts';
 import { type ControlPlaneRecord, digestOf, lastApplied } from '../state/record.ts';
 import { type Fields, diffFields, dig, digString, isEmpty } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { sharedKubeletConfig } from './cluster-settings.render.ts';
-import type { NodeRequest } from '../node/inputs.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
 /** API objects, by the phase that they belong to. A disabled add-on's are applied only on request. */

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
 import { checkChange } from '../manifests/check.ts';
 import {
   type Cluster,
@@ -10,11 +11,10 @@ import {
   withPort,
 } from '../manifests/cluster.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
-import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
+import type { NodeRequest } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { toYaml } from '../support/yaml.ts';
-import type { NodeRequest } from '../node/inputs.ts';
 
 /**
  * The cluster as it should be. In a `running` cluster, options change only what they name, but a ClusterConfiguration

@@ -1,16 +1,18 @@
 // What a control plane puts into its cluster, once it serves.
-import type { TokenRequest } from '../kube/tokens.ts';
+import type { ApiObjectResource } from '../cluster/api-object.kind.ts';
+import type { Notes } from '../cluster/record.kind.ts';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
 import { type SettingsDocuments, settingsInFiles } from '../config/config.ts';
+import type { Resource } from '../engine/resource.ts';
+import type { TokenRequest } from '../kube/tokens.ts';
 import {
   CLUSTER_SETTINGS,
   KUBELET_SETTINGS,
   kubeadmConfigObjects,
   kubeletConfigObjects,
 } from '../manifests/config-maps.render.ts';
-import type { Resource } from '../engine/resource.ts';
-import type { ApiObjectResource } from '../cluster/api-object.kind.ts';
-import type { Notes } from '../cluster/record.kind.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
+import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { digestOf } from '../state/record.ts';
 import { objectName } from '../support/object.ts';
@@ -23,8 +25,6 @@ import {
   tokenResourceId,
   updateOf,
 } from './cluster-objects.render.ts';
-import { nodeObject } from '../node/membership.render.ts';
-import { sharedPaths } from '../manifests/pki-plan.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 
 export const SUBNET_CHECK = 'service-subnet';

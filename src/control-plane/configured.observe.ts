@@ -1,17 +1,17 @@
 // What a config describes on this host, for the commands that do not ask the cluster what it has stored.
 import type { Config } from '../config/config.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
+import type { Context, Run } from '../engine/run.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import { checkControlPlane } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, withDefaults } from '../manifests/cluster.ts';
 import { isWholeVersion } from '../manifests/version-label.ts';
 import { detectNodeName } from '../node/detect/host.observe.ts';
 import { detectKubelet, noVersion } from '../node/detect/kubelet.observe.ts';
 import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
-import type { Context, Run } from '../engine/run.ts';
+import type { Check } from '../node/inputs.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
-import type { Check } from '../node/inputs.ts';
-import type { Facts } from '../kubelet/facts.ts';
-import { checkControlPlane } from '../manifests/check.ts';
 import { resolveCluster } from './cluster-settings.render.ts';
 import { readExistingControlPlane } from './existing.observe.ts';
 import { checkExtraVolumes, controlPlaneCheck } from './preflight.observe.ts';

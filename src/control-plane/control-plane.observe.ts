@@ -1,9 +1,10 @@
+import { type DesiredFile, textAt } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
-import type { Reader } from '../pki/kubeconfig.ts';
-import type { ObservedNode } from '../node/inputs.ts';
-import { pkiResources } from './pki.render.ts';
-import { podResources } from './pods.render.ts';
 import type { Run } from '../engine/run.ts';
+import { TRUST_FOLDERS } from '../manifests/components.render.ts';
+import type { ObservedNode } from '../node/inputs.ts';
+import { parseCertificates } from '../pki/inspect.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
 import type { Fields } from '../support/data.ts';
 import {
   ADMIN_KUBECONFIG,
@@ -14,13 +15,12 @@ import {
 } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
-import { readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
-import { TRUST_FOLDERS } from '../manifests/components.render.ts';
-import { type DesiredFile, textAt } from '../engine/files.ts';
-import { parseCertificates } from '../pki/inspect.ts';
 import { startingRecord } from './cluster-objects.render.ts';
-import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
+import { readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
+import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
+import { pkiResources } from './pki.render.ts';
+import { podResources } from './pods.render.ts';
 
 type KnownParts = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'ignoresRecord' | 'isUpgrade' | 'etcdTag'> & {
   joins?: boolean;

@@ -1,19 +1,19 @@
 // A control plane on its host. Resources carry the names of their phases under both init and join.
 import { nodeDocumentOf } from '../config/node-spec.ts';
+import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
+import type { Resource } from '../engine/resource.ts';
 import { kubeletServer } from '../manifests/cluster.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { certificatePath } from '../manifests/pki-plan.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import type { Resource } from '../engine/resource.ts';
-import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
-import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
-import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { ClusterConnection } from '../node/inputs.ts';
 import { membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
+import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
+import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 import { certificatesOf, movedFrom, pkiResources } from './pki.render.ts';
 import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.render.ts';
-import type { ControlPlaneSpec } from './inputs.ts';
 
 // Within this time a component that has a bad flag has shown it, and nobody has used the cluster yet.
 const BAD_FLAG_MS = 3000;

@@ -1,18 +1,18 @@
 // What a control plane notes of its data after each run, and how its kubelet is kept from starting etcd without that.
+import { askFor } from '../cluster/admin-api.ts';
+import type { Run } from '../engine/run.ts';
+import { askClusterId, findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
+import { findMountOf } from '../host/mounts.observe.ts';
 import { configMapPath } from '../kube/objects.ts';
 import { mountsOfPod } from '../manifests/mounts.ts';
 import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
-import { findMountOf } from '../host/mounts.observe.ts';
+import { writeIfChanged, requireMounts } from '../node/required-mounts.apply.ts';
 import { pinsOf } from '../pki/inspect.ts';
-import type { Run } from '../engine/run.ts';
 import { type DataRecord, readDataRecord, stampPathOf } from '../state/data-record.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { stateText } from '../state/state.ts';
 import { CA_CERTIFICATE, DATA_CHECK_SCRIPT, DATA_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { renderDataCheck } from './data-check.render.ts';
-import { writeIfChanged, requireMounts } from '../node/required-mounts.apply.ts';
-import { askFor } from '../cluster/admin-api.ts';
-import { askClusterId, findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
 
 export async function recordData(run: Run): Promise<void> {
   const { target } = run.host;

@@ -1,15 +1,15 @@
-import type { Api } from '../kube/api.ts';
-import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
-import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
-import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
-import { etcdClients, ownEtcd } from '../etcd/client.ts';
-import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { clientOf } from '../engine/run.ts';
-import { formatSize } from '../support/text.ts';
-import { assessComponent, listContainers } from '../pods/component.probe.ts';
-import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
-import type { AskedMember } from '../etcd/members.observe.ts';
+import { etcdClients, ownEtcd } from '../etcd/client.ts';
 import { requireOwnData } from '../etcd/cluster-identity.observe.ts';
+import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
+import type { AskedMember } from '../etcd/members.observe.ts';
+import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
+import { readStoredMembers } from '../etcd/stored-members.observe.ts';
+import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
+import type { Api } from '../kube/api.ts';
+import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
+import { assessComponent, listContainers } from '../pods/component.probe.ts';
+import { formatSize } from '../support/text.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;

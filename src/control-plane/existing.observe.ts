@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type ConfigMap, configMapPath } from '../kube/objects.ts';
+import { askFor } from '../cluster/admin-api.ts';
 import { readStoredClusterConfig } from '../config/cluster-config.ts';
+import type { Run } from '../engine/run.ts';
+import { type ConfigMap, configMapPath } from '../kube/objects.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import { dataDirOfPod, versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { askFor } from '../cluster/admin-api.ts';
-import type { Run } from '../engine/run.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';

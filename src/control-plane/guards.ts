@@ -1,11 +1,11 @@
 // What the engine does for every command, so that none of them can forget it.
-import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+import { STORED_DATA, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
-import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
-import { STORED_DATA, runningId } from '../engine/ids.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { requireMounts } from '../node/required-mounts.apply.ts';
 import type { StaticPod } from '../pods/static-pod.kind.ts';
+import { DATA_FILE, KUBELET_CONFIG } from '../support/paths.ts';
 
 const SIGNS = [manifestPath('etcd'), manifestPath('kube-apiserver'), DATA_FILE];
 

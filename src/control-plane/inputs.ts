@@ -1,11 +1,11 @@
 // What is observed of a control plane before its resources are rendered.
+import type { DesiredFile } from '../engine/files.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import type { PodHost } from '../manifests/components.render.ts';
-import type { DesiredFile } from '../engine/files.ts';
+import type { ObservedNode } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import type { ControlPlaneRecord } from '../state/record.ts';
 import type { Fields } from '../support/data.ts';
-import type { ObservedNode } from '../node/inputs.ts';
 
 /** The control plane that a host has already, whoever made it. */
 export interface ExistingControlPlane {

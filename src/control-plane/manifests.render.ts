@@ -1,3 +1,4 @@
+import type { Context } from '../engine/run.ts';
 import { type Cluster, type ControlPlane, withDefaults } from '../manifests/cluster.ts';
 import { type PodHost, componentPod } from '../manifests/components.render.ts';
 import { PENDING_MEMBERS, etcdPod, versionOfProbes } from '../manifests/etcd.render.ts';
@@ -11,7 +12,6 @@ import {
   versionOfPod,
 } from '../manifests/read-pod.ts';
 import { COMPONENTS, byName } from '../manifests/static-pod.render.ts';
-import type { Context } from '../engine/run.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';

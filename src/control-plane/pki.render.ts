@@ -1,3 +1,4 @@
+import type { Resource } from '../engine/resource.ts';
 import { DEFAULT_ALGORITHM, sharedServer } from '../manifests/cluster.ts';
 import {
   CREDENTIAL_NAMES,
@@ -7,7 +8,6 @@ import {
   identitiesOf,
 } from '../manifests/pki-plan.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
-import type { Resource } from '../engine/resource.ts';
 import { AUTHORITIES, type AuthorityName, isNode } from '../pki/cluster-pki.ts';
 import { resource } from '../registry/kinds.ts';
 import { parseDuration } from '../support/duration.ts';

@@ -1,17 +1,17 @@
+import { memberId, runningId } from '../engine/ids.ts';
+import type { Resource } from '../engine/resource.ts';
 import { extrasOf, signingCaPath } from '../manifests/components.render.ts';
 import { dataDirOfPod, imageOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Resource } from '../engine/resource.ts';
-import { memberId, runningId } from '../engine/ids.ts';
-import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import type { PodTarget } from '../pods/await-pod.observe.ts';
 import type { StaticPod } from '../pods/static-pod.kind.ts';
+import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { isFields } from '../support/data.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
+import type { ControlPlaneSpec } from './inputs.ts';
 import { originalPods, renderPods, versionBehind } from './manifests.render.ts';
 import { certificatesOf } from './pki.render.ts';
-import type { ControlPlaneSpec } from './inputs.ts';
 
 export const healthId = (component: string): string => `health/${component}`;
 

@@ -1,4 +1,7 @@
-import { proxyFor } from '../net/proxy.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { tolerateFailures } from '../health/preflight.ts';
+import type { Host } from '../host/host.ts';
+import { minorOf } from '../kubelet/version.ts';
 import {
   type Cluster,
   type ControlPlane,
@@ -7,17 +10,14 @@ import {
   localServer,
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
+import { mountedPathsOf } from '../manifests/mounts.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { tolerateFailures } from '../health/preflight.ts';
+import { proxyFor } from '../net/proxy.ts';
 import type { Check, CheckContext } from '../node/inputs.ts';
-import { type Run, clientOf } from '../engine/run.ts';
+import { checkPort } from '../node/preflight/network.observe.ts';
+import { sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
-import { sameAddress } from '../support/address.ts';
-import { minorOf } from '../kubelet/version.ts';
-import { checkPort } from '../node/preflight/network.observe.ts';
-import type { Host } from '../host/host.ts';
-import { mountedPathsOf } from '../manifests/mounts.ts';
 import type { ExistingControlPlane } from './inputs.ts';
 
 const MIN_CPUS = 2;

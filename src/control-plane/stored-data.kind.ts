@@ -1,16 +1,16 @@
+import type { Kind, Resource, View } from '../engine/resource.ts';
+import { findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
 import { ENCRYPTION_FLAG, findLoss, readEncryption } from '../manifests/encryption.ts';
 import { unmountedFlagsOf } from '../manifests/mounts.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Kind, Resource, View } from '../engine/resource.ts';
-import { checkDataDir } from './preflight.observe.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail } from '../support/findings.ts';
 import { CONTROL_PLANE_FILE, KUBELET_KUBECONFIG, WRITTEN_FOLDER } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { findDataFault, findMountFault } from '../etcd/cluster-identity.observe.ts';
+import { checkDataDir } from './preflight.observe.ts';
 
 /** The engine adds this guard to every plan that may start a control plane's pods. It needs all other resources. */
 export interface StoredData extends Resource {

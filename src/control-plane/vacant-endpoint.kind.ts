@@ -1,11 +1,11 @@
+import { askCluster } from '../cluster/admin-api.ts';
+import type { Kind, Resource } from '../engine/resource.ts';
+import { type Run, clientOf } from '../engine/run.ts';
 import { hasStatus } from '../kube/api.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
-import type { Kind, Resource } from '../engine/resource.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import { type Run, clientOf } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { dataAtRisk } from '../support/findings.ts';
-import { askCluster } from '../cluster/admin-api.ts';
 
 /** No cluster answers yet at a new cluster's endpoint. Two clusters behind one balancer would each get half the writes. */
 export interface VacantEndpoint extends Resource {

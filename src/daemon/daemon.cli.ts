@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import { dig, parseJson } from '../support/data.ts';
-import { RESULT_FILE } from '../support/paths.ts';
-import { type ReconcileReport, announceDeadline as onDeadline } from './report.ts';
-import type { Context, Result } from '../engine/run.ts';
 import { addCommonOptions, addExamples, presentationOf, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection } from '../cli/format.ts';
+import type { Context, Result } from '../engine/run.ts';
+import { dig, parseJson } from '../support/data.ts';
+import { RESULT_FILE } from '../support/paths.ts';
+import { type ReconcileReport, announceDeadline as onDeadline } from './report.ts';
 
 export function addDaemon(program: Command): void {
   const daemon = program

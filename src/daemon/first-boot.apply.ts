@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Config, buildConfig } from '../config/config.ts';
 import { MAX_CONFIG_BYTES } from '../config/decode.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { refuseDryRun } from '../config/mode.ts';
 import { readConfigFiles } from '../config/files.observe.ts';
+import { refuseDryRun } from '../config/mode.ts';
 import { type Context, type Result, type Run, resultOfFailure } from '../engine/run.ts';
+import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import type { Phase } from './phase.observe.ts';
-import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { type Reconcile, applyDaemonSettings } from './report.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */

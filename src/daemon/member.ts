@@ -1,23 +1,23 @@
 // All that a reconcile does for a node that has joined.
 import { readLatest } from '../backup/schedule.observe.ts';
+import { findCertificates } from '../certs/inventory.observe.ts';
 import { type Config, configOfDocuments } from '../config/config.ts';
 import { changesInputs, configInUse } from '../config/stored.ts';
+import { recordChanges } from '../engine/run.ts';
 import { isCause } from '../health/diagnose.ts';
 import type { Node } from '../kube/objects.ts';
 import { expiryOf } from '../pki/inspect.ts';
-import { recordChanges } from '../engine/run.ts';
-import { findCertificates } from '../certs/inventory.observe.ts';
+import { readParticipant } from '../rollout/node/participant.observe.ts';
+import { announce, runPendingUpdate } from '../rollout/node/run-update.apply.ts';
 import { readDaemonConfig } from '../state/daemon-config.observe.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
 import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { type State, readState } from '../state/state.ts';
+import { examineNode } from '../status/status.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
-import { examineNode } from '../status/status.ts';
 import { reconcileKubelet } from './member-kubelet.ts';
 import { type Reconcile, dueBy, applyDaemonSettings } from './report.ts';
-import { readParticipant } from '../rollout/node/participant.observe.ts';
-import { announce, runPendingUpdate } from '../rollout/node/run-update.apply.ts';
 
 // Nobody waits for the answer, and a late one is better than a false alarm.
 const PROBE_WAIT_MS = 10_000;

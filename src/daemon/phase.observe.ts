@@ -1,9 +1,9 @@
 import { readUnfinished } from '../engine/journal.ts';
 import { withLock } from '../engine/lock.ts';
 import type { JournalEntry } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import type { Run } from '../engine/run.ts';
 import { readIdentity } from '../state/identity.ts';
 import { type State, readState } from '../state/state.ts';
 import { FIRST_BOOT_FILE, KUBELET_CLIENT_PEM, NO_JOIN_FILE, STATE_FILE } from '../support/paths.ts';

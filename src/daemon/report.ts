@@ -1,8 +1,8 @@
 import type { DaemonSettings, Documents } from '../config/kinds.ts';
 import type { Result, Run } from '../engine/run.ts';
-import { parseDuration } from '../support/duration.ts';
 import type { UpdateWatch } from '../rollout/node/watch-updates.ts';
 import type { Status } from '../status/status.ts';
+import { parseDuration } from '../support/duration.ts';
 
 /** What a reconcile tells its supervisor, whether it succeeds or fails. */
 export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {

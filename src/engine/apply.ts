@@ -1,4 +1,3 @@
-import type { Run } from './run.ts';
 import { STATE_FOLDER } from '../support/paths.ts';
 import { TimedOut, inBackground, timedOut, withAbort } from '../support/waiting.ts';
 import type { Plan } from './compare.ts';
@@ -6,6 +5,7 @@ import { isFileChange, missingFolders } from './files.ts';
 import { walk } from './graph.ts';
 import type { Phases } from './mode.ts';
 import type { Change, Resource, Step } from './resource.ts';
+import type { Run } from './run.ts';
 import type { Transaction } from './transaction.ts';
 
 const dueChanges = ({ view }: Plan, id: string): Change[] => view.changesOf(id).filter(({ manual }) => !manual);

@@ -1,5 +1,5 @@
-import type { Run } from './run.ts';
 import type { Applying, Kind } from './resource.ts';
+import type { Run } from './run.ts';
 
 /** The view of a plan that has not been compared. */
 export const NO_CHANGES: Applying['view'] = { changesOf: () => [], planned: () => undefined };

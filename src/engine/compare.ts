@@ -1,9 +1,9 @@
-import type { Run } from './run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { isFileChange } from './files.ts';
 import { walk } from './graph.ts';
 import type { Journal } from './journal.ts';
 import type { Change, FileChange, Kind, Resource, View } from './resource.ts';
+import type { Run } from './run.ts';
 
 /** The outcome of a comparison, which a dry run shows, `status` and the daemon report, and a real run applies. */
 export interface Plan {

@@ -1,6 +1,6 @@
+import { NodebootError } from '../support/errors.ts';
 import type { Mode } from './mode.ts';
 import type { Context, Result } from './run.ts';
-import { NodebootError } from '../support/errors.ts';
 
 export type Confirm = (question: string) => Promise<boolean>;
 

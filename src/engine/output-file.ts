@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import type { Files } from '../host/files.ts';
-import type { Run } from './run.ts';
 import { NodebootError } from '../support/errors.ts';
+import type { Run } from './run.ts';
 
 /** A command replaces an earlier file of its own kind, and nothing else. */
 export async function requireOutputFile(

@@ -1,9 +1,9 @@
 import type * as z from 'zod/mini';
+import type { NodebootError } from '../support/errors.ts';
+import type { Finding } from '../support/findings.ts';
 import type { Action } from './actions.ts';
 import type { Scope } from './mode.ts';
 import type { Run } from './run.ts';
-import type { NodebootError } from '../support/errors.ts';
-import type { Finding } from '../support/findings.ts';
 
 /**
  * One thing that should be so. It is plain data, and its kind gives it more fields. It holds no result: a certificate is

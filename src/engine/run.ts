@@ -1,10 +1,11 @@
-import type { Api, Connect } from '../kube/api.ts';
-import type { NodeKey } from '../pki/keys.ts';
-import type { Download } from '../kube/file-discovery.observe.ts';
-import type { HttpGet } from '../net/http-get.ts';
-import type { Author } from '../kube/revision.ts';
 import { readingUntil } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
+import type { Api, Connect } from '../kube/api.ts';
+import type { Download } from '../kube/file-discovery.observe.ts';
+import { withPlugins } from '../kube/plugin-client.ts';
+import type { Author } from '../kube/revision.ts';
+import type { HttpGet } from '../net/http-get.ts';
+import type { NodeKey } from '../pki/keys.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { hasCode } from '../support/errors.ts';
 import type { Fact, Finding } from '../support/findings.ts';
@@ -12,7 +13,6 @@ import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
-import { withPlugins } from '../kube/plugin-client.ts';
 
 /** Everything that a command uses of the world. */
 export interface Context {

@@ -1,5 +1,4 @@
 import { dirname } from 'node:path';
-import { type Context, type Run, recordChanges } from './run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
@@ -15,6 +14,7 @@ import { withLock } from './lock.ts';
 import { type Mode, hostInMode } from './mode.ts';
 import { removeAll } from './removal.ts';
 import type { Change, Kind, Kinds, Resource } from './resource.ts';
+import { type Context, type Run, recordChanges } from './run.ts';
 import { beginTransaction } from './transaction.ts';
 import { undoAfter } from './undo.ts';
 import { finishDecided, isReliedOn, mayFinish, runUnfinished } from './unfinished.ts';

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { Files } from '../host/files.ts';
-import type { Run } from './run.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { messageOf } from '../support/errors.ts';
 import { changeFile } from './files.ts';
 import { keepGeneration } from './generations.ts';
 import { JOURNAL, type Journal, backupPathOf, discardJournal, saveJournal } from './journal.ts';
 import type { FileChange, JournalEntry } from './resource.ts';
+import type { Run } from './run.ts';
 
 /** A journal in use. Until something is recorded, and after the commit, files are changed without a backup. */
 export interface Transaction {

@@ -1,10 +1,10 @@
-import type { Run } from './run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG, STATE_FILE, STATE_FOLDER } from '../support/paths.ts';
 import { timedOut } from '../support/waiting.ts';
 import { removeEmptyFolder } from './files.ts';
 import { JOURNAL, type Journal, discardJournal } from './journal.ts';
 import { type Kinds, UNDO_STAGES, type Undo } from './resource.ts';
+import type { Run } from './run.ts';
 
 /** Undoes a journal after `cause`, and gives the error that the run ends with. */
 export async function undoAfter(cause: unknown, run: Run, kinds: Kinds, journal: Journal): Promise<unknown> {

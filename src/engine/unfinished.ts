@@ -1,10 +1,10 @@
 // What becomes of the journal of a run that was killed.
-import type { Run } from './run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { NO_CHANGES, enclosed } from './around.ts';
 import { JOURNAL, type Journal, acceptLaterEdits, journalTime, readJournal } from './journal.ts';
 import type { Mode } from './mode.ts';
 import type { Kinds, Resource } from './resource.ts';
+import type { Run } from './run.ts';
 import { finishCommit } from './transaction.ts';
 import { undo, undoFailedHint } from './undo.ts';
 

@@ -1,6 +1,6 @@
 import type { Files } from '../host/files.ts';
-import type { Run } from './run.ts';
 import { errnoOf } from '../support/errors.ts';
+import type { Run } from './run.ts';
 
 /** For a dry run without root, to which a file that it may not read is one that does not exist. */
 export function asUnprivileged(run: Run): Run {

@@ -1,11 +1,11 @@
+import { type Run, clientOf } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
-import { type Etcd, type EtcdMember, connectEtcd, nameOf } from './members.ts';
 import { certificatesDirOfEtcd, flagOfPod } from '../manifests/read-pod.ts';
 import { readPair } from '../pki/cluster-pki.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
-import { type Run, clientOf } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
+import { type Etcd, type EtcdMember, connectEtcd, nameOf } from './members.ts';
 
 /** Clients of the stacked etcd's members at these URLs, with the API server's credentials unless others are given. */
 export async function etcdClients(

@@ -1,16 +1,16 @@
 // Which cluster a control plane belongs to, and whether the data that it has is that cluster's.
-import { searchData } from './stored-members.observe.ts';
+import { askFor } from '../cluster/admin-api.ts';
+import type { Run } from '../engine/run.ts';
+import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
 import type { Metadata } from '../kube/objects.ts';
 import { dataDirOfPod, walDirOfPod } from '../manifests/read-pod.ts';
-import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
-import type { Run } from '../engine/run.ts';
 import { type DataRecord, readDataRecord, stampPathOf } from '../state/data-record.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { readRestoreNote } from '../state/restored.ts';
 import { NodebootError } from '../support/errors.ts';
 import { DATA_FILE, KUBELET_CLIENT_PEM } from '../support/paths.ts';
-import { askFor } from '../cluster/admin-api.ts';
+import { searchData } from './stored-members.observe.ts';
 
 /** The ID of the cluster that this host's API server serves now. Undefined if it does not say. */
 export const askClusterId = async (run: Run): Promise<string | undefined> =>

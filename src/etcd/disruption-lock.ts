@@ -1,13 +1,13 @@
 // The one lock of a cluster's control planes. Whatever stops their pods or removes a member of etcd holds it.
-import type { Api } from '../kube/api.ts';
-import { type Endpoints, API_ENDPOINTS_PATH, leasePath, serversOf } from '../kube/objects.ts';
+import { askFor } from '../cluster/admin-api.ts';
 import { type LeaseRequest, LEASE_MS, awaitFreeLease, takeLease } from '../cluster/lease.apply.ts';
 import { type Run, clientOf } from '../engine/run.ts';
+import type { Api } from '../kube/api.ts';
+import { type Endpoints, API_ENDPOINTS_PATH, leasePath, serversOf } from '../kube/objects.ts';
 import { adminAccess, adminClient } from '../state/admin.ts';
 import { NodebootError, RetryableError, allow, allowCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { sleep, withDeadline } from '../support/waiting.ts';
-import { askFor } from '../cluster/admin-api.ts';
 import { requireQuorumWithoutOwn } from './quorum.observe.ts';
 
 export const DISRUPTION_LEASE = leasePath('nodeboot-disruption', 'kube-system');

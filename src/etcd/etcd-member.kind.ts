@@ -1,15 +1,15 @@
 import * as z from 'zod/mini';
-import { type EtcdMember, initialClusterOf, memberAt } from './members.ts';
+import { memberId } from '../engine/ids.ts';
+import type { Kind, Resource, View } from '../engine/resource.ts';
 import type { ControlPlane } from '../manifests/cluster.ts';
 import { etcdIdentity } from '../manifests/etcd.render.ts';
-import type { Kind, Resource, View } from '../engine/resource.ts';
 import { NodebootError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { withDeadline } from '../support/waiting.ts';
-import { memberId } from '../engine/ids.ts';
 import { openEtcd, removalHint } from './client.ts';
-import { etcdToJoin, temporaryCredential } from './members.observe.ts';
 import { planLeaving } from './leaving.apply.ts';
+import { etcdToJoin, temporaryCredential } from './members.observe.ts';
+import { type EtcdMember, initialClusterOf, memberAt } from './members.ts';
 
 /**
  * This node in the cluster's etcd. It comes in three resources, each of which needs the one before: `checked` that etcd

@@ -1,13 +1,13 @@
-import { openSnapshot } from './maintenance.observe.ts';
-import { isSamePod } from '../manifests/edits.ts';
-import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Change, Kind, Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
+import { isSamePod } from '../manifests/edits.ts';
+import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { SNAPSHOTS_FOLDER, STATE_FOLDER } from '../support/paths.ts';
 import { ownEtcd } from './client.ts';
+import { openSnapshot } from './maintenance.observe.ts';
 
 /** A copy of etcd's data, from before its manifest becomes `pod`. */
 export interface EtcdSnapshot extends Resource {

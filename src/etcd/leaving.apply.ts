@@ -1,17 +1,17 @@
 // How a reset takes this node out of a stacked etcd, while its vote still counts.
-import { type Etcd, type EtcdMember, clientUrlsOf, memberAt } from './members.ts';
-import { askEtcdUrls } from './members.observe.ts';
-import { endpointOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
+import { type AdminResource, askCluster } from '../cluster/admin-api.ts';
 import type { Action } from '../engine/actions.ts';
 import type { Run } from '../engine/run.ts';
+import { endpointOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { hostOf, isAddress, isLoopback, isUnspecified, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withDeadline } from '../support/waiting.ts';
-import { type AdminResource, askCluster } from '../cluster/admin-api.ts';
-import { whileLocked } from './disruption-lock.ts';
 import { openEtcd, removalHint } from './client.ts';
+import { whileLocked } from './disruption-lock.ts';
+import { askEtcdUrls } from './members.observe.ts';
+import { type Etcd, type EtcdMember, clientUrlsOf, memberAt } from './members.ts';
 import { readStoredMembers } from './stored-members.observe.ts';
 
 export interface LeavingMember extends AdminResource {

@@ -1,8 +1,8 @@
 // What one member of etcd says of itself.
+import type { Api } from '../kube/api.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { HASH_BYTES, withoutHash } from '../support/trailing-hash.ts';
-import type { Api } from '../kube/api.ts';
 
 export interface EtcdStatus {
   version: string;

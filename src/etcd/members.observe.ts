@@ -1,20 +1,20 @@
-import { type EtcdStatus, askStatus } from './maintenance.observe.ts';
-import { type EtcdMember, clientUrlsOf, listKnownMembers } from './members.ts';
-import type { Reader } from '../pki/kubeconfig.ts';
-import type { KeyPair } from '../pki/x509.ts';
 import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
-import { etcdClients, ownEtcd } from './client.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
-import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
-import { adminAccess } from '../state/admin.ts';
-import type { Fields } from '../support/data.ts';
-import { RetryableError } from '../support/errors.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
+import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
 import { type CredentialName, identitiesOf } from '../manifests/pki-plan.ts';
 import { issue, readPair } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
+import type { KeyPair } from '../pki/x509.ts';
+import { adminAccess } from '../state/admin.ts';
+import type { Fields } from '../support/data.ts';
+import { RetryableError } from '../support/errors.ts';
 import { retry } from '../support/waiting.ts';
+import { etcdClients, ownEtcd } from './client.ts';
+import { type EtcdStatus, askStatus } from './maintenance.observe.ts';
+import { type EtcdMember, clientUrlsOf, listKnownMembers } from './members.ts';
 
 /** A member that does not answer has no status. */
 export type AskedMember = EtcdMember & { status?: EtcdStatus };

@@ -1,9 +1,9 @@
 // The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
+import { type Api, ApiError, hasStatus } from '../kube/api.ts';
 import { hostOf } from '../support/address.ts';
 import { RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { type Api, ApiError, hasStatus } from '../kube/api.ts';
 
 export interface EtcdMember {
   /** A 64-bit number, in decimal. */

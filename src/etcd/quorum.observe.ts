@@ -1,10 +1,10 @@
-import { type EtcdMember, memberAt, nameOf } from './members.ts';
-import { certificatesDirOfEtcd, peerUrlOfPod } from '../manifests/read-pod.ts';
 import type { Run } from '../engine/run.ts';
+import { certificatesDirOfEtcd, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { sleep } from '../support/waiting.ts';
 import { askKnownMembers, askMembers } from './members.observe.ts';
+import { type EtcdMember, memberAt, nameOf } from './members.ts';
 
 // A member that another run has just restarted is back within this time.
 const RETURNS_WITHIN_MS = 30_000;

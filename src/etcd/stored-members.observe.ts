@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import type { EtcdMember } from './members.ts';
 import type { Run } from '../engine/run.ts';
 import { parseJson } from '../support/data.ts';
+import type { EtcdMember } from './members.ts';
 
 /** etcd's database holds each member as JSON, and perhaps some that have left. Undefined if it cannot be read. */
 export async function readStoredMembers({ host }: Run, dataDir?: string): Promise<EtcdMember[] | undefined> {

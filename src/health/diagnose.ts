@@ -1,5 +1,5 @@
-import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { type Run, createKeeper } from '../engine/run.ts';
+import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
 import { TimedOut } from '../support/waiting.ts';

@@ -1,11 +1,11 @@
-import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import type { Run } from '../engine/run.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { PROBES, type ProbeName } from '../registry/probes.ts';
 import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { withAbort } from '../support/waiting.ts';
 import { causeProbes, diagnose, isCause, mayBreak } from './diagnose.ts';
-import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { type Subject, readSubject } from './subject.observe.ts';
 
 /** Those of a control plane's own API server, where it has one. */

@@ -1,7 +1,7 @@
 import type { Mode } from '../engine/mode.ts';
+import type { Run } from '../engine/run.ts';
 import { type Session, withEngine } from '../engine/session.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 
 /** As `withEngine`, but a failure to come up or to reach the cluster is traced to its cause by the probes of `status`. */

@@ -1,8 +1,8 @@
 import { dirname } from 'node:path';
 import { selectPhases } from '../config/phases.ts';
-import type { Component } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
+import type { Component } from '../manifests/static-pod.render.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';

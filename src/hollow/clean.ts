@@ -1,14 +1,14 @@
-import { listAll } from '../kube/follow.ts';
 import { perform } from '../engine/actions.ts';
 import type { DryRunOption } from '../engine/mode.ts';
-import { isHollow } from './node-object.ts';
-import { type Node, HOLLOW, NODES_PATH, withLabels } from '../kube/objects.ts';
-import { parsePrefix, parseTimeout } from './options.ts';
-import { removeNodes } from './removal.ts';
 import { type Result, runCommand } from '../engine/run.ts';
+import { listAll } from '../kube/follow.ts';
+import { type Node, HOLLOW, NODES_PATH, withLabels } from '../kube/objects.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import type { Progress } from './hollow.ts';
+import { isHollow } from './node-object.ts';
+import { parsePrefix, parseTimeout } from './options.ts';
+import { removeNodes } from './removal.ts';
 
 export interface CleanOptions extends DryRunOption {
   kubeconfig: string;

@@ -1,13 +1,13 @@
+import type { Context } from '../engine/run.ts';
+import type { Files } from '../host/files.ts';
 import type { Api, Connect } from '../kube/api.ts';
+import { withPlugins } from '../kube/plugin-client.ts';
+import { readSystemCas } from '../net/system-cas.ts';
+import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
+import { NodebootError } from '../support/errors.ts';
 import { connectOverHttp2 } from './http2.ts';
 import { metered } from './metered-api.ts';
 import { Metrics } from './metrics.ts';
-import type { Files } from '../host/files.ts';
-import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
-import { readSystemCas } from '../net/system-cas.ts';
-import { withPlugins } from '../kube/plugin-client.ts';
-import type { Context } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
 
 export interface HollowContext extends Context {
   connectHttp2: Connect;

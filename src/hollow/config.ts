@@ -1,5 +1,5 @@
-import type { Taint } from '../kubelet/taints.ts';
 import type { Quantities } from '../kube/objects.ts';
+import type { Taint } from '../kubelet/taints.ts';
 
 /** What every node of a fleet has in common. */
 export interface NodeConfig {

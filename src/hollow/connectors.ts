@@ -2,18 +2,18 @@
 import pLimit from 'p-limit';
 import { type Api, badReply, find } from '../kube/api.ts';
 import { requestCertificate } from '../kube/csr.apply.ts';
-import { createNodeKey } from '../pki/keys.ts';
 import { type TokenDiscovery, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
-import type { Limiter } from './node.ts';
-import { refuseRealNode } from './node-object.ts';
 import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
-import { type FleetSpec, nodeNameOf } from './options.ts';
-import type { Scope } from './task.ts';
-import { PODS_PATH, type StartWatches, ownWatches, sharedWatches } from './watches.ts';
+import { createNodeKey } from '../pki/keys.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { digString } from '../support/data.ts';
 import { type Waiting, inBackground, retry } from '../support/waiting.ts';
 import type { Clients } from './clients.ts';
+import { refuseRealNode } from './node-object.ts';
+import type { Limiter } from './node.ts';
+import { type FleetSpec, nodeNameOf } from './options.ts';
+import type { Scope } from './task.ts';
+import { PODS_PATH, type StartWatches, ownWatches, sharedWatches } from './watches.ts';
 
 export interface Connector {
   serverVersion: string;

@@ -1,16 +1,16 @@
+import { type Node, isReady } from '../kube/objects.ts';
+import { eachAtMost } from '../support/pool.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Waiting, sleep, withDeadline } from '../support/waiting.ts';
 import { addressOf } from './addresses.ts';
-import type { Scope } from './task.ts';
 import type { Connector } from './connectors.ts';
-import { type HollowNode, register, startNode } from './node.ts';
+import type { Metrics, MetricsReport } from './metrics.ts';
 import type { Machine } from './node-object.ts';
-import { type Node, isReady } from '../kube/objects.ts';
+import { type HollowNode, register, startNode } from './node.ts';
 import { type FleetSpec, nodeNameOf } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
-import { eachAtMost } from '../support/pool.ts';
 import type { Member } from './removal.ts';
-import type { Metrics, MetricsReport } from './metrics.ts';
+import type { Scope } from './task.ts';
 
 export interface NodeCounts {
   wanted: number;

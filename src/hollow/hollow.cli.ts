@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
+import { addExamples, addOptions, optionValues, repeatable, setJob } from '../cli/command.ts';
+import type { Job } from '../cli/execute.ts';
+import { changesSection } from '../cli/format.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, longNameOf } from '../config/options.ts';
+import type { Context, Result } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { HollowContext } from './clients.ts';
 import type { HollowRequest, HollowResult } from './hollow.ts';
 import type { FleetOptions } from './options.ts';
-import type { Context, Result } from '../engine/run.ts';
-import { addExamples, addOptions, optionValues, repeatable, setJob } from '../cli/command.ts';
-import type { Job } from '../cli/execute.ts';
-import { changesSection } from '../cli/format.ts';
 
 const TOKEN_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS].filter(({ flags }) =>
   /^(ENDPOINT|--token|--discovery-token-)/.test(flags),

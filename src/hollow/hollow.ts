@@ -1,19 +1,19 @@
-import type { TokenDiscovery } from '../kube/discovery.observe.ts';
-import { costsOf } from './costs.render.ts';
-import { type Fleet, type FleetReport, type Milestone, createFleet } from './fleet.ts';
-import type { Metrics } from './metrics.ts';
-import type { FleetSpec } from './options.ts';
-import { removeNodes } from './removal.ts';
-import { type Scope, withScope } from './task.ts';
 import { type Result, runCommand } from '../engine/run.ts';
+import type { TokenDiscovery } from '../kube/discovery.observe.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { shellCommand } from '../support/shell.ts';
 import { sleep, withDeadline } from '../support/waiting.ts';
 import { type HollowContext, createClients, readAccess } from './clients.ts';
 import { connectByKubeconfig, connectByToken } from './connectors.ts';
+import { costsOf } from './costs.render.ts';
+import { type Fleet, type FleetReport, type Milestone, createFleet } from './fleet.ts';
+import type { Metrics } from './metrics.ts';
+import type { FleetSpec } from './options.ts';
 import type { StaticPod } from './pods/static.ts';
+import { removeNodes } from './removal.ts';
 import { readStaticPods } from './static-pods.observe.ts';
+import { type Scope, withScope } from './task.ts';
 
 export interface HollowRequest {
   fleet: FleetSpec;

@@ -1,12 +1,12 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
+import { type Connect, createApi } from '../kube/api.ts';
+import { openConnection, tlsOptionsOf } from '../net/connection.ts';
+import { type Environment, proxyFor, proxySilent } from '../net/proxy.ts';
+import { type Reply, type Request, type Transport, type TrustedCas, connectionError } from '../net/transport.ts';
+import type { Access } from '../pki/kubeconfig.ts';
 import { NodebootError } from '../support/errors.ts';
 import { timedOut, untilAborted } from '../support/waiting.ts';
-import type { Access } from '../pki/kubeconfig.ts';
-import { type Connect, createApi } from '../kube/api.ts';
-import { type Environment, proxyFor, proxySilent } from '../net/proxy.ts';
-import { openConnection, tlsOptionsOf } from '../net/connection.ts';
-import { type Reply, type Request, type Transport, type TrustedCas, connectionError } from '../net/transport.ts';
 
 /** API clients that each hold one HTTP/2 connection, as a kubelet does, through the proxy that `env` names. */
 export function connectOverHttp2(env: Environment, trustedCas?: TrustedCas): Connect {

@@ -1,6 +1,6 @@
+import { type Api, ApiBusy, ApiError, type CallOptions } from '../kube/api.ts';
 import { NodebootError, errnoOf } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
-import { type Api, ApiBusy, ApiError, type CallOptions } from '../kube/api.ts';
 import type { Metrics } from './metrics.ts';
 
 // These tell whether an object exists, which is what the request was meant to find out.

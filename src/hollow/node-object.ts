@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { type Condition, type Node, HOLLOW, findCondition } from '../kube/objects.ts';
 import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/node-labels.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ARCH_LABEL, type NodeConfig, OS_LABEL } from './config.ts';
-import { type Condition, type Node, HOLLOW, findCondition } from '../kube/objects.ts';
 
 /** One node of a fleet. */
 export interface Machine {

@@ -1,19 +1,19 @@
 import { setMaxListeners } from 'node:events';
-import { NodebootError } from '../support/errors.ts';
-import { type Waiting, retry } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../kube/api.ts';
 import { isOlder } from '../kube/follow.ts';
+import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
+import { STRATEGIC_MERGE } from '../kube/pod-objects.ts';
 import { formatTaint, taintId } from '../kubelet/taints.ts';
-import { type Scope, backgroundTask } from './task.ts';
+import { NodebootError } from '../support/errors.ts';
+import { type Waiting, retry } from '../support/waiting.ts';
 import { systemClock as clock } from './clock.ts';
 import { OS_LABEL } from './config.ts';
 import { renewLease } from './lease.ts';
 import { type Machine, trimNode, isStale, newNode, refuseRealNode, statusPatch } from './node-object.ts';
-import { type Node, NODES_PATH, nodePath } from '../kube/objects.ts';
-import { STRATEGIC_MERGE } from '../kube/pod-objects.ts';
 import { type PodAgent, createPodAgent } from './pods/agent.ts';
 import type { PodHost } from './pods/manager.ts';
 import { followRollouts } from './rollout-updates.ts';
+import { type Scope, backgroundTask } from './task.ts';
 
 /** A registered node that keeps itself alive. Whoever made it passes it the events of a watch. */
 export interface HollowNode {

@@ -1,14 +1,14 @@
+import { type Quantities, HOLLOW } from '../kube/objects.ts';
+import { splitList } from '../kubelet/flag.ts';
+import { labelProblem, qualifiedNameProblem, splitPair } from '../kubelet/labels.ts';
+import { isDnsName } from '../kubelet/node-name.ts';
+import { amountOf } from '../kubelet/quantity.ts';
+import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
 import { isCidr, nthAddress } from '../support/address.ts';
 import { lastByKey } from '../support/data.ts';
 import { parseDuration } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
-import { splitList } from '../kubelet/flag.ts';
-import { labelProblem, qualifiedNameProblem, splitPair } from '../kubelet/labels.ts';
-import { isDnsName } from '../kubelet/node-name.ts';
-import { type Taint, splitTaint, taintId, taintProblem } from '../kubelet/taints.ts';
 import { ARCH_LABEL, KUBELET_PERIODS, type NodeConfig, OS_LABEL } from './config.ts';
-import { type Quantities, HOLLOW } from '../kube/objects.ts';
-import { amountOf } from '../kubelet/quantity.ts';
 
 const DEFAULTS = {
   namePrefix: 'hollow',

@@ -1,12 +1,12 @@
-import { silentReporter } from '../support/reporter.ts';
-import { retry, withDeadline } from '../support/waiting.ts';
 import { type Api, find, hasStatus } from '../kube/api.ts';
 import { deleteAt } from '../kube/objects.apply.ts';
-import { withScope } from './task.ts';
-import { isHollow } from './node-object.ts';
 import { type Node, leasePath, nodePath } from '../kube/objects.ts';
-import { eachAtMost } from '../support/pool.ts';
 import { allow } from '../support/errors.ts';
+import { eachAtMost } from '../support/pool.ts';
+import { silentReporter } from '../support/reporter.ts';
+import { retry, withDeadline } from '../support/waiting.ts';
+import { isHollow } from './node-object.ts';
+import { withScope } from './task.ts';
 
 /** A node that may have a Node, and the client to remove it by. */
 export interface Member {

@@ -1,6 +1,6 @@
-import type { HollowResult } from './hollow.ts';
-import type { FleetReport } from './fleet.ts';
 import { section } from '../cli/format.ts';
+import type { FleetReport } from './fleet.ts';
+import type { HollowResult } from './hollow.ts';
 
 const BAR_WIDTH = 40;
 

@@ -1,6 +1,13 @@
 // A hollow node's part in a rollout. It answers as a daemon does, and takes the new version and number of pods.
 import type { Api } from '../kube/api.ts';
+import type { Node } from '../kube/objects.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
+import { type Kubelet, disruptionOf } from '../rollout/disruption.ts';
+import { sendReport } from '../rollout/node/report.apply.ts';
+import { type Announcement, type Report, announcementOf, pendingUpdate } from '../rollout/node-labels.ts';
+import { changeOf, readRollout } from '../rollout/record.ts';
+import { silentReporter } from '../support/reporter.ts';
+import { sleep } from '../support/waiting.ts';
 import {
   type KubeletBase,
   flatten,
@@ -8,15 +15,8 @@ import {
   kubeletDigest,
   kubeletVersionAfter,
 } from '../upgrade/settings-change.ts';
-import { type Kubelet, disruptionOf } from '../rollout/disruption.ts';
-import { type Announcement, type Report, announcementOf, pendingUpdate } from '../rollout/node-labels.ts';
-import { sendReport } from '../rollout/node/report.apply.ts';
-import { changeOf, readRollout } from '../rollout/record.ts';
-import { silentReporter } from '../support/reporter.ts';
-import { sleep } from '../support/waiting.ts';
 import { LONGEST_TIMER_MS } from './clock.ts';
 import { FIRST_ANNOUNCEMENT, type Machine } from './node-object.ts';
-import type { Node } from '../kube/objects.ts';
 import { type Scope, backgroundTask } from './task.ts';
 
 interface Participant {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { podPath } from '../kube/pod-objects.ts';
-import type { StaticPod } from './pods/static.ts';
 import type { Files } from '../host/files.ts';
+import { podPath } from '../kube/pod-objects.ts';
 import { NodebootError } from '../support/errors.ts';
+import type { StaticPod } from './pods/static.ts';
 
 /** The manifests in a folder, or in one file. As for a kubelet, names that begin with a dot are skipped. */
 export async function readStaticPods(files: Files, path: string): Promise<StaticPod[]> {

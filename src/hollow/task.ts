@@ -1,6 +1,6 @@
+import { backoffMs } from '../kube/follow.ts';
 import { NodebootError } from '../support/errors.ts';
 import { pauseAfter, withAbort } from '../support/waiting.ts';
-import { backoffMs } from '../kube/follow.ts';
 
 /** What ties background work to its node: the signal that ends it, and where a bug in it is raised. */
 export interface Scope {

@@ -1,10 +1,10 @@
 import type { Api } from '../kube/api.ts';
 import { follow } from '../kube/follow.ts';
-import type { Scope } from './task.ts';
-import type { HollowNode } from './node.ts';
-import { trimNode } from './node-object.ts';
 import { type Node, NODES_PATH } from '../kube/objects.ts';
 import type { Pod } from '../kube/pod-objects.ts';
+import { trimNode } from './node-object.ts';
+import type { HollowNode } from './node.ts';
+import type { Scope } from './task.ts';
 
 /** Starts telling a node about its Node and its pods. */
 export type StartWatches = (node: HollowNode, api: Api) => void;

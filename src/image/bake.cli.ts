@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
-import { IMAGE_OPTIONS } from '../config/cluster-options.ts';
-import { INSTALL_OPTIONS } from '../install/install.options.ts';
-import { NODE_OPTIONS, TIMEOUT_OPTION } from '../config/options.ts';
-import type { BakeOptions } from './bake.ts';
-import type { Result } from '../engine/run.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, checksSection } from '../cli/format.ts';
+import { IMAGE_OPTIONS } from '../config/cluster-options.ts';
+import { NODE_OPTIONS, TIMEOUT_OPTION } from '../config/options.ts';
+import type { Result } from '../engine/run.ts';
+import { INSTALL_OPTIONS } from '../install/install.options.ts';
+import type { BakeOptions } from './bake.ts';
 
 // Only what steers the bake itself. A node's settings would be forgotten, so they belong in the image's config.
 const OPTIONS = [...NODE_OPTIONS, ...IMAGE_OPTIONS, TIMEOUT_OPTION].filter(({ flags }) =>

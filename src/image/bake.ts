@@ -1,31 +1,31 @@
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import { bakeMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import type { Facts } from '../kubelet/facts.ts';
-import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { requireApplicable } from '../engine/compare.ts';
 import { type DesiredFile, isFileChange } from '../engine/files.ts';
 import type { DryRunOption, Mode } from '../engine/mode.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { withEngine } from '../engine/session.ts';
+import { enforce, requireSoundImage } from '../health/preflight.ts';
+import { imageHost } from '../install/image-host.ts';
+import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { installBeforeNode } from '../install/install.ts';
+import type { Facts } from '../kubelet/facts.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { validateFlags } from '../kubelet/validate.ts';
-import { observeNode } from '../node/node.observe.ts';
-import { requestNode } from '../node/request.observe.ts';
-import { enforce, requireSoundImage } from '../health/preflight.ts';
+import { afterInstall } from '../node/detect/host.observe.ts';
+import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import type { Installing } from '../node/inputs.ts';
+import { observeNode } from '../node/node.observe.ts';
+import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
+import { requestNode } from '../node/request.observe.ts';
 import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../registry/kinds.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import * as paths from '../support/paths.ts';
-import { installBeforeNode } from '../install/install.ts';
-import { imageHost } from '../install/image-host.ts';
+import { daemonFiles } from './daemon-files.observe.ts';
 import { findImages } from './images.observe.ts';
 import { checkAnonymous } from './secrets.observe.ts';
-import { daemonFiles } from './daemon-files.observe.ts';
-import { afterInstall } from '../node/detect/host.observe.ts';
-import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 
 export interface BakeOptions extends DryRunOption {
   /** Whose images to pull. By default a worker's, unless the config makes a control plane. */

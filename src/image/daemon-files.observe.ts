@@ -1,10 +1,10 @@
-import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
+import { renderDaemonUnit } from '../daemon/unit.render.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Files } from '../host/files.ts';
 import { findProgram } from '../host/find-program.ts';
 import { parseUnit } from '../kubelet/command-line.ts';
 import { WRITTEN_BY_NODEBOOT, isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
-import { renderDaemonUnit } from '../daemon/unit.render.ts';
+import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { DAEMON_UNIT, KUBELET_UNIT, WANTED_UNITS } from '../support/paths.ts';
 

@@ -1,14 +1,14 @@
 import type { Config } from '../config/config.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
-import { withDefaults } from '../manifests/cluster.ts';
-import { imagesOf } from '../manifests/images.ts';
-import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import { isDockershim } from '../kubelet/flags.render.ts';
 import { pauseImage } from '../kubelet/version-table.ts';
+import { withDefaults } from '../manifests/cluster.ts';
+import { imagesOf } from '../manifests/images.ts';
 import { resource } from '../registry/kinds.ts';
 import { runtimePauseImage, withRuntime } from '../runtime/connection.ts';
-import type { Run } from '../engine/run.ts';
+import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import { RetryableError } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown } from '../support/findings.ts';
 import { retry } from '../support/waiting.ts';

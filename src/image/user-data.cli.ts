@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { type OptionRule, longNameOf } from '../config/options.ts';
-import type { UserDataOptions } from './user-data.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { type OptionRule, longNameOf } from '../config/options.ts';
 import { INIT_COMMAND_OPTIONS } from '../init/init.cli.ts';
 import { JOIN_OPTIONS } from '../join/join.cli.ts';
+import type { UserDataOptions } from './user-data.ts';
 
 export function addUserData(program: Command): void {
   const group = program.command('user-data').description('print a cloud-config that makes a new machine a node');

@@ -1,4 +1,3 @@
-import { parseDiscoveryFile } from '../kube/file-discovery.observe.ts';
 import { type Config, originOf } from '../config/config.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { completeDiscovery, discoverySpecOf, readTokenFile } from '../config/discovery-spec.ts';
@@ -7,12 +6,13 @@ import { refuseDryRun } from '../config/mode.ts';
 import { MAIN_KIND } from '../config/options.ts';
 import { formatDocuments, withHeaders, withoutSecrets } from '../config/print.ts';
 import { invalidConfig } from '../config/problems.ts';
+import { validateConfig } from '../config-tools/validate.ts';
 import type { Files } from '../host/files.ts';
+import { parseDiscoveryFile } from '../kube/file-discovery.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { CONFIG_FOLDER } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';
 import { toYaml } from '../support/yaml.ts';
-import { validateConfig } from '../config-tools/validate.ts';
 
 export interface UserDataOptions {
   /** For an image without nodeboot: the URL of the executable, and its SHA-256. */

@@ -1,12 +1,4 @@
 import type { Command } from 'commander';
-import { INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
-import { INSTALL_OPTIONS } from '../install/install.options.ts';
-import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
-import { NodebootError } from '../support/errors.ts';
-import type { ApiObject } from '../support/object.ts';
-import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
-import type { InitOptions, InitResult } from './init.ts';
-import type { Result } from '../engine/run.ts';
 import {
   addConfigOptions,
   addExamples,
@@ -20,6 +12,14 @@ import {
 import type { Job } from '../cli/execute.ts';
 import { changesSection, dryRunSummary, dryRunText, factsSection } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
+import { INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
+import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
+import type { Result } from '../engine/run.ts';
+import { INSTALL_OPTIONS } from '../install/install.options.ts';
+import { NodebootError } from '../support/errors.ts';
+import type { ApiObject } from '../support/object.ts';
+import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
+import type { InitOptions, InitResult } from './init.ts';
 
 export const INIT_COMMAND_OPTIONS = [
   ...INIT_OPTIONS,

@@ -1,13 +1,5 @@
-import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
-import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
-import { settingsNotStored } from '../manifests/config-maps.render.ts';
-import { imagesOf } from '../manifests/images.ts';
-import { versionOfPod } from '../manifests/read-pod.ts';
-import type { Facts } from '../kubelet/facts.ts';
-import { noVersion } from '../node/detect/kubelet.observe.ts';
-import { stockKeys } from '../pki/keys.ts';
-import { checkExternalEtcd, checkExtraVolumes, controlPlaneCheck } from '../control-plane/preflight.observe.ts';
-import { enforce } from '../health/preflight.ts';
+import { startsNode } from '../config/mode.ts';
+import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
 import {
   hasClusterDocument,
   requireSafeChange,
@@ -16,19 +8,27 @@ import {
   sharedKubeletConfig,
   withEndpointPort,
 } from '../control-plane/cluster-settings.render.ts';
-import type { NodeRequest } from '../node/inputs.ts';
+import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
+import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
+import { checkExternalEtcd, checkExtraVolumes, controlPlaneCheck } from '../control-plane/preflight.observe.ts';
 import type { Run } from '../engine/run.ts';
+import { enforce } from '../health/preflight.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
+import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
+import { settingsNotStored } from '../manifests/config-maps.render.ts';
+import { imagesOf } from '../manifests/images.ts';
+import { versionOfPod } from '../manifests/read-pod.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
+import { noVersion } from '../node/detect/kubelet.observe.ts';
+import type { NodeRequest } from '../node/inputs.ts';
+import { type PreflightInputs, runPreflight } from '../node/preflight/preflight.observe.ts';
+import { stockKeys } from '../pki/keys.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
-import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
-import { readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { type PreflightInputs, runPreflight } from '../node/preflight/preflight.observe.ts';
-import { startsNode } from '../config/mode.ts';
-import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
-import { detectHost } from '../node/detect/host.observe.ts';
 import type { MergedSettings } from './settings.observe.ts';
-import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
 
 /** The control plane that an init is to make. The config describes its cluster. */
 export async function observeInit(run: Run, given: NodeRequest): Promise<ControlPlaneSpec> {

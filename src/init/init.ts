@@ -1,27 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
-import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import { type ModeOptions, installsIn, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
-import { type Session, withEngine } from '../engine/session.ts';
-import { type CommandInputs, requestNode, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
+import { addonObjects } from '../control-plane/cluster-objects.render.ts';
 import { clusterResources } from '../control-plane/cluster.render.ts';
 import { initResources } from '../control-plane/control-plane.render.ts';
-import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
-import { nodeWaits } from '../node/membership.render.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { CONTROL_PLANE_FILE } from '../support/paths.ts';
-import { convergeNode } from '../node/converge.ts';
-import { withExplainingEngine } from '../health/explaining-engine.ts';
-import { initStandalone } from './standalone.ts';
-import { observeInit } from './init.observe.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 import { type Mode, isInMode } from '../engine/mode.ts';
-import { addonObjects } from '../control-plane/cluster-objects.render.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { withExplainingEngine } from '../health/explaining-engine.ts';
+import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { convergeNode } from '../node/converge.ts';
+import { nodeWaits } from '../node/membership.render.ts';
+import { type CommandInputs, requestNode, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { ApiObject } from '../support/object.ts';
+import { CONTROL_PLANE_FILE } from '../support/paths.ts';
+import { observeInit } from './init.observe.ts';
+import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
+import { initStandalone } from './standalone.ts';
 
 export interface InitOptions extends ModeOptions {
   /** For a phase that calls the API server, in place of this control plane's own. */

@@ -1,10 +1,10 @@
 import { showsJoinCommand } from '../config/mode.ts';
-import { sharedServer } from '../manifests/cluster.ts';
-import type { Outputs } from '../engine/session.ts';
-import { pinsOf } from '../pki/inspect.ts';
-import { joinCommandOf } from '../state/admin.ts';
 import { SUBNET_CHECK, UPLOADED_CERTS } from '../control-plane/cluster.render.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import type { Outputs } from '../engine/session.ts';
+import { sharedServer } from '../manifests/cluster.ts';
+import { pinsOf } from '../pki/inspect.ts';
+import { joinCommandOf } from '../state/admin.ts';
 
 /** What other hosts need in order to join. There is no token once the one that init made has expired. */
 export interface JoinInstructions {

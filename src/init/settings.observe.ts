@@ -1,20 +1,21 @@
 // What an init makes of the settings of a cluster that is running: the cluster's, with what has changed in the files.
 import { isDeepStrictEqual } from 'node:util';
-import { type ConfigMap, configMapPath, covers } from '../kube/objects.ts';
+import { askFor } from '../cluster/admin-api.ts';
 import { type Config, type SettingsDocuments, configOfLayers, settingsInFiles } from '../config/config.ts';
 import type { Layer } from '../config/layers.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { asStored } from '../config/stored.ts';
+import { sharedDefaults } from '../control-plane/cluster-settings.render.ts';
+import type { ExistingControlPlane } from '../control-plane/inputs.ts';
+import { readUnfinished } from '../engine/journal.ts';
+import type { Run } from '../engine/run.ts';
+import { type ConfigMap, configMapPath, covers } from '../kube/objects.ts';
+import { isUnset } from '../kubelet/configuration.render.ts';
 import { FIXED_FIELDS } from '../manifests/check.ts';
 import { type Arg, withDefaults } from '../manifests/cluster.ts';
 import { type Conflict, mergeSettings } from '../manifests/merge-settings.ts';
-import { readUnfinished } from '../engine/journal.ts';
-import { isUnset } from '../kubelet/configuration.render.ts';
-import { sharedDefaults } from '../control-plane/cluster-settings.render.ts';
 import type { NodeRequest } from '../node/inputs.ts';
-import { askFor } from '../cluster/admin-api.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import type { Run } from '../engine/run.ts';
 import { lastApplied } from '../state/record.ts';
 import { type Fields, dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -22,7 +23,6 @@ import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import { isSecretSetting } from '../support/redaction.ts';
 import { cut, quoted } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 
 export interface MergedSettings {
   /** Without the fields of the file's KubeletConfiguration that the cluster has changed since. */

@@ -1,14 +1,14 @@
 import { refuseClusterSettings } from '../config/standalone.ts';
 import type { Session } from '../engine/session.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { convergeNode } from '../node/converge.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
+import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { runPreflight } from '../node/preflight/preflight.observe.ts';
 import { type CommandInputs, requestWholeNode } from '../node/request.observe.ts';
-import { kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource } from '../registry/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';
-import { convergeNode } from '../node/converge.ts';
-import { detectHost } from '../node/detect/host.observe.ts';
 
 // With no API server to say who may use the kubelet's API, it is not served at all.
 const STANDALONE_CONFIG = {

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { askSocket } from '../runtime/runtime-info.observe.ts';
 import type { JournalEntry, Kind, Resource } from '../engine/resource.ts';
-import { requireInitSystem } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
+import { requireInitSystem } from '../host/init-system.ts';
+import { askSocket } from '../runtime/runtime-info.observe.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { excerpt } from '../support/text.ts';

@@ -1,20 +1,20 @@
 // The files that make containerd a service that suits the kubelet, as far as they are nodeboot's to write.
-import { driverFromFiles } from '../runtime/cgroup-driver.observe.ts';
-import type { GivenFacts } from '../kubelet/facts.ts';
-import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
-import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
-import { askSocket } from '../runtime/runtime-info.observe.ts';
 import { type DesiredFile, textAt } from '../engine/files.ts';
-import * as own from './containerd-files.render.ts';
-import { type Installed, obstacleAt, refuseObstacles, which } from './installed.observe.ts';
+import type { Run } from '../engine/run.ts';
 import { parseUnit } from '../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
+import type { GivenFacts } from '../kubelet/facts.ts';
 import { pauseImage } from '../kubelet/version-table.ts';
-import type { ContainerdSetup } from './install.render.ts';
-import type { Run } from '../engine/run.ts';
+import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
+import { driverFromFiles } from '../runtime/cgroup-driver.observe.ts';
+import { KNOWN_RUNTIMES, isOpenRc } from '../runtime/hints.ts';
+import { askSocket } from '../runtime/runtime-info.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Fact } from '../support/findings.ts';
 import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET, WANTED_UNITS } from '../support/paths.ts';
+import * as own from './containerd-files.render.ts';
+import type { ContainerdSetup } from './install.render.ts';
+import { type Installed, obstacleAt, refuseObstacles, which } from './installed.observe.ts';
 
 export interface RuntimeGoal {
   kubernetes: string;

@@ -1,7 +1,7 @@
+import type { Run } from '../engine/run.ts';
 import { readAtMost } from '../host/files.ts';
 import type { HttpReply } from '../net/http-get.ts';
 import { SET_THE_CLOCK, explainNetworkError, retryAfterMsOf } from '../net/transport.ts';
-import type { Run } from '../engine/run.ts';
 import { hostOf, isLoopback } from '../support/address.ts';
 import { NodebootError, RetryableError, errnoOf, hasCode } from '../support/errors.ts';
 import { formatSize } from '../support/text.ts';

@@ -1,14 +1,14 @@
 import type { Resource } from '../engine/resource.ts';
 import type { Files } from '../host/files.ts';
-import { CONTAINERD_ENV_FILE, CONTAINERD_PRESET, isUnedited } from './containerd-files.render.ts';
-import { SOFTWARE } from './software.ts';
-import { STORES, linkOf } from './store.ts';
-import { findReplaced, readOwnLinks } from './store.observe.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
-import { containerdService } from './install.render.ts';
 import { fileResource, resource } from '../registry/kinds.ts';
 import { CONTAINERD_CONFIG, CONTAINERD_UNIT } from '../support/paths.ts';
+import { CONTAINERD_ENV_FILE, CONTAINERD_PRESET, isUnedited } from './containerd-files.render.ts';
 import { CONTAINERD_WANTED } from './containerd.observe.ts';
+import { containerdService } from './install.render.ts';
+import { SOFTWARE } from './software.ts';
+import { findReplaced, readOwnLinks } from './store.observe.ts';
+import { STORES, linkOf } from './store.ts';
 
 export const readReplacedPrograms = async (files: Files): Promise<string[]> =>
   (await Promise.all(SOFTWARE.map((name) => findReplaced(files, name)))).flat();

@@ -2,19 +2,19 @@
 import { readKubernetesVersion, readRepository } from '../config/cluster-values.ts';
 import type { Config } from '../config/config.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
+import type { Run } from '../engine/run.ts';
+import type { Session } from '../engine/session.ts';
+import { minorOf } from '../kubelet/version.ts';
 import { DEFAULT_REPOSITORY } from '../manifests/cluster.ts';
 import { isWholeVersion, resolveVersion } from '../manifests/version-label.ts';
-import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
-import { findInstalled } from './installed.observe.ts';
-import { DEFAULT_KUBERNETES } from './software.ts';
-import { minorOf } from '../kubelet/version.ts';
-import type { Run } from '../engine/run.ts';
 import { readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { quoted } from '../support/text.ts';
+import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import type { InstallGoal } from './install.observe.ts';
-import type { Session } from '../engine/session.ts';
+import { findInstalled } from './installed.observe.ts';
+import { DEFAULT_KUBERNETES } from './software.ts';
 
 export interface GoalOptions {
   /** By default, any tree below --root is an image. */

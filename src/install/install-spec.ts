@@ -1,6 +1,6 @@
+import { type Config, originOf } from '../config/config.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
-import { type Config, originOf } from '../config/config.ts';
 
 /** `location` is a path or a URL. */
 export type BundleSource = { location: string; sha256?: string };

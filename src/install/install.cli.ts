@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { InstallResult } from './install.ts';
-import { INSTALL_COMMAND_OPTIONS } from './install.options.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, dryRunText, section } from '../cli/format.ts';
+import { INSTALL_COMMAND_OPTIONS } from './install.options.ts';
+import type { InstallResult } from './install.ts';
 
 export function addInstall(program: Command): void {
   const command = program

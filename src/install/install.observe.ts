@@ -1,8 +1,12 @@
 // Which software a host keeps, and which it gets.
-import type { InstallSpec } from './install-spec.ts';
-import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import coerce from 'semver/functions/coerce.js';
+import type { Run } from '../engine/run.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { observeImports } from './bundle/images.observe.ts';
+import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
+import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
+import type { InstallSpec } from './install-spec.ts';
+import type { Installation } from './install.render.ts';
 import {
   type Installed,
   type Obstacle,
@@ -11,14 +15,10 @@ import {
   refuseObstacles,
   which,
 } from './installed.observe.ts';
-import * as catalog from './software.ts';
-import { linkFolderOf, linkOf } from './store.ts';
-import { isStored } from './store.observe.ts';
-import type { Installation } from './install.render.ts';
-import type { Run } from '../engine/run.ts';
-import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
-import { observeImports } from './bundle/images.observe.ts';
 import { observeLinks } from './links.observe.ts';
+import * as catalog from './software.ts';
+import { isStored } from './store.observe.ts';
+import { linkFolderOf, linkOf } from './store.ts';
 
 export interface InstallGoal extends RuntimeGoal {
   /** How near to that version of Kubernetes a kubelet must be. */

@@ -1,16 +1,16 @@
-import type { Facts } from '../kubelet/facts.ts';
 import type { DesiredFile } from '../engine/files.ts';
+import { CONTAINERD_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { Facts } from '../kubelet/facts.ts';
+import type { Installing } from '../node/inputs.ts';
+import { fileResource, idsOf, resource } from '../registry/kinds.ts';
+import type { Fact } from '../support/findings.ts';
+import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import type { Bundle } from './bundle/read.observe.ts';
 import { CONTAINERD_ENV_FILE } from './containerd-files.render.ts';
 import type { Installed } from './installed.observe.ts';
 import type { Release, Software } from './software.ts';
 import { folderOf, linkOf } from './store.ts';
-import { CONTAINERD_SERVICE } from '../engine/ids.ts';
-import { fileResource, idsOf, resource } from '../registry/kinds.ts';
-import type { Fact } from '../support/findings.ts';
-import { CONTAINERD_CONFIG, CONTAINERD_UNIT, DEFAULT_CRI_SOCKET } from '../support/paths.ts';
-import type { Installing } from '../node/inputs.ts';
 
 /** A host's software as it should be. */
 export interface Installation {

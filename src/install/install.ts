@@ -1,6 +1,7 @@
 import { type Config, configOfLayers } from '../config/config.ts';
 import { detectsInstall, installCommandMode, installMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import type { Action } from '../engine/actions.ts';
 import { type DryRunOption, type Mode, hostInMode } from '../engine/mode.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Session, withEngine } from '../engine/session.ts';
@@ -8,7 +9,15 @@ import { DEFAULT_REPOSITORY } from '../manifests/cluster.ts';
 import { beginConnection } from '../node/cluster-connection.observe.ts';
 import type { Installing } from '../node/inputs.ts';
 import { requestNode } from '../node/request.observe.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { Fields } from '../support/data.ts';
+import { DEFAULT_CRI_SOCKET, KUBELET_KUBECONFIG } from '../support/paths.ts';
+import { inBackground } from '../support/waiting.ts';
+import { openBundle } from './bundle/read.observe.ts';
+import { type GoalOptions, chooseGoal } from './goal.observe.ts';
+import { imageHost } from './image-host.ts';
+import { installSpecOf } from './install-spec.ts';
+import { type InstallGoal, observeInstall } from './install.observe.ts';
 import {
   type Installation,
   downloadResources,
@@ -16,18 +25,9 @@ import {
   installingOf,
   softwareResources,
 } from './install.render.ts';
-import { linkOf } from './store.ts';
-import { type GoalOptions, chooseGoal } from './goal.observe.ts';
-import { DEFAULT_CRI_SOCKET, KUBELET_KUBECONFIG } from '../support/paths.ts';
-import { imageHost } from './image-host.ts';
-import { installSpecOf } from './install-spec.ts';
-import { openBundle } from './bundle/read.observe.ts';
-import { type InstallGoal, observeInstall } from './install.observe.ts';
 import { observeLinks } from './links.observe.ts';
-import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import { inBackground } from '../support/waiting.ts';
 import { withStore } from './prune.apply.ts';
-import type { Action } from '../engine/actions.ts';
+import { linkOf } from './store.ts';
 
 export interface InstallResult extends Result {
   /** What the host has now, or after a dry run would have. */

@@ -1,13 +1,13 @@
 // The software that a host has, whoever installed it.
 import { join } from 'node:path';
 import type { Run } from '../engine/run.ts';
-import { findKubelet } from '../node/detect/kubelet.observe.ts';
 import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
+import { findKubelet } from '../node/detect/kubelet.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Software } from './software.ts';
-import { linkFolderOf, linkOf, releaseOfLink, usualProgramsOf } from './store.ts';
 import { readOwnLinks } from './store.observe.ts';
+import { linkFolderOf, linkOf, releaseOfLink, usualProgramsOf } from './store.ts';
 
 export interface Installed {
   path: string;

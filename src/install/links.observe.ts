@@ -1,9 +1,9 @@
 import type { DesiredFile } from '../engine/files.ts';
-import { type Release, describeRelease } from './software.ts';
-import * as store from './store.ts';
-import { readOwnLinks, readStored } from './store.observe.ts';
 import type { Run } from '../engine/run.ts';
 import { type Obstacle, obstacleAt, refuseObstacles } from './installed.observe.ts';
+import { type Release, describeRelease } from './software.ts';
+import { readOwnLinks, readStored } from './store.observe.ts';
+import * as store from './store.ts';
 
 /** The links to these releases. Of one that has yet to be downloaded, only the usual programs are known. */
 export async function observeLinks(run: Run, releases: Release[]): Promise<DesiredFile[]> {

@@ -3,10 +3,10 @@ import { readGenerations } from '../engine/generations.ts';
 import { JOURNAL } from '../engine/journal.ts';
 import type { Session } from '../engine/session.ts';
 import type { Files } from '../host/files.ts';
-import { SOFTWARE } from './software.ts';
-import { STORES, draftsOf, folderOf, releaseOfFile, storeOf } from './store.ts';
-import { readOwnLinks, readStored } from './store.observe.ts';
 import { messageOf } from '../support/errors.ts';
+import { SOFTWARE } from './software.ts';
+import { readOwnLinks, readStored } from './store.observe.ts';
+import { STORES, draftsOf, folderOf, releaseOfFile, storeOf } from './store.ts';
 
 const PREPARATIONS = ['download', 'unpack', 'import'];
 

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { checksSection, factsSection } from '../cli/format.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS } from '../config/cluster-options.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS } from '../config/options.ts';
 import type { Result } from '../engine/run.ts';
-import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
-import { checksSection, factsSection } from '../cli/format.ts';
 
 export function addCheck(program: Command): void {
   const command = program

@@ -2,17 +2,17 @@ import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { namesControlPlane, plainMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { checksWithoutCluster } from '../control-plane/configured.observe.ts';
+import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
+import { NODE_CHECKS } from '../node/preflight/checks.ts';
+import { DISK_CHECK } from '../node/preflight/disk.observe.ts';
+import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { refuseOtherPins } from '../node/trust.observe.ts';
-import { DISK_CHECK } from '../node/preflight/disk.observe.ts';
-import { NODE_CHECKS } from '../node/preflight/checks.ts';
-import { enforce, ignoreFailures } from '../health/preflight.ts';
-import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
-import { checksWithoutCluster } from '../control-plane/configured.observe.ts';
-import { detectHost } from '../node/detect/host.observe.ts';
-import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 
 /** Preflight alone. It contacts no cluster, waits for nothing and changes nothing. */
 export function check(config: Config, context: Context): Promise<Result> {

@@ -1,30 +1,30 @@
+import { downloadCerts } from '../cluster/uploaded-certs.ts';
+import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
+import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
+import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
+import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
+import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
+import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import { type Run, clientOf } from '../engine/run.ts';
+import { etcdToJoin } from '../etcd/members.observe.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import { tagOfNewMember } from '../manifests/etcd-version.ts';
 import { imageOf } from '../manifests/images.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
 import { tagOf, tagOfMirrorPod } from '../manifests/read-pod.ts';
-import type { Access, Reader } from '../pki/kubeconfig.ts';
-import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
-import type { ClusterConnection, NodeRequest } from '../node/inputs.ts';
-import { etcdToJoin } from '../etcd/members.observe.ts';
-import { type Run, clientOf } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
-import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
 import type { Connecting } from '../node/cluster-connection.observe.ts';
-import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
-import { runPreflight } from '../node/preflight/preflight.observe.ts';
-import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
-import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
-import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
-import { downloadCerts } from '../cluster/uploaded-certs.ts';
-import type { DesiredFile } from '../engine/files.ts';
+import type { ClusterConnection, NodeRequest } from '../node/inputs.ts';
+import { runPreflight } from '../node/preflight/preflight.observe.ts';
+import { otherCluster } from '../node/trust.observe.ts';
 import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
-import { otherCluster } from '../node/trust.observe.ts';
-import { sharedPaths } from '../manifests/pki-plan.ts';
+import type { Access, Reader } from '../pki/kubeconfig.ts';
+import { NodebootError } from '../support/errors.ts';
 
 /** The control plane that a join is to make. It takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {

@@ -1,10 +1,10 @@
-import type { Session } from '../engine/session.ts';
-import type { Connecting } from '../node/cluster-connection.observe.ts';
 import { roleResources } from '../control-plane/cluster.render.ts';
 import { joinResources } from '../control-plane/control-plane.render.ts';
+import type { Session } from '../engine/session.ts';
+import type { Connecting } from '../node/cluster-connection.observe.ts';
+import { convergeNode } from '../node/converge.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { nodeWaits } from '../node/membership.render.ts';
-import { convergeNode } from '../node/converge.ts';
 import { observeJoin } from './control-plane.observe.ts';
 
 export async function joinControlPlane(session: Session, request: NodeRequest, connecting: Connecting): Promise<void> {

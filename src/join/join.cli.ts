@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
-import { INSTALL_OPTIONS } from '../install/install.options.ts';
-import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
-import type { Result } from '../engine/run.ts';
 import { addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, dryRunText, factsSection } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
+import { CONTROL_PLANE_JOIN_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
+import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
+import type { Result } from '../engine/run.ts';
+import { INSTALL_OPTIONS } from '../install/install.options.ts';
 
 const CLUSTER_OPTIONS = [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS];
 export const JOIN_OPTIONS = [...CLUSTER_OPTIONS, ...NODE_OPTIONS, ...INSTALL_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS];

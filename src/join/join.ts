@@ -1,23 +1,23 @@
-import type { Node } from '../kube/objects.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import { type ModeOptions, impliesControlPlane, installsIn, modeOf, namesControlPlane } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { HEARTBEAT } from '../engine/ids.ts';
+import type { Mode } from '../engine/mode.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import type { Session } from '../engine/session.ts';
+import { withExplainingEngine } from '../health/explaining-engine.ts';
+import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import type { Node } from '../kube/objects.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
-import { runPreflight } from '../node/preflight/preflight.observe.ts';
-import { requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
+import { convergeNode } from '../node/converge.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 import type { Installing, NodeRequest } from '../node/inputs.ts';
 import { heartbeatOf, membershipOf, nodeObject, nodeWaits } from '../node/membership.render.ts';
 import { nodeResources } from '../node/node.render.ts';
-import { HEARTBEAT } from '../engine/ids.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { convergeNode } from '../node/converge.ts';
-import { withExplainingEngine } from '../health/explaining-engine.ts';
-import { detectHost } from '../node/detect/host.observe.ts';
-import type { Mode } from '../engine/mode.ts';
+import { runPreflight } from '../node/preflight/preflight.observe.ts';
+import { requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
 
 export type JoinOptions = ModeOptions;
 

@@ -1,10 +1,10 @@
+import { readAtMost } from '../host/files.ts';
+import { type Reply, type Transport, failureOf, retryAfterMsOf } from '../net/transport.ts';
+import type { Access } from '../pki/kubeconfig.ts';
 import { dig, digString, isFields, parseJson } from '../support/data.ts';
 import { allow, type Handler, NodebootError, RetryableError, Unanswered } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { pauseAfter, timedOut, withDeadline } from '../support/waiting.ts';
-import { readAtMost } from '../host/files.ts';
-import type { Access } from '../pki/kubeconfig.ts';
-import { type Reply, type Transport, failureOf, retryAfterMsOf } from '../net/transport.ts';
 
 export interface CallOptions {
   signal?: AbortSignal;

@@ -1,12 +1,12 @@
+import { matchesKey, parseCertificates } from '../pki/inspect.ts';
+import type { NodeKey } from '../pki/keys.ts';
+import { toBase64 } from '../support/data.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
-import { matchesKey, parseCertificates } from '../pki/inspect.ts';
-import type { NodeKey } from '../pki/keys.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
 import { asBootstrapper } from './discovery.observe.ts';
 import { type CertificateSigningRequest, watchPath } from './objects.ts';
-import { toBase64 } from '../support/data.ts';
 
 /** Submits the request and waits for the node's client certificate. */
 export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {

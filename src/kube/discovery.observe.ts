@@ -1,14 +1,14 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
+import { SET_THE_CLOCK } from '../net/transport.ts';
+import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
+import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
-import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { type Api, ApiError, type Connect, badReply, hasStatus } from './api.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
-import { SET_THE_CLOCK } from '../net/transport.ts';
 
 export interface TokenDiscovery {
   /** HOST:PORT. */

@@ -1,8 +1,9 @@
+import { type Reply, retryAfterMsOf } from '../net/transport.ts';
+import { parseCertificates, pinsOf } from '../pki/inspect.ts';
+import { type Access, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
-import { parseCertificates, pinsOf } from '../pki/inspect.ts';
-import { type Access, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
 import { allowStatus, type Connect } from './api.ts';
 import {
   CLUSTER_INFO_PATH,
@@ -13,7 +14,6 @@ import {
   readClusterInfo,
 } from './discovery.observe.ts';
 import type { ConfigMap } from './objects.ts';
-import { type Reply, retryAfterMsOf } from '../net/transport.ts';
 
 /** Downloads a file over https, trusting the system's authorities. */
 export type Download = (url: string, signal: AbortSignal) => Promise<string>;

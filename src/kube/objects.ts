@@ -1,7 +1,7 @@
 // The parts of Kubernetes objects that nodeboot reads.
+import type { Taint } from '../kubelet/taints.ts';
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, isFields } from '../support/data.ts';
-import type { Taint } from '../kubelet/taints.ts';
 import type { ApiObject } from '../support/object.ts';
 
 export interface Metadata {

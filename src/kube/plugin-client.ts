@@ -1,8 +1,8 @@
-import { type Api, type Connect, hasStatus } from './api.ts';
 import type { Exec } from '../host/exec.ts';
 import type { Access, CredentialPlugin } from '../pki/kubeconfig.ts';
 import { NodebootError, Unanswered } from '../support/errors.ts';
 import { timedOut, untilAborted } from '../support/waiting.ts';
+import { type Api, type Connect, hasStatus } from './api.ts';
 import type { Credentials } from './credential-plugin.ts';
 
 /** The current credentials. Those that a server has `refused` are replaced, unless another call has seen to that. */

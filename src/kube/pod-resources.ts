@@ -1,6 +1,6 @@
+import { amountOf } from '../kubelet/quantity.ts';
 import type { Quantities } from './objects.ts';
 import { type Container, type PodSpec, type Resources, isSidecar } from './pod-objects.ts';
-import { amountOf } from '../kubelet/quantity.ts';
 
 export type Amounts = Map<string, number>;
 

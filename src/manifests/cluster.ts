@@ -1,7 +1,7 @@
+import type { KeyAlgorithm } from '../pki/keys.ts';
 import { joinHostPort, nthAddress } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
-import type { KeyAlgorithm } from '../pki/keys.ts';
 import { resolveVersion } from './version-label.ts';
 
 export interface Arg {

@@ -1,9 +1,9 @@
 // What an API server needs in order to read the objects that another has stored.
+import type { Reader } from '../pki/kubeconfig.ts';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { hostPathOf, mountsOfPod } from './mounts.ts';
 import { flagOfPod, listAt, mainContainer } from './read-pod.ts';
-import type { Reader } from '../pki/kubeconfig.ts';
 
 export const ENCRYPTION_FLAG = 'encryption-provider-config';
 

@@ -1,6 +1,6 @@
+import { pauseTag } from '../kubelet/version-table.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Cluster, DEFAULT_REPOSITORY, minorOf } from './cluster.ts';
-import { pauseTag } from '../kubelet/version-table.ts';
 
 export type ImageName =
   'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'kube-proxy' | 'coredns' | 'pause' | 'etcd';

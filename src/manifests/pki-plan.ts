@@ -1,4 +1,5 @@
 import type { AuthorityName, Identity } from '../pki/cluster-pki.ts';
+import { hostOf } from '../support/address.ts';
 import { KUBERNETES_FOLDER } from '../support/paths.ts';
 import {
   type Cluster,
@@ -10,7 +11,6 @@ import {
 } from './cluster.ts';
 import { ADMINS_GROUP, KUBELET_CLIENT_USER, kubeletClientHasOwnRole } from './rbac.render.ts';
 import type { Component } from './static-pod.render.ts';
-import { hostOf } from '../support/address.ts';
 
 interface Entry {
   /** Below the certificates folder, without an extension. A kubeconfig has none. */

@@ -1,16 +1,16 @@
-import { type Node, isReady } from '../kube/objects.ts';
-import { describeProxy, proxyFor } from '../net/proxy.ts';
+import type { Run } from '../engine/run.ts';
 import type { SystemInfo } from '../host/system.ts';
+import { type Node, isReady } from '../kube/objects.ts';
 import { flagValue, parseFlags } from '../kubelet/flag.ts';
 import { taintCommand, taintId } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
-import type { ClusterConnection, KubeletSettings, ObservedNode } from './inputs.ts';
-import { earlierTaints, pendingTaints } from './membership.render.ts';
-import type { Run } from '../engine/run.ts';
+import { describeProxy, proxyFor } from '../net/proxy.ts';
 import { familyOf, hostOf, isAddress, isLoopback, sameAddress } from '../support/address.ts';
 import { digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
+import type { ClusterConnection, KubeletSettings, ObservedNode } from './inputs.ts';
+import { earlierTaints, pendingTaints } from './membership.render.ts';
 
 /** Refuses a join that would take another machine's name or lose a taint, and warns of what may go wrong later. */
 export async function validateAdmission(run: Run, request: ObservedNode, connection: ClusterConnection): Promise<void> {

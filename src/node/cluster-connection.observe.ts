@@ -1,20 +1,20 @@
+import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
+import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
+import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
 import { find, hasStatus } from '../kube/api.ts';
 import { type Discovered, NEW_TOKEN, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
 import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.observe.ts';
 import { type Node, nodePath } from '../kube/objects.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
-import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
-import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
-import { detectNodeName } from './detect/host.observe.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import type { ClusterConnection, NodeRequest } from './inputs.ts';
-import type { NodeLookup } from './membership.render.ts';
-import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import { TimedOut, inBackground, retry, sleep, withDeadline } from '../support/waiting.ts';
+import { detectNodeName } from './detect/host.observe.ts';
+import type { ClusterConnection, NodeRequest } from './inputs.ts';
+import type { NodeLookup } from './membership.render.ts';
 import { caFile, otherCluster, refuseOtherCa, refuseOtherPins } from './trust.observe.ts';
 
 export type Connecting = Promise<ClusterConnection>;

@@ -1,14 +1,14 @@
 import { type Plan, requireApplicable } from '../engine/compare.ts';
-import type { Resource } from '../engine/resource.ts';
-import type { Outputs, Session } from '../engine/session.ts';
-import { isRisky, validateKubelet } from './preflight/kubelet-validation.observe.ts';
-import { enforce, ignoreFailures, isIgnored } from '../health/preflight.ts';
-import type { ObservedNode } from './inputs.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
-import type { NodebootError } from '../support/errors.ts';
+import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
+import type { Outputs, Session } from '../engine/session.ts';
+import { enforce, ignoreFailures, isIgnored } from '../health/preflight.ts';
 import type { ErrorCode } from '../support/error-codes.ts';
+import type { NodebootError } from '../support/errors.ts';
 import { type Finding, fatal } from '../support/findings.ts';
+import type { ObservedNode } from './inputs.ts';
+import { isRisky, validateKubelet } from './preflight/kubelet-validation.observe.ts';
 
 /** Compares and applies a node's resources. Before any change, the kubelet validates its new settings. */
 export const convergeNode = async (session: Session, node: ObservedNode, resources: Resource[]): Promise<Outputs> =>

@@ -1,21 +1,21 @@
 // What is observed of a node before its resources are rendered.
-import type { Node } from '../kube/objects.ts';
-import type { ClusterSettings } from '../kube/settings.observe.ts';
 import type { Config } from '../config/config.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
-import type { Patch } from '../manifests/patches.ts';
-import type { Facts } from '../kubelet/facts.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Mode } from '../engine/mode.ts';
 import type { Host } from '../host/host.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
+import type { Node } from '../kube/objects.ts';
+import type { ClusterSettings } from '../kube/settings.observe.ts';
+import type { TextFile } from '../kubelet/command-line.ts';
+import type { Facts } from '../kubelet/facts.ts';
 import type { Flag } from '../kubelet/flag.ts';
+import type { Patch } from '../manifests/patches.ts';
 import type { Access } from '../pki/kubeconfig.ts';
-import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
 import type { Fields } from '../support/data.ts';
 import type { Finding } from '../support/findings.ts';
-import type { TextFile } from '../kubelet/command-line.ts';
+import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 
 /** The node that a run is to make. */
 export interface NodeRequest {

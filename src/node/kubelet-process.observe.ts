@@ -1,10 +1,10 @@
+import { KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Step } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import { type InitSystem, type ServiceStatus, requireInitSystem } from '../host/init-system.ts';
 import { findCrash, findErrorLine } from '../kubelet/log.ts';
-import type { Run } from '../engine/run.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';
-import { KUBELET_SERVICE } from '../engine/ids.ts';
 
 /** A kubelet that a run has started. */
 export interface KubeletProcess {

@@ -1,22 +1,22 @@
+import { originOf } from '../config/config.ts';
 import {
   type KubeletConfigInputs,
   buildKubeletConfig,
   effectiveSetting,
   effectiveSwitch,
 } from '../kubelet/configuration.render.ts';
-import { type Flag, flagValue } from '../kubelet/flag.ts';
-import { type KopsInputs, type Profile, kopsProfile } from '../kubelet/profiles/kops.ts';
-import { kubeReserved } from '../kubelet/profiles/reserve.ts';
-import { type Fields, dig, digString, mergeFields } from '../support/data.ts';
-import type { Reporter } from '../support/reporter.ts';
-import type { KubeletSettings, NodeRequest } from './inputs.ts';
-import { originOf } from '../config/config.ts';
 import type { Facts } from '../kubelet/facts.ts';
+import { type Flag, flagValue } from '../kubelet/flag.ts';
 import { buildKubeletFlags, isDockershim } from '../kubelet/flags.render.ts';
 import { sysctlsFor } from '../kubelet/kernel-settings.render.ts';
+import { type KopsInputs, type Profile, kopsProfile } from '../kubelet/profiles/kops.ts';
+import { kubeReserved } from '../kubelet/profiles/reserve.ts';
 import { requireValidSettings, validateFields, validateFlags } from '../kubelet/validate.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { type Fields, dig, digString, mergeFields } from '../support/data.ts';
 import * as paths from '../support/paths.ts';
+import type { Reporter } from '../support/reporter.ts';
+import type { KubeletSettings, NodeRequest } from './inputs.ts';
 
 export interface KubeletInputs extends Pick<KubeletSettings, 'facts' | 'settings'> {
   /** What --reserve asks for, and the host's size. */

@@ -2,12 +2,12 @@
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { configInUse } from '../config/stored.ts';
+import { HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import { type Taint, formatTaint } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { kubeletKubeconfig } from '../pki/kubeconfig.ts';
-import { HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import { fileResource, inPhase, resource } from '../registry/kinds.ts';
 import { digString } from '../support/data.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
+import type { Run } from '../engine/run.ts';
 import { textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
-import type { NodeRequest, ObservedNode } from './inputs.ts';
-import { kubeletFiles } from './files.render.ts';
-import { type KubeletInputs, renderKubelet } from './kubelet-settings.render.ts';
-import type { Run } from '../engine/run.ts';
 import type { Fact } from '../support/findings.ts';
 import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { DetectedHost } from './detect/host.observe.ts';
+import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
+import { kubeletFiles } from './files.render.ts';
+import type { NodeRequest, ObservedNode } from './inputs.ts';
+import { type KubeletInputs, renderKubelet } from './kubelet-settings.render.ts';
 
 /** Renders the kubelet for this host, and finds what the init system will then run. */
 export async function observeNode(

@@ -1,10 +1,10 @@
 import { storedOptions } from '../config/print.ts';
 import type { DesiredFile } from '../engine/files.ts';
+import { HEARTBEAT, KUBELET_ENABLED, KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.render.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { KERNEL_MODULES } from '../kubelet/kernel-settings.render.ts';
-import { HEARTBEAT, KUBELET_ENABLED, KUBELET_SERVICE } from '../engine/ids.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { type State, stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';

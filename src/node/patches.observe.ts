@@ -3,15 +3,15 @@ import type { Config } from '../config/config.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { parseYamlDocuments } from '../config/yaml-documents.ts';
-import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../manifests/patches.ts';
+import type { Context, Run } from '../engine/run.ts';
 import { filesBelow } from '../host/files-below.ts';
 import { findAbsentMount } from '../host/mounts.observe.ts';
 import { fieldOfFlag } from '../kubelet/fields.ts';
 import type { Flag } from '../kubelet/flag.ts';
-import type { NodeRequest } from './inputs.ts';
-import type { Context, Run } from '../engine/run.ts';
+import { PATCH_TARGETS, type Patch, applyPatches, classifyPatch } from '../manifests/patches.ts';
 import { readPatchCopies } from '../state/patches.ts';
 import { type Fields, dig } from '../support/data.ts';
+import type { NodeRequest } from './inputs.ts';
 
 /** The patches in a folder and those below it, in the order of their names. */
 export async function readPatches({ host: { files }, reporter }: Context, folder: string): Promise<Patch[]> {

@@ -6,13 +6,13 @@ import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
 import { storedOptions } from '../config/print.ts';
 import { changesInputs, mergeWithStored } from '../config/stored.ts';
 import type { Mode } from '../engine/mode.ts';
-import type { NodeRequest } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
+import type { Session } from '../engine/session.ts';
 import { type Role, readExistingNode, withExistingNode } from '../state/existing-node.observe.ts';
 import type { State } from '../state/state.ts';
 import { dig } from '../support/data.ts';
 import { asStoredCheck } from '../support/findings.ts';
-import type { Session } from '../engine/session.ts';
+import type { NodeRequest } from './inputs.ts';
 
 /** The node that a config asks for. A host that is a control plane stays one, whichever command is run. */
 export async function requestNode(run: Run & { mode: Mode }, given: Config, asked?: Role): Promise<NodeRequest> {

@@ -1,9 +1,9 @@
 // Has the init system start the kubelet only when its mounts are there. The command line stays, so nothing restarts.
 import { dirname } from 'node:path';
+import type { Run } from '../engine/run.ts';
 import { findMountOf } from '../host/mounts.observe.ts';
 import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { unitWord } from '../kubelet/systemd-units.render.ts';
-import type { Run } from '../engine/run.ts';
 import * as paths from '../support/paths.ts';
 
 /** The kubelet waits for each folder of `data`, and for each folder of `needed` that lies on a mount of its own. */

@@ -1,5 +1,5 @@
-import type { ServiceStatus } from '../host/init-system.ts';
 import type { Run } from '../engine/run.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
 import type { ExistingNode } from '../state/existing-node.observe.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { kubeletService } from './detect/host.observe.ts';

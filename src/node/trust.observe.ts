@@ -1,12 +1,12 @@
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import type { DesiredFile } from '../engine/files.ts';
-import { pinsOf } from '../pki/inspect.ts';
-import { isIgnored } from '../health/preflight.ts';
-import type { NodeRequest } from './inputs.ts';
 import type { Run } from '../engine/run.ts';
+import { isIgnored } from '../health/preflight.ts';
+import { pinsOf } from '../pki/inspect.ts';
 import type { Identity } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { NodeRequest } from './inputs.ts';
 
 export function otherCluster(found: string): NodebootError {
   const hint = "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.";

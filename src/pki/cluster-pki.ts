@@ -1,11 +1,11 @@
 import { type X509Certificate, createPublicKey } from 'node:crypto';
 import { isAddress } from '../support/address.ts';
+import { toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { commonNameOf, expiryOf, parseCertificates } from './inspect.ts';
 import { type Access, loadKubeconfig, type Reader } from './kubeconfig.ts';
 import type { CertificateTemplate, KeyPair } from './x509.ts';
-import { toBase64 } from '../support/data.ts';
 
 export const AUTHORITIES = {
   ca: { file: 'ca', commonName: 'kubernetes' },

@@ -1,13 +1,13 @@
+import { type Run, clientOf } from '../engine/run.ts';
+import type { Container } from '../host/cri/cri.ts';
 import { type Api, ApiBusy, ApiError, hasStatus } from '../kube/api.ts';
 import { probeOfPod } from '../manifests/read-pod.ts';
 import { isComponent } from '../manifests/static-pod.render.ts';
-import type { Container } from '../host/cri/cri.ts';
-import { type Run, clientOf } from '../engine/run.ts';
+import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { adminAccess } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { NodebootError, RetryableError, messageOf } from '../support/errors.ts';
 import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
-import { POLL_MS, withRuntime } from '../runtime/connection.ts';
 import { explainAbsence, explainExit } from './logs.observe.ts';
 
 /** The static pod that a resource is about: a control plane's component, or any other pod in kube-system. */

@@ -1,13 +1,13 @@
+import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
+import type { Container } from '../host/cri/cri.ts';
 import { hasStatus } from '../kube/api.ts';
 import { probeOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import { type Component, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Container } from '../host/cri/cri.ts';
+import { withRuntime } from '../runtime/connection.ts';
+import { socketOf } from '../runtime/runtime.probe.ts';
+import { formatSpan } from '../support/duration.ts';
 import { containersOf, isRunning, probeClient } from './await-pod.observe.ts';
 import { explainAbsence, hadNoSignalHandler, readExitLog } from './logs.observe.ts';
-import { withRuntime } from '../runtime/connection.ts';
-import { formatSpan } from '../support/duration.ts';
-import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
-import { socketOf } from '../runtime/runtime.probe.ts';
 
 const STARTS_WITHIN_MS = 30_000;
 const RECENT_MS = 300_000;

@@ -1,12 +1,12 @@
 // What a plan would stop of a control plane. The kinds that stop a pod hold the cluster's one lock while they do.
 // A static pod that is no component needs neither that lock nor etcd's quorum.
-import { COMPONENTS, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Applying, Around, JournalEntry, Resource } from '../engine/resource.ts';
-import type { ServiceStatus } from '../host/init-system.ts';
-import type { Run } from '../engine/run.ts';
 import type { AdminResource } from '../cluster/admin-api.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
+import type { Applying, Around, JournalEntry, Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
 import { isOutdated } from '../host/system.ts';
+import { COMPONENTS, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 
 /** A resource whose restart goes on though a member of etcd is down, as its certificates are about to expire. */
 export interface Urgency {

@@ -1,14 +1,14 @@
 // An API server encrypts from its first write, so an undo must not take away the config that it has served with.
 import * as z from 'zod/mini';
-import { ENCRYPTION_FLAG, findLoss, readEncryption, withEncryptionOf } from '../manifests/encryption.ts';
-import { manifestPath } from '../manifests/static-pod.render.ts';
+import { runningId } from '../engine/ids.ts';
 import { backupPathOf } from '../engine/journal.ts';
 import type { JournalEntry, Kind, Resource } from '../engine/resource.ts';
 import { type Run, recordChanges } from '../engine/run.ts';
+import { ENCRYPTION_FLAG, findLoss, readEncryption, withEncryptionOf } from '../manifests/encryption.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
 import { checksumOf } from '../support/checksum.ts';
 import type { Fields } from '../support/data.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
-import { runningId } from '../engine/ids.ts';
 import { awaitPod, comesUp } from './await-pod.observe.ts';
 import { temporaryManifestOf } from './stop-pod.apply.ts';
 

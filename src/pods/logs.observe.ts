@@ -1,8 +1,8 @@
-import { isComponent, manifestPath } from '../manifests/static-pod.render.ts';
+import type { Run } from '../engine/run.ts';
 import type { Container, ContainerExit, Cri } from '../host/cri/cri.ts';
 import { readTail } from '../host/read-tail.ts';
 import { findCrash, findErrorLine } from '../kubelet/log.ts';
-import type { Run } from '../engine/run.ts';
+import { isComponent, manifestPath } from '../manifests/static-pod.render.ts';
 import { digString, parseJson } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 

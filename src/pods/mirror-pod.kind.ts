@@ -1,13 +1,13 @@
+import { type AdminResource, askCluster, askFor } from '../cluster/admin-api.ts';
+import type { Change, Kind } from '../engine/resource.ts';
 import { type Api, find } from '../kube/api.ts';
 import { objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod, tagOfPod } from '../manifests/read-pod.ts';
-import type { Change, Kind } from '../engine/resource.ts';
 import { adminClient } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { systemObject } from '../support/object.ts';
 import { sleep } from '../support/waiting.ts';
-import { type AdminResource, askCluster, askFor } from '../cluster/admin-api.ts';
 
 /**
  * A component's pod in the API shows the version that runs, since other control planes go by that. A kubelet that could

@@ -1,17 +1,17 @@
 // An etcd of a newer minor version converts its data as soon as it has a leader, and the older one then refuses that.
+import { backupPathOf } from '../engine/journal.ts';
+import type { JournalEntry, Step, Undo } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import { ownEtcd } from '../etcd/client.ts';
 import { requireLeader } from '../etcd/maintenance.observe.ts';
 import { etcdMinorOf } from '../manifests/etcd-version.ts';
 import { tagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
-import { backupPathOf } from '../engine/journal.ts';
-import type { JournalEntry, Step, Undo } from '../engine/resource.ts';
-import type { Run } from '../engine/run.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { WRITTEN_FOLDER } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { retry } from '../support/waiting.ts';
-import { ownEtcd } from '../etcd/client.ts';
 import { type PodTarget, comesUp } from './await-pod.observe.ts';
 
 /** The tag in etcd's manifest, if it is of a newer minor version than the one that the run found. */

@@ -1,13 +1,15 @@
+import { askCluster, askFor, listSystemPods } from '../cluster/admin-api.ts';
+import { KUBELET_SERVICE } from '../engine/ids.ts';
+import type { Kind, Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import type { Container } from '../host/cri/cri.ts';
+import { type Api, find } from '../kube/api.ts';
 import { type Lease, leasePath } from '../kube/objects.ts';
 import { probeOfPod } from '../manifests/read-pod.ts';
-import type { Kind, Resource } from '../engine/resource.ts';
-import type { Container } from '../host/cri/cri.ts';
-import type { Run } from '../engine/run.ts';
+import { withRuntime } from '../runtime/connection.ts';
+import { adminClient } from '../state/admin.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { explainTimeout, sleep } from '../support/waiting.ts';
-import { KUBELET_SERVICE } from '../engine/ids.ts';
-import { askCluster, askFor, listSystemPods } from '../cluster/admin-api.ts';
-import { withRuntime } from '../runtime/connection.ts';
 import {
   type PodTarget,
   REPLACED_WITHIN_MS,
@@ -19,8 +21,6 @@ import {
 import { explainExit } from './logs.observe.ts';
 import { proveNewerEtcd } from './newer-etcd.apply.ts';
 import { startOf } from './running-pod.kind.ts';
-import { type Api, find } from '../kube/api.ts';
-import { adminClient } from '../state/admin.ts';
 
 /** Proof that a static pod would pass its liveness probe. It needs the pod to be running. */
 export interface PodHealth extends Resource, PodTarget {

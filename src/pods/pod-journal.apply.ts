@@ -1,13 +1,14 @@
 // What the journal says of a static pod that a run starts or restarts, and how that is undone.
-import type { ControlPlane } from '../manifests/cluster.ts';
-import { mayHoldObjects } from '../etcd/stored-members.observe.ts';
-import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
-import { manifestPath } from '../manifests/static-pod.render.ts';
 import { backupPathOf } from '../engine/journal.ts';
 import type { JournalEntry, Undo, View } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import { mayHoldObjects } from '../etcd/stored-members.observe.ts';
 import type { Container } from '../host/cri/cri.ts';
 import { requireInitSystem } from '../host/init-system.ts';
-import type { Run } from '../engine/run.ts';
+import type { ControlPlane } from '../manifests/cluster.ts';
+import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
+import { POLL_MS } from '../runtime/connection.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -15,7 +16,6 @@ import type { Fields } from '../support/data.ts';
 import { messageOf } from '../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';
-import { POLL_MS } from '../runtime/connection.ts';
 import { type PodTarget, awaitPod, awaitReturn, containersOf, isRunning } from './await-pod.observe.ts';
 import { keepNewerEtcd } from './newer-etcd.apply.ts';
 import { awaitRelease, endPod, isTemporaryManifest, removePods, restartPod } from './stop-pod.apply.ts';

@@ -1,8 +1,8 @@
 // Why a manifest must not be replaced.
+import type { Files } from '../host/files.ts';
 import { settingsThatKeep } from '../manifests/edits.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import { isComponent, manifestPath } from '../manifests/static-pod.render.ts';
-import type { Files } from '../host/files.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../support/paths.ts';

@@ -1,7 +1,7 @@
-import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
-import { sleep } from '../support/waiting.ts';
+import { type Cri, CriError, type Job } from '../host/cri/cri.ts';
 import { POLL_MS, withRuntime } from '../runtime/connection.ts';
+import { sleep } from '../support/waiting.ts';
 import { readExitLog } from './logs.observe.ts';
 import { removePods } from './stop-pod.apply.ts';
 

@@ -1,7 +1,7 @@
-import { manifestPath } from '../manifests/static-pod.render.ts';
-import type { Change, Kind, Resource, View } from '../engine/resource.ts';
-import { allow } from '../support/errors.ts';
 import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
+import type { Change, Kind, Resource, View } from '../engine/resource.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
+import { allow } from '../support/errors.ts';
 import {
   type PodStart,
   type PodTarget,

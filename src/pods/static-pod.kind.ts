@@ -1,21 +1,21 @@
 import * as z from 'zod/mini';
+import { diffFile, isFileChange, planWrite } from '../engine/files.ts';
+import { memberId } from '../engine/ids.ts';
+import { planCopy, writeWithCopies } from '../engine/kinds/file.kind.ts';
+import type { Change, FileChange, JournalEntry, Kind, Resource, View } from '../engine/resource.ts';
 import { findLostEdits, isSamePod } from '../manifests/edits.ts';
+import { PENDING_MEMBERS } from '../manifests/etcd.render.ts';
 import { tagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
-import { diffFile, isFileChange, planWrite } from '../engine/files.ts';
-import type { Change, FileChange, JournalEntry, Kind, Resource, View } from '../engine/resource.ts';
 import { checksumOf } from '../support/checksum.ts';
 import type { Fields } from '../support/data.ts';
 import { WRITTEN_FOLDER } from '../support/paths.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
-import { planCopy, writeWithCopies } from '../engine/kinds/file.kind.ts';
-import { memberId } from '../engine/ids.ts';
 import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.observe.ts';
 import { withDisruptionLock } from './disruption.ts';
 import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.apply.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
 import { stopBeforeWrite, temporaryManifestOf } from './stop-pod.apply.ts';
-import { PENDING_MEMBERS } from '../manifests/etcd.render.ts';
 
 /** The manifest of a static pod, whose path is its id. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {

@@ -2,20 +2,20 @@
 // watches until it is killed after 30 s, and the new pod, which found the old one still there, is tried again after 10
 // to 15 s. So nodeboot stops the old pod itself, and writes the new manifest only when the kubelet has let go of it.
 import { isMap, parseDocument } from 'yaml';
+import { askFor } from '../cluster/admin-api.ts';
+import type { Step } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
+import { enforce } from '../health/preflight.ts';
+import type { Container, Sandbox } from '../host/cri/cri.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
-import type { Step } from '../engine/resource.ts';
-import type { Container, Sandbox } from '../host/cri/cri.ts';
-import { enforce } from '../health/preflight.ts';
-import type { Run } from '../engine/run.ts';
+import { POLL_MS, retryOnRuntime, runtimePauseImage, withRuntime } from '../runtime/connection.ts';
+import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
 import { readPod } from '../state/pods.observe.ts';
 import { parseDuration } from '../support/duration.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
-import { askFor } from '../cluster/admin-api.ts';
-import { imagesToPull, pullImages } from '../runtime/image.kind.ts';
-import { POLL_MS, retryOnRuntime, runtimePauseImage, withRuntime } from '../runtime/connection.ts';
 import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts';
 
 /** After a sandbox has stopped, the kubelet lists the containers once a second, and looks for volumes every 300 ms. */

@@ -1,8 +1,8 @@
-import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import type { DesiredFile } from '../engine/files.ts';
-import type { Kinds, Resource } from '../engine/resource.ts';
-import type { FileResource } from '../engine/kinds/file.kind.ts';
 import { afterRun, guardsFor } from '../control-plane/guards.ts';
+import type { DesiredFile } from '../engine/files.ts';
+import type { FileResource } from '../engine/kinds/file.kind.ts';
+import type { Kinds, Resource } from '../engine/resource.ts';
+import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 
 const LOADERS = {
   file: () => import('../engine/kinds/file.kind.ts'),

@@ -1,13 +1,13 @@
 // The probes of `status`, of the daemon, and of a command that explains its failure.
 // To add one, write a `*.probe.ts` in its feature's folder, give it a row here, and list it in docs/status.md.
+import { probeCertificates } from '../certs/certificates.probe.ts';
 import type { ProbeRow, Situation } from '../health/probe.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
-import { probeCertificates } from '../certs/certificates.probe.ts';
 import { probeClock } from '../node/probes/clock.probe.ts';
 import { probeEndpoint, probeNode, probeNotJoined } from '../node/probes/cluster.probe.ts';
-import { probeComponent } from '../pods/component.probe.ts';
 import { probeDisk, probeMemory } from '../node/probes/host.probe.ts';
 import { probeKubelet } from '../node/probes/kubelet.probe.ts';
+import { probeComponent } from '../pods/component.probe.ts';
 import { probeRuntime } from '../runtime/runtime.probe.ts';
 import { probeDrift, probeSettings } from '../status/drift.probe.ts';
 

@@ -1,6 +1,10 @@
 // What a cluster has of a node that is to be removed, and whether that is safe.
-import { type Api, find, list } from '../kube/api.ts';
+import { listSystemPods } from '../cluster/admin-api.ts';
+import type { Run } from '../engine/run.ts';
+import { type AskedMember, askKnownMembers, askMembers } from '../etcd/members.observe.ts';
 import { type EtcdMember, nameOf } from '../etcd/members.ts';
+import { readSubject } from '../health/subject.observe.ts';
+import { type Api, find, list } from '../kube/api.ts';
 import {
   CONTROL_PLANE_ROLE,
   type Lease,
@@ -11,14 +15,10 @@ import {
   withLabels,
 } from '../kube/objects.ts';
 import { peerUrlOfPod } from '../manifests/read-pod.ts';
-import { readSubject } from '../health/subject.observe.ts';
-import { listSystemPods } from '../cluster/admin-api.ts';
-import type { Run } from '../engine/run.ts';
 import { hostOf, sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { retry, sleep } from '../support/waiting.ts';
-import { type AskedMember, askKnownMembers, askMembers } from '../etcd/members.observe.ts';
 
 export interface DeadNode {
   node?: Node;

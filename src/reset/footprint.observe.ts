@@ -1,20 +1,20 @@
 import { dirname } from 'node:path';
-import { certificatesDirOfEtcd, dataDirOfPod } from '../manifests/read-pod.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { readUnfinished } from '../engine/journal.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
+import { readSoftwareFootprint } from '../install/footprint.observe.ts';
 import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { withoutOpenRcBlock } from '../kubelet/openrc-service.render.ts';
+import { certificatesDirOfEtcd, dataDirOfPod } from '../manifests/read-pod.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import type { Run } from '../engine/run.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { State } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import * as paths from '../support/paths.ts';
-import { readSoftwareFootprint } from '../install/footprint.observe.ts';
 
 /** What a node has on this host, whoever made it. */
 export interface Footprint {

@@ -1,13 +1,13 @@
 // What a reset saves of a cluster before it removes a control plane's files.
 import { dirname } from 'node:path';
+import { takeBackup } from '../backup/backup.ts';
 import { collectFiles } from '../backup/files.observe.ts';
 import type { Config } from '../config/config.ts';
+import { emptyResult } from '../engine/run.ts';
 import type { Session } from '../engine/session.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { PKI_FOLDER, RESET_BACKUPS_FOLDER } from '../support/paths.ts';
-import { takeBackup } from '../backup/backup.ts';
-import { emptyResult } from '../engine/run.ts';
 
 export interface Kept {
   /** The backup, or else the folder with the copies of the keys and manifests. */

@@ -1,10 +1,10 @@
-import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
-import { askEtcdUrls, askKnownMembers } from '../etcd/members.observe.ts';
-import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { askFor } from '../cluster/admin-api.ts';
-import { hasServed } from '../etcd/cluster-identity.observe.ts';
-import { mayHoldObjects, readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Run } from '../engine/run.ts';
+import { hasServed } from '../etcd/cluster-identity.observe.ts';
+import { askEtcdUrls, askKnownMembers } from '../etcd/members.observe.ts';
+import { mayHoldObjects, readStoredMembers } from '../etcd/stored-members.observe.ts';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
+import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { allowCode } from '../support/errors.ts';

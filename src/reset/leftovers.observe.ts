@@ -1,9 +1,9 @@
-import { flagValue } from '../kubelet/flag.ts';
 import type { Run } from '../engine/run.ts';
+import { readInstalledLinks, readReplacedPrograms } from '../install/footprint.observe.ts';
+import { flagValue } from '../kubelet/flag.ts';
 import { readExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
-import { readInstalledLinks, readReplacedPrograms } from '../install/footprint.observe.ts';
 
 type Spec = { certificatesDir?: string; uninstalls: boolean };
 

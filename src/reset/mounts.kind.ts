@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Kind, Resource } from '../engine/resource.ts';
+import type { Run } from '../engine/run.ts';
 import { lastErrorLine } from '../host/exec.ts';
 import { mountsBelow } from '../host/mounts.observe.ts';
-import type { Run } from '../engine/run.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_FOLDER } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';

@@ -1,6 +1,4 @@
 import type { Command } from 'commander';
-import { REMOVE_OPTIONS } from './reset.options.ts';
-import type { Result } from '../engine/run.ts';
 import {
   NODEBOOT_CONFIG,
   addConfigOptions,
@@ -13,6 +11,8 @@ import {
 } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection } from '../cli/format.ts';
+import type { Result } from '../engine/run.ts';
+import { REMOVE_OPTIONS } from './reset.options.ts';
 
 export function addRemove(program: Command): void {
   const command = program

@@ -1,16 +1,16 @@
 import type { Config } from '../config/config.ts';
-import { requireArgument } from '../config/options.ts';
 import { commandMode } from '../config/mode.ts';
+import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
-import { requireRoot, withEngine } from '../engine/session.ts';
-import { RESOURCE_KINDS, resource } from '../registry/kinds.ts';
-import { normalizeNodeName } from '../kubelet/node-name.ts';
-import { checkAlive, observeDeadNode } from './dead-node.observe.ts';
-import { enforce, ignoreFailures } from '../health/preflight.ts';
+import { type Confirm, planAskApply } from '../engine/confirm.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
+import { requireRoot, withEngine } from '../engine/session.ts';
+import { enforce, ignoreFailures } from '../health/preflight.ts';
+import { normalizeNodeName } from '../kubelet/node-name.ts';
+import { RESOURCE_KINDS, resource } from '../registry/kinds.ts';
 import { adminClient } from '../state/admin.ts';
 import { isAddress } from '../support/address.ts';
-import { type Confirm, planAskApply } from '../engine/confirm.ts';
+import { checkAlive, observeDeadNode } from './dead-node.observe.ts';
 
 export interface RemoveOptions {
   /** An administrator's, in place of this control plane's own. */

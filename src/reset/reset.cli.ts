@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { RESET_OPTIONS } from './reset.options.ts';
-import type { ResetResult } from './reset.ts';
 import { addConfigOptions, addExamples, addKubeconfig, isDryRun, readConfig, setJob } from '../cli/command.ts';
 import type { Job } from '../cli/execute.ts';
 import { changesSection, section } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
+import { RESET_OPTIONS } from './reset.options.ts';
+import type { ResetResult } from './reset.ts';
 
 export function addReset(program: Command): void {
   const command = program

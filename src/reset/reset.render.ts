@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
+import { ownWalDirOf } from '../backup/restore/etcdutl.render.ts';
 import type { Documents } from '../config/kinds.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { LeavingMember } from '../etcd/leaving.apply.ts';
-import { ownWalDirOf } from '../backup/restore/etcdutl.render.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
 import { fileResource, inPhase, resource } from '../registry/kinds.ts';
 import { workOf } from '../state/restored.ts';

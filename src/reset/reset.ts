@@ -1,17 +1,17 @@
 import type { Config } from '../config/config.ts';
 import { resetMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { type Confirm, requireConsent } from '../engine/confirm.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { requireRoot, withEngine } from '../engine/session.ts';
+import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { NodebootError } from '../support/errors.ts';
+import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
 import { readFootprint } from './footprint.observe.ts';
+import type { Kept } from './keep-last-copy.apply.ts';
 import { holdsLastCopy } from './last-copy.observe.ts';
 import { findLeftovers } from './leftovers.observe.ts';
 import { resetResources } from './reset.render.ts';
-import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
-import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
-import { type Confirm, requireConsent } from '../engine/confirm.ts';
-import type { Kept } from './keep-last-copy.apply.ts';
 
 export interface ResetOptions {
   /** Asked unless the config says `force`, or asks for a dry run. */

@@ -1,10 +1,10 @@
 import type { AdminResource } from '../cluster/admin-api.ts';
-import { whileLocked } from '../etcd/disruption-lock.ts';
-import { readPod } from '../state/pods.observe.ts';
-import { NO_RUNTIME, detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import type { Kind } from '../engine/resource.ts';
+import { whileLocked } from '../etcd/disruption-lock.ts';
 import { type Cri, CriError, type Sandbox } from '../host/cri/cri.ts';
 import { retryOnRuntime } from '../runtime/connection.ts';
+import { NO_RUNTIME, detectRunningRuntime } from '../runtime/runtime.observe.ts';
+import { readPod } from '../state/pods.observe.ts';
 
 /** All pods of the runtime, for a reset. A runtime that is down is only a warning: broken hosts get reset. */
 export interface Sandboxes extends AdminResource {

@@ -1,11 +1,11 @@
 // A kubelet that restarts leaves its pods running. These are the changes with which it would not.
 import { isDeepStrictEqual } from 'node:util';
+import type { Load } from '../cluster/node-load.observe.ts';
 import { evictionThreshold } from '../kubelet/eviction.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Fields, digString, isEmpty } from '../support/data.ts';
 import { someOf } from '../support/text.ts';
-import type { Load } from '../cluster/node-load.observe.ts';
 import type { Disruption, Room } from './node-labels.ts';
 import type { Pace } from './record.ts';
 

@@ -1,9 +1,9 @@
 // A rollout's plan, progress and outcome as text.
-import type { HistoryResult } from './status.ts';
-import type { RolloutResult, RolloutSummary } from './result.ts';
-import type { RolloutNode } from './progress.ts';
-import { excerpt, someOf } from '../support/text.ts';
 import { section, table } from '../cli/format.ts';
+import { excerpt, someOf } from '../support/text.ts';
+import type { RolloutNode } from './progress.ts';
+import type { RolloutResult, RolloutSummary } from './result.ts';
+import type { HistoryResult } from './status.ts';
 
 const STATES = ['failed', 'applying', 'draining', 'preparing', 'waiting', 'behind', 'skipped', 'done', 'current'];
 

@@ -16,9 +16,9 @@ import { invocationOf } from '../cli/invocation.ts';
 import type { Terminal } from '../cli/terminal.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { ProgressListener } from './coordinator/coordinator.ts';
-import type { HistoryResult } from './status.ts';
 import type { RolloutResult } from './result.ts';
 import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
+import type { HistoryResult } from './status.ts';
 
 const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfiguration, or - for standard input' };
 

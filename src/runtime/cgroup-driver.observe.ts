@@ -1,12 +1,12 @@
+import { dirname, join, resolve } from 'node:path';
 import { lastErrorLine } from '../host/exec.ts';
 import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import { type Fields, dig, digString, isFields, mergeFields, parseJson } from '../support/data.ts';
 import type { Fact } from '../support/findings.ts';
-import { identifyRuntime } from './hints.ts';
 import { CONTAINERD_CONFIG } from '../support/paths.ts';
-import { dirname, join, resolve } from 'node:path';
+import { identifyRuntime } from './hints.ts';
 
 const CRIO_CONFIG = '/etc/crio/crio.conf';
 

@@ -1,9 +1,9 @@
 // How kinds talk to the container runtime.
-import { type Container, type Cri, CriError } from '../host/cri/cri.ts';
 import type { Run } from '../engine/run.ts';
+import { type Container, type Cri, CriError } from '../host/cri/cri.ts';
+import { digString, parseJson } from '../support/data.ts';
 import { RetryableError } from '../support/errors.ts';
 import { sleep, timedOut } from '../support/waiting.ts';
-import { digString, parseJson } from '../support/data.ts';
 
 export const POLL_MS = 100;
 

@@ -1,7 +1,7 @@
 import type { Change, Kind, Resource } from '../engine/resource.ts';
-import { type Cri, CriError } from '../host/cri/cri.ts';
-import { enforce, ignoreFailures, requireSoundImage } from '../health/preflight.ts';
 import type { Run } from '../engine/run.ts';
+import { enforce, ignoreFailures, requireSoundImage } from '../health/preflight.ts';
+import { type Cri, CriError } from '../host/cri/cri.ts';
 import { allow, RetryableError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { TimedOut, sleep } from '../support/waiting.ts';

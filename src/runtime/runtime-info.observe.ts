@@ -1,9 +1,9 @@
 import { CriError } from '../host/cri/cri.ts';
 import type { Host } from '../host/host.ts';
 import { type Fact, type Finding, fail } from '../support/findings.ts';
+import { CONTAINERD_CONFIG } from '../support/paths.ts';
 import { driverFromStatus } from './cgroup-driver.observe.ts';
 import { identifyRuntime, isOpenRc, startHint } from './hints.ts';
-import { CONTAINERD_CONFIG } from '../support/paths.ts';
 
 export interface RuntimeInfo {
   endpoint: string;

@@ -1,10 +1,10 @@
 import type { Host } from '../host/host.ts';
-import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
-import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
+import type { Detected, GivenFacts } from '../kubelet/facts.ts';
 import { isDockershim } from '../kubelet/flags.render.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
+import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { detectDockerDriver, driverFromFiles } from './cgroup-driver.observe.ts';
-import type { Detected, GivenFacts } from '../kubelet/facts.ts';
 import { KNOWN_RUNTIMES, driverHint, identifyRuntime, isOpenRc, startHint } from './hints.ts';
 import { type RuntimeInfo, type SocketAnswer, askSocket } from './runtime-info.observe.ts';
 

@@ -1,8 +1,8 @@
-import { detectRunningRuntime } from './runtime.observe.ts';
-import { identifyRuntime, isOpenRc } from './hints.ts';
+import { type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { excerpt } from '../support/text.ts';
-import { type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
+import { identifyRuntime, isOpenRc } from './hints.ts';
+import { detectRunningRuntime } from './runtime.observe.ts';
 
 export const socketOf = ({ subject }: Probing): string => subject.criSocket ?? DEFAULT_CRI_SOCKET;
 

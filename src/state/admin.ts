@@ -1,10 +1,10 @@
+import type { Run } from '../engine/run.ts';
+import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
 import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
-import type { Files } from '../host/files.ts';
 import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
-import type { Run } from '../engine/run.ts';
 import { hostOf, joinHostPort } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { manifestPath } from '../manifests/static-pod.render.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
+import { manifestPath } from '../manifests/static-pod.render.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { CA_CERTIFICATE, DATA_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
 

@@ -1,6 +1,6 @@
-import type { ClusterSettings } from '../kube/settings.observe.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { Files } from '../host/files.ts';
+import type { ClusterSettings } from '../kube/settings.observe.ts';
 import { isWrittenByNodeboot, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
 import { FLAGS_VARIABLE, parseEnvFile, splitWords } from '../kubelet/env-file.render.ts';
 import { type Flag, flagValue, parseFlags, splitList } from '../kubelet/flag.ts';

@@ -1,8 +1,8 @@
-import type { Api } from '../kube/api.ts';
+import { type Run, clientOf } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
+import type { Api } from '../kube/api.ts';
 import { commonNameOf, expiryOf, matchesKey, parseCertificates } from '../pki/inspect.ts';
 import { type Access, KubeconfigError, loadKubeconfig } from '../pki/kubeconfig.ts';
-import { type Run, clientOf } from '../engine/run.ts';
 import { allow, NodebootError } from '../support/errors.ts';
 import { CA_CERTIFICATE, KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { State } from './state.ts';

@@ -1,5 +1,5 @@
-import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Files } from '../host/files.ts';
+import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { Fields } from '../support/data.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 

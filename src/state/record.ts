@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import type { SettingsDocuments } from '../config/config.ts';
 import { clusterConfiguration } from '../config/schemas/cluster.ts';
-import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
+import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { mergeFields } from '../support/data.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';

@@ -1,8 +1,8 @@
 // Says what has drifted. It names flags and fields, and never their values, which may be secrets.
-import { ENCRYPTION_FLAG } from '../manifests/encryption.ts';
-import { wordsOfPod } from '../manifests/read-pod.ts';
 import type { Change, FileChange } from '../engine/resource.ts';
 import { type Observation, type Probing, failing } from '../health/probe.ts';
+import { ENCRYPTION_FLAG } from '../manifests/encryption.ts';
+import { wordsOfPod } from '../manifests/read-pod.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import type { ServiceChange } from '../node/kinds/service.kind.ts';
 import { checksumOf } from '../support/checksum.ts';

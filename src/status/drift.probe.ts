@@ -1,33 +1,33 @@
 // How a node differs from what its last run made, and from what its cluster's settings have become.
 import { isDeepStrictEqual } from 'node:util';
-import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { readOnlyMode } from '../config/mode.ts';
 import { configInUse } from '../config/stored.ts';
+import { STORED_DATA } from '../engine/ids.ts';
+import type { Change, Resource } from '../engine/resource.ts';
+import { clientOf } from '../engine/run.ts';
+import { type Session, withEngine } from '../engine/session.ts';
+import { ignoreFailures } from '../health/preflight.ts';
+import { type Observation, type Probing, ask, failing, healthy, warning } from '../health/probe.ts';
+import type { Node } from '../kube/objects.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { isOlder } from '../manifests/version-label.ts';
-import type { Change, Resource } from '../engine/resource.ts';
-import { type Session, withEngine } from '../engine/session.ts';
-import { askForOwnNode } from '../node/probes/cluster.probe.ts';
-import { type Observation, type Probing, ask, failing, healthy, warning } from '../health/probe.ts';
-import { observeNode } from '../node/node.observe.ts';
-import { requestRunningNode } from '../node/request.observe.ts';
-import { caFile } from '../node/trust.observe.ts';
-import { ignoreFailures } from '../health/preflight.ts';
+import { detectHost } from '../node/detect/host.observe.ts';
 import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
 import { membershipOf, nodeObject } from '../node/membership.render.ts';
+import { observeNode } from '../node/node.observe.ts';
 import { nodeResources } from '../node/node.render.ts';
-import { STORED_DATA } from '../engine/ids.ts';
+import { askForOwnNode } from '../node/probes/cluster.probe.ts';
+import { requestRunningNode } from '../node/request.observe.ts';
+import { caFile } from '../node/trust.observe.ts';
+import type { Access } from '../pki/kubeconfig.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { reportOf } from '../rollout/node-labels.ts';
-import type { Node } from '../kube/objects.ts';
-import type { Access } from '../pki/kubeconfig.ts';
-import { clientOf } from '../engine/run.ts';
 import { isUsable } from '../state/identity.ts';
 import type { State } from '../state/state.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { TimedOut } from '../support/waiting.ts';
 import { describeDrift, differingNames } from './describe-drift.render.ts';
-import { detectHost } from '../node/detect/host.observe.ts';
 
 interface Comparison {
   changes: Change[];

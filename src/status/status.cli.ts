@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import type { Status } from './status.ts';
-import { STATUS_OPTIONS } from './status.options.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { factsSection, section } from '../cli/format.ts';
 import type { Result } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
 import { cut } from '../support/text.ts';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
-import { factsSection, section } from '../cli/format.ts';
+import { STATUS_OPTIONS } from './status.options.ts';
+import type { Status } from './status.ts';
 
 export function addStatus(program: Command): void {
   const command = program

@@ -1,15 +1,15 @@
-import { type Diagnosed, PROBE_WAIT_MS, type Probe, asProbe, diagnose, isCause } from '../health/diagnose.ts';
-import { PROBES } from '../registry/probes.ts';
-import { type Observation, type ProbeReport, failing, unclear } from '../health/probe.ts';
-import { readSubject } from '../health/subject.observe.ts';
-import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { NodebootError } from '../support/errors.ts';
+import { type NodeOption, optionsOfNode } from '../config/node-options.ts';
 import { JOURNAL, readUnfinished } from '../engine/journal.ts';
 import { findLockHolder } from '../engine/lock.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { finishHint } from '../engine/unfinished.ts';
+import { type Diagnosed, PROBE_WAIT_MS, type Probe, asProbe, diagnose, isCause } from '../health/diagnose.ts';
+import { type Observation, type ProbeReport, failing, unclear } from '../health/probe.ts';
+import { readSubject } from '../health/subject.observe.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
-import { type NodeOption, optionsOfNode } from '../config/node-options.ts';
+import { PROBES } from '../registry/probes.ts';
 import type { State } from '../state/state.ts';
+import { NodebootError } from '../support/errors.ts';
 import { CONFIG_ROOT } from '../support/paths.ts';
 import { redactor } from '../support/redaction.ts';
 

@@ -1,4 +1,7 @@
 // An upgrade changes an add-on's image and what the patches say. All else in it is an administrator's to tune.
+import { addonObjects } from '../control-plane/cluster-objects.render.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import type { Resource } from '../engine/resource.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { corednsObjects, isDefaultCorefile } from '../manifests/coredns.render.ts';
 import { imageOf } from '../manifests/images.ts';
@@ -6,13 +9,10 @@ import type { Patch } from '../manifests/patches.ts';
 import { imageOfPod, tagOf } from '../manifests/read-pod.ts';
 import { strategicMerge } from '../manifests/strategic-merge.ts';
 import { isOlder } from '../manifests/version-label.ts';
-import type { Resource } from '../engine/resource.ts';
 import { resource } from '../registry/kinds.ts';
 import { dig, digString } from '../support/data.ts';
 import { type Finding, pass, warn } from '../support/findings.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
-import { addonObjects } from '../control-plane/cluster-objects.render.ts';
-import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 
 /** The add-ons' objects in the cluster. An upgrade does not bring back one that was deleted. */
 export type LiveAddons = Record<'corefile' | 'coredns' | 'proxy', ApiObject | undefined>;

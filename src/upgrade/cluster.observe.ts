@@ -1,14 +1,14 @@
 // What a cluster runs, as an administrator sees it.
 import { listSystemPods } from '../cluster/admin-api.ts';
+import type { Run } from '../engine/run.ts';
 import { type Api, find, list } from '../kube/api.ts';
 import { NODES_PATH, type Node, objectPath } from '../kube/objects.ts';
 import { tagOfMirrorPod } from '../manifests/read-pod.ts';
-import type { Neighbours, Running } from './skew.ts';
 import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
-import type { LiveAddons } from './addons.render.ts';
-import type { Run } from '../engine/run.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { retry } from '../support/waiting.ts';
+import type { LiveAddons } from './addons.render.ts';
+import type { Neighbours, Running } from './skew.ts';
 
 export interface LiveCluster {
   nodes: Node[];

@@ -1,22 +1,22 @@
 // The flags, gates and other names that the new version refuses, wherever they are set.
-import { etcdMinorOf } from '../manifests/etcd-version.ts';
-import { type Cluster, argOf } from '../manifests/cluster.ts';
-import { extrasOf } from '../manifests/components.render.ts';
-import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
-import { tagOfPod, wordsOfPod } from '../manifests/read-pod.ts';
-import { etcdRefuses, removedIn } from './removals.ts';
-import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
+import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import { tolerateFailures } from '../health/preflight.ts';
 import { gateRefusal } from '../kubelet/feature-gates.ts';
 import { type Flag, parseFlags, parseGates, splitList } from '../kubelet/flag.ts';
 import { unsupportedReason } from '../kubelet/version-table.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { tolerateFailures } from '../health/preflight.ts';
+import { type Cluster, argOf } from '../manifests/cluster.ts';
+import { extrasOf } from '../manifests/components.render.ts';
+import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
+import { etcdMinorOf } from '../manifests/etcd-version.ts';
+import { tagOfPod, wordsOfPod } from '../manifests/read-pod.ts';
+import { COMPONENTS, type Component } from '../manifests/static-pod.render.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { dig, isFields } from '../support/data.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { KUBELET_ENV_FILE } from '../support/paths.ts';
-import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
+import { etcdRefuses, removedIn } from './removals.ts';
 
 export const DROPPED_CHECK = 'RemovedSettings';
 

@@ -3,14 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Documents } from '../config/kinds.ts';
 import { MAIN_KIND } from '../config/options.ts';
 import { configInUse } from '../config/stored.ts';
-import type { UpgradeSpec } from './upgrade-spec.ts';
 import type { Session } from '../engine/session.ts';
 import { isUnset } from '../kubelet/configuration.render.ts';
 import type { NodeRequest } from '../node/inputs.ts';
+import { requestNode } from '../node/request.observe.ts';
 import type { ExistingNode } from '../state/existing-node.observe.ts';
 import { type Fields, isEmpty, isFields, mergeFields } from '../support/data.ts';
 import { DEFAULT_RESOLV_CONF, KUBELET_CONFIG, RESOLVED_RESOLV_CONF } from '../support/paths.ts';
-import { requestNode } from '../node/request.observe.ts';
+import type { UpgradeSpec } from './upgrade-spec.ts';
 
 /** `shared` is the cluster's kubelet config. */
 export async function requestUpgrade(

@@ -1,8 +1,4 @@
 import { type Command, Option } from 'commander';
-import type { UpgradePlan } from './plan.ts';
-import type { UpgradeResult } from './session.ts';
-import type { NodeUpgradeResult } from './upgrade.ts';
-import { type UpgradeStep, upgradeOptions } from './upgrade.options.ts';
 import {
   OBJECT_FORMATS,
   addConfigOptions,
@@ -16,6 +12,10 @@ import {
 import type { Job } from '../cli/execute.ts';
 import { changesSection, checksSection, dryRunText, section } from '../cli/format.ts';
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
+import type { UpgradePlan } from './plan.ts';
+import type { UpgradeResult } from './session.ts';
+import { type UpgradeStep, upgradeOptions } from './upgrade.options.ts';
+import type { NodeUpgradeResult } from './upgrade.ts';
 
 export function addUpgrade(program: Command): void {
   const group = program.command('upgrade').description('take the cluster to a new version, one node at a time');

@@ -6,7 +6,6 @@ import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import type { Session } from '../engine/session.ts';
 import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
 import { enforce } from '../health/preflight.ts';
-import type { Check, NodeRequest } from '../node/inputs.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
@@ -14,6 +13,7 @@ import { versionOfPod } from '../manifests/read-pod.ts';
 import { isOlder, resolveVersion } from '../manifests/version-label.ts';
 import { connectAsMember } from '../node/cluster-connection.observe.ts';
 import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
+import type { Check, NodeRequest } from '../node/inputs.ts';
 import { NODE_CHECKS } from '../node/preflight/checks.ts';
 import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { checkSystemVerification } from '../node/preflight/system.observe.ts';
@@ -23,6 +23,7 @@ import { nodeClient } from '../state/identity.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
+import { checkApiServers } from './cluster-checks.observe.ts';
 import { type LiveCluster, readLiveCluster } from './cluster.observe.ts';
 import { observeControlPlane } from './control-plane.observe.ts';
 import { droppedFromKubelet } from './dropped.observe.ts';
@@ -31,7 +32,6 @@ import { type SettingsChange, clusterAfter, flatten, kubeletAfter } from './sett
 import { checkStep } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
 import type { Upgrade } from './upgrade.render.ts';
-import { checkApiServers } from './cluster-checks.observe.ts';
 
 export interface ObservedUpgrade extends Upgrade {
   spec: UpgradeSpec;

@@ -1,5 +1,4 @@
 import { phaseOptions } from '../config/cluster-options.ts';
-import { INSTALL_OPTIONS } from '../install/install.options.ts';
 import {
   IGNORED_CHECKS,
   KEEP_COMMAND_OPTION,
@@ -13,6 +12,7 @@ import {
   own,
   rule,
 } from '../config/options.ts';
+import { INSTALL_OPTIONS } from '../install/install.options.ts';
 
 export type UpgradeStep = 'plan' | 'apply' | 'node' | 'diff';
 

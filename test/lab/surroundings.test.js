@@ -4,7 +4,6 @@ import { parse } from 'smol-toml';
 import { CONTAINERD_CONFIGS } from '../runtime/containerd-configs.js';
 import { freshWorker } from '../helpers/lab-worker.js';
 import { removeHosts, runPod, serverLog, startHost, startProxy, startRegistry, untilReady } from '../helpers/lab.js';
-import { CONTAINERD_CONFIG } from '../../src/support/paths.ts';
 
 let cp;
 let joinArgs;

@@ -2,7 +2,6 @@ import test from 'ava';
 import { driverFromFiles } from '../../src/runtime/cgroup-driver.observe.ts';
 import { fakeMachine } from '../helpers/fake-host.js';
 import { CONTAINERD_CONFIGS } from './containerd-configs.js';
-import { CONTAINERD_CONFIG } from '../../src/support/paths.ts';
 
 async function driverOf(t, files, { answers, installed } = {}) {
   const machine = await fakeMachine(t, {

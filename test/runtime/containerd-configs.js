@@ -1,4 +1,3 @@
-import { CONTAINERD_CONFIG } from '../../src/support/paths.ts';
 // Configs with imports, and the driver that each line of containerd's releases takes from them.
 // test/lab/surroundings.test.js holds the first two lines to real programs; the third follows the source of 2.3.0.
 const [V1, V2, V3] = ['cri', 'io.containerd.grpc.v1.cri', 'io.containerd.cri.v1.runtime'];

@@ -1,21 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { type SnapshotSource, streamSnapshot } from '../read.observe.ts';
-import { ownWalDirOf, restoreArgs, restoreImageOf } from './etcdutl.render.ts';
-import { dataDirOfPod } from '../../manifests/read-pod.ts';
-import { COMPONENTS } from '../../manifests/static-pod.render.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import type { Run } from '../../engine/run.ts';
+import { dataDirOfPod } from '../../manifests/read-pod.ts';
+import { COMPONENTS } from '../../manifests/static-pod.render.ts';
+import { awaitPod, awaitReturn, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
+import { runJob } from '../../pods/run-job.apply.ts';
+import { removePods, stopContainers } from '../../pods/stop-pod.apply.ts';
 import { type RestoreNote, notePathOf, readRestoreNote, workOf } from '../../state/restored.ts';
 import type { Fields } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { formatSize } from '../../support/text.ts';
 import { explainTimeout } from '../../support/waiting.ts';
-import { awaitPod, awaitReturn, containersOf, isRunning } from '../../pods/await-pod.observe.ts';
-import { runJob } from '../../pods/run-job.apply.ts';
-import { removePods, stopContainers } from '../../pods/stop-pod.apply.ts';
+import { type SnapshotSource, streamSnapshot } from '../read.observe.ts';
 import { type OwnLog, keptLogOf, placeLog, putLogBack } from './etcd-wal.apply.ts';
+import { ownWalDirOf, restoreArgs, restoreImageOf } from './etcdutl.render.ts';
 
 /**
  * etcd's data as that of a new cluster of one member. It needs the kubelet to be held, and ends the control plane's pods.

@@ -1,7 +1,7 @@
 // The command that makes a data folder of a snapshot, and the image that has it.
-import type { Fields } from '../../support/data.ts';
 import { dataDirOfPod, flagOfPod, imageOfPod, walDirOfPod } from '../../manifests/read-pod.ts';
 import { REVISION_MARGIN } from '../../state/restored.ts';
+import type { Fields } from '../../support/data.ts';
 
 export interface RestoreJob {
   /** The member's manifest. */

@@ -1,13 +1,13 @@
 // A control plane's manifests and kubeconfigs, for a host of another name or address. All else in them stays.
 import { isDeepStrictEqual } from 'node:util';
-import type { FileWithContent } from '../format.ts';
-import type { Backup } from '../read.observe.ts';
+import { mainContainer } from '../../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
-import { parseYamlFields, toYaml } from '../../support/yaml.ts';
 import { familyOf } from '../../support/address.ts';
 import type { Fields } from '../../support/data.ts';
+import { parseYamlFields, toYaml } from '../../support/yaml.ts';
+import type { FileWithContent } from '../format.ts';
+import type { Backup } from '../read.observe.ts';
 import { clusterOfOne } from './etcdutl.render.ts';
-import { mainContainer } from '../../manifests/read-pod.ts';
 
 interface Move {
   from: { nodeName: string; address: string };

@@ -1,4 +1,3 @@
-import type { Backup } from '../read.observe.ts';
 import { type Config, configOfDocuments } from '../../config/config.ts';
 import type { Documents } from '../../config/kinds.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
@@ -8,6 +7,7 @@ import type { SystemInfo } from '../../host/system.ts';
 import type { State } from '../../state/state.ts';
 import { sameAddress } from '../../support/address.ts';
 import { mergeFields } from '../../support/data.ts';
+import type { Backup } from '../read.observe.ts';
 
 export type RestoreSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['restore']>;
 

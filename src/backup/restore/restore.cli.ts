@@ -1,6 +1,4 @@
 import type { Command } from 'commander';
-import type { RestoreResult } from './restore.ts';
-import { RESTORE_OPTIONS } from '../backup.options.ts';
 import {
   NODEBOOT_CONFIG,
   addConfigOptions,
@@ -12,6 +10,8 @@ import {
 } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { dryRunText } from '../../cli/format.ts';
+import { RESTORE_OPTIONS } from '../backup.options.ts';
+import type { RestoreResult } from './restore.ts';
 
 export function addRestore(program: Command): void {
   const command = program

@@ -1,11 +1,11 @@
+import { askCluster } from '../../cluster/admin-api.ts';
+import { recordChanges } from '../../engine/run.ts';
 import type { Session } from '../../engine/session.ts';
 import { readRollout } from '../../rollout/record.ts';
 import { endRevivedWork, isRevived } from '../../rollout/restored.apply.ts';
-import { recordChanges } from '../../engine/run.ts';
 import { adminClient } from '../../state/admin.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
 import { retry } from '../../support/waiting.ts';
-import { askCluster } from '../../cluster/admin-api.ts';
 
 /**
  * Ends a rollout that came back with the restored data. Unless the data `isNew`, this only finishes the work of a killed

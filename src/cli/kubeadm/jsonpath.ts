@@ -19,7 +19,8 @@ export function parseTemplate(template: string, style: Style): Render {
   const parseBlock = (isInRange: boolean): Render => {
     const renders: Render[] = [];
     for (let part = parts.next().value; part; part = parts.next().value) {
-      const [text, action = ''] = [part[0], part[1]?.trim()];
+      const [text] = part;
+      const action = part[1]?.trim() ?? '';
       if (text === '{') refuse('a brace is not closed');
       if (action === 'end' && !isInRange) refuse('an {end} has no {range}');
       if (action === 'end') break;

@@ -1,8 +1,8 @@
 // Results as the kinds of output.kubeadm.k8s.io.
 import type { Lifetime } from '../../certs/check-expiration.ts';
 import type { CreatedTokens } from '../../cluster/token.ts';
-import type { UpgradePlan } from '../../upgrade/plan.ts';
 import { toYaml } from '../../support/yaml.ts';
+import type { UpgradePlan } from '../../upgrade/plan.ts';
 
 const object = (kind: string, fields: object): object => ({
   kind,

@@ -1,10 +1,10 @@
 // The lines that installers and scripts look for in kubeadm's output.
 import type { Command } from 'commander';
-import type { InitResult } from '../../init/init.ts';
 import type { CreatedTokens } from '../../cluster/token.ts';
-import type { UpgradeResult } from '../../upgrade/session.ts';
 import type { Result } from '../../engine/run.ts';
+import type { InitResult } from '../../init/init.ts';
 import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
+import type { UpgradeResult } from '../../upgrade/session.ts';
 import { table, timeLeft } from '../format.ts';
 import { type ExpirationInfo, type Lifetimes, expirationInfo } from './output-types.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import type { Fields } from '../../support/data.ts';
 import { type FieldType, KUBELET_FIELDS } from '../../kubelet/fields.ts';
+import type { Fields } from '../../support/data.ts';
 import { quoted } from '../../support/text.ts';
 import { BadValue, readCriSocket, readLine, readResolvConf } from '../values.ts';
 import {

@@ -1,5 +1,5 @@
-import type { Kind, Resource } from '../resource.ts';
 import { sleep } from '../../support/waiting.ts';
+import type { Kind, Resource } from '../resource.ts';
 
 /**
  * Commits a run before all is verified, where going back would do harm: a new cluster has served, or certificates had

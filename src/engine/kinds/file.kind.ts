@@ -1,11 +1,11 @@
 import { dirname } from 'node:path';
 import * as z from 'zod/mini';
-import { type DesiredFile, diffFile, removeEmptyFolder } from '../files.ts';
-import { backupPathOf } from '../journal.ts';
-import type { FileChange, Kind, Resource, Step, View } from '../resource.ts';
 import { draftPathOf } from '../../host/files.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { REPLACED_FOLDER } from '../../support/paths.ts';
+import { type DesiredFile, diffFile, removeEmptyFolder } from '../files.ts';
+import { backupPathOf } from '../journal.ts';
+import type { FileChange, Kind, Resource, Step, View } from '../resource.ts';
 
 export type FileResource = Resource &
   DesiredFile & {

@@ -4,11 +4,11 @@ import { type TLSSocket, connect } from 'node:tls';
 import { type DescMethodUnary, fromJsonString, toJsonString } from '@bufbuild/protobuf';
 import { Code, ConnectError, createClient } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
+import { limitConnectTime, tlsOptionsOf } from '../../net/connection.ts';
+import { type Reply, type Transport, connectionError, portOf } from '../../net/transport.ts';
 import type { Access } from '../../pki/kubeconfig.ts';
 import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
-import { limitConnectTime, tlsOptionsOf } from '../../net/connection.ts';
-import { type Reply, type Transport, connectionError, portOf } from '../../net/transport.ts';
 import { Cluster, Maintenance, type SnapshotPart } from './etcd_pb.ts';
 
 const METHODS: Record<string, DescMethodUnary> = {

@@ -1,8 +1,8 @@
-import { OS_LABEL } from '../config.ts';
 import type { Node } from '../../kube/objects.ts';
 import { type Explanation, allContainers } from '../../kube/pod-objects.ts';
-import { matchesNode, sharesHostPort, tolerates } from './matching.ts';
 import { type Amounts, amountsOf, requestsOf, resizedResources, sum } from '../../kube/pod-resources.ts';
+import { OS_LABEL } from '../config.ts';
+import { matchesNode, sharesHostPort, tolerates } from './matching.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 
 /** A node and the pods that hold resources on it. */

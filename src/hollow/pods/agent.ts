@@ -1,8 +1,8 @@
 import { type Api, hasStatus } from '../../kube/api.ts';
 import { type Follower, isOlder, slim } from '../../kube/follow.ts';
-import { type Scope, backgroundTask } from '../task.ts';
 import type { Node } from '../../kube/objects.ts';
 import { type Pod, podPath, podsPath } from '../../kube/pod-objects.ts';
+import { type Scope, backgroundTask } from '../task.ts';
 import { type PodHost, createPodManager } from './manager.ts';
 import { type Published, deletePod, publishStatus } from './publisher.ts';
 import type { Worker } from './worker.ts';

@@ -1,4 +1,3 @@
-import { formatTime } from '../../support/duration.ts';
 import { type Condition, findCondition } from '../../kube/objects.ts';
 import {
   type Container,
@@ -8,8 +7,9 @@ import {
   findContainerStatus,
   servingContainers,
 } from '../../kube/pod-objects.ts';
-import { unfinishedInit } from './lifecycle.ts';
 import { resizedResources } from '../../kube/pod-resources.ts';
+import { formatTime } from '../../support/duration.ts';
+import { unfinishedInit } from './lifecycle.ts';
 import { isRunning } from './sandbox.ts';
 import { type Worker, allocatedTo } from './worker.ts';
 

@@ -1,9 +1,9 @@
+import type { Node } from '../../kube/objects.ts';
+import { type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../../kube/pod-objects.ts';
 import { compareText } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { addressOf } from '../addresses.ts';
 import type { Clock } from '../clock.ts';
-import type { Node } from '../../kube/objects.ts';
-import { type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../../kube/pod-objects.ts';
 import { type Occupancy, rejectionOf, resizeObstacle, wantsResize } from './admission.ts';
 import { advance } from './lifecycle.ts';
 import { Sandbox } from './sandbox.ts';

@@ -1,6 +1,6 @@
-import type { Taint } from '../../kubelet/taints.ts';
 import type { Node } from '../../kube/objects.ts';
 import { type PodSpec, type Requirement, servingContainers } from '../../kube/pod-objects.ts';
+import type { Taint } from '../../kubelet/taints.ts';
 
 /** Whether the node satisfies the pod's selector and its required node affinity. */
 export function matchesNode({ nodeSelector = {}, affinity }: PodSpec, { metadata }: Node): boolean {

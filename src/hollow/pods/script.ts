@@ -1,5 +1,5 @@
-import { parseDuration } from '../../support/duration.ts';
 import { type Container, type Pod, isSidecar } from '../../kube/pod-objects.ts';
+import { parseDuration } from '../../support/duration.ts';
 
 /** How one run of a container goes. */
 export interface Script {

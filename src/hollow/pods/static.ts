@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import type { Pod } from '../../kube/pod-objects.ts';
+import { isDnsName } from '../../kubelet/node-name.ts';
+import { amountOf } from '../../kubelet/quantity.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import { isDnsName } from '../../kubelet/node-name.ts';
-import type { Pod } from '../../kube/pod-objects.ts';
-import { amountOf } from '../../kubelet/quantity.ts';
 
 /** Makes the static pod that a manifest stands for on one node. */
 export type StaticPod = (nodeName: string) => Pod;

@@ -1,5 +1,3 @@
-import { compareText } from '../../support/data.ts';
-import { formatTime } from '../../support/duration.ts';
 import {
   type Container,
   type ContainerState,
@@ -9,6 +7,8 @@ import {
   findContainerStatus,
   servingContainers,
 } from '../../kube/pod-objects.ts';
+import { compareText } from '../../support/data.ts';
+import { formatTime } from '../../support/duration.ts';
 import { conditionsOf } from './conditions.render.ts';
 import { unfinishedInit } from './lifecycle.ts';
 import { type Run, isRunning } from './sandbox.ts';

@@ -2,9 +2,9 @@ import { connect } from 'node:net';
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { Code, ConnectError, type Interceptor } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
+import { allow } from '../../support/errors.ts';
 import { CgroupDriver, ContainerState, ImageService, RuntimeService, SandboxState } from './api_pb.ts';
 import { type Cri, CriError } from './cri.ts';
-import { allow } from '../../support/errors.ts';
 
 // A booting VM can be this slow to answer even a simple call.
 const QUICK_MS = 5000;

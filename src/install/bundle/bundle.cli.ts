@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { BundleResult } from './bundle.ts';
-import { BUNDLE_OPTIONS } from '../install.options.ts';
 import { addConfigOptions, addExamples, readConfig, setJob } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { section } from '../../cli/format.ts';
+import { BUNDLE_OPTIONS } from '../install.options.ts';
+import type { BundleResult } from './bundle.ts';
 
 export function addBundle(program: Command): void {
   const command = program

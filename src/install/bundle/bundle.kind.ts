@@ -1,15 +1,15 @@
-import type { Kind, Resource } from '../../engine/resource.ts';
-import { type Bundle, LIMITS, bytesOf } from './read.observe.ts';
-import { warnOfPlainHttp } from '../download.ts';
-import { type Release, describeRelease } from '../software.ts';
-import { isStored } from '../store.observe.ts';
 import { dirname } from 'node:path';
+import type { Kind, Resource } from '../../engine/resource.ts';
 import type { Run } from '../../engine/run.ts';
-import { storeRelease, unpackRelease } from '../release.kind.ts';
-import { IMAGE_ARCHIVE } from '../store.ts';
 import { type TarEntry, readTar, writeTar } from '../../support/tar.ts';
 import { Malformed, discard, readToEnd, verified } from '../../support/verified-stream.ts';
+import { warnOfPlainHttp } from '../download.ts';
+import { storeRelease, unpackRelease } from '../release.kind.ts';
+import { type Release, describeRelease } from '../software.ts';
+import { isStored } from '../store.observe.ts';
+import { IMAGE_ARCHIVE } from '../store.ts';
 import * as format from './format.ts';
+import { type Bundle, LIMITS, bytesOf } from './read.observe.ts';
 
 /** Releases in the store, from a bundle. It is one resource, since an archive is read from end to end. */
 export interface UnpackedBundle extends Resource {

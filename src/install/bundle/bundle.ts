@@ -1,18 +1,18 @@
 import { dirname } from 'node:path';
 import type { Config } from '../../config/config.ts';
-import { installSpecOf } from '../install-spec.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
+import { perform } from '../../engine/actions.ts';
+import type { DryRunOption } from '../../engine/mode.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { withDefaults } from '../../manifests/cluster.ts';
 import { imagesOf } from '../../manifests/images.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
-import type { DryRunOption } from '../../engine/mode.ts';
-import { INDEX_NAME } from './format.ts';
-import { parseReference } from './image-reference.ts';
-import { SOFTWARE, pairedVersions, requireArchitecture } from '../software.ts';
-import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { perform } from '../../engine/actions.ts';
+import { installSpecOf } from '../install-spec.ts';
+import { SOFTWARE, pairedVersions, requireArchitecture } from '../software.ts';
+import { INDEX_NAME } from './format.ts';
+import { parseReference } from './image-reference.ts';
 
 export interface BundleResult extends Result {
   out: string;

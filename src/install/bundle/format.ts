@@ -1,8 +1,8 @@
 // A bundle is a tar of bundle.json, the releases as upstream publishes them, and an OCI image layout.
 import { basename } from 'node:path';
 import * as z from 'zod/mini';
-import { SOFTWARE, type Release, artifactOf } from '../software.ts';
 import { type TarEntry, textEntry } from '../../support/tar.ts';
+import { SOFTWARE, type Release, artifactOf } from '../software.ts';
 
 /** The first entry, so that a reader knows what is coming. */
 export const INDEX_NAME = 'bundle.json';

@@ -1,13 +1,13 @@
 import { parse } from 'smol-toml';
-import { digString } from '../../support/data.ts';
 import type { Kind, Resource, Step } from '../../engine/resource.ts';
 import { lastErrorLine } from '../../host/exec.ts';
-import { parseReference } from './image-reference.ts';
-import { unfitBundle } from './read.observe.ts';
-import { IMAGE_ARCHIVE } from '../store.ts';
+import { runtimePauseImage, withRuntime } from '../../runtime/connection.ts';
+import { digString } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONTAINERD_CONFIG, DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
-import { runtimePauseImage, withRuntime } from '../../runtime/connection.ts';
+import { IMAGE_ARCHIVE } from '../store.ts';
+import { parseReference } from './image-reference.ts';
+import { unfitBundle } from './read.observe.ts';
 
 /** containerd holds a bundle's images, pinned. The CRI has no call for either, so this takes `ctr`. */
 export interface ImageArchive extends Resource {

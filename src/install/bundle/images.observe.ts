@@ -1,12 +1,12 @@
-import { CriError } from '../../host/cri/cri.ts';
-import { type Bundle, unfitBundle } from './read.observe.ts';
-import { type Installed, which } from '../installed.observe.ts';
-import { linkFolderOf } from '../store.ts';
-import type { Installation } from '../install.render.ts';
 import type { Run } from '../../engine/run.ts';
+import { CriError } from '../../host/cri/cri.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
+import type { Installation } from '../install.render.ts';
+import { type Installed, which } from '../installed.observe.ts';
+import { linkFolderOf } from '../store.ts';
+import { type Bundle, unfitBundle } from './read.observe.ts';
 
 const CONTAINERD_DATA = '/var/lib/containerd';
 

@@ -1,10 +1,10 @@
-import { readAtMost } from '../../host/files.ts';
 import type { Run } from '../../engine/run.ts';
+import { readAtMost } from '../../host/files.ts';
 import { dig, parseJson } from '../../support/data.ts';
 import { NodebootError, allowCode } from '../../support/errors.ts';
 import { collectAfter } from '../../support/garbage.ts';
-import { download, shownUrl } from '../download.ts';
 import { readTar } from '../../support/tar.ts';
+import { download, shownUrl } from '../download.ts';
 import { type BundleSource } from '../install-spec.ts';
 import * as format from './format.ts';
 

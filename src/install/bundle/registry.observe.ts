@@ -8,9 +8,9 @@ import { hostOf, isAddress } from '../../support/address.ts';
 import { dig, digString, isFields, parseJson } from '../../support/data.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
 import { excerpt } from '../../support/text.ts';
+import { requireChecksum, verified } from '../../support/verified-stream.ts';
 import { type Download, NoTls, download, downloadWhole } from '../download.ts';
 import { throughMirror } from '../software.ts';
-import { requireChecksum, verified } from '../../support/verified-stream.ts';
 import { type BundleIndex, type Descriptor, descriptorSchema } from './format.ts';
 import type { ImageReference } from './image-reference.ts';
 

@@ -1,19 +1,19 @@
 import { createHash } from 'node:crypto';
 import { basename, dirname } from 'node:path';
 import pMap from 'p-map';
+import type { Run } from '../../engine/run.ts';
 import type { Files } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import type { Run } from '../../engine/run.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError, errnoOf } from '../../support/errors.ts';
+import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import { withAbort } from '../../support/waiting.ts';
+import { warnOfPlainHttp } from '../download.ts';
 import { openArtifact } from '../release.kind.ts';
 import type { Release } from '../software.ts';
-import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import * as format from './format.ts';
 import type { ImageReference } from './image-reference.ts';
 import { findImage } from './registry.observe.ts';
-import { warnOfPlainHttp } from '../download.ts';
 
 export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'> {
   releases: Release[];

@@ -3,10 +3,10 @@ import { isCidr, nthAddress } from '../../support/address.ts';
 import { type Fields, digString, isFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { MANIFESTS_FOLDER } from '../../support/paths.ts';
-import { supports } from '../version-table.ts';
-import { minorOf, parseVersion } from '../version.ts';
 import { DEFAULT_EVICTION_HARD } from '../configuration.render.ts';
 import { type Flag, toFlags } from '../flag.ts';
+import { supports } from '../version-table.ts';
+import { minorOf, parseVersion } from '../version.ts';
 
 /** Defaults for a kubelet. A user's settings and the version table outrank all of them. */
 export interface Profile {

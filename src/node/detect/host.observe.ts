@@ -1,15 +1,15 @@
+import { needsRunningHost } from '../../config/mode.ts';
+import type { Run } from '../../engine/run.ts';
 import type { Host } from '../../host/host.ts';
-import { type Fact, type Finding, STATED_DEFAULT, fail } from '../../support/findings.ts';
-import { normalizeNodeName } from '../../kubelet/node-name.ts';
+import type { ServiceStatus } from '../../host/init-system.ts';
 import type { Detected } from '../../kubelet/facts.ts';
+import { normalizeNodeName } from '../../kubelet/node-name.ts';
+import { detectRuntime } from '../../runtime/runtime.observe.ts';
+import { type Fact, type Finding, STATED_DEFAULT, fail } from '../../support/findings.ts';
+import type { Installing, NodeRequest } from '../inputs.ts';
 import { detectKubelet } from './kubelet.observe.ts';
 import { detectNodeIp } from './node-ip.observe.ts';
 import { detectResolver } from './resolver.observe.ts';
-import { detectRuntime } from '../../runtime/runtime.observe.ts';
-import { needsRunningHost } from '../../config/mode.ts';
-import type { Run } from '../../engine/run.ts';
-import type { ServiceStatus } from '../../host/init-system.ts';
-import type { Installing, NodeRequest } from '../inputs.ts';
 
 /** The running host, as far as it bears on the kubelet. */
 export interface DetectedHost extends Detected {

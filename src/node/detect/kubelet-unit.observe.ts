@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import type { Files } from '../../host/files.ts';
-import { compareText } from '../../support/data.ts';
 import { type TextFile, type Word, expandCommandLine, parseUnit } from '../../kubelet/command-line.ts';
+import { compareText } from '../../support/data.ts';
 import { MOUNTS_DROP_IN } from '../../support/paths.ts';
 
 /** Highest first: of two files with one name, systemd reads only the first. */

@@ -3,10 +3,10 @@ import { lastErrorLine } from '../../host/exec.ts';
 import type { Host } from '../../host/host.ts';
 import { parseUnit } from '../../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
+import type { Detected } from '../../kubelet/facts.ts';
 import { NEWEST_MINOR, OLDEST_MINOR, minorOf, parseVersion } from '../../kubelet/version.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../../support/findings.ts';
-import type { Detected } from '../../kubelet/facts.ts';
 import { readKubeletUnit } from './kubelet-unit.observe.ts';
 
 const CHECK = 'KubeletVersion';

@@ -1,8 +1,8 @@
 import type { Host } from '../../host/host.ts';
 import type { NetworkAddress } from '../../host/system.ts';
+import type { Detected } from '../../kubelet/facts.ts';
 import { type Family, familyOf, inCidr, isAddress, isCidr, isLoopback, sameAddress } from '../../support/address.ts';
 import { type Fact, fail } from '../../support/findings.ts';
-import type { Detected } from '../../kubelet/facts.ts';
 
 const CHECK = 'NodeIP';
 

@@ -1,8 +1,8 @@
 import type { Host } from '../../host/host.ts';
+import type { Detected } from '../../kubelet/facts.ts';
 import { isLoopback } from '../../support/address.ts';
 import { type Fact, fail, warn } from '../../support/findings.ts';
 import { DEFAULT_RESOLV_CONF, RESOLVED_RESOLV_CONF } from '../../support/paths.ts';
-import type { Detected } from '../../kubelet/facts.ts';
 
 const CHECK = 'ResolvConf';
 

@@ -1,6 +1,6 @@
+import type { Kind, Resource } from '../../engine/resource.ts';
 import { awaitHeartbeat } from '../../kube/heartbeat.observe.ts';
 import type { Node } from '../../kube/objects.ts';
-import type { Kind, Resource } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
 import { proveKubelet } from '../kubelet-process.observe.ts';

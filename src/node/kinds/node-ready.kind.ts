@@ -1,11 +1,11 @@
+import type { AdminResource } from '../../cluster/admin-api.ts';
+import type { Kind } from '../../engine/resource.ts';
 import { awaitNode } from '../../kube/heartbeat.observe.ts';
 import { type Node, isReady, readyCondition } from '../../kube/objects.ts';
-import type { Kind } from '../../engine/resource.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { TimedOut } from '../../support/waiting.ts';
-import type { AdminResource } from '../../cluster/admin-api.ts';
 
 /** Proof that the cluster has this Node, and unless `isRegistered` will do, that it is Ready. */
 export interface NodeReady extends AdminResource {

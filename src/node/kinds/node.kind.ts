@@ -1,6 +1,7 @@
+import { type AdminResource, askFor } from '../../cluster/admin-api.ts';
+import type { Change, Kind } from '../../engine/resource.ts';
 import { find, hasStatus } from '../../kube/api.ts';
 import { CONTROL_PLANE_ROLE, type Node, nodePath } from '../../kube/objects.ts';
-import type { Change, Kind } from '../../engine/resource.ts';
 import { splitList } from '../../kubelet/flag.ts';
 import { type Taint, formatTaint, taintCommand, taintId } from '../../kubelet/taints.ts';
 import { adminClient } from '../../state/admin.ts';
@@ -9,7 +10,6 @@ import { type Fields, compareText } from '../../support/data.ts';
 import { RetryableError } from '../../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
 import { retry } from '../../support/waiting.ts';
-import { type AdminResource, askFor } from '../../cluster/admin-api.ts';
 
 /** What nodeboot sets on a Node. A kubelet sets labels only when it creates its Node, so they are patched on. */
 export interface NodeResource extends AdminResource {

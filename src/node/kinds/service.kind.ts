@@ -2,10 +2,10 @@ import * as z from 'zod/mini';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
+import { withDisruptionLock } from '../../pods/disruption.ts';
 import { allow, messageOf } from '../../support/errors.ts';
 import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
-import { withDisruptionLock } from '../../pods/disruption.ts';
 import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../kubelet-process.observe.ts';
 import { type RestartCauses, whyRestart } from '../restart-causes.observe.ts';
 

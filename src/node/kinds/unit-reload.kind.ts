@@ -1,6 +1,6 @@
 import type { Kind, Resource } from '../../engine/resource.ts';
-import { requireInitSystem } from '../../host/init-system.ts';
 import type { Run } from '../../engine/run.ts';
+import { requireInitSystem } from '../../host/init-system.ts';
 
 /** systemd has read these files. */
 export interface UnitReload extends Resource {

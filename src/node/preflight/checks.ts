@@ -1,8 +1,8 @@
+import type { Check } from '../inputs.ts';
 import { checkCommandLine } from './command-line.observe.ts';
 import { checkDisk } from './disk.observe.ts';
 import { checkEviction } from './eviction.observe.ts';
 import { checkFirewalld, checkKubeletPorts } from './network.observe.ts';
-import type { Check } from '../inputs.ts';
 import { checkPrograms, checkService } from './programs.observe.ts';
 import { checkSwap } from './swap.observe.ts';
 import { checkSystemVerification } from './system.observe.ts';

@@ -1,6 +1,6 @@
-import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { flagValue } from '../../kubelet/flag.ts';
 import { validateFlags } from '../../kubelet/validate.ts';
+import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import type { CheckContext } from '../inputs.ts';
 
 const CHECK = 'KubeletCommandLine';

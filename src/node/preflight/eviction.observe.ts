@@ -6,8 +6,8 @@ import { type Finding, fail } from '../../support/findings.ts';
 import { KUBELET_CONFIG } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import { findDiskPressure } from './disk.observe.ts';
 import type { Check, CheckContext } from '../inputs.ts';
+import { findDiskPressure } from './disk.observe.ts';
 
 const CHECK = 'Eviction';
 

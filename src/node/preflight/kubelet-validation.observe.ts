@@ -1,15 +1,15 @@
 import { originOf } from '../../config/config.ts';
+import type { Run } from '../../engine/run.ts';
+import { enforce, ignoreFailures } from '../../health/preflight.ts';
+import type { Exec } from '../../host/exec.ts';
 import { textsOf } from '../../kubelet/command-line.ts';
 import { renderKubeletConfig } from '../../kubelet/configuration.render.ts';
 import { type Flag, parseFlags } from '../../kubelet/flag.ts';
-import { enforce, ignoreFailures } from '../../health/preflight.ts';
-import type { ObservedNode } from '../inputs.ts';
-import type { Run } from '../../engine/run.ts';
+import { findErrorLine } from '../../kubelet/log.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { fail } from '../../support/findings.ts';
 import { KUBELET_DROP_IN, KUBELET_ENV_FILE } from '../../support/paths.ts';
-import type { Exec } from '../../host/exec.ts';
-import { findErrorLine } from '../../kubelet/log.ts';
+import type { ObservedNode } from '../inputs.ts';
 
 /** Lets the installed kubelet validate its settings before any change, and blames the file or option at fault. */
 export async function validateKubelet(run: Run, node: ObservedNode): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Host } from '../../host/host.ts';
-import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import { effectiveSetting } from '../../kubelet/configuration.render.ts';
+import { type Finding, fail, pass, warn } from '../../support/findings.ts';
 import type { CheckContext } from '../inputs.ts';
 
 export async function checkPort({ system }: Host, port: number): Promise<Finding> {

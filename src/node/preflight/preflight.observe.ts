@@ -1,17 +1,17 @@
-import type { ClusterSettings } from '../../kube/settings.observe.ts';
-import { type DetectedHost, detectHost, kubeletService } from '../detect/host.observe.ts';
-import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';
+import { needsKubelet, needsRunningHost } from '../../config/mode.ts';
 import { type Mode, isInMode } from '../../engine/mode.ts';
-import { parseFlags } from '../../kubelet/flag.ts';
-import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
-import { enforce, ignoreFailures, tolerateFailures } from '../../health/preflight.ts';
-import type { Check, CheckContext, NodeRequest, ObservedNode } from '../inputs.ts';
 import type { Run } from '../../engine/run.ts';
+import { enforce, ignoreFailures, tolerateFailures } from '../../health/preflight.ts';
+import type { ClusterSettings } from '../../kube/settings.observe.ts';
+import { parseFlags } from '../../kubelet/flag.ts';
+import { detectRunningRuntime } from '../../runtime/runtime.observe.ts';
 import { NodebootError, RetryableError } from '../../support/errors.ts';
 import { type Finding, unknown } from '../../support/findings.ts';
 import { retry, sleep } from '../../support/waiting.ts';
+import { type DetectedHost, detectHost, kubeletService } from '../detect/host.observe.ts';
+import type { Check, CheckContext, NodeRequest, ObservedNode } from '../inputs.ts';
 import { observeNode } from '../node.observe.ts';
-import { needsKubelet, needsRunningHost } from '../../config/mode.ts';
+import { KUBELET_CHECKS, NODE_CHECKS } from './checks.ts';
 
 /** What preflight learns only from the cluster or from the choice of an address. */
 export interface PreflightInputs {

@@ -1,5 +1,5 @@
-import { type Finding, fail, pass } from '../../support/findings.ts';
 import { minorOf } from '../../kubelet/version.ts';
+import { type Finding, fail, pass } from '../../support/findings.ts';
 import type { CheckContext } from '../inputs.ts';
 
 export async function checkPrograms({ host, kubeletVersion }: CheckContext): Promise<Finding[]> {

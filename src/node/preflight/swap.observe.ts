@@ -1,5 +1,5 @@
-import { type Finding, fail, pass, unknown, warn } from '../../support/findings.ts';
 import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
+import { type Finding, fail, pass, unknown, warn } from '../../support/findings.ts';
 import type { CheckContext } from '../inputs.ts';
 
 const CHECK = 'Swap';

@@ -1,7 +1,7 @@
 import type { Files } from '../../host/files.ts';
-import { type Finding, fail, pass, unknown, warn } from '../../support/findings.ts';
 import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
 import { minorOf } from '../../kubelet/version.ts';
+import { type Finding, fail, pass, unknown, warn } from '../../support/findings.ts';
 import type { CheckContext } from '../inputs.ts';
 
 const CHECK = 'SystemVerification';

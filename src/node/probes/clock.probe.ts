@@ -1,10 +1,10 @@
+import { clientOf } from '../../engine/run.ts';
+import { type Observation, type Probing, ask, failing, healthy, warning } from '../../health/probe.ts';
 import { SET_THE_CLOCK } from '../../net/transport.ts';
 import { BACKDATED_MS } from '../../pki/cluster-pki.ts';
 import { parseCertificates } from '../../pki/inspect.ts';
-import { clientOf } from '../../engine/run.ts';
 import { formatSpan, formatTime } from '../../support/duration.ts';
 import { askForOwnNode, sharedServerOf } from './cluster.probe.ts';
-import { type Observation, type Probing, ask, failing, healthy, warning } from '../../health/probe.ts';
 
 const WARN_SKEW_MS = 60_000;
 

@@ -1,11 +1,5 @@
 // What the cluster says of this node.
-import { ApiBusy, allowStatus, hasStatus } from '../../kube/api.ts';
-import { type Node, isReady, nodePath, readyCondition } from '../../kube/objects.ts';
-import { readKubeconfig } from '../../pki/cluster-pki.ts';
 import { clientOf } from '../../engine/run.ts';
-import { allowCode } from '../../support/errors.ts';
-import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
-import { lastKubeletError } from './kubelet.probe.ts';
 import {
   type Answer,
   type Observation,
@@ -15,7 +9,13 @@ import {
   failing,
   healthy,
 } from '../../health/probe.ts';
+import { ApiBusy, allowStatus, hasStatus } from '../../kube/api.ts';
+import { type Node, isReady, nodePath, readyCondition } from '../../kube/objects.ts';
+import { readKubeconfig } from '../../pki/cluster-pki.ts';
 import { isUsable } from '../../state/identity.ts';
+import { allowCode } from '../../support/errors.ts';
+import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
+import { lastKubeletError } from './kubelet.probe.ts';
 
 type Reply = Answer<Node | undefined> & { /** How far this host's clock is ahead of the server's. */ aheadMs?: number };
 

@@ -1,9 +1,9 @@
+import { type Observation, type Probing, failing, healthy, warning } from '../../health/probe.ts';
 import { dataDirOfPod } from '../../manifests/read-pod.ts';
-import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint } from '../preflight/disk.observe.ts';
-import { findMemoryPressure } from '../preflight/eviction.observe.ts';
 import { KUBELET_FOLDER } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
-import { type Observation, type Probing, failing, healthy, warning } from '../../health/probe.ts';
+import { NODE_FOLDERS, findDiskPressure, findUnwritable, freeSpaceHint } from '../preflight/disk.observe.ts';
+import { findMemoryPressure } from '../preflight/eviction.observe.ts';
 
 // etcd makes its log files, of 64 MB each, ahead of their use.
 const ETCD_SPARE_BYTES = 256 * 2 ** 20;

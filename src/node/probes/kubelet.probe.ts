@@ -1,8 +1,8 @@
+import { type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
 import type { InitSystem } from '../../host/init-system.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
-import { isCrashLooping, seeLog } from '../kubelet-process.observe.ts';
 import { formatSpan } from '../../support/duration.ts';
-import { type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
+import { isCrashLooping, seeLog } from '../kubelet-process.observe.ts';
 
 const RECENT_MS = 120_000;
 

@@ -9,10 +9,10 @@ import { mayProve } from '../plan/checks.ts';
 import { limitOf } from '../plan/plan.observe.ts';
 import { type RolloutNode, isDue, isUnderWay } from '../progress.ts';
 import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
-import { lowerKubeProxy, storeSettings, writeNode } from './write.apply.ts';
 import type { Coordinator } from './context.ts';
 import { label } from './node.apply.ts';
 import { updateNode } from './update-node.ts';
+import { lowerKubeProxy, storeSettings, writeNode } from './write.apply.ts';
 
 const CALLS_AT_ONCE = 20;
 

@@ -1,9 +1,9 @@
 // The allow-list of what a support bundle takes from the cluster. No Secret, ConfigMap or pod's spec is on it.
-import { listKnownMembers } from '../../etcd/members.ts';
-import { type Metadata, type Node, nodePath } from '../../kube/objects.ts';
-import type { Subject } from '../../health/subject.observe.ts';
-import { ownEtcd } from '../../etcd/client.ts';
 import type { Run } from '../../engine/run.ts';
+import { ownEtcd } from '../../etcd/client.ts';
+import { listKnownMembers } from '../../etcd/members.ts';
+import type { Subject } from '../../health/subject.observe.ts';
+import { type Metadata, type Node, nodePath } from '../../kube/objects.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
 import type { Fields } from '../../support/data.ts';

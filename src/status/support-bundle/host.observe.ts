@@ -1,13 +1,13 @@
 // The allow-list of what a support bundle takes from the host. No key, kubeconfig or data of etcd is on it.
+import { JOURNAL } from '../../engine/journal.ts';
+import type { Run } from '../../engine/run.ts';
+import { filesBelow } from '../../host/files-below.ts';
+import type { Files } from '../../host/files.ts';
+import { readTail } from '../../host/read-tail.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
 import { readKubeletUnit } from '../../node/detect/kubelet-unit.observe.ts';
-import { identifyRuntime } from '../../runtime/hints.ts';
-import { JOURNAL } from '../../engine/journal.ts';
-import type { Files } from '../../host/files.ts';
-import { filesBelow } from '../../host/files-below.ts';
-import { readTail } from '../../host/read-tail.ts';
 import { withRuntime } from '../../runtime/connection.ts';
-import type { Run } from '../../engine/run.ts';
+import { identifyRuntime } from '../../runtime/hints.ts';
 import * as paths from '../../support/paths.ts';
 import { type Item, MAX_ITEM_BYTES } from './items.observe.ts';
 

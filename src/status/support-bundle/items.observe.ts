@@ -1,11 +1,11 @@
-import type { Run } from '../../engine/run.ts';
-import { NodebootError, allow, messageOf } from '../../support/errors.ts';
-import { findSecrets, redactor } from '../../support/redaction.ts';
-import { TimedOut, untilAborted, withDeadline } from '../../support/waiting.ts';
 import { collectFiles } from '../../backup/files.observe.ts';
+import type { Run } from '../../engine/run.ts';
 import { filesBelow } from '../../host/files-below.ts';
+import { NodebootError, allow, messageOf } from '../../support/errors.ts';
 import { BOOTSTRAP_KUBECONFIG, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../../support/paths.ts';
+import { findSecrets, redactor } from '../../support/redaction.ts';
 import { silentReporter } from '../../support/reporter.ts';
+import { TimedOut, untilAborted, withDeadline } from '../../support/waiting.ts';
 
 /** One file of a support bundle. */
 export interface Item {

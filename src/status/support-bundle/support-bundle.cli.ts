@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { SupportBundleResult } from './support-bundle.ts';
-import { SUPPORT_BUNDLE_OPTIONS } from '../status.options.ts';
 import { NODEBOOT_CONFIG, addConfigOptions, addExamples, isDryRun, readConfig, setJob } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { section } from '../../cli/format.ts';
+import { SUPPORT_BUNDLE_OPTIONS } from '../status.options.ts';
+import type { SupportBundleResult } from './support-bundle.ts';
 
 export function addSupportBundle(program: Command): void {
   const command = program

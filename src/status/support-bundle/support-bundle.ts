@@ -1,19 +1,19 @@
 import type { Config } from '../../config/config.ts';
+import { commandMode } from '../../config/mode.ts';
 import { requireArgument } from '../../config/options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
+import { perform } from '../../engine/actions.ts';
+import { requireOutputFile } from '../../engine/output-file.ts';
+import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { requireRoot } from '../../engine/session.ts';
 import { readSubject } from '../../health/subject.observe.ts';
-import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { NodebootError, allow } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET, PKI_FOLDER } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
-import { requireOutputFile } from '../../engine/output-file.ts';
 import { examineNode } from '../status.ts';
 import { clusterItems } from './cluster.observe.ts';
 import { hostItems } from './host.observe.ts';
 import { type Contents, readItems } from './items.observe.ts';
-import { commandMode } from '../../config/mode.ts';
-import { perform } from '../../engine/actions.ts';
 import { looksLikeBundle, writeSupportBundle } from './write.apply.ts';
 
 export interface SupportBundleResult extends Result, Pick<Contents, 'missing'> {

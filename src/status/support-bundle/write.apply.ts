@@ -1,11 +1,11 @@
 import { pipeline } from 'node:stream/promises';
 import { constants, createGzip, gunzipSync } from 'node:zlib';
-import manifest from 'nodeboot/package.json' with { type: 'json' };
-import type { Files } from '../../host/files.ts';
-import { textEntry, writeTar } from '../../support/tar.ts';
 import type { Run } from '../../engine/run.ts';
+import type { Files } from '../../host/files.ts';
 import { formatTime } from '../../support/duration.ts';
+import { textEntry, writeTar } from '../../support/tar.ts';
 import { type Contents, asText } from './items.observe.ts';
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 
 const FOLDER = 'nodeboot-support';
 const FIRST = `${FOLDER}/summary.json`;

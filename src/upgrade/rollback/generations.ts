@@ -1,15 +1,15 @@
 // The generations of a node, as a rollback sees them.
-import { versionOfPod } from '../../manifests/read-pod.ts';
-import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
-import { isOlder } from '../../manifests/version-label.ts';
 import { textAt } from '../../engine/files.ts';
 import type { Numbered } from '../../engine/generations.ts';
 import { linkOf } from '../../install/store.ts';
+import { versionOfPod } from '../../manifests/read-pod.ts';
+import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
+import { isOlder } from '../../manifests/version-label.ts';
+import type { Pods } from '../../state/pods.observe.ts';
+import type { RestoreNote } from '../../state/restored.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { CONTAINERD_UNIT, KUBELET_CONFIG, KUBELET_KUBECONFIG, STATE_FOLDER } from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import type { Pods } from '../../state/pods.observe.ts';
-import type { RestoreNote } from '../../state/restored.ts';
 
 /** The node as it was before one change. */
 export interface GenerationInfo {

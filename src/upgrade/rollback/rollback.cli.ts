@@ -1,7 +1,5 @@
 import { basename } from 'node:path';
 import type { Command } from 'commander';
-import type { RollbackResult } from './rollback.ts';
-import { ROLLBACK_OPTIONS } from '../upgrade.options.ts';
 import {
   NODEBOOT_CONFIG,
   addConfigOptions,
@@ -13,6 +11,8 @@ import {
 } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { changesSection, dryRunText, table } from '../../cli/format.ts';
+import { ROLLBACK_OPTIONS } from '../upgrade.options.ts';
+import type { RollbackResult } from './rollback.ts';
 
 export function addRollback(program: Command): void {
   const command = program

@@ -1,21 +1,21 @@
 // A node as a generation has it.
 import { basename } from 'node:path';
-import { tagOfPod } from '../../manifests/read-pod.ts';
-import { COMPONENTS, isComponent, manifestPath } from '../../manifests/static-pod.render.ts';
+import { runningPod, snapshotBefore, startsAfter } from '../../control-plane/pods.render.ts';
 import { type DesiredFile, textAt } from '../../engine/files.ts';
 import { type Contents, type Numbered, combine } from '../../engine/generations.ts';
-import type { Resource } from '../../engine/resource.ts';
-import { linkOf } from '../../install/store.ts';
 import { KUBELET_SERVICE } from '../../engine/ids.ts';
+import type { Resource } from '../../engine/resource.ts';
+import { CONTAINERD_SOURCES, containerdService } from '../../install/install.render.ts';
+import { linkOf } from '../../install/store.ts';
+import { tagOfPod } from '../../manifests/read-pod.ts';
+import { COMPONENTS, isComponent, manifestPath } from '../../manifests/static-pod.render.ts';
+import { isUnit, kubeletHealth } from '../../node/node.render.ts';
+import type { RunningNode } from '../../node/running-node.observe.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
 import type { Pods } from '../../state/pods.observe.ts';
 import { type Fields, digString, isEmpty } from '../../support/data.ts';
 import * as paths from '../../support/paths.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
-import { CONTAINERD_SOURCES, containerdService } from '../../install/install.render.ts';
-import { isUnit, kubeletHealth } from '../../node/node.render.ts';
-import { runningPod, snapshotBefore, startsAfter } from '../../control-plane/pods.render.ts';
-import type { RunningNode } from '../../node/running-node.observe.ts';
 
 export const isRecord = (path: string): boolean => path.startsWith(`${paths.STATE_FOLDER}/`);
 

@@ -14,7 +14,7 @@ variable "kubernetes_version" {
 variable "mirror" {
   type        = string
   default     = ""
-  description = "A URL to download from, in place of the makers' hosts"
+  description = "A URL to download from, in place of the upstream hosts"
 }
 
 variable "role" {

@@ -24,7 +24,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The daemon's passes end with {{ $labels.code }} on {{ $labels.instance }}
+          summary: The daemon's reconciles end with {{ $labels.code }} on {{ $labels.instance }}
           description: "'journalctl -u nodeboot' has the error and its hint."
       # Nothing checks the kubelet's self-signed certificate.
       - alert: NodebootCertificateExpiring

@@ -19,9 +19,9 @@ const INSTALL_MEMORY_MIB = 150;
 const MEASURES = [
   ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.8],
   ['Baked host, from its config to Ready (ms)', 'baked', 'kubeadm', 0.7],
-  ['The floor: kubelet start to Ready (ms)', 'floor', 'kubeadm'],
+  ['The lower bound: kubelet start to Ready (ms)', 'floor', 'kubeadm'],
   ['Init until it returns (ms)', 'init', 'kubeadmInit', 0.6],
-  ['Its floor: kubelet start to healthy (ms)', 'initFloor', 'kubeadmInit'],
+  ['Its lower bound: kubelet start to healthy (ms)', 'initFloor', 'kubeadmInit'],
   ['Join of a control plane until it returns (ms)', 'controlPlane', 'kubeadmControlPlane', 0.5],
   ["status on a control plane, against kubeadm's join (ms)", 'status', 'kubeadm', 0.5],
   ['API server back, to Ready (ms)', 'outage', 'kubeadmOutage', 0.5],

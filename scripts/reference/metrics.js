@@ -12,6 +12,6 @@ export const metricsPage = () =>
   page(
     'Metrics',
     'src/daemon/supervisor/metrics.ts',
-    '[The daemon](../daemon.md#health-and-metrics) serves these at `/metrics`, once `daemon.metricsPort` is set. They describe its last pass.',
+    '[The daemon](../daemon.md#health-and-metrics) serves these at `/metrics`, once `daemon.metricsPort` is set. They describe its last reconcile.',
     table(['Metric', 'Type', 'Labels', 'Meaning'], METRICS.map(rowOf)),
   );

@@ -17,9 +17,9 @@ void runProgram(process.argv.slice(2), { asKubeadm, stdout, stderr }).then((exit
     const failure = failedWrite();
     if (failure) process.exitCode = EXIT_CODES.FILE_ERROR;
     const hint = 'Free some space there, or send it elsewhere. What the command has changed stays.';
-    const complaint = failure
+    const message = failure
       ? `error: Cannot write the result to standard output: ${failure.message}\n hint: ${hint}\n`
       : '';
-    stderr.write(complaint, () => process.exit(exitCode || process.exitCode));
+    stderr.write(message, () => process.exit(exitCode || process.exitCode));
   });
 });

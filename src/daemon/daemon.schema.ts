@@ -46,7 +46,7 @@ export const daemonSchema = lazyMapping(() => ({
 /** No option describes these fields. Each is named by the end of its path. */
 export const DAEMON_NOTES = {
   'daemon.drift': 'what the daemon does about drift (default: repair)',
-  'daemon.interval': 'the time between passes, from 1s to 168h; each wait varies by up to a quarter (default: 10m)',
+  'daemon.interval': 'the time between reconciles, from 1s to 168h; each wait varies by up to a quarter (default: 10m)',
   'daemon.metricsPort': 'serve /healthz and /metrics on this port (default: none)',
   'daemon.metricsAddress': 'the address for that port (default: 127.0.0.1)',
   'daemon.renewCertificates': "renew a control plane's certificates when they are due (default: true)",

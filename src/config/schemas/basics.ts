@@ -16,7 +16,7 @@ export function nearest(name: string, known: string[]): { name: string; distance
 export const unknownKey = (key: string, known: string[]): string =>
   `unknown key ${quoted(key)}; the nearest known one is ${quoted(nearest(key, known).name)}`;
 
-/** A key close to a known one is a slip. Any other may belong to a newer program, and is for that one to judge. */
+/** A key close to a known one is a slip. Any other may belong to a newer program, which will check it. */
 export const isMisspelt = (key: string, known: string[]): boolean =>
   !known.includes(key) && nearest(key, known).distance <= Math.min(3, key.length / 3);
 

@@ -34,7 +34,7 @@ interface Metric {
 export const METRICS: Metric[] = [
   {
     name: 'nodeboot_healthy',
-    help: '1 if the last pass succeeded and left no problem.',
+    help: '1 if the last reconcile succeeded and left no problem.',
     samples: (_, state) => [[problemsOf(state).length === 0]],
   },
   {
@@ -46,24 +46,28 @@ export const METRICS: Metric[] = [
   {
     name: 'nodeboot_passes_total',
     labels: ['result'],
-    help: 'Passes that were ok, and that failed.',
+    help: 'Reconciles that were ok, and that failed.',
     samples: (_, { passes }) => Object.entries(passes).map(([result, count]) => [count, result]),
   },
-  { name: 'nodeboot_last_pass_success', help: '1 if the last pass succeeded.', samples: ({ ok = false }) => [[ok]] },
+  {
+    name: 'nodeboot_last_pass_success',
+    help: '1 if the last reconcile succeeded.',
+    samples: ({ ok = false }) => [[ok]],
+  },
   {
     name: 'nodeboot_last_pass_error',
     labels: ['code'],
-    help: '1 for the error code of the last pass, if it failed.',
+    help: '1 for the error code of the last reconcile, if it failed.',
     samples: ({ error }) => (error ? [[1, error.code]] : []),
   },
   {
     name: 'nodeboot_last_pass_timestamp_seconds',
-    help: 'When the last pass ended.',
+    help: 'When the last reconcile ended.',
     samples: ({ endedAt = 0 }) => [[endedAt / 1000]],
   },
   {
     name: 'nodeboot_last_pass_duration_seconds',
-    help: 'How long the last pass took.',
+    help: 'How long the last reconcile took.',
     samples: ({ durationMs = 0 }) => [[Math.round(durationMs) / 1000]],
   },
   {

@@ -48,8 +48,9 @@ const pathOf = (context) => relative(join(context.cwd, 'src'), context.filename)
 const layerOf = (path) => (/\.cli\.ts$|^(index\.ts$|daemon\/supervisor\/)/.test(path) ? 'cli' : path.split('/')[0]);
 const nameOf = (node) => node.name ?? node.property?.name ?? '';
 
-/** etcd's gateway takes reads by POST too, so its changes are known by the client's methods. */
-const isEtcdPath = (node) => String(node?.value ?? node?.quasis?.[0].value.raw).startsWith('/v3/');
+/** etcd takes reads by POST too. The changes of its members are known by the client's methods. */
+const isEtcdRead = (node) =>
+  /^\/v3\/(cluster\/member\/|maintenance\/(status|snapshot)$)/.test(node?.value ?? node?.quasis?.[0].value.raw);
 
 /** Visits each import and re-export, with the path below src/ of a module that is the project's own. */
 function onImport(context, visit) {
@@ -93,7 +94,7 @@ function steps(context) {
         CHANGES.some(([adapter, methods]) => adapter.test(nameOf(object)) && methods.test(nameOf(property))) ||
         (property.name === 'call' &&
           /^(POST|PUT|PATCH|DELETE)$/.test(node.arguments[0]?.value) &&
-          !isEtcdPath(node.arguments[1]));
+          !isEtcdRead(node.arguments[1]));
       if (isChange && !MAY_CHANGE.test(path))
         context.report({ node, message: 'Only the engine, *.kind.ts and *.apply.ts change things.' });
     },

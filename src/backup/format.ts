@@ -19,7 +19,7 @@ const memberSchema: z.ZodMiniType = z.object({ peerURLs: z.array(z.url()), clien
 
 /**
  * The fields of backup.json. To add one, list it here and give it its value in backup.observe.ts. It must be optional,
- * because earlier backups lack it. verify.ts picks the fields that `backup verify` shows.
+ * because earlier backups lack it. For `backup verify` to show it, add it to the result in verify.ts and the text in backup.cli.ts.
  */
 const indexSchema = (index: unknown) =>
   z.object({

@@ -151,7 +151,10 @@ export function optionValues(command: Command): OptionValues {
   return { ...Object.fromEntries(given), ENDPOINT: first, VERSION: first, ARGUMENT: first || undefined };
 }
 
-/** The config files, the environment and the options, merged. */
+/**
+ * The config files, the environment and the options, merged. `kind` chooses the kubeadm document that holds the
+ * command's options and timeouts: `init` for a command about a control plane, and `join` for one about any node.
+ */
 export async function readConfig(context: Context, command: Command, kind?: ConfigCommand): Promise<Config> {
   const { rules = [], hasDefaultFiles } = sourcesOf.get(command) ?? {};
   const { buildConfig } = await import('../config/config.ts');

@@ -47,7 +47,7 @@ function updateFor(resource: ApiObjectResource, live: ApiObject): ApiObject {
 const mergeInto = (patch: Fields, metadata: Fields): ApiObject =>
   ({ ...patch, metadata: { ...(patch.metadata as Fields), ...metadata } }) as ApiObject;
 
-// Access rules stay: the certificates of other nodes may rest on them.
+// Access rules stay: the certificates of other nodes may rely on them.
 const goesBack = ({ kind }: ApiObject): boolean => ['ConfigMap', 'Deployment', 'DaemonSet'].includes(kind);
 
 /** Without what the server keeps for itself. */

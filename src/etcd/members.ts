@@ -1,4 +1,5 @@
-// The requests are those of etcd's JSON gateway, so the Kubernetes client does for etcd too.
+// The client for etcd's members. It uses the Kubernetes client with the paths of etcd's JSON gateway, and grpc/transport.ts
+// turns each request into a gRPC call.
 import { type Api, ApiError, hasStatus } from '../kube/api.ts';
 import { hostOf } from '../support/address.ts';
 import { RetryableError } from '../support/errors.ts';

@@ -8,7 +8,7 @@ import type { Subject } from './subject.observe.ts';
 export interface ProbeRow<Name extends string = string> {
   name: Name;
   when: (host: Situation) => boolean;
-  /** It reads the node's files and not nodeboot's records alone, so that it also works on a node that kubeadm made. */
+  /** It must also work on a node that kubeadm made, which has none of nodeboot's records. */
   probe: (probing: Probing) => Promise<Observation[]>;
   /** The probes that usually fail when this one does. Their failures are then reported as following from it. */
   breaks?: readonly Name[];

@@ -1,7 +1,7 @@
 import { boolean, choice, list, text } from '../config/schemas/basics.ts';
 import { readAbsolutePath, readBundleLocation, readMirror, readReleaseVersion, readSha256 } from '../config/values.ts';
 
-export const INSTALL_FIELDS = {
+export const INSTALL_CONFIG_FIELDS = {
   install: boolean,
   mirror: text(readMirror),
   bundle: text(readBundleLocation),

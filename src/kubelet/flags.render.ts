@@ -39,29 +39,30 @@ export function buildKubeletFlags(inputs: KubeletFlagInputs): Flag[] {
   const { kubeletVersion, clusterVersion = '', inherited = [], extraArgs = [] } = inputs;
   // The pause flag does nothing since 1.30, and would stop the kubelet once that is upgraded to the cluster's version.
   const dropsPause = minorOf(kubeletVersion) >= 30 && !supports('flag', PAUSE_FLAG, clusterVersion);
-  const withoutStalePause = (flags: Flag[]): Flag[] => flags.filter(({ name }) => !dropsPause || name !== PAUSE_FLAG);
+  const supported = (flags: Flag[]): Flag[] =>
+    flags.flatMap((flag) => (dropsPause && flag.name === PAUSE_FLAG ? [] : supportedPart(flag, kubeletVersion)));
   const layers = [
-    withoutStalePause(toFlags(defaultFlags(inputs), 'nodeboot')),
-    withoutStalePause(inherited.flatMap((flag) => supportedPart(flag, kubeletVersion))),
+    supported(toFlags(defaultFlags(inputs), 'nodeboot')),
+    supported(inherited),
     toFlags(hostFlags(inputs), 'nodeboot'),
     extraArgs,
   ];
   return layers.reduce(overlay).sort((a, b) => compareText(a.name, b.name));
 }
 
-/** Those that a profile or an adopted flag may replace. */
+/** A profile or an adopted flag may replace these. One that version-table.ts rules out for this kubelet is left out. */
 function defaultFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion: version, criSocket } = inputs;
   // From 1.21 the flag also keeps a CRI runtime's pause image from being garbage-collected.
-  const usesPause = supports('flag', PAUSE_FLAG, version) && (isDockershim(criSocket) || minorOf(version) >= 21);
-  const dualStack = supports('gate', 'IPv6DualStack', version) ? inputs.clusterFeatureGates?.IPv6DualStack : undefined;
+  const usesPause = isDockershim(criSocket) || minorOf(version) >= 21;
+  const dualStack = inputs.clusterFeatureGates?.IPv6DualStack;
   return {
     [PAUSE_FLAG]: usesPause ? pauseImage(version, inputs.imageRepository) : undefined,
     'feature-gates': dualStack === undefined ? undefined : `IPv6DualStack=${dualStack}`,
   };
 }
 
-/** Those that follow from the host's facts and the user's options. Only an extra arg replaces them. */
+/** Those that follow from the host's facts and the user's options. Only an extra arg replaces them, and the version table drops none. */
 function hostFlags(inputs: KubeletFlagInputs): Record<string, string | undefined> {
   const { kubeletVersion, criSocket, nodeName, hostname, resolvConf, labels = {}, taints = [] } = inputs;
   const runtime = isDockershim(criSocket)

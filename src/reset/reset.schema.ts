@@ -1,6 +1,6 @@
 import { boolean, lazyMapping, list, text } from '../config/schemas/basics.ts';
 
-export const RESET_FIELDS = {
+export const RESET_CONFIG_FIELDS = {
   keepEtcdData: boolean,
   discardEtcdData: boolean,
   uninstall: boolean,

@@ -1,7 +1,7 @@
 import { readMaxUnavailable, readSelector, readWholeVersion } from '../config/cluster-values.ts';
 import { boolean, integer, lazyMapping, list, text } from '../config/schemas/basics.ts';
 
-export const ROLLOUT_FIELDS = {
+export const ROLLOUT_CONFIG_FIELDS = {
   rollout: lazyMapping(() => ({
     kubernetesVersion: text(readWholeVersion),
     selector: text(readSelector),

@@ -1,6 +1,6 @@
 import { boolean, lazyMapping, text } from '../config/schemas/basics.ts';
 import { readAbsolutePath } from '../config/values.ts';
 
-export const STATUS_FIELDS = {
+export const STATUS_CONFIG_FIELDS = {
   supportBundle: lazyMapping(() => ({ file: text(readAbsolutePath), dryRun: boolean })),
 };

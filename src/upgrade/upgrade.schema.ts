@@ -1,6 +1,6 @@
 import { boolean, integer, lazyMapping, list, text } from '../config/schemas/basics.ts';
 
-export const UPGRADE_FIELDS = {
+export const UPGRADE_CONFIG_FIELDS = {
   rollback: lazyMapping(() => ({
     list: boolean,
     to: integer(1),

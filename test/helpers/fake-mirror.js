@@ -1,4 +1,4 @@
-// The makers' files and a registry's, in their layouts, with a script in place of each program.
+// The upstream files and a registry's, in their layouts, with a script in place of each program.
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
@@ -77,7 +77,7 @@ export async function fakeMirror() {
       files.set(`${host}/v2/${repository}/manifests/${tag}`, files.get(`${host}/v2/${repository}/manifests/${digest}`));
       return digest;
     },
-    /** A context's `get`, for the makers' own URLs. It opens no socket. */
+    /** A context's `get`, for the upstream URLs. It opens no socket. */
     async get(url) {
       const { origin, host, pathname } = new URL(url);
       mirror.requests.push(host + pathname);

@@ -7,7 +7,7 @@ import { CONTAINERD_SOCKET } from './fake-host.js';
 
 const ended = (exitCode, stdout, stderr = '') => ({ exitCode, stdout, stderr, timedOut: false });
 
-/** `mirror` is a `fakeMirror`, which the machine reaches under the makers' own names. */
+/** `mirror` is a `fakeMirror`, which the machine reaches under the upstream names. */
 export async function stockMachine(world, hostname, mirror, files = {}) {
   const machine = await world.machine(hostname, { programs: ['mount', 'losetup', 'cp', 'iptables', 'grep'] });
   const { root, disk, context: plainContext } = machine;

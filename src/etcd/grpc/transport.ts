@@ -11,6 +11,7 @@ import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
 import { Cluster, Maintenance, type SnapshotPart } from './etcd_pb.ts';
 
+/** To add a call: declare it in etcd.proto, run `npm run generate`, and give it its gateway path here. */
 const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/list': Cluster.method.memberList,
   '/v3/cluster/member/add': Cluster.method.memberAdd,

@@ -1,4 +1,4 @@
-// What happens to hosts without a command: the daemon's passes, edits, reboots and losses.
+// What happens to hosts without a command: the daemon's reconciles, edits, reboots and losses.
 import { pass as wait, skip } from '../../helpers/fake-clock.js';
 import { comeDue } from '../../helpers/fake-ha.js';
 import { addHost, writeConfig } from '../hosts.js';

@@ -2,9 +2,10 @@ import type { Config } from '../config/config.ts';
 import { commandMode, plainMode } from '../config/mode.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
+import { requireRoot } from '../engine/exclusive.ts';
 import { withHostLock } from '../engine/lock.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { applyAside, requireRoot } from '../engine/session.ts';
+import { applyAside } from '../engine/session.ts';
 import { RESOURCE_KINDS, resource } from '../registry/kinds.ts';
 import type { TakenBackup, WantedBackup } from './backup.kind.ts';
 

@@ -5,8 +5,8 @@ import type { Command, Option } from 'commander';
  * is for, and may be written `--force=true` or `-v=5`.
  */
 export function arrangeArguments(program: Command, args: string[]): { command: Command; words: string[] } {
-  const names = [] as string[];
-  const rest = [] as string[];
+  const names: string[] = [];
+  const rest: string[] = [];
   const waiting = [...args];
   let command = program;
   let hasOperand = false;

@@ -67,12 +67,14 @@ export function commandMode({ documents }: Config, section: Section, more?: Part
   return plainMode(section, [], { dryRun: dig(documents.NodebootConfiguration, section, 'dryRun') === true, ...more });
 }
 
+type InstallFilters = Pick<Mode, 'dryRun' | 'isPreview' | 'filesOnly' | 'keepsNoHistory'>;
+
 /** For the install that comes first in a command with this mode. It has no phases, and owns its own journal. */
-export const installMode = ({ dryRun, isPreview, filesOnly, keepsNoHistory }: Mode): Mode =>
+export const installMode = ({ dryRun, isPreview, filesOnly, keepsNoHistory }: InstallFilters): Mode =>
   plainMode('install', [], { dryRun, isPreview, filesOnly, keepsNoHistory });
 
 export const installCommandMode = ({ dryRun = false }: DryRunOption, filesOnly: boolean): Mode =>
-  plainMode('install', [], { dryRun, isPreview: dryRun, filesOnly });
+  installMode({ dryRun, isPreview: dryRun, filesOnly });
 
 /** A phase that is run alone installs only if it is about the kubelet. */
 export const installsIn = (mode: Mode): boolean => !mode.phases.alone || needsKubelet(mode);
@@ -95,13 +97,13 @@ export function resetMode({ documents }: Config, root: string, phase?: string): 
   const { dryRun = false, force, skipPhases } = documents.ResetConfiguration ?? {};
   const phases = selectPhases('reset', phase, skipPhases);
   const runs = (name: string): boolean => name.split('+').every((part) => phases.runs(part));
-  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { ...phases, runs }, removes: true });
+  const mode = plainMode('reset', [], { dryRun, filesOnly: root !== '/', phases: { ...phases, runs } });
   const onlyChecks = !runs('remove-etcd-member') && !runs('cleanup-node');
   // As in kubeadm, the question is the preflight phase's, so scripts run the other two without --force.
   return { ...mode, onlyChecks, mustConfirm: !dryRun && !force && (!phases.alone || runs('preflight')) };
 }
 
-export interface UpgradeMode extends Mode {
+interface UpgradeMode extends Mode {
   /** The kubelet may be replaced, and its kubeconfig pointed at another server. Both change what other phases write. */
   installs: boolean;
   movesKubeconfig: boolean;

@@ -59,7 +59,8 @@ function pairs(option: string, values: string[]): [string, string][] {
   throw new NodebootError('USAGE', `${option}: expected NAME=VALUE, and found no "="`, hint);
 }
 
-export const IGNORED_CHECKS = 'checks whose failure is only a warning, such as Swap, or all';
+export const IGNORED_CHECKS = 'checks whose failure is only a warning';
+export const IGNORED_HOST_CHECKS = `${IGNORED_CHECKS}, such as Swap, or all`;
 
 export const KEEP_COMMAND_OPTION = own(
   '--keep-kubelet-command',
@@ -102,7 +103,7 @@ export const NODE_OPTIONS: OptionRule[] = [
   own('--profile <name>', 'profile', 'whose kubelet defaults to use: kubeadm or kops (default: kubeadm)'),
   own('--reserve <formula>', 'reserve', 'size kubeReserved from the host: none, eks or gke (default: none)'),
   KEEP_COMMAND_OPTION,
-  rule('--ignore-preflight-errors <checks>', 'nodeRegistration.ignorePreflightErrors', IGNORED_CHECKS, LIST),
+  rule('--ignore-preflight-errors <checks>', 'nodeRegistration.ignorePreflightErrors', IGNORED_HOST_CHECKS, LIST),
 ];
 
 export const TIMEOUT_OPTION = own('--timeout <duration>', 'timeout', 'one deadline for all waiting (default: 5m)');
@@ -120,12 +121,7 @@ export const dryRunOption = (section: string): OptionRule =>
   own('--dry-run', `${section}.dryRun`, 'show the changes, and make none');
 
 export const ignoreOption = (section: string): OptionRule =>
-  own(
-    '--ignore-preflight-errors <checks>',
-    `${section}.ignorePreflightErrors`,
-    'checks whose failure is only a warning',
-    LIST,
-  );
+  own('--ignore-preflight-errors <checks>', `${section}.ignorePreflightErrors`, IGNORED_CHECKS, LIST);
 
 export const fileArgument = (section: string): OptionRule => own('ARGUMENT', `${section}.file`, 'the file', PATH);
 

@@ -1,5 +1,5 @@
+import { requireRoot } from '../engine/exclusive.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { requireRoot } from '../engine/session.ts';
 import type { ErrorCode } from '../support/error-codes.ts';
 import { NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';

@@ -1,6 +1,11 @@
 import { lastByKey } from '../support/data.ts';
 import { type Mode, isInMode } from './mode.ts';
-import type { Kind, Resource } from './resource.ts';
+import type { Kind, Kinds, Resource } from './resource.ts';
+
+export async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {
+  const names = [...new Set(resources.map(({ kind }) => kind))];
+  return new Map(await Promise.all(names.map(async (name) => [name, (await kinds.load(name))!] as const)));
+}
 
 /** The resources that a mode keeps. Leaving one out does not change the order of the others. */
 export function select(resources: Resource[], kinds: Map<string, Kind>, mode: Mode): Resource[] {

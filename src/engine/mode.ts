@@ -1,4 +1,5 @@
 import type { Host } from '../host/host.ts';
+
 /** What a change reaches: only files, the running host too, or the cluster. */
 export type Scope = 'file' | 'host' | 'cluster';
 
@@ -35,10 +36,6 @@ export interface Mode {
   goesBack?: boolean;
   /** The target is an image, which must hold nothing of the run. */
   keepsNoHistory?: boolean;
-  /** It only removes resources. It reads and finishes no journal, so that it works on a host whose records are damaged. */
-  removes?: boolean;
-  /** It changes only a cluster that a kubeconfig names, and so needs neither root nor this host's lock. */
-  isRemote?: boolean;
 }
 
 /** The option of a command whose config has no section for it. */

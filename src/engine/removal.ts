@@ -1,24 +1,30 @@
-// How a session takes resources away. Nothing can undo that, so there is no journal, and a second run finishes the first.
+// Takes resources away. Nothing can undo that, so there is no journal, and a second run finishes the first.
 import { allowCode } from '../support/errors.ts';
 import { perform } from './actions.ts';
-import type { Plan } from './compare.ts';
+import { NO_CHANGES, enclosed } from './around.ts';
+import { loadKinds, select } from './graph.ts';
 import { JOURNAL, discardJournal, readJournal } from './journal.ts';
-import type { Mode } from './mode.ts';
-import type { Kinds } from './resource.ts';
+import { type Mode, hostInMode } from './mode.ts';
+import type { Kinds, Resource } from './resource.ts';
 import type { Run } from './run.ts';
 
-/** Removes a plan's resources, last first. Each is compared only when the one before is gone: stopping pods frees their mounts. */
-export async function removeAll(
-  run: Run,
-  kinds: Kinds,
-  mode: Mode,
-  plan: Pick<Plan, 'resources' | 'kinds'>,
-): Promise<void> {
-  const firstFile = plan.resources.findLast(({ kind }) => plan.kinds.get(kind)?.scope === 'file');
-  for (const resource of plan.resources.toReversed()) {
-    if (resource === firstFile && !mode.dryRun) await abandonJournals(run, kinds);
-    await perform(run, mode, (await plan.kinds.get(resource.kind)?.remove?.(resource, run)) ?? []);
-  }
+/**
+ * Removes the resources that the mode keeps, last first, and a dry run only lists the changes. Each is compared only when
+ * the one before is gone: stopping pods frees their mounts. It needs no session, and so works on a host whose records are
+ * damaged. Call it within `exclusively` if it changes this host.
+ */
+export async function removeResources(given: Run, kinds: Kinds, mode: Mode, all: Resource[]): Promise<void> {
+  const run = { ...given, host: hostInMode(given.host, mode), author: { command: mode.command, ...given.author } };
+  const loaded = await loadKinds(kinds, all);
+  const resources = select(all, loaded, mode);
+  const firstFile = resources.findLast(({ kind }) => loaded.get(kind)?.scope === 'file');
+  const remove = async (): Promise<void> => {
+    for (const resource of resources.toReversed()) {
+      if (resource === firstFile && !mode.dryRun) await abandonJournals(run, kinds);
+      await perform(run, mode, (await loaded.get(resource.kind)?.remove?.(resource, run)) ?? []);
+    }
+  };
+  await (mode.dryRun ? remove() : enclosed(run, loaded.values(), { resources, view: NO_CHANGES }, remove));
 }
 
 /** An interrupted run's backups hold old credentials, which must go too. */

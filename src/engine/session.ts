@@ -4,17 +4,16 @@ import { hasCode, NodebootError } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { type Action, perform } from './actions.ts';
 import { apply, needsJournal } from './apply.ts';
-import { NO_CHANGES, enclosed } from './around.ts';
+import { enclosed } from './around.ts';
 import { type Plan, compare, listed, requireApplicable } from './compare.ts';
+import { exclusively } from './exclusive.ts';
 import { removeEmptyFolder } from './files.ts';
 import { closeGeneration, keep } from './generations.ts';
-import { select } from './graph.ts';
+import { loadKinds, select } from './graph.ts';
 import { type Journal, type Owner, acceptLaterEdits, readUnfinished } from './journal.ts';
-import { withLock } from './lock.ts';
 import { type Mode, hostInMode } from './mode.ts';
-import { removeAll } from './removal.ts';
-import type { Change, Kind, Kinds, Resource } from './resource.ts';
-import { type Context, type Run, recordChanges } from './run.ts';
+import type { Change, Kinds, Resource } from './resource.ts';
+import { type Run, recordChanges } from './run.ts';
 import { beginTransaction } from './transaction.ts';
 import { undoAfter } from './undo.ts';
 import { finishDecided, isReliedOn, mayFinish, runUnfinished } from './unfinished.ts';
@@ -34,8 +33,6 @@ export interface Session extends Run {
   converge(resources: Resource[]): Promise<Outputs>;
   /** For resources that nothing uses yet, such as downloads. They get no journal, and finish no killed run's. */
   prepare(resources: Resource[]): Promise<Outputs>;
-  /** Takes resources away, last first, in a mode that `removes`. A dry run only lists the changes. */
-  remove(resources: Resource[]): Promise<void>;
   /** For changes that no journal covers. A dry run only lists them. Gives what each gave, if it was done. */
   perform<T>(actions: Action<T>[]): Promise<(T | undefined)[]>;
 }
@@ -43,33 +40,22 @@ export interface Session extends Run {
 type Work<T> = (session: Session) => Promise<T>;
 
 export async function withEngine<T>(run: Run, kinds: Kinds, mode: Mode, work: Work<T>): Promise<T> {
-  if (mode.dryRun || mode.isRemote)
-    return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
-  requireRoot(run, mode);
+  if (mode.dryRun) return work(await openSession(mode.isPreview ? asUnprivileged(run) : run, kinds, mode));
   const { target } = run.host;
-  const earlier = run.result.changes.length;
-  try {
-    const value = await withLock(run.host, run, async () => {
-      if (mode.removes) return work(await openSession(run, kinds, mode));
-      await finishDecided(run, kinds, mode);
-      const session = await openSession(run, kinds, mode);
-      const outcome = await work(session);
-      if (!mode.filesOnly && !mode.keepsNoHistory && !session.unfinished()) await noteOutcome(run, kinds);
-      if (mode.hasStages) await closeGeneration(target, ownerOf(mode));
-      return outcome;
-    });
-    if (mode.isWhole) await markSuccess(run, mode);
-    if (!mode.keepsNoHistory) return value;
-    await target.remove(paths.RESULT_FILE);
-    for (const folder of [paths.LOCK_FOLDER, paths.RUN_FOLDER, paths.STATE_FOLDER])
-      await removeEmptyFolder(target, folder);
-    return value;
-  } catch (error) {
-    // Exit code 6 promises that the host is as it was.
-    if (!(error instanceof NodebootError) || error.exitCode !== 6 || run.result.changes.length === earlier) throw error;
-    const hint = `The changes were past undoing, and stay. ${error.hint}`;
-    throw new NodebootError('CHANGES_KEPT', error.message, hint, { cause: error });
-  }
+  const value = await exclusively(run, mode, async () => {
+    await finishDecided(run, kinds, mode);
+    const session = await openSession(run, kinds, mode);
+    const outcome = await work(session);
+    if (!mode.filesOnly && !mode.keepsNoHistory && !session.unfinished()) await noteOutcome(run, kinds);
+    if (mode.hasStages) await closeGeneration(target, ownerOf(mode));
+    return outcome;
+  });
+  if (mode.isWhole) await markSuccess(run, mode);
+  if (!mode.keepsNoHistory) return value;
+  await target.remove(paths.RESULT_FILE);
+  for (const folder of [paths.LOCK_FOLDER, paths.RUN_FOLDER, paths.STATE_FOLDER])
+    await removeEmptyFolder(target, folder);
+  return value;
 }
 
 const ownerOf = ({ command, inputs }: Mode): Owner => ({ command, inputs: checksumOf(inputs) });
@@ -89,7 +75,7 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
   const host = hostInMode(outer.host, mode);
   const run = { ...outer, host, author: { command: mode.command, ...outer.author } };
   const owner = ownerOf(mode);
-  let unfinished = mode.removes ? undefined : await readUnfinished(files, kinds);
+  let unfinished = await readUnfinished(files, kinds);
   const isInUse = unfinished !== undefined && (await isReliedOn(run, kinds, unfinished));
 
   const comparePlan: Session['compare'] = async (all) => {
@@ -153,13 +139,6 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
     return plan.view.outputs;
   };
 
-  const remove: Session['remove'] = async (all) => {
-    const loaded = await loadKinds(kinds, all);
-    const plan = { resources: select(all, loaded, mode), kinds: loaded, view: NO_CHANGES };
-    const work = (): Promise<void> => removeAll(run, kinds, mode, plan);
-    await (mode.dryRun ? work() : enclosed(run, loaded.values(), plan, work));
-  };
-
   return {
     ...outer,
     mode,
@@ -168,7 +147,6 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
     apply: applyPlan,
     converge: async (resources) => applyPlan(await comparePlan(resources)),
     prepare: (resources) => applyAside(run, kinds, mode, resources),
-    remove,
     perform: (actions) => perform(run, mode, actions),
   };
 }
@@ -183,11 +161,6 @@ export async function applyAside(run: Run, kinds: Kinds, mode: Mode, resources: 
   await enclosed(run, loaded.values(), plan, () => apply(run, plan, beginTransaction(run, {}, undefined), options));
   recordChanges(run, listed(plan.resources, options.done));
   return plan.view.outputs;
-}
-
-async function loadKinds(kinds: Kinds, resources: Resource[]): Promise<Map<string, Kind>> {
-  const names = [...new Set(resources.map(({ kind }) => kind))];
-  return new Map(await Promise.all(names.map(async (name) => [name, (await kinds.load(name))!] as const)));
 }
 
 /** The resources that change, and the proofs that they work. */
@@ -208,12 +181,6 @@ async function describe(run: Run, plan: Plan): Promise<Outputs> {
   recordChanges(run, changes);
   run.result.diff = (run.result.diff ?? '') + (await import('./describe.ts')).describeChanges(changes);
   return new Map();
-}
-
-export function requireRoot({ host }: Context, mode?: Mode): void {
-  if (mode?.dryRun || host.target.root !== '/' || host.system.isRoot()) return;
-  const hint = `Run it with sudo.${mode ? ' To try it without root, use --dry-run or --root DIR.' : ''}`;
-  throw new NodebootError('PREFLIGHT_FAILED', '[IsPrivilegedUser] nodeboot is not running as root', hint);
 }
 
 export async function markSuccess({ host: { target } }: Run, { successFile, spentFiles = [] }: Mode): Promise<void> {

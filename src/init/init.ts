@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
-import { type ModeOptions, installsIn, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
+import { type ModeOptions, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { tokenSpecsOf } from '../config/token-spec.ts';
@@ -79,7 +79,7 @@ async function catchUpWithCluster(
 
 async function installIfAsked(run: Run, given: Config, mode: Mode): Promise<CommandInputs> {
   warnOfUnusedSources(run.reporter, given);
-  if (!wantsInstall(given) || !installsIn(mode)) return { config: given };
+  if (!wantsInstall(given)) return { config: given };
   const { installBeforeNode } = await import('../install/install.ts');
   const [config, installing] = await installBeforeNode(run, given, mode, {
     // A mistake in the config should not cost a download.

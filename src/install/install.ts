@@ -1,5 +1,5 @@
 import { type Config, configOfLayers } from '../config/config.ts';
-import { detectsInstall, installCommandMode, installMode } from '../config/mode.ts';
+import { detectsInstall, installCommandMode, installMode, installsIn } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import type { Action } from '../engine/actions.ts';
 import { type DryRunOption, type Mode, hostInMode } from '../engine/mode.ts';
@@ -94,6 +94,7 @@ function preloadClients({ host }: Run): Action {
 
 /** The cluster is trusted and asked for its version first, so a wrong token or pin leaves the host as it was. */
 export async function installForJoin(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
+  if (!installsIn(mode)) return undefined;
   const askCluster = async (session: Session): Promise<Fields | undefined> => {
     const { connecting } = await beginConnection(session, await requestNode({ ...session, mode }, config));
     return (await connecting)?.settings.clusterConfig;
@@ -109,6 +110,7 @@ export async function installBeforeNode(
   mode: Mode,
   options: InstallOptions,
 ): Promise<[Config, Installing | undefined]> {
+  if (!installsIn(mode)) return [config, undefined];
   const installation = await installSoftware(run, config, mode, options);
   return [withImagesOfBundle(config, installation), detectsInstall(mode) ? undefined : installingOf(installation)];
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
-import { type ModeOptions, impliesControlPlane, installsIn, modeOf, namesControlPlane } from '../config/mode.ts';
+import { type ModeOptions, impliesControlPlane, modeOf, namesControlPlane } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { HEARTBEAT } from '../engine/ids.ts';
 import type { Mode } from '../engine/mode.ts';
@@ -74,6 +74,6 @@ function withoutControlPlane({ reporter }: Run, config: Config): Config {
 
 async function installIfAsked(run: Run, config: Config, mode: Mode): Promise<Installing | undefined> {
   warnOfUnusedSources(run.reporter, config);
-  if (!wantsInstall(config) || !installsIn(mode)) return undefined;
+  if (!wantsInstall(config)) return undefined;
   return (await import('../install/install.ts')).installForJoin(run, config, mode);
 }

@@ -24,6 +24,8 @@ export interface NodeRequest {
   existing: ExistingNode;
   role: Role;
   mode: Mode;
+  /** The runtime and the init system are asked about the kubelet. */
+  isLive: boolean;
   patches: Patch[];
   /** A merge patch for the cluster's kubelet config, from rollouts that were narrowed to this node. */
   selectedConfig?: Fields;

@@ -1,7 +1,7 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import type { Layer } from '../config/layers.ts';
-import { ignoredChecksOf, replacesStoredOptions } from '../config/mode.ts';
+import { ignoredChecksOf, needsRunningHost, replacesStoredOptions } from '../config/mode.ts';
 import { nodeDocumentOf, nodeSpecOf } from '../config/node-spec.ts';
 import { storedOptions } from '../config/print.ts';
 import { changesInputs, mergeWithStored } from '../config/stored.ts';
@@ -31,6 +31,7 @@ export async function requestNode(run: Run & { mode: Mode }, given: Config, aske
     existing,
     role: isControlPlane ? 'control-plane' : (asked ?? existing.role ?? 'worker'),
     mode,
+    isLive: needsRunningHost(mode),
     selectedConfig: identity && state?.selectedConfig,
     patches: folder ? await (await import('./patches.observe.ts')).readNodePatches(run, config, folder) : [],
   };

@@ -3,8 +3,9 @@ import { commandMode } from '../config/mode.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type Confirm, planAskApply } from '../engine/confirm.ts';
+import { exclusively, requireRoot } from '../engine/exclusive.ts';
+import { removeResources } from '../engine/removal.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { requireRoot, withEngine } from '../engine/session.ts';
 import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { normalizeNodeName } from '../kubelet/node-name.ts';
 import { RESOURCE_KINDS, resource } from '../registry/kinds.ts';
@@ -28,8 +29,7 @@ export async function remove(
   const { remove: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
   const question = (): string => `Remove ${given.node} from the cluster for good? Its pods are started elsewhere.`;
   const consent = { confirm, assumeYes, what: 'The removal', question };
-  const removal = commandMode(config, 'remove', { removes: true, isRemote: kubeconfig !== undefined });
-  return planAskApply<Result>(context, removal, consent, async (context, mode, planned) => {
+  return planAskApply<Result>(context, commandMode(config, 'remove'), consent, async (context, mode, planned) => {
     if (planned && !planned.changed) return planned;
     return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
       const text = requireArgument(given.node, 'node', 'remove worker-3');
@@ -41,9 +41,10 @@ export async function remove(
       run.result.checks =
         planned?.checks ?? ignoreFailures(await checkAlive(run, api, dead), given.ignorePreflightErrors ?? []);
       enforce(run.result.checks, run.reporter);
-      await withEngine(run, RESOURCE_KINDS, mode, (session) =>
-        session.remove([resource('dead-node', name, { ...dead, kubeconfig })]),
-      );
+      const removal = (): Promise<void> =>
+        removeResources(run, RESOURCE_KINDS, mode, [resource('dead-node', name, { ...dead, kubeconfig })]);
+      // A cluster that a kubeconfig names has nothing to do with this host.
+      await (kubeconfig === undefined ? exclusively(run, mode, removal) : removal());
     });
   });
 }

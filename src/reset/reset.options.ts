@@ -1,4 +1,5 @@
 import {
+  IGNORED_CHECKS,
   LIST,
   type OptionRule,
   TIMEOUT_OPTION,
@@ -16,7 +17,7 @@ export const RESET_OPTIONS: OptionRule[] = [
   rule('--cert-dir <folder>', 'certificatesDir', 'the certificates (default: /etc/kubernetes/pki)'),
   rule('--cleanup-tmp-dir', 'cleanupTmpDir', 'also empty /etc/kubernetes/tmp'),
   rule('--skip-phases <phases>', 'skipPhases', 'preflight, remove-etcd-member or cleanup-node', LIST),
-  rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', 'checks whose failure is only a warning', LIST),
+  rule('--ignore-preflight-errors <checks>', 'ignorePreflightErrors', IGNORED_CHECKS, LIST),
   own('--uninstall', 'uninstall', 'also remove the software that nodeboot installed'),
   own('--keep-etcd-data', 'keepEtcdData', "set etcd's data aside, even if this member cannot leave its cluster"),
   own('--discard-etcd-data', 'discardEtcdData', "delete etcd's data, even if it is the last copy or cannot leave"),

@@ -2,8 +2,9 @@ import type { Config } from '../config/config.ts';
 import { resetMode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type Confirm, requireConsent } from '../engine/confirm.ts';
+import { exclusively, requireRoot } from '../engine/exclusive.ts';
+import { removeResources } from '../engine/removal.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
-import { requireRoot, withEngine } from '../engine/session.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { NodebootError } from '../support/errors.ts';
 import { RESET_BACKUPS_FOLDER } from '../support/paths.ts';
@@ -49,15 +50,16 @@ export async function reset(config: Config, context: Context, options: ResetOpti
     await requireConsent(options.confirm, ends ? `${warning} ${question}` : question, 'The reset', '--force');
   }
   return runCommand(context, timeoutMs, (run) =>
-    withEngine(run, RESOURCE_KINDS, mode, async (session) => {
-      const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(session, spec);
-      const ends = await isLast(session);
+    exclusively(run, mode, async () => {
+      const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
+      const ends = await isLast(run);
       if (ends) run.reporter.warn(warning);
       const keeps = (ends && !discardEtcdData) || (keepEtcdData && !mode.onlyChecks);
       const kept = keeps
-        ? await (await import('./keep-last-copy.apply.ts')).keepLastCopy(session, config, keepEtcdData)
+        ? await (await import('./keep-last-copy.apply.ts')).keepLastCopy(run, mode, config, keepEtcdData)
         : undefined;
-      await session.remove(resetResources(await readFootprint(session, uninstalls), spec, kept?.suffix));
+      const resources = resetResources(await readFootprint(run, uninstalls), spec, kept?.suffix);
+      await removeResources(run, RESOURCE_KINDS, mode, resources);
       return {
         left: [...(kept ? describeKept(kept) : []), ...left],
         ...(kept && !kept.suffix && { backup: kept.path }),

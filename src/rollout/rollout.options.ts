@@ -1,4 +1,4 @@
-import { LIST, type OptionRule, TIMEOUT_OPTION, YES_OPTION, IGNORED_CHECKS, own } from '../config/options.ts';
+import { LIST, type OptionRule, TIMEOUT_OPTION, YES_OPTION, IGNORED_HOST_CHECKS, own } from '../config/options.ts';
 
 export const ROLLOUT_OPTIONS: OptionRule[] = [
   own('VERSION', 'rollout.kubernetesVersion', 'the version to upgrade to'),
@@ -16,7 +16,7 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
     'take an alpha, a beta or a release candidate',
   ),
   own('--allow-release-candidate-upgrades', 'rollout.allowRCUpgrades', 'take a release candidate'),
-  own('--ignore-preflight-errors <checks>', 'rollout.ignorePreflightErrors', IGNORED_CHECKS, LIST),
+  own('--ignore-preflight-errors <checks>', 'rollout.ignorePreflightErrors', IGNORED_HOST_CHECKS, LIST),
   { ...TIMEOUT_OPTION, description: 'for each of the preparation, the drain and the change of a node (default: 10m)' },
 ];
 

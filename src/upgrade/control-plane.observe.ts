@@ -59,7 +59,7 @@ export async function observeControlPlane(
     certificates: await embeddedOrOwnFile(run, leaves),
     keepsEtcd: !etcd,
     renews: request.certificateRenewal !== false,
-    movesKubeconfig: request.mode.movesKubeconfig,
+    movesKubeconfig: request.movesKubeconfig,
     observedAt: Date.now(),
   };
 

@@ -1,8 +1,9 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
-import { type UpgradeMode, upgradeMode } from '../config/mode.ts';
+import { ignoredChecksOf, upgradeMode } from '../config/mode.ts';
+import type { Mode } from '../engine/mode.ts';
 import { type InstallSpec, installSpecOf, wantsInstall } from '../install/install-spec.ts';
-import { type SettingsChange } from './settings-change.ts';
+import type { SettingsChange } from './settings-change.ts';
 import type { UpgradeStep } from './upgrade.options.ts';
 
 type Sections = NonNullable<Documents['UpgradeConfiguration']>;
@@ -13,7 +14,10 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
   Pick<NonNullable<Documents['NodebootConfiguration']>, 'overwriteEdits' | 'keepKubeletCommand' | 'assumeYes'> & {
     step: UpgradeStep;
     config: Config;
-    mode: UpgradeMode;
+    mode: Mode;
+    /** `ignorePreflightErrors`, and all others too in a run without the preflight phase. */
+    ignoredChecks: string[];
+    movesKubeconfig: boolean;
     /** An administrator's, in place of this node's own. */
     kubeconfig?: string;
     /** Given when the node's software is upgraded too. */
@@ -29,20 +33,25 @@ export function upgradeSpecOf(
   step: UpgradeStep,
   { kubeconfig, phase }: { kubeconfig?: string; phase?: string } = {},
 ): UpgradeSpec {
-  const mode = upgradeMode(config, step, phase);
+  const { installs, movesKubeconfig, ...mode } = upgradeMode(config, step, phase);
   const { documents } = config;
   const { overwriteEdits, keepKubeletCommand, assumeYes } = documents.NodebootConfiguration ?? {};
   const { [step]: section, apply } = documents.UpgradeConfiguration ?? {};
-  return {
+  const given: Sections['apply'] & Sections['diff'] = {
     patches: step === 'node' ? undefined : apply?.patches,
     ...section,
+  };
+  return {
+    ...given,
     overwriteEdits,
     keepKubeletCommand,
     assumeYes,
     step,
     config,
     mode,
+    ignoredChecks: ignoredChecksOf(mode, given.ignorePreflightErrors ?? []),
+    movesKubeconfig,
     kubeconfig,
-    install: mode.installs && wantsInstall(config) ? installSpecOf(config) : undefined,
+    install: installs && wantsInstall(config) ? installSpecOf(config) : undefined,
   };
 }

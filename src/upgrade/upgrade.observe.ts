@@ -1,6 +1,5 @@
 // Reads and checks everything that an upgrade of this node depends on.
 import { askCluster } from '../cluster/admin-api.ts';
-import { ALL_PHASES } from '../config/phases.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import type { Session } from '../engine/session.ts';
@@ -58,7 +57,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   );
   let request: NodeRequest = { ...(await requestUpgrade(session, spec, existing, base)), selectedConfig };
   // Whichever phases run, they concern the running host.
-  let detected = await detectHost(session, { ...request, mode: { ...request.mode, phases: ALL_PHASES } });
+  let detected = await detectHost(session, { ...request, isLive: true });
 
   const from = running.kubernetesVersion;
   const { install } = spec;

@@ -1,6 +1,6 @@
 import { phaseOptions } from '../config/cluster-options.ts';
 import {
-  IGNORED_CHECKS,
+  IGNORED_HOST_CHECKS,
   KEEP_COMMAND_OPTION,
   LIST,
   OVERWRITE_OPTION,
@@ -21,7 +21,7 @@ const version = (step: UpgradeStep): OptionRule =>
 
 const checking = (step: UpgradeStep): OptionRule[] => [
   rule('--etcd-upgrade', `${step}.etcdUpgrade`, 'upgrade etcd too (default: true)'),
-  rule('--ignore-preflight-errors <checks>', `${step}.ignorePreflightErrors`, IGNORED_CHECKS, LIST),
+  rule('--ignore-preflight-errors <checks>', `${step}.ignorePreflightErrors`, IGNORED_HOST_CHECKS, LIST),
   rule('--dry-run', `${step}.dryRun`, 'show the changes, and make none'),
   OVERWRITE_OPTION,
   KEEP_COMMAND_OPTION,

@@ -1,4 +1,3 @@
-import { needsRunningHost } from '../../config/mode.ts';
 import type { Run } from '../../engine/run.ts';
 import type { Host } from '../../host/host.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
@@ -17,9 +16,8 @@ export interface DetectedHost extends Detected {
 }
 
 /** Detects, all at once, whatever the request does not give, and puts the facts into the run's result. */
-export function detectHost(run: Run, { spec: { given }, mode, installing }: NodeRequest): Promise<DetectedHost> {
+export function detectHost(run: Run, { spec: { given }, isLive, installing }: NodeRequest): Promise<DetectedHost> {
   const { host } = run;
-  const isLive = needsRunningHost(mode);
   return run.timed('detect', async () => {
     const nodeName = detectNodeName(host, given.nodeName);
     const kubelet = detectKubelet(host, given.kubeletVersion);

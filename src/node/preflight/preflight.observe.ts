@@ -1,4 +1,4 @@
-import { needsKubelet, needsRunningHost } from '../../config/mode.ts';
+import { needsKubelet } from '../../config/mode.ts';
 import { type Mode, isInMode } from '../../engine/mode.ts';
 import type { Run } from '../../engine/run.ts';
 import { enforce, ignoreFailures, tolerateFailures } from '../../health/preflight.ts';
@@ -34,7 +34,7 @@ export async function runPreflight(
   pending: PreflightInputs | Promise<PreflightInputs> = { settings: request.existing.settings },
 ): Promise<ObservedNode> {
   const { mode } = request;
-  if (mode.isPreview || !needsRunningHost(mode)) return checkOnce(run, request, detected, await pending);
+  if (mode.isPreview || !request.isLive) return checkOnce(run, request, detected, await pending);
 
   let host = detected;
   let inputs: PreflightInputs | undefined;

@@ -41,7 +41,12 @@ async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVer
   if (doubts?.length) run.reporter.warn(doubtfulWarning(file, doubts));
   run.result.nodeName = found.state.nodeName;
   return {
-    ...{ file, kind: 'backup', checksum, snapshotBytes, createdAt, clusterId },
+    file,
+    kind: 'backup',
+    checksum,
+    snapshotBytes,
+    createdAt,
+    clusterId,
     caPins: caPinsOf(files, cluster.certificatesDir),
     clusterName: cluster.clusterName,
     endpoint: cluster.controlPlaneEndpoint ?? joinHostPort(found.address, found.port),

@@ -40,18 +40,9 @@ export async function checkWrites({ signal }: Run, api: Api, nodeName: string): 
       const [, dead, denying] =
         /failed calling webhook "([^"]+)"|admission webhook "([^"]+)" denied/.exec(error.message) ?? [];
       const webhook = dead ?? (body ? undefined : denying);
-      return webhook
-        ? [
-            [
-              webhook,
-              fail(
-                WEBHOOK_CHECK,
-                `The webhook ${webhook} would stop the change of ${what}. ${error.message}`,
-                WEBHOOK_HINT,
-              ),
-            ],
-          ]
-        : [];
+      if (!webhook) return [];
+      const message = `The webhook ${webhook} would stop the change of ${what}. ${error.message}`;
+      return [[webhook, fail(WEBHOOK_CHECK, message, WEBHOOK_HINT)]];
     }
   };
   const refusals = await Promise.all([

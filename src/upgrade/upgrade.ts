@@ -55,7 +55,7 @@ export async function upgradeApply(
       `Upgrade the cluster from ${from} to ${to}, and restart this control plane?`,
   };
   return planAskApply<NodeUpgradeResult>(context, spec.mode, consent, (own, mode) =>
-    runUpgrade(own, { ...spec, mode: { ...spec.mode, ...mode } }),
+    runUpgrade(own, { ...spec, mode }),
   );
 }
 

@@ -4,8 +4,10 @@ import { parseYamlFields } from '../../src/support/yaml.ts';
 import { watchUpdates } from './commands.js';
 import { configText } from './config-text.js';
 import { pass } from './fake-clock.js';
-import { fakeCluster, outcome } from './fake-control-plane.js';
-import { configMap } from './fake-upgrade.js';
+import { CERTIFICATE_KEY, ENDPOINT, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
+import { fakeMirror } from './fake-mirror.js';
+import { stockMachine } from './fake-stock.js';
+import { configMap, succeed } from './fake-upgrade.js';
 
 export const UPDATE_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
 export const RECORD = configMap('nodeboot-rollout');
@@ -94,3 +96,22 @@ export const setBudget = (api, disruptionsAllowed) =>
     metadata: { name: 'web', namespace: 'default' },
     status: { expectedPods: 1, disruptionsAllowed },
   });
+
+/** A cluster of 1.33.4 whose software nodeboot has installed. */
+export async function installedCluster(t, ...names) {
+  const [world, mirror, machines] = [fakeWorld(t), await fakeMirror(), {}];
+  const cp1 = (machines.cp1 = await stockMachine(world, 'cp1', mirror, {
+    '/srv/cluster.yaml': configText({ Cluster: { encryptionAlgorithm: 'ECDSA-P256' } }),
+  }));
+  const ofInit = `--control-plane-endpoint ${ENDPOINT} --upload-certs --certificate-key ${CERTIFICATE_KEY}`;
+  const made = await succeed(cp1, `init --config /srv/cluster.yaml --install --kubernetes-version 1.33.4 ${ofInit}`);
+  for (const name of names) {
+    const line = name.startsWith('cp') ? made.controlPlaneJoinCommand : made.joinCommand;
+    await succeed(
+      (machines[name] = await stockMachine(world, name, mirror)),
+      `${line.replace('nodeboot ', '')} --install`,
+    );
+  }
+  await world.settle();
+  return withDaemons(t, { world, ...machines });
+}

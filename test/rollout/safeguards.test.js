@@ -2,9 +2,9 @@
 import test from 'ava';
 import { argList, configText } from '../helpers/config-text.js';
 import { haCluster } from '../helpers/fake-ha.js';
-import { marksIn, rolloutCluster, rolloutOf } from '../helpers/fake-rollout.js';
+import { installedCluster, marksIn, rolloutCluster, rolloutOf } from '../helpers/fake-rollout.js';
 import { ENCRYPTING } from '../helpers/fake-secrets.js';
-import { API_SERVER, assertRefused, resultOf, settingsIn, succeed } from '../helpers/fake-upgrade.js';
+import { API_SERVER, assertRefused, editSettings, resultOf, settingsIn, succeed } from '../helpers/fake-upgrade.js';
 
 const AUDIT = { name: 'audit', hostPath: '/srv/audit', mountPath: '/audit', pathType: 'Directory' };
 const namesIn = (api, list) => settingsIn(api).apiServer[list]?.map(({ name }) => name);
@@ -57,6 +57,14 @@ test.serial('a threshold that a node is past already is refused, by a rollout, a
   await assertRefused(t, w1, 'join', /\[Eviction\]/);
   t.regex(JSON.stringify(await resultOf(w1, 'daemon pass')), /\[Eviction\]/);
   t.notRegex(w1.read('/var/lib/kubelet/config.yaml'), /99\.9/);
+});
+
+test.serial('a check that the rollout is told to ignore stops neither the downloads nor the update', async (t) => {
+  const { cp1 } = await installedCluster(t);
+  await editSettings(cp1, { featureGates: { CPUManager: true } }, 'kube-proxy');
+  await assertRefused(t, cp1, 'rollout 1.34.3 --yes', /\[RemovedSettings\]/);
+  await succeed(cp1, 'rollout 1.34.3 --yes --ignore-preflight-errors RemovedSettings');
+  t.is(cp1.kubeletVersion, '1.34.3');
 });
 
 test.serial('with drift: report, an update fails and names the edit that it would replace', async (t) => {

@@ -1,16 +1,13 @@
 // Revisions, and going back to one, on fake machines.
 import test from 'ava';
-import { argList, configText } from '../helpers/config-text.js';
+import { argList } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
-import { CERTIFICATE_KEY, ENDPOINT, fakeWorld } from '../helpers/fake-control-plane.js';
 import { haCluster } from '../helpers/fake-ha.js';
-import { fakeMirror } from '../helpers/fake-mirror.js';
 import * as fake from '../helpers/fake-rollout.js';
 import { ENCRYPTING, ENCRYPTION_FILE, encryptionConfig } from '../helpers/fake-secrets.js';
-import { stockMachine } from '../helpers/fake-stock.js';
 import * as upgrade from '../helpers/fake-upgrade.js';
 
-const { maxPodsOf, rolloutCluster, rolloutOf } = fake;
+const { installedCluster, maxPodsOf, rolloutCluster, rolloutOf } = fake;
 const { assertRefused, clusterVersions, during, editSettings, resultOf, settingsIn, succeed, tagOf } = upgrade;
 const UNDO = 'rollout undo --yes';
 
@@ -18,25 +15,6 @@ const historyOf = async (machine) =>
   (await succeed(machine, 'rollout history')).revisions.map(({ number, author, changed }) =>
     [number, author?.command ?? 'outside', ...changed].join(' '),
   );
-
-/** A cluster of 1.33.4 whose software nodeboot has installed. */
-async function installedCluster(t, ...names) {
-  const [world, mirror, machines] = [fakeWorld(t), await fakeMirror(), {}];
-  const cp1 = (machines.cp1 = await stockMachine(world, 'cp1', mirror, {
-    '/srv/cluster.yaml': configText({ Cluster: { encryptionAlgorithm: 'ECDSA-P256' } }),
-  }));
-  const ofInit = `--control-plane-endpoint ${ENDPOINT} --upload-certs --certificate-key ${CERTIFICATE_KEY}`;
-  const made = await succeed(cp1, `init --config /srv/cluster.yaml --install --kubernetes-version 1.33.4 ${ofInit}`);
-  for (const name of names) {
-    const line = name.startsWith('cp') ? made.controlPlaneJoinCommand : made.joinCommand;
-    await succeed(
-      (machines[name] = await stockMachine(world, name, mirror)),
-      `${line.replace('nodeboot ', '')} --install`,
-    );
-  }
-  await world.settle();
-  return fake.withDaemons(t, { world, ...machines });
-}
 
 const kubeletsOf = ({ machines }) => machines.map(({ kubeletVersion }) => kubeletVersion);
 

@@ -82,8 +82,8 @@ export function tlsOptionsOf(access: Access): ConnectionOptions {
   return {
     // An empty list spares the time that loading the built-in authorities takes.
     ca: insecure ? [] : ca,
-    // As in Go, a trusted CA need not be a root.
-    allowPartialTrustChain: true,
+    // As in Go, a trusted CA need not be a root. Setting this loads the built-in authorities too.
+    allowPartialTrustChain: !insecure,
     rejectUnauthorized: !insecure,
     cert: certificate,
     key,

@@ -29,8 +29,8 @@ export interface Dependencies {
   publish(): void;
 }
 
-// A member has many more files to look at than a host that waits for its config, and less reason to hurry.
-const POLL_MS = { member: 2500, other: 1000 };
+// A host that waits for its config has few files to look at, and the most reason to hurry.
+const POLL_MS = { waiting: 100, joining: 1000, held: 1000, member: 2500 };
 // Files that have not changed for this long are taken to be complete.
 const SETTLE_MS = 300;
 // A run that was killed leaves its claim on the lock behind, so the wait for a release has an end.
@@ -57,7 +57,7 @@ export async function supervise(deps: Dependencies, state: DaemonState, watch: s
     const backoffMs = Math.min(500 * 2 ** tries, LONGEST_BACKOFF_MS, intervalMs);
     const delayMs = { soon: backoffMs, interval: intervalMs, change: Infinity }[next];
     const seen = new Map(watch.map((path) => [path, before.get(path) ?? deps.signatureOf(path)]));
-    const pollMs = POLL_MS[daemon?.phase === 'member' ? 'member' : 'other'];
+    const pollMs = POLL_MS[daemon?.phase ?? 'joining'];
     // A fleet that booted together must not call on its API server together.
     const jittered = delayMs * (0.75 + Math.random() / 2);
     const untilDue = Math.max((outcome.daemon?.dueAt ?? Infinity) - Date.now(), SHORTEST_WAIT_MS);

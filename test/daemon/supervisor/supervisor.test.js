@@ -55,6 +55,12 @@ test('a lasting failure waits for a watched file to settle, or for SIGHUP', asyn
   t.deepEqual(await reconcileTimes(() => outcome('change', false), 9_000_000, events), [0, 3_000_600, 5_000_600]);
 });
 
+test('a host that waits for its config joins as soon as that has settled', async (t) => {
+  const waiting = { ok: true, daemon: { ...outcome('change').daemon, phase: 'waiting' } };
+  const events = { 5050: (files) => void (files.a = 'config') };
+  t.deepEqual(await reconcileTimes(() => waiting, 9000, events), [0, 5400]);
+});
+
 test('a change during a reconcile is not missed', async (t) => {
   const reconcile = (_, files) => ((files.a = 'written'), outcome('change'));
   t.deepEqual(await reconcileTimes(reconcile, 60_000), [0, 1300]);

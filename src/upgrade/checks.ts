@@ -1,3 +1,4 @@
+import { ignoredChecksOf } from '../config/mode.ts';
 import { SNAPSHOT, newImages } from '../control-plane/pods.render.ts';
 import type { Plan } from '../engine/compare.ts';
 import { isInMode } from '../engine/mode.ts';
@@ -56,4 +57,4 @@ export async function stopBeforeDownloads(session: Session, upgrade: ObservedUpg
 
 // What the node's join was told to ignore counts only for the checks of the host, which have already applied it.
 const observedFindings = ({ findings, spec }: ObservedUpgrade): Finding[] =>
-  ignoreFailures(findings, spec.ignoredChecks);
+  ignoreFailures(findings, ignoredChecksOf(spec.mode, spec.ignorePreflightErrors ?? []));

@@ -1,7 +1,7 @@
 import { runSpecOf } from '../config/run-spec.ts';
 import { requireRoot } from '../engine/exclusive.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
-import { type Session } from '../engine/session.ts';
+import type { Session } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { warnOfUnusedSources } from '../install/install-spec.ts';
 import { withStore } from '../install/prune.apply.ts';

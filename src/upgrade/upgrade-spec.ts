@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
-import { ignoredChecksOf, upgradeMode } from '../config/mode.ts';
+import { upgradeMode } from '../config/mode.ts';
 import type { Mode } from '../engine/mode.ts';
 import { type InstallSpec, installSpecOf, wantsInstall } from '../install/install-spec.ts';
 import type { SettingsChange } from './settings-change.ts';
@@ -15,8 +15,6 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
     step: UpgradeStep;
     config: Config;
     mode: Mode;
-    /** `ignorePreflightErrors`, and all others too in a run without the preflight phase. */
-    ignoredChecks: string[];
     movesKubeconfig: boolean;
     /** An administrator's, in place of this node's own. */
     kubeconfig?: string;
@@ -37,19 +35,15 @@ export function upgradeSpecOf(
   const { documents } = config;
   const { overwriteEdits, keepKubeletCommand, assumeYes } = documents.NodebootConfiguration ?? {};
   const { [step]: section, apply } = documents.UpgradeConfiguration ?? {};
-  const given: Sections['apply'] & Sections['diff'] = {
+  return {
     patches: step === 'node' ? undefined : apply?.patches,
     ...section,
-  };
-  return {
-    ...given,
     overwriteEdits,
     keepKubeletCommand,
     assumeYes,
     step,
     config,
     mode,
-    ignoredChecks: ignoredChecksOf(mode, given.ignorePreflightErrors ?? []),
     movesKubeconfig,
     kubeconfig,
     install: installs && wantsInstall(config) ? installSpecOf(config) : undefined,

@@ -66,18 +66,15 @@ async function requestOf({ host }: Context, rollout: Rollout, source?: InstallSp
   const change = changeOf(rollout);
   const { timeoutMs, ignoredChecks } = rollout.pace;
   const { role } = await readExistingNode(host.target);
-  // Whichever control plane is first stores the version.
-  const step = role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node';
-  const documents = {
-    NodebootConfiguration: { timeout: `${timeoutMs}ms` },
-    UpgradeConfiguration: { [step]: { ignorePreflightErrors: ignoredChecks } },
-  };
+  const config = configOfDocuments('upgrade', { NodebootConfiguration: { timeout: `${timeoutMs}ms` } }, 'the rollout');
   return {
-    ...upgradeSpecOf(configOfDocuments('upgrade', documents, 'the rollout'), step),
+    // Whichever control plane is first stores the version.
+    ...upgradeSpecOf(config, role === 'control-plane' && change.kubernetesVersion ? 'apply' : 'node'),
     // The rollout's command has already checked whether the version is a release.
     allowExperimentalUpgrades: true,
     change,
     install: kubeletVersionAfter(change) ? source : undefined,
+    ignorePreflightErrors: ignoredChecks,
   };
 }
 

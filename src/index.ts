@@ -46,4 +46,5 @@ export type { Files } from './host/files.ts';
 export type { Host } from './host/host.ts';
 export type { InitSystem } from './host/init-system.ts';
 export type { SystemInfo } from './host/system.ts';
+export type { Warning, WarningCode } from './support/warning-codes.ts';
 export type { Reporter } from './support/reporter.ts';

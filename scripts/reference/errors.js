@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import ts from 'typescript';
+import { WARNING_CODES } from '../../src/support/warning-codes.ts';
 import { code, page, table } from './markdown.js';
 
 const SOURCE = 'src/support/error-codes.ts';
@@ -13,6 +14,12 @@ export function errorsPage() {
     SOURCE,
     'With `-o json`, a failure has one of these in `error.code`. [Troubleshooting](../troubleshooting.md#exit-codes) says which exit codes are worth another try.',
     table(['Code', 'Exit', 'Cause', 'Remedy'], properties.map(rowOf)),
+    '## Warnings',
+    'With `-o json`, each of `warningDetails` has one of these in `code`.',
+    table(
+      ['Code', 'Meaning'],
+      Object.entries(WARNING_CODES).map(([name, meaning]) => [code(name), meaning]),
+    ),
   );
 }
 

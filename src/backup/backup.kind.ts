@@ -47,12 +47,15 @@ export const kind: Kind<WantedBackup, Change & ObservedBackup & { drafts: Draft[
     if (!makesFolder || (await host.target.stat(folder))) await requireOutputFile(view, id, 'backup', looksLikeBackup);
     const { contents, dbBytes } = await observeBackup(view, cluster);
     if (dbBytes === undefined)
-      reporter.warn('The cluster has an external etcd, whose data is not in the backup. Back that up where it runs.');
+      reporter.warn(
+        'The cluster has an external etcd, whose data is not in the backup. Back that up where it runs.',
+        'BACKUP_INCOMPLETE',
+      );
     const { clusterId, caPins, doubts = [] } = contents;
     const sound = doubts.length === 0;
     const file = sound ? id : ifDoubtful || id;
     await requireReplaceable(host, file, contents);
-    for (const doubt of doubts) reporter.warn(`The backup is doubtful. ${doubt}.`);
+    for (const doubt of doubts) reporter.warn(`The backup is doubtful. ${doubt}.`, 'BACKUP_INCOMPLETE');
 
     const bytes = contents.files.reduce((sum, { content }) => sum + content.length + 1024, dbBytes ?? 0);
     const files = contents.files.map(({ path }) => path);

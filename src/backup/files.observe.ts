@@ -32,6 +32,7 @@ export async function collectFiles(run: Run, certificatesDir: string, patchesDir
     if (data.length > MAX_FILE_BYTES || !isUtf8(data))
       return void run.reporter.warn(
         `${path} is not in the backup, which holds only text of up to ${formatSize(MAX_FILE_BYTES)}. Keep a copy of it.`,
+        'BACKUP_INCOMPLETE',
       );
     if ((bytes += data.length) > MAX_FILES_BYTES || found.size >= MAX_FILES) {
       const message = `With ${path}, the files to back up are more than ${MAX_FILES} or ${formatSize(MAX_FILES_BYTES)}`;

@@ -38,7 +38,7 @@ async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVer
 
   const { createdAt, clusterId, doubts, files } = found;
   const { cluster } = found.record;
-  if (doubts?.length) run.reporter.warn(doubtfulWarning(file, doubts));
+  if (doubts?.length) run.reporter.warn(doubtfulWarning(file, doubts), 'BACKUP_INCOMPLETE');
   run.result.nodeName = found.state.nodeName;
   return {
     file,

@@ -19,7 +19,7 @@ export function checkExpiration(config: Config, context: Context): Promise<Resul
   return runCommand(context, Infinity, async (run) => {
     const { leaves, authorities } = await findCertificates(config, run);
     for (const { message, hint } of authorities.flatMap((ca) => warningOfAuthority(ca) ?? []))
-      run.reporter.warn(`${message}. ${hint}`);
+      run.reporter.warn(`${message}. ${hint}`, 'CERTIFICATE_EXPIRING');
     return { certificates: leaves.map(describe), authorities: authorities.map(describe) };
   });
 }

@@ -108,7 +108,7 @@ export async function issueOrder(wanted: Credential, order: Order, key: string, 
   const issuer = signer ? ((await readPair(signer, step)) as KeyPair) : undefined;
   if (order.isReplacement && usedBy && !step.has(usedBy === 'kubelet' ? KUBELET_SERVICE : runningId(usedBy))) {
     const when = 'once it is restarted; a whole init or join does that';
-    step.reporter.warn(`${usedBy} has new certificates, and uses them ${when}.`);
+    step.reporter.warn(`${usedBy} has new certificates, and uses them ${when}.`, 'SETTING_PENDING');
   }
   return { key, certificate: await issue(order.subject, key, validityMs, issuer) };
 }

@@ -47,7 +47,8 @@ export function userKubeconfig(
     const caKey = (await readAuthority(path, files)).key;
     if (!caKey) throw unusable(`Without ${path}.key, nodeboot cannot sign`, 'Ask that CA, or give a --token.');
     await requireSoundClock(run, ca);
-    if (validityMs > YEAR_MS) run.reporter.warn('The certificate lasts more than a year, and cannot be revoked.');
+    if (validityMs > YEAR_MS)
+      run.reporter.warn('The certificate lasts more than a year, and cannot be revoked.', 'INSECURE');
     const key = await generateKey(encryptionAlgorithm);
     const subject = { commonName: user, organizations, usages: ['client' as const] };
     const certificate = await issue(subject, key, validityMs, { certificate: ca, key: caKey });

@@ -116,11 +116,11 @@ interface Choice {
 async function choose(run: Run, names: string[], config: Config): Promise<Choice> {
   const { leaves, authorities, certificatesDir } = await findCertificates(config, run);
   for (const { message, hint } of authorities.flatMap((ca) => warningOfAuthority(ca) ?? []))
-    run.reporter.warn(`${message}. ${hint}`);
+    run.reporter.warn(`${message}. ${hint}`, 'CERTIFICATE_EXPIRING');
   const journal = await readUnfinished(run.host.target, RESOURCE_KINDS);
   const isResumed = journal?.owner?.command === COMMAND;
   if (!config.documents.NodebootConfiguration?.renew?.ifDue) {
-    const chosen = named(names, leaves, (message) => run.reporter.warn(message));
+    const chosen = named(names, leaves, (message) => run.reporter.warn(message, 'CERTIFICATE_EXPIRING'));
     return { candidates: chosen, chosen, certificatesDir, isResumed };
   }
   const candidates = named(names, leaves, () => {}).filter(({ isReferenced }) => !isReferenced);

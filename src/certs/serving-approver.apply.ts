@@ -34,7 +34,8 @@ export async function approveServingCertificates(context: Context): Promise<obje
     if (hasCode(failure, 'INTERRUPTED')) return {};
     if (failure && (!(failure instanceof NodebootError) || failure.code === 'CONFIG_INVALID')) throw failure as Error;
     const cause = failure && !(failure instanceof TimedOut) ? messageOf(failure) : '';
-    if (cause && cause !== lastCause) context.reporter.warn(`No serving certificate is approved for now: ${cause}`);
+    if (cause && cause !== lastCause)
+      context.reporter.warn(`No serving certificate is approved for now: ${cause}`, 'RETRYING');
     lastCause = cause;
     await pauseAfter(failure, PAUSE_MS, context.signal).catch(() => {});
     if (context.signal?.aborted) return {};
@@ -96,7 +97,7 @@ async function decide(
     denial = await findDenial(csr, request, rules, lookup);
   } catch (error) {
     if (error instanceof NodebootError) throw error;
-    return reporter.warn(`The request ${what} is left for later: ${excerpt(messageOf(error))}`);
+    return reporter.warn(`The request ${what} is left for later: ${excerpt(messageOf(error))}`, 'RETRYING');
   }
   const condition = denial
     ? { type: 'Denied', reason: 'NodebootDenied', message: `Denied by nodeboot: ${denial}` }

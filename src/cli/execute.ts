@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { SUPERVISED } from '../daemon/report.ts';
 import { writeResultFile } from '../engine/result-file.ts';
 import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
@@ -6,6 +7,7 @@ import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
 import { createContext } from './context.ts';
 import type { Invocation } from './invocation.ts';
+import { createJsonTerminal } from './json-terminal.ts';
 import { type Terminal, createTerminal } from './terminal.ts';
 
 /** What a command does once its line has been parsed. */
@@ -37,7 +39,11 @@ export async function execute<R extends object>(
   const { json, verbose, root, rootfs } = presentation;
   const { stdout, stderr } = invocation;
   const { signal, exitCode: signalExitCode } = listenForSignals();
-  const terminal = createTerminal(stderr, process.env, verbose, signal);
+  // People read a terminal, and the daemon's journal.
+  const isForProgram = json && !stderr.isTTY && !process.env[SUPERVISED];
+  const terminal = isForProgram
+    ? createJsonTerminal(stderr, verbose, signal)
+    : createTerminal(stderr, process.env, verbose, signal);
   const context = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });
   // As after a chroot, a relative path starts at that root.
   if (rootfs) process.chdir('/');
@@ -54,7 +60,7 @@ export async function execute<R extends object>(
     const partial = resultOfFailure(thrown);
     terminal.settle();
     if (!json && partial) stdout.write(job.textOnFailure?.(partial as object) ?? '');
-    terminal.error(error.message, error.hint);
+    terminal.error(error.message, error.hint, error.code);
     if (thrown instanceof Error) terminal.debug(thrown.stack ?? '');
     const described = {
       code: error.code,

@@ -3,7 +3,9 @@ import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
 
 export interface Terminal extends Reporter {
-  error(message: string, hint: string): void;
+  /** `fields` say the same to a program. */
+  step(message: string, fields?: object): void;
+  error(message: string, hint: string, code: string): void;
   /** A bar beside the spinner, or else a line every few seconds. */
   progress: (what: string, done: number, total: number) => void;
   /** Keeps these lines up to date above the spinner. False, and nothing is shown, where there is no terminal. */
@@ -13,6 +15,8 @@ export interface Terminal extends Reporter {
   /** Asks a yes-or-no question. Anything but a yes is a no, and so is the end of the input. */
   confirm: (question: string) => Promise<boolean>;
 }
+
+export const PROGRESS_EVERY_MS = 5000;
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const COLOURS = { red: 31, yellow: 33, dim: 2 };
@@ -82,7 +86,7 @@ export function createTerminal(
       if (lively) {
         if (!spinner) spin();
         bar = ` ${what} [${'#'.repeat((30 * done) / total).padEnd(30)}] ${done}/${total}\u001B[K`;
-      } else if (performance.now() - progressAt > 5000) {
+      } else if (performance.now() - progressAt > PROGRESS_EVERY_MS) {
         progressAt = performance.now();
         print(`${what}: ${done} of ${total}`);
       }
@@ -94,9 +98,12 @@ export function createTerminal(
       return true;
     },
     settle,
-    confirm(question) {
+    async confirm(question) {
       settle();
-      return ask(question, signal);
+      process.stderr.write(`${question} [y/N] `);
+      const isYes = await readAnswer(signal);
+      if (!process.stdin.isTTY) process.stderr.write('\n');
+      return isYes;
     },
   };
 }
@@ -104,12 +111,10 @@ export function createTerminal(
 // A message may quote a server or a file, which must not get to steer the terminal.
 const clean = (text: string): string => abridge(maskSecrets(text)).replaceAll(/(?![\n\t])\p{Cc}/gu, '\uFFFD');
 
-async function ask(question: string, signal?: AbortSignal): Promise<boolean> {
+export async function readAnswer(signal?: AbortSignal): Promise<boolean> {
   const { createInterface } = await import('node:readline');
-  process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin, signal });
   const answer = await lines[Symbol.asyncIterator]().next();
   lines.close();
-  if (!process.stdin.isTTY) process.stderr.write('\n');
   return /^y(es)?$/i.test(String(answer.value ?? '').trim());
 }

@@ -16,7 +16,7 @@ export function addVersion(program: Command): void {
         const nodejs = nodeRelease(process.versions.node, Date.now());
         // Scripts take all of stdout for nodeboot's version.
         if (command.opts().output === 'text') context.reporter.step(`Node.js ${nodejs.version}`);
-        if (nodejs.pastEndOfLife) context.reporter.warn(endOfLifeWarning(nodejs));
+        if (nodejs.pastEndOfLife) context.reporter.warn(endOfLifeWarning(nodejs), 'UNSUPPORTED_VERSION');
         return { version: manifest.version, nodejs };
       },
       text: ({ version }) => `${version}\n`,

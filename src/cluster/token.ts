@@ -70,7 +70,7 @@ export async function deleteTokens(names: string[], context: Context, options: T
       const deletion = (): Promise<unknown> => retry(run, () => deleteAt(api, tokenPath(id), run.signal));
       if (await retry(run, () => find(api, tokenPath(id), run.signal)))
         await perform(run, options, [{ action: 'delete', target: `token/${id}`, perform: deletion }]);
-      else run.reporter.warn(`The cluster has no token ${id}.`);
+      else run.reporter.warn(`The cluster has no token ${id}.`, 'INPUT_UNUSED');
     }
     return {};
   });

@@ -32,7 +32,7 @@ export function migrate(config: Config, context: Context, path?: string): Promis
     if (present) {
       const copy = `${path}.${Date.now()}.bak`;
       await files.duplicate(path, copy);
-      run.reporter.warn(`${path} is replaced. It is kept as ${copy}`);
+      run.reporter.warn(`${path} is replaced. It is kept as ${copy}`, 'FILE_REPLACED');
     }
     await files.write(path, content, 0o600);
     recordChanges(run, [{ action: 'write', target: path }]);

@@ -38,7 +38,7 @@ export async function validate(config: Config, context: Context): Promise<{ kind
     const folder = nodeDocumentOf(own).patches?.directory;
     // An installer may check its config before it has copied the patches.
     const isComing = folder && !(await host.files.stat(folder));
-    if (isComing) reporter.warn(`The patches are not checked: ${folder} does not exist.`);
+    if (isComing) reporter.warn(`The patches are not checked: ${folder} does not exist.`, 'ASSUMED');
     enforce(validateConfig(own, installed, folder && !isComing ? await readPatches(context, folder) : []), reporter);
   }
   return { kinds };

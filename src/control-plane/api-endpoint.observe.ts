@@ -74,6 +74,6 @@ async function chooseAddress(run: Run, cluster: Cluster, choice: EndpointChoice)
   const hint = 'Name one with --apiserver-advertise-address; the first --service-cidr decides its family.';
   if (!mayAssume && run.host.target.root === '/') throw new NodebootError('PREFLIGHT_FAILED', message, hint);
   const value = family === 4 ? '192.0.2.1' : '2001:db8::1';
-  run.reporter.warn(`${message}; assuming ${value}. ${hint}`);
+  run.reporter.warn(`${message}; assuming ${value}. ${hint}`, 'ASSUMED');
   return { value, source: STATED_DEFAULT };
 }

@@ -57,7 +57,11 @@ export async function specifyControlPlane(run: Run, found: KnownParts): Promise<
   const spec = { ...inputs, record: startingRecord({ ...inputs, existing: recorded }, ca ?? '') };
   const behind = existing.hasRun && !ignoresRecord && versionBehind(spec, renderPods(spec, host.patches));
   const versions = `they run ${behind}, and not ${node.cluster.kubernetesVersion}`;
-  if (behind) run.reporter.warn(`The manifests are left as they are: ${versions}. See 'nodeboot upgrade node'.`);
+  if (behind)
+    run.reporter.warn(
+      `The manifests are left as they are: ${versions}. See 'nodeboot upgrade node'.`,
+      'SETTING_PENDING',
+    );
   return spec;
 }
 

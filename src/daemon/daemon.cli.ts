@@ -41,7 +41,7 @@ export function addDaemon(program: Command): void {
     .description('update the nodes that have missed a rollout; run by the daemon of a control plane');
   setJob(catchUp, () => ({
     async run(context, terminal) {
-      const progress = await (await import('../rollout/rollout.cli.ts')).progressOn(terminal, catchUp);
+      const progress = await (await import('../rollout/rollout.cli.ts')).progressOn(terminal);
       return (await import('../rollout/catch-up.ts')).rolloutCatchUp(context, progress);
     },
     text: () => '',

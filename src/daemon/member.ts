@@ -76,7 +76,7 @@ async function renewIfDue(run: Reconcile, { inputs: { NodebootConfiguration: own
     if (nextDueAt) dueBy(run, Date.parse(nextDueAt) + 1000);
   } catch (error) {
     if (!hasCode(error, 'RENEWAL_DEFERRED')) throw error;
-    run.reporter.warn(error.message);
+    run.reporter.warn(error.message, 'RETRYING');
     run.report.next = 'soon';
     // The backoff must not outlast a certificate that lives for minutes.
     const { leaves } = await findCertificates(config, run);
@@ -110,7 +110,7 @@ async function reconcileConfig(run: Reconcile, state: State): Promise<void> {
     if (wanted && error.exitCode === 6) await reject(host.target, wanted, error);
     await reconcileKubelet(run, configInUse(state), state).catch((other: unknown) => {
       if (!(other instanceof NodebootError)) throw other;
-      if (other.message !== error.message) run.reporter.warn(other.message);
+      if (other.message !== error.message) run.reporter.warn(other.message, 'RETRYING');
     });
     throw error;
   }

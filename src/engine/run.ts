@@ -13,6 +13,7 @@ import type { Reporter } from '../support/reporter.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
 import { timedOut, withDeadline } from '../support/waiting.ts';
+import type { Warning } from '../support/warning-codes.ts';
 
 /** Everything that a command uses of the world. */
 export interface Context {
@@ -44,6 +45,8 @@ export interface Result {
   flags: Record<string, string | string[]>;
   changes: { action: string; target: string }[];
   warnings: string[];
+  /** The same warnings, each with its code. */
+  warningDetails: Warning[];
   /** Milliseconds for each step. Steps may overlap. */
   timings: Record<string, number>;
   checks?: Finding[];
@@ -75,7 +78,7 @@ export const nodeKeyOf = (run: Run, name: string): Promise<NodeKey> =>
   run.keep(`key of ${name}`, async () => (await import('../pki/keys.ts')).createNodeKey(name));
 
 export function emptyResult(): Result {
-  return { changed: false, facts: {}, flags: {}, changes: [], warnings: [], timings: {} };
+  return { changed: false, facts: {}, flags: {}, changes: [], warnings: [], warningDetails: [], timings: {} };
 }
 
 const resultsOfFailures = new WeakMap<object, Result>();
@@ -103,7 +106,7 @@ export function runCommand<Extra extends object | void>(
   return withDeadline(context.signal, timeoutMs - (context.spentMs ?? 0), async (signal) => {
     try {
       const host = hostUntil(context.host, signal);
-      const reporter = collectWarnings(context, result.warnings);
+      const reporter = collectWarnings(context, result);
       const connect = withPlugins(context.connect, context.host.exec, signal);
       const extra = await timed('total', () =>
         work({ ...context, host, connect, reporter, signal, result, timed, keep }),
@@ -139,17 +142,18 @@ export function createKeeper(): { keep: Run['keep']; close: () => void } {
   };
 }
 
-function collectWarnings({ reporter, shownWarnings }: Context, warnings: string[]): Reporter {
+function collectWarnings({ reporter, shownWarnings }: Context, { warnings, warningDetails }: Result): Reporter {
   return {
     step: (message) => reporter.step(maskSecrets(message)),
     debug: (message) => reporter.debug(maskSecrets(message)),
     phase: (name) => reporter.phase?.(name),
     progress: (what, done, total) => reporter.progress?.(what, done, total),
-    warn(text) {
+    warn(text, code) {
       const message = abridge(maskSecrets(text));
       if (warnings.includes(message)) return;
       warnings.push(message);
-      if (!shownWarnings?.includes(message)) reporter.warn(message);
+      warningDetails.push({ code, message });
+      if (!shownWarnings?.includes(message)) reporter.warn(message, code);
     },
   };
 }

@@ -64,7 +64,7 @@ const ownerOf = ({ command, inputs }: Mode): Owner => ({ command, inputs: checks
 async function noteOutcome(run: Run, kinds: Kinds): Promise<void> {
   await kinds.afterRun(run).catch((error: unknown) => {
     if (!(error instanceof NodebootError)) throw error;
-    run.reporter.warn(`The next run notes this node's data and mounts. ${error.message}`);
+    run.reporter.warn(`The next run notes this node's data and mounts. ${error.message}`, 'RETRYING');
   });
 }
 
@@ -91,7 +91,7 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
   const applyPlan: Session['apply'] = async (plan) => {
     // All is compared before anything changes, so a refusal leaves the host untouched.
     requireApplicable(plan);
-    for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual);
+    for (const { manual } of plan.changes) if (manual) run.reporter.warn(manual, 'MANUAL_STEP');
     if (mode.dryRun) return describe(run, plan);
     if (unfinished && !isInUse && !plan.resumed && needsJournal(plan)) throw runUnfinished(unfinished);
     return enclosed(run, plan.kinds.values(), plan, () => transact(plan));

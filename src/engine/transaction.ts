@@ -60,7 +60,10 @@ export function beginTransaction(run: Run, header: Header, resumed: Journal | un
       const backup = journal && known?.existed && backupPathOf(journal.id, target);
       if (typeof backup === 'string' && found && !(await files.lstat(backup))) await files.duplicate(target, backup);
       if (found?.type === 'link' && change.action === 'write') {
-        run.reporter.warn(`${target} was a link to ${await files.readLink(target)}, and becomes a file of its own.`);
+        run.reporter.warn(
+          `${target} was a link to ${await files.readLink(target)}, and becomes a file of its own.`,
+          'FILE_REPLACED',
+        );
       }
       await changeFile(files, change, made ?? (change.action === 'write' ? change.content : undefined));
     },
@@ -73,7 +76,7 @@ export function beginTransaction(run: Run, header: Header, resumed: Journal | un
       });
       journal = undefined;
       await finishCommit(files, open).catch((error: unknown) =>
-        run.reporter.warn(`The next run clears this one's backups away. ${messageOf(error)}`),
+        run.reporter.warn(`The next run clears this one's backups away. ${messageOf(error)}`, 'LEFT_OVER'),
       );
     },
   };

@@ -26,7 +26,7 @@ export async function finishDecided(run: Run, kinds: Kinds, { filesOnly }: Mode)
     });
   const involved = await Promise.all(undoing.entries.map(({ kind }) => kinds.load(kind)));
   const doubts = await enclosed(run, involved, { resources: [], view: NO_CHANGES, resumed: undoing }, finish);
-  for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`);
+  for (const doubt of doubts) run.reporter.warn(`That run is undone, but ${doubt}`, 'LEFT_OVER');
 }
 
 /**

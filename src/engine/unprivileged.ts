@@ -12,7 +12,8 @@ export function asUnprivileged(run: Run): Run {
     (path: string): Promise<T> =>
       look(path).catch((error: Error) => {
         if (errnoOf(error.cause) !== 'EACCES') throw error;
-        if (!warned) run.reporter.warn(`Only root may read ${path}; such files are shown as if they did not exist.`);
+        if (!warned)
+          run.reporter.warn(`Only root may read ${path}; such files are shown as if they did not exist.`, 'ASSUMED');
         warned = true;
         return nothing;
       });

@@ -37,7 +37,7 @@ export const kind: Kind<EtcdSnapshot, Change & { isRequired: boolean }> = {
       const message = `No snapshot of etcd was taken. ${error.message}`;
       if (change?.isRequired) throw new NodebootError(error.code, message, `${error.hint} Nothing was changed.`);
       // The new settings may be what an etcd that is down needs.
-      step.reporter.warn(message);
+      step.reporter.warn(message, 'BACKUP_INCOMPLETE');
       return [];
     }
   },

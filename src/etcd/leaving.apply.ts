@@ -40,7 +40,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
   const warn = (why: string, member?: EtcdMember): false => {
     const how = member ? removalHint(member) : "run 'nodeboot remove' for this node on one of them";
     const advice = `If the cluster has other control planes, ${how}.`;
-    run.reporter.warn(`The etcd member ${peerUrl} is not removed: ${why}. ${advice}`);
+    run.reporter.warn(`The etcd member ${peerUrl} is not removed: ${why}. ${advice}`, 'LEFT_OVER');
     return false;
   };
   /** The other voters' URLs, if this host has a member to remove. */

@@ -20,7 +20,8 @@ export async function requireQuorumWithoutOwn(run: Run, isUrgent = false): Promi
     if (down.length === 0) return;
     const message = `etcd would lose its quorum if this member stopped, since these do not serve: ${down.map(nameOf).join(', ')}`;
     if (performance.now() >= until) {
-      if (isUrgent) return run.reporter.warn(`${message}. Its certificates cannot wait, so it is restarted.`);
+      if (isUrgent)
+        return run.reporter.warn(`${message}. Its certificates cannot wait, so it is restarted.`, 'DATA_AT_RISK');
       const hint = `Bring them back; or for one that is gone for good, run 'nodeboot remove ${nameOf(down[0]!)}'. Nothing was changed.`;
       throw new NodebootError('QUORUM_AT_RISK', message, hint);
     }

@@ -28,7 +28,8 @@ export const tolerateFailures = (findings: Finding[]): Finding[] =>
 /** Reports the warnings, and throws one error for all the failures. */
 export function enforce(findings: Finding[], reporter: Reporter): void {
   for (const { check, outcome, message, hint } of findings) {
-    if (outcome === 'warn' || outcome === 'unknown') reporter.warn(`[${check}] ${message}.${hint ? ` ${hint}` : ''}`);
+    if (outcome === 'warn' || outcome === 'unknown')
+      reporter.warn(`[${check}] ${message}.${hint ? ` ${hint}` : ''}`, 'CHECK');
   }
   const failures = findings.filter(({ outcome }) => outcome === 'fail');
   if (failures.length === 0) return;

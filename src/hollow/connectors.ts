@@ -94,7 +94,7 @@ export async function connectByKubeconfig(
     renewals(renew) {
       const overdueAt = performance.now() + node.periods.leaseRenewalMs;
       return limit(() => {
-        if (performance.now() > overdueAt && !scope.signal.aborted) waiting.reporter.warn(FALLING_BEHIND);
+        if (performance.now() > overdueAt && !scope.signal.aborted) waiting.reporter.warn(FALLING_BEHIND, 'OVERLOADED');
         return renew();
       });
     },

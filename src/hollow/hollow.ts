@@ -53,7 +53,7 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
 
     const clients = createClients(context);
     const { metrics } = clients;
-    metrics.onNewError = (line) => reporter.warn(line);
+    metrics.onNewError = (line) => reporter.warn(line, 'RETRYING');
     return withScope(run.signal, async (scope) => {
       const connector = await withDeadline(scope.signal, spec.timeoutMs, (signal) =>
         byToken
@@ -113,6 +113,7 @@ async function joinAll({ fleet, spec, metrics, reporter, operator }: FleetRun): 
     reporter.warn(
       `Only ${counts.schedulable} of ${counts.wanted} nodes are schedulable so far. kube-controller-manager removes ` +
         'their not-ready taints, at the pace of its --kube-api-qps.',
+      'OVERLOADED',
     );
   });
   operator.joined(fleet.report());
@@ -137,7 +138,7 @@ async function pollStaticPods(
       fleet.setStaticPods(await read());
     } catch (error) {
       if (!(error instanceof NodebootError)) throw error;
-      reporter.warn(`${error.message}. The static pods stay as they were.`);
+      reporter.warn(`${error.message}. The static pods stay as they were.`, 'SETTING_PENDING');
     }
   }
 }
@@ -150,7 +151,7 @@ async function cleanUp(run: FleetRun, credentials: HollowRequest['credentials'])
   );
   if (left === 0) return { removed: removed.length, left };
   const byToken = typeof credentials !== 'string';
-  if (!byToken && error instanceof Error) reporter.warn(error.message);
+  if (!byToken && error instanceof Error) reporter.warn(error.message, 'LEFT_OVER');
   const kubeconfig = byToken ? '/etc/kubernetes/admin.conf' : credentials;
   const command = `nodeboot hollow clean ${shellCommand(['--kubeconfig', kubeconfig, '--name-prefix', spec.prefix])}`;
   return { removed: removed.length, left, command };

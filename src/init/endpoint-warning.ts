@@ -10,5 +10,6 @@ export async function warnOfEndpoint(run: Run): Promise<void> {
   if (found?.outcome !== 'fail') return;
   run.reporter.warn(
     `${found.observed}. A load balancer may need some seconds to notice this API server; 'nodeboot status' looks again.`,
+    'NETWORK',
   );
 }

@@ -120,7 +120,8 @@ function chooseCluster(
 
   const lost = phases.runs('upload-config/kubeadm') && settingsNotStored(cluster).join(', ');
   const consequence = 'other control planes and upgrades go without';
-  if (lost) run.reporter.warn(`A 1.${minorOf(cluster)} cluster cannot store ${lost}: ${consequence}.`);
+  if (lost)
+    run.reporter.warn(`A 1.${minorOf(cluster)} cluster cannot store ${lost}: ${consequence}.`, 'SETTING_OUTRANKED');
   if (phases.alone) return cluster;
   if (running) requireSafeChange(running, cluster, pods);
   // As with kubeadm, an add-on that is skipped stays off through upgrades.

@@ -59,6 +59,7 @@ export async function observeContainerd(run: Run, containerd: Installed, goal: R
   if (asked && found && found.value !== asked.value)
     run.reporter.warn(
       `${CONTAINERD_CONFIG} keeps the cgroup driver ${found.value}, though ${asked.value} is asked for. Set SystemdCgroup there.`,
+      'SETTING_OUTRANKED',
     );
   const cgroupDriver = asked ?? found ?? { value: 'systemd', source: CONTAINERD_CONFIG };
   return { files, isService, isComing: !isUp, cgroupDriver };

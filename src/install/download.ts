@@ -35,7 +35,10 @@ export function shownUrl(url: string): string {
 /** For a source whose checksums come the same way as its files. */
 export function warnOfPlainHttp({ reporter }: Run, url: string | undefined): void {
   if (!url?.startsWith('http:') || hostOf(url) === 'localhost' || isLoopback(hostOf(url))) return;
-  reporter.warn(`${new URL(url).origin} has no TLS, so anyone on the way to it could replace what root will run.`);
+  reporter.warn(
+    `${new URL(url).origin} has no TLS, so anyone on the way to it could replace what root will run.`,
+    'INSECURE',
+  );
 }
 
 /** The bytes of a file, each once, over as many connections as that takes. */

@@ -69,6 +69,7 @@ export async function chooseGoal(
   const version = resolveVersion(label, DEFAULT_KUBERNETES, "nodeboot's default");
   run.reporter.warn(
     `No version is named, and nodeboot looks none up: it takes ${version}. Choose with --kubernetes-version.`,
+    'ASSUMED',
   );
   return goal(version, 'exact');
 }
@@ -98,7 +99,9 @@ function validateForCluster(
   if (behind >= 0 && behind <= 3) {
     const proxy = `${repository}/kube-proxy:v${bare(cluster)}`;
     const hasOther = index.images.some((image) => image.name.includes('/kube-proxy:') && image.name !== proxy);
-    return hasOther ? reporter.warn(`The cluster's kube-proxy is ${proxy}, which the bundle lacks.`) : undefined;
+    return hasOther
+      ? reporter.warn(`The cluster's kube-proxy is ${proxy}, which the bundle lacks.`, 'HOST_INCOMPLETE')
+      : undefined;
   }
   const message = `The bundle ${name} has Kubernetes ${index.kubernetesVersion}, which may not run in a cluster of ${bare(cluster)}`;
   throw unfitBundle(message, `Make one with 'nodeboot bundle --kubernetes-version ${bare(cluster)}'.`);

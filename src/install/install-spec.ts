@@ -34,5 +34,6 @@ export function warnOfUnusedSources(reporter: Reporter, config: Config): void {
   const unused = fields
     .map((field) => originOf(config, 'NodebootConfiguration', field))
     .filter((origin) => origin.startsWith('--'));
-  if (unused.length > 0) reporter.warn(`Without --install, nothing is installed: ${unused.join(', ')} is not used.`);
+  if (unused.length > 0)
+    reporter.warn(`Without --install, nothing is installed: ${unused.join(', ')} is not used.`, 'INPUT_UNUSED');
 }

@@ -62,7 +62,7 @@ export async function observeInstall(
     if (!isKept || !needed) continue;
     const obstacle = await obstacleAt(run, present.path, describeMisfit(name, present, needed));
     // A node works without kubectl.
-    if (name === 'kubectl') reporter.warn(`${obstacle.message}. It is left as it is.`);
+    if (name === 'kubectl') reporter.warn(`${obstacle.message}. It is left as it is.`, 'UNSUPPORTED_VERSION');
     else obstacles.push(obstacle);
   }
   refuseObstacles(obstacles);
@@ -76,7 +76,10 @@ export async function observeInstall(
   const containerd = software.containerd && (await observeContainerd(run, software.containerd, wanted));
   const imports = bundle && (await observeImports(run, bundle, software.containerd));
   if (!(await which(host, 'iptables')) && !(await which(host, 'nft')))
-    reporter.warn("iptables is not installed, and the CNI plugins need it. Install the distribution's package.");
+    reporter.warn(
+      "iptables is not installed, and the CNI plugins need it. Install the distribution's package.",
+      'HOST_INCOMPLETE',
+    );
   return { software, releases, mirror: spec.mirror, bundle, containerd, imports };
 }
 

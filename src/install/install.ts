@@ -43,7 +43,10 @@ export function install(config: Config, context: Context, options: DryRunOption 
     const { software } = await installSoftware(run, config, mode, { isImage, replacesKubelet: true });
     const hasNewKubelet = run.result.changes.some(({ target }) => target === linkOf('kubelet'));
     if (hasNewKubelet && (await run.host.target.lstat(KUBELET_KUBECONFIG)))
-      run.reporter.warn("This node's kubelet changes when it next starts. 'nodeboot upgrade node' checks that first.");
+      run.reporter.warn(
+        "This node's kubelet changes when it next starts. 'nodeboot upgrade node' checks that first.",
+        'SETTING_PENDING',
+      );
     return {
       software: Object.entries(software).map(([name, { version, path, isOwn }]) => ({
         name,

@@ -27,7 +27,9 @@ export async function withStore<T>(session: Session, work: () => Promise<T>): Pr
     const perform = (): Promise<void> => prune(host.target, folders);
     await session
       .perform([{ action: 'prune', target: 'releases', hidden: true, isCleanup: true, perform }])
-      .catch((error: unknown) => reporter.warn(`Releases that are not in use may be left. ${messageOf(error)}`));
+      .catch((error: unknown) =>
+        reporter.warn(`Releases that are not in use may be left. ${messageOf(error)}`, 'LEFT_OVER'),
+      );
   }
 }
 

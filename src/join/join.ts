@@ -48,7 +48,7 @@ async function joinWorker(session: Session, request: NodeRequest, connecting: Co
 
   const seen = { node: (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node };
   const unreachable = !seen.node && connection.unreachable;
-  if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`);
+  if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`, 'ASSUMED');
   await session.converge([nodeObject(node, seen), ...nodeWaits(node, seen)]);
 }
 
@@ -68,7 +68,7 @@ function withoutControlPlane({ reporter }: Run, config: Config): Config {
   const { controlPlane, ...rest } = config.documents.JoinConfiguration ?? {};
   if (!controlPlane) return config;
   const options = config.layers.filter(({ data }) => 'controlPlane' in data).map((layer) => layer.locate([]));
-  reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`);
+  reporter.warn(`Without --control-plane, join does not use ${options.join(' or ')}.`, 'INPUT_UNUSED');
   return { ...config, documents: { ...config.documents, JoinConfiguration: rest } };
 }
 

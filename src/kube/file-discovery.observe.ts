@@ -52,9 +52,12 @@ export async function discoverByFile(
     });
     const { server = file.server } = published ?? {};
     const differs = `The cluster calls itself ${excerpt(server)}; the node will use the discovery file's ${file.server}.`;
-    if (server !== file.server) waiting.reporter.warn(differs);
+    if (server !== file.server) waiting.reporter.warn(differs, 'NETWORK');
     if (!published && pinsOf(ca).length < pinsOf(file.ca).length)
-      waiting.reporter.warn('The node will not trust the CAs of the discovery file that match no hash.');
+      waiting.reporter.warn(
+        'The node will not trust the CAs of the discovery file that match no hash.',
+        'INPUT_UNUSED',
+      );
     // During a CA rotation the cluster publishes both CAs, and the node must trust both.
     return { cluster: { ...file, ca: published?.ca ?? ca }, api };
   } catch (error) {

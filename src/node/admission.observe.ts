@@ -57,7 +57,8 @@ function checkTaints({ reporter }: Run, request: ObservedNode, node: Node): void
   const ours = present.map(taintId).filter((id) => !identity || earlier.map(taintId).includes(id));
   const stale = ours.filter((id) => !id.includes('kubernetes.io/') && !wanted.map(taintId).includes(id));
   const command = `kubectl taint node ${name} ${stale.map((id) => `${id}-`).join(' ')}`;
-  if (stale.length > 0) reporter.warn(`The Node keeps a taint that is not asked for now. To remove it: ${command}`);
+  if (stale.length > 0)
+    reporter.warn(`The Node keeps a taint that is not asked for now. To remove it: ${command}`, 'MANUAL_STEP');
 }
 
 function warnOfSkew({ reporter }: Run, { facts, settings }: KubeletSettings): void {
@@ -67,7 +68,10 @@ function warnOfSkew({ reporter }: Run, { facts, settings }: KubeletSettings): vo
   const allowed = minorOf(kubelet) < 25 ? 2 : 3;
   const rule = `it may be up to ${allowed} minor versions older, and never newer`;
   if (behind >= 0 && behind <= allowed) return;
-  reporter.warn(`Kubelet ${kubelet} is not supported with a ${excerpt(cluster)} control plane: ${rule}.`);
+  reporter.warn(
+    `Kubelet ${kubelet} is not supported with a ${excerpt(cluster)} control plane: ${rule}.`,
+    'UNSUPPORTED_VERSION',
+  );
 }
 
 // Addresses that are set aside for documentation. Nothing is sent to them: they only select the default route.
@@ -77,7 +81,7 @@ async function warnOfRoute({ host, env, reporter }: Run, { command }: ObservedNo
   const proxy = proxyFor(server, env);
   if (proxy) {
     const hint = `The kubelet's service needs that setting too; or add ${hostOf(server)} to ${proxy.variables.exceptions}.`;
-    return reporter.warn(`[HTTPProxy] ${server} is reached through ${describeProxy(proxy)}. ${hint}`);
+    return reporter.warn(`[HTTPProxy] ${server} is reached through ${describeProxy(proxy)}. ${hint}`, 'NETWORK');
   }
   const toServer = await host.system.sourceAddressFor(hostOf(server));
   if (!toServer || isLoopback(toServer)) return;
@@ -88,5 +92,6 @@ async function warnOfRoute({ host, env, reporter }: Run, { command }: ObservedNo
   if (!chosen || ['0.0.0.0', '::'].includes(chosen) || sameAddress(chosen, toServer)) return;
   reporter.warn(
     `The node's address ${given ? 'is' : 'may be'} ${chosen}, but this host reaches the API server from ${toServer}. To use that one: --node-ip ${toServer}`,
+    'NETWORK',
   );
 }

@@ -68,7 +68,7 @@ async function discover(run: Run, spec: DiscoverySpec): Promise<Discovered> {
   if (!file) {
     run.reporter.step(`Contacting the cluster at ${endpoint}`);
     const risk = 'anyone who has the token could pose as the cluster';
-    if (pins.length === 0) run.reporter.warn(`The cluster's CA is not checked against a pin: ${risk}.`);
+    if (pins.length === 0) run.reporter.warn(`The cluster's CA is not checked against a pin: ${risk}.`, 'INSECURE');
     return discoverByToken({ endpoint, token: discoveryToken, pins }, run.connect, run);
   }
   run.reporter.step(`Contacting the cluster that ${withoutQuery(file)} names`);

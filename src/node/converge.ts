@@ -21,7 +21,7 @@ export async function applyToNode(session: Session, node: ObservedNode, plan: Pl
     const hasAsked = !node.existing.identity && session.result.timings.certificate !== undefined;
     const left = `this run's certificate request for an hour, and may keep a Node: kubectl delete node ${node.name}`;
     if (hasAsked && (error as NodebootError).exitCode === 6)
-      session.reporter.warn(`The cluster keeps ${left} --ignore-not-found`);
+      session.reporter.warn(`The cluster keeps ${left} --ignore-not-found`, 'LEFT_OVER');
     throw error;
   });
 }

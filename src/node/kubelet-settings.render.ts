@@ -72,7 +72,10 @@ function profileOf(
   if (profile !== 'kops') return { fallbacks: {}, config: {}, flags: [] };
   for (const { name, value, origin } of spec.droppedArgs) {
     if (/^(0|f|false)$/i.test(value))
-      reporter.warn(`--${name}=${value} (from ${origin}) is dropped: a kubelet can no longer refuse privileged pods.`);
+      reporter.warn(
+        `--${name}=${value} (from ${origin}) is dropped: a kubelet can no longer refuse privileged pods.`,
+        'INPUT_UNUSED',
+      );
   }
   const controlPlane = role === 'control-plane';
   return kopsProfile({ ...kops, ...known, controlPlane, cloud: cloudProvider, own: spec.kubeletConfig });
@@ -116,11 +119,14 @@ function warnOfSurprises({ reporter, facts, settings }: KubeletInputs, flags: Fl
   const own = facts.resolvConf.value;
   if (![undefined, own, paths.DEFAULT_RESOLV_CONF, paths.RESOLVED_RESOLV_CONF].includes(shared)) {
     const files = `names the resolver file "${shared}", and this host uses "${own}"`;
-    reporter.warn(`The cluster's kubelet config ${files}. Choose with --resolv-conf.`);
+    reporter.warn(`The cluster's kubelet config ${files}. Choose with --resolv-conf.`, 'ASSUMED');
   }
   const eviction = flags.findLast(({ name }) => name === 'eviction-hard');
   if (eviction?.value && !['memory.available', 'nodefs.available'].every((signal) => eviction.value.includes(signal))) {
     const hint = 'evictionHard in a KubeletConfiguration keeps them.';
-    reporter.warn(`--eviction-hard (from ${eviction.origin}) turns off the thresholds that it does not name. ${hint}`);
+    reporter.warn(
+      `--eviction-hard (from ${eviction.origin}) turns off the thresholds that it does not name. ${hint}`,
+      'SETTING_OUTRANKED',
+    );
   }
 }

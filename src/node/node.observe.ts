@@ -68,6 +68,7 @@ async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Pr
   if (extraArgs.length > 0 || (node.role === 'worker' && taints.length > 0)) {
     run.reporter.warn(
       `${words[0]?.origin} gives the kubelet flags of its own, so extra args and taints do not reach it.`,
+      'SETTING_OUTRANKED',
     );
   }
   const own = path === KUBELET_CONFIG ? undefined : parseYamlFields((await target.read(path)) ?? '');

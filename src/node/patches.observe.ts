@@ -25,7 +25,7 @@ export async function readPatches({ host: { files }, reporter }: Context, folder
     const bytes = kind && (await files.readBytes(file, MAX_CONFIG_BYTES + 1));
     const rule = `a patch is a .yaml or .json file whose name begins with one of ${PATCH_TARGETS.join(', ')}`;
     if (kind && bytes) patches.push(...parsePatches(file, decodeText(file, bytes)));
-    else reporter.warn(`${file} is not used: ${rule}.`);
+    else reporter.warn(`${file} is not used: ${rule}.`, 'INPUT_UNUSED');
   }
   return patches;
 }
@@ -40,7 +40,7 @@ export async function readNodePatches(run: Run, { layers }: Config, folder: stri
   const isMeant = isNamed && (await files.stat(folder)) && !(await findAbsentMount(files, folder));
   const copies = isMeant || (await files.list(folder)).length > 0 ? [] : await readPatchCopies(target, folder);
   if (copies.length === 0) return readPatches(run, folder);
-  run.reporter.warn(`${folder} is gone or empty, so the node's copy of its patches is used.`);
+  run.reporter.warn(`${folder} is gone or empty, so the node's copy of its patches is used.`, 'ASSUMED');
   return copies.flatMap(([file, text]) => parsePatches(file, text));
 }
 
@@ -55,6 +55,7 @@ export const kubeletPatcher =
       if (!path || set === value || isDeepStrictEqual(set, dig(config, ...path))) continue;
       reporter.warn(
         `A patch sets ${path.join('.')}, but the flag --${name}=${value} outranks it. Set it with --kubelet-arg.`,
+        'SETTING_OUTRANKED',
       );
     }
     return patched;

@@ -64,7 +64,7 @@ export async function requestRunningNode(run: Run & { mode: Mode }, config: Conf
 
 export function warnOfUnused({ reporter }: Run, { command, documents }: Config, kinds: (keyof Documents)[]): void {
   for (const kind of kinds.filter((name) => documents[name])) {
-    reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`);
+    reporter.warn(`The ${kind} is for another command, and ${command} does not use it.`, 'INPUT_UNUSED');
   }
 }
 
@@ -80,7 +80,10 @@ export async function requestWholeNode(session: Session, inputs: CommandInputs, 
     const { droppedOptions } = await import('../config/node-options.ts');
     const names = droppedOptions(state.command, state.inputs, storedOptions(config.documents));
     if (names.length > 0)
-      session.reporter.warn(`This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`);
+      session.reporter.warn(
+        `This run leaves out what the node had, and so takes it away: ${names.join(', ')}.`,
+        'SETTING_DROPPED',
+      );
   }
   return request;
 }

@@ -54,7 +54,10 @@ async function tryBackup(run: Run, config: Config, path: string): Promise<{ soun
     return await takeBackup(unlisted, path, { cluster: config.documents.ClusterConfiguration });
   } catch (error) {
     if (!(error instanceof NodebootError) || error.code === 'INTERRUPTED') throw error;
-    run.reporter.warn(`No backup could be taken, so etcd's data and the keys are set aside. ${error.message}`);
+    run.reporter.warn(
+      `No backup could be taken, so etcd's data and the keys are set aside. ${error.message}`,
+      'BACKUP_INCOMPLETE',
+    );
     return false;
   }
 }

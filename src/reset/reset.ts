@@ -53,7 +53,7 @@ export async function reset(config: Config, context: Context, options: ResetOpti
     exclusively(run, mode, async () => {
       const left = options.phase && options.phase !== 'cleanup-node' ? [] : await findLeftovers(run, spec);
       const ends = await isLast(run);
-      if (ends) run.reporter.warn(warning);
+      if (ends) run.reporter.warn(warning, 'DATA_AT_RISK');
       const keeps = (ends && !discardEtcdData) || (keepEtcdData && !mode.onlyChecks);
       const kept = keeps
         ? await (await import('./keep-last-copy.apply.ts')).keepLastCopy(run, mode, config, keepEtcdData)

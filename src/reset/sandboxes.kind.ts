@@ -33,13 +33,13 @@ export const kind: Kind<Sandboxes> = {
     const attempt = <T>(what: string, call: (cri: Cri) => Promise<T>): Promise<T | false> =>
       retryOnRuntime(run, facts.criSocket.value, until, call).catch((error: unknown) => {
         if (!(error instanceof CriError)) throw error;
-        run.reporter.warn(`Cannot ${what}: ${error.message}`);
+        run.reporter.warn(`Cannot ${what}: ${error.message}`, 'LEFT_OVER');
         return false;
       });
 
     const failure = findings.find(({ check, outcome }) => check === 'CRI' && outcome === 'fail');
     const hint = failure?.message === NO_RUNTIME ? 'If one runs, name it with --cri-socket.' : failure?.hint;
-    if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${hint}`);
+    if (failure) run.reporter.warn(`No pods were stopped: ${failure.message}. ${hint}`, 'LEFT_OVER');
     const sandboxes = (!failure && (await attempt('list the pods', (cri) => cri.listSandboxes()))) || [];
     const isMeant = ({ name, namespace }: Sandbox): boolean =>
       !component || (namespace === 'kube-system' && name.startsWith(`${component}-`));

@@ -55,21 +55,19 @@ export function addRollout(program: Command): void {
   addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
 }
 
-/** A table on a terminal, and elsewhere a line for each event: one of JSON where the result is. */
-export async function progressOn(terminal: Terminal, command: Command): Promise<ProgressListener> {
+/** A table on a terminal, and elsewhere a line for each event. */
+export async function progressOn(terminal: Terminal): Promise<ProgressListener> {
   const { liveLines, progressLine } = await import('./report.cli.ts');
-  const { stderr } = invocationOf(command);
   return (node, all) => {
     const { name, state, detail } = node;
-    if (terminal.live(() => liveLines([...all.values()]))) return;
-    if (!presentationOf(command).json) return terminal.step(progressLine(node));
-    stderr.write(`${JSON.stringify({ time: new Date().toISOString(), node: name, state, detail })}\n`);
+    if (!terminal.live(() => liveLines([...all.values()])))
+      terminal.step(progressLine(node), { node: name, state, detail });
   };
 }
 
 async function rolloutJob(command: Command, name: 'rollout' | 'rolloutUndo'): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('./report.cli.ts');
-  const { stdout, stderr } = invocationOf(command);
+  const { stdout } = invocationOf(command);
   return {
     async run(context, terminal) {
       const config = await readConfig(context, command, 'upgrade');
@@ -79,10 +77,10 @@ async function rolloutJob(command: Command, name: 'rollout' | 'rolloutUndo'): Pr
         planned(plan) {
           terminal.settle();
           if (!presentationOf(command).json) stdout.write(planText(plan));
-          else if (!ownFieldsOf(command).assumeYes && !isDryRun(command)) stderr.write(planText(plan));
+          else if (!ownFieldsOf(command).assumeYes && !isDryRun(command)) terminal.step(planText(plan).trimEnd());
         },
         confirm: terminal.confirm,
-        progress: await progressOn(terminal, command),
+        progress: await progressOn(terminal),
       });
     },
     text: (result) =>
@@ -112,7 +110,7 @@ async function abortJob(command: Command): Promise<Job<RolloutResult>> {
   const { outcomeText } = await import('./report.cli.ts');
   return {
     async run(context, terminal) {
-      const options = { ...command.opts<{ kubeconfig?: string }>(), progress: await progressOn(terminal, command) };
+      const options = { ...command.opts<{ kubeconfig?: string }>(), progress: await progressOn(terminal) };
       return (await import('./abort.ts')).rolloutAbort(context, options);
     },
     text: (result) => (result.rollout ? outcomeText(result) : 'No rollout is under way; nothing changed.\n'),

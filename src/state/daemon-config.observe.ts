@@ -19,7 +19,10 @@ export async function readDaemonConfig(
   const documents = { ...config.documents };
   for (const kind of ['ClusterConfiguration', 'KubeProxyConfiguration'] as const) {
     if (isDeepStrictEqual(asStored(documents[kind] ?? {}), inputs[kind] ?? {})) continue;
-    reporter.warn(`The ${kind} has changed, and the daemon does not apply that. Run 'nodeboot init'.`);
+    reporter.warn(
+      `The ${kind} has changed, and the daemon does not apply that. Run 'nodeboot init'.`,
+      'SETTING_PENDING',
+    );
     if (inputs[kind]) Object.assign(documents, { [kind]: inputs[kind] });
     else delete documents[kind];
   }

@@ -52,5 +52,6 @@ export async function rejectConfigFiles({ host, reporter }: Run): Promise<void> 
   await reject(host.target, wanted, new Error("It was taken back with 'nodeboot rollback'."));
   reporter.warn(
     'The files in /etc/nodeboot still ask for that change. The daemon leaves it out until they are edited.',
+    'SETTING_PENDING',
   );
 }

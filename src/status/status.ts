@@ -52,7 +52,7 @@ export async function examineNode(run: Run, waitMs: number): Promise<Status & { 
   const probes = (other ? [{ name: 'run' as const, ...other }, ...found.map(besideRun(other))] : found).map(asProbe);
   for (const { name, outcome, observed, hint, causedBy } of probes) {
     const isNews = outcome === 'warn' || (outcome === 'unknown' && !causedBy);
-    if (isNews) run.reporter.warn(`[${name}] ${observed}.${hint ? ` ${hint}` : ''}`);
+    if (isNews) run.reporter.warn(`[${name}] ${observed}.${hint ? ` ${hint}` : ''}`, 'PROBE');
   }
   return { ...report, probes, problems: probes.filter(isCause).map(({ observed }) => observed) };
 }

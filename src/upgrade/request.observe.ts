@@ -46,7 +46,10 @@ function ownKubeletConfig({ reporter }: Session, existing: ExistingNode, shared:
   // kubeadm keeps no record of a node's patches and edits, so they are what the node sets and the cluster does not.
   const { resolvConf, cgroupDriver, containerRuntimeEndpoint, ...present } = settings.kubeletConfig ?? {};
   const warn = (path: string[]): void =>
-    reporter.warn(`${path.join('.')} in ${KUBELET_CONFIG} gives way to the cluster's. To keep it, name it in a patch.`);
+    reporter.warn(
+      `${path.join('.')} in ${KUBELET_CONFIG} gives way to the cluster's. To keep it, name it in a patch.`,
+      'SETTING_OUTRANKED',
+    );
   const kept = beyond(present, shared, warn);
   if (!isEmpty(kept)) reporter.step(`Keeping as this node's own: ${Object.keys(kept).join(', ')} in ${KUBELET_CONFIG}`);
   const isDetected = [undefined, DEFAULT_RESOLV_CONF, RESOLVED_RESOLV_CONF].includes(resolvConf as string);

@@ -31,6 +31,7 @@ export function withUpgrade<T extends object>(
     if (config.documents.ClusterConfiguration)
       run.reporter.warn(
         "An upgrade takes the cluster's settings from the cluster, and does not use the ClusterConfiguration.",
+        'INPUT_UNUSED',
       );
     return withExplainingEngine(run, mode, async (session) => {
       const upgrade = await observeUpgrade(session, spec);

@@ -11,7 +11,10 @@ test('maxPods changes on every node, and a second run has nothing to do', async 
   const rollout = await rolloutOf(cp, { Kubelet: { maxPods: 150 } });
   const { stderr, json } = await cp.nodeboot(rollout);
   t.true(json.ok, stderr);
-  const events = stderr.match(/^\{.*/gm).map((line) => JSON.parse(line));
+  const events = stderr
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .filter(({ node }) => node);
   t.deepEqual(
     events.map(({ node, state }) => `${node} ${state}`),
     hosts.flatMap(({ name }) => ['preparing', 'applying', 'done'].map((state) => `${name} ${state}`)),

@@ -163,6 +163,7 @@ async function keysToKeep(run: Run, present: Pods, coming: FileWithContent[]): P
   const kept = `${path}.before-${checksumOf(content).slice(0, 8)}`;
   run.reporter.warn(
     `The backup has another ${path}. The present one is kept as ${kept}, since etcd's present data needs it.`,
+    'FILE_REPLACED',
   );
   return [{ path: kept, content, mode: 0o600, goesWithData: true }];
 }

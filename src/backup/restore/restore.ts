@@ -100,10 +100,10 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   const { spec, files, others, restoredAt } = await observeRestore(session, backup, given);
   const { facts } = spec.host.kubelet;
   if (!spec.node.cluster.etcd.local)
-    session.reporter.warn('The cluster has an external etcd, whose data is left as it is.');
-  if (backup.doubts?.length) session.reporter.warn(doubtfulWarning(backup.path, backup.doubts));
+    session.reporter.warn('The cluster has an external etcd, whose data is left as it is.', 'BACKUP_INCOMPLETE');
+  if (backup.doubts?.length) session.reporter.warn(doubtfulWarning(backup.path, backup.doubts), 'BACKUP_INCOMPLETE');
   const former = formerServer(spec, backup);
-  if (former && !restoredAt) session.reporter.warn(movedWarning(former, sharedServer(spec.node)));
+  if (former && !restoredAt) session.reporter.warn(movedWarning(former, sharedServer(spec.node)), 'MANUAL_STEP');
 
   const data = {
     socket: facts.criSocket.value,

@@ -64,6 +64,6 @@ export async function writeWithCopies(changes: FileChange[], { write, reporter }
     await write(change, change.action === 'write' && change.content === undefined ? made : undefined);
     if (!change.target.startsWith(`${REPLACED_FOLDER}/`)) continue;
     const path = change.target.slice(REPLACED_FOLDER.length);
-    reporter.warn(`${path} was changed by hand, and is replaced. It is kept as ${change.target}`);
+    reporter.warn(`${path} was changed by hand, and is replaced. It is kept as ${change.target}`, 'FILE_REPLACED');
   }
 }

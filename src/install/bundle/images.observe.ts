@@ -25,7 +25,10 @@ export async function observeImports(
     );
   }
   if (!(await host.initSystem())) {
-    reporter.warn("No containerd runs here, so the bundle's images are not imported. Give --bundle at first boot too.");
+    reporter.warn(
+      "No containerd runs here, so the bundle's images are not imported. Give --bundle at first boot too.",
+      'HOST_INCOMPLETE',
+    );
     return undefined;
   }
   const images = await findLacking(run, bundle);

@@ -54,7 +54,7 @@ export async function findImage(run: Run, image: ImageReference, arch: string, m
   const login = await readLogin(run, image);
   return from(base, login).catch((error: unknown) => {
     if (!(error instanceof NoTls) || !isPrivate(hostOf(base))) throw error;
-    run.reporter.warn(`The registry ${registry} has no TLS, and is read over plain HTTP.`);
+    run.reporter.warn(`The registry ${registry} has no TLS, and is read over plain HTTP.`, 'INSECURE');
     return from(base.replace('https:', 'http:'), login);
   });
 }

@@ -16,7 +16,10 @@ export const kind: Kind = {
   async apply({ id: name }, changes, { host, reporter }) {
     const result = await host.exec.run('modprobe', [name]);
     if (result.exitCode === 0) return changes;
-    reporter.warn(`Cannot load the kernel module ${name}, which pods may need: ${lastErrorLine(result)}`);
+    reporter.warn(
+      `Cannot load the kernel module ${name}, which pods may need: ${lastErrorLine(result)}`,
+      'HOST_INCOMPLETE',
+    );
     return [];
   },
 };

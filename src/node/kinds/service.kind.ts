@@ -88,7 +88,7 @@ export const kind: Kind<Service, ServiceChange> = {
       await awaitExit(step, started);
     } catch (error) {
       if (!(error instanceof KubeletCrashed)) throw error;
-      step.reporter.warn(`${error.message}. Starting it once more`);
+      step.reporter.warn(`${error.message}. Starting it once more`, 'RETRYING');
       await awaitExit(step, await restart(id, step, true));
     }
   },

@@ -112,7 +112,7 @@ async function reporting(run: Run, id: string, work: () => Promise<Omit<Report, 
     if (run.signal.aborted) throw error;
     const { code = 'INTERNAL', hint = '' } = error instanceof NodebootError ? error : {};
     const [message, advice] = [messageOf(error), hint].map((text) => cut(maskSecrets(text), 3000)) as [string, string];
-    run.reporter.warn(`The rollout ${id} has failed here. ${message}`);
+    run.reporter.warn(`The rollout ${id} has failed here. ${message}`, 'SETTING_PENDING');
     return { id, state: 'failed', error: { code, message, hint: advice } };
   }
 }

@@ -68,7 +68,7 @@ export function changeOfConfig(config: Config, stored: Settings, reporter: Repor
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = config.documents;
   const { rollout, timeout, assumeYes, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
-  if (unused.length > 0) reporter.warn(`A rollout does not use ${unused.join(', ')}.`);
+  if (unused.length > 0) reporter.warn(`A rollout does not use ${unused.join(', ')}.`, 'INPUT_UNUSED');
   const { selector, replace } = specOf(config);
   if (replace && !KubeletConfiguration && !ClusterConfiguration)
     throw new NodebootError('USAGE', '--replace is given, and no settings', 'Name a file with --config.');
@@ -90,7 +90,8 @@ function kubeletPatch(config: Config, stored: Fields, version: string, reporter:
   const origin = (field: string): string => originOf(config, 'KubeletConfiguration', field);
   const given = Object.entries(config.documents.KubeletConfiguration ?? {}).filter(([field, value]) => {
     if (!DETECTED_FIELDS.includes(field)) return value !== undefined;
-    if (value !== stored[field]) reporter.warn(`${field} (from ${origin(field)}) is left out: each node detects it.`);
+    if (value !== stored[field])
+      reporter.warn(`${field} (from ${origin(field)}) is left out: each node detects it.`, 'INPUT_UNUSED');
     return false;
   });
   const own = Object.fromEntries(given);
@@ -136,7 +137,7 @@ function clusterPatch(config: Config, stored: Cluster, version: string, reporter
   const next = { ...wanted, kubernetesVersion: version };
   checkControlPlane({ cluster: next });
   const lost = settingsNotStored(next);
-  if (lost.length > 0) reporter.warn(`A cluster of ${version} cannot store ${lost.join(', ')}.`);
+  if (lost.length > 0) reporter.warn(`A cluster of ${version} cannot store ${lost.join(', ')}.`, 'INPUT_UNUSED');
   const [from, to] = [stored, wanted].map(asStored) as [Fields, Fields];
   return isDeepStrictEqual(from, to) ? undefined : diffFields(from, to);
 }

@@ -59,7 +59,8 @@ export function patchesTo(
   const kept = FIXED_FIELDS.filter(
     (field) => field !== 'kubernetesVersion' && valueIn(present, field) !== valueIn(earlier, field),
   );
-  if (kept.length > 0) reporter.warn(`A rollout cannot change ${kept.join(', ')}, so that stays as it is.`);
+  if (kept.length > 0)
+    reporter.warn(`A rollout cannot change ${kept.join(', ')}, so that stays as it is.`, 'SETTING_OUTRANKED');
   const wanted = mergeFields({ ...earlier }, { ...fixedPartOf(present), encryptionAlgorithm: undefined });
   refuseNewSources(present, wanted);
   refuseNewSources(stored.kubelet, settings.kubeletConfig);

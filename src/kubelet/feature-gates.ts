@@ -85,9 +85,14 @@ function firstMinor(table: Record<number, string>, name: string): number {
 export function gateRefusal(name: string, value: string, minor: number): string | undefined {
   const removed = firstMinor(REMOVED_GATES, name);
   if (minor >= removed) return `was removed in 1.${removed}`;
-  // The spellings of Go's strconv.ParseBool. Any other is an error in every version, so not the upgrade's doing.
-  const on = /^(1|t|T|true|True|TRUE)$/.test(value.trim());
-  if (!on && !/^(0|f|F|false|False|FALSE)$/.test(value.trim())) return undefined;
+  const on = parseGateValue(value);
+  if (on === undefined) return undefined;
   const locked = firstMinor(on ? LOCKED_TO_FALSE : LOCKED_TO_TRUE, name);
   return minor >= locked ? `is locked to ${String(!on)} from 1.${locked}` : undefined;
+}
+
+/** The spellings of Go's strconv.ParseBool. Any other is an error in every version, so not an upgrade's doing. */
+export function parseGateValue(value: string): boolean | undefined {
+  if (/^(1|t|T|true|True|TRUE)$/.test(value.trim())) return true;
+  return /^(0|f|F|false|False|FALSE)$/.test(value.trim()) ? false : undefined;
 }

@@ -3,6 +3,7 @@ import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 import { tolerateFailures } from '../health/preflight.ts';
 import { gateRefusal } from '../kubelet/feature-gates.ts';
 import { type Flag, parseFlags, parseGates, splitList } from '../kubelet/flag.ts';
+import { unmetNeeds } from '../kubelet/gate-dependencies.ts';
 import { unsupportedReason } from '../kubelet/version-table.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Cluster, argOf } from '../manifests/cluster.ts';
@@ -30,15 +31,36 @@ const gateProblems = (gates: [string, unknown][], minor: number): string[] =>
     return reason ? [`the feature gate ${name} ${reason}`] : [];
   });
 
-/** In the featureGates of a kubelet's or kube-proxy's config. */
-export function droppedGates(who: string, origin: string, config: unknown, version: string): Finding[] {
-  const gates = dig(config, 'featureGates');
-  return found(who, origin, gateProblems(isFields(gates) ? Object.entries(gates) : [], minorOf(version)));
+/** `gates` are all that one component gets, wherever they are set. */
+function unmetGates(who: string, origin: string, gates: [string, unknown][], version: string): Finding[] {
+  const minor = minorOf(version);
+  // A gate that is locked or removed is reported as that.
+  const accepted = gates.filter((gate) => gateProblems([gate], minor).length === 0);
+  return unmetNeeds(accepted, minor).flatMap(({ gate, needs }) => {
+    const problem = `the feature gate ${needs} is off, and in 1.${minor} ${gate} is on and needs it`;
+    const isLocked = gateRefusal(gate, 'false', minor) !== undefined;
+    return found(who, origin, [problem], `Turn ${needs} on${isLocked ? '' : `, or set ${gate}=false as well`}.`);
+  });
 }
+
+function gatesOfConfig(config: unknown): [string, unknown][] {
+  const gates = dig(config, 'featureGates');
+  return isFields(gates) ? Object.entries(gates) : [];
+}
+
+const gatesOfFlags = (flags: Flag[]): [string, string][] =>
+  flags.flatMap(({ name, value }) => (name === 'feature-gates' ? parseGates(value) : []));
+
+/** In the featureGates of kube-proxy's config. */
+export const droppedGates = (who: string, origin: string, config: unknown, version: string): Finding[] => [
+  ...found(who, origin, gateProblems(gatesOfConfig(config), minorOf(version))),
+  ...unmetGates(who, origin, gatesOfConfig(config), version),
+];
 
 /** The kubelet that is installed may be older, and will be upgraded with these flags. */
 export function droppedFromKubelet({ command, kubelet, spec }: ObservedNode, version: string): Finding[] {
-  const ofFlags = parseFlags(command.words.slice(1)).flatMap(({ name, value, origin }) => {
+  const flags = parseFlags(command.words.slice(1));
+  const ofFlags = flags.flatMap(({ name, value, origin }) => {
     const reason = unsupportedReason('flag', name, version);
     const gates = name === 'feature-gates' ? gateProblems(parseGates(value), minorOf(version)) : [];
     const problems = reason ? [`--${name} ${reason}`] : gates;
@@ -59,8 +81,9 @@ export function droppedFromKubelet({ command, kubelet, spec }: ObservedNode, ver
   const own = gates.filter(([name, value]) => dig(shared, 'featureGates', name) !== value);
   return [
     ...ofFlags,
-    ...droppedGates('kubelet', 'the ConfigMap kubelet-config', shared, version),
+    ...found('kubelet', 'the ConfigMap kubelet-config', gateProblems(gatesOfConfig(shared), minorOf(version))),
     ...found('kubelet', "this node's KubeletConfiguration or patches", gateProblems(own, minorOf(version))),
+    ...unmetGates('kubelet', 'its config and flags', [...gates, ...gatesOfFlags(flags)], version),
   ];
 }
 
@@ -69,13 +92,16 @@ export function droppedFromPods({ node }: ControlPlaneSpec, pods: Pods): Finding
   return COMPONENTS.flatMap((component) => {
     const extras = component === 'etcd' ? (node.cluster.etcd.local ?? {}) : extrasOf(component, node);
     const flags = parseFlags(wordsOfPod(pods[component]).map((text) => ({ text, origin: '' })));
-    return flags.flatMap((flag) => {
+    const origin = argOf(extras, 'feature-gates') === undefined ? 'a patch' : 'its extraArgs';
+    const gates = component === 'etcd' ? [] : gatesOfFlags(flags);
+    const ofFlags = flags.flatMap((flag) => {
       const problems =
         component === 'etcd' ? etcdProblems(flag, tagOfPod(pods.etcd)) : flagProblems(component, flag, node.cluster);
       return argOf(extras, flag.name) === undefined
         ? found(component, 'a patch', problems)
         : found(component, 'its extraArgs', problems, `Take it out with ${EDIT_SETTINGS}.`);
     });
+    return [...ofFlags, ...unmetGates(component, origin, gates, node.cluster.kubernetesVersion)];
   });
 }
 

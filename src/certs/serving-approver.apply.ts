@@ -1,33 +1,32 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { readSubject } from '../health/subject.observe.ts';
-import { type Api, allowStatus, find } from '../kube/api.ts';
-import {
-  CONTROL_PLANE_ROLE,
-  API_ENDPOINTS_PATH,
-  type CertificateSigningRequest,
-  type Endpoints,
-  type Node,
-  nodePath,
-  serversOf,
-} from '../kube/objects.ts';
+import { type Api, allowStatus } from '../kube/api.ts';
+import type { CertificateSigningRequest } from '../kube/objects.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
 import { adminClient } from '../state/admin.ts';
-import { hostOf, inCidr, isAddress, sameAddress } from '../support/address.ts';
+import { inCidr } from '../support/address.ts';
 import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
-import { TimedOut, pauseAfter } from '../support/waiting.ts';
+import { TimedOut, pauseAfter, sleep, withAbort } from '../support/waiting.ts';
+import { type Claims, type ControlPlanes, judgeClaim, readControlPlanes } from './reserved-names.observe.ts';
 import { type ApprovalRules, SERVING_SIGNER, type NameLookup, findDenial } from './serving-requests.ts';
 
 const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 // Each watch begins with the requests that are there, and with admin.conf as it is by then.
 const WATCH_SECONDS = 300;
 const PAUSE_MS = 5000;
+const RECONSIDER_MS = 1000;
+// After this a kubelet gives its request up, and makes another.
+const KUBELET_WAITS_MS = 15 * 60_000;
 
 /** Decides on the kubelets' requests as they come, by the rules that this node has stored, until it is interrupted. */
 export async function approveServingCertificates(context: Context): Promise<object> {
+  // The requests that have waited, by their uid.
+  const held = new Set<string | undefined>();
   for (let lastCause = ''; ;) {
-    const failure = await runCommand(context, (WATCH_SECONDS + 30) * 1000, watchRequests).then(
+    const failure = await runCommand(context, (WATCH_SECONDS + 30) * 1000, (run) => watchRequests(run, held)).then(
       () => undefined,
       (error: unknown) => error,
     );
@@ -42,7 +41,7 @@ export async function approveServingCertificates(context: Context): Promise<obje
   }
 }
 
-async function watchRequests(run: Run): Promise<void> {
+async function watchRequests(run: Run, held: Set<string | undefined>): Promise<void> {
   const subject = await readSubject(run.host.target);
   const rules = subject.state?.inputs.NodebootConfiguration?.daemon?.approveServingCertificates;
   if (!rules)
@@ -55,26 +54,42 @@ async function watchRequests(run: Run): Promise<void> {
   const [served] = parseCertificates((await run.host.target.read(`${subject.certificatesDir}/apiserver.crt`)) ?? '');
   if (!served) throw new RetryableError('PKI_UNUSABLE', "The API server's certificate is missing", '');
 
-  const lookup: NameLookup = {
-    // Debian resolves a host's own name to 127.0.1.1.
-    resolve: async (name) =>
-      name === subject.nodeName ? ownAddresses(run, rules) : await run.host.system.resolve(name),
-    async isReserved(name, nodeName) {
-      const servers = serversOf(await find<Endpoints>(api, API_ENDPOINTS_PATH, run.signal)).map(hostOf);
-      const isServer = servers.some((address) => sameAddress(address, name));
-      if (!isServer && !(isAddress(name) ? served.checkIP(name) : served.checkHost(name))) return false;
-      // No node can give itself this label.
-      const node = await find<Node>(api, nodePath(nodeName), run.signal);
-      return node?.metadata?.labels?.[CONTROL_PLANE_ROLE] === undefined || !(isServer || name === nodeName);
-    },
+  // Debian resolves a host's own name to 127.0.1.1.
+  const resolve = async (name: string): Promise<string[]> =>
+    name === subject.nodeName ? ownAddresses(run, rules) : await run.host.system.resolve(name);
+  const waiting = new Map<string | undefined, CertificateSigningRequest>();
+  const consider = async (csr: CertificateSigningRequest, planes: ControlPlanes): Promise<void> => {
+    const { uid } = csr.metadata ?? {};
+    const verdict = await judge(run, csr, { rules, resolve, served, planes, hasWaited: held.has(uid) });
+    if (!verdict?.waitsFor) {
+      waiting.delete(uid);
+      if (verdict) await decide(run, api, csr, verdict.denial).then(() => held.delete(uid));
+      return;
+    }
+    if (!held.has(uid)) run.reporter.step(`The request ${describe(csr)} waits for ${verdict.waitsFor}`);
+    held.add(uid);
+    waiting.set(uid, csr);
   };
-  const selector = encodeURIComponent(`spec.signerName=${SERVING_SIGNER}`);
-  const path = `${REQUESTS}?watch=true&timeoutSeconds=${WATCH_SECONDS}&fieldSelector=${selector}`;
-  for await (const { type, object } of api.watch<CertificateSigningRequest>(path, run.signal)) {
-    const isOpen =
-      type !== 'DELETED' && object.spec?.signerName === SERVING_SIGNER && !object.status?.conditions?.length;
-    if (isOpen) await decide(run, api, object, rules, lookup);
+
+  async function watch(signal: AbortSignal): Promise<void> {
+    const selector = encodeURIComponent(`spec.signerName=${SERVING_SIGNER}`);
+    const path = `${REQUESTS}?watch=true&timeoutSeconds=${WATCH_SECONDS}&fieldSelector=${selector}`;
+    for await (const { type, object } of api.watch<CertificateSigningRequest>(path, signal)) {
+      const isOpen =
+        type !== 'DELETED' && object.spec?.signerName === SERVING_SIGNER && !object.status?.conditions?.length;
+      if (isOpen) await consider(object, await readControlPlanes(api, signal));
+      else for (const requests of [waiting, held]) requests.delete(object.metadata?.uid);
+    }
   }
+  async function reconsider(signal: AbortSignal): Promise<never> {
+    for (let last: ControlPlanes | undefined; ; await sleep(RECONSIDER_MS, signal)) {
+      const planes = waiting.size > 0 ? await readControlPlanes(api, signal) : undefined;
+      if (planes && !isDeepStrictEqual(planes, last))
+        for (const csr of [...waiting.values()]) await consider(csr, planes);
+      last = planes;
+    }
+  }
+  await withAbort(run.signal, (signal) => Promise.race([watch(signal), reconsider(signal)]));
 }
 
 const ownAddresses = ({ host }: Run, { ipPrefixes = [] }: ApprovalRules): string[] =>
@@ -82,23 +97,47 @@ const ownAddresses = ({ host }: Run, { ipPrefixes = [] }: ApprovalRules): string
     .addresses()
     .flatMap(({ address }) => (ipPrefixes.some((prefix) => inCidr(address, prefix)) ? address : []));
 
+const describe = ({ metadata, spec }: CertificateSigningRequest): string =>
+  excerpt(`${metadata?.name} of ${spec?.username}`);
+
+interface Evidence extends Claims, Pick<NameLookup, 'resolve'> {
+  rules: ApprovalRules;
+}
+
+/** A verdict with neither field approves. Undefined if the request cannot be judged now. */
+async function judge(
+  { reporter }: Run,
+  csr: CertificateSigningRequest,
+  { rules, resolve, ...claims }: Evidence,
+): Promise<{ denial?: string; waitsFor?: string } | undefined> {
+  const mayWait = Date.now() - Date.parse(csr.metadata?.creationTimestamp ?? '') < KUBELET_WAITS_MS;
+  let waitsFor: string | undefined;
+  const isReserved = (name: string, nodeName: string): Promise<boolean> => {
+    const claim = judgeClaim(name, nodeName, claims);
+    if (claim === 'unproven') waitsFor = `${nodeName} to be a control plane that has ${name}`;
+    return Promise.resolve(claim === 'foreign' || (claim === 'unproven' && !mayWait));
+  };
+  try {
+    const request = await readRequest(Buffer.from(csr.spec?.request ?? '', 'base64').toString());
+    const denial = await findDenial(csr, request, rules, { resolve, isReserved });
+    return denial ? { denial } : { waitsFor };
+  } catch (error) {
+    if (error instanceof NodebootError) throw error;
+    return void reporter.warn(
+      `The request ${describe(csr)} is left for later: ${excerpt(messageOf(error))}`,
+      'RETRYING',
+    );
+  }
+}
+
 async function decide(
   { reporter, signal }: Run,
   api: Api,
   csr: CertificateSigningRequest,
-  rules: ApprovalRules,
-  lookup: NameLookup,
+  denial?: string,
 ): Promise<void> {
   const name = csr.metadata?.name ?? '';
-  const what = excerpt(`${name} of ${csr.spec?.username}`);
-  let denial: string | undefined;
-  try {
-    const request = await readRequest(Buffer.from(csr.spec?.request ?? '', 'base64').toString());
-    denial = await findDenial(csr, request, rules, lookup);
-  } catch (error) {
-    if (error instanceof NodebootError) throw error;
-    return reporter.warn(`The request ${what} is left for later: ${excerpt(messageOf(error))}`, 'RETRYING');
-  }
+  const what = describe(csr);
   const condition = denial
     ? { type: 'Denied', reason: 'NodebootDenied', message: `Denied by nodeboot: ${denial}` }
     : { type: 'Approved', reason: 'NodebootApproved', message: "Approved by nodeboot, by this control plane's rules" };

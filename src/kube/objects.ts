@@ -9,6 +9,7 @@ export interface Metadata {
   namespace?: string;
   uid?: string;
   resourceVersion?: string;
+  creationTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
 }
@@ -83,6 +84,9 @@ export const objectPath = (object: ApiObject): string => `${collectionPath(objec
 export const HOLLOW = 'nodeboot/hollow';
 
 export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
+
+export const isControlPlane = (node: Node | undefined): boolean =>
+  node?.metadata?.labels?.[CONTROL_PLANE_ROLE] !== undefined;
 
 export const NODES_PATH = '/api/v1/nodes';
 

@@ -53,7 +53,7 @@ export function createStore(objects = new Map(), ahead = 0) {
  * controller manager that is at work.
  */
 export async function answerApi(store, { method, path: url, headers, body, signal }, subject, manager) {
-  const { pathname: path, searchParams: query } = new URL(url, 'https://api');
+  const { pathname: path, searchParams: query } = new URL(url.replace(/\/approval$/, ''), 'https://api');
   const refuse = (status, message) => [status, { kind: 'Status', code: status, message }];
   const user = authenticate(store, subject, headers.authorization?.replace('Bearer ', ''));
   if (!user) return refuse(401, 'Unauthorized');
@@ -82,7 +82,11 @@ export async function answerApi(store, { method, path: url, headers, body, signa
     const isIn = (at, object) => !!object && isInCollection(at, path) && isSelected(object, query);
     const items = [...store.objects].flatMap(([at, object]) => (isIn(at, object) ? [object] : []));
     if (verb === 'list') return [200, { metadata: { resourceVersion: String(revision + store.ahead) }, items }];
-    return [200, watch(items, on(store.events, 'change', { signal }), isIn)];
+    const news = items.filter(
+      ({ metadata }) =>
+        resource !== 'secrets' || Number(metadata.resourceVersion) > Number(query.get('resourceVersion')),
+    );
+    return [200, watch(news, on(store.events, 'change', { signal }), isIn)];
   }
   const put = (at, object) => (query.get('dryRun') === 'All' ? object : store.put(at, object));
   if (verb === 'create') {
@@ -127,7 +131,9 @@ const isInCollection = (path, collection) =>
 /** One round of a controller manager: it signs the certificate requests. */
 export async function signRequests(store, manager) {
   const folder = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
-  for (const request of store.list(folder).filter(({ status }) => !status)) {
+  for (const request of store
+    .list(folder)
+    .filter(({ status, spec }) => !status && !spec.signerName?.endsWith('serving'))) {
     const [certificate, key] = await Promise.all(
       ['cert', 'key'].map((part) => manager.read(manager.flag(`cluster-signing-${part}-file`))),
     );

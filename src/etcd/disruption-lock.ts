@@ -2,7 +2,8 @@
 import { askFor } from '../cluster/admin-api.ts';
 import { type LeaseRequest, LEASE_MS, awaitFreeLease, takeLease } from '../cluster/lease.apply.ts';
 import { type Run, clientOf } from '../engine/run.ts';
-import type { Api } from '../kube/api.ts';
+import { type Api, allowStatus } from '../kube/api.ts';
+import { Forbidden } from '../kube/forbidden.ts';
 import { type Endpoints, API_ENDPOINTS_PATH, leasePath, serversOf } from '../kube/objects.ts';
 import { adminAccess, adminClient } from '../state/admin.ts';
 import { NodebootError, RetryableError, allow, allowCode } from '../support/errors.ts';
@@ -28,7 +29,8 @@ const LOCK_WAIT_MS = 180_000;
 
 /** Runs `work` as the only disruption in the cluster, and only if etcd keeps its quorum. */
 export async function whileLocked<T>(run: Run, disruption: Disruption, work: () => Promise<T>): Promise<T> {
-  const lease = await unlessUnreachable(run, disruption.kubeconfig, LOCK_WAIT_MS, (request) => takeLease(run, request));
+  const taking = unlessUnreachable(run, disruption.kubeconfig, LOCK_WAIT_MS, (request) => takeLease(run, request));
+  const lease = await taking.catch(allow((error) => disruption.isRepair && error instanceof Forbidden));
   if (!lease && !disruption.isRepair) {
     const message = "No API server can give the lock that a restart of a control plane's pod needs";
     throw new NodebootError('API_UNREACHABLE', message, "'nodeboot status' says why. Nothing was changed.");
@@ -43,7 +45,7 @@ export async function whileLocked<T>(run: Run, disruption: Disruption, work: () 
 
 /** Waits until no other control plane is being restarted, so that a check of the cluster's health sees it at rest. */
 export const awaitNoDisruption = (run: Run, kubeconfig?: string, waitMs = LOCK_WAIT_MS): Promise<void> =>
-  unlessUnreachable(run, kubeconfig, waitMs, (request) => awaitFreeLease(run, request));
+  unlessUnreachable(run, kubeconfig, waitMs, (request) => awaitFreeLease(run, request)).catch(allowStatus(403));
 
 const busy = (holder: string): NodebootError =>
   new NodebootError(
@@ -105,7 +107,7 @@ async function onAnyServer<T>(
     try {
       return await withDeadline(outer, ANSWERS_WITHIN_MS, (signal) => calls(api, signal));
     } catch (error) {
-      if (!(error instanceof NodebootError) || outer.aborted) throw error;
+      if (!(error instanceof NodebootError) || error instanceof Forbidden || outer.aborted) throw error;
       servers.push(...servers.splice(servers.indexOf(api), 1));
       cause = error.message;
     }

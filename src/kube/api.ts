@@ -41,8 +41,8 @@ export type Connect = (access: Access) => Api;
 export class ApiError extends NodebootError {
   readonly status: number;
 
-  constructor(status: number, message: string) {
-    super('API_REFUSED', message, 'Check that the credentials are current and may do this.');
+  constructor(status: number, message: string, hint = 'Check that the credentials are current and may do this.') {
+    super('API_REFUSED', message, hint);
     this.status = status;
   }
 }

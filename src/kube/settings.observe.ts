@@ -3,6 +3,7 @@ import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type Api, badReply, hasStatus, retryOnStatus } from './api.ts';
 import { asBootstrapper } from './discovery.observe.ts';
+import { confirmingRefusals } from './forbidden.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
 
 /** What a kubeadm cluster tells its nodes. */
@@ -13,7 +14,13 @@ export interface ClusterSettings {
   clusterConfig: Fields;
 }
 
-export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<ClusterSettings> {
+/** A bootstrap token may be refused for a time. A node or an administrator that is refused stays so. */
+export function fetchClusterSettings(
+  client: Api,
+  waiting: Waiting,
+  { withToken = false } = {},
+): Promise<ClusterSettings> {
+  const api = withToken ? client : confirmingRefusals(client);
   const read = async (name: string, key: string): Promise<Fields> => {
     const { data } = await api.call<ConfigMap>('GET', configMapPath('kube-system', name), { signal: waiting.signal });
     const fields = isFields(data) ? parseYamlFields(digString(data, key) ?? '') : undefined;
@@ -32,5 +39,6 @@ export function fetchClusterSettings(api: Api, waiting: Waiting): Promise<Cluste
     return { clusterConfig, kubeletConfig };
   };
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
-  return retry(waiting, () => asBootstrapper(readBoth().catch(retryOnStatus([404], hint))));
+  const attempt = (): Promise<ClusterSettings> => readBoth().catch(retryOnStatus([404], hint));
+  return retry(waiting, () => (withToken ? asBootstrapper(attempt()) : attempt()));
 }

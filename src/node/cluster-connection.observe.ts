@@ -56,7 +56,7 @@ async function connectByDiscovery(
   const bootstrap = { ...cluster, token: discovery.tlsToken ?? cluster.token };
   const api = clientOf(run, bootstrap, anonymous.withToken(bootstrap.token));
   if (request.existing.identity) refuseOtherCa(request.existing.identity, cluster);
-  const settings = await run.timed('settings', () => fetchClusterSettings(api, run));
+  const settings = await run.timed('settings', () => fetchClusterSettings(api, run, { withToken: true }));
   const look = (): Promise<Node | undefined> => asBootstrapper(find(api, nodePath(name), run.signal));
   const node = await run.timed('node', () => retry(run, look));
   const { server, serverName, ca } = cluster;

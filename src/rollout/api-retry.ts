@@ -1,7 +1,7 @@
 // A rollout has no overall deadline, and restarts the API server that it talks to. So each call is retried on its own.
 import type { Run } from '../engine/run.ts';
-import { type Api, hasStatus } from '../kube/api.ts';
-import { RetryableError } from '../support/errors.ts';
+import type { Api } from '../kube/api.ts';
+import { confirmingRefusals } from '../kube/forbidden.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 
 export type Calls<T> = (api: Api, signal: AbortSignal) => Promise<T>;
@@ -22,15 +22,10 @@ export function callerOf({ signal: outer, reporter }: Run, api: Api, waitMs = AP
     const told = waiting++ === 0 ? reporter : { ...reporter, step: (line: string) => reporter.debug(line) };
     try {
       return await withDeadline(outer, waitMs, (signal) =>
-        retry({ signal, reporter: told }, () => calls(api, signal).catch(retryForbidden), 500),
+        retry({ signal, reporter: told }, () => calls(confirmingRefusals(api), signal), 500),
       );
     } finally {
       waiting--;
     }
   };
-}
-
-/** An API server that has just started forbids everything until it has read its roles. */
-function retryForbidden(error: unknown): never {
-  throw hasStatus(error, 403) ? new RetryableError(error.code, error.message, error.hint) : error;
 }

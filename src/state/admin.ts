@@ -1,6 +1,7 @@
 import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
+import { confirmingRefusals } from '../kube/forbidden.ts';
 import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
@@ -31,7 +32,7 @@ export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
     const { target } = run.host;
     const access = await adminAccess(target, kubeconfig);
     const server = kubeconfig ? undefined : await localApiServer(target);
-    return run.connect(server ? { ...access, server, direct: true } : access);
+    return confirmingRefusals(run.connect(server ? { ...access, server, direct: true } : access));
   });
 
 export async function localApiServer(files: Files): Promise<string | undefined> {

@@ -6,8 +6,9 @@ import { perform } from '../engine/actions.ts';
 import type { DryRunOption } from '../engine/mode.ts';
 import { type Context, type Result, type Run, clientOf, runCommand } from '../engine/run.ts';
 import { type Api, find } from '../kube/api.ts';
+import { confirmingRefusals } from '../kube/forbidden.ts';
 import { applyObject, deleteAt } from '../kube/objects.apply.ts';
-import { type BootstrapToken, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../kube/tokens.ts';
+import { type BootstrapToken, isLive, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../kube/tokens.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { adminAccess, joinCommandOf } from '../state/admin.ts';
@@ -44,17 +45,33 @@ export async function createTokens(
     for (const token of tokens) {
       const id = tokenId(token.token);
       const same = existing.find((other) => tokenId(other.token) === id);
-      // A Secret that exists by now is from an attempt whose reply was lost, and stays as it is.
-      const create = (): Promise<unknown> =>
-        applyObject(api, tokenSecret(token), run, { isAbsent: true, updateOf: (live) => live });
-      if (!same) await perform(run, options, [{ action: 'create', target: `token/${id}`, perform: create }]);
-      else if (same.token === token.token) Object.assign(token, same);
-      else throw new NodebootError('API_REFUSED', `Another token has the ID ${id}`, 'Delete it, or choose another.');
+      if (same && isLive(same)) {
+        Object.assign(token, requireSame(same, token));
+        continue;
+      }
+      const create = async (): Promise<unknown> => {
+        // The cluster is slow to delete a token that has expired.
+        if (same) await retry(run, () => deleteAt(api, tokenPath(id), run.signal));
+        // A Secret that exists by now is from an attempt whose reply was lost, and stays as it is.
+        return applyObject(api, tokenSecret(token), run, { isAbsent: true, updateOf: (live) => live });
+      };
+      await perform(run, options, [{ action: 'create', target: `token/${id}`, perform: create }]);
     }
     const token = tokens[0]?.token ?? '';
     const joinCommand = joinCommandOf(access, token, certificateKey);
     return { token, tokens, caCertHash: pinsOf(access.ca ?? '')[0], joinCommand };
   });
+}
+
+/** A token that exists stands for the wanted one only if it can do the same. It keeps its own end. */
+function requireSame(present: BootstrapToken, wanted: BootstrapToken): BootstrapToken {
+  const id = tokenId(wanted.token);
+  const hint = 'Delete it, or choose another.';
+  if (present.token !== wanted.token) throw new NodebootError('API_REFUSED', `Another token has the ID ${id}`, hint);
+  const describe = ({ usages, groups, expires }: BootstrapToken): string =>
+    `the usages [${String(usages.toSorted())}], the groups [${String(groups.toSorted())}] and ${expires ? 'an' : 'no'} end`;
+  if (describe(present) === describe(wanted)) return present;
+  throw new NodebootError('API_REFUSED', `The token ${id} exists already, with ${describe(present)}`, hint);
 }
 
 export const showTokens = (context: Context, options: TokenOptions): Promise<Result & { tokens: BootstrapToken[] }> =>
@@ -83,7 +100,7 @@ type Work<T> = (run: Run, api: Api, access: Access) => Promise<T>;
 function withCluster<T extends object>(context: Context, options: TokenOptions, work: Work<T>): Promise<Result & T> {
   return runCommand(context, TIMEOUT_MS, async (run) => {
     const access = await adminAccess(run.host.files, options.kubeconfig ?? (await findKubeconfig(run)));
-    return work(run, clientOf(run, access), access);
+    return work(run, confirmingRefusals(clientOf(run, access)), access);
   }) as Promise<Result & T>;
 }
 

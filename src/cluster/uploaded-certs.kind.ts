@@ -1,8 +1,15 @@
-import type { Kind } from '../engine/resource.ts';
+import type { Kind, View } from '../engine/resource.ts';
+import type { Api } from '../kube/api.ts';
 import { adminClient } from '../state/admin.ts';
-import { objectName } from '../support/object.ts';
-import type { AdminResource } from './admin-api.ts';
-import { downloadCerts, generateCertificateKey, uploadCerts } from './uploaded-certs.ts';
+import { type AdminResource, askCluster } from './admin-api.ts';
+import {
+  type SharedFiles,
+  type Upload,
+  downloadCerts,
+  generateCertificateKey,
+  readUpload,
+  uploadCerts,
+} from './uploaded-certs.ts';
 
 /** The files that control planes share, encrypted in the cluster. Its output is the key, if that opens them. */
 export interface UploadedCerts extends AdminResource {
@@ -14,13 +21,19 @@ export interface UploadedCerts extends AdminResource {
 
 export const kind: Kind<UploadedCerts> = {
   scope: 'cluster',
-  compare: ({ id, isDone }) => Promise.resolve(isDone ? [] : [{ action: 'create', target: id }]),
-  async apply({ id, kubeconfig, paths: shared, key = generateCertificateKey() }, _, step) {
-    const files: Record<string, string> = {};
-    for (const [name, path] of Object.entries(shared)) files[name] = (path && (await step.read(path))) ?? '';
-    const secrets = await uploadCerts(await adminClient(step, kubeconfig), files, key, step);
+  async compare({ id, isDone, kubeconfig, paths, key }, view) {
+    if (isDone) return [];
+    const read = async (api: Api, signal: AbortSignal): Promise<Upload> =>
+      readUpload(api, await readShared(view, paths), key!, signal);
+    const upload = key ? (await askCluster(view, adminClient(view, kubeconfig), read))?.answer : undefined;
+    if (!upload?.isSame || upload.isEnding) return [{ action: upload?.timer ? 'update' : 'create', target: id }];
+    view.outputs.set(id, key);
+    return [];
+  },
+  async apply({ id, kubeconfig, paths, key = generateCertificateKey() }, _, step) {
+    const changes = await uploadCerts(await adminClient(step, kubeconfig), await readShared(step, paths), key, step);
     step.outputs.set(id, key);
-    return secrets.map((secret) => ({ action: 'create', target: objectName(secret) }));
+    return changes;
   },
   async verify({ id, kubeconfig, key, isDone }, step) {
     if (!isDone) return;
@@ -30,3 +43,9 @@ export const kind: Kind<UploadedCerts> = {
     else step.reporter.step(`The certificates were uploaded before. For a new key: '${command}'`);
   },
 };
+
+async function readShared(view: View, paths: UploadedCerts['paths']): Promise<SharedFiles> {
+  const files: SharedFiles = {};
+  for (const [name, path] of Object.entries(paths)) files[name] = (path && (await view.read(path))) ?? '';
+  return files;
+}

@@ -1,10 +1,13 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import { type Api, hasStatus } from '../kube/api.ts';
+import type { Change } from '../engine/resource.ts';
+import { type Api, find, hasStatus } from '../kube/api.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { objectPath } from '../kube/objects.ts';
-import { newToken, tokenSecret } from '../kube/tokens.ts';
+import { type BootstrapToken, newToken, tokenOf, tokenPath, tokenSecret } from '../kube/tokens.ts';
+import { listAt } from '../manifests/read-pod.ts';
+import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type ApiObject, systemObject } from '../support/object.ts';
+import { type ApiObject, objectName, systemObject } from '../support/object.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 
 /** The files that control planes share, by their key in the Secret. A file that does not exist is empty. */
@@ -19,20 +22,51 @@ const UPLOAD_AGAIN =
 
 export const generateCertificateKey = (): string => randomBytes(32).toString('hex');
 
-/** Stores the files encrypted, and gives the Secrets that it made. The cluster deletes them after two hours. */
-export async function uploadCerts(api: Api, files: SharedFiles, key: string, waiting: Waiting): Promise<ApiObject[]> {
+const LIFETIME_MS = 2 * 3_600_000;
+// Whoever uploads is about to join, and counts on some time for that.
+const RENEWS_BELOW_MS = LIFETIME_MS / 2;
+
+/** What the cluster has of an upload. */
+export interface Upload {
+  /** It holds these very files, under this key. */
+  isSame: boolean;
+  /** The token whose end deletes it, unless that is about to happen. */
+  timer?: BootstrapToken;
+  /** It has less than half of its time left. */
+  isEnding: boolean;
+}
+
+export async function readUpload(api: Api, files: SharedFiles, key: string, signal: AbortSignal): Promise<Upload> {
+  const secret = await find<ApiObject>(api, objectPath(CERTS_SECRET), signal);
+  const owner = digString(listAt(secret?.metadata, 'ownerReferences')[0], 'name');
+  const timer = owner ? tokenOf((await find<Fields>(api, tokenPath(owner.slice(-6)), signal)) ?? {}) : undefined;
+  // A token that is good for anything must not be prolonged.
+  const leftMs = timer?.usages.length === 0 ? Date.parse(timer.expires ?? '') - Date.now() : 0;
+  const holds = ([name, text]: [string, string]): boolean => decrypt(digString(secret, 'data', name), key) === text;
+  return {
+    isSame: !!secret && Object.entries(files).every(holds),
+    timer: leftMs > 60_000 ? timer : undefined,
+    isEnding: !(leftMs > RENEWS_BELOW_MS),
+  };
+}
+
+/** Stores the files encrypted, unless they are, and gives the changes. The cluster deletes them after two hours. */
+export async function uploadCerts(api: Api, files: SharedFiles, key: string, waiting: Waiting): Promise<Change[]> {
+  const { isSame, isEnding, timer: present } = await retry(waiting, () => readUpload(api, files, key, waiting.signal));
+  if (isSame && !isEnding) return [];
   // Only tokens expire, so the Secret is owned by one that is good for nothing else.
   const description = 'Deletes the kubeadm-certs Secret when it expires';
-  const timer = tokenSecret(newToken({ description, ttlMs: 2 * 3_600_000, usages: [], groups: [] }));
-  const { name, uid } = (await applyObject(api, timer, waiting)).object.metadata;
+  const token = newToken({ token: present?.token, description, ttlMs: LIFETIME_MS, usages: [], groups: [] });
+  const timer = await applyObject(api, tokenSecret(token), waiting);
+  const { name, uid } = timer.object.metadata;
   const owner = { apiVersion: 'v1', kind: 'Secret', name, uid, controller: true, blockOwnerDeletion: true };
   const secret = {
     ...CERTS_SECRET,
     metadata: { ...CERTS_SECRET.metadata, ownerReferences: [owner] },
     data: Object.fromEntries(Object.entries(files).map(([file, text]) => [file, text && encrypt(text, key)])),
   };
-  await applyObject(api, secret, waiting);
-  return [timer, secret];
+  const applied = [timer, ...(isSame && present ? [] : [await applyObject(api, secret, waiting)])];
+  return applied.flatMap(({ action, object }) => (action ? { action, target: objectName(object) } : []));
 }
 
 export async function downloadCerts(api: Api, key: string, waiting: Waiting): Promise<SharedFiles> {
@@ -40,7 +74,7 @@ export async function downloadCerts(api: Api, key: string, waiting: Waiting): Pr
     const { data = {} } = await retry(waiting, () =>
       api.call<{ data?: Record<string, string | null> }>('GET', objectPath(CERTS_SECRET), { signal: waiting.signal }),
     );
-    return Object.fromEntries(Object.entries(data).map(([file, value]) => [file, value ? decrypt(value, key) : '']));
+    return Object.fromEntries(Object.entries(data).map(([file, value]) => [file, decrypt(value, key) ?? refuseKey()]));
   } catch (error) {
     // The rule that lets a token read the Secret is made with it.
     if (!hasStatus(error, 403, 404)) throw error;
@@ -55,7 +89,9 @@ function encrypt(text: string, key: string): string {
   return Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64');
 }
 
-function decrypt(value: string, key: string): string {
+/** Undefined if the key does not open it. */
+function decrypt(value: string | null | undefined, key: string): string | undefined {
+  if (!value) return '';
   const bytes = Buffer.from(value, 'base64');
   try {
     const cipher = createDecipheriv('aes-256-gcm', Buffer.from(key, 'hex'), bytes.subarray(0, NONCE_BYTES), {
@@ -64,7 +100,11 @@ function decrypt(value: string, key: string): string {
     cipher.setAuthTag(bytes.subarray(-TAG_BYTES));
     return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), cipher.final()]).toString();
   } catch {
-    const message = 'The certificate key does not open the uploaded certificates; each upload has a key of its own';
-    throw new NodebootError('CERTIFICATE_KEY_REFUSED', message, UPLOAD_AGAIN);
+    return undefined;
   }
+}
+
+function refuseKey(): never {
+  const message = 'The certificate key does not open the uploaded certificates; each upload has a key of its own';
+  throw new NodebootError('CERTIFICATE_KEY_REFUSED', message, UPLOAD_AGAIN);
 }

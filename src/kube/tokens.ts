@@ -57,22 +57,24 @@ export function tokenSecret({ token, description, expires, usages, groups }: Boo
   return systemObject('v1', 'Secret', `bootstrap-token-${tokenId(token)}`, body);
 }
 
-/** The cluster's tokens. A Secret of their type that lacks an ID or a secret is none. */
 export async function listTokens(api: Api, signal: AbortSignal): Promise<BootstrapToken[]> {
   const path = `${SECRETS}?fieldSelector=${encodeURIComponent(`type=${SECRET_TYPE}`)}`;
-  return (await list<{ data?: object }>(api, path, signal)).flatMap(({ data = {} }) => {
-    const field = (key: string): string | undefined =>
-      Buffer.from(digString(data, key) ?? '', 'base64').toString() || undefined;
-    if (!field('token-id') || !field('token-secret')) return [];
-    return {
-      token: `${field('token-id')}.${field('token-secret')}`,
-      description: field('description'),
-      expires: field('expiration'),
-      usages: Object.keys(data)
-        .filter((key) => key.startsWith(USAGE_PREFIX) && field(key) === 'true')
-        .map((key) => key.slice(USAGE_PREFIX.length))
-        .sort(),
-      groups: field('auth-extra-groups')?.split(',') ?? [],
-    };
-  });
+  return (await list<object>(api, path, signal)).flatMap((secret) => tokenOf(secret) ?? []);
+}
+
+/** A Secret that lacks an ID or a secret is no token. */
+export function tokenOf({ data = {} }: { data?: object }): BootstrapToken | undefined {
+  const field = (key: string): string | undefined =>
+    Buffer.from(digString(data, key) ?? '', 'base64').toString() || undefined;
+  if (!field('token-id') || !field('token-secret')) return undefined;
+  return {
+    token: `${field('token-id')}.${field('token-secret')}`,
+    description: field('description'),
+    expires: field('expiration'),
+    usages: Object.keys(data)
+      .filter((key) => key.startsWith(USAGE_PREFIX) && field(key) === 'true')
+      .map((key) => key.slice(USAGE_PREFIX.length))
+      .sort(),
+    groups: field('auth-extra-groups')?.split(',') ?? [],
+  };
 }

@@ -37,6 +37,8 @@ export async function remove(
       if (!kubeconfig) requireRoot(run);
       const api = await adminClient(run, kubeconfig);
       const dead = await observeDeadNode(run, api, name);
+      if (!dead.node && !dead.member)
+        run.reporter.warn(`The cluster has no Node and no member of etcd called ${name}.`, 'INPUT_UNUSED');
       // Its Lease has been watched once, before the question.
       run.result.checks =
         planned?.checks ?? ignoreFailures(await checkAlive(run, api, dead), given.ignorePreflightErrors ?? []);

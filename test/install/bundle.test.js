@@ -27,7 +27,8 @@ test('a bundle is an OCI layout of one platform that tar can read, and is the sa
   const args = ['--arch', 'arm64', '--image', 'busybox:1', '--image', `busybox@${digest}`];
   const result = await bundle(args);
   t.like(result, { arch: 'arm64', sha256: sha256(readFileSync(out)), size: readFileSync(out).length });
-  t.deepEqual([(await bundle(args)).sha256, readdirSync(folder)], [result.sha256, ['b.tar']]);
+  t.like(await bundle(args), { sha256: result.sha256, changed: false });
+  t.deepEqual([result.changed, readdirSync(folder)], [true, ['b.tar']]);
 
   const layout = makeTree(t);
   await execa('tar', ['-xf', out, '-C', layout]);

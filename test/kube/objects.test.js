@@ -29,7 +29,8 @@ test.serial('an object is created, left alone, and updated without losing other 
 test.serial('uploaded certificates are encrypted, and open with their own key alone', async (t) => {
   const [api, key, files] = [await newApi(t), generateCertificateKey(), { 'ca.key': 'private', 'sa.pub': '' }];
   await t.throwsAsync(downloadCerts(api, key, waiting), { code: 'CERTIFICATE_KEY_REFUSED', message: /no uploaded/ });
-  const [, secret] = await uploadCerts(api, files, key, waiting);
+  await uploadCerts(api, files, key, waiting);
+  const secret = await find(api, '/api/v1/namespaces/kube-system/secrets/kubeadm-certs');
   t.false(Buffer.from(secret.data['ca.key'], 'base64').includes('private'));
   t.deepEqual(await downloadCerts(api, key, waiting), files);
   await t.throwsAsync(downloadCerts(api, generateCertificateKey(), waiting), { message: /does not open/ });

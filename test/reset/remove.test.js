@@ -30,7 +30,8 @@ test.serial(
       ],
     );
     t.notRegex(String(await namesOf(cp1, '/api/v1/namespaces/kube-system/pods')), /cp3/);
-    t.like(await succeed(cp1, 'remove cp3 --yes'), { changed: false });
+    const warnings = ['The cluster has no Node and no member of etcd called cp3.'];
+    t.like(await succeed(cp1, 'remove cp3 --yes'), { changed: false, warnings });
     await (await world.machine('cp3')).join(AS_CONTROL_PLANE);
     t.deepEqual(cp1.members(), ['cp1', 'cp2', 'cp3']);
   },

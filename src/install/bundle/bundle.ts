@@ -48,9 +48,13 @@ export function bundle(config: Config, context: Context, options: DryRunOption =
 
     const releases = software.map((item) => ({ ...item, arch }));
     const contents = { kubernetesVersion, arch, imageRepository: cluster.imageRepository, releases, images, mirror };
-    const write = async (): Promise<object> => (await import('./write.apply.ts')).writeBundle(run, out, contents);
-    const [archive] = await perform(run, options, [{ action: 'write', target: out, perform: write }]);
-    return { ...listed, ...archive };
+    const write = async (): Promise<boolean> => {
+      const { isNew, ...archive } = await (await import('./write.apply.ts')).writeBundle(run, out, contents);
+      Object.assign(listed, archive);
+      return isNew;
+    };
+    await perform(run, options, [{ action: 'write', target: out, perform: write }]);
+    return listed;
   });
 }
 

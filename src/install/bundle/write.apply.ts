@@ -24,12 +24,12 @@ export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVers
 const AT_ONCE = 6;
 const ARCHIVE = 'bundle.tar';
 
-/** Writes the bundle in one step, from parts that it keeps beside it meanwhile. */
+/** Writes the bundle in one step, from parts that it keeps beside it meanwhile. A file that is the same stays. */
 export async function writeBundle(
   run: Run,
   out: string,
   contents: BundleContents,
-): Promise<{ sha256: string; size: number }> {
+): Promise<{ sha256: string; size: number; isNew: boolean }> {
   const { target } = run.host;
   const { kubernetesVersion, arch, images, mirror } = contents;
   warnOfPlainHttp(run, mirror);
@@ -59,11 +59,19 @@ export async function writeBundle(
     }
     // It may hold private images.
     const size = await save(ARCHIVE, archive(), 0o644 & ~process.umask());
-    await target.rename(partOf(ARCHIVE), out);
-    return { sha256: hash.digest('hex'), size };
+    const sha256 = hash.digest('hex');
+    const isNew = (await target.stat(out))?.size !== size || (await checksumOfFile(target, out)) !== sha256;
+    if (isNew) await target.rename(partOf(ARCHIVE), out);
+    return { sha256, size, isNew };
   } finally {
     await removeParts(target, folder);
   }
+}
+
+async function checksumOfFile(files: Files, path: string): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const part of files.readStream(path)) hash.update(part);
+  return hash.digest('hex');
 }
 
 /** Each run has its own, and clears away those of runs that were killed. */

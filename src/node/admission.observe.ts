@@ -1,6 +1,6 @@
 import type { Run } from '../engine/run.ts';
 import type { SystemInfo } from '../host/system.ts';
-import { type Node, isReady } from '../kube/objects.ts';
+import { type Node, isControlPlane, isReady } from '../kube/objects.ts';
 import { flagValue, parseFlags } from '../kubelet/flag.ts';
 import { taintCommand, taintId } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
@@ -9,22 +9,47 @@ import { familyOf, hostOf, isAddress, isLoopback, sameAddress } from '../support
 import { digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
+import { describeInherited, removalCommand } from './inherited.ts';
 import type { ClusterConnection, KubeletSettings, ObservedNode } from './inputs.ts';
 import { earlierTaints, pendingTaints } from './membership.render.ts';
 
 /** Refuses a join that would take another machine's name or lose a taint, and warns of what may go wrong later. */
 export async function validateAdmission(run: Run, request: ObservedNode, connection: ClusterConnection): Promise<void> {
-  const { name } = request;
   const { node, bootstrap } = connection;
-  if (node && bootstrap && isReady(node) && !(await isThisMachine(run.host.system, node))) {
-    const address = node.status?.addresses?.[0]?.address;
-    const message = `Another machine${address ? ` (${excerpt(address)})` : ''} is a Ready node named ${name} in this cluster`;
-    const hint = `Choose another name with --node-name, or if that machine is gone: kubectl delete node ${name}`;
-    throw new NodebootError('NODE_NAME_IN_USE', message, hint);
-  }
+  const inherited = node && bootstrap && (await checkTakeover(run, request, node));
   if (node && request.role === 'worker') checkTaints(run, request, node);
+  if (inherited) run.reporter.warn(inherited, 'NODE_INHERITED');
   warnOfSkew(run, request.kubelet);
   await warnOfRoute(run, request, connection.cluster.server);
+}
+
+/** Gives what this machine inherits with the Node, if it may have that. */
+async function checkTakeover({ host }: Run, request: ObservedNode, node: Node): Promise<string | undefined> {
+  const { name, role, existing } = request;
+  const isOwn = await isThisMachine(host.system, node);
+  const refuse = (message: string, when: string): NodebootError => {
+    const removal = removalCommand(name, isControlPlane(node));
+    return new NodebootError(
+      'NODE_NAME_IN_USE',
+      message,
+      `Choose another name with --node-name, or ${when}: ${removal}`,
+    );
+  };
+  const ifGone = `if that machine is gone${isControlPlane(node) ? ', run on a control plane' : ''}`;
+  if (isReady(node) && !isOwn) {
+    const address = node.status?.addresses?.[0]?.address;
+    const where = address ? ` (${excerpt(address)})` : '';
+    throw refuse(`Another machine${where} is a Ready node named ${name} in this cluster`, ifGone);
+  }
+  if (existing.identity) return undefined;
+  // The label stays, and with it the pods and the trust that a control plane gets.
+  if (role === 'worker' && isControlPlane(node))
+    throw refuse(
+      `The Node ${name} is a control plane's, and this join is a worker's`,
+      'add --control-plane, or to take that control plane out of the cluster, run on another one',
+    );
+  // A machine that was drained and reset knows its own labels, but is still cordoned.
+  return !isOwn || node.spec?.unschedulable ? describeInherited(request, node) : undefined;
 }
 
 async function isThisMachine(system: SystemInfo, node: Node): Promise<boolean> {

@@ -19,9 +19,13 @@ export async function applyToNode(session: Session, node: ObservedNode, plan: Pl
   if (plan.view.changesOf(KUBELET_SERVICE).length > 0 && isRisky(node)) await validateKubelet(session, node);
   return session.apply(plan).catch((error: unknown) => {
     const hasAsked = !node.existing.identity && session.result.timings.certificate !== undefined;
-    const left = `this run's certificate request for an hour, and may keep a Node: kubectl delete node ${node.name}`;
+    const removal =
+      node.role === 'control-plane'
+        ? `nodeboot remove ${node.name}`
+        : `kubectl delete node ${node.name} --ignore-not-found`;
+    const left = `this run's certificate request for an hour, and may keep a Node: ${removal}`;
     if (hasAsked && (error as NodebootError).exitCode === 6)
-      session.reporter.warn(`The cluster keeps ${left} --ignore-not-found`, 'LEFT_OVER');
+      session.reporter.warn(`The cluster keeps ${left}`, 'LEFT_OVER');
     throw error;
   });
 }

@@ -1,6 +1,7 @@
 import type { Run } from '../engine/run.ts';
 import { readInstalledLinks, readReplacedPrograms } from '../install/footprint.observe.ts';
 import { flagValue } from '../kubelet/flag.ts';
+import { removalCommand } from '../node/inherited.ts';
 import { readExistingNode, readWrittenFlags } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import { CONFIG_FOLDER, DEFAULT_CONFIG, KUBELET_FOLDER, PKI_FOLDER } from '../support/paths.ts';
@@ -12,11 +13,11 @@ export async function findLeftovers(
   { host: { target }, result }: Run,
   { certificatesDir, uninstalls }: Spec,
 ): Promise<string[]> {
-  const { nodeName } = (await readExistingNode(target).catch(() => undefined)) ?? {};
+  const { nodeName, role } = (await readExistingNode(target).catch(() => undefined)) ?? {};
   const rootDir = flagValue(await readWrittenFlags(target), 'root-dir') ?? KUBELET_FOLDER;
   result.nodeName = nodeName;
 
-  const left = nodeName ? [`The Node object: kubectl delete node ${nodeName}`] : [];
+  const left = nodeName ? [`The Node object: ${removalCommand(nodeName, role === 'control-plane')}`] : [];
   if (rootDir !== KUBELET_FOLDER) left.push(`${rootDir}: the kubelet's --root-dir, where volumes may still be mounted`);
   const pki = (await readRecord(target).catch(() => undefined))?.cluster.certificatesDir ?? PKI_FOLDER;
   if (![PKI_FOLDER, certificatesDir].includes(pki)) left.push(`${pki}: the cluster's keys, unless --cert-dir names it`);

@@ -26,10 +26,10 @@ export interface NodeResource extends AdminResource {
   role?: { taints: Taint[]; earlier: Taint[] | undefined };
 }
 
-const ROLE_LABELS = { [CONTROL_PLANE_ROLE]: '', 'node.kubernetes.io/exclude-from-external-load-balancers': '' };
+export const ROLE_LABELS = { [CONTROL_PLANE_ROLE]: '', 'node.kubernetes.io/exclude-from-external-load-balancers': '' };
 
 /** The keys of the labels that nodeboot set, so that it can take away its own and leave everyone else's. */
-const OWN_LABELS_ANNOTATION = 'nodeboot/labels';
+export const OWN_LABELS_ANNOTATION = 'nodeboot/labels';
 const SOCKET_ANNOTATION = 'kubeadm.alpha.kubernetes.io/cri-socket';
 
 export const kind: Kind<NodeResource> = {

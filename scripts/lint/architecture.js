@@ -50,7 +50,9 @@ const nameOf = (node) => node.name ?? node.property?.name ?? '';
 
 /** etcd takes reads by POST too. The changes of its members are known by the client's methods. */
 const isEtcdRead = (node) =>
-  /^\/v3\/(cluster\/member\/|maintenance\/(status|snapshot)$)/.test(node?.value ?? node?.quasis?.[0].value.raw);
+  /^\/v3\/(cluster\/member\/|kv\/range$|maintenance\/(status|snapshot)$)/.test(
+    node?.value ?? node?.quasis?.[0].value.raw,
+  );
 
 /** Visits each import and re-export, with the path below src/ of a module that is the project's own. */
 function onImport(context, visit) {

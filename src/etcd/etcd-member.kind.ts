@@ -8,7 +8,7 @@ import { excerpt } from '../support/text.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { openEtcd, removalHint } from './client.ts';
 import { planLeaving } from './leaving.apply.ts';
-import { etcdToJoin, temporaryCredential } from './members.observe.ts';
+import { etcdCredentialToJoin, etcdToJoin } from './members.observe.ts';
 import { type EtcdMember, initialClusterOf, memberAt } from './members.ts';
 
 /**
@@ -73,7 +73,7 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   view.reporter.step("Checking the cluster's etcd");
   const { urls: all } = await etcdToJoin(view, view, node);
   const urls = all.some((url) => url !== clientUrl) ? all.filter((url) => url !== clientUrl) : all;
-  const credential = await temporaryCredential(view, node, 'apiserver-etcd-client', 'etcd/ca');
+  const credential = await etcdCredentialToJoin(view, view, node);
   const etcd = await openEtcd(view, urls, certificatesDir, credential);
   const members = await etcd.members(view);
   const own = memberAt(members, peerUrl);

@@ -1,6 +1,7 @@
 import { askCluster, listSystemPods } from '../cluster/admin-api.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
+import { confirmingRefusals } from '../kube/forbidden.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
 import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
 import { type CredentialName, identitiesOf } from '../manifests/pki-plan.ts';
@@ -68,12 +69,24 @@ export async function temporaryCredential(
   return { key, certificate: await issue(identitiesOf(node)[credential].subject, key, 3_600_000, issuer as KeyPair) };
 }
 
-/** The etcd pods of the cluster that a control plane is about to join. */
-export const etcdToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<EtcdPods> =>
-  run.keep('etcd to join', async () => {
+/** An administrator's client of the cluster that a control plane is about to join. */
+export const apiToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<Api> =>
+  run.keep('cluster to join', async () => {
     const admin = await temporaryCredential(files, node, 'admin.conf', 'ca');
     const access = admin
       ? { server: sharedServer(node), ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`), ...admin }
       : await adminAccess(files);
-    return retry(run, () => findEtcdPods(clientOf(run, access), run.signal));
+    return confirmingRefusals(clientOf(run, access));
   });
+
+/** The etcd pods of that cluster. */
+export const etcdToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<EtcdPods> =>
+  run.keep('etcd to join', () => retry(run, async () => findEtcdPods(await apiToJoin(run, files, node), run.signal)));
+
+/** Its credential for that cluster's etcd. It is made once, so that all who ask etcd share their connections. */
+export const etcdCredentialToJoin = async (run: Run, files: Reader, node: ControlPlane): Promise<KeyPair | undefined> =>
+  (
+    await run.keep('etcd credential', async () => [
+      await temporaryCredential(files, node, 'apiserver-etcd-client', 'etcd/ca'),
+    ])
+  )[0];

@@ -47,6 +47,10 @@ async function callMembers(api: Api, verb: string, body: object, signal: AbortSi
 export const listKnownMembers = (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
   callMembers(member, 'list', {}, signal);
 
+/** The list that a quorum has agreed on. */
+export const listAgreedMembers = (member: Api, signal: AbortSignal): Promise<EtcdMember[]> =>
+  callMembers(member, 'list', { linearizable: true }, signal);
+
 /** The value of --initial-cluster for the member at `peerUrl`. */
 export const initialClusterOf = (members: EtcdMember[], peerUrl: string, name: string): string =>
   members

@@ -34,6 +34,8 @@ import type { MergedSettings } from './settings.observe.ts';
 export async function observeInit(run: Run, given: NodeRequest): Promise<ControlPlaneSpec> {
   const { filesOnly, phases } = given.mode;
   const existing = await readExistingControlPlane(run, !filesOnly, given.kubeconfig);
+  if (existing.hasRun && existing.stored === 'unknown' && !filesOnly && !phases.alone)
+    await (await import('../etcd/removal.observe.ts')).refuseRemovedMember(run);
   const merged: MergedSettings = existing.hasRun
     ? await (await import('./settings.observe.ts')).mergeWithCluster(run, given, existing, phases.alone)
     : { request: given, config: given.config };

@@ -8,6 +8,7 @@ import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { etcdToJoin } from '../etcd/members.observe.ts';
+import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
@@ -25,12 +26,14 @@ import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { NodebootError } from '../support/errors.ts';
+import { requireClusterKeys } from './encryption.observe.ts';
 
 /** The control plane that a join is to make. It takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
   const { phases } = request.mode;
   const key = request.config.documents.JoinConfiguration?.controlPlane?.certificateKey;
   const existing = await readExistingControlPlane(run, true);
+  if (existing.stored === 'unknown' && !phases.alone) await refuseRemovedMember(run);
   const detected = await detectHost(run, request);
   // Until the cluster has answered, the host is checked as any node's.
   const choosing = connecting.then(async (connection) => {
@@ -52,7 +55,11 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, node.cluster, files);
   const isNewMember = !existing.hasRun && !existing.pods.etcd && phases.runs('control-plane-join/etcd');
   const etcdTag = isNewMember ? await etcdTagToJoin(run, files, node) : undefined;
-  return specifyControlPlane(run, { host, node, existing, joins: true, shared, etcdTag, ignoresRecord: phases.alone });
+  const parts = { host, node, existing, joins: true, shared, etcdTag, ignoresRecord: phases.alone };
+  const spec = await specifyControlPlane(run, parts);
+  if (!existing.pods['kube-apiserver'] && phases.runs('control-plane-join/etcd'))
+    await requireClusterKeys(run, spec, files);
+  return spec;
 }
 
 async function clusterToJoin(

@@ -50,10 +50,24 @@ export const keyNamesOf = (encryption: Encryption | undefined): string[] | undef
 
 export const keyName = (provider: string, name: string | undefined): string => `the ${provider} key ${name}`;
 
-type Key = { id: string; name: string };
+/** The keys with which an API server reads Secrets. It writes with the first. Undefined if its config cannot be read. */
+export function keysForSecrets(encryption: Encryption | undefined): Key[] | undefined {
+  const rules = rulesOf(encryption);
+  return rules && keysFor(rules, 'secrets');
+}
+
+export interface Key {
+  id: string;
+  /** For a message. */
+  name: string;
+  provider: string;
+  /** In base64. A plugin's key has none. */
+  secret?: string;
+}
+
 type Rule = { resources: string[]; keys: Key[] };
 
-const IDENTITY: Key = { id: 'identity', name: 'the provider identity' };
+export const IDENTITY: Key = { id: 'identity', name: 'the provider identity', provider: 'identity' };
 
 /** Undefined for a file that is absent or is no EncryptionConfiguration. */
 function rulesOf(encryption: Encryption | undefined): Rule[] | undefined {
@@ -74,6 +88,8 @@ const keysOf = (provider: Fields): Key[] =>
     return keys.map((key) => ({
       id: JSON.stringify([type, dig(key, 'name'), dig(key, 'secret') ?? dig(key, 'apiVersion') ?? 'v1']),
       name: keyName(type, digString(key, 'name')),
+      provider: type,
+      secret: digString(key, 'secret'),
     }));
   });
 

@@ -58,6 +58,18 @@ export const PROBES = [
     probe: (probing) => probeComponent(probing, 'kube-controller-manager'),
   },
   { name: 'kube-scheduler', when: onControlPlane, probe: (probing) => probeComponent(probing, 'kube-scheduler') },
+  {
+    name: 'secrets',
+    when: onControlPlane,
+    probe: async (probing) => (await import('../control-plane/secrets.probe.ts')).probeSecrets(probing),
+    isReportOnly: true,
+  },
+  {
+    name: 'rights',
+    when: onControlPlane,
+    probe: async (probing) => (await import('../control-plane/rights.probe.ts')).probeRights(probing),
+    isReportOnly: true,
+  },
   { name: 'endpoint', when: onRunningNode, probe: probeEndpoint, breaks: ['node'] },
   { name: 'node', when: onRunningNode, probe: probeNode },
   { name: 'node', when: ({ isNode }) => !isNode, probe: probeNotJoined },

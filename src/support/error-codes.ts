@@ -256,8 +256,8 @@ export const EXIT_CODES = {
    */
   CSR_DENIED: 5,
   /**
-   * Another machine is a Ready node of this name
-   * @remedy Pass another `--node-name`, or `kubectl delete node NAME`
+   * Another machine is a Ready node of this name, or a worker would take a control plane's Node
+   * @remedy Pass another `--node-name`, or if that machine is gone, `nodeboot remove NAME`
    */
   NODE_NAME_IN_USE: 5,
   /**
@@ -291,6 +291,11 @@ export const EXIT_CODES = {
    * @remedy Run the printed `nodeboot remove`
    */
   ETCD_MEMBER_EXISTS: 5,
+  /**
+   * This control plane's member was removed from etcd, and its data cannot be used again
+   * @remedy `nodeboot reset`, then `nodeboot join --control-plane`
+   */
+  ETCD_MEMBER_REMOVED: 5,
   /**
    * The server refused a download, or redirected it to a place that is not safe
    * @remedy Check the login and the URL

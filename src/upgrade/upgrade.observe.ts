@@ -4,6 +4,7 @@ import { clusterOfStored, readExistingControlPlane } from '../control-plane/exis
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import type { Session } from '../engine/session.ts';
 import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
+import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { enforce } from '../health/preflight.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
@@ -45,6 +46,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   const existing = await readExistingNode(session.host.target);
   const identity = requireNode(spec, existing);
   const isResumed = session.unfinished()?.owner?.command === session.mode.command;
+  await refuseRemovedMember(session);
   // A control plane that another run is restarting would fail the checks of the cluster's health.
   if (existing.role === 'control-plane' && !isResumed) await awaitNoDisruption(session, spec.kubeconfig);
   const stored = await readCluster(session, spec, existing, isResumed);

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { createStore } from './fake-api-server.js';
 import { pass } from './fake-clock.js';
+import { rangeOfSecrets } from './fake-encryption.js';
 
 const CATCH_UP_MS = 600;
 const dbOf = (dataDir) => `${dataDir}/member/snap/db`;
@@ -136,6 +137,10 @@ export function fakeEtcd(machines) {
           errors: cluster.alarms,
         },
       ];
+    if (path === '/v3/kv/range')
+      return own.isLearner || !hasQuorum(etcd)
+        ? refuse(503, 'request timed out')
+        : [200, rangeOfSecrets(cluster.store, body)];
     if (!verb) return [404, { message: 'Not Found' }];
     if (own.isLearner) return refuse(400, 'rpc not supported for learner');
     if ((verb !== 'list' || body.linearizable) && !hasQuorum(etcd)) {

@@ -4,7 +4,9 @@ import { isIP } from 'node:net';
 import { createApi } from '../../src/kube/api.ts';
 import { API_ENDPOINTS_PATH } from '../../src/kube/objects.ts';
 import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
+import { checksumOf } from '../../src/support/checksum.ts';
 import { answerApi, signRequests } from './fake-api-server.js';
+import { answerForSecrets, configOfServer } from './fake-encryption.js';
 
 /** For each program: the flags that name its port, its certificate and its clients' CA. */
 const SERVERS = {
@@ -79,7 +81,15 @@ export function fakeNetwork(machines, etcd) {
         .map((machine) => ({ ip: machine.addresses[0].address }));
       return [200, { subsets: [{ addresses, ports: [{ port: 6443 }] }] }];
     }
-    return answerApi(store, request, subject, await managerOf(store));
+    const config = await configOfServer(server);
+    if (request.path === '/metrics' && subject && !/v1\.3[0-3]/.test(server.image))
+      return [200, Buffer.from(config ? `last_config_info{id="1",hash="sha256:${checksumOf(config)}"} 1` : '')];
+    // As the real one does until it has read its roles.
+    if (Date.now() < server.forbidsUntil && !subject?.includes('O=system:masters'))
+      return [403, { message: 'forbidden: User cannot get it' }];
+    return (
+      (await answerForSecrets(server, store, request)) ?? answerApi(store, request, subject, await managerOf(store))
+    );
   }
 
   return {
@@ -119,7 +129,7 @@ const healthOf = ({ name, createdAt }) =>
     : '[+]leaderElection ok';
 
 async function* lines(values) {
-  for await (const value of values) yield Buffer.from(`${JSON.stringify(value)}\n`);
+  for await (const value of values) yield Buffer.isBuffer(value) ? value : Buffer.from(`${JSON.stringify(value)}\n`);
 }
 
 const verdicts = new Map();

@@ -1,5 +1,6 @@
 // Secrets as a fake machine's API server stores them: under the first key of the encryption config that it started with.
-import { parseYamlFields, toYaml } from '../../src/support/yaml.ts';
+import { toYaml } from '../../src/support/yaml.ts';
+import { canRead, keysOfServer } from './fake-encryption.js';
 
 const SECRETS = '/api/v1/namespaces/default/secrets';
 const FOLDER = '/etc/kubernetes/encryption';
@@ -23,24 +24,21 @@ export function encryptionConfig(...names) {
 
 /** Writes through this machine's API server. Gives whether that acknowledged the write. */
 export async function writeSecret(machine, name) {
-  const [[encryptedWith], api] = [await keysOf(machine), await machine.api()];
-  return !!api?.put(`${SECRETS}/${name}`, { metadata: { name, namespace: 'default' }, encryptedWith });
+  const [[encryptedWith], api] = [await keysAt(machine), await machine.api()];
+  return !!api?.put(`${SECRETS}/${name}`, {
+    metadata: { name, namespace: 'default' },
+    encryptedWith,
+    writtenAt: Date.now(),
+  });
 }
 
 /** The names of the Secrets that this machine's API server can read, or nothing while it is down. */
 export async function readableSecrets(machine) {
-  const [keys, api] = [await keysOf(machine), await machine.api()];
-  const canRead = ({ encryptedWith }) => !encryptedWith || keys.includes(encryptedWith);
-  return api?.list(SECRETS).flatMap((secret) => (canRead(secret) ? [secret.metadata.name] : []));
+  const [keys, api] = [await keysAt(machine), await machine.api()];
+  return api?.list(SECRETS).flatMap((secret) => (canRead(keys, secret) ? [secret.metadata.name] : []));
 }
 
-/** The keys that its API server has. They need the flag, a volume that holds the file, and the file. */
-export async function keysOf({ pods }) {
-  const server = pods.running('kube-apiserver');
-  if (!server) return [];
-  server.keys ??= server.read(server.flag('encryption-provider-config')).then((text = '') => {
-    const providers = parseYamlFields(text)?.resources?.[0].providers ?? [];
-    return providers.flatMap(({ aescbc }) => aescbc?.keys.map(({ name }) => name) ?? []);
-  });
-  return server.keys;
-}
+/** The names of the keys that its API server has. */
+export const keysOf = async (machine) => (await keysAt(machine)).map(({ name }) => name);
+
+const keysAt = async ({ pods }) => (pods.running('kube-apiserver') ? keysOfServer(pods.running('kube-apiserver')) : []);

@@ -9,7 +9,7 @@ import { type Reply, type Transport, connectionError, portOf } from '../../net/t
 import type { Access } from '../../pki/kubeconfig.ts';
 import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
-import { Cluster, Maintenance, type SnapshotPart } from './etcd_pb.ts';
+import { Cluster, KV, Maintenance, type SnapshotPart } from './etcd_pb.ts';
 
 /** To add a call: declare it in etcd.proto, run `npm run generate`, and give it its gateway path here. */
 const METHODS: Record<string, DescMethodUnary> = {
@@ -17,6 +17,7 @@ const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/add': Cluster.method.memberAdd,
   '/v3/cluster/member/promote': Cluster.method.memberPromote,
   '/v3/cluster/member/remove': Cluster.method.memberRemove,
+  '/v3/kv/range': KV.method.range,
   '/v3/maintenance/status': Maintenance.method.status,
 };
 
@@ -30,7 +31,8 @@ const STATUSES: Partial<Record<Code, number>> = {
   [Code.Unavailable]: 503,
 };
 
-const MAX_REPLY_BYTES = 1024 * 1024;
+// An object may be of 1.5 MiB.
+const MAX_REPLY_BYTES = 2 * 1024 * 1024;
 
 /** Takes the requests of etcd's gateway and gives its replies, and speaks gRPC between the two. */
 export function etcdTransport(access: Access): Transport {

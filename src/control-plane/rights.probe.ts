@@ -1,0 +1,32 @@
+import { clientOf } from '../engine/run.ts';
+import { type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
+import { find } from '../kube/api.ts';
+import { Forbidden, confirmingRefusals } from '../kube/forbidden.ts';
+import { ADMINS_GROUP } from '../manifests/rbac.render.ts';
+import { adminAccess, localApiServer } from '../state/admin.ts';
+import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
+
+// Only an administrator may read it. If it is absent, the rights come from another binding.
+const BINDING = `/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/${ADMINS_GROUP}`;
+
+/** Whether admin.conf has its rights, which come from a binding that can be deleted. Other probes tell of other failures. */
+export async function probeRights(probing: Probing): Promise<Observation[]> {
+  const { target } = probing.host;
+  const server = await localApiServer(target);
+  if (!server) return [];
+  const question = async ({ signal }: Probing): Promise<unknown> => {
+    const access = { ...(await adminAccess(target, ADMIN_KUBECONFIG)), server, direct: true };
+    return find(confirmingRefusals(clientOf(probing, access)), BINDING, signal);
+  };
+  const { error } = await ask(probing, question, 0.9);
+  if (!(error instanceof Forbidden)) return error ? [] : [healthy("admin.conf has an administrator's rights")];
+
+  const bind = `create clusterrolebinding ${ADMINS_GROUP} --clusterrole cluster-admin --group ${ADMINS_GROUP}`;
+  const first = (await target.stat(SUPER_ADMIN_KUBECONFIG)) ? '' : 'nodeboot init phase kubeconfig super-admin && ';
+  return [
+    failing(
+      `admin.conf has lost its rights: the ClusterRoleBinding ${ADMINS_GROUP} is gone or changed`,
+      `If it is there, delete it first with the same kubeconfig. Run: ${first}kubectl --kubeconfig ${SUPER_ADMIN_KUBECONFIG} ${bind}`,
+    ),
+  ];
+}

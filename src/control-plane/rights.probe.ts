@@ -4,6 +4,7 @@ import { find } from '../kube/api.ts';
 import { Forbidden, confirmingRefusals } from '../kube/forbidden.ts';
 import { ADMINS_GROUP } from '../manifests/rbac.render.ts';
 import { adminAccess, localApiServer } from '../state/admin.ts';
+import { NodebootError, allow } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
 
 // Only an administrator may read it. If it is absent, the rights come from another binding.
@@ -13,12 +14,11 @@ const BINDING = `/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/${ADMINS
 export async function probeRights(probing: Probing): Promise<Observation[]> {
   const { target } = probing.host;
   const server = await localApiServer(target);
-  if (!server) return [];
-  const question = async ({ signal }: Probing): Promise<unknown> => {
-    const access = { ...(await adminAccess(target, ADMIN_KUBECONFIG)), server, direct: true };
-    return find(confirmingRefusals(clientOf(probing, access)), BINDING, signal);
-  };
-  const { error } = await ask(probing, question, 0.9);
+  const admin = await adminAccess(target, ADMIN_KUBECONFIG).catch(allow((error) => error instanceof NodebootError));
+  // A probe runs no credential plugin.
+  if (!server || !admin || admin.plugin) return [];
+  const api = confirmingRefusals(clientOf(probing, { ...admin, server, direct: true }));
+  const { error } = await ask(probing, ({ signal }) => find(api, BINDING, signal), 0.9);
   if (!(error instanceof Forbidden)) return error ? [] : [healthy("admin.conf has an administrator's rights")];
 
   const bind = `create clusterrolebinding ${ADMINS_GROUP} --clusterrole cluster-admin --group ${ADMINS_GROUP}`;

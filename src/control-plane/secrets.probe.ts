@@ -58,10 +58,11 @@ export async function probeSecrets(probing: Probing): Promise<Observation[]> {
   return [healthy('This API server can read every Secret')];
 }
 
-/** This host's first. */
-async function findServers(probing: Probing): Promise<Api[]> {
-  const own = await adminClient(probing);
+/** This host's first. A probe runs no credential plugin. */
+async function findServers(probing: Probing): Promise<Api[] | undefined> {
   const access = await adminAccess(probing.host.target);
+  if (access.plugin) return undefined;
+  const own = await adminClient(probing);
   const others = serversOf(await find<Endpoints>(own, API_ENDPOINTS_PATH, probing.signal)).filter(
     (server) => server !== own.server,
   );

@@ -36,7 +36,7 @@ export const PROBES = [
     name: 'data',
     when: onControlPlane,
     probe: async (probing) => (await import('../control-plane/etcd.probe.ts')).probeData(probing),
-    breaks: ['kubelet', ...COMPONENTS, 'endpoint', 'node', 'drift', 'settings'],
+    breaks: ['kubelet', ...COMPONENTS, 'rights', 'endpoint', 'node', 'drift', 'settings'],
   },
   { name: 'kubelet', when: onRunningNode, probe: probeKubelet, breaks: [...COMPONENTS, 'node'] },
   { name: 'certificates', when: always, probe: probeCertificates },

@@ -18,7 +18,7 @@ import { type HostCertificate, isUrgent } from './host-certificate.ts';
 const FAILURE_ANNOTATION = 'nodeboot/renewal-failed';
 const PAUSE_AFTER_FAILURE_MS = 600_000;
 const PROBE_WAIT_MS = 5000;
-const IGNORED_PROBES = ['memory', 'certificates', 'endpoint', 'node'];
+const IGNORED_PROBES = ['memory', 'limits', 'certificates', 'endpoint', 'node'];
 
 interface Gate {
   mode: Mode;

@@ -10,6 +10,7 @@ import type { Api } from '../kube/api.ts';
 import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { assessComponent, listContainers } from '../pods/component.probe.ts';
 import { formatSize } from '../support/text.ts';
+import { explainEtcdExit } from './etcd-exit.ts';
 
 export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   const { pods, record, expects } = probing.subject;
@@ -29,7 +30,8 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   // A member that starts without a quorum answers nobody.
   const lacksQuorum = own.value ? !own.value.hasLeader : isRunning && down.length >= (others.length + 1) / 2;
   if (lacksQuorum) return [withoutQuorum(names, down.length, others.length + 1)];
-  if (ofPod.outcome !== 'pass' || !own.value) return [ofPod];
+  if (ofPod.outcome !== 'pass' || !own.value)
+    return [explainEtcdExit(ofPod, probing.subject.nodeName ?? 'NODE', dataDirOfPod(pods.etcd) ?? 'its folder')];
   if (own.value.alarms.length > 0) return [alarmed(own.value)];
   const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
   if (down.length === 0) return [healthy(`${own.value.version}, ${members}, ${formatSize(own.value.dbBytes)}`)];

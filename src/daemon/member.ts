@@ -86,7 +86,7 @@ async function renewIfDue(run: Reconcile, { inputs: { NodebootConfiguration: own
 }
 
 async function examine(run: Reconcile): Promise<void> {
-  const { probes, drift, certificates } = await examineNode(run, PROBE_WAIT_MS);
+  const { probes, drift, certificates } = await examineNode(run, PROBE_WAIT_MS, run.report);
   const problems = probes.filter(isCause).map(({ observed, hint }) => (hint ? `${observed}. ${hint}` : observed));
   Object.assign(run.report, { probes, drift, certificates, problems });
   // Drift stays until a file changes, which is watched. Anything else may end by itself.

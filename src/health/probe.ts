@@ -12,7 +12,7 @@ export interface ProbeRow<Name extends string = string> {
   probe: (probing: Probing) => Promise<Observation[]>;
   /** The probes that usually fail when this one does. Their failures are then reported as following from it. */
   breaks?: readonly Name[];
-  /** What it finds keeps no node from working, so it neither explains a command's failure nor delays a renewal. */
+  /** What it finds keeps neither a kubelet nor a control plane from starting, so it neither explains a command's failure nor delays a renewal. */
   isReportOnly?: boolean;
 }
 
@@ -21,6 +21,8 @@ export interface Situation extends Pick<Subject, 'role'> {
   /** False under --root, where there are only files. */
   isLive: boolean;
   isNode: boolean;
+  /** The probes run as part of a reconcile. */
+  isDaemon?: boolean;
 }
 
 /** One thing that a probe saw. A probe that finds several faults gives one for each, and one that has nothing to say gives none. */
@@ -35,6 +37,8 @@ export interface Observation {
   isTransient?: boolean;
   /** The file that it is about. */
   path?: string;
+  /** The files and folders at whose change the daemon is to look again. */
+  watch?: string[];
 }
 
 /** The fields of `status` that probes fill in besides their observations. */
@@ -84,6 +88,20 @@ export function ask<T>(probing: Probing, question: (probing: Probing) => Promise
       clearTimeout(timer);
     }
   });
+}
+
+const HANGS_AFTER_MS = 1000;
+
+/** As `ask`, where silence is a fault. If earlier questions have left it too little time to tell, the probe is `unknown`. */
+export async function askForReply<T>(
+  probing: Probing,
+  question: (probing: Probing) => Promise<T>,
+  share = 0.95,
+): Promise<Answer<T>> {
+  const began = performance.now();
+  const answer = await ask(probing, question, share);
+  if (answer.error instanceof TimedOut && performance.now() - began < HANGS_AFTER_MS) throw answer.error;
+  return answer;
 }
 
 /** Why a server gave no good answer. */

@@ -51,6 +51,10 @@ export interface SystemInfo {
   identity(): Promise<MachineIdentity>;
   /** Undefined when the process has ended. */
   process(pid: number): Promise<ProcessInfo | undefined>;
+  /** The IDs of the processes outside containers whose name matches. The kernel cuts a name to 15 characters. */
+  findProcesses(name: RegExp): Promise<number[]>;
+  /** Which of this user's inotify limits keeps a program from watching a file, if one does. */
+  inotifyShortage(): Promise<'instances' | 'watches' | undefined>;
 }
 
 // USER_HZ is 100 on every architecture that Kubernetes supports.
@@ -115,6 +119,24 @@ export function createSystemInfo(files: Files, own = files): SystemInfo {
         args: ((await own.read(`/proc/${pid}/cmdline`)) ?? '').split('\0').slice(0, -1),
         executable: await own.readLink(`/proc/${pid}/exe`).catch(() => undefined),
       };
+    },
+    async findProcesses(name) {
+      const namespaceOf = (pid: string): Promise<unknown> => own.readLink(`/proc/${pid}/ns/pid`).catch(() => undefined);
+      const namespace = await namespaceOf('self');
+      const found: number[] = [];
+      for (const pid of (await own.list('/proc')).filter((entry) => /^\d+$/.test(entry))) {
+        if (name.test((await line(`/proc/${pid}/comm`, own)) ?? '') && (await namespaceOf(pid)) === namespace)
+          found.push(Number(pid));
+      }
+      return found;
+    },
+    // The kernel does not say how many are in use.
+    async inotifyShortage() {
+      try {
+        return void (await import('node:fs')).watch('/').close();
+      } catch (error) {
+        return errnoOf(error) === 'EMFILE' ? 'instances' : errnoOf(error) === 'ENOSPC' ? 'watches' : undefined;
+      }
     },
   };
 }

@@ -2,12 +2,12 @@
 // change of version is a change of links, which a journal can undo and a generation can keep without holding a binary.
 import { relative } from 'node:path';
 import type { Files } from '../host/files.ts';
+import { CNI_PLUGINS_FOLDER } from '../support/paths.ts';
 import type { Release, ReleaseId, Software } from './software.ts';
 
-const CNI_FOLDER = '/opt/cni/bin';
 const STORE = '/opt/nodeboot';
 // The pods of a network plugin mount that folder alone, and must be able to follow its links.
-const CNI_STORE = `${CNI_FOLDER}/.nodeboot`;
+const CNI_STORE = `${CNI_PLUGINS_FOLDER}/.nodeboot`;
 
 export const STORES = [STORE, CNI_STORE];
 
@@ -22,7 +22,7 @@ export const draftsOf = (store: string): string => `${store}/.drafts`;
 export const IMAGE_ARCHIVE = `${draftsOf(STORE)}/images.tar`;
 
 export const linkFolderOf = (name: Software): string =>
-  name === 'cni' ? CNI_FOLDER : name === 'runc' ? '/usr/local/sbin' : '/usr/local/bin';
+  name === 'cni' ? CNI_PLUGINS_FOLDER : name === 'runc' ? '/usr/local/sbin' : '/usr/local/bin';
 
 /** The link of the program that has the software's name. */
 export const linkOf = (name: Software): string => `${linkFolderOf(name)}/${name}`;

@@ -34,6 +34,7 @@ export interface Node {
     allocatable?: Quantities;
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
+    daemonEndpoints?: { kubeletEndpoint?: { Port?: number } };
     nodeInfo?: { machineID?: string; systemUUID?: string; bootID?: string; kubeletVersion?: string };
   };
 }

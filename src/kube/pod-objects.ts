@@ -49,7 +49,8 @@ export interface PodSpec {
   };
   tolerations?: Toleration[];
   readinessGates?: { conditionType: string }[];
-  volumes?: { emptyDir?: object }[];
+  volumes?: { name?: string; emptyDir?: object }[];
+  resourceClaims?: object[];
 }
 
 export interface Explanation {
@@ -98,7 +99,6 @@ export interface Pod {
     namespace: string;
     uid: string;
     generation?: number;
-    creationTimestamp?: string;
     deletionTimestamp?: string;
     deletionGracePeriodSeconds?: number;
     ownerReferences?: { kind: string; controller?: boolean }[];

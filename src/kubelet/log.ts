@@ -1,3 +1,5 @@
+import { parseJson } from '../support/data.ts';
+
 const KLOG_LINE = /^([IWEF])\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] (.*)$/;
 const MAX_LENGTH = 2000;
 
@@ -15,6 +17,12 @@ export function findCrash(lines: string[]): string | undefined {
   const frames = trace.slice(running ?? trace.length, next).flatMap((line) => FRAME.exec(line)?.[1] ?? []);
   const frame = frames.find((name) => !RUNTIME_FRAME.test(name));
   return (lines[start]!.trim() + (frame ? `, in ${frame}` : '')).slice(0, MAX_LENGTH);
+}
+
+/** The `err` or `error` field of a line in klog's, logrus's or JSON's format, with the quotes inside it unescaped. */
+export function errorOfLine(line: string): string | undefined {
+  const quoted = /(?:\berr(?:or)?=|"err(?:or)?":)("(?:[^"\\]|\\.)*")/.exec(line)?.[1];
+  return quoted && ((parseJson(quoted) as string | undefined) ?? quoted).replaceAll(/\\+"/g, '"');
 }
 
 function findLoggedError(lines: string[]): string | undefined {

@@ -55,9 +55,13 @@ export async function readExitLog({ host }: Run, exit: ContainerExit): Promise<{
 
 function lastLoggedError(lines: string[]): string | undefined {
   // etcd logs JSON, and follows a bad flag with its whole usage text.
-  const entry = lines
-    .map((line) => line.startsWith('{') && parseJson(line))
-    .findLast((fields) => digString(fields, 'error') ?? /fatal|panic/.test(digString(fields, 'level') ?? ''));
+  const entries = lines.map((line) => line.startsWith('{') && parseJson(line));
+  const isFatal = (fields: unknown): boolean =>
+    /fatal|panic/.test(digString(fields, 'level') ?? '') ||
+    /permanently removed/.test(digString(fields, 'error') ?? '');
+  // It also logs harmless errors, before a crash and while it shuts down.
+  const entry =
+    entries.findLast(isFatal) ?? (!findCrash(lines) && entries.findLast((fields) => digString(fields, 'error')));
   const fromEtcd = ['msg', 'error'].flatMap((field) => digString(entry, field) ?? []).join(': ');
   const badFlag = lines.find((line) => /^(flag provided but not defined|invalid .*value)/.test(line));
   return badFlag ?? (fromEtcd || findErrorLine(lines));

@@ -16,10 +16,23 @@ const onRunningHost = ({ isLive }: Situation): boolean => isLive;
 const onRunningNode = ({ isLive, isNode }: Situation): boolean => isLive && isNode;
 const onControlPlane = (host: Situation): boolean => onRunningNode(host) && host.role === 'control-plane';
 
+const OF_PODS = ['pods', 'kube-proxy'] as const;
+
 /** In the order in which they depend on each other, which is also the order of the report. */
 export const PROBES = [
-  { name: 'disk', when: onRunningHost, probe: probeDisk, breaks: ['runtime', 'kubelet', ...COMPONENTS, 'node'] },
+  {
+    name: 'disk',
+    when: onRunningHost,
+    probe: probeDisk,
+    breaks: ['runtime', 'kubelet', ...COMPONENTS, 'node', ...OF_PODS],
+  },
   { name: 'memory', when: onRunningNode, probe: probeMemory },
+  {
+    name: 'limits',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../node/probes/limits.probe.ts')).probeLimits(probing),
+    breaks: ['runtime', 'containers', 'kubelet', ...OF_PODS],
+  },
   {
     name: 'clock',
     when: onRunningNode,
@@ -30,7 +43,13 @@ export const PROBES = [
     name: 'runtime',
     when: onRunningHost,
     probe: probeRuntime,
-    breaks: ['kubelet', ...COMPONENTS, 'node', 'drift', 'settings'],
+    breaks: ['kubelet', ...COMPONENTS, 'node', 'kubelet-api', ...OF_PODS, 'drift', 'settings'],
+  },
+  {
+    name: 'containers',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../runtime/containers.probe.ts')).probeContainers(probing),
+    breaks: [...COMPONENTS, ...OF_PODS],
   },
   {
     name: 'data',
@@ -38,7 +57,12 @@ export const PROBES = [
     probe: async (probing) => (await import('../control-plane/etcd.probe.ts')).probeData(probing),
     breaks: ['kubelet', ...COMPONENTS, 'rights', 'endpoint', 'node', 'drift', 'settings'],
   },
-  { name: 'kubelet', when: onRunningNode, probe: probeKubelet, breaks: [...COMPONENTS, 'node'] },
+  {
+    name: 'kubelet',
+    when: onRunningNode,
+    probe: probeKubelet,
+    breaks: [...COMPONENTS, 'node', 'kubelet-api', ...OF_PODS],
+  },
   { name: 'certificates', when: always, probe: probeCertificates },
   {
     name: 'etcd',
@@ -71,8 +95,47 @@ export const PROBES = [
     isReportOnly: true,
   },
   { name: 'endpoint', when: onRunningNode, probe: probeEndpoint, breaks: ['node'] },
-  { name: 'node', when: onRunningNode, probe: probeNode },
+  {
+    name: 'network',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../runtime/network.probe.ts')).probeNetwork(probing),
+    breaks: ['pods'],
+    isReportOnly: true,
+  },
+  { name: 'node', when: onRunningNode, probe: probeNode, breaks: ['pods'] },
   { name: 'node', when: ({ isNode }) => !isNode, probe: probeNotJoined },
+  {
+    name: 'kubelet-api',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../node/probes/kubelet-api.probe.ts')).probeKubeletApi(probing),
+    isReportOnly: true,
+  },
+  {
+    name: 'pods',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../node/probes/pods.probe.ts')).probePods(probing),
+    breaks: ['kube-proxy'],
+    isReportOnly: true,
+  },
+  {
+    name: 'kube-proxy',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../node/probes/kube-proxy.probe.ts')).probeKubeProxy(probing),
+    isReportOnly: true,
+  },
+  {
+    name: 'version',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../node/probes/version.probe.ts')).probeVersion(probing),
+    breaks: ['drift', 'settings'],
+    isReportOnly: true,
+  },
+  {
+    name: 'daemon',
+    when: (host) => onRunningNode(host) && !host.isDaemon,
+    probe: async (probing) => (await import('../status/daemon.probe.ts')).probeDaemon(probing),
+    isReportOnly: true,
+  },
   { name: 'drift', when: always, probe: probeDrift, isReportOnly: true },
   { name: 'settings', when: onRunningHost, probe: probeSettings, isReportOnly: true },
   {

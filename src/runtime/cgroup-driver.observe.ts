@@ -64,8 +64,8 @@ const PLUGIN_V3 = 'io.containerd.cri.v1.runtime';
  * containerd's version in it. Without one, it is taken to be the oldest that accepts these files.
  */
 async function readContainerdSettings(files: Files, release: string): Promise<Fields | undefined> {
-  const configs = await readWithImports(files);
-  if (!configs) return undefined;
+  const configs = [...((await readWithImports(files))?.values() ?? [])];
+  if (configs.length === 0) return undefined;
   const newest = Math.max(...configs.map(versionOf));
   const [major = newest < 3 ? 1 : 2, minor = newest < 4 ? 0 : 3] =
     /\bv?(\d+)\.(\d+)\.\d/.exec(release)?.slice(1).map(Number) ?? [];
@@ -73,14 +73,14 @@ async function readContainerdSettings(files: Files, release: string): Promise<Fi
   return major === 2 && minor < 3 ? mergeThenMigrate(configs) : migrateThenMerge(configs);
 }
 
-/** The config and then its imports, breadth first. */
-async function readWithImports(files: Files): Promise<Fields[] | undefined> {
-  const configs: Fields[] = [];
+/** containerd's config and then its imports, breadth first, by path. */
+export async function readWithImports(files: Files): Promise<Map<string, Fields> | undefined> {
+  const configs = new Map<string, Fields>();
   const paths = new Set([CONTAINERD_CONFIG]);
   for (const path of paths) {
     const config = await readToml(files, path);
     if (!config) return undefined;
-    configs.push(config);
+    configs.set(path, config);
     for (const entry of Array.isArray(config.imports) ? config.imports : []) {
       const pattern = resolve(dirname(path), String(entry));
       for (const match of pattern.includes('*') ? await glob(files, pattern) : [pattern]) paths.add(match);

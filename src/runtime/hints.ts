@@ -47,6 +47,10 @@ export async function startHint(host: Host, runtime: KnownRuntime | undefined): 
   return `Start ${runtime.name}, and look at its log ${log}.`;
 }
 
+/** In quotes. */
+export const restartCommand = async (host: Host, service: string): Promise<string> =>
+  (await isOpenRc(host)) ? `'rc-service ${service} restart'` : `'systemctl restart ${service}'`;
+
 export const driverHint = (runtime: KnownRuntime | undefined, driver: string): string =>
   runtime?.setDriver(driver) ?? `Set the runtime's cgroup driver to ${driver}.`;
 

@@ -1,9 +1,12 @@
 import { CriError } from '../host/cri/cri.ts';
 import type { Host } from '../host/host.ts';
+import { errorOfLine } from '../kubelet/log.ts';
 import { type Fact, type Finding, fail } from '../support/findings.ts';
 import { CONTAINERD_CONFIG } from '../support/paths.ts';
+import { excerpt } from '../support/text.ts';
 import { driverFromStatus } from './cgroup-driver.observe.ts';
-import { identifyRuntime, isOpenRc, startHint } from './hints.ts';
+import { findConfigLine, findContainerdProcess } from './containerd.observe.ts';
+import { identifyRuntime, restartCommand, startHint } from './hints.ts';
 
 export interface RuntimeInfo {
   endpoint: string;
@@ -50,14 +53,27 @@ async function explain(host: Host, endpoint: string, { kind, message }: CriError
     return { ...fail('CRI', silent, await startHint(host, runtime)), transient: true };
   }
   const isContainerd = runtime?.program === 'containerd';
-  const config = (isContainerd && (await host.files.read(CONTAINERD_CONFIG))) || '';
-  const disabled = /^[ \t]*disabled_plugins\s*=\s*\[[^\]]*["'.]cri["'.]/m.exec(config);
-  if (!disabled) {
-    const look = isContainerd ? 'Look for "failed to load plugin" in containerd\'s log' : "Look at the runtime's log";
-    return fail('CRI', `${endpoint} answers, but serves no CRI`, `${look}, or name another socket with --cri-socket.`);
+  const cause = isContainerd && (await explainNoCri(host));
+  const look = isContainerd ? 'Look for "failed to load plugin" in containerd\'s log' : "Look at the runtime's log";
+  return (
+    cause || fail('CRI', `${endpoint} answers, but serves no CRI`, `${look}, or name another socket with --cri-socket.`)
+  );
+}
+
+async function explainNoCri(host: Host): Promise<Finding | undefined> {
+  const restart = await restartCommand(host, 'containerd');
+  const disabled = await findConfigLine(host.files, /^[ \t]*disabled_plugins\s*=\s*\[[^\]]*["'.]cri["'.]/m);
+  if (disabled) {
+    const hint = `Take "cri" out of that list, then run ${restart}.`;
+    return fail('CRI', `containerd's CRI plugin is turned off by disabled_plugins at ${disabled}`, hint);
   }
-  const line = config.slice(0, disabled.index).split('\n').length;
-  const restart = (await isOpenRc(host)) ? 'rc-service containerd restart' : 'systemctl restart containerd';
-  const hint = `Take "cri" out of that list, then run '${restart}'.`;
-  return fail('CRI', `containerd's CRI plugin is turned off by disabled_plugins at ${CONTAINERD_CONFIG}:${line}`, hint);
+  const { startedAt } = (await findContainerdProcess(host)) ?? {};
+  const lines = (startedAt && (await (await host.initSystem())?.log('containerd', startedAt - 1000))) || [];
+  const failures = lines.flatMap((line) => (/failed to load plugin.*\bcri\b/.test(line) && errorOfLine(line)) || []);
+  // The plugins that need the one that failed then fail too, and say less.
+  const [cause] = failures;
+  const hint = `Fix what it names in ${CONTAINERD_CONFIG}, then run ${restart}.`;
+  return cause
+    ? fail('CRI', `containerd serves no CRI, since it could not load that plugin: ${excerpt(cause)}`, hint)
+    : undefined;
 }

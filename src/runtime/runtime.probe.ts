@@ -1,7 +1,7 @@
 import { type Observation, type Probing, ask, failing, healthy } from '../health/probe.ts';
 import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { excerpt } from '../support/text.ts';
-import { identifyRuntime, isOpenRc } from './hints.ts';
+import { identifyRuntime, restartCommand } from './hints.ts';
 import { detectRunningRuntime } from './runtime.observe.ts';
 
 export const socketOf = ({ subject }: Probing): string => subject.criSocket ?? DEFAULT_CRI_SOCKET;
@@ -13,9 +13,10 @@ export async function probeRuntime(probing: Probing): Promise<Observation[]> {
   const criSocket = subject.criSocket ? { value: subject.criSocket, source: 'the kubelet' } : undefined;
   const { value } = await ask(probing, () => detectRunningRuntime(host, { criSocket }));
   const service = identifyRuntime(socketOf(probing))?.service;
-  const restart = (await isOpenRc(host)) ? `rc-service ${service} restart` : `systemctl restart ${service}`;
   if (!value) {
-    const hint = service ? `Look at its log, then run '${restart}'. Pods go on running.` : 'Restart it.';
+    const hint = service
+      ? `Look at its log, then run ${await restartCommand(host, service)}. Pods go on running.`
+      : 'Restart it.';
     return [failing(`The container runtime at ${socketOf(probing)} hangs: it takes calls, and answers none`, hint)];
   }
   const found = value.findings.find(({ check }) => check === 'CRI');

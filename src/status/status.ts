@@ -37,17 +37,25 @@ export function status(context: Context, { timeoutMs = PROBE_WAIT_MS }: StatusOp
   });
 }
 
-/** For `status`, the daemon and the support bundle. What is only a warning goes to the reporter. */
-export async function examineNode(run: Run, waitMs: number): Promise<Status & { probes: Probe[] }> {
+/**
+ * For `status`, the daemon and the support bundle. What is only a warning goes to the reporter. The daemon gives its
+ * list of watched paths, to which the probes add theirs.
+ */
+export async function examineNode(
+  run: Run,
+  waitMs: number,
+  daemon?: { watch: string[] },
+): Promise<Status & { probes: Probe[] }> {
   const report: Status = { drift: [], certificates: [], problems: [] };
   const subject = await readSubject(run.host.target);
   if (subject.state) report.options = showOptions(subject.state);
   const isLive = run.host.target.root === '/';
   const isNode = isLive ? subject.identity !== undefined || subject.role === 'standalone' : subject.role !== undefined;
-  const rows = PROBES.filter(({ when }) => when({ role: subject.role, isLive, isNode }));
+  const rows = PROBES.filter(({ when }) => when({ role: subject.role, isLive, isNode, isDaemon: !!daemon }));
 
   const before = await probeRun(run);
   const found = await diagnose(run, subject, rows, waitMs, report);
+  daemon?.watch.push(...new Set(found.flatMap(({ watch = [] }) => watch)));
   const other = (await probeRun(run)) ?? (before?.outcome === 'unknown' ? before : undefined);
   const probes = (other ? [{ name: 'run' as const, ...other }, ...found.map(besideRun(other))] : found).map(asProbe);
   for (const { name, outcome, observed, hint, causedBy } of probes) {

@@ -22,6 +22,7 @@ export const MOUNTS_DROP_IN = `${KUBELET_UNIT}.d/10-nodeboot-mounts.conf`;
 export const DAEMON_UNIT = '/etc/systemd/system/nodeboot.service';
 export const CONTAINERD_UNIT = '/etc/systemd/system/containerd.service';
 export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+export const CNI_PLUGINS_FOLDER = '/opt/cni/bin';
 export const WANTED_UNITS = '/etc/systemd/system/multi-user.target.wants';
 export const OPENRC_SCRIPT = '/etc/init.d/kubelet';
 export const OPENRC_CONF = '/etc/conf.d/kubelet';

@@ -1,6 +1,6 @@
 // A host in a temporary folder: real file and CRI adapters, and a pretended systemd, kernel and kubelet.
 import { readFileSync } from 'node:fs';
-import { join as joinPath } from 'node:path';
+import { basename, join as joinPath } from 'node:path';
 import { buildConfig } from '../../src/config/config.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../src/config/options.ts';
 import { readCommandLine } from '../../src/node/detect/kubelet-unit.observe.ts';
@@ -51,6 +51,10 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     programs: ['kubelet', 'containerd', 'mount', 'losetup', 'cp', 'conntrack'],
     /** What a program prints, by its name; one that is not here fails. */
     outputs: {},
+    /** Programs that are files, by their path: given the arguments and options, how one ends. */
+    executables: {},
+    /** The services besides the kubelet, by name: `{ active, pid, log }`. */
+    services: {},
     addresses: [{ interface: 'eth0', address: '10.0.0.11' }],
     busyPorts: [],
     diskUsage: { bytes: { free: 20 * 2 ** 30, total: 40 * 2 ** 30 }, inodes: { free: 900, total: 1000 } },
@@ -79,12 +83,14 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     processes.set(++lastPid, { args, executable: args[0], startedAt: Date.now(), startTicks: lastPid });
     return lastPid;
   };
+  /** Starts a process that nodeboot did not, and gives it. Its fields can be changed. */
+  machine.startProcess = (...args) => Object.assign(processes.get(spawn(args)), { pid: lastPid });
   const { kubelet } = machine;
   const initSystem = {
     kind: machine.initSystem,
     async status(service) {
-      const state =
-        service === 'kubelet' ? kubelet : { active: service === 'systemd-resolved' && machine.resolvedIsActive };
+      const other = machine.services[service] ?? { active: service === 'systemd-resolved' && machine.resolvedIsActive };
+      const state = service === 'kubelet' ? kubelet : other;
       const { active, enabled, pid, masked = false } = state;
       return {
         exists: true,
@@ -114,7 +120,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       Object.assign(kubelet, { active: true, starts: kubelet.starts + 1, pid: error ? undefined : spawn(args), log });
       if (!error && cluster && !machine.kubeletIsMute) register(parseFlags(words));
     },
-    log: async () => kubelet.log,
+    log: async (service) => (service === 'kubelet' ? kubelet : machine.services[service])?.log ?? [],
   };
 
   function register(flags) {
@@ -133,8 +139,15 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     });
   }
 
-  async function run(program, args) {
+  async function run(program, args, options) {
     const ended = (exitCode, stdout, stderr = '') => ({ exitCode, stdout, stderr, timedOut: false });
+    if (program in machine.executables) {
+      const isExecutable = (await disk.stat(program))?.mode & 0o111;
+      return {
+        ...ended(undefined, ''),
+        ...(isExecutable ? await machine.executables[program](args, options) : { startError: 'EACCES' }),
+      };
+    }
     if (args[0] === '--version' && program !== 'containerd') return ended(0, `Kubernetes v${machine.kubeletVersion}`);
     if (args.includes('--lock-file=')) return ended(1, '', machine.kubeletRefusal(args) ?? 'no lock file specified');
     return program in machine.outputs ? ended(0, machine.outputs[program]) : ended(1, '', `${program} failed`);
@@ -161,6 +174,9 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       isPortFree: async (port) => !machine.busyPorts.includes(port),
       identity: async () => ({ machineId: root, bootId: 'b' }),
       process: async (other) => processes.get(other),
+      findProcesses: async (name) =>
+        [...processes].flatMap(([id, { args }]) => (name.test(basename(args[0]).slice(0, 15)) ? id : [])),
+      inotifyShortage: async () => machine.inotifyShortage,
     };
     const host = {
       exec: {

@@ -43,6 +43,7 @@ export function fakeKubelet(machine, reach) {
       capacity: { cpu: '4', memory: '8Gi' },
       conditions: [{ ...ready, lastHeartbeatTime: formatTime(Date.now()) }],
       addresses: machine.addresses.map(({ address }) => ({ type: 'InternalIP', address })),
+      daemonEndpoints: { kubeletEndpoint: { Port: 10_250 } },
       nodeInfo: { machineID: machine.root, bootID: 'b', kubeletVersion: `v${machine.kubeletVersion}` },
     };
     store.put(path, { apiVersion: 'v1', kind: 'Node', ...node, status });

@@ -63,7 +63,19 @@ export function fakeNetwork(machines, etcd) {
     }
   }
 
+  /** A machine's `ports` may take the place of its kubelet's server, or add a plain one. Each gives a reply, or throws. */
+  function answerLocally(from, { server, insecure }) {
+    const { hostname, port } = new URL(server);
+    if (![...from.addresses.map(({ address }) => address), '127.0.0.1'].includes(hostname)) return undefined;
+    if (from.ports?.[port]) return from.ports[port]();
+    if (port !== '10250' || !from.kubelet.pid) return undefined;
+    if (!insecure) throw failure('UNABLE_TO_VERIFY_LEAF_SIGNATURE');
+    return [401, 'Unauthorized'];
+  }
+
   async function answer(from, access, request) {
+    const local = await answerLocally(from, access);
+    if (local) return local;
     const { server, subject } = await handshake(from, access);
     // With a port of its own for HTTP, etcd speaks nothing but gRPC on the client port.
     if (server.flag('listen-client-http-urls') && !access.isEtcd) throw failure('ECONNRESET');

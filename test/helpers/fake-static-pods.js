@@ -156,6 +156,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
     status: async () => ({
       conditions: [{ type: 'RuntimeReady', status: true, reason: '', message: '' }],
       config: machine.runtimeConfig && JSON.stringify(machine.runtimeConfig),
+      network: machine.runtimeNetwork,
     }),
     cgroupDriver: async () => 'systemd',
     hasImage: async () => true,

@@ -188,7 +188,7 @@ test.serial('the errors of init, join and upgrade go on to the cause that the pr
   await pass(5000);
   t.regex(
     (await resultOf(cp1, 'upgrade plan --timeout 20s')).error.message,
-    /\nThe cause: etcd exited .* crc mismatch$/,
+    /\nThe cause: .* is damaged. etcd exited .* crc mismatch$/,
   );
   t.regex((await outcome(cp1.init(JOINABLE))).error.message, /crc mismatch/);
 });

@@ -2,6 +2,8 @@ export interface RuntimeStatus {
   conditions: { type: string; status: boolean; reason: string; message: string }[];
   /** The runtime's settings in effect, as JSON in a shape of its own. */
   config: string | undefined;
+  /** Of containerd: the CNI configs that it has loaded, as JSON, and `OK` or why the last load failed. */
+  network?: { loaded?: string; outcome?: string };
 }
 
 export interface Sandbox {

@@ -68,7 +68,8 @@ export function connectCri(endpoint: string): Cri {
     version,
     async status() {
       const { status, info } = await call(runtime.status, { verbose: true }, QUICK_MS);
-      return { conditions: status?.conditions ?? [], config: info.config };
+      const network = { loaded: info.cniconfig, outcome: info.lastCNILoadStatus };
+      return { conditions: status?.conditions ?? [], config: info.config, network };
     },
     async cgroupDriver() {
       const reply = await call(runtime.runtimeConfig, {}, QUICK_MS).catch(allow(isUnimplemented));

@@ -1,4 +1,5 @@
 import type { Check } from '../inputs.ts';
+import { checkCniFolder } from './cni.observe.ts';
 import { checkCommandLine } from './command-line.observe.ts';
 import { checkDisk } from './disk.observe.ts';
 import { checkEviction } from './eviction.observe.ts';
@@ -16,6 +17,7 @@ export const NODE_CHECKS: Check[] = [
   checkPrograms,
   checkKubeletPorts,
   checkFirewalld,
+  checkCniFolder,
   checkSwap,
   checkDisk,
   checkEviction,

@@ -8,14 +8,15 @@ import {
   describeFailure,
   failing,
   healthy,
+  warning,
 } from '../../health/probe.ts';
-import { ApiBusy, allowStatus, hasStatus } from '../../kube/api.ts';
-import { type Node, isReady, nodePath, readyCondition } from '../../kube/objects.ts';
+import { ApiBusy, allowStatus, find, hasStatus } from '../../kube/api.ts';
+import { type Lease, type Node, isReady, leasePath, nodePath, readyCondition } from '../../kube/objects.ts';
 import { readKubeconfig } from '../../pki/cluster-pki.ts';
 import { isUsable } from '../../state/identity.ts';
 import { allowCode } from '../../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
-import { lastKubeletError } from './kubelet.probe.ts';
+import { lastReportError } from './kubelet.probe.ts';
 
 type Reply = Answer<Node | undefined> & { /** How far this host's clock is ahead of the server's. */ aheadMs?: number };
 
@@ -79,17 +80,45 @@ export async function probeNode(probing: Probing): Promise<Observation[]> {
       failing(`The cluster has no Node ${nodeName}`, `${runAgain}, or restart the kubelet: either registers it.`),
     ];
 
+  const cordon = warning(
+    `${nodeName} is cordoned, so it gets no new pods`,
+    `To end that: kubectl uncordon ${nodeName}`,
+  );
+  const faults = await findFaults(probing, node);
+  const found = [...faults, ...(node.spec?.unschedulable ? [cordon] : [])];
+  return found.length > 0 ? found : [healthy(`${nodeName} is Ready`)];
+}
+
+async function findFaults(probing: Probing, node: Node): Promise<Observation[]> {
+  const { name } = node.metadata;
   const { status, message = 'it has no status' } = readyCondition(node) ?? {};
-  if (status === 'False' && /network|cni/i.test(message))
-    return [
-      failing(`${nodeName} is not Ready: ${message}`, 'Install a network plugin, or look at its pod on this node.'),
-    ];
-  if (status !== 'True') {
-    const line = await lastKubeletError(probing);
-    const observed = `${nodeName} is not Ready: ${message}${line ? ` The kubelet's last error: ${line}` : ''}`;
-    return [failing(observed, "Look at the kubelet's log, and restart it if it hangs.")];
+  const notReady = `${name} is not Ready: ${message.replace(/ was last seen active \S+ ago/, ' is not active')}`;
+  if (status === 'False') {
+    const hint = /network|cni/i.test(message)
+      ? 'Install a network plugin, or look at its pod on this node.'
+      : 'Look at the logs of the kubelet and the runtime, and restart the one that hangs.';
+    return [failing(notReady, hint)];
   }
+  const isSilent = status !== 'True';
+  const cause = (isSilent || (await isLeaseLate(probing))) && (await lastReportError(probing));
+  // After an outage of the API server, the kubelet takes some seconds to notice that it is back.
+  const isRefused = cause && /forbidden|denied|webhook|Unauthorized|not found|x509|proxyconnect/.test(cause);
+  if (cause && (isSilent || isRefused)) {
+    const hint =
+      "nodeboot reaches the cluster from here, so look at what it names: a policy or webhook, or the proxy variables of the kubelet's service.";
+    return [failing(`The kubelet cannot renew its Lease or report to the cluster: ${cause}`, hint)];
+  }
+  if (isSilent) return [failing(notReady, "Look at the kubelet's log, and restart it if it hangs.")];
   const pressures = node.status?.conditions?.filter(({ type, status }) => status === 'True' && type in PRESSURES) ?? [];
-  if (pressures.length === 0) return [healthy(`${nodeName} is Ready`)];
-  return pressures.map(({ type, message }) => failing(`${nodeName} has ${type}: ${message}`, PRESSURES[type]));
+  return pressures.map(({ type, message }) => failing(`${name} has ${type}: ${message}`, PRESSURES[type]));
+}
+
+/** The kubelet renews it four times in its duration, and has missed two. Its times are by this host's clock. */
+async function isLeaseLate(probing: Probing): Promise<boolean> {
+  const { identity, nodeName = '' } = probing.subject;
+  const read = ({ signal }: Probing): Promise<Lease | undefined> =>
+    find<Lease>(clientOf(probing, identity!.access), leasePath(nodeName), signal);
+  const { value: lease, error } = await ask(probing, read, 0.9);
+  const { renewTime = '', leaseDurationSeconds = 40 } = lease?.spec ?? {};
+  return !error && !(Date.now() - Date.parse(renewTime) < leaseDurationSeconds * 550);
 }

@@ -1,6 +1,7 @@
 import { type Observation, type Probing, ask, failing, healthy } from '../../health/probe.ts';
 import type { InitSystem } from '../../host/init-system.ts';
-import { findErrorLine } from '../../kubelet/log.ts';
+import type { ProcessInfo } from '../../host/system.ts';
+import { errorOfLine, findErrorLine } from '../../kubelet/log.ts';
 import { formatSpan } from '../../support/duration.ts';
 import { isCrashLooping, seeLog } from '../kubelet-process.observe.ts';
 
@@ -44,9 +45,28 @@ async function lastExit(initSystem: InitSystem): Promise<string | undefined> {
   return findErrorLine(last) ?? last.at(-1);
 }
 
-/** The last error of a kubelet that runs. */
-export async function lastKubeletError(probing: Probing): Promise<string | undefined> {
-  const read = async (): Promise<string[] | undefined> =>
-    (await probing.host.initSystem())?.log('kubelet', Date.now() - RECENT_MS);
-  return findErrorLine((await ask(probing, read)).value?.filter((line) => /^[EF]\d{4} /.test(line)) ?? []);
+/** The kubelet's process, if it has one. */
+export const kubeletProcess = (probing: Probing): Promise<ProcessInfo | undefined> =>
+  probing.keep('kubelet process', async () => {
+    const { host } = probing;
+    const { value } = await ask(probing, async () => (await host.initSystem())?.status('kubelet'), 0.9);
+    return value?.pid ? host.system.process(value.pid) : undefined;
+  });
+
+// The kubelet's longest back-off is five minutes.
+const RETRIES_WITHIN_MS = 330_000;
+
+/** What the kubelet that runs now has logged lately. It is read once for all probes. */
+export const kubeletLog = (probing: Probing): Promise<string[]> =>
+  probing.keep('kubelet log', async () => {
+    const since = Math.max(Date.now() - RETRIES_WITHIN_MS, (await kubeletProcess(probing))?.startedAt ?? 0);
+    return (await ask(probing, async ({ host }) => (await host.initSystem())?.log('kubelet', since), 0.95)).value ?? [];
+  });
+
+/** Why the kubelet last failed to report to the cluster. Its other errors are mostly harmless. */
+export async function lastReportError(probing: Probing): Promise<string | undefined> {
+  const line = (await kubeletLog(probing)).findLast(
+    (text) => /(update|ensure) lease|updating node status|register node/i.test(text) && errorOfLine(text),
+  );
+  return line && errorOfLine(line)?.replace(/:\d+->/, '->');
 }

@@ -5,7 +5,7 @@ import { startHost } from './lab.js';
 
 /** A fresh host, whose name no Node has. */
 export async function freshWorker(controlPlane, options, name = 'w1', octet = 11) {
-  const host = await startHost(name, octet, { images: ['pause', 'busybox'], ...options });
+  const host = await startHost(name, octet, { images: ['pause', 'busybox', 'kube-proxy'], ...options });
   await controlPlane.kubectl(`delete node ${name} --ignore-not-found`);
   return host;
 }

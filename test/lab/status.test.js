@@ -60,6 +60,10 @@ const ON_WORKER = {
     ...edit('/etc/containerd/config.toml', '1i [[broken', '{ systemctl restart containerd || true; }'),
     ...{ probes: ['runtime'], says: /Its last error: containerd: failed to load TOML/, hint: /Start containerd/ },
   },
+  'a CNI plugin that is missing': {
+    ...{ by: 'mv /usr/lib/cni/bridge /root/', fix: 'mv /root/bridge /usr/lib/cni/' },
+    ...{ probes: ['network'], says: /plugin bridge is not in/, hint: /Install the CNI plugins/ },
+  },
   'a deleted Node': {
     ...{ by: () => cp.kubectl('delete node w1'), fix: 'systemctl restart kubelet' },
     ...{ probes: ['node'], says: /has no Node w1/, hint: /restart the kubelet/ },

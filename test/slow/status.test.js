@@ -62,7 +62,7 @@ const ON_CONTROL_PLANE = {
 test('status names a network plugin that is gone', (t) =>
   assertNamed(t, w1, {
     ...{ by: 'mv /etc/cni/net.d/10-lab.conflist /root/', fix: 'cp /root/10-lab.conflist /etc/cni/net.d/' },
-    ...{ probes: ['node'], says: /not Ready: .*cni/i, hint: /network plugin/ },
+    ...{ probes: ['network'], says: /holds no CNI config/, hint: /network plugin/ },
   }));
 
 test("status and check name a kubelet's disk that is 96 % full, of which DiskPressure is an echo", async (t) => {

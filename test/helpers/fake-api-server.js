@@ -18,6 +18,7 @@ const BUILT_IN_ROLES = {
   ],
 };
 const NODE_RULES = [
+  { resources: ['services'], verbs: ['get', 'list', 'watch'] },
   { resources: ['nodes', 'leases'], verbs: ['get', 'list', 'watch', 'patch'] },
   ...BUILT_IN_ROLES['system:node-bootstrapper'],
 ];

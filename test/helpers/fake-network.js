@@ -63,9 +63,10 @@ export function fakeNetwork(machines, etcd) {
     }
   }
 
-  /** A machine's `ports` may take the place of its kubelet's server, or add a plain one. Each gives a reply, or throws. */
+  /** A machine's `ports` may take the place of its kubelet's server, add a plain one, or stand for the API's `service`. Each gives a reply, or throws. */
   function answerLocally(from, { server, insecure }) {
     const { hostname, port } = new URL(server);
+    if (hostname === '10.96.0.1') return (from.ports?.service ?? (() => [200, 'ok']))();
     if (![...from.addresses.map(({ address }) => address), '127.0.0.1'].includes(hostname)) return undefined;
     if (from.ports?.[port]) return from.ports[port]();
     if (port !== '10250' || !from.kubelet.pid) return undefined;

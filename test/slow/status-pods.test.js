@@ -201,6 +201,12 @@ const BEFORE_ANY_POD = {
     },
     ...['kubelet-api', /the connection was refused/, /'address'/],
   ],
+  "kube-proxy's rules that were flushed": [
+    { by: 'iptables -t nat -F KUBE-SERVICES', fix: renewKubeProxy },
+    'kube-proxy',
+    /Service address 10.96.0.1 leads nowhere/,
+    /flushed/,
+  ],
   'a frozen kube-proxy': [
     { by: frozen('kube-proxy').by, fix: renewKubeProxy },
     'kube-proxy',

@@ -35,7 +35,13 @@ async function worker(t) {
     const failSandbox = (desc) => [1, 2].forEach(() => fail('CreatePodSandbox', 'CreatePodSandboxError', desc));
     return { uid, getSandbox, fail, failSandbox, remove: () => store.delete(path) };
   }
-  return { w1, bind, status: () => outcome(w1.status()), problems: async () => (await outcome(w1.status())).problems };
+  return {
+    w1,
+    store,
+    bind,
+    status: () => outcome(w1.status()),
+    problems: async () => (await outcome(w1.status())).problems,
+  };
 }
 
 const noNetwork = (id) =>
@@ -138,7 +144,7 @@ test.serial('a pod that is being deleted counts only if it cannot be stopped', a
 });
 
 test.serial("kube-proxy's faults are the node's", async (t) => {
-  const { w1, bind, problems } = await worker(t);
+  const { w1, store, bind, problems } = await worker(t);
   const metadata = { namespace: 'kube-system', labels: { 'k8s-app': 'kube-proxy' } };
   const proxy = (state) =>
     bind('kube-proxy', {
@@ -151,6 +157,18 @@ test.serial("kube-proxy's faults are the node's", async (t) => {
   w1.write({ '/proxy.log': 'T stderr F E0102 12:00:00.0 1 proxier.go:1] "iptables-restore failed"\n' });
   proxy({ running: {} });
   t.deepEqual(await problems(), [], 'its port may have been moved');
+  store.put('/api/v1/namespaces/default/services/kubernetes', { spec: { clusterIP: '10.96.0.1' } });
+  proxy({ running: { startedAt: new Date(0).toISOString() } });
+  const withService = (...codes) => {
+    w1.ports = {
+      service: () =>
+        codes.length > 0 ? Promise.reject(Object.assign(new Error(), { code: codes.pop() })) : [200, 'ok'],
+    };
+    return problems();
+  };
+  t.deepEqual(await withService('EHOSTUNREACH', 'ECONNREFUSED', 'EHOSTUNREACH'), []);
+  t.deepEqual(await withService('EHOSTUNREACH'), [], 'one API server is down');
+  t.regex((await withService('EHOSTUNREACH', 'EHOSTUNREACH', 'EHOSTUNREACH')).join(), /10.96.0.1 leads nowhere$/);
   w1.ports = { 10_256: () => [503, {}] };
   t.regex((await problems()).join(), /kube-proxy cannot apply its rules: "iptables-restore failed"$/);
   Object.assign(exit, { exitCode: 255, finishedAt: 1, reason: 'Unknown' });

@@ -1,17 +1,21 @@
 import { clientOf } from '../../engine/run.ts';
-import { type Observation, type Probing, ask, askForReply, failing, healthy } from '../../health/probe.ts';
+import { type Observation, type Probing, askForReply, failing, healthy } from '../../health/probe.ts';
 import { readTail } from '../../host/read-tail.ts';
-import { ApiBusy } from '../../kube/api.ts';
+import { ApiBusy, ApiError, find } from '../../kube/api.ts';
 import type { ContainerStatus } from '../../kube/pod-objects.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
 import { readExitLog } from '../../pods/logs.observe.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { socketOf } from '../../runtime/runtime.probe.ts';
+import { joinHostPort } from '../../support/address.ts';
+import { type Fields, digString } from '../../support/data.ts';
+import { allow, messageOf } from '../../support/errors.ts';
 import { TimedOut } from '../../support/waiting.ts';
-import { askForOwnPods } from './own-pods.observe.ts';
+import { askAsNode, askForOwnPods } from './own-pods.observe.ts';
 import { hintOfNode, steadyCause } from './pod-errors.ts';
 
 const HEALTH_SERVER = 'http://127.0.0.1:10256';
+const API_SERVICE_PATH = '/api/v1/namespaces/default/services/kubernetes';
 const LOG_BYTES = 2 ** 16;
 const ANEW = "Then delete this node's kube-proxy pod, which starts it anew.";
 const FIX = 'Fix what it names, on this host or in the ConfigMap kube-proxy.';
@@ -26,16 +30,46 @@ export async function probeKubeProxy(probing: Probing): Promise<Observation[]> {
   );
   const container = pod?.status?.containerStatuses?.find(({ name }) => name === 'kube-proxy');
   if (!pod || !container) return [];
-  const { value: fault } = await ask(probing, (asking) => findFault(asking, container));
+  const faults = await Promise.all([findFault(probing, container), tryService(probing, container)]);
+  const fault = faults.find(Boolean);
   if (!fault) return container.state.running ? [healthy('Running')] : [];
   const hint = `${hintOfNode(fault.text) ?? fault.hint} ${ANEW}`;
   return [failing(`Services do not work here: kube-proxy ${steadyCause(fault.text, pod)}`, hint)];
 }
 
-async function findFault(
-  probing: Probing,
-  { containerID, state, image }: ContainerStatus,
-): Promise<{ text: string; hint: string } | undefined> {
+interface Fault {
+  text: string;
+  hint: string;
+}
+
+// A new kube-proxy has written its rules within this time.
+const SYNCS_WITHIN_MS = 30_000;
+
+/** kube-proxy does not notice for up to an hour that its rules were taken away. */
+async function tryService(probing: Probing, { state }: ContainerStatus): Promise<Fault | undefined> {
+  if (!(Date.now() - Date.parse(state.running?.startedAt ?? '') > SYNCS_WITHIN_MS)) return undefined;
+  const service = await askAsNode(probing, (api, signal) => find<Fields>(api, API_SERVICE_PATH, signal));
+  const address = digString(service, 'spec', 'clusterIP');
+  if (!address) return undefined;
+  const api = clientOf(probing, { server: `https://${joinHostPort(address, 443)}`, insecure: true, direct: true });
+  const reach = (signal: AbortSignal): Promise<unknown> =>
+    api.call('GET', '/livez', { signal, isText: true }).catch(allow(isReply));
+  // Each connection may go to another API server, of which one may be down.
+  const { error } = await askForReply(probing, ({ signal }) =>
+    Promise.any([reach(signal), reach(signal), reach(signal)]).catch(({ errors }: AggregateError) =>
+      Promise.reject(errors[0] as Error),
+    ),
+  );
+  const hint =
+    "Look for what has flushed or overrides its rules, such as a firewall's reload, and for a route to that address.";
+  return error && { text: `runs, and the Service address ${address} leads nowhere`, hint };
+}
+
+/** The rules refuse a connection to a Service that has no endpoint, as just after a restart of the API server. */
+const isReply = (error: unknown): boolean =>
+  error instanceof ApiError || error instanceof ApiBusy || /was (refused|reset)/.test(messageOf(error));
+
+async function findFault(probing: Probing, { containerID, state, image }: ContainerStatus): Promise<Fault | undefined> {
   const { reason = '', message } = state.waiting ?? {};
   if (/Image/.test(reason))
     return { text: `cannot get its image ${image}`, hint: 'Make it possible to pull that image, or import it.' };

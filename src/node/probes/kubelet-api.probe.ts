@@ -7,7 +7,6 @@ import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
 import { restartCommand } from '../../runtime/hints.ts';
 import { joinHostPort, sameAddress } from '../../support/address.ts';
 import { compareText } from '../../support/data.ts';
-import { KUBELET_PKI_FOLDER } from '../../support/paths.ts';
 import { askForOwnNode } from './cluster.probe.ts';
 import { kubeletProcess } from './kubelet.probe.ts';
 import { askAsNode } from './own-pods.observe.ts';
@@ -31,12 +30,16 @@ export async function probeKubeletApi(probing: Probing): Promise<Observation[]> 
   if (!error || error instanceof ApiError || error instanceof ApiBusy) return [healthy(`${server} answers`)];
 
   const restart = await restartCommand(host, 'kubelet');
-  const isRefused = error.code === 'API_UNREACHABLE' && !/TLS|SSL|EPROTO/.test(error.message);
-  if (!isRefused && effectiveSwitch('rotate-server-certificates', subject.flags, subject.config)) {
+  const isHandshake = /TLS|SSL/.test(error.message);
+  if (isHandshake && effectiveSwitch('rotate-server-certificates', subject.flags, subject.config)) {
     const waiting = await explainRequest(probing, restart);
     if (waiting) return [waiting];
   }
   if (Date.now() - ((await kubeletProcess(probing))?.startedAt ?? Date.now()) < LISTENS_WITHIN_MS) return [];
+  if (isHandshake) {
+    const hint = `Check its serving certificate and the TLS settings in its config, then run ${restart}.`;
+    return [failing(`${BROKEN}: the TLS handshake with the kubelet at ${server} fails`, hint)];
+  }
   const hint = host.system.addresses().some((own) => sameAddress(own.address, address))
     ? `Open port ${port} in this host's firewall ('iptables -S', 'nft list ruleset'), and check 'address' in the kubelet's config. If it hangs, run ${restart}.`
     : `This host no longer has ${address}. Give it back, or correct --node-ip and run ${restart}.`;
@@ -45,7 +48,6 @@ export async function probeKubeletApi(probing: Probing): Promise<Observation[]> 
 
 /** With serverTLSBootstrap, the kubelet has no certificate until its request is approved and signed. */
 async function explainRequest(probing: Probing, restart: string): Promise<Observation | undefined> {
-  if (await probing.host.files.stat(`${KUBELET_PKI_FOLDER}/kubelet-server-current.pem`)) return undefined;
   const all = await askAsNode(probing, (api, signal) => list<CertificateSigningRequest>(api, REQUESTS, signal));
   const request = all
     ?.filter(({ spec }) => spec?.username === `system:node:${probing.subject.nodeName}`)

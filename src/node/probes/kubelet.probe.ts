@@ -56,16 +56,16 @@ export const kubeletProcess = (probing: Probing): Promise<ProcessInfo | undefine
 // The kubelet's longest back-off is five minutes.
 const RETRIES_WITHIN_MS = 330_000;
 
-/** What the kubelet that runs now has logged lately. It is read once for all probes. */
-export const kubeletLog = (probing: Probing): Promise<string[]> =>
+/** What the kubelet that runs now has logged lately. It is read once for all probes. Undefined if that takes too long. */
+export const kubeletLog = (probing: Probing): Promise<string[] | undefined> =>
   probing.keep('kubelet log', async () => {
     const since = Math.max(Date.now() - RETRIES_WITHIN_MS, (await kubeletProcess(probing))?.startedAt ?? 0);
-    return (await ask(probing, async ({ host }) => (await host.initSystem())?.log('kubelet', since), 0.95)).value ?? [];
+    return (await ask(probing, async ({ host }) => (await host.initSystem())?.log('kubelet', since), 0.95)).value;
   });
 
 /** Why the kubelet last failed to report to the cluster. Its other errors are mostly harmless. */
 export async function lastReportError(probing: Probing): Promise<string | undefined> {
-  const line = (await kubeletLog(probing)).findLast(
+  const line = (await kubeletLog(probing))?.findLast(
     (text) => /(update|ensure) lease|updating node status|register node/i.test(text) && errorOfLine(text),
   );
   return line && errorOfLine(line)?.replace(/:\d+->/, '->');

@@ -2,6 +2,7 @@ import { clientOf } from '../../engine/run.ts';
 import { type Probing, ask } from '../../health/probe.ts';
 import { type Api, list } from '../../kube/api.ts';
 import type { Pod } from '../../kube/pod-objects.ts';
+import { TimedOut } from '../../support/waiting.ts';
 import { askForOwnNode } from './cluster.probe.ts';
 
 /** The pods that are bound to this node, asked for once for all probes. Undefined if the cluster does not say. */
@@ -17,12 +18,14 @@ export const askForOwnPods = (probing: Probing): Promise<Pod[] | undefined> =>
     ),
   );
 
-/** Undefined without an answer, for which the probe of the Node gives the reason. */
+/** Undefined if the cluster refuses or is away, which other probes explain. A late answer makes the probe `unknown`. */
 export async function askAsNode<T>(
   probing: Probing,
   question: (api: Api, signal: AbortSignal) => Promise<T>,
 ): Promise<T | undefined> {
   const { access } = probing.subject.identity ?? {};
   if (!access || (await askForOwnNode(probing, access.server)).error) return undefined;
-  return (await ask(probing, ({ signal }) => question(clientOf(probing, access), signal), 0.9)).value;
+  const { value, error } = await ask(probing, ({ signal }) => question(clientOf(probing, access), signal), 0.95);
+  if (error instanceof TimedOut) throw error;
+  return value;
 }

@@ -24,6 +24,11 @@ const OF_NODE: [RegExp, string][] = [
     /failed to (create|prepare|stat) .*snapshot|failed to stat parent|containerd-mount|content digest .* not found/,
     "The runtime's store of images is damaged. Remove the image with 'ctr -n k8s.io images rm', and pull or import it again.",
   ],
+  [/apparmor_parser/, 'Install the package apparmor, and restart the runtime.'],
+  [
+    /error running (\w+ )?hook #|\bNRI\b|oom_score_adj/,
+    "Fix what it names in the runtime's config, its hooks or its plugins, and restart the runtime.",
+  ],
   [/volume "kube-api-access[^"]*".*mount failed/, 'Make the program mount work again.'],
 ];
 
@@ -48,12 +53,17 @@ const OF_SANDBOX: [RegExp, string][] = [
   ],
   [/resolv\.conf/, 'Put that file back, or name another with --resolv-conf.'],
   [/cgroupsPath|systemd slice/, 'Give the runtime and the kubelet the same cgroup driver.'],
+  [/OCI runtime|shim/, 'Fix what it names. If that is runc or the shim itself, install it again.'],
   [/^/, "Fix what it names, on this host or in the runtime's config."],
 ];
 
-/** What a pod asks for and cannot have: a sysctl, a runtime class, a tiny limit, a mount, a further network. */
+/** What a pod asks for and cannot have: a sysctl, a runtime class, a tiny limit, a further network. */
 const OF_WORKLOAD =
-  /sysctl|\/proc\/sys\/(?!net\/ipv[46]\/(ip_forward|conf\/all\/forwarding))|no runtime for|RuntimeClass|runtime handler|OOM-killed|memory limit too low|memory\.(max|limit_in_bytes)|cpu\.(max|cfs_quota_us)|FQDN|sethostname|seccomp|apparmor profile|user namespace|network-attachment-definition|bandwidth|hostport|error mounting|make mountpoint|failed to mkdir|mkdir \S*\/rootfs\/|hostPath/i;
+  /sysctl|\/proc\/sys\/(?!net\/ipv[46]\/(ip_forward|conf\/all\/forwarding))|no runtime for|RuntimeClass|runtime handler|OOM-killed|memory limit too low|memory\.(max|limit_in_bytes)|cpu\.(max|cfs_quota_us)|FQDN|sethostname|seccomp|apparmor profile|user namespace|network-attachment-definition|(ingress|egress)[ -]?bandwidth|cannot open hostport/i;
+
+/** A container's mounts are its own choice, and a sandbox has only the runtime's. */
+const OF_OWN_MOUNT =
+  /"StartContainer".*(error mounting|make mountpoint|failed to mkdir|mkdir \S*\/rootfs\/)|hostPath/is;
 
 /** The steps that the node takes in the same way for every pod. */
 const STEP_OF_NODE =
@@ -67,7 +77,7 @@ export interface Blame {
 
 /** Undefined for an error that is the workload's own. */
 export function blameNode(error: string): Blame | undefined {
-  if (OF_WORKLOAD.test(error)) return undefined;
+  if (OF_WORKLOAD.test(error) || OF_OWN_MOUNT.test(error)) return undefined;
   const hintIn = (table: typeof OF_NODE): string | undefined => table.find(([pattern]) => pattern.test(error))?.[1];
   const certain = hintIn(OF_NODE);
   if (certain) return { hint: certain, isCertain: true };
@@ -76,7 +86,10 @@ export function blameNode(error: string): Blame | undefined {
 
 /** Without the wrappers, and without what differs from one pod or attempt to the next. */
 export function steadyCause(error: string, { metadata }: Pod): string {
-  const inner = error.replace(/^.*rpc error: code = \w+ desc = /s, '').replace(/^.*?(MountVolume)/s, '$1');
+  const inner = error
+    .replace(/^\[?failed to "\w+" for "[^"]*" with \w+: "(Failed to [\w ]+ for pod "[^"]*": )?/, '')
+    .replace(/^.*rpc error: code = \w+ desc = /s, '')
+    .replace(/^.*?(MountVolume)/s, '$1');
   const isQuoted = /^\[?failed to "/.test(error);
   return (isQuoted ? inner.replace(/"\]?$/, '') : inner)
     .replaceAll(`${metadata.namespace}_${metadata.name}_`, 'POD_')
@@ -89,7 +102,7 @@ export function steadyCause(error: string, { metadata }: Pod): string {
       'N',
     )
     .replaceAll(/time="[^"]*" |\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+Z?/g, '')
-    .replaceAll('\\n', ' ')
+    .replaceAll(/\\+n/g, ' ')
     .replace(/: unknown$/, '');
 }
 

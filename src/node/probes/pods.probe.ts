@@ -1,5 +1,5 @@
 // Whether the pods that are bound here get their containers. An error counts only while its pod is still stuck.
-import { type Observation, type Probing, ask, failing, healthy, warning } from '../../health/probe.ts';
+import { type Observation, type Probing, ask, failing, healthy, unclear, warning } from '../../health/probe.ts';
 import type { Sandbox } from '../../host/cri/cri.ts';
 import { findCondition } from '../../kube/objects.ts';
 import { type ContainerStatus, type Pod, isTerminal } from '../../kube/pod-objects.ts';
@@ -34,7 +34,8 @@ export async function probePods(probing: Probing): Promise<Observation[]> {
     kubeletProcess(probing),
     restartCommand(probing.host, 'kubelet'),
   ]);
-  if (!sandboxes || !kubelet) return [];
+  if (!sandboxes || !kubelet || !log)
+    return [unclear('Some pods wait, and neither the runtime nor the kubelet says why in time')];
   const errors = log.filter((line) => /Error syncing pod|MountVolume.* failed/.test(line));
   const evidence = { pods, sandboxes, log: errors, kubeletStartedAt: kubelet.startedAt, restart };
   const found = waiting.flatMap((pod) => assessPod(pod, evidence) ?? []);

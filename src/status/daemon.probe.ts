@@ -5,6 +5,7 @@ import type { Host } from '../host/host.ts';
 import { type ProcessInfo, isOutdated } from '../host/system.ts';
 import { isOpenRc, restartCommand } from '../runtime/hints.ts';
 import { readDaemonConfig } from '../state/daemon-config.observe.ts';
+import { isEmpty } from '../support/data.ts';
 import { NodebootError, allow } from '../support/errors.ts';
 import { DAEMON_UNIT } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
@@ -57,8 +58,9 @@ const SLACK_MS = 50;
 
 async function isReplaced({ files }: Host, daemon: ProcessInfo): Promise<boolean> {
   const program = programOf(daemon);
+  if (!program.startsWith('/')) return false;
   if (!isScript(daemon)) return isOutdated(files, { ...daemon, args: [program] });
-  return program.startsWith('/') && ((await files.stat(program))?.modifiedAt ?? Infinity) > daemon.startedAt + SLACK_MS;
+  return ((await files.stat(program))?.modifiedAt ?? Infinity) > daemon.startedAt + SLACK_MS;
 }
 
 /** By the settings in use, or by the files that only a daemon would apply. */
@@ -67,7 +69,7 @@ async function isConfigured({ host, subject: { state } }: Probing): Promise<bool
   const wanted = await readDaemonConfig({ host, reporter: silentReporter }, state).catch(
     allow((error) => error instanceof NodebootError),
   );
-  return (wanted?.documents ?? state.inputs).NodebootConfiguration?.daemon !== undefined;
+  return !isEmpty((wanted?.documents ?? state.inputs).NodebootConfiguration?.daemon ?? {});
 }
 
 async function startHint(host: Host): Promise<string> {

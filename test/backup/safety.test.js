@@ -25,6 +25,7 @@ const snapshotIn = (machine, path) => execFileSync('tar', ['-xOf', machine.root 
 async function scheduled(t, files) {
   const cluster = await backedUp(t, { files });
   cluster.cp1.write({ '/etc/nodeboot/config.yaml': configText(SCHEDULE) });
+  cluster.cp1.startProcess('nodeboot', 'daemon');
   return cluster;
 }
 

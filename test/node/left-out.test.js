@@ -85,6 +85,7 @@ test.serial('a schedule of backups outlasts a bare init, and not its removal fro
   const text = configText({ Nodeboot: { daemon: { backup: { folder: '/srv' } } } });
   const isScheduled = async () => (await optionsOf(cp)).join().includes('daemon.backup');
   cp.write({ '/c.yaml': text, '/srv/': '' });
+  cp.startProcess('nodeboot', 'daemon');
   await succeed(cp, 'init --config /c.yaml');
   await succeed(cp, 'init');
   t.true(await isScheduled());

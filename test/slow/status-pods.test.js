@@ -3,6 +3,7 @@ import test from 'ava';
 import { assertNamed, edit, frozen, untilHealthy } from '../helpers/breakages.js';
 import { argsOf, succeed } from '../helpers/control-plane-lab.js';
 import { eventually, labHost, removeHosts, startHost } from '../helpers/lab.js';
+import { reboot } from '../helpers/recovery-lab.js';
 
 const [cp, w1] = [labHost('cp', 10), labHost('w1', 11)];
 
@@ -179,7 +180,7 @@ const BEFORE_ANY_POD = {
   'a full disk of logs': [
     {
       by: 'mount -t tmpfs -o size=64k logs /var/log/pods && { cat /dev/zero >/var/log/pods/fill || true; }',
-      fix: 'rm /var/log/pods/fill && umount /var/log/pods',
+      fix: 'rm /var/log/pods/fill && umount -l /var/log/pods',
     },
     ...['disk', /holds \/var\/log\/pods is full/, /df -h/],
   ],
@@ -365,12 +366,16 @@ test('status warns of programs that were replaced, and of a cordon', async (t) =
   await w1.sh(RESTART);
   await untilWarned(/pods still run on the old shim/);
   await renew('/usr/local/bin/nodeboot');
-  await untilWarned(/nodeboot has been replaced|^(?![^]*\[daemon\])/);
+  await untilWarned(/nodeboot has been replaced/);
   await w1.sh('systemctl restart nodeboot && cp /usr/local/bin/nodeboot /usr/local/sbin/');
   await untilWarned(/on the PATH is another, \/usr\/local\/sbin\/nodeboot/);
   await cp.kubectl('cordon w1');
   await untilWarned(/w1 is cordoned.*kubectl uncordon w1/);
-  await steps(renewKubeProxy, 'rm /usr/local/sbin/nodeboot', () => cp.kubectl('uncordon w1'))();
+  await steps(
+    'rm /usr/local/sbin/nodeboot',
+    () => reboot(w1),
+    () => cp.kubectl('uncordon w1'),
+  )();
   t.truthy(await untilWarned(/^$/));
 });
 
@@ -396,16 +401,9 @@ test('status names a request for a serving certificate that is pending, and then
     by: () => succeed(w1, `${join} --kubelet-arg rotate-server-certificates=true`),
     ...pending,
   });
-  const deny = async () => cp.kubectl(`certificate deny ${await request()}`);
   await assertNamed(t, w1, {
-    by: deny,
-    probes: ['kubelet-api'],
-    says: /csr-\w+ was denied: This CSR was denied/,
-    hint: /restart kubelet/,
-  });
-  await assertNamed(t, w1, {
-    by: NO_BACK_OFF,
+    by: async () => cp.kubectl(`certificate deny ${await request()}`),
     fix: async () => cp.kubectl(`certificate approve ${await request()}`),
-    ...pending,
+    ...{ ...pending, says: /waits for approval, and the one before was denied: This CSR was denied/ },
   });
 });

@@ -141,6 +141,7 @@ const FAULTS = {
       w1.kubeletIsMute = true;
       w1.kubelet.log = [
         'E0101 00:00:00.0 1 controller.go:195] "Failed to update lease" err="leases \\"w1\\" is forbidden"',
+        'I0101 00:00:00.0 1 controller.go:115] "failed to update lease using latest lease" err="failed 5 attempts"',
         'E0101 00:00:00.0 1 x.go:1] "Failed to get stats" err="harmless"',
       ];
       return pass(30_000);
@@ -194,7 +195,10 @@ test.serial('status says why a request for a serving certificate waits', async (
   request('csr-z', 'w1', 1, { type: 'Denied', message: 'w1 does not resolve' });
   await says(/csr-z was denied: w1 does not resolve/, /restart kubelet/);
   request('csr-a', 'w1', 2);
-  await says(/csr-a waits for approval/, /kubectl certificate approve csr-a/);
+  await says(
+    /csr-a waits for approval, and the one before was denied: w1 does not/,
+    /kubectl certificate approve csr-a/,
+  );
   request('csr-a', 'w1', 2, { type: 'Approved' });
   await says(/csr-a is approved, and not signed/, /kube-controller-manager/);
 });

@@ -43,16 +43,17 @@ export async function probeKubeletApi(probing: Probing): Promise<Observation[]> 
   const hint = host.system.addresses().some((own) => sameAddress(own.address, address))
     ? `Open port ${port} in this host's firewall ('iptables -S', 'nft list ruleset'), and check 'address' in the kubelet's config. If it hangs, run ${restart}.`
     : `This host no longer has ${address}. Give it back, or correct --node-ip and run ${restart}.`;
-  return [failing(`${BROKEN}: the kubelet's port does not serve. ${describeFailure(server, error)}`, hint)];
+  const why = error.message.includes('timed out') ? `${server} does not answer` : describeFailure(server, error);
+  return [failing(`${BROKEN}: the kubelet's port does not serve. ${why}`, hint)];
 }
 
 /** With serverTLSBootstrap, the kubelet has no certificate until its request is approved and signed. */
 async function explainRequest(probing: Probing, restart: string): Promise<Observation | undefined> {
   const all = await askAsNode(probing, (api, signal) => list<CertificateSigningRequest>(api, REQUESTS, signal));
-  const request = all
+  const own = all
     ?.filter(({ spec }) => spec?.username === `system:node:${probing.subject.nodeName}`)
-    .toSorted((a, b) => compareText(a.metadata?.creationTimestamp ?? '', b.metadata?.creationTimestamp ?? ''))
-    .at(-1);
+    .toSorted((a, b) => compareText(a.metadata?.creationTimestamp ?? '', b.metadata?.creationTimestamp ?? ''));
+  const request = own?.at(-1);
   const lacks = `${BROKEN}: the kubelet has no serving certificate`;
   if (!request)
     return failing(
@@ -65,7 +66,7 @@ async function explainRequest(probing: Probing, restart: string): Promise<Observ
     const how = refusal.type === 'Denied' ? 'was denied' : 'could not be signed';
     return failing(
       `${lacks}. Its request ${name} ${how}: ${refusal.message ?? refusal.reason}`,
-      `Fix that, run ${restart} for a new request, and have that one approved.`,
+      `Fix that, and have its next request approved. ${restart} makes one at once.`,
     );
   }
   if (request.status?.certificate) return undefined;
@@ -74,8 +75,13 @@ async function explainRequest(probing: Probing, restart: string): Promise<Observ
       `${lacks}. Its request ${name} is approved, and not signed`,
       "kube-controller-manager signs it: run 'nodeboot status' on a control plane.",
     );
+  // The kubelet asks again within seconds of a denial.
+  const denial = findCondition(own?.at(-2)?.status, 'Denied');
+  const why = denial
+    ? `and the one before was denied: ${denial.message ?? denial.reason}`
+    : 'which Kubernetes never gives by itself';
   return failing(
-    `${lacks}. Its request ${name} waits for approval, which Kubernetes never gives by itself`,
+    `${lacks}. Its request ${name} waits for approval, ${why}`,
     `Run 'kubectl certificate approve ${name}', or set daemon.approveServingCertificates on the control planes.`,
   );
 }

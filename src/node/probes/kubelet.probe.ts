@@ -65,8 +65,8 @@ export const kubeletLog = (probing: Probing): Promise<string[] | undefined> =>
 
 /** Why the kubelet last failed to report to the cluster. Its other errors are mostly harmless. */
 export async function lastReportError(probing: Probing): Promise<string | undefined> {
-  const line = (await kubeletLog(probing))?.findLast(
-    (text) => /(update|ensure) lease|updating node status|register node/i.test(text) && errorOfLine(text),
-  );
+  const log = await kubeletLog(probing);
+  // Each round of attempts ends with a line that only counts them.
+  const line = log?.findLast((text) => /Failed to (update|ensure) lease( exists|")|Unable to register node/.test(text));
   return line && errorOfLine(line)?.replace(/:\d+->/, '->');
 }

@@ -140,7 +140,7 @@ async function joinOtherNodes(t, cp, version) {
   t.deepEqual(await etcdMembers(cp), ['cp', 'cp2']);
   await cp.sh('systemctl restart kubelet');
 
-  const w1 = await preparedHost('w1', 12, { version, images: ['pause', 'busybox'] });
+  const w1 = await preparedHost('w1', 12, { version, images: ['pause', 'busybox', 'kube-proxy'] });
   const pin = /sha256:\w+/.exec(await cp.sh('kubeadm token create --print-join-command'))[0];
   const ofWorker = joinConfig(w1, await cp.sh('kubeadm token create'), { caCertHashes: [pin] });
   await template(w1, '/tmp/join.yaml', { Join: { ...ofWorker.Join, caCertPath: `${SSL}/ca.crt` } });

@@ -62,6 +62,8 @@ test("a bake that cannot pull its role's images fails", async (t) => {
 });
 
 test('a worker boots a minute before its control plane, and both become Ready from user-data alone', async (t) => {
+  // The worker has no registry to pull the cluster's kube-proxy from.
+  await w1.sh('ctr -n k8s.io images tag registry.k8s.io/kube-proxy:v1.33.4 registry.k8s.io/kube-proxy:v1.34.3');
   await cp.sh('nodeboot init phase certs ca');
   [pin] = pinsOf(await cp.read('/etc/kubernetes/pki/ca.crt'));
   joinArgs = `${cp.address}:6443 --token ${TOKEN} --discovery-token-ca-cert-hash ${pin}`;

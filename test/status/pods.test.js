@@ -20,7 +20,7 @@ async function worker(t) {
     const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: now }];
     store.put(path, {
       metadata: { name, namespace, uid, ...metadata },
-      spec: { nodeName: 'w1', ...spec },
+      spec: { nodeName: 'w1', containers: [{ name }], ...spec },
       status: { phase: 'Pending', startTime: now, conditions, containerStatuses: [{ name, ...container }] },
     });
     const getSandbox = () => sandboxes.push({ name, namespace, isStopped: false });
@@ -88,6 +88,9 @@ test.serial("a workload's own faults do not fail the node", async (t) => {
   start('c', 'CreateContainerConfigError', 'configmap "none" not found');
   start('d', 'RunContainerError', 'runc create failed: exec: "nope": executable file not found in $PATH');
   start('e', 'RunContainerError', 'error mounting "/x" to rootfs at "/etc/x/y": mkdir /y: read-only file system');
+  start('hook', 'PostStartHookError', 'Exec lifecycle hook failed: touch: /x: read-only file system');
+  const tiny = { containers: [{ resources: { limits: { memory: '100Ki' } } }] };
+  bind('tiny', { spec: tiny }).failSandbox('runc create failed: read init-p: connection reset by peer');
   bind('f').failSandbox('failed to get sandbox runtime: no runtime for "kata" is configured');
   bind('g').failSandbox('runc create failed: container init was OOM-killed (memory limit too low?)');
   bind('h').failSandbox('error during container init: write /proc/sys/net/ipv4/ip_local_port_range: invalid argument');
@@ -96,6 +99,7 @@ test.serial("a workload's own faults do not fail the node", async (t) => {
     `E0102 12:17:13.8 269 nestedpendingoperations.go:348] podName:${uid} failed. Error: MountVolume.SetUp failed for volume "v" : configmap "none" not found`,
   );
   bind('j', { spec: { volumes: [{ name: 'v', persistentVolumeClaim: {} }] } });
+  w1.kubelet.log.push(`podName:${bind('k').uid} MountVolume.SetUp failed for volume "nfs" : input/output error`);
   await pass(120_000);
   t.like(await status(), { problems: [], warnings: [] });
 });
@@ -124,13 +128,15 @@ test.serial("the kubelet's JSON log serves too", async (t) => {
   t.deepEqual(await problems(), ['Pods cannot start here: mkdir /var/lib/kubelet/pods/x: input/output error']);
 });
 
-test.serial('a pod that waits with no error fails the node only after a minute', async (t) => {
-  const { bind, problems } = await worker(t);
+test.serial('a pod that waits with no error fails the node only after a minute, and not under overload', async (t) => {
+  const { w1, bind, problems } = await worker(t);
   bind('a');
   await pass(50_000);
   t.deepEqual(await problems(), []);
   await pass(20_000);
   t.regex((await problems()).join(), /a step of the runtime hangs/);
+  w1.write({ '/proc/loadavg': '55.16 33.77 25.00 60/900 1' });
+  t.regex((await w1.status()).warnings.join(), /The host is overloaded/);
 });
 
 test.serial('a pod that is being deleted counts only if it cannot be stopped', async (t) => {

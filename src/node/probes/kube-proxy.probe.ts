@@ -11,6 +11,7 @@ import { joinHostPort } from '../../support/address.ts';
 import { type Fields, digString } from '../../support/data.ts';
 import { allow, messageOf } from '../../support/errors.ts';
 import { TimedOut } from '../../support/waiting.ts';
+import { unlessOverloaded } from './overload.observe.ts';
 import { askAsNode, askForOwnPods } from './own-pods.observe.ts';
 import { hintOfNode, steadyCause } from './pod-errors.ts';
 
@@ -34,12 +35,14 @@ export async function probeKubeProxy(probing: Probing): Promise<Observation[]> {
   const fault = faults.find(Boolean);
   if (!fault) return container.state.running ? [healthy('Running')] : [];
   const hint = `${hintOfNode(fault.text) ?? fault.hint} ${ANEW}`;
-  return [failing(`Services do not work here: kube-proxy ${steadyCause(fault.text, pod)}`, hint)];
+  const found = failing(`Services do not work here: kube-proxy ${steadyCause(fault.text, pod)}`, hint);
+  return [fault.isSilence ? await unlessOverloaded(probing, found) : found];
 }
 
 interface Fault {
   text: string;
   hint: string;
+  isSilence?: boolean;
 }
 
 // A new kube-proxy has written its rules within this time.
@@ -87,7 +90,7 @@ async function findFault(probing: Probing, { containerID, state, image }: Contai
   // Its config may have moved or closed that port, so a refusal means nothing.
   const api = clientOf(probing, { server: HEALTH_SERVER, direct: true });
   const { error } = await askForReply(probing, ({ signal }) => api.call('GET', '/livez', { signal, isText: true }));
-  if (error instanceof TimedOut) return { text: 'does not answer', hint: 'Look at its log.' };
+  if (error instanceof TimedOut) return { text: 'does not answer', hint: 'Look at its log.', isSilence: true };
   if (!(error instanceof ApiBusy)) return undefined;
   const lines = (await readTail(probing.host.files, exit.logPath, LOG_BYTES))?.split('\n') ?? [];
   const line = findErrorLine(

@@ -61,9 +61,9 @@ const OF_SANDBOX: [RegExp, string][] = [
 const OF_WORKLOAD =
   /sysctl|\/proc\/sys\/(?!net\/ipv[46]\/(ip_forward|conf\/all\/forwarding))|no runtime for|RuntimeClass|runtime handler|OOM-killed|memory limit too low|memory\.(max|limit_in_bytes)|cpu\.(max|cfs_quota_us)|FQDN|sethostname|seccomp|apparmor profile|user namespace|network-attachment-definition|(ingress|egress)[ -]?bandwidth|cannot open hostport/i;
 
-/** A container's mounts are its own choice, and a sandbox has only the runtime's. */
-const OF_OWN_MOUNT =
-  /"StartContainer".*(error mounting|make mountpoint|failed to mkdir|mkdir \S*\/rootfs\/)|hostPath/is;
+/** Where the words of a full or read-only disk are about the pod's own volume, mount, root or hook. */
+const OF_OWN_FILES =
+  /"StartContainer".*(error mounting|make mountpoint|failed to mkdir|mkdir \S*\/rootfs\/|container init.*read-only|PostStartHook)|failed for volume "(?!kube-api-access)/s;
 
 /** The steps that the node takes in the same way for every pod. */
 const STEP_OF_NODE =
@@ -77,7 +77,7 @@ export interface Blame {
 
 /** Undefined for an error that is the workload's own. */
 export function blameNode(error: string): Blame | undefined {
-  if (OF_WORKLOAD.test(error) || OF_OWN_MOUNT.test(error)) return undefined;
+  if (OF_WORKLOAD.test(error) || OF_OWN_FILES.test(error)) return undefined;
   const hintIn = (table: typeof OF_NODE): string | undefined => table.find(([pattern]) => pattern.test(error))?.[1];
   const certain = hintIn(OF_NODE);
   if (certain) return { hint: certain, isCertain: true };

@@ -4,10 +4,12 @@ import type { Sandbox } from '../../host/cri/cri.ts';
 import { findCondition } from '../../kube/objects.ts';
 import { type ContainerStatus, type Pod, isTerminal } from '../../kube/pod-objects.ts';
 import { errorOfLine } from '../../kubelet/log.ts';
+import { amountOf } from '../../kubelet/quantity.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { restartCommand } from '../../runtime/hints.ts';
 import { socketOf } from '../../runtime/runtime.probe.ts';
 import { kubeletLog, kubeletProcess } from './kubelet.probe.ts';
+import { unlessOverloaded } from './overload.observe.ts';
 import { askForOwnPods } from './own-pods.observe.ts';
 import { blameNode, steadyCause } from './pod-errors.ts';
 
@@ -25,7 +27,9 @@ interface Evidence {
 export async function probePods(probing: Probing): Promise<Observation[]> {
   const pods = (await askForOwnPods(probing))?.filter(({ status }) => !isTerminal(status?.phase));
   if (!pods) return [];
-  const waiting = pods.filter(isWaiting).toSorted((a, b) => waitsSince(a) - waitsSince(b));
+  const waiting = pods
+    .filter((pod) => isWaiting(pod) && !hasTinyLimit(pod))
+    .toSorted((a, b) => waitsSince(a) - waitsSince(b));
   const fine = [healthy('None is held up by this node')];
   if (waiting.length === 0) return fine;
   const [{ value: sandboxes }, log, kubelet, restart] = await Promise.all([
@@ -40,6 +44,9 @@ export async function probePods(probing: Probing): Promise<Observation[]> {
   const evidence = { pods, sandboxes, log: errors, kubeletStartedAt: kubelet.startedAt, restart };
   const found = waiting.flatMap((pod) => assessPod(pod, evidence) ?? []);
   const first = found.find(({ outcome }) => outcome === 'fail') ?? found[0];
+  if (first?.outcome === 'fail') return [first];
+  const [late] = waiting.flatMap((pod) => (errorsOf(pod, evidence).length === 0 && assessSilence(pod, evidence)) || []);
+  if (late) return [await unlessOverloaded(probing, late)];
   return first ? [first] : fine;
 }
 
@@ -55,6 +62,12 @@ const isWaiting = (pod: Pod): boolean =>
     : containersOf(pod).length === 0 ||
       containersOf(pod).some(({ state }) => !state.running && state.terminated?.exitCode !== 0);
 
+// Below this, runc itself is killed or stalls, in ways that never name the limit.
+const RUNC_BYTES = 16 * 2 ** 20;
+
+const hasTinyLimit = ({ spec: { containers = [], ...spec } }: Pod): boolean =>
+  [spec, ...containers].some(({ resources }) => amountOf('memory', resources?.limits?.memory ?? '1Gi') < RUNC_BYTES);
+
 function waitsSince({ metadata, status }: Pod): number {
   const condition = findCondition(status, 'Ready') ?? findCondition(status, 'PodScheduled');
   return Date.parse(condition?.lastTransitionTime ?? metadata.creationTimestamp ?? '');
@@ -68,7 +81,7 @@ const hasSandbox = ({ metadata }: Pod, { sandboxes }: Evidence): boolean =>
 function assessPod(pod: Pod, evidence: Evidence): Observation | undefined {
   const errors = errorsOf(pod, evidence);
   const error = errors.at(-1);
-  if (!error) return assessSilence(pod, evidence);
+  if (!error) return undefined;
   const blame = blameNode(error);
   if (!blame) return undefined;
   const isStop = /Kill(PodSandbox|Container)/.test(error);

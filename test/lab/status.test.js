@@ -147,7 +147,8 @@ apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 
   const health = () => w1.sh("curl -s -w '%{http_code}' 127.0.0.1:10270/healthz");
   await eventually('a 503', async () => /The kubelet is not running[^]*\n503$/.test(await health()));
   t.regex(await w1.sh('curl -s 127.0.0.1:10270/metrics'), /^nodeboot_probe\{probe="kubelet",outcome="fail"\} 1$/m);
-  await w1.sh('systemctl stop daemon && rm /etc/nodeboot/config.yaml && systemctl start kubelet');
+  // Without a config file, the node would keep the settings that ask for a daemon.
+  await w1.sh("systemctl stop daemon && sed -i '/^daemon:/d' /etc/nodeboot/config.yaml && systemctl start kubelet");
   await untilHealthy(w1);
 });
 

@@ -15,7 +15,7 @@ export { rollback, type RollbackOptions, type RollbackResult } from './upgrade/r
 export { upgradeDiff, upgradePlan, type UpgradePlan } from './upgrade/plan.ts';
 export type { UpgradeResult } from './upgrade/session.ts';
 export { upgradeApply, upgradeNode, type NodeUpgradeResult, type UpgradeOptions } from './upgrade/upgrade.ts';
-export { rollout, rolloutUndo } from './rollout/rollout.ts';
+export { rollout, rolloutReboot, rolloutRestart, rolloutUndo } from './rollout/rollout.ts';
 export type { RolloutOptions } from './rollout/start.ts';
 export {
   rolloutHistory,
@@ -28,6 +28,8 @@ export { rolloutAbort } from './rollout/abort.ts';
 export type { RolloutResult, RolloutSummary } from './rollout/result.ts';
 export type { RolloutNode } from './rollout/progress.ts';
 export { status, type Status, type StatusOptions } from './status/status.ts';
+export { clusterStatus, type ClusterStatus, type ClusterStatusOptions } from './status/cluster/cluster-status.ts';
+export type { NodeHealth } from './status/cluster/node-health.ts';
 export type { Probe } from './health/diagnose.ts';
 export type { ProbeName } from './registry/probes.ts';
 export { backup, type BackupResult } from './backup/backup.ts';

@@ -27,6 +27,8 @@ kind: NodebootConfiguration
 daemon:
   interval: 1m
   metricsPort: 10270
+  # For examples/prometheus. The port asks for no login, so let only Prometheus through your firewall.
+  metricsAddress: 0.0.0.0
   backup:
     folder: /var/backups/nodeboot
     interval: 6h

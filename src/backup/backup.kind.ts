@@ -4,7 +4,9 @@ import { requireOutputFile } from '../engine/output-file.ts';
 import type { Change, Kind, Resource } from '../engine/resource.ts';
 import { ownEtcd } from '../etcd/client.ts';
 import { openSnapshot } from '../etcd/maintenance.observe.ts';
+import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
+import { LAST_BACKUP_FILE } from '../support/paths.ts';
 import { formatSize } from '../support/text.ts';
 import { explainTimeout } from '../support/waiting.ts';
 import { type ObservedBackup, observeBackup } from './backup.observe.ts';
@@ -84,6 +86,8 @@ export const kind: Kind<WantedBackup, Change & ObservedBackup & { drafts: Draft[
       .catch(explainTimeout('ETCD_UNAVAILABLE', 'the snapshot of etcd was not finished'));
     const taken = step.outputs.get(id) as TakenBackup;
     taken.bytes = (await files.stat(file))?.size ?? taken.bytes;
+    // The backup is whole even if this note cannot be written.
+    if (taken.sound) await files.write(LAST_BACKUP_FILE, `${formatTime(Date.now())}\n`, 0o600).catch(() => {});
     if (!keep) return;
     const older = (await files.list(folder)).filter((name) => /^\d.*\.tar$/.test(name) && name !== basename(file));
     for (const name of older.reverse().slice(keep - 1)) await files.remove(`${folder}/${name}`);

@@ -15,6 +15,8 @@ export interface LeaseRequest {
   /** How long to wait for a holder that is alive. One that is not is always waited out. */
   waitMs: number;
   busy: (holder: string) => NodebootError;
+  /** In place of this process's name, for a lease that several processes hold together. */
+  holder?: string;
 }
 
 export interface HeldLease {
@@ -23,6 +25,8 @@ export interface HeldLease {
   /** Resolves once the lease is known to last for some time. */
   confirm: (signal: AbortSignal) => Promise<void>;
   release: () => Promise<void>;
+  /** Stops renewing it. It runs out unless another process renews it. */
+  leave: () => void;
 }
 
 /** Whether the lease may be taken from whoever has it. */
@@ -31,7 +35,7 @@ type IsAbandoned = (lease: Lease) => boolean | Promise<boolean>;
 /** Takes a lease, and renews it until it is released, even past the run's deadline. */
 export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLease> {
   const { path, call, busy } = request;
-  const holder = await nameOfProcess(run, run.host.system.pid);
+  const holder = request.holder ?? (await nameOfProcess(run, run.host.system.pid));
   let renewedAt = -Infinity;
   /** Takes or renews it. Gives the other holder, if there is one. */
   async function claim(api: Api, signal: AbortSignal, isAbandoned?: IsAbandoned): Promise<string | undefined> {
@@ -63,6 +67,7 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
     async confirm(signal) {
       while (performance.now() - renewedAt > (2 * LEASE_MS) / 3) await sleep(200, signal);
     },
+    leave: () => end.abort(),
     async release() {
       end.abort();
       // A renewal that is under way may get in between. If this fails, the lease runs out.

@@ -12,10 +12,11 @@ import {
   revisionName,
   revisionObject,
 } from '../kube/revision.ts';
+import { filesIn } from '../kube/settings.observe.ts';
 import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../manifests/config-maps.render.ts';
 import { isOlder } from '../manifests/version-label.ts';
 import { adminClient } from '../state/admin.ts';
-import { type Fields, digString } from '../support/data.ts';
+import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -40,14 +41,14 @@ export async function readHistory(
   api: Api,
   signal: AbortSignal,
 ): Promise<{ revisions: Revision[]; unrecorded?: Revision }> {
-  const read = async (name: string, key: string): Promise<Fields | undefined> =>
-    parseYamlFields((await find<ConfigMap>(api, configMapPath('kube-system', name), signal))?.data?.[key] ?? '');
-  const clusterConfig = await read('kubeadm-config', 'ClusterConfiguration');
-  const kubeletConfig = clusterConfig && (await read('kubelet-config', 'kubelet'));
+  const read = (name: string): Promise<ConfigMap | undefined> => find(api, configMapPath('kube-system', name), signal);
+  const map = await read('kubeadm-config');
+  const clusterConfig = parseYamlFields(map?.data?.ClusterConfiguration ?? '');
+  const kubeletConfig = clusterConfig && parseYamlFields((await read('kubelet-config'))?.data?.kubelet ?? '');
   if (!clusterConfig || !kubeletConfig) return { revisions: [] };
 
   const revisions = await readRevisions(api, signal);
-  const settings = { clusterConfig, kubeletConfig };
+  const settings = { clusterConfig, kubeletConfig, ...filesIn(map) };
   const last = revisions.at(-1);
   if (isDeepStrictEqual(last?.settings, settings)) return { revisions };
   const version = digString(clusterConfig, 'kubernetesVersion') ?? '';

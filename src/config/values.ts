@@ -135,6 +135,14 @@ export function readAbsolutePath(text: string): string {
   throw new BadValue(`expected an absolute path; found ${quoted(text)}`);
 }
 
+/** A file of this machine, and its absolute path on a node. */
+export function readFilePair(text: string): string {
+  if (/^.+:\/./.test(readLine(text))) return text;
+  throw new BadValue(
+    `expected LOCAL:REMOTE, such as policy.yaml:/etc/kubernetes/audit/policy.yaml; found ${quoted(text)}`,
+  );
+}
+
 /** An empty path is how a kubelet is told to give pods no resolver of the host's. */
 export const readResolvConf = (text: string): string => text && readAbsolutePath(text);
 

@@ -15,6 +15,7 @@ import {
 } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
+import { observeCarriedFiles } from './carried-files.observe.ts';
 import { startingRecord } from './cluster-objects.render.ts';
 import { readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
@@ -25,6 +26,8 @@ import { podResources } from './pods.render.ts';
 type KnownParts = Pick<ControlPlaneSpec, 'host' | 'node' | 'existing' | 'ignoresRecord' | 'isUpgrade' | 'etcdTag'> & {
   joins?: boolean;
   shared?: DesiredFile[];
+  /** By default, it keeps the files that rollouts have carried here. */
+  carried?: ControlPlaneSpec['carried'];
 };
 
 /** Adds what a control plane's resources depend on of the host. A control plane that `joins` becomes a member of an existing etcd. */
@@ -44,6 +47,7 @@ export async function specifyControlPlane(run: Run, found: KnownParts): Promise<
   const inputs = {
     ...given,
     shared,
+    carried: found.carried ?? (await observeCarriedFiles(run, host, node.cluster.certificatesDir)),
     trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
     hasCaKey,
     signingCa: hasCaKey && another ? signer?.toString() : undefined,

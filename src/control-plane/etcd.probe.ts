@@ -34,7 +34,8 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
     return [explainEtcdExit(ofPod, probing.subject.nodeName ?? 'NODE', dataDirOfPod(pods.etcd) ?? 'its folder')];
   if (own.value.alarms.length > 0) return [alarmed(own.value)];
   const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
-  if (down.length === 0) return [healthy(`${own.value.version}, ${members}, ${formatSize(own.value.dbBytes)}`)];
+  probing.report.etcd = `${own.value.version}, ${members}`;
+  if (down.length === 0) return [healthy(`${probing.report.etcd}, ${formatSize(own.value.dbBytes)}`)];
   const hint = `Bring it back. If it is gone for good: nodeboot remove ${nameOf(down[0]!)}`;
   return [
     warning(`etcd has its quorum, but ${down.length} of its ${members} ${isAre(down.length)} down: ${names}`, hint),

@@ -1,5 +1,6 @@
 // What is observed of a control plane before its resources are rendered.
 import type { DesiredFile } from '../engine/files.ts';
+import type { FileResource } from '../engine/kinds/file.kind.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import type { PodHost } from '../manifests/components.render.ts';
 import type { ObservedNode } from '../node/inputs.ts';
@@ -30,6 +31,8 @@ export interface ControlPlaneSpec extends PodHost {
   joinsEtcd: boolean;
   /** The files of the cluster that it has downloaded. */
   shared: DesiredFile[];
+  /** What it writes of the files that rollouts carry, and their record. */
+  carried: FileResource[];
   /** Many move super-admin.conf to a safe place once the cluster is up, and it must not come back. */
   isSuperAdminRetired: boolean;
   /** The kubelet will start a static pod as soon as it runs, and that may mount any credential. */

@@ -83,13 +83,22 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
     },
   };
   const { overwriteEdits } = host.config.documents.NodebootConfiguration ?? {};
+  const carried = spec.carried.map((file) => ({
+    ...file,
+    phase: ['control-plane/apiserver', 'control-plane-prepare/control-plane'],
+  }));
   const resources = COMPONENTS.flatMap((component) => {
     const pod = pods[component];
     const id = manifestPath(component);
     if (!pod) return [];
     const target = { component, socket: host.kubelet.facts.criSocket.value };
     const phase = [component.replace('kube-', 'control-plane/'), 'control-plane-prepare/control-plane'];
-    const needs = [...before, ...(own[component]?.needs ?? startsAfter(component)), ...certificatesOf(component, pki)];
+    const needs = [
+      ...before,
+      ...idsOf(carried),
+      ...(own[component]?.needs ?? startsAfter(component)),
+      ...certificatesOf(component, pki),
+    ];
     const earlier = originals.map((original) => original[component]).filter(isFields);
     const manifest = { ...target, phase, onRequest, nodeName: node.nodeName, pod, originals: earlier, overwriteEdits };
     const content = component === 'kube-controller-manager' && spec.signingCa;
@@ -103,7 +112,7 @@ export function podResources(spec: ControlPlaneSpec, before: string[] = []): Res
     ];
   });
   // The kubelet would make etcd's folder readable by all.
-  return [...(dataDir ? [resource('folder', dataDir, { ...etcd, mode: 0o700 })] : []), ...resources];
+  return [...(dataDir ? [resource('folder', dataDir, { ...etcd, mode: 0o700 })] : []), ...carried, ...resources];
 }
 
 /** For after a change of version is committed. */

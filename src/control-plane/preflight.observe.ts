@@ -10,7 +10,7 @@ import {
   localServer,
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
-import { mountedPathsOf } from '../manifests/mounts.ts';
+import { isWithin, mountedPathsOf } from '../manifests/mounts.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { proxyFor } from '../net/proxy.ts';
 import type { Check, CheckContext } from '../node/inputs.ts';
@@ -75,18 +75,20 @@ export async function checkDataDir(
   return [dataAtRisk(check, `${folder} holds the data of an earlier etcd`, hint)];
 }
 
+/** `coming` are the files that the run will write. */
 export function checkExtraVolumes(
   host: Host,
   { apiServer, controllerManager, scheduler }: Cluster,
+  coming: string[] = [],
 ): Promise<Finding[]> {
   const check = 'ExtraVolumes';
   const paths = [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
   return Promise.all(
     paths.map(async ({ path, namedBy, isRequired }) => {
-      if (await host.files.stat(path)) return pass(check, path);
+      if (coming.some((file) => isWithin(file, path)) || (await host.files.stat(path))) return pass(check, path);
       const message = `${path}, which ${namedBy} names, does not exist`;
       return isRequired
-        ? fail(check, message, 'Put it there first.')
+        ? fail(check, message, 'Put it there first. A rollout carries a file that is named with --file.')
         : warn(check, message, 'It would become a folder.');
     }),
   );

@@ -5,7 +5,7 @@ import { changesSection } from '../cli/format.ts';
 import type { Context, Result } from '../engine/run.ts';
 import { dig, parseJson } from '../support/data.ts';
 import { RESULT_FILE } from '../support/paths.ts';
-import { type ReconcileReport, announceDeadline as onDeadline } from './report.ts';
+import { type ReconcileReport, STOPPED_WITHIN_MS, announceDeadline as onDeadline } from './report.ts';
 
 export function addDaemon(program: Command): void {
   const daemon = program
@@ -34,6 +34,19 @@ export function addDaemon(program: Command): void {
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
   setJob(approve, () => ({
     run: async (context) => (await import('../certs/serving-approver.apply.ts')).approveServingCertificates(context),
+    text: () => '',
+  }));
+  const stopped = daemon
+    .command('stopped')
+    .description('note on the Node that no daemon runs; run by nodeboot.service');
+  setJob(stopped, () => ({
+    async run(context) {
+      const { createPublisher } = await import('./publisher.ts');
+      const { runCommand } = await import('../engine/run.ts');
+      return runCommand(context, STOPPED_WITHIN_MS, (run) =>
+        createPublisher(run.host.target, run.connect)('stopped', run.signal),
+      );
+    },
     text: () => '',
   }));
   const catchUp = daemon

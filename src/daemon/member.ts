@@ -6,16 +6,21 @@ import { changesInputs, configInUse } from '../config/stored.ts';
 import { recordChanges } from '../engine/run.ts';
 import { isCause } from '../health/diagnose.ts';
 import type { Node } from '../kube/objects.ts';
+import { COMPONENTS } from '../manifests/static-pod.render.ts';
+import { REBOOT_SIGNS } from '../node/reboot-required.observe.ts';
 import { expiryOf } from '../pki/inspect.ts';
+import { mountedFilesOf } from '../pods/mounted-files.observe.ts';
+import type { ProbeName } from '../registry/probes.ts';
 import { readParticipant } from '../rollout/node/participant.observe.ts';
-import { announce, runPendingUpdate } from '../rollout/node/run-update.apply.ts';
+import { announce, proveReboot, runPendingUpdate } from '../rollout/node/run-update.apply.ts';
 import { readDaemonConfig } from '../state/daemon-config.observe.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
+import { readLastBackup } from '../state/last-backup.ts';
 import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { type State, readState } from '../state/state.ts';
 import { examineNode } from '../status/status.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
-import { MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
+import { LAST_BACKUP_FILE, MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
 import { reconcileKubelet } from './member-kubelet.ts';
 import { type Reconcile, dueBy, applyDaemonSettings } from './report.ts';
 
@@ -23,6 +28,10 @@ import { type Reconcile, dueBy, applyDaemonSettings } from './report.ts';
 const PROBE_WAIT_MS = 10_000;
 // For the lock that lets one control plane at a time renew.
 const LOCK_WAIT_MS = 30_000;
+// Between the looks at a node whose rollout waits for it.
+const AFTER_BOOT_MS = 3000;
+// No reboot causes a failure of these, so none holds its rollout up.
+const NOT_OF_A_BOOT: ProbeName[] = ['drift', 'settings', 'version', 'secrets', 'rights'];
 
 /** A task that fails does not stop the others. The first failure is thrown at the end. */
 export async function reconcileMember(run: Reconcile, state: State): Promise<void> {
@@ -45,21 +54,24 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
   await attempt(announceToRollouts(run, node ?? undefined));
   if (isControlPlane) {
     const { daemon = {} } = (await readState(host.target))?.inputs.NodebootConfiguration ?? {};
-    report.watch.push(MANIFESTS_FOLDER);
+    const mounted = await Promise.all(COMPONENTS.map((component) => mountedFilesOf(host.target, component)));
+    report.watch.push(MANIFESTS_FOLDER, LAST_BACKUP_FILE, ...mounted.flat());
     report.approval = daemon.approveServingCertificates;
     if (daemon.backup) {
       const { backUpIfDue } = await import('../backup/schedule.apply.ts');
       await attempt(backUpIfDue(run, daemon.backup, state.nodeName).then((next) => dueBy(run, next)));
       report.lastBackupAt = (await readLatest(host.target, daemon.backup, state.nodeName)).sound?.time ?? 0;
     }
+    report.anyBackupAt = await readLastBackup(host.target);
   }
-  await attempt(examine(run));
+  await attempt(examine(run).then(() => awaitHealthAfterBoot(run, node ?? undefined)));
   if (failures[0]) throw failures[0];
 }
 
 async function announceToRollouts(run: Reconcile, node: Node | undefined): Promise<void> {
   const { announcement, watch } = await readParticipant(run);
   run.report.turnWatch = watch;
+  run.report.watch.push(...REBOOT_SIGNS);
   await announce(run, announcement, node);
 }
 
@@ -86,12 +98,21 @@ async function renewIfDue(run: Reconcile, { inputs: { NodebootConfiguration: own
 }
 
 async function examine(run: Reconcile): Promise<void> {
-  const { probes, drift, certificates } = await examineNode(run, PROBE_WAIT_MS, run.report);
+  const { probes, drift, certificates, etcd } = await examineNode(run, PROBE_WAIT_MS, run.report);
   const problems = probes.filter(isCause).map(({ observed, hint }) => (hint ? `${observed}. ${hint}` : observed));
-  Object.assign(run.report, { probes, drift, certificates, problems });
+  Object.assign(run.report, { probes, drift, certificates, etcd, problems });
   // Drift stays until a file changes, which is watched. Anything else may end by itself.
   if (probes.some(({ name, outcome }) => ['fail', 'unknown'].includes(outcome) && name !== 'drift'))
     run.report.next = 'soon';
+}
+
+/** The repairs come first, since a boot may have left something for them to put right. */
+async function awaitHealthAfterBoot(run: Reconcile, node: Node | undefined): Promise<void> {
+  const { probes = [] } = run.report;
+  const failing = probes.filter(
+    ({ name, outcome }) => ['fail', 'unknown'].includes(outcome) && !NOT_OF_A_BOOT.includes(name),
+  );
+  if (await proveReboot(run, node, failing.find(isCause) ?? failing[0])) dueBy(run, Date.now() + AFTER_BOOT_MS);
 }
 
 /** Reconciles a node with its config files, or with the config in use if those are invalid or fail. */

@@ -5,7 +5,7 @@ import type { Status } from '../status/status.ts';
 import { parseDuration } from '../support/duration.ts';
 
 /** What a reconcile tells its supervisor, whether it succeeds or fails. */
-export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes'> {
+export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems' | 'probes' | 'etcd'> {
   /** `waiting` for a config, `joining`, a `member` of a cluster, or `held`: a host that the daemon leaves alone. */
   phase: 'waiting' | 'joining' | 'member' | 'held';
   /** The drift that is still there. */
@@ -17,6 +17,8 @@ export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems
   dueAt?: number;
   /** Where backups are scheduled: the time of the newest, or zero. */
   lastBackupAt?: number;
+  /** On a control plane: the time of the last backup that any command has taken there, or zero. */
+  anyBackupAt?: number;
   /** Where serving certificates are approved: by which rules. */
   approval?: DaemonSettings['approveServingCertificates'];
   /** Present if the node takes part in rollouts: what the supervisor is to watch. A running older supervisor reads this name. */
@@ -28,12 +30,24 @@ export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems
   watch: string[];
 }
 
+/** The JSON that a reconcile printed. One that crashed has only an error. */
+export interface ReconcileResult {
+  ok: boolean;
+  changed?: boolean;
+  nodeName?: string;
+  error?: { code: string; message: string; hint?: string };
+  daemon?: ReconcileReport;
+}
+
 /** A run, and the report that it fills in as it goes. */
 export interface Reconcile extends Run {
   report: ReconcileReport;
 }
 
 export const DEFAULT_INTERVAL_MS = 600_000;
+
+/** How long a daemon that ends tries to tell the cluster so. The host may be shutting down. */
+export const STOPPED_WITHIN_MS = 3000;
 
 export function dueBy({ report }: Reconcile, time: number): void {
   report.dueAt = Math.min(report.dueAt ?? Infinity, time);

@@ -16,6 +16,8 @@ NotifyAccess=all
 # For proxy settings.
 EnvironmentFile=-/etc/default/nodeboot
 ExecStart=${command.map(unitWord).join(' ')} daemon
+# Also after a crash, the Node must not go on showing the daemon's last status.
+ExecStopPost=-${command.map(unitWord).join(' ')} daemon stopped
 ExecReload=/bin/kill -HUP $MAINPID
 WatchdogSec=3min
 Restart=always

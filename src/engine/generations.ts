@@ -73,6 +73,15 @@ export const readGenerations = async (files: Files): Promise<Numbered[]> =>
 const readLast = async (files: Files): Promise<Numbered | undefined> =>
   read(files, (await numbersOf(files)).at(-1) ?? 0).catch(allowCode('STATE_UNREADABLE'));
 
+/** Whether a rollback has taken back the last change that an operator made. */
+export async function isRolledBack(files: Files): Promise<boolean> {
+  for (const number of (await numbersOf(files)).toReversed()) {
+    const generation = await read(files, number).catch(allowCode('STATE_UNREADABLE'));
+    if (!generation?.isUpkeep) return generation?.rolledBackFrom !== undefined;
+  }
+  return false;
+}
+
 export async function saveGeneration(files: Files, { number, ...generation }: Numbered): Promise<void> {
   await files.makeFolder(GENERATIONS_FOLDER, 0o700);
   // Only the last copy of something is worth a wait for the disk.

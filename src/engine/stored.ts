@@ -14,7 +14,7 @@ export interface Format {
 }
 
 /** The file as it was stored, with any fields that the schema does not name. Undefined when there is none. */
-export async function readStored<T>(files: Files, path: string, format: Format): Promise<T | undefined> {
+export async function readStored<T>(files: Pick<Files, 'read'>, path: string, format: Format): Promise<T | undefined> {
   const text = await files.read(path);
   if (text === undefined) return undefined;
   const value = parseJson(text);

@@ -22,6 +22,10 @@ export interface Disruption {
   isUrgent?: boolean;
   /** An administrator's, in place of this control plane's own. */
   kubeconfig?: string;
+  /** The name under which several processes hold the lock together. */
+  holder?: string;
+  /** Another of those processes releases it. */
+  keeps?: boolean;
 }
 
 // It leaves time for the change itself within the default deadline.
@@ -29,7 +33,8 @@ const LOCK_WAIT_MS = 180_000;
 
 /** Runs `work` as the only disruption in the cluster, and only if etcd keeps its quorum. */
 export async function whileLocked<T>(run: Run, disruption: Disruption, work: () => Promise<T>): Promise<T> {
-  const taking = unlessUnreachable(run, disruption.kubeconfig, LOCK_WAIT_MS, (request) => takeLease(run, request));
+  const { kubeconfig, holder, keeps } = disruption;
+  const taking = unlessUnreachable(run, kubeconfig, LOCK_WAIT_MS, (request) => takeLease(run, { ...request, holder }));
   const lease = await taking.catch(allow((error) => disruption.isRepair && error instanceof Forbidden));
   if (!lease && !disruption.isRepair) {
     const message = "No API server can give the lock that a restart of a control plane's pod needs";
@@ -39,7 +44,8 @@ export async function whileLocked<T>(run: Run, disruption: Disruption, work: () 
     if (disruption.stopsEtcd) await requireQuorumWithoutOwn(run, disruption.isUrgent);
     return await work();
   } finally {
-    await lease?.release();
+    if (keeps) lease?.leave();
+    else await lease?.release();
   }
 }
 

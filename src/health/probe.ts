@@ -47,6 +47,8 @@ export interface ProbeReport {
   drift: Result['changes'];
   kubelet?: { running: boolean; enabled: boolean; pid?: number };
   node?: { ready: boolean; message?: string; server: string };
+  /** Of a healthy member, without what changes as it works. */
+  etcd?: string;
   certificates: { path: string; expiresAt: string; daysLeft: number }[];
 }
 

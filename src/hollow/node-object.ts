@@ -1,9 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { type Condition, type Node, HOLLOW, findCondition } from '../kube/objects.ts';
-import { type Announcement, annotationsOf, rolloutAnnotations } from '../rollout/node-labels.ts';
+import { type Announcement, PROTOCOL, annotationsOf, rolloutAnnotations } from '../rollout/node-labels.ts';
+import { type NodeStatus, STATUS_ANNOTATION, conditionOf } from '../status/cluster/node-status.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ARCH_LABEL, type NodeConfig, OS_LABEL } from './config.ts';
+import manifest from 'nodeboot/package.json' with { type: 'json' };
 
 /** One node of a fleet. */
 export interface Machine {
@@ -11,6 +13,9 @@ export interface Machine {
   address: string;
   config: NodeConfig;
   networkReady: boolean;
+  /** What rollouts have given it since the process began. */
+  bootId?: string;
+  containerdVersion?: string;
 }
 
 // Every node of a process came up when the process did.
@@ -28,14 +33,30 @@ export function refuseRealNode(node: Node | undefined): void {
   throw new NodebootError('NODE_NAME_IN_USE', message, 'Choose other names with --name-prefix.');
 }
 
-export const FIRST_ANNOUNCEMENT: Announcement = { takesPart: true, installs: true };
-const ANNOTATIONS = annotationsOf({ announcement: FIRST_ANNOUNCEMENT });
+export const FIRST_ANNOUNCEMENT: Announcement = {
+  takesPart: true,
+  protocol: PROTOCOL,
+  installs: true,
+  containerd: '1',
+};
+
+// A hollow node stands for its daemon too.
+const healthOf = ({ bootId = BOOT_ID }: Machine): NodeStatus => ({
+  state: 'healthy',
+  nodeboot: manifest.version,
+  bootId,
+});
+const statusAnnotation = (machine: Machine): object => ({ [STATUS_ANNOTATION]: JSON.stringify(healthOf(machine)) });
+const annotationsFor = (machine: Machine): object => ({
+  ...annotationsOf({ announcement: FIRST_ANNOUNCEMENT }),
+  ...statusAnnotation(machine),
+});
 
 export const newNode = (machine: Machine, now: number): object => ({
   apiVersion: 'v1',
   kind: 'Node',
   // There is no controller-managed-attach-detach annotation, so that no real disk is ever attached.
-  metadata: { name: machine.name, labels: labelsOf(machine), annotations: ANNOTATIONS },
+  metadata: { name: machine.name, labels: labelsOf(machine), annotations: annotationsFor(machine) },
   spec: { providerID: providerIdOf(machine.name), taints: machine.config.taints },
   status: statusOf(machine, undefined, now),
 });
@@ -45,8 +66,11 @@ export function statusPatch(machine: Machine, node: Node, now: number, isFirst: 
   const { addresses, ...status } = statusOf(machine, node, now);
   return {
     metadata: isFirst
-      ? { labels: labelsOf(machine), annotations: ANNOTATIONS }
-      : { labels: Object.fromEntries(platformLabels(machine)) },
+      ? { labels: labelsOf(machine), annotations: annotationsFor(machine) }
+      : {
+          labels: Object.fromEntries(platformLabels(machine)),
+          annotations: machine.bootId && statusAnnotation(machine),
+        },
     status: { ...status, addresses: [...addresses, { $patch: 'replace' }] },
   };
 }
@@ -98,10 +122,10 @@ function statusOf(machine: Machine, node: Node | undefined, now: number) {
     nodeInfo: {
       machineID: id,
       systemUUID: id,
-      bootID: BOOT_ID,
+      bootID: machine.bootId ?? BOOT_ID,
       kernelVersion: 'hollow',
       osImage: 'nodeboot hollow node',
-      containerRuntimeVersion: 'hollow://1',
+      containerRuntimeVersion: `hollow://${machine.containerdVersion ?? 1}`,
       kubeletVersion: config.kubeletVersion,
       operatingSystem: config.labels[OS_LABEL],
       architecture: config.labels[ARCH_LABEL],
@@ -113,12 +137,13 @@ function condition(type: string, status: string, reason: string, message: string
   return { type, status, reason, message };
 }
 
-const NO_PRESSURE = [
+const ALWAYS = [
   condition('MemoryPressure', 'False', 'KubeletHasSufficientMemory', 'a hollow node uses no memory'),
   condition('DiskPressure', 'False', 'KubeletHasNoDiskPressure', 'a hollow node uses no disk'),
   condition('PIDPressure', 'False', 'KubeletHasSufficientPID', 'a hollow node starts no processes'),
+  conditionOf({ state: 'healthy' }),
 ];
-const READY = [...NO_PRESSURE, condition('Ready', 'True', 'KubeletReady', 'the hollow node is ready')];
-const NOT_READY = [...NO_PRESSURE, condition('Ready', 'False', 'KubeletNotReady', 'the network is not ready')];
+const READY = [...ALWAYS, condition('Ready', 'True', 'KubeletReady', 'the hollow node is ready')];
+const NOT_READY = [...ALWAYS, condition('Ready', 'False', 'KubeletNotReady', 'the network is not ready')];
 
 const conditionsOf = ({ networkReady }: Machine): Condition[] => (networkReady ? READY : NOT_READY);

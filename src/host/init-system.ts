@@ -31,6 +31,8 @@ export interface InitSystem {
   /** Asks for a start or restart, and does not wait: under cloud-init that could be for ever. */
   restart(service: string): Promise<void>;
   stop(service: string): Promise<void>;
+  /** Asks for a reboot of the host, and does not wait. */
+  reboot(): Promise<void>;
   /** The last lines that the service logged, oldest first, without those of a process that a restart at `since` ended. */
   log(service: string, since: number): Promise<string[]>;
 }

@@ -44,6 +44,7 @@ export function createOpenRc(exec: Exec, files: Files, system: SystemInfo): Init
       await runServiceCommand(exec, 'sh', args, HINT, `rc-service ${service} restart`);
     },
     stop: (service) => run('rc-service', service, 'stop'),
+    reboot: () => run('reboot'),
     async log(service, since) {
       const { stdout } = await exec.run('tail', ['-n', String(LOG_LINES), logOf(service)]);
       const file = stdout ? await files.stat(logOf(service)) : undefined;

@@ -47,6 +47,7 @@ export function createSystemd(exec: Exec): InitSystem {
       // This fails when the unit has been unloaded, which leaves nothing to clear.
       await exec.run('systemctl', ['reset-failed', `${service}.service`]);
     },
+    reboot: async () => void (await systemctl('reboot')),
     async log(service, since) {
       const args = [`--unit=${service}.service`, `--since=@${(since / 1000).toFixed(3)}`, `--lines=${LOG_LINES}`];
       const { stdout } = await exec.run('journalctl', [...args, '--output=cat', '--all', '--no-pager', '--quiet']);

@@ -11,6 +11,8 @@ import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 /** containerd's service runs, with these files as they are now. Its containers outlive a restart. */
 export interface Containerd extends Resource {
   sources: string[];
+  /** A reason to restart that the host does not show. */
+  reason?: string;
 }
 
 const NAME = 'containerd';
@@ -19,14 +21,14 @@ type Entry = JournalEntry & { active: boolean; runId: string };
 
 export const kind: Kind<Containerd> = {
   scope: 'host',
-  async compare({ sources }, view) {
+  async compare({ sources, reason: given }, view) {
     const initSystem = await view.host.initSystem();
     if (initSystem?.kind !== 'systemd') return [];
     const { active, runId, pid } = await initSystem.status(NAME);
     const changed = sources.find(view.planned);
-    const wasCutOff = view.entry(NAME, NAME)?.runId === runId;
-    if (pid && !changed && !wasCutOff) return [];
-    const reason = !pid ? 'it is not running' : changed ? `${changed} has changed` : 'an earlier run was interrupted';
+    const cutOff = view.entry(NAME, NAME)?.runId === runId ? 'an earlier run was interrupted' : undefined;
+    const reason = pid ? (given ?? (changed ? `${changed} has changed` : cutOff)) : 'it is not running';
+    if (!reason) return [];
     const entries = [{ kind: NAME, target: NAME, active, runId }];
     return [{ action: pid ? 'restart' : 'start', target: NAME, note: `(${reason})`, entries }];
   },

@@ -11,6 +11,8 @@ export interface InstallSpec {
   bundle?: BundleSource;
   /** The versions that the user has named. */
   named: Partial<Record<'containerd' | 'runc' | 'cni', string>>;
+  /** All other software is left as it is. */
+  only?: 'containerd';
 }
 
 export function installSpecOf({ documents }: Config): InstallSpec {

@@ -41,7 +41,9 @@ export async function observeInstall(
   // A bundle's images are of the bundle's version, so that must match even if the host keeps its kubelet.
   if (bundle && goal.match === 'exact') versionInBundle(bundle, 'kubelet', goal.kubernetes);
   const withRuntime = await usesContainerd(run, goal);
-  const names = catalog.SOFTWARE.filter((name) => withRuntime || (name !== 'containerd' && name !== 'runc'));
+  const names = catalog.SOFTWARE.filter(
+    (name) => name === (spec.only ?? name) && (withRuntime || (name !== 'containerd' && name !== 'runc')),
+  );
   const found = await Promise.all(names.map((name) => findInstalled(host, name)));
 
   const wanted: Wanted = { ...goal, named: spec.named };

@@ -1,15 +1,17 @@
 import { downloadCerts } from '../cluster/uploaded-certs.ts';
 import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
 import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
+import { observeCarriedFiles } from '../control-plane/carried-files.observe.ts';
 import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
 import type { ControlPlaneSpec, ExistingControlPlane } from '../control-plane/inputs.ts';
 import { controlPlaneCheck } from '../control-plane/preflight.observe.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { type Run, clientOf } from '../engine/run.ts';
-import { etcdToJoin } from '../etcd/members.observe.ts';
+import { apiToJoin, etcdToJoin } from '../etcd/members.observe.ts';
 import { refuseRemovedMember } from '../etcd/removal.observe.ts';
-import { fetchClusterSettings } from '../kube/settings.observe.ts';
+import type { Api } from '../kube/api.ts';
+import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import { tagOfNewMember } from '../manifests/etcd-version.ts';
@@ -51,16 +53,34 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   const downloads = key && phases.runs('control-plane-prepare/download-certs');
   const access = downloads && (connection.bootstrap ?? (await tokenAccessOfWorker(run, request, connection)));
   const shared = access ? await fetchSharedFiles(run, access, node.cluster, key) : [];
-  const files = readingAhead(run, shared);
-  if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, node.cluster, files);
+  const keys = readingAhead(run, shared);
+  if (phases.runs('control-plane-prepare')) await requireSharedFiles(connection, node.cluster, keys);
+  const connect = (): Promise<Api> => apiToJoin(run, keys, node);
+  // A join that was killed has left the kubelet's credentials naming this host's own API server.
+  const settings = async (): Promise<Partial<ClusterSettings>> =>
+    existing.cluster && !connection.bootstrap
+      ? fetchClusterSettings(await connect(), run)
+      : freshSettings(run, connection);
+  const isNew = !existing.hasRun && !existing.pods['kube-apiserver'];
+  const id = isNew && phases.runs('control-plane-prepare/control-plane') && (await settings()).files?.id;
+  const wanted = id ? { id, keys, replacesEdits: true, connect } : undefined;
+  const carried = await observeCarriedFiles(run, host, node.cluster.certificatesDir, wanted);
+  const files = readingAhead(run, [...shared, ...carried]);
   const isNewMember = !existing.hasRun && !existing.pods.etcd && phases.runs('control-plane-join/etcd');
   const etcdTag = isNewMember ? await etcdTagToJoin(run, files, node) : undefined;
-  const parts = { host, node, existing, joins: true, shared, etcdTag, ignoresRecord: phases.alone };
+  const parts = { host, node, existing, joins: true, shared, carried, etcdTag, ignoresRecord: phases.alone };
   const spec = await specifyControlPlane(run, parts);
   if (!existing.pods['kube-apiserver'] && phases.runs('control-plane-join/etcd'))
     await requireClusterKeys(run, spec, files);
   return spec;
 }
+
+/** A worker that becomes a control plane has only the settings that it joined with. */
+const freshSettings = (
+  run: Run,
+  { bootstrap, settings, cluster }: ClusterConnection,
+): Promise<Partial<ClusterSettings>> =>
+  bootstrap ? Promise.resolve(settings) : run.keep('settings', () => fetchClusterSettings(clientOf(run, cluster), run));
 
 async function clusterToJoin(
   run: Run,
@@ -68,9 +88,7 @@ async function clusterToJoin(
   existing: ExistingControlPlane,
 ): Promise<Cluster> {
   const known = connection.bootstrap ? undefined : existing.cluster;
-  const isFresh = connection.bootstrap ?? known;
-  const settings = isFresh ? connection.settings : await fetchClusterSettings(clientOf(run, connection.cluster), run);
-  const cluster = known ?? clusterOfStored(settings.clusterConfig ?? {});
+  const cluster = known ?? clusterOfStored((await freshSettings(run, connection)).clusterConfig ?? {});
   if (cluster.controlPlaneEndpoint || existing.hasRun) return cluster;
   throw new NodebootError(
     'CONFIG_INVALID',

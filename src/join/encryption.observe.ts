@@ -64,7 +64,8 @@ async function checkKeys(run: Run, spec: ControlPlaneSpec, files: Reader): Promi
     return dataAtRisk(CHECK, excerpt(`${config} ${why}, and could not read the cluster's Secret ${name}`, 700), copy);
   }
   const [writer] = keys;
-  const isKnown = asked.answer.length === 0 || asked.answer.some(({ value }) => opens(writer!, value));
+  const isCarried = spec.carried.some(({ id }) => id === encryption?.hostPath);
+  const isKnown = isCarried || asked.answer.length === 0 || asked.answer.some(({ value }) => opens(writer!, value));
   if (isKnown || !encryption || (await isServedAlready(run, files, spec.node, encryption))) return undefined;
   return dataAtRisk(
     CHECK,

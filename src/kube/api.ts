@@ -89,7 +89,7 @@ const LIST_TIMEOUT_MS = 60_000;
 
 export function createApi(server: string, transport: Transport, token?: string): Api {
   const send = (method: string, path: string, signal: AbortSignal, options: CallOptions = {}): Promise<Reply> => {
-    const headers: Record<string, string> = { accept: 'application/json', 'user-agent': 'nodeboot' };
+    const headers: Record<string, string> = { accept: 'application/json, */*', 'user-agent': 'nodeboot' };
     if (token) headers.authorization = `Bearer ${token}`;
     if (options.body === undefined) return transport.send({ method, path, headers, signal });
     headers['content-type'] = options.contentType ?? `application/${method === 'PATCH' ? 'merge-patch+' : ''}json`;

@@ -35,7 +35,13 @@ export interface Node {
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
     daemonEndpoints?: { kubeletEndpoint?: { Port?: number } };
-    nodeInfo?: { machineID?: string; systemUUID?: string; bootID?: string; kubeletVersion?: string };
+    nodeInfo?: {
+      machineID?: string;
+      systemUUID?: string;
+      bootID?: string;
+      kubeletVersion?: string;
+      containerRuntimeVersion?: string;
+    };
   };
 }
 

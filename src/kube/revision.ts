@@ -6,6 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Api, list } from './api.ts';
 import { type ConfigMap, withLabels } from './objects.ts';
+import { FILE_SET } from './settings.observe.ts';
 
 /** Who changed the settings. */
 export const AUTHOR = z.object({
@@ -28,8 +29,12 @@ const REVISION = z.object({
   createdAt: z.string(),
   /** Absent if nodeboot found the settings so, as after an edit with kubectl or an upgrade by kubeadm. */
   author: z.optional(AUTHOR),
-  /** The ClusterConfiguration and the KubeletConfiguration. */
-  settings: z.object({ clusterConfig: z.looseObject({}), kubeletConfig: z.looseObject({}) }),
+  /** The ClusterConfiguration, the KubeletConfiguration, and the set of files that rollouts have carried. */
+  settings: z.object({
+    clusterConfig: z.looseObject({}),
+    kubeletConfig: z.looseObject({}),
+    files: z.optional(FILE_SET),
+  }),
   /** The newest version of Kubernetes up to here, which has decided the form of what etcd stores. */
   newestVersion: z.string(),
 });

@@ -1,4 +1,6 @@
-import { type Fields, digString, isFields } from '../support/data.ts';
+import * as z from 'zod/mini';
+import type { FileSet } from '../manifests/carried-files.ts';
+import { type Fields, digString } from '../support/data.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { type Api, badReply, hasStatus, retryOnStatus } from './api.ts';
@@ -12,6 +14,19 @@ export interface ClusterSettings {
   kubeletConfig: Fields;
   /** The ClusterConfiguration. */
   clusterConfig: Fields;
+  /** The files that rollouts have carried to the control planes, if any ever has. */
+  files?: FileSet;
+}
+
+/** The key beside the ClusterConfiguration, in its ConfigMap, that names those files. */
+export const FILES_KEY = 'NodebootFiles';
+
+export const FILE_SET = z.object({ id: z.string().check(z.regex(/^[\da-f]*$/)), paths: z.array(z.string()) });
+
+export function filesIn(map: ConfigMap | undefined): Pick<ClusterSettings, 'files'> {
+  const text = digString(map, 'data', FILES_KEY);
+  const files = text && FILE_SET.safeParse(parseYamlFields(text)).data;
+  return files ? { files } : {};
 }
 
 /** A bootstrap token may be refused for a time. A node or an administrator that is refused stays so. */
@@ -21,22 +36,22 @@ export function fetchClusterSettings(
   { withToken = false } = {},
 ): Promise<ClusterSettings> {
   const api = withToken ? client : confirmingRefusals(client);
-  const read = async (name: string, key: string): Promise<Fields> => {
-    const { data } = await api.call<ConfigMap>('GET', configMapPath('kube-system', name), { signal: waiting.signal });
-    const fields = isFields(data) ? parseYamlFields(digString(data, key) ?? '') : undefined;
-    if (fields) return fields;
+  const read = async (name: string, key: string): Promise<[Fields, ConfigMap]> => {
+    const map = await api.call<ConfigMap>('GET', configMapPath('kube-system', name), { signal: waiting.signal });
+    const fields = parseYamlFields(digString(map, 'data', key) ?? '');
+    if (fields) return [fields, map];
     throw badReply(api.server, `has no YAML under "${key}" in the ConfigMap kube-system/${name}`);
   };
   // One after the other: a second connection's handshake costs more than a second round trip.
   const readBoth = async (): Promise<ClusterSettings> => {
-    const clusterConfig = await read('kubeadm-config', 'ClusterConfiguration');
-    const kubeletConfig = await read('kubelet-config', 'kubelet').catch((error: Error) => {
+    const [clusterConfig, map] = await read('kubeadm-config', 'ClusterConfiguration');
+    const [kubeletConfig] = await read('kubelet-config', 'kubelet').catch((error: Error) => {
       // Before 1.24 the name ended in the cluster's version, and no role covers the plain name.
       const minor = /\d+\.\d+/.exec(digString(clusterConfig, 'kubernetesVersion') ?? '')?.[0];
       if (!minor || !hasStatus(error, 403, 404)) throw error;
       return read(`kubelet-config-${minor}`, 'kubelet').catch(() => Promise.reject(error));
     });
-    return { clusterConfig, kubeletConfig };
+    return { clusterConfig, kubeletConfig, ...filesIn(map) };
   };
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
   const attempt = (): Promise<ClusterSettings> => readBoth().catch(retryOnStatus([404], hint));

@@ -16,10 +16,13 @@ export function mountsOfPod(pod: Fields): HostMount[] {
 
 const bare = (path: string): string => path.replace(/\/+$/, '');
 
+/** Whether a path is this folder or file, or lies below it. */
+export const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${bare(folder)}/`);
+
 /** Undefined for a path that is part of the image. */
 export function hostPathOf(mounts: HostMount[], inside: string): string | undefined {
   const [mount] = mounts
-    .filter(({ mountPath }) => `${inside}/`.startsWith(`${bare(mountPath)}/`))
+    .filter(({ mountPath }) => isWithin(inside, mountPath))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
   return mount && bare(mount.hostPath) + inside.slice(bare(mount.mountPath).length);
 }
@@ -30,13 +33,19 @@ export const isOutputFlag = (name: string): boolean =>
 
 const FILE_FLAG = /^--([\w-]*(?:file|config|-key|-certificate))=(\/(?!dev\/|proc\/).*)/;
 
-/** The flags, as they are written, that name a file to read which none of a pod's volumes holds. */
-export function unmountedFlagsOf(pod: Fields | undefined): string[] {
-  const folders = listAt(mainContainer(pod), 'volumeMounts').map((mount) => bare(digString(mount, 'mountPath') ?? ''));
-  return wordsOfPod(pod).filter((word) => {
+/** The flags that name a file to read, with its path in the pod. */
+export const inputFlagsOf = (pod: Fields | undefined): { name: string; path: string }[] =>
+  wordsOfPod(pod).flatMap((word) => {
     const [, name = '', path] = FILE_FLAG.exec(word) ?? [];
-    return path && !isOutputFlag(name) && !folders.some((folder) => `${path}/`.startsWith(`${folder}/`));
+    return path && !isOutputFlag(name) ? { name, path } : [];
   });
+
+/** Those of them, as they are written, whose file none of a pod's volumes holds. */
+export function unmountedFlagsOf(pod: Fields | undefined): string[] {
+  const folders = listAt(mainContainer(pod), 'volumeMounts').map((mount) => digString(mount, 'mountPath') ?? '');
+  return inputFlagsOf(pod).flatMap(({ name, path }) =>
+    folders.some((folder) => isWithin(path, folder)) ? [] : `--${name}=${path}`,
+  );
 }
 
 interface MountedPath {

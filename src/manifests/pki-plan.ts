@@ -52,6 +52,15 @@ export function credentialPath(
   return file ? `${certificatesDir}/${file}` : `${kubeconfigDir}/${name}`;
 }
 
+/** Whether a file is one of the cluster's CAs, certificates, keys or kubeconfigs. */
+export function isClusterCredential(path: string, certificatesDir: string): boolean {
+  const others = ['ca', 'ca-signing', 'front-proxy-ca', 'etcd/ca', 'sa'].map((file) => `${certificatesDir}/${file}`);
+  const own = CREDENTIAL_NAMES.map((name) => credentialPath(name, certificatesDir));
+  return [...others, ...own, `${KUBERNETES_FOLDER}/bootstrap-kubelet.conf`].includes(
+    path.replace(/\.(crt|key|pub)$/, ''),
+  );
+}
+
 /** The file that holds a credential's certificate. */
 export const certificatePath = (name: CredentialName, certificatesDir: string, kubeconfigDir?: string): string =>
   credentialPath(name, certificatesDir, kubeconfigDir) + (credentialEntry(name).file ? '.crt' : '');

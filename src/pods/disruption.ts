@@ -41,3 +41,13 @@ async function replacesAllPods({ host }: Run, { resources, view }: Applying): Pr
   const running = await host.system.process(pid);
   return running !== undefined && (!!view.planned(running.args[0] ?? '') || (await isOutdated(host.files, running)));
 }
+
+/** Whether this host is a control plane whose kubelet, once it is restarted, is of another minor version than this process. */
+export async function changesMinorOnControlPlane({ host }: Run, pid: number): Promise<boolean> {
+  const running = (await host.target.stat(manifestPath('kube-apiserver'))) && (await host.system.process(pid));
+  if (!running || !(await isOutdated(host.files, running))) return false;
+  const ask = async (program: string): Promise<string | undefined> =>
+    /v1\.\d+/.exec((await host.exec.run(program, ['--version'])).stdout)?.[0];
+  const [from, to] = await Promise.all([`/proc/${pid}/exe`, running.args[0]!].map(ask));
+  return from !== to;
+}

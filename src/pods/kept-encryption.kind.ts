@@ -25,15 +25,16 @@ export const kind: Kind<KeptEncryption> = {
   async compare({ socket }, view) {
     const { target } = view.host;
     const [earlier, next] = [await target.read(MANIFEST), await view.read(MANIFEST)].map(podOf);
-    if (!earlier || !next || !view.planned(MANIFEST)) return [];
     const after = await readEncryption(next, view);
-    if (!after || !findLoss(after, await readEncryption(earlier, target))) return [];
+    const writesConfig = !!view.planned(after?.hostPath ?? '');
+    if (!earlier || !next || !after || !(writesConfig || view.planned(MANIFEST))) return [];
+    if (!findLoss(after, await readEncryption(earlier, target))) return [];
     // An undo that is killed must not take its own text for somebody's edit.
     const kept = toYaml(withEncryptionOf(earlier, next));
     const entries = [
-      { kind: 'kept-encryption', target: COMPONENT, socket, since: Date.now(), manifest: digestOf(next) },
+      { kind: 'kept-encryption', target: COMPONENT, socket, since: Date.now(), manifest: digestOf(next), writesConfig },
       { kind: 'file', target: MANIFEST, existed: true, written: [kept, temporaryManifestOf(kept)].map(checksumOf) },
-    ];
+    ].slice(0, view.planned(MANIFEST) ? 2 : 1);
     return [{ action: 'note', target: COMPONENT, hidden: true, entries }];
   },
   async verify(_, step) {
@@ -48,11 +49,13 @@ export const kind: Kind<KeptEncryption> = {
       async leave() {
         const backup = backupPathOf(journalId, MANIFEST);
         const [earlier, served] = [await target.read(backup), await target.read(MANIFEST)].map(podOf);
-        if (!earlier || !served || !(await hasServed(entry, run))) return;
-        await target.write(backup, toYaml(withEncryptionOf(earlier, served)), 0o600);
-        const encryption = await readEncryption(served, target);
-        if (encryption?.hostPath) await target.remove(backupPathOf(journalId, encryption.hostPath));
-        file = encryption?.file;
+        if (!served || !(earlier ?? entry.writesConfig) || !(await hasServed(entry, run))) return;
+        if (earlier) await target.write(backup, toYaml(withEncryptionOf(earlier, served)), 0o600);
+        const { hostPath = '', text = '', file: named } = (await readEncryption(served, target)) ?? {};
+        // An undo puts a file's backup in its place, even if the file is new.
+        if (entry.writesConfig) await target.write(backupPathOf(journalId, hostPath), text, 0o600);
+        else if (hostPath) await target.remove(backupPathOf(journalId, hostPath));
+        file = named;
         // So the run does not end with exit 6, which promises that the host is as it was.
         recordChanges(run, [{ action: 'write', target: MANIFEST }]);
       },

@@ -5,8 +5,13 @@ import { sleep } from '../support/waiting.ts';
 import { readExitLog } from './logs.observe.ts';
 import { removePods } from './stop-pod.apply.ts';
 
-/** Runs a job to its end, and gives why it failed, if it did. No kubelet may be running, since it would remove the pod. */
-export async function runJob(run: Run, socket: string, job: Job): Promise<string | undefined> {
+/** Runs a job, and gives why it failed, if it did. A kubelet that is running removes the pod within seconds. */
+export async function runJob(
+  run: Run,
+  socket: string,
+  job: Job,
+  until: 'started' | 'ended' = 'ended',
+): Promise<string | undefined> {
   const { name, logFolder } = job;
   const start = (cri: Cri): Promise<string | CriError> =>
     cri.startJob(job).catch((error: unknown) => (error instanceof CriError ? error : Promise.reject(error as Error)));
@@ -15,6 +20,7 @@ export async function runJob(run: Run, socket: string, job: Job): Promise<string
   try {
     const id = await withRuntime(run, socket, start);
     if (id instanceof CriError) return `did not start: ${id.message}`;
+    if (until === 'started') return undefined;
     for (; ; await sleep(POLL_MS, run.signal)) {
       const exit = await withRuntime(run, socket, (cri) => cri.containerExit(id));
       if (!exit?.finishedAt) continue;

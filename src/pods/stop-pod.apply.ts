@@ -139,7 +139,7 @@ const GRACE_SECONDS = 10;
 const MAX_DELAY_SECONDS = 100;
 
 /** The others exit as soon as they can, and an etcd that leads first hands over to another member. */
-async function graceOf(run: Run, { component }: PodTarget): Promise<number> {
+export async function graceOf(run: Run, { component }: PodTarget): Promise<number> {
   if (component !== 'kube-apiserver') return GRACE_SECONDS;
   const delayMs = parseDuration(flagOfPod(await readPod(run.host.target, component), 'shutdown-delay-duration') ?? '0');
   // The only API server gets a second for the requests that it has. One of several stays away until a balancer has seen it.

@@ -4,7 +4,7 @@ import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
 import { DAEMON_NOTES, daemonSchema } from '../daemon/daemon.schema.ts';
 import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
 import { RESET_CONFIG_FIELDS } from '../reset/reset.schema.ts';
-import { ROLLOUT_CONFIG_FIELDS } from '../rollout/rollout.schema.ts';
+import { ROLLOUT_CONFIG_FIELDS, ROLLOUT_NOTES } from '../rollout/rollout.schema.ts';
 import { STATUS_CONFIG_FIELDS } from '../status/status.schema.ts';
 import { UPGRADE_CONFIG_FIELDS } from '../upgrade/upgrade.schema.ts';
 
@@ -23,4 +23,4 @@ export const COMMAND_FIELDS = {
 };
 
 /** The help for fields that have no option. */
-export const FIELD_NOTES = { ...DAEMON_NOTES };
+export const FIELD_NOTES = { ...DAEMON_NOTES, ...ROLLOUT_NOTES };

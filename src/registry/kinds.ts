@@ -24,6 +24,7 @@ const LOADERS = {
   service: () => import('../node/kinds/service.kind.ts'),
   'unit-reload': () => import('../node/kinds/unit-reload.kind.ts'),
   'kubelet-health': () => import('../node/kinds/kubelet-health.kind.ts'),
+  checkpoint: () => import('../node/kinds/checkpoint.kind.ts'),
   heartbeat: () => import('../node/kinds/heartbeat.kind.ts'),
 
   authority: () => import('../certs/authority.kind.ts'),
@@ -36,6 +37,7 @@ const LOADERS = {
   'running-pod': () => import('../pods/running-pod.kind.ts'),
   'kept-encryption': () => import('../pods/kept-encryption.kind.ts'),
   'pod-health': () => import('../pods/pod-health.kind.ts'),
+  'pod-start': () => import('../pods/pod-start.kind.ts'),
   sandboxes: () => import('../reset/sandboxes.kind.ts'),
 
   'etcd-member': () => import('../etcd/etcd-member.kind.ts'),

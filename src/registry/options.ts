@@ -6,8 +6,8 @@ import type { Kind } from '../config/kinds.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import { REMOVE_OPTIONS, RESET_OPTIONS } from '../reset/reset.options.ts';
-import { ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../rollout/rollout.options.ts';
-import { SUPPORT_BUNDLE_OPTIONS } from '../status/status.options.ts';
+import { REBOOT_OPTIONS, RESTART_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../rollout/rollout.options.ts';
+import { STATUS_OPTIONS, SUPPORT_BUNDLE_OPTIONS } from '../status/status.options.ts';
 import { ROLLBACK_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
 
 const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_OPTIONS];
@@ -22,11 +22,14 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
     BUNDLE_OPTIONS,
     ROLLOUT_OPTIONS,
     UNDO_OPTIONS,
+    RESTART_OPTIONS,
+    REBOOT_OPTIONS,
     ROLLBACK_OPTIONS,
     RENEW_OPTIONS,
     BACKUP_OPTIONS,
     RESTORE_OPTIONS,
     REMOVE_OPTIONS,
+    STATUS_OPTIONS,
     SUPPORT_BUNDLE_OPTIONS,
   ].flat(),
 };

@@ -7,6 +7,7 @@ import { probeClock } from '../node/probes/clock.probe.ts';
 import { probeEndpoint, probeNode, probeNotJoined } from '../node/probes/cluster.probe.ts';
 import { probeDisk, probeMemory } from '../node/probes/host.probe.ts';
 import { probeKubelet } from '../node/probes/kubelet.probe.ts';
+import { probeReboot } from '../node/probes/reboot.probe.ts';
 import { probeComponent } from '../pods/component.probe.ts';
 import { probeRuntime } from '../runtime/runtime.probe.ts';
 import { probeDrift, probeSettings } from '../status/drift.probe.ts';
@@ -138,6 +139,13 @@ export const PROBES = [
   },
   { name: 'drift', when: always, probe: probeDrift, isReportOnly: true },
   { name: 'settings', when: onRunningHost, probe: probeSettings, isReportOnly: true },
+  {
+    name: 'files',
+    when: onControlPlane,
+    probe: async (probing) => (await import('../control-plane/carried-files.probe.ts')).probeCarriedFiles(probing),
+    isReportOnly: true,
+  },
+  { name: 'reboot', when: onRunningNode, probe: probeReboot, isReportOnly: true },
   {
     name: 'backup',
     when: ({ isLive, role }) => isLive && role === 'control-plane',

@@ -1,6 +1,6 @@
 import { LEASE_MS } from '../cluster/lease.apply.ts';
 import { type Context, recordChanges, runCommand } from '../engine/run.ts';
-import { adminClient } from '../state/admin.ts';
+import { failoverAdminClient } from '../state/admin.ts';
 import { retry, withDeadline } from '../support/waiting.ts';
 import { API_WAIT_MS, SLACK_MS, callerOf } from './api-retry.ts';
 import { type ProgressListener, coordinate } from './coordinator/coordinator.ts';
@@ -21,7 +21,7 @@ export function rolloutAbort(
   { kubeconfig, progress }: RolloutStatusOptions & { progress?: ProgressListener } = {},
 ): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
-    const api = await adminClient(run, kubeconfig);
+    const api = await failoverAdminClient(run, kubeconfig);
     const [nodes, found] = await withDeadline(run.signal, API_WAIT_MS, (signal) =>
       retry(
         { ...run, signal },
@@ -44,7 +44,7 @@ export function rolloutAbort(
       if (current?.id !== id) return { rollout: aborted, nodes: [] };
       // The last node was done before the coordinator saw the abort.
       if (current.phase === 'done') return { rollout: current, nodes: [] };
-      return coordinate(holder, current, { progress });
+      return coordinate({ ...holder, kubeconfig }, current, { progress });
     });
     return { rollout: summaryOf(ending.rollout), nodes: ending.nodes };
   });

@@ -5,6 +5,7 @@ import { evictionThreshold } from '../kubelet/eviction.ts';
 import { amountOf } from '../kubelet/quantity.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Fields, digString, isEmpty } from '../support/data.ts';
+import { KUBELET_FOLDER } from '../support/paths.ts';
 import { someOf } from '../support/text.ts';
 import type { Disruption, Room } from './node-labels.ts';
 import type { Pace } from './record.ts';
@@ -28,14 +29,27 @@ const PLACING_FIELDS: Fields = {
   topologyManagerScope: 'container',
 };
 
+const changedPlacing = (from: Fields, to: Fields): string[] =>
+  Object.entries(PLACING_FIELDS).flatMap(([field, usual]) =>
+    isDeepStrictEqual(from[field] ?? usual, to[field] ?? usual) ? [] : field,
+  );
+
+const CHECKPOINTS = {
+  cpu_manager_state: /^(cpuManager|reservedSystemCPUs)/,
+  memory_manager_state: /^(memoryManager|reservedMemory)/,
+};
+
+/** The checkpoints on which a kubelet would not start after this change of its config. */
+export const staleCheckpoints = (from: Fields, to: Fields): string[] =>
+  Object.entries(CHECKPOINTS).flatMap(([name, fields]) =>
+    changedPlacing(from, to).some((field) => fields.test(field)) ? `${KUBELET_FOLDER}/${name}` : [],
+  );
+
 /** `capacity` is the Node's. */
 export function disruptionOf(from: Kubelet, to: Kubelet, capacity: Record<string, string> = {}): Disruption {
   // Kubernetes does not support a kubelet of another minor version under running pods.
   if (minorOf(from.version) !== minorOf(to.version)) return { drain: `its kubelet goes to 1.${minorOf(to.version)}` };
-  const [placing] =
-    Object.entries(PLACING_FIELDS).find(
-      ([field, usual]) => !isDeepStrictEqual(from.config[field] ?? usual, to.config[field] ?? usual),
-    ) ?? [];
+  const [placing] = changedPlacing(from.config, to.config);
   if (placing) return { drain: `${placing} changes` };
   const before = roomUnder(from.config, capacity);
   const less = Object.entries(roomUnder(to.config, capacity)).filter(([name, n]) => n < before[name as keyof Room]);

@@ -30,13 +30,26 @@ export function updateOf(node: Node | undefined): NodeUpdate | undefined {
 /** What a node's daemon says of it, so that a plan needs to ask no node. */
 export interface Announcement {
   takesPart: boolean;
+  /** Absent for a nodeboot that knows neither tasks nor files, and would report them as done. */
+  protocol?: number;
   /** It has a source for a new kubelet. */
   installs: boolean;
   /** Digests of the cluster's settings as it has them. A hollow node begins without, and has those that are stored. */
   kubelet?: string;
   cluster?: string;
   selected?: Fields;
+  /** On a control plane: the id of the cluster's files that it has, and whether one has been edited since. */
+  files?: string;
+  hasEditedFiles?: boolean;
+  /** The version of a containerd that nodeboot can replace. */
+  containerd?: string;
+  /** Why it needs a reboot. */
+  reboot?: string;
+  /** Its last change was taken back by `rollback`. */
+  isRolledBack?: boolean;
 }
+
+export const PROTOCOL = 2;
 
 /** What is left for pods. `cpu` is in thousandths. */
 export type Room = Partial<Record<'pods' | 'cpu' | 'memory', number>>;
@@ -50,7 +63,8 @@ export interface Disruption {
 
 export interface Report extends Disruption {
   id: string;
-  state: 'preparing' | 'prepared' | 'done' | 'failed';
+  /** `current` in place of `prepared` if it has nothing to do. */
+  state: 'preparing' | 'prepared' | 'current' | 'done' | 'failed';
   note?: string;
   error?: { code: string; message: string; hint: string };
 }
@@ -58,13 +72,13 @@ export interface Report extends Disruption {
 const MAX_BRACKETS = 500;
 
 // Any node can write anything here, and must be able neither to steer a terminal nor to overflow the stack.
-function annotationOf(node: Node | undefined, key: string): Fields | undefined {
+export function annotationOf(node: Node | undefined, key: string): Fields | undefined {
   const text = node?.metadata.annotations?.[key] ?? '';
   const value = text.split(/[[{]/, MAX_BRACKETS).length < MAX_BRACKETS ? parseJson(text) : undefined;
   return isFields(value) ? value : undefined;
 }
 
-function textIn(fields: unknown, ...path: string[]): string | undefined {
+export function textIn(fields: unknown, ...path: string[]): string | undefined {
   const text = digString(fields, ...path);
   return text && text.split('\n', 20).map(oneLine).join('\n');
 }
@@ -76,17 +90,27 @@ export function announcementOf(node: Node | undefined): Announcement | undefined
   if (!fields) return undefined;
   return {
     takesPart: fields.takesPart === true,
+    protocol: Number(fields.protocol) || undefined,
     installs: fields.installs === true,
     kubelet: digString(fields, 'kubelet'),
     cluster: digString(fields, 'cluster'),
     selected: isFields(fields.selected) ? fields.selected : undefined,
+    files: digString(fields, 'files'),
+    hasEditedFiles: fields.hasEditedFiles === true,
+    containerd: textIn(fields, 'containerd'),
+    reboot: textIn(fields, 'reboot'),
+    isRolledBack: fields.isRolledBack === true,
   };
 }
+
+export const isOutdated = (node: Node): boolean => !!announcementOf(node) && !announcementOf(node)?.protocol;
 
 /** What the node has reported of this rollout. */
 export function reportOf(node: Node | undefined, id: string): Report | undefined {
   const fields = annotationOf(node, REPORT_ANNOTATION);
-  const state = (['preparing', 'prepared', 'done', 'failed'] as const).find((name) => name === fields?.state);
+  const state = (['preparing', 'prepared', 'current', 'done', 'failed'] as const).find(
+    (name) => name === fields?.state,
+  );
   if (!state || fields?.id !== id) return undefined;
   const amounts = ['pods', 'cpu', 'memory'].map((name) => [name, dig(fields, 'room', name)] as const);
   const [code = 'INTERNAL', message = 'It did not say why', hint = ''] = ['code', 'message', 'hint'].map((name) =>
@@ -114,9 +138,11 @@ export function pendingUpdate(node: Node | undefined): NodeUpdate | undefined {
 export const isAway = (node: Node | undefined): boolean =>
   !['True', 'False'].includes(readyCondition(node)?.status ?? '');
 
-/** A node that is behind and could catch up now. */
-export const isBack = (node: Node): boolean =>
-  updateOf(node)?.isBehind === true && !isAway(node) && announcementOf(node)?.takesPart === true;
+/** A node that is behind and could catch up now, or whose catching up must be seen to its end. */
+export function isBack(node: Node): boolean {
+  const { isBehind = false, step } = updateOf(node) ?? {};
+  return isBehind && (step === 'apply' || (!isAway(node) && announcementOf(node)?.takesPart === true));
+}
 
 export interface NodeAnnotations {
   report?: Report;

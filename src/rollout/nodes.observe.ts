@@ -30,7 +30,7 @@ function trim(node: Node): Node {
     status: {
       capacity: status?.capacity,
       conditions: ready && [{ type: ready.type, status: ready.status }],
-      nodeInfo: { kubeletVersion: status?.nodeInfo?.kubeletVersion },
+      nodeInfo: { kubeletVersion: status?.nodeInfo?.kubeletVersion, bootID: status?.nodeInfo?.bootID },
     },
   };
 }
@@ -48,14 +48,12 @@ export async function listNodes(api: Api, selector: string | undefined, signal: 
 
 /** No node and no bootstrap token may list all Nodes, so they are turned away here before they are shown anything. */
 export const listAsAdministrator = (api: Api, signal: AbortSignal): Promise<Node[]> =>
-  listNodes(api, undefined, signal).catch((error: unknown) => {
-    if (!hasStatus(error, 401, 403)) throw error;
-    throw new NodebootError(
-      'API_REFUSED',
-      error.message,
-      'A rollout takes the credentials of a cluster administrator.',
-    );
-  });
+  listNodes(api, undefined, signal).catch(explainRefusal);
+
+export function explainRefusal(error: unknown): never {
+  if (!hasStatus(error, 401, 403)) throw error;
+  throw new NodebootError('API_REFUSED', error.message, 'This takes the credentials of a cluster administrator.');
+}
 
 export interface NodeCache {
   get(name: string): Node | undefined;

@@ -8,6 +8,7 @@ import { NODES, readAccess } from '../manifests/rbac.render.ts';
 import { parseJson } from '../support/data.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type SettingsChange, changeSchema } from '../upgrade/settings-change.ts';
+import { taskSchema } from './task.ts';
 
 export type Rollout = z.infer<ReturnType<typeof buildSchema>>;
 export type Pace = Rollout['pace'];
@@ -28,6 +29,12 @@ function buildSchema() {
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
     startedAt: text,
     change: changeSchema,
+    /** In place of a change, which is then empty. */
+    task: z.optional(taskSchema),
+    /** With a task: the version that nodes which missed an earlier rollout have yet to get. */
+    owedVersion: changeSchema.shape.kubernetesVersion,
+    /** The host of its command is to reboot, so the control planes' daemons finish it. */
+    isHandedOver: z.optional(z.boolean()),
     selector: z.optional(text),
     author: z.optional(AUTHOR),
     /** The revision of the cluster's settings when the rollout began. */
@@ -74,6 +81,12 @@ export const rolloutObject = ({ rollout, resourceVersion }: Stored): ApiObject =
 export const rolloutReaders = (): ApiObject[] => readAccess('nodeboot:rollout', configMap(ROLLOUT_NAME, {}), [NODES]);
 
 export const authorOf = ({ author, request }: Rollout): Author => ({ command: 'rollout', ...author, request });
+
+/** What a node that catches up is asked for. It gets no task at some later time that nobody has chosen. */
+export function withoutPastTask(rollout: Rollout): Rollout {
+  const { task, selector, owedVersion: kubernetesVersion, ...rest } = rollout;
+  return task && rollout.phase === 'done' ? { ...rest, change: { kubernetesVersion } } : rollout;
+}
 
 /** A node that is late takes the cluster's settings as they are by then. */
 export const changeOf = ({ change, phase }: Rollout): SettingsChange => ({ ...change, isStored: phase === 'done' });

@@ -4,8 +4,20 @@ import { excerpt, someOf } from '../support/text.ts';
 import type { RolloutNode } from './progress.ts';
 import type { RolloutResult, RolloutSummary } from './result.ts';
 import type { HistoryResult } from './status.ts';
+import { describeTask, isForControlPlanes } from './task.ts';
 
-const STATES = ['failed', 'applying', 'draining', 'preparing', 'waiting', 'behind', 'skipped', 'done', 'current'];
+const STATES = [
+  'failed',
+  'applying',
+  'draining',
+  'preparing',
+  'waiting',
+  'behind',
+  'skipped',
+  'rolled-back',
+  'done',
+  'current',
+];
 
 /** A row for each node, or for each run of nodes that have the same cells where there are many. */
 function rowsOf(nodes: RolloutNode[], cellsOf: (node: RolloutNode) => string[]): string[][] {
@@ -19,20 +31,37 @@ function rowsOf(nodes: RolloutNode[], cellsOf: (node: RolloutNode) => string[]):
   return [...groups.values()].map(({ names, cells }) => [someOf(names, 3), ...cells]);
 }
 
-function whatOf({ kubernetesVersion, kubeletVersion, undoTo, settings, selector }: RolloutSummary): string {
+function whatOf({
+  kubernetesVersion,
+  kubeletVersion,
+  undoTo,
+  settings,
+  files = [],
+  task,
+  selector,
+}: RolloutSummary): string {
   const what =
-    [kubernetesVersion ?? [], kubeletVersion ? `kubelets ${kubeletVersion}` : [], settings].flat().join(', ') ||
-    "the cluster's stored settings";
+    [
+      task ? describeTask(task) : [],
+      kubernetesVersion ?? [],
+      kubeletVersion ? `kubelets ${kubeletVersion}` : [],
+      settings,
+      files,
+    ]
+      .flat()
+      .join(', ') || "the cluster's stored settings";
   if (undoTo !== undefined) return `${what}, back to revision ${undoTo}`;
   return selector ? `${what}, for ${selector}` : what;
 }
 
-const leftOut = (nodes: RolloutNode[]): string =>
+const leftOut = (nodes: RolloutNode[], rollout: RolloutSummary | undefined): string =>
   section(
     'Left out',
     rowsOf(
       nodes.filter(({ state }) => state === 'behind' || state === 'skipped'),
-      ({ state, detail = '' }) => [state === 'behind' ? `${detail}; it catches up when it can` : detail],
+      ({ state, detail = '' }) => [
+        state === 'behind' && !rollout?.task ? `${detail}; it catches up when it can` : detail,
+      ],
     ),
   );
 
@@ -47,11 +76,11 @@ export function planText({ rollout, nodes, diff = '' }: RolloutResult): string {
   const workers = `one worker, then the others ${rollout?.maxUnavailable} at a time`;
   const order = rollout?.kubeletVersion
     ? `The kubelets go back first: ${workers}, then the control planes.\n`
-    : `Control planes go one at a time, then ${workers}.\n`;
+    : `Control planes go one at a time${isForControlPlanes(rollout?.task) ? '' : `, then ${workers}`}.\n`;
   return [
     diff && `${diff}\n`,
     section(`Plan: ${whatOf(rollout!)}`, due.length > 0 ? [['NODE', 'CHANGES', 'RESTARTS', 'DRAINED'], ...rows] : []),
-    leftOut(nodes),
+    leftOut(nodes, rollout),
     finished > 0 ? `${finished} of ${nodes.length} nodes have it already.\n` : '',
     due.length > 1 ? order : '',
   ].join('');
@@ -81,10 +110,11 @@ export function outcomeText({ rollout, nodes }: Pick<RolloutResult, 'rollout' | 
     nodes.filter(({ state, detail }) => state === 'done' && detail),
     ({ detail = '' }) => [detail],
   );
+  const isPartial = rollout?.phase === 'done' && nodes.some(({ state }) => state === 'behind');
   const last = rollout
-    ? `The rollout is ${rollout.phase}: ${tally(nodes)}.`
+    ? `The rollout is ${rollout.phase}${isPartial ? ', without some nodes' : ''}: ${tally(nodes)}.`
     : 'No node that takes part has anything to change.';
-  return `${leftOut(nodes)}${section('Notes', notes)}${last}\n`;
+  return `${leftOut(nodes, rollout)}${section('Notes', notes)}${last}\n`;
 }
 
 export function statusText({ rollout, nodes }: RolloutResult): string {
@@ -92,6 +122,8 @@ export function statusText({ rollout, nodes }: RolloutResult): string {
   const { id, phase, startedAt, coordinator, failure } = rollout;
   const advice = {
     paused: "No process is at work on it. 'nodeboot rollout' finishes it, and 'nodeboot rollout abort' ends it.\n",
+    'rolled-back':
+      "Nodes were rolled back since. 'nodeboot rollout undo' takes the whole cluster back, and the same rollout brings them forward again.\n",
     failed: `${failure?.message}\n${failure?.hint}\n`,
   }[phase as string];
   return [

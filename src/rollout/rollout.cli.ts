@@ -17,21 +17,42 @@ import type { Terminal } from '../cli/terminal.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { ProgressListener } from './coordinator/coordinator.ts';
 import type { RolloutResult } from './result.ts';
-import { HISTORY_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
+import { HISTORY_OPTIONS, REBOOT_OPTIONS, RESTART_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from './rollout.options.ts';
 import type { HistoryResult } from './status.ts';
+import { RESTARTABLE } from './task.ts';
 
 const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfiguration, or - for standard input' };
 
 export function addRollout(program: Command): void {
   const command = program
     .command('rollout')
-    .description("take a new version or new settings to every node, through the nodes' daemons")
+    .description("take a new version, settings, files or containerd to every node, through the nodes' daemons")
     .argument('[version]', 'such as 1.34.3');
   addExamples(
     setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), (self) => rolloutJob(self, 'rollout')),
     'nodeboot rollout 1.34.3 --dry-run',
     'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
     'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
+    'nodeboot rollout --config audit.yaml --file policy.yaml:/etc/kubernetes/audit/policy.yaml',
+    'nodeboot rollout --containerd-version 2.3.4',
+  );
+
+  const restart = command
+    .command('restart')
+    .description('restart one component on its nodes, in turn')
+    .argument('[component]', RESTARTABLE.join(', '));
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(restart, RESTART_OPTIONS, NODEBOOT_CONFIG)), (self) =>
+      rolloutJob(self, 'rolloutRestart'),
+    ),
+    'nodeboot rollout restart kube-apiserver',
+  );
+  const reboot = command.command('reboot').description('drain and reboot the nodes, in turn');
+  addExamples(
+    setJob(addKubeconfig(addConfigOptions(reboot, REBOOT_OPTIONS, NODEBOOT_CONFIG)), (self) =>
+      rolloutJob(self, 'rolloutReboot'),
+    ),
+    'nodeboot rollout reboot --if-required --kubeconfig admin.conf',
   );
 
   const status = command.command('status').description('show the last rollout, and the progress of each node');
@@ -65,7 +86,10 @@ export async function progressOn(terminal: Terminal): Promise<ProgressListener> 
   };
 }
 
-async function rolloutJob(command: Command, name: 'rollout' | 'rolloutUndo'): Promise<Job<RolloutResult>> {
+async function rolloutJob(
+  command: Command,
+  name: `rollout${'' | 'Undo' | 'Restart' | 'Reboot'}`,
+): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('./report.cli.ts');
   const { stdout } = invocationOf(command);
   return {
@@ -87,7 +111,7 @@ async function rolloutJob(command: Command, name: 'rollout' | 'rolloutUndo'): Pr
       isDryRun(command) && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result),
     textOnFailure({ rollout, nodes = [], ...rest }) {
       if (isDryRun(command)) return checksSection(rest);
-      return rollout && ['failed', 'aborted'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';
+      return rollout && !['planned', 'paused'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';
     },
   };
 }

@@ -7,6 +7,14 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
   own('--max-unavailable <n>', 'rollout.maxUnavailable', 'workers at one time, such as 3 or 10% (default: 1)'),
   own('-l, --selector <labels>', 'rollout.selector', 'only the nodes with these labels, such as pool=gpu'),
   own('--replace', 'rollout.replace', "the file's documents say everything: what they leave out is taken out"),
+  own('--file <local:remote>', 'rollout.files', 'a file that a component mounts, for every control plane; repeatable', {
+    collect: (values) => values,
+  }),
+  own(
+    '--containerd-version <version>',
+    'rollout.containerdVersion',
+    'take containerd to this version, on drained nodes',
+  ),
   own('--skip-drain', 'rollout.skipDrain', 'drain no node, even where the change needs it'),
   own('--delete-emptydir-data', 'rollout.deleteEmptyDirData', 'also evict pods that have emptyDir volumes'),
   own('--force', 'rollout.force', 'also evict pods that have no controller to make them again'),
@@ -25,9 +33,23 @@ export const HISTORY_OPTIONS: OptionRule[] = [
   { ...TIMEOUT_OPTION, description: 'how long to wait for the API server (default: 1m)' },
 ];
 
-const OF_A_NEW_CHANGE = ['kubernetesVersion', 'selector', 'replace'].map((field) => `rollout.${field}`);
+const without = (fields: string): OptionRule[] =>
+  ROLLOUT_OPTIONS.filter(({ field }) => !fields.split(' ').includes(String(field).replace('rollout.', '')));
+
+const OF_A_CHANGE = 'kubernetesVersion replace files containerdVersion';
+const OF_A_TASK = `${OF_A_CHANGE} allowExperimentalUpgrades allowRCUpgrades`;
+
+export const RESTART_OPTIONS: OptionRule[] = [
+  own('ARGUMENT', 'rollout.restart', 'what to restart'),
+  ...without(`${OF_A_TASK} skipDrain deleteEmptyDirData force`),
+];
+
+export const REBOOT_OPTIONS: OptionRule[] = [
+  own('--if-required', 'rollout.ifRequired', 'only the nodes whose updates need a reboot'),
+  ...without(OF_A_TASK),
+];
 
 export const UNDO_OPTIONS: OptionRule[] = [
   own('--to <n>', 'rollout.to', 'the revision to go back to (default: the one before the last change)'),
-  ...ROLLOUT_OPTIONS.filter(({ field }) => !OF_A_NEW_CHANGE.includes(String(field))),
+  ...without(`${OF_A_CHANGE} selector`),
 ];

@@ -1,10 +1,17 @@
 import { readMaxUnavailable, readSelector, readWholeVersion } from '../config/cluster-values.ts';
-import { boolean, integer, lazyMapping, list, text } from '../config/schemas/basics.ts';
+import { boolean, choice, integer, lazyMapping, list, text } from '../config/schemas/basics.ts';
+import { readFilePair, readReleaseVersion } from '../config/values.ts';
+import { RESTARTABLE } from './task.ts';
 
 export const ROLLOUT_CONFIG_FIELDS = {
   rollout: lazyMapping(() => ({
     kubernetesVersion: text(readWholeVersion),
     selector: text(readSelector),
+    files: list(text(readFilePair)),
+    containerdVersion: text(readReleaseVersion),
+    restart: choice(...RESTARTABLE),
+    reboot: boolean,
+    ifRequired: boolean,
     to: integer(1),
     replace: boolean,
     maxUnavailable: text(readMaxUnavailable),
@@ -17,3 +24,5 @@ export const ROLLOUT_CONFIG_FIELDS = {
     dryRun: boolean,
   })),
 };
+
+export const ROLLOUT_NOTES = { 'rollout.reboot': 'reboot the nodes, as the command rollout reboot does' };

@@ -1,5 +1,6 @@
 import { readHistory } from '../cluster/revisions.ts';
-import type { Config } from '../config/config.ts';
+import { type Config, configOfLayers } from '../config/config.ts';
+import { requireArgument } from '../config/options.ts';
 import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { enforce, ignoreFailures } from '../health/preflight.ts';
@@ -13,28 +14,45 @@ import type { SettingsChange } from '../upgrade/settings-change.ts';
 import { SKEW_CHECK, checkStep } from '../upgrade/skew.ts';
 import { checkControlPlane } from './node/change-node.ts';
 import { announcementOf } from './node-labels.ts';
-import { type Planner, checkedPlan, newRollout, resumed, rolloutOfConfig, withPlanner } from './plan/checked-plan.ts';
+import { checkedPlan, newRollout, planOfConfig, resumed, withPlanner } from './plan/checked-plan.ts';
 import { checkNodes } from './plan/checks.ts';
 import { isBare, specOf } from './plan/options.ts';
-import { type ClusterState, type Plan, planRollout } from './plan/plan.observe.ts';
+import { type ClusterState, type Plan, type Planner, planRollout } from './plan/plan.observe.ts';
 import { chooseRevision, patchesTo } from './plan/undo-target.ts';
 import { kubeletVersionOf } from './progress.ts';
 import type { Rollout } from './record.ts';
 import type { RolloutResult } from './result.ts';
 import { type RolloutOptions, startRollouts } from './start.ts';
 
-/** Takes a new version or new settings to every node, or finishes the rollout that was cut short. */
+/** Takes a new version, settings, files or containerd to every node, or finishes the rollout that was cut short. */
 export function rollout(config: Config, context: Context, options: RolloutOptions = {}): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
     const plan = await withPlanner(run, config, options.kubeconfig, async (planner, cluster) => {
       const { phase, author } = cluster.previous ?? {};
       const resumesUndo = phase === 'running' && author?.undoTo !== undefined && isBare(config);
-      return resumesUndo ? undefined : checkedPlan(planner, rolloutOfConfig(planner, cluster), cluster);
+      return resumesUndo ? undefined : planOfConfig(planner, cluster);
     });
     if (!plan) return undo(run, config, options);
     const question = plan.rollout.id === plan.previous?.id ? 'Go on with this rollout?' : 'Roll this out?';
     return startRollouts(run, config, options, { plans: [plan], question });
   });
+}
+
+/** Restarts the component that `rollout.restart` names, on one node after the other. */
+export async function rolloutRestart(
+  config: Config,
+  context: Context,
+  options?: RolloutOptions,
+): Promise<RolloutResult> {
+  requireArgument(specOf(config).restart, 'component', 'rollout restart kube-apiserver');
+  return rollout(config, context, options);
+}
+
+/** Drains and reboots one node after the other. */
+export function rolloutReboot(config: Config, context: Context, options?: RolloutOptions): Promise<RolloutResult> {
+  const data = { rollout: { reboot: true } };
+  const layer = { kind: 'NodebootConfiguration' as const, data, isOption: true, locate: () => 'rollout reboot' };
+  return rollout(configOfLayers(config.command, [...config.layers, layer]), context, options);
 }
 
 /** Takes every node back to an earlier revision of the cluster's version and settings. etcd keeps its version and its data. */
@@ -66,7 +84,8 @@ async function rolloutsTo(run: Planner, target: Revision, { all, stored, previou
   const { api, config } = run;
   const author = { command: 'rollout undo', request: `undo to ${target.number}`, undoTo: target.number };
   const rolloutOf = (change: SettingsChange): Rollout => newRollout(run, change, author);
-  const { kubelet, cluster } = patchesTo(target, stored, run.reporter);
+  const hasCarried = !!stored.files?.id || all.some((node) => announcementOf(node)?.files);
+  const { kubelet, cluster, files } = patchesTo(target, stored, hasCarried, run.reporter);
   const version = clusterOfStored(target.settings.clusterConfig).kubernetesVersion;
   const paused = previous?.phase === 'running' && previous.request === author.request && resumed(previous, config);
   if (paused && !paused.change.kubeletVersion) return [paused];
@@ -74,14 +93,14 @@ async function rolloutsTo(run: Planner, target: Revision, { all, stored, previou
   if (paused || all.some((node) => minorOf(kubeletVersionOf(node)) > minorOf(version)))
     return [
       paused || rolloutOf({ kubeletVersion: version, kubelet }),
-      rolloutOf({ kubernetesVersion: version, cluster }),
+      rolloutOf({ kubernetesVersion: version, cluster, files }),
     ];
   const apiServers = (await retry(run, () => readComponents(api, run.signal)))['kube-apiserver'];
   const isOtherVersion =
     [stored.cluster.kubernetesVersion, ...apiServers.map((server) => server.version)].some(
       (other) => other !== version,
     ) || all.some((node) => announcementOf(node)?.installs && isOlder(version, kubeletVersionOf(node)));
-  return [rolloutOf({ kubernetesVersion: isOtherVersion ? version : undefined, kubelet, cluster })];
+  return [rolloutOf({ kubernetesVersion: isOtherVersion ? version : undefined, kubelet, cluster, files })];
 }
 
 /** The plan and the checks of the control planes' rollout, as they will be once the kubelets' is done. */

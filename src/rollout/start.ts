@@ -9,7 +9,7 @@ import { describeChanges } from '../engine/describe.ts';
 import type { Change } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { applyObject } from '../kube/objects.apply.ts';
-import { adminClient } from '../state/admin.ts';
+import { failoverAdminClient } from '../state/admin.ts';
 import { lastByKey } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { objectName } from '../support/object.ts';
@@ -19,11 +19,11 @@ import { withRolloutLease } from './coordinator/lease.ts';
 import { rollOut } from './coordinator/stages.ts';
 import { updateRecord, write } from './coordinator/write.apply.ts';
 import { updateOf } from './node-labels.ts';
-import { isBare, requestOf } from './plan/options.ts';
+import { isBare } from './plan/options.ts';
 import type { Plan } from './plan/plan.observe.ts';
 import { type RolloutNode, isDue } from './progress.ts';
 import { ROLLOUT_TARGET, type Rollout, readRollout, rolloutReaders } from './record.ts';
-import { type RolloutResult, requireDone, summaryOf } from './result.ts';
+import { type RolloutResult, requireAllReached, requireDone, summaryOf } from './result.ts';
 import { alteredMaps } from './stored-settings.ts';
 
 export interface RolloutOptions {
@@ -53,9 +53,20 @@ export async function startRollouts(
 ): Promise<RolloutResult> {
   const result: RolloutResult = Object.assign(run.result, { nodes: progressIn(plans[0]!) });
   const due = plans.filter(
-    (plan) => plan.previous?.phase === 'running' || changesOf(plan).length > 0 || leavesBehind(config, plan),
+    (plan) =>
+      plan.previous?.phase === 'running' ||
+      plan.previous?.id === plan.rollout.id ||
+      changesOf(plan).length > 0 ||
+      leavesBehind(config, plan),
   );
-  if (due.length === 0) return result;
+  const mode = commandMode(config, 'rollout');
+  const reportLeftOut = (): void => requireAllReached(run, plans[0]!.rollout, result.nodes);
+  if (due.length === 0) {
+    await perform(run, mode, [
+      { action: 'check', target: 'nodes', hidden: true, perform: () => Promise.resolve(reportLeftOut()) },
+    ]);
+    return result;
+  }
 
   const shown = due.map(describePlan);
   Object.assign(result, shown[0], shown[1] && { next: shown[1] });
@@ -70,9 +81,10 @@ export async function startRollouts(
       delete result.next;
       await carryOut(run, plans[0]!, options);
       if (plans[1] && replan) await carryOut(run, await replan(), options);
+      reportLeftOut();
     },
   };
-  await perform(run, commandMode(config, 'rollout'), [action]);
+  await perform(run, mode, [action]);
   return result;
 }
 
@@ -94,16 +106,18 @@ function changesOf(plan: Plan): Change[] {
 }
 
 /** Whether a node is out of reach, and not yet labelled to catch up with this very change. */
-function leavesBehind(config: Config, { selected, previous }: Plan): boolean {
-  const isRepeated = previous?.phase === 'done' && (isBare(config) || previous.request === requestOf(config));
+function leavesBehind(config: Config, { rollout, selected, previous }: Plan): boolean {
+  if (rollout.task) return false;
+  const isRepeated = previous?.phase === 'done' && (isBare(config) || previous.request === rollout.request);
   return selected.some(({ node, progress }) => progress.state === 'behind' && !(isRepeated && updateOf(node)));
 }
 
 async function carryOut(run: Run, plan: Plan, { kubeconfig, progress }: RolloutOptions): Promise<void> {
-  const lease = { api: await adminClient(run, kubeconfig), pace: plan.rollout.pace, waitMs: LEASE_MS + 5000 };
+  const lease = { api: await failoverAdminClient(run, kubeconfig), pace: plan.rollout.pace, waitMs: LEASE_MS + 5000 };
   const { rollout, nodes } = await withRolloutLease(run, lease, async (holder) => {
     const begun = await begin(holder, plan);
-    run.result.changed = true;
+    // A rollout of reboots where they are required may find none.
+    if (begun.task?.reboot !== 'if-required') run.result.changed = true;
     return coordinate({ ...holder, kubeconfig }, begun, { stages: rollOut, progress });
   });
   Object.assign(run.result, { rollout: summaryOf(rollout), nodes });
@@ -111,7 +125,7 @@ async function carryOut(run: Run, plan: Plan, { kubeconfig, progress }: RolloutO
 }
 
 /** Puts the rollout into the record, provided that the record is still as it was when the plan was made. */
-async function begin(run: LeaseHolder, { rollout: wanted, all, previous }: Plan): Promise<Rollout> {
+async function begin(run: LeaseHolder, { rollout: wanted, all, previous, newSet }: Plan): Promise<Rollout> {
   const requireSame = (current: Rollout | undefined): void => {
     const isSame = current?.id === previous?.id && current?.phase === previous?.phase;
     if (isSame || (current?.id === wanted.id && current.phase === 'running')) return;
@@ -127,6 +141,7 @@ async function begin(run: LeaseHolder, { rollout: wanted, all, previous }: Plan)
   const revision =
     wanted.revision ??
     (await write(run, 'record', 'revision', (api, signal) => recordRevision(api, { ...run, signal })));
+  if (newSet) await (await import('./coordinator/file-sets.apply.ts')).storeFileSet(run, newSet);
   await updateRecord(run, (current) => (requireSame(current), { ...wanted, revision }));
   return { ...wanted, revision };
 }

@@ -2,12 +2,13 @@
 import { readHistory } from '../cluster/revisions.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import type { Author, Revision } from '../kube/revision.ts';
-import { adminClient } from '../state/admin.ts';
+import { failoverAdminClient } from '../state/admin.ts';
 import { type Fields, diffFields, digString, isEmpty, isFields } from '../support/data.ts';
 import { retry } from '../support/waiting.ts';
 import { API_WAIT_MS } from './api-retry.ts';
 import { findCoordinator } from './coordinator/lease.ts';
-import { inOrder, listAsAdministrator, listNodes } from './nodes.observe.ts';
+import { listAsAdministrator } from './nodes.observe.ts';
+import { selectNodes } from './plan/plan.observe.ts';
 import { progressReader } from './progress.ts';
 import { readRollout } from './record.ts';
 import { type RolloutResult, summaryOf } from './result.ts';
@@ -21,15 +22,17 @@ export interface RolloutStatusOptions {
 /** The cluster's last rollout, and each node's progress in it. */
 export function rolloutStatus(context: Context, { kubeconfig }: RolloutStatusOptions = {}): Promise<RolloutResult> {
   return runCommand(context, API_WAIT_MS, async (run) => {
-    const api = await adminClient(run, kubeconfig);
+    const api = await failoverAdminClient(run, kubeconfig);
     return retry(run, async () => {
       const all = await listAsAdministrator(api, run.signal);
       const { rollout } = (await readRollout(api, run.signal)) ?? {};
       if (!rollout) return { nodes: [] };
-      const selected = rollout.selector ? await listNodes(api, rollout.selector, run.signal) : all;
+      const selected = await selectNodes(api, rollout, all, run.signal);
       const coordinator = await findCoordinator(run, api);
-      const phase = rollout.phase === 'running' && !coordinator ? 'paused' : rollout.phase;
-      const nodes = inOrder(selected).map(progressReader(rollout, await readSettings(api, run)));
+      const nodes = selected.map(progressReader(rollout, await readSettings(api, run)));
+      const isPaused = rollout.phase === 'running' && !coordinator && !rollout.isHandedOver;
+      const isRolledBack = rollout.phase === 'done' && nodes.some(({ state }) => state === 'rolled-back');
+      const phase = isPaused ? 'paused' : isRolledBack ? 'rolled-back' : rollout.phase;
       return { rollout: { ...summaryOf(rollout), phase, coordinator }, nodes };
     });
   });
@@ -57,7 +60,7 @@ export function rolloutHistory(
   { kubeconfig, timeoutMs = API_WAIT_MS }: RolloutStatusOptions & { timeoutMs?: number } = {},
 ): Promise<HistoryResult> {
   return runCommand(context, timeoutMs, async (run) => {
-    const api = await adminClient(run, kubeconfig);
+    const api = await failoverAdminClient(run, kubeconfig);
     const { revisions, unrecorded } = await retry(run, () => readHistory(api, run.signal));
     const describe = (revision: Revision, index: number): RevisionInfo => {
       const { number, createdAt, author, settings } = revision;
@@ -66,6 +69,7 @@ export function rolloutHistory(
       const changed = (['clusterConfig', 'kubeletConfig'] as const).flatMap((name) =>
         fieldsOf(diffFields(before[name], settings[name])),
       );
+      if ((before.files?.id ?? '') !== (settings.files?.id ?? '')) changed.push('files');
       const kubernetesVersion = digString(settings.clusterConfig, 'kubernetesVersion') ?? '';
       return {
         number,

@@ -1,23 +1,29 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
 import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import type { Api } from '../kube/api.ts';
-import { fetchClusterSettings } from '../kube/settings.observe.ts';
+import { type ClusterSettings, FILES_KEY, fetchClusterSettings } from '../kube/settings.observe.ts';
+import type { FileSet } from '../manifests/carried-files.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import type { Fields } from '../support/data.ts';
 import type { Waiting } from '../support/waiting.ts';
 import { toYaml } from '../support/yaml.ts';
-import { type SettingsChange, clusterAfter, kubeletAfter } from '../upgrade/settings-change.ts';
+import { type SettingsChange, clusterAfter, filesAfter, kubeletAfter } from '../upgrade/settings-change.ts';
 
 export interface Settings {
   kubelet: Fields;
   cluster: Cluster;
+  files?: FileSet;
 }
 
-export async function readSettings(api: Api, waiting: Waiting): Promise<Settings> {
-  const { kubeletConfig, clusterConfig } = await fetchClusterSettings(api, waiting);
-  return { kubelet: kubeletConfig, cluster: clusterOfStored(clusterConfig) };
-}
+export const settingsOf = ({ kubeletConfig, clusterConfig, files }: ClusterSettings): Settings => ({
+  kubelet: kubeletConfig,
+  cluster: clusterOfStored(clusterConfig),
+  files,
+});
+
+export const readSettings = async (api: Api, waiting: Waiting): Promise<Settings> =>
+  settingsOf(await fetchClusterSettings(api, waiting));
 
 export interface SettingsMap {
   name: string;
@@ -33,6 +39,12 @@ export const CLUSTER_MAP: SettingsMap = {
   after: ({ cluster }, stored) => renderClusterConfig(clusterAfter({ cluster }, clusterOfStored(stored))),
 };
 
+export const FILES_MAP: SettingsMap = {
+  name: 'kubeadm-config',
+  key: FILES_KEY,
+  after: (change, stored) => toYaml({ id: '', paths: [], ...filesAfter(change, stored as FileSet) }),
+};
+
 export const KUBELET_MAP: SettingsMap = {
   name: 'kubelet-config',
   key: 'kubelet',
@@ -44,7 +56,11 @@ export function alteredMaps(
   change: SettingsChange,
   stored: Settings,
 ): { map: SettingsMap; before: string; after: string }[] {
-  const pairs = [[CLUSTER_MAP, { ...stored.cluster }] as const, [KUBELET_MAP, stored.kubelet] as const];
+  const pairs = [
+    [FILES_MAP, { ...stored.files }],
+    [CLUSTER_MAP, { ...stored.cluster }],
+    [KUBELET_MAP, stored.kubelet],
+  ] as const;
   return pairs
     .map(([map, fields]) => ({ map, before: map.after({}, fields), after: map.after(change, fields) }))
     .filter(({ before, after }) => before !== after);

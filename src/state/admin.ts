@@ -1,6 +1,7 @@
-import type { Run } from '../engine/run.ts';
+import { type Run, clientOf } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
+import { withFailover } from '../kube/failover.ts';
 import { confirmingRefusals } from '../kube/forbidden.ts';
 import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
 import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
@@ -34,6 +35,19 @@ export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
     const server = kubeconfig ? undefined : await localApiServer(target);
     return confirmingRefusals(run.connect(server ? { ...access, server, direct: true } : access));
   });
+
+/** As `adminClient`, for work that must go on while this host's API server is down. */
+export async function failoverAdminClient(run: Run, kubeconfig?: string): Promise<Api> {
+  const [own, shared] = await Promise.all([adminClient(run, kubeconfig), adminAccess(run.host.target, kubeconfig)]);
+  return own.server === shared.server ? own : withFailover([own, confirmingRefusals(clientOf(run, shared))]);
+}
+
+/** The ways to the cluster with a node's credentials. A control plane's kubelet talks to its own API server alone. */
+export async function routesOf(files: Files, access: Access): Promise<Access[]> {
+  const { server = access.server } = (await readKubeconfig(ADMIN_KUBECONFIG, files).catch(() => undefined)) ?? {};
+  const isControlPlane = server !== access.server && (await readPod(files, 'kube-apiserver'));
+  return isControlPlane ? [access, { ...access, server }] : [access];
+}
 
 export async function localApiServer(files: Files): Promise<string | undefined> {
   const pod = await readPod(files, 'kube-apiserver');

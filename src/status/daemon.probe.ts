@@ -40,7 +40,8 @@ async function findDaemon({ system }: Host): Promise<(ProcessInfo & { pid: numbe
     const found = await system.process(pid);
     const at = found?.args.indexOf('daemon') ?? -1;
     if (!found || at < 1 || !basename(programOf(found)).startsWith('nodeboot')) continue;
-    if (!found.args.slice(at + 1).some((word) => /^(pass|approve|catch-up|unit)$/.test(word))) return { ...found, pid };
+    if (!found.args.slice(at + 1).some((word) => /^(pass|approve|catch-up|unit|stopped)$/.test(word)))
+      return { ...found, pid };
   }
   return undefined;
 }

@@ -5,17 +5,22 @@ import { ENCRYPTION_FLAG } from '../manifests/encryption.ts';
 import { wordsOfPod } from '../manifests/read-pod.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import type { ServiceChange } from '../node/kinds/service.kind.ts';
+import type { PodRestart } from '../pods/running-pod.kind.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { type Fields, diffFields, isFields } from '../support/data.ts';
 import { KUBELET_ENV_FILE, MANIFESTS_FOLDER } from '../support/paths.ts';
 import { someOf } from '../support/text.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 
-export function describeDrift(changes: ServiceChange[], probing: Probing, node: ObservedNode): Observation[] {
+export function describeDrift(
+  changes: (ServiceChange & PodRestart)[],
+  probing: Probing,
+  node: ObservedNode,
+): Observation[] {
   const { runAgain } = probing.subject;
   const hasFiles = changes.some(({ target }) => target.startsWith('/'));
   return changes.flatMap((change): Observation[] => {
-    const { action, target, refusal, manual, note = '', foreignSource } = change;
+    const { action, target, refusal, manual, note = '', foreignSource, staleFile } = change;
     const more = { path: target };
     if (refusal?.code === 'MANIFEST_EDITED') {
       const { before, content } = change as Partial<FileChange & { action: 'write' }>;
@@ -29,6 +34,10 @@ export function describeDrift(changes: ServiceChange[], probing: Probing, node: 
     if (foreignSource) {
       const hint = "To apply it, run 'systemctl restart kubelet'. The daemon does not, since it could not undo it.";
       return [failing(`A change in ${foreignSource} is not applied`, hint)];
+    }
+    if (staleFile) {
+      const hint = `To put it into effect, run 'nodeboot rollout restart ${target}'; or only here: ${runAgain.replace('Run', 'run')}.`;
+      return [failing(`${staleFile} has changed, and ${target} still runs with what it held before`, hint)];
     }
     // These follow from the files that have drifted.
     if (hasFiles && ['restart', 'reload'].includes(action)) return [];

@@ -1,28 +1,42 @@
 import type { Command } from 'commander';
-import { NODEBOOT_CONFIG, addConfigOptions, addExamples, readConfig, setJob } from '../cli/command.ts';
+import { NODEBOOT_CONFIG, addConfigOptions, addExamples, addKubeconfig, readConfig, setJob } from '../cli/command.ts';
+import type { Job } from '../cli/execute.ts';
 import { factsSection, section } from '../cli/format.ts';
 import type { Result } from '../engine/run.ts';
 import { parseDuration } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
 import { cut } from '../support/text.ts';
+import type { ClusterStatus } from './cluster/cluster-status.ts';
 import { STATUS_OPTIONS } from './status.options.ts';
 import type { Status } from './status.ts';
 
 export function addStatus(program: Command): void {
   const command = program
     .command('status')
-    .description('find what is wrong with this node, and the step that fixes it; exit 7 on a problem')
+    .description('find what is wrong with this node or the cluster, and the step that fixes it; exit 7 on a problem')
     .option('--root <folder>', 'look only at the files below this folder');
-  addConfigOptions(command, STATUS_OPTIONS, NODEBOOT_CONFIG);
-  setJob<Result & Status>(command, () => ({
+  addKubeconfig(addConfigOptions(command, STATUS_OPTIONS, NODEBOOT_CONFIG));
+  addExamples(setJob(command, statusJob), 'nodeboot status', 'nodeboot status -o json', 'nodeboot status --cluster');
+}
+
+function statusJob(command: Command): Job<Result & (Status | ClusterStatus)> {
+  let format = report as (result: object) => string;
+  let allIsWell = 'No drift and no problems.';
+  return {
     async run(context) {
-      const { status } = await import('./status.ts');
-      const { timeout = '' } = (await readConfig(context, command, 'join')).documents.NodebootConfiguration ?? {};
-      return status(context, { timeoutMs: parseDuration(timeout) });
+      const { timeout = '', status } =
+        (await readConfig(context, command, 'join')).documents.NodebootConfiguration ?? {};
+      const { kubeconfig, root } = command.opts<{ kubeconfig?: string; root?: string }>();
+      const timeoutMs = parseDuration(timeout);
+      if (!status?.cluster && !kubeconfig) return (await import('./status.ts')).status(context, { timeoutMs });
+      if (root) throw new NodebootError('USAGE', '--root looks only at files, and not at a cluster', 'Leave it out.');
+      format = (await import('./cluster/report.cli.ts')).clusterText;
+      allIsWell = 'No node has a problem.';
+      return (await import('./cluster/cluster-status.ts')).clusterStatus(context, { kubeconfig, timeoutMs });
     },
-    text: (result) => `${report(result)}No drift and no problems.\n`,
-    textOnFailure: report,
-  }));
-  addExamples(command, 'nodeboot status', 'nodeboot status -o json');
+    text: (result) => `${format(result)}${allIsWell}\n`,
+    textOnFailure: (partial) => format(partial),
+  };
 }
 
 function report(result: Partial<Result & Status>): string {

@@ -229,6 +229,16 @@ export const EXIT_CODES = {
    * @remedy Make room or loosen the budget, and run it again
    */
   DRAIN_BLOCKED: 4,
+  /**
+   * A rollout has ended without a control plane; or a restart, reboot or containerd has not reached every node
+   * @remedy Bring back the nodes that it names, or start their daemons
+   */
+  NODES_LEFT_OUT: 4,
+  /**
+   * `rollout reboot` was run on a node, which [reboots last](docs/patching.md#reboots), after the command has ended
+   * @remedy See `nodeboot rollout status` after the boot. With `--kubeconfig` on another machine, the command waits
+   */
+  ROLLOUT_HANDED_OVER: 4,
 
   /**
    * The token's ID is known, and the part after the dot is wrong

@@ -3,6 +3,7 @@ import type { HostCertificate } from '../certs/host-certificate.ts';
 import { findCertificates } from '../certs/inventory.observe.ts';
 import { askFor } from '../cluster/admin-api.ts';
 import { chooseEndpoint } from '../control-plane/api-endpoint.observe.ts';
+import { observeCarriedFiles } from '../control-plane/carried-files.observe.ts';
 import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
@@ -10,9 +11,12 @@ import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
 import type { Session } from '../engine/session.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
+import type { FileSet } from '../manifests/carried-files.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
+import { idsOf } from '../registry/kinds.ts';
+import { adminClient } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -21,6 +25,7 @@ import { neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
+import { filesAfter } from './settings-change.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
 import { type ControlPlaneUpgrade, type Upgrade, isBehind } from './upgrade.render.ts';
@@ -30,13 +35,15 @@ interface ControlPlaneInputs extends Upgrade {
   existing: ExistingControlPlane;
   /** This run finishes one that was killed, which may have left the API server down. */
   isResumed: boolean;
+  /** The cluster's, before a rollout's change. */
+  files?: FileSet;
 }
 
 type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBytes: number };
 
 export async function observeControlPlane(
   run: Session,
-  { spec: request, host, cluster, existing, live, isResumed }: ControlPlaneInputs,
+  { spec: request, host, cluster, existing, live, isResumed, files }: ControlPlaneInputs,
 ): Promise<Observed> {
   const { pods } = existing;
   const { facts } = host.kubelet;
@@ -46,9 +53,19 @@ export async function observeControlPlane(
   // A killed run has checked its step, and may have left etcd or its client's certificate halfway.
   const resumed = typeof killed?.nextTag === 'string' ? { tag: killed.nextTag, dbBytes: 0, findings: [] } : undefined;
   const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
+  const { change = {} } = request;
+  const { id } = (!change.kubeletVersion && filesAfter(change, files)) || {};
+  const way = { connect: () => adminClient(run, host.kubeconfig), keys: run.host.target, set: request.newSet };
+  const replacesEdits = !!change.files && !change.isStored;
+  const carried = await observeCarriedFiles(
+    run,
+    host,
+    cluster.certificatesDir,
+    id === undefined ? undefined : { id, replacesEdits, isResumed, ...way },
+  );
   const spec = await specifyControlPlane(
     { ...run, env: {} },
-    { host, node, existing, isUpgrade: true, etcdTag: etcd?.tag },
+    { host, node, existing, isUpgrade: true, etcdTag: etcd?.tag, carried },
   );
   const { leaves } = await findCertificates(
     { ...host.config, documents: { ClusterConfiguration: { certificatesDir: cluster.certificatesDir } } },
@@ -80,7 +97,7 @@ export async function observeControlPlane(
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
     ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
-    ...(await checkExtraVolumes(run.host, cluster)),
+    ...(await checkExtraVolumes(run.host, cluster, idsOf(carried))),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates('kube-proxy', 'the ConfigMap kube-proxy', proxyConfig, version),
     ...(live ? addonFindings(cluster, live.addons) : []),

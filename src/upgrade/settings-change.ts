@@ -1,6 +1,8 @@
 // What a rollout makes of a cluster's settings, and of one node's.
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
+import { FILE_SET } from '../kube/settings.observe.ts';
+import type { FileSet } from '../manifests/carried-files.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -20,6 +22,8 @@ export const changeSchema = z.object({
   /** Merge patches for the KubeletConfiguration and the ClusterConfiguration that the cluster stores. */
   kubelet: fields,
   cluster: fields,
+  /** The set of files that the control planes are to have, and the paths in it that the command has named. */
+  files: z.optional(z.extend(FILE_SET, { given: z.optional(z.array(z.string())) })),
   /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
   isNarrowed: z.optional(z.boolean()),
   /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */
@@ -74,6 +78,10 @@ function without(patch: Fields, named: Fields): Fields {
 export function clusterAfter({ kubernetesVersion, cluster = {}, isStored }: SettingsChange, stored: Cluster): Cluster {
   return isStored ? stored : withDefaults(mergeFields({ ...stored }, { ...cluster, kubernetesVersion }), '');
 }
+
+/** Undefined if no rollout has carried files, and the control planes then keep whatever they have. */
+export const filesAfter = ({ files, isStored }: SettingsChange, stored: FileSet | undefined): FileSet | undefined =>
+  files && !isStored ? { id: files.id, paths: files.paths } : stored;
 
 const digestOf = (text: string): string => checksumOf(text).slice(0, 16);
 

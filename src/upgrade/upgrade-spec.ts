@@ -1,3 +1,4 @@
+import type { SealedSet } from '../cluster/file-sets.ts';
 import type { Config } from '../config/config.ts';
 import type { Documents } from '../config/kinds.ts';
 import { upgradeMode } from '../config/mode.ts';
@@ -22,6 +23,8 @@ export type UpgradeSpec = NonNullable<Sections['apply']> &
     install?: InstallSpec;
     /** A rollout's change, which is merged over the cluster's settings. */
     change?: SettingsChange;
+    /** That change's files, while the cluster has yet to get them. */
+    newSet?: SealedSet;
     /** The downloads are not pruned, because a later run is to use them. */
     keepsDownloads?: boolean;
   };

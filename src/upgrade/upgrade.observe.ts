@@ -101,7 +101,12 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
       ...upgrade,
       findings: [await checkApiServers(session, identity.access, kubeletVersion, version), ...ofNode],
     };
-  const observed = await observeControlPlane(session, { ...upgrade, existing: controlPlane, isResumed });
+  const observed = await observeControlPlane(session, {
+    ...upgrade,
+    existing: controlPlane,
+    isResumed,
+    files: settings.files,
+  });
   return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
 }
 

@@ -48,7 +48,8 @@ const KUBELET_PHASES: Record<string, string | string[]> = {
   [KUBELET_ENV_FILE]: ['kubelet-config', 'post-upgrade'],
 };
 
-const asPhase = (phase: string, resources: Resource[]): Resource[] => resources.map((item) => ({ ...item, phase }));
+export const asPhase = (phase: string, resources: Resource[]): Resource[] =>
+  resources.map((item) => ({ ...item, phase }));
 
 const needing = (item: Resource, ids: string[]): Resource => ({ ...item, needs: [...(item.needs ?? []), ...ids] });
 
@@ -90,6 +91,14 @@ export function withSoftware(software: Resource[], upgrade: Resource[]): Resourc
     ...upgrade.map((item) => needing(item, item.id === KUBELET_SERVICE ? [...first, kubelet] : first)),
   ];
 }
+
+/** Puts steps between the kubelet's restart and all that it needs. */
+export const withLastSteps = (steps: Resource[], upgrade: Resource[]): Resource[] =>
+  upgrade.flatMap((item) => {
+    if (item.id !== KUBELET_SERVICE) return item;
+    const before = asPhase('kubelet-config', steps).map((step) => needing(step, item.needs ?? []));
+    return [...before, needing(item, idsOf(steps))];
+  });
 
 /** A kubelet of another minor version hashes the manifests otherwise, and so replaces every static pod. */
 function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnection): Resource[] {

@@ -22,7 +22,14 @@ import { otherApiServers, readLiveCluster } from './cluster.observe.ts';
 import { type UpgradeResult, withUpgrade } from './session.ts';
 import { type UpgradeSpec, upgradeSpecOf } from './upgrade-spec.ts';
 import type { ObservedUpgrade } from './upgrade.observe.ts';
-import { isBehind, settingsResources, upgradeResources, withSoftware } from './upgrade.render.ts';
+import {
+  asPhase,
+  isBehind,
+  settingsResources,
+  upgradeResources,
+  withLastSteps,
+  withSoftware,
+} from './upgrade.render.ts';
 
 export interface UpgradeOptions {
   /** An administrator's, in place of this node's own. */
@@ -74,9 +81,17 @@ function runUpgrade(context: Context, spec: UpgradeSpec): Promise<NodeUpgradeRes
   }));
 }
 
-/** Downloads, pulls and checks while the node runs on. `proofs` are further checks that the changes must pass to be kept. */
-export async function planUpgrade(session: Session, upgrade: ObservedUpgrade, proofs: Resource[] = []): Promise<Plan> {
+interface MoreResources {
+  /** These are applied just before the kubelet's restart. */
+  beforeKubelet?: Resource[];
+  /** Further checks that the changes must pass to be kept. */
+  proofs?: Resource[];
+}
+
+/** Downloads, pulls and checks while the node runs on. */
+export async function planUpgrade(session: Session, upgrade: ObservedUpgrade, more: MoreResources = {}): Promise<Plan> {
   const { installation } = upgrade;
+  const { beforeKubelet = [], proofs = [] } = more;
   let resources = upgradeResources(upgrade);
   if (installation) {
     await stopBeforeDownloads(session, upgrade);
@@ -85,7 +100,10 @@ export async function planUpgrade(session: Session, upgrade: ObservedUpgrade, pr
     const links = await observeLinks(session, installation.releases);
     resources = withSoftware(softwareResources(installation, links), resources);
   }
-  return compareAndCheck(session, upgrade, [...resources, ...proofs]);
+  return compareAndCheck(session, upgrade, [
+    ...withLastSteps(beforeKubelet, resources),
+    ...asPhase('kubelet-config', proofs),
+  ]);
 }
 
 /** Gives the control planes that the add-ons wait for. */

@@ -20,6 +20,7 @@ const PLACEHOLDERS = [
   [/\bURL\b|"\$\(.* mirror\)"/g, 'https://files.example'],
   [/\$\{var\.role}/g, 'worker'],
   [/\bCOMMAND\b/g, 'join'],
+  [/\{\{ kubeconfig .*?}}/g, 'admin.conf'],
   [/(?<=phase )NAME\b/g, 'preflight'],
   [/…|\$\{local\.\w+}|"\$@"/g, ''],
 ];

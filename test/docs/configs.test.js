@@ -19,8 +19,8 @@ function configsIn(text) {
   if (text.startsWith('#cloud-config'))
     return (first.write_files ?? []).flatMap(({ path, content }) => (path.endsWith('.yaml') ? content : []));
   if (first.kind === 'KubeadmConfigTemplate') return [configText({ Join: first.spec.template.spec.joinConfiguration })];
-  // The lab applies these, and promtool checks the alert rules.
-  return isForKubernetes(first) || first.groups ? [] : [text];
+  // The lab applies these and runs the play, and promtool checks Prometheus' files.
+  return isForKubernetes(first) || first.groups || first.scrape_configs || first[0]?.hosts ? [] : [text];
 }
 
 for (const { place, text } of yamls) {

@@ -3,7 +3,7 @@ import { EventEmitter, on } from 'node:events';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { signClusterInfo } from '../../src/kube/discovery.observe.ts';
-import { mergeFields } from '../../src/support/data.ts';
+import { lastByKey, mergeFields } from '../../src/support/data.ts';
 import { sign } from './fake-cluster.js';
 
 const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
@@ -61,6 +61,9 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (/^\/(healthz|livez|readyz|version)$/.test(path)) return [200, {}];
   if (path.endsWith('/eviction') && isAllowed(store, user, { verb: 'create', resource: 'pods/eviction' }))
     return evict(store, dirname(path));
+  const ofStatus = /^\/api\/v1\/nodes\/([^/]+)\/status$/.exec(path)?.[1];
+  if (ofStatus && method === 'PATCH' && headers['content-type'].includes('strategic'))
+    return user[0] === `system:node:${ofStatus}` ? patchStatus(store, dirname(path), body) : refuse(403, 'forbidden');
 
   const [, , namespace, resource, name] = PATH.exec(path) ?? [];
   if (!resource) return refuse(404, 'the server could not find the requested resource');
@@ -109,6 +112,14 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (user.includes('system:nodes') && !isDeepStrictEqual(restrictedLabels(next), restrictedLabels(live)))
     return refuse(403, `node "${name}" is not allowed to modify labels`);
   return [200, put(path, next)];
+}
+
+/** Conditions merge by their type, and the spec is ignored. */
+function patchStatus(store, path, { metadata = {}, status }) {
+  const live = store.get(path);
+  if (!live) return [404, { message: 'not found' }];
+  const conditions = lastByKey([...live.status.conditions, ...status.conditions], ({ type }) => type);
+  return [200, store.put(path, mergeFields(live, { metadata, status: { ...status, conditions } }))];
 }
 
 const restrictedLabels = (node) =>

@@ -46,6 +46,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
   const machine = {
     root,
     hostname: 'w1',
+    bootId: root,
     initSystem: 'systemd',
     kubeletVersion: '1.34.3',
     programs: ['kubelet', 'containerd', 'mount', 'losetup', 'cp', 'conntrack'],
@@ -105,6 +106,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       };
     },
     async reload() {},
+    reboot: async () => void machine.reboot(),
     enable: async () => void (kubelet.enabled = true),
     disable: async () => void (kubelet.enabled = false),
     async stop() {
@@ -135,7 +137,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
     const conditions = [{ type: 'Ready', ...ready, lastHeartbeatTime: new Date(lastHeartbeat).toISOString() }];
     cluster.setNode(name, {
       ...(cluster.nodes[name] ?? created),
-      status: { conditions, nodeInfo: { machineID: root, bootID: 'b' } },
+      status: { conditions, nodeInfo: { machineID: root, bootID: machine.bootId } },
     });
   }
 
@@ -172,7 +174,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       addresses: () => machine.addresses,
       sourceAddressFor: async (address) => machine.route?.(address),
       isPortFree: async (port) => !machine.busyPorts.includes(port),
-      identity: async () => ({ machineId: root, bootId: 'b' }),
+      identity: async () => ({ machineId: root, bootId: machine.bootId }),
       process: async (other) => processes.get(other),
       findProcesses: async (name) =>
         [...processes].flatMap(([id, { args }]) => (name.test(basename(args[0]).slice(0, 15)) ? id : [])),

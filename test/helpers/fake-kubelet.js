@@ -39,12 +39,13 @@ export function fakeKubelet(machine, reach) {
       spec: { taints: items('register-with-taints').map(splitTaint) },
     };
     const ready = { type: 'Ready', status: machine.nodeBecomesReady ? 'True' : 'False' };
+    const ofOthers = node.status?.conditions?.filter(({ type }) => type.startsWith('Nodeboot')) ?? [];
     const status = {
       capacity: { cpu: '4', memory: '8Gi' },
-      conditions: [{ ...ready, lastHeartbeatTime: formatTime(Date.now()) }],
+      conditions: [{ ...ready, lastHeartbeatTime: formatTime(Date.now()) }, ...ofOthers],
       addresses: machine.addresses.map(({ address }) => ({ type: 'InternalIP', address })),
       daemonEndpoints: { kubeletEndpoint: { Port: 10_250 } },
-      nodeInfo: { machineID: machine.root, bootID: 'b', kubeletVersion: `v${machine.kubeletVersion}` },
+      nodeInfo: { machineID: machine.root, bootID: machine.bootId, kubeletVersion: `v${machine.kubeletVersion}` },
     };
     store.put(path, { apiVersion: 'v1', kind: 'Node', ...node, status });
   }
@@ -57,6 +58,8 @@ export function fakeKubelet(machine, reach) {
       store.put(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${life.name}`, lease);
     }
     for (const { id, name, namespace, pod } of machine.pods.sandboxes.values()) {
+      // A job has no mirror pod.
+      if (!pod.metadata) continue;
       const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
       const annotations = { ...pod.metadata.annotations, 'kubernetes.io/config.mirror': id };
       const mirror = {

@@ -1,5 +1,5 @@
 // Carries requests between fake machines, in memory. It checks certificates as TLS would, and opens no socket.
-import { randomUUID } from 'node:crypto';
+import { createPublicKey, randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
 import { createApi } from '../../src/kube/api.ts';
 import { API_ENDPOINTS_PATH } from '../../src/kube/objects.ts';
@@ -88,6 +88,11 @@ export function fakeNetwork(machines, etcd) {
     if (!store.get(SYSTEM)) store.put(SYSTEM, { metadata: { name: 'kube-system', uid: randomUUID() } });
     if (access.certificate && !subject) return [401, { message: 'Unauthorized' }];
     if (request.path === '/version') return [200, { gitVersion: server.image.split(':').at(-1) }];
+    if (request.path === '/openid/v1/jwks' && subject) {
+      if (!/\*\/\*|jwk-set/.test(request.headers.accept)) return [406, { message: 'Not Acceptable' }];
+      const key = createPublicKey(await server.read(server.flag('service-account-key-file')));
+      return [200, { keys: [key.export({ format: 'jwk' })] }];
+    }
     if (request.path === API_ENDPOINTS_PATH) {
       const addresses = machines
         .filter((machine) => serving(machine, 'kube-apiserver'))

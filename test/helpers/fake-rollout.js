@@ -1,7 +1,9 @@
 // Clusters of fake machines whose daemons take part in rollouts.
+import { createPublisher, statusAfter } from '../../src/daemon/publisher.ts';
+import { rolloutCatchUp } from '../../src/rollout/catch-up.ts';
 import { mergeFields } from '../../src/support/data.ts';
 import { parseYamlFields } from '../../src/support/yaml.ts';
-import { watchUpdates } from './commands.js';
+import { daemonPass, watchUpdates } from './commands.js';
 import { configText } from './config-text.js';
 import { pass } from './fake-clock.js';
 import { CERTIFICATE_KEY, ENDPOINT, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
@@ -12,21 +14,61 @@ import { configMap, succeed } from './fake-upgrade.js';
 export const UPDATE_LABEL = 'node-restriction.kubernetes.io/nodeboot-rollout';
 export const RECORD = configMap('nodeboot-rollout');
 
-/** As the supervisor: a pass now, and one whenever the real watch says that the node is to update. Gives its stop. */
+/**
+ * As the supervisor: a pass now, and one whenever the real watch says that the node is to update or a reboot awaits its
+ * proof. It publishes what each has found. A test may set `machine.onBoot`, `staysOff`, and `catchesUp`.
+ */
 export async function startDaemon(t, machine) {
   const end = new AbortController();
-  let passing = outcome(machine.daemonPass());
-  const { turnWatch } = (await passing).daemon;
-  const listener = {
-    update: () => void (passing = passing.then(() => end.signal.aborted || outcome(machine.daemonPass()))),
-    back: (names) => void (machine.back = names),
-  };
   const { connect, exit } = machine.context();
   exit();
-  if (turnWatch) void watchUpdates(turnWatch, { files: machine.disk, connect }, listener, end.signal);
+  const publish = createPublisher(machine.disk, connect);
+  let latest = new AbortController();
+  let passing;
+  async function reconcile() {
+    const result = await outcome(machine.run((context) => daemonPass({ ...context, signal: end.signal })));
+    if (end.signal.aborted) return result;
+    latest.abort();
+    latest = new AbortController();
+    publish(statusAfter(result, machine.bootId), AbortSignal.any([end.signal, latest.signal])).catch(() => {});
+    if (machine.reboots && result.daemon.dueAt < Date.now() + 5000) pass(3000, end.signal).then(update, () => {});
+    return result;
+  }
+  const update = () => (passing = passing.then(() => end.signal.aborted || reconcile()));
+  function back(names) {
+    machine.back = names;
+    if (machine.catchesUp && names.length > 0)
+      void outcome(machine.run((context) => rolloutCatchUp({ ...context, signal: end.signal })));
+  }
   t.teardown(() => end.abort());
-  machine.stopDaemon = () => end.abort();
-  machine.isIdle = () => passing;
+  machine.services.nodeboot = { active: true, enabled: true };
+  Object.assign(machine, {
+    stopDaemon: () => end.abort(),
+    /** As its unit does when the daemon has ended. */
+    publishStop: () => publish('stopped', AbortSignal.timeout(5000)),
+    reconcile: () => update().then(() => pass(1000)),
+    isIdle: () => passing,
+    reboot: () => reboot(t, machine),
+  });
+  const { turnWatch } = (await (passing = reconcile())).daemon;
+  if (turnWatch) void watchUpdates(turnWatch, { files: machine.disk, connect }, { update, back }, end.signal);
+}
+
+async function reboot(t, machine) {
+  await pass(1000);
+  machine.stopDaemon();
+  await machine.isIdle();
+  const initSystem = await machine.run(({ host }) => host.initSystem());
+  await initSystem.stop('kubelet');
+  for (const { id } of await machine.pods.cri.listSandboxes()) await machine.pods.cri.removeSandbox(id);
+  for (const path of ['/run/nodeboot', '/run/reboot-required']) await machine.disk.removeTree(path);
+  machine.reboots = (machine.reboots ?? 0) + 1;
+  await pass(30_000);
+  if (machine.staysOff) return;
+  machine.bootId = `${machine.root} ${machine.reboots}`;
+  machine.onBoot?.();
+  if (machine.kubelet.enabled) await initSystem.restart('kubelet');
+  await startDaemon(t, machine);
 }
 
 export async function withDaemons(t, cluster) {

@@ -201,7 +201,8 @@ export function fakeStaticPods(machine, onStart, onJob) {
       sandbox.containers.push(Object.assign(container, { words: command, isUp: () => false, createdAt: stamp() }));
       container.logPath = `${logFolder}/${name}.log`;
       await pass(1000);
-      const error = machine.podError(name, command) || (await onJob(machine, { image, command, folder }));
+      const error =
+        machine.podError(name, command) || (command.length > 0 && (await onJob(machine, { image, command, folder })));
       exit(container, error ? 1 : 0, error);
       return container.id;
     },

@@ -71,10 +71,14 @@ export async function startWorkload(cp, nodeName = cp.name) {
 const WRITER = fileURLToPath(new URL('writer.js', import.meta.url));
 
 /**
- * Has a client write to `server` ten times a second while `work` runs, and until a write after it has succeeded.
- * Gives the names that were acknowledged, and the milliseconds between them.
+ * Has a client write to `server` while `work` runs, and until a write after it has succeeded.
+ * Gives the names that were acknowledged, the milliseconds between them, and the failures.
  */
-export async function whileWriting(cp, { server = `${cp.address}:6443`, keepAlive = false, timeoutMs = 1000 }, work) {
+export async function whileWriting(
+  cp,
+  { server = `${cp.address}:6443`, keepAlive = false, timeoutMs = 1000, everyMs = 100 },
+  work,
+) {
   const { clusters, users } = parse(await cp.read('/etc/kubernetes/admin.conf'));
   const [ca, cert, key] = [
     clusters[0].cluster['certificate-authority-data'],
@@ -86,14 +90,19 @@ export async function whileWriting(cp, { server = `${cp.address}:6443`, keepAliv
     prefix: `w${Date.now()}${keepAlive}`,
     keepAlive,
     timeoutMs,
+    everyMs,
   });
   const writer = execa('ip', ['netns', 'exec', `${LAB_NAME}-hub`, process.execPath, WRITER], {
     input,
     reject: false,
     buffer: false,
   });
-  const writes = [];
-  createInterface(writer.stdout).on('line', (line) => writes.push(JSON.parse(line)));
+  const [writes, failures] = [[], []];
+  createInterface(writer.stdout).on('line', (line) => {
+    const write = JSON.parse(line);
+    if (write.error) failures.push(`${new Date(write.at).toISOString()} ${write.error}`);
+    else writes.push(write);
+  });
   const nextWrite = (since = Date.now()) => eventually('a write', () => writes.at(-1)?.at > since, 180_000);
   try {
     await nextWrite();
@@ -101,6 +110,7 @@ export async function whileWriting(cp, { server = `${cp.address}:6443`, keepAliv
     await nextWrite();
     return {
       result,
+      failures,
       names: writes.map(({ name }) => name),
       gaps: writes.slice(1).map(({ at }, index) => at - writes[index].at),
     };

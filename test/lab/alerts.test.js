@@ -50,7 +50,7 @@ const CASES = [
 test("promtool takes the daemon's metrics and the rules, and each rule fires on its own fault alone", async (t) => {
   for (const checked of [
     await promtool(['check', 'metrics'], { input: metricsOf({}) }),
-    await promtool(['check', 'rules', RULES]),
+    await promtool(['check', 'config', RULES.replace('alerts.yaml', 'prometheus.yaml')]),
   ])
     t.is(checked.exitCode, 0, checked.all);
 

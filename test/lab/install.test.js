@@ -3,6 +3,7 @@ import { succeed } from '../helpers/control-plane-lab.js';
 import { makeBundle, pinnedImages, softwareOf, untilKubeletIs } from '../helpers/install-lab.js';
 import { kubeletPid } from '../helpers/lab-worker.js';
 import { removeHosts, runPod, startHost, startMirror, startRegistry } from '../helpers/lab.js';
+import { startDaemons } from '../helpers/rollout-lab.js';
 import { NEW, OLD, startWorkload } from '../helpers/upgrade-lab.js';
 
 test.before(async (t) => (t.context.mirror = await startMirror()));
@@ -20,6 +21,12 @@ test('a stock host joins and runs a pod; a worker goes up a minor version and ba
   t.like(facts, { kubeletVersion: { value: NEW }, cgroupDriver: { value: 'systemd' } });
   t.is(await runPod(cp, 'w1', 'echo hello'), 'hello');
   t.false((await succeed(w1, join)).changed);
+
+  await startDaemons(cp, w1);
+  await cp.kubectl('delete pods --all');
+  await succeed(cp, 'rollout --containerd-version 2.3.4 --selector kubernetes.io/hostname=w1 --yes');
+  t.regex(await w1.sh('readlink /proc/$(pgrep -x containerd)/exe'), /\/2\.3\.4\//);
+  await w1.sh('systemctl disable --now nodeboot && rm /etc/systemd/system/nodeboot.service');
 
   await succeed(w1, 'reset --force --uninstall');
   const left = (await softwareOf(w1)).split('\n').filter((line) => !stock.includes(line));

@@ -1,7 +1,14 @@
 import test from 'ava';
 import { succeed } from '../helpers/control-plane-lab.js';
-import { removeHosts } from '../helpers/lab.js';
-import { UPDATE_LABEL, maxPodsOf, rolloutOf, startCluster, storedKubeletConfig } from '../helpers/rollout-lab.js';
+import { eventually, removeHosts } from '../helpers/lab.js';
+import {
+  UPDATE_LABEL,
+  maxPodsOf,
+  nodesOf,
+  rolloutOf,
+  startCluster,
+  storedKubeletConfig,
+} from '../helpers/rollout-lab.js';
 
 test.before(async (t) => Object.assign(t.context, await startCluster()));
 test.after.always(removeHosts);
@@ -35,6 +42,68 @@ test('an undo takes the setting back on every node, and the history lists both',
     revisions.map(({ author, changed }) => [author.command, ...changed]),
     [['init'], ['rollout', 'maxPods'], ['rollout undo', 'maxPods']],
   );
+});
+
+test('status --cluster names a broken worker, and a healthy node writes nothing', async (t) => {
+  const { cp, w1, w2 } = t.context;
+  const untilHealthy = () => eventually('a healthy cluster', () => succeed(cp, 'status --cluster'));
+  await untilHealthy();
+  const lastWrite = async () =>
+    JSON.parse(await cp.kubectl('get node w2 --show-managed-fields -o json'))
+      .metadata.managedFields.filter(({ manager }) => manager === 'nodeboot')
+      .map(({ time }) => time);
+  const before = await lastWrite();
+  await w2.sh('systemctl reload nodeboot');
+
+  await w1.sh('systemctl stop containerd && systemctl reload nodeboot');
+  const isNamed = async () => /^w1: .*containerd/.test((await cp.nodeboot('status --cluster')).json.error?.message);
+  await eventually('the cause', isNamed);
+  await w1.sh('systemctl start containerd');
+  await untilHealthy();
+  t.deepEqual([before.length > 0, await lastWrite()], [true, before]);
+
+  await w2.sh('systemctl stop nodeboot');
+  t.like(await cp.nodeboot('status --cluster'), { exitCode: 7, json: { problems: ['w2: Its daemon has stopped'] } });
+  await w2.sh('systemctl start nodeboot');
+  await untilHealthy();
+});
+
+test('a daemon whose executable is replaced starts anew', async (t) => {
+  const { w1 } = t.context;
+  const pid = () => w1.sh('systemctl show nodeboot -p MainPID --value');
+  const before = await pid();
+  await w1.sh('cd /usr/local/bin && cp nodeboot new && mv new nodeboot');
+  await eventually('a new daemon', async () => !['0', before].includes(await pid()));
+  t.regex(await w1.sh('journalctl -u nodeboot -o cat'), /has been replaced/);
+});
+
+test('a file reaches a component, which restarts again on demand', async (t) => {
+  const { cp } = t.context;
+  const path = '/etc/kubernetes/scheduler/config.yaml';
+  const clientConnection = { kubeconfig: '/etc/kubernetes/scheduler.conf' };
+  const config = { apiVersion: 'kubescheduler.config.k8s.io/v1', kind: 'KubeSchedulerConfiguration', clientConnection };
+  await cp.write('/srv/scheduler.json', JSON.stringify(config));
+  const scheduler = {
+    extraArgs: [{ name: 'config', value: path }],
+    extraVolumes: [{ name: 'config', hostPath: path, mountPath: path, readOnly: true }],
+  };
+  await succeed(cp, `${await rolloutOf(cp, { Cluster: { scheduler } })} --file /srv/scheduler.json:${path}`);
+  const pid = await cp.sh(`pgrep -f '^kube-scheduler .*--config=${path}'`);
+  await succeed(cp, 'rollout restart kube-scheduler --yes');
+  t.not(await cp.sh('pgrep -x kube-scheduler'), pid);
+});
+
+test('the node that needs a reboot gets it, and no other', async (t) => {
+  const { cp, w2 } = t.context;
+  const bootIds = async () => (await nodesOf(cp)).map(({ status }) => status.nodeInfo.bootID);
+  const before = await bootIds();
+  await w2.write('/run/reboot-required', '');
+  await succeed(cp, 'rollout reboot --if-required --yes');
+  t.deepEqual(
+    (await bootIds()).map((id, index) => id !== before[index]),
+    [false, false, true],
+  );
+  await succeed(w2, 'status');
 });
 
 test("neither a worker's credentials nor a bootstrap token can start, steer or forge a rollout", async (t) => {

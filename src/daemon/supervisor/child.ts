@@ -1,7 +1,6 @@
 import { type Options, type ResultPromise, execa } from 'execa';
 import { dig, parseJson } from '../../support/data.ts';
-import { DEADLINE_LINE, SUPERVISED } from '../report.ts';
-import type { ReconcileResult } from './supervisor.ts';
+import { DEADLINE_LINE, type ReconcileResult, SUPERVISED } from '../report.ts';
 
 /**
  * Starts a child that writes its progress to the daemon's stderr, and resolves however the child ends. `stop` sends it

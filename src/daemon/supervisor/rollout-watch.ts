@@ -1,6 +1,7 @@
 import { signatureOf } from '../../host/signature.ts';
 import type { UpdateWatch } from '../../rollout/node/watch-updates.ts';
 import * as paths from '../../support/paths.ts';
+import { loadAdapters } from './adapters.ts';
 import { startChild } from './child.ts';
 import { keepRunning } from './keep-running.ts';
 
@@ -24,12 +25,7 @@ export function keepRolloutWatch(
   async function watch(target: UpdateWatch, signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => back([]));
     const { watchUpdates } = await import('../../rollout/node/watch-updates.ts');
-    const { createFiles } = await import('../../host/files.ts');
-    const { networkAdapters } = await import('../../cli/network.ts');
-    const { readSystemCas } = await import('../../net/system-cas.ts');
-    const files = createFiles();
-    const { connect } = networkAdapters(process.env, () => readSystemCas(files, process.env));
-    await watchUpdates(target, { files, connect }, { update, back }, signal);
+    await watchUpdates(target, await loadAdapters(), { update, back }, signal);
   }
   const keep = keepRunning<UpdateWatch & { credentials: string[] }>('No rollout reaches this node', watch, stop);
   return (target) => keep(target && { ...target, credentials: CREDENTIALS.map((path) => signatureOf(path)) });

@@ -9,6 +9,7 @@ import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
 import { runReconcile, startChild } from './child.ts';
 import { keepRunning } from './keep-running.ts';
 import { serveMetrics } from './metrics.ts';
+import { keepPublishing } from './publishing.ts';
 import { keepRolloutWatch } from './rollout-watch.ts';
 import { type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
 
@@ -19,13 +20,14 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     throw new NodebootError('PREFLIGHT_FAILED', message, "Start it with 'systemctl start nodeboot'.");
   }
   const { env } = process;
-  const { pause, reload, stopping } = listenForSignals();
+  const { pause, reload, stop, stopping } = listenForSignals();
   // At once: multi-user.target waits for this, and cloud-init's runcmd waits for that.
   notifySystemd(env, 'READY=1');
   const watchdogMs = Number(env.WATCHDOG_USEC) / 1000;
   if (watchdogMs > 0) setInterval(() => notifySystemd(env, 'WATCHDOG=1'), watchdogMs / 3).unref();
 
-  const own = [...(await ownCommand()), 'daemon'];
+  const program = await ownCommand();
+  const own = [...program, 'daemon'];
   const state: DaemonState = { passes: { ok: 0, failed: 0 } };
   const keepWatch = keepRolloutWatch([...own, 'catch-up'], reload, stopping);
   // The approver watches the cluster, so it is a process of its own.
@@ -36,6 +38,10 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     signal.addEventListener('abort', () => server.close().closeAllConnections());
     return once(server, 'close');
   });
+
+  const publishing = keepPublishing();
+  const executable = program.at(-1)!;
+  const started = signatureOf(executable);
 
   let lastSummary = '';
   const publish = (): void => {
@@ -49,28 +55,46 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     keepMetrics(daemon?.metricsPort ? { port: daemon.metricsPort, address: daemon.metricsAddress } : undefined);
     keepApprover(daemon?.approval);
     keepWatch(daemon?.turnWatch);
+    if (state.last && !stopping.aborted) publishing.update(state.last);
   };
   const command = [...own, 'pass', '--output', 'json', ...(verbose ? ['--verbose'] : [])];
   // Without this, V8 lets the garbage of each child pile up: 103 MiB resident after 1,000 reconciles, in place of 57.
   setFlagsFromString('--expose-gc');
   const collectGarbage = runInNewContext('gc') as () => void;
-  const reconcile: Dependencies['reconcile'] = () => runReconcile(command, stopping).finally(() => collectGarbage());
+  const reconcile: Dependencies['reconcile'] = async () => {
+    const signature = signatureOf(executable);
+    const result = await runReconcile(command, stopping).finally(() => collectGarbage());
+    result.daemon?.watch.push(executable);
+    // The new executable has just shown that it works. Only nodeboot's unit, which has the watchdog, is sure to start it.
+    if (signature !== started && result.daemon && watchdogMs > 0) {
+      process.stderr.write(`${executable} has been replaced, so the daemon starts anew\n`);
+      stop();
+    }
+    return result;
+  };
   await supervise({ reconcile, signatureOf, pause, now: () => performance.now(), publish }, state, [
     DEFAULT_CONFIG,
     CONFIG_FOLDER,
   ]);
+  await publishing.stop();
   return state;
 }
 
-function listenForSignals(): Pick<Dependencies, 'pause'> & { reload: () => void; stopping: AbortSignal } {
+function listenForSignals(): Pick<Dependencies, 'pause'> & {
+  reload: () => void;
+  stop: () => void;
+  stopping: AbortSignal;
+} {
   const controller = new AbortController();
   let reloading = false;
   let wake = (): void => {};
   const reload = (): void => ((reloading = true), wake());
   process.on('SIGHUP', reload);
-  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => (controller.abort(), wake()));
+  const stop = (): void => (controller.abort(), wake());
+  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, stop);
   return {
     reload,
+    stop,
     stopping: controller.signal,
     async pause(ms) {
       if (!reloading && !controller.signal.aborted) {

@@ -1,15 +1,6 @@
 // The part of the daemon that stays in memory. It imports no command: each reconcile is a process of its own.
 import { LOCK_FOLDER } from '../../support/paths.ts';
-import type { ReconcileReport } from '../report.ts';
-
-/** The JSON that a reconcile printed. One that crashed has only an error. */
-export interface ReconcileResult {
-  ok: boolean;
-  changed?: boolean;
-  nodeName?: string;
-  error?: { code: string; message: string };
-  daemon?: ReconcileReport;
-}
+import type { ReconcileResult } from '../report.ts';
 
 export interface DaemonState {
   /** How many reconciles there have been, under the name that the JSON result and the metrics give them. */

@@ -46,8 +46,8 @@ export const kind: Kind<FileResource, FileChange> = {
     async restore() {
       await target.remove(draftPathOf(path));
       const backup = backupPathOf(journalId, path);
-      if (!existed) await target.remove(path);
-      else if (await target.lstat(backup)) await target.rename(backup, path);
+      if (await target.lstat(backup)) await target.rename(backup, path);
+      else if (!existed) await target.remove(path);
     },
   }),
 };

@@ -2,9 +2,10 @@ import * as z from 'zod/mini';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
-import { withDisruptionLock } from '../../pods/disruption.ts';
+import { changesMinorOnControlPlane, withDisruptionLock } from '../../pods/disruption.ts';
+import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { allow, messageOf } from '../../support/errors.ts';
-import { KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
+import { DEFAULT_CRI_SOCKET, KUBELET_UNIT, OPENRC_SCRIPT } from '../../support/paths.ts';
 import { sleep, withDeadline } from '../../support/waiting.ts';
 import { KubeletCrashed, type KubeletProcess, awaitExit, awaitProcess } from '../kubelet-process.observe.ts';
 import { type RestartCauses, whyRestart } from '../restart-causes.observe.ts';
@@ -78,6 +79,10 @@ export const kind: Kind<Service, ServiceChange> = {
     // An older systemd remembers that it did not find a unit which another unit named, until a reload.
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
     if (changes.length > 1 || isUnknown) await initSystem.reload();
+    if (status.pid && (await changesMinorOnControlPlane(step, status.pid))) {
+      const { criSocket = DEFAULT_CRI_SOCKET } = await readExistingNode(step.host.target);
+      await (await import('../../pods/stop-control-plane.apply.ts')).stopControlPlane(step, criSocket);
+    }
     step.reporter.step(status.pid ? `Restarting the kubelet ${changes.at(-1)?.note}` : 'Starting the kubelet');
     await restart(id, step, status.active);
   },

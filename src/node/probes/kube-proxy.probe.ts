@@ -1,5 +1,6 @@
 import { clientOf } from '../../engine/run.ts';
-import { type Observation, type Probing, askForReply, failing, healthy } from '../../health/probe.ts';
+import { type Observation, type Probing, askForReply, failing, healthy, unclear } from '../../health/probe.ts';
+import type { ContainerExit } from '../../host/cri/cri.ts';
 import { readTail } from '../../host/read-tail.ts';
 import { ApiBusy, ApiError, find } from '../../kube/api.ts';
 import type { ContainerStatus } from '../../kube/pod-objects.ts';
@@ -31,9 +32,13 @@ export async function probeKubeProxy(probing: Probing): Promise<Observation[]> {
   );
   const container = pod?.status?.containerStatuses?.find(({ name }) => name === 'kube-proxy');
   if (!pod || !container) return [];
-  const faults = await Promise.all([findFault(probing, container), tryService(probing, container)]);
+  // After a boot, the pod's status still tells of the container from before.
+  const id = container.containerID?.replace(/^.*\/\//, '');
+  const exit = id ? await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(id)) : undefined;
+  const isRunning = container.state.running && exit?.finishedAt === 0;
+  const faults = await Promise.all([findFault(probing, container, exit), isRunning && tryService(probing, container)]);
   const fault = faults.find(Boolean);
-  if (!fault) return container.state.running ? [healthy('Running')] : [];
+  if (!fault) return [isRunning ? healthy('Running') : unclear('kube-proxy has yet to start')];
   const hint = `${hintOfNode(fault.text) ?? fault.hint} ${ANEW}`;
   const found = failing(`Services do not work here: kube-proxy ${steadyCause(fault.text, pod)}`, hint);
   return [fault.isSilence ? await unlessOverloaded(probing, found) : found];
@@ -72,13 +77,15 @@ async function tryService(probing: Probing, { state }: ContainerStatus): Promise
 const isReply = (error: unknown): boolean =>
   error instanceof ApiError || error instanceof ApiBusy || /was (refused|reset)/.test(messageOf(error));
 
-async function findFault(probing: Probing, { containerID, state, image }: ContainerStatus): Promise<Fault | undefined> {
+async function findFault(
+  probing: Probing,
+  { state, image }: ContainerStatus,
+  exit?: ContainerExit,
+): Promise<Fault | undefined> {
   const { reason = '', message } = state.waiting ?? {};
   if (/Image/.test(reason))
     return { text: `cannot get its image ${image}`, hint: 'Make it possible to pull that image, or import it.' };
   if (/^CreateContainer/.test(reason)) return { text: `cannot start: ${message}`, hint: FIX };
-  const id = containerID?.replace(/^.*\/\//, '');
-  const exit = id && (await withRuntime(probing, socketOf(probing), (cri) => cri.containerExit(id)));
   if (!exit) return undefined;
   if (exit.finishedAt > 0) {
     if (exit.reason === 'OOMKilled') return { text: 'is killed for lack of memory', hint: 'Raise its limit.' };

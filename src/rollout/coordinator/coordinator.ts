@@ -18,7 +18,7 @@ export type ProgressListener = (node: RolloutNode, all: ReadonlyMap<string, Roll
 
 interface Work {
   /** Without it, the rollout is only wound down. */
-  stages?: (run: Coordinator) => Promise<void>;
+  stages?: (run: Coordinator) => Promise<'handed-over' | void>;
   progress?: ProgressListener;
 }
 
@@ -50,19 +50,19 @@ export function coordinate(
     };
 
     let failure: Failure | undefined;
-    const hasStopped = await withAbort(signal, async (stopping, halt) => {
+    const ending = await withAbort(signal, async (stopping, halt) => {
       const end = (): void => halt(new NodebootError('ROLLOUT_ABORTED', 'The rollout has stopped', ''));
       const stop: Coordinator['stop'] = (cause) => ((failure ??= cause), end());
       const run = { ...holder, signal, call, rollout, plan, progressOf, nodes, stopping, stop, show };
       if (['failed', 'aborted'].includes(rollout.phase)) end();
       else onAbort(holder.api, rollout, end, signal).catch(crash);
-      await stages?.(run);
-      if (!stopping.aborted) return false;
+      const outcome = await stages?.(run);
+      if (!stopping.aborted) return outcome ?? 'done';
       await windDown(run);
-      return true;
+      return failure && rollout.phase !== 'aborted' ? 'failed' : 'aborted';
     });
 
-    const phase = !hasStopped ? 'done' : failure && rollout.phase !== 'aborted' ? 'failed' : undefined;
+    const phase = ending === 'done' || ending === 'failed' ? ending : undefined;
     const last = await updateRecord({ ...holder, call }, (current) =>
       phase && current?.id === rollout.id && current.phase !== phase ? { ...current, phase, failure } : undefined,
     );

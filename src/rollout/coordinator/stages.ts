@@ -7,22 +7,22 @@ import { type NodeUpdate, UPDATE_LABEL, formatUpdate, updateOf } from '../node-l
 import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
 import { mayProve } from '../plan/checks.ts';
 import { limitOf } from '../plan/plan.observe.ts';
-import { type RolloutNode, isDue, isUnderWay } from '../progress.ts';
-import { CLUSTER_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
+import { findOwnNode } from '../plan/task.ts';
+import { DELETED, type RolloutNode, isDue, isUnderWay } from '../progress.ts';
+import { CLUSTER_MAP, FILES_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
 import type { Coordinator } from './context.ts';
 import { label } from './node.apply.ts';
 import { updateNode } from './update-node.ts';
-import { lowerKubeProxy, storeSettings, writeNode } from './write.apply.ts';
+import { lowerKubeProxy, storeSettings, updateRecord, writeNode } from './write.apply.ts';
 
 const CALLS_AT_ONCE = 20;
 
 /** Ends when every node that can has the change, or when `stopping` has aborted. */
-export async function rollOut(run: Coordinator): Promise<void> {
+export async function rollOut(run: Coordinator): Promise<'handed-over' | void> {
   const { plan, rollout, stopping } = run;
+  if (rollout.task) return rollOutTask(run);
   const planned = plan.selected.map(({ node }) => node);
-  // The process before this one was killed after this failure. No other node goes on unless this one now succeeds.
-  const earlier = plan.selected.find(({ progress }) => progress.state === 'failed');
-  if (earlier) await updateIfDue(run, earlier.progress.name);
+  await retryFailed(run, planned);
 
   const controlPlanes = planned.filter(isControlPlane);
   if (rollout.change.kubeletVersion) {
@@ -32,6 +32,8 @@ export async function rollOut(run: Coordinator): Promise<void> {
     await checkControlPlanes(run, controlPlanes);
     if (!stopping.aborted) await lowerKubeProxy(run);
     await updateAll(run, 1, controlPlanes);
+    // In this order, a control plane that joins meanwhile gets no flag without its file.
+    await store(run, FILES_MAP);
     await store(run, CLUSTER_MAP);
     await rollWorkers(run, workersOf(run, planned));
   }
@@ -46,8 +48,47 @@ export async function rollOut(run: Coordinator): Promise<void> {
   const joined = now.filter((node) => !known.has(nameOf(node)));
   for (const node of joined) run.nodes.set(nameOf(node), node);
   await catchUp(run, joined);
-  if (!stopping.aborted) await labelBehind(run, new Set([...known, ...joined.map(nameOf)]));
+  for (const node of joined) known.add(nameOf(node));
+  await labelBehind(
+    run,
+    (node) => known.has(nameOf(node)) && ['behind', 'waiting'].includes(run.progressOf(node).state),
+  );
 }
+
+/** The host of this process reboots last, and the control planes' daemons see to that. */
+async function rollOutTask(run: Coordinator): Promise<'handed-over' | void> {
+  const { plan, rollout } = run;
+  const own = rollout.isHandedOver ? undefined : await findOwnNode(run.host.system, plan);
+  const planned = plan.selected.map(({ node }) => node);
+  const unsure = planned.filter((node) => latest(run, node).changes.includes('reboot if required'));
+  await each(
+    run,
+    CALLS_AT_ONCE,
+    unsure.filter((node) => latest(run, node).state === 'waiting'),
+    (name) => updateIfDue(run, name, true),
+  );
+
+  const others = planned.filter((node) => nameOf(node) !== own);
+  await retryFailed(run, others);
+  await updateAll(run, 1, others.filter(isControlPlane));
+  await rollWorkers(run, workersOf(run, others));
+  const last = planned.find((node) => nameOf(node) === own);
+  if (last && !run.stopping.aborted && needsUpdate(latest(run, last))) {
+    await updateRecord(run, (current) => (current?.id === rollout.id ? { ...current, isHandedOver: true } : undefined));
+    await setLabel(run, nameOf(last), { id: rollout.id, isBehind: true });
+    return 'handed-over';
+  }
+  // A node that has missed an earlier rollout still catches up with the settings.
+  await labelBehind(run, (node) => !!updateOf(node)?.isBehind && updateOf(node)?.id !== rollout.id);
+}
+
+/** A rollout that is resumed may have stopped at a node. No other goes on unless that one now succeeds. */
+async function retryFailed(run: Coordinator, nodes: Node[]): Promise<void> {
+  const failed = nodes.find((node) => latest(run, node).state === 'failed');
+  if (failed) await updateIfDue(run, nameOf(failed));
+}
+
+const needsUpdate = (progress: RolloutNode): boolean => isDue(progress) || progress.state === 'failed';
 
 /** Needs no canary, since other nodes have already proved the change. */
 export async function catchUp(run: Coordinator, nodes: Node[]): Promise<void> {
@@ -59,9 +100,11 @@ export async function catchUp(run: Coordinator, nodes: Node[]): Promise<void> {
 /** Each host has its own files, so all make their checks before the first is changed. The first checks in its update. */
 async function checkControlPlanes(run: Coordinator, nodes: Node[]): Promise<void> {
   if (nodes.some((node) => ['draining', 'applying', 'done'].includes(latest(run, node).state))) return;
-  const due = nodes.filter((node) => isDue(latest(run, node)) && latest(run, node).changes.includes('control plane'));
+  const due = nodes.filter((node) => isDue(latest(run, node)) && latest(run, node).changes.some(isOfPods));
   await each(run, Infinity, due.slice(1), (name) => updateIfDue(run, name, true));
 }
+
+const isOfPods = (change: string): boolean => change === 'control plane' || change === 'files';
 
 const latest = ({ nodes, progressOf }: Coordinator, node: Node): RolloutNode =>
   progressOf(nodes.get(nameOf(node)) ?? node);
@@ -89,10 +132,10 @@ const updateAll = (run: Coordinator, limit: number, nodes: Node[]): Promise<void
 async function updateIfDue(run: Coordinator, name: string, onlyChecks = false): Promise<void> {
   const { plan, rollout } = run;
   const node = run.nodes.get(name);
-  if (!node) return run.show(name, 'skipped', 'it was deleted');
+  if (!node) return run.show(name, 'skipped', DELETED);
   const progress = run.progressOf(node);
   const isRequired = plan.notUpgraded.includes(name);
-  if (!isDue(progress) && progress.state !== 'failed' && !(isRequired && progress.state === 'behind')) {
+  if (!needsUpdate(progress) && !(isRequired && progress.state === 'behind')) {
     // It has been brought up to date by hand.
     if (rollout.phase === 'done' && progress.state !== 'behind') await setLabel(run, name);
     return run.show(name, progress.state, progress.detail);
@@ -121,11 +164,11 @@ async function store(run: Coordinator, map: SettingsMap): Promise<void> {
 }
 
 /** A control plane's daemon watches for this label. The labels of an earlier rollout are removed. */
-function labelBehind(run: Coordinator, selected: Set<string>): Promise<void> {
-  return each(run, CALLS_AT_ONCE, run.nodes.all(), async (name, node) => {
-    const isBehind = selected.has(name) && ['behind', 'waiting'].includes(run.progressOf(node).state);
-    await setLabel(run, name, isBehind ? { id: run.rollout.id, isBehind } : undefined);
-  });
+function labelBehind(run: Coordinator, isBehind: (node: Node) => boolean): Promise<void> {
+  const update = { id: run.rollout.id, isBehind: true };
+  return each(run, CALLS_AT_ONCE, run.nodes.all(), (name, node) =>
+    setLabel(run, name, isBehind(node) ? update : undefined),
+  );
 }
 
 /** Waits for the nodes that are applying a change, cancels every other update, and lets no node catch up. */

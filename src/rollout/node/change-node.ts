@@ -1,19 +1,16 @@
 // A node's update is `upgrade node`, with the rollout's change merged over the settings that the cluster has stored.
+import type { SealedSet } from '../../cluster/file-sets.ts';
 import { configOfDocuments } from '../../config/config.ts';
 import { plainMode } from '../../config/mode.ts';
 import { readExistingControlPlane } from '../../control-plane/existing.observe.ts';
-import { HEARTBEAT } from '../../engine/ids.ts';
 import { readUnfinished } from '../../engine/journal.ts';
 import { withHostLock } from '../../engine/lock.ts';
-import type { Resource } from '../../engine/resource.ts';
 import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { type Session, applyAside } from '../../engine/session.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import type { InstallSpec } from '../../install/install-spec.ts';
-import { covers, isReady } from '../../kube/objects.ts';
+import { covers } from '../../kube/objects.ts';
 import { findDrift } from '../../node/drift.ts';
-import { STABILITY_WAIT_MS } from '../../node/kubelet-process.observe.ts';
-import { kubeletHealth } from '../../node/node.render.ts';
 import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
 import { RESOURCE_KINDS, fileResource, resource } from '../../registry/kinds.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
@@ -28,14 +25,15 @@ import { type SettingsChange, kubeletVersionAfter, refuseNewSources } from '../.
 import { type UpgradeSpec, upgradeSpecOf } from '../../upgrade/upgrade-spec.ts';
 import type { ObservedUpgrade } from '../../upgrade/upgrade.observe.ts';
 import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
-import { disruptionOf } from '../disruption.ts';
+import { disruptionOf, staleCheckpoints } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
 import { type Rollout, authorOf, changeOf } from '../record.ts';
 import { readParticipant } from './participant.observe.ts';
+import { kubeletProofs } from './proofs.ts';
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
-export async function checkControlPlane(context: Context, rollout: Rollout): Promise<Result> {
-  const request = await requestOf(context, rollout);
+export async function checkControlPlane(context: Context, rollout: Rollout, newSet?: SealedSet): Promise<Result> {
+  const request = { ...(await requestOf(context, rollout)), newSet };
   return withUpgrade(context, { ...request, mode: { ...request.mode, dryRun: true } }, check);
 }
 
@@ -55,8 +53,13 @@ export async function changeNode(run: Run, rollout: Rollout): Promise<Result & {
   const request = await requestOf(run, rollout, source);
   return withUpgrade({ ...run, author: authorOf(rollout) }, request, async (session, upgrade) => {
     if (keepsDrift && !session.unfinished()) await requireNoDrift(session, upgrade);
-    await requireSameSources(session, upgrade);
-    await applyUpgrade(session, upgrade, await planUpgrade(session, upgrade, proofsOf(upgrade)));
+    const [from, to] = await requireSameSources(session, upgrade);
+    const { host, connection } = upgrade;
+    const more = {
+      beforeKubelet: staleCheckpoints(from, to).map((path) => resource('checkpoint', path, {})),
+      proofs: kubeletProofs(host.kubelet, host.name, connection.node),
+    };
+    await applyUpgrade(session, upgrade, await planUpgrade(session, upgrade, more));
     const notes = [backup && `the backup from before is ${backup}`, outranked(rollout.change, upgrade)];
     return { note: notes.filter(Boolean).join('; ') || undefined };
   });
@@ -124,16 +127,6 @@ async function requireSameSources(session: Session, upgrade: ObservedUpgrade): P
   const { imageRepository = cluster.imageRepository } = settings.clusterConfig ?? {};
   refuseNewSources(controlPlane?.existing.record?.cluster ?? { ...cluster, imageRepository }, cluster);
   return [from, to];
-}
-
-/** Nobody is watching, and more nodes follow. So the kubelet must outlive its start-up, and leave a Ready node Ready. */
-function proofsOf({ host, connection }: ObservedUpgrade): Resource[] {
-  const stabilityWait = { ...kubeletHealth(host.kubelet, STABILITY_WAIT_MS), port: 0 };
-  const fields = { name: host.name, asNode: { seen: undefined }, wasReady: true, needs: [stabilityWait.id, HEARTBEAT] };
-  const proofs = isReady(connection.node)
-    ? [stabilityWait, resource('node-ready', 'node/ready', fields)]
-    : [stabilityWait];
-  return proofs.map((item) => ({ ...item, phase: 'kubelet-config' }));
 }
 
 function outranked({ kubelet = {} }: SettingsChange, { host }: ObservedUpgrade): string | undefined {

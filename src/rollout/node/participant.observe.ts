@@ -1,13 +1,17 @@
 // What a node itself decides of its part in rollouts.
 import type { Config } from '../../config/config.ts';
 import { configInUse } from '../../config/stored.ts';
+import { isRolledBack } from '../../engine/generations.ts';
 import type { Run } from '../../engine/run.ts';
 import { type InstallSpec, installSpecOf } from '../../install/install-spec.ts';
 import { readOwnLinks, readSource } from '../../install/store.observe.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
 import { flagOfPod } from '../../manifests/read-pod.ts';
+import { isOlder } from '../../manifests/version-label.ts';
+import { findRebootReason } from '../../node/reboot-required.observe.ts';
 import { localApiServer } from '../../state/admin.ts';
+import { findEditedFiles, readCarriedFiles } from '../../state/carried-files.ts';
 import { readDaemonConfig } from '../../state/daemon-config.observe.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { readPod } from '../../state/pods.observe.ts';
@@ -16,7 +20,7 @@ import { RetryableError, allowCode } from '../../support/errors.ts';
 import { PATCHES_FILE } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
-import type { Announcement } from '../node-labels.ts';
+import { type Announcement, PROTOCOL } from '../node-labels.ts';
 import type { UpdateWatch } from './watch-updates.ts';
 
 export interface Participant {
@@ -25,6 +29,7 @@ export interface Participant {
   announcement: Announcement;
   /** Where its software comes from, if it is nodeboot's to replace. */
   source?: InstallSpec;
+  containerdSource?: InstallSpec;
   /** Edits of the kubelet's files are reported, and never replaced. */
   keepsDrift: boolean;
 }
@@ -38,20 +43,33 @@ export async function readParticipant(run: Run): Promise<Participant> {
     (await readDaemonConfig({ ...run, reporter: silentReporter }, state).catch(allowCode('CONFIG_INVALID'))) ??
     configInUse(state);
   const takesPart = config.documents.NodebootConfiguration?.daemon?.rollouts !== false;
-  const source = await findSource(run, config);
+  const [[kubelet], [containerd]] = await Promise.all([
+    readOwnLinks(target, 'kubelet'),
+    readOwnLinks(target, 'containerd'),
+  ]);
+  const found = await findSource(run, config, kubelet?.version);
+  const source = kubelet && found && withoutDowngrade(found, containerd?.version);
+  const containerdSource = containerd && found;
+  const carried = await readCarriedFiles(target);
   const isControlPlane = role === 'control-plane';
   const record = isControlPlane ? await readRecord(target) : undefined;
   const { baseConfig: shared = {}, selectedConfig: selected, nodeName } = state;
   const announcement = {
     takesPart,
+    protocol: PROTOCOL,
     installs: source !== undefined,
     kubelet: kubeletDigest({ shared, selected }),
     cluster: record && clusterDigest(await withKeptEncryption(run, record.cluster)),
     selected,
+    files: carried?.id,
+    hasEditedFiles: (await findEditedFiles(target, carried)).length > 0 || undefined,
+    containerd: containerdSource && containerd.version,
+    reboot: await findRebootReason(run.host),
+    isRolledBack: (await isRolledBack(target)) || undefined,
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
   const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
-  return { announcement, source, keepsDrift, watch: takesPart ? { nodeName, server } : undefined };
+  return { announcement, source, containerdSource, keepsDrift, watch: takesPart ? { nodeName, server } : undefined };
 }
 
 /** A run that was undone may have left the API server its encryption flag, which the recorded settings then lack. */
@@ -66,11 +84,20 @@ async function withKeptEncryption({ host: { target } }: Run, cluster: Cluster): 
 }
 
 /** As the files in /etc/nodeboot say, or else where its kubelet came from. */
-async function findSource({ host: { target } }: Run, config: Config): Promise<InstallSpec | undefined> {
+async function findSource(
+  { host: { target } }: Run,
+  config: Config,
+  version?: string,
+): Promise<InstallSpec | undefined> {
   const { install, mirror, bundle } = config.documents.NodebootConfiguration ?? {};
-  const [kubelet] = await readOwnLinks(target, 'kubelet');
-  if (!kubelet || install === false) return undefined;
+  if (install === false) return undefined;
   if (install || mirror || bundle) return installSpecOf(config);
-  const earlier = await readSource(target, { name: 'kubelet', version: kubelet.version });
+  const earlier = version ? await readSource(target, { name: 'kubelet', version }) : undefined;
   return earlier && { ...installSpecOf(config), ...earlier };
+}
+
+/** The files that the node joined with may name the containerd of that day, which a rollout has since replaced. */
+function withoutDowngrade(source: InstallSpec, installed: string | undefined): InstallSpec {
+  const { containerd, ...named } = source.named;
+  return containerd && installed && isOlder(containerd, installed) ? { ...source, named } : source;
 }

@@ -1,16 +1,16 @@
 // The rollout that a command stands for, planned and checked. Nothing here changes anything.
 import { randomBytes } from 'node:crypto';
+import type { SealedSet } from '../../cluster/file-sets.ts';
 import { readHistory } from '../../cluster/revisions.ts';
 import { type Config, filesOf } from '../../config/config.ts';
 import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import { type Result, type Run, resultOfFailure } from '../../engine/run.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
-import type { Api } from '../../kube/api.ts';
-import type { Node } from '../../kube/objects.ts';
 import type { Author } from '../../kube/revision.ts';
 import { argOf } from '../../manifests/cluster.ts';
-import { adminClient } from '../../state/admin.ts';
+import { failoverAdminClient } from '../../state/admin.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
+import { digestOf } from '../../state/record.ts';
 import { lastByKey } from '../../support/data.ts';
 import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -22,20 +22,14 @@ import { checkControlPlane } from '../node/change-node.ts';
 import { updateOf } from '../node-labels.ts';
 import { listAsAdministrator } from '../nodes.observe.ts';
 import { isDue } from '../progress.ts';
-import { type Rollout, readRollout } from '../record.ts';
-import { type Settings, readSettings } from '../stored-settings.ts';
+import { type Rollout, readRollout, withoutPastTask } from '../record.ts';
+import { readSettings } from '../stored-settings.ts';
 import { checkNodes, checkVersion } from './checks.ts';
 import { planDrains } from './drains.observe.ts';
-import { changeOfConfig, isBare, paceOf, requestOf, specOf } from './options.ts';
-import { type ClusterState, type Plan, planRollout } from './plan.observe.ts';
-
-/** A run while it plans. */
-export interface Planner extends Run {
-  api: Api;
-  config: Config;
-  /** The cluster is this host's own. */
-  isLocal: boolean;
-}
+import { planFiles } from './files.observe.ts';
+import { changeOfConfig, checkUse, isBare, paceOf, requestOf, specOf } from './options.ts';
+import { type ClusterState, type Plan, type Planner, planRollout } from './plan.observe.ts';
+import { checkTask, findOwnNode, isStoppedReboot, taskOf } from './task.ts';
 
 /** Reads the cluster for `work`. A rollout has no overall deadline, but its planning has. */
 export async function withPlanner<T>(
@@ -44,7 +38,7 @@ export async function withPlanner<T>(
   kubeconfig: string | undefined,
   work: (planner: Planner, cluster: ClusterState) => Promise<T>,
 ): Promise<T> {
-  const api = await adminClient(run, kubeconfig);
+  const api = await failoverAdminClient(run, kubeconfig);
   return withDeadline(run.signal, paceOf(config).timeoutMs, async (signal) => {
     const planner = { ...run, signal, api, config, isLocal: !kubeconfig };
     const all = await retry(planner, () => listAsAdministrator(api, signal));
@@ -54,16 +48,38 @@ export async function withPlanner<T>(
   });
 }
 
-/** The rollout that the config asks for, or the unfinished one that it resumes. */
-export function rolloutOfConfig(run: Planner, { all, stored, previous }: ClusterState): Rollout {
-  const { config } = run;
-  if (previous?.phase === 'running') {
-    if (!isBare(config) && previous.request !== requestOf(config)) throw underWay(previous);
-    return resumed(previous, config);
+/** The plan of the rollout that the config asks for, or of the unfinished one that it resumes. */
+export async function planOfConfig(run: Planner, cluster: ClusterState): Promise<Plan> {
+  const { config, reporter } = run;
+  const { all, stored, previous } = cluster;
+  checkUse(config, reporter);
+  const isRunning = previous?.phase === 'running';
+  if (isRunning && (isBare(config) || previous.request === requestOf(config)))
+    return checkedPlan(run, resumed(previous, config), cluster);
+  if (isRunning && !previous.change.files) throw underWay(previous);
+  if (previous?.request === requestOf(config) && isStoppedReboot(previous, all)) {
+    const { failure, isHandedOver, ...stopped } = previous;
+    return checkedPlan(run, resumed({ ...stopped, phase: 'running' }, config), cluster);
   }
-  const change = withOwedVersion(changeOfConfig(config, stored, run.reporter), previous, stored, all);
-  const rollout = newRollout(run, change, { command: 'rollout', files: filesOf(config) });
-  return { ...rollout, selector: specOf(config).selector };
+
+  const { selector, files: pairs = [] } = specOf(config);
+  const owedVersion = owedVersionOf(cluster);
+  const task = taskOf(config);
+  const asked = task ? {} : changeOfConfig(config, stored, reporter);
+  const { files, newSet } = (await planFiles(run, asked, stored)) ?? {};
+  // The same options may name other contents, which are another rollout and another revision.
+  const request = files && digestOf([requestOf(config), files.id]);
+  if (isRunning && previous.request !== request) throw underWay(previous);
+  if (isRunning) return checkedPlan(run, resumed(previous, config), cluster);
+  const change = task ? {} : { ...asked, files, kubernetesVersion: asked.kubernetesVersion ?? owedVersion };
+  const command = ['rollout', task?.restart && 'restart', task?.reboot && 'reboot'].filter(Boolean).join(' ');
+  const author = {
+    command,
+    request,
+    files: [...filesOf(config), ...pairs.map((pair) => pair.replace(/:\/[^:]*$/, ''))],
+  };
+  const rollout = { ...newRollout(run, change, author), selector, ...(task && { task, owedVersion }) };
+  return checkedPlan(run, rollout, cluster, newSet);
 }
 
 export const resumed = (rollout: Rollout, config: Config): Rollout => ({
@@ -83,7 +99,12 @@ export const newRollout = ({ host, config }: Planner, change: SettingsChange, au
 });
 
 /** Throws if a check fails. */
-export async function checkedPlan(run: Planner, wanted: Rollout, cluster: ClusterState): Promise<Plan> {
+export async function checkedPlan(
+  run: Planner,
+  wanted: Rollout,
+  cluster: ClusterState,
+  newSet?: SealedSet,
+): Promise<Plan> {
   const { api, config, isLocal } = run;
   const { previous } = cluster;
   const isResumed = wanted.id === previous?.id;
@@ -95,11 +116,16 @@ export async function checkedPlan(run: Planner, wanted: Rollout, cluster: Cluste
   // In the middle of a rollout, a node that is changing would fail the others.
   const ofStart = isResumed
     ? []
-    : [...checkVersion(plan, specOf(config)), ...checkNodes(plan), ...(await checkStoredForm(run, plan))];
+    : [
+        ...checkVersion(plan, specOf(config)),
+        ...checkNodes(plan),
+        ...(await checkStoredForm(run, plan)),
+        ...checkTask(plan, await findOwnNode(run.host.system, plan)),
+      ];
   run.result.checks = ignoreFailures([...ofStart, ...ofDrains], wanted.pace.ignoredChecks);
   enforce(run.result.checks, run.reporter);
-  if (isLocal && !isResumed && previous?.phase !== 'running') await checkThisHost(run, plan);
-  return plan;
+  if (isLocal && !isResumed && !wanted.task && previous?.phase !== 'running') await checkThisHost(run, plan, newSet);
+  return { ...plan, newSet };
 }
 
 /** An API server can read what the next minor version has stored, and nothing newer. */
@@ -120,7 +146,7 @@ const underWay = ({ id, startedAt }: Rollout): NodebootError =>
   );
 
 /** The checks of `upgrade plan`, if the change comes to this control plane. */
-async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<void> {
+async function checkThisHost(run: Run, { rollout, selected }: Plan, newSet?: SealedSet): Promise<void> {
   const { nodeName, role } = await readExistingNode(run.host.target);
   if (role !== 'control-plane' || !selected.some(({ progress }) => progress.name === nodeName && isDue(progress)))
     return;
@@ -129,7 +155,7 @@ async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<voi
     result.checks = lastByKey([...(result.checks ?? []), ...(own?.checks ?? [])], ({ message }) => message);
   };
   try {
-    add(await checkControlPlane(run, rollout));
+    add(await checkControlPlane(run, rollout, newSet));
   } catch (error) {
     add(resultOfFailure(error));
     throw error;
@@ -137,13 +163,9 @@ async function checkThisHost(run: Run, { rollout, selected }: Plan): Promise<voi
 }
 
 /** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
-function withOwedVersion(
-  change: SettingsChange,
-  previous: Rollout | undefined,
-  stored: Settings,
-  all: Node[],
-): SettingsChange {
-  const version = previous?.phase === 'done' && !previous.selector ? previous.change.kubernetesVersion : undefined;
+function owedVersionOf({ previous, stored, all }: ClusterState): string | undefined {
+  const { change, selector } = previous?.phase === 'done' ? withoutPastTask(previous) : {};
+  const version = selector ? undefined : change?.kubernetesVersion;
   const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => updateOf(node)?.isBehind);
-  return { ...change, kubernetesVersion: change.kubernetesVersion ?? (isOwed ? version : undefined) };
+  return isOwed ? version : undefined;
 }

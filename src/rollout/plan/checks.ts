@@ -1,11 +1,12 @@
 // The checks before a rollout begins. Each node makes its own checks again in its update.
+import type { Node } from '../../kube/objects.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
-import { updateOf } from '../node-labels.ts';
+import { isOutdated, updateOf } from '../node-labels.ts';
 import { isControlPlane, nameOf } from '../nodes.observe.ts';
 import { canProve, isDue, kubeletVersionOf } from '../progress.ts';
-import { CLUSTER_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
+import { KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
 import type { Spec } from './options.ts';
 import type { Plan } from './plan.observe.ts';
 
@@ -36,18 +37,21 @@ export function checkVersion({ rollout, stored, all, selected, apiServers }: Pla
 }
 
 export function checkNodes({ rollout, stored, all, selected, notUpgraded, previous }: Plan): Finding[] {
-  const { change, request } = rollout;
+  const { change, request, task } = rollout;
   const names = new Set(selected.map(({ progress }) => progress.name));
   const hasWorkers = selected.some(({ node }) => !isControlPlane(node));
-  const first = change.cluster ? all.filter(isControlPlane).map(nameOf) : hasWorkers ? notUpgraded : [];
+  const first =
+    (change.cluster ?? change.files) ? all.filter(isControlPlane).map(nameOf) : hasWorkers ? notUpgraded : [];
   const leftOut = first.filter((name) => !names.has(name));
   const absent = selected
     .map(({ progress }) => progress)
     .filter(({ name, state }) => notUpgraded.includes(name) && ['behind', 'skipped'].includes(state));
   const untried = alteredMaps(change, stored).filter(({ map }) => !selected.some((item) => mayProve(item, map)));
+  const outdated = all.filter((node) => change.files && isControlPlane(node) && isOutdated(node)).map(nameOf);
   // What was for selected nodes is stored nowhere but in the record that this rollout replaces.
-  const isLost = !!previous?.selector && previous.request !== request;
-  const forgotten = all.filter((node) => updateOf(node)?.isBehind && (isLost || !names.has(nameOf(node)))).map(nameOf);
+  const isLost = !!previous?.selector && !previous.task && previous.request !== request;
+  const isLeftOut = (node: Node): boolean => !task && !names.has(nameOf(node));
+  const forgotten = all.filter((node) => updateOf(node)?.isBehind && (isLost || isLeftOut(node))).map(nameOf);
 
   const findings = [
     leftOut.length > 0 &&
@@ -58,6 +62,9 @@ export function checkNodes({ rollout, stored, all, selected, notUpgraded, previo
         `${name} must run ${change.kubernetesVersion} before any worker does, and ${detail}`,
         `Bring it back, start its daemon with ${START_DAEMON}, or run 'nodeboot upgrade' there.`,
       ),
+    ),
+    ...outdated.map((name) =>
+      fatal(CHECK, `The nodeboot of ${name} is too old to take files`, 'Upgrade nodeboot there first.'),
     ),
     ...untried.map(({ map }) =>
       fatal(CHECK, `No node could try the new ${map.name} before it is stored`, `Run ${START_DAEMON} on the nodes.`),
@@ -73,4 +80,4 @@ export function checkNodes({ rollout, stored, all, selected, notUpgraded, previo
 }
 
 export const mayProve = ({ node, progress }: Plan['selected'][number], map: SettingsMap): boolean =>
-  canProve(node, progress) && (map !== CLUSTER_MAP || isControlPlane(node));
+  canProve(node, progress) && (map === KUBELET_MAP || isControlPlane(node));

@@ -11,6 +11,7 @@ import { flatten, kubeletAfter, kubeletVersionAfter } from '../../upgrade/settin
 import { disruptionOf, lossesOf, reasonToDrain } from '../disruption.ts';
 import { type Disruption, announcementOf } from '../node-labels.ts';
 import { isDue } from '../progress.ts';
+import { disruptionOfTask } from '../task.ts';
 import type { Plan } from './plan.observe.ts';
 
 const CHECK = 'Drain';
@@ -42,9 +43,10 @@ export async function planDrains(api: Api, plan: Plan, signal: AbortSignal): Pro
 }
 
 function expectedDisruption(
-  { rollout: { change }, stored }: Plan,
+  { rollout: { change, task }, stored }: Plan,
   { node, progress }: Plan['selected'][number],
 ): Disruption {
+  if (task) return progress.changes.includes('reboot if required') ? {} : disruptionOfTask(task);
   const base = { shared: stored.kubelet, selected: announcementOf(node)?.selected };
   const from = { version: progress.kubeletVersion, config: flatten(base) };
   const version = (progress.changes.includes('kubelet') && kubeletVersionAfter(change)) || from.version;

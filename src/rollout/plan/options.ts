@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, configOfLayers, originOf } from '../../config/config.ts';
 import type { Documents } from '../../config/kinds.ts';
+import type { Layer } from '../../config/layers.ts';
 import { type Removal, withoutEntries } from '../../config/named-lists.ts';
 import { invalidConfig } from '../../config/problems.ts';
 import { asStored } from '../../config/stored.ts';
@@ -33,7 +34,7 @@ const versionOf = (config: Config): string | undefined => specOf(config).kuberne
 /** The same for the same version, settings and nodes, however fast they are to go. */
 export function requestOf(config: Config): string {
   const { KubeletConfiguration, ClusterConfiguration } = config.documents;
-  const { selector, replace = false } = specOf(config);
+  const { selector, replace = false, files, containerdVersion, restart, reboot, ifRequired } = specOf(config);
   const removals = [removalsOf(config)].find((list) => list.length > 0);
   return digestOf({
     version: versionOf(config),
@@ -42,6 +43,7 @@ export function requestOf(config: Config): string {
     selector,
     replace,
     removals,
+    ...{ files, containerdVersion, restart, reboot, ifRequired },
   });
 }
 
@@ -64,11 +66,30 @@ export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
   return mergeFields({ ...earlier }, given) as unknown as Pace;
 }
 
-export function changeOfConfig(config: Config, stored: Settings, reporter: Reporter): SettingsChange {
-  const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = config.documents;
+/** A file of which nothing is used must not pass for one that has been rolled out. */
+export function checkUse({ layers, documents }: Config, reporter: Reporter): void {
+  const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = documents;
   const { rollout, timeout, assumeYes, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
+  const isUsed = ({ kind, data, removals = [] }: Layer): boolean => {
+    const fields = Object.keys(data).filter((field) => data[field] !== undefined && !DETECTED_FIELDS.includes(field));
+    if (kind === 'NodebootConfiguration') return fields.some((field) => !(field in ofNode));
+    return !(kind in others) && (fields.length + removals.length > 0 || rollout?.replace === true);
+  };
+  const ofFile = layers.filter(({ isOption }) => !isOption);
+  if (ofFile.length > 0 && !ofFile.some(isUsed)) {
+    const file = ofFile[0]!.locate([]).replace(/:\d+$/, '');
+    const hint = 'Give it a KubeletConfiguration or a ClusterConfiguration with the settings to change.';
+    throw invalidConfig(
+      [`${file} holds nothing that a rollout uses${unused.length > 0 ? `, only ${unused.join(', ')}` : ''}`],
+      hint,
+    );
+  }
   if (unused.length > 0) reporter.warn(`A rollout does not use ${unused.join(', ')}.`, 'INPUT_UNUSED');
+}
+
+export function changeOfConfig(config: Config, stored: Settings, reporter: Reporter): SettingsChange {
+  const { KubeletConfiguration, ClusterConfiguration } = config.documents;
   const { selector, replace } = specOf(config);
   if (replace && !KubeletConfiguration && !ClusterConfiguration)
     throw new NodebootError('USAGE', '--replace is given, and no settings', 'Name a file with --config.');

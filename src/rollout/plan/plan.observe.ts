@@ -1,8 +1,11 @@
 // What a rollout would do to each node.
 import { isDeepStrictEqual } from 'node:util';
+import type { SealedSet } from '../../cluster/file-sets.ts';
+import type { Config } from '../../config/config.ts';
 import type { Run } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import type { Node } from '../../kube/objects.ts';
+import { componentsUsing } from '../../manifests/carried-files.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { readComponents } from '../../upgrade/cluster.observe.ts';
 import { clusterAfter } from '../../upgrade/settings-change.ts';
@@ -11,6 +14,15 @@ import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts'
 import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
+import { isForControlPlanes } from '../task.ts';
+
+/** A run while it plans. */
+export interface Planner extends Run {
+  api: Api;
+  config: Config;
+  /** The cluster is this host's own. */
+  isLocal: boolean;
+}
 
 /** What a plan is made from. */
 export interface ClusterState {
@@ -28,26 +40,49 @@ export interface Plan extends ClusterState {
   apiServers: Running[];
   /** The control planes, selected or not, whose API servers have yet to take the rollout's version. */
   notUpgraded: string[];
+  /** The rollout's files, if the cluster has yet to get them. */
+  newSet?: SealedSet;
 }
 
 export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster: ClusterState): Promise<Plan> {
   const { all, stored } = cluster;
-  const { selector } = rollout;
   const change = changeOf(rollout);
-  const nodes = inOrder(selector ? await listNodes(api, selector, run.signal) : all);
+  const nodes = await selectNodes(api, rollout, all, run.signal);
   const apiServers = (await readComponents(api, run.signal))['kube-apiserver'];
   const upgraded = apiServers.filter(({ version }) => version === change.kubernetesVersion).map(({ name }) => name);
   const controlPlanes = change.kubernetesVersion ? all.filter(isControlPlane).map(nameOf) : [];
 
   const progressOf = progressReader(rollout, stored);
-  const components = componentsOf(stored.cluster, clusterAfter(change, stored.cluster));
+  const next = clusterAfter(change, stored.cluster);
+  const paths = change.files?.given?.length
+    ? change.files.given
+    : [...(change.files?.paths ?? []), ...(stored.files?.paths ?? [])];
+  const restartsOf: Partial<Record<RolloutNode['changes'][number], string[]>> = {
+    'control plane': componentsOf(stored.cluster, next),
+    files: paths.flatMap((path) => componentsUsing(next, path)),
+    containerd: ['containerd'],
+    restart: rollout.task?.restart === 'etcd' ? ['etcd', 'kube-apiserver'] : [rollout.task?.restart ?? ''],
+    reboot: ['the host'],
+    'reboot if required': ['the host'],
+  };
   const selected = nodes.map((node) => {
     const progress = progressOf(node);
-    const restarts = progress.changes.flatMap((name) => (name === 'control plane' ? components : 'kubelet'));
+    const restarts = progress.changes.flatMap((name) => restartsOf[name] ?? 'kubelet');
     return { node, progress: isDue(progress) ? { ...progress, restarts: [...new Set(restarts)] } : progress };
   });
   const notUpgraded = controlPlanes.filter((name) => !upgraded.includes(name));
   return { ...cluster, rollout, selected, apiServers, notUpgraded };
+}
+
+/** The nodes that a rollout is for, in the order of their updates. */
+export async function selectNodes(
+  api: Api,
+  { selector, task }: Rollout,
+  all: Node[],
+  signal: AbortSignal,
+): Promise<Node[]> {
+  const nodes = selector ? await listNodes(api, selector, signal) : all;
+  return inOrder(isForControlPlanes(task) ? nodes.filter(isControlPlane) : nodes);
 }
 
 function componentsOf(from: Cluster, to: Cluster): string[] {

@@ -11,6 +11,7 @@ import type { Reporter } from '../../support/reporter.ts';
 import { type SettingsChange, refuseNewSources } from '../../upgrade/settings-change.ts';
 import type { Rollout } from '../record.ts';
 import { type Settings, alteredMaps } from '../stored-settings.ts';
+import { describeTask } from '../task.ts';
 import type { ClusterState } from './plan.observe.ts';
 
 /** `revisions` end with the present settings. */
@@ -32,6 +33,13 @@ function beforeLastChange(revisions: Revision[], rollout: Rollout | undefined, s
   const { number = 0, author } = revisions.at(-1) ?? {};
   const since = revisions.filter((item) => item.number > (rollout?.revision ?? number));
   if (!rollout || since.some((item) => item.author?.request !== rollout.request)) return author?.undoTo ?? number - 1;
+  if (rollout.task?.containerdVersion)
+    throw new NodebootError(
+      'NO_REVISION',
+      `The last rollout was of ${describeTask(rollout.task)}, and so made no revision of the cluster's settings`,
+      'Roll the earlier version out with --containerd-version. To take the settings back, name a revision with --to.',
+    );
+  if (rollout.task) return author?.undoTo ?? number - 1;
   if (rollout.author?.undoTo !== undefined) return rollout.author.undoTo;
   if (author?.request === rollout.request) return number - 1;
 
@@ -47,12 +55,16 @@ function beforeLastChange(revisions: Revision[], rollout: Rollout | undefined, s
   );
 }
 
-/** The merge patches that make the stored settings those of a revision. What no rollout can change stays. */
+/**
+ * The merge patches that make the stored settings those of a revision. What no rollout can change stays. `hasCarried`
+ * says that the cluster or one of its control planes has files from a rollout.
+ */
 export function patchesTo(
   { settings }: Revision,
   stored: Settings,
+  hasCarried: boolean,
   reporter: Reporter,
-): Pick<SettingsChange, 'kubelet' | 'cluster'> {
+): Pick<SettingsChange, 'kubelet' | 'cluster' | 'files'> {
   const present = stored.cluster;
   const earlier = clusterOfStored(settings.clusterConfig);
   const valueIn = (cluster: Cluster, field: string): unknown => dig(cluster, ...field.split('.'));
@@ -66,5 +78,6 @@ export function patchesTo(
   refuseNewSources(stored.kubelet, settings.kubeletConfig);
   const patchOf = (from: object, to: object): Fields | undefined =>
     [diffFields(asStored(from) as Fields, asStored(to) as Fields)].find((patch) => !isEmpty(patch));
-  return { cluster: patchOf(present, wanted), kubelet: patchOf(stored.kubelet, settings.kubeletConfig) };
+  const files = settings.files ?? (hasCarried ? { id: '', paths: [] } : undefined);
+  return { cluster: patchOf(present, wanted), kubelet: patchOf(stored.kubelet, settings.kubeletConfig), files };
 }

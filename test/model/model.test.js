@@ -1,25 +1,34 @@
-// Random sequences of commands over fake hosts. docs/contributing.md says what they assert, and how to add a command.
+// Sequences of commands over fake hosts. docs/contributing.md says what they assert, and how to add a command.
 import test from 'ava';
-import { checkSeed, checkSequence } from './sequence.js';
+import { checkSequence } from './sequence.js';
 
-// Each comment names what that seed meets. Check that it still does after a change of the actions or their weights.
-const RUNS = [
-  // A rollback of the encryption, and both missing mounts.
-  { size: 1, seed: 4, length: 13 },
-  // A reset of the only control plane, and a restore that is killed.
-  { size: 1, seed: 5, length: 6 },
-  // A second cluster's backups, a rollback after a restore, and a change that fails after it has encrypted.
-  { size: 1, seed: 9, length: 12 },
-  // A repair, a reboot and an undo.
-  { size: 1, seed: 13, length: 7 },
-  // A removal, and an init behind the endpoint of a cluster that lives.
-  { size: 3, seed: 7, length: 7 },
-  // A backup on a member that is cut off, and renewals while a member is down.
-  { size: 3, seed: 8, length: 5 },
-  // A renewal during a rollout that restarts etcd.
-  { size: 3, seed: 22, length: 1 },
-];
+// Written out, since a new action gives each seed another sequence. test/slow draws them at random.
+const SEQUENCES = {
+  'a rollback of the encryption, and both missing mounts': `1:
+    cp1 rollout encrypt=on; cp1 doom 9; cp1 pass; cp1 restore last failing; cp1 rollback;
+    cp1 rollout audit=on; cp1 backup; cp1 doom 20; cp1 reboot etcd; cp1 pass; cp1 reboot;
+    cp1 reboot backups; cp1 rollout pods=200`,
+  'a reset of the only control plane, and a restore that is killed': `1:
+    cp1 reset; cp1 init; cp1 init encrypt=off; cp1 pass; cp1 restore first kill@27;
+    cp1 rollout etcd=5000`,
+  "a second cluster's backups, a rollback after a restore, and a change that fails after it has encrypted": `1:
+    cp1 init encrypt=on; cp1 reset discard; cp1 restore last failing; cp1 init;
+    cp1 rollout version=1.34.3; cp1 restore first; cp1 rollback; cp1 reset discard;
+    cp1 restore last failing; cp1 restore first; cp1 rollout encrypt=on bad=on; cp1 undo`,
+  'a repair, a reboot and an undo': `1:
+    cp1 rollback; cp1 pass drift; cp1 reset; cp1 init; cp1 reboot; cp1 rollout etcd=5000;
+    cp1 undo kill@13`,
+  'a removal, and an init behind the endpoint of a cluster that lives': `3:
+    cp2 undo; cp2 rollout encrypt=on; cp1 undo & cp2 reset; cp3 remove cp2 kill@4; cp1 remove cp2;
+    cp1 reset discard; cp1 init`,
+  'a backup on a member that is cut off, and renewals while a member is down': `3:
+    cp3 pass cut-off; cp2 reboot etcd; cp3 rollout encrypt=on bad=on; cp1 pass due; cp3 renew`,
+  'a renewal during a rollout that restarts etcd': `3:
+    cp3 rollout etcd=5000 & cp1 renew late`,
+  'a renewal during a restart of etcd, and a restart that is killed': `3:
+    cp1 restart etcd & cp2 renew late; cp2 restart kube-apiserver kill@4`,
+};
 
 const { MODEL_SEQUENCE } = process.env;
-if (MODEL_SEQUENCE) test('the given sequence', (t) => checkSequence(t, MODEL_SEQUENCE));
-else for (const run of RUNS) test.serial(`a cluster of ${run.size}, seed ${run.seed}`, (t) => checkSeed(t, run));
+for (const [title, text] of Object.entries(MODEL_SEQUENCE ? { 'the given sequence': MODEL_SEQUENCE } : SEQUENCES))
+  test.serial(title, (t) => checkSequence(t, text));

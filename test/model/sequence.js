@@ -24,7 +24,7 @@ export async function checkSeed(t, { size, seed, length }) {
 }
 
 export async function checkSequence(t, text) {
-  const [, size, steps] = /^(\d): *(.*)$/s.exec(text.trim());
+  const [, size, steps] = /^(\d):\s*(.*)$/s.exec(text.trim());
   const run = await replay(size, steps.split(/\s*;\s*/));
   report(t, run);
   return run;

@@ -65,6 +65,25 @@ export const undo = {
   },
 };
 
+export const restart = {
+  hosts: (site) => site.mustServe(),
+  weight: () => 3,
+  words: () => ({ etcd: 2, 'kube-apiserver': 1 }),
+  changes: 10,
+  stopsPods: true,
+  keepsNoHistory: true,
+  prepare(site, host, [component]) {
+    const before = running(site.controlPlanes()).map((item) => [item, item.pods.running(component)]);
+    return {
+      line: `rollout restart ${component} --yes`,
+      unmet: () =>
+        before.flatMap(([{ name, pods }, old]) =>
+          pods.running(component) === old ? `${name} kept its ${component}` : [],
+        ),
+    };
+  },
+};
+
 export const abort = {
   hosts: (site) => site.mustServe(),
   weight: (site) => (site.past.at(-1) === 'rollout' ? 1 : 0),

@@ -3,6 +3,7 @@
 import { cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { removeHosts } from '../../test/helpers/lab.js';
+import { median } from './measure.js';
 import { SCENARIOS } from './scenarios.js';
 
 const { values: options } = parseArgs({
@@ -50,11 +51,6 @@ function record(series, value, timings = {}) {
   (samples[series] ??= []).push(rounded);
   for (const [step, ms] of Object.entries(timings)) ((steps[series] ??= {})[step] ??= []).push(ms);
   if (!['root', 'emptyNode'].includes(series)) console.error(`${series}: ${rounded}`);
-}
-
-function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
 const mapValues = (object, change) =>

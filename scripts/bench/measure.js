@@ -8,6 +8,11 @@ import { lab, startHost, startKubeadmControlPlane } from '../../test/helpers/lab
 export const EXECUTABLE = fileURLToPath(new URL('../../release/nodeboot', import.meta.url));
 const GNU_TIME = '/usr/bin/time';
 
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
 /** The tools in a different order each round, so that neither always follows the other. */
 export const inTurn = (tools, round) => tools.map((_, index) => tools[(index + round) % tools.length]);
 

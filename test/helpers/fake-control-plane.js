@@ -186,7 +186,7 @@ async function equip(t, machine, world, network) {
   );
 }
 
-const PASSING = /^\/(var\/log|proc\/net|var\/lib\/nodeboot\/(generations|snapshots))\//;
+const PASSING = /^\/(var\/log\/|proc\/net\/|var\/lib\/nodeboot\/(generations\/|snapshots\/|last-backup$))/;
 
 const digestOf = (text) => createHash('sha256').update(text).digest('hex').slice(0, 12);
 

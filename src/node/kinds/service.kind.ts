@@ -80,6 +80,8 @@ export const kind: Kind<Service, ServiceChange> = {
     const isUnknown = !status.exists && !(await initSystem.status('kubelet')).exists;
     if (changes.length > 1 || isUnknown) await initSystem.reload();
     if (status.pid && (await changesMinorOnControlPlane(step, status.pid))) {
+      // From here on, the end of a pod is no failure of that pod.
+      step.outputs.set(id, undefined);
       const { criSocket = DEFAULT_CRI_SOCKET } = await readExistingNode(step.host.target);
       await (await import('../../pods/stop-control-plane.apply.ts')).stopControlPlane(step, criSocket);
     }

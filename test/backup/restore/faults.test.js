@@ -59,6 +59,8 @@ for (const moment of ['cri startJob', 'files rename /var/lib/etcd/.nodeboot-rest
       cp1.write({ [ENCRYPTION]: 'key: first\n' });
       await succeed(cp1, `backup ${BACKUP}`);
       cp1.write({ [ENCRYPTION]: 'key: second\n' });
+      cp1.pods.running('kube-apiserver').exit(0);
+      await world.settle();
       (await cp1.api()).put(marker('last'), { metadata: { name: 'last' } });
 
       await killWhen(

@@ -12,7 +12,7 @@ test.after.always(removeHosts);
 
 // Its last two arguments are the host and the command.
 const SSH = `#!/bin/bash\nexec ${projectPath('scripts/lab/lab')} run "\${@: -2:1}" sh -c "\${@: -1}"\n`;
-const INVENTORY = `[nodes]\ncp\nw1\n[admin]\nlaptop\n[all:vars]\nansible_python_interpreter=/usr/bin/python3\n`;
+const INVENTORY = `[nodes]\ncp\nw1\n[admin]\nlaptop\n[all:vars]\nansible_become=false\nansible_python_interpreter=/usr/bin/python3\n`;
 
 /** Installs a package, and offers an update of it that asks for a reboot as Debian's kernels do. */
 const offerUpdate = (host) =>

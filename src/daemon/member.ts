@@ -18,6 +18,7 @@ import { readExistingNode } from '../state/existing-node.observe.ts';
 import { readLastBackup } from '../state/last-backup.ts';
 import { refuseIfRejected, reject } from '../state/rejection.apply.ts';
 import { type State, readState } from '../state/state.ts';
+import { STATUS_ANNOTATION } from '../status/cluster/node-status.ts';
 import { examineNode } from '../status/status.ts';
 import { NodebootError, hasCode } from '../support/errors.ts';
 import { LAST_BACKUP_FILE, MANIFESTS_FOLDER, PKI_FOLDER, STATE_FILE } from '../support/paths.ts';
@@ -71,6 +72,7 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
 async function announceToRollouts(run: Reconcile, node: Node | undefined): Promise<void> {
   const { announcement, watch } = await readParticipant(run);
   run.report.turnWatch = watch;
+  run.report.published = node?.metadata.annotations?.[STATUS_ANNOTATION];
   run.report.watch.push(...REBOOT_SIGNS);
   await announce(run, announcement, node);
 }

@@ -19,6 +19,8 @@ export interface ReconcileReport extends Pick<Status, 'certificates' | 'problems
   lastBackupAt?: number;
   /** On a control plane: the time of the last backup that any command has taken there, or zero. */
   anyBackupAt?: number;
+  /** The status that the Node showed as the reconcile began. */
+  published?: string;
   /** Where serving certificates are approved: by which rules. */
   approval?: DaemonSettings['approveServingCertificates'];
   /** Present if the node takes part in rollouts: what the supervisor is to watch. A running older supervisor reads this name. */

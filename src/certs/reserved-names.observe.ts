@@ -10,6 +10,7 @@ import {
   isReady,
   serversOf,
   withLabels,
+  API_SERVICE_PATH,
 } from '../kube/objects.ts';
 import { hostOf, isAddress, sameAddress } from '../support/address.ts';
 
@@ -25,11 +26,7 @@ export interface ControlPlanes {
 export async function readControlPlanes(api: Api, signal: AbortSignal): Promise<ControlPlanes> {
   const servers = serversOf(await find<Endpoints>(api, API_ENDPOINTS_PATH, signal)).map(hostOf);
   const nodes = await list<Node>(api, withLabels(NODES_PATH, CONTROL_PLANE_ROLE), signal);
-  const service = await find<{ spec?: { clusterIP?: string } }>(
-    api,
-    '/api/v1/namespaces/default/services/kubernetes',
-    signal,
-  );
+  const service = await find<{ spec?: { clusterIP?: string } }>(api, API_SERVICE_PATH, signal);
   return {
     servers,
     nodes: nodes.map((node) => ({

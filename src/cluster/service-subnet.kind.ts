@@ -1,5 +1,6 @@
 import type { Kind } from '../engine/resource.ts';
 import { find } from '../kube/api.ts';
+import { API_SERVICE_PATH } from '../kube/objects.ts';
 import { type Cluster, apiServiceAddress } from '../manifests/cluster.ts';
 import { adminClient } from '../state/admin.ts';
 import { sameAddress } from '../support/address.ts';
@@ -15,8 +16,6 @@ import type { AdminResource } from './admin-api.ts';
 export interface ServiceSubnet extends AdminResource {
   cluster: Cluster;
 }
-
-const API_SERVICE_PATH = '/api/v1/namespaces/default/services/kubernetes';
 
 export const kind: Kind<ServiceSubnet> = {
   scope: 'cluster',

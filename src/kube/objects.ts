@@ -72,6 +72,8 @@ export interface Endpoints {
   subsets?: { addresses?: { ip: string }[]; ports?: { port: number }[] }[];
 }
 
+export const API_SERVICE_PATH = '/api/v1/namespaces/default/services/kubernetes';
+
 /** Each API server that is up keeps its address here. A node may read it, and no EndpointSlice. */
 export const API_ENDPOINTS_PATH = '/api/v1/namespaces/default/endpoints/kubernetes';
 

@@ -1,14 +1,12 @@
 // The cluster's Nodes, as far as a rollout reads them.
 import { type Api, hasStatus } from '../kube/api.ts';
 import { type Follower, follow, isOlder, listAll } from '../kube/follow.ts';
-import { CONTROL_PLANE_ROLE, HOLLOW, NODES_PATH, type Node, isReady, readyCondition } from '../kube/objects.ts';
+import { HOLLOW, NODES_PATH, type Node, isReady, readyCondition, isControlPlane } from '../kube/objects.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut, untilAborted, withDeadline } from '../support/waiting.ts';
 import { rolloutAnnotations } from './node-labels.ts';
 
 export const nameOf = (node: Node): string => node.metadata.name;
-
-export const isControlPlane = (node: Node): boolean => node.metadata.labels?.[CONTROL_PLANE_ROLE] !== undefined;
 
 export const isRealNode = (node: Node): boolean => node.metadata.labels?.[HOLLOW] === undefined;
 

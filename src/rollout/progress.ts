@@ -1,5 +1,5 @@
 // A node's progress in a rollout. It follows from the Node alone, so any process can take a rollout over.
-import type { Node } from '../kube/objects.ts';
+import { type Node, isControlPlane } from '../kube/objects.ts';
 import { excerpt } from '../support/text.ts';
 import {
   type SettingsChange,
@@ -11,7 +11,7 @@ import {
   kubeletVersionAfter,
 } from '../upgrade/settings-change.ts';
 import { CORDON_LABEL, announcementOf, isAway, isOutdated, reportOf, updateOf } from './node-labels.ts';
-import { isControlPlane, isRealNode, nameOf } from './nodes.observe.ts';
+import { isRealNode, nameOf } from './nodes.observe.ts';
 import { type Rollout, changeOf } from './record.ts';
 import type { Settings } from './stored-settings.ts';
 

@@ -14,6 +14,7 @@ import type { Job } from '../cli/execute.ts';
 import { checksSection } from '../cli/format.ts';
 import { invocationOf } from '../cli/invocation.ts';
 import type { Terminal } from '../cli/terminal.ts';
+import type { OptionRule } from '../config/options.ts';
 import { parseDuration } from '../support/duration.ts';
 import type { ProgressListener } from './coordinator/coordinator.ts';
 import type { RolloutResult } from './result.ts';
@@ -29,7 +30,7 @@ export function addRollout(program: Command): void {
     .description("take a new version, settings, files or containerd to every node, through the nodes' daemons")
     .argument('[version]', 'such as 1.34.3');
   addExamples(
-    setJob(addKubeconfig(addConfigOptions(command, ROLLOUT_OPTIONS, FILE)), (self) => rolloutJob(self, 'rollout')),
+    setRolloutJob(command, ROLLOUT_OPTIONS, 'rollout', FILE),
     'nodeboot rollout 1.34.3 --dry-run',
     'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
     'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
@@ -41,17 +42,10 @@ export function addRollout(program: Command): void {
     .command('restart')
     .description('restart one component on its nodes, in turn')
     .argument('[component]', RESTARTABLE.join(', '));
-  addExamples(
-    setJob(addKubeconfig(addConfigOptions(restart, RESTART_OPTIONS, NODEBOOT_CONFIG)), (self) =>
-      rolloutJob(self, 'rolloutRestart'),
-    ),
-    'nodeboot rollout restart kube-apiserver',
-  );
+  addExamples(setRolloutJob(restart, RESTART_OPTIONS, 'rolloutRestart'), 'nodeboot rollout restart kube-apiserver');
   const reboot = command.command('reboot').description('drain and reboot the nodes, in turn');
   addExamples(
-    setJob(addKubeconfig(addConfigOptions(reboot, REBOOT_OPTIONS, NODEBOOT_CONFIG)), (self) =>
-      rolloutJob(self, 'rolloutReboot'),
-    ),
+    setRolloutJob(reboot, REBOOT_OPTIONS, 'rolloutReboot'),
     'nodeboot rollout reboot --if-required --kubeconfig admin.conf',
   );
 
@@ -64,9 +58,7 @@ export function addRollout(program: Command): void {
   );
   const undo = command.command('undo').description('take every node back to an earlier revision, in the safe order');
   addExamples(
-    setJob(addKubeconfig(addConfigOptions(undo, UNDO_OPTIONS, NODEBOOT_CONFIG)), (self) =>
-      rolloutJob(self, 'rolloutUndo'),
-    ),
+    setRolloutJob(undo, UNDO_OPTIONS, 'rolloutUndo'),
     'nodeboot rollout undo --dry-run',
     'nodeboot rollout undo --to 3 --yes',
   );
@@ -75,6 +67,11 @@ export function addRollout(program: Command): void {
     .description('update no more nodes, and uncordon the nodes that it has cordoned');
   addExamples(setJob(addKubeconfig(abort), abortJob), 'nodeboot rollout abort');
 }
+
+type RolloutName = `rollout${'' | 'Undo' | 'Restart' | 'Reboot'}`;
+
+const setRolloutJob = (command: Command, rules: OptionRule[], name: RolloutName, file = NODEBOOT_CONFIG): Command =>
+  setJob(addKubeconfig(addConfigOptions(command, rules, file)), (self) => rolloutJob(self, name));
 
 /** A table on a terminal, and elsewhere a line for each event. */
 export async function progressOn(terminal: Terminal): Promise<ProgressListener> {
@@ -86,10 +83,7 @@ export async function progressOn(terminal: Terminal): Promise<ProgressListener> 
   };
 }
 
-async function rolloutJob(
-  command: Command,
-  name: `rollout${'' | 'Undo' | 'Restart' | 'Reboot'}`,
-): Promise<Job<RolloutResult>> {
+async function rolloutJob(command: Command, name: RolloutName): Promise<Job<RolloutResult>> {
   const { outcomeText, planText } = await import('./report.cli.ts');
   const { stdout } = invocationOf(command);
   return {

@@ -45,6 +45,9 @@ export function programsOf({ needsLoopback }: ContainerdSettings, network: Netwo
   return [...new Set(names)].filter((name) => /^[\w.-]+$/.test(name));
 }
 
+export const placesOfPlugin = ({ pluginFolders }: ContainerdSettings, name: string): string[] =>
+  pluginFolders.map((folder) => `${folder}/${name}`);
+
 /** Upstream's folder, and those of Debian and of Red Hat. */
 const USUAL_FOLDERS = [CNI_PLUGINS_FOLDER, '/usr/lib/cni', '/usr/libexec/cni'];
 

@@ -5,7 +5,14 @@ import type { Sandbox } from '../host/cri/cri.ts';
 import { effectiveSetting } from '../kubelet/configuration.render.ts';
 import { isAddress } from '../support/address.ts';
 import { type Fields, dig, digString, parseJson } from '../support/data.ts';
-import { type Network, describeWrongFolder, findElsewhere, programsOf, readNetwork } from './cni.observe.ts';
+import {
+  type Network,
+  describeWrongFolder,
+  findElsewhere,
+  programsOf,
+  readNetwork,
+  placesOfPlugin,
+} from './cni.observe.ts';
 import { withRuntime } from './connection.ts';
 import type { ContainerdSettings } from './containerd.observe.ts';
 import { restartCommand } from './hints.ts';
@@ -47,9 +54,6 @@ export async function probeNetwork(probing: Probing): Promise<Observation[]> {
 
 const listSandboxes = (probing: Probing): Promise<Sandbox[]> =>
   withRuntime(probing, socketOf(probing), (cri) => cri.listSandboxes());
-
-const placesOfPlugin = ({ pluginFolders }: ContainerdSettings, name: string): string[] =>
-  pluginFolders.map((folder) => `${folder}/${name}`);
 
 async function checkPlugin(
   probing: Probing,

@@ -3,7 +3,7 @@ import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 import type { Run } from '../engine/run.ts';
 import { causeProbes, diagnose, isCause } from '../health/diagnose.ts';
 import { readSubject } from '../health/subject.observe.ts';
-import { CONTROL_PLANE_ROLE, isReady, readyCondition } from '../kube/objects.ts';
+import { isReady, readyCondition, isControlPlane } from '../kube/objects.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
 import { containersOf, isRunning } from '../pods/await-pod.observe.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
@@ -14,7 +14,7 @@ import type { LiveCluster } from './cluster.observe.ts';
 export function checkControlPlaneNodes({ nodes }: LiveCluster): Finding[] {
   const check = 'ControlPlaneNodesReady';
   const failures = nodes
-    .filter((node) => node.metadata.labels?.[CONTROL_PLANE_ROLE] !== undefined && !isReady(node))
+    .filter((node) => isControlPlane(node) && !isReady(node))
     .map((node) => `${node.metadata.name} is not Ready: ${readyCondition(node)?.message ?? 'it has not said why'}`)
     .map((message) => fail(check, message, "Run 'nodeboot status' there."));
   return failures.length > 0 ? failures : [pass(check, "Every control plane's Node is Ready")];

@@ -14,15 +14,16 @@ interface Publishing {
 /** Its code is loaded only once the host is a node, and it stays with it from then on. */
 export function keepPublishing(): Publishing {
   let publisher: Promise<Publisher> | undefined;
+  let bootId: string | undefined;
   let lastGiven = '';
   let latest = new AbortController();
   const load = async (): Promise<Publisher> => {
     const { files, connect } = await loadAdapters();
+    bootId = (await files.read('/proc/sys/kernel/random/boot_id'))?.trim();
     return (await import('../publisher.ts')).createPublisher(files, connect);
   };
   async function publish(result: ReconcileResult, signal: AbortSignal): Promise<void> {
     const send = await (publisher ??= load());
-    const bootId = (await (await loadAdapters()).files.read('/proc/sys/kernel/random/boot_id'))?.trim();
     const status = (await import('../publisher.ts')).statusAfter(result, bootId);
     const text = JSON.stringify(status);
     // A connection for each reconcile would cost memory. The Node may be a new one, so what it showed counts too.

@@ -1,6 +1,12 @@
 import { CriError } from '../../host/cri/cri.ts';
 import type { Host } from '../../host/host.ts';
-import { describeWrongFolder, findElsewhere, programsOf, readNetwork } from '../../runtime/cni.observe.ts';
+import {
+  describeWrongFolder,
+  findElsewhere,
+  programsOf,
+  readNetwork,
+  placesOfPlugin,
+} from '../../runtime/cni.observe.ts';
 import { type ContainerdSettings, parseSettings } from '../../runtime/containerd.observe.ts';
 import { findAmong } from '../../runtime/programs.observe.ts';
 import { allow } from '../../support/errors.ts';
@@ -16,13 +22,7 @@ export async function checkCniFolder({ host, node }: CheckContext): Promise<Find
   if (!settings?.networkFolder) return [];
   const isInstalling = node.installing && !settings.pluginFolders.includes(CNI_PLUGINS_FOLDER);
   for (const plugin of programsOf(settings, await readNetwork(host.files, settings.networkFolder))) {
-    if (
-      await findAmong(
-        host.files,
-        settings.pluginFolders.map((folder) => `${folder}/${plugin}`),
-      )
-    )
-      continue;
+    if (await findAmong(host.files, placesOfPlugin(settings, plugin))) continue;
     const folder =
       isInstalling && plugin === 'loopback' ? CNI_PLUGINS_FOLDER : await findElsewhere(host.files, settings, plugin);
     // An add-on puts its plugins into upstream's folder, whatever a distribution has in its own.

@@ -3,6 +3,7 @@ import { type Observation, type Probing, askForReply, failing, healthy, unclear 
 import type { ContainerExit } from '../../host/cri/cri.ts';
 import { readTail } from '../../host/read-tail.ts';
 import { ApiBusy, ApiError, find } from '../../kube/api.ts';
+import { API_SERVICE_PATH } from '../../kube/objects.ts';
 import type { ContainerStatus } from '../../kube/pod-objects.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
 import { readExitLog } from '../../pods/logs.observe.ts';
@@ -17,7 +18,6 @@ import { askAsNode, askForOwnPods } from './own-pods.observe.ts';
 import { hintOfNode, steadyCause } from './pod-errors.ts';
 
 const HEALTH_SERVER = 'http://127.0.0.1:10256';
-const API_SERVICE_PATH = '/api/v1/namespaces/default/services/kubernetes';
 const LOG_BYTES = 2 ** 16;
 const ANEW = "Then delete this node's kube-proxy pod, which starts it anew.";
 const FIX = 'Fix what it names, on this host or in the ConfigMap kube-proxy.';

@@ -32,9 +32,8 @@ const OF_NODE: [RegExp, string][] = [
   [/volume "kube-api-access[^"]*".*mount failed/, 'Make the program mount work again.'],
 ];
 
-/** Hints for a pod that gets no sandbox. The last is for any other cause. */
+/** Further hints, for a pod that gets no sandbox. The last is for any other cause. */
 const OF_SANDBOX: [RegExp, string][] = [
-  ...OF_NODE,
   [
     /sandbox image|pause/,
     "Make that image available, or correct the pause image in the runtime's config and restart it.",
@@ -78,10 +77,9 @@ export interface Blame {
 /** Undefined for an error that is the workload's own. */
 export function blameNode(error: string): Blame | undefined {
   if (OF_WORKLOAD.test(error) || OF_OWN_FILES.test(error)) return undefined;
-  const hintIn = (table: typeof OF_NODE): string | undefined => table.find(([pattern]) => pattern.test(error))?.[1];
-  const certain = hintIn(OF_NODE);
+  const certain = hintOfNode(error);
   if (certain) return { hint: certain, isCertain: true };
-  return STEP_OF_NODE.test(error) ? { hint: hintIn(OF_SANDBOX)!, isCertain: false } : undefined;
+  return STEP_OF_NODE.test(error) ? { hint: hintIn(OF_SANDBOX, error)!, isCertain: false } : undefined;
 }
 
 /** Without the wrappers, and without what differs from one pod or attempt to the next. */
@@ -107,4 +105,7 @@ export function steadyCause(error: string, { metadata }: Pod): string {
 }
 
 /** What a program's own error says of the node. */
-export const hintOfNode = (error: string): string | undefined => OF_NODE.find(([pattern]) => pattern.test(error))?.[1];
+export const hintOfNode = (error: string): string | undefined => hintIn(OF_NODE, error);
+
+const hintIn = (table: typeof OF_NODE, error: string): string | undefined =>
+  table.find(([pattern]) => pattern.test(error))?.[1];

@@ -1,10 +1,10 @@
 // The order of a rollout: control planes one at a time, a canary, the other workers, and only then the stored settings.
 import { recordChanges } from '../../engine/run.ts';
-import type { Node } from '../../kube/objects.ts';
+import { type Node, isControlPlane } from '../../kube/objects.ts';
 import { eachAtMost } from '../../support/pool.ts';
 import { withAbort } from '../../support/waiting.ts';
 import { type NodeUpdate, UPDATE_LABEL, formatUpdate, updateOf } from '../node-labels.ts';
-import { inOrder, isControlPlane, listNodes, nameOf } from '../nodes.observe.ts';
+import { inOrder, listNodes, nameOf } from '../nodes.observe.ts';
 import { mayProve } from '../plan/checks.ts';
 import { limitOf } from '../plan/plan.observe.ts';
 import { findOwnNode } from '../plan/task.ts';

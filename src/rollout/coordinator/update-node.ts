@@ -1,12 +1,11 @@
 // One node's update, from the coordinator's side. Each step is a label, so any process can resume from there.
 import { whileLocked } from '../../etcd/disruption-lock.ts';
 import { find } from '../../kube/api.ts';
-import { type Node, nodePath } from '../../kube/objects.ts';
+import { type Node, nodePath, isControlPlane } from '../../kube/objects.ts';
 import { formatSpan } from '../../support/duration.ts';
 import { hasCode } from '../../support/errors.ts';
 import { SLACK_MS } from '../api-retry.ts';
 import { CORDON_LABEL, type NodeUpdate, type Report, reportOf, updateOf } from '../node-labels.ts';
-import { isControlPlane } from '../nodes.observe.ts';
 import { DELETED } from '../progress.ts';
 import type { Failure } from '../record.ts';
 import { rebootHolder } from '../task.ts';

@@ -1,10 +1,10 @@
 // The checks before a rollout begins. Each node makes its own checks again in its update.
-import type { Node } from '../../kube/objects.ts';
+import { type Node, isControlPlane } from '../../kube/objects.ts';
 import { type Finding, fatal, warn } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import { checkRelease, checkSkew, checkStep } from '../../upgrade/skew.ts';
 import { isOutdated, updateOf } from '../node-labels.ts';
-import { isControlPlane, nameOf } from '../nodes.observe.ts';
+import { nameOf } from '../nodes.observe.ts';
 import { canProve, isDue, kubeletVersionOf } from '../progress.ts';
 import { KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
 import type { Spec } from './options.ts';

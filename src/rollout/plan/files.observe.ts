@@ -66,13 +66,9 @@ async function readGiven({ config, host }: Planner, cluster: Cluster): Promise<C
     if (!bytes) throw invalidConfig([`${source} does not exist`], 'Check the part of --file before the colon.');
     if (bytes.length > MAX_BYTES) throw tooLarge();
     const file = { path, content: decodeText(source, bytes) };
-    const problem = file.content.trim()
-      ? file.content.includes('\uFFFD')
-        ? 'is not UTF-8 or UTF-16'
-        : undefined
-      : 'is empty';
-    if (problem)
-      throw invalidConfig([`${source} ${problem}`], 'A rollout carries text. Check that this is the right file.');
+    const onlyText = 'A rollout carries text. Check that this is the right file.';
+    if (!file.content.trim()) throw invalidConfig([`${source} is empty`], onlyText);
+    if (file.content.includes('\uFFFD')) throw invalidConfig([`${source} is not UTF-8 or UTF-16`], onlyText);
     const refusal = findRefusal(file, cluster.certificatesDir);
     if (refusal)
       throw invalidConfig(

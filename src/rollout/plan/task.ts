@@ -2,12 +2,12 @@
 import type { Config } from '../../config/config.ts';
 import type { SystemInfo } from '../../host/system.ts';
 import { oldestVersions } from '../../install/software.ts';
-import type { Node } from '../../kube/objects.ts';
+import { type Node, isControlPlane } from '../../kube/objects.ts';
 import { isOlder } from '../../manifests/version-label.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail, fatal } from '../../support/findings.ts';
 import { announcementOf, isAway, reportOf } from '../node-labels.ts';
-import { isControlPlane, nameOf } from '../nodes.observe.ts';
+import { nameOf } from '../nodes.observe.ts';
 import { isDue } from '../progress.ts';
 import type { Rollout } from '../record.ts';
 import { type Task, describeTask } from '../task.ts';

@@ -1,8 +1,8 @@
 // One node's line of `status --cluster`, from its Node.
-import { type Node, readyCondition } from '../../kube/objects.ts';
+import { type Node, readyCondition, isControlPlane } from '../../kube/objects.ts';
 import type { Revision } from '../../kube/revision.ts';
 import { announcementOf, isAway } from '../../rollout/node-labels.ts';
-import { isControlPlane, nameOf } from '../../rollout/nodes.observe.ts';
+import { nameOf } from '../../rollout/nodes.observe.ts';
 import { comparing, kubeletVersionOf } from '../../rollout/progress.ts';
 import { settingsOf } from '../../rollout/stored-settings.ts';
 import { excerpt } from '../../support/text.ts';

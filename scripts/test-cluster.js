@@ -14,6 +14,7 @@ const all = readdirSync(folder)
   .sort((a, b) => SHORT.indexOf(a) - SHORT.indexOf(b))
   .map((name) => join(folder, name));
 const waiting = process.argv.length > 2 ? process.argv.slice(2) : all;
+const failures = [];
 
 async function runLane(lane) {
   const env = { LAB_NAME: `${process.env.LAB_NAME ?? 'labtest'}${lane}` };
@@ -24,9 +25,13 @@ async function runLane(lane) {
       failed,
       durationMs,
     } = await execa('ava', ['--config', join(folder, 'ava.config.js'), file], options);
-    console.log(`\n${file.replace(projectRoot, '')} (${Math.round(durationMs / 1000)} s)\n${output}`);
-    if (failed) process.exitCode = 1;
+    const report = `\n${file.replace(projectRoot, '')} (${Math.round(durationMs / 1000)} s)\n${output}`;
+    if (failed) failures.push(report);
+    else console.log(report);
   }
 }
 
 await Promise.all(LANES.map(runLane));
+// Last, where a log that is cut short still has them.
+for (const report of failures) console.log(report);
+if (failures.length > 0) process.exitCode = 1;

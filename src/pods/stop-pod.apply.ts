@@ -82,14 +82,17 @@ export async function endPod(
   return performance.now() + RELEASE_MS;
 }
 
-/** Has the kubelet start a component anew from the same manifest. In a new sandbox it does so without a back-off. */
+/**
+ * Has the kubelet start a component anew from the same manifest. It backs off while it finds an exited container of the
+ * pod, so every sandbox goes, also those that stopped earlier.
+ */
 export async function restartPod(run: Run, target: PodTarget, containers: Container[]): Promise<void> {
   if (containers.length === 0) return;
-  const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await sandboxesOf(run, target);
+  const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await allSandboxesOf(run, target);
   await stopContainers(run, target.socket, containers, await graceOf(run, target));
   // A container that the kubelet is just starting there fails as the sandbox stops. If it stayed, it would cost a back-off.
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
-  for (const { id } of sandboxes)
+  for (const { id } of sandboxes.toSorted((a, b) => Number(b.isStopped) - Number(a.isStopped)))
     await retryOnRuntime(run, target.socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
 }
 
@@ -123,16 +126,33 @@ export function temporaryManifestOf(text: string, when = 'an undo'): string {
   return document.toString({ lineWidth: 0 });
 }
 
-async function sandboxesOf(run: Run, target: PodTarget): Promise<Sandbox[]> {
+const sandboxesOf = async (run: Run, target: PodTarget): Promise<Sandbox[]> =>
+  (await allSandboxesOf(run, target)).filter(({ isStopped }) => !isStopped);
+
+async function allSandboxesOf(run: Run, target: PodTarget): Promise<Sandbox[]> {
   const pods = (await containersOf(run, target)).map(({ pod }) => pod);
   const all = await withRuntime(run, target.socket, (cri) => cri.listSandboxes());
-  return all.filter(
-    ({ name, namespace, isStopped }) => !isStopped && namespace === 'kube-system' && pods.includes(name),
-  );
+  return all.filter(({ name, namespace }) => namespace === 'kube-system' && pods.includes(name));
 }
 
 export async function stopContainers(run: Run, socket: string, list: Container[], seconds: number): Promise<void> {
-  for (const { id } of list.filter(isRunning)) await withRuntime(run, socket, (cri) => cri.stopContainer(id, seconds));
+  for (const { id } of list.filter(isRunning)) {
+    // The kubelet may be stopping it too, and the runtime may then fail the call that comes second.
+    await withRuntime(run, socket, (cri) => cri.stopContainer(id, seconds)).catch(async (error: unknown) => {
+      if (!(await endsSoon(run, socket, id))) throw error;
+    });
+  }
+}
+
+const EXIT_SHOWN_WITHIN_MS = 2000;
+
+async function endsSoon(run: Run, socket: string, id: string): Promise<boolean> {
+  for (const until = performance.now() + EXIT_SHOWN_WITHIN_MS; performance.now() < until;) {
+    await sleep(POLL_MS, run.signal);
+    const containers = await withRuntime(run, socket, (cri) => cri.listContainers());
+    if (!containers.some((item) => item.id === id && isRunning(item))) return true;
+  }
+  return false;
 }
 
 const GRACE_SECONDS = 10;

@@ -27,6 +27,29 @@ for (const [title, change] of Object.entries(CHANGES)) {
   });
 }
 
+test.serial("a stop that the runtime fails, because the kubelet's came first, does not fail the run", async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const { cri } = cp1.pods;
+  const { stopContainer } = cri;
+  cri.stopContainer = async (...args) => {
+    await stopContainer(...args);
+    throw new CriError('failed', 'ttrpc: closed');
+  };
+  t.true((await CHANGES['a new flag'](cp1)).changed);
+  t.regex(cp1.read(API_SERVER), /--v=2/);
+});
+
+test.serial('a restart removes a sandbox that stopped earlier, whose container would cost a back-off', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const { cri } = cp1.pods;
+  const { listSandboxes, removeSandbox } = cri;
+  let stopped = [{ id: 'earlier', name: 'etcd-cp1', namespace: 'kube-system', isStopped: true }];
+  cri.listSandboxes = async () => [...(await listSandboxes()), ...stopped];
+  cri.removeSandbox = async (id) => (id === 'earlier' ? void (stopped = []) : removeSandbox(id));
+  await cp1.renew();
+  t.deepEqual(stopped, []);
+});
+
 test.serial('the same edit, left to the kubelet, waits for both', async (t) => {
   const { cp1, world } = await fakeCluster(t);
   cp1.edit(API_SERVER, 'NodeRestriction', 'NodeRestriction,AlwaysPullImages');

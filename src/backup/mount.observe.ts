@@ -4,7 +4,7 @@ import { type Format, readStored } from '../engine/stored.ts';
 import type { Files } from '../host/files.ts';
 import { findAbsentMount, readMountPoints } from '../host/mounts.observe.ts';
 import { NodebootError } from '../support/errors.ts';
-import { STATE_FOLDER } from '../support/paths.ts';
+import { STATE_FOLDER, isWithin } from '../support/paths.ts';
 
 export const MOUNT_FILE = `${STATE_FOLDER}/backup-mount.json`;
 
@@ -19,7 +19,7 @@ export async function findMountFault(files: Files, folder: string): Promise<Node
   // This starts a mount that is made on first use.
   await files.list(folder);
   const known = await readStored<BackupMount>(files, MOUNT_FILE, FORMAT);
-  const isInside = known && `${folder}/`.startsWith(`${known.folder.replace(/\/+$/, '')}/`);
+  const isInside = known && isWithin(folder, known.folder);
   const recorded = isInside && (await readMountPoints(files))?.includes(known.mount) === false && known.mount;
   const declared = await findAbsentMount(files, folder);
   if (!recorded && !declared) return undefined;

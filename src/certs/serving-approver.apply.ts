@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import { readSubject } from '../health/subject.observe.ts';
 import { type Api, allowStatus } from '../kube/api.ts';
-import type { CertificateSigningRequest } from '../kube/objects.ts';
+import { CSRS_PATH, type CertificateSigningRequest, SERVING_CSRS_PATH, SERVING_SIGNER } from '../kube/objects.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
 import { adminClient } from '../state/admin.ts';
@@ -11,9 +11,8 @@ import { NodebootError, RetryableError, hasCode, messageOf } from '../support/er
 import { excerpt } from '../support/text.ts';
 import { TimedOut, pauseAfter, sleep, withAbort } from '../support/waiting.ts';
 import { type Claims, type ControlPlanes, judgeClaim, readControlPlanes } from './reserved-names.observe.ts';
-import { type ApprovalRules, SERVING_SIGNER, type NameLookup, findDenial } from './serving-requests.ts';
+import { type ApprovalRules, type NameLookup, findDenial } from './serving-requests.ts';
 
-const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 // Each watch begins with the requests that are there, and with admin.conf as it is by then.
 const WATCH_SECONDS = 300;
 const PAUSE_MS = 5000;
@@ -72,8 +71,7 @@ async function watchRequests(run: Run, held: Set<string | undefined>): Promise<v
   };
 
   async function watch(signal: AbortSignal): Promise<void> {
-    const selector = encodeURIComponent(`spec.signerName=${SERVING_SIGNER}`);
-    const path = `${REQUESTS}?watch=true&timeoutSeconds=${WATCH_SECONDS}&fieldSelector=${selector}`;
+    const path = `${SERVING_CSRS_PATH}&watch=true&timeoutSeconds=${WATCH_SECONDS}`;
     for await (const { type, object } of api.watch<CertificateSigningRequest>(path, signal)) {
       const isOpen =
         type !== 'DELETED' && object.spec?.signerName === SERVING_SIGNER && !object.status?.conditions?.length;
@@ -143,7 +141,7 @@ async function decide(
     : { type: 'Approved', reason: 'NodebootApproved', message: "Approved by nodeboot, by this control plane's rules" };
   // With its resourceVersion, the decision holds only for the request that was read. Another control plane may be first.
   const body = { ...csr, status: { conditions: [{ ...condition, status: 'True' }] } };
-  const path = `${REQUESTS}/${encodeURIComponent(name)}/approval`;
+  const path = `${CSRS_PATH}/${encodeURIComponent(name)}/approval`;
   if (!(await api.call<object>('PUT', path, { body, signal }).catch(allowStatus(404, 409)))) return;
   reporter.step(denial ? `Denied the request ${what}: ${denial}` : `Approved the request ${what}`);
 }

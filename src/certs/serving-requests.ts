@@ -5,8 +5,6 @@ import type { Request } from '../pki/x509.ts';
 import { inCidr, sameAddress } from '../support/address.ts';
 import { quoted } from '../support/text.ts';
 
-export const SERVING_SIGNER = 'kubernetes.io/kubelet-serving';
-
 export type ApprovalRules = NonNullable<DaemonSettings['approveServingCertificates']>;
 
 /** What DNS and the cluster say of the names in a request. */

@@ -7,7 +7,6 @@ import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
 import { type CarriedFile, findRefusal } from '../manifests/carried-files.ts';
-import { isWithin } from '../manifests/mounts.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { fileResource } from '../registry/kinds.ts';
@@ -15,7 +14,7 @@ import { type CarriedFiles, readCarriedFiles } from '../state/carried-files.ts';
 import { stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { NodebootError } from '../support/errors.ts';
-import { CARRIED_FILES_FILE, KUBERNETES_FOLDER } from '../support/paths.ts';
+import { CARRIED_FILES_FILE, KUBERNETES_FOLDER, isWithin } from '../support/paths.ts';
 import { retry } from '../support/waiting.ts';
 
 /** The set that a control plane is to have, and the way to it. */

@@ -4,14 +4,14 @@ import { manifestPath } from '../manifests/static-pod.render.ts';
 import { stampPathOf } from '../state/data-record.ts';
 import { notePathOf } from '../state/restored.ts';
 import { type Fields, digString } from '../support/data.ts';
-import { DATA_FILE } from '../support/paths.ts';
+import { DATA_FILE, isWithin } from '../support/paths.ts';
 import { shellWord } from '../support/shell.ts';
 
 /** The same decisions as in etcd/cluster-identity.observe.ts, for a boot at which nodeboot does not run. */
 export function renderDataCheck(mounts: string[], dataDir: string, etcd: Fields | undefined): string {
   // The check holds while the manifest has this volume, whose path may be a parent of the data's folder.
   const paths = listAt(etcd, 'spec', 'volumes').flatMap((volume) => digString(volume, 'hostPath', 'path') ?? []);
-  const volume = paths.find((path) => `${dataDir}/`.startsWith(path.replace(/\/*$/, '/')));
+  const volume = paths.find((path) => isWithin(dataDir, path));
   const [member, stamp, note] = [`${dataDir}/member`, stampPathOf(dataDir), notePathOf(dataDir)].map(shellWord);
   const isMounted = (mount: string): string =>
     `grep -qF ${shellWord(` ${mount.replaceAll(' ', '\\040')} `)} /proc/self/mountinfo || refuse ${shellWord(`${mount} is not mounted`)}\n`;

@@ -10,7 +10,7 @@ import {
   localServer,
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
-import { isWithin, mountedPathsOf } from '../manifests/mounts.ts';
+import { mountedPathsOf } from '../manifests/mounts.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { proxyFor } from '../net/proxy.ts';
 import type { Check, CheckContext } from '../node/inputs.ts';
@@ -18,6 +18,7 @@ import { checkPort } from '../node/preflight/network.observe.ts';
 import { sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
+import { isWithin } from '../support/paths.ts';
 import type { ExistingControlPlane } from './inputs.ts';
 
 const MIN_CPUS = 2;

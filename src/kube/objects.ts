@@ -72,6 +72,10 @@ export interface Endpoints {
   subsets?: { addresses?: { ip: string }[]; ports?: { port: number }[] }[];
 }
 
+export const SERVING_SIGNER = 'kubernetes.io/kubelet-serving';
+export const CSRS_PATH = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
+export const SERVING_CSRS_PATH = `${CSRS_PATH}?fieldSelector=${encodeURIComponent(`spec.signerName=${SERVING_SIGNER}`)}`;
+
 export const API_SERVICE_PATH = '/api/v1/namespaces/default/services/kubernetes';
 
 /** Each API server that is up keeps its address here. A node may read it, and no EndpointSlice. */

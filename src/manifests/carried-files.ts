@@ -1,10 +1,9 @@
 // Which files a rollout may carry to a control plane. The command and each control plane both apply these rules.
 import { normalize } from 'node:path';
 import { dig } from '../support/data.ts';
-import { KUBERNETES_FOLDER, MANIFESTS_FOLDER, PKI_FOLDER } from '../support/paths.ts';
+import { KUBERNETES_FOLDER, MANIFESTS_FOLDER, PKI_FOLDER, isWithin } from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { Cluster } from './cluster.ts';
-import { isWithin } from './mounts.ts';
 import { isClusterCredential } from './pki-plan.ts';
 import { listAt } from './read-pod.ts';
 import type { Component } from './static-pod.render.ts';

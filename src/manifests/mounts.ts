@@ -1,5 +1,6 @@
 // Where on the host the files are that a static pod sees.
 import { type Fields, dig, digString } from '../support/data.ts';
+import { isWithin } from '../support/paths.ts';
 import type { Extras, HostMount } from './cluster.ts';
 import { listAt, mainContainer, wordsOfPod } from './read-pod.ts';
 
@@ -15,9 +16,6 @@ export function mountsOfPod(pod: Fields): HostMount[] {
 }
 
 const bare = (path: string): string => path.replace(/\/+$/, '');
-
-/** Whether a path is this folder or file, or lies below it. */
-export const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${bare(folder)}/`);
 
 /** Undefined for a path that is part of the image. */
 export function hostPathOf(mounts: HostMount[], inside: string): string | undefined {

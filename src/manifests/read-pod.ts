@@ -2,7 +2,7 @@
 import { dirname, resolve } from 'node:path';
 import { joinHostPort } from '../support/address.ts';
 import { type Fields, dig, digString, isFields } from '../support/data.ts';
-import { PKI_FOLDER } from '../support/paths.ts';
+import { PKI_FOLDER, isWithin } from '../support/paths.ts';
 
 export const listAt = (value: unknown, ...path: string[]): unknown[] => {
   const found = dig(value, ...path);
@@ -72,7 +72,7 @@ function etcdFolderOf(pod: Fields | undefined, flag: string, usualVolume?: strin
   const inside = flagOfPod(pod, flag)?.replace(/\/+$/, '');
   const [mount] = listAt(mainContainer(pod), 'volumeMounts')
     .map((item) => ({ item, path: digString(item, 'mountPath')?.replace(/\/+$/, '') ?? '' }))
-    .filter(({ path }) => `${inside}/`.startsWith(`${path}/`))
+    .filter(({ path }) => inside !== undefined && isWithin(inside, path))
     .sort((a, b) => b.path.length - a.path.length);
   const [name = usualVolume, subPath = ''] = ['name', 'subPath'].map((field) => digString(mount?.item, field));
   const volume = listAt(pod, 'spec', 'volumes').find((item) => dig(item, 'name') === name);

@@ -1,6 +1,6 @@
 // Which key an object in etcd is stored under. No more than its first bytes are ever decrypted.
 import { createDecipheriv } from 'node:crypto';
-import { xsalsa20Block } from '../pki/salsa20.ts';
+import { xsalsa20 } from '@noble/ciphers/salsa.js';
 import { IDENTITY, type Key, keyName } from './encryption.ts';
 
 const PREFIX = /^k8s:enc:([^:]+):v\d+:([^:]+):/;
@@ -36,7 +36,7 @@ const FIRST_BYTES: Record<string, ((key: Buffer, data: Buffer) => Buffer) | unde
   aesgcm: (key, data) =>
     createDecipheriv(`aes-${key.length * 8}-gcm`, key, data.subarray(0, 12)).update(data.subarray(12, 28)),
   secretbox(key, data) {
-    const stream = xsalsa20Block(key, data.subarray(0, 24)).subarray(32);
+    const stream = xsalsa20(key, data.subarray(0, 24), Buffer.alloc(64)).subarray(32);
     return Buffer.from(data.subarray(40, 56).map((byte, index) => byte ^ stream[index]!));
   },
 };

@@ -46,10 +46,15 @@ export async function explainExit(
 export const hadNoSignalHandler = ({ name }: Container, { exitCode }: ContainerExit): boolean =>
   exitCode === 2 && name !== 'etcd';
 
+/** The last lines of a container's log, without the prefix that the runtime gives each. */
+export async function readLogLines({ host }: Run, { logPath }: ContainerExit, maxBytes: number): Promise<string[]> {
+  const log = (logPath && (await readTail(host.files, logPath, maxBytes))) ?? '';
+  return log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+}
+
 /** Why a container exited, by its log. */
-export async function readExitLog({ host }: Run, exit: ContainerExit): Promise<{ cause: string; hasCrashed: boolean }> {
-  const log = (exit.logPath && (await readTail(host.files, exit.logPath, MAX_LOG_BYTES))) ?? '';
-  const lines = log.split('\n').map((line) => line.replace(/^\S+ std(out|err) \S+ ?/, ''));
+export async function readExitLog(run: Run, exit: ContainerExit): Promise<{ cause: string; hasCrashed: boolean }> {
+  const lines = await readLogLines(run, exit, MAX_LOG_BYTES);
   return { cause: lastLoggedError(lines) ?? (exit.message || 'it logged no error'), hasCrashed: !!findCrash(lines) };
 }
 

@@ -1,11 +1,12 @@
 import { certificatesDirOf } from '../health/subject.observe.ts';
-import { hostPathOf, inputFlagsOf, isWithin, mountsOfPod } from '../manifests/mounts.ts';
+import { hostPathOf, inputFlagsOf, mountsOfPod } from '../manifests/mounts.ts';
 import { isClusterCredential } from '../manifests/pki-plan.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { readCarriedFiles } from '../state/carried-files.ts';
 import { readPod } from '../state/pods.observe.ts';
 import type { Fields } from '../support/data.ts';
+import { isWithin } from '../support/paths.ts';
 
 /** The host's files that a static pod reads only as it starts, such as an audit policy, besides the cluster's credentials. */
 export async function mountedFilesOf(files: Reader, component: string): Promise<string[]> {

@@ -9,6 +9,7 @@ import {
   kubeletAfter,
   kubeletDigest,
   kubeletVersionAfter,
+  replacesEditedFiles,
 } from '../upgrade/settings-change.ts';
 import { CORDON_LABEL, announcementOf, isAway, isOutdated, reportOf, updateOf } from './node-labels.ts';
 import { isRealNode, nameOf } from './nodes.observe.ts';
@@ -111,7 +112,7 @@ export function comparing(change: SettingsChange, stored: Settings): (node: Node
   const ofStored = kubeletDigest({ shared: stored.kubelet });
   const ofMost = digestFor();
   const files = filesAfter(change, stored.files);
-  const replacesEdits = !!change.files && !change.isStored;
+  const replacesEdits = replacesEditedFiles(change);
   return (node) => {
     const daemon = announcementOf(node);
     if (!daemon) return [];

@@ -17,6 +17,9 @@ export type Task = z.infer<typeof taskSchema>;
 
 export const isForControlPlanes = (task: Task | undefined): boolean => isComponent(task?.restart ?? '');
 
+/** An API server is restarted with its etcd. */
+export const restartedWith = (name: string): string[] => (name === 'etcd' ? [name, 'kube-apiserver'] : [name]);
+
 /** Pods outlive a restart of containerd, but would keep the old version's shims. */
 export function disruptionOfTask({ reboot, containerdVersion }: Task): Disruption {
   if (reboot) return { drain: 'it reboots' };

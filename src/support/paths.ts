@@ -61,3 +61,7 @@ export const RESOLVED_RESOLV_CONF = '/run/systemd/resolve/resolv.conf';
 export const PRIVATE_FOLDERS = [KUBELET_FOLDER, STATE_FOLDER];
 
 export const DEFAULT_CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
+
+/** Whether a path is this folder or file, or lies below it. */
+export const isWithin = (path: string, folder: string): boolean =>
+  `${path}/`.startsWith(`${folder.replace(/\/+$/, '')}/`);

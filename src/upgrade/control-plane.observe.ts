@@ -25,7 +25,7 @@ import { neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
-import { filesAfter } from './settings-change.ts';
+import { filesAfter, replacesEditedFiles } from './settings-change.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
 import { type ControlPlaneUpgrade, type Upgrade, isBehind } from './upgrade.render.ts';
@@ -56,7 +56,7 @@ export async function observeControlPlane(
   const { change = {} } = request;
   const { id } = (!change.kubeletVersion && filesAfter(change, files)) || {};
   const way = { connect: () => adminClient(run, host.kubeconfig), keys: run.host.target, set: request.newSet };
-  const replacesEdits = !!change.files && !change.isStored;
+  const replacesEdits = replacesEditedFiles(change);
   const carried = await observeCarriedFiles(
     run,
     host,

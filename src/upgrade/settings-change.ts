@@ -83,6 +83,9 @@ export function clusterAfter({ kubernetesVersion, cluster = {}, isStored }: Sett
 export const filesAfter = ({ files, isStored }: SettingsChange, stored: FileSet | undefined): FileSet | undefined =>
   files && !isStored ? { id: files.id, paths: files.paths } : stored;
 
+/** A change that brings files replaces what was edited on a control plane. One that catches up does not. */
+export const replacesEditedFiles = ({ files, isStored }: SettingsChange): boolean => !!files && !isStored;
+
 const digestOf = (text: string): string => checksumOf(text).slice(0, 16);
 
 export const kubeletDigest = (base: KubeletBase): string => digestOf(toYaml(flatten(base)));

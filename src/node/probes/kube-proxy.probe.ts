@@ -1,12 +1,11 @@
 import { clientOf } from '../../engine/run.ts';
 import { type Observation, type Probing, askForReply, failing, healthy, unclear } from '../../health/probe.ts';
 import type { ContainerExit } from '../../host/cri/cri.ts';
-import { readTail } from '../../host/read-tail.ts';
 import { ApiBusy, ApiError, find } from '../../kube/api.ts';
 import { API_SERVICE_PATH } from '../../kube/objects.ts';
 import type { ContainerStatus } from '../../kube/pod-objects.ts';
 import { findErrorLine } from '../../kubelet/log.ts';
-import { readExitLog } from '../../pods/logs.observe.ts';
+import { readExitLog, readLogLines } from '../../pods/logs.observe.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { socketOf } from '../../runtime/runtime.probe.ts';
 import { joinHostPort } from '../../support/address.ts';
@@ -99,9 +98,7 @@ async function findFault(
   const { error } = await askForReply(probing, ({ signal }) => api.call('GET', '/livez', { signal, isText: true }));
   if (error instanceof TimedOut) return { text: 'does not answer', hint: 'Look at its log.', isSilence: true };
   if (!(error instanceof ApiBusy)) return undefined;
-  const lines = (await readTail(probing.host.files, exit.logPath, LOG_BYTES))?.split('\n') ?? [];
-  const line = findErrorLine(
-    lines.map((text) => text.replace(/^\S+ std(out|err) \S+ ?/, '')).filter((text) => /^E\d{4} /.test(text)),
-  );
+  const lines = await readLogLines(probing, exit, LOG_BYTES);
+  const line = findErrorLine(lines.filter((text) => /^E\d{4} /.test(text)));
   return { text: `cannot apply its rules${line ? `: ${line}` : ''}`, hint: FIX };
 }

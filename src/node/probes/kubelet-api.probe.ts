@@ -2,7 +2,7 @@
 import { clientOf } from '../../engine/run.ts';
 import { type Observation, type Probing, askForReply, describeFailure, failing, healthy } from '../../health/probe.ts';
 import { ApiBusy, ApiError, list } from '../../kube/api.ts';
-import { type CertificateSigningRequest, findCondition } from '../../kube/objects.ts';
+import { type CertificateSigningRequest, SERVING_CSRS_PATH, findCondition } from '../../kube/objects.ts';
 import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
 import { restartCommand } from '../../runtime/hints.ts';
 import { joinHostPort, sameAddress } from '../../support/address.ts';
@@ -13,8 +13,6 @@ import { askAsNode } from './own-pods.observe.ts';
 
 const LISTENS_WITHIN_MS = 10_000;
 const BROKEN = "'kubectl logs' and 'exec' fail here";
-const REQUESTS =
-  '/apis/certificates.k8s.io/v1/certificatesigningrequests?fieldSelector=spec.signerName%3Dkubernetes.io%2Fkubelet-serving';
 
 export async function probeKubeletApi(probing: Probing): Promise<Observation[]> {
   const { host, subject } = probing;
@@ -49,7 +47,9 @@ export async function probeKubeletApi(probing: Probing): Promise<Observation[]> 
 
 /** With serverTLSBootstrap, the kubelet has no certificate until its request is approved and signed. */
 async function explainRequest(probing: Probing, restart: string): Promise<Observation | undefined> {
-  const all = await askAsNode(probing, (api, signal) => list<CertificateSigningRequest>(api, REQUESTS, signal));
+  const all = await askAsNode(probing, (api, signal) =>
+    list<CertificateSigningRequest>(api, SERVING_CSRS_PATH, signal),
+  );
   const own = all
     ?.filter(({ spec }) => spec?.username === `system:node:${probing.subject.nodeName}`)
     .toSorted((a, b) => compareText(a.metadata?.creationTimestamp ?? '', b.metadata?.creationTimestamp ?? ''));

@@ -11,6 +11,7 @@ import { resource } from '../../registry/kinds.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
 import type { Rollout } from '../record.ts';
+import { restartedWith } from '../task.ts';
 import { restartContainerd } from './containerd.ts';
 import { kubeletProofs } from './proofs.ts';
 import { withTaskSession } from './task-session.ts';
@@ -33,8 +34,7 @@ export const restart = (run: Run, rollout: Rollout, name: string): Promise<Resul
 
 /** A file that was edited may end a component some time after its start, so it is watched as one with custom settings. */
 function podRestart(name: Component, { criSocket: socket = DEFAULT_CRI_SOCKET, certificatesDir }: Subject): Resource[] {
-  const components = name === 'etcd' ? [name, 'kube-apiserver'] : [name];
-  return components
+  return restartedWith(name)
     .flatMap((component) => runningPod({ component, socket }, certificatesDir, startsAfter(component), true))
     .map((item) => (item.id === runningId(name) ? { ...item, reason } : item));
 }

@@ -14,7 +14,7 @@ import { inOrder, listNodes, nameOf } from '../nodes.observe.ts';
 import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
-import { isForControlPlanes } from '../task.ts';
+import { isForControlPlanes, restartedWith } from '../task.ts';
 
 /** A run while it plans. */
 export interface Planner extends Run {
@@ -61,7 +61,7 @@ export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster:
     'control plane': componentsOf(stored.cluster, next),
     files: paths.flatMap((path) => componentsUsing(next, path)),
     containerd: ['containerd'],
-    restart: rollout.task?.restart === 'etcd' ? ['etcd', 'kube-apiserver'] : [rollout.task?.restart ?? ''],
+    restart: restartedWith(rollout.task?.restart ?? ''),
     reboot: ['the host'],
     'reboot if required': ['the host'],
   };

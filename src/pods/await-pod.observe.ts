@@ -23,6 +23,8 @@ export interface PodStart {
   since: number;
   /** How long such a container is not taken for the new one. */
   replacedWithinMs: number;
+  /** The start is that of a manifest which was written at `since`. */
+  hasNewManifest?: boolean;
 }
 
 // The kubelet keeps a pod whose new manifest means the same to it. Any other has been replaced within this time.
@@ -42,6 +44,20 @@ export async function containersOf(run: Run, { component, socket }: PodTarget): 
   );
 }
 
+/**
+ * The kubelet may be starting the pod of the earlier manifest just as the new one is written, and stops it again at once.
+ * Its container is newer than the start, but is neither proof nor failure of it, so it gets the age of its pod.
+ */
+export async function containersAfter(run: Run, target: PodTarget, start: PodStart): Promise<Container[]> {
+  const containers = await containersOf(run, target);
+  if (!start.hasNewManifest || containers.every(({ createdAt }) => createdAt < start.since)) return containers;
+  const sandboxes = await withRuntime(run, target.socket, (cri) => cri.listSandboxes());
+  return containers.map((container) => {
+    const seenAt = sandboxes.find(({ id }) => id === container.sandboxId)?.seenAt ?? Infinity;
+    return seenAt < start.since ? { ...container, createdAt: seenAt } : container;
+  });
+}
+
 export const isRunning = ({ state }: Container): boolean => state === 'running';
 
 /** Waits for a static pod, if the host has its manifest. */
@@ -55,7 +71,7 @@ export async function awaitPod(run: Run, target: PodTarget, until: PodState, sta
   // While an old container runs beside the new one, the old one may answer the probe.
   const isReplaced = (running: Container[]): boolean => running.length > 0 && running.every(isCurrent);
   try {
-    for (let round = 1; !isReplaced((await containersOf(run, target)).filter(isRunning)); round++) {
+    for (let round = 1; !isReplaced((await containersAfter(run, target, start)).filter(isRunning)); round++) {
       const cause = round % 25 === 0 && (await explainAbsence(run, component, start.since));
       if (cause && cause !== state) run.reporter.step(`Waiting: ${component} ${(state = cause)}`);
       await sleep(POLL_MS, run.signal);
@@ -96,13 +112,13 @@ async function findProbeFailure({ signal }: Run, api: Api, path: string, until: 
 }
 
 /** Rejects with its last error when a component's containers since a time show that it will not stay up. */
-export async function awaitCrash(run: Run, target: PodTarget, since: number): Promise<never> {
+export async function awaitCrash(run: Run, target: PodTarget, start: PodStart): Promise<never> {
   const exits = new Set<string>();
   const began = Date.now();
   for (; ; await sleep(250, run.signal)) {
-    const containers = await containersOf(run, target);
+    const containers = await containersAfter(run, target, start);
     // What exited before this run looked, as at a reboot, says nothing against a container that runs now.
-    const from = containers.some((item) => isRunning(item) && item.createdAt < began) ? began : since;
+    const from = containers.some((item) => isRunning(item) && item.createdAt < began) ? began : start.since;
     for (const container of containers) {
       if (container.state !== 'exited' || container.createdAt < from || exits.has(container.id)) continue;
       const count = exits.add(container.id).size;
@@ -120,7 +136,7 @@ type PodCheck = (run: Run) => Promise<unknown>;
 /** For an undo: whether a pod that was started at `since` passes `check` in time, and before it crashes. */
 export function comesUp(run: Run, target: PodTarget, since: number, check: PodCheck): Promise<boolean> {
   const race = (signal: AbortSignal): Promise<unknown> =>
-    Promise.race([check({ ...run, signal }), awaitCrash({ ...run, signal }, target, since)]);
+    Promise.race([check({ ...run, signal }), awaitCrash({ ...run, signal }, target, { since, replacedWithinMs: 0 })]);
   return withDeadline(undefined, SERVES_WITHIN_MS, race).then(
     () => true,
     () => false,

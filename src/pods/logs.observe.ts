@@ -32,6 +32,8 @@ export async function explainExit(
   const { cause, hasCrashed } = await readExitLog(run, exit);
   // A crash in its own code may be a race that no setting caused, so it gets one more start.
   if (count < 2 && (hasCrashed || hadNoSignalHandler(container, exit))) return undefined;
+  // An API server that is told to stop while it starts ends with the failure of some hook.
+  if (count < 2 && cause.startsWith('PostStartHook ')) return undefined;
   // A leader gives up when its API server has been away for some seconds.
   if (count < 2 && !wasQuick && (exit.exitCode === 0 || /leaderelection lost/i.test(cause))) return undefined;
   // A kubelet of another minor version starts its pods while their predecessors still have the ports.

@@ -14,6 +14,7 @@ import {
   type PodTarget,
   REPLACED_WITHIN_MS,
   awaitPod,
+  containersAfter,
   containersOf,
   isRunning,
   probeClient,
@@ -49,7 +50,7 @@ export const kind: Kind<PodHealth> = {
       await awaitPod(step, pod, 'healthy', start);
       const isElected = pod.component === 'kube-controller-manager' || pod.component === 'kube-scheduler';
       if (isElected && start.replacedWithinMs > 0) await releaseLease(step, pod);
-      const containers = pod.isCustom ? await containersOf(step, pod) : [];
+      const containers = pod.isCustom ? await containersAfter(step, pod, start) : [];
       const latest = containers
         .filter(({ createdAt }) => createdAt >= start.since)
         .sort((a, b) => b.createdAt - a.createdAt)[0];

@@ -46,7 +46,9 @@ export const kind: Kind<RunningPod, PodRestart> = {
     const killedAt = view.entry('static-pod', component)?.since as number | undefined;
     const isReplacing = manifest && killedAt !== undefined && manifest.modifiedAt > killedAt - TICK_MS;
     const since = Math.max(killedAt ?? Date.now(), isReplacing ? manifest.modifiedAt : 0);
-    view.outputs.set(id, { since, replacedWithinMs: isReplacing ? REPLACED_WITHIN_MS : 0 } satisfies PodStart);
+    const replacedWithinMs = isReplacing ? REPLACED_WITHIN_MS : 0;
+    const hasNewManifest = isReplacing && since === manifest.modifiedAt;
+    view.outputs.set(id, { since, replacedWithinMs, hasNewManifest } satisfies PodStart);
     if (!manifest || view.planned(manifestPath(component))) return [];
     const mounted = await mountedFilesOf(view, component);
     const isAsked = pod.reason !== undefined || [...pod.certificates, ...mounted].some(view.planned);
@@ -86,7 +88,7 @@ export const kind: Kind<RunningPod, PodRestart> = {
     await restart(pod, replacedWithinMs > 0 ? Math.max(since, await newestOf(step, files)) : Date.now());
   },
   watch: (pod, step) =>
-    awaitCrash(step, pod, startOf(pod, step).since).catch(
+    awaitCrash(step, pod, startOf(pod, step)).catch(
       allow(() => !!pod.precedesKubelet && step.outputs.has(KUBELET_SERVICE)),
     ),
   verify: (pod, step) =>

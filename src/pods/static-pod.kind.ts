@@ -77,6 +77,7 @@ export const kind: Kind<StaticPod> = {
       step.outputs.set(id, {
         since: Date.now(),
         replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
+        hasNewManifest: wasThere,
       } satisfies PodStart);
     }
     await writeWithCopies(changes.filter(isFileChange), step, toYaml(podOf(resource, step)));

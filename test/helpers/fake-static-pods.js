@@ -25,6 +25,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
   const { disk } = machine;
   const sandboxes = new Map();
   const waiting = new Map();
+  const seen = new Map();
   let kubeletMinor;
   const containers = () => [...sandboxes.values()].flatMap((sandbox) => sandbox.containers);
   const running = (name) => containers().find((item) => item.name === name && item.state === 'running');
@@ -87,12 +88,13 @@ export function fakeStaticPods(machine, onStart, onJob) {
       if (sandbox.isEnding || JSON.stringify(sandbox.pod) !== JSON.stringify(wanted.get(sandbox.name)))
         (isNew ? remove : end)(sandbox);
     }
-    for (const name of waiting.keys()) if (!wanted.has(name)) waiting.delete(name);
+    for (const known of [waiting, seen]) for (const name of known.keys()) if (!wanted.has(name)) known.delete(name);
     for (const [name, pod] of wanted) {
+      if (isNew || seen.get(name)?.pod !== pod) seen.set(name, { pod, seenAt: stamp() });
       if ((!sandboxes.has(name) || sandboxes.get(name).isEnding) && !isAdmitted(name, pod)) continue;
       const { namespace = 'default' } = pod.metadata;
       const fresh = { id: `s${++lastId}`, name, namespace, pod, containers: [], starts: 0, since: Date.now() };
-      const sandbox = sandboxes.get(name) ?? sandboxes.set(name, fresh).get(name);
+      const sandbox = sandboxes.get(name) ?? sandboxes.set(name, { ...fresh, ...seen.get(name) }).get(name);
       if (isDue(sandbox) && (await mountVolumes(sandbox))) await start(sandbox);
     }
   }
@@ -125,7 +127,15 @@ export function fakeStaticPods(machine, onStart, onJob) {
     const [{ name, image, command = [], args = [], volumeMounts = [] }] = sandbox.pod.spec.containers;
     const words = [...command, ...args];
     const container = {
-      ...{ id: `c${++lastId}`, name, image, words, pod: sandbox.name, namespace: sandbox.namespace },
+      ...{
+        id: `c${++lastId}`,
+        sandboxId: sandbox.id,
+        name,
+        image,
+        words,
+        pod: sandbox.name,
+        namespace: sandbox.namespace,
+      },
       ...{ state: 'running', createdAt: stamp(), machine, exit: (...how) => exit(container, ...how) },
       logPath: `/var/log/pods/${sandbox.namespace}_${sandbox.name}_${sandbox.id}/${name}/${sandbox.starts++}.log`,
       flag: (flag) => words.findLast((word) => word.startsWith(`--${flag}=`))?.slice(flag.length + 3),
@@ -162,16 +172,18 @@ export function fakeStaticPods(machine, onStart, onJob) {
     hasImage: async () => true,
     pullImage: async () => {},
     listSandboxes: async () =>
-      [...sandboxes.values()].map(({ id, name, namespace, stoppedAt }) => ({
+      [...sandboxes.values()].map(({ id, name, namespace, stoppedAt, seenAt }) => ({
         id,
         name,
         namespace,
+        seenAt,
         isStopped: !!stoppedAt,
       })),
     removeSandbox: async (id) => [...sandboxes.values()].filter((sandbox) => sandbox.id === id).forEach(remove),
     listContainers: async () =>
-      containers().map(({ id, name, pod, namespace, state, createdAt }) => ({
+      containers().map(({ id, sandboxId, name, pod, namespace, state, createdAt }) => ({
         id,
+        sandboxId,
         name,
         pod,
         namespace,

@@ -35,19 +35,22 @@ test('a client whose first call came too early works once the runtime is up', as
 test("a job's sandbox and container are named by the IDs that the runtime gave them", async (t) => {
   const { path, cri } = clientOf(t);
   const metadata = message(field(1, 'job'), field(2, 'uid'), field(3, 'kube-system'));
+  const seen = message(field(1, 'kubernetes.io/config.seen'), field(2, '1970-01-01T01:00:01.500000123+01:00'));
   const calls = await serveCri(t, path, {
     ...runtimeReplies(),
     ...{ RunPodSandbox: field(1, 'sandbox'), CreateContainer: field(1, 'container'), StartContainer: message() },
-    ListContainers: field(1, message(field(1, 'container'), field(6, 3))),
+    ListContainers: field(1, message(field(1, 'container'), field(2, 'sandbox'), field(6, 3))),
     ContainerStatus: field(1, field(7, 2)),
-    ListPodSandbox: field(1, message(field(1, 'sandbox'), field(2, metadata), field(3, 1))),
+    ListPodSandbox: field(1, message(field(1, 'sandbox'), field(2, metadata), field(3, 1), field(6, seen))),
     ...{ StopPodSandbox: message(), RemovePodSandbox: message() },
   });
   const job = { name: 'job', image: 'etcd', command: ['true'], folder: '/a', logFolder: '/b', cgroupDriver: 'systemd' };
   t.is(await cri.startJob(job), 'container');
-  t.like(await cri.listContainers(), [{ id: 'container', state: 'other' }]);
+  t.like(await cri.listContainers(), [{ id: 'container', sandboxId: 'sandbox', state: 'other' }]);
   t.like(await cri.containerExit('container'), { exitCode: 2 });
-  t.deepEqual(await cri.listSandboxes(), [{ id: 'sandbox', name: 'job', namespace: 'kube-system', isStopped: true }]);
+  t.deepEqual(await cri.listSandboxes(), [
+    { id: 'sandbox', name: 'job', namespace: 'kube-system', isStopped: true, seenAt: 1500 },
+  ]);
   await cri.removeSandbox('sandbox');
 
   const sent = Object.fromEntries(calls.map(({ method, request }) => [method, request]));

@@ -56,6 +56,15 @@ test.serial('one that is stopped before it has set up its signals gets its next 
   t.is((await outcome(cp2.init())).error?.message, 'kube-scheduler exited with code 2: it logged no error');
 });
 
+test.serial('an API server that is stopped while it starts gets its next start', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  const line = 'F0101 00:00:00.000000 1 hooks.go:204] PostStartHook "crd-informer-synced" failed: context canceled';
+  let starts = 0;
+  cp1.podError = (name) => name === 'kube-apiserver' && ++starts === 1 && { line, code: 255 };
+  t.is((await outcome(cp1.init())).error, undefined);
+  t.is(starts, 2);
+});
+
 const MANAGER = 'kube-controller-manager';
 
 for (const afterMs of [0, 2000]) {

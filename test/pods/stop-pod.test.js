@@ -50,6 +50,39 @@ test.serial('a restart removes a sandbox that stopped earlier, whose container w
   t.deepEqual(stopped, []);
 });
 
+/** The kubelet starts a pod that it saw earlier just as the new flag is written, and stops it again. */
+function startEarlierPod(cp1, state) {
+  const { cri } = cp1.pods;
+  const { listSandboxes, listContainers, containerExit } = cri;
+  const [seenAt, namespace, pod] = [Date.now() - 10_000, 'kube-system', 'kube-apiserver-cp1'];
+  let createdAt;
+  const isThere = () => (createdAt ??= cp1.read(API_SERVER).includes('--v=2') ? Date.now() : undefined) !== undefined;
+  const container = () => ({ id: 'late', sandboxId: 'earlier', name: 'kube-apiserver', namespace, pod, createdAt });
+  const sandbox = { id: 'earlier', name: pod, namespace, seenAt };
+  cri.listSandboxes = async () => [...(await listSandboxes()), ...(isThere() ? [sandbox] : [])];
+  cri.listContainers = async () => [
+    ...(await listContainers()),
+    ...(isThere() ? [{ ...container(), state: state(Date.now() - createdAt) }] : []),
+  ];
+  cri.containerExit = async (id) =>
+    id === 'late' ? { exitCode: 255, finishedAt: createdAt + 4000, message: 'a hook failed' } : containerExit(id);
+}
+
+test.serial('the exit of an earlier pod that starts after the new manifest is no failure of the new one', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  startEarlierPod(cp1, () => 'exited');
+  t.true((await CHANGES['a new flag'](cp1)).changed);
+  t.regex(cp1.read(API_SERVER), /--v=2/);
+});
+
+test.serial('such a pod is no proof of the new one either', async (t) => {
+  const { cp1 } = await fakeCluster(t);
+  const began = Date.now();
+  startEarlierPod(cp1, (ageMs) => (ageMs < 30_000 ? 'running' : 'exited'));
+  await CHANGES['a new flag'](cp1);
+  t.true(Date.now() - began > 30_000);
+});
+
 test.serial('the same edit, left to the kubelet, waits for both', async (t) => {
   const { cp1, world } = await fakeCluster(t);
   cp1.edit(API_SERVER, 'NodeRestriction', 'NodeRestriction,AlwaysPullImages');

@@ -11,10 +11,13 @@ export interface Sandbox {
   name: string;
   namespace: string;
   isStopped: boolean;
+  /** When the kubelet first saw the pod, which for a static pod is when it read that manifest. */
+  seenAt?: number;
 }
 
 export interface Container {
   id: string;
+  sandboxId: string;
   name: string;
   pod: string;
   namespace: string;

@@ -82,11 +82,12 @@ export function connectCri(endpoint: string): Cri {
     },
     async listSandboxes() {
       const { items } = await call(runtime.listPodSandbox, {});
-      return items.map(({ id, state, metadata: { name = '', namespace = '' } = {} }) => ({
+      return items.map(({ id, state, annotations, metadata: { name = '', namespace = '' } = {} }) => ({
         id,
         name,
         namespace,
         isStopped: state !== SandboxState.READY,
+        seenAt: Date.parse(annotations['kubernetes.io/config.seen'] ?? '') || undefined,
       }));
     },
     async removeSandbox(id) {
@@ -95,8 +96,9 @@ export function connectCri(endpoint: string): Cri {
     },
     async listContainers() {
       const { containers } = await call(runtime.listContainers, {});
-      return containers.map(({ id, state, createdAt, labels }) => ({
+      return containers.map(({ id, podSandboxId, state, createdAt, labels }) => ({
         id,
+        sandboxId: podSandboxId,
         name: labels['io.kubernetes.container.name'] ?? '',
         pod: labels['io.kubernetes.pod.name'] ?? '',
         namespace: labels['io.kubernetes.pod.namespace'] ?? '',

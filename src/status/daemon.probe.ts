@@ -40,7 +40,7 @@ async function findDaemon({ system }: Host): Promise<(ProcessInfo & { pid: numbe
     const found = await system.process(pid);
     const at = found?.args.indexOf('daemon') ?? -1;
     if (!found || at < 1 || !basename(programOf(found)).startsWith('nodeboot')) continue;
-    if (!found.args.slice(at + 1).some((word) => /^(pass|approve|catch-up|unit|stopped)$/.test(word)))
+    if (!found.args.slice(at + 1).some((word) => /^(pass|approve|catch-up|unit|stopped|network|groups)$/.test(word)))
       return { ...found, pid };
   }
   return undefined;

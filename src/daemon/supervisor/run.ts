@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import type { ResultPromise } from 'execa';
 import { notifySystemd } from '../../host/notify.ts';
 import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
@@ -11,7 +12,11 @@ import { keepRunning } from './keep-running.ts';
 import { serveMetrics } from './metrics.ts';
 import { keepPublishing } from './publishing.ts';
 import { keepRolloutWatch } from './rollout-watch.ts';
+import { keepServices } from './services.ts';
 import { type DaemonState, type Dependencies, problemsOf, supervise } from './supervisor.ts';
+
+// During a reconcile. Between them, the supervisor looks whenever it wakes to look at its other files.
+const SERVICES_POLL_MS = 100;
 
 /** The daemon with its real dependencies. It ends on SIGTERM or SIGINT, once a reconcile under way has undone its changes. */
 export async function runDaemon(verbose: boolean): Promise<DaemonState> {
@@ -39,6 +44,9 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     return once(server, 'close');
   });
 
+  const start = (word: string, signal: AbortSignal): ResultPromise => startChild([...own, word], signal);
+  const updateServices = keepServices({ start, signatureOf }, stopping);
+
   const publishing = keepPublishing();
   const executable = program.at(-1)!;
   const started = signatureOf(executable);
@@ -63,7 +71,9 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   const collectGarbage = runInNewContext('gc') as () => void;
   const reconcile: Dependencies['reconcile'] = async () => {
     const signature = signatureOf(executable);
-    const result = await runReconcile(command, stopping).finally(() => collectGarbage());
+    updateServices();
+    const looking = setInterval(updateServices, SERVICES_POLL_MS);
+    const result = await runReconcile(command, stopping).finally(() => (clearInterval(looking), collectGarbage()));
     result.daemon?.watch.push(executable);
     // The new executable has just shown that it works. Only nodeboot's unit, which has the watchdog, is sure to start it.
     if (signature !== started && result.daemon && watchdogMs > 0) {
@@ -72,10 +82,9 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
     }
     return result;
   };
-  await supervise({ reconcile, signatureOf, pause, now: () => performance.now(), publish }, state, [
-    DEFAULT_CONFIG,
-    CONFIG_FOLDER,
-  ]);
+  const wait: Dependencies['pause'] = (ms) => (updateServices(), pause(ms));
+  const deps = { reconcile, signatureOf, pause: wait, now: () => performance.now(), publish };
+  await supervise(deps, state, [DEFAULT_CONFIG, CONFIG_FOLDER]);
   await publishing.stop();
   return state;
 }

@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { SUPERVISED } from '../daemon/report.ts';
 import { writeResultFile } from '../engine/result-file.ts';
 import { type Context, emptyResult, resultOfFailure } from '../engine/run.ts';
+import { ownCommand } from '../host/own-command.ts';
 import { NodebootError, messageOf } from '../support/errors.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { abridge } from '../support/text.ts';
@@ -44,7 +45,8 @@ export async function execute<R extends object>(
   const terminal = isForProgram
     ? createJsonTerminal(stderr, verbose, signal)
     : createTerminal(stderr, process.env, verbose, signal);
-  const context = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });
+  const adapters = (invocation.createContext ?? createContext)({ root, rootfs, reporter: terminal, signal });
+  const context = rootfs ? adapters : { ownCommand, ...adapters };
   // As after a chroot, a relative path starts at that root.
   if (rootfs) process.chdir('/');
 

@@ -10,7 +10,8 @@ const TASKS: Groups = {
   'Find a fault, and recover': 'status support-bundle backup restore remove reset',
 };
 
-const OF_INIT = '--config --pod-network-cidr --control-plane-endpoint --upload-certs --kubernetes-version';
+const OF_INIT =
+  '--config --pod-network --pod-network-cidr --addon --control-plane-endpoint --upload-certs --kubernetes-version';
 const OF_JOIN = '--config --token --token-file --discovery-token-ca-cert-hash --control-plane --certificate-key';
 
 /** For the commands with so many options that they need groups. A subcommand has those of its parent. */

@@ -15,6 +15,7 @@ import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type ControlPlane, DEFAULT_API_PORT, apiServiceAddress, withDefaults } from '../manifests/cluster.ts';
 import { CONTROL_PLANE_MINORS, imagesOf } from '../manifests/images.ts';
 import { type Patch, applyPatches } from '../manifests/patches.ts';
+import { withPodSubnet } from '../manifests/pod-network.ts';
 import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { readPatches } from '../node/patches.observe.ts';
 import { isUnspecified } from '../support/address.ts';
@@ -75,7 +76,10 @@ export function validateConfig(config: Config, installed?: string, patches: Patc
 }
 
 function validateCluster({ documents }: Config, kubeletVersion: string, patches: Patch[]): Finding[] {
-  const cluster = withDefaults(documents.ClusterConfiguration ?? {}, kubeletVersion);
+  const cluster = withPodSubnet(
+    withDefaults(documents.ClusterConfiguration ?? {}, kubeletVersion),
+    documents.NodebootConfiguration?.podNetwork,
+  );
   const given = documents.InitConfiguration?.localAPIEndpoint?.advertiseAddress;
   imagesOf(cluster);
   checkControlPlane({ cluster, address: given && !isUnspecified(given) ? given : undefined });

@@ -11,6 +11,8 @@ const CLUSTER_SETTINGS = [
   ['InitConfiguration', 'localAPIEndpoint'],
   ['InitConfiguration', 'nodeRegistration', 'taints'],
   ['NodebootConfiguration', 'uploadCerts'],
+  ['NodebootConfiguration', 'podNetwork'],
+  ['NodebootConfiguration', 'addons'],
   ['NodebootConfiguration', 'tokenFile'],
 ] as const;
 

@@ -12,10 +12,12 @@ import {
   kubeletConfigObjects,
 } from '../manifests/config-maps.render.ts';
 import { sharedPaths } from '../manifests/pki-plan.ts';
+import { NETWORK_KEY, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { digestOf } from '../state/record.ts';
-import { objectName } from '../support/object.ts';
+import { mergeFields } from '../support/data.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
 import {
   API_PHASES,
@@ -48,9 +50,13 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   };
 
   const all = clusterObjects({ ...spec, ca, kubeletConfig: host.kubelet.settings.kubeletConfig ?? {}, proxyConfig });
+  const { podNetwork } = host.kubelet.settings;
+  if (isBuiltin(podNetwork)) all.push(['upload-config/kubeadm', podNetworkRules()]);
   const objects = all.flatMap(([phase, list, onRequest]) =>
-    list.map((object) => {
-      const id = objectName(object);
+    list.map((given) => {
+      const id = objectName(given);
+      const named = id === CLUSTER_SETTINGS && podNetwork && { data: { [NETWORK_KEY]: podNetwork } };
+      const object = named ? (mergeFields(given, named) as ApiObject) : given;
       const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
       const kind = SETTINGS_KINDS[id];
       if (kind && files[kind]) notes[id] = { ...notes[id], appliedFiles: { [kind]: files[kind] } };

@@ -21,7 +21,7 @@ export function addDaemon(program: Command): void {
   const unit = daemon.command('unit').description('print nodeboot.service, for a host that has no package of nodeboot');
   setJob(unit, () => ({
     run: async () => {
-      const { renderDaemonUnit } = await import('./unit.render.ts');
+      const { renderDaemonUnit } = await import('../node/daemon-unit.render.ts');
       const { ownCommand } = await import('../host/own-command.ts');
       return { unit: renderDaemonUnit(await ownCommand()) };
     },
@@ -34,6 +34,13 @@ export function addDaemon(program: Command): void {
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
   setJob(approve, () => ({
     run: async (context) => (await import('../certs/serving-approver.apply.ts')).approveServingCertificates(context),
+    text: () => '',
+  }));
+  const network = daemon
+    .command('network')
+    .description("keep the built-in pod network's routes, until it is stopped; run by the daemon");
+  setJob(network, () => ({
+    run: async (context) => (await import('../network/agent.apply.ts')).keepPodNetwork(context),
     text: () => '',
   }));
   const stopped = daemon

@@ -14,6 +14,7 @@ import { enforce, ignoreFailures } from '../health/preflight.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import { type Node, isReady } from '../kube/objects.ts';
 import { parseFlags } from '../kubelet/flag.ts';
+import { settleNetwork } from '../network/node-network.apply.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { askForNode, connectAsMember } from '../node/cluster-connection.observe.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
@@ -57,7 +58,9 @@ export function reconcileKubelet(run: Reconcile, config: Config, state: State): 
       }
       refuseOtherPins(identity, discoverySpecOf(config).pins);
       const node = await observe(session, request, run.report);
-      await repair(session, node, await connectAsMember(session, request, identity), run.report);
+      const connection = await connectAsMember(session, request, identity);
+      await repair(session, node, connection, run.report);
+      if (connection.node) await settleNetwork(session, node, true);
     }),
   );
 }

@@ -32,7 +32,7 @@ const LOCK_WAIT_MS = 30_000;
 // Between the looks at a node whose rollout waits for it.
 const AFTER_BOOT_MS = 3000;
 // No reboot causes a failure of these, so none holds its rollout up.
-const NOT_OF_A_BOOT: ProbeName[] = ['drift', 'settings', 'version', 'secrets', 'rights'];
+const NOT_OF_A_BOOT: ProbeName[] = ['drift', 'settings', 'version', 'secrets', 'rights', 'network-policy'];
 
 /** A task that fails does not stop the others. The first failure is thrown at the end. */
 export async function reconcileMember(run: Reconcile, state: State): Promise<void> {

@@ -28,6 +28,8 @@ export interface Context {
   shownWarnings?: string[];
   /** Whom a change of the cluster's settings is put down to. By default, the command and this host. */
   author?: Partial<Author>;
+  /** The words that start this nodeboot, for the daemon's unit. Without it, that unit runs the one on the PATH. */
+  ownCommand?: () => Promise<string[]>;
   /** Interrupts the run, which then undoes what it has not committed. */
   signal?: AbortSignal;
   /** What reading the config has taken of the deadline. */

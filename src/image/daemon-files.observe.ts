@@ -1,9 +1,7 @@
-import { renderDaemonUnit } from '../daemon/unit.render.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Files } from '../host/files.ts';
-import { findProgram } from '../host/find-program.ts';
-import { parseUnit } from '../kubelet/command-line.ts';
-import { WRITTEN_BY_NODEBOOT, isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
+import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
+import { findDaemonUnit } from '../node/daemon.observe.ts';
 import { findUnit } from '../node/detect/kubelet-unit.observe.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
 import { DAEMON_UNIT, KUBELET_UNIT, WANTED_UNITS } from '../support/paths.ts';
@@ -17,14 +15,8 @@ type Units = { files: DesiredFile[]; findings: Finding[] };
  * without systemd's help. `own` is the command that started this nodeboot, if that means anything in the image.
  */
 export async function daemonFiles(files: Files, own: string[] | undefined): Promise<Units> {
-  const [kubelet, daemon] = await Promise.all([findUnit(files, 'kubelet'), findUnit(files, 'nodeboot')]);
-  const present = daemon ? parseUnit([daemon]).execStart.map(({ text }) => text) : [];
-  const works = present.length > 0 && (await isInstalled(files, present));
-  const installed = await findProgram(files, 'nodeboot');
-  // The bundle needs the Node.js that runs it now, which systemd's PATH may lack.
-  const command = works ? present.slice(0, -1) : installed && (own?.length ?? 1) === 1 ? [installed] : own;
-  const isOwnUnit = !daemon || isWrittenByNodeboot(daemon.content);
-  const unit = { path: DAEMON_UNIT, content: WRITTEN_BY_NODEBOOT + renderDaemonUnit(command ?? ['/usr/bin/nodeboot']) };
+  const [kubelet, unit] = await Promise.all([findUnit(files, 'kubelet'), findDaemonUnit(files, own)]);
+  const { present: daemon, command } = unit;
 
   const enabling = async (name: string, linkTo: string): Promise<DesiredFile[]> =>
     (await files.stat(`${WANTED_UNITS}/${name}.service`)) ? [] : [{ path: `${WANTED_UNITS}/${name}.service`, linkTo }];
@@ -32,7 +24,7 @@ export async function daemonFiles(files: Files, own: string[] | undefined): Prom
   const masked = [kubelet, daemon].filter((found) => found?.content === '');
   return {
     files: [
-      ...(isOwnUnit ? [unit] : []),
+      ...(unit.file ? [unit.file] : []),
       // On a first boot, some distributions turn off each unit that no preset turns on.
       { path: PRESET, content: `${WRITTEN_BY_NODEBOOT}enable kubelet.service\nenable nodeboot.service\n` },
       ...(await enabling('kubelet', kubelet?.path ?? KUBELET_UNIT)),
@@ -40,14 +32,9 @@ export async function daemonFiles(files: Files, own: string[] | undefined): Prom
     ],
     findings: [
       ...masked.map((found) => fail('Units', `${found?.path} is masked`, "Run 'systemctl unmask' on it.")),
-      works || (isOwnUnit && command)
-        ? pass('Daemon', `nodeboot.service runs ${command?.join(' ')}`)
+      command
+        ? pass('Daemon', `nodeboot.service runs ${command.join(' ')}`)
         : fail('Daemon', 'nodeboot is not installed in the image', hint),
     ],
   };
-}
-
-async function isInstalled(files: Files, words: string[]): Promise<boolean> {
-  const found = await Promise.all(words.filter((word) => word.startsWith('/')).map((path) => files.stat(path)));
-  return found.every(Boolean);
 }

@@ -16,6 +16,7 @@ import { INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
 import type { Result } from '../engine/run.ts';
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
+import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { ADMIN_KUBECONFIG, MANIFESTS_FOLDER } from '../support/paths.ts';
@@ -23,6 +24,7 @@ import type { InitOptions, InitResult } from './init.ts';
 
 export const INIT_COMMAND_OPTIONS = [
   ...INIT_OPTIONS,
+  POD_NETWORK_OPTION,
   ...NODE_OPTIONS,
   ...INSTALL_OPTIONS,
   ...PHASE_OPTIONS,
@@ -33,7 +35,7 @@ export function addInit(program: Command): void {
   const command = program.command('init').description('make this host the first control plane of a new cluster');
   addExamples(
     setJob(withOptions(command), () => initJob(command)),
-    'nodeboot init --pod-network-cidr 10.244.0.0/16',
+    'nodeboot init --pod-network builtin',
     'nodeboot init --control-plane-endpoint api.example.com:6443 --upload-certs',
     'nodeboot init --config cluster.yaml --dry-run --diff',
     'nodeboot init --install --kubernetes-version 1.34.3',

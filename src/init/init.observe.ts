@@ -19,6 +19,7 @@ import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
 import { settingsNotStored } from '../manifests/config-maps.render.ts';
 import { imagesOf } from '../manifests/images.ts';
+import { withPodSubnet } from '../manifests/pod-network.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
 import { noVersion } from '../node/detect/kubelet.observe.ts';
@@ -65,7 +66,8 @@ async function chooseControlPlane(
 ): Promise<PreflightInputs & { node: ControlPlane }> {
   const { mode } = request;
   const { hasRun, pods } = existing;
-  const cluster = chooseCluster(run, { ...request, config }, existing, facts);
+  const { podNetwork } = request.config.documents.NodebootConfiguration ?? {};
+  const cluster = chooseCluster(run, { ...request, config }, existing, facts, podNetwork);
   // This refuses a version for which nodeboot knows no images.
   imagesOf(cluster);
   const endpoint = await chooseEndpoint(run, cluster, {
@@ -90,7 +92,11 @@ async function chooseControlPlane(
   // A new cluster may mount what this run is yet to write.
   if (hasRun) checks.push(({ host }) => checkExtraVolumes(host, cluster));
   else if (external && !mode.dryRun) checks.push(() => checkExternalEtcd(run, external));
-  return { node, settings: { clusterConfig: { ...cluster }, kubeletConfig }, checks };
+  return {
+    node,
+    settings: { clusterConfig: { ...cluster }, kubeletConfig, ...(podNetwork && { podNetwork }) },
+    checks,
+  };
 }
 
 function chooseCluster(
@@ -98,6 +104,7 @@ function chooseCluster(
   { config, mode, kubeconfig }: NodeRequest,
   existing: ExistingControlPlane,
   { kubeletVersion }: Facts,
+  podNetwork: string | undefined,
 ): Cluster {
   const { phases } = mode;
   const { hasRun, pods, stored } = existing;
@@ -117,7 +124,7 @@ function chooseCluster(
   const label = config.documents.ClusterConfiguration?.kubernetesVersion;
   const isUnknown = kubeletVersion.source === STATED_DEFAULT && (!!label || (needsVersion && isLive));
   const version = (hasRun && versionOfPod(pods['kube-apiserver'])) || (isUnknown ? '' : kubeletVersion.value);
-  const cluster = resolveCluster(config, running, version);
+  const cluster = withPodSubnet(resolveCluster(config, running, version), podNetwork);
   if (cluster.kubernetesVersion === 'v') throw noVersion();
 
   const lost = phases.runs('upload-config/kubeadm') && settingsNotStored(cluster).join(', ');

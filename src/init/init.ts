@@ -13,6 +13,7 @@ import { type Context, type Result, type Run, runCommand } from '../engine/run.t
 import { type Session, withEngine } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { settleNetwork } from '../network/node-network.apply.ts';
 import { convergeNode } from '../node/converge.ts';
 import { nodeWaits } from '../node/membership.render.ts';
 import { type CommandInputs, requestNode, requestWholeNode, warnOfUnused } from '../node/request.observe.ts';
@@ -58,6 +59,7 @@ async function initCluster(session: Session, inputs: CommandInputs): Promise<Joi
 
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
+  await settleNetwork(session, spec.host, spec.existing.hasRun);
   await session.converge(nodeWaits(spec.host));
   if (spec.node.cluster.controlPlaneEndpoint && startsNode(session.mode))
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);

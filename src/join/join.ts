@@ -9,6 +9,7 @@ import type { Session } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import type { Node } from '../kube/objects.ts';
+import { settleNetwork } from '../network/node-network.apply.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
 import { convergeNode } from '../node/converge.ts';
@@ -49,6 +50,7 @@ async function joinWorker(session: Session, request: NodeRequest, connecting: Co
   const seen = { node: (outputs.get(HEARTBEAT) as Node | undefined) ?? connection.node };
   const unreachable = !seen.node && connection.unreachable;
   if (unreachable) session.reporter.warn(`The Node and its labels were not checked. ${unreachable}.`, 'ASSUMED');
+  await settleNetwork(session, node, !connection.bootstrap && !unreachable);
   await session.converge([nodeObject(node, seen), ...nodeWaits(node, seen)]);
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { FileSet } from '../manifests/carried-files.ts';
+import { NETWORK_KEY, POD_NETWORKS, type PodNetwork } from '../manifests/pod-network.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { type Waiting, retry } from '../support/waiting.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -16,6 +17,8 @@ export interface ClusterSettings {
   clusterConfig: Fields;
   /** The files that rollouts have carried to the control planes, if any ever has. */
   files?: FileSet;
+  /** If `init` has named one. */
+  podNetwork?: PodNetwork;
 }
 
 /** The key beside the ClusterConfiguration, in its ConfigMap, that names those files. */
@@ -27,6 +30,17 @@ export function filesIn(map: ConfigMap | undefined): Pick<ClusterSettings, 'file
   const text = digString(map, 'data', FILES_KEY);
   const files = text && FILE_SET.safeParse(parseYamlFields(text)).data;
   return files ? { files } : {};
+}
+
+function networkIn(map: ConfigMap): Pick<ClusterSettings, 'podNetwork'> {
+  const podNetwork = POD_NETWORKS.find((name) => name === map.data?.[NETWORK_KEY]?.trim());
+  return podNetwork ? { podNetwork } : {};
+}
+
+/** In one request. */
+export async function readNetworkSettings(api: Api, signal: AbortSignal): Promise<Partial<ClusterSettings>> {
+  const map = await api.call<ConfigMap>('GET', configMapPath('kube-system', 'kubeadm-config'), { signal });
+  return { clusterConfig: parseYamlFields(map.data?.ClusterConfiguration ?? ''), ...networkIn(map) };
 }
 
 /** A bootstrap token may be refused for a time. A node or an administrator that is refused stays so. */
@@ -51,7 +65,7 @@ export function fetchClusterSettings(
       if (!minor || !hasStatus(error, 403, 404)) throw error;
       return read(`kubelet-config-${minor}`, 'kubelet').catch(() => Promise.reject(error));
     });
-    return { clusterConfig, kubeletConfig, ...filesIn(map) };
+    return { clusterConfig, kubeletConfig, ...filesIn(map), ...networkIn(map) };
   };
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
   const attempt = (): Promise<ClusterSettings> => readBoth().catch(retryOnStatus([404], hint));

@@ -1,4 +1,4 @@
-import { familyOf, inCidr, isLoopback, nthAddress } from '../support/address.ts';
+import { familyOf, isLoopback, nthAddress, overlaps } from '../support/address.ts';
 import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, warn } from '../support/findings.ts';
@@ -39,7 +39,7 @@ export function findOverlaps({ networking }: Cluster): Finding[] {
   const hint = 'A pod may get the address of a Service; change --service-cidr or --pod-network-cidr.';
   return subnetsOf(networking.serviceSubnet).flatMap((services) =>
     subnetsOf(networking.podSubnet)
-      .filter((pods) => inCidr(startOf(pods), services) || inCidr(startOf(services), pods))
+      .filter((pods) => overlaps(pods, services))
       .map((pods) => warn('Subnets', `The service subnet ${services} overlaps the pod subnet ${pods}`, hint)),
   );
 }
@@ -103,8 +103,6 @@ function checkNodeMask({ controllerManager }: Cluster, subnet: string): void {
   const hint = `Use a prefix from /${Math.max(mask - 16, 0)} to /${mask}, or set ${flag} in controllerManager.extraArgs.`;
   refuse(`The pod subnet ${subnet} cannot be split into a /${mask} for each node`, hint);
 }
-
-const startOf = (subnet: string): string => nthAddress(subnet, 0) ?? '';
 
 function refuse(message: string, hint: string): never {
   throw new NodebootError('CONFIG_INVALID', message, hint);

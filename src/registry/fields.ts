@@ -3,6 +3,7 @@ import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
 import { DAEMON_NOTES, daemonSchema } from '../daemon/daemon.schema.ts';
 import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
+import { NETWORK_CONFIG_FIELDS } from '../network/network.schema.ts';
 import { RESET_CONFIG_FIELDS } from '../reset/reset.schema.ts';
 import { ROLLOUT_CONFIG_FIELDS, ROLLOUT_NOTES } from '../rollout/rollout.schema.ts';
 import { STATUS_CONFIG_FIELDS } from '../status/status.schema.ts';
@@ -14,6 +15,7 @@ export const STORED_FIELDS = { daemon: daemonSchema };
 /** These concern one run of a command. */
 export const COMMAND_FIELDS = {
   ...INSTALL_CONFIG_FIELDS,
+  ...NETWORK_CONFIG_FIELDS,
   ...UPGRADE_CONFIG_FIELDS,
   ...ROLLOUT_CONFIG_FIELDS,
   ...CERTS_CONFIG_FIELDS,

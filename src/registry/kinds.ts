@@ -14,6 +14,7 @@ const LOADERS = {
   'kernel-module': () => import('../node/kinds/kernel-module.kind.ts'),
   sysctl: () => import('../node/kinds/sysctl.kind.ts'),
   image: () => import('../runtime/image.kind.ts'),
+  'pod-network': () => import('../network/pod-network.kind.ts'),
   'commit-point': () => import('../engine/kinds/commit-point.kind.ts'),
 
   release: () => import('../install/release.kind.ts'),

@@ -5,6 +5,7 @@ import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../conf
 import type { Kind } from '../config/kinds.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
+import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { REMOVE_OPTIONS, RESET_OPTIONS } from '../reset/reset.options.ts';
 import { REBOOT_OPTIONS, RESTART_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../rollout/rollout.options.ts';
 import { STATUS_OPTIONS, SUPPORT_BUNDLE_OPTIONS } from '../status/status.options.ts';
@@ -15,7 +16,7 @@ const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_
 /** Under the kind of the command's own document. */
 const RULES: Partial<Record<Kind, OptionRule[]>> = {
   JoinConfiguration: [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS, ...OF_NODES],
-  InitConfiguration: [...INIT_OPTIONS, ...OF_NODES],
+  InitConfiguration: [...INIT_OPTIONS, POD_NETWORK_OPTION, ...OF_NODES],
   ResetConfiguration: RESET_OPTIONS,
   UpgradeConfiguration: Object.values(upgradeOptions).flatMap((rules) => rules()),
   NodebootConfiguration: [

@@ -97,6 +97,13 @@ export const PROBES = [
   },
   { name: 'endpoint', when: onRunningNode, probe: probeEndpoint, breaks: ['node'] },
   {
+    name: 'routes',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../network/pod-network.probe.ts')).probeRoutes(probing),
+    breaks: ['network', 'node', 'pods'],
+    isReportOnly: true,
+  },
+  {
     name: 'network',
     when: onRunningNode,
     probe: async (probing) => (await import('../runtime/network.probe.ts')).probeNetwork(probing),
@@ -122,6 +129,12 @@ export const PROBES = [
     name: 'kube-proxy',
     when: onRunningNode,
     probe: async (probing) => (await import('../node/probes/kube-proxy.probe.ts')).probeKubeProxy(probing),
+    isReportOnly: true,
+  },
+  {
+    name: 'network-policy',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../network/pod-network.probe.ts')).probePolicies(probing),
     isReportOnly: true,
   },
   {

@@ -16,7 +16,7 @@ const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|data|patches|files|rejected|turn|journal.*)\.json|first-boot|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|patches|files|network|rejected|turn|journal.*)\.json|first-boot|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
 
 const WAL_NAMES = /\.(wal|tmp|broken)$/;
 
@@ -64,6 +64,7 @@ export function resetResources(footprint: Footprint, spec: ResetSpec, keptAs?: s
     ...(keptAs ? ['snapshots', 'backups'].map((name) => aside(`${paths.STATE_FOLDER}/${name}`)) : []),
     ...data.map((item) => ({ ...item, phase: 'remove-etcd-member+cleanup-node' })),
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
+    { kind: 'pod-network', id: 'pod-network' },
     resource('sandboxes', 'sandboxes', { socket, kubeconfig: spec.kubeconfig }),
     { kind: 'service', id: KUBELET_SERVICE },
     { ...member, phase: 'remove-etcd-member' },

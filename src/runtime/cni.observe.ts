@@ -15,9 +15,11 @@ export interface Network {
   plugins: Fields[];
 }
 
+export const isCniConfig = (name: string): boolean => /\.(conf|conflist|json)$/.test(name);
+
 /** The first config by name, which is the one that pods get. */
 export async function readNetwork(files: Files, folder: string): Promise<Network | undefined> {
-  const file = (await files.list(folder)).find((name) => /\.(conf|conflist|json)$/.test(name));
+  const file = (await files.list(folder)).find(isCniConfig);
   if (!file) return undefined;
   const path = `${folder}/${file}`;
   const config = parseJson((await files.read(path)) ?? '');
@@ -49,7 +51,7 @@ export const placesOfPlugin = ({ pluginFolders }: ContainerdSettings, name: stri
   pluginFolders.map((folder) => `${folder}/${name}`);
 
 /** Upstream's folder, and those of Debian and of Red Hat. */
-const USUAL_FOLDERS = [CNI_PLUGINS_FOLDER, '/usr/lib/cni', '/usr/libexec/cni'];
+export const USUAL_FOLDERS = [CNI_PLUGINS_FOLDER, '/usr/lib/cni', '/usr/libexec/cni'];
 
 /** A usual folder that has a plugin, and in which containerd does not look. */
 export async function findElsewhere(

@@ -1,19 +1,21 @@
 // Whether the daemon runs, however it was started, and from which executable.
-import { basename } from 'node:path';
 import { type Observation, type Probing, failing, healthy, warning } from '../health/probe.ts';
 import type { Host } from '../host/host.ts';
 import { type ProcessInfo, isOutdated } from '../host/system.ts';
+import { findDaemon, isScript, programOf } from '../node/daemon.observe.ts';
 import { isOpenRc, restartCommand } from '../runtime/hints.ts';
 import { readDaemonConfig } from '../state/daemon-config.observe.ts';
 import { isEmpty } from '../support/data.ts';
 import { NodebootError, allow } from '../support/errors.ts';
-import { DAEMON_UNIT } from '../support/paths.ts';
+import { DAEMON_UNIT, NETWORK_FILE } from '../support/paths.ts';
 import { silentReporter } from '../support/reporter.ts';
 
 export async function probeDaemon(probing: Probing): Promise<Observation[]> {
   const { host } = probing;
   const daemon = await findDaemon(host);
   if (!daemon) {
+    const unkept = 'No daemon runs, so the pod network gets no route to a new node, and none at all after a boot';
+    if (await host.target.stat(NETWORK_FILE)) return [failing(unkept, await startHint(host))];
     if (!(await isConfigured(probing))) return [];
     return [failing("The config has 'daemon:' settings, and no daemon runs", await startHint(host))];
   }
@@ -31,27 +33,6 @@ export async function probeDaemon(probing: Probing): Promise<Observation[]> {
     return [healthy(`Process ${daemon.pid}`)];
   const hint = `Remove the one that you do not want. If that is the daemon's, correct its unit. Then: ${restart}`;
   return [warning(`The daemon runs ${program}, and 'nodeboot' on the PATH is another, ${onPath}`, hint)];
-}
-
-/** The supervisor. Its children have a further word, such as `pass`. */
-async function findDaemon({ system }: Host): Promise<(ProcessInfo & { pid: number }) | undefined> {
-  // Node.js names its main thread from version 24.
-  for (const pid of await system.findProcesses(/^(node|MainThread$)/)) {
-    const found = await system.process(pid);
-    const at = found?.args.indexOf('daemon') ?? -1;
-    if (!found || at < 1 || !basename(programOf(found)).startsWith('nodeboot')) continue;
-    if (!found.args.slice(at + 1).some((word) => /^(pass|approve|catch-up|unit|stopped|network|groups)$/.test(word)))
-      return { ...found, pid };
-  }
-  return undefined;
-}
-
-const isScript = ({ args }: ProcessInfo): boolean => /^node(js)?$/.test(basename(args[0] ?? ''));
-
-function programOf(daemon: ProcessInfo): string {
-  const { args, executable = '' } = daemon;
-  if (isScript(daemon)) return args.slice(1).find((word) => !word.startsWith('-')) ?? '';
-  return args[0]?.startsWith('/') ? args[0] : executable.replace(/ \(deleted\)$/, '');
 }
 
 // A process's start is known to within 20 ms.

@@ -39,6 +39,15 @@ export function nthAddress(cidr: string, index: number): string | undefined {
   return ipaddr.fromByteArray([...Buffer.from(hex, 'hex')]).toString();
 }
 
+export const prefixOf = (cidr: string): number => Number(cidr.split('/')[1]);
+
+/** One spelling for each range. With `prefix`, the range of that size around it. */
+export function networkOf(cidr: string, prefix = prefixOf(cidr)): string {
+  return `${nthAddress(`${cidr.split('/')[0]}/${prefix}`, 0)}/${prefix}`;
+}
+
+export const overlaps = (a: string, b: string): boolean => inCidr(a.split('/')[0]!, b) || inCidr(b.split('/')[0]!, a);
+
 export const joinHostPort = (host: string, port: number | string): string =>
   host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import test from 'ava';
-import { renderDaemonUnit } from '../../src/daemon/unit.render.ts';
+import { renderDaemonUnit } from '../../src/node/daemon-unit.render.ts';
 
 test('the packaged unit is the one that bake writes', (t) => {
   const packaged = readFileSync(new URL('../../systemd/nodeboot.service', import.meta.url), 'utf8');

@@ -15,6 +15,7 @@ import { isReliedOn, isRestore } from '../../engine/unfinished.ts';
 import { nameOf } from '../../etcd/members.ts';
 import { withExplainingEngine } from '../../health/explaining-engine.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
+import { settleNetwork } from '../../network/node-network.apply.ts';
 import { convergeNode } from '../../node/converge.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { NodebootError, hasCode, messageOf } from '../../support/errors.ts';
@@ -119,6 +120,7 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   // The cluster's objects can be compared only once the restored API server runs, so a dry run cannot list them.
   const perform = (): Promise<Outputs> => session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
   await session.perform([{ action: 'update', target: "the cluster's objects", hidden: true, perform }]);
+  await settleNetwork(session, spec.host, true);
   const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
   return {
     createdAt: backup.createdAt,

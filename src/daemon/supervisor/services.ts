@@ -12,7 +12,13 @@ interface Service {
   reads: string[];
 }
 
-const SERVICES: Service[] = [{ word: 'network', file: paths.NETWORK_FILE, reads: [paths.NETWORK_FILE] }];
+const SERVICES: Service[] = [
+  {
+    word: 'network',
+    file: paths.NETWORK_FILE,
+    reads: [paths.NETWORK_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
+  },
+];
 
 export interface ServiceDependencies {
   start(word: string, stop: AbortSignal): Promise<{ exitCode?: number }>;

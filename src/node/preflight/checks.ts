@@ -1,3 +1,4 @@
+import { FEATURE_CHECKS } from '../../registry/checks.ts';
 import type { Check } from '../inputs.ts';
 import { checkCniFolder } from './cni.observe.ts';
 import { checkCommandLine } from './command-line.observe.ts';
@@ -18,6 +19,7 @@ export const NODE_CHECKS: Check[] = [
   checkKubeletPorts,
   checkFirewalld,
   checkCniFolder,
+  ...FEATURE_CHECKS,
   checkSwap,
   checkDisk,
   checkEviction,

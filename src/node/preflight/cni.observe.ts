@@ -34,7 +34,7 @@ export async function checkCniFolder({ host, node }: CheckContext): Promise<Find
 }
 
 /** The check of the CRI says why there is no answer. */
-async function askSettings(host: Host, socket: string): Promise<ContainerdSettings | undefined> {
+export async function askSettings(host: Host, socket: string): Promise<ContainerdSettings | undefined> {
   if (!socket.includes('containerd')) return undefined;
   const cri = await host.cri(socket);
   const status = await cri

@@ -1,0 +1,10 @@
+// The preflight checks that features add to those of every node.
+import { isBuiltin } from '../manifests/pod-network.ts';
+import type { Check } from '../node/inputs.ts';
+
+export const FEATURE_CHECKS: Check[] = [
+  async (context) =>
+    isBuiltin(context.node.kubelet.settings.podNetwork)
+      ? (await import('../network/node-network.observe.ts')).checkPodNetwork(context)
+      : [],
+];

@@ -1,20 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Context, type Run, runCommand } from '../engine/run.ts';
+import { keepWatching } from '../cluster/keep-watching.ts';
+import type { Context, Run } from '../engine/run.ts';
 import { readSubject } from '../health/subject.observe.ts';
-import { type Api, allowStatus } from '../kube/api.ts';
-import { CSRS_PATH, type CertificateSigningRequest, SERVING_CSRS_PATH, SERVING_SIGNER } from '../kube/objects.ts';
+import { type CertificateSigningRequest, SERVING_CSRS_PATH, SERVING_SIGNER } from '../kube/objects.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import { readRequest } from '../pki/x509.ts';
 import { adminClient } from '../state/admin.ts';
 import { inCidr } from '../support/address.ts';
-import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
+import { NodebootError, RetryableError, messageOf } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
-import { TimedOut, pauseAfter, sleep, withAbort } from '../support/waiting.ts';
+import { sleep, withAbort } from '../support/waiting.ts';
+import { decide, describeRequest } from './decision.apply.ts';
 import { type Claims, type ControlPlanes, judgeClaim, readControlPlanes } from './reserved-names.observe.ts';
 import { type ApprovalRules, type NameLookup, findDenial } from './serving-requests.ts';
 
 // Each watch begins with the requests that are there, and with admin.conf as it is by then.
 const WATCH_SECONDS = 300;
+const ROUND_MS = (WATCH_SECONDS + 30) * 1000;
 const PAUSE_MS = 5000;
 const RECONSIDER_MS = 1000;
 // After this a kubelet gives its request up, and makes another.
@@ -24,20 +26,9 @@ const KUBELET_WAITS_MS = 15 * 60_000;
 export async function approveServingCertificates(context: Context): Promise<object> {
   // The requests that have waited, by their uid.
   const held = new Set<string | undefined>();
-  for (let lastCause = ''; ;) {
-    const failure = await runCommand(context, (WATCH_SECONDS + 30) * 1000, (run) => watchRequests(run, held)).then(
-      () => undefined,
-      (error: unknown) => error,
-    );
-    if (hasCode(failure, 'INTERRUPTED')) return {};
-    if (failure && (!(failure instanceof NodebootError) || failure.code === 'CONFIG_INVALID')) throw failure as Error;
-    const cause = failure && !(failure instanceof TimedOut) ? messageOf(failure) : '';
-    if (cause && cause !== lastCause)
-      context.reporter.warn(`No serving certificate is approved for now: ${cause}`, 'RETRYING');
-    lastCause = cause;
-    await pauseAfter(failure, PAUSE_MS, context.signal).catch(() => {});
-    if (context.signal?.aborted) return {};
-  }
+  const watching = { consequence: 'No serving certificate is approved', roundMs: ROUND_MS, pauseMs: PAUSE_MS };
+  await keepWatching(context, watching, (run) => watchRequests(run, held));
+  return {};
 }
 
 async function watchRequests(run: Run, held: Set<string | undefined>): Promise<void> {
@@ -62,10 +53,10 @@ async function watchRequests(run: Run, held: Set<string | undefined>): Promise<v
     const verdict = await judge(run, csr, { rules, resolve, served, planes, hasWaited: held.has(uid) });
     if (!verdict?.waitsFor) {
       waiting.delete(uid);
-      if (verdict) await decide(run, api, csr, verdict.denial).then(() => held.delete(uid));
+      if (verdict) await decide(run, api, csr, verdict).then(() => held.delete(uid));
       return;
     }
-    if (!held.has(uid)) run.reporter.step(`The request ${describe(csr)} waits for ${verdict.waitsFor}`);
+    if (!held.has(uid)) run.reporter.step(`The request ${describeRequest(csr)} waits for ${verdict.waitsFor}`);
     held.add(uid);
     waiting.set(uid, csr);
   };
@@ -95,9 +86,6 @@ const ownAddresses = ({ host }: Run, { ipPrefixes = [] }: ApprovalRules): string
     .addresses()
     .flatMap(({ address }) => (ipPrefixes.some((prefix) => inCidr(address, prefix)) ? address : []));
 
-const describe = ({ metadata, spec }: CertificateSigningRequest): string =>
-  excerpt(`${metadata?.name} of ${spec?.username}`);
-
 interface Evidence extends Claims, Pick<NameLookup, 'resolve'> {
   rules: ApprovalRules;
 }
@@ -122,26 +110,8 @@ async function judge(
   } catch (error) {
     if (error instanceof NodebootError) throw error;
     return void reporter.warn(
-      `The request ${describe(csr)} is left for later: ${excerpt(messageOf(error))}`,
+      `The request ${describeRequest(csr)} is left for later: ${excerpt(messageOf(error))}`,
       'RETRYING',
     );
   }
-}
-
-async function decide(
-  { reporter, signal }: Run,
-  api: Api,
-  csr: CertificateSigningRequest,
-  denial?: string,
-): Promise<void> {
-  const name = csr.metadata?.name ?? '';
-  const what = describe(csr);
-  const condition = denial
-    ? { type: 'Denied', reason: 'NodebootDenied', message: `Denied by nodeboot: ${denial}` }
-    : { type: 'Approved', reason: 'NodebootApproved', message: "Approved by nodeboot, by this control plane's rules" };
-  // With its resourceVersion, the decision holds only for the request that was read. Another control plane may be first.
-  const body = { ...csr, status: { conditions: [{ ...condition, status: 'True' }] } };
-  const path = `${CSRS_PATH}/${encodeURIComponent(name)}/approval`;
-  if (!(await api.call<object>('PUT', path, { body, signal }).catch(allowStatus(404, 409)))) return;
-  reporter.step(denial ? `Denied the request ${what}: ${denial}` : `Approved the request ${what}`);
 }

@@ -39,7 +39,7 @@ const TOPICS: Groups = {
   'This control plane': `--control-plane --apiserver-advertise-address --apiserver-bind-port --certificate-key
     --skip-certificate-key-print`,
   'The node': `--node-name --cri-socket --kubelet-version --cgroup-driver --resolv-conf --node-ip --node-label --taint
-    --kubelet-arg --cloud-provider --profile --reserve --keep-kubelet-command --patches --standalone --capacity
+    --node-role --kubelet-arg --cloud-provider --profile --reserve --keep-kubelet-command --patches --standalone --capacity
     --max-pods --pods-per-core --no-hollow-taint --no-exclude-from-load-balancers --node-cidr --kubelet-port
     --network-delay --upgrade-delay --static-pod-path`,
   Software: `--install --bundle --bundle-sha256 --mirror --containerd-version --runc-version --cni-version --download

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Change, Kind } from '../engine/resource.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { covers, objectPath } from '../kube/objects.ts';
+import { APPROVERS_ANNOTATION } from '../manifests/rbac.render.ts';
 import { adminClient } from '../state/admin.ts';
 import { type Fields, diffFields, dig, digString, mergeFields } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
@@ -29,6 +30,8 @@ export interface ApiObjectResource extends AdminResource, ObjectUpdate {
 
 function updateFor(resource: ApiObjectResource, live: ApiObject): ApiObject {
   const { object, from, keepsEdits, update = {}, dataPatches = {} } = resource;
+  // Only the control planes that approve joins give the controller manager's binding its subjects back.
+  if (dig(live, 'metadata', 'annotations', APPROVERS_ANNOTATION)) return mergeInto({}, {});
   if (from) {
     const patch = diffFields(live, mergeThreeWay(from, object, live, keepsEdits ? 'live' : 'change') as Fields);
     // A list is replaced whole, so the patch holds only for the version that was read.

@@ -1,37 +1,42 @@
-import type { Kind, View } from '../engine/resource.ts';
+import type { Kind } from '../engine/resource.ts';
 import type { Api } from '../kube/api.ts';
+import type { Cluster } from '../manifests/cluster.ts';
 import { adminClient } from '../state/admin.ts';
 import { type AdminResource, askCluster } from './admin-api.ts';
 import {
-  type SharedFiles,
   type Upload,
   downloadCerts,
   generateCertificateKey,
+  readKeptKey,
+  readShared,
   readUpload,
   uploadCerts,
 } from './uploaded-certs.ts';
 
 /** The files that control planes share, encrypted in the cluster. Its output is the key, if that opens them. */
 export interface UploadedCerts extends AdminResource {
-  /** By their key in the Secret. */
-  paths: Record<string, string | undefined>;
-  /** A random one, unless it is given. */
+  cluster: Cluster;
+  /** Unless it is given, the one that this control plane keeps, or else a random one. */
   key: string | undefined;
 }
 
 export const kind: Kind<UploadedCerts> = {
   scope: 'cluster',
-  async compare({ id, isDone, kubeconfig, paths, key }, view) {
+  async compare(resource, view) {
+    const { id, isDone, kubeconfig, cluster } = resource;
     if (isDone) return [];
+    const key = resource.key ?? (await readKeptKey(view, cluster));
     const read = async (api: Api, signal: AbortSignal): Promise<Upload> =>
-      readUpload(api, await readShared(view, paths), key!, signal);
+      readUpload(api, await readShared(view, cluster), key!, signal);
     const upload = key ? (await askCluster(view, adminClient(view, kubeconfig), read))?.answer : undefined;
     if (!upload?.isSame || upload.isEnding) return [{ action: upload?.timer ? 'update' : 'create', target: id }];
     view.outputs.set(id, key);
     return [];
   },
-  async apply({ id, kubeconfig, paths, key = generateCertificateKey() }, _, step) {
-    const changes = await uploadCerts(await adminClient(step, kubeconfig), await readShared(step, paths), key, step);
+  async apply(resource, _, step) {
+    const { id, kubeconfig, cluster } = resource;
+    const key = resource.key ?? (await readKeptKey(step, cluster)) ?? generateCertificateKey();
+    const changes = await uploadCerts(await adminClient(step, kubeconfig), await readShared(step, cluster), key, step);
     step.outputs.set(id, key);
     return changes;
   },
@@ -43,9 +48,3 @@ export const kind: Kind<UploadedCerts> = {
     else step.reporter.step(`The certificates were uploaded before. For a new key: '${command}'`);
   },
 };
-
-async function readShared(view: View, paths: UploadedCerts['paths']): Promise<SharedFiles> {
-  const files: SharedFiles = {};
-  for (const [name, path] of Object.entries(paths)) files[name] = (path && (await view.read(path))) ?? '';
-  return files;
-}

@@ -4,7 +4,11 @@ import { type Api, find, hasStatus } from '../kube/api.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import { objectPath } from '../kube/objects.ts';
 import { type BootstrapToken, newToken, tokenOf, tokenPath, tokenSecret } from '../kube/tokens.ts';
+import type { Cluster } from '../manifests/cluster.ts';
+import { sharedPaths } from '../manifests/pki-plan.ts';
+import { BOOTSTRAPPERS, readAccess } from '../manifests/rbac.render.ts';
 import { listAt } from '../manifests/read-pod.ts';
+import type { Reader } from '../pki/kubeconfig.ts';
 import { type Fields, digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type ApiObject, objectName, systemObject } from '../support/object.ts';
@@ -14,6 +18,21 @@ import { type Waiting, retry } from '../support/waiting.ts';
 export type SharedFiles = Record<string, string>;
 
 export const CERTS_SECRET = systemObject('v1', 'Secret', 'kubeadm-certs');
+
+export const certsAccess = (): ApiObject[] => readAccess('kubeadm:kubeadm-certs', CERTS_SECRET, [BOOTSTRAPPERS]);
+
+/** A key that is kept lies with the keys that it opens, so a backup, a restore and a reset treat it as they do those. */
+export const certificateKeyPath = ({ certificatesDir }: Cluster): string => `${certificatesDir}/kubeadm-certs.key`;
+
+export const readKeptKey = async (from: Reader, cluster: Cluster): Promise<string | undefined> =>
+  /^[\da-f]{64}$/im.exec((await from.read(certificateKeyPath(cluster))) ?? '')?.[0];
+
+export async function readShared(from: Reader, cluster: Cluster): Promise<SharedFiles> {
+  const files: SharedFiles = {};
+  for (const [name, path] of Object.entries(sharedPaths(cluster)))
+    files[name] = (path && (await from.read(path))) ?? '';
+  return files;
+}
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
@@ -30,6 +49,8 @@ const RENEWS_BELOW_MS = LIFETIME_MS / 2;
 export interface Upload {
   /** It holds these very files, under this key. */
   isSame: boolean;
+  /** It is there, and this key does not open it. */
+  isForeign: boolean;
   /** The token whose end deletes it, unless that is about to happen. */
   timer?: BootstrapToken;
   /** It has less than half of its time left. */
@@ -45,6 +66,7 @@ export async function readUpload(api: Api, files: SharedFiles, key: string, sign
   const holds = ([name, text]: [string, string]): boolean => decrypt(digString(secret, 'data', name), key) === text;
   return {
     isSame: !!secret && Object.entries(files).every(holds),
+    isForeign: decrypt(digString(secret, 'data', 'ca.crt'), key) === undefined,
     timer: leftMs > 60_000 ? timer : undefined,
     isEnding: !(leftMs > RENEWS_BELOW_MS),
   };

@@ -29,6 +29,9 @@ const KEPT: Record<string, string[]> = {
   'image-credential-provider': ['--image-credential-provider-config', '--image-credential-provider-bin-dir'],
   'daemon.backup': [`${OWN}.daemon.backup`],
   'daemon.approveServingCertificates': [`${OWN}.daemon.approveServingCertificates`],
+  'daemon.approveJoins': [`${OWN}.daemon.approveJoins`],
+  'daemon.replaceControlPlanes': [`${OWN}.daemon.replaceControlPlanes`],
+  'daemon.nodeRoles': [`${OWN}.daemon.nodeRoles`],
 };
 
 /** The config with those of these options that the node has, and that the config neither gives nor unsets. */

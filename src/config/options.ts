@@ -91,6 +91,9 @@ export const NODE_OPTIONS: OptionRule[] = [
   own('--node-label <key=value>', 'nodeLabels', 'a label for the Node; repeatable', {
     collect: (values) => Object.fromEntries(commaSeparated(values).map(splitPair)),
   }),
+  own('--node-role <name>', 'nodeRoles', 'ask a control plane for the label node-role.kubernetes.io/NAME; repeatable', {
+    collect: commaSeparated,
+  }),
   rule('--taint <key=value:effect>', 'nodeRegistration.taints', 'a taint for the Node; repeatable', {
     collect: (values) => commaSeparated(values).map(splitTaint),
   }),

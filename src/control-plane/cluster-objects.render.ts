@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ObjectUpdate } from '../cluster/api-object.kind.ts';
-import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
+import { certsAccess } from '../cluster/uploaded-certs.ts';
 import { settingsInFiles } from '../config/config.ts';
+import { daemonOf } from '../config/group-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { CONTROL_PLANE_ROLE } from '../kube/objects.ts';
 import type { Taint } from '../kubelet/taints.ts';
@@ -11,11 +12,10 @@ import { corednsObjects } from '../manifests/coredns.render.ts';
 import { kubeProxyObjects } from '../manifests/kube-proxy.render.ts';
 import { type Patch, type PatchTarget, applyPatches } from '../manifests/patches.ts';
 import {
-  BOOTSTRAPPERS,
+  AUTO_APPROVAL_BINDING,
   KUBELET_CLIENT_BINDING,
   adminBindings,
   bootstrapRules,
-  readAccess,
 } from '../manifests/rbac.render.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { type ControlPlaneRecord, digestOf, lastApplied } from '../state/record.ts';
@@ -49,12 +49,14 @@ export function clusterObjects(inputs: ObjectInputs): ClusterObjects {
   const { host, node, ca, kubeletConfig } = inputs;
   const { cluster } = node;
   const uploads = host.config.documents.NodebootConfiguration?.uploadCerts;
+  const { approveJoins } = daemonOf(host.config);
+  const rules = bootstrapRules().filter(({ metadata }) => !approveJoins || metadata.name !== AUTO_APPROVAL_BINDING);
   return [
     [API_PHASES, adminBindings()],
     ['upload-config/kubeadm', kubeadmConfigObjects(cluster)],
     ['upload-config/kubelet', kubeletConfigObjects(kubeletConfig)],
-    ['upload-certs', uploads ? readAccess('kubeadm:kubeadm-certs', CERTS_SECRET, [BOOTSTRAPPERS]) : []],
-    ['bootstrap-token', [...bootstrapRules(), ...clusterInfoObjects(sharedServer(node), ca)]],
+    ['upload-certs', uploads ? certsAccess() : []],
+    ['bootstrap-token', [...rules, ...clusterInfoObjects(sharedServer(node), ca)]],
     ...addonObjects(inputs, host.patches),
   ];
 }

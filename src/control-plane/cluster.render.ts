@@ -3,6 +3,7 @@ import type { ApiObjectResource } from '../cluster/api-object.kind.ts';
 import type { Notes } from '../cluster/record.kind.ts';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
 import { type SettingsDocuments, settingsInFiles } from '../config/config.ts';
+import { daemonOf } from '../config/group-spec.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { TokenRequest } from '../kube/tokens.ts';
 import {
@@ -11,7 +12,6 @@ import {
   kubeadmConfigObjects,
   kubeletConfigObjects,
 } from '../manifests/config-maps.render.ts';
-import { sharedPaths } from '../manifests/pki-plan.ts';
 import { NETWORK_KEY, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
@@ -32,6 +32,7 @@ import type { ControlPlaneSpec } from './inputs.ts';
 export const SUBNET_CHECK = 'service-subnet';
 export const UPLOADED_CERTS = objectName(CERTS_SECRET);
 
+const JOIN_APPROVAL = 'join-approval';
 const MARK_PHASES = ['mark-control-plane', 'control-plane-join/mark-control-plane'];
 
 /** A later run changes only what it would do differently from the recorded run, so an administrator's edits stay. */
@@ -73,13 +74,13 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
     const request = { ...given, description };
     const twins = requests.slice(0, index).filter((other) => other.description === requests[index]?.description);
     const reuse = ignoresRecord ? undefined : twins.length;
-    const needs = [SUBNET_CHECK, tokenResourceId(index - 1)];
+    const needs = [SUBNET_CHECK, JOIN_APPROVAL, tokenResourceId(index - 1)];
     // A token that is no longer named, as after its file was deleted, is no request for a random one.
     const digest = (!given.token && record.applied[id]) || digestOf(given.token ?? '');
     return resource('bootstrap-token', id, { ...once(id, digest), needs, request, reuse });
   });
   const shown = { kubeconfig, onRequest: true, request: {}, reuse: 'any' as const, isDone: true };
-  const upload = { paths: sharedPaths(cluster), key: documents.InitConfiguration?.certificateKey };
+  const upload = { cluster, key: documents.InitConfiguration?.certificateKey };
   const uploads = documents.NodebootConfiguration?.uploadCerts;
   return [
     resource('service-subnet', SUBNET_CHECK, { phase: API_PHASES, kubeconfig, cluster }),
@@ -109,7 +110,7 @@ function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectRe
   return sharedKubeletBefore ? { isDone: false, from: kubeletConfigObjects(sharedKubeletBefore)[0] } : { isDone: true };
 }
 
-/** The Node of a control plane, and the record of what has gone into the cluster. */
+/** The Node of a control plane, its part in approving joins, and the record of what has gone into the cluster. */
 export function roleResources({ host, record, ignoresRecord }: ControlPlaneSpec, others: Notes = {}): Resource[] {
   const labels = nodeObject(host);
   const taints = taintsOf(host);
@@ -117,5 +118,7 @@ export function roleResources({ host, record, ignoresRecord }: ControlPlaneSpec,
   const marked = { ...labels, id: 'node/role', phase: MARK_PHASES, role };
   const notes = { ...others, [marked.id]: { taints } };
   const noted = resource('record', CONTROL_PLANE_FILE, { phase: [...API_PHASES, ...MARK_PHASES], record, notes });
-  return [marked, { ...labels, needs: [marked.id] }, noted];
+  const { name, kubeconfig, config } = host;
+  const approval = { phase: 'bootstrap-token', name, kubeconfig, approves: !!daemonOf(config).approveJoins };
+  return [marked, { ...labels, needs: [marked.id] }, resource('join-approval', JOIN_APPROVAL, approval), noted];
 }

@@ -1,4 +1,6 @@
 // A control plane on its host. Resources carry the names of their phases under both init and join.
+import { certificateKeyPath } from '../cluster/uploaded-certs.ts';
+import { daemonOf, replacesControlPlanes } from '../config/group-spec.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -10,7 +12,14 @@ import type { ClusterConnection } from '../node/inputs.ts';
 import { membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
-import { CA_CERTIFICATE, CONTROL_PLANE_FILE, KUBELET_KUBECONFIG } from '../support/paths.ts';
+import type { Fields } from '../support/data.ts';
+import {
+  ADMIN_KUBECONFIG,
+  CA_CERTIFICATE,
+  CONTROL_PLANE_FILE,
+  KUBELET_KUBECONFIG,
+  STATE_FILE,
+} from '../support/paths.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 import { certificatesOf, movedFrom, pkiResources } from './pki.render.ts';
 import { hasCustomSettings, healthId, newImages, podResources, snapshotBefore } from './pods.render.ts';
@@ -54,8 +63,29 @@ export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnect
   const pki = [...inPhase('control-plane-prepare/download-certs', downloads), ...own];
   const membership = membershipOf(spec.host, connection, kubeletServer(spec.node));
   const files = membership.files?.filter(({ id }) => !needs.includes(id));
-  const resources = hostResources(spec, pki, false, { ...membership, files, needs });
+  const certificate =
+    (spec.joining?.signsKubelet && signedHere(spec, membership.certificate)) || membership.certificate;
+  const resources = hostResources(spec, pki, false, { ...membership, files, needs, certificate });
   return spec.joinsEtcd ? [...resources, ...etcdMember(spec, needs)] : resources;
+}
+
+/** No token gets a control plane's certificate where the control planes approve joins. */
+function signedHere(spec: ControlPlaneSpec, requested: Resource | undefined): Resource | undefined {
+  const own = pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG) as Resource & Fields;
+  const { subject, signer, algorithm, validityMs } = own;
+  const fields = { request: undefined, credential: { subject, signer, algorithm, validityMs } };
+  return requested && { ...requested, ...fields, needs: spec.shared.map(({ path }) => path) };
+}
+
+/** The certificate key, for the daemon to keep the certificates uploaded. A run that gives none leaves the one that is there. */
+function keptKey({ host: { config, mode }, node }: ControlPlaneSpec): Resource[] {
+  const path = certificateKeyPath(node.cluster);
+  if (!replacesControlPlanes(daemonOf(config))) return [fileResource({ path, absent: true })];
+  const { InitConfiguration: init, JoinConfiguration: join } = config.documents;
+  const key = (mode.command === 'init' ? init : join?.controlPlane)?.certificateKey;
+  // A daemon that finds the key before the setting deletes it.
+  const more = { phase: ['upload-certs', 'control-plane-prepare/download-certs'], needs: [STATE_FILE] };
+  return key ? [fileResource({ path, content: `${key}\n`, secret: true }, more)] : [];
 }
 
 function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean, membership: Membership): Resource[] {
@@ -72,6 +102,7 @@ function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean,
     ...(spec.existing.hasRun ? snapshotBefore(pods) : []),
     resource('record', CONTROL_PLANE_FILE, { phase, record }),
     ...pki,
+    ...keptKey(spec),
     ...nodeResources(host, spec.hasStaticPods ? { ...membership, needs: idsOf(pki) } : membership),
     listening,
     kubeletHealth(host.kubelet),
@@ -80,13 +111,17 @@ function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean,
   ];
 }
 
-function etcdMember({ host, node, existing }: ControlPlaneSpec, shared: string[]): Resource[] {
+function etcdMember({ host, node, existing, joining }: ControlPlaneSpec, shared: string[]): Resource[] {
   const { certificatesDir: pki } = node.cluster;
   const phase = 'control-plane-join/etcd';
+  const replaces = joining?.replacesMember;
+  const isHere = existing.hasRun || !!existing.pods.etcd;
   const member = (state: 'checked' | 'learner' | 'voter', needs: string[]): Resource =>
-    resource('etcd-member', memberId(state), { state, node, needs, isHere: existing.hasRun || !!existing.pods.etcd });
+    resource('etcd-member', memberId(state), { state, node, needs, isHere, replaces });
   // The member is added only when its certificates and the kubelet are ready.
   const certificates = [certificatePath('apiserver-etcd-client', pki), ...certificatesOf('etcd', pki)];
+  // The lock for removing a dead member is taken with admin.conf.
+  if (replaces) certificates.push(ADMIN_KUBECONFIG);
   return inPhase(phase, [
     { ...member('checked', shared), phase: ['check-etcd', phase] },
     member('learner', [memberId('checked'), ...certificates, kubeletHealth(host.kubelet, 0).id]),

@@ -29,6 +29,8 @@ export interface ControlPlaneSpec extends PodHost {
   existing: ExistingControlPlane;
   /** Its etcd is to become a member of the cluster's. */
   joinsEtcd: boolean;
+  /** As it joins, it signs its kubelet's certificate itself, and may take the place of a dead member of etcd. */
+  joining?: { signsKubelet: boolean; replacesMember: boolean };
   /** The files of the cluster that it has downloaded. */
   shared: DesiredFile[];
   /** What it writes of the files that rollouts carry, and their record. */

@@ -43,6 +43,13 @@ export function addDaemon(program: Command): void {
     run: async (context) => (await import('../network/agent.apply.ts')).keepPodNetwork(context),
     text: () => '',
   }));
+  const groups = daemon
+    .command('groups')
+    .description('approve joins, give roles and delete dead Nodes, until it is stopped; run by the daemon');
+  setJob(groups, () => ({
+    run: async (context) => (await import('../groups/groups.ts')).serveGroups(context),
+    text: () => '',
+  }));
   const stopped = daemon
     .command('stopped')
     .description('note on the Node that no daemon runs; run by nodeboot.service');

@@ -10,13 +10,23 @@ import {
   text,
 } from '../config/schemas/basics.ts';
 import { readAbsolutePath, readAddress, readCidr, readPattern, refuseIf } from '../config/values.ts';
+import { roleProblem } from '../kubelet/roles.ts';
 import { parseDuration } from '../support/duration.ts';
+import { quoted } from '../support/text.ts';
 
 const interval = refine(duration, (given) => {
   const seconds = (parseDuration(given) ?? 0) / 1000;
   refuseIf(seconds < 1 || seconds > 7 * 86_400 ? `expected 1s to 168h; found ${given}` : undefined);
   return given;
 });
+
+export const rolesSchema = list(text((role) => (refuseIf(roleProblem(role)), role)));
+
+function readShare(given: string): string {
+  const isValid = /^([1-9]\d{0,3}|([1-4]?[1-9]|[1-5]0)%)$/.test(given);
+  refuseIf(isValid ? undefined : `expected a number from 1, or 1% to 50%; found ${quoted(given)}`);
+  return given;
+}
 
 export const daemonSchema = lazyMapping(() => ({
   drift: choice('repair', 'report'),
@@ -41,6 +51,16 @@ export const daemonSchema = lazyMapping(() => ({
       return given;
     },
   ),
+  approveJoins: refine(mapping({ namePattern: text(readPattern) }), (given) => {
+    refuseIf(given.namePattern ? undefined : 'expected a namePattern');
+    return given;
+  }),
+  replaceControlPlanes: boolean,
+  nodeRoles: rolesSchema,
+  deleteDeadNodes: refine(mapping({ after: interval, maxAtOnce: text(readShare) }), (given) => {
+    refuseIf(given.after ? undefined : 'expected after, a time such as 15m');
+    return given;
+  }),
 }));
 
 /** No option describes these fields. Each is named by the end of its path. */
@@ -58,4 +78,11 @@ export const DAEMON_NOTES = {
   ipPrefixes: 'the CIDRs that its addresses must lie in',
   maxDnsNames: 'how many DNS names it may have (default: 1)',
   skipDnsLookup: 'do not check that its names resolve to its addresses (default: false)',
+  'approveJoins.namePattern': "a regular expression that the name in a bootstrap token's request must match as a whole",
+  'daemon.replaceControlPlanes':
+    'keep the certificate key and the upload, and replace a dead member of etcd when joining (default: true with approveJoins)',
+  'daemon.nodeRoles': 'the roles that a control plane gives to the nodes that ask with --node-role',
+  'deleteDeadNodes.after': 'delete the Node of a worker that has been silent for this long, up to 168h',
+  'deleteDeadNodes.maxAtOnce':
+    'delete none while more workers than this number or share are silent; at least 1 (default: 10%)',
 };

@@ -42,8 +42,16 @@ export function reconcileOnce(context: Context): Promise<Result & { daemon: Reco
   });
 }
 
-// The Node of a machine that this one replaces stays Ready for a while, and a new cluster grants its roles one by one.
-const TRANSIENT_CODES: ErrorCode[] = ['NODE_NAME_IN_USE', 'API_REFUSED', 'KUBELET_SILENT', 'INTERRUPTED'];
+const TRANSIENT_CODES: ErrorCode[] = [
+  // The machine that this one replaces may not be gone yet.
+  'NODE_NAME_IN_USE',
+  'ETCD_MEMBER_EXISTS',
+  // A new cluster grants its roles one by one, and uploads its certificates after its token.
+  'API_REFUSED',
+  'CERTIFICATE_KEY_REFUSED',
+  'KUBELET_SILENT',
+  'INTERRUPTED',
+];
 
 /** A host that is still being set up fails its checks for now (exit 3), and a cluster may come up (exit 4). */
 const isTransient = (error: unknown): boolean =>

@@ -1,15 +1,16 @@
 import * as z from 'zod/mini';
 import { memberId } from '../engine/ids.ts';
-import type { Kind, Resource, View } from '../engine/resource.ts';
+import type { Kind, Resource, Step, View } from '../engine/resource.ts';
 import type { ControlPlane } from '../manifests/cluster.ts';
 import { etcdIdentity } from '../manifests/etcd.render.ts';
-import { NodebootError } from '../support/errors.ts';
-import { excerpt } from '../support/text.ts';
+import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { withDeadline } from '../support/waiting.ts';
 import { openEtcd, removalHint } from './client.ts';
+import { memberExists, requireAllVoters, requireRemovable, requireSilentKubelet } from './dead-member.observe.ts';
+import { whileLocked } from './disruption-lock.ts';
 import { planLeaving } from './leaving.apply.ts';
-import { etcdCredentialToJoin, etcdToJoin } from './members.observe.ts';
-import { type EtcdMember, initialClusterOf, memberAt } from './members.ts';
+import { apiToJoin, askMembers, etcdCredentialToJoin, etcdToJoin } from './members.observe.ts';
+import { type Etcd, type EtcdMember, initialClusterOf, memberAt, nameOf } from './members.ts';
 
 /**
  * This node in the cluster's etcd. It comes in three resources, each of which needs the one before: `checked` that etcd
@@ -20,9 +21,12 @@ export interface Member extends Resource {
   node: ControlPlane;
   /** The member's etcd has run on this host, or has a manifest here. */
   isHere: boolean;
+  /** A dead member that has its name or its address is removed first. */
+  replaces?: boolean;
 }
 
-type Found = { urls: string[]; members: EtcdMember[] };
+/** `members` are those that stay. */
+type Found = { urls: string[]; members: EtcdMember[]; dead: EtcdMember[] };
 
 const LEAVES_WITHIN_MS = 20_000;
 
@@ -32,17 +36,18 @@ export const kind: Kind<Member> = {
     const { name, peerUrl } = etcdIdentity(member.node);
     const { id, state } = member;
     if (state === 'checked') view.outputs.set(id, await view.timed('etcd', () => check(member, view)));
-    const { members = [] } = (view.outputs.get(memberId('checked')) ?? {}) as Partial<Found>;
+    const { members = [], dead = [] } = (view.outputs.get(memberId('checked')) ?? {}) as Partial<Found>;
     const own = memberAt(members, peerUrl);
     const needsVote = state === 'voter' && (!own || own.isLearner);
     if (state !== 'learner') return needsVote ? [{ action: 'promote-etcd-member', target: peerUrl, hidden: !own }] : [];
     const all = own ? members : [...members, { ID: '0', peerURLs: [peerUrl] }];
     view.outputs.set(id, initialClusterOf(all, peerUrl, name));
-    return own ? [] : [{ action: 'add-etcd-member', target: peerUrl, entries: [] }];
+    const removals = dead.map(({ peerURLs }) => ({ action: 'remove-etcd-member', target: String(peerURLs) }));
+    return [...removals, ...(own ? [] : [{ action: 'add-etcd-member', target: peerUrl, entries: [] }])];
   },
   async apply({ id, state, node }, _, step) {
     const { name, peerUrl } = etcdIdentity(node);
-    const { urls } = step.outputs.get(memberId('checked')) as Found;
+    const { urls, dead } = step.outputs.get(memberId('checked')) as Found;
     const { certificatesDir } = node.cluster;
     const etcd = await openEtcd(step, urls, certificatesDir);
     if (state === 'voter') {
@@ -50,6 +55,7 @@ export const kind: Kind<Member> = {
       const reporter = { ...step.reporter, step: (line: string) => step.reporter.debug(line) };
       return etcd.promote(peerUrl, { ...step, reporter });
     }
+    if (dead.length > 0) await removeDead(step, etcd, dead, certificatesDir);
     step.reporter.step('Adding this node to etcd as a learner');
     await step.record({ kind: 'etcd-member', target: peerUrl, urls, certificatesDir });
     step.outputs.set(id, initialClusterOf(await etcd.addLearner(peerUrl, step), peerUrl, name));
@@ -67,7 +73,7 @@ export const kind: Kind<Member> = {
   }),
 };
 
-async function check({ node, isHere }: Member, view: View): Promise<Found> {
+async function check({ node, isHere, replaces }: Member, view: View): Promise<Found> {
   const { name, peerUrl, clientUrl } = etcdIdentity(node);
   const { certificatesDir } = node.cluster;
   view.reporter.step("Checking the cluster's etcd");
@@ -78,11 +84,28 @@ async function check({ node, isHere }: Member, view: View): Promise<Found> {
   const members = await etcd.members(view);
   const own = memberAt(members, peerUrl);
   // A member that has run before and has lost its data cannot come back under the same ID.
-  const clash = own?.name && !isHere ? own : members.find((member) => member !== own && member.name === name);
-  if (!clash) return { urls, members };
-  throw new NodebootError(
-    'ETCD_MEMBER_EXISTS',
-    `etcd has a member ${excerpt(`${clash.name} at ${clash.peerURLs?.join(', ')}`)} already, and this host does not have its data`,
-    `If that control plane is gone for good, ${removalHint(clash)}, and join again.`,
-  );
+  const dead = members.filter((member) => (member === own ? own.name && !isHere : member.name === name));
+  if (dead[0] && (!replaces || isHere)) {
+    const hint = `If that control plane is gone for good, ${removalHint(dead[0])}, and join again.`;
+    throw memberExists(dead[0], 'this host does not have its data', hint);
+  }
+  if (!replaces || (own && !dead[0])) return { urls, members, dead };
+
+  const asked = await askMembers(view, members, certificatesDir, credential);
+  if (!dead[0]) return (requireAllVoters(asked), { urls, members, dead });
+  const voters = requireRemovable(asked, dead);
+  for (const member of dead) await requireSilentKubelet(view, await apiToJoin(view, view, node), member);
+  return { urls: voters, members: members.filter((member) => !dead.includes(member)), dead };
+}
+
+/** Nothing undoes this. It looks again under the lock, since a member that another run was restarting is back by then. */
+function removeDead(step: Step, etcd: Etcd, dead: EtcdMember[], certificatesDir: string): Promise<void> {
+  return whileLocked(step, { isRepair: false, kubeconfig: ADMIN_KUBECONFIG }, async () => {
+    const members = await askMembers(step, await etcd.members(step), certificatesDir);
+    requireRemovable(members, dead);
+    for (const member of members.filter(({ ID }) => dead.some((found) => found.ID === ID))) {
+      step.reporter.step(`Removing the dead member ${nameOf(member)} from etcd`);
+      await etcd.remove(member.peerURLs![0]!, step);
+    }
+  });
 }

@@ -1,5 +1,7 @@
+import { askCluster } from '../cluster/admin-api.ts';
 import { downloadCerts } from '../cluster/uploaded-certs.ts';
 import { completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
+import { daemonOf } from '../config/group-spec.ts';
 import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
 import { observeCarriedFiles } from '../control-plane/carried-files.observe.ts';
 import { readingAhead, specifyControlPlane } from '../control-plane/control-plane.observe.ts';
@@ -10,6 +12,7 @@ import type { DesiredFile } from '../engine/files.ts';
 import { type Run, clientOf } from '../engine/run.ts';
 import { apiToJoin, etcdToJoin } from '../etcd/members.observe.ts';
 import { refuseRemovedMember } from '../etcd/removal.observe.ts';
+import { approversOf, readBinding } from '../groups/auto-approval.observe.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { checkControlPlane } from '../manifests/check.ts';
@@ -29,6 +32,8 @@ import { pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { NodebootError } from '../support/errors.ts';
 import { requireClusterKeys } from './encryption.observe.ts';
+
+const ASK_MS = 10_000;
 
 /** The control plane that a join is to make. It takes the cluster as it is. */
 export async function observeJoin(run: Run, request: NodeRequest, connecting: Connecting): Promise<ControlPlaneSpec> {
@@ -72,7 +77,18 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
   const spec = await specifyControlPlane(run, parts);
   if (!existing.pods['kube-apiserver'] && phases.runs('control-plane-join/etcd'))
     await requireClusterKeys(run, spec, files);
-  return spec;
+  return connection.bootstrap || isNewMember ? { ...spec, joining: await howToJoin(run, spec, files) } : spec;
+}
+
+/** A control plane that lacks `daemon.approveJoins` still joins as its cluster requires. */
+async function howToJoin(run: Run, spec: ControlPlaneSpec, files: Reader): Promise<ControlPlaneSpec['joining']> {
+  const { host, node } = spec;
+  const daemon = daemonOf(host.config);
+  const hasKey = (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined;
+  const hasApprovers = async (): Promise<boolean> =>
+    approversOf((await askCluster(run, apiToJoin(run, files, node), readBinding, ASK_MS))?.answer).length > 0;
+  const approvesJoins = daemon.approveJoins !== undefined || (hasKey && (await hasApprovers()));
+  return { signsKubelet: hasKey && approvesJoins, replacesMember: daemon.replaceControlPlanes ?? approvesJoins };
 }
 
 /** A worker that becomes a control plane has only the settings that it joined with. */

@@ -6,7 +6,7 @@ import { excerpt } from '../support/text.ts';
 import { type Waiting, inBackground, retry, sleep, timedOut, withAbort } from '../support/waiting.ts';
 import { type Api, badReply, hasStatus } from './api.ts';
 import { asBootstrapper } from './discovery.observe.ts';
-import { type CertificateSigningRequest, watchPath } from './objects.ts';
+import { CLIENT_SIGNER, type CertificateSigningRequest, NAME_IN_USE, watchPath } from './objects.ts';
 
 /** Submits the request and waits for the node's client certificate. */
 export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {
@@ -14,7 +14,7 @@ export async function requestCertificate(api: Api, { key, csr }: NodeKey, waitin
   const pending = new RetryableError(
     'CSR_PENDING',
     `The certificate request ${submitted.name} is not approved and signed yet; to approve it: kubectl certificate approve ${submitted.name}`,
-    'If it is approved, check that kube-controller-manager is running and has the CA key. Each run makes a new request.',
+    "If it is approved, check that kube-controller-manager is running and has the CA key. If not, see 'nodeboot status' on a control plane. Each run makes a new request.",
   );
   const certificate = await withAbort(waiting.signal, async (signal) => {
     void inBackground(sleep(1000, signal).then(() => waiting.reporter.step(`Waiting: ${pending.message}`)));
@@ -53,7 +53,7 @@ async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'
     metadata: { generateName: 'csr-' },
     spec: {
       request: toBase64(csr),
-      signerName: 'kubernetes.io/kube-apiserver-client-kubelet',
+      signerName: CLIENT_SIGNER,
       // Clusters before 1.25 approve only this set, and later ones still do.
       usages: ['digital signature', 'key encipherment', 'client auth'],
     },
@@ -79,6 +79,7 @@ async function awaitCertificate(api: Api, submitted: Submitted, signal: AbortSig
     try {
       for await (const { type, object } of api.watch<CertificateSigningRequest>(path, signal)) {
         const refusal = object.status?.conditions?.find((condition) => ['Denied', 'Failed'].includes(condition.type));
+        if (refusal?.reason === NAME_IN_USE) throw nameInUse(refusal.message ?? '');
         if (refusal) throw refused(name, `${refusal.type.toLowerCase()}: ${refusal.message ?? refusal.reason}`);
         if (object.status?.certificate) return Buffer.from(object.status.certificate, 'base64').toString();
         if (type === 'DELETED') throw refused(name, 'deleted');
@@ -93,4 +94,9 @@ async function awaitCertificate(api: Api, submitted: Submitted, signal: AbortSig
 function refused(name: string, how: string): NodebootError {
   const hint = `See 'kubectl describe csr ${name}', and ask whoever approves nodes in this cluster.`;
   return new NodebootError('CSR_DENIED', `The certificate request ${name} was ${excerpt(how)}`, hint);
+}
+
+function nameInUse(why: string): NodebootError {
+  const hint = 'Choose another name with --node-name, or stop the kubelet that has this one and join again.';
+  return new NodebootError('NODE_NAME_IN_USE', `This node's name is taken. ${excerpt(why)}`, hint);
 }

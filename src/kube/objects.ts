@@ -73,6 +73,9 @@ export interface Endpoints {
 }
 
 export const SERVING_SIGNER = 'kubernetes.io/kubelet-serving';
+export const CLIENT_SIGNER = 'kubernetes.io/kube-apiserver-client-kubelet';
+/** The reason of a denial that ends when another machine no longer has the name. */
+export const NAME_IN_USE = 'NodebootNameInUse';
 export const CSRS_PATH = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 export const SERVING_CSRS_PATH = `${CSRS_PATH}?fieldSelector=${encodeURIComponent(`spec.signerName=${SERVING_SIGNER}`)}`;
 

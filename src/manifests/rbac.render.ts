@@ -35,20 +35,37 @@ export const adminBindings = (): ApiObject[] => [
 
 const CSR_ROLE = 'system:certificates.k8s.io:certificatesigningrequests';
 
+export const AUTO_APPROVAL_BINDING = 'kubeadm:node-autoapprove-bootstrap';
+/** On that binding: the control planes that approve joins themselves, and have taken its subjects away. */
+export const APPROVERS_ANNOTATION = 'nodeboot/approvers';
+
+/** With this, the controller manager approves a bootstrap token's request for any name. */
+export const autoApproval = (): ApiObject =>
+  clusterBinding(AUTO_APPROVAL_BINDING, `${CSR_ROLE}:nodeclient`, BOOTSTRAPPERS);
+
+/** Lets a join see within seconds that a Node of its name is alive. */
+export function nodeLeaseAccess(): ApiObject[] {
+  const rule = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get'] };
+  return boundRole({ name: 'nodeboot:get-node-leases', namespace: 'kube-node-lease' }, rule, [BOOTSTRAPPERS]);
+}
+
 /** Lets a bootstrap token get a node's certificate, and a node renew its own. */
 export const bootstrapRules = (): ApiObject[] => [
   clusterRole('kubeadm:get-nodes', [{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }]),
   clusterBinding('kubeadm:get-nodes', 'kubeadm:get-nodes', BOOTSTRAPPERS),
   clusterBinding('kubeadm:kubelet-bootstrap', 'system:node-bootstrapper', BOOTSTRAPPERS),
-  clusterBinding('kubeadm:node-autoapprove-bootstrap', `${CSR_ROLE}:nodeclient`, BOOTSTRAPPERS),
+  autoApproval(),
   clusterBinding('kubeadm:node-autoapprove-certificate-rotation', `${CSR_ROLE}:selfnodeclient`, NODES),
 ];
 
 /** A Role called `name`, and its binding, that let `subjects` read one ConfigMap or Secret. */
 export function readAccess(name: string, { kind, metadata: target }: ApiObject, subjects: Fields[]): ApiObject[] {
-  const metadata = { name, namespace: target.namespace };
   const rule = { apiGroups: [''], resources: [`${kind.toLowerCase()}s`], resourceNames: [target.name], verbs: ['get'] };
-  const binding = { roleRef: { apiGroup: API_GROUP, kind: 'Role', name }, subjects };
+  return boundRole({ name, namespace: target.namespace }, rule, subjects);
+}
+
+function boundRole(metadata: ApiObject['metadata'], rule: Fields, subjects: Fields[]): ApiObject[] {
+  const binding = { roleRef: { apiGroup: API_GROUP, kind: 'Role', name: metadata.name }, subjects };
   return [rbac('Role', metadata, { rules: [rule] }), rbac('RoleBinding', metadata, binding)];
 }
 

@@ -1,6 +1,9 @@
-import type { Run } from '../engine/run.ts';
+import { startsNode } from '../config/mode.ts';
+import { type Run, clientOf } from '../engine/run.ts';
 import type { SystemInfo } from '../host/system.ts';
-import { type Node, isControlPlane, isReady } from '../kube/objects.ts';
+import { type Api, allowStatus, find } from '../kube/api.ts';
+import { type Silence, watchLease } from '../kube/liveness.observe.ts';
+import { type Node, isControlPlane, isReady, nodePath, readyCondition } from '../kube/objects.ts';
 import { flagValue, parseFlags } from '../kubelet/flag.ts';
 import { taintCommand, taintId } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
@@ -9,6 +12,7 @@ import { familyOf, hostOf, isAddress, isLoopback, sameAddress } from '../support
 import { digString } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
+import { TimedOut, retry, sleep, withDeadline } from '../support/waiting.ts';
 import { describeInherited, removalCommand } from './inherited.ts';
 import type { ClusterConnection, KubeletSettings, ObservedNode } from './inputs.ts';
 import { earlierTaints, pendingTaints } from './membership.render.ts';
@@ -16,7 +20,7 @@ import { earlierTaints, pendingTaints } from './membership.render.ts';
 /** Refuses a join that would take another machine's name or lose a taint, and warns of what may go wrong later. */
 export async function validateAdmission(run: Run, request: ObservedNode, connection: ClusterConnection): Promise<void> {
   const { node, bootstrap } = connection;
-  const inherited = node && bootstrap && (await checkTakeover(run, request, node));
+  const inherited = node && bootstrap && (await checkTakeover(run, request, node, clientOf(run, bootstrap)));
   if (node && request.role === 'worker') checkTaints(run, request, node);
   if (inherited) run.reporter.warn(inherited, 'NODE_INHERITED');
   warnOfSkew(run, request.kubelet);
@@ -24,9 +28,9 @@ export async function validateAdmission(run: Run, request: ObservedNode, connect
 }
 
 /** Gives what this machine inherits with the Node, if it may have that. */
-async function checkTakeover({ host }: Run, request: ObservedNode, node: Node): Promise<string | undefined> {
+async function checkTakeover(run: Run, request: ObservedNode, node: Node, api: Api): Promise<string | undefined> {
   const { name, role, existing } = request;
-  const isOwn = await isThisMachine(host.system, node);
+  const isOwn = await isThisMachine(run.host.system, node);
   const refuse = (message: string, when: string): NodebootError => {
     const removal = removalCommand(name, isControlPlane(node));
     return new NodebootError(
@@ -36,7 +40,9 @@ async function checkTakeover({ host }: Run, request: ObservedNode, node: Node): 
     );
   };
   const ifGone = `if that machine is gone${isControlPlane(node) ? ', run on a control plane' : ''}`;
-  if (isReady(node) && !isOwn) {
+  // No wait would give a worker a control plane's Node.
+  const mayWait = startsNode(request.mode) && !(role === 'worker' && isControlPlane(node));
+  if (isReady(node) && !isOwn && !(mayWait && (await stopsBeingReady(run, api, node)))) {
     const address = node.status?.addresses?.[0]?.address;
     const where = address ? ` (${excerpt(address)})` : '';
     throw refuse(`Another machine${where} is a Ready node named ${name} in this cluster`, ifGone);
@@ -50,6 +56,30 @@ async function checkTakeover({ host }: Run, request: ObservedNode, node: Node): 
     );
   // A machine that was drained and reset knows its own labels, but is still cordoned.
   return !isOwn || node.spec?.unschedulable ? describeInherited(request, node) : undefined;
+}
+
+// The controller manager takes 55 s to notice, and 20 s more if it ran on the machine that is gone.
+const DEAD_WITHIN_MS = 75_000;
+
+/** Waits out the Node of a machine that has just been destroyed. False as soon as its kubelet shows a sign of life. */
+async function stopsBeingReady(run: Run, api: Api, first: Node): Promise<boolean> {
+  const { name } = first.metadata;
+  const look = watchLease(name);
+  run.reporter.step(`Waiting: another machine is the Node ${name}, unless it has just gone`);
+  const stamp = readyCondition(first)?.lastHeartbeatTime;
+  return withDeadline(run.signal, DEAD_WITHIN_MS, async (signal) => {
+    const waiting = { ...run, signal };
+    for (let mayReadLease = true; ; await sleep(1000, signal)) {
+      const node = await retry(waiting, () => find<Node>(api, nodePath(name), signal));
+      if (readyCondition(node)?.lastHeartbeatTime !== stamp && node) return false;
+      if (!isReady(node)) return true;
+      // A token may read it only where the control planes approve joins.
+      const lease: Silence | false | undefined =
+        mayReadLease && (await retry(waiting, () => look(api, signal)).catch(allowStatus(403)));
+      if (lease && lease.isAlive) return false;
+      mayReadLease = !!lease;
+    }
+  }).catch((error: unknown) => (error instanceof TimedOut ? false : Promise.reject(error as Error)));
 }
 
 async function isThisMachine(system: SystemInfo, node: Node): Promise<boolean> {

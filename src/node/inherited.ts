@@ -1,6 +1,7 @@
 // What a machine gets when it joins under the name of a Node that the cluster has.
 import type { Node } from '../kube/objects.ts';
 import { splitList } from '../kubelet/flag.ts';
+import { GRANTED_ROLES_ANNOTATION, roleLabel, rolesIn } from '../kubelet/roles.ts';
 import { shellCommand } from '../support/shell.ts';
 import { excerpt } from '../support/text.ts';
 import type { ObservedNode } from './inputs.ts';
@@ -15,6 +16,7 @@ export function describeInherited({ name, spec, role }: ObservedNode, node: Node
   // The join takes away those that an earlier join has set.
   const replaced = [
     ...splitList(annotations[OWN_LABELS_ANNOTATION] ?? ''),
+    ...rolesIn(annotations, GRANTED_ROLES_ANNOTATION).map(roleLabel),
     ...Object.keys({ ...spec.labels, ...(role === 'control-plane' && ROLE_LABELS) }),
   ];
   const keys = Object.keys(present).filter((key) => !KUBELET_LABELS.test(key) && !replaced.includes(key));

@@ -1,4 +1,5 @@
 // What makes a kubelet a member of the cluster that it joins, on the host and on its Node.
+import { nodeRolesOf } from '../config/group-spec.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { configInUse } from '../config/stored.ts';
@@ -56,7 +57,15 @@ export function nodeObject(node: ObservedNode, seen?: NodeLookup): Resource {
   // Before 1.34, 'kubeadm upgrade' looks for the runtime's socket on the Node.
   const socket = versions.some((version) => minorOf(version) < 34) ? facts.criSocket.value : undefined;
   const asNode = seen && { seen: seen.node, pendingTaints: pendingTaints(node, seen) };
-  return resource('node', 'node', { phase: 'kubelet-start', name, kubeconfig, asNode, labels: spec.labels, socket });
+  return resource('node', 'node', {
+    phase: 'kubelet-start',
+    name,
+    kubeconfig,
+    asNode,
+    labels: spec.labels,
+    roles: nodeRolesOf(node.config),
+    socket,
+  });
 }
 
 /** What a node waits for once its changes are kept. A control plane, without `seen`, asks as an administrator. */
@@ -65,5 +74,11 @@ export function nodeWaits({ config, name }: ObservedNode, seen?: NodeLookup): Re
   const ready = resource('node-ready', 'node/ready', { ...wait, phase: seen && 'kubelet-start', needs: ['node'] });
   // The certificate came with kubelet-start, so by itself this phase waits for the Node.
   const registered = resource('node-ready', 'node/registered', { ...wait, onRequest: true, isRegistered: true });
-  return [...inPhase('kubelet-wait-bootstrap', [registered]), ...(runSpecOf(config).wait === 'ready' ? [ready] : [])];
+  const roles = nodeRolesOf(config);
+  const labelled = roles.length > 0 && resource('node-roles', 'node/roles', { name, roles, needs: ['node'] });
+  return [
+    ...inPhase('kubelet-start', [labelled]),
+    ...inPhase('kubelet-wait-bootstrap', [registered]),
+    ...(runSpecOf(config).wait === 'ready' ? [ready] : []),
+  ];
 }

@@ -1,7 +1,7 @@
 // The fields that features add to the NodebootConfiguration.
 import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
-import { DAEMON_NOTES, daemonSchema } from '../daemon/daemon.schema.ts';
+import { DAEMON_NOTES, daemonSchema, rolesSchema } from '../daemon/daemon.schema.ts';
 import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
 import { NETWORK_CONFIG_FIELDS } from '../network/network.schema.ts';
 import { RESET_CONFIG_FIELDS } from '../reset/reset.schema.ts';
@@ -10,7 +10,7 @@ import { STATUS_CONFIG_FIELDS } from '../status/status.schema.ts';
 import { UPGRADE_CONFIG_FIELDS } from '../upgrade/upgrade.schema.ts';
 
 /** These describe the node, so state.json keeps them. */
-export const STORED_FIELDS = { daemon: daemonSchema };
+export const STORED_FIELDS = { nodeRoles: rolesSchema, daemon: daemonSchema };
 
 /** These concern one run of a command. */
 export const COMMAND_FIELDS = {

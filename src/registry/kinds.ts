@@ -55,6 +55,8 @@ const LOADERS = {
   'service-subnet': () => import('../cluster/service-subnet.kind.ts'),
   node: () => import('../node/kinds/node.kind.ts'),
   'node-ready': () => import('../node/kinds/node-ready.kind.ts'),
+  'join-approval': () => import('../groups/join-approval.kind.ts'),
+  'node-roles': () => import('../groups/node-roles.kind.ts'),
   record: () => import('../cluster/record.kind.ts'),
 };
 

@@ -150,6 +150,12 @@ export const PROBES = [
     probe: async (probing) => (await import('../status/daemon.probe.ts')).probeDaemon(probing),
     isReportOnly: true,
   },
+  {
+    name: 'groups',
+    when: onControlPlane,
+    probe: async (probing) => (await import('../groups/groups.probe.ts')).probeGroups(probing),
+    isReportOnly: true,
+  },
   { name: 'drift', when: always, probe: probeDrift, isReportOnly: true },
   { name: 'settings', when: onRunningHost, probe: probeSettings, isReportOnly: true },
   {

@@ -44,6 +44,8 @@ export const NETWORK_FILE = `${STATE_FOLDER}/network.json`;
 export const LAST_BACKUP_FILE = `${STATE_FOLDER}/last-backup`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
 export const NODE_UPDATE_FILE = `${STATE_FOLDER}/turn.json`;
+/** This control plane has taken the approval of joins from the controller manager, and so may give it back. */
+export const APPROVER_FILE = `${STATE_FOLDER}/approves-joins`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
 export const GENERATIONS_FOLDER = `${STATE_FOLDER}/generations`;
 export const SNAPSHOTS_FOLDER = `${STATE_FOLDER}/snapshots`;

@@ -96,13 +96,17 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (verb === 'create') {
     const metadata = { ...body.metadata, name: body.metadata.name ?? `${body.metadata.generateName}${revision}` };
     if (store.get(`${path}/${metadata.name}`)) return refuse(409, `${resource} "${metadata.name}" already exists`);
-    return [201, put(`${path}/${metadata.name}`, { ...body, metadata })];
+    const requester = resource === 'certificatesigningrequests' && { username: user[0], groups: user.slice(1) };
+    const spec = requester && { spec: { ...body.spec, ...requester } };
+    return [201, put(`${path}/${metadata.name}`, { ...body, metadata, ...spec })];
   }
 
   const live = store.get(path);
   const isApply = headers['content-type']?.includes('apply-patch');
   if (!live && !isApply) return refuse(404, `${resource} "${name}" not found`);
   if (verb === 'get') return [200, name === 'cluster-info' && manager ? withSignatures(store, live) : live];
+  if (Object.entries(body?.preconditions ?? {}).some(([field, value]) => live.metadata[field] !== value))
+    return refuse(409, 'Precondition failed');
   if (verb === 'delete') return (store.delete(path), [200, live]);
   if (body.metadata?.resourceVersion && body.metadata.resourceVersion !== live?.metadata.resourceVersion)
     return refuse(409, 'the object has been modified');
@@ -123,7 +127,7 @@ function patchStatus(store, path, { metadata = {}, status }) {
 }
 
 const restrictedLabels = (node) =>
-  Object.entries(node?.metadata.labels ?? {}).filter(([key]) => key.startsWith('node-restriction.kubernetes.io/'));
+  Object.entries(node?.metadata.labels ?? {}).filter(([key]) => /^node-(restriction|role)\.kubernetes\.io\//.test(key));
 
 /** A budget here covers its whole namespace, and a test says what it allows. */
 function evict(store, path) {
@@ -140,18 +144,31 @@ function evict(store, path) {
 const isInCollection = (path, collection) =>
   [path, path.replace(/\/namespaces\/[^/]+/, '')].some((at) => dirname(at) === collection);
 
+/** A node renews its own certificate. Any other request needs a binding, or somebody's approval. */
+function isApproved(store, { spec, status }) {
+  if (status) return !status.certificate && status.conditions?.every(({ type }) => type === 'Approved');
+  const bindings = store
+    .list(`${RBAC}/clusterrolebindings`)
+    .filter(({ roleRef }) => roleRef.name.endsWith(':nodeclient'));
+  const groups = ['system:nodes', ...bindings.flatMap(({ subjects }) => subjects.map(({ name }) => name))];
+  return groups.some((group) => spec.groups.includes(group));
+}
+
 /** One round of a controller manager: it signs the certificate requests. */
 export async function signRequests(store, manager) {
   const folder = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
   for (const request of store
     .list(folder)
-    .filter(({ status, spec }) => !status && !spec.signerName?.endsWith('serving'))) {
+    .filter((item) => !item.spec.signerName?.endsWith('serving') && isApproved(store, item))) {
     const [certificate, key] = await Promise.all(
       ['cert', 'key'].map((part) => manager.read(manager.flag(`cluster-signing-${part}-file`))),
     );
     if (!certificate || !key) return;
     const signed = await sign({ certificate, key }, atob(request.spec.request), YEAR_MS);
-    store.put(`${folder}/${request.metadata.name}`, { ...request, status: { certificate: btoa(signed) } });
+    store.put(`${folder}/${request.metadata.name}`, {
+      ...request,
+      status: { conditions: [{ type: 'Approved' }], ...request.status, certificate: btoa(signed) },
+    });
   }
 }
 

@@ -153,6 +153,8 @@ export function fakeEtcd(machines) {
       if (cluster.members.some(({ peerURLs }) => peerURLs.includes(body.peerURLs[0])))
         return refuse(400, 'Peer URLs already exists');
       if (cluster.members.some(({ isLearner }) => isLearner)) return refuse(400, 'too many learner members in cluster');
+      if (cluster.members.some((voter) => !connected(etcd).some((other) => other.member === voter)))
+        return refuse(503, 'unhealthy cluster');
       cluster.members.push({ ID: newId(), peerURLs: body.peerURLs, isLearner: body.isLearner || undefined });
     } else if (verb !== 'list' && !member) {
       return refuse(404, 'member not found');

@@ -186,7 +186,7 @@ test.serial(
   async (t) => {
     const { cluster, machine } = await setUp(t);
     await (await fakeMachine(t, { cluster })).join();
-    await failsUntouched(t, machine, 'NODE_NAME_IN_USE');
+    await failsUntouched(t, machine, 'NODE_NAME_IN_USE', {}, machine.said(/unless it has just gone/));
     cluster.nodes.w1.status.conditions[0].status = 'Unknown';
     const { hint } = await failsUntouched(t, machine, 'NODE_TAINTS_MISSING', { '--taint': ['k:NoExecute'] });
     t.regex(hint, /kubectl delete node w1\nkubectl taint node w1/);

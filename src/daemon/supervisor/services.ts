@@ -18,6 +18,11 @@ const SERVICES: Service[] = [
     file: paths.NETWORK_FILE,
     reads: [paths.NETWORK_FILE, paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM],
   },
+  {
+    word: 'groups',
+    file: paths.CONTROL_PLANE_FILE,
+    reads: [paths.STATE_FILE, paths.CONTROL_PLANE_FILE, paths.ADMIN_KUBECONFIG],
+  },
 ];
 
 export interface ServiceDependencies {

@@ -3,6 +3,7 @@ import type { Change, Kind } from '../../engine/resource.ts';
 import { find, hasStatus } from '../../kube/api.ts';
 import { CONTROL_PLANE_ROLE, type Node, nodePath } from '../../kube/objects.ts';
 import { splitList } from '../../kubelet/flag.ts';
+import { ROLES_ANNOTATION } from '../../kubelet/roles.ts';
 import { type Taint, formatTaint, taintCommand, taintId } from '../../kubelet/taints.ts';
 import { adminClient } from '../../state/admin.ts';
 import { nodeClient } from '../../state/identity.ts';
@@ -20,6 +21,8 @@ export interface NodeResource extends AdminResource {
    */
   asNode?: { seen: Node | undefined; pendingTaints: string[] };
   labels: Record<string, string>;
+  /** Those that it asks a control plane for. */
+  roles: string[];
   /** The runtime's, for an annotation. */
   socket?: string;
   /** Of a control plane. A taint that an `earlier` run gave it, and that has been taken off since, stays off. */
@@ -65,12 +68,15 @@ export const kind: Kind<NodeResource> = {
 };
 
 /** A resource with a `role` patches only the role's labels and taints, since those are a phase of their own. */
-function patchFor(node: Node, { labels: own, socket, role }: NodeResource): Fields | undefined {
+function patchFor(node: Node, { labels: own, roles, socket, role }: NodeResource): Fields | undefined {
   const { labels: present = {}, annotations: noted = {}, resourceVersion } = node.metadata ?? {};
   const isMarked = present[CONTROL_PLANE_ROLE] !== undefined;
   const dropped = splitList(noted[OWN_LABELS_ANNOTATION] ?? '').map((key) => [key, null] as const);
   const labels = differing(role ? (isMarked ? {} : ROLE_LABELS) : { ...Object.fromEntries(dropped), ...own }, present);
-  const keys = { [OWN_LABELS_ANNOTATION]: Object.keys(own).sort(compareText).join(',') || null };
+  const keys = {
+    [OWN_LABELS_ANNOTATION]: Object.keys(own).sort(compareText).join(',') || null,
+    [ROLES_ANNOTATION]: roles.join(',') || null,
+  };
   const annotations = differing(role ? {} : { ...keys, ...(socket && { [SOCKET_ANNOTATION]: socket }) }, noted);
   const taints = role && changedTaints(node, role.taints, isMarked ? role.earlier : undefined);
   if (!taints && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;

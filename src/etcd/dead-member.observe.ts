@@ -39,13 +39,16 @@ export function requireRemovable(members: AskedMember[], leaving: EtcdMember[]):
 
 /**
  * A member that does not answer this host may still serve others, so the cluster must have lost its kubelet too.
- * Call this before this host's kubelet starts, since that renews the same Lease.
+ * Call this before this host's kubelet starts, since that renews the same Lease. If it has the Node already, a killed run
+ * has made this check.
  */
 export async function requireSilentKubelet(run: Run, api: Api, member: EtcdMember): Promise<void> {
   const name = nameOf(member);
   const look = watchLease(name);
+  const { bootId } = await run.host.system.identity();
   for (let told = false; ; told = true) {
     const node = await retry(run, () => find<Node>(api, nodePath(name), run.signal));
+    if (bootId && node?.status?.nodeInfo?.bootID === bootId) return;
     const { isAlive, ms } = await retry(run, () => look(api, run.signal));
     if (isAlive) throw alive(member, 'its kubelet reports to the cluster');
     if (isSilent(node) || ms >= NODE_LEASE_MS) return;

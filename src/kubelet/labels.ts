@@ -36,5 +36,6 @@ export function labelProblem(key: string, value: string): string | undefined {
   const reserved = /^([^/]*\.)?(kubernetes|k8s)\.io\//.test(key);
   if (!reserved || SELF_ASSIGNABLE.has(key) || /^([^/]*\.)?(kubelet|node)\.kubernetes\.io\//.test(key))
     return undefined;
-  return `a node may not give itself the label ${key}; after the join, run: kubectl label node NODE ${key}=${value}`;
+  const role = /^node-role\.kubernetes\.io\/(?!control-plane$|master$)(.*)/.exec(key)?.[1];
+  return `a node may not give itself the label ${key}; ${role ? `use --node-role ${role}, or ` : ''}after the join, run: kubectl label node NODE ${key}=${value}`;
 }

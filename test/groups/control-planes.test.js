@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import test from 'ava';
 import { configText } from '../helpers/config-text.js';
+import { killWhen } from '../helpers/disturb.js';
 import { pass, skip } from '../helpers/fake-clock.js';
 import { AS_CONTROL_PLANE, CERTIFICATE_KEY, JOINABLE, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
 import { APPROVING, destroy, groupCluster, startGroups, withDaemon } from '../helpers/fake-groups.js';
@@ -130,6 +131,27 @@ test.serial('a member that comes back while the replacement waits for the lock s
   t.like(await joining, { error: { code: 'ETCD_MEMBER_EXISTS' } });
   t.deepEqual(idsOf(cp1), before);
 });
+
+test.serial(
+  'a replacement that is killed after its kubelet has taken the Node is finished by the next run',
+  async (t) => {
+    // Up to this version, a control plane's kubelet talks to the cluster's endpoint.
+    const kubeletVersion = '1.32.3';
+    const { api, world, cp1, cp3, markSilent } = await threeOf(t, { ...APPROVING, kubeletVersion });
+    await destroy(cp3);
+    markSilent('cp3');
+    const next = await world.machine('cp3', { kubeletVersion });
+    await killWhen(
+      next,
+      (change) => /member\/remove/.test(change),
+      () => joinAs(next),
+    );
+    await pass(15_000);
+    t.is(api.get('/api/v1/nodes/cp3').status.addresses[0].address, '10.0.0.14');
+    await joinAs(next);
+    t.deepEqual([cp1.members(), next.members()], Array(2).fill(['cp1', 'cp2', 'cp3']));
+  },
+);
 
 test.serial('a new name waits for a person, unless the machine has the address of the dead one', async (t) => {
   const { world, cp1, cp3, markSilent } = await threeOf(t);

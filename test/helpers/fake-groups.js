@@ -23,12 +23,12 @@ export async function startGroups(t, machine) {
   await pass(1000);
 }
 
-/** `cp1`, and then each name joins, as a control plane if it begins with "cp". All control planes have these settings. */
-export async function groupCluster(t, daemon, ...names) {
+/** `cp1`, and then each name joins, as a control plane if it begins with "cp". All control planes have these settings of the daemon. */
+export async function groupCluster(t, { kubeletVersion, ...daemon }, ...names) {
   const world = fakeWorld(t);
   const machines = {};
   for (const name of ['cp1', ...names]) {
-    const machine = (machines[name] = await world.machine(name));
+    const machine = (machines[name] = await world.machine(name, kubeletVersion && { kubeletVersion }));
     if (name === 'cp1') await machine.init(JOINABLE, withDaemon(daemon));
     else await (name.startsWith('cp') ? machine.join(AS_CONTROL_PLANE, withDaemon(daemon)) : machine.join());
     if (name.startsWith('cp')) await startGroups(t, machine);

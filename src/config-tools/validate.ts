@@ -18,6 +18,7 @@ import { type Patch, applyPatches } from '../manifests/patches.ts';
 import { withPodSubnet } from '../manifests/pod-network.ts';
 import { detectKubelet } from '../node/detect/kubelet.observe.ts';
 import { readPatches } from '../node/patches.observe.ts';
+import { checkRegistries } from '../runtime/registries/registries.ts';
 import { isUnspecified } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, STATED_DEFAULT } from '../support/findings.ts';
@@ -49,6 +50,7 @@ export async function validate(config: Config, context: Context): Promise<{ kind
 export function validateConfig(config: Config, installed?: string, patches: Patch[] = []): Finding[] {
   modeOf(config, '/');
   installSpecOf(config);
+  checkRegistries(config);
   if (config.command === 'join') discoverySpecOf(config);
   const { given, extraArgs, kubeletConfig } = nodeSpecOf(config);
   const version = given.kubeletVersion?.value ?? installed;

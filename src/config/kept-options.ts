@@ -27,6 +27,7 @@ const KEPT: Record<string, string[]> = {
     ...['--tls-cert-file', '--tls-private-key-file', '--rotate-server-certificates'],
   ],
   'image-credential-provider': ['--image-credential-provider-config', '--image-credential-provider-bin-dir'],
+  registries: [`${OWN}.registries`],
   'daemon.backup': [`${OWN}.daemon.backup`],
   'daemon.approveServingCertificates': [`${OWN}.daemon.approveServingCertificates`],
   'daemon.approveJoins': [`${OWN}.daemon.approveJoins`],

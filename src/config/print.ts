@@ -28,7 +28,23 @@ export function withoutSecrets(documents: Documents, replacement?: string): Docu
     return Object.fromEntries(entries.filter(([, inner]) => inner !== undefined));
   };
   const { JoinConfiguration, InitConfiguration, ...others } = documents;
+  const own = others.NodebootConfiguration;
+  if (own?.registries) {
+    const entries = Object.entries(own.registries).map(([host, { password, ...open }]) => [
+      host,
+      password && replacement !== undefined ? { ...open, password: replacement } : open,
+    ]);
+    others.NodebootConfiguration = { ...own, registries: Object.fromEntries(entries) as typeof own.registries };
+  }
   return { ...(clean({ JoinConfiguration, InitConfiguration }) as Documents), ...others };
+}
+
+/** The registries' passwords, which `withoutSecrets` takes out, as documents for a file of their own. Empty without any. */
+export function registryPasswords({ NodebootConfiguration: own }: Documents): Documents {
+  const entries = Object.entries(own?.registries ?? {}).flatMap(([host, { password }]) =>
+    password ? [[host, { password }] as const] : [],
+  );
+  return entries.length > 0 ? { NodebootConfiguration: { registries: Object.fromEntries(entries) } } : {};
 }
 
 /** For showing a config: a URL's login and query may be secrets too. */

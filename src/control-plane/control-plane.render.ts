@@ -12,6 +12,7 @@ import type { ClusterConnection } from '../node/inputs.ts';
 import { membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
+import { pullAfterRegistries } from '../runtime/registries/pulls.render.ts';
 import type { Fields } from '../support/data.ts';
 import {
   ADMIN_KUBECONFIG,
@@ -97,7 +98,7 @@ function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean,
   const listening = kubeletHealth(host.kubelet, 0);
   const pods = podResources(spec, [CONTROL_PLANE_FILE, listening.id]);
   const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
-  return [
+  const resources = [
     imagesFor(spec, pods, addons),
     ...(spec.existing.hasRun ? snapshotBefore(pods) : []),
     resource('record', CONTROL_PLANE_FILE, { phase, record }),
@@ -109,6 +110,7 @@ function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean,
     ...pods,
     resource('heartbeat', 'registered', { phase: 'wait-control-plane', name: host.name, asAdmin: true, needs }),
   ];
+  return pullAfterRegistries(host.registries, resources, !host.existing.state);
 }
 
 function etcdMember({ host, node, existing, joining }: ControlPlaneSpec, shared: string[]): Resource[] {

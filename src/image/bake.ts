@@ -1,10 +1,12 @@
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { bakeMode } from '../config/mode.ts';
+import { nodeSpecOf } from '../config/node-spec.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { requireApplicable } from '../engine/compare.ts';
 import { type DesiredFile, isFileChange } from '../engine/files.ts';
 import type { DryRunOption, Mode } from '../engine/mode.ts';
+import type { Resource } from '../engine/resource.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { withEngine } from '../engine/session.ts';
 import { enforce, requireSoundImage } from '../health/preflight.ts';
@@ -21,6 +23,8 @@ import { observeNode } from '../node/node.observe.ts';
 import { validateKubelet } from '../node/preflight/kubelet-validation.observe.ts';
 import { requestNode } from '../node/request.observe.ts';
 import { RESOURCE_KINDS, fileResource, idsOf, resource } from '../registry/kinds.ts';
+import { pullAfterRegistries } from '../runtime/registries/pulls.render.ts';
+import { observeRegistries } from '../runtime/registries/registries.observe.ts';
 import { type Finding, STATED_DEFAULT, fail, pass, warn } from '../support/findings.ts';
 import * as paths from '../support/paths.ts';
 import { daemonFiles } from './daemon-files.observe.ts';
@@ -68,8 +72,10 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
 
     const baked = [...files, { path: paths.NO_JOIN_FILE, absent: true as const }].map((file) => fileResource(file));
     const reload = resource('unit-reload', 'systemd', { units: idsOf(baked), needs: idsOf(baked) });
+    const registries = await registriesOfImage(run, config, images?.socket, installing);
+    const resources = pullAfterRegistries(registries, [...registries, ...(images?.resources ?? []), ...baked, reload]);
     await withEngine(run, RESOURCE_KINDS, mode, async (session) => {
-      const plan = await session.compare([...(images?.resources ?? []), ...baked, reload]);
+      const plan = await session.compare(resources);
       if (verify) checks.push(...checkUnchanged(plan.changes.filter(isFileChange)), ...(await checkMachineId(run)));
       checks.push(...(images?.findings ?? []));
       requireSoundImage(checks);
@@ -79,6 +85,25 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
     });
   });
 }
+
+/** `running` is the socket of the runtime, if one answers. */
+async function registriesOfImage(
+  run: Run,
+  config: Config,
+  running?: string,
+  installing?: Installing,
+): Promise<Resource[]> {
+  if (!config.documents.NodebootConfiguration?.registries) return [];
+  const found = { value: running ?? paths.DEFAULT_CRI_SOCKET, source: STATED_DEFAULT };
+  const socket = nodeSpecOf(config).given.criSocket ?? found;
+  const isInstalling = installing?.facts.criSocket !== undefined;
+  return observeRegistries(run, { config, socket, isLive: running !== undefined, isInstalling, isImage: true });
+}
+
+const withoutRegistries = ({ documents, ...config }: Config): Config => ({
+  ...config,
+  documents: { ...documents, NodebootConfiguration: { ...documents.NodebootConfiguration, registries: undefined } },
+});
 
 type Planning = BakeOptions & { installing?: Installing };
 type Image = { files: DesiredFile[]; findings: Finding[]; kubeletVersion: string | undefined };
@@ -92,7 +117,7 @@ async function planImage(
   const { target } = run.host;
   discoverySpecOf(config);
   const standalone = config.documents.NodebootConfiguration?.standalone;
-  let request = await requestNode(run, config, standalone ? 'standalone' : role);
+  let request = await requestNode(run, withoutRegistries(config), standalone ? 'standalone' : role);
   const kubelet = afterInstall(await detectKubelet(run.host, request.spec.given.kubeletVersion), installing);
   run.result.facts = kubelet.facts;
   const { kubeletPath, kubeletVersion } = kubelet.facts;

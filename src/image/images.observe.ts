@@ -8,6 +8,7 @@ import { withDefaults } from '../manifests/cluster.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { resource } from '../registry/kinds.ts';
 import { runtimePauseImage, withRuntime } from '../runtime/connection.ts';
+import { resolveRegistries } from '../runtime/registries/resolve.observe.ts';
 import { detectRunningRuntime } from '../runtime/runtime.observe.ts';
 import { RetryableError } from '../support/errors.ts';
 import { type Finding, fail, pass, unknown } from '../support/findings.ts';
@@ -22,7 +23,7 @@ export interface ImageRequest {
 
 const CHECK = 'Images';
 
-type Found = { resources?: Resource[]; findings: Finding[] };
+type Found = { socket?: string; resources?: Resource[]; findings: Finding[] };
 
 /** The images that a node of this role starts with, where a runtime is running to hold them. */
 export async function findImages(run: Run, config: Config, request: ImageRequest): Promise<Found> {
@@ -40,9 +41,11 @@ export async function findImages(run: Run, config: Config, request: ImageRequest
   const mayPull = !request.verify && policy.imagePullPolicy !== 'Never';
   const lacking = (image: string): Finding =>
     fail(CHECK, `The runtime lacks ${image}`, "Import it, or let 'nodeboot bake' pull it.");
-  if (!mayPull && missing.length > 0) return { findings: missing.map(lacking) };
+  if (!mayPull && missing.length > 0) return { socket, findings: missing.map(lacking) };
+  const registries = await resolveRegistries(run, config, { isImage: true });
   return {
-    resources: mayPull ? [resource('image', 'images', { socket, images, policy })] : [],
+    socket,
+    resources: mayPull ? [resource('image', 'images', { socket, images, policy, registries })] : [],
     findings: [pass(CHECK, `The runtime ${missing.length > 0 ? 'gets' : 'has'} ${images.join(', ')}`)],
   };
 }

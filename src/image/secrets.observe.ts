@@ -9,11 +9,17 @@ import * as paths from '../support/paths.ts';
 import { maskSecrets } from '../support/secrets.ts';
 
 const CREDENTIAL = /\/(admin|super-admin|(bootstrap-)?kubelet|controller-manager|scheduler)\.conf$|\.key$/;
+const GIVE_AT_BOOT = "Take it out, and give it to each machine as it boots: see 'nodeboot user-data'.";
 const RESET = "Run 'nodeboot reset', or build the image on a host that has never been a node.";
 
 /** Finds what every machine that boots from this image would share: credentials, a token, or a node's name. */
 export async function checkAnonymous(files: Files, config: Config): Promise<Finding[]> {
-  const findings = [...(await credentials(files)), ...(await tokens(files, config)), ...(await names(files, config))];
+  const findings = [
+    ...(await credentials(files)),
+    ...(await tokens(files, config)),
+    ...(await logins(files, config)),
+    ...(await names(files, config)),
+  ];
   return findings.length > 0 ? findings : [pass('Identity', 'No credentials, token or node name')];
 }
 
@@ -45,11 +51,24 @@ async function tokens(files: Files, { documents, overrides }: Config): Promise<F
     // A kubeconfig has many kinds of credential. Elsewhere, only a bootstrap token is nodeboot's business.
     if (path === discoveryFile ? masked !== text : masked.includes('.<redacted>')) found.push(path);
   }
-  const hasSecret = JSON.stringify(withoutSecrets(documents, '')) !== JSON.stringify(withoutSecrets(documents));
+  const { NodebootConfiguration, ...others } = documents;
+  const hasSecret = JSON.stringify(withoutSecrets(others, '')) !== JSON.stringify(withoutSecrets(others));
   // Only a config that was read from /etc/nodeboot has overrides, and only that one is part of the image.
   if (found.length === 0 && overrides && hasSecret) found.push('the config in /etc/nodeboot');
-  const hint = "Take it out, and give it to each machine as it boots: see 'nodeboot user-data'.";
-  return found.map((place) => fail('Token', `A token or key is in ${place}`, hint));
+  return found.map((place) => fail('Token', `A token or key is in ${place}`, GIVE_AT_BOOT));
+}
+
+/** A config that is no part of the image may have passwords, for bake's own pulls. */
+async function logins(files: Files, { documents }: Config): Promise<Finding[]> {
+  const entries = Object.values(documents.NodebootConfiguration?.registries ?? {});
+  const found: string[] = [];
+  for (const path of new Set([paths.REGISTRIES_FILE, ...entries.flatMap(({ passwordFile }) => passwordFile ?? [])]))
+    if (await files.stat(path)) found.push(path);
+  for (const path of await filesBelow(files, paths.CONFIG_ROOT)) {
+    const text = (await files.readBytes(path, MAX_CONFIG_BYTES))?.toString() ?? '';
+    if (/\bregistries["']?\s*:[^]*\bpassword["']?\s*:/.test(text.replaceAll(/^\s*#.*/gm, ''))) found.push(path);
+  }
+  return found.map((path) => fail('RegistryLogin', `A registry's password is in ${path}`, GIVE_AT_BOOT));
 }
 
 async function names(files: Files, config: Config): Promise<Finding[]> {

@@ -1,6 +1,7 @@
 import { stringify } from 'smol-toml';
 import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { unitWord } from '../kubelet/systemd-units.render.ts';
+import { HOSTS_FOLDER } from '../runtime/registries/places.ts';
 import { checksumOf } from '../support/checksum.ts';
 
 export const CONTAINERD_ENV_FILE = '/etc/default/containerd';
@@ -51,7 +52,7 @@ export function renderContainerdConfig(version: string, settings: ContainerdSett
     ...(settings.restrictsOomScore && { restrict_oom_score_adj: true }),
     containerd: { runtimes: { runc } },
   };
-  const registry = { config_path: '/etc/containerd/certs.d' };
+  const registry = { config_path: HOSTS_FOLDER };
   const images = { pinned_images: { sandbox: settings.pauseImage }, registry };
   const config = version.startsWith('1.')
     ? {

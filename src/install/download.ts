@@ -12,6 +12,10 @@ export interface Download {
   /** In bytes. */
   limit: number;
   accept?: string;
+  /** It is trusted besides the host's authorities. */
+  ca?: string;
+  /** How long a failure is tried again, for a server that has others behind it. */
+  giveUpAfterMs?: number;
   /** Gives the `authorization` header: without an argument the last one, and else one that meets this challenge. */
   authorize?: (challenge?: string) => Promise<string | undefined>;
   /** For a file that the server does not have. */
@@ -44,6 +48,7 @@ export function warnOfPlainHttp({ reporter }: Run, url: string | undefined): voi
 /** The bytes of a file, each once, over as many connections as that takes. */
 export async function* download(run: Run, file: Download): AsyncGenerator<Buffer> {
   const { signal, reporter } = run;
+  const { giveUpAfterMs = GIVE_UP_AFTER_MS } = file;
   const meter = meterOf(run);
   let received = 0;
   let fruitless = 0;
@@ -69,7 +74,7 @@ export async function* download(run: Run, file: Download): AsyncGenerator<Buffer
       const failure = explain(file, error, reply && received);
       if (received > before) [fruitless, pauseMs, lastByteAt] = [0, 100, performance.now()];
       else if (reply) fruitless++;
-      const isHopeless = fruitless >= MAX_FRUITLESS_REPLIES || performance.now() - lastByteAt > GIVE_UP_AFTER_MS;
+      const isHopeless = fruitless >= MAX_FRUITLESS_REPLIES || performance.now() - lastByteAt > giveUpAfterMs;
       if (!(failure instanceof RetryableError) || isHopeless) throw failure;
       if (failure.message !== cause?.message) reporter.step(`Trying again: ${failure.message}`);
       cause = failure;
@@ -88,7 +93,7 @@ async function open({ get }: Run, file: Download, from: number, signal: AbortSig
   const { url, accept = '*/*', authorize } = file;
   const headers = { accept, 'accept-encoding': 'identity', ...(from > 0 && { range: `bytes=${from}-` }) };
   const ask = (authorization: string | undefined): Promise<HttpReply> =>
-    get(url, { ...headers, ...(authorization && { authorization }) }, signal);
+    get(url, { ...headers, ...(authorization && { authorization }) }, signal, file.ca);
   let reply = await ask(await authorize?.());
   // A host that a redirect has led to has no say in where credentials go.
   const challenge = reply.status === 401 && reply.origin === new URL(url).origin && reply.header('www-authenticate');

@@ -1,8 +1,9 @@
 // GET for large files, from any host that a redirect leads to.
 import { setMaxListeners } from 'node:events';
-import { type SecureContext, createSecureContext } from 'node:tls';
+import { createSecureContext, rootCertificates } from 'node:tls';
 import { hostOf } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
+import { memoize } from '../support/memoize.ts';
 import { type Client, createClient } from './client.ts';
 import { serverNameOf } from './connection.ts';
 import { type Environment, proxyFor } from './proxy.ts';
@@ -18,28 +19,35 @@ export interface HttpReply {
 
 /**
  * The login in the URL and the `authorization` header go to that origin alone. The connection lasts until the signal
- * aborts, which the caller must see to.
+ * aborts, which the caller must see to. `extraCa` is trusted besides the host's authorities.
  */
-export type HttpGet = (url: string, headers: Record<string, string>, signal: AbortSignal) => Promise<HttpReply>;
+export type HttpGet = (
+  url: string,
+  headers: Record<string, string>,
+  signal: AbortSignal,
+  extraCa?: string,
+) => Promise<HttpReply>;
 
 const MAX_REDIRECTS = 10;
 const SILENCE_MS = 20_000;
 
 export async function createHttpGet(env: Environment, trustedCas: TrustedCas): Promise<HttpGet> {
   const ca = await trustedCas();
-  let secureContext: SecureContext | undefined;
+  // Parsing the authorities is slow, so it is done once, and not at all for plain HTTP.
+  const contextWith = memoize((extra) =>
+    createSecureContext({ ca: extra ? [...(ca ? [ca] : rootCertificates), extra] : ca }),
+  );
 
   /** Each request of a chain of redirects has its own route, since the proxy's exceptions go by host. */
-  function clientOf(server: string, signal: AbortSignal): Client {
-    // Parsing the authorities is slow, so it is done once, and not at all for plain HTTP.
-    if (server.startsWith('https:')) secureContext ??= createSecureContext({ ca });
+  function clientOf(server: string, signal: AbortSignal, extraCa = ''): Client {
+    const secureContext = server.startsWith('https:') ? contextWith(extraCa) : undefined;
     const tls = { secureContext, servername: serverNameOf(hostOf(server)) };
     const client = createClient({ server, proxy: proxyFor(server, env), trustedCas }, tls, SILENCE_MS);
     signal.addEventListener('abort', () => client.close(), { once: true });
     return client;
   }
 
-  return async (address, given, signal) => {
+  return async (address, given, signal, extraCa) => {
     // Each request of the chain listens until the end.
     setMaxListeners(0, signal);
     const first = new URL(address);
@@ -53,7 +61,7 @@ export async function createHttpGet(env: Environment, trustedCas: TrustedCas): P
         headers: { 'user-agent': 'nodeboot', ...open, ...login },
         signal,
       };
-      const reply = await clientOf(origin, signal)
+      const reply = await clientOf(origin, signal, extraCa)
         .send(request)
         .catch((error: Error) => {
           throw Object.assign(error, { origin });

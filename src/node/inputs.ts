@@ -3,6 +3,7 @@ import type { Config } from '../config/config.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import type { Mode } from '../engine/mode.ts';
+import type { Resource } from '../engine/resource.ts';
 import type { Host } from '../host/host.ts';
 import type { ServiceStatus } from '../host/init-system.ts';
 import type { Node } from '../kube/objects.ts';
@@ -61,6 +62,8 @@ export interface ObservedNode extends NodeRequest {
   name: string;
   kubelet: KubeletSettings;
   files: NodeFile[];
+  /** What gives the runtime its mirrors, CAs and logins. */
+  registries: Resource[];
   command: KubeletCommand;
   /** Undefined for a run that does not concern the running host. */
   service: ServiceStatus | undefined;

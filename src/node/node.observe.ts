@@ -1,14 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
 import type { Fact } from '../support/findings.ts';
-import { KUBELET_CONFIG, KUBELET_ENV_FILE, KUBELET_UNIT, OPENRC_CONF, OPENRC_SCRIPT } from '../support/paths.ts';
+import {
+  KUBELET_CONFIG,
+  KUBELET_ENV_FILE,
+  KUBELET_UNIT,
+  OPENRC_CONF,
+  OPENRC_SCRIPT,
+  REGISTRIES_FILE,
+} from '../support/paths.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import type { DetectedHost } from './detect/host.observe.ts';
 import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
 import { kubeletFiles } from './files.render.ts';
-import type { NodeRequest, ObservedNode } from './inputs.ts';
+import type { KubeletSettings, NodeRequest, ObservedNode } from './inputs.ts';
 import { type KubeletInputs, renderKubelet } from './kubelet-settings.render.ts';
 
 /** Renders the kubelet for this host, and finds what the init system will then run. */
@@ -25,7 +33,8 @@ export async function observeNode(
   const reserve = await measureForReserve(run, request);
   const kubelet = renderKubelet(request, { facts, settings, patch, reserve, reporter: run.reporter });
   run.result.flags = toFlagMap(kubelet.flags);
-  const node = { ...request, name: facts.nodeName.value, kubelet, service };
+  const registries = await registriesOf(run, request, kubelet);
+  const node = { ...request, name: facts.nodeName.value, kubelet, registries, service };
 
   const found = facts.kubeletPath.value;
   // A kubelet on the PATH may lie in the very image that is being written.
@@ -51,6 +60,21 @@ export async function observeNode(
   // systemd reads a unit that is new to it by itself.
   const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(command.words));
   return { ...node, files, command, reloadCanWait };
+}
+
+/** A node that has never been given the field keeps what its machine image has. */
+async function registriesOf(run: Run, request: NodeRequest, { facts, flags }: KubeletSettings): Promise<Resource[]> {
+  const { config, isLive, installing, existing, spec } = request;
+  if (!config.documents.NodebootConfiguration?.registries && !(await run.host.target.stat(REGISTRIES_FILE))) return [];
+  const { observeRegistries } = await import('../runtime/registries/registries.observe.ts');
+  return observeRegistries(run, {
+    config,
+    isLive,
+    socket: facts.criSocket,
+    isInstalling: installing?.facts.criSocket !== undefined,
+    kubeletFolder: flagValue(flags, 'root-dir'),
+    ignoredChecks: existing.state?.cluster ? undefined : spec.ignoredChecks,
+  });
 }
 
 /** For `keepKubeletCommand`. Undefined unless the host's unit names a kubeconfig and a config, and reads no env file of kubeadm's. */

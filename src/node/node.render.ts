@@ -30,7 +30,12 @@ export const isUnit = (path: string): boolean => /^\/etc\/(systemd|init\.d|conf\
 /** All that makes a host run its kubelet. */
 export function nodeResources(node: ObservedNode, membership: Membership = {}): Resource[] {
   const { certificate, reason } = membership;
-  const files = [...ownFiles(node, membership), ...(membership.files ?? []), ...servingCertificate(node)];
+  const files = [
+    ...node.registries,
+    ...ownFiles(node, membership),
+    ...(membership.files ?? []),
+    ...servingCertificate(node),
+  ];
   const last = certificate && { ...certificate, needs: [...(certificate.needs ?? []), ...idsOf(files)] };
   const { service: status, command, reloadCanWait, existing } = node;
   if (!status) return inPhase('kubelet-start', [...files, last]);

@@ -6,11 +6,12 @@ import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
 import { NETWORK_CONFIG_FIELDS } from '../network/network.schema.ts';
 import { RESET_CONFIG_FIELDS } from '../reset/reset.schema.ts';
 import { ROLLOUT_CONFIG_FIELDS, ROLLOUT_NOTES } from '../rollout/rollout.schema.ts';
+import { REGISTRIES_NOTES, registriesSchema } from '../runtime/registries/registries.schema.ts';
 import { STATUS_CONFIG_FIELDS } from '../status/status.schema.ts';
 import { UPGRADE_CONFIG_FIELDS } from '../upgrade/upgrade.schema.ts';
 
 /** These describe the node, so state.json keeps them. */
-export const STORED_FIELDS = { nodeRoles: rolesSchema, daemon: daemonSchema };
+export const STORED_FIELDS = { nodeRoles: rolesSchema, daemon: daemonSchema, registries: registriesSchema };
 
 /** These concern one run of a command. */
 export const COMMAND_FIELDS = {
@@ -25,4 +26,4 @@ export const COMMAND_FIELDS = {
 };
 
 /** The help for fields that have no option. */
-export const FIELD_NOTES = { ...DAEMON_NOTES, ...ROLLOUT_NOTES };
+export const FIELD_NOTES = { ...DAEMON_NOTES, ...ROLLOUT_NOTES, ...REGISTRIES_NOTES };

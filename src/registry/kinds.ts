@@ -15,6 +15,8 @@ const LOADERS = {
   sysctl: () => import('../node/kinds/sysctl.kind.ts'),
   image: () => import('../runtime/image.kind.ts'),
   'pod-network': () => import('../network/pod-network.kind.ts'),
+  'late-image': () => import('../runtime/late-image.kind.ts'),
+  crio: () => import('../runtime/registries/crio.kind.ts'),
   'commit-point': () => import('../engine/kinds/commit-point.kind.ts'),
 
   release: () => import('../install/release.kind.ts'),

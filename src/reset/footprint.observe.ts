@@ -9,6 +9,7 @@ import { isWrittenByNodeboot } from '../kubelet/configuration.render.ts';
 import { withoutOpenRcBlock } from '../kubelet/openrc-service.render.ts';
 import { certificatesDirOfEtcd, dataDirOfPod } from '../manifests/read-pod.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
+import { readRegistriesFootprint } from '../runtime/registries/footprint.observe.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { readRecord } from '../state/record.ts';
@@ -25,6 +26,7 @@ export interface Footprint {
   certificatesDir: string;
   /** nodeboot's own files, as they are to be left. */
   own: DesiredFile[];
+  registries: Resource[];
   software: Resource[];
   /** The config files outlive a reset, and the daemon would join by them again. */
   mayRejoin: boolean;
@@ -49,6 +51,7 @@ export async function readFootprint({ host: { target } }: Run, uninstalls: boole
     dataDir,
     certificatesDir: certificatesDirOfEtcd(pods.etcd, cluster?.certificatesDir),
     own: await ownFiles(target, state),
+    registries: await readRegistriesFootprint(target),
     software: uninstalls ? await readSoftwareFootprint(target) : [],
     mayRejoin: !!config && !(await target.lstat(paths.NO_JOIN_FILE)),
   };

@@ -28,7 +28,7 @@ const NO_JOIN_TEXT = 'This node was reset. While this file exists, the nodeboot 
  * With `keptAs`, etcd's data, log and snapshots get that ending, and are not deleted.
  */
 export function resetResources(footprint: Footprint, spec: ResetSpec, keptAs?: string): Resource[] {
-  const { state, pods, dataDir, certificatesDir, own, software, mayRejoin } = footprint;
+  const { state, pods, dataDir, certificatesDir, own, registries, software, mayRejoin } = footprint;
   const folders = [spec.certificatesDir ?? paths.PKI_FOLDER, paths.KUBELET_FOLDER, paths.MANIFESTS_FOLDER];
   if (spec.cleanupTmpDir) folders.unshift(`${paths.KUBERNETES_FOLDER}/tmp`);
   const ca = state?.inputs.JoinConfiguration?.caCertPath;
@@ -55,6 +55,7 @@ export function resetResources(footprint: Footprint, spec: ResetSpec, keptAs?: s
     ...inPhase('remove-etcd-member', dataDir ? etcdAlone : []).map((item) => ({ ...item, onRequest: true })),
     own.some(({ path }) => path.startsWith('/etc/systemd/')) && resource('unit-reload', 'systemd', { units: [] }),
     resource('contents', paths.STATE_FOLDER, { names: STATE_NAMES.source, asOne: true }),
+    ...registries,
     ...own.map((file) => fileResource(file)),
     ...folders.map((path) => resource('contents', path, {})),
     !!ca && !folders.includes(dirname(ca)) && absent(ca),

@@ -38,45 +38,57 @@ export async function driverFromFiles(host: Host, endpoint: string, runtime = ''
 async function containerdDriver({ files, exec }: Host, runtime: string): Promise<Fact | undefined> {
   const release = runtime || (await exec.run('containerd', ['--version'])).stdout;
   // A folder that only root may list hides the answer.
-  const settings = await readContainerdSettings(files, release).catch(() => undefined);
-  if (!settings) return undefined;
+  const configs = await readWithImports(files).catch(() => undefined);
+  if (!configs) return undefined;
+  const settings = criTable([...configs.values()], release, 'containerd');
   const options = dig(settings, 'runtimes', digString(settings, 'default_runtime_name') ?? 'runc', 'options');
   return { value: dig(options, 'SystemdCgroup') === true ? 'systemd' : 'cgroupfs', source: CONTAINERD_CONFIG };
 }
 
 async function crioDriver(files: Files): Promise<Fact | undefined> {
+  const stated = await readCrioSetting(files, 'runtime', 'cgroup_manager');
+  return stated === undefined ? undefined : { value: stated || 'systemd', source: '/etc/crio' };
+}
+
+/** Empty when no file states it, and undefined when there is no config or it cannot be read. */
+export async function readCrioSetting(files: Files, table: string, key: string): Promise<string | undefined> {
   const main = (await files.stat(CRIO_CONFIG)) ? [CRIO_CONFIG] : [];
   const paths = [...main, ...(await filesBelow(files, `${CRIO_CONFIG}.d`, { withHidden: true }))];
   const configs = await Promise.all(paths.map((path) => readToml(files, path)));
   if (configs.length === 0 || configs.includes(undefined)) return undefined;
-  const stated = configs.map((config) => digString(config, 'crio', 'runtime', 'cgroup_manager')).findLast(Boolean);
-  return { value: stated ?? 'systemd', source: '/etc/crio' };
+  return configs.map((config) => digString(config, 'crio', table, key)).findLast((value) => value !== undefined) ?? '';
 }
 
 // containerd's releases differ in how they combine a config with its imports. Each reads only the table that belongs
 // to the config's version, and says nothing of the others.
 const PLUGIN_V1 = 'cri';
 const PLUGIN_V2 = 'io.containerd.grpc.v1.cri';
-const PLUGIN_V3 = 'io.containerd.cri.v1.runtime';
+const PLUGIN_V3 = { containerd: 'io.containerd.cri.v1.runtime', registry: 'io.containerd.cri.v1.images' };
+
+type Table = keyof typeof PLUGIN_V3;
+
+/** The plugins that may hold the table `registry`, by the version of a config. */
+export const IMAGE_PLUGINS = [[], [PLUGIN_V1, PLUGIN_V3.registry], [PLUGIN_V2], [PLUGIN_V3.registry]];
 
 /**
- * The `containerd` table of the CRI plugin; undefined when a file cannot be read. `release` is any text with
- * containerd's version in it. Without one, it is taken to be the oldest that accepts these files.
+ * A table of the CRI plugin, from a config and its imports. `release` is any text with containerd's version in it.
+ * Without one, it is taken to be the oldest that accepts these files.
  */
-async function readContainerdSettings(files: Files, release: string): Promise<Fields | undefined> {
-  const configs = [...((await readWithImports(files))?.values() ?? [])];
-  if (configs.length === 0) return undefined;
+export function criTable(configs: Fields[], release: string, name: Table): Fields {
   const newest = Math.max(...configs.map(versionOf));
   const [major = newest < 3 ? 1 : 2, minor = newest < 4 ? 0 : 3] =
     /\bv?(\d+)\.(\d+)\.\d/.exec(release)?.slice(1).map(Number) ?? [];
-  if (major < 2 && newest < 3) return replaceTables(configs);
-  return major === 2 && minor < 3 ? mergeThenMigrate(configs) : migrateThenMerge(configs);
+  if (major < 2 && newest < 3) return replaceTables(configs, name);
+  return major === 2 && minor < 3 ? mergeThenMigrate(configs, name) : migrateThenMerge(configs, name);
 }
 
 /** containerd's config and then its imports, breadth first, by path. */
-export async function readWithImports(files: Files): Promise<Map<string, Fields> | undefined> {
+export async function readWithImports(
+  files: Files,
+  main = CONTAINERD_CONFIG,
+): Promise<Map<string, Fields> | undefined> {
   const configs = new Map<string, Fields>();
-  const paths = new Set([CONTAINERD_CONFIG]);
+  const paths = new Set([main]);
   for (const path of paths) {
     const config = await readToml(files, path);
     if (!config) return undefined;
@@ -90,36 +102,41 @@ export async function readWithImports(files: Files): Promise<Map<string, Fields>
 }
 
 /** 1.x: the last file that has the plugin's table gives all of it, and the last version that is stated counts. */
-function replaceTables(configs: Fields[]): Fields {
+function replaceTables(configs: Fields[], name: Table): Fields {
   const plugin = (configs.map(versionOf).findLast(Boolean) ?? 1) < 2 ? PLUGIN_V1 : PLUGIN_V2;
-  return tableOf(configs.findLast((config) => dig(config, 'plugins', plugin)) ?? {}, plugin);
+  return tableOf(configs.findLast((config) => dig(config, 'plugins', plugin)) ?? {}, plugin, name);
 }
 
 /** 2.0 to 2.2: the old table counts only if the last file to state a version above 1 says 2, even an import. */
-function mergeThenMigrate(configs: Fields[]): Fields {
+function mergeThenMigrate(configs: Fields[], name: Table): Fields {
   const version = configs.map(versionOf).findLast((stated) => stated > 1) ?? 3;
-  const current = configs.map((config) => tableOf(config, PLUGIN_V3)).reduce(mergeFields);
-  return version > 2 ? current : { ...configs.map(oldTableOf).reduce(mergeFields), ...current };
+  const current = configs.map((config) => tableOf(config, PLUGIN_V3[name], name)).reduce(mergeFields);
+  return version > 2
+    ? current
+    : { ...configs.map((config) => oldTableOf(config, name)).reduce(mergeFields), ...current };
 }
 
 /** From 2.3: each file is read by its own version. */
-const migrateThenMerge = (configs: Fields[]): Fields =>
+const migrateThenMerge = (configs: Fields[], name: Table): Fields =>
   configs
-    .map((config) => ({ ...(versionOf(config) < 3 && oldTableOf(config)), ...tableOf(config, PLUGIN_V3) }))
+    .map((config) => ({
+      ...(versionOf(config) < 3 && oldTableOf(config, name)),
+      ...tableOf(config, PLUGIN_V3[name], name),
+    }))
     .reduce(mergeFields);
 
 const versionOf = ({ version }: Fields): number => Number(version ?? 0);
 
-const oldTableOf = (config: Fields): Fields =>
-  mergeFields(versionOf(config) < 2 ? tableOf(config, PLUGIN_V1) : {}, tableOf(config, PLUGIN_V2));
+const oldTableOf = (config: Fields, name: Table): Fields =>
+  mergeFields(versionOf(config) < 2 ? tableOf(config, PLUGIN_V1, name) : {}, tableOf(config, PLUGIN_V2, name));
 
-function tableOf(config: Fields, plugin: string): Fields {
-  const table = dig(config, 'plugins', plugin, 'containerd');
+function tableOf(config: Fields, plugin: string, name: Table): Fields {
+  const table = dig(config, 'plugins', plugin, name);
   return isFields(table) ? table : {};
 }
 
 /** Undefined when the file is absent, cannot be read or is not TOML. */
-async function readToml(files: Files, path: string): Promise<Fields | undefined> {
+export async function readToml(files: Files, path: string): Promise<Fields | undefined> {
   try {
     const text = await files.read(path);
     return text === undefined ? undefined : (await import('smol-toml')).parse(text);

@@ -136,6 +136,12 @@ export const EXIT_CODES = {
    */
   INSTALL_BLOCKED: 3,
   /**
+   * The runtime cannot be given the [registries](docs/registries.md): somebody else's settings are in the way, or
+   * containerd lacks a `config_path` that nodeboot cannot safely add
+   * @remedy Make the change that the hint names
+   */
+  REGISTRIES_BLOCKED: 3,
+  /**
    * etcd has no quorum, or would lose it by a [restart](docs/control-plane.md#one-at-a-time) or a
    * [removal](docs/recovery.md#remove-a-dead-node)
    * @remedy Bring back or remove the member that it names; or `nodeboot restore --keep-data`

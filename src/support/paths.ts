@@ -41,6 +41,7 @@ export const DATA_FILE = `${STATE_FOLDER}/data.json`;
 export const PATCHES_FILE = `${STATE_FOLDER}/patches.json`;
 export const CARRIED_FILES_FILE = `${STATE_FOLDER}/files.json`;
 export const NETWORK_FILE = `${STATE_FOLDER}/network.json`;
+export const REGISTRIES_FILE = `${STATE_FOLDER}/registries.json`;
 export const LAST_BACKUP_FILE = `${STATE_FOLDER}/last-backup`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;
 export const NODE_UPDATE_FILE = `${STATE_FOLDER}/turn.json`;

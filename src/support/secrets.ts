@@ -5,6 +5,8 @@ const PATTERNS: [RegExp, string][] = [
   // A bootstrap token keeps its ID, which is public and tells tokens apart.
   [/(?<![a-z0-9.])([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9-]|\.[a-z])/gi, `$1.${MASK}`],
   [/^([-+ ]?[ \t]*(?:client-key-data|token|password|certificateKey):[ \t]+)\S.*$/gm, `$1${MASK}`],
+  // In containerd's config and its hosts.toml.
+  [/^([-+ ]?[ \t]*(?:password|auth|identitytoken|authorization)[ \t]*=[ \t]*)["'{[].*$/gim, `$1${MASK}`],
   [/(:\/\/[^\s:/@]{0,256}:)[^\s/]{1,1024}@/g, `$1${MASK}@`],
 ];
 

@@ -8,6 +8,10 @@ import { BACKUP, backedUp, lose, withBackup } from './fake-recovery.js';
 import { oldCluster } from './fake-upgrade.js';
 
 const apiServerFlag = (name) => ({ ClusterConfiguration: { apiServer: { extraArgs: [{ name, value: '3' }] } } });
+const WITH_CONFIG_PATH = 'version = 3\nplugins."io.containerd.cri.v1.images".registry.config_path = "/etc/hosts.d"\n';
+const registries = (host) => ({
+  Nodeboot: { registries: { [host]: { mirrors: ['https://mirror.example'], username: 'me', password: 'hunter2' } } },
+});
 const alone = (name) => (t) => fakeWorld(t).machine(name);
 const besideCluster = (name) => async (t) => (await fakeCluster(t)).world.machine(name);
 const inCluster = (name) => async (t) => (await fakeCluster(t, ...(name === 'cp1' ? [] : [name])))[name];
@@ -93,6 +97,15 @@ export const COMMANDS = {
       return w1;
     },
     run: (w1) => w1.daemonPass(),
+  },
+  "a worker's join with other registries": {
+    async setUp(t) {
+      const w1 = await inCluster('w1')(t);
+      w1.write({ '/etc/containerd/config.toml': WITH_CONFIG_PATH });
+      await w1.join({}, registries('old.example'));
+      return w1;
+    },
+    run: (w1) => w1.join({}, registries('new.example')),
   },
 };
 

@@ -1,6 +1,7 @@
 // The built command, with a mirror and registries on loopback.
 import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
 import { execa } from 'execa';
@@ -8,6 +9,7 @@ import { parseReference } from '../../src/install/bundle/image-reference.ts';
 import { nodebootJson } from '../helpers/cli.js';
 import { KUBERNETES, fakeMirror, sha256 } from '../helpers/fake-mirror.js';
 import { listen } from '../helpers/listen.js';
+import { registriesYaml, serverCertificate } from '../helpers/registries.js';
 import { makeTree, readTree, writeTree } from '../helpers/tree.js';
 
 async function setUp(t) {
@@ -163,6 +165,45 @@ test("a private registry gets docker's login for its token, and its blob store g
     (await bundle(['--image', `${registry}/team/app:2`], { env })).error.message,
     /^The image .*app:2 was not found/,
   );
+});
+
+test('images come through the mirrors of `registries`, each with its own CA and login', async (t) => {
+  const { mirror, bundle } = await setUp(t);
+  const { ca, ...tls } = await serverCertificate('127.0.0.1');
+  const seen = new Set();
+  const serve = async (name, login) => {
+    const server = createHttpsServer(tls, ({ url, headers: { authorization = '', host } }, reply) => {
+      const { pathname, search } = new URL(url, 'https://x');
+      if (authorization.startsWith('Basic')) seen.add(`${name} ${atob(authorization.slice(6))}`);
+      if (pathname === '/token')
+        return reply.writeHead(authorization === `Basic ${btoa(login)}` ? 200 : 401).end('{"token":"t"}');
+      if (authorization !== 'Bearer t')
+        return reply.writeHead(401, { 'www-authenticate': `Bearer realm="https://${host}/token"` }).end();
+      seen.add(name + search);
+      reply.writeHead(mirror.files.has(name + pathname) ? 200 : 404).end(mirror.files.get(name + pathname));
+    });
+    t.teardown(() => server.closeAllConnections());
+    return `127.0.0.1:${await listen(t, server)}`;
+  };
+  const [cache, registry, locked] = [await serve('cache', 'c:1'), await serve('own', 'r:2'), await serve('locked', '')];
+  mirror.publishImage('cache/team/cached:1');
+  mirror.publishImage('own/app:1');
+  const folder = makeTree(t, { '/ca.crt': ca });
+  const bundleWith = (registries, ...images) => {
+    writeTree(folder, { '/config.yaml': registriesYaml(registries) });
+    return bundle(['--config', `${folder}/config.yaml`, ...images.flatMap((image) => ['--image', image])]);
+  };
+  const registries = {
+    [registry]: { mirrors: [`https://${locked}`, `https://${cache}/team`], ca, username: 'r', password: '2' },
+    [cache]: { caFile: `${folder}/ca.crt`, username: 'c', password: '1' },
+    [locked]: { ca },
+  };
+  const { ok, warnings } = await bundleWith(registries, `${registry}/cached:1`, `${registry}/app:1`);
+  t.true(ok);
+  t.regex(warnings[0], new RegExp(`^The mirror https://${locked} does not give .*HTTP 401`));
+  t.deepEqual([...seen].sort(), ['cache c:1', `cache?ns=${registry}`, 'own', 'own r:2']);
+  // A CA counts for its own host only.
+  t.like(await bundleWith({ [cache]: { ca } }, `${registry}/app:1`), { error: { code: 'TLS_UNTRUSTED' } });
 });
 
 test('a bundle installs the same tree as the mirror does, from a file or a URL, and asks nobody else', async (t) => {

@@ -16,6 +16,7 @@ import { COMPONENTS } from '../../manifests/static-pod.render.ts';
 import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
 import type { RunningNode } from '../../node/running-node.observe.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
+import { pullAfterRegistries } from '../../runtime/registries/pulls.render.ts';
 import type { Pods } from '../../state/pods.observe.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { type ApiObject, objectName } from '../../support/object.ts';
@@ -62,12 +63,12 @@ export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[
     ...(pods.etcd ? [restoreImageOf(pods.etcd)] : []),
   ];
   const needs = [KUBELET_SERVICE, healthId('kube-apiserver')];
-  return [
+  return pullAfterRegistries(host.registries, [
     pulled([...new Set(images)], data, host.spec.ignoredChecks),
     ...aroundData(pods, status, data, [...own, ...kubelet]),
     ...proofs(pods, data.socket, node.cluster.certificatesDir, kubeletHealth(host.kubelet)),
     resource('heartbeat', 'registered', { name: host.name, asAdmin: true, needs }),
-  ];
+  ]);
 }
 
 /** For --keep-data and for a bare snapshot, which change no file of the node. */

@@ -48,6 +48,13 @@ export interface Job {
   cgroupDriver: string;
 }
 
+export interface PullLogin {
+  username: string;
+  password: string;
+  /** The URL of the server that it is for. */
+  serverAddress: string;
+}
+
 /** A container runtime. Every call rejects with a `CriError`. */
 export interface Cri {
   version(): Promise<{ name: string; version: string; api: 'v1' | 'v1alpha2' }>;
@@ -57,7 +64,7 @@ export interface Cri {
   hasImage(image: string): Promise<boolean>;
   /** Whether the kubelet's garbage collection spares an image. */
   isPinned(image: string): Promise<boolean>;
-  pullImage(image: string, signal?: AbortSignal): Promise<void>;
+  pullImage(image: string, signal?: AbortSignal, login?: PullLogin): Promise<void>;
   listSandboxes(): Promise<Sandbox[]>;
   /** Stops a pod's sandbox with its containers, and removes it. */
   removeSandbox(id: string): Promise<void>;

@@ -77,8 +77,8 @@ export function connectCri(endpoint: string): Cri {
     },
     hasImage: async (image) => (await findImage(image)) !== undefined,
     isPinned: async (image) => (await findImage(image))?.pinned === true,
-    async pullImage(image, signal) {
-      await send((await version()).api, ImageService.method.pullImage, { image: { image } }, undefined, signal);
+    async pullImage(image, signal, auth) {
+      await send((await version()).api, ImageService.method.pullImage, { image: { image }, auth }, undefined, signal);
     },
     async listSandboxes() {
       const { items } = await call(runtime.listPodSandbox, {});

@@ -7,6 +7,8 @@ import { type Context, type Result, type Run, runCommand } from '../../engine/ru
 import { withDefaults } from '../../manifests/cluster.ts';
 import { imagesOf } from '../../manifests/images.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
+import { readRegistriesRecord } from '../../runtime/registries/record.ts';
+import { resolveRegistries } from '../../runtime/registries/resolve.observe.ts';
 import { lastByKey } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { installSpecOf } from '../install-spec.ts';
@@ -48,8 +50,13 @@ export function bundle(config: Config, context: Context, options: DryRunOption =
 
     const releases = software.map((item) => ({ ...item, arch }));
     const contents = { kubernetesVersion, arch, imageRepository: cluster.imageRepository, releases, images, mirror };
+    // On a node, root finds the passwords that its config no longer has.
+    const kept = own.registries && (await readRegistriesRecord(run.host.target).catch(() => undefined))?.registries;
+    const registries = await resolveRegistries(run, config, { kept });
     const write = async (): Promise<boolean> => {
-      const { isNew, ...archive } = await (await import('./write.apply.ts')).writeBundle(run, out, contents);
+      const { isNew, ...archive } = await (
+        await import('./write.apply.ts')
+      ).writeBundle(run, out, { ...contents, registries });
       Object.assign(listed, archive);
       return isNew;
     };

@@ -4,6 +4,14 @@ import { Readable } from 'node:stream';
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod/mini';
 import type { Run } from '../../engine/run.ts';
+import {
+  type Endpoint,
+  type Registries,
+  encodeLogin,
+  isExposed,
+  mirrorsOf,
+  upstreamOf,
+} from '../../runtime/registries/registries.ts';
 import { hostOf, isAddress } from '../../support/address.ts';
 import { dig, digString, isFields, parseJson } from '../../support/data.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
@@ -39,38 +47,77 @@ const manifestSchema = z.object({
   layers: z.array(descriptorSchema),
 });
 
-/** A mirror that lacks an image leaves it to the registry. Only a registry on a private address may do without TLS. */
-export async function findImage(run: Run, image: ImageReference, arch: string, mirror?: string): Promise<RemoteImage> {
+export interface ImageSources {
+  /** The mirror of all downloads, which comes before the mirrors of `registries`. */
+  mirror?: string;
+  registries: Registries;
+}
+
+// A mirror that is down must not hold up each image for long.
+const MIRROR_PATIENCE_MS = 2000;
+
+/** A mirror that lacks an image leaves it to the next server. Only a registry on a private address may do without TLS. */
+export async function findImage(
+  run: Run,
+  image: ImageReference,
+  arch: string,
+  sources: ImageSources,
+): Promise<RemoteImage> {
+  const { mirror, registries } = sources;
   const { registry, repository } = image;
-  const base = `https://${registry === 'docker.io' ? 'registry-1.docker.io' : registry}`;
-  const from = (url: string, login?: string): Promise<RemoteImage> =>
-    readImage(run, image, arch, { url: `${url}/v2/${repository}`, authorize: authorizer(run, url, repository, login) });
+  const from = (server: Server, more?: Partial<Repository>): Promise<RemoteImage> => {
+    const url = `${server.origin}${server.root}/${repository}`;
+    return readImage(run, image, arch, { url, ca: server.ca, authorize: authorizer(run, server, repository), ...more });
+  };
   try {
-    if (mirror) return await from(throughMirror(`https://${registry}`, mirror));
+    if (mirror) return await from({ origin: throughMirror(`https://${registry}`, mirror), root: '/v2' });
   } catch (error) {
     if (!hasCode(error, 'DOWNLOAD_NOT_FOUND')) throw error;
     run.reporter.step(`The mirror lacks ${image.name}; asking its registry`);
   }
-  const login = await readLogin(run, image);
-  return from(base, login).catch((error: unknown) => {
-    if (!(error instanceof NoTls) || !isPrivate(hostOf(base))) throw error;
+  for (const endpoint of mirrorsOf(registries, registry)) {
+    try {
+      // As from containerd, a mirror of several registries learns which one is meant.
+      const query = endpoint.host === registry ? '' : `?ns=${registry}`;
+      return await from({ ...endpoint, basic: basicOf(endpoint) }, { query, giveUpAfterMs: MIRROR_PATIENCE_MS });
+    } catch (error) {
+      if (!(error instanceof NodebootError) || run.signal.aborted) throw error;
+      const message = `The mirror ${endpoint.origin} does not give ${image.name}: ${error.message}`;
+      if (hasCode(error, 'DOWNLOAD_NOT_FOUND')) run.reporter.step(message);
+      else run.reporter.warn(message, 'RETRYING');
+    }
+  }
+  const upstream = upstreamOf(registries, registry);
+  const server = { ...upstream, basic: basicOf(upstream) ?? (await readLogin(run, image)) };
+  return from(server).catch((error: unknown) => {
+    const origin = upstream.origin.replace('https:', 'http:');
+    const needsTls = upstream.ca ?? (upstream.login && isExposed(origin));
+    if (!(error instanceof NoTls) || !isPrivate(hostOf(origin)) || needsTls) throw error;
     run.reporter.warn(`The registry ${registry} has no TLS, and is read over plain HTTP.`, 'INSECURE');
-    return from(base.replace('https:', 'http:'), login);
+    return from({ ...server, origin });
   });
 }
+
+/** `basic` is the user's own login there, as a header. */
+type Server = Pick<Endpoint, 'origin' | 'root' | 'ca'> & { basic?: string };
+
+const basicOf = ({ login }: Endpoint): string | undefined => login && `Basic ${encodeLogin(login)}`;
 
 const isPrivate = (host: string): boolean =>
   host === 'localhost' ||
   (isAddress(host) && ['loopback', 'private', 'uniqueLocal'].includes(ipaddr.process(host).range()));
 
-type Repository = Pick<Download, 'url' | 'authorize'>;
+type Repository = Pick<Download, 'url' | 'authorize' | 'ca' | 'giveUpAfterMs'> & { query?: string };
 
 async function readImage(run: Run, image: ImageReference, arch: string, repository: Repository): Promise<RemoteImage> {
   const { name } = image;
-  const absence = { what: `The image ${name}`, hint: "Check its name and tag. For a private one, run 'docker login'." };
+  const absence = {
+    what: `The image ${name}`,
+    hint: "Check its name and tag. For a private one, give its login in `registries`, or run 'docker login'.",
+  };
   const request = (path: string, limit: number): Download => ({
     ...repository,
-    url: `${repository.url}/${path}`,
+    url: `${repository.url}/${path}${repository.query ?? ''}`,
     limit,
     absence,
   });
@@ -108,7 +155,8 @@ async function readImage(run: Run, image: ImageReference, arch: string, reposito
   const layers = manifest.layers.map(({ digest, size }) => ({
     digest,
     size,
-    open: (reader: Run) => verified(download(reader, request(`blobs/${digest}`, size)), expect(digest)),
+    open: (reader: Run) =>
+      verified(download(reader, { ...request(`blobs/${digest}`, size), giveUpAfterMs: undefined }), expect(digest)),
   }));
   const descriptor = { mediaType: manifest.mediaType ?? OCI_MANIFEST, digest: top.digest, size: top.size };
   return { name, id: config.digest, manifest: descriptor, blobs: [...held, ...layers] };
@@ -116,8 +164,8 @@ async function readImage(run: Run, image: ImageReference, arch: string, reposito
 
 const MAX_TOKEN_BYTES = 2 ** 20;
 
-/** Answers a registry's challenges. `base` is its URL, and `basic` the user's own login there, if any. */
-function authorizer(run: Run, base: string, repository: string, basic?: string): Download['authorize'] {
+/** Answers a registry's challenges. */
+function authorizer(run: Run, { origin: base, ca, basic }: Server, repository: string): Download['authorize'] {
   let current: string | undefined;
   return async (challenge) => {
     if (challenge === undefined) return current;
@@ -129,7 +177,7 @@ function authorizer(run: Run, base: string, repository: string, basic?: string):
     const url = new URL(realm);
     if (parameter('service')) url.searchParams.set('service', parameter('service'));
     url.searchParams.set('scope', parameter('scope') || `repository:${repository}:pull`);
-    const request = { url: url.href, limit: MAX_TOKEN_BYTES, authorize: () => Promise.resolve(basic) };
+    const request = { url: url.href, ca, limit: MAX_TOKEN_BYTES, authorize: () => Promise.resolve(basic) };
     const reply = parseJson((await downloadWhole(run, request)).toString());
     const token = digString(reply, 'token') || digString(reply, 'access_token');
     return (current = token && /^[!-~]+$/.test(token) ? `Bearer ${token}` : undefined);

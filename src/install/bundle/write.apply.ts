@@ -13,12 +13,12 @@ import { openArtifact } from '../release.kind.ts';
 import type { Release } from '../software.ts';
 import * as format from './format.ts';
 import type { ImageReference } from './image-reference.ts';
-import { findImage } from './registry.observe.ts';
+import { type ImageSources, findImage } from './registry.observe.ts';
 
-export interface BundleContents extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'> {
+export interface BundleContents
+  extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'>, ImageSources {
   releases: Release[];
   images: ImageReference[];
-  mirror?: string;
 }
 
 const AT_ONCE = 6;
@@ -117,7 +117,7 @@ function collect(outer: Run, contents: BundleContents, save: Save): Promise<form
       release,
       ...(await openArtifact(run, release, mirror)),
     }));
-    const images = await each(contents.images, (image) => findImage(run, image, arch, mirror));
+    const images = await each(contents.images, (image) => findImage(run, image, arch, contents));
     const releases = await each(artifacts, async ({ release, sha256, content }) => {
       const size = await save(format.releaseEntryOf(release), content);
       return { name: release.name, version: release.version, sha256, size };

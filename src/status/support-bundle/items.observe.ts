@@ -1,6 +1,8 @@
 import { collectFiles } from '../../backup/files.observe.ts';
 import type { Run } from '../../engine/run.ts';
 import { filesBelow } from '../../host/files-below.ts';
+import { readRegistriesRecord } from '../../runtime/registries/record.ts';
+import { encodeLogin } from '../../runtime/registries/registries.ts';
 import { NodebootError, allow, messageOf } from '../../support/errors.ts';
 import { BOOTSTRAP_KUBECONFIG, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../../support/paths.ts';
 import { findSecrets, redactor } from '../../support/redaction.ts';
@@ -72,5 +74,7 @@ async function readKnownSecrets(run: Run, certificatesDir: string): Promise<stri
     /_proxy$|token$/i.test(name) ? `${name}=${value}` : [],
   );
   const all = [...(ofControlPlane ?? []).map(({ content }) => content), ...texts, ...proxies];
-  return [...all.flatMap((text) => findSecrets(text ?? '')), ...(tokens ?? [])];
+  const { registries = {} } = (await readRegistriesRecord(target).catch(unreadable)) ?? {};
+  const logins = Object.values(registries).flatMap(({ login }) => (login ? [login.password, encodeLogin(login)] : []));
+  return [...all.flatMap((text) => findSecrets(text ?? '')), ...(tokens ?? []), ...logins];
 }

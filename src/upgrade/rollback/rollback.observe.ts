@@ -102,7 +102,8 @@ async function checkRelease({ host }: Run, file: DesiredFile): Promise<Finding[]
 }
 
 async function checkLifetime({ host }: Run, file: DesiredFile): Promise<Finding[]> {
-  const text = 'content' in file ? file.content : ('linkTo' in file && (await host.target.read(file.linkTo))) || '';
+  const leadsToFile = 'linkTo' in file && (await host.target.stat(file.linkTo))?.type === 'file';
+  const text = 'content' in file ? file.content : (leadsToFile && (await host.target.read(file.linkTo))) || '';
   const embedded = /client-certificate-data: (\S+)/.exec(text)?.[1];
   const [certificate] = parseCertificates(embedded ? Buffer.from(embedded, 'base64').toString() : text);
   if (!certificate || !isOutOfDate(certificate)) return [];

@@ -12,6 +12,7 @@ import { COMPONENTS, isComponent, manifestPath } from '../../manifests/static-po
 import { isUnit, kubeletHealth } from '../../node/node.render.ts';
 import type { RunningNode } from '../../node/running-node.observe.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
+import { CRIO_DROP_IN } from '../../runtime/registries/places.ts';
 import type { Pods } from '../../state/pods.observe.ts';
 import { type Fields, digString, isEmpty } from '../../support/data.ts';
 import * as paths from '../../support/paths.ts';
@@ -83,9 +84,10 @@ export function rollbackResources(node: Restoration): Resource[] {
       );
     });
   const reload = resource('unit-reload', 'systemd', { units: idsOf(files).filter(isUnit), needs: idsOf(files) });
-  const runtime = idsOf(files).some((path) => CONTAINERD_SOURCES.includes(path))
-    ? [containerdService([reload.id])]
-    : [];
+  const runtime = [
+    ...(idsOf(files).some((path) => CONTAINERD_SOURCES.includes(path)) ? [containerdService([reload.id])] : []),
+    ...(idsOf(files).includes(CRIO_DROP_IN) ? [resource('crio', 'crio', { needs: [CRIO_DROP_IN] })] : []),
+  ];
   // A host that has only had its software installed has no kubelet to start.
   if (isEmpty(node.config)) return [...files, reload, ...runtime];
   const isOfKubelet = (path: string): boolean => isUnit(path) && !path.includes('containerd');

@@ -5,7 +5,7 @@ import { dirname, join, relative } from 'node:path';
 const LAYERS = [
   ...['support', 'host', 'pki', 'net', 'kubelet', 'manifests', 'kube', 'engine', 'config', 'state', 'health'],
   ...['runtime', 'cluster', 'etcd', 'pods', 'node', 'network', 'control-plane'],
-  ...['certs', 'install', 'upgrade', 'rollout', 'backup', 'config-tools', 'groups'],
+  ...['addons', 'certs', 'install', 'upgrade', 'rollout', 'backup', 'config-tools', 'groups'],
   ...['join', 'init', 'reset', 'status', 'daemon', 'image', 'hollow'],
   ...['registry', 'cli'],
 ];

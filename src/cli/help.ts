@@ -23,7 +23,7 @@ const COMMON: Groups = {
   'config print': '--config',
   check: '--config --control-plane',
   upgrade: '--yes --dry-run --install --config',
-  rollout: '--config --file --if-required --max-unavailable --selector --yes --dry-run',
+  rollout: '--config --file --addon --if-required --max-unavailable --selector --yes --dry-run',
   bake: '--install --kubernetes-version --role --verify --dry-run',
   install: '--kubernetes-version --mirror --bundle --dry-run',
   reset: '--force --dry-run --uninstall',

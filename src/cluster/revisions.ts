@@ -12,7 +12,7 @@ import {
   revisionName,
   revisionObject,
 } from '../kube/revision.ts';
-import { filesIn } from '../kube/settings.observe.ts';
+import { attachmentsIn } from '../kube/settings.observe.ts';
 import { CLUSTER_SETTINGS, KUBELET_SETTINGS } from '../manifests/config-maps.render.ts';
 import { isOlder } from '../manifests/version-label.ts';
 import { adminClient } from '../state/admin.ts';
@@ -48,7 +48,7 @@ export async function readHistory(
   if (!clusterConfig || !kubeletConfig) return { revisions: [] };
 
   const revisions = await readRevisions(api, signal);
-  const settings = { clusterConfig, kubeletConfig, ...filesIn(map) };
+  const settings = { clusterConfig, kubeletConfig, ...attachmentsIn(map) };
   const last = revisions.at(-1);
   if (isDeepStrictEqual(last?.settings, settings)) return { revisions };
   const version = digString(clusterConfig, 'kubernetesVersion') ?? '';

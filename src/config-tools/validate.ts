@@ -1,3 +1,4 @@
+import { checkAddons } from '../addons/read.observe.ts';
 import { type Config, originOf } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { modeOf } from '../config/mode.ts';
@@ -43,6 +44,7 @@ export async function validate(config: Config, context: Context): Promise<{ kind
     if (isComing) reporter.warn(`The patches are not checked: ${folder} does not exist.`, 'ASSUMED');
     enforce(validateConfig(own, installed, folder && !isComing ? await readPatches(context, folder) : []), reporter);
   }
+  await checkAddons(context, host.files, config);
   return { kinds };
 }
 

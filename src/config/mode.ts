@@ -159,4 +159,7 @@ export const replacesStoredOptions = ({ phases }: Mode): boolean => phases.runs(
 /** Whether the node, and its control plane if it has one, runs when the run has succeeded. */
 export const startsNode = ({ isWhole, dryRun }: Mode): boolean => isWhole && !dryRun;
 
+/** The user's add-ons belong to no phase, so skipping CoreDNS and kube-proxy does not skip them. */
+export const appliesAddons = ({ isWhole }: Mode): boolean => isWhole;
+
 export const showsJoinCommand = ({ phases }: Mode): boolean => phases.runs('show-join-command');

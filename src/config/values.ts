@@ -143,6 +143,11 @@ export function readFilePair(text: string): string {
   );
 }
 
+export function splitFilePair(pair: string): { source: string; path: string } {
+  const [, source = '', path = ''] = /^(.+):(\/.*)$/.exec(pair) ?? [];
+  return { source, path };
+}
+
 /** An empty path is how a kubelet is told to give pods no resolver of the host's. */
 export const readResolvConf = (text: string): string => text && readAbsolutePath(text);
 

@@ -27,15 +27,22 @@ export interface YamlDocument {
   isNull(path: PropertyKey[]): boolean;
 }
 
-const MAX_TOKENS = 100_000;
-const MAX_DEPTH = 32;
+interface Limits {
+  tokens: number;
+  depth: number;
+  /** Of one document, with its aliases expanded. */
+  bytes: number;
+  /** No schema reads it, so `data` is `typed`. */
+  isTypedOnly?: boolean;
+}
+
+const OF_CONFIGS: Limits = { tokens: 100_000, depth: 32, bytes: 2 * 2 ** 20 };
 const MAX_ALIASES = 100;
-const MAX_EXPANDED_SIZE = 2 * 1024 * 1024;
 
 type Refuse = (offset: number, cause: string) => never;
 
 /** The documents of a user's YAML or JSON file, without the empty ones. No message quotes a line: it may hold a token. */
-export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
+export function parseYamlDocuments(name: string, text: string, limits = OF_CONFIGS): YamlDocument[] {
   const lines = new LineCounter();
   const place = (offset: number): string => `${name}:${lines.linePos(offset).line}`;
   const refuse: Refuse = (offset, cause) => {
@@ -47,13 +54,13 @@ export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
     refuse(oddSpace.index, 'a no-break space stands where a plain space must; retype the spaces of this line');
 
   const composer = new Composer({ ...AS_KUBERNETES, uniqueKeys: false, prettyErrors: false, logLevel: 'error' });
-  return [...composer.compose(tokenize(text, lines, refuse))].flatMap((document) => {
+  return [...composer.compose(tokenize(text, lines, limits, refuse))].flatMap((document) => {
     const [error] = [...document.errors, ...document.warnings];
     if (error) refuse(...explainSyntax(text, error.pos[0], error.message));
     validate(document, refuse);
     keepText(document, 'key');
-    const typed = expand(document, refuse);
-    const data = keepText(document) ? expand(document, refuse) : typed;
+    const typed = expand(document, limits, refuse);
+    const data = !limits.isTypedOnly && keepText(document) ? expand(document, limits, refuse) : typed;
     const isNull = (path: PropertyKey[]): boolean =>
       [document.getIn(path, true)].some((node) => isScalar(node) && node.value === null && !!node.source);
     return data === null
@@ -63,15 +70,15 @@ export function parseYamlDocuments(name: string, text: string): YamlDocument[] {
 }
 
 // The limits are applied while the text is read, before a hostile file can use up the stack or the memory.
-function tokenize(text: string, lines: LineCounter, refuse: Refuse): CST.Token[] {
+function tokenize(text: string, lines: LineCounter, { depth, tokens: most }: Limits, refuse: Refuse): CST.Token[] {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
   const tokens: CST.Token[] = [];
   let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
     tokens.push(...parser.next(lexeme));
-    if (parser.stack.length > MAX_DEPTH) refuse(parser.offset, `nested deeper than the limit of ${MAX_DEPTH} levels`);
-    if (++count > MAX_TOKENS) refuse(parser.offset, `more than the limit of ${MAX_TOKENS} YAML tokens`);
+    if (parser.stack.length > depth) refuse(parser.offset, `nested deeper than the limit of ${depth} levels`);
+    if (++count > most) refuse(parser.offset, `more than the limit of ${most} YAML tokens`);
   }
   return [...tokens, ...parser.end()];
 }
@@ -123,7 +130,7 @@ function validate(document: Document, refuse: Refuse): void {
   });
 }
 
-function expand(document: Document, refuse: Refuse): unknown {
+function expand(document: Document, limits: Limits, refuse: Refuse): unknown {
   const start = document.contents?.range?.[0] ?? 0;
   let data: unknown;
   try {
@@ -134,8 +141,8 @@ function expand(document: Document, refuse: Refuse): unknown {
   let size = 0;
   const measure = (value: unknown, depth: number): void => {
     size += typeof value === 'string' ? value.length + 16 : 16;
-    if (size > MAX_EXPANDED_SIZE || depth > MAX_DEPTH)
-      refuse(start, 'its aliases expand past the limit of 2 MiB or 32 levels');
+    if (size > limits.bytes || depth > limits.depth)
+      refuse(start, `its aliases expand past the limit of ${limits.bytes / 2 ** 20} MiB or ${limits.depth} levels`);
     if (typeof value === 'object' && value !== null)
       for (const inner of Object.values(value)) measure(inner, depth + 1);
   };

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { ADDON_OPTION } from '../addons/addons.options.ts';
 import {
   addConfigOptions,
   addExamples,
@@ -16,6 +17,7 @@ import { INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
 import type { Result } from '../engine/run.ts';
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
+import { isBuiltin } from '../manifests/pod-network.ts';
 import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
@@ -25,6 +27,7 @@ import type { InitOptions, InitResult } from './init.ts';
 export const INIT_COMMAND_OPTIONS = [
   ...INIT_OPTIONS,
   POD_NETWORK_OPTION,
+  ADDON_OPTION,
   ...NODE_OPTIONS,
   ...INSTALL_OPTIONS,
   ...PHASE_OPTIONS,
@@ -36,6 +39,7 @@ export function addInit(program: Command): void {
   addExamples(
     setJob(withOptions(command), () => initJob(command)),
     'nodeboot init --pod-network builtin',
+    'nodeboot init --pod-network-cidr 10.244.0.0/16 --addon kube-flannel.yml',
     'nodeboot init --control-plane-endpoint api.example.com:6443 --upload-certs',
     'nodeboot init --config cluster.yaml --dry-run --diff',
     'nodeboot init --install --kubernetes-version 1.34.3',
@@ -102,7 +106,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
       const changes = changesSection('Changes', result.changes) || 'Nothing changed.\n';
       if (configureOnly) return factsSection(result) + changes;
       if (ownFieldsOf(command).standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
-      return phase ? (phaseText(result) ?? changes) : clusterText(result);
+      return phase ? (phaseText(result) ?? changes) : clusterText(result, isBuiltin(ownFieldsOf(command).podNetwork));
     },
   };
 }
@@ -129,11 +133,13 @@ function phaseText({ joinCommand, token, certificateKey }: InitResult): string |
 // A new cluster has some eighty changes, which say less than the commands that follow them.
 const MAX_LISTED = 20;
 
-function clusterText(result: InitResult): string {
+const NO_NETWORK = '\nNodes become Ready when a network plugin runs on them.';
+
+function clusterText(result: InitResult, hasNetwork: boolean): string {
   const { nodeName, changed, changes, joinCommand, controlPlaneJoinCommand, certificateKey } = result;
   const paragraphs = [
     `${changes.length > MAX_LISTED ? '' : changesSection('Changes', changes)}${nodeName} is a control plane${changed ? '' : ' already; nothing changed'}.`,
-    `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}\nNodes become Ready when a network plugin runs on them.`,
+    `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}${hasNetwork ? '' : NO_NETWORK}`,
     controlPlaneJoinCommand
       ? `To add a control plane, within two hours and as root:\n  ${controlPlaneJoinCommand}`
       : certificateKey && `The certificate key, good for two hours:\n  ${certificateKey}`,

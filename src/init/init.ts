@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Config, filesOf } from '../config/config.ts';
 import { type ModeOptions, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
@@ -20,6 +21,7 @@ import { type CommandInputs, requestNode, requestWholeNode, warnOfUnused } from 
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import type { ApiObject } from '../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../support/paths.ts';
+import type { InitAddons } from './addons.ts';
 import { observeInit } from './init.observe.ts';
 import { type JoinInstructions, joinInstructions } from './join-instructions.render.ts';
 import { initStandalone } from './standalone.ts';
@@ -39,27 +41,37 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     warnOfUnused(run, config, ['JoinConfiguration', 'ResetConfiguration']);
     const mode = modeOf(config, run.host.target.root, options);
     const { kubeconfig, kubeconfigDir } = options;
+    const addons = await readAddonsIfAny(run, config);
     const inputs = { ...(await installIfAsked(run, config, mode)), kubeconfig, kubeconfigDir };
-    return withExplainingEngine({ ...run, author: { files: filesOf(config) } }, mode, (session) =>
+    // Settings and add-ons are stored one after the other, and make one revision.
+    const author = { files: filesOf(config), ...(addons && { request: randomUUID() }) };
+    return withExplainingEngine({ ...run, author }, mode, (session) =>
       config.documents.NodebootConfiguration?.standalone
         ? initStandalone(session, inputs)
-        : initCluster(session, inputs),
+        : initCluster(session, inputs, addons),
     );
   });
 }
 
-async function initCluster(session: Session, inputs: CommandInputs): Promise<JoinInstructions> {
+async function readAddonsIfAny({ host }: Run, config: Config): Promise<InitAddons | undefined> {
+  if (!config.documents.NodebootConfiguration?.addons?.length) return undefined;
+  return (await import('./addons.ts')).readInitAddons(host.files, config);
+}
+
+async function initCluster(session: Session, inputs: CommandInputs, addons?: InitAddons): Promise<JoinInstructions> {
   const { files, target } = session.host;
   const tokens = await tokenSpecsOf(inputs.config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
   const first = await observeInit(session, await requestWholeNode(session, inputs, 'control-plane'));
   // A patch that does not fit an add-on must stop the run before the host is changed.
   if (first.host.patches.length > 0) clusterResources(first, tokens, '');
+  await addons?.check(session, first);
   await convergeNode(session, first.host, initResources(first));
   const spec = await catchUpWithCluster(session, inputs, first);
 
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
   await settleNetwork(session, spec.host, spec.existing.hasRun);
+  await addons?.apply(session, spec);
   await session.converge(nodeWaits(spec.host));
   if (spec.node.cluster.controlPlaneEndpoint && startsNode(session.mode))
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);

@@ -6,7 +6,7 @@ import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
 import { type Api, list } from './api.ts';
 import { type ConfigMap, withLabels } from './objects.ts';
-import { FILE_SET } from './settings.observe.ts';
+import { ADDON_IDS, FILE_SET } from './settings.observe.ts';
 
 /** Who changed the settings. */
 export const AUTHOR = z.object({
@@ -29,11 +29,12 @@ const REVISION = z.object({
   createdAt: z.string(),
   /** Absent if nodeboot found the settings so, as after an edit with kubectl or an upgrade by kubeadm. */
   author: z.optional(AUTHOR),
-  /** The ClusterConfiguration, the KubeletConfiguration, and the set of files that rollouts have carried. */
+  /** The ClusterConfiguration, the KubeletConfiguration, the set of files that rollouts have carried, and the add-ons. */
   settings: z.object({
     clusterConfig: z.looseObject({}),
     kubeletConfig: z.looseObject({}),
     files: z.optional(FILE_SET),
+    addons: z.optional(ADDON_IDS),
   }),
   /** The newest version of Kubernetes up to here, which has decided the form of what etcd stores. */
   newestVersion: z.string(),

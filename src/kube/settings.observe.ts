@@ -17,6 +17,7 @@ export interface ClusterSettings {
   clusterConfig: Fields;
   /** The files that rollouts have carried to the control planes, if any ever has. */
   files?: FileSet;
+  addons?: AddonIds;
   /** If `init` has named one. */
   podNetwork?: PodNetwork;
 }
@@ -26,10 +27,22 @@ export const FILES_KEY = 'NodebootFiles';
 
 export const FILE_SET = z.object({ id: z.string().check(z.regex(/^[\da-f]*$/)), paths: z.array(z.string()) });
 
-export function filesIn(map: ConfigMap | undefined): Pick<ClusterSettings, 'files'> {
-  const text = digString(map, 'data', FILES_KEY);
-  const files = text && FILE_SET.safeParse(parseYamlFields(text)).data;
-  return files ? { files } : {};
+/** The key that gives the id of each add-on's stored copy, by the add-on's name. */
+export const ADDONS_KEY = 'NodebootAddons';
+
+export const ADDON_IDS = z.record(z.string(), z.string().check(z.regex(/^[\da-f]+$/)));
+export type AddonIds = z.infer<typeof ADDON_IDS>;
+
+/** All add-ons that the cluster is to have, and the names of those to apply. */
+export const ADDONS_CHANGE = z.object({ ids: ADDON_IDS, given: z.array(z.string()) });
+export type AddonsChange = z.infer<typeof ADDONS_CHANGE>;
+
+/** What a revision has besides the two configs. */
+export function attachmentsIn(map: ConfigMap | undefined): Pick<ClusterSettings, 'files' | 'addons'> {
+  const read = (key: string): unknown => parseYamlFields(digString(map, 'data', key) ?? '');
+  const files = FILE_SET.safeParse(read(FILES_KEY)).data;
+  const addons = ADDON_IDS.safeParse(read(ADDONS_KEY)).data;
+  return { ...(files && { files }), ...(addons && { addons }) };
 }
 
 function networkIn(map: ConfigMap): Pick<ClusterSettings, 'podNetwork'> {
@@ -65,7 +78,7 @@ export function fetchClusterSettings(
       if (!minor || !hasStatus(error, 403, 404)) throw error;
       return read(`kubelet-config-${minor}`, 'kubelet').catch(() => Promise.reject(error));
     });
-    return { clusterConfig, kubeletConfig, ...filesIn(map), ...networkIn(map) };
+    return { clusterConfig, kubeletConfig, ...attachmentsIn(map), ...networkIn(map) };
   };
   const hint = "A cluster that kubeadm or nodeboot made has it. See 'kubeadm init phase upload-config'.";
   const attempt = (): Promise<ClusterSettings> => readBoth().catch(retryOnStatus([404], hint));

@@ -1,4 +1,5 @@
 // The fields that features add to the NodebootConfiguration.
+import { ADDON_CONFIG_FIELDS } from '../addons/addons.schema.ts';
 import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
 import { DAEMON_NOTES, daemonSchema, rolesSchema } from '../daemon/daemon.schema.ts';
@@ -17,6 +18,7 @@ export const STORED_FIELDS = { nodeRoles: rolesSchema, daemon: daemonSchema, reg
 export const COMMAND_FIELDS = {
   ...INSTALL_CONFIG_FIELDS,
   ...NETWORK_CONFIG_FIELDS,
+  ...ADDON_CONFIG_FIELDS,
   ...UPGRADE_CONFIG_FIELDS,
   ...ROLLOUT_CONFIG_FIELDS,
   ...CERTS_CONFIG_FIELDS,

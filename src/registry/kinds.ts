@@ -52,6 +52,7 @@ const LOADERS = {
   'dead-node': () => import('../reset/dead-node.kind.ts'),
   'mirror-pod': () => import('../pods/mirror-pod.kind.ts'),
   'api-object': () => import('../cluster/api-object.kind.ts'),
+  addons: () => import('../addons/addons.kind.ts'),
   'bootstrap-token': () => import('../cluster/bootstrap-token.kind.ts'),
   'uploaded-certs': () => import('../cluster/uploaded-certs.kind.ts'),
   'service-subnet': () => import('../cluster/service-subnet.kind.ts'),

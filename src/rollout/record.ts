@@ -29,7 +29,7 @@ function buildSchema() {
     phase: z.enum(['running', 'done', 'failed', 'aborted']),
     startedAt: text,
     change: changeSchema,
-    /** In place of a change, which is then empty. */
+    /** In place of a change of the nodes. */
     task: z.optional(taskSchema),
     /** With a task: the version that nodes which missed an earlier rollout have yet to get. */
     owedVersion: changeSchema.shape.kubernetesVersion,

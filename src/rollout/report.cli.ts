@@ -37,16 +37,18 @@ function whatOf({
   undoTo,
   settings,
   files = [],
+  addons = [],
   task,
   selector,
 }: RolloutSummary): string {
   const what =
     [
-      task ? describeTask(task) : [],
+      task && addons.length === 0 ? describeTask(task) : [],
       kubernetesVersion ?? [],
       kubeletVersion ? `kubelets ${kubeletVersion}` : [],
       settings,
       files,
+      addons.map((name) => `the add-on ${name}`),
     ]
       .flat()
       .join(', ') || "the cluster's stored settings";
@@ -112,7 +114,7 @@ export function outcomeText({ rollout, nodes }: Pick<RolloutResult, 'rollout' | 
   );
   const isPartial = rollout?.phase === 'done' && nodes.some(({ state }) => state === 'behind');
   const last = rollout
-    ? `The rollout is ${rollout.phase}${isPartial ? ', without some nodes' : ''}: ${tally(nodes)}.`
+    ? `The rollout is ${rollout.phase}${isPartial ? ', without some nodes' : ''}${nodes.length > 0 ? `: ${tally(nodes)}` : ''}.`
     : 'No node that takes part has anything to change.';
   return `${leftOut(nodes, rollout)}${section('Notes', notes)}${last}\n`;
 }

@@ -19,7 +19,9 @@ export interface RolloutSummary {
   settings: string[];
   /** The paths of the files that it carries. */
   files?: string[];
-  /** A restart, a reboot or a containerd, in place of all that. */
+  /** The names of the add-ons that it applies. */
+  addons?: string[];
+  /** A restart, a reboot, a containerd or only add-ons, in place of all that. */
   task?: Task;
   selector?: string;
   maxUnavailable: string;
@@ -56,6 +58,7 @@ export function summaryOf({
     undoTo: author?.undoTo,
     settings,
     files: change.files?.given,
+    addons: change.addons?.given,
     task,
     selector,
   };
@@ -75,8 +78,8 @@ export function requireDone({ phase, failure, change, author, task }: Rollout): 
     );
   }
   const way = change.isNarrowed ? 'a rollout of the earlier values' : "'nodeboot rollout undo'";
-  const other = author?.undoTo === undefined && !task ? `, and ${way} takes them back` : '';
-  const back = `Nodes that have the change keep it: the same command goes on${other}.`;
+  const other = author?.undoTo === undefined && (!task || task.addons) ? `, and ${way} takes them back` : '';
+  const back = `${task?.addons ? 'Objects' : 'Nodes'} that have the change keep it: the same command goes on${other}.`;
   if (phase === 'aborted' || !failure) throw new NodebootError('ROLLOUT_ABORTED', 'The rollout was aborted', back);
   const { code, message, hint } = failure;
   if (code === 'DRAIN_BLOCKED') throw new NodebootError(code, message, `${hint} Then run the same command again.`);

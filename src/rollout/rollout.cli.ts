@@ -27,7 +27,7 @@ const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfig
 export function addRollout(program: Command): void {
   const command = program
     .command('rollout')
-    .description("take a new version, settings, files or containerd to every node, through the nodes' daemons")
+    .description("take a new version, settings, files or containerd to every node through its daemon, or apply add-ons")
     .argument('[version]', 'such as 1.34.3');
   addExamples(
     setRolloutJob(command, ROLLOUT_OPTIONS, 'rollout', FILE),
@@ -35,6 +35,7 @@ export function addRollout(program: Command): void {
     'nodeboot rollout 1.34.3 --max-unavailable 10% --yes',
     'nodeboot rollout --config kubelet.yaml --selector pool=gpu',
     'nodeboot rollout --config audit.yaml --file policy.yaml:/etc/kubernetes/audit/policy.yaml',
+    'nodeboot rollout --addon cilium.yaml --dry-run',
     'nodeboot rollout --containerd-version 2.3.4',
   );
 

@@ -8,6 +8,7 @@ export const ROLLOUT_CONFIG_FIELDS = {
     kubernetesVersion: text(readWholeVersion),
     selector: text(readSelector),
     files: list(text(readFilePair)),
+    removeAddons: list(text()),
     containerdVersion: text(readReleaseVersion),
     restart: choice(...RESTARTABLE),
     reboot: boolean,

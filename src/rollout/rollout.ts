@@ -14,7 +14,8 @@ import type { SettingsChange } from '../upgrade/settings-change.ts';
 import { SKEW_CHECK, checkStep } from '../upgrade/skew.ts';
 import { checkControlPlane } from './node/change-node.ts';
 import { announcementOf } from './node-labels.ts';
-import { checkedPlan, newRollout, planOfConfig, resumed, withPlanner } from './plan/checked-plan.ts';
+import { addonsOfRevision } from './plan/addons.ts';
+import { checkedPlan, newRollout, owedVersionOf, planOfConfig, resumed, withPlanner } from './plan/checked-plan.ts';
 import { checkNodes } from './plan/checks.ts';
 import { isBare, specOf } from './plan/options.ts';
 import { type ClusterState, type Plan, type Planner, planRollout } from './plan/plan.observe.ts';
@@ -24,7 +25,7 @@ import type { Rollout } from './record.ts';
 import type { RolloutResult } from './result.ts';
 import { type RolloutOptions, startRollouts } from './start.ts';
 
-/** Takes a new version, settings, files or containerd to every node, or finishes the rollout that was cut short. */
+/** Takes a new version, settings, files or containerd to every node, applies add-ons, or finishes the rollout that was cut short. */
 export function rollout(config: Config, context: Context, options: RolloutOptions = {}): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
     const plan = await withPlanner(run, config, options.kubeconfig, async (planner, cluster) => {
@@ -80,7 +81,9 @@ async function undo(run: Run, config: Config, options: RolloutOptions): Promise<
   return startRollouts(run, config, options, { plans, question, replan });
 }
 
-async function rolloutsTo(run: Planner, target: Revision, { all, stored, previous }: ClusterState): Promise<Rollout[]> {
+async function rolloutsTo(run: Planner, target: Revision, state: ClusterState): Promise<Rollout[]> {
+  const { all, stored, previous } = state;
+  const addons = addonsOfRevision(target, state);
   const { api, config } = run;
   const author = { command: 'rollout undo', request: `undo to ${target.number}`, undoTo: target.number };
   const rolloutOf = (change: SettingsChange): Rollout => newRollout(run, change, author);
@@ -93,14 +96,18 @@ async function rolloutsTo(run: Planner, target: Revision, { all, stored, previou
   if (paused || all.some((node) => minorOf(kubeletVersionOf(node)) > minorOf(version)))
     return [
       paused || rolloutOf({ kubeletVersion: version, kubelet }),
-      rolloutOf({ kubernetesVersion: version, cluster, files }),
+      rolloutOf({ kubernetesVersion: version, cluster, files, addons }),
     ];
   const apiServers = (await retry(run, () => readComponents(api, run.signal)))['kube-apiserver'];
   const isOtherVersion =
     [stored.cluster.kubernetesVersion, ...apiServers.map((server) => server.version)].some(
       (other) => other !== version,
     ) || all.some((node) => announcementOf(node)?.installs && isOlder(version, kubeletVersionOf(node)));
-  return [rolloutOf({ kubernetesVersion: isOtherVersion ? version : undefined, kubelet, cluster, files })];
+  const isOfNodes = isOtherVersion || kubelet || cluster || (files?.id ?? '') !== (stored.files?.id ?? '');
+  const nodesAgree = !previous || previous.phase === 'done' || previous.task;
+  if (addons && !isOfNodes && nodesAgree)
+    return [{ ...rolloutOf({ addons }), task: { addons: true }, owedVersion: owedVersionOf(state) }];
+  return [rolloutOf({ kubernetesVersion: isOtherVersion ? version : undefined, kubelet, cluster, files, addons })];
 }
 
 /** The plan and the checks of the control planes' rollout, as they will be once the kubelets' is done. */

@@ -1,4 +1,5 @@
 // From a checked plan to the end of its rollout.
+import { isDeepStrictEqual } from 'node:util';
 import { LEASE_MS } from '../cluster/lease.apply.ts';
 import { recordRevision } from '../cluster/revisions.ts';
 import type { Config } from '../config/config.ts';
@@ -9,6 +10,7 @@ import { describeChanges } from '../engine/describe.ts';
 import type { Change } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { applyObject } from '../kube/objects.apply.ts';
+import { CLUSTER_SETTINGS } from '../manifests/config-maps.render.ts';
 import { failoverAdminClient } from '../state/admin.ts';
 import { lastByKey } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -92,16 +94,19 @@ const progressIn = ({ selected }: Plan): RolloutNode[] => selected.map(({ progre
 
 function describePlan(plan: Plan): NonNullable<RolloutResult['next']> {
   const phase = plan.rollout.id === plan.previous?.id ? 'paused' : 'planned';
-  const diff = describeChanges(changesOf(plan).filter((change) => change.diff));
+  const diff = describeChanges(changesOf(plan).filter((change) => change.diff ?? plan.addons?.changes.includes(change)));
   return { rollout: { ...summaryOf(plan.rollout), phase }, nodes: progressIn(plan), diff };
 }
 
 function changesOf(plan: Plan): Change[] {
   const nodes = progressIn(plan).filter(isDue);
+  const { addons } = plan.rollout.change;
   const maps = alteredMaps(plan.rollout.change, plan.stored);
   return [
     ...nodes.map(({ name }) => ({ action: 'update', target: `node/${name}` })),
     ...maps.map(({ map, ...diff }) => ({ action: 'update', target: `ConfigMap/kube-system/${map.name}`, diff })),
+    ...(plan.addons?.changes ?? []),
+    ...(addons && !isDeepStrictEqual(addons.ids, plan.stored.addons ?? {}) ? [{ action: 'update', target: CLUSTER_SETTINGS }] : []),
   ];
 }
 
@@ -125,7 +130,7 @@ async function carryOut(run: Run, plan: Plan, { kubeconfig, progress }: RolloutO
 }
 
 /** Puts the rollout into the record, provided that the record is still as it was when the plan was made. */
-async function begin(run: LeaseHolder, { rollout: wanted, all, previous, newSet }: Plan): Promise<Rollout> {
+async function begin(run: LeaseHolder, { rollout: wanted, all, previous, newSet, addons }: Plan): Promise<Rollout> {
   const requireSame = (current: Rollout | undefined): void => {
     const isSame = current?.id === previous?.id && current?.phase === previous?.phase;
     if (isSame || (current?.id === wanted.id && current.phase === 'running')) return;
@@ -142,6 +147,10 @@ async function begin(run: LeaseHolder, { rollout: wanted, all, previous, newSet 
     wanted.revision ??
     (await write(run, 'record', 'revision', (api, signal) => recordRevision(api, { ...run, signal })));
   if (newSet) await (await import('./coordinator/file-sets.apply.ts')).storeFileSet(run, newSet);
+  if (addons) {
+    const { storeCopies } = await import('../addons/copies.apply.ts');
+    await write(run, 'store', 'add-ons', (api, signal) => storeCopies(api, addons.copies, { ...run, signal }));
+  }
   await updateRecord(run, (current) => (requireSame(current), { ...wanted, revision }));
   return { ...wanted, revision };
 }

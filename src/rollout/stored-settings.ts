@@ -1,7 +1,7 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
 import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import type { Api } from '../kube/api.ts';
-import { type ClusterSettings, FILES_KEY, fetchClusterSettings } from '../kube/settings.observe.ts';
+import { ADDONS_KEY, type AddonIds, type ClusterSettings, FILES_KEY, fetchClusterSettings } from '../kube/settings.observe.ts';
 import type { FileSet } from '../manifests/carried-files.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
@@ -14,12 +14,14 @@ export interface Settings {
   kubelet: Fields;
   cluster: Cluster;
   files?: FileSet;
+  addons?: AddonIds;
 }
 
-export const settingsOf = ({ kubeletConfig, clusterConfig, files }: ClusterSettings): Settings => ({
+export const settingsOf = ({ kubeletConfig, clusterConfig, files, addons }: ClusterSettings): Settings => ({
   kubelet: kubeletConfig,
   cluster: clusterOfStored(clusterConfig),
   files,
+  addons,
 });
 
 export const readSettings = async (api: Api, waiting: Waiting): Promise<Settings> =>
@@ -43,6 +45,13 @@ export const FILES_MAP: SettingsMap = {
   name: 'kubeadm-config',
   key: FILES_KEY,
   after: (change, stored) => toYaml({ id: '', paths: [], ...filesAfter(change, stored as FileSet) }),
+};
+
+/** No node has to prove it, so `alteredMaps` leaves it out. */
+export const ADDONS_MAP: SettingsMap = {
+  name: 'kubeadm-config',
+  key: ADDONS_KEY,
+  after: ({ addons }, stored) => toYaml(addons?.ids ?? stored),
 };
 
 export const KUBELET_MAP: SettingsMap = {

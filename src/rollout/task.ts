@@ -1,4 +1,4 @@
-// What a rollout can ask of each node in place of new settings. A task makes no revision.
+// What a rollout can ask of each node in place of new settings. Only that of add-ons makes a revision.
 import * as z from 'zod/mini';
 import { COMPONENTS, isComponent } from '../manifests/static-pod.render.ts';
 import type { Disruption } from './node-labels.ts';
@@ -9,6 +9,8 @@ export const RESTARTABLE = [...COMPONENTS, 'kubelet', 'containerd'] as const;
 export const taskSchema = z.object({
   restart: z.optional(z.enum(RESTARTABLE)),
   reboot: z.optional(z.enum(['always', 'if-required'])),
+  /** The change has nothing but add-ons, so no node is asked for anything. */
+  addons: z.optional(z.literal(true)),
   // It becomes part of a URL and of a path.
   containerdVersion: z.optional(z.string().check(z.regex(/^\d+\.\d+\.\d+(-[\w.-]{1,100})?$/))),
 });
@@ -26,7 +28,8 @@ export function disruptionOfTask({ reboot, containerdVersion }: Task): Disruptio
   return containerdVersion ? { drain: `its containerd goes to ${containerdVersion}` } : {};
 }
 
-export function describeTask({ restart, reboot, containerdVersion }: Task): string {
+export function describeTask({ restart, reboot, containerdVersion, addons }: Task): string {
+  if (addons) return 'add-ons';
   if (reboot) return reboot === 'always' ? 'a reboot' : 'a reboot where it is required';
   return restart ? `a restart of ${restart}` : `containerd ${containerdVersion}`;
 }

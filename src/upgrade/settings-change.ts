@@ -1,7 +1,7 @@
 // What a rollout makes of a cluster's settings, and of one node's.
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
-import { FILE_SET } from '../kube/settings.observe.ts';
+import { ADDONS_CHANGE, FILE_SET } from '../kube/settings.observe.ts';
 import type { FileSet } from '../manifests/carried-files.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';
@@ -24,6 +24,8 @@ export const changeSchema = z.object({
   cluster: fields,
   /** The set of files that the control planes are to have, and the paths in it that the command has named. */
   files: z.optional(z.extend(FILE_SET, { given: z.optional(z.array(z.string())) })),
+  /** No node takes part in this. */
+  addons: z.optional(ADDONS_CHANGE),
   /** `kubelet` is for the selected nodes alone. They keep it, and the cluster never stores it. */
   isNarrowed: z.optional(z.boolean()),
   /** `kubelet` also takes the place of all that earlier rollouts gave to selected nodes. */

@@ -1,4 +1,4 @@
-// The order of a rollout: control planes one at a time, a canary, the other workers, and only then the stored settings.
+// The order of a rollout: add-ons, control planes one at a time, a canary, the other workers, and only then the stored settings.
 import { recordChanges } from '../../engine/run.ts';
 import { type Node, isControlPlane } from '../../kube/objects.ts';
 import { eachAtMost } from '../../support/pool.ts';
@@ -20,6 +20,7 @@ const CALLS_AT_ONCE = 20;
 /** Ends when every node that can has the change, or when `stopping` has aborted. */
 export async function rollOut(run: Coordinator): Promise<'handed-over' | void> {
   const { plan, rollout, stopping } = run;
+  if (rollout.change.addons) await (await import('./addons.ts')).rollOutAddons(run, rollout.change.addons);
   if (rollout.task) return rollOutTask(run);
   const planned = plan.selected.map(({ node }) => node);
   await retryFailed(run, planned);

@@ -1,8 +1,10 @@
 // The rollout that a command stands for, planned and checked. Nothing here changes anything.
 import { randomBytes } from 'node:crypto';
+import type { Copy } from '../../addons/copies.ts';
 import type { SealedSet } from '../../cluster/file-sets.ts';
 import { readHistory } from '../../cluster/revisions.ts';
 import { type Config, filesOf } from '../../config/config.ts';
+import { splitFilePair } from '../../config/values.ts';
 import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import { type Result, type Run, resultOfFailure } from '../../engine/run.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
@@ -24,6 +26,7 @@ import { listAsAdministrator } from '../nodes.observe.ts';
 import { isDue } from '../progress.ts';
 import { type Rollout, readRollout, withoutPastTask } from '../record.ts';
 import { readSettings } from '../stored-settings.ts';
+import { addonsOfConfig, tryAddons } from './addons.ts';
 import { checkNodes, checkVersion } from './checks.ts';
 import { planDrains } from './drains.observe.ts';
 import { planFiles } from './files.observe.ts';
@@ -40,7 +43,7 @@ export async function withPlanner<T>(
 ): Promise<T> {
   const api = await failoverAdminClient(run, kubeconfig);
   return withDeadline(run.signal, paceOf(config).timeoutMs, async (signal) => {
-    const planner = { ...run, signal, api, config, isLocal: !kubeconfig };
+    const planner = { ...run, signal, api, config, isLocal: !kubeconfig, kubeconfig };
     const all = await retry(planner, () => listAsAdministrator(api, signal));
     const stored = await readSettings(api, planner);
     const found = await retry(planner, () => readRollout(api, signal));
@@ -56,7 +59,7 @@ export async function planOfConfig(run: Planner, cluster: ClusterState): Promise
   const isRunning = previous?.phase === 'running';
   if (isRunning && (isBare(config) || previous.request === requestOf(config)))
     return checkedPlan(run, resumed(previous, config), cluster);
-  if (isRunning && !previous.change.files) throw underWay(previous);
+  if (isRunning && !previous.change.files && !previous.change.addons) throw underWay(previous);
   if (previous?.request === requestOf(config) && isStoppedReboot(previous, all)) {
     const { failure, isHandedOver, ...stopped } = previous;
     return checkedPlan(run, resumed({ ...stopped, phase: 'running' }, config), cluster);
@@ -67,19 +70,22 @@ export async function planOfConfig(run: Planner, cluster: ClusterState): Promise
   const task = taskOf(config);
   const asked = task ? {} : changeOfConfig(config, stored, reporter);
   const { files, newSet } = (await planFiles(run, asked, stored)) ?? {};
+  const { change: addons, copies } = (await addonsOfConfig(run, cluster)) ?? {};
   // The same options may name other contents, which are another rollout and another revision.
-  const request = files && digestOf([requestOf(config), files.id]);
+  const request = addons
+    ? digestOf([requestOf(config), files?.id, addons.ids])
+    : files && digestOf([requestOf(config), files.id]);
   if (isRunning && previous.request !== request) throw underWay(previous);
   if (isRunning) return checkedPlan(run, resumed(previous, config), cluster);
-  const change = task ? {} : { ...asked, files, kubernetesVersion: asked.kubernetesVersion ?? owedVersion };
+  const change = task ? { addons } : { ...asked, files, addons, kubernetesVersion: asked.kubernetesVersion ?? owedVersion };
   const command = ['rollout', task?.restart && 'restart', task?.reboot && 'reboot'].filter(Boolean).join(' ');
   const author = {
     command,
     request,
-    files: [...filesOf(config), ...pairs.map((pair) => pair.replace(/:\/[^:]*$/, ''))],
+    files: [...filesOf(config), ...pairs.map((pair) => splitFilePair(pair).source), ...(config.documents.NodebootConfiguration?.addons ?? [])],
   };
   const rollout = { ...newRollout(run, change, author), selector, ...(task && { task, owedVersion }) };
-  return checkedPlan(run, rollout, cluster, newSet);
+  return checkedPlan(run, rollout, cluster, { newSet, copies });
 }
 
 export const resumed = (rollout: Rollout, config: Config): Rollout => ({
@@ -103,7 +109,7 @@ export async function checkedPlan(
   run: Planner,
   wanted: Rollout,
   cluster: ClusterState,
-  newSet?: SealedSet,
+  { newSet, copies }: { newSet?: SealedSet; copies?: Copy[] } = {},
 ): Promise<Plan> {
   const { api, config, isLocal } = run;
   const { previous } = cluster;
@@ -125,7 +131,7 @@ export async function checkedPlan(
   run.result.checks = ignoreFailures([...ofStart, ...ofDrains], wanted.pace.ignoredChecks);
   enforce(run.result.checks, run.reporter);
   if (isLocal && !isResumed && !wanted.task && previous?.phase !== 'running') await checkThisHost(run, plan, newSet);
-  return { ...plan, newSet };
+  return { ...plan, newSet, addons: wanted.change.addons && (await tryAddons(run, wanted.change.addons, copies)) };
 }
 
 /** An API server can read what the next minor version has stored, and nothing newer. */
@@ -163,7 +169,7 @@ async function checkThisHost(run: Run, { rollout, selected }: Plan, newSet?: Sea
 }
 
 /** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
-function owedVersionOf({ previous, stored, all }: ClusterState): string | undefined {
+export function owedVersionOf({ previous, stored, all }: ClusterState): string | undefined {
   const { change, selector } = previous?.phase === 'done' ? withoutPastTask(previous) : {};
   const version = selector ? undefined : change?.kubernetesVersion;
   const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => updateOf(node)?.isBehind);

@@ -3,6 +3,7 @@ import { type KeyObject, createPublicKey, randomBytes } from 'node:crypto';
 import { type SealedSet, fetchRecipients, listSets, missingSet, seal, setOf } from '../../cluster/file-sets.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../../config/decode.ts';
 import { invalidConfig } from '../../config/problems.ts';
+import { splitFilePair } from '../../config/values.ts';
 import { type CarriedFile, componentsUsing, findRefusal } from '../../manifests/carried-files.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { compareText, lastByKey } from '../../support/data.ts';
@@ -61,7 +62,7 @@ const tooLarge = (): Error =>
 async function readGiven({ config, host }: Planner, cluster: Cluster): Promise<CarriedFile[]> {
   const files: CarriedFile[] = [];
   for (const pair of specOf(config).files ?? []) {
-    const [, source = '', path = ''] = /^(.+):(\/.*)$/.exec(pair) ?? [];
+    const { source, path } = splitFilePair(pair);
     const bytes = await host.files.readBytes(source, MAX_CONFIG_BYTES + 1);
     if (!bytes) throw invalidConfig([`${source} does not exist`], 'Check the part of --file before the colon.');
     if (bytes.length > MAX_BYTES) throw tooLarge();

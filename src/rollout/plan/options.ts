@@ -34,7 +34,7 @@ const versionOf = (config: Config): string | undefined => specOf(config).kuberne
 /** The same for the same version, settings and nodes, however fast they are to go. */
 export function requestOf(config: Config): string {
   const { KubeletConfiguration, ClusterConfiguration } = config.documents;
-  const { selector, replace = false, files, containerdVersion, restart, reboot, ifRequired } = specOf(config);
+  const { selector, replace = false, files, containerdVersion, restart, reboot, ifRequired, removeAddons } = specOf(config);
   const removals = [removalsOf(config)].find((list) => list.length > 0);
   return digestOf({
     version: versionOf(config),
@@ -43,7 +43,8 @@ export function requestOf(config: Config): string {
     selector,
     replace,
     removals,
-    ...{ files, containerdVersion, restart, reboot, ifRequired },
+    ...{ files, containerdVersion, restart, reboot, ifRequired, removeAddons },
+    addons: config.documents.NodebootConfiguration?.addons,
   });
 }
 
@@ -69,7 +70,7 @@ export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
 /** A file of which nothing is used must not pass for one that has been rolled out. */
 export function checkUse({ layers, documents }: Config, reporter: Reporter): void {
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = documents;
-  const { rollout, timeout, assumeYes, ...ofNode } = NodebootConfiguration ?? {};
+  const { rollout, timeout, assumeYes, addons, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
   const isUsed = ({ kind, data, removals = [] }: Layer): boolean => {
     const fields = Object.keys(data).filter((field) => data[field] !== undefined && !DETECTED_FIELDS.includes(field));

@@ -15,6 +15,7 @@ import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
 import { isForControlPlanes, restartedWith } from '../task.ts';
+import type { AddonsPlan } from './addons.ts';
 
 /** A run while it plans. */
 export interface Planner extends Run {
@@ -22,6 +23,7 @@ export interface Planner extends Run {
   config: Config;
   /** The cluster is this host's own. */
   isLocal: boolean;
+  kubeconfig?: string;
 }
 
 /** What a plan is made from. */
@@ -42,6 +44,7 @@ export interface Plan extends ClusterState {
   notUpgraded: string[];
   /** The rollout's files, if the cluster has yet to get them. */
   newSet?: SealedSet;
+  addons?: AddonsPlan;
 }
 
 export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster: ClusterState): Promise<Plan> {
@@ -81,6 +84,7 @@ export async function selectNodes(
   all: Node[],
   signal: AbortSignal,
 ): Promise<Node[]> {
+  if (task?.addons) return [];
   const nodes = selector ? await listNodes(api, selector, signal) : all;
   return inOrder(isForControlPlanes(task) ? nodes.filter(isControlPlane) : nodes);
 }

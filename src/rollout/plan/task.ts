@@ -16,20 +16,24 @@ import type { Plan } from './plan.observe.ts';
 
 /** Undefined for a rollout of a version, settings or files. */
 export function taskOf(config: Config): Task | undefined {
-  const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace } = specOf(config);
-  const { KubeletConfiguration, ClusterConfiguration } = config.documents;
+  const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } = specOf(config);
+  const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration } = config.documents;
+  const ofNodes = kubernetesVersion ?? files ?? replace ?? KubeletConfiguration ?? ClusterConfiguration;
+  const hasAddons = !!NodebootConfiguration?.addons?.length || !!removeAddons?.length;
   const [task, other]: Task[] = [
     ...(restart ? [{ restart }] : []),
     ...(reboot ? [{ reboot: ifRequired ? ('if-required' as const) : ('always' as const) }] : []),
     ...(containerdVersion ? [{ containerdVersion }] : []),
   ];
-  if (task && (other ?? kubernetesVersion ?? files ?? replace ?? KubeletConfiguration ?? ClusterConfiguration))
+  if (hasAddons && specOf(config).selector)
+    throw new NodebootError('USAGE', 'An add-on is for the whole cluster', 'Leave --selector out.');
+  if (task && (other ?? ofNodes ?? hasAddons))
     throw new NodebootError(
       'USAGE',
       `A rollout of ${describeTask(task)} takes no other change`,
       'Roll them out one after the other.',
     );
-  return task;
+  return task ?? (hasAddons && !ofNodes ? { addons: true } : undefined);
 }
 
 const RESUMES_WITHIN_MS = 86_400_000;

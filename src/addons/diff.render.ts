@@ -1,0 +1,51 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Change } from '../engine/resource.ts';
+import { type Fields, isFields, mergeFields } from '../support/data.ts';
+import { type ApiObject, objectName } from '../support/object.ts';
+import { toYaml } from '../support/yaml.ts';
+import { isManaged } from './addon.ts';
+
+// kubectl's annotation repeats a Secret's values.
+const UNSHOWN = {
+  status: null,
+  metadata: {
+    ...{ managedFields: null, resourceVersion: null, generation: null, uid: null, creationTimestamp: null },
+    annotations: { 'kubectl.kubernetes.io/last-applied-configuration': null },
+  },
+};
+
+function essenceOf(object: ApiObject): Fields {
+  const { metadata, ...rest } = mergeFields(object, UNSHOWN) as ApiObject;
+  const { annotations, ...others } = metadata;
+  return { ...rest, metadata: Object.keys(annotations ?? {}).length > 0 ? metadata : others };
+}
+
+/** Undefined if applying has changed, or would change, nothing. */
+export function changeOf(before: ApiObject | undefined, after: ApiObject): Change | undefined {
+  const [from, to] = [before && essenceOf(before), essenceOf(after)];
+  if (before && isManaged(before) && isDeepStrictEqual(from, to)) return undefined;
+  const change = { action: before ? 'update' : 'create', target: objectName(after) };
+  // A new CRD is thousands of lines that nobody reads.
+  if (!before && after.kind === 'CustomResourceDefinition') return change;
+  const show = (object: Fields, other?: Fields): string => toYaml(after.kind === 'Secret' ? masked(object, other) : object);
+  const diff = {
+    get before() {
+      return from && show(from);
+    },
+    get after() {
+      return show(to, from);
+    },
+  };
+  return { ...change, diff };
+}
+
+/** Only which values differ from those of `earlier` can be seen. */
+function masked(secret: Fields, earlier?: Fields): Fields {
+  const maskAll = (field: string): Fields => {
+    const [values, others] = [secret[field], earlier?.[field]];
+    if (!isFields(values)) return {};
+    const mask = (key: string): string => (isFields(others) && others[key] !== values[key] ? '(another value)' : '(not shown)');
+    return { [field]: Object.fromEntries(Object.keys(values).map((key) => [key, mask(key)])) };
+  };
+  return { ...secret, ...maskAll('data'), ...maskAll('stringData') };
+}

@@ -38,13 +38,17 @@ export const kind: Kind<Addons, AddonChange> = {
     const applied = await step.timed('addons', () => applyAll(step, api, manifests));
     // A webhook goes before the pods that answer for it.
     const leftovers = inStages(changes.flatMap(({ leftover }) => leftover ?? [])).reverse();
-    for (const stage of leftovers) await pMap(stage, (leftover) => retry(step, () => prune(step, api, leftover)), AT_ONCE);
+    for (const stage of leftovers)
+      await pMap(stage, (leftover) => retry(step, () => prune(step, api, leftover)), AT_ONCE);
     return [...applied, ...changes.filter(({ leftover }) => leftover)];
   },
 };
 
 /** Has the API server try each object, and throws for all that it refuses. */
-export async function compareAddons({ all, given, prunes, kubeconfig }: Omit<Addons, 'kind' | 'id'>, run: Run): Promise<AddonChange[]> {
+export async function compareAddons(
+  { all, given, prunes, kubeconfig }: Omit<Addons, 'kind' | 'id'>,
+  run: Run,
+): Promise<AddonChange[]> {
   const api = await failoverAdminClient(run, kubeconfig);
   const { signal } = run;
   const wanted = all.flatMap(({ manifests }) => manifests.map(({ object }) => object));
@@ -64,9 +68,13 @@ export async function compareAddons({ all, given, prunes, kubeconfig }: Omit<Add
       }
     };
     const changes = (await pMap(manifests, compareOne, AT_ONCE)).flat();
-    if (problems.length > 0) throw invalidConfig(problems.sort(), 'Fix that manifest. No object of an add-on was changed.');
+    if (problems.length > 0)
+      throw invalidConfig(problems.sort(), 'Fix that manifest. No object of an add-on was changed.');
     const leftovers = prunes ? await findLeftovers(api, locate, wanted, run) : [];
-    return [...changes, ...leftovers.map((leftover) => ({ action: 'delete', target: objectName(leftover.object), leftover }))];
+    return [
+      ...changes,
+      ...leftovers.map((leftover) => ({ action: 'delete', target: objectName(leftover.object), leftover })),
+    ];
   });
 }
 
@@ -98,7 +106,8 @@ async function applyAll(run: Run, api: Api, manifests: Manifest[]): Promise<Chan
         pending.delete(manifest);
         changes.push(...[changeOf(before, after) ?? []].flat());
       };
-      const wait = (error: Error): unknown => (error instanceof RetryableError ? (cause ??= error) : Promise.reject(error));
+      const wait = (error: Error): unknown =>
+        error instanceof RetryableError ? (cause ??= error) : Promise.reject(error);
       await pMap(stage, (manifest) => applyOne(manifest).catch(wait), AT_ONCE);
     }
     if (cause) throw cause;

@@ -10,6 +10,9 @@ export async function storeCopies(api: Api, copies: Copy[], waiting: Waiting): P
   const present = (await listCopies(api, signal)).map(({ id }) => id);
   for (const copy of copies) if (!present.includes(copy.id)) await applyObject(api, copyObject(copy), waiting);
   const { revisions } = await readHistory(api, signal);
-  const kept = [...copies.map(({ id }) => id), ...revisions.flatMap(({ settings }) => Object.values(settings.addons ?? {}))];
+  const kept = [
+    ...copies.map(({ id }) => id),
+    ...revisions.flatMap(({ settings }) => Object.values(settings.addons ?? {})),
+  ];
   for (const id of present) if (!kept.includes(id)) await deleteAt(api, copyPath(id), signal);
 }

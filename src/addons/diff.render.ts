@@ -22,12 +22,14 @@ function essenceOf(object: ApiObject): Fields {
 
 /** Undefined if applying has changed, or would change, nothing. */
 export function changeOf(before: ApiObject | undefined, after: ApiObject): Change | undefined {
-  const [from, to] = [before && essenceOf(before), essenceOf(after)];
+  const from = before && essenceOf(before);
+  const to = essenceOf(after);
   if (before && isManaged(before) && isDeepStrictEqual(from, to)) return undefined;
   const change = { action: before ? 'update' : 'create', target: objectName(after) };
   // A new CRD is thousands of lines that nobody reads.
   if (!before && after.kind === 'CustomResourceDefinition') return change;
-  const show = (object: Fields, other?: Fields): string => toYaml(after.kind === 'Secret' ? masked(object, other) : object);
+  const show = (object: Fields, other?: Fields): string =>
+    toYaml(after.kind === 'Secret' ? masked(object, other) : object);
   const diff = {
     get before() {
       return from && show(from);
@@ -42,9 +44,11 @@ export function changeOf(before: ApiObject | undefined, after: ApiObject): Chang
 /** Only which values differ from those of `earlier` can be seen. */
 function masked(secret: Fields, earlier?: Fields): Fields {
   const maskAll = (field: string): Fields => {
-    const [values, others] = [secret[field], earlier?.[field]];
+    const values = secret[field];
+    const others = earlier?.[field];
     if (!isFields(values)) return {};
-    const mask = (key: string): string => (isFields(others) && others[key] !== values[key] ? '(another value)' : '(not shown)');
+    const mask = (key: string): string =>
+      isFields(others) && others[key] !== values[key] ? '(another value)' : '(not shown)';
     return { [field]: Object.fromEntries(Object.keys(values).map((key) => [key, mask(key)])) };
   };
   return { ...secret, ...maskAll('data'), ...maskAll('stringData') };

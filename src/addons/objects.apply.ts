@@ -25,7 +25,11 @@ export async function applyManifest(
   const { object, origin } = manifest;
   const place = await locate(object);
   if (!place)
-    throw new Premature('API_NOT_READY', `${origin}: the cluster has no kind ${object.kind} in ${object.apiVersion}`, WAIT_HINT);
+    throw new Premature(
+      'API_NOT_READY',
+      `${origin}: the cluster has no kind ${object.kind} in ${object.apiVersion}`,
+      WAIT_HINT,
+    );
   const path = `${place.collection}/${encodeURIComponent(object.metadata.name)}`;
   try {
     const before = await find<ApiObject>(api, path, signal);
@@ -49,5 +53,7 @@ function explain({ status, message }: ApiError | ApiBusy, { object, origin }: Ma
   // The API server quotes the value that it refuses.
   const shown = object.kind === 'Secret' && !mayPass ? `it is refused with the status ${status}` : detail;
   const text = `${origin}: ${objectName(object)}: ${shown}`;
-  return mayPass ? new Premature('API_NOT_READY', text, WAIT_HINT) : new NodebootError('CONFIG_INVALID', text, 'Fix that manifest.');
+  return mayPass
+    ? new Premature('API_NOT_READY', text, WAIT_HINT)
+    : new NodebootError('CONFIG_INVALID', text, 'Fix that manifest.');
 }

@@ -33,7 +33,8 @@ export async function planAddons(
   for (const name of removed) {
     if (names.includes(name)) throw invalidConfig([`The add-on ${name} is both given and removed`], 'Choose one.');
     const has = someOf(Object.keys(stored), 20) || 'none';
-    if (!Object.hasOwn(stored, name)) waiting.reporter.warn(`The cluster has no add-on ${name}, but ${has}.`, 'INPUT_UNUSED');
+    if (!Object.hasOwn(stored, name))
+      waiting.reporter.warn(`The cluster has no add-on ${name}, but ${has}.`, 'INPUT_UNUSED');
   }
 
   const staying = Object.entries(stored).flatMap(([name, id]) => {
@@ -42,12 +43,17 @@ export async function planAddons(
   });
   const fresh = given.map((addon): Copy => {
     refuseStranger(addon, copyOf(addon.name));
-    const isSame = (copy?: Copy): boolean => copy?.name === addon.name && isDeepStrictEqual(objectsOf(copy), objectsOf(addon));
+    const isSame = (copy?: Copy): boolean =>
+      copy?.name === addon.name && isDeepStrictEqual(objectsOf(copy), objectsOf(addon));
     return { ...addon, id: [copyOf(addon.name), ...all].find(isSame)?.id ?? randomBytes(10).toString('hex') };
   });
   const copies = [...staying, ...fresh];
   refuseDuplicates(copies);
-  warnOfKept(waiting, [...names, ...removed].flatMap((name) => copyOf(name)?.manifests ?? []), copies);
+  warnOfKept(
+    waiting,
+    [...names, ...removed].flatMap((name) => copyOf(name)?.manifests ?? []),
+    copies,
+  );
   return { copies, change: { ids: Object.fromEntries(copies.map(({ name, id }) => [name, id])), given: names } };
 }
 
@@ -59,7 +65,10 @@ const throwError = (error: Error): never => {
 function refuseStranger({ name, manifests }: Addon, earlier: Addon | undefined): void {
   const keysOf = (some: Manifest[]): string[] => some.map(({ object }) => keyOf(object));
   const keys = new Set(keysOf(manifests));
-  if (!earlier?.manifests.some(({ object }) => mayPrune(object)) || keysOf(earlier.manifests).some((key) => keys.has(key)))
+  if (
+    !earlier?.manifests.some(({ object }) => mayPrune(object)) ||
+    keysOf(earlier.manifests).some((key) => keys.has(key))
+  )
     return;
   throw invalidConfig(
     [`${manifests[0]?.origin}: the cluster has an add-on named ${name}, which shares no object with this one`],
@@ -71,7 +80,10 @@ function warnOfKept({ reporter }: Waiting, earlier: Manifest[], copies: Copy[]):
   const keys = new Set(copies.flatMap(({ manifests }) => manifests.map(({ object }) => keyOf(object))));
   const kept = earlier.flatMap(({ object }) => (keys.has(keyOf(object)) || mayPrune(object) ? [] : objectName(object)));
   if (kept.length > 0)
-    reporter.warn(`No add-on has these any more, and they stay, since they may hold data: ${someOf(kept, 20)}.`, 'LEFT_OVER');
+    reporter.warn(
+      `No add-on has these any more, and they stay, since they may hold data: ${someOf(kept, 20)}.`,
+      'LEFT_OVER',
+    );
 }
 
 /** For a change whose copies the cluster has. */

@@ -17,7 +17,12 @@ export interface Leftover {
 }
 
 /** The objects that an add-on has created, that none has now, and whose deletion loses no data. */
-export async function findLeftovers(api: Api, locate: Locator, wanted: ApiObject[], waiting: Waiting): Promise<Leftover[]> {
+export async function findLeftovers(
+  api: Api,
+  locate: Locator,
+  wanted: ApiObject[],
+  waiting: Waiting,
+): Promise<Leftover[]> {
   // A manifest may give a namespace to a kind that has none.
   const keys = new Set(wanted.flatMap((object) => [keyOf(object), keyOf(object, '')]));
   const ofKind = async (kind: string): Promise<Leftover[]> => {
@@ -32,7 +37,8 @@ export async function findLeftovers(api: Api, locate: Locator, wanted: ApiObject
       const cascades = isWorkload(object) || kind === 'Service';
       const owned = cascades && (await findOwnedData(api, locate, object, waiting.signal));
       const path = `${(await locate(object))!.collection}/${encodeURIComponent(object.metadata.name)}`;
-      if (owned) waiting.reporter.warn(`${objectName(object)} is not pruned, since ${owned} would go with it.`, 'LEFT_OVER');
+      if (owned)
+        waiting.reporter.warn(`${objectName(object)} is not pruned, since ${owned} would go with it.`, 'LEFT_OVER');
       else leftovers.push({ object, path, cascades });
     }
     return leftovers;
@@ -40,7 +46,12 @@ export async function findLeftovers(api: Api, locate: Locator, wanted: ApiObject
   return (await Promise.all(PRUNED.map(ofKind))).flat();
 }
 
-async function findOwnedData(api: Api, locate: Locator, owner: ApiObject, signal: AbortSignal): Promise<string | undefined> {
+async function findOwnedData(
+  api: Api,
+  locate: Locator,
+  owner: ApiObject,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   const isOwned = ({ metadata }: { metadata?: object }): boolean =>
     listAt(metadata, 'ownerReferences').some((reference) => dig(reference, 'uid') === owner.metadata.uid);
   for (const kind of ['PersistentVolumeClaim', 'StatefulSet', 'Secret', 'ConfigMap']) {

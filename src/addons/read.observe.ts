@@ -1,8 +1,9 @@
 // From the paths that a config names to checked manifests.
-import { basename, dirname, resolve } from 'node:path';
+import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { type Config, originOf } from '../config/config.ts';
+import type { Config } from '../config/config.ts';
 import { decodeText } from '../config/decode.ts';
+import { localPathOf } from '../config/local-path.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { type YamlDocument, parseYamlDocuments } from '../config/yaml-documents.ts';
 import { filesBelow } from '../host/files-below.ts';
@@ -27,12 +28,10 @@ export interface AddonSource {
   files: { path: string; text: string }[];
 }
 
-/** A relative path in a config file starts at that file's folder, and one in an option at the working folder. */
 export function addonPathsOf(config: Config): string[] {
-  const file = /^(.*):\d+$/s.exec(originOf(config, 'NodebootConfiguration', 'addons'))?.[1];
   const paths = config.documents.NodebootConfiguration?.addons ?? [];
   if (paths.includes('')) throw invalidConfig(["An add-on's path is empty"], 'Name a file or a folder.');
-  return [...new Set(paths.map((path) => resolve(file ? dirname(file) : '', path)))];
+  return [...new Set(paths.map((path) => localPathOf(config, path, 'addons')))];
 }
 
 export async function readAddonSources(files: Files, paths: string[]): Promise<AddonSource[]> {
@@ -109,7 +108,9 @@ function manifestsAt(document: YamlDocument, value: unknown, path: PropertyKey[]
 function withoutHistory(object: ApiObject): ApiObject {
   const { uid, resourceVersion, generation, creationTimestamp, managedFields, selfLink, namespace, ...metadata } =
     object.metadata;
-  return JSON.parse(JSON.stringify({ ...object, metadata: { ...metadata, namespace: namespace || undefined } })) as ApiObject;
+  return JSON.parse(
+    JSON.stringify({ ...object, metadata: { ...metadata, namespace: namespace || undefined } }),
+  ) as ApiObject;
 }
 
 /** Two versions of one object would undo each other at every run. */

@@ -13,7 +13,7 @@ import {
 import { changesSection, table, timeLeft } from '../cli/format.ts';
 import { INIT_OPTIONS } from '../config/cluster-options.ts';
 import { requireArgument } from '../config/options.ts';
-import { RENEW_OPTIONS } from './certs.options.ts';
+import { CA_OPTIONS, RENEW_OPTIONS } from './certs.options.ts';
 import type { Lifetime } from './check-expiration.ts';
 
 const FOLDER_OPTIONS = INIT_OPTIONS.filter(({ flags }) => flags.startsWith('--cert-dir'));
@@ -78,6 +78,17 @@ export function addCerts(program: Command): void {
     };
   });
   addExamples(generate, 'nodeboot certs generate-csr --config cluster.yaml --cert-dir pki --kubeconfig-dir .');
+
+  const ca = group.command('ca').description("make a cluster's CAs before any of its hosts exists, and print the pin");
+  setJob(addConfigOptions(ca, CA_OPTIONS, CONFIG_FILE), async () => {
+    const { makeCas } = await import('./make-cas.apply.ts');
+    return {
+      run: async (context) => makeCas(await readConfig(context, ca, 'init'), context),
+      // Scripts read the pin.
+      text: ({ changes, caCertHash }) => (isDryRun(ca) && changesSection('This would', changes)) || `${caCertHash}\n`,
+    };
+  });
+  addExamples(ca, 'nodeboot certs ca --out pki');
 
   const key = group.command('certificate-key').description('print a random key for --certificate-key');
   setJob(key, () => ({

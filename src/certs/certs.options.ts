@@ -14,3 +14,9 @@ export const RENEW_OPTIONS: OptionRule[] = [
   TOKEN_FILE_OPTION,
   TIMEOUT_OPTION,
 ];
+
+export const CA_OPTIONS: OptionRule[] = [
+  own('--out <folder>', 'ca.out', 'where to write them, laid out as in /etc/kubernetes/pki'),
+  dryRunOption('ca'),
+  { ...TIMEOUT_OPTION, description: 'how long to wait for a config from a pipe (default: 5m)' },
+];

@@ -1,5 +1,6 @@
-import { boolean, lazyMapping } from '../config/schemas/basics.ts';
+import { boolean, lazyMapping, text } from '../config/schemas/basics.ts';
 
 export const CERTS_CONFIG_FIELDS = {
   renew: lazyMapping(() => ({ ifDue: boolean, dryRun: boolean })),
+  ca: lazyMapping(() => ({ out: text(), dryRun: boolean })),
 };

@@ -1,7 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import type { Config } from '../config/config.ts';
+import { localPathOf } from '../config/local-path.ts';
 import { commandMode } from '../config/mode.ts';
-import { NodebootError } from '../support/errors.ts';
+import { requireArgument } from '../config/options.ts';
 import { type Action, perform } from '../engine/actions.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { type Cluster, DEFAULT_ALGORITHM, withDefaults } from '../manifests/cluster.ts';
@@ -22,8 +23,8 @@ export interface CasResult extends Result {
  */
 export function makeCas(config: Config, context: Context): Promise<CasResult> {
   return runCommand(context, Infinity, async (run) => {
-    const { out } = config.documents.NodebootConfiguration?.ca ?? {};
-    if (!out) throw new NodebootError('USAGE', 'No folder is given', "Name one, as in 'nodeboot certs ca --out pki'.");
+    const given = requireArgument(config.documents.NodebootConfiguration?.ca?.out, 'folder', 'certs ca --out pki');
+    const out = localPathOf(config, given, 'ca', 'out');
     const cluster = withDefaults(config.documents.ClusterConfiguration ?? {}, '');
     const wanted = Object.entries(AUTHORITIES).filter(([name]) => cluster.etcd.local ?? name !== 'etcd-ca');
     const planning = wanted.map(([, { file, commonName }]) => plan(run, resolve(out, file), commonName, cluster));

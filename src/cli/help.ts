@@ -18,8 +18,8 @@ const OF_JOIN = '--config --token --token-file --discovery-token-ca-cert-hash --
 const COMMON: Groups = {
   init: `${OF_INIT} --install --dry-run`,
   join: `${OF_JOIN} --install --wait --dry-run`,
-  'user-data init': `${OF_INIT} --token-file --install`,
-  'user-data join': `${OF_JOIN} --install`,
+  'user-data init': `${OF_INIT} --token-file --ca --file --install`,
+  'user-data join': `${OF_JOIN} --file --install`,
   'config print': '--config',
   check: '--config --control-plane',
   upgrade: '--yes --dry-run --install --config',

@@ -6,7 +6,10 @@ export const MAX_CONFIG_BYTES = 1024 * 1024;
 /** UTF-8, or UTF-16 with a BOM. An invalid byte becomes U+FFFD, which the parsers refuse outside a comment. */
 export function decodeText(name: string, bytes: Buffer, limit = MAX_CONFIG_BYTES): string {
   if (bytes.length > limit) {
-    throw invalidConfig([`${name}: larger than the limit of ${limit / 2 ** 20} MiB`], 'Check that this is the right file.');
+    throw invalidConfig(
+      [`${name}: larger than the limit of ${limit / 2 ** 20} MiB`],
+      'Check that this is the right file.',
+    );
   }
   const text = legacyHookDecode(bytes);
   if (text.includes('\0')) {

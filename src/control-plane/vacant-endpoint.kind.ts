@@ -1,11 +1,8 @@
-import { askCluster } from '../cluster/admin-api.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
-import { type Run, clientOf } from '../engine/run.ts';
-import { hasStatus } from '../kube/api.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
-import type { Access } from '../pki/kubeconfig.ts';
 import { NodebootError } from '../support/errors.ts';
 import { dataAtRisk } from '../support/findings.ts';
+import { isApiServer } from './shared-endpoint.observe.ts';
 
 /** No cluster answers yet at a new cluster's endpoint. Two clusters behind one balancer would each get half the writes. */
 export interface VacantEndpoint extends Resource {
@@ -29,14 +26,3 @@ export const kind: Kind<VacantEndpoint> = {
     return [{ action: 'fix', target: id, refusal: new NodebootError('CLUSTER_EXISTS', message, way), finding }];
   },
 };
-
-/** A balancer with nothing behind it closes the connection, or answers with a 5xx. */
-async function isApiServer(run: Run, access: Access): Promise<boolean> {
-  const asked = await askCluster(run, Promise.resolve(clientOf(run, access)), (api, signal) =>
-    api.call<{ gitVersion?: string }>('GET', '/version', { signal }).then(
-      ({ gitVersion }) => gitVersion !== undefined,
-      (error: Error) => hasStatus(error, 401, 403) || Promise.reject(error),
-    ),
-  );
-  return asked?.answer === true;
-}

@@ -10,6 +10,7 @@ import { NodebootError, hasCode } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { sleep, withAbort } from '../support/waiting.ts';
 import type { Phase } from './phase.observe.ts';
+import { joinInPlaceOf, whyJoin } from './rejoin.observe.ts';
 import { type Reconcile, applyDaemonSettings } from './report.ts';
 
 /** Joins or inits as the config files say, if the host may and they name a cluster. Says whether it did. */
@@ -34,7 +35,7 @@ export async function firstBoot(run: Reconcile, phase: Exclude<Phase, { name: 'm
   report.phase = 'joining';
   report.watch.push(...namedFiles(config));
   await refuseIfRejected(run.host.target, config);
-  await makeNode(run, config).catch(async (error: unknown) => {
+  await makeOrRejoin(run, config).catch(async (error: unknown) => {
     // At a later boot that cluster may be down for a moment, and the init would go through.
     if (hasCode(error, 'CLUSTER_EXISTS')) await reject(run.host.target, config, error);
     throw error;
@@ -62,6 +63,23 @@ async function readConfig({ host }: Run): Promise<Config> {
   const files = await readConfigFiles(host, undefined);
   const config = buildConfig('join', { files });
   return !namesCluster(config) && config.documents.InitConfiguration ? buildConfig('init', { files }) : config;
+}
+
+async function makeOrRejoin(run: Run, config: Config): Promise<void> {
+  const rejoin = await joinInPlaceOf(run, config);
+  if (!rejoin) return makeNode(run, config);
+  let why = await whyJoin(run, rejoin);
+  try {
+    if (!why) return await makeNode(run, config);
+  } catch (error) {
+    // The cluster may have begun to answer since.
+    why = hasCode(error, 'CLUSTER_EXISTS') ? await whyJoin(run, rejoin) : undefined;
+    if (!why) throw error;
+  }
+  run.reporter.step(`This host joins as a control plane, and makes no cluster: ${why}`);
+  await run.host.target.makeFolder(paths.STATE_FOLDER, 0o700);
+  await run.host.target.write(paths.REJOIN_FILE, why, 0o600);
+  return makeNode(run, rejoin.config);
 }
 
 /** The result of the join or init becomes that of the run, whether it succeeds or fails. */

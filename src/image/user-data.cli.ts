@@ -3,20 +3,21 @@ import { addConfigOptions, addExamples, readConfig, setJob } from '../cli/comman
 import { type OptionRule, longNameOf } from '../config/options.ts';
 import { INIT_COMMAND_OPTIONS } from '../init/init.cli.ts';
 import { JOIN_OPTIONS } from '../join/join.cli.ts';
-import type { UserDataOptions } from './user-data.ts';
+import type { Download } from './cloud-config.render.ts';
+import { FIRST_MACHINE_OPTIONS, USER_DATA_OPTIONS } from './user-data.options.ts';
 
 export function addUserData(program: Command): void {
   const group = program.command('user-data').description('print a cloud-config that makes a new machine a node');
   addExamples(group, 'nodeboot user-data join --config node.yaml > user-data');
   const join = group.command('join').description("for a machine that joins a cluster; it takes join's options");
   addExamples(
-    define(join, 'join', JOIN_OPTIONS),
+    define(join, 'join', [...JOIN_OPTIONS, ...USER_DATA_OPTIONS]),
     'nodeboot user-data join 10.0.0.1:6443 --token-file token --discovery-token-ca-cert-hash sha256:HEX > user-data',
   );
   const init = group.command('init').description("for the first control plane of a cluster; it takes init's options");
   addExamples(
-    define(init, 'init', INIT_COMMAND_OPTIONS),
-    'nodeboot user-data init --pod-network-cidr 10.244.0.0/16 --token-file token > user-data',
+    define(init, 'init', [...INIT_COMMAND_OPTIONS, ...USER_DATA_OPTIONS, ...FIRST_MACHINE_OPTIONS]),
+    'nodeboot user-data init --ca pki --pod-network builtin --token-file token > user-data',
   );
 }
 
@@ -31,8 +32,7 @@ function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Com
   return setJob(command, () => ({
     async run(context) {
       const config = await readConfig(context, command, kind);
-      const { renderUserData } = await import('./user-data.ts');
-      return { userData: await renderUserData(config, context.host.files, command.opts<UserDataOptions>()) };
+      return (await import('./user-data.ts')).userData(config, context, command.opts<Download>());
     },
     text: ({ userData }) => userData,
   }));

@@ -7,18 +7,13 @@ import { MAIN_KIND } from '../config/options.ts';
 import { formatDocuments, withHeaders, withoutSecrets } from '../config/print.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { validateConfig } from '../config-tools/validate.ts';
+import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import { parseDiscoveryFile } from '../kube/file-discovery.observe.ts';
-import { NodebootError } from '../support/errors.ts';
 import { CONFIG_FOLDER } from '../support/paths.ts';
-import { shellWord } from '../support/shell.ts';
-import { toYaml } from '../support/yaml.ts';
-
-export interface UserDataOptions {
-  /** For an image without nodeboot: the URL of the executable, and its SHA-256. */
-  download?: string;
-  downloadSha256?: string;
-}
+import { type MachineFile, readAddonFiles, readCaFiles, readGivenFiles } from './carried.observe.ts';
+import { type Download, renderCloudConfig } from './cloud-config.render.ts';
+import { requireMountedFiles, warnOfLifetimes, warnOfSize } from './user-data-checks.ts';
 
 const CONFIG_FILE = `${CONFIG_FOLDER}/50-user-data.yaml`;
 const SECRETS_FILE = `${CONFIG_FOLDER}/51-user-data-secrets.yaml`;
@@ -26,7 +21,26 @@ const TOKEN_FILE = '/etc/nodeboot/token';
 const DISCOVERY_FILE = '/etc/nodeboot/discovery.conf';
 
 /** A cloud-config that gives a new machine this config, with its secrets in files that are deleted after the join. */
-export async function renderUserData(config: Config, files: Files, options: UserDataOptions = {}): Promise<string> {
+export const userData = (
+  config: Config,
+  context: Context,
+  download: Download,
+): Promise<Result & { userData: string }> =>
+  runCommand(context, Infinity, async (run) => {
+    const written = await filesOfMachine(run, config);
+    const twice = written.find(({ path }, index) => written.findIndex((other) => other.path === path) < index);
+    if (twice) throw invalidConfig([`Two files are given for ${twice.path}`], 'Name each path once.');
+    requireMountedFiles(
+      config,
+      written.map(({ path }) => path),
+      run.reporter,
+    );
+    const text = renderCloudConfig(written, config.command, download);
+    warnOfSize(text, run.reporter);
+    return { userData: text };
+  });
+
+async function filesOfMachine({ host: { files }, reporter }: Run, config: Config): Promise<MachineFile[]> {
   const kind = MAIN_KIND[config.command];
   refuseDryRun(config, 'a new machine');
   // The daemon tells an init from a join by which of the two documents it finds.
@@ -39,6 +53,17 @@ export async function renderUserData(config: Config, files: Files, options: User
   const secrets = new Map<string, string>();
   const own = (documents.NodebootConfiguration ??= {});
   const token = await takeToken(config, documents, files);
+  const carried = await readGivenFiles(files, config);
+  delete own.userData;
+  delete own.addons;
+  // One file may serve all machines, and only the first control plane applies the add-ons and needs the CAs.
+  if (config.command === 'init') {
+    const cas = await readCaFiles(files, config);
+    warnOfLifetimes(config, !!token, cas.find(({ path }) => path.endsWith('.crt'))?.content.toString(), reporter);
+    const addons = await readAddonFiles(files, config);
+    if (addons.paths.length > 0) own.addons = addons.paths;
+    carried.push(...addons.files, ...cas);
+  }
   if (token) secrets.set((own.tokenFile = TOKEN_FILE), `${token}\n`);
   else if (!own.tokenFile) delete own.tokenFile;
   const discovery = documents.JoinConfiguration?.discovery;
@@ -57,12 +82,8 @@ export async function renderUserData(config: Config, files: Files, options: User
   // An InitConfiguration counts even when it is empty.
   const listed = withHeaders({ ...open, [kind]: { nodeRegistration: {}, ...open[kind] } });
   // The config comes last, since it is what a daemon that is already running waits for.
-  const written = [...secrets, [CONFIG_FILE, formatDocuments(listed)]];
-  const cloudConfig = {
-    write_files: written.map(([path, content]) => ({ path, content, owner: 'root:root', permissions: '0600' })),
-    runcmd: [['sh', '-ec', [...downloadLines(options), commandLine(config)].join('\n')]],
-  };
-  return `#cloud-config\n${toYaml(cloudConfig)}`;
+  const texts = [...secrets, [CONFIG_FILE, formatDocuments(listed)] as const];
+  return [...carried, ...texts.map(([path, content]) => ({ path, content }))];
 }
 
 // A file that an option names is on this machine. One that a config names is on the new machine.
@@ -109,26 +130,4 @@ function remainingSecrets({ JoinConfiguration: join, InitConfiguration: init }: 
     ...(init?.certificateKey && { certificateKey: init.certificateKey }),
   };
   return Object.keys(fields).length > 0 ? { [init ? 'InitConfiguration' : 'JoinConfiguration']: fields } : undefined;
-}
-
-function downloadLines({ download, downloadSha256 }: UserDataOptions): string[] {
-  if (download === undefined && downloadSha256 === undefined) return [];
-  if (!/^https?:\/\/\S+$/.test(download ?? '') || !/^[\da-f]{64}$/i.test(downloadSha256 ?? '')) {
-    const message = '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves';
-    throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, beside the executable, has the digits.');
-  }
-  const draft = '/usr/local/bin/.nodeboot-download';
-  const program = '/usr/local/bin/nodeboot';
-  return [
-    `curl -fsSLg --retry 10 --retry-connrefused -o ${draft} ${shellWord(download ?? '')}`,
-    `echo '${downloadSha256}  ${draft}' | sha256sum -c -`,
-    `chmod 755 ${draft}`,
-    `mv ${draft} ${program}`,
-  ];
-}
-
-/** On a baked image the daemon has begun by now. What init prints would stay in cloud-init's log. */
-function commandLine({ command }: Config): string {
-  const quiet = command === 'init' ? ' --skip-token-print --skip-certificate-key-print' : '';
-  return `systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot ${command}${quiet}`;
 }

@@ -34,11 +34,14 @@ export async function readInitAddons(files: Session['host']['files'], config: Co
   const all = await readAddons(files, config);
   const notes = new Map(all.map((addon) => [addon, noteOf(addon)]));
   const dueOf = ({ mode }: Session, { record }: ControlPlaneSpec): Addon[] =>
-    appliesAddons(mode) ? [...notes].flatMap(([addon, [id, digest]]) => (record.applied[id] === digest ? [] : addon)) : [];
+    appliesAddons(mode)
+      ? [...notes].flatMap(([addon, [id, digest]]) => (record.applied[id] === digest ? [] : addon))
+      : [];
   return {
     async check(session, spec) {
       const given = dueOf(session, spec);
-      if (given.length > 0 && spec.existing.stored === 'present') await compareAddons((await plan(session, given)).addons, session);
+      if (given.length > 0 && spec.existing.stored === 'present')
+        await compareAddons((await plan(session, given)).addons, session);
     },
     async apply(session, spec) {
       const given = dueOf(session, spec);
@@ -63,7 +66,8 @@ async function applyAddons(session: Session, given: Addon[]): Promise<void> {
   const { api, stored, change, copies, addons } = await plan(session, given);
   const store = (): Promise<void> => retry(session, () => storeCopies(api, copies, session));
   await session.perform([{ action: 'store', target: 'add-ons', hidden: true, perform: store }]);
-  const settingsWith = (ids?: AddonIds): ApiObject => configMap('kubeadm-config', ids ? { [ADDONS_KEY]: toYaml(ids) } : {});
+  const settingsWith = (ids?: AddonIds): ApiObject =>
+    configMap('kubeadm-config', ids ? { [ADDONS_KEY]: toYaml(ids) } : {});
   // The settings name them first, so that a rollout can prune or undo whatever a failed run has made.
   await session.prepare([
     resource('api-object', CLUSTER_SETTINGS, { from: settingsWith(stored), object: settingsWith(change.ids) }),
@@ -74,5 +78,7 @@ async function applyAddons(session: Session, given: Addon[]): Promise<void> {
 /** For the dry run of a cluster that is yet to be made. */
 async function listWithoutCluster(session: Session, given: Addon[]): Promise<void> {
   const objects = given.flatMap(({ manifests }) => manifests.map(({ object }) => object));
-  await session.perform(objects.map((object) => ({ action: 'create', target: objectName(object), perform: () => Promise.resolve(false) })));
+  await session.perform(
+    objects.map((object) => ({ action: 'create', target: objectName(object), perform: () => Promise.resolve(false) })),
+  );
 }

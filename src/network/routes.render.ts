@@ -51,14 +51,16 @@ export function entriesFor(peer: Peer, { address: own, link, subnets }: Underlay
   return peer.ranges.flatMap((range) => {
     const direct = addressLike(range);
     if (direct && subnets.some((subnet) => inCidr(direct, subnet))) return [route(range, direct, link)];
-    const [via, mac] = [tunnelAddress(range), tunnelMac(peer)];
+    const via = tunnelAddress(range);
+    const mac = tunnelMac(peer);
     return [forwarding(mac, remote), neighbour(via, mac), route(range, via, TUNNEL)];
   });
 }
 
 /** The lines for `ip -batch` and `bridge -batch` that make `present` into `wanted`. */
 export function commandsFor(present: Entry[], wanted: Entry[]): string[] {
-  const [before, after] = [new Map(present), new Map(wanted)];
+  const before = new Map(present);
+  const after = new Map(wanted);
   return [
     ...[...after].flatMap(([key, value]) =>
       before.get(key) === value ? [] : `${key.replace(' ', ' replace ')} ${value}`,

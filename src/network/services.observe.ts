@@ -5,8 +5,8 @@ import { readNetworkSettings } from '../kube/settings.observe.ts';
 import { apiServiceAddress, withDefaults } from '../manifests/cluster.ts';
 import { nodeClient } from '../state/identity.ts';
 import { joinHostPort } from '../support/address.ts';
-import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 import { allow } from '../support/errors.ts';
+import { TimedOut, sleep, withDeadline } from '../support/waiting.ts';
 
 const WAIT_MS = 30_000;
 const ATTEMPT_MS = 2000;

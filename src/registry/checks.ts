@@ -2,9 +2,9 @@
 import { isBuiltin } from '../manifests/pod-network.ts';
 import type { Check } from '../node/inputs.ts';
 
-export const FEATURE_CHECKS: Check[] = [
-  async (context) =>
-    isBuiltin(context.node.kubelet.settings.podNetwork)
-      ? (await import('../network/node-network.observe.ts')).checkPodNetwork(context)
-      : [],
-];
+const checkPodNetwork: Check = async (context) =>
+  isBuiltin(context.node.kubelet.settings.podNetwork)
+    ? (await import('../network/node-network.observe.ts')).checkPodNetwork(context)
+    : [];
+
+export const FEATURE_CHECKS: Check[] = [checkPodNetwork];

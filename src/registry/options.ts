@@ -1,10 +1,11 @@
 // Every option that stands for a field of a config, for the reference and for naming a stored field by its option.
 import { ADDON_OPTION } from '../addons/addons.options.ts';
 import { BACKUP_OPTIONS, RESTORE_OPTIONS } from '../backup/backup.options.ts';
-import { RENEW_OPTIONS } from '../certs/certs.options.ts';
+import { CA_OPTIONS, RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import type { Kind } from '../config/kinds.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
+import { FIRST_MACHINE_OPTIONS, USER_DATA_OPTIONS } from '../image/user-data.options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { REMOVE_OPTIONS, RESET_OPTIONS } from '../reset/reset.options.ts';
@@ -28,6 +29,9 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
     REBOOT_OPTIONS,
     ROLLBACK_OPTIONS,
     RENEW_OPTIONS,
+    CA_OPTIONS,
+    USER_DATA_OPTIONS,
+    FIRST_MACHINE_OPTIONS,
     BACKUP_OPTIONS,
     RESTORE_OPTIONS,
     REMOVE_OPTIONS,

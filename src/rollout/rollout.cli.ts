@@ -27,7 +27,7 @@ const FILE = { namedOnly: 'a file with a KubeletConfiguration or a ClusterConfig
 export function addRollout(program: Command): void {
   const command = program
     .command('rollout')
-    .description("take a new version, settings, files or containerd to every node through its daemon, or apply add-ons")
+    .description('take a new version, settings, files or containerd to every node through its daemon, or apply add-ons')
     .argument('[version]', 'such as 1.34.3');
   addExamples(
     setRolloutJob(command, ROLLOUT_OPTIONS, 'rollout', FILE),

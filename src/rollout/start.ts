@@ -94,7 +94,9 @@ const progressIn = ({ selected }: Plan): RolloutNode[] => selected.map(({ progre
 
 function describePlan(plan: Plan): NonNullable<RolloutResult['next']> {
   const phase = plan.rollout.id === plan.previous?.id ? 'paused' : 'planned';
-  const diff = describeChanges(changesOf(plan).filter((change) => change.diff ?? plan.addons?.changes.includes(change)));
+  const diff = describeChanges(
+    changesOf(plan).filter((change) => change.diff ?? plan.addons?.changes.includes(change)),
+  );
   return { rollout: { ...summaryOf(plan.rollout), phase }, nodes: progressIn(plan), diff };
 }
 
@@ -106,7 +108,9 @@ function changesOf(plan: Plan): Change[] {
     ...nodes.map(({ name }) => ({ action: 'update', target: `node/${name}` })),
     ...maps.map(({ map, ...diff }) => ({ action: 'update', target: `ConfigMap/kube-system/${map.name}`, diff })),
     ...(plan.addons?.changes ?? []),
-    ...(addons && !isDeepStrictEqual(addons.ids, plan.stored.addons ?? {}) ? [{ action: 'update', target: CLUSTER_SETTINGS }] : []),
+    ...(addons && !isDeepStrictEqual(addons.ids, plan.stored.addons ?? {})
+      ? [{ action: 'update', target: CLUSTER_SETTINGS }]
+      : []),
   ];
 }
 

@@ -70,7 +70,8 @@ export function rolloutHistory(
         fieldsOf(diffFields(before[name], settings[name])),
       );
       if ((before.files?.id ?? '') !== (settings.files?.id ?? '')) changed.push('files');
-      for (const name of Object.keys(diffFields(before.addons ?? {}, settings.addons ?? {}))) changed.push(`add-on ${name}`);
+      for (const name of Object.keys(diffFields(before.addons ?? {}, settings.addons ?? {})))
+        changed.push(`add-on ${name}`);
       const kubernetesVersion = digString(settings.clusterConfig, 'kubernetesVersion') ?? '';
       return {
         number,

@@ -1,7 +1,13 @@
 // The settings that a cluster hands to nodes that join. A rollout stores its own only when nodes have proved them.
 import { clusterOfStored } from '../control-plane/existing.observe.ts';
 import type { Api } from '../kube/api.ts';
-import { ADDONS_KEY, type AddonIds, type ClusterSettings, FILES_KEY, fetchClusterSettings } from '../kube/settings.observe.ts';
+import {
+  ADDONS_KEY,
+  type AddonIds,
+  type ClusterSettings,
+  FILES_KEY,
+  fetchClusterSettings,
+} from '../kube/settings.observe.ts';
 import type { FileSet } from '../manifests/carried-files.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { renderClusterConfig } from '../manifests/config-maps.render.ts';

@@ -48,6 +48,8 @@ export const NODE_UPDATE_FILE = `${STATE_FOLDER}/turn.json`;
 /** This control plane has taken the approval of joins from the controller manager, and so may give it back. */
 export const APPROVER_FILE = `${STATE_FOLDER}/approves-joins`;
 export const FIRST_BOOT_FILE = `${STATE_FOLDER}/first-boot`;
+/** Says why this host joins, though its config is that of an init. */
+export const REJOIN_FILE = `${STATE_FOLDER}/rejoin`;
 export const GENERATIONS_FOLDER = `${STATE_FOLDER}/generations`;
 export const SNAPSHOTS_FOLDER = `${STATE_FOLDER}/snapshots`;
 /** Below these two, a file has its whole path: an edited file that was replaced, and a manifest as it was written. */

@@ -20,6 +20,7 @@ export const WARNING_CODES = {
   BACKUP_INCOMPLETE: 'A backup or snapshot is doubtful or missing, or leaves something out',
   DATA_AT_RISK: "The step ends a cluster, or risks etcd's quorum",
   RETRYING: 'A step has failed, and is tried again or left for later',
+  TOO_LARGE: "The user-data is over a cloud's usual limit",
   OVERLOADED: 'The cluster or this machine cannot keep up with the hollow nodes',
 } as const;
 

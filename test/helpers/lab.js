@@ -18,9 +18,9 @@ export const removeHosts = () => lab(['down']);
 /**
  * Boots a fresh host with nodeboot installed. `images` is a glob of archives in /opt/k8s/images, and `units` adds
  * the unit files of the kubelet and kubeadm packages. `containerd` is its major version. A `stock` host has no
- * kubelet, runtime or images.
+ * kubelet, runtime or images, and a `far` one is in a second subnet.
  */
-export async function startHost(name, octet, { version, images = '*', units = false, containerd, stock } = {}) {
+export async function startHost(name, octet, { version, images = '*', units = false, containerd, stock, far } = {}) {
   await lab(['down', name]);
   const env = {
     IMAGES: [images]
@@ -29,11 +29,12 @@ export async function startHost(name, octet, { version, images = '*', units = fa
       .join(' '),
     ...(containerd && { CONTAINERD: String(containerd) }),
     ...(stock && { STOCK: '1' }),
+    ...(far && { FAR: '1' }),
   };
   await lab(['up', name, String(octet)], { env: version ? { ...env, K8S: version } : env });
   await lab(['install', name]);
   if (units) await execa(script('packaged-units'), [name], { env: { LAB_NAME } });
-  return labHost(name, octet);
+  return { ...labHost(name, octet), ...(far && { address: `10.77.1.${octet}` }) };
 }
 
 /** A fresh host on which `kubeadm` is a link to nodeboot. */

@@ -77,12 +77,18 @@ export async function planOfConfig(run: Planner, cluster: ClusterState): Promise
     : files && digestOf([requestOf(config), files.id]);
   if (isRunning && previous.request !== request) throw underWay(previous);
   if (isRunning) return checkedPlan(run, resumed(previous, config), cluster);
-  const change = task ? { addons } : { ...asked, files, addons, kubernetesVersion: asked.kubernetesVersion ?? owedVersion };
+  const change = task
+    ? { addons }
+    : { ...asked, files, addons, kubernetesVersion: asked.kubernetesVersion ?? owedVersion };
   const command = ['rollout', task?.restart && 'restart', task?.reboot && 'reboot'].filter(Boolean).join(' ');
   const author = {
     command,
     request,
-    files: [...filesOf(config), ...pairs.map((pair) => splitFilePair(pair).source), ...(config.documents.NodebootConfiguration?.addons ?? [])],
+    files: [
+      ...filesOf(config),
+      ...pairs.map((pair) => splitFilePair(pair).source),
+      ...(config.documents.NodebootConfiguration?.addons ?? []),
+    ],
   };
   const rollout = { ...newRollout(run, change, author), selector, ...(task && { task, owedVersion }) };
   return checkedPlan(run, rollout, cluster, { newSet, copies });

@@ -34,7 +34,16 @@ const versionOf = (config: Config): string | undefined => specOf(config).kuberne
 /** The same for the same version, settings and nodes, however fast they are to go. */
 export function requestOf(config: Config): string {
   const { KubeletConfiguration, ClusterConfiguration } = config.documents;
-  const { selector, replace = false, files, containerdVersion, restart, reboot, ifRequired, removeAddons } = specOf(config);
+  const {
+    selector,
+    replace = false,
+    files,
+    containerdVersion,
+    restart,
+    reboot,
+    ifRequired,
+    removeAddons,
+  } = specOf(config);
   const removals = [removalsOf(config)].find((list) => list.length > 0);
   return digestOf({
     version: versionOf(config),

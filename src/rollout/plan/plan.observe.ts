@@ -1,7 +1,9 @@
 // What a rollout would do to each node.
 import { isDeepStrictEqual } from 'node:util';
+import type { Copy } from '../../addons/copies.ts';
 import type { SealedSet } from '../../cluster/file-sets.ts';
 import type { Config } from '../../config/config.ts';
+import type { Change } from '../../engine/resource.ts';
 import type { Run } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import { type Node, isControlPlane } from '../../kube/objects.ts';
@@ -15,7 +17,6 @@ import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
 import { isForControlPlanes, restartedWith } from '../task.ts';
-import type { AddonsPlan } from './addons.ts';
 
 /** A run while it plans. */
 export interface Planner extends Run {
@@ -44,7 +45,8 @@ export interface Plan extends ClusterState {
   notUpgraded: string[];
   /** The rollout's files, if the cluster has yet to get them. */
   newSet?: SealedSet;
-  addons?: AddonsPlan;
+  /** All add-ons that the cluster is to have, and what that changes of its objects. */
+  addons?: { copies: Copy[]; changes: Change[] };
 }
 
 export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster: ClusterState): Promise<Plan> {

@@ -16,7 +16,8 @@ import type { Plan } from './plan.observe.ts';
 
 /** Undefined for a rollout of a version, settings or files. */
 export function taskOf(config: Config): Task | undefined {
-  const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } = specOf(config);
+  const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } =
+    specOf(config);
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration } = config.documents;
   const ofNodes = kubernetesVersion ?? files ?? replace ?? KubeletConfiguration ?? ClusterConfiguration;
   const hasAddons = !!NodebootConfiguration?.addons?.length || !!removeAddons?.length;

@@ -21,7 +21,7 @@ export interface NodeCertificate extends Resource {
   cluster?: Access;
 }
 
-export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
+export const kind: Kind<NodeCertificate, FileChange, Partial<KeyPair> | undefined> = {
   scope: 'file',
   async compare({ request, credential, cluster }, view) {
     const { target } = view.host;
@@ -39,8 +39,8 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     ];
   },
   async prepare({ request, credential }, _, step) {
-    const order = credential && { subject: credential.subject, isReplacement: true };
-    if (order) return issueOrder(credential, order, await newKey(credential, step), step);
+    // It is signed later, since a control plane that joins has yet to write its CA.
+    if (credential) return { key: await newKey(credential, step) };
     if (!request) return undefined;
     step.reporter.step("Requesting the node's certificate");
     const nodeKey = await nodeKeyOf(step, request.name);
@@ -48,7 +48,9 @@ export const kind: Kind<NodeCertificate, FileChange, KeyPair | undefined> = {
     const certificate = await step.timed('certificate', () => requestCertificate(api, nodeKey, step));
     return { certificate, key: nodeKey.key };
   },
-  async apply({ cluster }, changes, step, pair) {
+  async apply({ cluster, credential }, changes, step, prepared) {
+    const order = credential && { subject: credential.subject, isReplacement: true };
+    const pair = order ? await issueOrder(credential, order, prepared!.key!, step) : prepared;
     const present = cluster ?? (await readKubeconfig(KUBELET_KUBECONFIG, step));
     const { certificate = '', key = '' } = pair ?? present ?? {};
     for (const change of changes) {

@@ -91,6 +91,11 @@ test.serial('a control plane signs for its own kubelet, and one without the sett
   const { api, world, cp1 } = await groupCluster(t, APPROVING);
   await cp1.stopGroups();
   const cp2 = await world.machine('cp2');
+  // A slow disk: the kubelet's key is made long before the CA is there to sign for it.
+  cp2.intercept = ({ host, ...context }) => {
+    const write = (...args) => pass(50).then(() => host.target.write(...args));
+    return { ...context, host: { ...host, target: { ...host.target, write } } };
+  };
   await cp2.join(AS_CONTROL_PLANE);
   t.deepEqual(api.list(CSRS_PATH), []);
   await startGroups(t, cp2);

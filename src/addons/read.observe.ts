@@ -10,6 +10,7 @@ import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
 import { dig, digString, lastByKey } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
+import { isWithin } from '../support/paths.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Addon, type Manifest, keyOf } from './addon.ts';
 import { findProblem } from './check-manifest.ts';
@@ -66,7 +67,9 @@ export const readAddons = async (files: Files, config: Config): Promise<Addon[]>
 /** For a config that is checked ahead of its run, when an add-on's files may be yet to come. */
 export async function checkAddons({ reporter }: { reporter: Reporter }, files: Files, config: Config): Promise<void> {
   const present: string[] = [];
-  for (const path of addonPathsOf(config)) {
+  for (const given of addonPathsOf(config)) {
+    // A config below an image's root is named with that root.
+    const path = files.root !== '/' && isWithin(given, files.root) ? given.slice(files.root.length) : given;
     if (await files.stat(path)) present.push(path);
     else reporter.warn(`An add-on is not checked: ${path} does not exist.`, 'ASSUMED');
   }

@@ -1,3 +1,4 @@
+import { checkAddons } from '../addons/read.observe.ts';
 import type { Config } from '../config/config.ts';
 import { discoverySpecOf } from '../config/discovery-spec.ts';
 import { bakeMode } from '../config/mode.ts';
@@ -52,6 +53,7 @@ export function bake(given: Config, context: Context, options: BakeOptions = {})
     const checks = (run.result.checks = await checkAnonymous(target, given));
     requireSoundImage(checks);
 
+    await checkAddons(run, target, given);
     warnOfUnusedSources(run.reporter, given);
     const [config, installing] = wantsInstall(given)
       ? await installBeforeNode(builder, given, { ...mode, filesOnly: run.host !== builder.host }, { isImage: true })

@@ -46,7 +46,9 @@ export function requireMountedFiles(config: Config, written: string[], reporter:
 
   // A control plane that joins gets etcd's files from the cluster.
   const { caFile, certFile, keyFile } = (config.command === 'init' && etcd.external) || {};
-  for (const path of [nodeDocumentOf(config).patches?.directory, caFile, certFile, keyFile])
+  const registries = Object.values(config.documents.NodebootConfiguration?.registries ?? {});
+  const ofRegistries = registries.flatMap((entry) => [entry.caFile, entry.passwordFile]);
+  for (const path of [nodeDocumentOf(config).patches?.directory, caFile, certFile, keyFile, ...ofRegistries])
     if (path && isLacking(path)) reporter.warn(`The machine needs ${path}. ${HINT}`, 'ASSUMED');
 }
 

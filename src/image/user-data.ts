@@ -4,12 +4,13 @@ import { completeDiscovery, discoverySpecOf, readTokenFile } from '../config/dis
 import type { Documents, Kind } from '../config/kinds.ts';
 import { refuseDryRun } from '../config/mode.ts';
 import { MAIN_KIND } from '../config/options.ts';
-import { formatDocuments, withHeaders, withoutSecrets } from '../config/print.ts';
+import { formatDocuments, registryPasswords, withHeaders, withoutSecrets } from '../config/print.ts';
 import { invalidConfig } from '../config/problems.ts';
 import { validateConfig } from '../config-tools/validate.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import { parseDiscoveryFile } from '../kube/file-discovery.observe.ts';
+import { isEmpty } from '../support/data.ts';
 import { CONFIG_FOLDER } from '../support/paths.ts';
 import { type MachineFile, readAddonFiles, readCaFiles, readGivenFiles } from './carried.observe.ts';
 import { type Download, renderCloudConfig } from './cloud-config.render.ts';
@@ -74,8 +75,8 @@ async function filesOfMachine({ host: { files }, reporter }: Run, config: Config
     secrets.set(DISCOVERY_FILE, await readDiscoveryFile(files, discovery.file.kubeConfigPath));
     discovery.file.kubeConfigPath = DISCOVERY_FILE;
   }
-  const rest = remainingSecrets(documents);
-  if (rest) secrets.set(SECRETS_FILE, formatDocuments(withHeaders(rest)));
+  const rest = { ...remainingSecrets(documents), ...registryPasswords(documents) };
+  if (!isEmpty(rest)) secrets.set(SECRETS_FILE, formatDocuments(withHeaders(rest)));
   if (secrets.size > 0) own.deleteOnSuccess = [...(own.deleteOnSuccess ?? []), ...secrets.keys()];
 
   const open = withoutSecrets(documents);

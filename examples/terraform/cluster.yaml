@@ -1,0 +1,11 @@
+# What all machines share. docs/cloud-init.md says how to use this folder.
+apiVersion: nodeboot/v1
+kind: NodebootConfiguration
+# On a cloud that drops packets from addresses that it does not know, such as AWS, use builtin-vxlan.
+podNetwork: builtin
+daemon:
+  approveJoins:
+    namePattern: w[0-9]+
+  nodeRoles: [worker]
+  deleteDeadNodes:
+    after: 15m

@@ -58,6 +58,7 @@ interface Inputs {
 async function keepInSync(run: Run, record: NetworkRecord, { router, wait, hasListed }: Inputs): Promise<void> {
   const report = reporterOf(run);
   let fullAt = 0;
+  let failures = 0;
   await wait(FULL_SYNC_MS, run.signal);
   while (await run.host.target.stat(NETWORK_FILE)) {
     const isFull = performance.now() >= fullAt;
@@ -79,7 +80,8 @@ async function keepInSync(run: Run, record: NetworkRecord, { router, wait, hasLi
       fault: fault && { message: fault.message, hint: fault.hint },
       skipped: skipped.map(([name, why]) => `${name}: ${why}`),
     });
-    await wait(fault ? RETRY_MS : fullAt - performance.now(), run.signal);
+    failures = fault ? failures + 1 : 0;
+    await wait(fault ? Math.min(failures * RETRY_MS, FULL_SYNC_MS) : fullAt - performance.now(), run.signal);
   }
 }
 

@@ -34,8 +34,8 @@ export interface Route {
 export async function runTool(exec: Exec, program: string, args: string[], input?: string): Promise<string> {
   const result = await exec.run(program, args, { input });
   if (result.exitCode === 0) return result.stdout;
-  // In a batch, the last line only gives the number of the line that failed.
-  const cause = lastErrorLine({ ...result, stderr: result.stderr.replaceAll(/^Command failed .*/gm, '') });
+  // In a batch, the later failures follow from the first.
+  const cause = lastErrorLine({ ...result, stderr: result.stderr.split('\n')[0]! });
   const hint = "The built-in network needs iproute2, iptables or nftables, and between subnets the kernel's vxlan.";
   throw new NodebootError('SERVICE_ERROR', `${program} failed: ${cause}`, hint);
 }

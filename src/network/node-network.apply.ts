@@ -36,7 +36,7 @@ export async function settleNetwork(session: Session, node: ObservedNode, asks: 
     actions.push({
       action: 'write',
       target: NETWORK_FILE,
-      perform: () => host.target.write(NETWORK_FILE, text, 0o644),
+      perform: () => host.target.write(NETWORK_FILE, text, 0o600),
     });
   if (wanted || (present && !isDropped) || needsDaemon(node.config.documents))
     actions.push(...(await (await import('../node/daemon.apply.ts')).startOfDaemon(session)));

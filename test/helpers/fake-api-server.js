@@ -77,9 +77,14 @@ export async function answerApi(store, { method, path: url, headers, body, signa
   if (!isOwnPods && !isAllowed(store, user, { verb, namespace, resource, name }))
     return refuse(403, `${resource} is forbidden: User "${user[0]}" cannot ${verb} it`);
 
-  // As the Node authorizer has it.
+  // As the Node authorizer has it. It only abstains, so a role still counts.
   const named = name ?? /^metadata\.name=(.*)/.exec(query.get('fieldSelector'))?.[1];
-  if (user.includes('system:nodes') && resource === 'nodes' && user[0] !== `system:node:${named}`)
+  if (
+    user.includes('system:nodes') &&
+    resource === 'nodes' &&
+    user[0] !== `system:node:${named}` &&
+    !isAllowed(store, user, { verb, resource, name }, [])
+  )
     return refuse(403, `nodes is forbidden: User "${user[0]}" cannot ${verb} other nodes`);
 
   if (verb === 'list' || verb === 'watch') {
@@ -189,7 +194,7 @@ function authenticate(store, subject, token) {
   return known && [`system:bootstrap:${token.slice(0, 6)}`, ...known.groups];
 }
 
-function isAllowed(store, user, { verb, namespace, resource, name }) {
+function isAllowed(store, user, { verb, namespace, resource, name }, ofNodes = NODE_RULES) {
   if (user.includes('system:masters')) return true;
   const local = `${RBAC}/namespaces/${namespace}`;
   const rules = [...store.list(`${RBAC}/clusterrolebindings`), ...store.list(`${local}/rolebindings`)]
@@ -199,7 +204,7 @@ function isAllowed(store, user, { verb, namespace, resource, name }) {
       return BUILT_IN_ROLES[roleRef.name] ?? store.get(path)?.rules ?? [];
     });
   const has = (list = ['*'], item) => list.includes('*') || list.includes(item);
-  return [...rules, ...(user.includes('system:nodes') ? NODE_RULES : [])].some(
+  return [...rules, ...(user.includes('system:nodes') ? ofNodes : [])].some(
     (rule) => has(rule.verbs, verb) && has(rule.resources, resource) && has(rule.resourceNames, name),
   );
 }
@@ -208,7 +213,9 @@ function isSelected(object, query) {
   const terms = (selector) => (query.get(selector)?.split(',') ?? []).map((term) => term.split('='));
   return (
     terms('labelSelector').every(([key, value]) =>
-      value === undefined ? key in (object.metadata.labels ?? {}) : object.metadata.labels?.[key] === value,
+      value === undefined
+        ? key.startsWith('!') !== key.replace('!', '') in (object.metadata.labels ?? {})
+        : object.metadata.labels?.[key] === value,
     ) &&
     terms('fieldSelector').every(([key, value]) => key.split('.').reduce((at, part) => at?.[part], object) === value)
   );

@@ -23,7 +23,7 @@ const pod = (name, node, command) => ({
   },
 });
 
-const listOf = (...items) =>
+export const manifestOf = (...items) =>
   JSON.stringify({
     apiVersion: 'v1',
     kind: 'List',
@@ -31,12 +31,12 @@ const listOf = (...items) =>
   });
 
 // /cgi-bin/peer gives the client's address as the server sees it, and /big takes many packets.
-const SERVE = `mkdir -p /www/cgi-bin && cd /www && echo hello >index.html && busybox head -c 300000 /dev/zero >big &&
+const SERVE = `busybox mkdir -p /www/cgi-bin && cd /www && echo hello >index.html && busybox head -c 300000 /dev/zero >big &&
 printf '#!/bin/sh\\necho\\necho $REMOTE_ADDR\\n' >cgi-bin/peer && busybox chmod +x cgi-bin/peer && exec httpd -f -p 8080`;
 
 /** The Service `web`, with its one pod on a node. */
 export const webObjects = (node) => [
-  pod('web', node, SERVE.replace('mkdir', 'busybox mkdir')),
+  pod('web', node, SERVE),
   {
     apiVersion: 'v1',
     kind: 'Service',
@@ -49,9 +49,7 @@ export const webObjects = (node) => [
 export const readerPod = (name, node) =>
   pod(name, node, 'until busybox timeout 1 wget -qO- http://web.default.svc.cluster.local./; do sleep 0.1; done');
 
-export const manifestOf = listOf;
-
-const apply = (cp, ...items) => cp.kubectl('apply -f -', { input: listOf(...items) });
+const apply = (cp, ...items) => cp.kubectl('apply -f -', { input: manifestOf(...items) });
 
 export const serveOn = (cp, node) => apply(cp, ...webObjects(node));
 

@@ -63,7 +63,8 @@ test.before(async () => {
 
 test.afterEach.always(async (t) => {
   if (t.passed) return;
-  const logs = 'tail -n 25 /var/log/cloud-init-output.log; journalctl -u nodeboot -n 25 -o cat';
+  const logs =
+    'grep -B 15 ^Cloud-init /var/log/cloud-init-output.log | tail -n 16; journalctl -u nodeboot -n 25 -o cat';
   for (const host of HOSTS) t.log(host.name, (await host.attempt(logs)).stdout);
 });
 
@@ -83,11 +84,11 @@ test('with the first control plane booting last, a pod reaches a Service by name
   await serveOn(cp1, 'w1');
   t.is(await readOn(cp1, 'w2'), 'hello');
   t.regex(await w2.sh('ip route show proto 210'), /dev nodeboot\.1 onlink/);
-  const secrets = `-f ${join(folder, 'out/token')}`;
   for (const host of HOSTS) {
+    await host.attempt('cloud-init status --wait');
     const places = await Promise.all(['/etc', '/var/lib/nodeboot', '/run/nodeboot'].map(host.path));
     const logs = await host.path('/var/log/cloud-init-output.log');
-    t.is((await execa('grep', ['-rlF', ...secrets.split(' '), ...places, logs], { reject: false })).stdout, '');
+    t.is((await execa('grep', ['-rlFf', join(folder, 'out/token'), ...places, logs], { reject: false })).stdout, '');
   }
 });
 

@@ -4,7 +4,9 @@ import { configText } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
 import { pass, skip } from '../helpers/fake-clock.js';
 import { AS_CONTROL_PLANE, CERTIFICATE_KEY, JOINABLE, fakeWorld, outcome } from '../helpers/fake-control-plane.js';
-import { APPROVING, destroy, groupCluster, startGroups, withDaemon } from '../helpers/fake-groups.js';
+import { APPROVING, BINDING, destroy, groupCluster, startGroups, withDaemon } from '../helpers/fake-groups.js';
+import { BACKUP, backedUp, lose, withBackup } from '../helpers/fake-recovery.js';
+import { succeed } from '../helpers/fake-upgrade.js';
 
 const KEY_FILE = '/etc/kubernetes/pki/kubeadm-certs.key';
 const SECRETS = '/api/v1/namespaces/kube-system/secrets';
@@ -60,6 +62,18 @@ test.serial('the upload is prolonged and put back, but one under another key is 
   await pass(35_000);
   await joinAs(await world.machine('cp2'));
   t.deepEqual(cp1.members(), ['cp1', 'cp2']);
+});
+
+test.serial('a restore on a new machine brings back the key, and leaves the approval with the daemon', async (t) => {
+  const { world, cp1, bytes } = await backedUp(t, { documents: withDaemon(APPROVING) });
+  await lose(cp1);
+  const next = await withBackup(world, 'cp1', bytes);
+  await succeed(next, `restore ${BACKUP} --yes`);
+  t.is(next.read(KEY_FILE), `${CERTIFICATE_KEY}\n`);
+  t.is(statSync(next.root + KEY_FILE).mode & 0o777, 0o600);
+  await startGroups(t, next);
+  t.deepEqual((await next.api()).get(BINDING).subjects, []);
+  t.is((await (await world.machine('w1')).join()).nodeName, 'w1');
 });
 
 for (const where of ['the same', 'another']) {

@@ -11,6 +11,7 @@ import {
   startGroups,
   withDaemon,
 } from '../helpers/fake-groups.js';
+import { succeed } from '../helpers/fake-upgrade.js';
 
 const isOpen = (api) => api.get(BINDING).subjects.length > 0;
 const groupsProbe = async (machine) => (await outcome(machine.status())).probes.find(({ name }) => name === 'groups');
@@ -101,7 +102,7 @@ test.serial('a control plane signs for its own kubelet, and one without the sett
   await startGroups(t, cp2);
   await cp2.init({}, { ClusterConfiguration: false });
   await cp2.init({}, { ClusterConfiguration: false }, { phase: 'bootstrap-token' });
-  await cp2.cli('nodeboot upgrade apply phase bootstrap-token');
+  await succeed(cp2, 'upgrade apply phase bootstrap-token');
   await cp1.init(JOINABLE);
   t.false(isOpen(api));
   t.deepEqual((await outcome(cp2.status())).drift, []);

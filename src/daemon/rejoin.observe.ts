@@ -25,12 +25,14 @@ export async function joinInPlaceOf({ host }: Run, config: Config): Promise<Rejo
   } = config.documents;
   const { controlPlaneEndpoint, certificatesDir } = withDefaults(given, '');
   const { nodeRegistration, patches, localAPIEndpoint, certificateKey, bootstrapTokens: [first] = [] } = init;
-  const ca = await host.target.read(`${certificatesDir}/ca.crt`);
-  if (config.command !== 'init' || !controlPlaneEndpoint || !ca || !certificateKey) return undefined;
-  if (!own?.tokenFile && !first?.token) return undefined;
+  const ca = (await host.target.read(`${certificatesDir}/ca.crt`)) ?? '';
+  const isComplete = controlPlaneEndpoint && ca && certificateKey && (own?.tokenFile ?? first?.token);
+  // One that has chosen to join stays with that, though its secrets may have been deleted since.
+  if (config.command !== 'init' || !(isComplete || (await host.target.lstat(REJOIN_FILE)))) return undefined;
 
   const bootstrapToken = {
-    apiServerEndpoint: withPort(controlPlaneEndpoint, localAPIEndpoint?.bindPort ?? DEFAULT_API_PORT),
+    apiServerEndpoint:
+      controlPlaneEndpoint && withPort(controlPlaneEndpoint, localAPIEndpoint?.bindPort ?? DEFAULT_API_PORT),
     token: first?.token,
     caCertHashes: pinsOf(ca),
   };

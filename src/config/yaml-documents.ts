@@ -12,7 +12,7 @@ import {
   visit,
 } from 'yaml';
 import { messageOf } from '../support/errors.ts';
-import { cut, quoted } from '../support/text.ts';
+import { quoted } from '../support/text.ts';
 import { AS_KUBERNETES } from '../support/yaml.ts';
 import { invalidConfig } from './problems.ts';
 
@@ -125,7 +125,7 @@ function validate(document: Document, refuse: Refuse): void {
       const offset = alias.range?.[0] ?? 0;
       if (++aliases > MAX_ALIASES) refuse(offset, `more than the limit of ${MAX_ALIASES} aliases`);
       if (!alias.resolve(document))
-        refuse(offset, `no anchor &${cut(alias.source, 100)} stands before this alias in its document`);
+        refuse(offset, 'no anchor stands before this alias in its document; put text that begins with * in quotes');
     },
   });
 }

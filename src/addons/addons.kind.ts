@@ -26,6 +26,8 @@ export interface Addons extends AdminResource {
 
 type AddonChange = Change & { manifest?: Manifest; leftover?: Leftover };
 
+// An API server checks objects by a CRD's old schema for a moment after it has stored the new one.
+const ROUNDS_FOR_SCHEMA = 6;
 const CALLS_AT_ONCE = 8;
 const AT_ONCE = { concurrency: CALLS_AT_ONCE };
 
@@ -55,19 +57,25 @@ export async function compareAddons(
   const manifests = inStages(all.flatMap((addon) => (given.includes(addon.name) ? addon.manifests : []))).flat();
   return retry(run, async () => {
     const locate = createLocator(api, signal);
-    const problems: string[] = [];
+    const refused = new Map<Manifest, NodebootError>();
     const compareOne = async (manifest: Manifest): Promise<AddonChange[]> => {
       try {
         const { before, after } = await applyManifest({ api, locate, signal }, manifest, true);
         return [changeOf(before, after)].flatMap((change) => (change ? Object.assign(change, { manifest }) : []));
       } catch (error) {
         if (!(error instanceof Premature) && !hasCode(error, 'CONFIG_INVALID')) throw error;
-        const isServed = !!(await locate(manifest.object));
-        if (!mayPassLater(manifest.object, wanted, error, isServed)) problems.push(error.message);
+        refused.set(manifest, error);
         return [Object.assign(changeOf(undefined, manifest.object)!, { manifest })];
       }
     };
     const changes = (await pMap(manifests, compareOne, AT_ONCE)).flat();
+    const changing = changes.map(({ manifest }) => manifest!.object);
+    const problems: string[] = [];
+    for (const [{ object }, error] of refused) {
+      // The new version of its CRD may take what the cluster's refuses.
+      if (changing.some((other) => defines(other, object))) continue;
+      if (!mayPassLater(object, wanted, error, !!(await locate(object)))) problems.push(error.message);
+    }
     if (problems.length > 0)
       throw invalidConfig(problems.sort(), 'Fix that manifest. No object of an add-on was changed.');
     const leftovers = prunes ? await findLeftovers(api, locate, wanted, run) : [];
@@ -78,15 +86,15 @@ export async function compareAddons(
   });
 }
 
+const defines = (definition: ApiObject, { apiVersion, kind }: ApiObject): boolean =>
+  definition.kind === 'CustomResourceDefinition' &&
+  digString(definition, 'spec', 'group') === groupOf(apiVersion) &&
+  digString(definition, 'spec', 'names', 'kind') === kind;
+
 /** Whether the other objects may bring what this one lacks. An operator's pod may make CRDs and namespaces. */
 function mayPassLater(object: ApiObject, wanted: ApiObject[], error: NodebootError, isServed: boolean): boolean {
-  const defines = (other: ApiObject): boolean =>
-    other.kind === 'CustomResourceDefinition' &&
-    digString(other, 'spec', 'group') === groupOf(object.apiVersion) &&
-    digString(other, 'spec', 'names', 'kind') === object.kind;
-  // The new version of its CRD may have fields that the cluster's lacks.
-  if (!(error instanceof Premature)) return /not declared in schema/.test(error.message) && wanted.some(defines);
-  if (!isServed) return isCustom(object) && wanted.some((other) => defines(other) || isWorkload(other));
+  if (!(error instanceof Premature)) return false;
+  if (!isServed) return isCustom(object) && wanted.some((other) => defines(other, object) || isWorkload(other));
   const namespace = /namespaces "(.+)" not found/.exec(error.message)?.[1];
   const makes = ({ kind, metadata }: ApiObject): boolean => kind === 'Namespace' && metadata.name === namespace;
   return !namespace || wanted.some(makes) || (isCustom(object) && wanted.some(isWorkload));
@@ -97,18 +105,27 @@ async function applyAll(run: Run, api: Api, manifests: Manifest[]): Promise<Chan
   const { signal } = run;
   const pending = new Set(manifests);
   const changes: Change[] = [];
+  let rounds = 0;
+  const mayMeetOldSchema = ({ object }: Manifest): boolean =>
+    rounds <= ROUNDS_FOR_SCHEMA && manifests.some((other) => defines(other.object, object));
   async function round(): Promise<void> {
+    rounds++;
     let cause: Error | undefined;
     for (const stage of inStages([...pending])) {
       const client = { api, locate: createLocator(api, signal), signal };
       const applyOne = async (manifest: Manifest): Promise<void> => {
-        const { before, after } = await applyManifest(client, manifest, false);
-        pending.delete(manifest);
-        changes.push(...[changeOf(before, after) ?? []].flat());
+        try {
+          const { before, after } = await applyManifest(client, manifest, false);
+          pending.delete(manifest);
+          changes.push(...[changeOf(before, after) ?? []].flat());
+        } catch (error) {
+          if (error instanceof RetryableError) cause ??= error;
+          else if (hasCode(error, 'CONFIG_INVALID') && mayMeetOldSchema(manifest))
+            cause ??= new Premature('API_NOT_READY', error.message, error.hint);
+          else throw error;
+        }
       };
-      const wait = (error: Error): unknown =>
-        error instanceof RetryableError ? (cause ??= error) : Promise.reject(error);
-      await pMap(stage, (manifest) => applyOne(manifest).catch(wait), AT_ONCE);
+      await pMap(stage, applyOne, AT_ONCE);
     }
     if (cause) throw cause;
   }

@@ -26,7 +26,7 @@ export function findProblem(value: unknown): Problem | undefined {
     return [['metadata', 'namespace'], 'expected metadata.namespace, as text of a-z, 0-9 and -'];
   if (!isCustom(object) && [CLUSTER_SETTINGS, KUBELET_SETTINGS].includes(objectName(object)))
     return [[], "this holds the cluster's settings; change them with 'nodeboot rollout --config'"];
-  return findWrongKind(object) ?? findNonText(object);
+  return findWrongKind(object) ?? findNonText(object) ?? findNonBase64(object);
 }
 
 function findWrongKind(object: ApiObject): Problem | undefined {
@@ -50,4 +50,13 @@ function findNonText(object: ApiObject): Problem | undefined {
     if (key !== undefined) return [[...path, key], `expected text for ${quoted(key)}; put its value in quotes`];
   }
   return undefined;
+}
+
+function findNonBase64(object: ApiObject): Problem | undefined {
+  if (isCustom(object) || object.kind !== 'Secret') return undefined;
+  const isBase64 = (text: string): boolean => text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text);
+  const textOf = (key: string): string => (digString(object, 'data', key) ?? '').replaceAll(/[\r\n]/g, '');
+  const key = Object.keys(object.data ?? {}).find((name) => !isBase64(textOf(name)));
+  if (key === undefined) return undefined;
+  return [['data', key], `expected base64 for ${quoted(key)}; plain text belongs in stringData`];
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Change } from '../engine/resource.ts';
-import { type Fields, isFields, mergeFields } from '../support/data.ts';
+import { type Fields, dig, isFields, mergeFields } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { toYaml } from '../support/yaml.ts';
 import { isManaged } from './addon.ts';
@@ -43,13 +43,9 @@ export function changeOf(before: ApiObject | undefined, after: ApiObject): Chang
 
 /** Only which values differ from those of `earlier` can be seen. */
 function masked(secret: Fields, earlier?: Fields): Fields {
-  const maskAll = (field: string): Fields => {
-    const values = secret[field];
-    const others = earlier?.[field];
-    if (!isFields(values)) return {};
-    const mask = (key: string): string =>
-      isFields(others) && others[key] !== values[key] ? '(another value)' : '(not shown)';
-    return { [field]: Object.fromEntries(Object.keys(values).map((key) => [key, mask(key)])) };
-  };
-  return { ...secret, ...maskAll('data'), ...maskAll('stringData') };
+  const { data } = secret;
+  if (!isFields(data)) return secret;
+  const mask = (key: string): string =>
+    earlier && dig(earlier, 'data', key) !== data[key] ? '(another value)' : '(not shown)';
+  return { ...secret, data: Object.fromEntries(Object.keys(data).map((key) => [key, mask(key)])) };
 }

@@ -51,7 +51,8 @@ function explain({ status, message }: ApiError | ApiBusy, { object, origin }: Ma
   const lacks = status === 403 && /not found|no PriorityClass|being terminated/.test(detail);
   const mayPass = !isInvalid && (status >= 500 || [404, 409, 429].includes(status) || lacks);
   // The API server quotes the value that it refuses.
-  const shown = object.kind === 'Secret' && !mayPass ? `it is refused with the status ${status}` : detail;
+  const field = /\S+: (field not declared in schema|Required value|Invalid value|Forbidden|Too long)/.exec(detail)?.[0];
+  const shown = object.kind === 'Secret' && !mayPass ? (field ?? `it is refused with the status ${status}`) : detail;
   const text = `${origin}: ${objectName(object)}: ${shown}`;
   return mayPass
     ? new Premature('API_NOT_READY', text, WAIT_HINT)

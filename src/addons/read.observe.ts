@@ -8,13 +8,14 @@ import { invalidConfig } from '../config/problems.ts';
 import { type YamlDocument, parseYamlDocuments } from '../config/yaml-documents.ts';
 import { filesBelow } from '../host/files-below.ts';
 import type { Files } from '../host/files.ts';
-import { dig, digString, lastByKey } from '../support/data.ts';
+import { type Fields, dig, digString, isFields, lastByKey } from '../support/data.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
 import { isWithin } from '../support/paths.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { type Addon, type Manifest, keyOf } from './addon.ts';
 import { findProblem } from './check-manifest.ts';
 import { pack } from './copies.ts';
+import { isCustom } from './kinds.ts';
 
 const MAX_BYTES = 8 * 2 ** 20;
 // A CRD's schema nests deeply.
@@ -79,7 +80,7 @@ export async function checkAddons({ reporter }: { reporter: Reporter }, files: F
 export function parseAddons(sources: AddonSource[]): Addon[] {
   const problems: string[] = [];
   const addons = sources.map(({ name, path, files }) => {
-    const documents = files.flatMap((file) => parseYamlDocuments(file.path, file.text, LIMITS));
+    const documents = documentsOf(files);
     const before = problems.length;
     const manifests = documents.flatMap((document) => manifestsAt(document, document.typed, [], problems));
     // In place of an earlier version, it would prune everything.
@@ -90,6 +91,14 @@ export function parseAddons(sources: AddonSource[]): Addon[] {
   refuseDuplicates(addons);
   addons.forEach(pack);
   return addons.map((addon) => ({ ...addon, manifests: lastByKey(addon.manifests, ({ object }) => keyOf(object)) }));
+}
+
+function documentsOf(files: AddonSource['files']): YamlDocument[] {
+  const documents = files.flatMap(({ path, text }) => parseYamlDocuments(path, text, LIMITS));
+  let left = LIMITS.bytes;
+  const over = documents.find(({ typed }) => (left -= JSON.stringify(typed).length) < 0);
+  if (over) throw invalidConfig([`${over.locate([])}: aliases expand the add-on past the limit of 16 MiB`], FIX);
+  return documents;
 }
 
 function manifestsAt(document: YamlDocument, value: unknown, path: PropertyKey[], problems: string[]): Manifest[] {
@@ -104,7 +113,9 @@ function manifestsAt(document: YamlDocument, value: unknown, path: PropertyKey[]
   }
   const problem = findProblem(value);
   if (problem) problems.push(`${document.locate([...path, ...problem[0]])}: ${problem[1]}`);
-  return problem ? [] : [{ object: withoutHistory(value as ApiObject), origin: document.locate(path) }];
+  return problem
+    ? []
+    : [{ object: withoutStringData(withoutHistory(value as ApiObject)), origin: document.locate(path) }];
 }
 
 /** What `kubectl get` prints of an object's life in one cluster would fail in another. */
@@ -114,6 +125,15 @@ function withoutHistory(object: ApiObject): ApiObject {
   return JSON.parse(
     JSON.stringify({ ...object, metadata: { ...metadata, namespace: namespace || undefined } }),
   ) as ApiObject;
+}
+
+/** Server-side apply would keep a key that a later version takes out of stringData. */
+function withoutStringData(object: ApiObject): ApiObject {
+  const { stringData, ...rest } = object;
+  if (isCustom(object) || object.kind !== 'Secret' || !isFields(stringData)) return object;
+  const encode = (text: unknown): string => Buffer.from((text as string | null) ?? '').toString('base64');
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, encode(text)] as const);
+  return { ...rest, data: { ...(object.data as Fields), ...Object.fromEntries(encoded) } };
 }
 
 /** Two versions of one object would undo each other at every run. */

@@ -105,7 +105,8 @@ async function rolloutsTo(run: Planner, target: Revision, state: ClusterState): 
     ) || all.some((node) => announcementOf(node)?.installs && isOlder(version, kubeletVersionOf(node)));
   const isOfNodes = isOtherVersion || kubelet || cluster || (files?.id ?? '') !== (stored.files?.id ?? '');
   const nodesAgree = !previous || previous.phase === 'done' || previous.task;
-  if (addons && !isOfNodes && nodesAgree)
+  const isRepeated = !!previous?.task?.addons && previous.request === author.request;
+  if ((addons || isRepeated) && !isOfNodes && nodesAgree)
     return [{ ...rolloutOf({ addons }), task: { addons: true }, owedVersion: owedVersionOf(state) }];
   return [rolloutOf({ kubernetesVersion: isOtherVersion ? version : undefined, kubelet, cluster, files, addons })];
 }

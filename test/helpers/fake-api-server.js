@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { signClusterInfo } from '../../src/kube/discovery.observe.ts';
 import { lastByKey, mergeFields } from '../../src/support/data.ts';
+import { discover, serverSideApply } from './fake-apply.js';
 import { sign } from './fake-cluster.js';
 
 const PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
@@ -66,7 +67,7 @@ export async function answerApi(store, { method, path: url, headers, body, signa
     return user[0] === `system:node:${ofStatus}` ? patchStatus(store, dirname(path), body) : refuse(403, 'forbidden');
 
   const [, , namespace, resource, name] = PATH.exec(path) ?? [];
-  if (!resource) return refuse(404, 'the server could not find the requested resource');
+  if (!resource) return discover(store, path) ?? refuse(404, 'the server could not find the requested resource');
   const reading = query.has('watch') ? 'watch' : name ? 'get' : 'list';
   const verb = { GET: reading, POST: 'create', PUT: 'update' }[method] ?? method.toLowerCase();
   // The Node authorizer lets a node list the pods that are bound to it.
@@ -106,9 +107,10 @@ export async function answerApi(store, { method, path: url, headers, body, signa
     return [201, put(`${path}/${metadata.name}`, { ...body, metadata, ...spec })];
   }
 
+  if (headers['content-type']?.includes('apply-patch'))
+    return serverSideApply(store, { path, query, body, namespace, resource, name });
   const live = store.get(path);
-  const isApply = headers['content-type']?.includes('apply-patch');
-  if (!live && !isApply) return refuse(404, `${resource} "${name}" not found`);
+  if (!live) return refuse(404, `${resource} "${name}" not found`);
   if (verb === 'get') return [200, name === 'cluster-info' && manager ? withSignatures(store, live) : live];
   if (Object.entries(body?.preconditions ?? {}).some(([field, value]) => live.metadata[field] !== value))
     return refuse(409, 'Precondition failed');

@@ -1,8 +1,9 @@
 // The few settings that sequences change, as words such as `ttl=2h`: how a config says each, and where it shows.
+import { gunzipSync } from 'node:zlib';
 import { argList } from '../helpers/config-text.js';
 import { kubeletConfigOf } from '../helpers/fake-rollout.js';
 import { ENCRYPTING } from '../helpers/fake-secrets.js';
-import { settingsIn, tagOf } from '../helpers/fake-upgrade.js';
+import { configMap, settingsIn, tagOf } from '../helpers/fake-upgrade.js';
 
 export const [OLD_VERSION, NEW_VERSION] = ['1.33.4', '1.34.3'];
 export const AUDIT_FOLDER = '/var/log/audit';
@@ -59,8 +60,19 @@ export function storedSettings(api) {
     ttl: named(apiServer?.extraArgs, 'event-ttl')?.value,
     etcd: named(etcd?.local?.extraArgs, 'snapshot-count')?.value,
     pods: settingsIn(api, 'kubelet-config').maxPods?.toString(),
+    addon: storedAddon(api),
   };
 }
+
+function storedAddon(api) {
+  const id = /app: '?(\w+)/.exec(api.get(configMap('kubeadm-config')).data.NodebootAddons)?.[1];
+  const copy = id && api.get(`/api/v1/namespaces/kube-system/secrets/nodeboot-addon-${id}`).data['addon.json.gz'];
+  return copy && JSON.parse(gunzipSync(Buffer.from(copy, 'base64'))).manifests.at(-1).object.metadata.name;
+}
+
+/** The versions of the add-on whose objects exist. */
+export const addonIn = (api) =>
+  ['a', 'b'].filter((name) => api.get(`/api/v1/namespaces/default/services/${name}`)).join('+') || undefined;
 
 const onIf = (isSo) => (isSo ? 'on' : undefined);
 

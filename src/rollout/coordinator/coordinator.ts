@@ -58,7 +58,8 @@ export function coordinate(
       else onAbort(holder.api, rollout, end, signal).catch(crash);
       const outcome = await stages?.(run);
       if (!stopping.aborted) return outcome ?? 'done';
-      await windDown(run);
+      // Add-ons ask nothing of a node, and one that is behind catches up once they are finished or taken back.
+      if (!(failure && rollout.task?.addons)) await windDown(run);
       return failure && rollout.phase !== 'aborted' ? 'failed' : 'aborted';
     });
 

@@ -177,7 +177,8 @@ async function checkThisHost(run: Run, { rollout, selected }: Plan, newSet?: Sea
 /** Nodes that have yet to catch up with the last rollout's version get it from the one that takes its place. */
 export function owedVersionOf({ previous, stored, all }: ClusterState): string | undefined {
   const { change, selector } = previous?.phase === 'done' ? withoutPastTask(previous) : {};
-  const version = selector ? undefined : change?.kubernetesVersion;
+  const ofAddons = previous?.task?.addons && previous.owedVersion;
+  const version = selector ? undefined : (ofAddons ?? change?.kubernetesVersion);
   const isOwed = version === stored.cluster.kubernetesVersion && all.some((node) => updateOf(node)?.isBehind);
   return isOwed ? version : undefined;
 }

@@ -19,7 +19,7 @@ export function taskOf(config: Config): Task | undefined {
   const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } =
     specOf(config);
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration } = config.documents;
-  const ofNodes = kubernetesVersion ?? files ?? replace ?? KubeletConfiguration ?? ClusterConfiguration;
+  const ofNodes = [kubernetesVersion, files, replace, KubeletConfiguration, ClusterConfiguration].some(Boolean);
   const hasAddons = !!NodebootConfiguration?.addons?.length || !!removeAddons?.length;
   const [task, other]: Task[] = [
     ...(restart ? [{ restart }] : []),
@@ -28,7 +28,7 @@ export function taskOf(config: Config): Task | undefined {
   ];
   if (hasAddons && specOf(config).selector)
     throw new NodebootError('USAGE', 'An add-on is for the whole cluster', 'Leave --selector out.');
-  if (task && (other ?? ofNodes ?? hasAddons))
+  if (task && (other || ofNodes || hasAddons))
     throw new NodebootError(
       'USAGE',
       `A rollout of ${describeTask(task)} takes no other change`,

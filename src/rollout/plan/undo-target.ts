@@ -1,4 +1,5 @@
 // Which revision an undo goes back to, and what change of the stored settings that is.
+import { isDeepStrictEqual } from 'node:util';
 import { asStored } from '../../config/stored.ts';
 import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
 import { clusterOfStored } from '../../control-plane/existing.observe.ts';
@@ -39,14 +40,15 @@ function beforeLastChange(revisions: Revision[], rollout: Rollout | undefined, s
       `The last rollout was of ${describeTask(rollout.task)}, and so made no revision of the cluster's settings`,
       'Roll the earlier version out with --containerd-version. To take the settings back, name a revision with --to.',
     );
-  if (rollout.task) return author?.undoTo ?? number - 1;
+  if (rollout.task && !rollout.task.addons) return author?.undoTo ?? number - 1;
   if (rollout.author?.undoTo !== undefined) return rollout.author.undoTo;
   if (author?.request === rollout.request) return number - 1;
 
   const { change, selector, phase } = rollout;
   const isNewVersion = !!change.kubernetesVersion && change.kubernetesVersion !== stored.cluster.kubernetesVersion;
-  // Some nodes may have what the cluster never stored.
-  if (phase !== 'done' && (isNewVersion || alteredMaps(change, stored).length > 0)) return number;
+  const hasOtherAddons = !!change.addons && !isDeepStrictEqual(change.addons.ids, stored.addons ?? {});
+  // The cluster never stored this change, though some nodes may have it.
+  if (phase !== 'done' && (isNewVersion || hasOtherAddons || alteredMaps(change, stored).length > 0)) return number;
   if (!selector) return author?.undoTo ?? number - 1;
   throw new NodebootError(
     'NO_REVISION',

@@ -1,8 +1,9 @@
 // The commands that change a running cluster's settings, version or certificates, and that take a change back.
+import { core, manifestText } from '../../helpers/addons.js';
 import { rolloutOf } from '../../helpers/fake-rollout.js';
 import { resultOf, settingsIn } from '../../helpers/fake-upgrade.js';
 import { unreadable } from '../data.js';
-import { NEW_VERSION, differences, documentsOf, parseSettings, runningSettings } from '../settings.js';
+import { NEW_VERSION, addonIn, differences, documentsOf, parseSettings, runningSettings } from '../settings.js';
 
 const running = (hosts) => hosts.filter(({ outage }) => !outage);
 
@@ -38,6 +39,24 @@ async function lineOf(host, asked, stored) {
   return rolloutOf(host, { Cluster: { ...rest, ...documentsOf({ ...stored, ...asked }).Cluster } }, '--replace --yes');
 }
 
+/** Each version of the add-on is a Service of that name, beside a ConfigMap that all share. */
+export const addon = {
+  hosts: (site) => site.mustServe(),
+  weight: () => 4,
+  words: () => ({ 'addon=a': 2, 'addon=b': 2, 'addon=off': 1 }),
+  changes: 12,
+  keepsNoHistory: true,
+  prepare(site, host, words) {
+    const asked = parseSettings(words);
+    if (asked.addon)
+      host.write({ '/srv/app.yaml': manifestText(core('ConfigMap', 'app'), core('Service', asked.addon)) });
+    return {
+      line: `rollout --yes ${asked.addon ? '--addon /srv/app.yaml' : '--remove-addon app'}`,
+      unmet: async () => differences('the cluster', { addon: addonIn(await site.api()) }, asked),
+    };
+  },
+};
+
 /** Each node has these settings, unless the result says that it was left behind. */
 const nodesWithout = (site, { nodes = [] }, settings) =>
   running(site.members())
@@ -47,7 +66,7 @@ const nodesWithout = (site, { nodes = [] }, settings) =>
 /** To the revision before the last change, or to the `first` that is kept. */
 export const undo = {
   hosts: (site) => site.mustServe(),
-  weight: (site) => (['rollout', 'upgrade'].includes(site.past.at(-1)) ? 12 : 3),
+  weight: (site) => (['rollout', 'upgrade', 'addon'].includes(site.past.at(-1)) ? 12 : 3),
   words: () => ({ '': 3, first: 1 }),
   changes: 15,
   stopsPods: true,
@@ -59,7 +78,8 @@ export const undo = {
       line: `rollout undo --yes${to ? ` --to ${to}` : ''}`,
       async unmet(result) {
         const [now, wanted] = [await site.stored(), revisions.get(to ?? result.rollout?.undoTo)];
-        return [...differences('the cluster', now, wanted ?? {}), ...nodesWithout(site, result, now)];
+        const objects = differences('the API', { addon: addonIn(await site.api()) }, result.changed ? now : {});
+        return [...differences('the cluster', now, wanted ?? {}), ...objects, ...nodesWithout(site, result, now)];
       },
     };
   },

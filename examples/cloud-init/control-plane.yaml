@@ -8,7 +8,14 @@ runcmd:
       echo 'fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210  /usr/local/bin/.nodeboot-download' | sha256sum -c -
       chmod 755 /usr/local/bin/.nodeboot-download
       mv /usr/local/bin/.nodeboot-download /usr/local/bin/nodeboot
-      systemctl --quiet is-enabled nodeboot.service 2>/dev/null || PATH="$PATH:/usr/local/bin" nodeboot init --skip-token-print --skip-certificate-key-print
+      PATH="$PATH:/usr/local/bin"
+      [ -d /run/systemd/system ] || exec nodeboot init --skip-token-print --skip-certificate-key-print
+      if systemctl --quiet is-enabled nodeboot.service 2>/dev/null; then exit; fi
+      systemctl cat nodeboot.service >/dev/null 2>&1 || { unit=$(nodeboot daemon unit); printf '%s\n' "$unit" >/etc/systemd/system/nodeboot.service; }
+      rm -f /etc/nodeboot/no-join
+      systemctl --quiet enable nodeboot.service
+      trap 'systemctl start --no-block nodeboot.service' EXIT
+      nodeboot daemon pass
 write_files:
   - content: |
       abcdef.0123456789abcdef

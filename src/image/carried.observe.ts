@@ -76,8 +76,10 @@ export async function readCaFiles(files: Files, config: Config): Promise<Machine
     const { certificate, key } = await readAuthority(`${folder}/${file}`, files);
     if (!certificate && !key && file !== 'ca') continue;
     const missing = `${folder}/${file}.${certificate ? 'key' : 'crt'}`;
-    if (!certificate || !key)
-      throw invalidConfig([`${missing} does not exist`], `Run 'nodeboot certs ca --out ${ca}'.`);
+    const hint = certificate
+      ? 'Put that key back. An external CA goes along with --file.'
+      : `Run 'nodeboot certs ca --out ${folder}'.`;
+    if (!certificate || !key) throw invalidConfig([`${missing} does not exist`], hint);
     const stem = `${certificatesDir}/${file}`;
     found.push({ path: `${stem}.key`, content: key }, { path: `${stem}.crt`, content: certificate });
   }

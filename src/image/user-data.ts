@@ -31,6 +31,8 @@ export const userData = (
     const written = await filesOfMachine(run, config);
     const twice = written.find(({ path }, index) => written.findIndex((other) => other.path === path) < index);
     if (twice) throw invalidConfig([`Two files are given for ${twice.path}`], 'Name each path once.');
+    const folder = written.find(({ path }) => written.some((other) => other.path.startsWith(`${path}/`)));
+    if (folder) throw invalidConfig([`${folder.path} is a folder on the machine`], 'End it with a slash in --file.');
     requireMountedFiles(
       config,
       written.map(({ path }) => path),

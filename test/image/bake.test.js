@@ -48,6 +48,14 @@ test.serial("a tree is baked from its own programs and config, with nothing of t
   t.regex((await bakeIn(root, '--verify')).json.error.message, /nodeboot is not installed/);
 });
 
+test.serial("an add-on that the image's config names is checked", async (t) => {
+  const config = 'apiVersion: nodeboot/v1\nkind: NodebootConfiguration\naddons: [app.yaml]\n';
+  const root = makeImage(t, { [CONFIG]: config, '/etc/nodeboot/app.yaml': '\nkind: Pod\n' });
+  const before = readTree(root);
+  t.regex((await bakeIn(root)).json.error.message, /app\.yaml:2: expected apiVersion/);
+  t.deepEqual(readTree(root), before);
+});
+
 test.serial("a package's units are enabled and not replaced, and a masked one is refused", async (t) => {
   const root = makeImage(t, {
     '/usr/lib/systemd/system/kubelet.service': '[Service]\nExecStart=/opt/bin/kubelet\n',

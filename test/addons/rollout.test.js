@@ -1,5 +1,6 @@
 // Rollouts of add-ons, on fake machines.
 import test from 'ava';
+import { owedVersionOf } from '../../src/rollout/plan/checked-plan.ts';
 import { core, deployment, gate, manifestText, widget, widgets } from '../helpers/addons.js';
 import { configText } from '../helpers/config-text.js';
 import { killWhen } from '../helpers/disturb.js';
@@ -187,4 +188,10 @@ test.serial('a node that is behind still catches up after add-ons have failed an
   await fake.startDaemon(t, w1);
   await fake.until(() => fake.marksIn(api).length === 0);
   t.deepEqual(fake.maxPodsOf(world), [150, 150]);
+});
+
+test.serial('the version that a node is owed outlasts a rollout of add-ons that has failed', (t) => {
+  const previous = { phase: 'failed', change: {}, task: { addons: true }, owedVersion: 'v1.34.3' };
+  const all = [{ metadata: { labels: { [fake.UPDATE_LABEL]: '0123abcd.behind' } } }];
+  t.is(owedVersionOf({ previous, all, stored: { cluster: { kubernetesVersion: 'v1.34.3' } } }), 'v1.34.3');
 });

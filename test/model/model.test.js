@@ -19,7 +19,7 @@ const SEQUENCES = {
     cp1 rollback; cp1 pass drift; cp1 reset; cp1 init; cp1 reboot; cp1 rollout etcd=5000;
     cp1 undo kill@13`,
   'add-ons among other changes, a kill and a restore': `1:
-    cp1 addon addon=a; cp1 backup; cp1 addon addon=b kill@11; cp1 undo; cp1 addon addon=off; cp1 restore last;
+    cp1 addon addon=a; cp1 backup; cp1 addon addon=b kill@6; cp1 undo; cp1 addon addon=off; cp1 restore last;
     cp1 addon addon=b; cp1 undo first`,
   'a removal, and an init behind the endpoint of a cluster that lives': `3:
     cp2 undo; cp2 rollout encrypt=on; cp1 undo & cp2 reset; cp3 remove cp2 kill@4; cp1 remove cp2;

@@ -44,7 +44,7 @@ export const addon = {
   hosts: (site) => site.mustServe(),
   weight: () => 4,
   words: () => ({ 'addon=a': 2, 'addon=b': 2, 'addon=off': 1 }),
-  changes: 12,
+  changes: 8,
   keepsNoHistory: true,
   prepare(site, host, words) {
     const asked = parseSettings(words);

@@ -15,7 +15,7 @@ runcmd:
       rm -f /etc/nodeboot/no-join
       systemctl --quiet enable nodeboot.service
       trap 'systemctl start --no-block nodeboot.service' EXIT
-      nodeboot daemon pass
+      nodeboot daemon pass --join-only
 write_files:
   - content: |
       abcdef.0123456789abcdef

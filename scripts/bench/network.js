@@ -6,8 +6,7 @@ import { manifestOf, readerPod, webObjects, withoutNetwork } from '../../test/he
 import { check } from './check.js';
 import { benchHost, inTurn, median } from './measure.js';
 
-const rounds = Number(process.argv[2] ?? 5);
-const only = process.argv[3];
+const rounds = Number(process.argv[2] ?? 7);
 const LAB_CONFIG = readFileSync(new URL('../lab/cni.conflist', import.meta.url), 'utf8');
 
 /** No add-on can be quicker: it has no pod, its routes are there from the start, and it waits only for kube-proxy. */
@@ -39,7 +38,7 @@ async function measure(tool) {
   const began = Date.now();
   const printed = await cp.sh(TOOLS[tool].init);
   const times = { init: Date.now() - began };
-  const joinArgs = argsOf(/\w+ join .*/.exec(printed.replaceAll('\\\n', ''))[0]);
+  const joinArgs = argsOf(/(kubeadm|nodeboot) join .*/.exec(printed.replaceAll('\\\n', ''))[0]);
   await Promise.all([
     worker.sh(`${tool} join ${joinArgs}`).then(() => (times.joined = Date.now() - began)),
     cp.kubectl('create -f -', { input: manifestOf(...webObjects('cp'), readerPod('reader', 'w1')) }),
@@ -48,20 +47,19 @@ async function measure(tool) {
   const line = await worker.sh(
     'for _ in $(seq 180); do grep -hs hello /var/log/pods/default_reader_*/main/*.log && exit; sleep 1; done; exit 1',
   );
-  if (process.env.BENCH_KEEP) console.log(new Date(began).toISOString());
   return { ...times, read: Date.parse(line.split(' ')[0]) - began };
 }
 
 const results = { nodeboot: [], kubeadm: [] };
 try {
   for (let round = 0; round < rounds; round++)
-    for (const tool of only ? [only] : inTurn(Object.keys(TOOLS), round)) {
+    for (const tool of inTurn(Object.keys(TOOLS), round)) {
       await removeHosts();
       results[tool].push(await measure(tool));
       console.log(tool, results[tool].at(-1));
     }
 } finally {
-  if (!process.env.BENCH_KEEP) await removeHosts();
+  await removeHosts();
 }
 const [own, peer] = Object.values(results).map((runs) => median(runs.map(({ read }) => read)));
 check('From init to a Service by name', `${own} ms against ${peer} ms, ${(own / peer).toFixed(2)}`, own / peer <= 0.6);

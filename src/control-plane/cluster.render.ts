@@ -12,7 +12,8 @@ import {
   kubeadmConfigObjects,
   kubeletConfigObjects,
 } from '../manifests/config-maps.render.ts';
-import { NETWORK_KEY, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
+import { NETWORK_KEY, type PodNetwork, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
+import { withQuickReadiness } from '../manifests/quick-start.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { digestOf } from '../state/record.ts';
@@ -56,8 +57,7 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const objects = all.flatMap(([phase, list, onRequest]) =>
     list.map((given) => {
       const id = objectName(given);
-      const named = id === CLUSTER_SETTINGS && podNetwork && { data: { [NETWORK_KEY]: podNetwork } };
-      const object = named ? (mergeFields(given, named) as ApiObject) : given;
+      const object = forNetwork(given, podNetwork);
       const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };
       const kind = SETTINGS_KINDS[id];
       if (kind && files[kind]) notes[id] = { ...notes[id], appliedFiles: { [kind]: files[kind] } };
@@ -92,6 +92,13 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
     ]),
     ...roleResources(spec, notes),
   ];
+}
+
+function forNetwork(object: ApiObject, podNetwork: PodNetwork | undefined): ApiObject {
+  const id = objectName(object);
+  if (podNetwork && id === CLUSTER_SETTINGS)
+    return mergeFields(object, { data: { [NETWORK_KEY]: podNetwork } }) as ApiObject;
+  return isBuiltin(podNetwork) && id === 'Deployment/kube-system/coredns' ? withQuickReadiness(object) : object;
 }
 
 const SETTINGS_KINDS: Record<string, keyof SettingsDocuments | undefined> = {

@@ -28,7 +28,8 @@ export function addDaemon(program: Command): void {
     text: (result) => result.unit,
   }));
   addExamples(unit, 'nodeboot daemon unit > /etc/systemd/system/nodeboot.service');
-  setJob(daemon.command('pass').description('reconcile this node once, and exit'), reconcileJob);
+  const pass = daemon.command('pass').description('reconcile this node once, and exit');
+  setJob(pass.option('--join-only', 'stop once this host is a node'), reconcileJob);
   const approve = daemon
     .command('approve')
     .description("decide on kubelets' requests for serving certificates, until it is stopped; run by the daemon");
@@ -75,11 +76,11 @@ export function addDaemon(program: Command): void {
   }));
 }
 
-function reconcileJob(): Job<Result & { daemon: ReconcileReport }> {
+function reconcileJob(command: Command): Job<Result & { daemon: ReconcileReport }> {
   let isRecorded = true;
   return {
     async run(context) {
-      const result = await (await import('./reconcile.ts')).reconcileOnce({ ...context, onDeadline });
+      const result = await (await import('./reconcile.ts')).reconcileOnce({ ...context, onDeadline }, command.opts());
       isRecorded = result.changed || (result.daemon.phase === 'member' && (await lastRunFailed(context)));
       return result;
     },

@@ -9,7 +9,10 @@ import { DEFAULT_INTERVAL_MS, type ReconcileReport } from './report.ts';
 const CONFIG_FILES = [paths.DEFAULT_CONFIG, paths.CONFIG_FOLDER, paths.NO_JOIN_FILE];
 
 /** The command `daemon pass`: joins a new host, or reconciles a member. Each step has a deadline of its own. */
-export function reconcileOnce(context: Context): Promise<Result & { daemon: ReconcileReport }> {
+export function reconcileOnce(
+  context: Context,
+  { joinOnly = false } = {},
+): Promise<Result & { daemon: ReconcileReport }> {
   return runCommand(context, Infinity, async (run) => {
     const report: ReconcileReport = {
       phase: 'waiting',
@@ -32,7 +35,8 @@ export function reconcileOnce(context: Context): Promise<Result & { daemon: Reco
         const { firstBoot } = await import('./first-boot.apply.ts');
         if (await firstBoot(reconcile, phase)) phase = await findPhase(run);
       }
-      if (phase.name === 'member') await (await import('./member.ts')).reconcileMember(reconcile, phase.state);
+      if (phase.name === 'member' && !joinOnly)
+        await (await import('./member.ts')).reconcileMember(reconcile, phase.state);
     } catch (error) {
       if (isTransient(error)) report.next = 'soon';
       else if (report.phase !== 'member') report.next = 'change';

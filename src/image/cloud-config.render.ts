@@ -65,6 +65,6 @@ function startLines(command: Command): string[] {
     `rm -f ${NO_JOIN_FILE}`,
     'systemctl --quiet enable nodeboot.service',
     "trap 'systemctl start --no-block nodeboot.service' EXIT",
-    'nodeboot daemon pass',
+    'nodeboot daemon pass --join-only',
   ];
 }

@@ -19,7 +19,8 @@ import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
 import { settingsNotStored } from '../manifests/config-maps.render.ts';
 import { imagesOf } from '../manifests/images.ts';
-import { withPodSubnet } from '../manifests/pod-network.ts';
+import { isBuiltin, withPodSubnet } from '../manifests/pod-network.ts';
+import { withQuickStart } from '../manifests/quick-start.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { detectHost } from '../node/detect/host.observe.ts';
 import { noVersion } from '../node/detect/kubelet.observe.ts';
@@ -124,7 +125,8 @@ function chooseCluster(
   const label = config.documents.ClusterConfiguration?.kubernetesVersion;
   const isUnknown = kubeletVersion.source === STATED_DEFAULT && (!!label || (needsVersion && isLive));
   const version = (hasRun && versionOfPod(pods['kube-apiserver'])) || (isUnknown ? '' : kubeletVersion.value);
-  const cluster = withPodSubnet(resolveCluster(config, running, version), podNetwork);
+  const resolved = withPodSubnet(resolveCluster(config, running, version), podNetwork);
+  const cluster = isBuiltin(podNetwork) && !running ? withQuickStart(resolved) : resolved;
   if (cluster.kubernetesVersion === 'v') throw noVersion();
 
   const lost = phases.runs('upload-config/kubeadm') && settingsNotStored(cluster).join(', ');

@@ -68,9 +68,10 @@ async function initCluster(session: Session, inputs: CommandInputs, addons?: Ini
   await convergeNode(session, first.host, initResources(first));
   const spec = await catchUpWithCluster(session, inputs, first);
 
+  // The daemon starts while the cluster's objects are written.
+  await settleNetwork(session, spec.host, spec.existing.hasRun);
   const ca = (await target.read(`${spec.node.cluster.certificatesDir}/ca.crt`)) ?? '';
   const outputs = await session.timed('publish', () => session.converge(clusterResources(spec, tokens, ca)));
-  await settleNetwork(session, spec.host, spec.existing.hasRun);
   await addons?.apply(session, spec);
   await session.converge(nodeWaits(spec.host));
   if (spec.node.cluster.controlPlaneEndpoint && startsNode(session.mode))

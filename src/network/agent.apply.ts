@@ -7,7 +7,7 @@ import { routesOf } from '../state/admin.ts';
 import { isUsable, readIdentity } from '../state/identity.ts';
 import { NodebootError } from '../support/errors.ts';
 import { NETWORK_FILE, RUN_FOLDER } from '../support/paths.ts';
-import { sleep, withAbort } from '../support/waiting.ts';
+import { inBackground, sleep, withAbort } from '../support/waiting.ts';
 import { renderCniConfig } from './cni-config.render.ts';
 import { setFirewall } from './firewall.apply.ts';
 import { peerOf } from './peers.ts';
@@ -15,7 +15,6 @@ import { type NetworkRecord, type NetworkReport, REPORT_FILE, cniConfigPath, rea
 import { clearNetwork } from './removal.apply.ts';
 import { type Router, createRouter } from './router.apply.ts';
 import { podMtu } from './routes.render.ts';
-import { awaitServices } from './services.observe.ts';
 
 // Other programs flush routes and rules, as a network manager or a firewall does when it is reloaded.
 const FULL_SYNC_MS = 10_000;
@@ -59,6 +58,8 @@ async function keepInSync(run: Run, record: NetworkRecord, { router, wait, hasLi
   const report = reporterOf(run);
   let fullAt = 0;
   let failures = 0;
+  // The rules depend on no Node, so the first time they are made while the list is on its way.
+  let rules: Promise<void> | undefined = inBackground(setFirewall(run.host.exec, record, true));
   await wait(FULL_SYNC_MS, run.signal);
   while (await run.host.target.stat(NETWORK_FILE)) {
     const isFull = performance.now() >= fullAt;
@@ -68,7 +69,7 @@ async function keepInSync(run: Run, record: NetworkRecord, { router, wait, hasLi
       const { own, underlay, changes } = await router.sync(isFull);
       if (changes > 0) run.reporter.debug(`Changed ${changes} entries of the kernel's tables`);
       if (!isFull) return;
-      await setFirewall(run.host.exec, record.subnets, true);
+      await (rules ?? setFirewall(run.host.exec, record, true)).finally(() => (rules = undefined));
       await writeCniConfig(run, record, renderCniConfig(own.ranges, podMtu(underlay)));
       fullAt = performance.now() + FULL_SYNC_MS;
     };
@@ -96,9 +97,7 @@ const unlisted = (): NodebootError =>
 async function writeCniConfig(run: Run, record: NetworkRecord, content: string): Promise<void> {
   const { target } = run.host;
   const path = cniConfigPath(record);
-  const present = await target.read(path);
-  if (present === content) return;
-  if (present === undefined) await awaitServices(run);
+  if ((await target.read(path)) === content) return;
   await target.makeFolder(record.folder, 0o755);
   await target.write(path, content, 0o644);
   run.reporter.step(`Wrote ${path}`);

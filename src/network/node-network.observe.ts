@@ -28,8 +28,17 @@ export async function findWantedNetwork(
   const present = await readNetworkRecord(host.target);
   const runtime = await askSettings(host, kubelet.facts.criSocket.value);
   const folder = runtime?.networkFolder ?? present?.folder ?? '/etc/cni/net.d';
-  const subnets = subnetsOf(digString(clusterConfig, 'networking', 'podSubnet')).filter(isCidr);
-  const record = { version: 1 as const, podNetwork, subnets: subnets.map((subnet) => networkOf(subnet)), folder };
+  const read = (field: string): string[] =>
+    subnetsOf(digString(clusterConfig, 'networking', field)).flatMap((subnet) =>
+      isCidr(subnet) ? networkOf(subnet) : [],
+    );
+  const record = {
+    version: 1 as const,
+    podNetwork,
+    subnets: read('podSubnet'),
+    serviceSubnets: read('serviceSubnet'),
+    folder,
+  };
   const plugins = installing ? undefined : (runtime?.pluginFolders ?? USUAL_FOLDERS);
   return { record, check: async () => (present ? [] : checkHostFor(host, record, plugins)) };
 }

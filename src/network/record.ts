@@ -4,12 +4,15 @@ import type { Files } from '../host/files.ts';
 import { isCidr } from '../support/address.ts';
 import { NETWORK_FILE, RUN_FOLDER } from '../support/paths.ts';
 
+const cidrs = () => z.array(z.string().check(z.refine(isCidr)));
+
 const schema = () =>
   z.object({
     version: z.literal(1),
     podNetwork: z.enum(['builtin', 'builtin-vxlan']),
     /** The cluster's, one for each family. */
-    subnets: z.array(z.string().check(z.refine(isCidr))),
+    subnets: cidrs(),
+    serviceSubnets: cidrs(),
     /** Where the runtime looks for a CNI config. */
     folder: z.string(),
   });

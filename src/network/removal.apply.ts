@@ -22,7 +22,7 @@ export async function clearNetwork({ target, exec }: Host, record: NetworkRecord
   await target.remove(cniConfigPath(record));
   if ((await readKernel(exec)).tunnel) await removeTunnel(exec);
   await changeEntries(exec, (await readKernel(exec)).entries, []);
-  await setFirewall(exec, record.subnets, false);
+  await setFirewall(exec, record, false);
   await target.removeTree(LEASES_FOLDER);
   await target.remove(REPORT_FILE);
 }

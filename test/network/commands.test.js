@@ -61,6 +61,9 @@ const probeOf = async (machine, name) => (await outcome(machine.status())).probe
 test.serial('a node learns of the network from its cluster, and starts its daemon', async (t) => {
   const { world, cp, api } = await clusterWith(t, 'builtin');
   t.regex(api.get(SETTINGS).data.ClusterConfiguration, /podSubnet: 10\.244\.0\.0\/16/);
+  t.regex(api.get(SETTINGS).data.ClusterConfiguration, /kube-api-qps/);
+  const dns = api.get('/apis/apps/v1/namespaces/kube-system/deployments/coredns');
+  t.like(dns.spec.template.spec.containers[0].readinessProbe, { periodSeconds: 1, httpGet: { path: '/ready' } });
   const worker = await equipped(world, 'w1');
   t.true((await worker.join({ '--dry-run': true })).changes.some(({ target }) => target === RECORD));
   t.is(worker.tree()[RECORD], undefined);
@@ -71,6 +74,7 @@ test.serial('a node learns of the network from its cluster, and starts its daemo
     t.regex(machine.read('/etc/systemd/system/nodeboot.service'), /^ExecStart=\/opt\/nodeboot daemon$/m);
   }
   t.false((await worker.join()).changed);
+  t.false((await cp.init(JOINABLE, named('builtin'))).changed);
   t.false((await cp.init(JOINABLE)).changed, 'an init that leaves the option out keeps the network');
   t.is(api.get(SETTINGS).data.NodebootPodNetwork, 'builtin');
 });
@@ -120,7 +124,6 @@ test.serial('settings that would give no Node a range are refused', async (t) =>
 
 test.serial('the daemon follows the Nodes, status says what it lacks, and a reset takes all away', async (t) => {
   const { cp, api } = await clusterWith(t, 'builtin');
-  cp.ports = { service: () => new Promise(() => {}) };
   const stop = startAgent(t, cp);
   await pass(2000);
   t.like(await probeOf(cp, 'routes'), { outcome: 'fail' });
@@ -128,9 +131,6 @@ test.serial('the daemon follows the Nodes, status says what it lacks, and a rese
 
   allocate(api, 'cp1', '10.244.0.0/24', '10.0.0.11');
   allocate(api, 'far', '10.244.1.0/24', '10.0.9.1');
-  await pass(5000);
-  t.is(cp.tree()[CNI_CONFIG], undefined, 'no Service answers yet');
-  cp.ports = {};
   await pass(1000);
   t.like(JSON.parse(cp.tree()[CNI_CONFIG]).plugins[0], {
     mtu: 1450,
@@ -141,7 +141,7 @@ test.serial('the daemon follows the Nodes, status says what it lacks, and a rese
   cp.kernel.routes.clear();
   cp.kernel.rules.clear();
   await pass(11_000);
-  t.deepEqual([cp.kernel.table(), cp.kernel.rules.size], [['10.244.1.0/24 via 10.244.1.0 on nodeboot.1'], 3]);
+  t.deepEqual([cp.kernel.table(), cp.kernel.rules.size], [['10.244.1.0/24 via 10.244.1.0 on nodeboot.1'], 4]);
 
   api.put('/apis/networking.k8s.io/v1/namespaces/shop/networkpolicies/deny', {
     metadata: { name: 'deny', namespace: 'shop' },

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { statSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { ResultPromise } from 'execa';
@@ -6,7 +7,7 @@ import { notifySystemd } from '../../host/notify.ts';
 import { ownCommand } from '../../host/own-command.ts';
 import { signatureOf } from '../../host/signature.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { CONFIG_FOLDER, DEFAULT_CONFIG } from '../../support/paths.ts';
+import { CONFIG_FOLDER, DEFAULT_CONFIG, NETWORK_FILE } from '../../support/paths.ts';
 import { runReconcile, startChild } from './child.ts';
 import { keepRunning } from './keep-running.ts';
 import { serveMetrics } from './metrics.ts';
@@ -84,9 +85,20 @@ export async function runDaemon(verbose: boolean): Promise<DaemonState> {
   };
   const wait: Dependencies['pause'] = (ms) => (updateServices(), pause(ms));
   const deps = { reconcile, signatureOf, pause: wait, now: () => performance.now(), publish };
-  await supervise(deps, state, [DEFAULT_CONFIG, CONFIG_FOLDER]);
+  if ((await waitAfterJoin(wait)) !== 'stop') await supervise(deps, state, [DEFAULT_CONFIG, CONFIG_FOLDER]);
   await publishing.stop();
   return state;
+}
+
+const QUIET_MS = 15_000;
+
+/** A join that has just started the daemon for its network has compared everything, and the first pods need the processor. */
+async function waitAfterJoin(pause: Dependencies['pause']): Promise<unknown> {
+  const ageMs = Date.now() - (statSync(NETWORK_FILE, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+  const end = performance.now() + (ageMs >= 0 ? QUIET_MS - ageMs : 0);
+  let asked: unknown;
+  while (!asked && performance.now() < end) asked = await pause(1000);
+  return asked;
 }
 
 function listenForSignals(): Pick<Dependencies, 'pause'> & {

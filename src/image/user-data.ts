@@ -29,19 +29,25 @@ export const userData = (
 ): Promise<Result & { userData: string }> =>
   runCommand(context, Infinity, async (run) => {
     const written = await filesOfMachine(run, config);
-    const twice = written.find(({ path }, index) => written.findIndex((other) => other.path === path) < index);
-    if (twice) throw invalidConfig([`Two files are given for ${twice.path}`], 'Name each path once.');
-    const folder = written.find(({ path }) => written.some((other) => other.path.startsWith(`${path}/`)));
-    if (folder) throw invalidConfig([`${folder.path} is a folder on the machine`], 'End it with a slash in --file.');
-    requireMountedFiles(
-      config,
-      written.map(({ path }) => path),
-      run.reporter,
-    );
+    const paths = written.map(({ path }) => path);
+    refuseClashes(paths);
+    requireMountedFiles(config, paths, run.reporter);
     const text = renderCloudConfig(written, config.command, download);
     warnOfSize(text, run.reporter);
     return { userData: text };
   });
+
+function refuseClashes(paths: string[]): void {
+  // In this order a path comes just before its twin, or before what is below it.
+  const sorted = paths.map((path) => `${path}/`).sort();
+  for (const [index, folder] of sorted.entries()) {
+    const path = folder.slice(0, -1);
+    const next = sorted[index + 1];
+    if (next === folder) throw invalidConfig([`Two files are given for ${path}`], 'Name each path once.');
+    if (next?.startsWith(folder))
+      throw invalidConfig([`${path} is a folder on the machine`], 'End it with a slash in --file.');
+  }
+}
 
 async function filesOfMachine({ host: { files }, reporter }: Run, config: Config): Promise<MachineFile[]> {
   const kind = MAIN_KIND[config.command];

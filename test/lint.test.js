@@ -44,7 +44,7 @@ for (const [rule, code, refused, allowed, message] of [
   ['layers', "import '../backup/format.ts';", 'node/a.ts', 'reset/a.ts', /node\/ lies below backup/],
   ['layers', "import type { A } from '../hollow/a.ts';", 'daemon/a.ts', 'registry/a.ts', /below hollow/],
   ['layers', "void import('../cli/command.ts');", 'backup/a.ts', 'backup/a.cli.ts', /below cli/],
-  ['layers', "import '../support/text.ts';", 'addons/a.ts', 'node/a.ts', /Give addons\/ its place/],
+  ['layers', "import '../support/text.ts';", 'unlisted/a.ts', 'node/a.ts', /Give unlisted\/ its place/],
   ['layers', "import 'node:child_process';", 'host/a.ts', undefined, /execa/],
   ['layers', "import 'fs-extra';", 'backup/a.ts', 'host/a.ts', /the run's host/],
   ['steps', "run.host.target.write('/a');", 'node/a.observe.ts', 'node/a.kind.ts', /change things/],

@@ -35,6 +35,8 @@ export type { ProbeName } from './registry/probes.ts';
 export { backup, type BackupResult } from './backup/backup.ts';
 export { backupVerify, type BackupVerifyResult } from './backup/verify.ts';
 export { restore, type RestoreOptions, type RestoreResult } from './backup/restore/restore.ts';
+export { etcdDefrag } from './etcd/defrag.ts';
+export { etcdStatus, type EtcdMemberStatus, type EtcdResult } from './etcd/status.ts';
 export { remove, type RemoveOptions } from './reset/remove.ts';
 export { supportBundle, type SupportBundleResult } from './status/support-bundle/support-bundle.ts';
 

@@ -7,7 +7,7 @@ type Groups = Record<string, string>;
 const TASKS: Groups = {
   'Build a cluster, and add nodes': 'init join check token install bundle bake user-data',
   'Change and upgrade it': 'rollout upgrade rollback certs kubeconfig daemon',
-  'Find a fault, and recover': 'status support-bundle backup restore remove reset',
+  'Find a fault, and recover': 'status support-bundle backup restore etcd remove reset',
 };
 
 const OF_INIT =

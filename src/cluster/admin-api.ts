@@ -25,6 +25,14 @@ export async function askCluster<C, T>(run: Run, client: Promise<C>, question: Q
   }
 }
 
+/** Asks all at once, and gives the first answer. */
+export const askAny = <C, T>(run: Run, clients: C[], question: Question<C, T>): Asked<T> =>
+  Promise.any(
+    clients.map(
+      async (client) => (await askCluster(run, Promise.resolve(client), question)) ?? Promise.reject(new Error()),
+    ),
+  ).catch(() => undefined);
+
 /** Looks for an object once, as an administrator. */
 export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T | undefined> =>
   askCluster(run, adminClient(run, kubeconfig), (api, signal) => find<T>(api, path, signal));

@@ -1,14 +1,16 @@
 import { clientOf } from '../engine/run.ts';
 import { etcdClients, ownEtcd } from '../etcd/client.ts';
 import { requireOwnData } from '../etcd/cluster-identity.observe.ts';
-import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
+import { type EtcdStatus, alarmHint, askStatus } from '../etcd/maintenance.observe.ts';
 import type { AskedMember } from '../etcd/members.observe.ts';
 import { type EtcdMember, clientUrlsOf, listKnownMembers, memberAt, nameOf } from '../etcd/members.ts';
+import { RAISE_QUOTA, describeSpace, isNearQuota, spaceOf } from '../etcd/space.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import { type Observation, type Probing, ask, describeFailure, failing, healthy, warning } from '../health/probe.ts';
 import type { Api } from '../kube/api.ts';
 import { dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { assessComponent, listContainers } from '../pods/component.probe.ts';
+import type { Fields } from '../support/data.ts';
 import { formatSize } from '../support/text.ts';
 import { explainEtcdExit } from './etcd-exit.ts';
 
@@ -35,11 +37,20 @@ export async function probeEtcd(probing: Probing): Promise<Observation[]> {
   if (own.value.alarms.length > 0) return [alarmed(own.value)];
   const members = others.length > 0 ? `${others.length + 1} members` : 'the only member';
   probing.report.etcd = `${own.value.version}, ${members}`;
-  if (down.length === 0) return [healthy(`${probing.report.etcd}, ${formatSize(own.value.dbBytes)}`)];
+  const crowded = nearQuota([{ name: probing.subject.nodeName, status: own.value }, ...others], pods.etcd);
+  if (down.length === 0) return [crowded ?? healthy(`${probing.report.etcd}, ${formatSize(own.value.dbBytes)}`)];
   const hint = `Bring it back. If it is gone for good: nodeboot remove ${nameOf(down[0]!)}`;
   return [
     warning(`etcd has its quorum, but ${down.length} of its ${members} ${isAre(down.length)} down: ${names}`, hint),
+    ...(crowded ? [crowded] : []),
   ];
+}
+
+/** One member that reaches its quota stops the writes of all. */
+function nearQuota(members: Omit<AskedMember, 'ID'>[], pod: Fields): Observation | undefined {
+  const { name, status } = members.find((member) => member.status && isNearQuota(spaceOf(member.status, pod))) ?? {};
+  const hint = `At the quota it takes no more writes. Run 'nodeboot etcd defrag', or ${RAISE_QUOTA}.`;
+  return status && warning(`etcd on ${name} is nearly full: it has ${describeSpace(spaceOf(status, pod))}`, hint);
 }
 
 const isAre = (count: number): string => (count === 1 ? 'is' : 'are');
@@ -53,12 +64,8 @@ function withoutQuorum(names: string, down: number, total: number): Observation 
   return failing(`etcd has no quorum: ${down} of its ${total} members ${isAre(down)} down: ${names}`, hint);
 }
 
-function alarmed({ alarms, dbBytes }: EtcdStatus): Observation {
-  const hint = alarms.some((alarm) => alarm.includes('NOSPACE'))
-    ? "In etcd's pod, run 'etcdctl defrag' and 'etcdctl alarm disarm'. If it is still full, raise quota-backend-bytes in etcd.local.extraArgs."
-    : "Remove the member that it names and join it again, or run 'nodeboot restore' with a backup.";
-  return failing(`etcd takes no writes, at ${formatSize(dbBytes)}: ${alarms.join('; ')}`, hint);
-}
+const alarmed = (status: EtcdStatus): Observation =>
+  failing(`etcd takes no writes, at ${formatSize(status.dbBytes)}: ${status.alarms.join('; ')}`, alarmHint(status));
 
 /** The other voters, each with its status if it answers. */
 async function askOthers(probing: Probing, client: Api): Promise<AskedMember[]> {

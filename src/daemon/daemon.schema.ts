@@ -34,6 +34,7 @@ export const daemonSchema = lazyMapping(() => ({
   metricsPort: integer(0, 65_535),
   metricsAddress: text(readAddress),
   renewCertificates: boolean,
+  defragment: boolean,
   rollouts: boolean,
   backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
     refuseIf(given.folder ? undefined : 'expected a folder');
@@ -70,6 +71,7 @@ export const DAEMON_NOTES = {
   'daemon.metricsPort': 'serve /healthz and /metrics on this port (default: none)',
   'daemon.metricsAddress': 'the address for that port (default: 127.0.0.1)',
   'daemon.renewCertificates': "renew a control plane's certificates when they are due (default: true)",
+  'daemon.defragment': 'defragment etcd when much can be gained, and lift NOSPACE (default: true)',
   'daemon.rollouts': 'take part in rollouts (default: true)',
   'backup.folder': "where a control plane's daemon writes backups",
   'backup.interval': 'the time between them, up to 168h (default: 24h)',

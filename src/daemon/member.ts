@@ -58,6 +58,7 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
     const mounted = await Promise.all(COMPONENTS.map((component) => mountedFilesOf(host.target, component)));
     report.watch.push(MANIFESTS_FOLDER, LAST_BACKUP_FILE, ...mounted.flat());
     report.approval = daemon.approveServingCertificates;
+    if (daemon.defragment !== false) await attempt((await import('../etcd/defrag.ts')).defragmentIfDue(run));
     if (daemon.backup) {
       const { backUpIfDue } = await import('../backup/schedule.apply.ts');
       await attempt(backUpIfDue(run, daemon.backup, state.nodeName).then((next) => dueBy(run, next)));

@@ -6,28 +6,54 @@ import { HASH_BYTES, withoutHash } from '../support/trailing-hash.ts';
 
 export interface EtcdStatus {
   version: string;
+  /** The size of its file, which counts against the quota, and the part of that which holds data. */
   dbBytes: number;
+  usedBytes: number;
+  /** etcd says this from version 3.6. */
+  quotaBytes?: number;
   /** Such as a full database. */
   alarms: string[];
   hasLeader: boolean;
+  isLeader: boolean;
+  revision: string;
   /** How many entries of the cluster's log are in its database. */
   appliedIndex: number;
 }
 
-type Reply = { version?: string; dbSize?: string; leader?: string; raftAppliedIndex?: string; errors?: string[] };
+type Reply = Partial<
+  Record<'version' | 'dbSize' | 'dbSizeInUse' | 'dbSizeQuota' | 'leader' | 'raftAppliedIndex', string>
+> & {
+  header?: { member_id?: string; revision?: string };
+  errors?: string[];
+};
 
-const HINT = "See 'etcdctl endpoint status --cluster', and the log of that member.";
+const HINT = "See 'nodeboot etcd status', and the log of that member.";
 
 export async function askStatus(member: Api, signal: AbortSignal): Promise<EtcdStatus> {
   const reply = await member.call<Reply>('POST', '/v3/maintenance/status', { body: {}, signal });
   return {
     version: excerpt(reply.version ?? ''),
     dbBytes: Number(reply.dbSize ?? 0),
+    usedBytes: Number(reply.dbSizeInUse ?? reply.dbSize ?? 0),
+    quotaBytes: Number(reply.dbSizeQuota) || undefined,
     alarms: reply.errors?.map((text) => excerpt(text)) ?? [],
     hasLeader: !!reply.leader,
+    isLeader: !!reply.leader && reply.leader === reply.header?.member_id,
+    revision: reply.header?.revision ?? '0',
     appliedIndex: Number(reply.raftAppliedIndex ?? 0),
   };
 }
+
+export type Alarm = 'NOSPACE' | 'CORRUPT';
+
+/** Every member lists the alarms of all. */
+export const hasAlarm = (status: Pick<EtcdStatus, 'alarms'> | undefined, alarm: Alarm): boolean =>
+  status?.alarms.some((text) => text.includes(`alarm:${alarm}`)) ?? false;
+
+export const alarmHint = (status: EtcdStatus): string =>
+  hasAlarm(status, 'CORRUPT')
+    ? "Remove the member that it names and join it again, or run 'nodeboot restore' with a backup."
+    : "Run 'nodeboot etcd defrag' on a control plane.";
 
 /** The member's status. Rejects with an error that can be retried while it has no leader. */
 export async function requireLeader(member: Api, signal: AbortSignal): Promise<EtcdStatus> {

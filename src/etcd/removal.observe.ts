@@ -1,4 +1,4 @@
-import { askCluster } from '../cluster/admin-api.ts';
+import { askAny, askCluster } from '../cluster/admin-api.ts';
 import type { Run } from '../engine/run.ts';
 import { certificatesDirOfEtcd, dataDirOfPod, flagOfPod, peerUrlOfPod } from '../manifests/read-pod.ts';
 import { adminClient } from '../state/admin.ts';
@@ -28,11 +28,7 @@ export async function refuseRemovedMember(run: Run): Promise<void> {
 
   const ask = async (urls: string[]): Promise<EtcdMember[] | undefined> => {
     const clients = await etcdClients(run, [...new Set(urls)], certificatesDirOfEtcd(pod));
-    const asking = clients.map(async (client) => {
-      const asked = await askCluster(run, Promise.resolve(client), listAgreedMembers);
-      return asked?.answer ?? Promise.reject(new Error('No answer'));
-    });
-    return Promise.any(asking).catch(() => undefined);
+    return (await askAny(run, clients, listAgreedMembers))?.answer;
   };
   // The cluster's endpoint may be this very host, and its data does not know the members that came later.
   const members =

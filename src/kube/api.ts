@@ -13,6 +13,8 @@ export interface CallOptions {
   contentType?: string;
   /** A list may be of any size; any other reply is refused beyond 8 MiB. */
   isList?: boolean;
+  /** For work that takes the server longer than a usual request. */
+  timeoutMs?: number;
   /** A health probe: the reply is given as plain text. */
   isText?: boolean;
   /** Is told the time by the server's clock, whatever the reply's status. */
@@ -87,6 +89,9 @@ const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 const REPLY_TIMEOUT_MS = 10_000;
 const LIST_TIMEOUT_MS = 60_000;
 
+const timeoutOf = ({ timeoutMs, isList }: CallOptions): number =>
+  timeoutMs ?? (isList ? LIST_TIMEOUT_MS : REPLY_TIMEOUT_MS);
+
 export function createApi(server: string, transport: Transport, token?: string): Api {
   const send = (method: string, path: string, signal: AbortSignal, options: CallOptions = {}): Promise<Reply> => {
     const headers: Record<string, string> = { accept: 'application/json, */*', 'user-agent': 'nodeboot' };
@@ -102,7 +107,7 @@ export function createApi(server: string, transport: Transport, token?: string):
   return {
     server,
     call: <T>(method: string, path: string, options: CallOptions = {}) =>
-      withDeadline(options.signal, options.isList ? LIST_TIMEOUT_MS : REPLY_TIMEOUT_MS, async (signal) => {
+      withDeadline(options.signal, timeoutOf(options), async (signal) => {
         let reply: Reply | undefined;
         try {
           reply = await send(method, path, signal, options);

@@ -8,6 +8,7 @@ import { addVersion } from '../cli/version.cli.ts';
 import { addToken } from '../cluster/token.cli.ts';
 import { addConfig } from '../config-tools/config.cli.ts';
 import { addDaemon } from '../daemon/daemon.cli.ts';
+import { addEtcd } from '../etcd/etcd.cli.ts';
 import { addHollow } from '../hollow/hollow.cli.ts';
 import { addBake } from '../image/bake.cli.ts';
 import { addUserData } from '../image/user-data.cli.ts';
@@ -34,6 +35,7 @@ export const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['rollback', addRollback],
   ['backup', addBackup],
   ['restore', addRestore],
+  ['etcd', addEtcd],
   ['remove', addRemove],
   ['reset', addReset],
   ['support-bundle', addSupportBundle],

@@ -3,6 +3,7 @@ import { ADDON_CONFIG_FIELDS } from '../addons/addons.schema.ts';
 import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
 import { DAEMON_NOTES, daemonSchema, rolesSchema } from '../daemon/daemon.schema.ts';
+import { ETCD_CONFIG_FIELDS } from '../etcd/etcd.schema.ts';
 import { USER_DATA_CONFIG_FIELDS } from '../image/user-data.schema.ts';
 import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
 import { NETWORK_CONFIG_FIELDS } from '../network/network.schema.ts';
@@ -25,6 +26,7 @@ export const COMMAND_FIELDS = {
   ...ROLLOUT_CONFIG_FIELDS,
   ...CERTS_CONFIG_FIELDS,
   ...BACKUP_CONFIG_FIELDS,
+  ...ETCD_CONFIG_FIELDS,
   ...RESET_CONFIG_FIELDS,
   ...STATUS_CONFIG_FIELDS,
 };

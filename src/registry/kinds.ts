@@ -49,6 +49,7 @@ const LOADERS = {
   'etcd-snapshot': () => import('../etcd/etcd-snapshot.kind.ts'),
   backup: () => import('../backup/backup.kind.ts'),
   'etcd-restore': () => import('../backup/restore/etcd-restore.kind.ts'),
+  'etcd-alarms': () => import('../backup/restore/etcd-alarms.kind.ts'),
   'dead-node': () => import('../reset/dead-node.kind.ts'),
   'mirror-pod': () => import('../pods/mirror-pod.kind.ts'),
   'api-object': () => import('../cluster/api-object.kind.ts'),

@@ -5,6 +5,7 @@ import { CA_OPTIONS, RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import type { Kind } from '../config/kinds.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
+import { DEFRAG_OPTIONS } from '../etcd/etcd.options.ts';
 import { FIRST_MACHINE_OPTIONS, USER_DATA_OPTIONS } from '../image/user-data.options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import { POD_NETWORK_OPTION } from '../network/network.options.ts';
@@ -34,6 +35,7 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
     FIRST_MACHINE_OPTIONS,
     BACKUP_OPTIONS,
     RESTORE_OPTIONS,
+    DEFRAG_OPTIONS,
     REMOVE_OPTIONS,
     STATUS_OPTIONS,
     SUPPORT_BUNDLE_OPTIONS,

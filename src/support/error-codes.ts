@@ -106,6 +106,11 @@ export const EXIT_CODES = {
    */
   ETCD_DATA_MISSING: 3,
   /**
+   * etcd's objects alone [fill its quota](docs/etcd.md#a-full-etcd), so defragmenting gives it no room
+   * @remedy Delete objects, run `nodeboot etcd defrag` again, and raise the quota
+   */
+  ETCD_FULL: 3,
+  /**
    * A run was killed, and this command cannot verify that run's work
    * @remedy Run the command that it names again
    */

@@ -1,7 +1,7 @@
 // The health of a stacked etcd, and the version that this host's member may take.
 import type { Run } from '../engine/run.ts';
 import { etcdClients, ownEtcd } from '../etcd/client.ts';
-import { type EtcdStatus, requireLeader } from '../etcd/maintenance.observe.ts';
+import { type EtcdStatus, alarmHint, requireLeader } from '../etcd/maintenance.observe.ts';
 import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
@@ -57,7 +57,10 @@ export async function observeEtcd(
         (fault ? [fault] : (value?.alarms ?? [])).map((text) => `The etcd member ${name}: ${text}`),
       )
     : [listed.fault];
-  const hint = 'Bring it back, or remove it from etcd: a restart of this member could cost the quorum.';
+  const alarmed = members.find(({ value }) => value?.alarms.length)?.value;
+  const hint = alarmed
+    ? alarmHint(alarmed)
+    : 'Bring it back, or remove it from etcd: a restart of this member could cost the quorum.';
   const health =
     faults.length > 0
       ? faults.map((text) => fail(ETCD_HEALTH_CHECK, text, hint))

@@ -1,6 +1,6 @@
 // What must hold before etcd is given other data.
 import type { Run } from '../../engine/run.ts';
-import type { EtcdStatus } from '../../etcd/maintenance.observe.ts';
+import { type EtcdStatus, hasAlarm } from '../../etcd/maintenance.observe.ts';
 import type { AskedMember } from '../../etcd/members.observe.ts';
 import { type EtcdMember, nameOf } from '../../etcd/members.ts';
 import type { Subject } from '../../health/subject.observe.ts';
@@ -62,6 +62,14 @@ export function checkSurvivors(own: EtcdStatus | undefined, others: AskedMember[
       ? `This member has the newest data (${counts}). Run ${RESET_OTHER} on the others, then this command again.`
       : `Of the members that answer, ${nameOf(best)} has the newest data (${counts}). Do not reset it: run 'nodeboot restore --keep-data' there.`;
   return { ...finding, hint };
+}
+
+/** `alarms` are in etcd's words. One does not say which member is right, so the data may be the damaged copy. */
+export function checkNotCorrupt(alarms: string[] = []): Finding[] {
+  if (!hasAlarm({ alarms }, 'CORRUPT')) return [];
+  const hint =
+    'Restore a backup from before the alarm. Ignore this check only if you know that this copy is the sound one.';
+  return [dataAtRisk('EtcdCorrupt', "The data to restore has etcd's alarm CORRUPT", hint)];
 }
 
 /** Two clusters may have one CA, so the CA alone does not say that a backup is this control plane's. */

@@ -28,7 +28,7 @@ import type { Finding } from '../../support/findings.ts';
 import { SUPER_ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { type FileWithContent, caPinsOf, podsOf } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
-import { checkNoneAlive, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
+import { checkNoneAlive, checkNotCorrupt, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { movedFiles } from './move.render.ts';
 import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.render.ts';
 
@@ -71,6 +71,7 @@ export async function observeRestore(
     return [
       await checkSameCluster(session, backup),
       checkNoneAlive(answers),
+      ...checkNotCorrupt(backup.doubts),
       await checkSpace(session, dataDir, 2 * (backup.snapshotBytes ?? 0)),
     ];
   };

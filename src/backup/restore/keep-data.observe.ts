@@ -18,7 +18,14 @@ import { hostOf, isAddress, isUnspecified } from '../../support/address.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fatal } from '../../support/findings.ts';
 import type { BareSnapshot } from '../read.observe.ts';
-import { checkNoneAlive, checkSnapshot, checkSpace, checkSurvivors, otherMembers } from './checks.observe.ts';
+import {
+  checkNoneAlive,
+  checkNotCorrupt,
+  checkSnapshot,
+  checkSpace,
+  checkSurvivors,
+  otherMembers,
+} from './checks.observe.ts';
 import { type RestoreSettings, hasAddress } from './node-config.render.ts';
 
 export interface Survivor {
@@ -78,6 +85,7 @@ export async function observeSurvivor(
     ...checkListenAddress(session, pods),
     ...(await checkCertificates(session, certificatesDir)),
     snapshot ? checkNoneAlive(answers) : checkSurvivors(status, answers),
+    ...checkNotCorrupt(snapshot ? [] : status?.alarms),
   ];
   if (snapshot && !restoredAt) checks.push(...(await checkSnapshot(session, snapshot, subject)));
   const bytes = snapshot ? 2 * snapshot.snapshotBytes : (database?.size ?? 0);

@@ -4,7 +4,7 @@ import { ownMembership } from '../../control-plane/control-plane.render.ts';
 import type { ControlPlaneSpec } from '../../control-plane/inputs.ts';
 import { pkiResources } from '../../control-plane/pki.render.ts';
 import { healthId, runningPod } from '../../control-plane/pods.render.ts';
-import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE } from '../../engine/ids.ts';
+import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE, runningId } from '../../engine/ids.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
@@ -29,7 +29,7 @@ import { restoreImageOf } from './etcdutl.render.ts';
 export const RESTORED_DATA = 'etcd-data';
 const KUBELET_HELD = 'kubelet/held';
 
-type Data = Pick<EtcdRestore, 'socket' | 'cgroupDriver' | 'backup' | 'isDone'>;
+type Data = Pick<EtcdRestore, 'socket' | 'cgroupDriver' | 'backup' | 'isDone'> & { ignoredChecks: string[] };
 
 /** `files` are those of the backup that this host is to get. The spec's existing pods are the backup's. */
 export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[], data: Data): Resource[] {
@@ -66,7 +66,7 @@ export function restoreResources(spec: ControlPlaneSpec, files: FileWithContent[
   return pullAfterRegistries(host.registries, [
     pulled([...new Set(images)], data, host.spec.ignoredChecks),
     ...aroundData(pods, status, data, [...own, ...kubelet]),
-    ...proofs(pods, data.socket, node.cluster.certificatesDir, kubeletHealth(host.kubelet)),
+    ...proofs(pods, data, node.cluster.certificatesDir, kubeletHealth(host.kubelet)),
     resource('heartbeat', 'registered', { name: host.name, asAdmin: true, needs }),
   ]);
 }
@@ -81,7 +81,7 @@ export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Re
   return [
     pulled([restoreImageOf(pods.etcd!)], data),
     ...aroundData(pods, node.status, data, kubelet),
-    ...proofs(pods, data.socket, node.certificatesDir, kubeletHealth(node)),
+    ...proofs(pods, data, node.certificatesDir, kubeletHealth(node)),
   ];
 }
 
@@ -116,13 +116,17 @@ function aroundData({ etcd: pod }: Pods, status: ServiceStatus, data: Data, rest
 }
 
 /** Once the API server is healthy, the cluster takes writes that an undo would lose. */
-function proofs(pods: Pods, socket: string, certificatesDir: string, kubelet: Resource): Resource[] {
+function proofs(pods: Pods, { socket, ignoredChecks }: Data, certificatesDir: string, kubelet: Resource): Resource[] {
   const running = COMPONENTS.filter((name) => pods[name]).flatMap((component) =>
     runningPod({ component, socket }, certificatesDir, [kubelet.id]),
   );
   // Pods that were ended with the old data are not started a second time for their certificates.
   const once = running.map((item) => (pods.etcd && 'certificates' in item ? { ...item, certificates: [] } : item));
-  return [kubelet, ...once, resource('commit-point', COMMIT_POINT, { needs: [healthId('kube-apiserver')] })];
+  const alarms = pods.etcd
+    ? [resource('etcd-alarms', 'etcd-alarms', { ignoredChecks, needs: [runningId('etcd')] })]
+    : [];
+  const needs = [healthId('kube-apiserver'), ...idsOf(alarms)];
+  return [kubelet, ...once, ...alarms, resource('commit-point', COMMIT_POINT, { needs })];
 }
 
 /** The cluster's address before the restore, if it has no endpoint and the host is at another. */

@@ -111,6 +111,7 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
     cgroupDriver: facts.cgroupDriver?.value ?? 'cgroupfs',
     backup,
     isDone: !!restoredAt,
+    ignoredChecks: spec.host.spec.ignoredChecks,
   };
   // Since then the node may have been upgraded, and its settings changed.
   const isFinished = restoredAt && !session.unfinished();
@@ -139,7 +140,13 @@ const movedWarning = (from: string, to: string): string =>
 async function withOwnFiles(session: Session, given: RestoreSettings, snapshot?: BareSnapshot): Promise<Outcome> {
   const { pods, node, cgroupDriver, others, isDone, restoredAt } = await observeSurvivor(session, given, snapshot);
   const isFinished = isDone && !session.unfinished();
-  const data = { socket: node.socket, cgroupDriver, isDone, backup: snapshot };
+  const data = {
+    socket: node.socket,
+    cgroupDriver,
+    isDone,
+    backup: snapshot,
+    ignoredChecks: given.ignorePreflightErrors ?? [],
+  };
   const outputs = isFinished ? undefined : await session.converge(keepDataResources(pods, node, data));
   await endRevivedRollout(session, !isFinished);
   if (isFinished) return { snapshot: snapshot?.path, restoredAt, formerMembers: [] };

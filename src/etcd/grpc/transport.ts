@@ -17,13 +17,18 @@ const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/add': Cluster.method.memberAdd,
   '/v3/cluster/member/promote': Cluster.method.memberPromote,
   '/v3/cluster/member/remove': Cluster.method.memberRemove,
+  '/v3/cluster/member/update': Cluster.method.memberUpdate,
+  '/v3/kv/compaction': KV.method.compact,
   '/v3/kv/range': KV.method.range,
+  '/v3/maintenance/alarm': Maintenance.method.alarm,
+  '/v3/maintenance/defragment': Maintenance.method.defragment,
   '/v3/maintenance/status': Maintenance.method.status,
 };
 
 const STATUSES: Partial<Record<Code, number>> = {
   [Code.InvalidArgument]: 400,
   [Code.FailedPrecondition]: 400,
+  [Code.OutOfRange]: 400,
   [Code.Unauthenticated]: 401,
   [Code.PermissionDenied]: 403,
   [Code.NotFound]: 404,

@@ -4,7 +4,7 @@ import { dirname, join, relative } from 'node:path';
 /** The folders of src/, lowest first. Each may import those before it, and the lists in registry/. */
 const LAYERS = [
   ...['support', 'host', 'pki', 'net', 'kubelet', 'manifests', 'kube', 'engine', 'config', 'state', 'health'],
-  ...['runtime', 'cluster', 'etcd', 'pods', 'node', 'network', 'control-plane'],
+  ...['runtime', 'cluster', 'etcd', 'pods', 'balancer', 'node', 'network', 'control-plane'],
   ...['addons', 'certs', 'install', 'upgrade', 'rollout', 'backup', 'config-tools', 'groups'],
   ...['join', 'init', 'reset', 'status', 'daemon', 'image', 'hollow'],
   ...['registry', 'cli'],

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import { requireArgument } from '../config/options.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
+import { withoutLocalBalancer } from '../manifests/local-balancer.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { joinHostPort } from '../support/address.ts';
 import { type ClusterOfBackup, caPinsOf, doubtfulWarning, podsOf } from './format.ts';
@@ -49,7 +50,7 @@ async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVer
     clusterId,
     caPins: caPinsOf(files, cluster.certificatesDir),
     clusterName: cluster.clusterName,
-    endpoint: cluster.controlPlaneEndpoint ?? joinHostPort(found.address, found.port),
+    endpoint: withoutLocalBalancer(cluster).controlPlaneEndpoint ?? joinHostPort(found.address, found.port),
     kubernetesVersion: versionOfPod(podsOf(files)['kube-apiserver']) ?? cluster.kubernetesVersion,
     sound: doubts && doubts.length === 0,
     doubts,

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import { configuredControlPlane } from '../control-plane/configured.observe.ts';
 import { type Context, type Result, runCommand } from '../engine/run.ts';
 import { DEFAULT_ALGORITHM, sharedServer, withDefaults } from '../manifests/cluster.ts';
+import { withoutLocalBalancer } from '../manifests/local-balancer.ts';
 import { embedded, issue, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
@@ -40,7 +41,8 @@ export function userKubeconfig(
     const ca = await files.read(`${path}.crt`);
     const hint = 'Run this on a control plane, and name its certificatesDir in --config.';
     if (!ca) throw unusable(`${path}.crt does not exist`, hint);
-    const server = sharedServer(await configuredControlPlane(run, config, cluster));
+    // The user has no balancer.
+    const server = sharedServer(await configuredControlPlane(run, config, withoutLocalBalancer(cluster)));
     const names = entryNames(clusterName, user);
     if (token) return { kubeconfig: renderKubeconfig({ server, ca }, names, { token }) };
 

@@ -1,7 +1,7 @@
 import { planWrite } from '../engine/files.ts';
 import type { Kind, Resource } from '../engine/resource.ts';
 import { embedded, readKubeconfig, unusable } from '../pki/cluster-pki.ts';
-import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
+import { entryNames, renderKubeconfig, replaceServer } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
 import { dig, isFields } from '../support/data.ts';
 import { parseYamlFields, toYaml } from '../support/yaml.ts';
@@ -11,14 +11,14 @@ import { type Credential, type CredentialChange, findOrder, issueOrder, newKey }
 export interface Kubeconfig extends Resource, Credential {
   server: string;
   clusterName: string;
-  /** The server that `server` takes over from in this run. Any other that the file names is its owner's choice. */
-  movedFrom?: string;
+  /** The servers that `server` takes over from in this run. Any other that the file names is its owner's choice. */
+  movedFrom?: string[];
 }
 
 export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
   scope: 'file',
   async compare(wanted, view) {
-    const { id: path, server, movedFrom, renew } = wanted;
+    const { id: path, server, movedFrom = [], renew } = wanted;
     const found = await readKubeconfig(path, view);
     const text = (await view.read(path)) ?? '';
     if (renew && !replaceEmbedded(text, found?.certificate ?? '', { certificate: '', key: '' })) {
@@ -26,14 +26,14 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
     }
     const hasOtherCredentials = found && !found.certificate && (found.token || found.plugin);
     const order = hasOtherCredentials ? undefined : await findOrder(wanted, found ?? {}, view);
-    const hasMoved = found !== undefined && found.server === movedFrom && server !== movedFrom;
+    const hasMoved = found !== undefined && movedFrom.includes(found.server) && server !== found.server;
     if (!order && !hasMoved) return [];
-    const diff = hasMoved ? { before: `server: ${movedFrom}\n`, after: `server: ${server}\n` } : undefined;
+    const diff = hasMoved ? { before: `server: ${found.server}\n`, after: `server: ${server}\n` } : undefined;
     return [{ ...(await planWrite(view.host.target, path, 0o600)), order, diff }];
   },
   prepare: async (wanted, [change], step) => change?.order && (change.order.key ?? newKey(wanted, step)),
   async apply(wanted, [change], step, key) {
-    const { id: path, server, movedFrom, signer, clusterName, subject } = wanted;
+    const { id: path, server, movedFrom = [], signer, clusterName, subject } = wanted;
     const found = await readKubeconfig(path, step);
     const moved = found && replaceServer((await step.read(path)) ?? '', movedFrom, server);
     if (!change?.order || !key) return step.write(change!, moved);
@@ -41,18 +41,11 @@ export const kind: Kind<Kubeconfig, CredentialChange, string | undefined> = {
     const pair = await issueOrder(wanted, change.order, key, step);
     const names = entryNames(clusterName, subject.commonName);
     const ca = await step.read(`${signer}.crt`);
-    const cluster = { server: found && found.server !== movedFrom ? found.server : server, ca };
+    const cluster = { server: found && !movedFrom.includes(found.server) ? found.server : server, ca };
     const kept = moved && found.certificate && replaceEmbedded(moved, found.certificate, pair);
     return step.write(change, kept || renderKubeconfig(cluster, names, embedded(pair)));
   },
 };
-
-function replaceServer(text: string, from: string | undefined, to: string): string {
-  const config = parseYamlFields(text);
-  const clusters = [config?.clusters].flat().map((entry) => dig(entry, 'cluster'));
-  for (const cluster of clusters.filter(isFields)) if (cluster.server === from) cluster.server = to;
-  return toYaml(config);
-}
 
 /** A kubeconfig in which the user of `old` has new credentials and all else is as it was; undefined if none embeds it. */
 function replaceEmbedded(text: string, old: string, pair: KeyPair): string | undefined {

@@ -11,7 +11,7 @@ const TASKS: Groups = {
 };
 
 const OF_INIT =
-  '--config --pod-network --pod-network-cidr --addon --control-plane-endpoint --upload-certs --kubernetes-version';
+  '--config --pod-network --pod-network-cidr --addon --local-balancer --control-plane-endpoint --upload-certs --kubernetes-version';
 const OF_JOIN = '--config --token --token-file --discovery-token-ca-cert-hash --control-plane --certificate-key';
 
 /** For the commands with so many options that they need groups. A subcommand has those of its parent. */
@@ -33,7 +33,7 @@ const COMMON: Groups = {
 
 const TOPICS: Groups = {
   'The cluster': `--kubernetes-version --image-repository --feature-gates --service-cidr --service-dns-domain
-    --apiserver-cert-extra-sans --cert-dir`,
+    --apiserver-cert-extra-sans --api-servers --cert-dir`,
   'Tokens and trust': `--token --token-file --token-ttl --discovery-token --tls-bootstrap-token --discovery-file
     --discovery-token-ca-cert-hash --discovery-token-unsafe-skip-ca-verification --skip-token-print`,
   'This control plane': `--control-plane --apiserver-advertise-address --apiserver-bind-port --certificate-key

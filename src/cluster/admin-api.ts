@@ -1,10 +1,10 @@
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { type Api, find, list } from '../kube/api.ts';
-import { type Metadata, withLabels } from '../kube/objects.ts';
+import { type Endpoints, type Metadata, API_ENDPOINTS_PATH, serversOf, withLabels } from '../kube/objects.ts';
 import { adminClient } from '../state/admin.ts';
-import { NodebootError } from '../support/errors.ts';
-import { withDeadline } from '../support/waiting.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
+import { type Waiting, retry, withDeadline } from '../support/waiting.ts';
 
 /** A resource in the cluster that an administrator's credentials reach. */
 export interface AdminResource extends Resource {
@@ -36,6 +36,18 @@ export const askAny = <C, T>(run: Run, clients: C[], question: Question<C, T>): 
 /** Looks for an object once, as an administrator. */
 export const askFor = <T>(run: Run, path: string, kubeconfig?: string): Asked<T | undefined> =>
   askCluster(run, adminClient(run, kubeconfig), (api, signal) => find<T>(api, path, signal));
+
+/** The URLs of the API servers that are up. */
+export const listApiServers = (api: Api, waiting: Waiting): Promise<string[]> =>
+  retry(waiting, async () => {
+    const servers = serversOf(await find<Endpoints>(api, API_ENDPOINTS_PATH, waiting.signal));
+    if (servers.length > 0) return servers;
+    throw new RetryableError(
+      'API_NOT_READY',
+      'The Service kubernetes has no endpoint',
+      'Check that no API server has --endpoint-reconciler-type=none.',
+    );
+  });
 
 type SystemPod = { metadata?: Metadata; spec?: { nodeName?: string } };
 

@@ -9,12 +9,14 @@ import { type Api, find } from '../kube/api.ts';
 import { confirmingRefusals } from '../kube/forbidden.ts';
 import { applyObject, deleteAt } from '../kube/objects.apply.ts';
 import { type BootstrapToken, isLive, listTokens, newToken, tokenId, tokenPath, tokenSecret } from '../kube/tokens.ts';
+import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { adminAccess, joinCommandOf } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { retry } from '../support/waiting.ts';
+import { listApiServers } from './admin-api.ts';
 
 export { generateToken } from '../kube/tokens.ts';
 export { generateCertificateKey } from './uploaded-certs.ts';
@@ -58,7 +60,8 @@ export async function createTokens(
       await perform(run, options, [{ action: 'create', target: `token/${id}`, perform: create }]);
     }
     const token = tokens[0]?.token ?? '';
-    const joinCommand = joinCommandOf(access, token, certificateKey);
+    const servers = access.server === BALANCER_SERVER ? await listApiServers(api, run) : [access.server];
+    const joinCommand = joinCommandOf({ servers, ca: access.ca }, token, certificateKey);
     return { token, tokens, caCertHash: pinsOf(access.ca ?? '')[0], joinCommand };
   });
 }

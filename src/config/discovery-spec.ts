@@ -1,3 +1,4 @@
+import { serversAt } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { CA_CERTIFICATE } from '../support/paths.ts';
 import type { Config } from './config.ts';
@@ -7,6 +8,7 @@ import { BadValue, readToken } from './values.ts';
 
 /** How to find and trust the cluster. A node that has joined needs none of it, so any part may be missing. */
 export interface DiscoverySpec {
+  /** HOST:PORT, or several with commas between. */
   endpoint?: string;
   /** A path or an https URL. */
   file?: string;
@@ -42,6 +44,10 @@ export function discoverySpecOf({ documents }: Config): DiscoverySpec {
     caCertPath,
   };
 }
+
+/** The URLs of the addresses that a join is given. */
+export const serversInConfig = ({ documents }: Config): string[] =>
+  serversAt(documents.JoinConfiguration?.discovery?.bootstrapToken?.apiServerEndpoint);
 
 /** Of a host's files. It gives at most `limit` bytes, or undefined for a file that is absent. */
 export type ByteReader = { readBytes(path: string, limit: number): Promise<Buffer | undefined> };

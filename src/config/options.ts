@@ -158,7 +158,11 @@ const PINS = `${BY_TOKEN}.caCertHashes`;
 const SKIPS_PINS = `${BY_TOKEN}.unsafeSkipCAVerification`;
 
 /** The argument of `join`, which is given to `layersOfOptions` under the name ENDPOINT. */
-export const ENDPOINT_ARGUMENT = rule('ENDPOINT', `${BY_TOKEN}.apiServerEndpoint`, "the API server's HOST:PORT");
+export const ENDPOINT_ARGUMENT = rule(
+  'ENDPOINT',
+  `${BY_TOKEN}.apiServerEndpoint`,
+  "the API server's HOST:PORT, or several with commas between",
+);
 
 /** How `join` finds and trusts its cluster. */
 export const DISCOVERY_OPTIONS: OptionRule[] = [

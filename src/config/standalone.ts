@@ -12,6 +12,7 @@ const CLUSTER_SETTINGS = [
   ['InitConfiguration', 'nodeRegistration', 'taints'],
   ['NodebootConfiguration', 'uploadCerts'],
   ['NodebootConfiguration', 'podNetwork'],
+  ['NodebootConfiguration', 'localBalancer'],
   ['NodebootConfiguration', 'addons'],
   ['NodebootConfiguration', 'tokenFile'],
 ] as const;

@@ -41,6 +41,15 @@ export function readEndpoint(text: string): string {
   throw new BadValue(`expected HOST:PORT, such as 10.0.0.1:6443 or [fd00::1]:6443; found ${quoted(text)}`);
 }
 
+const MAX_ENDPOINTS = 16;
+
+/** One endpoint, or several with commas between. */
+export function readEndpoints(text: string): string {
+  const items = text.split(',', MAX_ENDPOINTS + 1);
+  refuseIf(items.length > MAX_ENDPOINTS ? `expected at most ${MAX_ENDPOINTS} addresses` : undefined);
+  return [...new Set(items.map(readEndpoint))].join(',');
+}
+
 export function readCriSocket(text: string): string {
   const socket = readLine(text).trim();
   if (socket.startsWith('/')) return `unix://${socket}`;

@@ -1,19 +1,23 @@
 import type { Config } from '../config/config.ts';
 import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkChange } from '../manifests/check.ts';
 import {
   type Cluster,
   type ClusterInput,
   type ControlPlane,
   DEFAULT_ALGORITHM,
+  DEFAULT_API_PORT,
   dnsServiceAddress,
   withDefaults,
   withPort,
 } from '../manifests/cluster.ts';
+import { withLocalBalancer, withoutLocalBalancer } from '../manifests/local-balancer.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
+import { NodebootError } from '../support/errors.ts';
 import { toYaml } from '../support/yaml.ts';
 
 /**
@@ -30,7 +34,25 @@ export function resolveCluster(config: Config, running: Cluster | undefined, def
   const given = cluster.controlPlaneEndpoint;
   const stored = running?.controlPlaneEndpoint ?? '';
   const isSame = given && withPort(given, stored.split(':').at(-1)!) === stored;
-  return isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster;
+  return withChosenBalancer(config, isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster, running);
+}
+
+/** A cluster that has the local balancer keeps it, unless the config says otherwise. */
+export function withChosenBalancer({ documents }: Config, cluster: Cluster, running?: Cluster): Cluster {
+  const { localBalancer = hasLocalBalancer(running) || hasLocalBalancer(cluster), apiServers } =
+    documents.NodebootConfiguration ?? {};
+  if (localBalancer) return withLocalBalancer(cluster, apiServers);
+  if (apiServers?.length)
+    throw new NodebootError('USAGE', '--api-servers is for a cluster with the local balancer', 'Add --local-balancer.');
+  return withoutLocalBalancer(cluster);
+}
+
+/** Where an init's config says that a cluster with the local balancer may be reached, as HOST:PORT. */
+export function addressesInConfig({ documents }: Config): string[] {
+  const { ClusterConfiguration: given, InitConfiguration: init, NodebootConfiguration: own } = documents;
+  const outside = !hasLocalBalancer(given) && given?.controlPlaneEndpoint;
+  const port = init?.localAPIEndpoint?.bindPort || DEFAULT_API_PORT;
+  return [...(own?.apiServers ?? []), ...(outside ? [withPort(outside, port)] : [])];
 }
 
 /** A new endpoint is stored with this node's port, since a control plane that joins later may have another. */

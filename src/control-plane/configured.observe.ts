@@ -12,7 +12,7 @@ import { detectNodeIp } from '../node/detect/node-ip.observe.ts';
 import type { Check } from '../node/inputs.ts';
 import { readPods } from '../state/pods.observe.ts';
 import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
-import { resolveCluster } from './cluster-settings.render.ts';
+import { resolveCluster, withChosenBalancer } from './cluster-settings.render.ts';
 import { readExistingControlPlane } from './existing.observe.ts';
 import { checkExtraVolumes, controlPlaneCheck } from './preflight.observe.ts';
 
@@ -22,7 +22,7 @@ export async function configuredCluster(config: Config, { host }: Context, mayAs
   const { kubeletVersion } = nodeSpecOf(config).given;
   const kubelet = isWholeVersion(given.kubernetesVersion) ? undefined : await detectKubelet(host, kubeletVersion);
   if (kubelet?.findings.some(({ assumed }) => assumed) && (given.kubernetesVersion || !mayAssume)) throw noVersion();
-  return withDefaults(given, kubelet?.facts.kubeletVersion.value ?? '');
+  return withChosenBalancer(config, withDefaults(given, kubelet?.facts.kubeletVersion.value ?? ''));
 }
 
 export async function configuredControlPlane(run: Run, config: Config, cluster: Cluster): Promise<ControlPlane> {

@@ -4,12 +4,13 @@ import { daemonOf, replacesControlPlanes } from '../config/group-spec.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
-import { kubeletServer } from '../manifests/cluster.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
+import { kubeletServer, localServer } from '../manifests/cluster.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { certificatePath } from '../manifests/pki-plan.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import type { ClusterConnection } from '../node/inputs.ts';
-import { membershipOf } from '../node/membership.render.ts';
+import { kubeletMove, membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { pullAfterRegistries } from '../runtime/registries/pulls.render.ts';
@@ -35,13 +36,18 @@ const MANIFEST_PHASES = ['etcd', 'control-plane', 'control-plane-prepare/control
 /** The membership of a kubelet whose certificate is signed on this host. */
 export function ownMembership(spec: ControlPlaneSpec): Membership {
   const known = spec.host.existing.identity?.access.server;
-  const server = known && known !== movedFrom(spec) ? known : kubeletServer(spec.node);
+  const stays = known && !movedFrom(spec).includes(known) && !hasLocalBalancer(spec.node.cluster);
+  const server = stays ? known : kubeletServer(spec.node);
   const signer = `${spec.node.cluster.certificatesDir}/ca`;
   const finalize = { phase: 'kubelet-finalize', needs: [KUBELET_KUBECONFIG] };
   return {
     cluster: { server, caPins: [] },
+    ownServer: localServer(spec.node),
     // The kubelet config of the whole cluster looks for the CA in the usual place.
-    files: [resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] })],
+    files: [
+      resource('file-copy', CA_CERTIFICATE, { source: `${signer}.crt`, needs: [signer] }),
+      ...kubeletMove(spec.host, server),
+    ],
     certificate: resource('node-certificate', NODE_CERTIFICATE, finalize),
   };
 }
@@ -66,7 +72,13 @@ export function joinResources(spec: ControlPlaneSpec, connection: ClusterConnect
   const files = membership.files?.filter(({ id }) => !needs.includes(id));
   const certificate =
     (spec.joining?.signsKubelet && signedHere(spec, membership.certificate)) || membership.certificate;
-  const resources = hostResources(spec, pki, false, { ...membership, files, needs, certificate });
+  const resources = hostResources(spec, pki, false, {
+    ...membership,
+    files,
+    needs,
+    certificate,
+    ownServer: localServer(spec.node),
+  });
   return spec.joinsEtcd ? [...resources, ...etcdMember(spec, needs)] : resources;
 }
 

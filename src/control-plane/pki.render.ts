@@ -21,10 +21,12 @@ const usedBy = (component: Component): CredentialName[] =>
 export const certificatesOf = (component: Component, certificatesDir: string): string[] =>
   usedBy(component).map((name) => certificatePath(name, certificatesDir));
 
-/** The address that the cluster had, if this run gives it an endpoint. */
-export function movedFrom({ node, existing: { hasRun, cluster } }: ControlPlaneSpec): string | undefined {
-  const before = hasRun && cluster ? sharedServer({ ...node, cluster }) : undefined;
-  return before === sharedServer(node) ? undefined : before;
+/** The addresses that the cluster had, by its settings or by this host's record, if this run gives it another. */
+export function movedFrom({ node, existing: { hasRun, cluster, record } }: ControlPlaneSpec): string[] {
+  const earlier = hasRun ? [cluster, record?.cluster].filter((settings) => settings !== undefined) : [];
+  return earlier
+    .map((settings) => sharedServer({ ...node, cluster: settings }))
+    .filter((server) => server !== sharedServer(node));
 }
 
 /** A server's list of cipher suites may leave out those that an ECDSA certificate needs. */

@@ -1,6 +1,7 @@
 import { memberId, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import { extrasOf, signingCaPath } from '../manifests/components.render.ts';
+import { isBalancerArg } from '../manifests/local-balancer.ts';
 import { isQuickStartArg } from '../manifests/quick-start.ts';
 import { dataDirOfPod, imageOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, isComponent, manifestPath } from '../manifests/static-pod.render.ts';
@@ -27,8 +28,8 @@ export function hasCustomSettings({ host, node }: ControlPlaneSpec, component: C
   if (component === 'etcd') return false;
   const { extraArgs = [], extraEnvs = [], extraVolumes = [] } = extrasOf(component, node);
   return (
-    [...extraArgs.filter((arg) => !isQuickStartArg(arg)), ...extraEnvs, ...extraVolumes].length > 0 ||
-    host.patches.some(({ target }) => target === component)
+    [...extraArgs.filter((arg) => !isQuickStartArg(arg) && !isBalancerArg(arg)), ...extraEnvs, ...extraVolumes].length >
+      0 || host.patches.some(({ target }) => target === component)
   );
 }
 

@@ -12,9 +12,11 @@ export interface VacantEndpoint extends Resource {
 export const kind: Kind<VacantEndpoint> = {
   scope: 'host',
   async compare({ id, node }, view) {
-    const server = sharedServer(node);
+    const servers = node.reachedAt ?? [sharedServer(node)];
     // The request carries no credentials, so any certificate will do.
-    if (!(await isApiServer(view, { server, insecure: true }))) return [];
+    const answers = await Promise.all(servers.map((server) => isApiServer(view, { server, insecure: true })));
+    const server = servers[answers.indexOf(true)];
+    if (!server) return [];
     // With the same CA and an external etcd, this host is one more API server of that cluster.
     const ca = node.cluster.etcd.external && (await view.host.target.read(`${node.cluster.certificatesDir}/ca.crt`));
     if (ca && (await isApiServer(view, { server, ca }))) return [];

@@ -1,10 +1,11 @@
 // The first control plane's config, on a machine that replaces it. Its cluster lives on, and it must not make a second.
 import { type Config, configOfLayers } from '../config/config.ts';
-import { discoverySpecOf } from '../config/discovery-spec.ts';
+import { serversInConfig } from '../config/discovery-spec.ts';
 import type { Layer } from '../config/layers.ts';
+import { addressesInConfig } from '../control-plane/cluster-settings.render.ts';
 import { isApiServer } from '../control-plane/shared-endpoint.observe.ts';
 import type { Run } from '../engine/run.ts';
-import { DEFAULT_API_PORT, withDefaults, withPort } from '../manifests/cluster.ts';
+import { withDefaults } from '../manifests/cluster.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { readState } from '../state/state.ts';
 import { formatTime } from '../support/duration.ts';
@@ -23,16 +24,16 @@ export async function joinInPlaceOf({ host }: Run, config: Config): Promise<Rejo
     InitConfiguration: init = {},
     NodebootConfiguration: own,
   } = config.documents;
-  const { controlPlaneEndpoint, certificatesDir } = withDefaults(given, '');
+  const { certificatesDir } = withDefaults(given, '');
+  const apiServerEndpoint = addressesInConfig(config).join(',') || undefined;
   const { nodeRegistration, patches, localAPIEndpoint, certificateKey, bootstrapTokens: [first] = [] } = init;
   const ca = (await host.target.read(`${certificatesDir}/ca.crt`)) ?? '';
-  const isComplete = controlPlaneEndpoint && ca && certificateKey && (own?.tokenFile ?? first?.token);
+  const isComplete = apiServerEndpoint && ca && certificateKey && (own?.tokenFile ?? first?.token);
   // One that has chosen to join stays with that, though its secrets may have been deleted since.
   if (config.command !== 'init' || !(isComplete || (await host.target.lstat(REJOIN_FILE)))) return undefined;
 
   const bootstrapToken = {
-    apiServerEndpoint:
-      controlPlaneEndpoint && withPort(controlPlaneEndpoint, localAPIEndpoint?.bindPort ?? DEFAULT_API_PORT),
+    apiServerEndpoint,
     token: first?.token,
     caCertHashes: pinsOf(ca),
   };
@@ -59,9 +60,9 @@ export async function whyJoin(run: Run, { config, ca }: Rejoin): Promise<string 
   if (state?.command === 'init') return undefined;
   const earlier = await target.read(REJOIN_FILE);
   if (earlier ?? state) return earlier ?? 'it has begun to join';
-  const server = `https://${discoverySpecOf(config).endpoint}`;
-  const answers = await Promise.all(Array.from({ length: ATTEMPTS }, () => isApiServer(run, { server, ca })));
-  if (answers.includes(true)) return `a cluster with its CA answers at ${server}`;
+  const servers = serversInConfig(config).flatMap((server) => Array<string>(ATTEMPTS).fill(server));
+  const answers = await Promise.all(servers.map((server) => isApiServer(run, { server, ca })));
+  if (answers.includes(true)) return `a cluster with its CA answers at ${servers[answers.indexOf(true)]}`;
   // A cluster that has lost its quorum does not answer either, and its nodes would trust a second one.
   const end = endOfInit(config.documents, ca);
   return Date.now() > end ? `by initWithin, its CA makes no new cluster since ${formatTime(end)}` : undefined;

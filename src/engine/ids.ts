@@ -8,3 +8,4 @@ export const COMMIT_POINT = 'commit';
 export const runningId = (component: string): string => `running/${component}`;
 export const memberId = (state: 'checked' | 'learner' | 'voter'): string => `etcd-member/${state}`;
 export const STORED_DATA = 'stored-data';
+export const BALANCER = 'balancer';

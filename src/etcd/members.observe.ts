@@ -74,7 +74,11 @@ export const apiToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<
   run.keep('cluster to join', async () => {
     const admin = await temporaryCredential(files, node, 'admin.conf', 'ca');
     const access = admin
-      ? { server: sharedServer(node), ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`), ...admin }
+      ? {
+          server: node.reachedAt?.[0] ?? sharedServer(node),
+          ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`),
+          ...admin,
+        }
       : await adminAccess(files);
     return confirmingRefusals(clientOf(run, access));
   });

@@ -1,5 +1,6 @@
 import { type Result, runCommand } from '../engine/run.ts';
 import type { TokenDiscovery } from '../kube/discovery.observe.ts';
+import { serversAt } from '../support/address.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { shellCommand } from '../support/shell.ts';
@@ -49,7 +50,7 @@ export function hollow(request: HollowRequest, context: HollowContext, operator:
     const readPods = staticPodPath === undefined ? undefined : () => readStaticPods(files, staticPodPath);
     const staticPods = (await readPods?.()) ?? [];
     const byToken = 'endpoint' in access;
-    await operator.confirm(costsOf(spec, byToken ? `https://${access.endpoint}` : access.server, byToken));
+    await operator.confirm(costsOf(spec, byToken ? serversAt(access.endpoint).join(', ') : access.server, byToken));
 
     const clients = createClients(context);
     const { metrics } = clients;

@@ -4,11 +4,13 @@ import { type Config, originOf } from '../config/config.ts';
 import { namesControlPlane } from '../config/mode.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { invalidConfig } from '../config/problems.ts';
+import { addressesInConfig } from '../control-plane/cluster-settings.render.ts';
 import { endOfInit } from '../daemon/init-within.ts';
 import { withDefaults } from '../manifests/cluster.ts';
 import { mountedPathsOf } from '../manifests/mounts.ts';
 import { isClusterCredential } from '../manifests/pki-plan.ts';
 import { parseDuration } from '../support/duration.ts';
+import { NodebootError } from '../support/errors.ts';
 import { isWithin } from '../support/paths.ts';
 import type { Reporter } from '../support/reporter.ts';
 import { isInImage } from './carried.observe.ts';
@@ -53,13 +55,9 @@ export function requireMountedFiles(config: Config, written: string[], reporter:
 }
 
 /** For the user-data of an init whose token is known beforehand, and so stands in the other machines' too. */
-export function warnOfLifetimes(
-  { documents }: Config,
-  hasToken: boolean,
-  ca: string | undefined,
-  reporter: Reporter,
-): void {
-  const { daemon, uploadCerts } = documents.NodebootConfiguration ?? {};
+export function checkLifetimes(config: Config, hasToken: boolean, ca: string | undefined, reporter: Reporter): void {
+  const { documents } = config;
+  const { daemon, uploadCerts, localBalancer } = documents.NodebootConfiguration ?? {};
   const { bootstrapTokens: [first] = [], certificateKey } = documents.InitConfiguration ?? {};
   const lasts = parseDuration(first?.ttl ?? '') === 0;
   if (lasts && !daemon?.approveJoins)
@@ -69,7 +67,14 @@ export function warnOfLifetimes(
       'The token ends after 24 hours, and no machine can join with it after that. For user-data that lasts, give --token-ttl 0 and set daemon.approveJoins.',
       'ASSUMED',
     );
-  const mayRejoin = ca && hasToken && certificateKey && documents.ClusterConfiguration?.controlPlaneEndpoint;
+  const isLasting = ca && hasToken && certificateKey;
+  const mayRejoin = isLasting && addressesInConfig(config).length > 0;
+  if (isLasting && localBalancer && !mayRejoin)
+    throw new NodebootError(
+      'USAGE',
+      'A machine that replaces the first control plane would not find its cluster, and would make a second one with the same CA',
+      'Name the addresses of all control planes with --api-servers A,B,C.',
+    );
   if (mayRejoin && endOfInit(documents, ca) < Date.now())
     reporter.warn(
       'The CA is older than --init-within, so this machine joins its cluster and makes none. For a new cluster, make new CAs.',

@@ -14,7 +14,7 @@ import { isEmpty } from '../support/data.ts';
 import { CONFIG_FOLDER } from '../support/paths.ts';
 import { type MachineFile, readAddonFiles, readCaFiles, readGivenFiles } from './carried.observe.ts';
 import { type Download, renderCloudConfig } from './cloud-config.render.ts';
-import { requireMountedFiles, warnOfLifetimes, warnOfSize } from './user-data-checks.ts';
+import { requireMountedFiles, checkLifetimes, warnOfSize } from './user-data-checks.ts';
 
 const CONFIG_FILE = `${CONFIG_FOLDER}/50-user-data.yaml`;
 const SECRETS_FILE = `${CONFIG_FOLDER}/51-user-data-secrets.yaml`;
@@ -68,7 +68,7 @@ async function filesOfMachine({ host: { files }, reporter }: Run, config: Config
   // One file may serve all machines, and only the first control plane applies the add-ons and needs the CAs.
   if (config.command === 'init') {
     const cas = await readCaFiles(files, config);
-    warnOfLifetimes(config, !!token, cas.find(({ path }) => path.endsWith('.crt'))?.content.toString(), reporter);
+    checkLifetimes(config, !!token, cas.find(({ path }) => path.endsWith('.crt'))?.content.toString(), reporter);
     const addons = await readAddonFiles(files, config);
     if (addons.paths.length > 0) own.addons = addons.paths;
     carried.push(...addons.files, ...cas);

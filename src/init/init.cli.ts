@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { ADDON_OPTION } from '../addons/addons.options.ts';
+import { API_SERVERS_OPTION, LOCAL_BALANCER_OPTION } from '../balancer/balancer.options.ts';
 import {
   addConfigOptions,
   addExamples,
@@ -26,6 +27,8 @@ import type { InitOptions, InitResult } from './init.ts';
 
 export const INIT_COMMAND_OPTIONS = [
   ...INIT_OPTIONS,
+  LOCAL_BALANCER_OPTION,
+  API_SERVERS_OPTION,
   POD_NETWORK_OPTION,
   ADDON_OPTION,
   ...NODE_OPTIONS,
@@ -40,6 +43,7 @@ export function addInit(program: Command): void {
     setJob(withOptions(command), () => initJob(command)),
     'nodeboot init --pod-network builtin',
     'nodeboot init --pod-network-cidr 10.244.0.0/16 --addon kube-flannel.yml',
+    'nodeboot init --local-balancer --upload-certs',
     'nodeboot init --control-plane-endpoint api.example.com:6443 --upload-certs',
     'nodeboot init --config cluster.yaml --dry-run --diff',
     'nodeboot init --install --kubernetes-version 1.34.3',

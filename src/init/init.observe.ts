@@ -1,6 +1,8 @@
+import type { Config } from '../config/config.ts';
 import { startsNode } from '../config/mode.ts';
 import { chooseEndpoint, endpointInConfig } from '../control-plane/api-endpoint.observe.ts';
 import {
+  addressesInConfig,
   hasClusterDocument,
   requireSafeChange,
   resolveCluster,
@@ -15,6 +17,7 @@ import { checkExternalEtcd, checkExtraVolumes, controlPlaneCheck } from '../cont
 import type { Run } from '../engine/run.ts';
 import { enforce } from '../health/preflight.ts';
 import type { Facts } from '../kubelet/facts.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
 import { settingsNotStored } from '../manifests/config-maps.render.ts';
@@ -27,6 +30,7 @@ import { noVersion } from '../node/detect/kubelet.observe.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import { type PreflightInputs, runPreflight } from '../node/preflight/preflight.observe.ts';
 import { stockKeys } from '../pki/keys.ts';
+import { serversAt } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';
@@ -68,7 +72,13 @@ async function chooseControlPlane(
   const { mode } = request;
   const { hasRun, pods } = existing;
   const { podNetwork } = request.config.documents.NodebootConfiguration ?? {};
-  const cluster = chooseCluster(run, { ...request, config }, existing, facts, podNetwork);
+  const cluster = chooseCluster(
+    run,
+    { ...request, config: withOwnFields(config, request.config) },
+    existing,
+    facts,
+    podNetwork,
+  );
   // This refuses a version for which nodeboot knows no images.
   imagesOf(cluster);
   const endpoint = await chooseEndpoint(run, cluster, {
@@ -78,7 +88,8 @@ async function chooseControlPlane(
     mayAssume: mode.isPreview,
     mayMove: !hasRun || mode.phases.alone,
   });
-  const node = withEndpointPort(endpoint, existing.cluster);
+  const reachedAt = hasLocalBalancer(cluster) ? addressesInConfig(request.config).flatMap(serversAt) : undefined;
+  const node = { ...withEndpointPort(endpoint, existing.cluster), reachedAt };
   checkControlPlane(node);
   if (mode.phases.runs('preflight')) enforce(findOverlaps(cluster), run.reporter);
   // The first keys are made while the host is checked.
@@ -99,6 +110,12 @@ async function chooseControlPlane(
     checks,
   };
 }
+
+/** Settings that were merged with the cluster's have lost the files' other documents. */
+const withOwnFields = (merged: Config, { documents: { NodebootConfiguration } }: Config): Config => ({
+  ...merged,
+  documents: { ...merged.documents, NodebootConfiguration },
+});
 
 function chooseCluster(
   run: Run,

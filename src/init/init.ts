@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { askFor } from '../cluster/admin-api.ts';
 import { type Config, filesOf } from '../config/config.ts';
 import { type ModeOptions, modeOf, readOnlyMode, startsNode } from '../config/mode.ts';
 import { runSpecOf } from '../config/run-spec.ts';
@@ -14,6 +15,7 @@ import { type Context, type Result, type Run, runCommand } from '../engine/run.t
 import { type Session, withEngine } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
+import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
 import { settleNetwork } from '../network/node-network.apply.ts';
 import { convergeNode } from '../node/converge.ts';
 import { nodeWaits } from '../node/membership.render.ts';
@@ -76,7 +78,9 @@ async function initCluster(session: Session, inputs: CommandInputs, addons?: Ini
   await session.converge(nodeWaits(spec.host));
   if (spec.node.cluster.controlPlaneEndpoint && startsNode(session.mode))
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);
-  return joinInstructions(spec, ca, outputs);
+  const mayHaveOthers = spec.node.reachedAt && spec.existing.stored === 'present';
+  const listed = mayHaveOthers ? await askFor<Endpoints>(session, API_ENDPOINTS_PATH) : undefined;
+  return joinInstructions(spec, ca, outputs, serversOf(listed?.answer));
 }
 
 /** With its API server down, the run went by this host's copy of the settings. The cluster's may be newer. */

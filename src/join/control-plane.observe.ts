@@ -15,6 +15,7 @@ import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { approversOf, readBinding } from '../groups/auto-approval.observe.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import { tagOfNewMember } from '../manifests/etcd-version.ts';
@@ -47,9 +48,16 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
     const cluster = await clusterToJoin(run, connection, existing);
     const { pods, hasRun } = existing;
     const given = endpointInConfig(request.config);
-    const node = await chooseEndpoint(run, cluster, { facts: detected.facts, pods, given, mayMove: !hasRun });
+    const chosen = await chooseEndpoint(run, cluster, { facts: detected.facts, pods, given, mayMove: !hasRun });
+    const node = { ...chosen, reachedAt: hasLocalBalancer(cluster) ? [connection.cluster.server] : undefined };
     checkControlPlane(node);
-    return { node, settings: connection.settings, checks: [controlPlaneCheck(run, node, existing, key !== undefined)] };
+    // The cluster may have got or lost the balancer since this node stored its settings.
+    const clusterConfig = { ...connection.settings.clusterConfig, controlPlaneEndpoint: cluster.controlPlaneEndpoint };
+    return {
+      node,
+      settings: { ...connection.settings, clusterConfig },
+      checks: [controlPlaneCheck(run, node, existing, key !== undefined)],
+    };
   });
   const host = await runPreflight(run, request, detected, choosing);
   const [connection, { node }] = await Promise.all([connecting, choosing]);
@@ -109,7 +117,7 @@ async function clusterToJoin(
   throw new NodebootError(
     'CONFIG_INVALID',
     'This cluster has no controlPlaneEndpoint, so its nodes could not use a second control plane',
-    "On the first control plane, run 'nodeboot init --control-plane-endpoint HOST:PORT' with a name that leads to all of them.",
+    "On the first control plane, run 'nodeboot rollout --local-balancer', or 'nodeboot init --control-plane-endpoint HOST:PORT' with a name that leads to all of them.",
   );
 }
 

@@ -18,6 +18,7 @@ export function addJoin(program: Command): void {
   addExamples(
     setJob(withOptions(command), joinJob),
     'nodeboot join 10.0.0.1:6443 --token-file /run/token --discovery-token-ca-cert-hash sha256:HEX',
+    'nodeboot join 10.0.0.1,10.0.0.2,10.0.0.3 --config node.yaml',
     'nodeboot join --config node.yaml --node-label pool=gpu --taint gpu=true:NoSchedule --wait ready',
     'nodeboot join --config node.yaml --install',
     'nodeboot join --config node.yaml --control-plane --certificate-key KEY',

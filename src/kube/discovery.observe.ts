@@ -1,17 +1,19 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
+import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { SET_THE_CLOCK } from '../net/transport.ts';
 import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
 import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
+import { serversAt } from '../support/address.ts';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
-import { type Waiting, retry } from '../support/waiting.ts';
-import { type Api, ApiError, type Connect, badReply, hasStatus } from './api.ts';
+import { type Waiting, retry, withAbort } from '../support/waiting.ts';
+import { type Api, type Connect, ApiError, badReply, find, hasStatus } from './api.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
 
 export interface TokenDiscovery {
-  /** HOST:PORT. */
+  /** HOST:PORT, or several with commas between. */
   endpoint: string;
   token: string;
   /** Empty only when the user chose to skip the check. */
@@ -28,30 +30,67 @@ export const CLUSTER_INFO_PATH = configMapPath('kube-public', 'cluster-info');
 
 /** Learns the cluster's CA and address. The token never leaves this process here, and the client is anonymous. */
 export function discoverByToken(discovery: TokenDiscovery, connect: Connect, waiting: Waiting): Promise<Discovered> {
-  const server = `https://${discovery.endpoint}`;
-  const untrusted = connect({ server, insecure: true });
-  const attempt = async (): Promise<Discovered> => {
-    const info = await fetchClusterInfo(untrusted, waiting.signal);
-    const kubeconfig = verifySignature(server, info, discovery.token);
-    const cluster = await readClusterInfo(server, kubeconfig);
-    if (discovery.pins.length === 0) return { cluster, api: connect(cluster) };
+  const untrusted = serversAt(discovery.endpoint).map((server) => connect({ server, insecure: true }));
+  const attempt = (): Promise<Discovered> =>
+    firstToAnswer(untrusted, waiting.signal, (api, signal) => discoverAt(api, discovery, connect, signal));
+  return retry(waiting, attempt).finally(() => untrusted.forEach((api) => api.close()));
+}
 
-    const pinned = pinnedCas(server, cluster.ca, discovery.pins);
-    checkClock(pinned);
-    const api = connect({ server, ca: pinned });
-    try {
-      const confirmed = await fetchClusterInfo(api, waiting.signal);
-      if (confirmed.data?.kubeconfig !== kubeconfig) throw changedInTransit(server);
-    } catch (error) {
-      api.close();
-      throw explainUnpinned(error, server, cluster.ca, pinned);
-    }
-    // A server with a pinned CA has now vouched for the whole bundle, which holds a second CA during a rotation.
-    if (cluster.server === server && cluster.ca === pinned) return { cluster, api };
+/** Asks all at once. If none answers, a refusal that will not pass outranks the other failures. */
+function firstToAnswer(
+  apis: Api[],
+  outer: AbortSignal,
+  ask: (api: Api, signal: AbortSignal) => Promise<Discovered>,
+): Promise<Discovered> {
+  return withAbort(outer, async (signal) => {
+    const attempts = apis.map((api) => ask(api, signal));
+    const first = await Promise.any(attempts).catch(({ errors }: { errors: NodebootError[] }) => {
+      const lasting = errors.find((error) => !(error instanceof RetryableError));
+      if (lasting ?? errors.length === 1) throw lasting ?? errors[0]!;
+      // One that has answered says more than one that is down.
+      const { code, hint } = errors.find((error) => error.code !== 'API_UNREACHABLE') ?? errors[0]!;
+      throw new RetryableError(code, [...new Set(errors.map(({ message }) => message))].join('. '), hint);
+    });
+    for (const attempt of attempts)
+      attempt.then(
+        (other) => other !== first && other.api.close(),
+        () => {},
+      );
+    return first;
+  });
+}
+
+async function discoverAt(
+  untrusted: Api,
+  { token, pins }: TokenDiscovery,
+  connect: Connect,
+  signal: AbortSignal,
+): Promise<Discovered> {
+  const { server } = untrusted;
+  const kubeconfig = verifySignature(server, await fetchClusterInfo(untrusted, signal), token);
+  const cluster = await readClusterInfo(server, kubeconfig);
+  if (pins.length === 0) return { cluster, api: connect(cluster) };
+
+  const pinned = pinnedCas(server, cluster.ca, pins);
+  checkClock(pinned);
+  const api = connect({ server, ca: pinned });
+  try {
+    const confirmed = await fetchClusterInfo(api, signal);
+    if (confirmed.data?.kubeconfig !== kubeconfig) throw changedInTransit(server);
+  } catch (error) {
     api.close();
-    return { cluster, api: connect(cluster) };
-  };
-  return retry(waiting, attempt).finally(() => untrusted.close());
+    throw explainUnpinned(error, server, cluster.ca, pinned);
+  }
+  // A server with a pinned CA has now vouched for the whole bundle, which holds a second CA during a rotation.
+  if (cluster.server === server && cluster.ca === pinned) return { cluster, api };
+  api.close();
+  return { cluster, api: connect(cluster) };
+}
+
+/** The address that a cluster gives for itself, as this client's server has it. Undefined if it publishes none. */
+export async function askPublishedServer(api: Api, signal: AbortSignal): Promise<string | undefined> {
+  const kubeconfig = (await find<ConfigMap>(api, CLUSTER_INFO_PATH, signal))?.data?.kubeconfig;
+  return kubeconfig && (await readClusterInfo(api.server, kubeconfig)).server;
 }
 
 /** The detached JWS that the controller manager stores in cluster-info for a token. */
@@ -106,11 +145,12 @@ function explainRefusal(error: unknown): never {
   throw new RetryableError('API_NOT_READY', error.message, `${group}, and the cluster needs kubeadm's RBAC rules.`);
 }
 
+/** A cluster with the local balancer names that. Until a host has one, it stays with the `server` that has answered. */
 export async function readClusterInfo(server: string, kubeconfig: string): Promise<Discovered['cluster']> {
   const refuse = (problem: string): Error => badReply(server, `sent a cluster-info that ${problem}`);
   const { server: address, ca = '' } = await loadKubeconfig(kubeconfig, '/', undefined, refuse);
   if (parseCertificates(ca).length === 0) throw refuse('has no CA certificate');
-  return { server: address, ca };
+  return { server: address === BALANCER_SERVER ? server : address, ca };
 }
 
 /** The part of a bundle by which to verify the server that sent it. Anyone can add a CA of their own to the real one. */

@@ -1,3 +1,4 @@
+import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { type Reply, retryAfterMsOf } from '../net/transport.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import { type Access, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
@@ -26,6 +27,8 @@ export async function parseDiscoveryFile(name: string, text?: string, files?: Re
   if (text === undefined) throw refuse('does not exist');
   const { ca = '', insecure, ...access } = await loadKubeconfig(text, name, files, refuse);
   if (insecure || parseCertificates(ca).length === 0) throw refuse('gives no CA to verify the server by');
+  if (access.server === BALANCER_SERVER)
+    throw refuse("names the nodes' local balancer, and not the address of a control plane");
   return { ...access, ca };
 }
 

@@ -3,6 +3,7 @@ import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, warn } from '../support/findings.ts';
 import { cut } from '../support/text.ts';
+import { hasLocalBalancer } from './balancer-address.ts';
 import { type Cluster, type ControlPlane, argOf, minorOf, subnetsOf } from './cluster.ts';
 
 /** Refuses settings that are each well formed, but with which the control plane would not work. */
@@ -55,8 +56,21 @@ export const FIXED_FIELDS = [
   'etcd.local.dataDir',
 ];
 
+/** The fields in which two settings differ, and that no rollout can change. One can move to the local balancer and back. */
+export const fixedDifferences = (from: Cluster, to: Cluster): string[] =>
+  FIXED_FIELDS.filter((field) => dig(from, ...field.split('.')) !== dig(to, ...field.split('.'))).filter(
+    (field) => field !== 'controlPlaneEndpoint' || hasLocalBalancer(from) === hasLocalBalancer(to),
+  );
+
 /** Refuses to change what a running cluster cannot change. An endpoint or a pod subnet may still be added. */
 export function checkChange(running: Cluster, wanted: Cluster): void {
+  if (hasLocalBalancer(running) !== hasLocalBalancer(wanted))
+    refuse(
+      `This cluster runs ${hasLocalBalancer(running) ? 'with' : 'without'} the local balancer, and init cannot change that on the other nodes`,
+      hasLocalBalancer(running)
+        ? "Leave localBalancer out. 'nodeboot rollout' can turn it off."
+        : "Run 'nodeboot rollout --local-balancer'.",
+    );
   for (const field of FIXED_FIELDS) {
     const [from, to] = [running, wanted].map((cluster) => dig(cluster, ...field.split('.')) as string | undefined);
     if (from === to || (from === undefined && !field.startsWith('etcd'))) continue;

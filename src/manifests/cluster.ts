@@ -2,6 +2,7 @@ import type { KeyAlgorithm } from '../pki/keys.ts';
 import { joinHostPort, nthAddress } from '../support/address.ts';
 import type { Fields } from '../support/data.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
+import { hasLocalBalancer } from './balancer-address.ts';
 import { resolveVersion } from './version-label.ts';
 
 export interface Arg {
@@ -81,6 +82,8 @@ export interface ControlPlane {
   port: number;
   /** How long the kubelet gives a component to start. */
   startupSeconds?: number;
+  /** With the local balancer: the URLs at which the cluster may be reached before this node's balancer runs. */
+  reachedAt?: string[];
 }
 
 export const DEFAULT_REPOSITORY = 'registry.k8s.io';
@@ -135,10 +138,10 @@ export function sharedServer(node: ControlPlane): string {
 export const withPort = (endpoint: string, port: number | string): string =>
   /^(\[.*\]|[^:]*):\d+$/.test(endpoint) ? endpoint : joinHostPort(endpoint.replace(/^\[|\]$/g, ''), port);
 
-/** A kubelet must not be newer than its API server, which only its own one guarantees during an upgrade. */
+/** A kubelet must not be newer than its API server, which only its own one guarantees during an upgrade. The local balancer prefers that one. */
 export function kubeletServer(node: ControlPlane): string {
   const isLocal = node.cluster.featureGates?.ControlPlaneKubeletLocalMode ?? minorOf(node.cluster) >= 33;
-  return isLocal ? localServer(node) : sharedServer(node);
+  return isLocal && !hasLocalBalancer(node.cluster) ? localServer(node) : sharedServer(node);
 }
 
 export const subnetsOf = (list: string | undefined): string[] => (list ? list.split(',') : []);

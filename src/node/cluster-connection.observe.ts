@@ -1,8 +1,16 @@
+import { askAny } from '../cluster/admin-api.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
-import { type DiscoverySpec, completeDiscovery, discoverySpecOf } from '../config/discovery-spec.ts';
+import { type DiscoverySpec, completeDiscovery, discoverySpecOf, serversInConfig } from '../config/discovery-spec.ts';
 import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
 import { find, hasStatus } from '../kube/api.ts';
-import { type Discovered, NEW_TOKEN, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
+import {
+  type Discovered,
+  NEW_TOKEN,
+  asBootstrapper,
+  askPublishedServer,
+  discoverByToken,
+} from '../kube/discovery.observe.ts';
+import { withFailover } from '../kube/failover.ts';
 import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.observe.ts';
 import { type Node, nodePath } from '../kube/objects.ts';
 import { fetchClusterSettings } from '../kube/settings.observe.ts';
@@ -107,16 +115,33 @@ async function connectWithCertificate(
 ): Promise<ClusterConnection | undefined> {
   try {
     await confirmSameCluster(run, request, identity);
-    const connection = await connectAsMember(run, request, identity);
+    const own = await connectAsMember(run, request, identity);
+    const connection = (own.unreachable && (await followCluster(run, request, identity))) || own;
     const { kubeletConfig, clusterConfig } = connection.settings;
     if (kubeletConfig && clusterConfig) return connection;
-    const fetched = await fetchClusterSettings(clientOf(run, identity.access), run);
+    const fetched = await fetchClusterSettings(clientOf(run, connection.cluster), run);
     return { ...connection, settings: { ...fetched, ...(kubeletConfig && { kubeletConfig }) } };
   } catch (error) {
     if (hasStatus(error, 401)) return undefined;
     if (!hasCode(error, 'TLS_UNTRUSTED') || !error.message.includes('expected CA')) throw error;
     throw otherCluster(`${error.message}. The CA is the one in ${KUBELET_KUBECONFIG}`);
   }
+}
+
+/** A node whose server is gone goes where the cluster now says that it is, if the cluster answers at an address that the join names. */
+async function followCluster(
+  run: Run,
+  request: NodeRequest,
+  identity: Identity,
+): Promise<ClusterConnection | undefined> {
+  const { access } = identity;
+  const others = serversInConfig(request.config).filter((server) => server !== access.server);
+  const clients = others.map((server) => clientOf(run, { ...access, server }));
+  const server = (await askAny(run, clients, askPublishedServer))?.answer;
+  // A control plane's kubelet stays with its own API server.
+  if (!server || server === access.server || request.role !== 'worker') return undefined;
+  const connection = await connectAsMember(run, request, { ...identity, access: { ...access, server } });
+  return connection.unreachable ? undefined : connection;
 }
 
 /** The cluster that a node belongs to, with the settings that the node has. It asks about its Node only if it can. */
@@ -141,16 +166,17 @@ export async function askForNode(run: Run, access: Access, name: string): Promis
 }
 
 /** Without a pin, only the discovery file or the endpoint itself can tell which cluster the command means. */
-async function confirmSameCluster(run: Run, { config }: NodeRequest, identity: Identity): Promise<void> {
-  const { pins, endpoint, file } = discoverySpecOf(config);
+async function confirmSameCluster(run: Run, request: NodeRequest, identity: Identity): Promise<void> {
+  const { pins, file } = discoverySpecOf(request.config);
+  const servers = serversInConfig(request.config);
   if (pins.length > 0) return;
   if (file) {
     // The file may be gone once the node has joined, as the token may.
     const read = (signal: AbortSignal): Promise<Discovered['cluster']> => readDiscoveryFile({ ...run, signal }, file);
     const cluster = await withDeadline(run.signal, MEMBER_WAIT_MS, read).catch(() => undefined);
     if (cluster) refuseOtherCa(identity, cluster);
-  } else if (endpoint && `https://${endpoint}` !== identity.access.server) {
-    const other = clientOf(run, { ...identity.access, server: `https://${endpoint}` });
+  } else if (servers.length > 0 && !servers.includes(identity.access.server)) {
+    const other = withFailover(servers.map((server) => clientOf(run, { ...identity.access, server })));
     await retry(run, () => other.call('GET', '/version', { signal: run.signal }));
   }
 }

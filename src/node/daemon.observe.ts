@@ -32,7 +32,7 @@ export async function findDaemonUnit(files: Files, own: string[] | undefined): P
   return { present, command, file: { path: DAEMON_UNIT, content } };
 }
 
-async function isInstalled(files: Files, words: string[]): Promise<boolean> {
+export async function isInstalled(files: Files, words: string[]): Promise<boolean> {
   const found = await Promise.all(words.filter((word) => word.startsWith('/')).map((path) => files.stat(path)));
   return found.every(Boolean);
 }

@@ -1,4 +1,5 @@
 // What is observed of a node before its resources are rendered.
+import type { BalancerRecord } from '../balancer/record.ts';
 import type { Config } from '../config/config.ts';
 import type { NodeSpec } from '../config/node-spec.ts';
 import type { DesiredFile } from '../engine/files.ts';
@@ -57,6 +58,14 @@ export interface KubeletSettings {
 
 export type NodeFile = TextFile & { mode?: number; secret?: boolean };
 
+/** The local balancer as it should be, with the addresses that the host has for it. */
+export interface ObservedBalancer {
+  /** The words that start nodeboot. */
+  command: string[];
+  files: NodeFile[];
+  record: BalancerRecord;
+}
+
 /** A node's kubelet as it should be, and its service as it is. */
 export interface ObservedNode extends NodeRequest {
   name: string;
@@ -64,6 +73,8 @@ export interface ObservedNode extends NodeRequest {
   files: NodeFile[];
   /** What gives the runtime its mirrors, CAs and logins. */
   registries: Resource[];
+  /** `unwanted` if the host has one that its kubelet no longer uses. */
+  balancer?: ObservedBalancer | 'unwanted';
   command: KubeletCommand;
   /** Undefined for a run that does not concern the running host. */
   service: ServiceStatus | undefined;

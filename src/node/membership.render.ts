@@ -1,12 +1,14 @@
 // What makes a kubelet a member of the cluster that it joins, on the host and on its Node.
+import { serversInConfig } from '../config/discovery-spec.ts';
 import { nodeRolesOf } from '../config/group-spec.ts';
 import { nodeSpecOf } from '../config/node-spec.ts';
 import { runSpecOf } from '../config/run-spec.ts';
 import { configInUse } from '../config/stored.ts';
-import { HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
+import { BALANCER, HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import { type Taint, formatTaint } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { kubeletKubeconfig } from '../pki/kubeconfig.ts';
 import { fileResource, inPhase, resource } from '../registry/kinds.ts';
@@ -20,18 +22,32 @@ export type NodeLookup = Pick<ClusterConnection, 'node' | 'unreachable'>;
 /** `server` is the API server for a new kubelet.conf, if that is not the cluster's shared address. */
 export function membershipOf(node: ObservedNode, connection: ClusterConnection, server?: string): Membership {
   const { bootstrap: access, caFile } = connection;
-  const cluster = access && server ? { server, ca: connection.cluster.ca } : connection.cluster;
+  const through = hasLocalBalancer(node.kubelet.settings.clusterConfig) ? BALANCER_SERVER : access && server;
+  const cluster = through ? { server: through, ca: connection.cluster.ca } : connection.cluster;
   const isLost = !access && node.existing.identity?.needsKubeconfig;
   const kubeconfig = isLost ? [{ path: KUBELET_KUBECONFIG, content: kubeletKubeconfig(cluster), secret: true }] : [];
   return {
     cluster: { server: cluster.server, caPins: pinsOf(cluster.ca) },
-    files: [caFile, ...kubeconfig].map((file) => fileResource(file)),
+    seeds: [connection.cluster.server, ...serversInConfig(node.config)],
+    files: [
+      ...[caFile, ...kubeconfig].map((file) => fileResource(file)),
+      ...(access || isLost ? [] : kubeletMove(node, cluster.server)),
+    ],
     certificate:
       access && resource('node-certificate', NODE_CERTIFICATE, { request: { access, name: node.name }, cluster }),
     // A kubelet registers its Node only as it starts.
     reason: connection.node || connection.unreachable || access ? undefined : 'the cluster has no Node for it',
     pendingTaints: pendingTaints(node, connection),
   };
+}
+
+export const KUBELET_MOVE = 'kubelet.conf/server';
+
+/** Points the kubeconfig of a kubelet that has joined at this server. */
+export function kubeletMove({ existing }: ObservedNode, to: string): Resource[] {
+  const from = existing.identity?.access.server ?? to;
+  const fields = { path: KUBELET_KUBECONFIG, from, to, needs: [KUBELET_KUBECONFIG, BALANCER] };
+  return from === to ? [] : [resource('kubeconfig-server', KUBELET_MOVE, fields)];
 }
 
 export const heartbeatOf = ({ name }: ObservedNode, { node: before }: NodeLookup): Resource =>

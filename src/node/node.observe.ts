@@ -3,8 +3,11 @@ import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { Fact } from '../support/findings.ts';
 import {
+  BALANCER_DROP_IN,
+  BALANCER_FILE,
   KUBELET_CONFIG,
   KUBELET_ENV_FILE,
   KUBELET_UNIT,
@@ -34,7 +37,9 @@ export async function observeNode(
   const kubelet = renderKubelet(request, { facts, settings, patch, reserve, reporter: run.reporter });
   run.result.flags = toFlagMap(kubelet.flags);
   const registries = await registriesOf(run, request, kubelet);
-  const node = { ...request, name: facts.nodeName.value, kubelet, registries, service };
+  const balancer = await balancerOf(run, request, kubelet);
+  const node = { ...request, name: facts.nodeName.value, kubelet, registries, balancer, service };
+  const ofBalancer = typeof balancer === 'object' ? balancer.files : [];
 
   const found = facts.kubeletPath.value;
   // A kubelet on the PATH may lie in the very image that is being written.
@@ -45,11 +50,15 @@ export async function observeNode(
     const texts = [program, `--config=${KUBELET_CONFIG}`, ...kubelet.flags.map(formatFlag)];
     const words = texts.map((text) => ({ text, origin: KUBELET_ENV_FILE }));
     const command = { words, isExact: false, sources: [OPENRC_SCRIPT, OPENRC_CONF, KUBELET_ENV_FILE] };
-    return { ...node, command, files: kubeletFiles(kubelet, { ...inputs, openRcScript, openRcConf }) };
+    return {
+      ...node,
+      command,
+      files: [...kubeletFiles(kubelet, { ...inputs, openRcScript, openRcConf }), ...ofBalancer],
+    };
   }
 
   const unit = (await readKubeletUnit(target)).find(({ path }) => path.endsWith('/kubelet.service'))?.content;
-  const files = kubeletFiles(kubelet, { ...inputs, unit });
+  const files = [...kubeletFiles(kubelet, { ...inputs, unit }), ...ofBalancer];
   const kept =
     request.config.documents.NodebootConfiguration?.keepKubeletCommand &&
     (await withOwnCommand(run, { ...node, files }));
@@ -60,6 +69,17 @@ export async function observeNode(
   // systemd reads a unit that is new to it by itself.
   const reloadCanWait = service?.exists === false || isDeepStrictEqual(textsOf(loaded), textsOf(command.words));
   return { ...node, files, command, reloadCanWait };
+}
+
+/** A balancer outlasts the run that takes the kubelet off it, since that run and kube-proxy may still be using it. */
+async function balancerOf(
+  run: Run,
+  request: NodeRequest,
+  { facts, settings }: KubeletSettings,
+): Promise<ObservedNode['balancer']> {
+  if (hasLocalBalancer(settings.clusterConfig) || request.existing.identity?.access.server === BALANCER_SERVER)
+    return (await import('./balancer.observe.ts')).observeBalancer(run, request, facts.initSystem.value);
+  return (await run.host.target.stat(BALANCER_FILE)) && 'unwanted';
 }
 
 /** A node that has never been given the field keeps what its machine image has. */
@@ -80,7 +100,7 @@ async function registriesOf(run: Run, request: NodeRequest, { facts, flags }: Ku
 /** For `keepKubeletCommand`. Undefined unless the host's unit names a kubeconfig and a config, and reads no env file of kubeadm's. */
 async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
   const { target } = run.host;
-  const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT));
+  const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT) || path === BALANCER_DROP_IN);
   const command = await readCommandLine(target, files);
   const { words } = command;
   const flags = parseFlags(words.slice(1));

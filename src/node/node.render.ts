@@ -5,15 +5,17 @@ import type { Resource } from '../engine/resource.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.render.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { KERNEL_MODULES } from '../kubelet/kernel-settings.render.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { type State, stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { compareText } from '../support/data.ts';
 import * as paths from '../support/paths.ts';
+import { type BalancerAddresses, balancerResources } from './balancer.render.ts';
 import type { KubeletSettings, ObservedNode } from './inputs.ts';
 
 /** How a kubelet belongs to its cluster. A kubelet that is only configured, or is standalone, has none of this. */
-export interface Membership {
+export interface Membership extends BalancerAddresses {
   cluster?: State['cluster'];
   /** The kubelet's own files besides those of every node, and its certificate, which comes after all of them. */
   files?: Resource[];
@@ -33,6 +35,7 @@ export function nodeResources(node: ObservedNode, membership: Membership = {}): 
   const files = [
     ...node.registries,
     ...ownFiles(node, membership),
+    ...balancerResources(node, membership),
     ...(membership.files ?? []),
     ...servingCertificate(node),
   ];
@@ -108,6 +111,7 @@ function stateOf(node: ObservedNode, membership: Membership): State {
   const { name, config, existing, kubelet, files, selectedConfig } = node;
   const { settings } = kubelet;
   const { kubernetesVersion, imageRepository, featureGates, networking } = settings.clusterConfig ?? {};
+  const { controlPlaneEndpoint } = hasLocalBalancer(settings.clusterConfig) ? settings.clusterConfig! : {};
   const { state, identity } = existing;
   const { cluster, pendingTaints = state?.pendingTaints } = membership;
   const credentials = cluster ? [paths.KUBELET_KUBECONFIG, paths.KUBELET_CLIENT_PEM, paths.CA_CERTIFICATE] : [];
@@ -120,7 +124,13 @@ function stateOf(node: ObservedNode, membership: Membership): State {
     overrides: config.overrides && storedOptions(config.overrides),
     baseConfig: settings.kubeletConfig,
     selectedConfig,
-    clusterConfig: settings.clusterConfig && { kubernetesVersion, imageRepository, featureGates, networking },
+    clusterConfig: settings.clusterConfig && {
+      kubernetesVersion,
+      imageRepository,
+      featureGates,
+      networking,
+      controlPlaneEndpoint,
+    },
     adoptedFlags: existing.adoptedFlags,
     files: [...new Set([...(state?.files ?? []), ...files.map(({ path }) => path), ...credentials])].sort(compareText),
     checksums: Object.fromEntries(files.map(({ path, content }) => [path, checksumOf(content)])),

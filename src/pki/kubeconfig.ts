@@ -112,3 +112,12 @@ export function kubeletKubeconfig(cluster: Access): string {
   const user = { 'client-certificate': KUBELET_CLIENT_PEM, 'client-key': KUBELET_CLIENT_PEM };
   return renderKubeconfig(cluster, names, user);
 }
+
+/** A kubeconfig in which the clusters at these servers are at another. */
+export function replaceServer(text: string, from: string[], to: string): string {
+  const config = parseYamlFields(text);
+  const clusters = [config?.clusters].flat().map((item) => dig(item, 'cluster'));
+  for (const cluster of clusters.filter(isFields))
+    if (from.includes(String(cluster.server).replace(/\/$/, ''))) cluster.server = to;
+  return toYaml(config);
+}

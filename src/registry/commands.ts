@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import { addBackup } from '../backup/backup.cli.ts';
 import { addRestore } from '../backup/restore/restore.cli.ts';
+import { addBalancer } from '../balancer/balancer.cli.ts';
 import { addCerts } from '../certs/certs.cli.ts';
 import { addKubeconfigUser } from '../certs/kubeconfig-user.cli.ts';
 import { addVersion } from '../cli/version.cli.ts';
@@ -49,5 +50,6 @@ export const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['bake', addBake],
   ['user-data', addUserData],
   ['daemon', addDaemon],
+  ['balancer', addBalancer],
   ['version', addVersion],
 ]);

@@ -1,6 +1,7 @@
 // The fields that features add to the NodebootConfiguration.
 import { ADDON_CONFIG_FIELDS } from '../addons/addons.schema.ts';
 import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
+import { BALANCER_CONFIG_FIELDS } from '../balancer/balancer.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
 import { DAEMON_NOTES, daemonSchema, rolesSchema } from '../daemon/daemon.schema.ts';
 import { ETCD_CONFIG_FIELDS } from '../etcd/etcd.schema.ts';
@@ -20,6 +21,7 @@ export const STORED_FIELDS = { nodeRoles: rolesSchema, daemon: daemonSchema, reg
 export const COMMAND_FIELDS = {
   ...INSTALL_CONFIG_FIELDS,
   ...NETWORK_CONFIG_FIELDS,
+  ...BALANCER_CONFIG_FIELDS,
   ...ADDON_CONFIG_FIELDS,
   ...USER_DATA_CONFIG_FIELDS,
   ...UPGRADE_CONFIG_FIELDS,

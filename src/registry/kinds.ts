@@ -25,6 +25,7 @@ const LOADERS = {
   'image-archive': () => import('../install/bundle/image-archive.kind.ts'),
 
   service: () => import('../node/kinds/service.kind.ts'),
+  balancer: () => import('../balancer/balancer.kind.ts'),
   'unit-reload': () => import('../node/kinds/unit-reload.kind.ts'),
   'kubelet-health': () => import('../node/kinds/kubelet-health.kind.ts'),
   checkpoint: () => import('../node/kinds/checkpoint.kind.ts'),
@@ -33,6 +34,7 @@ const LOADERS = {
   authority: () => import('../certs/authority.kind.ts'),
   certificate: () => import('../certs/certificate.kind.ts'),
   kubeconfig: () => import('../certs/kubeconfig.kind.ts'),
+  'kubeconfig-server': () => import('../certs/kubeconfig-server.kind.ts'),
   'signing-key': () => import('../certs/signing-key.kind.ts'),
   'node-certificate': () => import('../certs/node-certificate.kind.ts'),
 

@@ -1,6 +1,7 @@
 // Every option that stands for a field of a config, for the reference and for naming a stored field by its option.
 import { ADDON_OPTION } from '../addons/addons.options.ts';
 import { BACKUP_OPTIONS, RESTORE_OPTIONS } from '../backup/backup.options.ts';
+import { API_SERVERS_OPTION, LOCAL_BALANCER_OPTION } from '../balancer/balancer.options.ts';
 import { CA_OPTIONS, RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import type { Kind } from '../config/kinds.ts';
@@ -19,7 +20,14 @@ const OF_NODES = [...NODE_OPTIONS, ...PHASE_OPTIONS, ...RUN_OPTIONS, ...INSTALL_
 /** Under the kind of the command's own document. */
 const RULES: Partial<Record<Kind, OptionRule[]>> = {
   JoinConfiguration: [ENDPOINT_ARGUMENT, ...DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS, ...OF_NODES],
-  InitConfiguration: [...INIT_OPTIONS, POD_NETWORK_OPTION, ADDON_OPTION, ...OF_NODES],
+  InitConfiguration: [
+    ...INIT_OPTIONS,
+    LOCAL_BALANCER_OPTION,
+    API_SERVERS_OPTION,
+    POD_NETWORK_OPTION,
+    ADDON_OPTION,
+    ...OF_NODES,
+  ],
   ResetConfiguration: RESET_OPTIONS,
   UpgradeConfiguration: Object.values(upgradeOptions).flatMap((rules) => rules()),
   NodebootConfiguration: [

@@ -38,7 +38,7 @@ export const PROBES = [
     name: 'clock',
     when: onRunningNode,
     probe: probeClock,
-    breaks: ['kubelet', 'certificates', ...COMPONENTS, 'endpoint', 'node'],
+    breaks: ['kubelet', 'certificates', ...COMPONENTS, 'balancer', 'endpoint', 'node'],
   },
   {
     name: 'runtime',
@@ -56,7 +56,7 @@ export const PROBES = [
     name: 'data',
     when: onControlPlane,
     probe: async (probing) => (await import('../control-plane/etcd.probe.ts')).probeData(probing),
-    breaks: ['kubelet', ...COMPONENTS, 'rights', 'endpoint', 'node', 'drift', 'settings'],
+    breaks: ['kubelet', ...COMPONENTS, 'rights', 'balancer', 'endpoint', 'node', 'drift', 'settings'],
   },
   {
     name: 'kubelet',
@@ -69,13 +69,13 @@ export const PROBES = [
     name: 'etcd',
     when: onControlPlane,
     probe: async (probing) => (await import('../control-plane/etcd.probe.ts')).probeEtcd(probing),
-    breaks: ['kube-apiserver', 'endpoint', 'node'],
+    breaks: ['kube-apiserver', 'balancer', 'endpoint', 'node'],
   },
   {
     name: 'kube-apiserver',
     when: onControlPlane,
     probe: (probing) => probeComponent(probing, 'kube-apiserver'),
-    breaks: ['kube-controller-manager', 'kube-scheduler', 'endpoint', 'node'],
+    breaks: ['kube-controller-manager', 'kube-scheduler', 'balancer', 'endpoint', 'node'],
   },
   {
     name: 'kube-controller-manager',
@@ -94,6 +94,12 @@ export const PROBES = [
     when: onControlPlane,
     probe: async (probing) => (await import('../control-plane/rights.probe.ts')).probeRights(probing),
     isReportOnly: true,
+  },
+  {
+    name: 'balancer',
+    when: onRunningNode,
+    probe: async (probing) => (await import('../balancer/balancer.probe.ts')).probeBalancer(probing),
+    breaks: ['endpoint', 'node', 'kube-proxy'],
   },
   { name: 'endpoint', when: onRunningNode, probe: probeEndpoint, breaks: ['node'] },
   {

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { ownWalDirOf } from '../backup/restore/etcdutl.render.ts';
 import type { Documents } from '../config/kinds.ts';
-import { KUBELET_SERVICE } from '../engine/ids.ts';
+import { BALANCER, KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { LeavingMember } from '../etcd/leaving.apply.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
@@ -16,7 +16,7 @@ const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|data|patches|files|network|rejected|turn|journal.*)\.json|first-boot|rejoin|approves-joins|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|patches|files|network|balancer|api-servers|move|rejected|turn|journal.*)\.json|first-boot|rejoin|approves-joins|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
 
 const WAL_NAMES = /\.(wal|tmp|broken)$/;
 
@@ -65,6 +65,7 @@ export function resetResources(footprint: Footprint, spec: ResetSpec, keptAs?: s
     ...(keptAs ? ['snapshots', 'backups'].map((name) => aside(`${paths.STATE_FOLDER}/${name}`)) : []),
     ...data.map((item) => ({ ...item, phase: 'remove-etcd-member+cleanup-node' })),
     resource('mounts', 'mounts', { folders, flags: spec.unmountFlags ?? [] }),
+    { kind: 'balancer', id: BALANCER },
     { kind: 'pod-network', id: 'pod-network' },
     resource('sandboxes', 'sandboxes', { socket, kubeconfig: spec.kubeconfig }),
     { kind: 'service', id: KUBELET_SERVICE },

@@ -43,13 +43,17 @@ export interface Announcement {
   hasEditedFiles?: boolean;
   /** The version of a containerd that nodeboot can replace. */
   containerd?: string;
+  /** Its kubelet uses the local balancer. */
+  balancer?: boolean;
   /** Why it needs a reboot. */
   reboot?: string;
   /** Its last change was taken back by `rollback`. */
   isRolledBack?: boolean;
 }
 
-export const PROTOCOL = 2;
+/** From this one on, a node knows the local balancer. */
+export const BALANCER_PROTOCOL = 3;
+export const PROTOCOL = BALANCER_PROTOCOL;
 
 /** What is left for pods. `cpu` is in thousandths. */
 export type Room = Partial<Record<'pods' | 'cpu' | 'memory', number>>;
@@ -98,6 +102,7 @@ export function announcementOf(node: Node | undefined): Announcement | undefined
     files: digString(fields, 'files'),
     hasEditedFiles: fields.hasEditedFiles === true,
     containerd: textIn(fields, 'containerd'),
+    balancer: fields.balancer === true,
     reboot: textIn(fields, 'reboot'),
     isRolledBack: fields.isRolledBack === true,
   };

@@ -1,5 +1,6 @@
 // A node's progress in a rollout. It follows from the Node alone, so any process can take a rollout over.
 import { type Node, isControlPlane } from '../kube/objects.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { excerpt } from '../support/text.ts';
 import {
   type SettingsChange,
@@ -39,6 +40,7 @@ export interface RolloutNode {
     | 'files'
     | 'kubelet'
     | 'kubelet settings'
+    | 'balancer'
     | 'containerd'
     | 'restart'
     | 'reboot'
@@ -106,7 +108,8 @@ function changesOfTask({ id, task = {} }: Rollout, node: Node): RolloutNode['cha
 
 /** In what a node differs from the stored settings with a change laid over them. */
 export function comparing(change: SettingsChange, stored: Settings): (node: Node) => RolloutNode['changes'] {
-  const cluster = clusterDigest(clusterAfter(change, stored.cluster));
+  const next = clusterAfter(change, stored.cluster);
+  const cluster = clusterDigest(next);
   const digestFor = (selected?: Settings['kubelet']): string =>
     kubeletDigest(kubeletAfter(change, { shared: stored.kubelet, selected }));
   const ofStored = kubeletDigest({ shared: stored.kubelet });
@@ -123,6 +126,7 @@ export function comparing(change: SettingsChange, stored: Settings): (node: Node
       files: hasPods && !!files && ((daemon.files ?? '') !== files.id || (replacesEdits && daemon.hasEditedFiles)),
       kubelet: daemon.installs && version !== undefined && version !== kubeletVersionOf(node),
       'kubelet settings': (daemon.kubelet ?? ofStored) !== (daemon.selected ? digestFor(daemon.selected) : ofMost),
+      balancer: isRealNode(node) && !!daemon.balancer !== hasLocalBalancer(next),
     };
     return (Object.keys(differences) as (keyof typeof differences)[]).filter((name) => differences[name]);
   };

@@ -107,6 +107,7 @@ function changesOf(plan: Plan): Change[] {
   return [
     ...nodes.map(({ name }) => ({ action: 'update', target: `node/${name}` })),
     ...maps.map(({ map, ...diff }) => ({ action: 'update', target: `ConfigMap/kube-system/${map.name}`, diff })),
+    ...plan.clients.map(({ id }) => ({ action: 'update', target: id })),
     ...(plan.addons?.changes ?? []),
     ...(addons && !isDeepStrictEqual(addons.ids, plan.stored.addons ?? {})
       ? [{ action: 'update', target: CLUSTER_SETTINGS }]

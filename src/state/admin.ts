@@ -56,9 +56,16 @@ export async function localApiServer(files: Files): Promise<string | undefined> 
   return address && port ? `https://${joinHostPort(address, port)}` : undefined;
 }
 
-export function joinCommandOf({ server, ca = '' }: Access, token: string, certificateKey?: string): string {
+/** Where a host that is no node yet reaches a cluster. */
+export interface JoinTarget {
+  servers: string[];
+  ca?: string;
+}
+
+export function joinCommandOf({ servers, ca = '' }: JoinTarget, token: string, certificateKey?: string): string {
+  const endpoints = [...new Set(servers)].map((server) => joinHostPort(hostOf(server), new URL(server).port || 443));
   return shellCommand([
-    ...['nodeboot', 'join', joinHostPort(hostOf(server), new URL(server).port || 443), '--token', token],
+    ...['nodeboot', 'join', endpoints.join(','), '--token', token],
     ...pinsOf(ca).flatMap((pin) => ['--discovery-token-ca-cert-hash', pin]),
     ...(certificateKey ? ['--control-plane', '--certificate-key', certificateKey] : []),
   ]);

@@ -56,3 +56,7 @@ export const hostOf = (url: string | URL): string => new URL(url).hostname.repla
 
 /** One spelling for each address. */
 export const normalAddress = (address: string): string => ipaddr.process(address).toString();
+
+/** The URLs for HOST:PORT, or for several with commas between. */
+export const serversAt = (endpoints: string | undefined): string[] =>
+  endpoints ? endpoints.split(',').map((endpoint) => `https://${endpoint}`) : [];

@@ -11,14 +11,16 @@ import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
 import type { Session } from '../engine/session.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
+import { BALANCER_HOST, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { FileSet } from '../manifests/carried-files.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
+import { certificatePath } from '../manifests/pki-plan.ts';
 import { idsOf } from '../registry/kinds.ts';
 import { adminClient } from '../state/admin.ts';
 import { NodebootError } from '../support/errors.ts';
-import { type Finding, fail } from '../support/findings.ts';
+import { type Finding, fail, fatal } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 import { addonFindings } from './addons.render.ts';
 import { neighboursOf } from './cluster.observe.ts';
@@ -97,6 +99,7 @@ export async function observeControlPlane(
     ...(isResumed ? [] : isBehind(spec) ? health : tolerateFailures(health)),
     ...ignoreFailures(etcd?.findings ?? [], isResumed ? [ETCD_HEALTH_CHECK] : []),
     ...checkSettings(cluster),
+    ...checkBalancerName(cluster, leaves),
     ...(await checkExtraVolumes(run.host, cluster, idsOf(carried))),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates('kube-proxy', 'the ConfigMap kube-proxy', proxyConfig, version),
@@ -111,6 +114,16 @@ async function embeddedOrOwnFile({ host }: Session, leaves: HostCertificate[]): 
     !path.endsWith('.conf') || (await host.target.read(path))?.includes('client-certificate-data');
   const own = await Promise.all(leaves.map(isOwn));
   return leaves.filter((_, index) => own[index]);
+}
+
+/** Any other certificate is issued again with the name that it lacks. */
+function checkBalancerName(cluster: Cluster, leaves: HostCertificate[]): Finding[] {
+  const serving = leaves.find(({ path }) => path === certificatePath('apiserver', cluster.certificatesDir));
+  if (!hasLocalBalancer(cluster) || !serving?.isExternal || serving.certificate.checkIP(BALANCER_HOST)) return [];
+  const hint = 'Have the external CA issue one that has it, on every control plane.';
+  return [
+    fatal('Certificates', `${serving.path} lacks the address ${BALANCER_HOST}, which the local balancer needs`, hint),
+  ];
 }
 
 function checkSettings(cluster: Cluster): Finding[] {

@@ -2,18 +2,22 @@
 import { askCluster } from '../cluster/admin-api.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
+import { clientOf } from '../engine/run.ts';
 import type { Session } from '../engine/session.ts';
 import { awaitNoDisruption } from '../etcd/disruption-lock.ts';
 import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { enforce } from '../health/preflight.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
+import { askPublishedServer } from '../kube/discovery.observe.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
+import type { Cluster } from '../manifests/cluster.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { isOlder, resolveVersion } from '../manifests/version-label.ts';
 import { connectAsMember } from '../node/cluster-connection.observe.ts';
 import { afterInstall, detectHost } from '../node/detect/host.observe.ts';
-import type { Check, NodeRequest } from '../node/inputs.ts';
+import type { Check, ClusterConnection, NodeRequest } from '../node/inputs.ts';
 import { NODE_CHECKS } from '../node/preflight/checks.ts';
 import { checkHost } from '../node/preflight/preflight.observe.ts';
 import { checkSystemVerification } from '../node/preflight/system.observe.ts';
@@ -93,7 +97,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   );
   const known = { ...detected, settings: { ...settings, clusterConfig: ofKubelet } };
   const { node: host, findings: ofHost } = await checkHost(session, request, known, checks);
-  const connection = await connectAsMember(session, request, identity);
+  const connection = await withoutUnwantedBalancer(session, cluster, await connectAsMember(session, request, identity));
   const upgrade = { spec, from, cluster, host, connection, live, installation };
   const ofNode = [...ofHost, ...droppedFromKubelet(host, version)];
   if (!controlPlane)
@@ -108,6 +112,21 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
     files: settings.files,
   });
   return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
+}
+
+/** A node of a cluster that has given up the local balancer goes to the address that the cluster publishes. */
+async function withoutUnwantedBalancer(
+  session: Session,
+  cluster: Cluster,
+  connection: ClusterConnection,
+): Promise<ClusterConnection> {
+  if (connection.cluster.server !== BALANCER_SERVER || hasLocalBalancer(cluster)) return connection;
+  const published = await askCluster(
+    session,
+    Promise.resolve(clientOf(session, connection.cluster)),
+    askPublishedServer,
+  );
+  return { ...connection, cluster: { ...connection.cluster, server: published?.answer ?? BALANCER_SERVER } };
 }
 
 function requireNode({ step }: UpgradeSpec, { identity, role }: ExistingNode): NonNullable<ExistingNode['identity']> {

@@ -1,7 +1,7 @@
 // A node at the cluster's new version, and then the cluster's own objects. The phases are those of `kubeadm upgrade`.
 import type { HostCertificate } from '../certs/host-certificate.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
-import { pkiResources } from '../control-plane/pki.render.ts';
+import { movedFrom, pkiResources } from '../control-plane/pki.render.ts';
 import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
@@ -14,8 +14,8 @@ import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../manife
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
-import { heartbeatOf, membershipOf } from '../node/membership.render.ts';
-import { type Membership, nodeResources } from '../node/node.render.ts';
+import { KUBELET_MOVE, heartbeatOf, membershipOf } from '../node/membership.render.ts';
+import { nodeResources } from '../node/node.render.ts';
 import { expiryOf } from '../pki/inspect.ts';
 import { idsOf, resource } from '../registry/kinds.ts';
 import { type ApiObject, objectName } from '../support/object.ts';
@@ -44,6 +44,7 @@ export interface Upgrade {
 
 const KUBELET_PHASES: Record<string, string | string[]> = {
   [KUBELET_KUBECONFIG]: 'kubeconfig',
+  [KUBELET_MOVE]: 'kubeconfig',
   // It loses the flags that the new version has dropped.
   [KUBELET_ENV_FILE]: ['kubelet-config', 'post-upgrade'],
 };
@@ -60,8 +61,8 @@ export const isBehind = (
 ): boolean => components.some((name) => versionOfPod(existing.pods[name]) !== node.cluster.kubernetesVersion);
 
 export function upgradeResources({ host, connection, controlPlane, live }: Upgrade): Resource[] {
-  const member = { ...membershipOf(host, connection), reason: undefined };
-  const own = nodeResources(host, controlPlane ? withLocalServer(controlPlane, member) : member);
+  const membership = membershipOf(host, controlPlane ? withLocalServer(controlPlane, connection) : connection);
+  const own = nodeResources(host, { ...membership, reason: undefined });
   // A new kubelet must not meet the old API server.
   const after = (item: Resource): Resource =>
     item.id === KUBELET_SERVICE ? needing(item, COMPONENTS.map(healthId)) : item;
@@ -115,12 +116,13 @@ function podsOfNewKubelet({ host }: ControlPlaneSpec, { node }: ClusterConnectio
 }
 
 /** Through the shared endpoint, a control plane's kubelet could reach an API server that is not upgraded yet. */
-function withLocalServer(spec: ControlPlaneUpgrade, member: Membership): Membership {
-  const movedFrom = sharedServer(spec.node);
-  const server = kubeletServer(spec.node);
-  if (member.cluster?.server !== movedFrom || server === movedFrom || !spec.movesKubeconfig) return member;
-  const moved = { ...pkiResources(spec).find(({ id }) => id === KUBELET_KUBECONFIG)!, movedFrom };
-  return { ...member, cluster: { ...member.cluster, server }, files: [...(member.files ?? []), moved] };
+function withLocalServer(
+  { node, movesKubeconfig }: ControlPlaneUpgrade,
+  connection: ClusterConnection,
+): ClusterConnection {
+  const { cluster } = connection;
+  const moves = movesKubeconfig && cluster.server === sharedServer(node);
+  return moves ? { ...connection, cluster: { ...cluster, server: kubeletServer(node) } } : connection;
 }
 
 function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Resource[] {
@@ -135,7 +137,15 @@ function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Reso
   const pods = all
     .filter(({ id }) => !keepsEtcd || id !== manifestPath('etcd'))
     .map((item) => (item.kind === 'running-pod' ? { ...item, precedesKubelet: true } : item));
-  return [...snapshotBefore(pods), resource('record', CONTROL_PLANE_FILE, { record }), ...access, ...pki, ...pods];
+  // The kubeconfigs leave the address that the record names, so it changes after them.
+  const needs = movedFrom(spec).length > 0 ? idsOf(pki) : [];
+  return [
+    ...snapshotBefore(pods),
+    resource('record', CONTROL_PLANE_FILE, { record, needs }),
+    ...access,
+    ...pki,
+    ...pods,
+  ];
 }
 
 /** The certificates that this host can sign: all are renewed with a new version, and any that is near its end. */

@@ -1,5 +1,5 @@
 import { readCertificateKey } from '../cluster-values.ts';
-import { readAbsolutePath, readEndpoint, readLine, readPin, readToken } from '../values.ts';
+import { readAbsolutePath, readEndpoints, readLine, readPin, readToken } from '../values.ts';
 import { boolean, duration, lazyMapping, list, mapping, text, unlessEmpty } from './basics.ts';
 import { apiEndpoint, workflowFields } from './node-registration.ts';
 
@@ -8,7 +8,7 @@ export const joinConfiguration = lazyMapping(() => ({
   caCertPath: unlessEmpty(readAbsolutePath),
   discovery: mapping({
     bootstrapToken: mapping({
-      apiServerEndpoint: unlessEmpty(readEndpoint),
+      apiServerEndpoint: unlessEmpty(readEndpoints),
       token: unlessEmpty(readToken),
       caCertHashes: list(text(readPin)),
       unsafeSkipCAVerification: boolean,

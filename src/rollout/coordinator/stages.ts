@@ -10,6 +10,7 @@ import { limitOf } from '../plan/plan.observe.ts';
 import { findOwnNode } from '../plan/task.ts';
 import { DELETED, type RolloutNode, isDue, isUnderWay } from '../progress.ts';
 import { CLUSTER_MAP, FILES_MAP, KUBELET_MAP, type SettingsMap, alteredMaps } from '../stored-settings.ts';
+import { moveClients } from './clients.ts';
 import type { Coordinator } from './context.ts';
 import { label } from './node.apply.ts';
 import { updateNode } from './update-node.ts';
@@ -32,6 +33,7 @@ export async function rollOut(run: Coordinator): Promise<'handed-over' | void> {
   } else {
     await checkControlPlanes(run, controlPlanes);
     if (!stopping.aborted) await lowerKubeProxy(run);
+    await moveClients(run, 'before-nodes');
     await updateAll(run, 1, controlPlanes);
     // In this order, a control plane that joins meanwhile gets no flag without its file.
     await store(run, FILES_MAP);
@@ -50,6 +52,7 @@ export async function rollOut(run: Coordinator): Promise<'handed-over' | void> {
   for (const node of joined) run.nodes.set(nameOf(node), node);
   await catchUp(run, joined);
   for (const node of joined) known.add(nameOf(node));
+  await moveClients(run, 'after-nodes');
   await labelBehind(
     run,
     (node) => known.has(nameOf(node)) && ['behind', 'waiting'].includes(run.progressOf(node).state),

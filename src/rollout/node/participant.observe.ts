@@ -5,6 +5,7 @@ import { isRolledBack } from '../../engine/generations.ts';
 import type { Run } from '../../engine/run.ts';
 import { type InstallSpec, installSpecOf } from '../../install/install-spec.ts';
 import { readOwnLinks, readSource } from '../../install/store.observe.ts';
+import { BALANCER_SERVER } from '../../manifests/balancer-address.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
 import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
 import { flagOfPod } from '../../manifests/read-pod.ts';
@@ -36,7 +37,7 @@ export interface Participant {
 
 export async function readParticipant(run: Run): Promise<Participant> {
   const { target } = run.host;
-  const { state, role } = await readExistingNode(target);
+  const { state, role, identity } = await readExistingNode(target);
   if (!state)
     throw new RetryableError('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
   const config =
@@ -61,6 +62,7 @@ export async function readParticipant(run: Run): Promise<Participant> {
     kubelet: kubeletDigest({ shared, selected }),
     cluster: record && clusterDigest(await withKeptEncryption(run, record.cluster)),
     selected,
+    balancer: identity?.access.server === BALANCER_SERVER || undefined,
     files: carried?.id,
     hasEditedFiles: (await findEditedFiles(target, carried)).length > 0 || undefined,
     containerd: containerdSource && containerd.version,

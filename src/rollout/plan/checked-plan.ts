@@ -27,6 +27,7 @@ import { isDue } from '../progress.ts';
 import { type Rollout, readRollout, withoutPastTask } from '../record.ts';
 import { readSettings } from '../stored-settings.ts';
 import { addonsOfConfig, tryAddons } from './addons.ts';
+import { checkBalancer } from './balancer.observe.ts';
 import { checkNodes, checkVersion } from './checks.ts';
 import { planDrains } from './drains.observe.ts';
 import { planFiles } from './files.observe.ts';
@@ -131,6 +132,7 @@ export async function checkedPlan(
     : [
         ...checkVersion(plan, specOf(config)),
         ...checkNodes(plan),
+        ...checkBalancer(plan),
         ...(await checkStoredForm(run, plan)),
         ...checkTask(plan, await findOwnNode(run.host.system, plan)),
       ];

@@ -10,12 +10,12 @@ import { resolveCluster } from '../../control-plane/cluster-settings.render.ts';
 import { DETECTED_FIELDS, buildKubeletConfig } from '../../kubelet/configuration.render.ts';
 import { parseGates } from '../../kubelet/flag.ts';
 import { requireValidSettings, validateFields } from '../../kubelet/validate.ts';
-import { FIXED_FIELDS, checkControlPlane } from '../../manifests/check.ts';
+import { checkControlPlane, fixedDifferences } from '../../manifests/check.ts';
 import { type Arg, type Cluster, withDefaults } from '../../manifests/cluster.ts';
 import { settingsNotStored } from '../../manifests/config-maps.render.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
 import { digestOf } from '../../state/record.ts';
-import { type Fields, diffFields, dig, isFields, mergeFields } from '../../support/data.ts';
+import { type Fields, diffFields, isFields, mergeFields } from '../../support/data.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
@@ -54,6 +54,7 @@ export function requestOf(config: Config): string {
     removals,
     ...{ files, containerdVersion, restart, reboot, ifRequired, removeAddons },
     addons: config.documents.NodebootConfiguration?.addons,
+    localBalancer: config.documents.NodebootConfiguration?.localBalancer,
   });
 }
 
@@ -79,7 +80,7 @@ export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
 /** A file of which nothing is used must not pass for one that has been rolled out. */
 export function checkUse({ layers, documents }: Config, reporter: Reporter): void {
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = documents;
-  const { rollout, timeout, assumeYes, addons, ...ofNode } = NodebootConfiguration ?? {};
+  const { rollout, timeout, assumeYes, addons, localBalancer, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
   const isUsed = ({ kind, data, removals = [] }: Layer): boolean => {
     const fields = Object.keys(data).filter((field) => data[field] !== undefined && !DETECTED_FIELDS.includes(field));
@@ -104,12 +105,13 @@ export function changeOfConfig(config: Config, stored: Settings, reporter: Repor
   if (replace && !KubeletConfiguration && !ClusterConfiguration)
     throw new NodebootError('USAGE', '--replace is given, and no settings', 'Name a file with --config.');
 
+  const ofCluster = ClusterConfiguration ?? config.documents.NodebootConfiguration?.localBalancer;
   const kubernetesVersion = versionOf(config);
   const version = kubernetesVersion ?? stored.cluster.kubernetesVersion;
   const kubelet = KubeletConfiguration && kubeletPatch(config, stored.kubelet, version, reporter);
   return {
     kubernetesVersion,
-    cluster: ClusterConfiguration && clusterPatch(config, stored.cluster, version, reporter),
+    cluster: ofCluster === undefined ? undefined : clusterPatch(config, stored.cluster, version, reporter),
     ...(kubelet && { kubelet, isNarrowed: selector !== undefined, replacesSelected: replace === true }),
   };
 }
@@ -146,17 +148,22 @@ function clusterPatch(config: Config, stored: Cluster, version: string, reporter
     const hint = `Take it out. To upgrade, name the version as in 'nodeboot rollout ${named}'.`;
     throw invalidConfig([`${origin('kubernetesVersion')}: kubernetesVersion is ${named}, and not ${version}`], hint);
   }
-  const under = specOf(config).replace ? { imageRepository: stored.imageRepository } : asStored(stored);
+  const under =
+    specOf(config).replace && config.documents.ClusterConfiguration
+      ? { imageRepository: stored.imageRepository }
+      : asStored(stored);
   const layers = [under as Fields, given].map((data) => ({
     kind: 'ClusterConfiguration' as const,
     data,
     mergesByName: true,
     locate: () => '',
   }));
-  const merged = resolveCluster(configOfLayers('init', layers), stored, '');
+  const { localBalancer } = config.documents.NodebootConfiguration ?? {};
+  const own = { kind: 'NodebootConfiguration' as const, data: { localBalancer }, locate: () => '' };
+  const merged = resolveCluster(configOfLayers('init', [...layers, own]), stored, '');
   const wanted = withDefaults(withoutEntries(withOneGatesArg(merged) as Fields, removalsOf(config)), '');
 
-  const fixed = FIXED_FIELDS.filter((field) => dig(stored, ...field.split('.')) !== dig(wanted, ...field.split('.')));
+  const fixed = fixedDifferences(stored, wanted);
   if (fixed.length > 0) {
     const problems = fixed.map((field) => `${origin(field)}: a rollout cannot change ${field}`);
     throw invalidConfig(

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Copy } from '../../addons/copies.ts';
 import type { SealedSet } from '../../cluster/file-sets.ts';
 import type { Config } from '../../config/config.ts';
-import type { Change } from '../../engine/resource.ts';
+import type { Change, Resource } from '../../engine/resource.ts';
 import type { Run } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import { type Node, isControlPlane } from '../../kube/objects.ts';
@@ -17,6 +17,7 @@ import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
 import type { Settings } from '../stored-settings.ts';
 import { isForControlPlanes, restartedWith } from '../task.ts';
+import { planClients } from './balancer.observe.ts';
 
 /** A run while it plans. */
 export interface Planner extends Run {
@@ -43,6 +44,8 @@ export interface Plan extends ClusterState {
   apiServers: Running[];
   /** The control planes, selected or not, whose API servers have yet to take the rollout's version. */
   notUpgraded: string[];
+  /** The objects that have yet to follow the cluster to the local balancer, or away from it. */
+  clients: Resource[];
   /** The rollout's files, if the cluster has yet to get them. */
   newSet?: SealedSet;
   /** All add-ons that the cluster is to have, and what that changes of its objects. */
@@ -76,7 +79,8 @@ export async function planRollout(run: Run, api: Api, rollout: Rollout, cluster:
     return { node, progress: isDue(progress) ? { ...progress, restarts: [...new Set(restarts)] } : progress };
   });
   const notUpgraded = controlPlanes.filter((name) => !upgraded.includes(name));
-  return { ...cluster, rollout, selected, apiServers, notUpgraded };
+  const clients = rollout.task || change.kubeletVersion ? [] : await planClients(run, api, next);
+  return { ...cluster, rollout, selected, apiServers, notUpgraded, clients };
 }
 
 /** The nodes that a rollout is for, in the order of their updates. */
@@ -98,7 +102,7 @@ function componentsOf(from: Cluster, to: Cluster): string[] {
   if (isDeepStrictEqual(from, to)) return ['the components that differ'];
   const restarts = {
     etcd: to.etcd.local && differs('etcd'),
-    'kube-apiserver': differs('apiServer') || (to.etcd.external && differs('etcd')),
+    'kube-apiserver': differs('apiServer', 'controlPlaneEndpoint') || (to.etcd.external && differs('etcd')),
     'kube-controller-manager': differs('controllerManager', 'clusterName'),
     'kube-scheduler': differs('scheduler'),
   };

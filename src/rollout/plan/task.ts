@@ -19,7 +19,10 @@ export function taskOf(config: Config): Task | undefined {
   const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } =
     specOf(config);
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration } = config.documents;
-  const ofNodes = [kubernetesVersion, files, replace, KubeletConfiguration, ClusterConfiguration].some(Boolean);
+  const ofBalancer = NodebootConfiguration?.localBalancer !== undefined;
+  const ofNodes = [kubernetesVersion, files, replace, KubeletConfiguration, ClusterConfiguration, ofBalancer].some(
+    Boolean,
+  );
   const hasAddons = !!NodebootConfiguration?.addons?.length || !!removeAddons?.length;
   const [task, other]: Task[] = [
     ...(restart ? [{ restart }] : []),

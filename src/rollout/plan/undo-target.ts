@@ -4,9 +4,8 @@ import { asStored } from '../../config/stored.ts';
 import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
 import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import type { Revision } from '../../kube/revision.ts';
-import { FIXED_FIELDS } from '../../manifests/check.ts';
-import type { Cluster } from '../../manifests/cluster.ts';
-import { type Fields, diffFields, dig, isEmpty, mergeFields } from '../../support/data.ts';
+import { fixedDifferences } from '../../manifests/check.ts';
+import { type Fields, diffFields, isEmpty, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
 import { type SettingsChange, refuseNewSources } from '../../upgrade/settings-change.ts';
@@ -69,13 +68,14 @@ export function patchesTo(
 ): Pick<SettingsChange, 'kubelet' | 'cluster' | 'files'> {
   const present = stored.cluster;
   const earlier = clusterOfStored(settings.clusterConfig);
-  const valueIn = (cluster: Cluster, field: string): unknown => dig(cluster, ...field.split('.'));
-  const kept = FIXED_FIELDS.filter(
-    (field) => field !== 'kubernetesVersion' && valueIn(present, field) !== valueIn(earlier, field),
-  );
+  const kept = fixedDifferences(present, earlier).filter((field) => field !== 'kubernetesVersion');
   if (kept.length > 0)
     reporter.warn(`A rollout cannot change ${kept.join(', ')}, so that stays as it is.`, 'SETTING_OUTRANKED');
-  const wanted = mergeFields({ ...earlier }, { ...fixedPartOf(present), encryptionAlgorithm: undefined });
+  const { controlPlaneEndpoint } = kept.includes('controlPlaneEndpoint') ? present : earlier;
+  const wanted = mergeFields(
+    { ...earlier },
+    { ...fixedPartOf(present), controlPlaneEndpoint, encryptionAlgorithm: undefined },
+  );
   refuseNewSources(present, wanted);
   refuseNewSources(stored.kubelet, settings.kubeletConfig);
   const patchOf = (from: object, to: object): Fields | undefined =>

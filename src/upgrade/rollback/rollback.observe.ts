@@ -32,7 +32,7 @@ import { type Pods, readPods } from '../../state/pods.observe.ts';
 import { dig, digString, parseJson } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Finding, fail, fatal, unknown, warn } from '../../support/findings.ts';
-import { CONTROL_PLANE_FILE, PKI_FOLDER, STATE_FILE } from '../../support/paths.ts';
+import { BALANCER_FILE, CONTROL_PLANE_FILE, PKI_FOLDER, STATE_FILE } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { type LiveCluster, kubeletsOf, otherApiServers, readLiveCluster } from '../cluster.observe.ts';
 import { type Running, SKEW_CHECK, checkOlderReader, checkSkew } from '../skew.ts';
@@ -89,6 +89,7 @@ export async function checkRollback(
     ...(overwriteEdits ? [] : edits),
     ...(await Promise.all(node.files.map(checkFile))).flat(),
     ...(await checkEndpoint(run, node.files)),
+    ...checkBalancer(node.files),
     ...(version ? checkOlderReader(version, newest, flagOfPod(present, 'min-compatibility-version')) : []),
     ...(version && version !== versionOfPod(present) ? await checkNeighbours(run, version, node) : []),
   ];
@@ -117,6 +118,13 @@ async function checkEndpoint({ host }: Run, files: DesiredFile[]): Promise<Findi
   if (!texts[0] || !present || earlier === present) return [];
   const message = `The cluster did not have the endpoint ${present} then, and nodes that use it would be cut off`;
   return [fail('Endpoint', message, 'If none has joined through it, ignore this check.')];
+}
+
+/** kube-proxy has one address for all nodes, so no node can go back by itself. */
+function checkBalancer(files: DesiredFile[]): Finding[] {
+  if (!files.some((file) => file.path === BALANCER_FILE && 'absent' in file)) return [];
+  const hint = "'nodeboot rollout undo' takes the whole cluster back.";
+  return [fatal('Endpoint', 'This node did not have the local balancer then, and kube-proxy would be cut off', hint)];
 }
 
 const ANSWERS_WITHIN_MS = 10_000;

@@ -5,7 +5,7 @@ import { dirname, join, relative } from 'node:path';
 const LAYERS = [
   ...['support', 'host', 'pki', 'net', 'kubelet', 'manifests', 'kube', 'engine', 'config', 'state', 'health'],
   ...['runtime', 'cluster', 'etcd', 'pods', 'balancer', 'node', 'network', 'control-plane'],
-  ...['addons', 'certs', 'install', 'upgrade', 'rollout', 'backup', 'config-tools', 'groups'],
+  ...['addons', 'certs', 'move', 'install', 'upgrade', 'rollout', 'backup', 'config-tools', 'groups'],
   ...['join', 'init', 'reset', 'status', 'daemon', 'image', 'hollow'],
   ...['registry', 'cli'],
 ];
@@ -29,7 +29,7 @@ const READS_ONLY = /\.(observe|probe|render)\.ts$/;
 const CHANGES = [
   [/^(target|files|step)$/, /^(write|writeStream|overwrite|link|duplicate|rename|makeFolder|remove|removeTree)$/],
   [/^initSystem$/, /^(start|stop|restart|reload|enable|disable)/],
-  [/^etcd$/, /^(addLearner|promote|remove)$/],
+  [/^etcd$/, /^(addLearner|promote|move|remove)$/],
   [/^cri$/, /^(stop|remove|pull|run|start|create)/],
 ];
 

@@ -34,6 +34,8 @@ export interface Credential extends KeySpec {
   validityMs: number;
   /** It gets a new key and lifetime, though nothing is wrong with it. */
   renew?: boolean;
+  /** Addresses that the host no longer has. Any other name in the present certificate is kept. */
+  formerNames?: string[];
   /** What must restart to use a new one. */
   usedBy?: string;
 }
@@ -90,7 +92,8 @@ export async function findOrder(wanted: Wanted, found: Partial<KeyPair>, view: V
   // A name that somebody has added is one that clients may use.
   const before = leaf && identityOf(leaf);
   const own = wanted.subject.altNames ?? [];
-  const added = before?.altNames?.filter((name) => !own.map(normalName).includes(normalName(name))) ?? [];
+  const known = [...own, ...(wanted.formerNames ?? [])].map(normalName);
+  const added = before?.altNames?.filter((name) => !known.includes(normalName(name))) ?? [];
   const subject = { ...wanted.subject, altNames: [...own, ...added] };
   const diff = { before: before && describeNames(before), after: describeNames(subject) };
   return { subject, key: hasKey && !renew ? found.key : undefined, isReplacement: !!leaf, diff };

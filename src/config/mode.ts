@@ -49,6 +49,15 @@ export function readOnlyMode(config: Config, root: string, options?: ModeOptions
 /** The daemon verifies only the kubelet, and sees to the success file itself. */
 export const daemonMode = (config: Config): Mode => ({ ...modeOf(config, '/'), dryRun: false, isWhole: false });
 
+/** For the move of a control plane that comes first in a command with this mode. It owns its own journal. */
+export const moveMode = ({ command, dryRun }: Mode, option: string): Mode =>
+  plainMode(`${command.split(' ')[0]} ${option}`, [], { dryRun, hasStages: true });
+
+export const mayMove = ({ isWhole }: Mode): boolean => isWhole;
+
+/** A dry run cannot compare the rest with files that have not moved. */
+export const continuesAfterMove = ({ dryRun }: Mode): boolean => !dryRun;
+
 /** For a command that has no phases. */
 export function plainMode(command: string, inputs: string[], more?: Partial<Mode>): Mode {
   const filters = { dryRun: false, filesOnly: false, phases: ALL_PHASES, isWhole: false };

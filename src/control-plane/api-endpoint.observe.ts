@@ -53,7 +53,8 @@ export async function chooseEndpoint(run: Run, cluster: Cluster, choice: Endpoin
   };
   if (choice.mayMove || (sameAddress(before.address, node.address) && before.port === node.port)) return node;
   const message = `This control plane serves at ${localServer(before)}, and cannot move to ${localServer(node)}`;
-  const hint = "Leave the address and port out, or run 'nodeboot reset' and start again.";
+  const hint =
+    'Leave the address and port out. The port cannot change. The address can once the host has lost the old one, in a whole init or join.';
   throw new NodebootError('CONFIG_INVALID', message, hint);
 }
 

@@ -1,5 +1,6 @@
 import { type Run, clientOf } from '../engine/run.ts';
 import { tolerateFailures } from '../health/preflight.ts';
+import { hasAddress } from '../host/addresses.ts';
 import type { Host } from '../host/host.ts';
 import { minorOf } from '../kubelet/version.ts';
 import {
@@ -15,7 +16,6 @@ import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { proxyFor } from '../net/proxy.ts';
 import type { Check, CheckContext } from '../node/inputs.ts';
 import { checkPort } from '../node/preflight/network.observe.ts';
-import { sameAddress } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
 import { isWithin } from '../support/paths.ts';
@@ -44,7 +44,7 @@ export function controlPlaneCheck(
     ]);
     return [
       ...findings.flat(),
-      ...(local ? [checkAddress(context, node.address)] : []),
+      ...(local ? [checkAddress(context, node.address, hasRun)] : []),
       ...checkSkew(context, node.cluster.kubernetesVersion),
       ...checkProxy(run, node),
     ];
@@ -102,10 +102,12 @@ async function checkEtcdFile({ host }: CheckContext, path: string): Promise<Find
     : fail(check, `${path} does not exist`, 'Copy it from etcd, or fix etcd.external.');
 }
 
-function checkAddress({ host }: CheckContext, address: string): Finding {
+function checkAddress({ host }: CheckContext, address: string, hasRun: boolean): Finding {
   const check = 'AdvertiseAddress';
-  if (host.system.addresses().some((own) => sameAddress(own.address, address))) return pass(check, address);
-  const hint = 'Fix --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.';
+  if (hasAddress(host.system, address)) return pass(check, address);
+  const hint = hasRun
+    ? 'If the host has a new one, name it with --apiserver-advertise-address to move there.'
+    : 'Fix --apiserver-advertise-address. A shared or public address belongs in --control-plane-endpoint.';
   return fail(check, `${address} is not an address of this host, so etcd cannot listen on it`, hint);
 }
 

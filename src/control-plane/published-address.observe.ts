@@ -42,3 +42,7 @@ const proxyAt = (server: string | undefined): ApiObject =>
   systemObject('apps/v1', 'DaemonSet', 'kube-proxy', {
     spec: { template: { metadata: { annotations: server ? { 'nodeboot/api-server': server } : {} } } },
   });
+
+/** For a cluster that is at a new address, of which its nodes cannot hear. */
+export const followHint = (server: string): string =>
+  `run each other node's join command again, with ${new URL(server).host} as its address. It needs no token`;

@@ -23,6 +23,8 @@ export interface Etcd {
   addLearner(peerUrl: string, waiting: Waiting): Promise<EtcdMember[]>;
   /** Waits until the learner has caught up, and gives it a vote. */
   promote(peerUrl: string, waiting: Waiting): Promise<void>;
+  /** Gives the member of this name these URLs. Says whether it had others. */
+  move(name: string, peerUrls: string[], waiting: Waiting): Promise<boolean>;
   /** Says whether there was such a member. */
   remove(peerUrl: string, waiting: Waiting): Promise<boolean>;
 }
@@ -98,6 +100,12 @@ export function connectEtcd(endpoints: Api[]): Etcd {
       change(waiting, async (members, post) => {
         const member = memberAt(members, peerUrl);
         if (member?.isLearner) await post('promote', { ID: member.ID });
+      }),
+    move: (name, peerURLs, waiting) =>
+      change(waiting, async (members, post) => {
+        const member = members.find((other) => other.name === name);
+        if (!member || String(member.peerURLs?.toSorted()) === String(peerURLs.toSorted())) return false;
+        return (await post('update', { ID: member.ID, peerURLs }), true);
       }),
     async remove(peerUrl, waiting) {
       let found = false;

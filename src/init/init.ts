@@ -16,6 +16,7 @@ import { type Session, withEngine } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
+import { moveIfAsked } from '../move/if-asked.ts';
 import { settleNetwork } from '../network/node-network.apply.ts';
 import { convergeNode } from '../node/converge.ts';
 import { nodeWaits } from '../node/membership.render.ts';
@@ -44,6 +45,7 @@ export function init(config: Config, context: Context, options: InitOptions = {}
     const mode = modeOf(config, run.host.target.root, options);
     const { kubeconfig, kubeconfigDir } = options;
     const addons = await readAddonsIfAny(run, config);
+    if (await moveIfAsked(run, config, mode)) return {};
     const inputs = { ...(await installIfAsked(run, config, mode)), kubeconfig, kubeconfigDir };
     // Settings and add-ons are stored one after the other, and make one revision.
     const author = { files: filesOf(config), ...(addons && { request: randomUUID() }) };

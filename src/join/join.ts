@@ -9,6 +9,7 @@ import type { Session } from '../engine/session.ts';
 import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import type { Node } from '../kube/objects.ts';
+import { moveIfAsked } from '../move/if-asked.ts';
 import { settleNetwork } from '../network/node-network.apply.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import { type Connecting, beginConnection } from '../node/cluster-connection.observe.ts';
@@ -28,6 +29,7 @@ export function join(config: Config, context: Context, options: JoinOptions = {}
     // This refuses bad discovery options before anything else is done.
     discoverySpecOf(config);
     const mode = modeOf(config, run.host.target.root, options);
+    if (await moveIfAsked(run, config, mode)) return;
     const installing = await installIfAsked(run, config, mode);
     return withExplainingEngine(run, mode, async (session) => {
       const request = await requestJoin(session, config, installing);

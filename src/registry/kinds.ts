@@ -46,6 +46,7 @@ const LOADERS = {
   sandboxes: () => import('../reset/sandboxes.kind.ts'),
 
   'etcd-member': () => import('../etcd/etcd-member.kind.ts'),
+  'etcd-peer': () => import('../move/etcd-peer.kind.ts'),
   'vacant-endpoint': () => import('../control-plane/vacant-endpoint.kind.ts'),
   'stored-data': () => import('../control-plane/stored-data.kind.ts'),
   'etcd-snapshot': () => import('../etcd/etcd-snapshot.kind.ts'),

@@ -27,13 +27,22 @@ export async function adminAccess(files: Reader, kubeconfig?: string): Promise<A
   throw refuse(`${path} does not exist`, elsewhere);
 }
 
+const keyOf = (kubeconfig: string | undefined): string => `admin ${kubeconfig}`;
+
 /** The run's client as an administrator. This host's own API server needs neither a load balancer nor a proxy. */
 export const adminClient = (run: Run, kubeconfig?: string): Promise<Api> =>
-  run.keep(`admin ${kubeconfig}`, async () => {
+  run.keep(keyOf(kubeconfig), async () => {
     const { target } = run.host;
     const access = await adminAccess(target, kubeconfig);
     const server = kubeconfig ? undefined : await localApiServer(target);
     return confirmingRefusals(run.connect(server ? { ...access, server, direct: true } : access));
+  });
+
+/** For a run that moves this host's API server, whose manifest and certificate do not have the new address yet. */
+export const useAdminAt = (run: Run, server: string): Promise<Api> =>
+  run.keep(keyOf(undefined), async () => {
+    const access = await adminAccess(run.host.target);
+    return confirmingRefusals(run.connect({ ...access, server, serverName: 'kubernetes', direct: true }));
   });
 
 /** As `adminClient`, for work that must go on while this host's API server is down. */

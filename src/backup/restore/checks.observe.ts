@@ -4,6 +4,7 @@ import { type EtcdStatus, hasAlarm } from '../../etcd/maintenance.observe.ts';
 import type { AskedMember } from '../../etcd/members.observe.ts';
 import { type EtcdMember, nameOf } from '../../etcd/members.ts';
 import type { Subject } from '../../health/subject.observe.ts';
+import { hasAddress } from '../../host/addresses.ts';
 import { keyName, keyNamesOf, readEncryption } from '../../manifests/encryption.ts';
 import { peerUrlOfPod } from '../../manifests/read-pod.ts';
 import { readDataRecord } from '../../state/data-record.ts';
@@ -13,7 +14,6 @@ import { lastByKey, toBase64 } from '../../support/data.ts';
 import { type Finding, dataAtRisk, pass } from '../../support/findings.ts';
 import { formatSize } from '../../support/text.ts';
 import type { Backup, BareSnapshot } from '../read.observe.ts';
-import { hasAddress } from './node-config.render.ts';
 
 /** Each member once, and none that is at an address of this host or is its own etcd. */
 export function otherMembers({ host }: Run, members: EtcdMember[], pods: Pods): EtcdMember[] {

@@ -6,8 +6,8 @@ import { hasAlarm, requireLeader } from '../../etcd/maintenance.observe.ts';
 import { gainsAny } from '../../etcd/space.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import { hasCode } from '../../support/errors.ts';
-import { retry } from '../../support/waiting.ts';
 import { silentReporter } from '../../support/reporter.ts';
+import { retry } from '../../support/waiting.ts';
 import { checkNotCorrupt } from './checks.observe.ts';
 
 /** A restored etcd has no alarm. Its data holds those that the cluster had, and it would refuse writes as that did. */

@@ -8,6 +8,7 @@ import type { Session } from '../../engine/session.ts';
 import { askMembers, temporaryCredential } from '../../etcd/members.observe.ts';
 import type { EtcdMember } from '../../etcd/members.ts';
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
+import { hasAddress } from '../../host/addresses.ts';
 import type { Files } from '../../host/files.ts';
 import type { Facts } from '../../kubelet/facts.ts';
 import type { ControlPlane } from '../../manifests/cluster.ts';
@@ -30,7 +31,7 @@ import { type FileWithContent, caPinsOf, podsOf } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
 import { checkNoneAlive, checkNotCorrupt, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { movedFiles } from './move.render.ts';
-import { type RestoreSettings, hasAddress, restoredConfig } from './node-config.render.ts';
+import { type RestoreSettings, restoredConfig } from './node-config.render.ts';
 
 export interface ObservedRestore {
   spec: ControlPlaneSpec;

@@ -8,6 +8,7 @@ import { type EtcdMember, listKnownMembers, nameOf } from '../../etcd/members.ts
 import { readStoredMembers } from '../../etcd/stored-members.observe.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import { readSubject } from '../../health/subject.observe.ts';
+import { hasAddress } from '../../host/addresses.ts';
 import { dataDirOfPod, flagOfPod } from '../../manifests/read-pod.ts';
 import { type RunningNode, readRunningNode } from '../../node/running-node.observe.ts';
 import { isOutOfDate } from '../../pki/cluster-pki.ts';
@@ -26,7 +27,7 @@ import {
   checkSurvivors,
   otherMembers,
 } from './checks.observe.ts';
-import { type RestoreSettings, hasAddress } from './node-config.render.ts';
+import type { RestoreSettings } from './node-config.render.ts';
 
 export interface Survivor {
   pods: Pods;
@@ -108,7 +109,13 @@ function checkListenAddress({ host }: Session, pods: Pods): Finding[] {
   const address = URL.canParse(url) ? hostOf(url) : '';
   if (!isAddress(address) || isUnspecified(address) || hasAddress(host.system, address)) return [];
   const message = `etcd listens on ${address}, which is not an address of this host`;
-  return [fatal('AdvertiseAddress', message, 'Give the host that address back.')];
+  return [
+    fatal(
+      'AdvertiseAddress',
+      message,
+      `Lend it to the host with 'ip address add ${address} dev lo'. After the restore, delete it and move the control plane.`,
+    ),
+  ];
 }
 
 /** With an expired certificate, this host would take living members for dead. */

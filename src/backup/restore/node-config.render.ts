@@ -3,16 +3,13 @@ import type { Documents } from '../../config/kinds.ts';
 import { nodeDocumentOf } from '../../config/node-spec.ts';
 import { MAIN_KIND } from '../../config/options.ts';
 import { configInUse } from '../../config/stored.ts';
+import { hasAddress } from '../../host/addresses.ts';
 import type { SystemInfo } from '../../host/system.ts';
 import type { State } from '../../state/state.ts';
-import { sameAddress } from '../../support/address.ts';
 import { mergeFields } from '../../support/data.ts';
 import type { Backup } from '../read.observe.ts';
 
 export type RestoreSettings = NonNullable<NonNullable<Documents['NodebootConfiguration']>['restore']>;
-
-export const hasAddress = (system: SystemInfo, wanted: string): boolean =>
-  system.addresses().some(({ address }) => sameAddress(address, wanted));
 
 /** The config of the node: the one that this host has, or else the backup's without what described the old machine. */
 export function restoredConfig(

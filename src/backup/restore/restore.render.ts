@@ -8,8 +8,6 @@ import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE, runningId } from '../..
 import type { Resource } from '../../engine/resource.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
-import { clusterInfoObjects } from '../../manifests/config-maps.render.ts';
-import { kubeProxyObjects } from '../../manifests/kube-proxy.render.ts';
 import { mountsOfPod } from '../../manifests/mounts.ts';
 import { dataDirOfPod, imageOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS } from '../../manifests/static-pod.render.ts';
@@ -19,7 +17,6 @@ import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
 import { pullAfterRegistries } from '../../runtime/registries/pulls.render.ts';
 import type { Pods } from '../../state/pods.observe.ts';
 import { checksumOf } from '../../support/checksum.ts';
-import { type ApiObject, objectName } from '../../support/object.ts';
 import { CONTROL_PLANE_FILE } from '../../support/paths.ts';
 import type { FileWithContent } from '../format.ts';
 import type { Backup } from '../read.observe.ts';
@@ -133,16 +130,4 @@ function proofs(pods: Pods, { socket, ignoredChecks }: Data, certificatesDir: st
 export function formerServer({ node }: ControlPlaneSpec, { address }: Backup): string | undefined {
   const former = sharedServer({ ...node, address });
   return former === sharedServer(node) ? undefined : former;
-}
-
-/** The objects that name the cluster's address. Nothing else in them changes. */
-export function movedObjects({ node }: ControlPlaneSpec, { address }: Backup): Resource[] {
-  const objectsAt = (at: typeof node): ApiObject[] =>
-    [...clusterInfoObjects(sharedServer(at), ''), ...kubeProxyObjects(at, {}, [])].filter(
-      ({ kind }) => kind === 'ConfigMap',
-    );
-  const before = objectsAt({ ...node, address });
-  return objectsAt(node).map((object, index) =>
-    resource('api-object', objectName(object), { object, from: before[index], keepsEdits: true }),
-  );
 }

@@ -3,10 +3,12 @@ import { commandMode } from '../../config/mode.ts';
 import { requireArgument } from '../../config/options.ts';
 import { runSpecOf } from '../../config/run-spec.ts';
 import { roleResources } from '../../control-plane/cluster.render.ts';
+import { followHint, planPublishedAddress } from '../../control-plane/published-address.observe.ts';
 import { type Confirm, planAskApply } from '../../engine/confirm.ts';
 import { requireRoot } from '../../engine/exclusive.ts';
 import { type Journal, acceptLaterEdits, readUnfinished } from '../../engine/journal.ts';
 import type { Mode } from '../../engine/mode.ts';
+import type { Resource } from '../../engine/resource.ts';
 import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
 import { type Outputs, type Session, withEngine } from '../../engine/session.ts';
 import { beginTransaction } from '../../engine/transaction.ts';
@@ -18,14 +20,15 @@ import { sharedServer } from '../../manifests/cluster.ts';
 import { settleNetwork } from '../../network/node-network.apply.ts';
 import { convergeNode } from '../../node/converge.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
+import { adminClient } from '../../state/admin.ts';
 import { NodebootError, hasCode, messageOf } from '../../support/errors.ts';
-import { KUBELET_KUBECONFIG } from '../../support/paths.ts';
+import { retry } from '../../support/waiting.ts';
 import { doubtfulWarning } from '../format.ts';
 import { type Backup, type BareSnapshot, verifyFile } from '../read.observe.ts';
 import { observeRestore } from './from-backup.observe.ts';
 import { observeSurvivor } from './keep-data.observe.ts';
 import type { RestoreSettings } from './node-config.render.ts';
-import { RESTORED_DATA, formerServer, keepDataResources, movedObjects, restoreResources } from './restore.render.ts';
+import { RESTORED_DATA, formerServer, keepDataResources, restoreResources } from './restore.render.ts';
 import { endRevivedRollout } from './revived-rollout.ts';
 
 export interface RestoreOptions {
@@ -119,7 +122,11 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   await endRevivedRollout(session, !isFinished && !!spec.node.cluster.etcd.local);
   const role = roleResources(spec).filter(({ kind }) => !isFinished || kind !== 'record');
   // The cluster's objects can be compared only once the restored API server runs, so a dry run cannot list them.
-  const perform = (): Promise<Outputs> => session.converge([...role, ...(former ? movedObjects(spec, backup) : [])]);
+  const serverAfter = (server: string): string => (server === former ? sharedServer(spec.node) : server);
+  const plan = async (): Promise<Resource[]> =>
+    planPublishedAddress(await adminClient(session), serverAfter, session.signal);
+  const perform = async (): Promise<Outputs> =>
+    session.converge([...role, ...(former ? await retry(session, plan) : [])]);
   await session.perform([{ action: 'update', target: "the cluster's objects", hidden: true, perform }]);
   await settleNetwork(session, spec.host, true);
   const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);
@@ -132,9 +139,7 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
 }
 
 const movedWarning = (from: string, to: string): string =>
-  `The cluster has no controlPlaneEndpoint, so its nodes look for it at ${from}. Unless this host can have that address, run on each of them afterwards:\n` +
-  `  sed -i 's#${from.replaceAll(/[[\].]/g, '\\$&')}#${to}#' ${KUBELET_KUBECONFIG} && systemctl restart kubelet\n` +
-  'and then, once: kubectl -n kube-system rollout restart daemonset kube-proxy';
+  `The cluster has no controlPlaneEndpoint, so its nodes look for it at ${from}. Unless this host can have that address, afterwards ${followHint(to)}.`;
 
 /** With this host's keys and manifests, and the data of a snapshot or else of this member. */
 async function withOwnFiles(session: Session, given: RestoreSettings, snapshot?: BareSnapshot): Promise<Outcome> {

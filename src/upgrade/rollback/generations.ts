@@ -20,8 +20,8 @@ export interface GenerationInfo {
   changed: string[];
   /** The API server's, if the change touched its manifest. */
   version?: string;
-  /** `no-node`: the host had yet to become what it is, so only a reset goes back there. `other-data`: a restore has replaced etcd's data since. */
-  state: 'kept' | 'rolled-back' | 'no-node' | 'other-data';
+  /** `no-node`: the host had yet to become what it is, so only a reset goes back there. `other-data`: a restore has replaced etcd's data since. `other-address`: the control plane has moved since. */
+  state: 'kept' | 'rolled-back' | 'no-node' | 'other-data' | 'other-address';
   /** It was a repair or a renewal, which a rollback takes back only when its number is given. */
   isUpkeep: boolean;
 }
@@ -38,10 +38,17 @@ const ESSENTIAL = [
 export function describeGenerations(all: Numbered[], restored?: Partial<RestoreNote>): GenerationInfo[] {
   const barrier = all.findLast(({ command }) => command?.startsWith('restore'))?.number ?? 0;
   const restoredAt = Date.parse(restored?.restoredAt ?? '');
-  return all.map((item) => describe(item, item.number <= barrier || Date.parse(item.endedAt) <= restoredAt));
+  const moved = all.findLast(({ command }) => command?.includes('--apiserver-advertise-address'))?.number ?? 0;
+  const barrierAfter = ({ number, endedAt }: Numbered): GenerationInfo['state'] | undefined =>
+    number <= barrier || Date.parse(endedAt) <= restoredAt
+      ? 'other-data'
+      : number <= moved
+        ? 'other-address'
+        : undefined;
+  return all.map((item) => describe(item, barrierAfter(item)));
 }
 
-function describe(generation: Numbered, precedesRestore: boolean): GenerationInfo {
+function describe(generation: Numbered, barrier: GenerationInfo['state'] | undefined): GenerationInfo {
   const { number, command = 'join', endedAt, files, resources = [], rolledBackFrom, isUpkeep = false } = generation;
   const isBare = files.some((file) => 'absent' in file && ESSENTIAL.includes(file.path));
   return {
@@ -53,7 +60,7 @@ function describe(generation: Numbered, precedesRestore: boolean): GenerationInf
       (id) => !id.startsWith(STATE_FOLDER),
     ),
     version: versionOfPod(parseYamlFields(textAt(files, manifestPath('kube-apiserver')) ?? '')),
-    state: isBare ? 'no-node' : precedesRestore ? 'other-data' : rolledBackFrom === undefined ? 'kept' : 'rolled-back',
+    state: isBare ? 'no-node' : (barrier ?? (rolledBackFrom === undefined ? 'kept' : 'rolled-back')),
   };
 }
 
@@ -84,6 +91,11 @@ export function chooseGenerations(
       `${kept}To go back, restore a backup that was taken before it. Nothing was changed.`,
     );
   }
+  if (infos.some(({ state }) => state === 'other-address'))
+    throw refuse(
+      `This control plane has moved since generation ${to}, and the earlier files have its old address`,
+      'Make the change that you want anew. Nothing was changed.',
+    );
   const bare = infos.find(({ state }) => state === 'no-node');
   if (bare && given === undefined && infos.at(-1)!.isUpkeep)
     throw refuse(

@@ -2,6 +2,7 @@ import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { type Api, find, list } from '../kube/api.ts';
 import { type Endpoints, type Metadata, API_ENDPOINTS_PATH, serversOf, withLabels } from '../kube/objects.ts';
+import { DEFAULT_API_PORT, withPort } from '../manifests/cluster.ts';
 import { adminClient } from '../state/admin.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { type Waiting, retry, withDeadline } from '../support/waiting.ts';
@@ -48,6 +49,10 @@ export const listApiServers = (api: Api, waiting: Waiting): Promise<string[]> =>
       'Check that no API server has --endpoint-reconciler-type=none.',
     );
   });
+
+/** Where the nodes reach a cluster that has this endpoint, or that has none and so one API server. */
+export const serverOfCluster = async (api: Api, endpoint: string | undefined, waiting: Waiting): Promise<string> =>
+  endpoint ? `https://${withPort(endpoint, DEFAULT_API_PORT)}` : (await listApiServers(api, waiting))[0]!;
 
 type SystemPod = { metadata?: Metadata; spec?: { nodeName?: string } };
 

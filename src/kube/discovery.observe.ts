@@ -9,7 +9,7 @@ import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry, withAbort } from '../support/waiting.ts';
-import { type Api, type Connect, ApiError, badReply, find, hasStatus } from './api.ts';
+import { type Api, type Connect, ApiError, badReply, hasStatus } from './api.ts';
 import { type ConfigMap, configMapPath } from './objects.ts';
 
 export interface TokenDiscovery {
@@ -85,12 +85,6 @@ async function discoverAt(
   if (cluster.server === server && cluster.ca === pinned) return { cluster, api };
   api.close();
   return { cluster, api: connect(cluster) };
-}
-
-/** The address that a cluster gives for itself, as this client's server has it. Undefined if it publishes none. */
-export async function askPublishedServer(api: Api, signal: AbortSignal): Promise<string | undefined> {
-  const kubeconfig = (await find<ConfigMap>(api, CLUSTER_INFO_PATH, signal))?.data?.kubeconfig;
-  return kubeconfig && (await readClusterInfo(api.server, kubeconfig)).server;
 }
 
 /** The detached JWS that the controller manager stores in cluster-info for a token. */

@@ -1,21 +1,17 @@
-import { askAny } from '../cluster/admin-api.ts';
+import { askAny, serverOfCluster } from '../cluster/admin-api.ts';
 import { MAX_CONFIG_BYTES, decodeText } from '../config/decode.ts';
 import { type DiscoverySpec, completeDiscovery, discoverySpecOf, serversInConfig } from '../config/discovery-spec.ts';
 import { type Run, clientOf, nodeKeyOf } from '../engine/run.ts';
-import { find, hasStatus } from '../kube/api.ts';
-import {
-  type Discovered,
-  NEW_TOKEN,
-  asBootstrapper,
-  askPublishedServer,
-  discoverByToken,
-} from '../kube/discovery.observe.ts';
+import { type Api, find, hasStatus } from '../kube/api.ts';
+import { type Discovered, NEW_TOKEN, asBootstrapper, discoverByToken } from '../kube/discovery.observe.ts';
 import { withFailover } from '../kube/failover.ts';
 import { discoverByFile, hasCredentials, parseDiscoveryFile, withoutQuery } from '../kube/file-discovery.observe.ts';
 import { type Node, nodePath } from '../kube/objects.ts';
-import { fetchClusterSettings } from '../kube/settings.observe.ts';
+import { fetchClusterSettings, readNetworkSettings } from '../kube/settings.observe.ts';
+import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
+import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode, messageOf } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
@@ -137,7 +133,12 @@ async function followCluster(
   const { access } = identity;
   const others = serversInConfig(request.config).filter((server) => server !== access.server);
   const clients = others.map((server) => clientOf(run, { ...access, server }));
-  const server = (await askAny(run, clients, askPublishedServer))?.answer;
+  const locate = async (api: Api, signal: AbortSignal): Promise<string> => {
+    const { clusterConfig } = await readNetworkSettings(api, signal);
+    const endpoint = hasLocalBalancer(clusterConfig) ? undefined : digString(clusterConfig, 'controlPlaneEndpoint');
+    return endpoint ? serverOfCluster(api, endpoint, run) : api.server;
+  };
+  const server = (await askAny(run, clients, locate))?.answer;
   // A control plane's kubelet stays with its own API server.
   if (!server || server === access.server || request.role !== 'worker') return undefined;
   const connection = await connectAsMember(run, request, { ...identity, access: { ...access, server } });

@@ -1,5 +1,5 @@
 // Reads and checks everything that an upgrade of this node depends on.
-import { askCluster } from '../cluster/admin-api.ts';
+import { askCluster, serverOfCluster } from '../cluster/admin-api.ts';
 import { clusterOfStored, readExistingControlPlane } from '../control-plane/existing.observe.ts';
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import { clientOf } from '../engine/run.ts';
@@ -9,7 +9,6 @@ import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { enforce } from '../health/preflight.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
-import { askPublishedServer } from '../kube/discovery.observe.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
 import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { Cluster } from '../manifests/cluster.ts';
@@ -114,19 +113,15 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
   return { ...upgrade, ...observed, findings: [...observed.findings, ...ofNode] };
 }
 
-/** A node of a cluster that has given up the local balancer goes to the address that the cluster publishes. */
+/** A node of a cluster that has given up the local balancer goes to the address that the cluster has now. */
 async function withoutUnwantedBalancer(
   session: Session,
   cluster: Cluster,
   connection: ClusterConnection,
 ): Promise<ClusterConnection> {
   if (connection.cluster.server !== BALANCER_SERVER || hasLocalBalancer(cluster)) return connection;
-  const published = await askCluster(
-    session,
-    Promise.resolve(clientOf(session, connection.cluster)),
-    askPublishedServer,
-  );
-  return { ...connection, cluster: { ...connection.cluster, server: published?.answer ?? BALANCER_SERVER } };
+  const server = await serverOfCluster(clientOf(session, connection.cluster), cluster.controlPlaneEndpoint, session);
+  return { ...connection, cluster: { ...connection.cluster, server } };
 }
 
 function requireNode({ step }: UpgradeSpec, { identity, role }: ExistingNode): NonNullable<ExistingNode['identity']> {

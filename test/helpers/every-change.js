@@ -2,6 +2,7 @@
 import { NodebootError, parseConfig, restore, rollback, upgradeApply } from '../../src/index.ts';
 import { configText } from './config-text.js';
 import { disturb, leftoversOf } from './disturb.js';
+import { AT_FIRST, BALANCED, WITH_NODEBOOT, balancedCluster, readdress } from './fake-balanced.js';
 import { pass } from './fake-clock.js';
 import { AS_CONTROL_PLANE, JOINABLE, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
 import { BACKUP, backedUp, lose, withBackup } from './fake-recovery.js';
@@ -42,6 +43,22 @@ export const COMMANDS = {
   },
   "a control plane's join": { setUp: besideCluster('cp2'), run: (cp2) => cp2.join(AS_CONTROL_PLANE) },
   init: { setUp: alone('cp1'), run: (cp1) => cp1.init(JOINABLE) },
+  'init --local-balancer': {
+    setUp: (t) => fakeWorld(t).machine('cp1', WITH_NODEBOOT),
+    run: (cp1) => cp1.init(BALANCED),
+  },
+  "a worker's join with the local balancer": {
+    setUp: async (t) => (await balancedCluster(t)).world.machine('w1', WITH_NODEBOOT),
+    run: (w1) => w1.join(AT_FIRST),
+  },
+  'a move to another address': {
+    async setUp(t) {
+      const { cp1 } = await balancedCluster(t, [], {});
+      return (readdress(cp1, '10.0.0.99'), cp1);
+    },
+    run: (cp1) => cp1.init({ '--apiserver-advertise-address': '10.0.0.99' }, { ClusterConfiguration: false }),
+    isKillOnly: true,
+  },
   'init with a new flag': { setUp: inCluster('cp1'), run: (cp1) => cp1.init(JOINABLE, apiServerFlag('v')) },
   'init with a bad flag': {
     setUp: inCluster('cp1'),

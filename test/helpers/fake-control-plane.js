@@ -8,6 +8,7 @@ import { createServer } from 'node:net';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../../src/config/cluster-options.ts';
 import { buildConfig } from '../../src/config/config.ts';
 import * as options from '../../src/config/options.ts';
+import { API_SERVERS_OPTION, LOCAL_BALANCER_OPTION } from '../../src/balancer/balancer.options.ts';
 import { RESET_OPTIONS } from '../../src/reset/reset.options.ts';
 import { createFiles } from '../../src/host/files.ts';
 import { bake, init, join, reset, resultOfFailure, status } from '../../src/index.ts';
@@ -193,7 +194,14 @@ const digestOf = (text) => createHash('sha256').update(text).digest('hex').slice
 const unknownFlag = (flag) => `Error: unknown flag: ${flag}`;
 
 const RULES = {
-  init: [INIT_OPTIONS, options.NODE_OPTIONS, PHASE_OPTIONS, options.RUN_OPTIONS].flat(),
+  init: [
+    INIT_OPTIONS,
+    LOCAL_BALANCER_OPTION,
+    API_SERVERS_OPTION,
+    options.NODE_OPTIONS,
+    PHASE_OPTIONS,
+    options.RUN_OPTIONS,
+  ].flat(),
   join: [
     [options.ENDPOINT_ARGUMENT, ...options.DISCOVERY_OPTIONS, ...CONTROL_PLANE_JOIN_OPTIONS],
     [...options.NODE_OPTIONS, ...PHASE_OPTIONS, ...options.RUN_OPTIONS],

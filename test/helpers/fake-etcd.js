@@ -13,8 +13,38 @@ const minorOf = ({ version }) => Number(version.split('.')[1]);
 let lastId = 2n ** 63n;
 const newId = () => String((lastId += 7919n));
 
+const ALARM = /memberID:(\d+) alarm:(\w+)/;
+
+/** A member may have `dbBytes`, `usedBytes` and `liveBytes`, which is what a compaction leaves in use. */
+const UPKEEP = {
+  '/v3/kv/compaction'({ cluster, member }, { revision }) {
+    member.usedBytes = member.liveBytes ?? member.usedBytes;
+    const isDone = cluster.compactedAt >= Number(revision);
+    cluster.compactedAt = Number(revision);
+    return isDone ? [400, { message: 'etcdserver: mvcc: required revision has been compacted' }] : [200, {}];
+  },
+  async '/v3/maintenance/defragment'({ cluster, member }, _, signal) {
+    (cluster.defragmented ??= []).push(member.name);
+    // Longer than a usual request may take.
+    await pass(17_000, signal);
+    member.dbBytes = member.usedBytes ?? member.dbBytes;
+    return [200, {}];
+  },
+  '/v3/maintenance/alarm'({ cluster }, { action, memberID, alarm }) {
+    if (action === 'DEACTIVATE')
+      cluster.alarms = cluster.alarms.filter((text) => text.trim() !== `memberID:${memberID} alarm:${alarm}`);
+    return [
+      200,
+      {
+        alarms: cluster.alarms?.map((text) => ALARM.exec(text)).map(([, id, name]) => ({ memberID: id, alarm: name })),
+      },
+    ];
+  },
+};
+
 export function fakeEtcd(machines) {
   const clusters = new Map();
+  const alarmsInSnapshots = new Map();
   const processes = (cluster) =>
     machines.flatMap(({ pods }) => pods.running('etcd') ?? []).filter((etcd) => etcd.cluster === cluster);
   const connected = (etcd) =>
@@ -86,6 +116,8 @@ export function fakeEtcd(machines) {
   /** The objects, and then their checksum. */
   async function* snapshotOf({ cluster }) {
     const data = Buffer.from(JSON.stringify([...cluster.store.objects]));
+    // The real data holds them.
+    alarmsInSnapshots.set(data.toString(), cluster.alarms);
     const parts = [data.subarray(0, 20), data.subarray(20), createHash('sha256').update(data).digest()];
     for (const part of cluster.cutsSnapshots ? parts.slice(0, -1) : parts) {
       const remaining = part === parts[0] ? data.length - 20 : 0;
@@ -115,6 +147,7 @@ export function fakeEtcd(machines) {
     const store = createStore(objects, revision + Number(flags['bump-revision'] ?? 0));
     const member = { name: flags.name, peerURLs: [flags['initial-advertise-peer-urls']] };
     const cluster = Object.assign(newCluster(member, store), { hasServed: true, bump: Number(flags['bump-revision']) });
+    cluster.alarms = (own ? own.alarms : alarmsInSnapshots.get(data.toString()))?.filter((text) => ALARM.test(text));
     await save({ machine, dataDir, cluster, member: cluster.members[0] });
     await saveLog(machine, `${dataDir}/member/wal`, cluster);
   }
@@ -123,16 +156,20 @@ export function fakeEtcd(machines) {
   async function answer(etcd, { path, body, signal }) {
     const { cluster, member: own } = etcd;
     const refuse = (status, message) => [status, { message: `etcdserver: ${message}` }];
-    const verb = /^\/v3\/cluster\/member\/(list|add|promote|remove)$/.exec(path)?.[1];
+    const verb = /^\/v3\/cluster\/member\/(list|add|promote|update|remove)$/.exec(path)?.[1];
     if (/^\/(health|readyz|livez)/.test(path)) return [hasQuorum(etcd) ? 200 : 503, { health: `${hasQuorum(etcd)}` }];
     if (path === '/v3/maintenance/snapshot') return [200, snapshotOf(etcd)];
     if (path === '/v3/maintenance/status')
       return [
         200,
         {
+          header: { member_id: own.ID, revision: '7' },
           version: etcd.version,
-          dbSize: '4096',
-          leader: hasQuorum(etcd) ? own.ID : undefined,
+          dbSize: String(own.dbBytes ?? 4096),
+          dbSizeInUse: String(own.usedBytes ?? own.dbBytes ?? 4096),
+          leader: hasQuorum(etcd)
+            ? cluster.members.find((member) => connected(etcd).some((other) => other.member === member)).ID
+            : undefined,
           raftAppliedIndex: String(own.appliedIndex ?? 100),
           errors: cluster.alarms,
         },
@@ -141,6 +178,8 @@ export function fakeEtcd(machines) {
       return own.isLearner || !hasQuorum(etcd)
         ? refuse(503, 'request timed out')
         : [200, rangeOfSecrets(cluster.store, body)];
+    if (!verb && Object.hasOwn(UPKEEP, path))
+      return own.isLearner || !hasQuorum(etcd) ? refuse(503, 'request timed out') : UPKEEP[path](etcd, body, signal);
     if (!verb) return [404, { message: 'Not Found' }];
     if (own.isLearner) return refuse(400, 'rpc not supported for learner');
     if ((verb !== 'list' || body.linearizable) && !hasQuorum(etcd)) {
@@ -162,6 +201,8 @@ export function fakeEtcd(machines) {
       if (!member.isLearner || !(Date.now() - target?.createdAt > CATCH_UP_MS))
         return refuse(400, 'can only promote a learner member which is in sync with leader');
       delete member.isLearner;
+    } else if (verb === 'update') {
+      member.peerURLs = body.peerURLs;
     } else if (verb === 'remove') {
       const rest = cluster.members.filter((other) => other !== member);
       if (!isMajority(rest, connected(etcd))) return refuse(503, 'unhealthy cluster');

@@ -12,6 +12,7 @@ import { splitPair } from '../../src/kubelet/labels.ts';
 import { splitTaint } from '../../src/kubelet/taints.ts';
 import { TimedOut } from '../../src/support/waiting.ts';
 import { networkAdapters } from './commands.js';
+import { withBalancerService } from './fake-balancer.js';
 import { runtimeReplies, serveCri } from './fake-cri.js';
 import { makeTree, readTree, writeTree } from './tree.js';
 
@@ -189,7 +190,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       files: disk,
       target: disk,
       system,
-      initSystem: async () => initSystem,
+      initSystem: async () => withBalancerService(machine, initSystem),
       cri: async (endpoint) => connectCri(endpoint.replace('unix://', `unix://${root}`)),
     };
     const network = networkAdapters(machine.env, async () => cluster?.ca);

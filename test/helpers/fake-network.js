@@ -3,9 +3,11 @@ import { createPublicKey, randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
 import { createApi } from '../../src/kube/api.ts';
 import { API_ENDPOINTS_PATH } from '../../src/kube/objects.ts';
+import { BALANCER_PORT } from '../../src/manifests/balancer-address.ts';
 import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
 import { checksumOf } from '../../src/support/checksum.ts';
 import { answerApi, signRequests } from './fake-api-server.js';
+import { balancedServers } from './fake-balancer.js';
 import { answerForSecrets, configOfServer } from './fake-encryption.js';
 
 /** For each program: the flags that name its port, its certificate and its clients' CA. */
@@ -24,7 +26,26 @@ const failure = (code) => Object.assign(new Error(code), { code });
 export function fakeNetwork(machines, etcd) {
   const serving = (machine, name) => [machine.pods.running(name)].find((container) => container?.isUp());
 
+  const apiAddresses = () =>
+    machines.filter((machine) => serving(machine, 'kube-apiserver')).map((machine) => machine.addresses[0]?.address);
+
+  /** As the real one, it passes over a server that is not ready, or whose certificate lacks the loopback address. */
+  async function behindBalancer(from) {
+    if (!from.balancer) throw failure('ECONNREFUSED');
+    async function readyAt(url) {
+      const server = await listener(from, new URL(url)).catch(() => undefined);
+      const [certificate] = parseCertificates((await server?.read(server.flag('tls-cert-file'))) ?? '');
+      return certificate?.checkIP('127.0.0.1') && (await etcd.storeAt(server.machine)) && server;
+    }
+    const listedBy = async (url) =>
+      (await readyAt(url)) ? apiAddresses().map((ip) => `https://${ip}:6443`) : undefined;
+    const urls = await balancedServers(from, listedBy);
+    const ready = (await Promise.all(urls.map(readyAt))).find(Boolean);
+    return ready ?? listener(from, new URL(urls[0])).catch(() => Promise.reject(failure('ECONNRESET')));
+  }
+
   async function listener(from, { hostname, port }) {
+    if (Number(port) === BALANCER_PORT) return behindBalancer(from);
     const isHost = (machine) =>
       hostname === '127.0.0.1' ? machine === from : machine.addresses.some(({ address }) => address === hostname);
     const hosts = machines
@@ -94,9 +115,7 @@ export function fakeNetwork(machines, etcd) {
       return [200, { keys: [key.export({ format: 'jwk' })] }];
     }
     if (request.path === API_ENDPOINTS_PATH) {
-      const addresses = machines
-        .filter((machine) => serving(machine, 'kube-apiserver'))
-        .map((machine) => ({ ip: machine.addresses[0].address }));
+      const addresses = apiAddresses().map((ip) => ({ ip }));
       return [200, { subsets: [{ addresses, ports: [{ port: 6443 }] }] }];
     }
     const config = await configOfServer(server);

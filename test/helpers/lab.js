@@ -89,6 +89,8 @@ export function labHost(name, octet) {
     throttle: (rate) => lab(['throttle', name, rate]),
     /** Leaves the host no network but its own address. */
     isolate: () => lab(['isolate', name]),
+    /** Gives the host another address, and gives the host as it then is. */
+    readdress: (other) => lab(['readdress', name, String(other)]).then(() => labHost(name, other)),
     remove: () => lab(['down', name]),
   };
 }

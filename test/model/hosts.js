@@ -1,6 +1,7 @@
 // The fake machines of a sequence, with what the operator puts on each and what the model knows of it.
 import { existsSync, readFileSync } from 'node:fs';
 import { configText } from '../helpers/config-text.js';
+import { PACKAGE } from '../helpers/fake-balanced.js';
 import { ENDPOINT } from '../helpers/fake-control-plane.js';
 import { ENCRYPTION_FILE, encryptionConfig } from '../helpers/fake-secrets.js';
 import { createDaemon } from './daemon.js';
@@ -28,6 +29,7 @@ export async function addHost(site, name) {
     has: (path) => existsSync(host.root + path),
     daemon: createDaemon(host, (error) => site.fail(`The daemon of ${name} has a bug: ${error.stack}`)),
   });
+  host.write(PACKAGE);
   orderDisk(host);
   if (isControlPlane) (addDisks(host), writeConfig(host, site.fileSettings));
   return host;

@@ -30,6 +30,8 @@ const SEQUENCES = {
     cp3 rollout etcd=5000 & cp1 renew late`,
   'a renewal during a restart of etcd, and a restart that is killed': `3:
     cp1 restart etcd & cp2 renew late; cp2 restart kube-apiserver kill@4`,
+  'a rollout of the local balancer and a move that are killed, and a defragmentation during a restart': `3:
+    cp1 balance kill@9; cp2 balance; cp3 move kill@20; cp1 restart etcd & cp2 defrag late; cp3 undo`,
 };
 
 const { MODEL_SEQUENCE } = process.env;

@@ -1,12 +1,12 @@
 // A rollout that gives a cluster the local balancer, or takes it away.
-import { listApiServers } from '../../cluster/admin-api.ts';
+import { serverOfCluster } from '../../cluster/admin-api.ts';
 import { planPublishedAddress } from '../../control-plane/published-address.observe.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Run } from '../../engine/run.ts';
 import type { Api } from '../../kube/api.ts';
 import { type Node, isControlPlane } from '../../kube/objects.ts';
 import { BALANCER_SERVER, hasLocalBalancer } from '../../manifests/balancer-address.ts';
-import { type Cluster, DEFAULT_API_PORT, withPort } from '../../manifests/cluster.ts';
+import type { Cluster } from '../../manifests/cluster.ts';
 import { type Finding, fail, fatal } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import { clusterAfter } from '../../upgrade/settings-change.ts';
@@ -19,12 +19,10 @@ export const BALANCER_CHECK = 'LocalBalancer';
 
 /** What points kube-proxy and joining nodes at the balancer of this cluster, or away from the one that it had. */
 export function planClients(run: Run, api: Api, cluster: Cluster, kubeconfig?: string): Promise<Resource[]> {
-  const { controlPlaneEndpoint: endpoint } = cluster;
-  const serverAfter = async (server: string): Promise<string> => {
-    if (hasLocalBalancer(cluster)) return BALANCER_SERVER;
-    if (server !== BALANCER_SERVER) return server;
-    return endpoint ? `https://${withPort(endpoint, DEFAULT_API_PORT)}` : (await listApiServers(api, run))[0]!;
-  };
+  const serverAfter = (server: string): string | Promise<string> =>
+    hasLocalBalancer(cluster) || server === BALANCER_SERVER
+      ? serverOfCluster(api, cluster.controlPlaneEndpoint, run)
+      : server;
   return planPublishedAddress(api, serverAfter, run.signal, kubeconfig);
 }
 

@@ -15,9 +15,10 @@
 //   ended(result)               updates the model's account; there is no result after a kill
 //   unmet(result)               after exit 0: a sentence for each thing that was asked for and is not so
 //   mustFinish                  after a kill, the operator runs it again before anything else
+import * as availability from './availability.js';
 import * as changes from './changes.js';
 import * as events from './events.js';
 import * as membership from './membership.js';
 import * as recovery from './recovery.js';
 
-export const ACTIONS = { ...membership, ...changes, ...recovery, ...events };
+export const ACTIONS = { ...membership, ...changes, ...recovery, ...availability, ...events };

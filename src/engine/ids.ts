@@ -9,3 +9,6 @@ export const runningId = (component: string): string => `running/${component}`;
 export const memberId = (state: 'checked' | 'learner' | 'voter'): string => `etcd-member/${state}`;
 export const STORED_DATA = 'stored-data';
 export const BALANCER = 'balancer';
+export const KUBELET_HELD = 'kubelet/held';
+/** An output: when a static pod last needed the kubelet to be restarted. */
+export const KUBELET_REPLACED = 'kubelet/replaced';

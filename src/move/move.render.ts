@@ -1,13 +1,13 @@
 // A control plane at its new address. Its files are not rendered anew, so edits stay, and no API server need say what they hold.
 import { YEAR_MS, identityOf } from '../certs/host-certificate.ts';
 import { healthId, runningPod, startsAfter } from '../control-plane/pods.render.ts';
-import { COMMIT_POINT, KUBELET_SERVICE } from '../engine/ids.ts';
+import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_HELD, KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Subject } from '../health/subject.observe.ts';
 import { moveText, moveValues } from '../manifests/moved-address.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
-import { kubeletHealth } from '../node/node.render.ts';
+import { asHeld, kubeletHealth } from '../node/node.render.ts';
 import type { RunningNode } from '../node/running-node.observe.ts';
 import { AUTHORITIES } from '../pki/cluster-pki.ts';
 import { parseCertificates } from '../pki/inspect.ts';
@@ -48,22 +48,24 @@ export const movedPaths = (certificatesDir: string): string[] => [
 export const moveRecord = (move: MoveRecord): Resource =>
   fileResource({ path: paths.MOVE_FILE, content: stateText(move), secret: true }, { hidden: true });
 
-/** The old address is of no use, so once every file has the new one, nothing is undone. */
+/**
+ * A kubelet that has not reached an API server since it started replaces no pod, so it is held until the manifests are
+ * written. The old address is of no use, so nothing is undone once the kubelet runs again.
+ */
 export function moveResources(observed: ObservedMove): Resource[] {
   const { move, subject, node, members } = observed;
   const { pods, nodeName = '' } = subject;
   const { socket, status, certificatesDir } = node;
   const files = [...textFiles(observed), ...records(observed), ...certificates(observed)].map((file) => ({
     ...file,
-    needs: [paths.MOVE_FILE],
+    needs: [KUBELET_HELD],
   }));
-  const listening = kubeletHealth(node, 0);
   const present = COMPONENTS.filter((name) => pods[name]);
   const manifests = present.map((component) => {
-    // That of a run which was killed is a temporary one.
+    // That of a run which was killed may be a temporary one.
     const { status: note, ...before } = pods[component]!;
     const pod = moveValues(before, move);
-    const needs = [listening.id, ...(component === 'etcd' ? [] : [manifestPath('etcd')])];
+    const needs = [KUBELET_HELD, ...(component === 'etcd' ? [] : [manifestPath('etcd')])];
     return resource('static-pod', manifestPath(component), {
       component,
       socket,
@@ -74,24 +76,23 @@ export function moveResources(observed: ObservedMove): Resource[] {
       needs,
     });
   });
+  const held = asHeld(status);
+  const listening = kubeletHealth(node, 0);
   const peer =
     pods.etcd &&
     resource('etcd-peer', 'etcd-peer', { pod: moveValues(pods.etcd, move), members, needs: [COMMIT_POINT] });
   return [
     moveRecord(move),
+    resource('service', KUBELET_HELD, { state: 'held', status, needs: [paths.MOVE_FILE] }),
     ...files,
-    resource('service', KUBELET_SERVICE, {
-      state: 'running',
-      status,
-      reason: 'the host has a new address',
-      needs: idsOf(files),
-    }),
-    listening,
     ...manifests,
-    resource('commit-point', COMMIT_POINT, { needs: idsOf(manifests) }),
+    resource('service', KUBELET_ENABLED, { state: 'enabled', status: held, needs: idsOf([...files, ...manifests]) }),
+    resource('service', KUBELET_SERVICE, { state: 'running', status: held, needs: [KUBELET_ENABLED] }),
+    listening,
+    resource('commit-point', COMMIT_POINT, { needs: [listening.id] }),
     ...(peer ? [peer] : []),
     ...present.flatMap((component) =>
-      runningPod({ component, socket }, certificatesDir, [manifestPath(component), ...startsAfter(component)]),
+      runningPod({ component, socket }, certificatesDir, [listening.id, ...startsAfter(component)]),
     ),
     resource('heartbeat', 'registered', {
       name: nodeName,

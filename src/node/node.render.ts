@@ -2,6 +2,7 @@ import { storedOptions } from '../config/print.ts';
 import type { DesiredFile } from '../engine/files.ts';
 import { HEARTBEAT, KUBELET_ENABLED, KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { ServiceStatus } from '../host/init-system.ts';
 import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.render.ts';
 import { parseFlags } from '../kubelet/flag.ts';
 import { KERNEL_MODULES } from '../kubelet/kernel-settings.render.ts';
@@ -84,6 +85,15 @@ function copyOfPatches({ patches }: ObservedNode): DesiredFile {
   const path = paths.PATCHES_FILE;
   return files.length > 0 ? { path, content: stateText({ version: 1, files }), secret: true } : { path, absent: true };
 }
+
+/** A kubelet's service as it is once it is held. */
+export const asHeld = (status: ServiceStatus): ServiceStatus => ({
+  ...status,
+  enabled: false,
+  active: false,
+  pid: undefined,
+  needsReload: true,
+});
 
 // A kubelet opens its ports before it sets up its cgroups, which is where it most often exits.
 const SETTLE_MS = 1000;

@@ -18,7 +18,15 @@ import { DEFAULT_CRI_SOCKET } from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';
 import { type PodTarget, awaitPod, awaitReturn, containersOf, isRunning } from './await-pod.observe.ts';
 import { keepNewerEtcd } from './newer-etcd.apply.ts';
-import { awaitRelease, endPod, isTemporaryManifest, removePods, restartPod } from './stop-pod.apply.ts';
+import {
+  type EndedPod,
+  awaitRelease,
+  endPod,
+  freeHeldPod,
+  isTemporaryManifest,
+  removePods,
+  restartPod,
+} from './stop-pod.apply.ts';
 
 interface PodEntry extends JournalEntry {
   /** A version 1 journal did not say. */
@@ -92,15 +100,18 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
 
   const hadNewManifest = await files.lstat(backupPathOf(journalId, path));
   let since = Date.now();
+  let ended: EndedPod | undefined;
   return {
     async stop() {
       const earlier = (await files.read(backupPathOf(journalId, path))) ?? '';
       // Without this, the kubelet only takes longer.
       const ending = endPod(run, target, earlier, (text) => files.write(path, text, 0o600));
-      await awaitRelease(run, await ending.catch(() => undefined));
+      ended = await ending.catch(() => undefined);
+      await awaitRelease(run, ended);
       since = Date.now();
     },
     async start() {
+      if (ended?.held.length) await freeHeldPod(run, target, ended.held);
       // With the same manifest, only a restart makes it read the certificates that are back.
       const running = hadNewManifest ? [] : (await containersOf(run, target)).filter(isRunning);
       const ofRun = running.filter(({ createdAt }) => createdAt >= entry.since && createdAt < since);

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { diffFile, isFileChange, planWrite } from '../engine/files.ts';
-import { memberId } from '../engine/ids.ts';
+import { KUBELET_REPLACED, memberId } from '../engine/ids.ts';
 import { planCopy, writeWithCopies } from '../engine/kinds/file.kind.ts';
 import type { Change, FileChange, JournalEntry, Kind, Resource, View } from '../engine/resource.ts';
 import { findLostEdits, isSamePod } from '../manifests/edits.ts';
@@ -15,7 +15,7 @@ import { type PodStart, type PodTarget, REPLACED_WITHIN_MS } from './await-pod.o
 import { withDisruptionLock } from './disruption.ts';
 import { type NewPod, isPodReliedOn, mayHaveServed, planPodEntry, undoPod } from './pod-journal.apply.ts';
 import { refuseEdits, refuseOtherData, refuseSecondManifest } from './refusals.ts';
-import { stopBeforeWrite, temporaryManifestOf } from './stop-pod.apply.ts';
+import { freeHeldPod, stopBeforeWrite, temporaryManifestOf } from './stop-pod.apply.ts';
 
 /** The manifest of a static pod, whose path is its id. Its output is a `PodStart`, if the manifest was written. */
 export interface StaticPod extends Resource, PodTarget, NewPod {
@@ -70,10 +70,11 @@ export const kind: Kind<StaticPod> = {
   },
   async apply(resource, changes, step) {
     const { id, component } = resource;
+    let held: string[] = [];
     if (changes.some(({ target }) => target === manifestPath(component))) {
       const wasThere = (await step.read(manifestPath(component))) !== undefined;
       if (await step.host.initSystem()) step.reporter.step(`${wasThere ? 'Restarting' : 'Starting'} ${component}`);
-      if (wasThere) await stopBeforeWrite(step, resource);
+      if (wasThere) held = (await stopBeforeWrite(step, resource))?.held ?? [];
       step.outputs.set(id, {
         since: Date.now(),
         replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
@@ -81,6 +82,9 @@ export const kind: Kind<StaticPod> = {
       } satisfies PodStart);
     }
     await writeWithCopies(changes.filter(isFileChange), step, toYaml(podOf(resource, step)));
+    if (held.length === 0) return;
+    step.outputs.set(KUBELET_REPLACED, Date.now());
+    await freeHeldPod(step, resource, held);
   },
 
   entrySchema: () =>

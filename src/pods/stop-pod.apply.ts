@@ -7,6 +7,7 @@ import type { Step } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { enforce } from '../health/preflight.ts';
 import type { Container, Sandbox } from '../host/cri/cri.ts';
+import { requireInitSystem } from '../host/init-system.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { manifestPath } from '../manifests/static-pod.render.ts';
@@ -22,11 +23,32 @@ import { type PodTarget, containersOf, isRunning } from './await-pod.observe.ts'
 const RELEASE_MS = 1500;
 const SANDBOX_STOPS_WITHIN_MS = 5000;
 
+/** A pod that the kubelet was told to end. */
+export interface EndedPod {
+  /** When the kubelet will have let go of it. */
+  releasedAt: number;
+  /** Its sandboxes, if the kubelet never will. */
+  held: string[];
+}
+
 /** Ends a pod whose manifest the run is about to write, and waits until the kubelet would start the new one at once. */
-export async function stopBeforeWrite(step: Step, target: PodTarget): Promise<void> {
-  if (target.component === 'etcd') await endPlannedPod(step, { ...target, component: 'kube-apiserver' });
-  await endPlannedPod(step, target);
-  await awaitRelease(step, step.outputs.get(releaseId(target)) as number | undefined);
+export async function stopBeforeWrite(step: Step, target: PodTarget): Promise<EndedPod | undefined> {
+  const end = (await hasKubelet(step)) ? endPlannedPod : removePlannedPod;
+  if (target.component === 'etcd') await end(step, { ...target, component: 'kube-apiserver' });
+  await end(step, target);
+  const ended = step.outputs.get(releaseId(target)) as EndedPod | undefined;
+  await awaitRelease(step, ended);
+  return ended;
+}
+
+const hasKubelet = async ({ host }: Run): Promise<boolean> =>
+  (await (await host.initSystem())?.status('kubelet'))?.pid !== undefined;
+
+/** The next kubelet would leave the old pod running until it has heard from an API server, which may be the new pod. */
+async function removePlannedPod(step: Step, target: PodTarget): Promise<void> {
+  if (!step.planned(manifestPath(target.component)) || !(await step.host.initSystem())) return;
+  // Whether a runtime answers is for preflight to say.
+  await restartPod(step, target, await containersOf(step, target).catch(() => []));
 }
 
 const releaseId = ({ component }: PodTarget): string => `release/${component}`;
@@ -37,19 +59,38 @@ export async function endPlannedPod(step: Step, target: PodTarget): Promise<bool
   const change = step.planned(path);
   const text = (await step.read(path)) ?? '';
   const now = new Date().toISOString();
-  const releasedAt = change && (await endPod(step, target, text, (temporary) => step.write(change, temporary), now));
-  if (releasedAt) step.outputs.set(releaseId(target), releasedAt);
+  const ended = change && (await endPod(step, target, text, (temporary) => step.write(change, temporary), now));
+  if (ended) step.outputs.set(releaseId(target), ended);
   return change !== undefined;
 }
 
-export async function awaitRelease({ signal }: Run, releasedAt = 0): Promise<void> {
+export async function awaitRelease({ signal }: Run, ended: EndedPod | undefined): Promise<void> {
+  const { releasedAt = 0 } = ended ?? {};
   if (releasedAt > performance.now()) await sleep(releasedAt - performance.now(), signal);
 }
+
+/**
+ * A kubelet that has not reached an API server since it started drops no pod, and starts no other of the same name.
+ * So it would never run the manifest that brings its own API server back. A new kubelet knows only that manifest.
+ */
+export async function freeHeldPod(run: Run, { socket }: PodTarget, held: string[]): Promise<void> {
+  const initSystem = await requireInitSystem(run.host);
+  const { pid } = await initSystem.status('kubelet');
+  if (!pid) return;
+  run.reporter.step('Restarting the kubelet, which replaces no pod before it has reached an API server');
+  await initSystem.restart('kubelet');
+  while (await run.host.system.process(pid)) await sleep(POLL_MS, run.signal);
+  await removeSandboxes(run, socket, held);
+}
+
+/** Asked once, before the run stops anything. */
+const wasServing = async (run: Run): Promise<boolean> =>
+  (await run.keep('API server served', async () => [await askFor(run, API_ENDPOINTS_PATH)]))[0] !== undefined;
 
 type Write = (text: string) => Promise<void>;
 
 /**
- * Has the kubelet end a static pod, if there is one, and gives the time at which it will have let go. `write` is given the
+ * Has the kubelet end a static pod, if there is one. `write` is given the
  * temporary manifest for `text`. The kubelet starts that after 10 s, so a run that is killed here leaves no component down.
  */
 export async function endPod(
@@ -58,14 +99,13 @@ export async function endPod(
   text: string,
   write: Write,
   when?: string,
-): Promise<number | undefined> {
-  const hasKubelet = (await (await run.host.initSystem())?.status('kubelet'))?.pid !== undefined;
+): Promise<EndedPod | undefined> {
   // Whether a runtime answers is for preflight to say.
-  const old = hasKubelet && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
+  const old = (await hasKubelet(run)) && parseYamlFields(text) ? await sandboxesOf(run, target).catch(() => []) : [];
   if (old.length === 0) return undefined;
 
   enforce((await pullImages(run, target.socket, await missingPause(run, target), {})).findings, run.reporter);
-  const seconds = await graceOf(run, target);
+  const [seconds, mayHold] = await Promise.all([graceOf(run, target), wasServing(run).then((served) => !served)]);
   const stop = async (): Promise<void> => stopContainers(run, target.socket, await containersOf(run, target), seconds);
   // A long drain must not use up the temporary manifest's 10 s.
   const stopping = stop();
@@ -79,7 +119,8 @@ export async function endPod(
     // The kubelet may have restarted it just before it saw the temporary manifest.
     await stop();
   }
-  return performance.now() + RELEASE_MS;
+  const held = mayHold ? (await sandboxesOf(run, target)).filter(isOld).map(({ id }) => id) : [];
+  return { releasedAt: held.length > 0 ? 0 : performance.now() + RELEASE_MS, held };
 }
 
 /**
@@ -90,10 +131,14 @@ export async function restartPod(run: Run, target: PodTarget, containers: Contai
   if (containers.length === 0) return;
   const sandboxes = (await missingPause(run, target)).length > 0 ? [] : await allSandboxesOf(run, target);
   await stopContainers(run, target.socket, containers, await graceOf(run, target));
+  const ids = sandboxes.toSorted((a, b) => Number(b.isStopped) - Number(a.isStopped)).map(({ id }) => id);
+  await removeSandboxes(run, target.socket, ids);
+}
+
+async function removeSandboxes(run: Run, socket: string, ids: string[]): Promise<void> {
   // A container that the kubelet is just starting there fails as the sandbox stops. If it stayed, it would cost a back-off.
   const until = performance.now() + SANDBOX_STOPS_WITHIN_MS;
-  for (const { id } of sandboxes.toSorted((a, b) => Number(b.isStopped) - Number(a.isStopped)))
-    await retryOnRuntime(run, target.socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
+  for (const id of ids) await retryOnRuntime(run, socket, until, (cri) => cri.removeSandbox(id)).catch(() => {});
 }
 
 const REMOVED_WITHIN_MS = 30_000;

@@ -26,6 +26,7 @@ export function fakeKubelet(machine, reach) {
       await machine.disk.write('/var/lib/kubelet/cpu_manager_state', '{"policyName":"none"}', 0o600);
     return {
       pid,
+      hasReached: false,
       name: flagValue(flags, 'hostname-override') ?? machine.hostname,
       items: (flag) => splitList(flagValue(flags, flag) ?? ''),
       access: text && (await loadKubeconfig(text, path, machine.disk).catch(() => undefined)),
@@ -84,8 +85,9 @@ export function fakeKubelet(machine, reach) {
       machine.write({ '/proc/net/tcp': SOCKETS + (life ? HEALTH_PORT : '') });
     }
     if (!life) return;
-    await machine.pods.sync(life.name, isNew);
-    const store = life.access && !machine.kubeletIsMute && (await reach(life.access).catch(() => undefined));
-    if (store) report(store);
+    await machine.pods.sync(life.name, isNew, !life.access || life.hasReached);
+    const store = life.access && (await reach(life.access).catch(() => undefined));
+    life.hasReached ||= !!store;
+    if (store && !machine.kubeletIsMute) report(store);
   };
 }

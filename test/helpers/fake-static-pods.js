@@ -71,8 +71,9 @@ export function fakeStaticPods(machine, onStart, onJob) {
     }
   }
 
-  /** A kubelet that `isNew` kills at once what it has no manifest for, which after a change of its minor version is all. */
-  async function sync(nodeName, isNew) {
+  /** A kubelet that `isNew` kills at once what it has no manifest for, which after a change of its minor version is all.
+   * Later it `dropsPods` only once it has reached an API server. */
+  async function sync(nodeName, isNew, dropsPods = true) {
     if (isNew) {
       waiting.clear();
       const minor = machine.kubeletVersion.split('.')[1];
@@ -84,6 +85,7 @@ export function fakeStaticPods(machine, onStart, onJob) {
       const pod = parse((await disk.read(`${MANIFESTS}/${file}`).catch(() => '')) ?? '');
       if (pod?.spec?.containers) wanted.set(`${pod.metadata.name}-${nodeName}`, pod);
     }
+    if (!isNew && !dropsPods) for (const [name, { pod }] of seen) wanted.set(name, pod);
     for (const sandbox of sandboxes.values()) {
       if (sandbox.isEnding || JSON.stringify(sandbox.pod) !== JSON.stringify(wanted.get(sandbox.name)))
         (isNew ? remove : end)(sandbox);

@@ -176,3 +176,17 @@ test.serial("a temporary manifest that has run for long is not taken for a kille
   await world.settle();
   t.deepEqual(cp1.snapshot(), before);
 });
+
+for (const [more, title] of [
+  [{}, 'a kubelet that has'],
+  [{ '--kubelet-arg': ['v=2'] }, 'a kubelet that the run restarts, and that has'],
+])
+  test.serial(`an API server's manifest is repaired under ${title} never reached one`, async (t) => {
+    const { world, cp1 } = await fakeCluster(t);
+    cp1.edit('/etc/kubernetes/manifests/kube-apiserver.yaml', '--allow-privileged', '--no-such');
+    await cp1.run(async ({ host }) => (await host.initSystem()).restart('kubelet'));
+    await world.settle();
+    await cp1.init({ ...JOINABLE, '--overwrite-edits': true, ...more });
+    t.true(cp1.said(/replaces no pod before it has reached an API server/)());
+    t.truthy(await cp1.api());
+  });

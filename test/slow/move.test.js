@@ -12,7 +12,7 @@ async function requireMoved(t, cp) {
   const { members } = await succeed(cp, 'etcd status');
   t.deepEqual(members[0].peerURLs, ['https://10.77.0.30:2380']);
   t.is((await cp.attempt("grep -rlw '10\\.77\\.0\\.10' /etc/kubernetes /var/lib/kubelet/*.*")).stdout, '');
-  t.notRegex(await cp.kubectl('get configmap -A -o yaml'), /10\.77\.0\.10\b/);
+  t.notRegex(await cp.kubectl("get configmap -A -l '!nodeboot/revision' -o yaml"), /10\.77\.0\.10\b/);
   const endpoints = () => cp.kubectl('get endpoints kubernetes -o jsonpath={.subsets[*].addresses[*].ip}');
   await eventually('the Service to have the new address alone', async () => (await endpoints()) === cp.address);
   await eventually(
@@ -41,7 +41,7 @@ test.serial('a control plane moves while it runs, though the move is killed, and
   await succeed(w1, `join ${argsOf(joinCommand)}`);
   await before.kubectl('create configmap marker');
   const cp = await before.readdress(30);
-  t.is((await interrupt(cp, MOVE, said('Restarting kube-apiserver'))).exitCode, 137);
+  t.is((await interrupt(cp, MOVE, said('Starting the kubelet'))).exitCode, 137);
   const { warnings } = await succeed(cp, MOVE);
   t.regex(warnings.join(), /join command again, with 10\.77\.0\.30:6443/);
   t.false((await succeed(cp, MOVE)).changed);

@@ -4,14 +4,14 @@ import { ownMembership } from '../../control-plane/control-plane.render.ts';
 import type { ControlPlaneSpec } from '../../control-plane/inputs.ts';
 import { pkiResources } from '../../control-plane/pki.render.ts';
 import { healthId, runningPod } from '../../control-plane/pods.render.ts';
-import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_SERVICE, runningId } from '../../engine/ids.ts';
+import { COMMIT_POINT, KUBELET_ENABLED, KUBELET_HELD, KUBELET_SERVICE, runningId } from '../../engine/ids.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { ServiceStatus } from '../../host/init-system.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
 import { mountsOfPod } from '../../manifests/mounts.ts';
 import { dataDirOfPod, imageOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS } from '../../manifests/static-pod.render.ts';
-import { kubeletHealth, nodeResources } from '../../node/node.render.ts';
+import { asHeld, kubeletHealth, nodeResources } from '../../node/node.render.ts';
 import type { RunningNode } from '../../node/running-node.observe.ts';
 import { fileResource, idsOf, resource } from '../../registry/kinds.ts';
 import { pullAfterRegistries } from '../../runtime/registries/pulls.render.ts';
@@ -24,7 +24,6 @@ import type { EtcdRestore } from './etcd-restore.kind.ts';
 import { restoreImageOf } from './etcdutl.render.ts';
 
 export const RESTORED_DATA = 'etcd-data';
-const KUBELET_HELD = 'kubelet/held';
 
 type Data = Pick<EtcdRestore, 'socket' | 'cgroupDriver' | 'backup' | 'isDone'> & { ignoredChecks: string[] };
 
@@ -86,14 +85,6 @@ const pulled = (images: string[], { socket }: Data, ignoredChecks: string[] = []
   resource('image', 'images', { socket, images, policy: {}, ignoredChecks });
 
 // systemd learns from a reload that the unit is enabled again.
-const asHeld = (status: ServiceStatus): ServiceStatus => ({
-  ...status,
-  enabled: false,
-  active: false,
-  pid: undefined,
-  needsReload: true,
-});
-
 /** Puts the data before all else, and enables the kubelet last: a boot in between would start etcd on no data, or the wrong one. */
 function aroundData({ etcd: pod }: Pods, status: ServiceStatus, data: Data, rest: Resource[]): Resource[] {
   if (!pod) return rest;

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { KUBELET_REPLACED } from '../../engine/ids.ts';
 import type { Change, JournalEntry, Kind, Resource, Step } from '../../engine/resource.ts';
 import { type ServiceStatus, requireInitSystem } from '../../host/init-system.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
@@ -92,11 +93,11 @@ export const kind: Kind<Service, ServiceChange> = {
     const started = step.outputs.get(id) as KubeletProcess | undefined;
     if (!started) return;
     try {
-      await awaitExit(step, started);
+      await awaitOwnExit(id, step, started);
     } catch (error) {
       if (!(error instanceof KubeletCrashed)) throw error;
       step.reporter.warn(`${error.message}. Starting it once more`, 'RETRYING');
-      await awaitExit(step, await restart(id, step, true));
+      await awaitOwnExit(id, step, await restart(id, step, true));
     }
   },
 
@@ -151,6 +152,16 @@ export const kind: Kind<Service, ServiceChange> = {
     return startedAt > journalTime || undefined;
   },
 };
+
+/** As `awaitExit`, except that it follows a kubelet which the run restarts for a static pod's sake. */
+async function awaitOwnExit(id: string, step: Step, started: KubeletProcess): Promise<never> {
+  const failure = await awaitExit(step, started).catch((error: Error) => error);
+  const since = step.outputs.get(KUBELET_REPLACED) as number | undefined;
+  if (!since || since <= started.since || step.signal.aborted) throw failure;
+  const next = { ...(await awaitProcess(step, since)), isSuccessor: true };
+  step.outputs.set(id, next);
+  return awaitOwnExit(id, step, next);
+}
 
 async function restart(id: string, step: Step, isSuccessor: boolean): Promise<KubeletProcess> {
   const initSystem = await requireInitSystem(step.host);

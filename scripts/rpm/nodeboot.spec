@@ -35,6 +35,10 @@ fi
 %preun
 # The argument counts the versions that will be left, so it is 1 in an upgrade.
 if [ "$1" = 0 ]; then
+  if grep -qs '^ExecStart=/usr/bin/nodeboot ' /etc/systemd/system/nodeboot-balancer.service; then
+    echo "This node reaches its cluster through nodeboot's balancer. First run 'nodeboot reset', or move the cluster to another endpoint." >&2
+    exit 1
+  fi
   if [ -d /run/systemd/system ]; then systemctl stop nodeboot.service || true; fi
   rm -f /etc/systemd/system/multi-user.target.wants/nodeboot.service
 fi

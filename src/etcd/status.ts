@@ -44,8 +44,8 @@ export function etcdStatus(config: Config, context: Context): Promise<EtcdResult
       ...new Set(alarmsIn(survey).map(({ alarm }) => `etcd has the alarm ${alarm}, and takes no writes`)),
     ];
     if (problems.length === 0) return { members };
-    const hint =
-      "'nodeboot etcd defrag' lifts NOSPACE. For anything else, see 'nodeboot status' on that control plane.";
+    const isOnlyFull = problems.every((problem) => problem.includes('NOSPACE'));
+    const hint = isOnlyFull ? "Run 'nodeboot etcd defrag'." : "See 'nodeboot status' on that control plane.";
     throw new NodebootError('UNHEALTHY', problems.join('\n'), hint);
   });
 }

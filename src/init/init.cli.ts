@@ -140,10 +140,11 @@ const MAX_LISTED = 20;
 const NO_NETWORK = '\nNodes become Ready when a network plugin runs on them.';
 
 function clusterText(result: InitResult, hasNetwork: boolean): string {
-  const { nodeName, changed, changes, joinCommand, controlPlaneJoinCommand, certificateKey } = result;
+  const { nodeName, changed, changes, joinCommand, controlPlaneJoinCommand, certificateKey, outsideServer } = result;
   const paragraphs = [
     `${changes.length > MAX_LISTED ? '' : changesSection('Changes', changes)}${nodeName} is a control plane${changed ? '' : ' already; nothing changed'}.`,
     `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}${hasNetwork ? '' : NO_NETWORK}`,
+    outsideServer && `To use a copy of that file outside the cluster:\n  kubectl --server ${outsideServer}`,
     controlPlaneJoinCommand
       ? `To add a control plane, within two hours and as root:\n  ${controlPlaneJoinCommand}`
       : certificateKey && `The certificate key, good for two hours:\n  ${certificateKey}`,

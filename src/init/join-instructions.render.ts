@@ -13,6 +13,8 @@ export interface JoinInstructions {
   caCertHash?: string;
   certificateKey?: string;
   controlPlaneJoinCommand?: string;
+  /** With the local balancer, which only nodes have: the URL for a client outside the cluster. */
+  outsideServer?: string;
 }
 
 /** `others` are the API servers that the cluster lists. */
@@ -30,5 +32,12 @@ export function joinInstructions(
   const command = (key?: string): string | undefined =>
     token && showsJoinCommand(host.mode) ? joinCommandOf({ servers, ca }, token, key) : undefined;
   const controlPlaneJoinCommand = certificateKey && node.cluster.controlPlaneEndpoint && command(certificateKey);
-  return { token, caCertHash: pinsOf(ca)[0], certificateKey, joinCommand: command(), controlPlaneJoinCommand };
+  const instructions = {
+    token,
+    caCertHash: pinsOf(ca)[0],
+    certificateKey,
+    joinCommand: command(),
+    controlPlaneJoinCommand,
+  };
+  return { ...instructions, ...(node.reachedAt && { outsideServer: localServer(node) }) };
 }

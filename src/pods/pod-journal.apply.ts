@@ -111,7 +111,7 @@ export async function undoPod(entry: PodEntry, run: Run, journalId: string): Pro
       since = Date.now();
     },
     async start() {
-      if (ended?.held.length) await freeHeldPod(run, target, ended.held);
+      if (ended?.isHeld) await freeHeldPod(run, target);
       // With the same manifest, only a restart makes it read the certificates that are back.
       const running = hadNewManifest ? [] : (await containersOf(run, target)).filter(isRunning);
       const ofRun = running.filter(({ createdAt }) => createdAt >= entry.since && createdAt < since);

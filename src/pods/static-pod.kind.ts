@@ -70,11 +70,11 @@ export const kind: Kind<StaticPod> = {
   },
   async apply(resource, changes, step) {
     const { id, component } = resource;
-    let held: string[] = [];
+    let isHeld = false;
     if (changes.some(({ target }) => target === manifestPath(component))) {
       const wasThere = (await step.read(manifestPath(component))) !== undefined;
       if (await step.host.initSystem()) step.reporter.step(`${wasThere ? 'Restarting' : 'Starting'} ${component}`);
-      if (wasThere) held = (await stopBeforeWrite(step, resource))?.held ?? [];
+      if (wasThere) isHeld = (await stopBeforeWrite(step, resource))?.isHeld ?? false;
       step.outputs.set(id, {
         since: Date.now(),
         replacedWithinMs: wasThere ? REPLACED_WITHIN_MS : 0,
@@ -82,9 +82,9 @@ export const kind: Kind<StaticPod> = {
       } satisfies PodStart);
     }
     await writeWithCopies(changes.filter(isFileChange), step, toYaml(podOf(resource, step)));
-    if (held.length === 0) return;
+    if (!isHeld) return;
     step.outputs.set(KUBELET_REPLACED, Date.now());
-    await freeHeldPod(step, resource, held);
+    await freeHeldPod(step, resource);
   },
 
   entrySchema: () =>

@@ -27,8 +27,8 @@ const SANDBOX_STOPS_WITHIN_MS = 5000;
 export interface EndedPod {
   /** When the kubelet will have let go of it. */
   releasedAt: number;
-  /** Its sandboxes, if the kubelet never will. */
-  held: string[];
+  /** Whether the kubelet never will. */
+  isHeld: boolean;
 }
 
 /** Ends a pod whose manifest the run is about to write, and waits until the kubelet would start the new one at once. */
@@ -73,14 +73,15 @@ export async function awaitRelease({ signal }: Run, ended: EndedPod | undefined)
  * A kubelet that has not reached an API server since it started drops no pod, and starts no other of the same name.
  * So it would never run the manifest that brings its own API server back. A new kubelet knows only that manifest.
  */
-export async function freeHeldPod(run: Run, { socket }: PodTarget, held: string[]): Promise<void> {
+export async function freeHeldPod(run: Run, target: PodTarget): Promise<void> {
   const initSystem = await requireInitSystem(run.host);
   const { pid } = await initSystem.status('kubelet');
   if (!pid) return;
   run.reporter.step('Restarting the kubelet, which replaces no pod before it has reached an API server');
+  const held = (await allSandboxesOf(run, target)).map(({ id }) => id);
   await initSystem.restart('kubelet');
   while (await run.host.system.process(pid)) await sleep(POLL_MS, run.signal);
-  await removeSandboxes(run, socket, held);
+  await removeSandboxes(run, target.socket, held);
 }
 
 /** Asked once, before the run stops anything. */
@@ -119,8 +120,9 @@ export async function endPod(
     // The kubelet may have restarted it just before it saw the temporary manifest.
     await stop();
   }
-  const held = mayHold ? (await sandboxesOf(run, target)).filter(isOld).map(({ id }) => id) : [];
-  return { releasedAt: held.length > 0 ? 0 : performance.now() + RELEASE_MS, held };
+  // A kubelet that has only just started may hold the temporary manifest's pod instead.
+  const isHeld = mayHold && (await sandboxesOf(run, target)).length > 0;
+  return { releasedAt: isHeld ? 0 : performance.now() + RELEASE_MS, isHeld };
 }
 
 /**

@@ -35,9 +35,15 @@ test.serial('every node gets the balancer from the cluster, and a second run cha
 
   const again = await cp1.init({ ...BALANCED, '--local-balancer': undefined });
   t.false(again.changed, 'the cluster keeps it, whatever an init leaves out');
+  t.is(again.outsideServer, 'https://10.0.0.11:6443');
   t.regex(again.joinCommand, /^nodeboot join 10\.0\.0\.11:6443,10\.0\.0\.12:6443 /);
   t.regex((await succeed(cp2, 'token create')).joinCommand, /^nodeboot join 10\.0\.0\.11:6443,10\.0\.0\.12:6443 /);
   t.false((await w1.join(AT_FIRST)).changed);
+  const { items } = await succeed(w1, 'support-bundle /srv/node.tar.gz --dry-run');
+  t.deepEqual(
+    ['logs/nodeboot-balancer.log', 'files/var/lib/nodeboot/balancer.json'].filter((name) => !items.includes(name)),
+    [],
+  );
   await w1.reset();
   t.deepEqual([w1.balancer, balancerFilesOf(w1)], [undefined, []]);
 });

@@ -58,6 +58,10 @@ export async function untilWhole(controlPlanes) {
     );
     await untilReady(host, host);
   }
+  // After lost packets, TCP may wait as long again before it tries a link between two members of etcd.
+  const backOffs = (host) => host.sh("ss -Htni state established '( sport = 2380 or dport = 2380 )'");
+  for (const host of controlPlanes)
+    await eventually("etcd's links", async () => !(await backOffs(host)).includes('backoff'), 180_000);
 }
 
 // It asks ten times a second for the worker's Lease, and notes each answer: when it came, and the Lease's age.

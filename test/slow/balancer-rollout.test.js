@@ -1,9 +1,9 @@
 import test from 'ava';
-import { LOCAL, balancerLog, startClient, untilKnown } from '../helpers/balancer-lab.js';
+import { LOCAL } from '../helpers/balancer-lab.js';
 import { BALANCER, argsOf, startBalancer, succeed } from '../helpers/control-plane-lab.js';
-import { eventually, labHost, removeHosts, startHost, untilReady } from '../helpers/lab.js';
+import { eventually, labHost, removeHosts, startHost } from '../helpers/lab.js';
 import { switchToOpenRc } from '../helpers/openrc-lab.js';
-import { reboot, startDaemon, writeDaemonUnit } from '../helpers/recovery-lab.js';
+import { startDaemon, writeDaemonUnit } from '../helpers/recovery-lab.js';
 
 test.afterEach.always(removeHosts);
 

@@ -1,4 +1,5 @@
 // The allow-list of what a support bundle takes from the host. No key, kubeconfig or data of etcd is on it.
+import { BALANCER_SERVICE } from '../../balancer/record.ts';
 import { JOURNAL } from '../../engine/journal.ts';
 import type { Run } from '../../engine/run.ts';
 import { filesBelow } from '../../host/files-below.ts';
@@ -22,6 +23,7 @@ const FILES = [
   ],
   ...['cpu', 'io', 'memory'].map((resource) => `/proc/pressure/${resource}`),
   ...[paths.RESULT_FILE, paths.STATE_FILE, paths.CONTROL_PLANE_FILE, paths.REJECTED_FILE, ...Object.values(JOURNAL)],
+  ...[paths.BALANCER_FILE, paths.API_SERVERS_FILE, paths.BALANCER_REPORT_FILE, paths.BALANCER_UNIT, paths.MOVE_FILE],
   ...[paths.DEFAULT_CONFIG, paths.NO_JOIN_FILE, '/etc/default/nodeboot'],
   ...[paths.KUBELET_CONFIG, paths.KUBELET_ENV_FILE, paths.KUBELET_INSTANCE_CONFIG, paths.OPENRC_CONF],
   ...[
@@ -82,7 +84,8 @@ export async function hostItems(run: Run, socket: string): Promise<Item[]> {
     initSystem?.kind === 'systemd'
       ? output(`journalctl --unit=${service}.service --lines=5000 --output=short-iso --all --no-pager`, signal)
       : (await initSystem?.log(service, Date.now() - LOG_AGE_MS))?.join('\n');
-  const services = ['kubelet', 'nodeboot', ...[identifyRuntime(socket)?.service ?? []].flat()];
+  const balancer = (await files.stat(paths.BALANCER_FILE)) ? [BALANCER_SERVICE] : [];
+  const services = ['kubelet', 'nodeboot', ...balancer, ...[identifyRuntime(socket)?.service ?? []].flat()];
   return [
     {
       name: 'host.json',

@@ -33,12 +33,8 @@ export function createServerClients(connect: Connect): ServerClients {
       const version = wasReady ? undefined : /"gitVersion": *"([^"]+)/.exec((await ask('/version')) ?? '')?.[1];
       return { state: 'ready', minor: version ? minorOf(version) : undefined };
     } catch (error) {
-      const isStopping =
-        error instanceof ApiBusy &&
-        (await ask('/readyz/shutdown').then(
-          () => false,
-          (other) => other instanceof ApiBusy,
-        ));
+      // A node may not ask for /readyz/shutdown itself.
+      const isStopping = error instanceof ApiBusy && /[:,] shutdown failed/.test(error.message);
       return isStopping ? { state: 'stopping' } : { state: 'failing', why: messageOf(error) };
     }
   }

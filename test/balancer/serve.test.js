@@ -39,8 +39,13 @@ async function apiServer(t, name, cluster, altNames = ['127.0.0.1']) {
     { key, cert, ca: ca.certificate, requestCert: true, rejectUnauthorized: false },
     (request, reply) => {
       if (state.mode === 'hangs') return;
-      if (request.url.startsWith('/readyz'))
-        return reply.writeHead({ ready: 200, private: 401, stopping: 500 }[state.mode]).end();
+      if (request.url.startsWith('/readyz/')) return reply.writeHead(403).end();
+      if (request.url === '/readyz')
+        return reply
+          .writeHead({ ready: 200, private: 401, stopping: 500 }[state.mode])
+          .end(
+            state.mode === 'stopping' ? '[+]ping ok\n[-]shutdown failed: reason withheld\nreadyz check failed\n' : 'ok',
+          );
       if (!request.url.includes('/endpoints/')) return reply.end(JSON.stringify({ name }));
       const subsets = cluster.map(({ port }) => ({ addresses: [{ ip: '127.0.0.1' }], ports: [{ port }] }));
       reply.writeHead(request.socket.authorized ? 200 : 403).end(JSON.stringify({ subsets }));

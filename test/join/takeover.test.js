@@ -114,7 +114,8 @@ test.serial("a bad change is undone from the release's journal and backups", asy
   const backups = Object.keys(files).filter((path) => path.includes('.nodeboot-'));
   t.is(backups.length, 3);
   for (const path of backups) t.is(machine.read(path.replace(/\/\.(.*)\.nodeboot-.*/, '/$1')), files[path], path);
-  t.deepEqual([leftoversOf(machine), machine.kubelet.starts], [[], starts]);
+  // This kubelet started beside the bad manifest, and so had never reached an API server.
+  t.deepEqual([leftoversOf(machine), machine.kubelet.starts], [[], starts + 1]);
   t.truthy(await machine.api());
 });
 

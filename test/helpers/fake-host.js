@@ -88,7 +88,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
   /** Starts a process that nodeboot did not, and gives it. Its fields can be changed. */
   machine.startProcess = (...args) => Object.assign(processes.get(spawn(args)), { pid: lastPid });
   const { kubelet } = machine;
-  const initSystem = {
+  const initSystem = withBalancerService(machine, {
     kind: machine.initSystem,
     async status(service) {
       const other = machine.services[service] ?? { active: service === 'systemd-resolved' && machine.resolvedIsActive };
@@ -124,7 +124,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       if (!error && cluster && !machine.kubeletIsMute) register(parseFlags(words));
     },
     log: async (service) => (service === 'kubelet' ? kubelet : machine.services[service])?.log ?? [],
-  };
+  });
 
   function register(flags) {
     const name = flagValue(flags, 'hostname-override') ?? machine.hostname.toLowerCase();
@@ -190,7 +190,7 @@ export async function fakeMachine(t, { cluster, files = {}, runtime = { reports:
       files: disk,
       target: disk,
       system,
-      initSystem: async () => withBalancerService(machine, initSystem),
+      initSystem: async () => initSystem,
       cri: async (endpoint) => connectCri(endpoint.replace('unix://', `unix://${root}`)),
     };
     const network = networkAdapters(machine.env, async () => cluster?.ca);

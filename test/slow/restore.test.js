@@ -66,17 +66,17 @@ test("kubeadm's cluster, with encryption added by hand and an image without etcd
   t.regex(await next.sh('kubeadm token create --print-join-command'), new RegExp(cp.joinArgs.split(' ').at(-1)));
 });
 
-test('at another address and with no endpoint, the printed commands bring the old worker back', async (t) => {
+test('at another address and with no endpoint, its join command brings the old worker back', async (t) => {
   const cp = await startHost('cp', 10);
   const w1 = await startHost('w1', 11);
-  await succeed(w1, `join ${argsOf((await succeed(cp, 'init')).joinCommand)}`);
+  const join = `join ${argsOf((await succeed(cp, 'init')).joinCommand)}`;
+  await succeed(w1, join);
   await succeed(cp, 'backup /srv/cluster.tar');
 
   const next = await carry(cp, 'next', 12);
   const { warnings } = await succeed(next, RESTORE);
-  const [, onWorker, once] = /\n {2}(sed .*)\n.*: kubectl (.*)/.exec(warnings.join('\n'));
-  await w1.sh(onWorker);
-  await next.kubectl(once);
+  const [, address] = /join command again, with (\S+) as its address/.exec(warnings.join('\n'));
+  await succeed(w1, join.replace(`${cp.address}:6443`, address));
   await succeed(next, 'remove cp --yes');
   await next.kubectl('-n kube-system rollout status daemonset kube-proxy --timeout=150s');
   t.is(await runPod(next, 'w1', 'echo again'), 'again');

@@ -55,7 +55,7 @@ const ON_CONTROL_PLANE = {
       await succeed(cp, 'init --skip-phases addon --config /srv/etcd.yaml');
       await cp.sh(`for n in $(seq 20); do head -c 1000000 /dev/zero | ${ETCDCTL} put /fill/$n || break; done`);
     },
-    ...{ probes: ['etcd'], says: /takes no writes.*NOSPACE/, hint: /alarm disarm/ },
+    ...{ probes: ['etcd'], says: /takes no writes.*NOSPACE/, hint: /nodeboot etcd defrag/ },
   },
 };
 

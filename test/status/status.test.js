@@ -96,7 +96,9 @@ for (const [title, [breakIt, [probe, says]]] of Object.entries(BREAKAGES)) {
     t.deepEqual([status.error.code, causesOf(status)], ['UNHEALTHY', [probe]]);
     t.regex(status.problems[0], says);
     t.deepEqual(cluster.cp1.snapshot().files, before);
-    if (!title.includes('hangs'))
+    if (title.includes('is full'))
+      t.deepEqual((await cluster.cp1.daemonPass()).daemon.problems, [], 'it lifts the alarm');
+    else if (!title.includes('hangs'))
       t.regex((await outcome(cluster.cp1.daemonPass())).daemon.problems[0], new RegExp(says.source.replace(/\$$/, '')));
   });
 }

@@ -86,7 +86,7 @@ test.serial('without an endpoint, the cluster is told of its new address, and th
   cp2.kubeletVersion = '1.33.4';
   const { warnings, formerMembers } = await succeed(cp2, RESTORE);
   t.deepEqual(formerMembers, []);
-  t.true(warnings.join().includes(String.raw`sed -i 's#https://10\.0\.0\.11:6443#https://10.0.0.12:6443#'`));
+  t.regex(warnings.join(), /join command again, with 10\.0\.0\.12:6443 as its address/);
   for (const path of ['kube-public/configmaps/cluster-info', 'kube-system/configmaps/kube-proxy'])
     t.deepEqual(JSON.stringify((await cp2.api()).get(`/api/v1/namespaces/${path}`).data).match(/10\.0\.0\.\d+/g), [
       '10.0.0.12',

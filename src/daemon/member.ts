@@ -49,6 +49,9 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
 
   // With an expired certificate, nothing else could be done.
   if (isControlPlane || (await host.target.stat(`${PKI_FOLDER}/ca.key`))) await attempt(renewIfDue(run, state));
+  // The tasks below would wait in vain for a full etcd to take their writes.
+  if (isControlPlane && state.inputs.NodebootConfiguration?.daemon?.defragment !== false)
+    await attempt((await import('../etcd/defrag.ts')).defragmentIfDue(run));
   const node = await attempt(runPendingUpdate(run));
   // The state is read again, because an update stores new settings.
   await attempt(reconcileConfig(run, (await readState(host.target)) ?? state));
@@ -58,7 +61,6 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
     const mounted = await Promise.all(COMPONENTS.map((component) => mountedFilesOf(host.target, component)));
     report.watch.push(MANIFESTS_FOLDER, LAST_BACKUP_FILE, ...mounted.flat());
     report.approval = daemon.approveServingCertificates;
-    if (daemon.defragment !== false) await attempt((await import('../etcd/defrag.ts')).defragmentIfDue(run));
     if (daemon.backup) {
       const { backUpIfDue } = await import('../backup/schedule.apply.ts');
       await attempt(backUpIfDue(run, daemon.backup, state.nodeName).then((next) => dueBy(run, next)));

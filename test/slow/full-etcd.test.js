@@ -15,10 +15,10 @@ async function smallCluster(args = '') {
   return { cp, made: await succeed(cp, `init --config /srv/small.yaml --skip-phases addon ${args}`) };
 }
 
-/** Writes ConfigMaps of 700 kB until etcd refuses: one over and over, or with `keeps` a new one each time. */
-async function fill(host, keeps = false) {
+/** Writes ConfigMaps of 700 kB until etcd refuses: one over and over, or with a `prefix` a new one each time. */
+async function fill(host, prefix) {
   const kubectl = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
-  const make = `head -c 525000 /dev/urandom | base64 -w0 >/run/big; ${kubectl} create configmap big-${keeps ? '$n' : 0} --from-file /run/big --dry-run=client -o json`;
+  const make = `head -c 525000 /dev/urandom | base64 -w0 >/run/big; ${kubectl} create configmap ${prefix ? `${prefix}-$n` : 'big'} --from-file /run/big --dry-run=client -o json`;
   const { stderr } = await host.attempt(
     `for n in $(seq 200); do { ${make}; } | ${kubectl} apply --server-side -f - || break; done`,
   );
@@ -55,9 +55,14 @@ test.serial(
     await succeed(cp, 'restore /srv/full.tar --yes');
     await untilWritten(cp, 'restored');
 
-    await fill(cp, true);
-    t.is((await cp.nodeboot('etcd defrag')).json.error?.code, 'ETCD_FULL');
-    await cp.kubectl('delete configmap big-1 big-2 big-3 big-4 big-5 big-6 big-7 big-8');
+    // The first rounds still find free pages.
+    let code;
+    for (let round = 0; round < 9 && !code; round++) {
+      await fill(cp, `r${round}`);
+      code = (await cp.nodeboot('etcd defrag')).json.error?.code;
+    }
+    t.is(code, 'ETCD_FULL');
+    await cp.kubectl('delete configmap r0-1 r0-2 r0-3 r0-4 r0-5 r0-6');
     await succeed(cp, 'daemon pass');
     await untilWritten(cp, 'after');
     await eventually('a warning', async () => /nearly full/.test((await cp.nodeboot('status')).json.warnings.join()));

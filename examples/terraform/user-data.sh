@@ -1,7 +1,8 @@
 #!/bin/sh
 # Writes the user-data of a whole cluster into out/. A second run keeps the keys, and so writes the same.
-# Usage: user-data.sh HOST:PORT VERSION [OPTION...]
-# HOST:PORT is the load balancer before the control planes. Each OPTION, such as --download URL, is for all machines.
+# Usage: user-data.sh ENDPOINT VERSION [OPTION...]
+# ENDPOINT is the HOST:PORT of a load balancer, or with none the control planes' addresses as A,B,C.
+# Each OPTION, such as --download URL, is for all machines.
 set -eu
 endpoint=$1 version=$2
 shift 2
@@ -14,8 +15,13 @@ pin=$(nodeboot certs ca --out out/pki)
 [ -s out/certificate-key ] || nodeboot certs certificate-key >out/certificate-key
 key=$(cat out/certificate-key)
 
+case $endpoint in
+*,*) reach='--local-balancer --api-servers' ;;
+*) reach=--control-plane-endpoint ;;
+esac
+
 set -- --config cluster.yaml --token-file out/token --install "$@"
-nodeboot user-data init "$@" --ca out/pki --control-plane-endpoint "$endpoint" --kubernetes-version "$version" \
+nodeboot user-data init "$@" --ca out/pki $reach "$endpoint" --kubernetes-version "$version" \
   --token-ttl 0 --upload-certs --certificate-key "$key" >out/first.yaml
 set -- "$endpoint" --discovery-token-ca-cert-hash "$pin" "$@"
 nodeboot user-data join "$@" --control-plane --certificate-key "$key" >out/control-plane.yaml

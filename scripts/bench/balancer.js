@@ -61,7 +61,7 @@ async function measureGaps({ controlPlanes, w1 }) {
   for (const [name, { begin, end }] of Object.entries(FAULTS))
     for (const [way, server] of Object.entries(WAYS)) {
       const gaps = [];
-      // HAProxy's gap is client-go's own time limit, which one round shows.
+      // HAProxy's gap follows from its settings, which one round shows.
       for (let round = 0; round < (way === 'local' ? rounds : 1); round++) {
         const victim = controlPlanes[round % controlPlanes.length];
         const client = await startClient(w1, victim, server);

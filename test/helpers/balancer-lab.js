@@ -1,4 +1,5 @@
 // A lab cluster with the local balancer, the faults of its control planes, and a worker's view of those.
+import { copyFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { argsOf, succeed } from './control-plane-lab.js';
 import { eventually, startHost, untilReady } from './lab.js';
@@ -79,6 +80,9 @@ setInterval(async () => {
  */
 export async function startClient(worker, target, server = LOCAL) {
   const service = (name, command) => worker.sh(`systemd-run --quiet --collect --unit ${name} ${command}`);
+  // A host with the executable has no Node.js.
+  if ((await worker.attempt('command -v node')).exitCode !== 0)
+    await copyFile(process.execPath, await worker.path('/usr/local/bin/node'));
   // A node keeps to one API server, so the others are out of its reach for a moment.
   const others = `ip daddr != { ${target.address}, 10.77.0.1 } oifname eth0 tcp dport 6443 reject with tcp reset`;
   await worker.sh(`nft 'table ip steer { chain output { type filter hook output priority 0; ${others}; }; }'`);

@@ -1,14 +1,14 @@
 // examples/terraform: a whole cluster from user-data that was written before any host existed.
 import { existsSync } from 'node:fs';
-import { appendFile, cp as copy, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import test from 'ava';
 import { execa } from 'execa';
 import { BALANCER, startBalancer } from '../helpers/control-plane-lab.js';
-import { projectPath, publishExecutable } from '../helpers/image.js';
-import { LAB_NAME, eventually, labHost, removeHosts, startMirror, untilReady } from '../helpers/lab.js';
+import { projectPath } from '../helpers/image.js';
+import { LAB_NAME, labHost, removeHosts, untilReady } from '../helpers/lab.js';
 import { readOn, serveOn } from '../helpers/network-lab.js';
+import { untilHealthy, withKubectl, writeUserData } from '../helpers/user-data-lab.js';
 
 const [cp1, cp2, cp3, w1, w2] = Object.entries({ cp1: 11, cp2: 12, cp3: 13, w1: 21, w2: 22 }).map(([name, octet]) =>
   labHost(name, octet),
@@ -31,33 +31,11 @@ const apply = (...args) =>
     env: { LAB_NAME, CHECKPOINT_DISABLE: '1' },
   });
 
-/** A stock host has no kubectl. */
-async function withKubectl(host) {
-  await eventually(
-    `${host.name} to be a control plane`,
-    () => host.sh('test -s /etc/kubernetes/admin.conf && command -v kubectl'),
-    10 * MINUTES,
-  );
-  return host;
-}
-
-const untilHealthy = (host) =>
-  eventually(`${host.name} to be healthy`, () => host.sh('sleep 5; nodeboot status'), 10 * MINUTES);
-
 test.before(async () => {
   await removeHosts();
-  await execa(process.execPath, [projectPath('scripts/executable.js')]);
   terraform = process.env.TERRAFORM ?? (await installTerraform());
-  const mirror = await startMirror('1.34.3');
   await startBalancer(cp1, cp2, cp3);
-  const { url, sha256 } = await publishExecutable(mirror);
-  folder = await mkdtemp(join(tmpdir(), 'nodeboot-'));
-  await copy(projectPath('examples/terraform'), folder, { recursive: true });
-  await appendFile(join(folder, 'cluster.yaml'), 'registries:\n  "*": {mirrors: ["http://10.77.0.1:5000"]}\n');
-  const options = ['--mirror', mirror, '--download', url, '--download-sha256', sha256];
-  await execa(join(folder, 'user-data.sh'), [BALANCER, '1.34.3', ...options], {
-    env: { PATH: `${projectPath('release')}:${process.env.PATH}` },
-  });
+  folder = await writeUserData(BALANCER, '1.34.3');
   await execa(terraform, ['init'], { cwd: folder, env: { CHECKPOINT_DISABLE: '1' } });
 });
 

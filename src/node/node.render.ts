@@ -86,7 +86,7 @@ function copyOfPatches({ patches }: ObservedNode): DesiredFile {
   return files.length > 0 ? { path, content: stateText({ version: 1, files }), secret: true } : { path, absent: true };
 }
 
-/** A kubelet's service as it is once it is held. */
+/** A kubelet's service as it is once it is held. systemd learns from a reload that the unit is enabled again. */
 export const asHeld = (status: ServiceStatus): ServiceStatus => ({
   ...status,
   enabled: false,

@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { startClient } from '../helpers/balancer-lab.js';
 import { succeed } from '../helpers/control-plane-lab.js';
 import { projectPath } from '../helpers/image.js';
-import { LAB_NAME, labHost, removeHosts } from '../helpers/lab.js';
+import { LAB_NAME, labHost, removeHosts, untilReady } from '../helpers/lab.js';
 import { readOn, serveOn } from '../helpers/network-lab.js';
 import { NEW, OLD } from '../helpers/upgrade-lab.js';
 import { untilHealthy, withKubectl, writeUserData } from '../helpers/user-data-lab.js';
@@ -43,8 +43,9 @@ test.serial('its first control plane is replaced, and joins', async (t) => {
   const uidOn = (host) => host.kubectl('get namespace kube-system -o jsonpath={.metadata.uid}');
   const uid = await uidOn(cp2);
   await boot(cp1, 'first');
-  await untilHealthy(cp1);
-  t.is(await uidOn(await withKubectl(cp1)), uid);
+  await untilReady(cp2, cp1);
+  for (const host of HOSTS) await untilHealthy(host);
+  t.is(await uidOn(cp1), uid);
 });
 
 test.serial("it is upgraded while the worker's client goes on", async (t) => {

@@ -84,7 +84,6 @@ export function keepDataResources(pods: Pods, node: RunningNode, data: Data): Re
 const pulled = (images: string[], { socket }: Data, ignoredChecks: string[] = []): Resource =>
   resource('image', 'images', { socket, images, policy: {}, ignoredChecks });
 
-// systemd learns from a reload that the unit is enabled again.
 /** Puts the data before all else, and enables the kubelet last: a boot in between would start etcd on no data, or the wrong one. */
 function aroundData({ etcd: pod }: Pods, status: ServiceStatus, data: Data, rest: Resource[]): Resource[] {
   if (!pod) return rest;

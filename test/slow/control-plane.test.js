@@ -109,9 +109,7 @@ for (const when of [...KILL_POINTS, COMMITTED]) {
 test('a controller manager that is stopped as it starts fails no run, and raises no alarm', async (t) => {
   const cp = await startHost('cp', 10);
   await succeed(cp, 'init --wait ready');
-  await eventually('kube-proxy', () =>
-    cp.kubectl('-n kube-system wait pod -l k8s-app=kube-proxy --for=condition=Ready'),
-  );
+  await cp.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout=120s');
   await cp.write('/srv/init.yaml', `${CLUSTER}controllerManager: { extraArgs: [{ name: v, value: '2' }] }\n`);
   const stop = `until grep -qs FLAG: /var/log/pods/kube-system_kube-controller-manager-*/*/*.log; do sleep 0.01; done
     kill $(pgrep ^kube-controller)`;

@@ -25,6 +25,7 @@ export {
   type RolloutStatusOptions,
 } from './rollout/status.ts';
 export { rolloutAbort } from './rollout/abort.ts';
+export { rotate, type RotateOptions, type RotateResult } from './rollout/rotation/rotate.ts';
 export type { RolloutResult, RolloutSummary } from './rollout/result.ts';
 export type { RolloutNode } from './rollout/progress.ts';
 export { status, type Status, type StatusOptions } from './status/status.ts';

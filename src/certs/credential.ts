@@ -3,6 +3,7 @@ import { createPublicKey } from 'node:crypto';
 import { KUBELET_SERVICE, runningId } from '../engine/ids.ts';
 import type { Change, FileChange, Resource, Step, View } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
+import { bridgePath } from '../manifests/pki-plan.ts';
 import {
   type Identity,
   certificateProblem,
@@ -113,5 +114,6 @@ export async function issueOrder(wanted: Credential, order: Order, key: string, 
     const when = 'once it is restarted; a whole init or join does that';
     step.reporter.warn(`${usedBy} has new certificates, and uses them ${when}.`, 'SETTING_PENDING');
   }
-  return { key, certificate: await issue(order.subject, key, validityMs, issuer) };
+  const bridge = (signer && order.subject.usages.includes('server') && (await step.read(bridgePath(signer)))) || '';
+  return { key, certificate: (await issue(order.subject, key, validityMs, issuer)) + bridge };
 }

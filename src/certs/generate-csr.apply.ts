@@ -6,7 +6,7 @@ import type { DryRunOption } from '../engine/mode.ts';
 import { type Context, type Result, type Run, runCommand } from '../engine/run.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import { DEFAULT_ALGORITHM } from '../manifests/cluster.ts';
-import { CREDENTIAL_NAMES, credentialEntry, credentialPath, identitiesOf } from '../manifests/pki-plan.ts';
+import { CREDENTIAL_NAMES, OWN_CLIENT, credentialEntry, credentialPath, identitiesOf } from '../manifests/pki-plan.ts';
 import { publicKeyOf, readKubeconfig, unusable } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import { entryNames, renderKubeconfig } from '../pki/kubeconfig.ts';
@@ -27,7 +27,9 @@ export function generateCsrs(config: Config, context: Context, options: CsrOptio
     const node = await configuredControlPlane(run, config, await configuredCluster(config, run, true));
     checkControlPlane(node);
     const { certificatesDir, clusterName, encryptionAlgorithm = DEFAULT_ALGORITHM, etcd } = node.cluster;
-    const names = CREDENTIAL_NAMES.filter((name) => etcd.local ?? credentialEntry(name).authority !== 'etcd-ca');
+    const names = CREDENTIAL_NAMES.filter(
+      (name) => name !== OWN_CLIENT && (etcd.local ?? credentialEntry(name).authority !== 'etcd-ca'),
+    );
 
     const identities = identitiesOf(node);
     const planning = names.map(async (name): Promise<Action[]> => {

@@ -69,6 +69,6 @@ export function warningOfAuthority(ca: HostCertificate): { message: string; hint
   if (leftMs > Math.min(YEAR_MS, lifeOf(ca) / 3)) return undefined;
   return {
     message: `The CA ${ca.path} ${leftMs < 0 ? `has expired, at ${end}` : `expires in ${formatSpan(leftMs)}, at ${end}`}`,
-    hint: 'All that it has signed stops working then, and nodeboot does not replace a CA. See "Manual Rotation of CA Certificates" in the Kubernetes docs.',
+    hint: "All that it has signed stops working then. Before that, run 'nodeboot rotate ca'.",
   };
 }

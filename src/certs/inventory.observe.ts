@@ -1,9 +1,9 @@
 import type { Config } from '../config/config.ts';
 import type { Context } from '../engine/run.ts';
 import type { ProbeReport } from '../health/probe.ts';
-import { certificatesDirOf } from '../health/subject.observe.ts';
 import type { Files } from '../host/files.ts';
 import { CREDENTIAL_NAMES, certificatePath, credentialEntry } from '../manifests/pki-plan.ts';
+import { certificatesDirOf } from '../manifests/read-pod.ts';
 import { AUTHORITIES, type AuthorityName, isSignedBy, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
 import { lifetimeOf, parseCertificates } from '../pki/inspect.ts';
 import { readIdentity } from '../state/identity.ts';
@@ -18,7 +18,6 @@ export interface Inventory {
   authorities: HostCertificate[];
 }
 
-const ROTATED_SERVER = `${paths.KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
 const OWN_NAMES = CREDENTIAL_NAMES.filter((name) => name !== 'kubelet.conf');
 export const RENEWABLE: string[] = [...OWN_NAMES, KUBELET_CLIENT, KUBELET_SERVER];
 
@@ -71,12 +70,13 @@ export async function readInventory(target: Files, certificatesDir: string): Pro
   const ofClient = { usedBy: 'kubelet' as const, ...signed('ca', client), isExternal: false };
   leaves.push(...parse(KUBELET_CLIENT, clientPath, client, ofClient));
 
-  const rotated = await target.read(ROTATED_SERVER);
+  const rotated = await target.read(paths.KUBELET_SERVER_PEM);
   const own = (await target.read(paths.KUBELET_SERVING_CERTIFICATE)) ?? '';
   // The kubelet signs its own with a CA of the moment, which it names after the node and the time.
   const [{ issuer = '', subject } = {}] = parseCertificates(own);
   const ofOwn = { usedBy: 'kubelet' as const, isExternal: issuer !== subject && !/-ca@\d+$/.test(issuer) };
-  if (rotated) leaves.push(...parse(KUBELET_SERVER, ROTATED_SERVER, rotated, { authority: 'ca', isExternal: true }));
+  if (rotated)
+    leaves.push(...parse(KUBELET_SERVER, paths.KUBELET_SERVER_PEM, rotated, { authority: 'ca', isExternal: true }));
   else leaves.push(...parse(KUBELET_SERVER, paths.KUBELET_SERVING_CERTIFICATE, own, ofOwn));
   return { certificatesDir, leaves, authorities };
 }
@@ -86,7 +86,7 @@ export async function readLifetimes(
   target: Files,
   { certificatesDir, leaves }: Inventory,
 ): Promise<ProbeReport['certificates']> {
-  const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, ROTATED_SERVER];
+  const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, paths.KUBELET_SERVER_PEM];
   for (const folder of new Set([paths.PKI_FOLDER, certificatesDir].flatMap((pki) => [pki, `${pki}/etcd`]))) {
     for (const name of await target.list(folder)) if (name.endsWith('.crt')) candidates.push(`${folder}/${name}`);
   }

@@ -1,6 +1,6 @@
 // Whether a kubelet may have the serving certificate that it asks for. The cluster's CA would sign any name.
 import type { DaemonSettings } from '../config/kinds.ts';
-import type { CertificateSigningRequest } from '../kube/objects.ts';
+import { type CertificateSigningRequest, type Node, isReady } from '../kube/objects.ts';
 import type { Request } from '../pki/x509.ts';
 import { inCidr, sameAddress } from '../support/address.ts';
 import { quoted } from '../support/text.ts';
@@ -10,6 +10,7 @@ export type ApprovalRules = NonNullable<DaemonSettings['approveServingCertificat
 /** What DNS and the cluster say of the names in a request. */
 export interface NameLookup {
   resolve(name: string): Promise<string[]>;
+  nodes(): Promise<Node[]>;
   /** Whether clients take this name or address for an API server's, and it is not that node's own. */
   isReserved(name: string, nodeName: string): Promise<boolean>;
 }
@@ -22,7 +23,7 @@ const MAX_SECONDS = 367 * 86_400;
 export async function findDenial(
   { spec = {} }: CertificateSigningRequest,
   request: Request | undefined,
-  rules: ApprovalRules,
+  rules: ApprovalRules | undefined,
   lookup: NameLookup,
 ): Promise<string | undefined> {
   const { username = '', groups = [], usages = [], expirationSeconds = 0 } = spec;
@@ -35,7 +36,29 @@ export async function findDenial(
     return "its usages are not a server's";
   if (expirationSeconds > MAX_SECONDS) return 'it is for more than 367 days';
   if (request.hasOtherNames) return 'it has a name that is neither a DNS name nor an address';
-  return findNameDenial(username.slice(NODE_USER.length), request, rules, lookup);
+  const names = [...request.dnsNames, ...request.addresses];
+  if (names.length === 0) return 'it has no name and no address';
+  const nodeName = username.slice(NODE_USER.length);
+  return rules ? findNameDenial(nodeName, request, rules, lookup) : findDenialByNodes(nodeName, names, lookup);
+}
+
+/** A node writes its own Node's addresses, so this keeps it only from those that the cluster knows to be another's. */
+async function findDenialByNodes(nodeName: string, names: string[], lookup: NameLookup): Promise<string | undefined> {
+  const nodes = await lookup.nodes();
+  for (const name of names) {
+    const isName = (other: string): boolean => other === name || sameAddress(other, name);
+    const holders = nodes.filter(
+      ({ metadata, status }) => isName(metadata.name) || status?.addresses?.some(({ address }) => isName(address)),
+    );
+    if (!holders.some(({ metadata }) => metadata.name === nodeName))
+      return `${quoted(name)} is not an address of its Node`;
+    const other = holders.find(
+      (node) => node.metadata.name !== nodeName && (isReady(node) || isName(node.metadata.name)),
+    );
+    if (other) return `${quoted(name)} belongs to ${other.metadata.name}`;
+    if (/\*|\.svc(\.|$)/i.test(name)) return `${quoted(name)} could stand for a Service`;
+    if (await lookup.isReserved(name, nodeName)) return `${name} belongs to an API server`;
+  }
 }
 
 async function findNameDenial(
@@ -45,7 +68,6 @@ async function findNameDenial(
   lookup: NameLookup,
 ): Promise<string | undefined> {
   const isAllowed = (address: string): boolean => ipPrefixes.some((prefix) => inCidr(address, prefix));
-  if (dnsNames.length + addresses.length === 0) return 'it has no name and no address';
   if (dnsNames.length > maxDnsNames) return `it has ${dnsNames.length} DNS names, and maxDnsNames is ${maxDnsNames}`;
   for (const name of dnsNames) {
     // With a mere prefix, the node "a" could ask for auth.example.

@@ -6,12 +6,12 @@ type Groups = Record<string, string>;
 
 const TASKS: Groups = {
   'Build a cluster, and add nodes': 'init join check token install bundle bake user-data',
-  'Change and upgrade it': 'rollout upgrade rollback certs kubeconfig daemon',
+  'Change and upgrade it': 'rollout upgrade rollback rotate certs kubeconfig daemon',
   'Find a fault, and recover': 'status support-bundle backup restore etcd remove reset',
 };
 
 const OF_INIT =
-  '--config --pod-network --pod-network-cidr --addon --local-balancer --control-plane-endpoint --upload-certs --kubernetes-version';
+  '--config --pod-network --pod-network-cidr --addon --local-balancer --hardened --control-plane-endpoint --upload-certs --kubernetes-version';
 const OF_JOIN = '--config --token --token-file --discovery-token-ca-cert-hash --control-plane --certificate-key';
 
 /** For the commands with so many options that they need groups. A subcommand has those of its parent. */
@@ -23,7 +23,7 @@ const COMMON: Groups = {
   'config print': '--config',
   check: '--config --control-plane',
   upgrade: '--yes --dry-run --install --config',
-  rollout: '--config --file --addon --if-required --max-unavailable --selector --yes --dry-run',
+  rollout: '--config --file --addon --hardened --if-required --max-unavailable --selector --yes --dry-run',
   bake: '--install --kubernetes-version --role --verify --dry-run',
   install: '--kubernetes-version --mirror --bundle --dry-run',
   reset: '--force --dry-run --uninstall',

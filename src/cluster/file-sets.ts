@@ -1,11 +1,11 @@
 // The contents of the files that rollouts carry. Each set is a Secret, and each file in it is encrypted to the cluster's
 // service-account key, which only control planes have. So a reader of Secrets, or of etcd's disk, learns nothing.
-import { type JsonWebKey, type KeyObject, createHmac, createPrivateKey, createPublicKey } from 'node:crypto';
-import { GeneralEncrypt, type GeneralJWE, generalDecrypt } from 'jose';
+import { type JsonWebKey, type KeyObject, createHmac, createPublicKey } from 'node:crypto';
 import * as z from 'zod/mini';
 import { type Api, find, list } from '../kube/api.ts';
 import { type ConfigMap, withLabels } from '../kube/objects.ts';
 import type { CarriedFile } from '../manifests/carried-files.ts';
+import { openSealed, sealText } from '../pki/sealing.ts';
 import { parseJson, toBase64 } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
@@ -25,7 +25,6 @@ const SECRETS = '/api/v1/namespaces/kube-system/secrets';
 const LABEL = 'nodeboot/files';
 const KEY = 'files.json';
 const nameOf = (id: string): string => `nodeboot-files-${id}`;
-export const setPath = (id: string): string => `${SECRETS}/${nameOf(id)}`;
 
 const digestOf = (salt: string, value: unknown): string =>
   createHmac('sha256', salt).update(JSON.stringify(value)).digest('hex').slice(0, 20);
@@ -44,8 +43,9 @@ export const setOf = (salt: string, files: SealedFile[]): SealedSet => ({
   files,
 });
 
-export function setObject(set: SealedSet): ApiObject {
-  const secret = systemObject('v1', 'Secret', nameOf(set.id));
+/** A Secret cannot change, so a set that is sealed to another key has another `suffix` to its name. */
+export function setObject(set: SealedSet, suffix = ''): ApiObject {
+  const secret = systemObject('v1', 'Secret', nameOf(set.id) + suffix);
   const metadata = { ...secret.metadata, labels: { [LABEL]: set.id } };
   return { ...secret, metadata, immutable: true, data: { [KEY]: toBase64(JSON.stringify(set)) } };
 }
@@ -53,8 +53,16 @@ export function setObject(set: SealedSet): ApiObject {
 const setIn = (secret: ConfigMap | undefined): SealedSet | undefined =>
   SCHEMA.safeParse(parseJson(Buffer.from(secret?.data?.[KEY] ?? '', 'base64').toString())).data;
 
-export const listSets = async (api: Api, signal: AbortSignal): Promise<SealedSet[]> =>
-  (await list<ConfigMap>(api, withLabels(SECRETS, LABEL), signal)).flatMap((secret) => setIn(secret) ?? []);
+/** Each with the path of its Secret. */
+export const listSets = async (
+  api: Api,
+  signal: AbortSignal,
+  labels = LABEL,
+): Promise<(SealedSet & { at: string })[]> =>
+  (await list<ConfigMap>(api, withLabels(SECRETS, labels), signal)).flatMap((secret) => {
+    const set = setIn(secret);
+    return set ? { ...set, at: `${SECRETS}/${secret.metadata?.name}` } : [];
+  });
 
 /** The public keys by which the API server checks service accounts' tokens. */
 export async function fetchRecipients(api: Api, signal: AbortSignal): Promise<KeyObject[]> {
@@ -63,13 +71,8 @@ export async function fetchRecipients(api: Api, signal: AbortSignal): Promise<Ke
 }
 
 export async function seal({ path, content }: CarriedFile, salt: string, recipients: KeyObject[]): Promise<SealedFile> {
-  const encryption = new GeneralEncrypt(Buffer.from(content)).setProtectedHeader({ enc: 'A256GCM' });
-  for (const key of recipients)
-    encryption
-      .addRecipient(key)
-      .setUnprotectedHeader({ alg: key.asymmetricKeyType === 'rsa' ? 'RSA-OAEP-256' : 'ECDH-ES+A256KW' });
   const keys = recipients.map((key) => key.export({ type: 'spki', format: 'pem' }));
-  return { path, digest: digestOf(salt, [content, keys]), sealed: { ...(await encryption.encrypt()) } };
+  return { path, digest: digestOf(salt, [content, keys]), sealed: await sealText(content, recipients) };
 }
 
 const AGAIN = "Give each of them to 'nodeboot rollout --file' again.";
@@ -82,17 +85,14 @@ export const missingSet = (id: string): NodebootError =>
   );
 
 export const fetchSet = async (api: Api, id: string, signal: AbortSignal): Promise<SealedSet> =>
-  setIn(await find<ConfigMap>(api, setPath(id), signal)) ?? Promise.reject(missingSet(id));
+  (await listSets(api, signal, `${LABEL}=${id}`)).at(-1) ?? Promise.reject(missingSet(id));
 
 /** `key` is the text of sa.key. */
 export function openSet(set: SealedSet, key: string): Promise<CarriedFile[]> {
   const open = async ({ path, sealed }: SealedFile): Promise<CarriedFile> => {
-    try {
-      const { plaintext } = await generalDecrypt(sealed as unknown as GeneralJWE, createPrivateKey(key));
-      return { path, content: Buffer.from(plaintext).toString() };
-    } catch {
-      throw new NodebootError('PKI_UNUSABLE', `This host's sa.key does not open the cluster's file ${path}`, AGAIN);
-    }
+    const content = await openSealed(sealed, key);
+    if (content !== undefined) return { path, content };
+    throw new NodebootError('PKI_UNUSABLE', `This host's sa.key does not open the cluster's file ${path}`, AGAIN);
   };
   return Promise.all(set.files.map(open));
 }

@@ -1,7 +1,8 @@
-import type { Kind } from '../engine/resource.ts';
+import type { Kind, View } from '../engine/resource.ts';
 import type { Api } from '../kube/api.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { adminClient } from '../state/admin.ts';
+import { checksumOfKey, readRetired } from '../state/retired.ts';
 import { type AdminResource, askCluster } from './admin-api.ts';
 import {
   type Upload,
@@ -25,7 +26,7 @@ export const kind: Kind<UploadedCerts> = {
   async compare(resource, view) {
     const { id, isDone, kubeconfig, cluster } = resource;
     if (isDone) return [];
-    const key = resource.key ?? (await readKeptKey(view, cluster));
+    const key = await chooseKey(resource, view);
     const read = async (api: Api, signal: AbortSignal): Promise<Upload> =>
       readUpload(api, await readShared(view, cluster), key!, signal);
     const upload = key ? (await askCluster(view, adminClient(view, kubeconfig), read))?.answer : undefined;
@@ -35,7 +36,7 @@ export const kind: Kind<UploadedCerts> = {
   },
   async apply(resource, _, step) {
     const { id, kubeconfig, cluster } = resource;
-    const key = resource.key ?? (await readKeptKey(step, cluster)) ?? generateCertificateKey();
+    const key = (await chooseKey(resource, step)) ?? generateCertificateKey();
     const changes = await uploadCerts(await adminClient(step, kubeconfig), await readShared(step, cluster), key, step);
     step.outputs.set(id, key);
     return changes;
@@ -48,3 +49,13 @@ export const kind: Kind<UploadedCerts> = {
     else step.reporter.step(`The certificates were uploaded before. For a new key: '${command}'`);
   },
 };
+
+async function chooseKey({ key, cluster }: UploadedCerts, view: View): Promise<string | undefined> {
+  const isRetired = key && (await readRetired(view)).certificateKeys.includes(checksumOfKey(key));
+  if (isRetired)
+    view.reporter.warn(
+      'The given certificate key is not used: a rotation has replaced it, and earlier backups hold it.',
+      'INPUT_UNUSED',
+    );
+  return (!isRetired && key) || readKeptKey(view, cluster);
+}

@@ -5,7 +5,8 @@ import { applyObject } from '../kube/objects.apply.ts';
 import { objectPath } from '../kube/objects.ts';
 import { type BootstrapToken, newToken, tokenOf, tokenPath, tokenSecret } from '../kube/tokens.ts';
 import type { Cluster } from '../manifests/cluster.ts';
-import { sharedPaths } from '../manifests/pki-plan.ts';
+import { hasOwnKeys } from '../manifests/encryption-keys.ts';
+import { SHARED_ENCRYPTION, moreSharedPaths, sharedPaths } from '../manifests/pki-plan.ts';
 import { BOOTSTRAPPERS, readAccess } from '../manifests/rbac.render.ts';
 import { listAt } from '../manifests/read-pod.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
@@ -31,6 +32,11 @@ export async function readShared(from: Reader, cluster: Cluster): Promise<Shared
   const files: SharedFiles = {};
   for (const [name, path] of Object.entries(sharedPaths(cluster)))
     files[name] = (path && (await from.read(path))) ?? '';
+  for (const [name, path] of Object.entries(moreSharedPaths(cluster))) {
+    const text = path && (await from.read(path));
+    // An encryption config of the user's reaches control planes in the user's way.
+    if (text && (name !== SHARED_ENCRYPTION || hasOwnKeys(text))) files[name] = text;
+  }
   return files;
 }
 

@@ -1,4 +1,6 @@
 // The settings for groups of machines that come and go.
+import type { Cluster } from '../manifests/cluster.ts';
+import { isHardened } from '../manifests/hardening.ts';
 import type { Config } from './config.ts';
 import type { DaemonSettings } from './kinds.ts';
 
@@ -10,3 +12,7 @@ export const replacesControlPlanes = ({ replaceControlPlanes, approveJoins }: Da
 
 export const nodeRolesOf = ({ documents }: Config): string[] =>
   [...new Set(documents.NodebootConfiguration?.nodeRoles)].sort();
+
+/** Whether a control plane approves joins in place of the controller manager. */
+export const guardsJoins = ({ approveJoins }: DaemonSettings, cluster: Cluster): boolean =>
+  !!approveJoins || isHardened(cluster);

@@ -70,7 +70,7 @@ type Section = keyof typeof COMMAND_FIELDS;
  * For a command whose options are a section of `NodebootConfiguration`, where `dryRun` is. The command is named as the
  * section, and has no inputs, unless `more` says otherwise.
  *
- * @example commandMode(config, 'rollback', { inputs: String(to), goesBack: true })
+ * @example commandMode(config, 'rollback', { inputs: String(to), isFinal: true })
  */
 export function commandMode({ documents }: Config, section: Section, more?: Partial<Mode>): Mode {
   return plainMode(section, [], { dryRun: dig(documents.NodebootConfiguration, section, 'dryRun') === true, ...more });

@@ -13,6 +13,7 @@ const CLUSTER_SETTINGS = [
   ['NodebootConfiguration', 'uploadCerts'],
   ['NodebootConfiguration', 'podNetwork'],
   ['NodebootConfiguration', 'localBalancer'],
+  ['NodebootConfiguration', 'hardened'],
   ['NodebootConfiguration', 'addons'],
   ['NodebootConfiguration', 'tokenFile'],
 ] as const;

@@ -7,6 +7,7 @@ import type { Run } from '../engine/run.ts';
 import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
 import { type CarriedFile, findRefusal } from '../manifests/carried-files.ts';
+import { hasOwnKeys } from '../manifests/encryption-keys.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { fileResource } from '../registry/kinds.ts';
@@ -23,10 +24,11 @@ export interface WantedFiles {
   /** Files that were edited here are replaced, though this control plane has had that set. */
   replacesEdits?: boolean;
   isResumed?: boolean;
+  isJoining?: boolean;
   connect(): Promise<Api>;
   /** In place of the cluster's Secret. */
   set?: SealedSet;
-  /** Reads sa.key. */
+  /** Reads sa.key, and the other files that a control plane has downloaded. */
   keys: Reader;
 }
 
@@ -45,12 +47,20 @@ export async function observeCarriedFiles(
     const checksum = earlier(path) && checksumOf(earlier(path)!.content);
     return fileResource({ path, content, secret: true }, { checksum, needs: [CARRIED_FILES_FILE] }) as FileResource;
   };
+  // An encryption config that was carried here has other keys since a rotation. Only new content replaces it.
+  const writeAll = async (all: CarriedFile[]): Promise<FileResource[]> => {
+    const isRotated = async ({ path, content }: CarriedFile): Promise<boolean> =>
+      hasOwnKeys(await (wanted?.keys ?? target).read(path)) &&
+      (wanted?.isJoining || [earlier(path)?.content, earlier(path)?.original].includes(content));
+    const rotated = await Promise.all(all.map(isRotated));
+    return all.filter((_, index) => !rotated[index]).map(write);
+  };
   if (!wanted || wanted.id === (had?.id ?? '')) {
     const all = [...(had?.files ?? []), ...(wanted?.isResumed ? (had?.released ?? []) : [])];
     const isKept = await Promise.all(
       all.map(async ({ path }) => !wanted?.replacesEdits && !wanted?.isResumed && target.stat(path)),
     );
-    return all.filter((_, index) => !isKept[index]).map(write);
+    return writeAll(all.filter((_, index) => !isKept[index]));
   }
 
   const contents = wanted.id ? await download(run, wanted, certificatesDir) : [];
@@ -66,7 +76,7 @@ export async function observeCarriedFiles(
   );
   const content = stateText({ version: 1, id: wanted.id, files, released } satisfies CarriedFiles);
   const record = fileResource({ path: CARRIED_FILES_FILE, content, secret: true }, { hidden: true }) as FileResource;
-  return [record, ...[...files, ...released].map(write)];
+  return [record, ...(await writeAll([...files, ...released]))];
 }
 
 async function download(run: Run, wanted: WantedFiles, certificatesDir: string): Promise<CarriedFile[]> {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ObjectUpdate } from '../cluster/api-object.kind.ts';
 import { certsAccess } from '../cluster/uploaded-certs.ts';
 import { settingsInFiles } from '../config/config.ts';
-import { daemonOf } from '../config/group-spec.ts';
+import { daemonOf, guardsJoins } from '../config/group-spec.ts';
 import { asStored } from '../config/stored.ts';
 import { CONTROL_PLANE_ROLE } from '../kube/objects.ts';
 import type { Taint } from '../kubelet/taints.ts';
@@ -49,8 +49,8 @@ export function clusterObjects(inputs: ObjectInputs): ClusterObjects {
   const { host, node, ca, kubeletConfig } = inputs;
   const { cluster } = node;
   const uploads = host.config.documents.NodebootConfiguration?.uploadCerts;
-  const { approveJoins } = daemonOf(host.config);
-  const rules = bootstrapRules().filter(({ metadata }) => !approveJoins || metadata.name !== AUTO_APPROVAL_BINDING);
+  const isGuarded = guardsJoins(daemonOf(host.config), cluster);
+  const rules = bootstrapRules().filter(({ metadata }) => !isGuarded || metadata.name !== AUTO_APPROVAL_BINDING);
   return [
     [API_PHASES, adminBindings()],
     ['upload-config/kubeadm', kubeadmConfigObjects(cluster)],

@@ -12,6 +12,13 @@ import {
   withDefaults,
   withPort,
 } from '../manifests/cluster.ts';
+import {
+  isHardened,
+  kubeletHardening,
+  requestsServing,
+  withHardening,
+  withHardeningOf,
+} from '../manifests/hardening.ts';
 import { withLocalBalancer, withoutLocalBalancer } from '../manifests/local-balancer.ts';
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import type { NodeRequest } from '../node/inputs.ts';
@@ -34,7 +41,9 @@ export function resolveCluster(config: Config, running: Cluster | undefined, def
   const given = cluster.controlPlaneEndpoint;
   const stored = running?.controlPlaneEndpoint ?? '';
   const isSame = given && withPort(given, stored.split(':').at(-1)!) === stored;
-  return withChosenBalancer(config, isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster, running);
+  const chosen = withChosenBalancer(config, isSame ? { ...cluster, controlPlaneEndpoint: stored } : cluster, running);
+  const { NodebootConfiguration: own, KubeletConfiguration: kubelet = {} } = config.documents;
+  return own?.hardened && !running ? withHardening(chosen, requestsServing(kubelet)) : withHardeningOf(running, chosen);
 }
 
 /** A cluster that has the local balancer keeps it, unless the config says otherwise. */
@@ -86,14 +95,15 @@ export function sharedKubeletConfig(request: NodeRequest, cluster: Cluster, hasR
   const known = hasRun ? request.existing.settings.kubeletConfig : undefined;
   // A KubeletConfiguration replaces what nodeboot last wrote, so that a field can be taken out. It adds to what kubeadm wrote.
   const keepsKnown = known && (!request.config.documents.KubeletConfiguration || parseKubeadmWritten(toYaml(known)));
-  return buildShared(cluster, keepsKnown ? known : defaultsOf(cluster), own);
+  return buildShared(cluster, keepsKnown ? known : defaultsOf(cluster, own), own);
 }
 
 /** The shared kubelet config of a cluster whose administrators have set only the `chosen` fields. */
 export const sharedDefaults = (cluster: Cluster, chosen: Fields = {}): Fields =>
-  buildShared(cluster, mergeFields(defaultsOf(cluster), chosen), {});
+  buildShared(cluster, mergeFields(defaultsOf(cluster, chosen), chosen), {});
 
-const defaultsOf = (cluster: Cluster): Fields => ({
+const defaultsOf = (cluster: Cluster, chosen: Fields): Fields => ({
+  ...(isHardened(cluster) && kubeletHardening(chosen)),
   cgroupDriver: 'systemd',
   clusterDNS: [dnsServiceAddress(cluster)],
   clusterDomain: cluster.networking.dnsDomain,

@@ -3,7 +3,7 @@ import type { ApiObjectResource } from '../cluster/api-object.kind.ts';
 import type { Notes } from '../cluster/record.kind.ts';
 import { CERTS_SECRET } from '../cluster/uploaded-certs.ts';
 import { type SettingsDocuments, settingsInFiles } from '../config/config.ts';
-import { daemonOf } from '../config/group-spec.ts';
+import { daemonOf, guardsJoins } from '../config/group-spec.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { TokenRequest } from '../kube/tokens.ts';
 import {
@@ -14,6 +14,7 @@ import {
 } from '../manifests/config-maps.render.ts';
 import { NETWORK_KEY, type PodNetwork, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
 import { withQuickReadiness } from '../manifests/quick-start.ts';
+import { ownBinding } from '../manifests/rbac.render.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { digestOf } from '../state/record.ts';
@@ -117,8 +118,8 @@ function settingsUpdate(id: string, spec: ControlPlaneSpec): Partial<ApiObjectRe
   return sharedKubeletBefore ? { isDone: false, from: kubeletConfigObjects(sharedKubeletBefore)[0] } : { isDone: true };
 }
 
-/** The Node of a control plane, its part in approving joins, and the record of what has gone into the cluster. */
-export function roleResources({ host, record, ignoresRecord }: ControlPlaneSpec, others: Notes = {}): Resource[] {
+/** The Node of a control plane, its part in approving joins, nodeboot's rights, and the record of what has gone into the cluster. */
+export function roleResources({ host, node, record, ignoresRecord }: ControlPlaneSpec, others: Notes = {}): Resource[] {
   const labels = nodeObject(host);
   const taints = taintsOf(host);
   const role = { taints, earlier: ignoresRecord ? [] : record.taints };
@@ -126,6 +127,12 @@ export function roleResources({ host, record, ignoresRecord }: ControlPlaneSpec,
   const notes = { ...others, [marked.id]: { taints } };
   const noted = resource('record', CONTROL_PLANE_FILE, { phase: [...API_PHASES, ...MARK_PHASES], record, notes });
   const { name, kubeconfig, config } = host;
-  const approval = { phase: 'bootstrap-token', name, kubeconfig, approves: !!daemonOf(config).approveJoins };
-  return [marked, { ...labels, needs: [marked.id] }, resource('join-approval', JOIN_APPROVAL, approval), noted];
+  const approval = {
+    phase: 'bootstrap-token',
+    name,
+    kubeconfig,
+    approves: guardsJoins(daemonOf(config), node.cluster),
+  };
+  const rights = resource('api-object', objectName(ownBinding()), { kubeconfig, object: ownBinding() });
+  return [marked, { ...labels, needs: [marked.id] }, resource('join-approval', JOIN_APPROVAL, approval), rights, noted];
 }

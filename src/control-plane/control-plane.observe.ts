@@ -2,9 +2,11 @@ import { type DesiredFile, textAt } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { TRUST_FOLDERS } from '../manifests/components.render.ts';
+import { OWN_CLIENT, certificatePath } from '../manifests/pki-plan.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
+import { readRetired } from '../state/retired.ts';
 import type { Fields } from '../support/data.ts';
 import {
   ADMIN_KUBECONFIG,
@@ -18,6 +20,7 @@ import { chooseEndpoint, endpointInConfig } from './api-endpoint.observe.ts';
 import { observeCarriedFiles } from './carried-files.observe.ts';
 import { startingRecord } from './cluster-objects.render.ts';
 import { readExistingControlPlane, withStoredSettings } from './existing.observe.ts';
+import { observeHardeningFiles } from './hardening-files.observe.ts';
 import type { ControlPlaneSpec } from './inputs.ts';
 import { proxyEnvOf, renderPods, versionBehind } from './manifests.render.ts';
 import { pkiResources } from './pki.render.ts';
@@ -44,10 +47,13 @@ export async function specifyControlPlane(run: Run, found: KnownParts): Promise<
   const isMember = existing.hasRun && existing.pods['kube-apiserver'] && !ignoresRecord;
   const hasCaKey = !ca || (await files.read(`${node.cluster.certificatesDir}/ca.key`)) !== undefined;
   const [signer, another] = parseCertificates(ca ?? '');
+  const carried = found.carried ?? (await observeCarriedFiles(run, host, node.cluster.certificatesDir));
+  const isFounder = !existing.hasRun && !joins;
   const inputs = {
     ...given,
     shared,
-    carried: found.carried ?? (await observeCarriedFiles(run, host, node.cluster.certificatesDir)),
+    carried: [...(await observeHardeningFiles(files, node.cluster, existing.pods, isFounder)), ...carried],
+    retiredKeys: (await readRetired(run.host.target)).certificateKeys,
     trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
     hasCaKey,
     signingCa: hasCaKey && another ? signer?.toString() : undefined,
@@ -87,5 +93,7 @@ export async function storedControlPlane(run: Run, host: ObservedNode, stored?: 
   const node = await chooseEndpoint(run, cluster, { facts: host.kubelet.facts, pods, given, mayMove: !hasRun });
   // The caller's proxy settings are not the control plane's, and another probe reports a version that is behind.
   const spec = await specifyControlPlane({ ...run, env: {}, reporter: silentReporter }, { host, node, existing });
-  return [...pkiResources(spec, [CA_CERTIFICATE]), ...podResources(spec)];
+  // A control plane of kubeadm's has none, and works.
+  const optional = certificatePath(OWN_CLIENT, cluster.certificatesDir);
+  return [...pkiResources(spec, [CA_CERTIFICATE]).filter(({ id }) => id !== optional), ...podResources(spec)];
 }

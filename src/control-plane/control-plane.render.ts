@@ -14,6 +14,7 @@ import { kubeletMove, membershipOf } from '../node/membership.render.ts';
 import { type Membership, kubeletHealth, nodeResources } from '../node/node.render.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { pullAfterRegistries } from '../runtime/registries/pulls.render.ts';
+import { checksumOfKey } from '../state/retired.ts';
 import type { Fields } from '../support/data.ts';
 import {
   ADMIN_KUBECONFIG,
@@ -90,15 +91,17 @@ function signedHere(spec: ControlPlaneSpec, requested: Resource | undefined): Re
   return requested && { ...requested, ...fields, needs: spec.shared.map(({ path }) => path) };
 }
 
-/** The certificate key, for the daemon to keep the certificates uploaded. A run that gives none leaves the one that is there. */
-function keptKey({ host: { config, mode }, node }: ControlPlaneSpec): Resource[] {
+/** The certificate key, for the daemon to keep the certificates uploaded. A run that gives none, or one from before a rotation, leaves the one that is there. */
+function keptKey({ host: { config, mode }, node, retiredKeys }: ControlPlaneSpec): Resource[] {
   const path = certificateKeyPath(node.cluster);
   if (!replacesControlPlanes(daemonOf(config))) return [fileResource({ path, absent: true })];
   const { InitConfiguration: init, JoinConfiguration: join } = config.documents;
   const key = (mode.command === 'init' ? init : join?.controlPlane)?.certificateKey;
   // A daemon that finds the key before the setting deletes it.
   const more = { phase: ['upload-certs', 'control-plane-prepare/download-certs'], needs: [STATE_FILE] };
-  return key ? [fileResource({ path, content: `${key}\n`, secret: true }, more)] : [];
+  return key && !retiredKeys.includes(checksumOfKey(key))
+    ? [fileResource({ path, content: `${key}\n`, secret: true }, more)]
+    : [];
 }
 
 function hostResources(spec: ControlPlaneSpec, pki: Resource[], addons: boolean, membership: Membership): Resource[] {

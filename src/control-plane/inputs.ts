@@ -33,8 +33,10 @@ export interface ControlPlaneSpec extends PodHost {
   joining?: { signsKubelet: boolean; replacesMember: boolean };
   /** The files of the cluster that it has downloaded. */
   shared: DesiredFile[];
-  /** What it writes of the files that rollouts carry, and their record. */
+  /** What it writes of the files that rollouts carry, with their record, and of those that hardening names. */
   carried: FileResource[];
+  /** The checksums of the certificate keys that rotations have replaced. */
+  retiredKeys: string[];
   /** Many move super-admin.conf to a safe place once the cluster is up, and it must not come back. */
   isSuperAdminRetired: boolean;
   /** The kubelet will start a static pod as soon as it runs, and that may mount any credential. */

@@ -1,8 +1,10 @@
 import type { Resource } from '../engine/resource.ts';
 import { DEFAULT_ALGORITHM, sharedServer } from '../manifests/cluster.ts';
+import { isHardeningArg } from '../manifests/hardening.ts';
 import {
   CREDENTIAL_NAMES,
   type CredentialName,
+  OWN_CLIENT,
   certificatePath,
   credentialEntry,
   identitiesOf,
@@ -31,7 +33,9 @@ export function movedFrom({ node, existing: { hasRun, cluster, record } }: Contr
 
 /** A server's list of cipher suites may leave out those that an ECDSA certificate needs. */
 const namesCipherSuites = ({ node: { cluster }, host }: ControlPlaneSpec): boolean =>
-  /cipher.suites/i.test(JSON.stringify([cluster.apiServer, cluster.etcd, host.patches]));
+  /cipher.suites/i.test(
+    JSON.stringify([cluster.apiServer.extraArgs?.filter((arg) => !isHardeningArg(arg)), cluster.etcd, host.patches]),
+  );
 
 /**
  * The CAs, certificates and kubeconfigs of a control plane, which need the files that it gets from the cluster. They are
@@ -78,6 +82,7 @@ export function pkiResources(spec: ControlPlaneSpec, needs: string[] = []): Reso
     authority('front-proxy-ca'),
     resource('signing-key', `${folder}/sa`, { phase: 'certs/sa', needs, algorithm }),
     ...usedBy('kube-apiserver').map((name) => credential(name)),
-    ...CREDENTIAL_NAMES.filter((name) => !urgent.includes(name)).map((name) => credential(name, true)),
+    ...CREDENTIAL_NAMES.filter((name) => ![...urgent, OWN_CLIENT].includes(name)).map((name) => credential(name, true)),
+    ...(spec.hasCaKey ? [{ ...credential(OWN_CLIENT, true), phase: undefined }] : []),
   ].filter(({ phase }) => cluster.etcd.local ?? !String(phase).includes('etcd'));
 }

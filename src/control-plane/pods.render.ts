@@ -1,6 +1,8 @@
 import { memberId, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
+import type { Arg } from '../manifests/cluster.ts';
 import { extrasOf, signingCaPath } from '../manifests/components.render.ts';
+import { isHardeningArg } from '../manifests/hardening.ts';
 import { isBalancerArg } from '../manifests/local-balancer.ts';
 import { isQuickStartArg } from '../manifests/quick-start.ts';
 import { dataDirOfPod, imageOfPod } from '../manifests/read-pod.ts';
@@ -27,9 +29,10 @@ export const startsAfter = (component: string): string[] =>
 export function hasCustomSettings({ host, node }: ControlPlaneSpec, component: Component): boolean {
   if (component === 'etcd') return false;
   const { extraArgs = [], extraEnvs = [], extraVolumes = [] } = extrasOf(component, node);
+  const isOwn = (arg: Arg): boolean => [isQuickStartArg, isBalancerArg, isHardeningArg].some((is) => is(arg));
   return (
-    [...extraArgs.filter((arg) => !isQuickStartArg(arg) && !isBalancerArg(arg)), ...extraEnvs, ...extraVolumes].length >
-      0 || host.patches.some(({ target }) => target === component)
+    [...extraArgs.filter((arg) => !isOwn(arg)), ...extraEnvs, ...extraVolumes].length > 0 ||
+    host.patches.some(({ target }) => target === component)
   );
 }
 

@@ -11,7 +11,9 @@ import {
   localServer,
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
+import { AUDIT_BYTES, AUDIT_FOLDER, isHardened } from '../manifests/hardening.ts';
 import { mountedPathsOf } from '../manifests/mounts.ts';
+import { flagOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS } from '../manifests/static-pod.render.ts';
 import { proxyFor } from '../net/proxy.ts';
 import type { Check, CheckContext } from '../node/inputs.ts';
@@ -19,6 +21,7 @@ import { checkPort } from '../node/preflight/network.observe.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, dataAtRisk, fail, pass, unknown, warn } from '../support/findings.ts';
 import { isWithin } from '../support/paths.ts';
+import { formatSize } from '../support/text.ts';
 import type { ExistingControlPlane } from './inputs.ts';
 
 const MIN_CPUS = 2;
@@ -38,6 +41,7 @@ export function controlPlaneCheck(
   return async (context) => {
     const findings = await Promise.all([
       checkSize(context),
+      checkAuditSpace(context.host, node.cluster, pods),
       checkDataDir(context, added.includes('etcd') ? local?.dataDir : undefined),
       ...ports.map((port) => checkPort(context.host, port)),
       ...etcdFiles.filter((path) => path !== undefined).map((path) => checkEtcdFile(context, path)),
@@ -63,6 +67,20 @@ async function checkSize({ host: { system } }: CheckContext): Promise<Finding[]>
       ? fail('Mem', `A control plane needs ${MIN_MEMORY_MIB} MiB of memory, and this host has ${memory}`, hint)
       : pass('Mem', `${memory} MiB of memory`),
   ];
+}
+
+/** The log's size is bounded. Before it begins, there must be room for it, and as much again for an etcd on that disk. */
+export async function checkAuditSpace(
+  { target }: Host,
+  cluster: Cluster,
+  pods: ExistingControlPlane['pods'],
+): Promise<Finding[]> {
+  const isOwn = isHardened(cluster) && argOf(cluster.apiServer, 'audit-log-path')?.startsWith(AUDIT_FOLDER);
+  if (!isOwn || flagOfPod(pods['kube-apiserver'], 'audit-log-path')) return [];
+  const free = await target.freeBytes(AUDIT_FOLDER);
+  const message = `The audit log needs ${formatSize(2 * AUDIT_BYTES)} free in ${AUDIT_FOLDER}, and ${formatSize(free)} are`;
+  const hint = 'Free some space, or mount a disk there.';
+  return [free < 2 * AUDIT_BYTES ? fail('AuditDisk', message, hint) : pass('AuditDisk', message)];
 }
 
 export async function checkDataDir(

@@ -56,7 +56,7 @@ export function reconcileKubelet(run: Reconcile, config: Config, state: State): 
         const hint = identity?.expiresAt ? RENEW_BY_TOKEN : "Run this node's join command with a fresh token.";
         throw new NodebootError('CREDENTIALS_INVALID', "The node's certificate has expired or is damaged", hint);
       }
-      refuseOtherPins(identity, discoverySpecOf(config).pins);
+      await refuseOtherPins(session, identity, discoverySpecOf(config).pins);
       const node = await observe(session, request, run.report);
       const connection = await connectAsMember(session, request, identity);
       await repair(session, node, connection, run.report);

@@ -136,6 +136,16 @@ async function prune(files: Files, earlier: number[]): Promise<void> {
   }
 }
 
+/** Takes files out of every generation, so that no rollback brings them back. */
+export async function forgetFiles(files: Files, isForgotten: (path: string) => boolean): Promise<void> {
+  for (const number of await numbersOf(files)) {
+    const generation = await read(files, number).catch(allowCode('STATE_UNREADABLE'));
+    const kept = generation?.files.filter(({ path }) => !isForgotten(path)) ?? [];
+    if (generation && kept.length < generation.files.length)
+      await saveGeneration(files, { ...generation, files: kept });
+  }
+}
+
 export async function closeGeneration(files: Files, owner: Owner): Promise<void> {
   const last = await readLast(files);
   if (last && isDeepStrictEqual(last.openFor, owner)) await saveGeneration(files, { ...last, openFor: undefined });

@@ -32,8 +32,8 @@ export interface Mode {
   hasStages?: boolean;
   /** A repair or a renewal, whose generation neither hides an operator's change nor pushes it out. */
   isUpkeep?: boolean;
-  /** It goes back to a generation, and so begins none. */
-  goesBack?: boolean;
+  /** It begins no generation: it goes back to one, or nothing may go back past it. */
+  isFinal?: boolean;
   /** The target is an image, which must hold nothing of the run. */
   keepsNoHistory?: boolean;
 }

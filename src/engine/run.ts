@@ -2,6 +2,7 @@ import { readingUntil } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import type { Api, Connect } from '../kube/api.ts';
 import type { Download } from '../kube/file-discovery.observe.ts';
+import { withOtherCredentials } from '../kube/other-credentials.ts';
 import { withPlugins } from '../kube/plugin-client.ts';
 import type { Author } from '../kube/revision.ts';
 import type { HttpGet } from '../net/http-get.ts';
@@ -109,7 +110,7 @@ export function runCommand<Extra extends object | void>(
     try {
       const host = hostUntil(context.host, signal);
       const reporter = collectWarnings(context, result);
-      const connect = withPlugins(context.connect, context.host.exec, signal);
+      const connect = withOtherCredentials(withPlugins(context.connect, context.host.exec, signal));
       const extra = await timed('total', () =>
         work({ ...context, host, connect, reporter, signal, result, timed, keep }),
       );

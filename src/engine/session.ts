@@ -109,7 +109,7 @@ async function openSession(given: Run, kinds: Kinds, mode: Mode): Promise<Sessio
       unfinished = undefined;
     }
     const resumed = plan.resumed && (await acceptLaterEdits(files, plan.resumed));
-    const keepsGeneration = !mode.keepsNoHistory && !mode.goesBack;
+    const keepsGeneration = !mode.keepsNoHistory && !mode.isFinal;
     const header = {
       owner,
       resources: toVerify(plan),

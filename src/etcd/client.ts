@@ -1,5 +1,6 @@
 import { type Run, clientOf } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
+import type { ExternalEtcd } from '../manifests/cluster.ts';
 import { certificatesDirOfEtcd, flagOfPod } from '../manifests/read-pod.ts';
 import { readPair } from '../pki/cluster-pki.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
@@ -28,6 +29,14 @@ export async function ownEtcd(run: Run): Promise<Api> {
   const pod = await readPod(run.host.target, 'etcd');
   const [url = 'https://127.0.0.1:2379'] = flagOfPod(pod, 'advertise-client-urls')?.split(',') ?? [];
   return (await etcdClients(run, [url], certificatesDirOfEtcd(pod)))[0]!;
+}
+
+export async function externalEtcd(run: Run, files: Reader, etcd: ExternalEtcd): Promise<Api[]> {
+  const paths = [etcd.caFile, etcd.certFile, etcd.keyFile];
+  const [ca, certificate, key] = await Promise.all(paths.map(async (path) => path && files.read(path)));
+  return etcd.endpoints
+    .filter((url) => url.startsWith('https://'))
+    .map((url) => clientOf(run, { server: new URL(url).origin, ca, certificate, key, direct: true, isEtcd: true }));
 }
 
 export const removalHint = (member: EtcdMember): string =>

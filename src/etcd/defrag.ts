@@ -22,7 +22,7 @@ import { type Survey, type SurveyedMember, surveyEtcd } from './survey.observe.t
 interface Policy {
   /** Without it, the history stays until the API server compacts it, as it does every five minutes. */
   compacts: boolean;
-  isWorthIt: (space: Space) => boolean;
+  isWorthIt: (space: Space, member: SurveyedMember) => boolean;
   ignoredChecks?: string[];
 }
 
@@ -82,7 +82,7 @@ const inOrder = ({ members }: Survey): SurveyedMember[] =>
     .toSorted((a, b) => Number(a.status!.isLeader) - Number(b.status!.isLeader));
 
 /** The lock is a Lease, which nobody can take or renew while etcd is full. */
-function underLock(run: Run, survey: Survey, policy: Policy): Promise<Survey> {
+export function underLock(run: Run, survey: Survey, policy: Policy): Promise<Survey> {
   const work = (): Promise<Survey> =>
     freeSpace(run, policy).catch(explainTimeout('ETCD_UNAVAILABLE', 'etcd had not finished. It may do so by itself'));
   return isFull(survey) ? work() : whileLocked(run, { isRepair: true }, work);
@@ -109,7 +109,7 @@ export async function freeSpace(run: Run, { compacts, isWorthIt, ignoredChecks =
     await step({ ...COMPACT, perform: compactAll });
   }
   for (const done = new Set<string>(); ;) {
-    const member = inOrder(survey).find(({ ID, space }) => !done.has(ID) && isWorthIt(space!));
+    const member = inOrder(survey).find((item) => !done.has(item.ID) && isWorthIt(item.space!, item));
     if (!member) break;
     enforce(ignoreFailures(await checkDefrag(run, survey, [member]), ignoredChecks), run.reporter);
     run.reporter.step(`Defragmenting ${nameOf(member)}`);

@@ -4,7 +4,7 @@ import type { Api } from '../kube/api.ts';
 import { confirmingRefusals } from '../kube/forbidden.ts';
 import { type ControlPlane, sharedServer } from '../manifests/cluster.ts';
 import { ETCD_URL_ANNOTATION } from '../manifests/etcd.render.ts';
-import { type CredentialName, identitiesOf } from '../manifests/pki-plan.ts';
+import { type CredentialName, OWN_CLIENT, identitiesOf } from '../manifests/pki-plan.ts';
 import { issue, readPair } from '../pki/cluster-pki.ts';
 import { generateKey } from '../pki/keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
@@ -73,11 +73,13 @@ export async function temporaryCredential(
 export const apiToJoin = (run: Run, files: Reader, node: ControlPlane): Promise<Api> =>
   run.keep('cluster to join', async () => {
     const admin = await temporaryCredential(files, node, 'admin.conf', 'ca');
+    const own = await temporaryCredential(files, node, OWN_CLIENT, 'ca');
     const access = admin
       ? {
           server: node.reachedAt?.[0] ?? sharedServer(node),
           ca: await files.read(`${node.cluster.certificatesDir}/ca.crt`),
-          ...admin,
+          ...own,
+          orElse: admin,
         }
       : await adminAccess(files);
     return confirmingRefusals(clientOf(run, access));

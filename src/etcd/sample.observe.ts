@@ -1,4 +1,5 @@
-import type { Api } from '../kube/api.ts';
+import { type Api, ApiBusy } from '../kube/api.ts';
+import { allow } from '../support/errors.ts';
 
 type Entry = { key: string; mod_revision?: string; value?: string };
 
@@ -33,4 +34,28 @@ export async function sampleValues(
   return found.flatMap(({ kvs = [] }) =>
     kvs.map(({ key, value = '' }) => ({ key: atob(key), value: Buffer.from(value, 'base64') })),
   );
+}
+
+const VALUES_IN_PAGE = 1000;
+
+/** The key of the first value below `folder/` whose first bytes pass the test. One page of values is held at a time. */
+export async function findValue(
+  etcd: Api,
+  folder: string,
+  test: (key: string, value: Buffer) => boolean,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  for (let from = `${folder}/`, limit = VALUES_IN_PAGE; ;) {
+    const body = { key: btoa(from), range_end: btoa(`${folder}0`), limit };
+    const page = await etcd
+      .call<{ kvs?: Entry[]; more?: boolean }>('POST', '/v3/kv/range', { body, signal })
+      // The client refuses a reply that is too large.
+      .catch(allow((error) => limit > 1 && error instanceof ApiBusy && error.status === 429));
+    limit = page ? Math.min(Math.ceil(limit * 1.25), VALUES_IN_PAGE) : Math.ceil(limit / 4);
+    if (!page) continue;
+    const { kvs = [], more } = page;
+    const found = kvs.find(({ key, value = '' }) => test(atob(key), Buffer.from(value.slice(0, 700), 'base64')));
+    if (found || !more) return found && atob(found.key);
+    from = `${atob(kvs.at(-1)!.key)}\0`;
+  }
 }

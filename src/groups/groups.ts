@@ -1,7 +1,8 @@
 import { keepWatching } from '../cluster/keep-watching.ts';
-import { replacesControlPlanes } from '../config/group-spec.ts';
+import { guardsJoins, replacesControlPlanes } from '../config/group-spec.ts';
 import { type Context, type Run, runCommand } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
+import { isHardened } from '../manifests/hardening.ts';
 import { adminClient } from '../state/admin.ts';
 import { readRecord } from '../state/record.ts';
 import { readState } from '../state/state.ts';
@@ -9,6 +10,7 @@ import { APPROVER_FILE } from '../support/paths.ts';
 import { becomeApprover, stopApproving, whileApprover } from './auto-approval.apply.ts';
 import { type DeadWatches, deleteDeadNodes } from './dead-nodes.apply.ts';
 import { grantRoles } from './roles.apply.ts';
+import { rulesOfOthers } from './rules.observe.ts';
 import { forgetKey, keepUploaded } from './uploads.apply.ts';
 
 const ROUNDS = { roundMs: 3_600_000, pauseMs: 1000 };
@@ -25,7 +27,8 @@ export async function serveGroups(context: Context): Promise<object> {
   const { daemon = {} } = state.inputs.NodebootConfiguration ?? {};
   const { approveJoins, nodeRoles, deleteDeadNodes: deadRules } = daemon;
   if (!replacesControlPlanes(daemon)) await forgetKey(context, record.cluster);
-  if (!approveJoins && (await target.stat(APPROVER_FILE)))
+  const isGuarded = guardsJoins(daemon, record.cluster);
+  if (!isGuarded && (await target.stat(APPROVER_FILE)))
     await runCommand(context, Infinity, async (run) => stopApproving(run, await adminClient(run), nodeName));
 
   const tasks: Promise<void>[] = [];
@@ -33,13 +36,22 @@ export async function serveGroups(context: Context): Promise<object> {
     void tasks.push(
       keepWatching(context, { ...ROUNDS, consequence }, async (run) => task(run, await adminClient(run))),
     );
-  if (approveJoins) {
+  if (isGuarded) {
     const { approveJoins: approve } = await import('./join-approver.apply.ts');
-    const approver = { nodeName, namePattern: approveJoins.namePattern ?? '', issuedAt: new Map() };
+    const issuedAt = new Map<string | undefined, number>();
     keep('No join is approved', async (run, api) => {
+      const findPattern = async (): Promise<string> =>
+        (approveJoins ?? (await rulesOfOthers(api, run.signal)).approveJoins)?.namePattern ?? '.*';
+      const approver = { nodeName, findPattern, issuedAt };
       await becomeApprover(run, api, nodeName);
       await Promise.race([approve(run, api, approver), whileApprover(run, api, nodeName)]);
     });
+  }
+  if (isHardened(record.cluster) && !daemon.approveServingCertificates) {
+    const { approveServingCertificates } = await import('../certs/serving-approver.apply.ts');
+    const findRules = async (api: Api, signal: AbortSignal) =>
+      (await rulesOfOthers(api, signal)).approveServingCertificates;
+    tasks.push(approveServingCertificates(context, findRules).then(() => {}));
   }
   if (replacesControlPlanes(daemon))
     keep('The certificates are not uploaded', (run, api) => keepUploaded(run, api, record.cluster));

@@ -21,7 +21,8 @@ type Csr = objects.CertificateSigningRequest;
 export interface Approver {
   /** This control plane's. */
   nodeName: string;
-  namePattern: string;
+  /** Gives the pattern that a name must match. */
+  findPattern(): Promise<string>;
   /** When each request was first seen with its certificate, by uid. It outlasts a round. */
   issuedAt: Map<string | undefined, number>;
 }
@@ -90,9 +91,10 @@ async function decideAll(run: Run, api: Api, entries: Entry[], approver: Approve
     !csr.status?.conditions?.some(({ type }) => type !== 'Approved') &&
     performance.now() - (approver.issuedAt.get(uidOf(csr)) ?? Infinity) < REGISTERS_WITHIN_MS;
   const byName = new Map<string, Entry[]>();
+  let pattern: Promise<string> | undefined;
   for (const entry of entries.filter(isRecent).sort((a, b) => versionOf(a) - versionOf(b))) {
     const pem = Buffer.from(entry.csr.spec?.request ?? '', 'base64').toString();
-    entry.checked ??= checkJoinRequest(entry.csr, await readRequest(pem), approver.namePattern);
+    entry.checked ??= checkJoinRequest(entry.csr, await readRequest(pem), await (pattern ??= approver.findPattern()));
     const { name, denial } = entry.checked;
     if (name) byName.set(name, [...(byName.get(name) ?? []), entry]);
     else if (isOpen(entry)) await decide(run, api, entry.csr, { denial });

@@ -10,6 +10,8 @@ import type { Context, Run } from '../engine/run.ts';
 import type { Api } from '../kube/api.ts';
 import { applyObject } from '../kube/objects.apply.ts';
 import type { Cluster } from '../manifests/cluster.ts';
+import { findUnfinished } from '../rollout/rotation/host-record.ts';
+import { readRotation } from '../rollout/rotation/record.ts';
 import { sleep } from '../support/waiting.ts';
 
 const LOOK_MS = 30_000;
@@ -18,7 +20,8 @@ const LOOK_MS = 30_000;
 export async function keepUploaded(run: Run, api: Api, cluster: Cluster): Promise<never> {
   for (let mayBeRead = false; ; await sleep(LOOK_MS, run.signal)) {
     const key = await readKeptKey(run.host.target, cluster);
-    if (!key) continue;
+    // Until a rotation is over, this host's keys are those of one pass.
+    if (!key || (await isRotating(run, api))) continue;
     for (const object of mayBeRead ? [] : certsAccess()) await applyObject(api, object, run);
     mayBeRead = true;
     const files = await readShared(run.host.target, cluster);
@@ -34,3 +37,6 @@ export async function keepUploaded(run: Run, api: Api, cluster: Cluster): Promis
 export async function forgetKey({ host: { target } }: Context, cluster: Cluster): Promise<void> {
   if (await readKeptKey(target, cluster)) await target.remove(certificateKeyPath(cluster));
 }
+
+const isRotating = async ({ host, signal }: Run, api: Api): Promise<boolean> =>
+  !!(await findUnfinished(host.target)) && !!(await readRotation(api, signal));

@@ -1,13 +1,10 @@
-import { dirname } from 'node:path';
 import { selectPhases } from '../config/phases.ts';
 import type { Files } from '../host/files.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
+import { certificatesDirOf } from '../manifests/read-pod.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
-import type { Fields } from '../support/data.ts';
-import { PKI_FOLDER } from '../support/paths.ts';
 
 /** A node as its files describe it, whoever made it. */
 export interface Subject extends ExistingNode {
@@ -33,10 +30,4 @@ export async function readSubject(files: Files): Promise<Subject> {
     expects: (component) => phases.runs(component.replace('kube-', 'control-plane/')),
     runAgain: `Run this node's 'nodeboot ${command}' command again`,
   };
-}
-
-/** The folder of the certificates that an API server uses. */
-export function certificatesDirOf(apiServer: Fields | undefined): string {
-  const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
-  return inUse?.endsWith('/sa.key') ? dirname(inUse) : PKI_FOLDER;
 }

@@ -57,10 +57,10 @@ export function requireMountedFiles(config: Config, written: string[], reporter:
 /** For the user-data of an init whose token is known beforehand, and so stands in the other machines' too. */
 export function checkLifetimes(config: Config, hasToken: boolean, ca: string | undefined, reporter: Reporter): void {
   const { documents } = config;
-  const { daemon, uploadCerts, localBalancer } = documents.NodebootConfiguration ?? {};
+  const { daemon, uploadCerts, localBalancer, hardened } = documents.NodebootConfiguration ?? {};
   const { bootstrapTokens: [first] = [], certificateKey } = documents.InitConfiguration ?? {};
   const lasts = parseDuration(first?.ttl ?? '') === 0;
-  if (lasts && !daemon?.approveJoins)
+  if (lasts && !daemon?.approveJoins && !hardened)
     reporter.warn('A token that lasts can get the certificate of any node. Set daemon.approveJoins.', 'INSECURE');
   if (hasToken && ca && !first?.ttl && !first?.expires)
     reporter.warn(

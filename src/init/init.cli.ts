@@ -16,6 +16,7 @@ import { changesSection, dryRunSummary, dryRunText, factsSection } from '../cli/
 import { addPhaseCommand, takePhase } from '../cli/phase.ts';
 import { INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
+import { HARDENED_OPTION } from '../control-plane/hardening.options.ts';
 import type { Result } from '../engine/run.ts';
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
 import { isBuiltin } from '../manifests/pod-network.ts';
@@ -28,6 +29,7 @@ import type { InitOptions, InitResult } from './init.ts';
 export const INIT_COMMAND_OPTIONS = [
   ...INIT_OPTIONS,
   LOCAL_BALANCER_OPTION,
+  HARDENED_OPTION,
   API_SERVERS_OPTION,
   POD_NETWORK_OPTION,
   ADDON_OPTION,

@@ -21,6 +21,7 @@ import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
 import { settingsNotStored } from '../manifests/config-maps.render.ts';
+import { isHardened } from '../manifests/hardening.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { isBuiltin, withPodSubnet } from '../manifests/pod-network.ts';
 import { withQuickStart } from '../manifests/quick-start.ts';
@@ -53,6 +54,15 @@ export async function observeInit(run: Run, given: NodeRequest): Promise<Control
   const host = await runPreflight(run, request, detected, choosing);
   const { node } = await choosing;
   const spec = await specifyControlPlane(run, { host, node, existing, ignoresRecord: phases.alone });
+  if (!existing.hasRun && !spec.hasCaKey && isHardened(node.cluster) && host.kubelet.config.serverTLSBootstrap) {
+    const hint =
+      'Give the KubeletConfiguration serverTLSBootstrap: false. The API server then does not check the kubelets.';
+    throw new NodebootError(
+      'CONFIG_INVALID',
+      'A cluster with an external CA cannot sign the serving certificates that --hardened asks for',
+      hint,
+    );
+  }
   return { ...spec, sharedKubeletBefore: kubelet && sharedDefaults(node.cluster, kubelet.from) };
 }
 
@@ -152,6 +162,10 @@ function chooseCluster(
     run.reporter.warn(`A 1.${minorOf(cluster)} cluster cannot store ${lost}: ${consequence}.`, 'SETTING_OUTRANKED');
   if (phases.alone) return cluster;
   if (running) requireSafeChange(running, cluster, pods);
+  if (config.documents.NodebootConfiguration?.hardened && !isHardened(cluster)) {
+    const hint = "Run 'nodeboot rollout --hardened', which takes every node along. Nothing was changed.";
+    throw new NodebootError('USAGE', 'init cannot harden a cluster that is running', hint);
+  }
   // As with kubeadm, an add-on that is skipped stays off through upgrades.
   const off = <T>(phase: string, addon: T): T => (phases.runs(phase) ? addon : { ...addon, disabled: true });
   return { ...cluster, dns: off('addon/coredns', cluster.dns), proxy: off('addon/kube-proxy', cluster.proxy) };

@@ -21,7 +21,7 @@ export function check(config: Config, context: Context): Promise<Result> {
     const role = isInit || namesControlPlane(config) ? 'control-plane' : 'worker';
     const request = await requestNode({ ...run, mode: plainMode('check', []) }, config, role);
     const { identity, settings } = request.existing;
-    if (identity) refuseOtherPins(identity, discoverySpecOf(config).pins);
+    if (identity) await refuseOtherPins(run, identity, discoverySpecOf(config).pins);
     const host = { ...(await detectHost(run, request)), settings };
     const more = role === 'control-plane' ? await checksWithoutCluster(run, request.config, host.facts) : [];
     const { node, findings } = await checkHost(run, request, host, [...NODE_CHECKS, ...more]);

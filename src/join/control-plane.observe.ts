@@ -20,7 +20,7 @@ import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import { tagOfNewMember } from '../manifests/etcd-version.ts';
 import { imageOf } from '../manifests/images.ts';
-import { sharedPaths } from '../manifests/pki-plan.ts';
+import { moreSharedPaths, sharedPaths } from '../manifests/pki-plan.ts';
 import { tagOf, tagOfMirrorPod } from '../manifests/read-pod.ts';
 import { validateAdmission } from '../node/admission.observe.ts';
 import type { Connecting } from '../node/cluster-connection.observe.ts';
@@ -31,7 +31,8 @@ import { otherCluster } from '../node/trust.observe.ts';
 import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
-import { NodebootError } from '../support/errors.ts';
+import { readRotation } from '../rollout/rotation/record.ts';
+import { NodebootError, RetryableError } from '../support/errors.ts';
 import { requireClusterKeys } from './encryption.observe.ts';
 
 const ASK_MS = 10_000;
@@ -76,16 +77,26 @@ export async function observeJoin(run: Run, request: NodeRequest, connecting: Co
       : freshSettings(run, connection);
   const isNew = !existing.hasRun && !existing.pods['kube-apiserver'];
   const id = isNew && phases.runs('control-plane-prepare/control-plane') && (await settings()).files?.id;
-  const wanted = id ? { id, keys, replacesEdits: true, connect } : undefined;
+  const wanted = id ? { id, keys, replacesEdits: true, isJoining: true, connect } : undefined;
   const carried = await observeCarriedFiles(run, host, node.cluster.certificatesDir, wanted);
   const files = readingAhead(run, [...shared, ...carried]);
   const isNewMember = !existing.hasRun && !existing.pods.etcd && phases.runs('control-plane-join/etcd');
   const etcdTag = isNewMember ? await etcdTagToJoin(run, files, node) : undefined;
   const parts = { host, node, existing, joins: true, shared, carried, etcdTag, ignoresRecord: phases.alone };
   const spec = await specifyControlPlane(run, parts);
-  if (!existing.pods['kube-apiserver'] && phases.runs('control-plane-join/etcd'))
+  if (!existing.pods['kube-apiserver'] && phases.runs('control-plane-join/etcd')) {
+    await refuseDuringRotation(run, connect());
     await requireClusterKeys(run, spec, files);
+  }
   return connection.bootstrap || isNewMember ? { ...spec, joining: await howToJoin(run, spec, files) } : spec;
+}
+
+/** It would have the keys of one pass while the others go on to the next. */
+async function refuseDuringRotation(run: Run, api: Promise<Api>): Promise<void> {
+  const rotation = (await askCluster(run, api, readRotation, ASK_MS))?.answer;
+  if (!rotation) return;
+  const hint = `Let 'nodeboot rotate ${rotation.what}' finish on a control plane, and join then.`;
+  throw new RetryableError('ROLLOUT_BUSY', 'No control plane can join while a key is being rotated', hint);
 }
 
 /** A control plane that lacks `daemon.approveJoins` still joins as its cluster requires. */
@@ -145,11 +156,13 @@ async function fetchSharedFiles(run: Run, via: Access, cluster: Cluster, key: st
   run.reporter.step("Downloading the cluster's certificates");
   const uploaded = await downloadCerts(clientOf(run, via), key, run);
   const files: DesiredFile[] = [];
-  for (const [name, path] of Object.entries(sharedPaths(cluster))) {
+  const more = moreSharedPaths(cluster);
+  for (const [name, path] of Object.entries({ ...sharedPaths(cluster), ...more })) {
     const content = uploaded[name];
     if (!path || !content) continue;
     const present = await run.host.target.read(path);
-    if (present === undefined) files.push({ path, content, secret: !name.endsWith('.crt') });
+    // An image may hold the encryption config from before a rotation.
+    if (present === undefined || name in more) files.push({ path, content, secret: !name.endsWith('.crt') });
     else if (present.trim() !== content.trim())
       throw otherCluster(`${path} differs from the one that the cluster uploaded`);
   }

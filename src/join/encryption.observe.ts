@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import { askCluster } from '../cluster/admin-api.ts';
 import type { ControlPlaneSpec } from '../control-plane/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
-import { type Run, clientOf } from '../engine/run.ts';
-import { etcdClients } from '../etcd/client.ts';
+import type { Run } from '../engine/run.ts';
+import { etcdClients, externalEtcd } from '../etcd/client.ts';
 import { apiToJoin, etcdCredentialToJoin, etcdToJoin } from '../etcd/members.observe.ts';
 import { listAgreedMembers } from '../etcd/members.ts';
 import { sampleValues } from '../etcd/sample.observe.ts';
@@ -12,6 +12,7 @@ import { enforce, ignoreFailures } from '../health/preflight.ts';
 import type { Api } from '../kube/api.ts';
 import type { ControlPlane } from '../manifests/cluster.ts';
 import { ENCRYPTION_FLAG, type Encryption, keysForSecrets, readEncryption } from '../manifests/encryption.ts';
+import { encryptionPath } from '../manifests/hardening.ts';
 import { flagOfPod } from '../manifests/read-pod.ts';
 import { keyNameOfValue, opens } from '../manifests/stored-value.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
@@ -35,7 +36,7 @@ async function checkKeys(run: Run, spec: ControlPlaneSpec, files: Reader): Promi
   if (encryption && !encryption.hostPath) return undefined;
   const config = encryption?.hostPath ?? `An API server without --${ENCRYPTION_FLAG}`;
   const copy = encryption
-    ? `Copy ${config} from a control plane.`
+    ? `Copy ${config} from a control plane${config === encryptionPath(spec.node.cluster) ? ", or join with the --certificate-key of 'nodeboot init phase upload-certs --upload-certs'" : ''}.`
     : `Put --${ENCRYPTION_FLAG} and its volume into the cluster's ClusterConfiguration, and copy that file from a control plane.`;
   const keys = keysForSecrets(encryption);
   if (!keys) return dataAtRisk(CHECK, `${config} is missing, or is no EncryptionConfiguration`, copy);
@@ -64,7 +65,7 @@ async function checkKeys(run: Run, spec: ControlPlaneSpec, files: Reader): Promi
     return dataAtRisk(CHECK, excerpt(`${config} ${why}, and could not read the cluster's Secret ${name}`, 700), copy);
   }
   const [writer] = keys;
-  const isCarried = spec.carried.some(({ id }) => id === encryption?.hostPath);
+  const isCarried = [...spec.carried, ...spec.shared].some(({ path }) => path === encryption?.hostPath);
   const isKnown = isCarried || asked.answer.length === 0 || asked.answer.some(({ value }) => opens(writer!, value));
   if (isKnown || !encryption || (await isServedAlready(run, files, spec.node, encryption))) return undefined;
   return dataAtRisk(
@@ -76,18 +77,12 @@ async function checkKeys(run: Run, spec: ControlPlaneSpec, files: Reader): Promi
 
 async function etcdOf(run: Run, files: Reader, node: ControlPlane): Promise<Api[]> {
   const { external } = node.cluster.etcd;
-  if (!external) {
-    const [{ urls }, credential] = await Promise.all([
-      etcdToJoin(run, files, node),
-      etcdCredentialToJoin(run, files, node),
-    ]);
-    return etcdClients({ ...run, read: (path) => files.read(path) }, urls, node.cluster.certificatesDir, credential);
-  }
-  const paths = [external.caFile, external.certFile, external.keyFile];
-  const [ca, certificate, key] = await Promise.all(paths.map(async (path) => path && files.read(path)));
-  return external.endpoints
-    .filter((url) => url.startsWith('https://'))
-    .map((url) => clientOf(run, { server: new URL(url).origin, ca, certificate, key, direct: true, isEtcd: true }));
+  if (external) return externalEtcd(run, files, external);
+  const [{ urls }, credential] = await Promise.all([
+    etcdToJoin(run, files, node),
+    etcdCredentialToJoin(run, files, node),
+  ]);
+  return etcdClients({ ...run, read: (path) => files.read(path) }, urls, node.cluster.certificatesDir, credential);
 }
 
 /** From the first member that answers. Undefined if none does. */

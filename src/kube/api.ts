@@ -11,6 +11,7 @@ export interface CallOptions {
   body?: unknown;
   /** `application/json` by default, and a merge patch for PATCH. */
   contentType?: string;
+  accept?: string;
   /** A list may be of any size; any other reply is refused beyond 8 MiB. */
   isList?: boolean;
   /** For work that takes the server longer than a usual request. */
@@ -94,7 +95,10 @@ const timeoutOf = ({ timeoutMs, isList }: CallOptions): number =>
 
 export function createApi(server: string, transport: Transport, token?: string): Api {
   const send = (method: string, path: string, signal: AbortSignal, options: CallOptions = {}): Promise<Reply> => {
-    const headers: Record<string, string> = { accept: 'application/json, */*', 'user-agent': 'nodeboot' };
+    const headers: Record<string, string> = {
+      accept: options.accept ?? 'application/json, */*',
+      'user-agent': 'nodeboot',
+    };
     if (token) headers.authorization = `Bearer ${token}`;
     if (options.body === undefined) return transport.send({ method, path, headers, signal });
     headers['content-type'] = options.contentType ?? `application/${method === 'PATCH' ? 'merge-patch+' : ''}json`;

@@ -8,9 +8,14 @@ import { type Api, badReply, hasStatus } from './api.ts';
 import { asBootstrapper } from './discovery.observe.ts';
 import { CLIENT_SIGNER, type CertificateSigningRequest, NAME_IN_USE, watchPath } from './objects.ts';
 
-/** Submits the request and waits for the node's client certificate. */
-export async function requestCertificate(api: Api, { key, csr }: NodeKey, waiting: Waiting): Promise<string> {
-  const submitted = await retry(waiting, () => asBootstrapper(submit(api, csr, waiting.signal)));
+/** Submits the request and waits for the node's certificate. */
+export async function requestCertificate(
+  api: Api,
+  { key, csr }: NodeKey,
+  waiting: Waiting,
+  signer = CLIENT_SIGNER,
+): Promise<string> {
+  const submitted = await retry(waiting, () => asBootstrapper(submit(api, csr, signer, waiting.signal)));
   const pending = new RetryableError(
     'CSR_PENDING',
     `The certificate request ${submitted.name} is not approved and signed yet; to approve it: kubectl certificate approve ${submitted.name}`,
@@ -45,7 +50,13 @@ interface Submitted {
   resourceVersion: string;
 }
 
-async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'): Promise<Submitted> {
+async function submit(
+  api: Api,
+  csr: string,
+  signerName: string,
+  signal: AbortSignal,
+  version = 'v1',
+): Promise<Submitted> {
   const collection = `/apis/certificates.k8s.io/${version}/certificatesigningrequests`;
   const body = {
     apiVersion: `certificates.k8s.io/${version}`,
@@ -53,9 +64,9 @@ async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'
     metadata: { generateName: 'csr-' },
     spec: {
       request: toBase64(csr),
-      signerName: CLIENT_SIGNER,
+      signerName,
       // Clusters before 1.25 approve only this set, and later ones still do.
-      usages: ['digital signature', 'key encipherment', 'client auth'],
+      usages: ['digital signature', 'key encipherment', signerName === CLIENT_SIGNER ? 'client auth' : 'server auth'],
     },
   };
   try {
@@ -65,7 +76,7 @@ async function submit(api: Api, csr: string, signal: AbortSignal, version = 'v1'
     return { collection, name: metadata.name, resourceVersion: metadata.resourceVersion ?? '' };
   } catch (error) {
     // Clusters before 1.19 have no v1.
-    if (version === 'v1' && hasStatus(error, 404)) return submit(api, csr, signal, 'v1beta1');
+    if (version === 'v1' && hasStatus(error, 404)) return submit(api, csr, signerName, signal, 'v1beta1');
     throw error;
   }
 }

@@ -5,11 +5,14 @@ import {
   type Cluster,
   type ControlPlane,
   apiServiceAddress,
+  argOf,
   kubeletServer,
   localServer,
   sharedServer,
 } from './cluster.ts';
-import { ADMINS_GROUP, KUBELET_CLIENT_USER, kubeletClientHasOwnRole } from './rbac.render.ts';
+import { ENCRYPTION_FLAG } from './encryption.ts';
+import { hostPathOf } from './mounts.ts';
+import { ADMINS_GROUP, KUBELET_CLIENT_USER, OWN_USER, kubeletClientHasOwnRole } from './rbac.render.ts';
 import type { Component } from './static-pod.render.ts';
 
 interface Entry {
@@ -19,6 +22,9 @@ interface Entry {
   /** The component that must restart to use a new one. */
   usedBy?: Component;
 }
+
+/** The one credential that kubeadm does not have. A control plane works without it. */
+export const OWN_CLIENT = 'nodeboot-client';
 
 /** The credentials of a control-plane node, under kubeadm's names. */
 const CREDENTIALS = {
@@ -34,6 +40,7 @@ const CREDENTIALS = {
   'kubelet.conf': { authority: 'ca' },
   'controller-manager.conf': { authority: 'ca', usedBy: 'kube-controller-manager' },
   'scheduler.conf': { authority: 'ca', usedBy: 'kube-scheduler' },
+  [OWN_CLIENT]: { file: OWN_CLIENT, authority: 'ca' },
 } satisfies Record<string, Entry>;
 
 export type CredentialName = keyof typeof CREDENTIALS;
@@ -54,7 +61,9 @@ export function credentialPath(
 
 /** Whether a file is one of the cluster's CAs, certificates, keys or kubeconfigs. */
 export function isClusterCredential(path: string, certificatesDir: string): boolean {
-  const others = ['ca', 'ca-signing', 'front-proxy-ca', 'etcd/ca', 'sa'].map((file) => `${certificatesDir}/${file}`);
+  const others = ['ca', 'ca-signing', 'ca-bridge', 'front-proxy-ca', 'etcd/ca', 'sa'].map(
+    (file) => `${certificatesDir}/${file}`,
+  );
   const own = CREDENTIAL_NAMES.map((name) => credentialPath(name, certificatesDir));
   return [...others, ...own, `${KUBERNETES_FOLDER}/bootstrap-kubelet.conf`].includes(
     path.replace(/\.(crt|key|pub)$/, ''),
@@ -64,6 +73,22 @@ export function isClusterCredential(path: string, certificatesDir: string): bool
 /** The file that holds a credential's certificate. */
 export const certificatePath = (name: CredentialName, certificatesDir: string, kubeconfigDir?: string): string =>
   credentialPath(name, certificatesDir, kubeconfigDir) + (credentialEntry(name).file ? '.crt' : '');
+
+/** The cluster's CA as its predecessors have signed it, so that a client which trusts only those still accepts the API server. */
+export const bridgePath = (signer: string): string => `${signer}-bridge.crt`;
+
+export const SHARED_BRIDGE = 'ca-bridge.crt';
+export const SHARED_ENCRYPTION = 'encryption-config';
+
+/** The files that nodeboot shares besides those of `sharedPaths`, if the cluster has them. */
+export function moreSharedPaths({ certificatesDir, apiServer }: Cluster): Record<string, string | undefined> {
+  const file = argOf(apiServer, ENCRYPTION_FLAG) ?? '';
+  const mounts = [
+    { name: '', hostPath: certificatesDir, mountPath: certificatesDir },
+    ...(apiServer.extraVolumes ?? []),
+  ];
+  return { [SHARED_BRIDGE]: bridgePath(`${certificatesDir}/ca`), [SHARED_ENCRYPTION]: hostPathOf(mounts, file) };
+}
 
 /** The files that all control planes of a cluster have alike, by their key in the kubeadm-certs Secret. */
 export function sharedPaths({ certificatesDir, etcd: { external } }: Cluster): Record<string, string | undefined> {
@@ -111,6 +136,7 @@ export function identitiesOf(node: ControlPlane): Record<CredentialName, Holder>
     'kubelet.conf': { ...client(`system:node:${nodeName}`, 'system:nodes'), server: kubeletServer(node) },
     'controller-manager.conf': { ...client('system:kube-controller-manager'), server: localServer(node) },
     'scheduler.conf': { ...client('system:kube-scheduler'), server: localServer(node) },
+    [OWN_CLIENT]: client(OWN_USER),
   };
 }
 

@@ -3,6 +3,8 @@ import type { ApiObject } from '../support/object.ts';
 import { type Cluster, minorOf } from './cluster.ts';
 
 export const ADMINS_GROUP = 'kubeadm:cluster-admins';
+/** Who nodeboot is on a control plane. */
+export const OWN_USER = 'nodeboot:control-plane';
 export const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
 export const KUBELET_CLIENT_BINDING = 'kubeadm:apiserver-kubelet-client';
 
@@ -32,6 +34,9 @@ export const adminBindings = (): ApiObject[] => [
   clusterBinding(ADMINS_GROUP, 'cluster-admin', group(ADMINS_GROUP)),
   clusterBinding(KUBELET_CLIENT_BINDING, 'system:kubelet-api-admin', user(KUBELET_CLIENT_USER)),
 ];
+
+/** With it, the administrators' binding can be deleted without shutting nodeboot out. */
+export const ownBinding = (): ApiObject => clusterBinding(OWN_USER, 'cluster-admin', user(OWN_USER));
 
 const CSR_ROLE = 'system:certificates.k8s.io:certificatesigningrequests';
 

@@ -94,3 +94,9 @@ export function probeOfPod(
     path: digString(get, 'path') ?? '/',
   };
 }
+
+/** The folder of the certificates that an API server uses. */
+export function certificatesDirOf(apiServer: Fields | undefined): string {
+  const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
+  return inUse?.endsWith('/sa.key') ? dirname(inUse) : PKI_FOLDER;
+}

@@ -3,6 +3,7 @@ import type { Action } from '../engine/actions.ts';
 import type { Session } from '../engine/session.ts';
 import { enforce, ignoreFailures } from '../health/preflight.ts';
 import { type ClusterSettings, readNetworkSettings } from '../kube/settings.observe.ts';
+import { isHardened } from '../manifests/hardening.ts';
 import { needsDaemon } from '../node/daemon-needed.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import { nodeClient } from '../state/identity.ts';
@@ -38,7 +39,7 @@ export async function settleNetwork(session: Session, node: ObservedNode, asks: 
       target: NETWORK_FILE,
       perform: () => host.target.write(NETWORK_FILE, text, 0o600),
     });
-  if (wanted || (present && !isDropped) || needsDaemon(node.config.documents))
+  if (wanted || (present && !isDropped) || needsDaemon(node.config.documents) || isHardened(own.clusterConfig))
     actions.push(...(await (await import('../node/daemon.apply.ts')).startOfDaemon(session)));
   await session.perform(actions.map((action) => ({ ...action, phase: 'kubelet-start', scope: 'host' as const })));
 }

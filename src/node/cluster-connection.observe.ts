@@ -28,7 +28,7 @@ export async function beginConnection(run: Run, request: NodeRequest): Promise<{
   if (request.mode.filesOnly) return {};
   const given = discoverySpecOf(request.config);
   const { identity } = request.existing;
-  if (identity) refuseOtherPins(identity, given.pins);
+  if (identity) await refuseOtherPins(run, identity, given.pins);
   const complete = (because?: string): Promise<DiscoverySpec> =>
     completeDiscovery(given, run.host.files).catch((error: unknown) => {
       if (!because) throw error;
@@ -59,7 +59,7 @@ async function connectByDiscovery(
   const { cluster, api: anonymous } = await discovering;
   const bootstrap = { ...cluster, token: discovery.tlsToken ?? cluster.token };
   const api = clientOf(run, bootstrap, anonymous.withToken(bootstrap.token));
-  if (request.existing.identity) refuseOtherCa(request.existing.identity, cluster);
+  if (request.existing.identity) await refuseOtherCa(run, request.existing.identity, cluster);
   const settings = await run.timed('settings', () => fetchClusterSettings(api, run, { withToken: true }));
   const look = (): Promise<Node | undefined> => asBootstrapper(find(api, nodePath(name), run.signal));
   const node = await run.timed('node', () => retry(run, look));
@@ -175,7 +175,7 @@ async function confirmSameCluster(run: Run, request: NodeRequest, identity: Iden
     // The file may be gone once the node has joined, as the token may.
     const read = (signal: AbortSignal): Promise<Discovered['cluster']> => readDiscoveryFile({ ...run, signal }, file);
     const cluster = await withDeadline(run.signal, MEMBER_WAIT_MS, read).catch(() => undefined);
-    if (cluster) refuseOtherCa(identity, cluster);
+    if (cluster) await refuseOtherCa(run, identity, cluster);
   } else if (servers.length > 0 && !servers.includes(identity.access.server)) {
     const other = withFailover(servers.map((server) => clientOf(run, { ...identity.access, server })));
     await retry(run, () => other.call('GET', '/version', { signal: run.signal }));

@@ -9,6 +9,7 @@ import { renderEnvFile } from '../kubelet/env-file.render.ts';
 import { renderModules, renderSysctls } from '../kubelet/kernel-settings.render.ts';
 import { renderOpenRcConf, renderOpenRcScript } from '../kubelet/openrc-service.render.ts';
 import { type ServiceInputs, renderDropIn, renderUnit } from '../kubelet/systemd-units.render.ts';
+import { isHardened } from '../manifests/hardening.ts';
 import * as paths from '../support/paths.ts';
 import type { KubeletSettings, NodeFile } from './inputs.ts';
 
@@ -25,10 +26,13 @@ export interface FileInputs extends ServiceInputs {
  * The files of every node. This list is all that a new one needs: the dry run, `status`, the daemon's repair, undo,
  * `bake` and `reset` follow from it.
  */
-export function kubeletFiles({ facts, flags, config, sysctls }: KubeletSettings, present: FileInputs): NodeFile[] {
+export function kubeletFiles(
+  { facts, flags, config, sysctls, settings }: KubeletSettings,
+  present: FileInputs,
+): NodeFile[] {
   // A file of kubeadm's that already says the same is left alone, which spares the kubelet a restart.
   const kubeadms = isDeepStrictEqual(parseKubeadmWritten(present.config), config) ? present.config : undefined;
-  return [
+  const files = [
     { path: paths.KUBELET_ENV_FILE, content: renderEnvFile(flags, facts.initSystem.value) },
     { path: paths.KUBELET_CONFIG, content: kubeadms ?? renderKubeletConfig(config) },
     { path: paths.KUBELET_INSTANCE_CONFIG, content: renderInstanceConfig(facts.criSocket.value) },
@@ -36,6 +40,10 @@ export function kubeletFiles({ facts, flags, config, sysctls }: KubeletSettings,
     { path: paths.MODULES_FILE, content: renderModules() },
     ...(facts.initSystem.value === 'openrc' ? openRcFiles(present) : systemdFiles(present)),
   ];
+  const closed = isHardened(settings.clusterConfig)
+    ? [paths.KUBELET_CONFIG, paths.KUBELET_UNIT, paths.KUBELET_DROP_IN]
+    : [];
+  return files.map((file) => (closed.includes(file.path) ? { ...file, mode: 0o600 } : file));
 }
 
 const isOurs = (text: string | undefined): boolean => text === undefined || isWrittenByNodeboot(text);

@@ -7,6 +7,7 @@ import { effectiveSetting, effectiveSwitch } from '../kubelet/configuration.rend
 import { parseFlags } from '../kubelet/flag.ts';
 import { KERNEL_MODULES } from '../kubelet/kernel-settings.render.ts';
 import { hasLocalBalancer } from '../manifests/balancer-address.ts';
+import { HARDENED_MARK, isHardened } from '../manifests/hardening.ts';
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { type State, stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -140,6 +141,7 @@ function stateOf(node: ObservedNode, membership: Membership): State {
       featureGates,
       networking,
       controlPlaneEndpoint,
+      ...(isHardened(settings.clusterConfig) && HARDENED_MARK),
     },
     adoptedFlags: existing.adoptedFlags,
     files: [...new Set([...(state?.files ?? []), ...files.map(({ path }) => path), ...credentials])].sort(compareText),

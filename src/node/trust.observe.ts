@@ -4,6 +4,7 @@ import type { Run } from '../engine/run.ts';
 import { isIgnored } from '../health/preflight.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Identity } from '../state/identity.ts';
+import { readRetired } from '../state/retired.ts';
 import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { NodeRequest } from './inputs.ts';
@@ -13,16 +14,18 @@ export function otherCluster(found: string): NodebootError {
   return new NodebootError('OTHER_IDENTITY', `This host holds another cluster's credentials. ${found}`, hint);
 }
 
-export function refuseOtherPins({ access }: Identity, pins: string[]): void {
+/** The pin of a CA that a rotation has replaced still names this node's cluster. */
+export async function refuseOtherPins({ host }: Run, { access }: Identity, pins: string[]): Promise<void> {
   const own = pinsOf(access.ca);
-  if (pins.length === 0 || own.some((pin) => pins.includes(pin))) return;
+  const isNamed = (pin: string): boolean => pins.includes(pin);
+  if (pins.length === 0 || own.some(isNamed) || (await readRetired(host.target)).caPins.some(isNamed)) return;
   throw otherCluster(
     `${KUBELET_KUBECONFIG} is for ${access.server}, whose CA has the hash ${own.join(', ')} and not the one given`,
   );
 }
 
-export const refuseOtherCa = (identity: Identity, { ca }: { ca: string }): void =>
-  refuseOtherPins(identity, pinsOf(ca));
+export const refuseOtherCa = (run: Run, identity: Identity, { ca }: { ca: string }): Promise<void> =>
+  refuseOtherPins(run, identity, pinsOf(ca));
 
 /** The CA file as it should be. A file that already holds the cluster's CA, perhaps among others, stays as it is. */
 export async function caFile({ host }: Run, { config, spec }: NodeRequest, ca: string): Promise<DesiredFile> {

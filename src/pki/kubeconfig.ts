@@ -18,6 +18,8 @@ export interface Access {
   key?: string;
   /** Gives the credentials, where there are no others. */
   plugin?: CredentialPlugin;
+  /** Who to be where the server refuses these credentials. */
+  orElse?: Pick<Access, 'token' | 'certificate' | 'key'>;
 }
 
 /** The `exec` of a kubeconfig's user. It is checked only when it is run, so that any such file can be inspected. */
@@ -120,4 +122,18 @@ export function replaceServer(text: string, from: string[], to: string): string 
   for (const cluster of clusters.filter(isFields))
     if (from.includes(String(cluster.server).replace(/\/$/, ''))) cluster.server = to;
   return toYaml(config);
+}
+
+/** A kubeconfig in which each embedded CA is what `change` makes of it. The text is the same if none differs. */
+export function replaceCas(text: string, change: (ca: string) => string): string {
+  const config = parseYamlFields(text);
+  const before = toYaml(config);
+  for (const cluster of [config?.clusters]
+    .flat()
+    .map((item) => dig(item, 'cluster'))
+    .filter(isFields)) {
+    const data = digString(cluster, 'certificate-authority-data');
+    if (data) cluster['certificate-authority-data'] = toBase64(change(Buffer.from(data, 'base64').toString()));
+  }
+  return toYaml(config) === before ? text : toYaml(config);
 }

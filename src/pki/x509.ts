@@ -88,7 +88,7 @@ export async function createCertificate(template: CertificateTemplate, key: stri
   const signer = issuer ? await importKeys(issuer.key) : own;
   const authority = issuer && new x509.X509Certificate(issuer.certificate);
   const certificate = await x509.X509CertificateGenerator.create({
-    serialNumber: `01${randomBytes(15).toString('hex')}`,
+    serialNumber: newSerialNumber(),
     subject: nameOf(template),
     issuer: authority?.subjectName ?? nameOf(template),
     notBefore: template.notBefore,
@@ -100,6 +100,37 @@ export async function createCertificate(template: CertificateTemplate, key: stri
   });
   return `${certificate.toString('pem')}\n`;
 }
+
+/** Whether a CA may sign another CA. */
+export const maySignCas = (ca: string): boolean =>
+  new x509.X509Certificate(ca).getExtension(x509.BasicConstraintsExtension)?.pathLength !== 0;
+
+/** The CA `pem`, with its name, key and lifetime, as `issuer` signs it. */
+export async function crossSign(pem: string, issuer: KeyPair): Promise<string> {
+  const [ca, authority] = [pem, issuer.certificate].map((text) => new x509.X509Certificate(text)) as [
+    x509.X509Certificate,
+    x509.X509Certificate,
+  ];
+  const signer = await importKeys(issuer.key);
+  const keyId = authority.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const certificate = await x509.X509CertificateGenerator.create({
+    serialNumber: newSerialNumber(),
+    subject: ca.subjectName,
+    issuer: authority.subjectName,
+    notBefore: ca.notBefore,
+    notAfter: ca.notAfter,
+    publicKey: ca.publicKey,
+    signingKey: signer.keys.privateKey,
+    signingAlgorithm: signer.signingAlgorithm,
+    extensions: [
+      ...ca.extensions.filter((item) => !(item instanceof x509.AuthorityKeyIdentifierExtension)),
+      ...(keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : []),
+    ],
+  });
+  return `${certificate.toString('pem')}\n`;
+}
+
+const newSerialNumber = (): string => `01${randomBytes(15).toString('hex')}`;
 
 const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
   new x509.Name([...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }]);

@@ -1,7 +1,6 @@
-import { certificatesDirOf } from '../health/subject.observe.ts';
 import { hostPathOf, inputFlagsOf, mountsOfPod } from '../manifests/mounts.ts';
 import { isClusterCredential } from '../manifests/pki-plan.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
+import { certificatesDirOf, flagOfPod } from '../manifests/read-pod.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { readCarriedFiles } from '../state/carried-files.ts';
 import { readPod } from '../state/pods.observe.ts';

@@ -21,6 +21,7 @@ import { addJoin } from '../join/join.cli.ts';
 import { addRemove } from '../reset/remove.cli.ts';
 import { addReset } from '../reset/reset.cli.ts';
 import { addRollout } from '../rollout/rollout.cli.ts';
+import { addRotate } from '../rollout/rotation/rotate.cli.ts';
 import { addStatus } from '../status/status.cli.ts';
 import { addSupportBundle } from '../status/support-bundle/support-bundle.cli.ts';
 import { addRollback } from '../upgrade/rollback/rollback.cli.ts';
@@ -34,6 +35,7 @@ export const COMMANDS = new Map<string, (program: Command) => unknown>([
   ['upgrade', addUpgrade],
   ['rollout', addRollout],
   ['rollback', addRollback],
+  ['rotate', addRotate],
   ['backup', addBackup],
   ['restore', addRestore],
   ['etcd', addEtcd],

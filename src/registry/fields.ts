@@ -3,6 +3,7 @@ import { ADDON_CONFIG_FIELDS } from '../addons/addons.schema.ts';
 import { BACKUP_CONFIG_FIELDS } from '../backup/backup.schema.ts';
 import { BALANCER_CONFIG_FIELDS } from '../balancer/balancer.schema.ts';
 import { CERTS_CONFIG_FIELDS } from '../certs/certs.schema.ts';
+import { HARDENING_CONFIG_FIELDS } from '../control-plane/hardening.schema.ts';
 import { DAEMON_NOTES, daemonSchema, rolesSchema } from '../daemon/daemon.schema.ts';
 import { ETCD_CONFIG_FIELDS } from '../etcd/etcd.schema.ts';
 import { USER_DATA_CONFIG_FIELDS } from '../image/user-data.schema.ts';
@@ -10,6 +11,7 @@ import { INSTALL_CONFIG_FIELDS } from '../install/install.schema.ts';
 import { NETWORK_CONFIG_FIELDS } from '../network/network.schema.ts';
 import { RESET_CONFIG_FIELDS } from '../reset/reset.schema.ts';
 import { ROLLOUT_CONFIG_FIELDS, ROLLOUT_NOTES } from '../rollout/rollout.schema.ts';
+import { ROTATE_CONFIG_FIELDS } from '../rollout/rotation/rotate.schema.ts';
 import { REGISTRIES_NOTES, registriesSchema } from '../runtime/registries/registries.schema.ts';
 import { STATUS_CONFIG_FIELDS } from '../status/status.schema.ts';
 import { UPGRADE_CONFIG_FIELDS } from '../upgrade/upgrade.schema.ts';
@@ -22,10 +24,12 @@ export const COMMAND_FIELDS = {
   ...INSTALL_CONFIG_FIELDS,
   ...NETWORK_CONFIG_FIELDS,
   ...BALANCER_CONFIG_FIELDS,
+  ...HARDENING_CONFIG_FIELDS,
   ...ADDON_CONFIG_FIELDS,
   ...USER_DATA_CONFIG_FIELDS,
   ...UPGRADE_CONFIG_FIELDS,
   ...ROLLOUT_CONFIG_FIELDS,
+  ...ROTATE_CONFIG_FIELDS,
   ...CERTS_CONFIG_FIELDS,
   ...BACKUP_CONFIG_FIELDS,
   ...ETCD_CONFIG_FIELDS,

@@ -6,12 +6,14 @@ import { CA_OPTIONS, RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
 import type { Kind } from '../config/kinds.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, type OptionRule, RUN_OPTIONS } from '../config/options.ts';
+import { HARDENED_OPTION } from '../control-plane/hardening.options.ts';
 import { DEFRAG_OPTIONS } from '../etcd/etcd.options.ts';
 import { FIRST_MACHINE_OPTIONS, USER_DATA_OPTIONS } from '../image/user-data.options.ts';
 import { BUNDLE_OPTIONS, INSTALL_OPTIONS } from '../install/install.options.ts';
 import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { REMOVE_OPTIONS, RESET_OPTIONS } from '../reset/reset.options.ts';
 import { REBOOT_OPTIONS, RESTART_OPTIONS, ROLLOUT_OPTIONS, UNDO_OPTIONS } from '../rollout/rollout.options.ts';
+import { ROTATE_OPTIONS } from '../rollout/rotation/rotate.options.ts';
 import { STATUS_OPTIONS, SUPPORT_BUNDLE_OPTIONS } from '../status/status.options.ts';
 import { ROLLBACK_OPTIONS, upgradeOptions } from '../upgrade/upgrade.options.ts';
 
@@ -23,6 +25,7 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
   InitConfiguration: [
     ...INIT_OPTIONS,
     LOCAL_BALANCER_OPTION,
+    HARDENED_OPTION,
     API_SERVERS_OPTION,
     POD_NETWORK_OPTION,
     ADDON_OPTION,
@@ -36,6 +39,7 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
     UNDO_OPTIONS,
     RESTART_OPTIONS,
     REBOOT_OPTIONS,
+    ROTATE_OPTIONS,
     ROLLBACK_OPTIONS,
     RENEW_OPTIONS,
     CA_OPTIONS,

@@ -115,6 +115,12 @@ export const PROBES = [
     isReportOnly: true,
   },
   {
+    name: 'rotation',
+    when: onControlPlane,
+    probe: async (probing) => (await import('../rollout/rotation/rotation.probe.ts')).probeRotation(probing),
+    isReportOnly: true,
+  },
+  {
     name: 'balancer',
     when: onRunningNode,
     probe: async (probing) => (await import('../balancer/balancer.probe.ts')).probeBalancer(probing),

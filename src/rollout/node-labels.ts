@@ -49,11 +49,21 @@ export interface Announcement {
   reboot?: string;
   /** Its last change was taken back by `rollback`. */
   isRolledBack?: boolean;
+  /** The last step of a rotation that it has taken. A control plane gives the public key that new keys are sealed to. */
+  rotation?: { id?: string; step?: string; recipient?: string };
+  /** Its API server has nodeboot's encryption config, and no key to write with yet. */
+  isPlain?: boolean;
+  /** Its kubelet serves a certificate that the cluster has signed. */
+  isSigned?: boolean;
+  /** On a control plane of a hardened cluster: the rules for approvals that it has been given. */
+  approvals?: Fields;
 }
 
 /** From this one on, a node knows the local balancer. */
 export const BALANCER_PROTOCOL = 3;
-export const PROTOCOL = BALANCER_PROTOCOL;
+/** And from this one on, hardening and rotations. */
+export const ROTATION_PROTOCOL = 4;
+export const PROTOCOL = ROTATION_PROTOCOL;
 
 /** What is left for pods. `cpu` is in thousandths. */
 export type Room = Partial<Record<'pods' | 'cpu' | 'memory', number>>;
@@ -105,6 +115,12 @@ export function announcementOf(node: Node | undefined): Announcement | undefined
     balancer: fields.balancer === true,
     reboot: textIn(fields, 'reboot'),
     isRolledBack: fields.isRolledBack === true,
+    rotation: Object.fromEntries(
+      ['id', 'step', 'recipient'].map((name) => [name, digString(fields, 'rotation', name)]),
+    ),
+    isPlain: fields.isPlain === true,
+    isSigned: fields.isSigned === true,
+    approvals: isFields(fields.approvals) ? fields.approvals : undefined,
   };
 }
 

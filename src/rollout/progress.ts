@@ -15,6 +15,7 @@ import {
 import { CORDON_LABEL, announcementOf, isAway, isOutdated, reportOf, updateOf } from './node-labels.ts';
 import { isRealNode, nameOf } from './nodes.observe.ts';
 import { type Rollout, changeOf } from './record.ts';
+import { hasTaken } from './rotation/steps.ts';
 import type { Settings } from './stored-settings.ts';
 
 export interface RolloutNode {
@@ -42,6 +43,7 @@ export interface RolloutNode {
     | 'kubelet settings'
     | 'balancer'
     | 'containerd'
+    | 'keys'
     | 'restart'
     | 'reboot'
     | 'reboot if required'
@@ -99,6 +101,7 @@ function stateOf(node: Node, { id, phase, task }: Rollout, differs: boolean): [R
 
 function changesOfTask({ id, task = {} }: Rollout, node: Node): RolloutNode['changes'] {
   const { containerd, reboot } = announcementOf(node) ?? {};
+  if (task.rotate) return hasTaken(announcementOf(node)?.rotation, task.rotate) ? [] : ['keys'];
   if (task.containerdVersion) return containerd === task.containerdVersion ? [] : ['containerd'];
   if (['done', 'current'].includes(reportOf(node, id)?.state ?? '')) return [];
   // An update may have ended a moment ago, so each node is asked.

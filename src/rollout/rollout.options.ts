@@ -1,6 +1,7 @@
 import { ADDON_OPTION } from '../addons/addons.options.ts';
 import { LOCAL_BALANCER_OPTION } from '../balancer/balancer.options.ts';
 import { LIST, type OptionRule, TIMEOUT_OPTION, YES_OPTION, IGNORED_HOST_CHECKS, own } from '../config/options.ts';
+import { HARDENED_OPTION } from '../control-plane/hardening.options.ts';
 
 export const ROLLOUT_OPTIONS: OptionRule[] = [
   own('VERSION', 'rollout.kubernetesVersion', 'the version to upgrade to'),
@@ -13,6 +14,7 @@ export const ROLLOUT_OPTIONS: OptionRule[] = [
     collect: (values) => values,
   }),
   LOCAL_BALANCER_OPTION,
+  HARDENED_OPTION,
   ADDON_OPTION,
   own('--remove-addon <name>', 'rollout.removeAddons', 'take an add-on away, and keep what may hold data; repeatable', {
     collect: (names) => names,
@@ -43,7 +45,7 @@ export const HISTORY_OPTIONS: OptionRule[] = [
 const without = (fields: string): OptionRule[] =>
   ROLLOUT_OPTIONS.filter(({ field }) => !fields.split(' ').includes(String(field).replace('rollout.', '')));
 
-const OF_A_CHANGE = 'kubernetesVersion replace files localBalancer addons removeAddons containerdVersion';
+const OF_A_CHANGE = 'kubernetesVersion replace files localBalancer hardened addons removeAddons containerdVersion';
 const OF_A_TASK = `${OF_A_CHANGE} allowExperimentalUpgrades allowRCUpgrades`;
 
 export const RESTART_OPTIONS: OptionRule[] = [

@@ -28,6 +28,8 @@ import { type RolloutOptions, startRollouts } from './start.ts';
 /** Takes a new version, settings, files or containerd to every node, applies add-ons, or finishes the rollout that was cut short. */
 export function rollout(config: Config, context: Context, options: RolloutOptions = {}): Promise<RolloutResult> {
   return runCommand(context, Infinity, async (run) => {
+    if (config.documents.NodebootConfiguration?.hardened)
+      return (await import('./harden.ts')).harden(run, config, options);
     const plan = await withPlanner(run, config, options.kubeconfig, async (planner, cluster) => {
       const { phase, author } = cluster.previous ?? {};
       const resumesUndo = phase === 'running' && author?.undoTo !== undefined && isBare(config);

@@ -122,13 +122,19 @@ function leavesBehind(config: Config, { rollout, selected, previous }: Plan): bo
   return selected.some(({ node, progress }) => progress.state === 'behind' && !(isRepeated && updateOf(node)));
 }
 
-async function carryOut(run: Run, plan: Plan, { kubeconfig, progress }: RolloutOptions): Promise<void> {
+/** Throws unless the rollout comes to its end. */
+export async function carryOut(
+  run: Run,
+  plan: Plan,
+  { kubeconfig, progress }: RolloutOptions,
+  stages = rollOut,
+): Promise<void> {
   const lease = { api: await failoverAdminClient(run, kubeconfig), pace: plan.rollout.pace, waitMs: LEASE_MS + 5000 };
   const { rollout, nodes } = await withRolloutLease(run, lease, async (holder) => {
     const begun = await begin(holder, plan);
     // A rollout of reboots where they are required may find none.
     if (begun.task?.reboot !== 'if-required') run.result.changed = true;
-    return coordinate({ ...holder, kubeconfig }, begun, { stages: rollOut, progress });
+    return coordinate({ ...holder, kubeconfig }, begun, { stages, progress });
   });
   Object.assign(run.result, { rollout: summaryOf(rollout), nodes });
   requireDone(rollout);

@@ -2,6 +2,7 @@
 import * as z from 'zod/mini';
 import { COMPONENTS, isComponent } from '../manifests/static-pod.render.ts';
 import type { Disruption } from './node-labels.ts';
+import { describeStep, isForWorkers, rotationTaskSchema } from './rotation/steps.ts';
 
 export const RESTARTABLE = [...COMPONENTS, 'kubelet', 'containerd'] as const;
 
@@ -11,13 +12,16 @@ export const taskSchema = z.object({
   reboot: z.optional(z.enum(['always', 'if-required'])),
   /** The change has nothing but add-ons, so no node is asked for anything. */
   addons: z.optional(z.literal(true)),
+  /** One step of a key's rotation. */
+  rotate: z.optional(rotationTaskSchema),
   // It becomes part of a URL and of a path.
   containerdVersion: z.optional(z.string().check(z.regex(/^\d+\.\d+\.\d+(-[\w.-]{1,100})?$/))),
 });
 
 export type Task = z.infer<typeof taskSchema>;
 
-export const isForControlPlanes = (task: Task | undefined): boolean => isComponent(task?.restart ?? '');
+export const isForControlPlanes = (task: Task | undefined): boolean =>
+  task?.rotate ? !isForWorkers(task.rotate) : isComponent(task?.restart ?? '');
 
 /** An API server is restarted with its etcd. */
 export const restartedWith = (name: string): string[] => (name === 'etcd' ? [name, 'kube-apiserver'] : [name]);
@@ -28,7 +32,8 @@ export function disruptionOfTask({ reboot, containerdVersion }: Task): Disruptio
   return containerdVersion ? { drain: `its containerd goes to ${containerdVersion}` } : {};
 }
 
-export function describeTask({ restart, reboot, containerdVersion, addons }: Task): string {
+export function describeTask({ restart, reboot, containerdVersion, addons, rotate }: Task): string {
+  if (rotate) return describeStep(rotate);
   if (addons) return 'add-ons';
   if (reboot) return reboot === 'always' ? 'a reboot' : 'a reboot where it is required';
   return restart ? `a restart of ${restart}` : `containerd ${containerdVersion}`;

@@ -3,9 +3,10 @@ import type { Files } from '../host/files.ts';
 import type { Api } from '../kube/api.ts';
 import { withFailover } from '../kube/failover.ts';
 import { confirmingRefusals } from '../kube/forbidden.ts';
-import { endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
-import { hasExpired, readKubeconfig } from '../pki/cluster-pki.ts';
-import { parseCertificates, pinsOf } from '../pki/inspect.ts';
+import { OWN_CLIENT, credentialPath } from '../manifests/pki-plan.ts';
+import { certificatesDirOf, endpointOfPod, flagOfPod } from '../manifests/read-pod.ts';
+import { hasExpired, readKubeconfig, readPair } from '../pki/cluster-pki.ts';
+import { matchesKey, parseCertificates, pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { hostOf, joinHostPort } from '../support/address.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -13,8 +14,20 @@ import { ADMIN_KUBECONFIG, SUPER_ADMIN_KUBECONFIG } from '../support/paths.ts';
 import { shellCommand } from '../support/shell.ts';
 import { readPod } from './pods.observe.ts';
 
-/** The named kubeconfig, or this control plane's. Until a cluster has its bindings, only super-admin.conf works. */
+/** The named kubeconfig, or on a control plane nodeboot's own certificate, with an administrator's where that is refused. */
 export async function adminAccess(files: Reader, kubeconfig?: string): Promise<Access> {
+  const admin = await kubeconfigAccess(files, kubeconfig);
+  if (kubeconfig && kubeconfig !== ADMIN_KUBECONFIG) return admin;
+  const folder = certificatesDirOf(await readPod(files, 'kube-apiserver'));
+  const own = await readPair(credentialPath(OWN_CLIENT, folder), files);
+  const [leaf] = parseCertificates(own.certificate ?? '');
+  if (!leaf || !matchesKey(leaf, own.key ?? '')) return admin;
+  const { token, certificate, key, ...cluster } = admin;
+  return { ...cluster, ...own, orElse: { token, certificate, key } };
+}
+
+/** Until a cluster has its bindings, only super-admin.conf works. */
+export async function kubeconfigAccess(files: Reader, kubeconfig?: string): Promise<Access> {
   const candidates = kubeconfig ? [kubeconfig] : [SUPER_ADMIN_KUBECONFIG, ADMIN_KUBECONFIG];
   const found = (await Promise.all(candidates.map((path) => readKubeconfig(path, files)))).filter((item) => !!item);
   const usable = found.find(({ certificate = '' }) => !parseCertificates(certificate).slice(0, 1).some(hasExpired));

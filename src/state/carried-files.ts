@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { type Format, readStored } from '../engine/stored.ts';
+import { hasOwnKeys } from '../manifests/encryption-keys.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { CARRIED_FILES_FILE } from '../support/paths.ts';
 
@@ -23,10 +24,11 @@ const FORMAT: Format = { version: 1, schema: () => schema, hint: "Remove it, and
 export const readCarriedFiles = (files: Reader): Promise<CarriedFiles | undefined> =>
   readStored(files, CARRIED_FILES_FILE, FORMAT);
 
-/** The paths that no longer hold what was carried there. */
+/** The paths that no longer hold what was carried there, unless a rotation has changed their keys. */
 export async function findEditedFiles(files: Reader, carried: CarriedFiles | undefined): Promise<string[]> {
-  const found = (carried?.files ?? []).map(async ({ path, content }) =>
-    (await files.read(path)) === content ? [] : path,
-  );
+  const found = (carried?.files ?? []).map(async ({ path, content }) => {
+    const present = await files.read(path);
+    return present === content || hasOwnKeys(present) ? [] : path;
+  });
   return (await Promise.all(found)).flat();
 }

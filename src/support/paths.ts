@@ -4,6 +4,7 @@ export const KUBELET_CONFIG = `${KUBELET_FOLDER}/config.yaml`;
 export const KUBELET_INSTANCE_CONFIG = `${KUBELET_FOLDER}/instance-config.yaml`;
 export const KUBELET_PKI_FOLDER = `${KUBELET_FOLDER}/pki`;
 export const KUBELET_CLIENT_PEM = `${KUBELET_PKI_FOLDER}/kubelet-client-current.pem`;
+export const KUBELET_SERVER_PEM = `${KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
 export const KUBELET_SERVING_CERTIFICATE = `${KUBELET_PKI_FOLDER}/kubelet.crt`;
 export const DATA_CHECK_SCRIPT = `${KUBELET_FOLDER}/nodeboot-check-data.sh`;
 
@@ -48,6 +49,8 @@ export const NETWORK_FILE = `${STATE_FOLDER}/network.json`;
 export const BALANCER_FILE = `${STATE_FOLDER}/balancer.json`;
 export const API_SERVERS_FILE = `${STATE_FOLDER}/api-servers.json`;
 export const MOVE_FILE = `${STATE_FOLDER}/move.json`;
+export const ROTATION_FILE = `${STATE_FOLDER}/rotation.json`;
+export const RETIRED_FILE = `${STATE_FOLDER}/retired.json`;
 export const REGISTRIES_FILE = `${STATE_FOLDER}/registries.json`;
 export const LAST_BACKUP_FILE = `${STATE_FOLDER}/last-backup`;
 export const REJECTED_FILE = `${STATE_FOLDER}/rejected.json`;

@@ -7,7 +7,7 @@ import { observeCarriedFiles } from '../control-plane/carried-files.observe.ts';
 import { specifyControlPlane } from '../control-plane/control-plane.observe.ts';
 import type { ExistingControlPlane } from '../control-plane/inputs.ts';
 import { renderPods } from '../control-plane/manifests.render.ts';
-import { checkExtraVolumes } from '../control-plane/preflight.observe.ts';
+import { checkAuditSpace, checkExtraVolumes } from '../control-plane/preflight.observe.ts';
 import type { Session } from '../engine/session.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
@@ -101,6 +101,7 @@ export async function observeControlPlane(
     ...checkSettings(cluster),
     ...checkBalancerName(cluster, leaves),
     ...(await checkExtraVolumes(run.host, cluster, idsOf(carried))),
+    ...(await checkAuditSpace(run.host, cluster, pods)),
     ...droppedFromPods(spec, etcd ? { etcd: etcdPod, ...wanted } : wanted),
     ...droppedGates('kube-proxy', 'the ConfigMap kube-proxy', proxyConfig, version),
     ...(live ? addonFindings(cluster, live.addons) : []),

@@ -9,8 +9,8 @@ import { linkOf } from '../install/store.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Cluster, kubeletServer, sharedServer } from '../manifests/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../manifests/config-maps.render.ts';
-import { certificatePath } from '../manifests/pki-plan.ts';
-import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules } from '../manifests/rbac.render.ts';
+import { OWN_CLIENT, certificatePath } from '../manifests/pki-plan.ts';
+import { KUBELET_CLIENT_BINDING, adminBindings, bootstrapRules, ownBinding } from '../manifests/rbac.render.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, type Component, manifestPath } from '../manifests/static-pod.render.ts';
 import type { ClusterConnection, ObservedNode } from '../node/inputs.ts';
@@ -127,7 +127,8 @@ function withLocalServer(
 
 function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Resource[] {
   const { record, host, node, keepsEtcd } = spec;
-  const binding = adminBindings().filter(({ metadata }) => isLive && metadata.name === KUBELET_CLIENT_BINDING);
+  const ofKubelets = adminBindings().filter(({ metadata }) => metadata.name === KUBELET_CLIENT_BINDING);
+  const binding = isLive ? [...ofKubelets, ownBinding()] : [];
   const access = objectResources('control-plane', binding, host);
   // A new certificate for the kubelets may lack the group that gave the old one its rights.
   const client = certificatePath('apiserver-kubelet-client', node.cluster.certificatesDir);
@@ -152,6 +153,7 @@ function controlPlaneResources(spec: ControlPlaneUpgrade, isLive: boolean): Reso
 function renewals(spec: ControlPlaneUpgrade): Resource[] {
   return pkiResources(spec).flatMap((item) => {
     const held = spec.certificates.find(({ path }) => path === item.id);
+    if (!held && item.id === certificatePath(OWN_CLIENT, spec.node.cluster.certificatesDir)) return [item];
     if (!held || held.isExternal || held.usedBy === 'kubelet') return [];
     const { certificate, usedBy = 'etcd' } = held;
     const start = Date.parse(certificate.validFrom);

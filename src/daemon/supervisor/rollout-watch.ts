@@ -10,6 +10,7 @@ const CREDENTIALS = [
   paths.KUBELET_CLIENT_PEM,
   paths.ADMIN_KUBECONFIG,
   paths.SUPER_ADMIN_KUBECONFIG,
+  `${paths.PKI_FOLDER}/nodeboot-client.crt`,
 ];
 
 /**

@@ -19,6 +19,7 @@ const METHODS: Record<string, DescMethodUnary> = {
   '/v3/cluster/member/remove': Cluster.method.memberRemove,
   '/v3/cluster/member/update': Cluster.method.memberUpdate,
   '/v3/kv/compaction': KV.method.compact,
+  '/v3/kv/deleterange': KV.method.deleteRange,
   '/v3/kv/range': KV.method.range,
   '/v3/maintenance/alarm': Maintenance.method.alarm,
   '/v3/maintenance/defragment': Maintenance.method.defragment,

@@ -1,4 +1,4 @@
-import { type SealedSet, listSets, setObject, setPath } from '../../cluster/file-sets.ts';
+import { type SealedSet, listSets, setObject } from '../../cluster/file-sets.ts';
 import { readHistory } from '../../cluster/revisions.ts';
 import { applyObject, deleteAt } from '../../kube/objects.apply.ts';
 import { objectName } from '../../support/object.ts';
@@ -9,9 +9,9 @@ import { write } from './write.apply.ts';
 export async function storeFileSet(run: LeaseHolder, set: SealedSet): Promise<void> {
   const object = setObject(set);
   await write(run, 'apply', objectName(object), async (api, signal) => {
-    const sets = (await listSets(api, signal)).map(({ id }) => id);
-    if (!sets.includes(set.id)) await applyObject(api, object, { ...run, signal });
+    const sets = await listSets(api, signal);
+    if (!sets.some(({ id }) => id === set.id)) await applyObject(api, object, { ...run, signal });
     const kept = (await readHistory(api, signal)).revisions.map(({ settings }) => settings.files?.id);
-    for (const id of sets) if (id !== set.id && !kept.includes(id)) await deleteAt(api, setPath(id), signal);
+    for (const { id, at } of sets) if (id !== set.id && !kept.includes(id)) await deleteAt(api, at, signal);
   });
 }

@@ -10,6 +10,8 @@ import { type Session, applyAside } from '../../engine/session.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
 import type { InstallSpec } from '../../install/install-spec.ts';
 import { covers } from '../../kube/objects.ts';
+import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
+import { isHardened } from '../../manifests/hardening.ts';
 import { findDrift } from '../../node/drift.ts';
 import { validateKubelet } from '../../node/preflight/kubelet-validation.observe.ts';
 import { RESOURCE_KINDS, fileResource, resource } from '../../registry/kinds.ts';
@@ -19,6 +21,7 @@ import { formatTime } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { dataAtRisk } from '../../support/findings.ts';
 import { KUBELET_CONFIG, STATE_FOLDER } from '../../support/paths.ts';
+import { sleep } from '../../support/waiting.ts';
 import { parseYamlFields } from '../../support/yaml.ts';
 import { withUpgrade } from '../../upgrade/session.ts';
 import { type SettingsChange, kubeletVersionAfter, refuseNewSources } from '../../upgrade/settings-change.ts';
@@ -28,7 +31,7 @@ import { applyUpgrade, planUpgrade } from '../../upgrade/upgrade.ts';
 import { disruptionOf, staleCheckpoints } from '../disruption.ts';
 import type { Disruption } from '../node-labels.ts';
 import { type Rollout, authorOf, changeOf } from '../record.ts';
-import { readParticipant } from './participant.observe.ts';
+import { readParticipant, servesSigned } from './participant.observe.ts';
 import { kubeletProofs } from './proofs.ts';
 
 /** The checks of `upgrade plan` on this control plane, for a rollout that has not begun. */
@@ -60,9 +63,22 @@ export async function changeNode(run: Run, rollout: Rollout): Promise<Result & {
       proofs: kubeletProofs(host.kubelet, host.name, connection.node),
     };
     await applyUpgrade(session, upgrade, await planUpgrade(session, upgrade, more));
+    if (isHardened(upgrade.cluster)) await awaitServingCertificate(session, host.kubelet);
     const notes = [backup && `the backup from before is ${backup}`, outranked(rollout.change, upgrade)];
     return { note: notes.filter(Boolean).join('; ') || undefined };
   });
+}
+
+const SIGNED_WITHIN_MS = 30_000;
+
+/** So that the node's report says that it has one. The rollout itself deals with a node that has none. */
+async function awaitServingCertificate(
+  { host, signal }: Run,
+  kubelet: ObservedUpgrade['host']['kubelet'],
+): Promise<void> {
+  if (!effectiveSwitch('rotate-server-certificates', kubelet.flags, kubelet.config)) return;
+  for (let ms = 0; ms < SIGNED_WITHIN_MS && !(await servesSigned(host.target, kubelet)); ms += 250)
+    await sleep(250, signal);
 }
 
 async function requestOf({ host }: Context, rollout: Rollout, source?: InstallSpec): Promise<UpgradeSpec> {

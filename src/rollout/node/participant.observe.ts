@@ -1,27 +1,33 @@
 // What a node itself decides of its part in rollouts.
 import type { Config } from '../../config/config.ts';
+import { daemonOf } from '../../config/group-spec.ts';
 import { configInUse } from '../../config/stored.ts';
 import { isRolledBack } from '../../engine/generations.ts';
 import type { Run } from '../../engine/run.ts';
+import type { Files } from '../../host/files.ts';
 import { type InstallSpec, installSpecOf } from '../../install/install-spec.ts';
 import { readOwnLinks, readSource } from '../../install/store.observe.ts';
+import { effectiveSwitch } from '../../kubelet/configuration.render.ts';
 import { BALANCER_SERVER } from '../../manifests/balancer-address.ts';
 import type { Cluster } from '../../manifests/cluster.ts';
-import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
+import { hasOwnKeys } from '../../manifests/encryption-keys.ts';
+import { ENCRYPTION_FLAG, IDENTITY, keysForSecrets, readEncryption } from '../../manifests/encryption.ts';
+import { isHardened } from '../../manifests/hardening.ts';
 import { flagOfPod } from '../../manifests/read-pod.ts';
 import { isOlder } from '../../manifests/version-label.ts';
 import { findRebootReason } from '../../node/reboot-required.observe.ts';
 import { localApiServer } from '../../state/admin.ts';
 import { findEditedFiles, readCarriedFiles } from '../../state/carried-files.ts';
 import { readDaemonConfig } from '../../state/daemon-config.observe.ts';
-import { readExistingNode } from '../../state/existing-node.observe.ts';
+import { type ExistingNode, readExistingNode } from '../../state/existing-node.observe.ts';
 import { readPod } from '../../state/pods.observe.ts';
 import { readRecord } from '../../state/record.ts';
 import { RetryableError, allowCode } from '../../support/errors.ts';
-import { PATCHES_FILE } from '../../support/paths.ts';
+import { KUBELET_SERVER_PEM, PATCHES_FILE } from '../../support/paths.ts';
 import { silentReporter } from '../../support/reporter.ts';
 import { clusterDigest, kubeletDigest } from '../../upgrade/settings-change.ts';
 import { type Announcement, PROTOCOL } from '../node-labels.ts';
+import { readAnnouncedStep } from '../rotation/host-record.ts';
 import type { UpdateWatch } from './watch-updates.ts';
 
 export interface Participant {
@@ -37,7 +43,7 @@ export interface Participant {
 
 export async function readParticipant(run: Run): Promise<Participant> {
   const { target } = run.host;
-  const { state, role, identity } = await readExistingNode(target);
+  const { state, role, identity, ...kubeletSettings } = await readExistingNode(target);
   if (!state)
     throw new RetryableError('LOCKED', 'Another nodeboot has just reset this node', 'The daemon looks again.');
   const config =
@@ -68,11 +74,34 @@ export async function readParticipant(run: Run): Promise<Participant> {
     containerd: containerdSource && containerd.version,
     reboot: await findRebootReason(run.host),
     isRolledBack: (await isRolledBack(target)) || undefined,
+    rotation: await readAnnouncedStep(target),
+    ...(isHardened(state.clusterConfig) && (await readHardening(target, config, kubeletSettings, isControlPlane))),
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
   const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
   return { announcement, source, containerdSource, keepsDrift, watch: takesPart ? { nodeName, server } : undefined };
 }
+
+async function readHardening(
+  files: Files,
+  config: Config,
+  kubelet: Pick<ExistingNode, 'flags' | 'config'>,
+  isControlPlane: boolean,
+): Promise<Partial<Announcement>> {
+  const { approveJoins, approveServingCertificates } = daemonOf(config);
+  const { text } = (await readEncryption(await readPod(files, 'kube-apiserver'), files)) ?? {};
+  return {
+    isSigned: (await servesSigned(files, kubelet)) || undefined,
+    isPlain: (hasOwnKeys(text) && keysForSecrets({ file: '', text })?.[0] === IDENTITY) || undefined,
+    approvals: isControlPlane ? { approveJoins, approveServingCertificates } : undefined,
+  };
+}
+
+export const servesSigned = async (
+  files: Files,
+  { flags, config }: Pick<ExistingNode, 'flags' | 'config'>,
+): Promise<boolean> =>
+  !!effectiveSwitch('rotate-server-certificates', flags, config) && !!(await files.stat(KUBELET_SERVER_PEM));
 
 /** A run that was undone may have left the API server its encryption flag, which the recorded settings then lack. */
 async function withKeptEncryption({ host: { target } }: Run, cluster: Cluster): Promise<Cluster> {

@@ -39,12 +39,12 @@ function podRestart(name: Component, { criSocket: socket = DEFAULT_CRI_SOCKET, c
     .map((item) => (item.id === runningId(name) ? { ...item, reason } : item));
 }
 
-async function kubeletRestart(run: Run, subject: Subject): Promise<Resource[]> {
+export async function kubeletRestart(run: Run, subject: Subject, needs: string[] = []): Promise<Resource[]> {
   const { identity, nodeName: name = '' } = subject;
   const status = await (await requireInitSystem(run.host)).status('kubelet');
   const before = identity && (await askForNode(run, identity.access, name)).node;
   return [
-    resource('service', KUBELET_SERVICE, { state: 'running', status, reason }),
+    resource('service', KUBELET_SERVICE, { state: 'running', status, reason, needs }),
     resource('heartbeat', HEARTBEAT, { name, before, needs: [KUBELET_SERVICE] }),
     ...kubeletProofs(subject, name, before),
   ];

@@ -9,7 +9,8 @@ import { disruptionOfTask } from '../task.ts';
 export async function prepareStep(run: Run, rollout: Rollout): Promise<Omit<Report, 'id'>> {
   const { task } = rollout;
   if (!task) return { state: 'prepared', ...(await (await import('./change-node.ts')).prepareNode(run, rollout)) };
-  const { restart, reboot, containerdVersion } = task;
+  const { restart, reboot, containerdVersion, rotate } = task;
+  if (rotate) await (await import('../rotation/node.apply.ts')).prepareRotation(run, rollout, rotate);
   if (reboot === 'if-required' && !(await findRebootReason(run.host))) return { state: 'current' };
   if (reboot) await (await import('./reboot.apply.ts')).checkReboot(run, rollout);
   if (restart) await (await import('./restart.ts')).checkRestart(run, rollout, restart);
@@ -18,7 +19,8 @@ export async function prepareStep(run: Run, rollout: Rollout): Promise<Omit<Repo
 }
 
 export async function applyStep(run: Run, rollout: Rollout): Promise<Result & { note?: string }> {
-  const { restart, reboot, containerdVersion } = rollout.task ?? {};
+  const { restart, reboot, containerdVersion, rotate } = rollout.task ?? {};
+  if (rotate) return (await import('../rotation/node.apply.ts')).takeStep(run, rollout, rotate);
   if (reboot) return (await import('./reboot.apply.ts')).reboot(run, rollout);
   if (restart) return (await import('./restart.ts')).restart(run, rollout, restart);
   if (containerdVersion) return (await import('./containerd.ts')).replaceContainerd(run, rollout, containerdVersion);

@@ -8,11 +8,11 @@ import type { Rollout } from '../record.ts';
 /** Runs one step of a task as a command of its own. Its journal is the rollout's, so the same update finishes it. */
 export function withTaskSession(
   outer: Run,
-  { id, pace }: Rollout,
+  { id, pace, task }: Rollout,
   work: (session: Session, subject: Subject) => Promise<unknown>,
 ): Promise<Result> {
   return runCommand(outer, pace.timeoutMs, (run) =>
-    withExplainingEngine(run, plainMode('rollout', [id]), async (session) => {
+    withExplainingEngine(run, plainMode('rollout', [id], { isFinal: !!task?.rotate }), async (session) => {
       await work(session, await readSubject(session.host.target));
     }),
   );

@@ -3,6 +3,7 @@ import type { Files } from '../../host/files.ts';
 import type { Connect } from '../../kube/api.ts';
 import { follow } from '../../kube/follow.ts';
 import { NODES_PATH, type Node, withLabels } from '../../kube/objects.ts';
+import { withOtherCredentials } from '../../kube/other-credentials.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { readIdentity } from '../../state/identity.ts';
 import { UPDATE_LABEL, formatUpdate, isBack, pendingUpdate } from '../node-labels.ts';
@@ -52,7 +53,7 @@ export async function watchUpdates(
   const follower = followByName(() => [nodeName, ...back], see);
 
   const own = admin ? '' : `&fieldSelector=metadata.name%3D${nodeName}`;
-  const api = connect(access);
+  const api = withOtherCredentials(connect)(access);
   await follow(api, { path: withLabels(NODES_PATH, UPDATE_LABEL) + own }, follower, signal);
   api.close();
 }

@@ -31,6 +31,7 @@ import { checkBalancer } from './balancer.observe.ts';
 import { checkNodes, checkVersion } from './checks.ts';
 import { planDrains } from './drains.observe.ts';
 import { planFiles } from './files.observe.ts';
+import { checkHardening } from './hardening.ts';
 import { changeOfConfig, checkUse, isBare, paceOf, requestOf, specOf } from './options.ts';
 import { type ClusterState, type Plan, type Planner, planRollout } from './plan.observe.ts';
 import { checkTask, findOwnNode, isStoppedReboot, taskOf } from './task.ts';
@@ -58,6 +59,7 @@ export async function planOfConfig(run: Planner, cluster: ClusterState): Promise
   const { all, stored, previous } = cluster;
   checkUse(config, reporter);
   const isRunning = previous?.phase === 'running';
+  if (isRunning && previous.task?.rotate) throw underWay(previous);
   if (isRunning && (isBare(config) || previous.request === requestOf(config)))
     return checkedPlan(run, resumed(previous, config), cluster);
   if (isRunning && !previous.change.files && !previous.change.addons) throw underWay(previous);
@@ -133,6 +135,7 @@ export async function checkedPlan(
         ...checkVersion(plan, specOf(config)),
         ...checkNodes(plan),
         ...checkBalancer(plan),
+        ...checkHardening(plan),
         ...(await checkStoredForm(run, plan)),
         ...checkTask(plan, await findOwnNode(run.host.system, plan)),
       ];
@@ -152,11 +155,11 @@ async function checkStoredForm(run: Planner, { rollout: { change } }: Plan): Pro
   return checkOlderReader(version, newestVersion, minimum);
 }
 
-const underWay = ({ id, startedAt }: Rollout): NodebootError =>
+export const underWay = ({ id, startedAt, task }: Rollout): NodebootError =>
   new NodebootError(
     'ROLLOUT_BUSY',
     `Another rollout is not finished: ${id}, begun at ${startedAt}`,
-    "Finish it with 'nodeboot rollout', or end it with 'nodeboot rollout abort'.",
+    `Finish it with 'nodeboot ${task?.rotate ? `rotate ${task.rotate.what}` : 'rollout'}', or end it with 'nodeboot rollout abort'.`,
   );
 
 /** The checks of `upgrade plan`, if the change comes to this control plane. */

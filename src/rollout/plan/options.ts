@@ -13,6 +13,7 @@ import { requireValidSettings, validateFields } from '../../kubelet/validate.ts'
 import { checkControlPlane, fixedDifferences } from '../../manifests/check.ts';
 import { type Arg, type Cluster, withDefaults } from '../../manifests/cluster.ts';
 import { settingsNotStored } from '../../manifests/config-maps.render.ts';
+import { isHardened, kubeletHardening, withHardening } from '../../manifests/hardening.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
 import { digestOf } from '../../state/record.ts';
 import { type Fields, diffFields, isFields, mergeFields } from '../../support/data.ts';
@@ -55,6 +56,7 @@ export function requestOf(config: Config): string {
     ...{ files, containerdVersion, restart, reboot, ifRequired, removeAddons },
     addons: config.documents.NodebootConfiguration?.addons,
     localBalancer: config.documents.NodebootConfiguration?.localBalancer,
+    hardened: config.documents.NodebootConfiguration?.hardened,
   });
 }
 
@@ -80,7 +82,7 @@ export function paceOf(config: Config, earlier = DEFAULT_PACE): Pace {
 /** A file of which nothing is used must not pass for one that has been rolled out. */
 export function checkUse({ layers, documents }: Config, reporter: Reporter): void {
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration, ...others } = documents;
-  const { rollout, timeout, assumeYes, addons, localBalancer, ...ofNode } = NodebootConfiguration ?? {};
+  const { rollout, timeout, assumeYes, addons, localBalancer, hardened, ...ofNode } = NodebootConfiguration ?? {};
   const unused = [...Object.keys(others).map((kind) => `the ${kind}`), ...Object.keys(ofNode)];
   const isUsed = ({ kind, data, removals = [] }: Layer): boolean => {
     const fields = Object.keys(data).filter((field) => data[field] !== undefined && !DETECTED_FIELDS.includes(field));
@@ -105,10 +107,13 @@ export function changeOfConfig(config: Config, stored: Settings, reporter: Repor
   if (replace && !KubeletConfiguration && !ClusterConfiguration)
     throw new NodebootError('USAGE', '--replace is given, and no settings', 'Name a file with --config.');
 
-  const ofCluster = ClusterConfiguration ?? config.documents.NodebootConfiguration?.localBalancer;
+  const { localBalancer, hardened } = config.documents.NodebootConfiguration ?? {};
+  const ofCluster = ClusterConfiguration ?? localBalancer ?? hardened;
   const kubernetesVersion = versionOf(config);
   const version = kubernetesVersion ?? stored.cluster.kubernetesVersion;
-  const kubelet = KubeletConfiguration && kubeletPatch(config, stored.kubelet, version, reporter);
+  const given = KubeletConfiguration && kubeletPatch(config, stored.kubelet, version, reporter);
+  const isOwed = hardened || (replace && given && isHardened(stored.cluster));
+  const kubelet = isOwed ? { ...given, ...kubeletHardening(mergeFields(stored.kubelet, given ?? {})) } : given;
   return {
     kubernetesVersion,
     cluster: ofCluster === undefined ? undefined : clusterPatch(config, stored.cluster, version, reporter),
@@ -158,9 +163,10 @@ function clusterPatch(config: Config, stored: Cluster, version: string, reporter
     mergesByName: true,
     locate: () => '',
   }));
-  const { localBalancer } = config.documents.NodebootConfiguration ?? {};
+  const { localBalancer, hardened } = config.documents.NodebootConfiguration ?? {};
   const own = { kind: 'NodebootConfiguration' as const, data: { localBalancer }, locate: () => '' };
-  const merged = resolveCluster(configOfLayers('init', [...layers, own]), stored, '');
+  const resolved = resolveCluster(configOfLayers('init', [...layers, own]), stored, '');
+  const merged = hardened ? withHardening(resolved, false) : resolved;
   const wanted = withDefaults(withoutEntries(withOneGatesArg(merged) as Fields, removalsOf(config)), '');
 
   const fixed = fixedDifferences(stored, wanted);

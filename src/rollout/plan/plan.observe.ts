@@ -15,6 +15,7 @@ import type { Running } from '../../upgrade/skew.ts';
 import { inOrder, listNodes, nameOf } from '../nodes.observe.ts';
 import { type RolloutNode, isDue, progressReader } from '../progress.ts';
 import { type Rollout, changeOf } from '../record.ts';
+import { takesStep } from '../rotation/nodes.ts';
 import type { Settings } from '../stored-settings.ts';
 import { isForControlPlanes, restartedWith } from '../task.ts';
 import { planClients } from './balancer.observe.ts';
@@ -91,6 +92,7 @@ export async function selectNodes(
   signal: AbortSignal,
 ): Promise<Node[]> {
   if (task?.addons) return [];
+  if (task?.rotate) return inOrder(all.filter((node) => takesStep(node, task.rotate!)));
   const nodes = selector ? await listNodes(api, selector, signal) : all;
   return inOrder(isForControlPlanes(task) ? nodes.filter(isControlPlane) : nodes);
 }

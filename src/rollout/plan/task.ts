@@ -19,8 +19,8 @@ export function taskOf(config: Config): Task | undefined {
   const { restart, reboot, ifRequired, containerdVersion, kubernetesVersion, files, replace, removeAddons } =
     specOf(config);
   const { KubeletConfiguration, ClusterConfiguration, NodebootConfiguration } = config.documents;
-  const ofBalancer = NodebootConfiguration?.localBalancer !== undefined;
-  const ofNodes = [kubernetesVersion, files, replace, KubeletConfiguration, ClusterConfiguration, ofBalancer].some(
+  const ofSwitches = NodebootConfiguration?.localBalancer !== undefined || NodebootConfiguration?.hardened;
+  const ofNodes = [kubernetesVersion, files, replace, KubeletConfiguration, ClusterConfiguration, ofSwitches].some(
     Boolean,
   );
   const hasAddons = !!NodebootConfiguration?.addons?.length || !!removeAddons?.length;

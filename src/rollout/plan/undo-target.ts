@@ -5,6 +5,9 @@ import { fixedPartOf } from '../../control-plane/cluster-settings.render.ts';
 import { clusterOfStored } from '../../control-plane/existing.observe.ts';
 import type { Revision } from '../../kube/revision.ts';
 import { fixedDifferences } from '../../manifests/check.ts';
+import { type Cluster, argOf } from '../../manifests/cluster.ts';
+import { ENCRYPTION_FLAG } from '../../manifests/encryption.ts';
+import { encryptionPath } from '../../manifests/hardening.ts';
 import { type Fields, diffFields, isEmpty, mergeFields } from '../../support/data.ts';
 import { NodebootError } from '../../support/errors.ts';
 import type { Reporter } from '../../support/reporter.ts';
@@ -67,7 +70,7 @@ export function patchesTo(
   reporter: Reporter,
 ): Pick<SettingsChange, 'kubelet' | 'cluster' | 'files'> {
   const present = stored.cluster;
-  const earlier = clusterOfStored(settings.clusterConfig);
+  const earlier = withKeptEncryption(clusterOfStored(settings.clusterConfig), present, reporter);
   const kept = fixedDifferences(present, earlier).filter((field) => field !== 'kubernetesVersion');
   if (kept.length > 0)
     reporter.warn(`A rollout cannot change ${kept.join(', ')}, so that stays as it is.`, 'SETTING_OUTRANKED');
@@ -82,4 +85,13 @@ export function patchesTo(
     [diffFields(asStored(from) as Fields, asStored(to) as Fields)].find((patch) => !isEmpty(patch));
   const files = settings.files ?? (hasCarried ? { id: '', paths: [] } : undefined);
   return { cluster: patchOf(present, wanted), kubelet: patchOf(stored.kubelet, settings.kubeletConfig), files };
+}
+
+/** An API server without the flag could read no Secret. */
+function withKeptEncryption(earlier: Cluster, present: Cluster, reporter: Reporter): Cluster {
+  const value = argOf(present.apiServer, ENCRYPTION_FLAG);
+  if (value !== encryptionPath(present) || argOf(earlier.apiServer, ENCRYPTION_FLAG)) return earlier;
+  reporter.warn('Secrets stay encrypted.', 'SETTING_OUTRANKED');
+  const extraArgs = [...(earlier.apiServer.extraArgs ?? []), { name: ENCRYPTION_FLAG, value }];
+  return { ...earlier, apiServer: { ...earlier.apiServer, extraArgs } };
 }

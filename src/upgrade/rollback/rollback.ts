@@ -41,7 +41,7 @@ export async function rollback(
   { confirm }: RollbackOptions = {},
 ): Promise<RollbackResult> {
   const { rollback: { list, to } = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
-  const given = commandMode(config, 'rollback', { inputs: String(to), goesBack: true, ...(list && { dryRun: true }) });
+  const given = commandMode(config, 'rollback', { inputs: String(to), isFinal: true, ...(list && { dryRun: true }) });
   return planAskApply(context, given, { confirm, assumeYes, what: 'The rollback', question }, (own, mode) =>
     runCommand(own, runSpecOf(config).timeoutMs, (run) => {
       requireRoot(run);

@@ -1,0 +1,17 @@
+import { runningPod, startsAfter } from '../../control-plane/pods.render.ts';
+import type { Resource } from '../../engine/resource.ts';
+import type { Subject } from '../../health/subject.observe.ts';
+import type { Component } from '../../manifests/static-pod.render.ts';
+import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
+
+/** Restarts those of the components that this host has, once `needs` are met. */
+export const podRestarts = (components: readonly Component[], subject: Subject, needs: string[]): Resource[] =>
+  components
+    .filter((component) => subject.pods[component])
+    .flatMap((component) =>
+      runningPod({ component, socket: subject.criSocket ?? DEFAULT_CRI_SOCKET }, subject.certificatesDir, [
+        ...needs,
+        ...startsAfter(component),
+      ]),
+    )
+    .map((item) => (item.kind === 'running-pod' ? { ...item, reason: 'its keys have changed' } : item));

@@ -1,0 +1,140 @@
+// The key that signs the tokens of service accounts.
+import { createPublicKey } from 'node:crypto';
+import { listSets, openSet, setObject } from '../../cluster/file-sets.ts';
+import type { Run } from '../../engine/run.ts';
+import type { Session } from '../../engine/session.ts';
+import { enforce, ignoreFailures } from '../../health/preflight.ts';
+import { type Api, allowStatus } from '../../kube/api.ts';
+import { listAll } from '../../kube/follow.ts';
+import { applyObject, deleteAt } from '../../kube/objects.apply.ts';
+import type { ConfigMap } from '../../kube/objects.ts';
+import { DEFAULT_ALGORITHM } from '../../manifests/cluster.ts';
+import { flagOfPod, wordsOfPod } from '../../manifests/read-pod.ts';
+import { publicKeyOf } from '../../pki/cluster-pki.ts';
+import { generateKey } from '../../pki/keys.ts';
+import { sealText } from '../../pki/sealing.ts';
+import { fileResource } from '../../registry/kinds.ts';
+import { failoverAdminClient } from '../../state/admin.ts';
+import { allowCode } from '../../support/errors.ts';
+import { fail, fatal } from '../../support/findings.ts';
+import { someOf } from '../../support/text.ts';
+import { sleep } from '../../support/waiting.ts';
+import { callerOf } from '../api-retry.ts';
+import { write } from '../coordinator/write.apply.ts';
+import { kubeletRestart } from '../node/restart.ts';
+import type { RotatedKey, Turn } from './key.ts';
+import { listRunningPods } from './pods.observe.ts';
+import { podRestarts } from './restarts.render.ts';
+import { isSignedWith, podsWithOtherTokens } from './tokens.observe.ts';
+
+const TOKEN_SECRETS = `/api/v1/secrets?fieldSelector=${encodeURIComponent('type=kubernetes.io/service-account-token')}`;
+// Kubernetes' clients read their token's file again after a minute.
+const REREAD_MS = 60_000;
+// A kubelet that starts writes its pods' volumes again at once, and otherwise at each pod's next sync.
+const REPLACED_WITHIN_MS = 150_000;
+
+export const key: RotatedKey = {
+  async make({ encryptionAlgorithm = DEFAULT_ALGORITHM }) {
+    const privateKey = await generateKey(encryptionAlgorithm);
+    return { secret: { privateKey }, shown: { publicKey: publicKeyOf(privateKey, '') } };
+  },
+
+  check(_, { subject: { pods, certificatesDir } }) {
+    const pod = pods['kube-apiserver'];
+    const isUsual =
+      flagOfPod(pod, 'service-account-signing-key-file') === `${certificatesDir}/sa.key` &&
+      wordsOfPod(pod).includes(`--service-account-key-file=${certificatesDir}/sa.pub`);
+    const message = `The API server does not use sa.key and sa.pub of ${certificatesDir}`;
+    return Promise.resolve(isUsual ? [] : [fatal('ServiceAccountKey', message, 'Rotate its key where that is kept.')]);
+  },
+
+  hold: async ({ host }, { subject }) => ({
+    formerKey: (await host.target.read(`${subject.certificatesDir}/sa.key`)) ?? '',
+  }),
+
+  async take(session, turn) {
+    const { subject, step, shown, held } = turn;
+    if (step === 'renew')
+      return replaceTokens(session, turn).then(() => (turn.isControlPlane ? sealFilesAnew(session, turn) : undefined));
+    const path = `${subject.certificatesDir}/sa.${step === 'use' ? 'key' : 'pub'}`;
+    const others = ((await session.host.target.read(path)) ?? '').replace(shown.publicKey!, '').trim();
+    const content = step === 'use' ? held.privateKey! : `${step === 'trust' ? `${others}\n` : ''}${shown.publicKey}`;
+    const restarts = podRestarts(
+      ['kube-apiserver', ...(step === 'use' ? ['kube-controller-manager' as const] : [])],
+      subject,
+      [path],
+    );
+    await session.converge([fileResource({ path, content, secret: true }), ...restarts]);
+  },
+
+  /** The controller manager gives a new token to such a Secret that has none. */
+  async before(run, { step, shown, reissued = [] }, save) {
+    if (step !== 'renew') return;
+    const names = await run.call((api, signal) => findTokenSecrets(api, shown.publicKey!, signal));
+    await save({ reissued: [...new Set([...reissued, ...names])] });
+    for (const name of names) {
+      const path = `/api/v1/namespaces/${name.replace('/', '/secrets/')}`;
+      // One that is immutable keeps its token, which then stops working. It is listed with the others.
+      await write(run, 'reissue', path, (api, signal) =>
+        api.call('PATCH', path, { body: { data: { token: null } }, signal }).catch(allowStatus(404, 422)),
+      );
+    }
+  },
+
+  async after(run, { step }) {
+    if (step !== 'renew') return;
+    run.reporter.step('Waiting a minute for pods to read their new tokens');
+    await sleep(REREAD_MS, run.signal);
+  },
+
+  podsToRestart: (api, { reissued = [] }, signal) =>
+    listRunningPods(api, signal, ({ metadata, spec }) => {
+      const names = JSON.stringify(spec).matchAll(
+        /"(?:secretName":|secret(?:Key)?(?:Ref)?":\{[^{}]*?"name":)"([^"]+)"/g,
+      );
+      return [...names].some(([, name]) => reissued.includes(`${metadata.namespace}/${name}`));
+    }),
+};
+
+async function findTokenSecrets(api: Api, publicKey: string, signal: AbortSignal): Promise<string[]> {
+  const isOld = ({ data }: ConfigMap): boolean => !!data?.token && !isSignedWith(atob(data.token), publicKey);
+  const { items } = await listAll<ConfigMap>(api, TOKEN_SECRETS, isOld, signal);
+  return items.map(({ metadata }) => `${metadata?.namespace}/${metadata?.name}`);
+}
+
+/** A kubelet holds its pods' tokens in memory for most of their life, and asks for new ones as it starts. */
+async function replaceTokens(session: Session, { subject, shown, ignoredChecks }: Turn): Promise<void> {
+  const find = (): Promise<string[]> => podsWithOtherTokens(session, subject, shown.publicKey!);
+  if ((await find()).length > 0 || session.unfinished()) await session.converge(await kubeletRestart(session, subject));
+  let pods = await find();
+  for (let ms = 0; pods.length > 0 && ms < REPLACED_WITHIN_MS; ms += 500)
+    pods = await sleep(500, session.signal).then(find);
+  const finding = fail(
+    'OldTokens',
+    `These pods have got no token from the new key: ${someOf(pods)}`,
+    'Delete them. Their service accounts may be gone.',
+  );
+  if (pods.length > 0) enforce(ignoreFailures([finding], ignoredChecks), session.reporter);
+}
+
+/** The files that rollouts have carried are sealed to this key. */
+async function sealFilesAnew(run: Run, { id, shown, held }: Turn): Promise<void> {
+  await callerOf(
+    run,
+    await failoverAdminClient(run),
+  )(async (api, signal) => {
+    const sets = await listSets(api, signal);
+    for (const { at, ...set } of sets) {
+      const opened = await openSet(set, held.formerKey ?? '').catch(allowCode('PKI_UNUSABLE'));
+      if (!opened) continue;
+      const sealing = set.files.map(async (file, index) => ({
+        ...file,
+        sealed: await sealText(opened[index]!.content, [createPublicKey(shown.publicKey!)]),
+      }));
+      const object = setObject({ ...set, files: await Promise.all(sealing) }, `-${id}`);
+      if (!sets.some((other) => other.at.endsWith(`/${object.metadata.name}`)))
+        await applyObject(api, object, { ...run, signal });
+      await deleteAt(api, at, signal);
+    }
+  });
+}

@@ -9,6 +9,7 @@ import {
   type ExternalEtcd,
   apiServiceAddress,
   localServer,
+  argOf,
 } from '../manifests/cluster.ts';
 import { healthOf } from '../manifests/components.render.ts';
 import { AUDIT_BYTES, AUDIT_FOLDER, isHardened } from '../manifests/hardening.ts';

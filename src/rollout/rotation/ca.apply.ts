@@ -51,14 +51,14 @@ export const key: RotatedKey = {
   },
 
   async after(run, { id, step, shown }) {
+    if (step !== 'trust' && step !== 'drop') return;
     const update = (calls: Calls<void>): Promise<void> => write(run, 'update', "the CA's users", calls);
     const pins = pinsOf(shown.ca!);
     const isWanted = (ca: string): boolean =>
       step === 'trust' ? pinsOf(ca).includes(pins[0]!) : String(pinsOf(ca)) === String(pins);
     if (step === 'drop')
       await update((api, signal) => publishToExtensions(api, shown.ca!, shown['front-proxy-ca']!, signal));
-    if (step === 'trust' || step === 'drop')
-      await update((api, signal) => restartOwnPods(api, `${id}-${step}`, isWanted, signal));
+    await update((api, signal) => restartOwnPods(api, `${id}-${step}`, isWanted, signal));
   },
 
   podsToRestart: (api, _, signal) =>

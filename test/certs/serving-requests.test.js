@@ -42,6 +42,27 @@ test("a node's own name and addresses are approved", async (t) => {
     t.is(await denialOf(given), undefined, JSON.stringify(given));
 });
 
+test('without rules, a node gets the addresses of its Node that are not known to be those of another', async (t) => {
+  const node = (name, status, ...names) => ({
+    metadata: { name },
+    status: { addresses: names.map((address) => ({ address })), conditions: [{ type: 'Ready', status }] },
+  });
+  const nodes = async () => [
+    node('a', 'True', 'a.example', '10.0.0.5', '10.0.0.6', '10.0.0.7', '10.0.0.1', 'dead', 'hook.default.svc'),
+    node('b', 'True', '10.0.0.6'),
+    node('dead', 'Unknown', '10.0.0.7'),
+  ];
+  const spec = { username: 'system:node:a', groups: ['system:nodes'], usages: ['server auth'] };
+  const denial = async (...names) =>
+    findDenial({ spec }, await readRequest(await pemOf({ names })), undefined, { ...lookup, nodes });
+  t.is(await denial('dns:a', 'dns:a.example', 'ip:10.0.0.5', 'ip:10.0.0.7'), undefined);
+  t.regex(await denial('ip:10.0.0.9'), /not an address of its Node/);
+  t.regex(await denial('ip:10.0.0.6'), /belongs to b/);
+  t.regex(await denial('dns:dead'), /belongs to dead/);
+  t.regex(await denial('dns:hook.default.svc'), /a Service/);
+  t.regex(await denial('ip:10.0.0.1'), /an API server/);
+});
+
 const renamed = (pem) => {
   const der = Buffer.from(pem.replaceAll(/-.*-|\n/g, ''), 'base64')
     .toString('latin1')

@@ -30,7 +30,7 @@ const ADAPTERS = {
   },
   api: {
     isChange: (name, method, path) =>
-      name === 'call' && method !== 'GET' && !/\/(member\/list|status)$|dryRun=All/.test(path),
+      name === 'call' && method !== 'GET' && !/\/(member\/list|status|kv\/range)$|dryRun=All/.test(path),
     failure: () => new ApiError(422, INJECTED),
   },
   exec: { isChange: () => false },

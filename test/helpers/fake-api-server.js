@@ -166,7 +166,7 @@ export async function signRequests(store, manager) {
   const folder = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
   for (const request of store
     .list(folder)
-    .filter((item) => !item.spec.signerName?.endsWith('serving') && isApproved(store, item))) {
+    .filter((item) => (item.status || !item.spec.signerName?.endsWith('serving')) && isApproved(store, item))) {
     const [certificate, key] = await Promise.all(
       ['cert', 'key'].map((part) => manager.read(manager.flag(`cluster-signing-${part}-file`))),
     );

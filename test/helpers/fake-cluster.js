@@ -30,6 +30,7 @@ export async function sign(ca, csrPem, lifetimeMs = HOUR) {
     notBefore: new Date(Date.now() - HOUR),
     notAfter: new Date(Date.now() + lifetimeMs),
     publicKey: csr.publicKey,
+    extensions: csr.extensions,
     signingKey: await webcrypto.subtle.importKey('pkcs8', der, algorithm, false, ['sign']),
     signingAlgorithm: algorithm,
   });

@@ -22,6 +22,7 @@ import { CONTAINERD_SOCKET, fakeMachine } from './fake-host.js';
 import { fakeKubelet } from './fake-kubelet.js';
 import { fakeNetwork } from './fake-network.js';
 import { fakeStaticPods } from './fake-static-pods.js';
+import { HARDENED_OPTION } from '../../src/control-plane/hardening.options.ts';
 
 export const ENDPOINT = 'api.example:6443';
 export const CERTIFICATE_KEY = '0123456789abcdef'.repeat(4);
@@ -198,6 +199,7 @@ const RULES = {
     INIT_OPTIONS,
     LOCAL_BALANCER_OPTION,
     API_SERVERS_OPTION,
+    HARDENED_OPTION,
     options.NODE_OPTIONS,
     PHASE_OPTIONS,
     options.RUN_OPTIONS,

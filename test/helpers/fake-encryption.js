@@ -1,5 +1,6 @@
 // Secrets at rest: each is stored under the first key of the API server that wrote it, and only one with that key reads it.
 import { createCipheriv, randomBytes } from 'node:crypto';
+import { secretbox } from '@noble/ciphers/salsa.js';
 import { parseYamlFields } from '../../src/support/yaml.ts';
 
 const SECRET = /^\/api\/v1\/namespaces\/([^/]+)\/secrets\/([^/]+)$/;
@@ -8,14 +9,17 @@ const SECRET = /^\/api\/v1\/namespaces\/([^/]+)\/secrets\/([^/]+)$/;
 export const configOfServer = (server) =>
   (server.config ??= server.read(server.flag('encryption-provider-config') ?? ''));
 
-/** Its aescbc keys. They need the flag, a volume that holds the file, and the file. */
+/** Its keys, with undefined in the first place if it writes in plain. They need the flag, a volume that holds the file, and the file. */
 export async function keysOfServer(server) {
   const providers = parseYamlFields((await configOfServer(server)) ?? '')?.resources?.[0].providers ?? [];
-  return providers.flatMap(({ aescbc }) => aescbc?.keys ?? []);
+  const keys = providers.flatMap((item) =>
+    Object.entries(item).flatMap(([type, { keys = [] }]) => keys.map((key) => ({ ...key, type }))),
+  );
+  return providers[0]?.identity && keys.length > 0 ? [undefined, ...keys] : keys;
 }
 
 export const canRead = (keys, { encryptedWith: used }) =>
-  !used || keys.some(({ name, secret }) => name === used.name && secret === used.secret);
+  !used || keys.some((key) => key?.name === used.name && key.secret === used.secret);
 
 const secretsIn = (store) => [...store.objects].filter(([path]) => SECRET.test(path));
 
@@ -61,6 +65,14 @@ export function rangeOfSecrets(store, { key, range_end: end, limit = Infinity, k
 
 function stored(plain, key) {
   if (!key) return plain;
+  if (key.type === 'secretbox') {
+    const nonce = randomBytes(24);
+    return Buffer.concat([
+      Buffer.from(`k8s:enc:secretbox:v1:${key.name}:`),
+      nonce,
+      secretbox(Buffer.from(key.secret, 'base64'), nonce).seal(plain),
+    ]);
+  }
   const iv = randomBytes(16);
   const cipher = createCipheriv('aes-256-cbc', Buffer.from(key.secret, 'base64'), iv);
   return Buffer.concat([Buffer.from(`k8s:enc:aescbc:v1:${key.name}:`), iv, cipher.update(plain), cipher.final()]);

@@ -5,6 +5,8 @@ import { pass } from './fake-clock.js';
 import { rangeOfSecrets } from './fake-encryption.js';
 
 const CATCH_UP_MS = 600;
+// The real ones are of 64 MB.
+const LOG_BYTES = 2 ** 20;
 const dbOf = (dataDir) => `${dataDir}/member/snap/db`;
 
 const minorOf = ({ version }) => Number(version.split('.')[1]);
@@ -22,6 +24,14 @@ const UPKEEP = {
     const isDone = cluster.compactedAt >= Number(revision);
     cluster.compactedAt = Number(revision);
     return isDone ? [400, { message: 'etcdserver: mvcc: required revision has been compacted' }] : [200, {}];
+  },
+  /** A test may set `cluster.onLog`, which is given the number of each new file of the log. */
+  async '/v3/kv/deleterange'(etcd, { key }) {
+    const { cluster } = etcd;
+    cluster.logBytes = (cluster.logBytes ?? 0) + atob(key).length;
+    const last = Math.floor(cluster.logBytes / LOG_BYTES);
+    if (last !== cluster.lastLog) await cluster.onLog?.((cluster.lastLog = last));
+    return [200, {}];
   },
   async '/v3/maintenance/defragment'({ cluster, member }, _, signal) {
     (cluster.defragmented ??= []).push(member.name);

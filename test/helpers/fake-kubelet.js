@@ -4,6 +4,9 @@ import { splitPair } from '../../src/kubelet/labels.ts';
 import { splitTaint } from '../../src/kubelet/taints.ts';
 import { loadKubeconfig } from '../../src/pki/kubeconfig.ts';
 import { formatTime } from '../../src/support/duration.ts';
+import { CSRS_PATH, SERVING_SIGNER } from '../../src/kube/objects.ts';
+import { generateKey } from '../../src/pki/keys.ts';
+import { createCsr } from '../../src/pki/x509.ts';
 
 const SOCKETS = '  sl  local_address rem_address   st\n';
 const HEALTH_PORT = '   0: 0100007F:2808 00000000:0000 0A 00000000:00000000\n';
@@ -89,5 +92,29 @@ export function fakeKubelet(machine, reach) {
     const store = life.access && (await reach(life.access).catch(() => undefined));
     life.hasReached ||= !!store;
     if (store && !machine.kubeletIsMute) report(store);
+    if (store && machine.requestsServing) await getServingCertificate(machine, store, life);
   };
+}
+
+const SERVING = '/var/lib/kubelet/pki/kubelet-server-current.pem';
+
+/** With serverTLSBootstrap. Only a test that runs an approver sets `machine.requestsServing`. */
+async function getServingCertificate({ disk, addresses }, store, life) {
+  if (!/^serverTLSBootstrap: true/m.test(await disk.read('/var/lib/kubelet/config.yaml')) || (await disk.stat(SERVING)))
+    return;
+  const name = `serving-${life.name}-${life.pid}`;
+  const request = store.get(`${CSRS_PATH}/${name}`);
+  if (request)
+    return request.status?.certificate && disk.write(SERVING, atob(request.status.certificate) + life.key, 0o600);
+  life.key = await generateKey('ECDSA-P256');
+  const subject = { commonName: `system:node:${life.name}`, organizations: ['system:nodes'] };
+  const pem = await createCsr({ ...subject, altNames: addresses.map(({ address }) => address) }, life.key);
+  const spec = {
+    request: btoa(pem),
+    signerName: SERVING_SIGNER,
+    username: subject.commonName,
+    groups: subject.organizations,
+    usages: ['server auth'],
+  };
+  store.put(`${CSRS_PATH}/${name}`, { metadata: { name, creationTimestamp: formatTime(Date.now()) }, spec });
 }

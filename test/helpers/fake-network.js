@@ -9,6 +9,7 @@ import { checksumOf } from '../../src/support/checksum.ts';
 import { answerApi, signRequests } from './fake-api-server.js';
 import { balancedServers } from './fake-balancer.js';
 import { answerForSecrets, configOfServer } from './fake-encryption.js';
+import { isSignedBy } from '../../src/pki/cluster-pki.ts';
 
 /** For each program: the flags that name its port, its certificate and its clients' CA. */
 const SERVERS = {
@@ -72,7 +73,9 @@ export function fakeNetwork(machines, etcd) {
       if (!certificate) throw failure('UNABLE_TO_VERIFY_LEAF_SIGNATURE');
       if (!certificate[isIP(name) ? 'checkIP' : 'checkHost'](name)) throw failure('ERR_TLS_CERT_ALTNAME_INVALID');
     }
-    const client = access.certificate && verified(access.certificate, await read('clientCa'), access.key ?? '');
+    const client =
+      access.certificate &&
+      verified(access.certificate, server.name === 'etcd' ? server.trusted : await read('clientCa'), access.key ?? '');
     if (server.name === 'etcd' && !client) throw failure('EPROTO');
     return { server, subject: client?.subject };
   }
@@ -111,8 +114,8 @@ export function fakeNetwork(machines, etcd) {
     if (request.path === '/version') return [200, { gitVersion: server.image.split(':').at(-1) }];
     if (request.path === '/openid/v1/jwks' && subject) {
       if (!/\*\/\*|jwk-set/.test(request.headers.accept)) return [406, { message: 'Not Acceptable' }];
-      const key = createPublicKey(await server.read(server.flag('service-account-key-file')));
-      return [200, { keys: [key.export({ format: 'jwk' })] }];
+      const keys = server.trusted.match(/-----BEGIN[^]+?END[^\n]+/g).map((pem) => createPublicKey(pem));
+      return [200, { keys: keys.map((key) => key.export({ format: 'jwk' })) }];
     }
     if (request.path === API_ENDPOINTS_PATH) {
       const addresses = apiAddresses().map((ip) => ({ ip }));
@@ -176,7 +179,7 @@ function verified(pem, ca = '', key = undefined) {
   const id = [pem, ca, key].join();
   if (!verdicts.has(id)) {
     const [leaf] = parseCertificates(pem);
-    const isSigned = leaf && parseCertificates(ca).some(({ publicKey }) => leaf.verify(publicKey));
+    const isSigned = isSignedBy(pem, ca);
     verdicts.set(id, isSigned && (key === undefined || matchesKey(leaf, key)) ? leaf : undefined);
   }
   const leaf = verdicts.get(id);

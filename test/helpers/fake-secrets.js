@@ -39,6 +39,6 @@ export async function readableSecrets(machine) {
 }
 
 /** The names of the keys that its API server has. */
-export const keysOf = async (machine) => (await keysAt(machine)).map(({ name }) => name);
+export const keysOf = async (machine) => (await keysAt(machine)).map((key) => key?.name);
 
 const keysAt = async ({ pods }) => (pods.running('kube-apiserver') ? keysOfServer(pods.running('kube-apiserver')) : []);

@@ -153,7 +153,15 @@ export function fakeStaticPods(machine, onStart, onJob) {
         !container.killedAt &&
         Date.now() >= container.createdAt + WARM_UP_MS,
     };
-    const fault = machine.podError(name, words) || (await missingFile(container)) || (await onStart(container));
+    // What the real ones read only as they start.
+    container.trusted = await container.read(
+      container.flag('trusted-ca-file') ?? container.flag('service-account-key-file'),
+    );
+    const fault =
+      machine.podError(name, words) ||
+      (await missingFile(container)) ||
+      (await badSigner(container)) ||
+      (await onStart(container));
     if (fault) {
       const { line = fault, afterMs = 0, code = 1 } = fault;
       Object.assign(container, { error: line, code, failsEarly: !afterMs, failsAt: container.createdAt + afterMs });
@@ -230,4 +238,9 @@ async function missingFile(container) {
   for (const path of container.words.flatMap((word) => FILE_FLAG.exec(word)?.[3] ?? [])) {
     if (!(await container.read(path))) return `Error: open ${path}: no such file or directory`;
   }
+}
+
+async function badSigner({ read, flag }) {
+  const count = (await read(flag('cluster-signing-cert-file')))?.match(/BEGIN CERTIFICATE/g)?.length;
+  return count > 1 && `error reading CA cert file: expected 1 certificate, found ${count}`;
 }

@@ -24,8 +24,7 @@ export async function daemonCluster(initArgs = '') {
   return { cp1, cp2, cp3, w1, hosts, controlPlanes: [cp1, cp2, cp3], made };
 }
 
-export const writeMarker = (cp) =>
-  cp.kubectl(`create secret generic marker --from-literal=value=${MARKER}`);
+export const writeMarker = (cp) => cp.kubectl(`create secret generic marker --from-literal=value=${MARKER}`);
 
 /** The files of etcd and of the audit log that hold a text. */
 export const filesWith = async (cp, text) =>

@@ -1,5 +1,6 @@
 // The first invariant: what the cluster has acknowledged can be read.
 import { keysOf, readableSecrets, writeSecret } from '../helpers/fake-secrets.js';
+import { KEY } from './hosts.js';
 
 /**
  * A client that is always at work. Through each API server, once in each step and whenever that server is new, it reads
@@ -27,13 +28,13 @@ export async function checkData(site) {
 }
 
 /**
- * Why this host's API server cannot read these Secrets. One that has never had a key need not read what another has
- * encrypted with it, as in the middle of the rollout that brings the key.
+ * Why this host's API server cannot read these Secrets. One that has never had the operator's key need not read what
+ * another has encrypted with it, as in the middle of the rollout that brings that key.
  */
 export async function unreadable(host, secrets) {
   const readable = await readableSecrets(host);
   if (!readable) return [`The API server of ${host.name} does not serve`];
   return [...secrets]
-    .filter(([name, key]) => !readable.includes(name) && (!key || host.keys.has(key)))
+    .filter(([name, key]) => !readable.includes(name) && (!key || key !== KEY || host.keys.has(key)))
     .map(([name, key]) => `${host.name} cannot read the ${key ? 'encrypted ' : ''}Secret ${name}`);
 }

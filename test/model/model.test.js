@@ -32,6 +32,10 @@ const SEQUENCES = {
     cp1 restart etcd & cp2 renew late; cp2 restart kube-apiserver kill@4`,
   'a rollout of the local balancer and a move that are killed, and a defragmentation during a restart': `3:
     cp1 balance kill@9; cp2 balance; cp3 move kill@20; cp1 restart etcd & cp2 defrag late; cp3 undo`,
+  'rotations that are killed, and a rollback and a restore from before them': `1:
+    cp1 rollout encrypt=on; cp1 backup; cp1 renew; cp1 rotate encryption-key kill@22; cp1 rollout ttl=1h;
+    cp1 rotate encryption-key; cp1 rotate ca kill@20; cp1 rollback; cp1 rotate ca; cp1 rollback; cp1 restore first;
+    cp1 rotate service-account-key; cp1 init`,
 };
 
 const { MODEL_SEQUENCE } = process.env;

@@ -20,5 +20,6 @@ import * as changes from './changes.js';
 import * as events from './events.js';
 import * as membership from './membership.js';
 import * as recovery from './recovery.js';
+import * as rotation from './rotation.js';
 
-export const ACTIONS = { ...membership, ...changes, ...recovery, ...availability, ...events };
+export const ACTIONS = { ...membership, ...changes, ...recovery, ...availability, ...rotation, ...events };

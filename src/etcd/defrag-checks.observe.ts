@@ -13,12 +13,17 @@ const CAUGHT_UP_WITHIN = 1000;
 
 export const isFull = ({ members }: Survey): boolean => members.some(({ status }) => hasAlarm(status, 'NOSPACE'));
 
-/** Gives only what fails. `due` are the members to defragment. */
-export async function checkDefrag(run: Run, survey: Survey, due: SurveyedMember[]): Promise<Finding[]> {
+/** Gives only what fails. `due` are the members to defragment. One that `staysCaughtUp` is sent no snapshot. */
+export async function checkDefrag(
+  run: Run,
+  survey: Survey,
+  due: SurveyedMember[],
+  staysCaughtUp = false,
+): Promise<Finding[]> {
   const findings = [
     checkCorruption(survey),
     checkQuorum(survey),
-    checkVersions(survey, due),
+    checkVersions(survey, staysCaughtUp ? [] : due),
     await checkDisk(run, survey, due),
   ];
   return findings.filter((finding) => finding !== undefined);

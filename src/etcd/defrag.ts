@@ -24,6 +24,7 @@ interface Policy {
   compacts: boolean;
   isWorthIt: (space: Space, member: SurveyedMember) => boolean;
   ignoredChecks?: string[];
+  staysCaughtUp?: boolean;
 }
 
 const UNATTENDED_WITHIN_MS = 900_000;
@@ -89,7 +90,10 @@ export function underLock(run: Run, survey: Survey, policy: Policy): Promise<Sur
 }
 
 /** Looks at the members again before each step, since one may have failed or become the leader meanwhile. */
-export async function freeSpace(run: Run, { compacts, isWorthIt, ignoredChecks = [] }: Policy): Promise<Survey> {
+export async function freeSpace(
+  run: Run,
+  { compacts, isWorthIt, ignoredChecks = [], staysCaughtUp }: Policy,
+): Promise<Survey> {
   let survey = await surveyEtcd(run);
   const clientOf = async (member: SurveyedMember): Promise<Api> =>
     (await etcdClients(run, clientUrlsOf(member), certificatesDirOfEtcd(survey.pod)))[0]!;
@@ -111,7 +115,7 @@ export async function freeSpace(run: Run, { compacts, isWorthIt, ignoredChecks =
   for (const done = new Set<string>(); ;) {
     const member = inOrder(survey).find((item) => !done.has(item.ID) && isWorthIt(item.space!, item));
     if (!member) break;
-    enforce(ignoreFailures(await checkDefrag(run, survey, [member]), ignoredChecks), run.reporter);
+    enforce(ignoreFailures(await checkDefrag(run, survey, [member], staysCaughtUp), ignoredChecks), run.reporter);
     run.reporter.step(`Defragmenting ${nameOf(member)}`);
     await step({ ...stepFor(member), perform: async () => defragment(await clientOf(member), run.signal) });
     done.add(member.ID);

@@ -20,10 +20,10 @@ const keptFilesOf = (pod: Fields | undefined): number => Number(flagOfPod(pod, '
 export const logBytesOf = (pod: Fields | undefined): number => (keptFilesOf(pod) + 2) * 64e6;
 
 /** Leaves this member's files with no value that was overwritten before the log's file `last` was closed. */
-export async function eraseOldValues(run: Run, last: string | undefined, ignored: string[]): Promise<void> {
+export async function eraseOldValues(run: Run, last: string | undefined, ignoredChecks: string[]): Promise<void> {
   const survey = await surveyEtcd(run);
-  const ignoredChecks = [...ignored, ...((await staysCaughtUp(run, survey)) ? ['EtcdDefragVersion'] : [])];
-  await underLock(run, survey, { compacts: true, isWorthIt: (_, { isOwn }) => isOwn, ignoredChecks });
+  const staysCaughtUp = await isQuiet(run, survey);
+  await underLock(run, survey, { compacts: true, isWorthIt: (_, { isOwn }) => isOwn, ignoredChecks, staysCaughtUp });
   if (last)
     await outgrow(run, survey.pod, last).catch(
       explainTimeout('ETCD_UNAVAILABLE', `etcd had not deleted ${last} of its log`),
@@ -35,7 +35,7 @@ const SAFE_LAG = 1000;
 const DEFRAG_BYTES_PER_SECOND = 5e6;
 
 /** An older etcd is at risk only if it is sent a snapshot while it is defragmented, and so only if it falls far behind. */
-async function staysCaughtUp(run: Run, before: Survey): Promise<boolean> {
+async function isQuiet(run: Run, before: Survey): Promise<boolean> {
   await sleep(1000, run.signal);
   const [earlier, now] = [before, await surveyEtcd(run)].map(({ members }) =>
     members.map(({ status }) => status?.appliedIndex ?? 0),

@@ -23,8 +23,9 @@ export const isHardened = (cluster: object | undefined): boolean =>
 export const HARDENED_MARK = { apiServer: { extraVolumes: [{ name: AUDIT_VOLUME.name }] } };
 
 // The API server has the folder of certificates already, and every reset and backup covers it.
-export const encryptionPath = ({ certificatesDir }: Cluster): string => `${certificatesDir}/encryption.yaml`;
-export const auditPolicyPath = ({ certificatesDir }: Cluster): string => `${certificatesDir}/audit-policy.yaml`;
+export const encryptionPath = ({ certificatesDir }: Cluster): string => `${certificatesDir}/nodeboot-encryption.yaml`;
+export const auditPolicyPath = ({ certificatesDir }: Cluster): string =>
+  `${certificatesDir}/nodeboot-audit-policy.yaml`;
 
 export const KUBELET_CA_FLAG = 'kubelet-certificate-authority';
 

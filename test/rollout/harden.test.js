@@ -45,7 +45,7 @@ test.serial("a new cluster is hardened on every node, and the user's own setting
   for (const options of [HARDENED, JOINABLE]) t.false((await cp1.init(options, documents)).changed);
   await cp1.init(JOINABLE, { ...documents, ClusterConfiguration: {} });
   t.is(flagOf(cp1, 'audit-log-maxage'), '30');
-  const key = /secret: (\S+)/.exec(cp1.read('/etc/kubernetes/pki/encryption.yaml'))[1];
+  const key = /secret: (\S+)/.exec(cp1.read('/etc/kubernetes/pki/nodeboot-encryption.yaml'))[1];
   t.false(JSON.stringify([world.machines.map(({ lines }) => lines), w1.tree()]).includes(key));
 });
 
@@ -58,9 +58,9 @@ test.serial('a control plane never makes up a key, and the audit log must have r
   cp1.diskUsage.bytes.free = free;
   await cp1.init(HARDENED, { KubeletConfiguration: { serverTLSBootstrap: false } });
   t.is(flagOf(cp1, 'kubelet-certificate-authority'), undefined);
-  cp1.remove('/etc/kubernetes/pki/encryption.yaml');
+  cp1.remove('/etc/kubernetes/pki/nodeboot-encryption.yaml');
   await outcome(cp1.init(HARDENED, { KubeletConfiguration: { serverTLSBootstrap: false } }));
-  t.is(cp1.tree()['/etc/kubernetes/pki/encryption.yaml'], undefined);
+  t.is(cp1.tree()['/etc/kubernetes/pki/nodeboot-encryption.yaml'], undefined);
 });
 
 test.serial(

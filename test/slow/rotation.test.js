@@ -15,7 +15,7 @@ import { shellOn } from '../helpers/network-lab.js';
 
 test.afterEach.always(() => process.env.KEEP || removeHosts());
 
-const keyNameOf = async (cp) => /name: (\S+)/.exec(await cp.read('/etc/kubernetes/pki/encryption.yaml'))[1];
+const keyNameOf = async (cp) => /name: (\S+)/.exec(await cp.read('/etc/kubernetes/pki/nodeboot-encryption.yaml'))[1];
 
 async function untilHealthy({ hosts }) {
   for (const host of hosts) await eventually(`${host.name} to be healthy`, () => succeed(host, 'status'));

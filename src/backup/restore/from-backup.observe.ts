@@ -32,6 +32,8 @@ import type { Backup } from '../read.observe.ts';
 import { checkNoneAlive, checkNotCorrupt, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { movedFiles } from './move.render.ts';
 import { type RestoreSettings, restoredConfig } from './node-config.render.ts';
+import { readRetired } from '../../state/retired.ts';
+import { withoutRotated } from './rotated.observe.ts';
 
 export interface ObservedRestore {
   spec: ControlPlaneSpec;
@@ -45,13 +47,16 @@ export interface ObservedRestore {
 
 export async function observeRestore(
   session: Session,
-  backup: Backup,
+  whole: Backup,
   given: RestoreSettings,
 ): Promise<ObservedRestore> {
   const { target, system } = session.host;
-  const { cluster } = backup.record;
+  const { cluster } = whole.record;
   const [present, { state, identity }] = await Promise.all([readPods(target), readExistingNode(target)]);
-  refuseOtherCluster(backup, [await target.read(`${cluster.certificatesDir}/ca.crt`), identity?.access.ca]);
+  const { caPins: retired } = await readRetired(target);
+  if (!caPinsOf(whole.files, cluster.certificatesDir).some((pin) => retired.includes(pin)))
+    refuseOtherCluster(whole, [await target.read(`${cluster.certificatesDir}/ca.crt`), identity?.access.ca]);
+  const backup = { ...whole, files: await withoutRotated(session, whole) };
   const dataDir = dataDirOfPod(podsOf(backup.files).etcd);
   const note = dataDir && !given.again ? await readRestoreNote(target, dataDir) : undefined;
   const restoredAt = note?.checksum === backup.checksum ? note.restoredAt : undefined;

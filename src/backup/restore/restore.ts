@@ -30,6 +30,7 @@ import { observeSurvivor } from './keep-data.observe.ts';
 import type { RestoreSettings } from './node-config.render.ts';
 import { RESTORED_DATA, formerServer, keepDataResources, restoreResources } from './restore.render.ts';
 import { endRevivedRollout } from './revived-rollout.ts';
+import { followRotations } from './rotated.apply.ts';
 
 export interface RestoreOptions {
   /** Asked before anything changes, unless the config says `assumeYes`. */
@@ -125,8 +126,10 @@ async function fromBackup(session: Session, backup: Backup, given: RestoreSettin
   const serverAfter = (server: string): string => (server === former ? sharedServer(spec.node) : server);
   const plan = async (): Promise<Resource[]> =>
     planPublishedAddress(await adminClient(session), serverAfter, session.signal);
-  const perform = async (): Promise<Outputs> =>
-    session.converge([...role, ...(former ? await retry(session, plan) : [])]);
+  const perform = async (): Promise<void> => {
+    await session.converge([...role, ...(former ? await retry(session, plan) : [])]);
+    if (!isFinished && spec.node.cluster.etcd.local) await retry(session, () => followRotations(session, backup));
+  };
   await session.perform([{ action: 'update', target: "the cluster's objects", hidden: true, perform }]);
   await settleNetwork(session, spec.host, true);
   const formerMembers = [backup.state.nodeName, ...others.map(nameOf)].filter((name) => name !== spec.host.name);

@@ -27,7 +27,15 @@ export const trusting = (bundle: string, added: string): string => {
 const COMPONENT = 'kube-controller-manager';
 export const WRITTEN_MANAGER = WRITTEN_FOLDER + manifestPath(COMPONENT);
 
-/** The controller manager signs with a file of one certificate, as a later run would render it for this `bundle`. */
+/** The text of a controller manager's manifest that signs with a file of one certificate, as it is rendered for this `bundle`. */
+export function withSignerOf(text: string, certificatesDir: string, bundle: string): string {
+  const flags = [`${certificatesDir}/ca.crt`, signingCaPath(certificatesDir)].map(
+    (path) => `--cluster-signing-cert-file=${path}`,
+  );
+  const [from, to] = parseCertificates(bundle).length > 1 ? flags : flags.toReversed();
+  return text.replace(from!, () => to!);
+}
+
 export function signerResources(
   subject: Subject,
   bundle: string,
@@ -38,9 +46,7 @@ export function signerResources(
   if (!pods[COMPONENT]) return [];
   const [signer, another] = parseCertificates(bundle);
   const path = signingCaPath(certificatesDir);
-  const usual = `${certificatesDir}/ca.crt`;
-  const [from, to] = (another ? [usual, path] : [path, usual]).map((file) => `--cluster-signing-cert-file=${file}`);
-  const switched = (text: string): string => text.replace(from!, () => to!);
+  const switched = (text: string): string => withSignerOf(text, certificatesDir, bundle);
   // A run that was killed may have left the mark of a temporary manifest.
   const { status, ...present } = pods[COMPONENT];
   const pod = JSON.parse(switched(JSON.stringify(present))) as Fields;

@@ -1,21 +1,12 @@
 // The key that signs the tokens of service accounts.
-import { createPublicKey } from 'node:crypto';
-import { listSets, openSet, setObject } from '../../cluster/file-sets.ts';
-import type { Run } from '../../engine/run.ts';
 import type { Session } from '../../engine/session.ts';
 import { enforce, ignoreFailures } from '../../health/preflight.ts';
-import { type Api, allowStatus } from '../../kube/api.ts';
-import { listAll } from '../../kube/follow.ts';
-import { applyObject, deleteAt } from '../../kube/objects.apply.ts';
-import type { ConfigMap } from '../../kube/objects.ts';
 import { DEFAULT_ALGORITHM } from '../../manifests/cluster.ts';
 import { flagOfPod, wordsOfPod } from '../../manifests/read-pod.ts';
 import { publicKeyOf } from '../../pki/cluster-pki.ts';
 import { generateKey } from '../../pki/keys.ts';
-import { sealText } from '../../pki/sealing.ts';
 import { fileResource } from '../../registry/kinds.ts';
 import { failoverAdminClient } from '../../state/admin.ts';
-import { allowCode } from '../../support/errors.ts';
 import { fail, fatal } from '../../support/findings.ts';
 import { someOf } from '../../support/text.ts';
 import { sleep } from '../../support/waiting.ts';
@@ -25,9 +16,9 @@ import { kubeletRestart } from '../node/restart.ts';
 import type { RotatedKey, Turn } from './key.ts';
 import { listRunningPods } from './pods.observe.ts';
 import { podRestarts } from './restarts.render.ts';
-import { isSignedWith, podsWithOtherTokens } from './tokens.observe.ts';
+import { podsWithOtherTokens } from './tokens.observe.ts';
+import { findTokenSecrets, reissueToken, sealFilesAnew } from './token-key-users.apply.ts';
 
-const TOKEN_SECRETS = `/api/v1/secrets?fieldSelector=${encodeURIComponent('type=kubernetes.io/service-account-token')}`;
 // Kubernetes' clients read their token's file again after a minute.
 const REREAD_MS = 60_000;
 // A kubelet that starts writes its pods' volumes again at once, and otherwise at each pod's next sync.
@@ -54,8 +45,12 @@ export const key: RotatedKey = {
 
   async take(session, turn) {
     const { subject, step, shown, held } = turn;
-    if (step === 'renew')
-      return replaceTokens(session, turn).then(() => (turn.isControlPlane ? sealFilesAnew(session, turn) : undefined));
+    if (step === 'renew') {
+      await replaceTokens(session, turn);
+      if (!turn.isControlPlane) return;
+      const call = callerOf(session, await failoverAdminClient(session));
+      return call((api, signal) => sealFilesAnew({ ...session, signal }, api, held.formerKey ?? '', shown.publicKey!));
+    }
     const path = `${subject.certificatesDir}/sa.${step === 'use' ? 'key' : 'pub'}`;
     const others = ((await session.host.target.read(path)) ?? '').replace(shown.publicKey!, '').trim();
     const content = step === 'use' ? held.privateKey! : `${step === 'trust' ? `${others}\n` : ''}${shown.publicKey}`;
@@ -67,18 +62,11 @@ export const key: RotatedKey = {
     await session.converge([fileResource({ path, content, secret: true }), ...restarts]);
   },
 
-  /** The controller manager gives a new token to such a Secret that has none. */
   async before(run, { step, shown, reissued = [] }, save) {
     if (step !== 'renew') return;
     const names = await run.call((api, signal) => findTokenSecrets(api, shown.publicKey!, signal));
     await save({ reissued: [...new Set([...reissued, ...names])] });
-    for (const name of names) {
-      const path = `/api/v1/namespaces/${name.replace('/', '/secrets/')}`;
-      // One that is immutable keeps its token, which then stops working. It is listed with the others.
-      await write(run, 'reissue', path, (api, signal) =>
-        api.call('PATCH', path, { body: { data: { token: null } }, signal }).catch(allowStatus(404, 422)),
-      );
-    }
+    for (const name of names) await write(run, 'reissue', name, (api, signal) => reissueToken(api, name, signal));
   },
 
   async after(run, { step }) {
@@ -96,12 +84,6 @@ export const key: RotatedKey = {
     }),
 };
 
-async function findTokenSecrets(api: Api, publicKey: string, signal: AbortSignal): Promise<string[]> {
-  const isOld = ({ data }: ConfigMap): boolean => !!data?.token && !isSignedWith(atob(data.token), publicKey);
-  const { items } = await listAll<ConfigMap>(api, TOKEN_SECRETS, isOld, signal);
-  return items.map(({ metadata }) => `${metadata?.namespace}/${metadata?.name}`);
-}
-
 /** A kubelet holds its pods' tokens in memory for most of their life, and asks for new ones as it starts. */
 async function replaceTokens(session: Session, { subject, shown, ignoredChecks }: Turn): Promise<void> {
   const find = (): Promise<string[]> => podsWithOtherTokens(session, subject, shown.publicKey!);
@@ -115,26 +97,4 @@ async function replaceTokens(session: Session, { subject, shown, ignoredChecks }
     'Delete them. Their service accounts may be gone.',
   );
   if (pods.length > 0) enforce(ignoreFailures([finding], ignoredChecks), session.reporter);
-}
-
-/** The files that rollouts have carried are sealed to this key. */
-async function sealFilesAnew(run: Run, { id, shown, held }: Turn): Promise<void> {
-  await callerOf(
-    run,
-    await failoverAdminClient(run),
-  )(async (api, signal) => {
-    const sets = await listSets(api, signal);
-    for (const { at, ...set } of sets) {
-      const opened = await openSet(set, held.formerKey ?? '').catch(allowCode('PKI_UNUSABLE'));
-      if (!opened) continue;
-      const sealing = set.files.map(async (file, index) => ({
-        ...file,
-        sealed: await sealText(opened[index]!.content, [createPublicKey(shown.publicKey!)]),
-      }));
-      const object = setObject({ ...set, files: await Promise.all(sealing) }, `-${id}`);
-      if (!sets.some((other) => other.at.endsWith(`/${object.metadata.name}`)))
-        await applyObject(api, object, { ...run, signal });
-      await deleteAt(api, at, signal);
-    }
-  });
 }

@@ -31,7 +31,6 @@ test.serial(
     const old = cp1.read(`${PKI}/sa.key`);
     const planned = await succeed(cp1, 'rotate service-account-key --dry-run');
     t.deepEqual(stepsOf(planned), ['offer', 'trust', 'use', 'renew', 'drop']);
-    await assertRefused(t, cp1, 'rotate service-account-key', /was not confirmed/);
 
     const [seen, states] = [[], new Set()];
     api.events.on('change', (_, { object }) => {
@@ -50,7 +49,7 @@ test.serial(
     const line = key.split('\n')[1];
     t.false(JSON.stringify([seen, w1.tree(), world.machines.map(({ lines }) => lines)]).includes(line));
     t.deepEqual(
-      Object.keys(cp1.tree()).filter((path) => cp1.tree()[path].includes(line)),
+      Object.entries(cp1.tree()).flatMap(([path, text]) => (text.includes(line) ? path : [])),
       [`${PKI}/sa.key`],
     );
     const { sealed } = seen

@@ -1,5 +1,5 @@
 // What the lab's tests and benchmark of hardening and rotations share.
-import { readFile } from 'node:fs/promises';
+import { copyFile, readFile } from 'node:fs/promises';
 import { BALANCER, argsOf, startBalancer, succeed } from './control-plane-lab.js';
 import { eventually, startHost, untilReady } from './lab.js';
 import { nodesOf, startDaemons } from './rollout-lab.js';
@@ -50,6 +50,9 @@ export async function startSecretClient(cp, worker) {
   await cp.attempt(
     'kubectl --kubeconfig /etc/kubernetes/admin.conf create rolebinding client --clusterrole edit --group system:bootstrappers:client',
   );
+  // A host with the executable has no Node.js.
+  if ((await worker.attempt('command -v node')).exitCode !== 0)
+    await copyFile(process.execPath, await worker.path('/usr/local/bin/node'));
   await worker.write('/srv/client.mjs', await readFile(new URL('secret-client.js', import.meta.url)));
   await worker.sh(`cp /etc/kubernetes/pki/ca.crt /srv/ca.crt && : >/srv/client.log &&
     systemd-run --quiet --collect --unit client -p StandardOutput=append:/srv/client.log node /srv/client.mjs https://${BALANCER} /srv/ca.crt ${token}`);

@@ -6,6 +6,7 @@ import { AUTO_APPROVAL_BINDING } from '../manifests/rbac.render.ts';
 import { adminAccess, adminClient } from '../state/admin.ts';
 import { excerpt } from '../support/text.ts';
 import { PRESENCE_LEASE, PRESENCE_SECONDS, approversOf, isOpen, readBinding } from './auto-approval.observe.ts';
+import { guardsJoins } from '../config/group-spec.ts';
 
 /** Whether a new machine could join with nobody's help. Other probes tell of an API server that does not answer. */
 export async function probeGroups(probing: Probing): Promise<Observation[]> {
@@ -20,8 +21,10 @@ async function approval(probing: Probing): Promise<Observation[]> {
   const api = await adminClient(probing);
   const binding = await readBinding(api, signal);
   const approvers = excerpt(approversOf(binding).join(', '));
-  if (isOpen(binding) && subject.state?.inputs.NodebootConfiguration?.daemon?.approveJoins) {
-    const observed = `A token gets any node's certificate in spite of daemon.approveJoins: ${AUTO_APPROVAL_BINDING} has subjects`;
+  const { daemon = {} } = subject.state?.inputs.NodebootConfiguration ?? {};
+  const isGuarded = subject.record && guardsJoins(daemon, subject.record.cluster);
+  if (isOpen(binding) && isGuarded) {
+    const observed = `A token gets any node's certificate in spite of ${daemon.approveJoins ? 'daemon.approveJoins' : 'the hardening'}: ${AUTO_APPROVAL_BINDING} has subjects`;
     return [failing(observed, `${subject.runAgain}, or start the daemon.`, { isTransient: true })];
   }
   if (isOpen(binding) || !approvers) return [];

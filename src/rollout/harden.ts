@@ -2,7 +2,7 @@
 import { type Config, configOfLayers } from '../config/config.ts';
 import type { Layer } from '../config/layers.ts';
 import { commandMode } from '../config/mode.ts';
-import { perform } from '../engine/actions.ts';
+import { type Action, perform } from '../engine/actions.ts';
 import type { Confirm } from '../engine/confirm.ts';
 import type { Run } from '../engine/run.ts';
 import { type Cluster, argOf } from '../manifests/cluster.ts';
@@ -18,6 +18,7 @@ import type { RolloutResult } from './result.ts';
 import { readRotation } from './rotation/record.ts';
 import { rotateKey } from './rotation/rotate.ts';
 import { type RolloutOptions, startRollouts } from './start.ts';
+import { newCertificateKey } from './rotation/steps.ts';
 
 const QUESTION = 'Roll this out, then encrypt the Secrets, and then have the API servers check the kubelets?';
 
@@ -53,25 +54,29 @@ export async function harden(run: Run, config: Config, given: RolloutOptions): P
 
   if (first) await startRollouts(run, config, options, { plans: [first], question: QUESTION });
   const { maxUnavailable, ignorePreflightErrors } = specOf(config);
-  const encrypt = (): Promise<unknown> =>
-    rotateKey(run, config, { key: 'encryption-key', maxUnavailable, ignorePreflightErrors }, options);
-  const check = async (own: Config): Promise<unknown> =>
-    startRollouts(run, own, options, {
-      plans: [await withPlanner(run, own, options.kubeconfig, planOfConfig)],
-      question: QUESTION,
-    });
-  const step = (action: string, target: string, work: () => Promise<unknown>) => ({
-    action,
-    target,
-    steps: [{ action, target }],
-    perform: work,
-  });
+  async function encrypt(): Promise<void> {
+    const spec = { key: 'encryption-key', maxUnavailable, ignorePreflightErrors } as const;
+    const { certificateKeyFile } = await rotateKey(run, config, spec, options);
+    if (certificateKeyFile) run.reporter.warn(newCertificateKey(certificateKeyFile), 'MANUAL_STEP');
+  }
+  async function check(own: Config): Promise<void> {
+    const plan = await withPlanner(run, own, options.kubeconfig, planOfConfig);
+    await startRollouts(run, own, options, { plans: [plan], question: QUESTION });
+  }
   await perform(run, commandMode(config, 'rollout'), [
-    ...(encrypts ? [step('encrypt', 'secrets', encrypt)] : []),
-    ...(checking ? [step('check', 'kubelets', () => check(checking))] : []),
+    ...(encrypts ? [part('encrypt', 'secrets', encrypt)] : []),
+    ...(checking ? [part('check', 'kubelets', () => check(checking))] : []),
   ]);
   return { nodes: [], ...run.result };
 }
+
+/** It lists its own changes as it makes them. */
+const part = (action: string, target: string, work: () => Promise<void>): Action => ({
+  action,
+  target,
+  steps: [{ action, target }],
+  perform: work,
+});
 
 /** The config of the last part. It has the pace of the given one. */
 function checkingConfig({ command, documents }: Config, cluster: Cluster): Config {

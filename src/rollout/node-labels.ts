@@ -55,7 +55,7 @@ export interface Announcement {
   isPlain?: boolean;
   /** Its kubelet serves a certificate that the cluster has signed. */
   isSigned?: boolean;
-  /** On a control plane of a hardened cluster: the rules for approvals that it has been given. */
+  /** On a control plane: the rules for approvals that it has been given. */
   approvals?: Fields;
 }
 

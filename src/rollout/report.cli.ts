@@ -119,6 +119,20 @@ export function outcomeText({ rollout, nodes }: Pick<RolloutResult, 'rollout' | 
   return `${leftOut(nodes, rollout)}${section('Notes', notes)}${last}\n`;
 }
 
+export function hardenedText({ changed, changes }: RolloutResult, isDryRun: boolean): string {
+  if (!changed) return 'The cluster is hardened already; nothing changed.\n';
+  if (!isDryRun)
+    return 'The cluster is hardened. Earlier backups hold its Secrets as they were stored then: take a new one.\n';
+  const later = {
+    encrypt: 'Encrypt the Secrets, as a rotation does',
+    check: 'Have the API servers check the kubelets',
+  };
+  const parts = Object.entries(later).flatMap(([name, text]) =>
+    changes.some(({ action }) => action === name) ? text : [],
+  );
+  return `${section('Then', parts)}This was a dry run: nothing was changed.\n`;
+}
+
 export function statusText({ rollout, nodes }: RolloutResult): string {
   if (!rollout) return 'This cluster has had no rollout.\n';
   const { id, phase, startedAt, coordinator, failure } = rollout;

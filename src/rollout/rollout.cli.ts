@@ -85,11 +85,13 @@ export async function progressOn(terminal: Terminal): Promise<ProgressListener> 
 }
 
 async function rolloutJob(command: Command, name: RolloutName): Promise<Job<RolloutResult>> {
-  const { outcomeText, planText } = await import('./report.cli.ts');
+  const { hardenedText, outcomeText, planText } = await import('./report.cli.ts');
+  let isHardening = false;
   const { stdout } = invocationOf(command);
   return {
     async run(context, terminal) {
       const config = await readConfig(context, command, 'upgrade');
+      isHardening = !!config.documents.NodebootConfiguration?.hardened;
       const start = (await import('./rollout.ts'))[name];
       return start(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
@@ -102,8 +104,10 @@ async function rolloutJob(command: Command, name: RolloutName): Promise<Job<Roll
         progress: await progressOn(terminal),
       });
     },
-    text: (result) =>
-      isDryRun(command) && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result),
+    text(result) {
+      if (isHardening) return hardenedText(result, isDryRun(command));
+      return isDryRun(command) && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result);
+    },
     textOnFailure({ rollout, nodes = [], ...rest }) {
       if (isDryRun(command)) return checksSection(rest);
       return rollout && !['planned', 'paused'].includes(rollout.phase) ? outcomeText({ rollout, nodes }) : '';

@@ -26,6 +26,13 @@ export async function daemonCluster(initArgs = '') {
 
 export const writeMarker = (cp) => cp.kubectl(`create secret generic marker --from-literal=value=${MARKER}`);
 
+export const keyNameOf = async (cp) =>
+  /name: (\S+)/.exec(await cp.read('/etc/kubernetes/pki/nodeboot-encryption.yaml'))[1];
+
+export async function untilHealthy(hosts) {
+  for (const host of hosts) await eventually(`${host.name} to be healthy`, () => succeed(host, 'status'));
+}
+
 /** The files of etcd and of the audit log that hold a text. */
 export const filesWith = async (cp, text) =>
   (

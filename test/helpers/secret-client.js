@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 
 const [server, ca, token] = process.argv.slice(2);
-const agent = new Agent({ ca: readFileSync(ca) });
+const agent = new Agent({ ca: readFileSync(ca), keepAlive: true });
 const headers = { 'content-type': 'application/json', authorization: `Bearer ${token}` };
 
 const call = (method, name, body) =>

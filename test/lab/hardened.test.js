@@ -4,7 +4,7 @@ import { MARKER, filesWith, keepAdminCertificate, statusesFor, writeMarker } fro
 import { eventually, removeHosts, runPod, startHost } from '../helpers/lab.js';
 import { nodesOf } from '../helpers/rollout-lab.js';
 
-test.after.always(() => process.env.KEEP || removeHosts());
+test.after.always(removeHosts);
 
 test('a hardened cluster keeps its Secrets to itself, and its CA is rotated without the administrators', async (t) => {
   const [cp, w1] = await Promise.all([startHost('cp', 10), startHost('w1', 20)]);

@@ -57,3 +57,12 @@ test.serial("it is upgraded while the worker's client goes on", async (t) => {
   t.is(await cp1.kubectl('get nodes -o jsonpath={..kubeletVersion}'), Array(4).fill(`v${NEW}`).join(' '));
   for (const host of HOSTS) await untilHealthy(host);
 });
+
+test.serial('it is hardened, and its CA is rotated', async (t) => {
+  t.false((await succeed(cp2, 'rollout --hardened --yes')).changed);
+  const { certificateKeyFile } = await succeed(cp2, 'rotate ca --yes');
+  t.is(await cp1.read(certificateKeyFile), await cp3.read(certificateKeyFile));
+  for (const host of HOSTS) await untilHealthy(host);
+  await serveOn(cp1, 'w1');
+  t.is(await readOn(cp1, 'w1'), 'hello');
+});

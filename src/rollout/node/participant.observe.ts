@@ -61,6 +61,7 @@ export async function readParticipant(run: Run): Promise<Participant> {
   const isControlPlane = role === 'control-plane';
   const record = isControlPlane ? await readRecord(target) : undefined;
   const { baseConfig: shared = {}, selectedConfig: selected, nodeName } = state;
+  const { approveJoins, approveServingCertificates } = daemonOf(config);
   const announcement = {
     takesPart,
     protocol: PROTOCOL,
@@ -75,7 +76,11 @@ export async function readParticipant(run: Run): Promise<Participant> {
     reboot: await findRebootReason(run.host),
     isRolledBack: (await isRolledBack(target)) || undefined,
     rotation: await readAnnouncedStep(target),
-    ...(isHardened(state.clusterConfig) && (await readHardening(target, config, kubeletSettings, isControlPlane))),
+    approvals:
+      isControlPlane && (approveJoins ?? approveServingCertificates)
+        ? { approveJoins, approveServingCertificates }
+        : undefined,
+    ...(isHardened(state.clusterConfig) && (await readHardening(target, kubeletSettings))),
   };
   const server = isControlPlane ? await localApiServer(target) : undefined;
   const keepsDrift = config.documents.NodebootConfiguration?.daemon?.drift === 'report';
@@ -84,16 +89,12 @@ export async function readParticipant(run: Run): Promise<Participant> {
 
 async function readHardening(
   files: Files,
-  config: Config,
   kubelet: Pick<ExistingNode, 'flags' | 'config'>,
-  isControlPlane: boolean,
 ): Promise<Partial<Announcement>> {
-  const { approveJoins, approveServingCertificates } = daemonOf(config);
-  const { text } = (await readEncryption(await readPod(files, 'kube-apiserver'), files)) ?? {};
+  const encryption = await readEncryption(await readPod(files, 'kube-apiserver'), files);
   return {
     isSigned: (await servesSigned(files, kubelet)) || undefined,
-    isPlain: (hasOwnKeys(text) && keysForSecrets({ file: '', text })?.[0] === IDENTITY) || undefined,
-    approvals: isControlPlane ? { approveJoins, approveServingCertificates } : undefined,
+    isPlain: (hasOwnKeys(encryption?.text) && keysForSecrets(encryption)?.[0] === IDENTITY) || undefined,
   };
 }
 

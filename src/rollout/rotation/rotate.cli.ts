@@ -14,7 +14,7 @@ import { ADMIN_KUBECONFIG } from '../../support/paths.ts';
 import { progressOn } from '../rollout.cli.ts';
 import { ROTATE_OPTIONS } from './rotate.options.ts';
 import type { RotateResult } from './rotate.ts';
-import { KEY_NAMES, type Step, describeStep } from './steps.ts';
+import { KEY_NAMES, type Step, describeStep, newCertificateKey } from './steps.ts';
 
 export function addRotate(program: Command): void {
   const command = program
@@ -60,8 +60,7 @@ function outcomeText({
     caCertHash && `The new pin, for join commands and user-data: --discovery-token-ca-cert-hash ${caCertHash}`,
     caCertHash && `Earlier kubeconfigs no longer work. Copy ${ADMIN_KUBECONFIG} again.`,
     key === 'service-account-key' && 'Restart any pod whose client reads its token only once.',
-    certificateKeyFile &&
-      `The certificate key is new too. User-data for control planes needs the one in ${certificateKeyFile}.`,
+    certificateKeyFile && newCertificateKey(certificateKeyFile),
   ];
   return [
     section(

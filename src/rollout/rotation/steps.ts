@@ -55,3 +55,6 @@ export function describeStep({ what, step }: Pick<RotationTask, 'what' | 'step'>
   };
   return `rotate ${what}: ${texts[step]}`;
 }
+
+export const newCertificateKey = (file: string): string =>
+  `The certificate key is new, since earlier backups hold the old one. User-data for control planes needs the one in ${file}.`;

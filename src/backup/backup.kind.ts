@@ -10,20 +10,27 @@ import { LAST_BACKUP_FILE } from '../support/paths.ts';
 import { formatSize } from '../support/text.ts';
 import { explainTimeout } from '../support/waiting.ts';
 import { type ObservedBackup, observeBackup } from './backup.observe.ts';
+import { STREAM } from './backup.schema.ts';
 import { type ClusterOfBackup, archiveOf } from './format.ts';
+import { labelOf, stanzaOf } from './label.ts';
 import { requireMount } from './mount.observe.ts';
-import { looksLikeBackup } from './read.observe.ts';
+import { looksLikeBackup } from './peek.observe.ts';
 import { type Draft, findAbandonedDrafts, requireReplaceable } from './replace.observe.ts';
+import { type Upload, sendToCommand, sendToStdout } from './send.apply.ts';
 
 /**
- * A new backup, whose id is its path and whose output is a `TakenBackup`. It needs no journal, since the file appears
- * in one step. It does need the host's lock, so that no run is half way through the files that it holds.
+ * A new backup, whose id is its path or `STREAM` and whose output is a `TakenBackup`. It needs no journal, since the file
+ * appears in one step. It does need the host's lock, so that no run is half way through the files that it holds.
  */
 export interface WantedBackup extends Resource {
   /** For a control plane that has no record of its settings, and whose API server is down. */
   cluster?: Documents['ClusterConfiguration'];
   /** Where a doubtful backup goes instead, or false if none is to be written. */
   ifDoubtful?: string | false;
+  /** Public keys of age. */
+  encryptTo?: string[];
+  /** Takes the stream in place of standard output. */
+  upload?: Upload;
   makesFolder?: boolean;
   /** In a folder of backups whose names begin with their time: how many stay, counting this one. */
   keep?: number;
@@ -31,6 +38,7 @@ export interface WantedBackup extends Resource {
 
 export interface TakenBackup extends ClusterOfBackup {
   file: string;
+  encrypted: boolean;
   /** In a dry run, about how many. */
   bytes: number;
   /** The paths of the files that it holds besides the snapshot. */
@@ -42,11 +50,15 @@ export interface TakenBackup extends ClusterOfBackup {
 
 export const kind: Kind<WantedBackup, Change & ObservedBackup & { drafts: Draft[] }> = {
   scope: 'host',
-  async compare({ id, cluster, ifDoubtful = id, makesFolder }, view) {
+  async compare({ id, cluster, ifDoubtful = id, encryptTo, makesFolder }, view) {
     const { host, reporter } = view;
     const folder = dirname(id);
-    await requireMount(host.target, folder);
-    if (!makesFolder || (await host.target.stat(folder))) await requireOutputFile(view, id, 'backup', looksLikeBackup);
+    if (id !== STREAM) {
+      await requireMount(host.target, folder);
+      if (!makesFolder || (await host.target.stat(folder)))
+        await requireOutputFile(view, id, 'backup', looksLikeBackup);
+    }
+    if (id.endsWith('.age') && !encryptTo) reporter.warn(`Without --encrypt-to, ${id} is not encrypted.`, 'INSECURE');
     const { contents, dbBytes } = await observeBackup(view, cluster);
     if (dbBytes === undefined)
       reporter.warn(
@@ -56,36 +68,54 @@ export const kind: Kind<WantedBackup, Change & ObservedBackup & { drafts: Draft[
     const { clusterId, caPins, doubts = [] } = contents;
     const sound = doubts.length === 0;
     const file = sound ? id : ifDoubtful || id;
-    await requireReplaceable(host, file, contents);
+    const label = labelOf(contents, encryptTo);
+    if (id !== STREAM) await requireReplaceable(host, file, label);
     for (const doubt of doubts) reporter.warn(`The backup is doubtful. ${doubt}.`, 'BACKUP_INCOMPLETE');
 
     const bytes = contents.files.reduce((sum, { content }) => sum + content.length + 1024, dbBytes ?? 0);
     const files = contents.files.map(({ path }) => path);
-    view.outputs.set(id, { file, bytes, files, clusterId, caPins, sound, doubts } satisfies TakenBackup);
+    view.outputs.set(id, {
+      file,
+      encrypted: !!encryptTo,
+      bytes,
+      files,
+      clusterId,
+      caPins,
+      sound,
+      doubts,
+    } satisfies TakenBackup);
     if (!sound && !ifDoubtful) return [];
-    const drafts = await findAbandonedDrafts(host.target, file, contents);
+    if (id === STREAM) return [{ action: 'write', target: file, contents, dbBytes, drafts: [] }];
+    const drafts = await findAbandonedDrafts(host.target, file, label);
     const free = drafts.reduce((sum, { size }) => sum + size, await host.target.freeBytes(folder));
     if (free >= bytes) return [{ action: 'write', target: file, contents, dbBytes, drafts }];
     const message = `The backup needs ${formatSize(bytes)} in ${folder}, and ${formatSize(free)} are free`;
     throw new NodebootError('FILE_ERROR', message, 'Free some space there, or name another folder.');
   },
 
-  async apply({ id, makesFolder, keep }, [change], step) {
+  async apply({ id, encryptTo, upload, makesFolder, keep }, [change], step) {
     const { target: files } = step.host;
     const { target: file, contents, dbBytes, drafts } = change!;
     const folder = dirname(file);
     if (makesFolder) await files.makeFolder(folder, 0o700);
     for (const { path } of drafts) await files.remove(path);
     if (dbBytes !== undefined) step.reporter.step(`Taking a snapshot of etcd (${formatSize(dbBytes)})`);
-    const write = async (): Promise<void> => {
+    const taken = step.outputs.get(id) as TakenBackup;
+    async function* parts(): AsyncIterable<Buffer> {
+      const age = encryptTo && (await import('./age/cipher.ts'));
       const snapshot = dbBytes === undefined ? undefined : await openSnapshot(await ownEtcd(step), step.signal);
-      await files.writeStream(file, archiveOf(contents, snapshot), 0o600);
+      const archive = archiveOf(contents, snapshot);
+      taken.bytes = 0;
+      for await (const part of age ? age.encrypt(archive, encryptTo, stanzaOf(labelOf(contents, encryptTo))) : archive)
+        yield ((taken.bytes += part.length), part);
+    }
+    const write = (): Promise<void> => {
+      if (id !== STREAM) return files.writeStream(file, parts(), 0o600);
+      return upload ? sendToCommand(step, upload, parts()) : sendToStdout(step, parts());
     };
     await step
       .timed('backup', write)
       .catch(explainTimeout('ETCD_UNAVAILABLE', 'the snapshot of etcd was not finished'));
-    const taken = step.outputs.get(id) as TakenBackup;
-    taken.bytes = (await files.stat(file))?.size ?? taken.bytes;
     // The backup is whole even if this note cannot be written.
     if (taken.sound) await files.write(LAST_BACKUP_FILE, `${formatTime(Date.now())}\n`, 0o600).catch(() => {});
     if (!keep) return;

@@ -1,17 +1,47 @@
+import { resolve } from 'node:path';
 import {
   type OptionRule,
+  PATH,
   TIMEOUT_OPTION,
   YES_OPTION,
   dryRunOption,
-  fileArgument,
   ignoreOption,
   own,
 } from '../config/options.ts';
+import { STREAM } from './backup.schema.ts';
 
-export const BACKUP_OPTIONS = [fileArgument('backup'), dryRunOption('backup'), TIMEOUT_OPTION];
+const fileArgument = (section: string): OptionRule =>
+  own('ARGUMENT', `${section}.file`, 'the file, or - for a pipe', {
+    convert: (path) => (path === STREAM ? path : resolve(path)),
+  });
+
+const identityOption = (section: string): OptionRule =>
+  own(
+    '--identity <file>',
+    `${section}.identity`,
+    'a file with the age secret key that opens an encrypted backup',
+    PATH,
+  );
+
+export const BACKUP_OPTIONS = [
+  fileArgument('backup'),
+  own('--encrypt-to <age-key>', 'backup.encryptTo', 'encrypt the backup to this age public key; repeatable', {
+    collect: (values) => values.flatMap((value) => value.trim().split(/\s*[,\n]\s*/)),
+  }),
+  dryRunOption('backup'),
+  TIMEOUT_OPTION,
+];
+
+export const VERIFY_OPTIONS = [
+  fileArgument('backup'),
+  identityOption('backup'),
+  dryRunOption('backup'),
+  TIMEOUT_OPTION,
+];
 
 export const RESTORE_OPTIONS: OptionRule[] = [
   fileArgument('restore'),
+  identityOption('restore'),
   own('--keep-data', 'restore.keepData', 'in place of a file: make a quorum of one from the data that is here'),
   own(
     '--abort',

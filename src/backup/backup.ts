@@ -18,7 +18,7 @@ export function backup(config: Config, context: Context): Promise<BackupResult> 
   return runCommand(context, runSpecOf(config).timeoutMs, async (run) => {
     const file = requireArgument(own?.backup?.file, 'file', 'backup /var/backups/cluster.tar');
     requireRoot(run);
-    return withHostLock(run, mode, () => takeBackup(run, file, { cluster }, mode));
+    return withHostLock(run, mode, () => takeBackup(run, file, { cluster, encryptTo: own?.backup?.encryptTo }, mode));
   });
 }
 

@@ -9,7 +9,7 @@ import { type ControlPlaneRecord, RECORD_FORMAT } from '../state/record.ts';
 import { STATE_FORMAT, type State } from '../state/state.ts';
 import { isAddress } from '../support/address.ts';
 import { dig } from '../support/data.ts';
-import { textEntry, writeTar } from '../support/tar.ts';
+import { type TarEntry, readTar, textEntry, writeTar } from '../support/tar.ts';
 import { withHash } from '../support/trailing-hash.ts';
 import { parseYamlFields } from '../support/yaml.ts';
 
@@ -71,6 +71,13 @@ export function archiveOf(contents: BackupContents, snapshot?: Snapshot): AsyncI
   ];
   return withHash(writeTar(entries));
 }
+
+/** A tar archive begins with the name of its first entry. */
+export const isArchive = (head: Buffer): boolean =>
+  head.toString('latin1', 0, INDEX_ENTRY.length + 1) === `${INDEX_ENTRY}\0`;
+
+export const entriesOf = (archive: AsyncIterable<Buffer>, name: string): AsyncIterable<TarEntry> =>
+  readTar(archive, { name, maxBytes: Infinity, maxEntries: MAX_FILES + 2 });
 
 /** The path of the first field of a backup.json that is not valid. */
 export const findDamagedField = (index: unknown): string | undefined =>

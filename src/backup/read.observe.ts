@@ -1,22 +1,23 @@
 // Reads a backup, or a snapshot of etcd by itself as `etcdctl snapshot save` and an upgrade write it. Both end with their SHA-256.
 import type { Run } from '../engine/run.ts';
-import { type Files, readAtMost } from '../host/files.ts';
+import { readAtMost } from '../host/files.ts';
 import { withDefaults } from '../manifests/cluster.ts';
-import { pinsOf } from '../pki/inspect.ts';
 import { dig, parseJson } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
-import { NodebootError, allow, hasCode } from '../support/errors.ts';
-import { PKI_FOLDER } from '../support/paths.ts';
-import { type TarEntry, readTar } from '../support/tar.ts';
-import { withHash, withoutHash } from '../support/trailing-hash.ts';
-import { discard } from '../support/verified-stream.ts';
+import { NodebootError, hasCode } from '../support/errors.ts';
+import { withHead } from '../support/stream-head.ts';
+import type { TarEntry } from '../support/tar.ts';
+import { HASH_BYTES, withHash, withoutHash } from '../support/trailing-hash.ts';
 import { explainTimeout } from '../support/waiting.ts';
+import { HEAD_BYTES, isEncrypted } from './age/header.ts';
 import * as format from './format.ts';
+import { labelIn } from './label.ts';
+import { type GivenSource, type Source, findSource } from './source.observe.ts';
 
-/** A file that is whole. `checksum` is its SHA-256. */
-export interface SnapshotSource {
+/** A file that is whole. `checksum` is its SHA-256, which encryption does not change. */
+export interface SnapshotSource extends Source {
   isBare?: boolean;
-  path: string;
+  isEncrypted: boolean;
   checksum: string;
   createdAt: string;
 }
@@ -33,27 +34,48 @@ export interface BareSnapshot extends SnapshotSource {
 }
 
 /** Reads all of a backup or of a snapshot, and throws unless it is as it was written. */
-export async function verifyFile(run: Run, path: string): Promise<Backup | BareSnapshot> {
-  const { target } = run.host;
-  if (!(await target.stat(path)))
-    throw new NodebootError('USAGE', `${path} does not exist`, "Name a file that 'nodeboot backup' wrote.");
-  const read = (await looksLikeBackup(target, path)) ? readBackup : readSnapshot;
-  return run
-    .timed<Backup | BareSnapshot>('verify', () => read(target, path, run.signal))
-    .catch(explainTimeout('FILE_ERROR', `${path} was not read yet`));
+export async function verifyFile(run: Run, given: GivenSource): Promise<Backup | BareSnapshot> {
+  const source = await findSource(run, given);
+  const { path } = source;
+  const verify = (): Promise<Backup | BareSnapshot> =>
+    withPlain(run, source, async (head, parts, isEncrypted) => {
+      if (head.length === 0) throw invalid(`${path} is empty`);
+      const found = format.isArchive(head) ? await readBackup(parts, path) : await readSnapshot(head, parts, source);
+      return { ...found, ...source, isEncrypted };
+    });
+  return run.timed('verify', verify).catch(explainTimeout('FILE_ERROR', `${path} was not read yet`));
 }
 
-/** A tar archive begins with the name of its first entry. */
-export async function looksLikeBackup(files: Files, path: string): Promise<boolean> {
-  const name = `${format.INDEX_ENTRY}\0`;
-  return (await files.stat(path))?.type === 'file' && (await files.readBytes(path, name.length))?.toString() === name;
+type Parts = AsyncIterable<Buffer>;
+type Contents<T> = Omit<T, keyof Source | 'isEncrypted'>;
+
+/** Gives `use` the source's first bytes and all of them, decrypted if need be. */
+function withPlain<T>(
+  run: Run,
+  source: Source,
+  use: (head: Buffer, parts: Parts, isEncrypted: boolean) => Promise<T>,
+): Promise<T> {
+  const { path, identities } = source;
+  async function* parts(): Parts {
+    for await (const part of source.read(run)) yield (run.signal.throwIfAborted(), part);
+  }
+  return withHead(parts(), HEAD_BYTES, async (head, whole) => {
+    if (!isEncrypted(head)) return use(head, whole, false);
+    const errors = {
+      locked: () => locked(source, head),
+      damaged: () => invalid(`${path} is cut off or altered: it does not decrypt`),
+    };
+    if (!identities) throw errors.locked();
+    const { decrypt } = await import('./age/cipher.ts');
+    return withHead(decrypt(head, whole, identities.keys(), errors), HEAD_BYTES, (...plain) => use(...plain, true));
+  });
 }
 
-export async function readBackup(files: Files, path: string, signal: AbortSignal): Promise<Backup> {
+export async function readBackup(parts: Parts, path: string): Promise<Contents<Backup>> {
   const texts = new Map<string, string>();
   let room = format.MAX_FILES_BYTES + format.MAX_FILE_BYTES;
   let snapshotBytes: number | undefined;
-  const checksum = await eachEntry(files, path, signal, async ({ name, size, content }) => {
+  const checksum = await eachEntry(parts, path, async ({ name, size, content }) => {
     if (name === format.SNAPSHOT_ENTRY) return void (snapshotBytes = size);
     if ((room -= size) < 0) throw invalid(`${path} holds more files than a backup can`);
     texts.set(name, (await readAtMost(content, Infinity)).toString());
@@ -75,84 +97,68 @@ export async function readBackup(files: Files, path: string, signal: AbortSignal
     ...file,
     content: texts.get(format.entryOf(file.path)) ?? lacks(file.path),
   }));
-  return { ...index, record, path, checksum, snapshotBytes, files: withContent };
+  return { ...index, record, checksum, snapshotBytes, files: withContent };
 }
 
-async function readSnapshot(files: Files, path: string, signal: AbortSignal): Promise<BareSnapshot> {
-  const { type, size = 0, modifiedAt = 0 } = (await files.stat(path)) ?? {};
-  if (type !== 'file') throw unknownFile(path);
+async function readSnapshot(
+  head: Buffer,
+  parts: Parts,
+  { path, modifiedAt = 0 }: Source,
+): Promise<Contents<BareSnapshot>> {
   // bbolt's magic number follows the 16 bytes of the first page's header.
-  const isDatabase = (await files.readBytes(path, 20))?.toString('hex', 16) === 'edda0ced';
-  const checksum = await readChecked(files, path, signal, isDatabase ? damagedSnapshot : unknownFile, discard);
-  return { isBare: true, path, checksum, createdAt: formatTime(modifiedAt), snapshotBytes: size };
+  const isDatabase = head.toString('hex', 16, 20) === 'edda0ced';
+  let snapshotBytes = HASH_BYTES;
+  const checksum = await readChecked(parts, path, isDatabase ? damagedSnapshot : unknownFile, async (database) => {
+    for await (const part of database) snapshotBytes += part.length;
+  });
+  return { isBare: true, checksum, createdAt: formatTime(modifiedAt), snapshotBytes };
 }
 
-type Reader = (parts: AsyncIterable<Buffer>) => Promise<void>;
+type Reader = (parts: Parts) => Promise<void>;
 
 /** Gives `read` the snapshot, and throws if the file is no longer the one that was verified. */
-export async function streamSnapshot(
-  { host: { target }, signal }: Run,
-  { path, checksum, isBare }: SnapshotSource,
-  read: Reader,
-): Promise<void> {
-  const found = isBare
-    ? await readChecked(target, path, signal, damagedSnapshot, (database) => read(withHash(database)))
-    : await eachEntry(target, path, signal, async ({ name, content }) => {
-        if (name === format.SNAPSHOT_ENTRY) await read(content);
-      });
+export async function streamSnapshot(run: Run, source: SnapshotSource, read: Reader): Promise<void> {
+  const { path, checksum, isBare } = source;
+  const found = await withPlain(run, source, (_, parts) =>
+    isBare
+      ? readChecked(parts, path, damagedSnapshot, (database) => read(withHash(database)))
+      : eachEntry(parts, path, async ({ name, content }) => {
+          if (name === format.SNAPSHOT_ENTRY) await read(content);
+        }),
+  );
   if (found !== checksum) throw invalid(`${path} has changed since it was verified`, 'Run the command again.');
 }
 
-/** A backup's index, from its first bytes alone. Undefined for any other file, and for one that cannot be read. */
-export async function peekIndex(files: Files, path: string): Promise<format.BackupIndex | undefined> {
-  if ((await files.lstat(path))?.type !== 'file' || !(await looksLikeBackup(files, path).catch(unreadable))) return;
-  const read = async (name: string): Promise<string> => (await readEntry(files, path, name).catch(unreadable)) ?? '';
-  const index = parseJson(await read(format.INDEX_ENTRY)) as format.BackupIndex;
-  if (format.findDamagedField(index) !== undefined) return;
-  // The first backups did not have their CA's pins in the index. The CA is among their first files.
-  const ca = format.entryOf(`${index.record.cluster.certificatesDir ?? PKI_FOLDER}/ca.crt`);
-  return { ...index, caPins: index.caPins ?? pinsOf(await read(ca)) };
-}
-
-const unreadable = allow((error) => hasCode(error, 'FILE_ERROR') || hasCode(error, 'DOWNLOAD_INVALID'));
-
-async function readEntry(files: Files, path: string, wanted: string): Promise<string | undefined> {
-  for await (const { name, content } of entriesOf(files.readStream(path), path))
-    if (name === wanted) return (await readAtMost(content, format.MAX_FILE_BYTES)).toString();
-}
-
-const entriesOf = (archive: AsyncIterable<Buffer>, name: string): AsyncIterable<TarEntry> =>
-  readTar(archive, { name, maxBytes: Infinity, maxEntries: format.MAX_FILES + 2 });
-
 /** Gives the backup's checksum. */
-function eachEntry(
-  files: Files,
-  path: string,
-  signal: AbortSignal,
-  take: (entry: TarEntry) => Promise<void>,
-): Promise<string> {
-  return readChecked(files, path, signal, damagedBackup, async (archive) => {
-    for await (const entry of entriesOf(archive, path)) await take(entry);
+function eachEntry(parts: Parts, path: string, take: (entry: TarEntry) => Promise<void>): Promise<string> {
+  return readChecked(parts, path, damagedBackup, async (archive) => {
+    for await (const entry of format.entriesOf(archive, path)) await take(entry);
   }).catch((error: Error) => Promise.reject(hasCode(error, 'DOWNLOAD_INVALID') ? damagedBackup(path) : error));
 }
 
 /** Gives `read` all of a file but its checksum, and returns the checksum. The stream fails at its end if they disagree. */
 async function readChecked(
-  files: Files,
+  parts: Parts,
   path: string,
-  signal: AbortSignal,
   mismatch: (path: string) => Error,
   read: Reader,
 ): Promise<string> {
   let checksum = '';
-  async function* parts(): AsyncIterable<Buffer> {
-    for await (const part of files.readStream(path)) yield (signal.throwIfAborted(), part);
-  }
-  async function* checked(): AsyncIterable<Buffer> {
-    checksum = (yield* withoutHash(parts(), () => mismatch(path))).toString('hex');
+  async function* checked(): Parts {
+    checksum = (yield* withoutHash(parts, () => mismatch(path))).toString('hex');
   }
   await read(checked());
   return checksum;
+}
+
+function locked({ path, identities }: Source, head: Buffer): Error {
+  const label = labelIn(head);
+  const origin = label ? ` Its header says that it was taken at ${label.createdAt} on ${label.nodeName}.` : '';
+  return new NodebootError(
+    'BACKUP_ENCRYPTED',
+    `${path} is encrypted${identities ? `, and no key in ${identities.path} opens it` : ''}`,
+    `Give --identity a file with the secret key for one of the public keys that it was encrypted to.${origin}`,
+  );
 }
 
 const invalid = (message: string, hint = 'Nothing was changed. Copy it again, or take another backup.'): Error =>
@@ -169,5 +175,5 @@ const damagedSnapshot = (path: string): Error =>
 const unknownFile = (path: string): Error =>
   invalid(
     `${path} is neither a backup of nodeboot's nor a snapshot of etcd, or its beginning is damaged`,
-    "Nothing was changed. Name a file that 'nodeboot backup' or 'etcdctl snapshot save' wrote, and that has not been compressed or encrypted since.",
+    "Nothing was changed. Name a file that 'nodeboot backup' or 'etcdctl snapshot save' wrote, and that has not been compressed since, or encrypted other than by 'age' without --armor.",
   );

@@ -8,11 +8,12 @@ import { joinHostPort } from '../support/address.ts';
 import { type ClusterOfBackup, caPinsOf, doubtfulWarning, podsOf } from './format.ts';
 import { verifyFile } from './read.observe.ts';
 
-/** Describes a file that is whole. A snapshot of etcd alone has only the first four fields. */
+/** Describes a file that is whole. A snapshot of etcd alone has only the first five fields. */
 export interface BackupVerifyResult extends Result, ClusterOfBackup {
   file: string;
   kind: 'backup' | 'snapshot';
   checksum: string;
+  encrypted: boolean;
   /** Of etcd's data. A backup of a cluster with an external etcd has none. */
   snapshotBytes?: number;
   createdAt?: string;
@@ -31,11 +32,11 @@ export function backupVerify(config: Config, context: Context): Promise<BackupVe
 }
 
 async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVerifyResult, keyof Result>> {
-  const given = documents.NodebootConfiguration?.backup?.file;
-  const file = requireArgument(given, 'file', 'backup verify /var/backups/cluster.tar');
-  const found = await verifyFile(run, file);
-  const { checksum, snapshotBytes } = found;
-  if (found.isBare) return { file, kind: 'snapshot', checksum, snapshotBytes };
+  const given = documents.NodebootConfiguration?.backup;
+  const file = requireArgument(given?.file, 'file', 'backup verify /var/backups/cluster.tar');
+  const found = await verifyFile(run, { file, identity: given?.identity });
+  const { checksum, snapshotBytes, isEncrypted: encrypted } = found;
+  if (found.isBare) return { file, kind: 'snapshot', checksum, encrypted, snapshotBytes };
 
   const { createdAt, clusterId, doubts, files } = found;
   const { cluster } = found.record;
@@ -45,6 +46,7 @@ async function describe(run: Run, { documents }: Config): Promise<Omit<BackupVer
     file,
     kind: 'backup',
     checksum,
+    encrypted,
     snapshotBytes,
     createdAt,
     clusterId,

@@ -28,7 +28,7 @@ export interface ContextOptions {
 export function createContext(options: ContextOptions = {}): Context {
   const { root = '/', rootfs, env = process.env, reporter = silentReporter, signal } = options;
   const host = createHost(resolve(root), rootfs && realpathSync(rootfs), env);
-  return { host, ...networkAdapters(env, () => readSystemCas(host.files, env)), env, reporter, signal };
+  return { host, ...networkAdapters(env, () => readSystemCas(host.files, env)), env, reporter, signal, stdio: process };
 }
 
 function createHost(root: string, rootfs: string | undefined, env: Context['env']): Host {

@@ -22,6 +22,8 @@ export interface Job<R extends object> {
   recorded?(): boolean;
   /** Its text is JSON already, which takes the place of nodeboot's. */
   isJson?: boolean;
+  /** Whether stdout is for its data alone, so that its result goes to stderr. Asked when the run has ended. */
+  takesStdout?(): boolean;
 }
 
 export interface Presentation {
@@ -50,18 +52,19 @@ export async function execute<R extends object>(
   // As after a chroot, a relative path starts at that root.
   if (rootfs) process.chdir('/');
 
+  const print = (text: string): unknown => (job.takesStdout?.() ? stderr : stdout).write(text);
   let output: Record<string, unknown>;
   let exitCode = 0;
   try {
     const result = await job.run(context, terminal);
     terminal.settle();
     output = { schemaVersion: 1, ok: true, ...result };
-    if (!json) stdout.write(job.text(result));
+    if (!json) print(job.text(result));
   } catch (thrown) {
     const error = thrown instanceof NodebootError ? thrown : asBug(thrown);
     const partial = resultOfFailure(thrown);
     terminal.settle();
-    if (!json && partial) stdout.write(job.textOnFailure?.(partial as object) ?? '');
+    if (!json && partial) print(job.textOnFailure?.(partial as object) ?? '');
     terminal.error(error.message, error.hint, error.code);
     if (thrown instanceof Error) terminal.debug(thrown.stack ?? '');
     const described = {
@@ -73,7 +76,9 @@ export async function execute<R extends object>(
     exitCode = error.code === 'INTERRUPTED' ? signalExitCode() : error.exitCode;
   }
   if (job.recorded?.()) await writeResultFile(context, output);
-  if (json) stdout.write(`${JSON.stringify(output, undefined, 2)}\n`);
+  // Each line of stderr is one object.
+  if (json) print(`${JSON.stringify(output, undefined, job.takesStdout?.() ? 0 : 2)}\n`);
+  if (job.takesStdout?.()) invocation.onStdoutTaken?.();
   return exitCode;
 }
 

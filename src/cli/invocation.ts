@@ -10,6 +10,8 @@ export interface Invocation {
   stderr: NodeJS.WriteStream;
   createContext?: (options: ContextOptions) => Context;
   exitCode?: number;
+  /** Is told that the command has used stdout for its own data, and has reported any failure of that. */
+  onStdoutTaken?: () => void;
 }
 
 const invocations = new WeakMap<Command, Invocation>();

@@ -11,7 +11,12 @@ stderr.on('error', () => {});
 // The executable has its link's name in argv0, and the bundle in the name of its script.
 const asKubeadm = [process.argv0, process.argv[1] ?? ''].some((path) => basename(path) === 'kubeadm');
 
-void runProgram(process.argv.slice(2), { asKubeadm, stdout, stderr }).then((exitCode) => {
+let isStdoutTaken = false;
+const onStdoutTaken = (): void => void (isStdoutTaken = true);
+
+void runProgram(process.argv.slice(2), { asKubeadm, stdout, stderr, onStdoutTaken }).then((exitCode) => {
+  // Whatever stdout still holds is for a reader that hangs.
+  if (isStdoutTaken) return void stderr.write('', () => process.exit(exitCode));
   // A name look-up that is still under way cannot be cancelled, and would keep the process alive.
   stdout.write('', () => {
     const failure = failedWrite();

@@ -41,7 +41,9 @@ export async function runProgram(args: string[], given: Invocation): Promise<num
     const failure = error instanceof CommanderError ? usageError(error, program, command) : error;
     const json = !given.asKubeadm && /(^| )(-o ?=?|--output[ =])json( |$)/.test(args.join(' '));
     const { execute } = await import('./execute.ts');
-    const job = { run: () => Promise.reject(failure as Error), text: () => '' };
+    const takesStdout = (): boolean =>
+      command.name() === 'backup' && words.some((word, at) => word === '-' && words[at - 1] !== '--config');
+    const job = { run: () => Promise.reject(failure as Error), text: () => '', takesStdout };
     return execute(job, { json, verbose: false }, invocation);
   }
 }

@@ -16,6 +16,7 @@ export function watchStdout(): () => Error | undefined {
         writeFileSync(stdout.fd, chunk);
       } catch (error) {
         note(error as Error);
+        return done(error as Error);
       }
       done();
     };

@@ -1,3 +1,4 @@
+import { recipientsSchema } from '../backup/age/keys.ts';
 import {
   boolean,
   choice,
@@ -28,6 +29,16 @@ function readShare(given: string): string {
   return given;
 }
 
+// A word may have several lines, as a script for `sh -c` does.
+const command = refine(list(text((word) => word)), (words) => {
+  refuseIf(words.some((word) => word.includes('\0')) ? 'expected no zero byte' : undefined);
+  const isProgram = /^(\/.+|[^\s/]+)$/.test(words[0] ?? '');
+  refuseIf(
+    isProgram ? undefined : "expected a program's name or absolute path, and then each argument as an item of its own",
+  );
+  return words;
+});
+
 export const daemonSchema = lazyMapping(() => ({
   drift: choice('repair', 'report'),
   interval,
@@ -36,10 +47,20 @@ export const daemonSchema = lazyMapping(() => ({
   renewCertificates: boolean,
   defragment: boolean,
   rollouts: boolean,
-  backup: refine(mapping({ folder: text(readAbsolutePath), interval, keep: integer(1, 10_000) }), (given) => {
-    refuseIf(given.folder ? undefined : 'expected a folder');
-    return given;
-  }),
+  backup: refine(
+    mapping({
+      folder: text(readAbsolutePath),
+      interval,
+      keep: integer(1, 10_000),
+      encryptTo: recipientsSchema,
+      command,
+      timeout: interval,
+    }),
+    (given) => {
+      refuseIf((given.folder ?? given.command) ? undefined : 'expected a folder or a command');
+      return given;
+    },
+  ),
   approveServingCertificates: refine(
     mapping({
       dnsNamePattern: text(readPattern),
@@ -75,7 +96,11 @@ export const DAEMON_NOTES = {
   'daemon.rollouts': 'take part in rollouts (default: true)',
   'backup.folder': "where a control plane's daemon writes backups",
   'backup.interval': 'the time between them, up to 168h (default: 24h)',
-  'backup.keep': 'how many of them it keeps (default: 7)',
+  'backup.keep': 'how many of them it keeps in the folder (default: 7)',
+  'daemon.backup.encryptTo': 'the age public keys that they are encrypted to',
+  'daemon.backup.command':
+    'a program and its arguments, which gets each backup on standard input, and its name as NODEBOOT_BACKUP_NAME',
+  'daemon.backup.timeout': 'how long a backup may take, and how long the command may (default: 30m)',
   dnsNamePattern: "a regular expression that each DNS name in a kubelet's request must match as a whole",
   ipPrefixes: 'the CIDRs that its addresses must lie in',
   maxDnsNames: 'how many DNS names it may have (default: 1)',

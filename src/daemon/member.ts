@@ -1,5 +1,5 @@
 // All that a reconcile does for a node that has joined.
-import { readLatest } from '../backup/schedule.observe.ts';
+import { readLastScheduled } from '../backup/schedule.observe.ts';
 import { findCertificates } from '../certs/inventory.observe.ts';
 import { type Config, configOfDocuments } from '../config/config.ts';
 import { changesInputs, configInUse } from '../config/stored.ts';
@@ -64,7 +64,7 @@ export async function reconcileMember(run: Reconcile, state: State): Promise<voi
     if (daemon.backup) {
       const { backUpIfDue } = await import('../backup/schedule.apply.ts');
       await attempt(backUpIfDue(run, daemon.backup, state.nodeName).then((next) => dueBy(run, next)));
-      report.lastBackupAt = (await readLatest(host.target, daemon.backup, state.nodeName)).sound?.time ?? 0;
+      report.lastBackupAt = await readLastScheduled(host.target, daemon.backup, state.nodeName);
     }
     report.anyBackupAt = await readLastBackup(host.target);
   }

@@ -1,3 +1,4 @@
+import type { Readable, Writable } from 'node:stream';
 import { readingUntil } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
 import type { Api, Connect } from '../kube/api.ts';
@@ -24,6 +25,8 @@ export interface Context {
   get: HttpGet;
   env: Record<string, string | undefined>;
   reporter: Reporter;
+  /** What `-` stands for as a backup's file. */
+  stdio?: { stdin: Readable & { isTTY?: boolean }; stdout: Writable & { isTTY?: boolean } };
   /** Warnings that a dry run has just printed. The result lists them, and they are not printed again. */
   shownWarnings?: string[];
   /** Whom a change of the cluster's settings is put down to. By default, the command and this host. */

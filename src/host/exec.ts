@@ -15,7 +15,8 @@ export interface ExecResult {
 }
 
 export interface ExecOptions {
-  input?: string;
+  /** With a stream, the program's stdout is dropped. If the stream fails, the program is killed and `run` rejects. */
+  input?: string | AsyncIterable<Buffer>;
   /** 0 is no limit. */
   timeoutMs?: number;
   /** Added to the environment. */
@@ -69,6 +70,8 @@ async function runProgram(program: string, args: string[], options: ExecOptions)
   const { input, timeoutMs = 30_000, env, cwd, interactive, signal } = options;
   // execa throws for such a word, and quotes it.
   if ([program, ...args].some((word) => word.includes('\0'))) return notStarted(program, 'ERR_INVALID_ARG_VALUE');
+  if (typeof input === 'object')
+    return (await import('./feed-program.ts')).feedProgram(program, args, input, { ...options, timeoutMs });
   // execa is slow to load, and many commands start no program.
   const { execa } = await import('execa');
   return withDeadline(signal, timeoutMs || Infinity, async (cancelSignal, cancel) => {

@@ -1,6 +1,6 @@
 // Every option that stands for a field of a config, for the reference and for naming a stored field by its option.
 import { ADDON_OPTION } from '../addons/addons.options.ts';
-import { BACKUP_OPTIONS, RESTORE_OPTIONS } from '../backup/backup.options.ts';
+import { BACKUP_OPTIONS, RESTORE_OPTIONS, VERIFY_OPTIONS } from '../backup/backup.options.ts';
 import { API_SERVERS_OPTION, LOCAL_BALANCER_OPTION } from '../balancer/balancer.options.ts';
 import { CA_OPTIONS, RENEW_OPTIONS } from '../certs/certs.options.ts';
 import { CONTROL_PLANE_JOIN_OPTIONS, INIT_OPTIONS, PHASE_OPTIONS } from '../config/cluster-options.ts';
@@ -42,6 +42,7 @@ const RULES: Partial<Record<Kind, OptionRule[]>> = {
     USER_DATA_OPTIONS,
     FIRST_MACHINE_OPTIONS,
     BACKUP_OPTIONS,
+    VERIFY_OPTIONS,
     RESTORE_OPTIONS,
     DEFRAG_OPTIONS,
     REMOVE_OPTIONS,

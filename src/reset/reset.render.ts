@@ -16,7 +16,7 @@ const KUBECONFIGS = ['scheduler', 'controller-manager', 'super-admin', 'admin', 
 
 // The folder may be a link to one that holds more, or a mount point.
 const STATE_NAMES =
-  /^((state|control-plane|data|patches|files|network|balancer|api-servers|move|rejected|turn|journal.*)\.json|first-boot|rejoin|approves-joins|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
+  /^((state|control-plane|data|patches|files|network|balancer|api-servers|move|rejected|turn|backup-command|journal.*)\.json|first-boot|rejoin|approves-joins|last-backup|generations|snapshots|backups|replaced|written|\..*\.nodeboot-\w+)$/;
 
 const WAL_NAMES = /\.(wal|tmp|broken)$/;
 

@@ -60,6 +60,11 @@ export const EXIT_CODES = {
    */
   FILE_ERROR: 3,
   /**
+   * The reader of `backup -`, or [the schedule's command](docs/recovery.md#send-them-elsewhere), failed or hung
+   * @remedy Fix what it names, and discard what it has stored of that backup
+   */
+  BACKUP_NOT_SENT: 3,
+  /**
    * A file in `/var/lib/nodeboot` is damaged, or from a newer release
    * @remedy Use that release, or remove the file and run the full command again
    */
@@ -338,6 +343,11 @@ export const EXIT_CODES = {
    * @remedy Copy it again, or take another backup
    */
   BACKUP_INVALID: 5,
+  /**
+   * The backup is [encrypted](docs/recovery.md#encrypt-a-backup), and no key that fits is given. Nothing was changed
+   * @remedy Pass `--identity` with the file of its secret key
+   */
+  BACKUP_ENCRYPTED: 5,
 
   /**
    * The kubelet exited, or crashed twice; the message is its own error line

@@ -2,6 +2,7 @@ const MASK = '<redacted>';
 
 const PATTERNS: [RegExp, string][] = [
   [/-----BEGIN ([A-Z ]*PRIVATE KEY)-----[^]*?(-----END \1-----|$)/g, MASK],
+  [/(AGE-SECRET-KEY-)[\w-]+/gi, `$1${MASK}`],
   // A bootstrap token keeps its ID, which is public and tells tokens apart.
   [/(?<![a-z0-9.])([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9-]|\.[a-z])/gi, `$1.${MASK}`],
   [/^([-+ ]?[ \t]*(?:client-key-data|token|password|certificateKey):[ \t]+)\S.*$/gm, `$1${MASK}`],

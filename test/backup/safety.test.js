@@ -52,9 +52,8 @@ async function initAgain(machine) {
 /** Writes a backup again without the fields that release 55f60ca did not have. */
 async function asEarlierRelease(machine, path) {
   const { files, version, createdAt, hostname, address, port, state, record, members } = await readBackup(
-    machine.disk,
+    machine.disk.readStream(path),
     path,
-    new AbortController().signal,
   );
   const data = snapshotIn(machine, path);
   const index = { version, createdAt, hostname, address, port, state, record, members };

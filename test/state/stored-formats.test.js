@@ -32,7 +32,7 @@ test.serial('state version 1 gives the node that it describes', async (t) => {
 
 test.serial('backup version 1 is read', async (t) => {
   const path = fileURLToPath(new URL('../fixtures/backup-v1.tar', import.meta.url));
-  const { files, ...backup } = await readBackup(createFiles(), path, new AbortController().signal);
+  const { files, ...backup } = await readBackup(createFiles().readStream(path), path);
   t.like(backup, { address: '10.0.0.11', state: { nodeName: 'cp1' }, members: [{ name: 'cp1' }] });
   t.like(
     files.find((file) => file.path.includes('encryption')),

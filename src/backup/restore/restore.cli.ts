@@ -10,19 +10,23 @@ import {
 } from '../../cli/command.ts';
 import type { Job } from '../../cli/execute.ts';
 import { dryRunText } from '../../cli/format.ts';
+import { NodebootError } from '../../support/errors.ts';
+import { refuseSharedStdin } from '../backup.cli.ts';
 import { RESTORE_OPTIONS } from '../backup.options.ts';
+import { STREAM } from '../backup.schema.ts';
 import type { RestoreResult } from './restore.ts';
 
 export function addRestore(program: Command): void {
   const command = program
     .command('restore')
     .description('make this host the only control plane of its cluster, from a backup or from the data that it has')
-    .argument('[file]', "a file that 'nodeboot backup' wrote, or a snapshot of etcd");
+    .argument('[file]', "a file that 'nodeboot backup' wrote, a snapshot of etcd, or - for standard input");
   setJob(addConfigOptions(command, RESTORE_OPTIONS, NODEBOOT_CONFIG), restoreJob);
   addExamples(
     command,
     'nodeboot restore cluster.tar --dry-run',
     'nodeboot restore cluster.tar --yes',
+    'nodeboot restore - --identity key.txt --yes',
     'nodeboot restore --keep-data',
     'nodeboot restore --abort',
   );
@@ -31,6 +35,14 @@ export function addRestore(program: Command): void {
 const restoreJob = (command: Command): Job<RestoreResult> => ({
   async run(context, { confirm }) {
     const config = await readConfig(context, command, 'init');
+    const { restore: given, assumeYes } = ownFieldsOf(command);
+    refuseSharedStdin(command, given?.file);
+    if (given?.file === STREAM && !assumeYes && !isDryRun(command))
+      throw new NodebootError(
+        'USAGE',
+        'Standard input holds the backup, so the restore cannot ask for your consent there',
+        'Pass --yes. To see first what it would do, pass --dry-run.',
+      );
     return (await import('./restore.ts')).restore(config, context, { confirm });
   },
   recorded: () => !isDryRun(command),

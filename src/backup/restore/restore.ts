@@ -16,6 +16,7 @@ import { undo } from '../../engine/undo.ts';
 import { isReliedOn, isRestore } from '../../engine/unfinished.ts';
 import { nameOf } from '../../etcd/members.ts';
 import { withExplainingEngine } from '../../health/explaining-engine.ts';
+import { privateCopy } from '../../host/private-copy.ts';
 import { sharedServer } from '../../manifests/cluster.ts';
 import { settleNetwork } from '../../network/node-network.apply.ts';
 import { convergeNode } from '../../node/converge.ts';
@@ -23,8 +24,10 @@ import { RESOURCE_KINDS } from '../../registry/kinds.ts';
 import { adminClient } from '../../state/admin.ts';
 import { NodebootError, hasCode, messageOf } from '../../support/errors.ts';
 import { retry } from '../../support/waiting.ts';
+import { STREAM } from '../backup.schema.ts';
 import { doubtfulWarning } from '../format.ts';
 import { type Backup, type BareSnapshot, verifyFile } from '../read.observe.ts';
+import type { GivenSource } from '../source.observe.ts';
 import { observeRestore } from './from-backup.observe.ts';
 import { observeSurvivor } from './keep-data.observe.ts';
 import type { RestoreSettings } from './node-config.render.ts';
@@ -59,6 +62,7 @@ export async function restore(
 ): Promise<RestoreResult> {
   const { restore: given = {}, assumeYes } = config.documents.NodebootConfiguration ?? {};
   let backup: Backup | BareSnapshot | undefined;
+  const copy = privateCopy(context.env.TMPDIR || '/var/tmp');
   const question = ({ formerMembers, restoredAt }: RestoreResult): string | undefined =>
     restoredAt ? undefined : questionOf(backup, formerMembers);
   const consent = { confirm, assumeYes: given.abort || assumeYes, what: 'The restore', question };
@@ -70,13 +74,13 @@ export async function restore(
       if (given.abort) return abortRestore(run, mode).then(() => ({ formerMembers: [] }));
       const file = given.keepData ? undefined : requireArgument(given.file, 'file', 'restore /var/backups/cluster.tar');
       requireRoot(run);
-      if (file) backup ??= await verify(run, file);
+      if (file) backup ??= await verify(run, { file, identity: given.identity, copy });
       const owner = { command: backup ? 'restore' : 'restore --keep-data', inputs: backup?.checksum ?? '' };
       return withExplainingEngine(run, { ...mode, ...owner }, (session) =>
         backup && !backup.isBare ? fromBackup(session, backup, given) : withOwnFiles(session, given, backup),
       );
     }),
-  );
+  ).finally(() => copy.close());
 }
 
 function questionOf(backup: Backup | BareSnapshot | undefined, formerMembers: string[]): string {
@@ -86,11 +90,16 @@ function questionOf(backup: Backup | BareSnapshot | undefined, formerMembers: st
   return `Take the whole cluster back to ${point}, and lose what has changed since?${others}`;
 }
 
-async function verify(run: Run, file: string): Promise<Backup | BareSnapshot> {
+async function verify(run: Run, given: GivenSource): Promise<Backup | BareSnapshot> {
   try {
-    return await verifyFile(run, file);
+    const found = await verifyFile(run, given);
+    // The checks of a snapshot search its file, and its age is that file's.
+    if (!found.isBare || !(found.isEncrypted || given.file === STREAM)) return found;
+    const message = `${found.path} is a snapshot of etcd alone, which is restored only from a plain file`;
+    throw new NodebootError('USAGE', message, "Save it to a file, with 'age -d' if it is encrypted, and name that.");
   } catch (error) {
-    if (!hasCode(error, 'USAGE') && !hasCode(error, 'BACKUP_INVALID')) throw error;
+    if (!hasCode(error, 'USAGE') && !hasCode(error, 'BACKUP_INVALID') && !hasCode(error, 'BACKUP_ENCRYPTED'))
+      throw error;
     const journal = await readUnfinished(run.host.target, RESOURCE_KINDS);
     if (!journal || !isRestore(journal)) throw error;
     const hint = `${error.hint} To give up the restore that was interrupted, run 'nodeboot restore --abort'.`;

@@ -111,7 +111,7 @@ test.serial('a backup that is cut or altered anywhere is refused', async (t) => 
   const { cp1, bytes } = await backedUp(t);
   const refusal = async (damaged) => {
     writeFileSync(cp1.root + BACKUP, damaged);
-    return readBackup(cp1.disk, BACKUP, new AbortController().signal).then(
+    return readBackup(cp1.disk.readStream(BACKUP), BACKUP).then(
       () => 'taken',
       ({ code }) => code,
     );

@@ -90,7 +90,7 @@ export const METRICS: Metric[] = [
   },
   {
     name: 'nodeboot_last_backup_timestamp_seconds',
-    help: 'When the newest sound scheduled backup was taken, or 0. Absent where none is scheduled.',
+    help: 'When the newest sound scheduled backup was taken, or 0. With a command, only one that it took counts. Absent where none is scheduled.',
     samples: ({ daemon }) => (daemon?.lastBackupAt === undefined ? [] : [[daemon.lastBackupAt / 1000]]),
   },
 ];

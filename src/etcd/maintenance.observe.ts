@@ -68,7 +68,11 @@ export interface Snapshot {
   content: AsyncIterable<Buffer>;
 }
 
-type Part = { blob?: string; remaining_bytes?: string };
+/** The blob is in base64 if it has come as JSON. */
+type Part = { blob?: Uint8Array | string; remaining_bytes?: string };
+
+const bytesOf = ({ blob = '' }: Part = {}): Buffer =>
+  typeof blob === 'string' ? Buffer.from(blob, 'base64') : Buffer.from(blob.buffer, blob.byteOffset, blob.length);
 
 /** Starts to download a snapshot from one member. This needs no quorum. */
 export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Snapshot> {
@@ -76,11 +80,11 @@ export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Sn
   const next = async (): Promise<Part | undefined> =>
     ((await events.next()).value as { object: Part } | undefined)?.object;
   const first = await next();
-  const size = Buffer.byteLength(first?.blob ?? '', 'base64') + Number(first?.remaining_bytes ?? 0) + HASH_BYTES;
+  const size = bytesOf(first).length + Number(first?.remaining_bytes ?? 0) + HASH_BYTES;
   const mismatch = (): Error =>
     new NodebootError('ETCD_UNAVAILABLE', `The snapshot from ${member.server} does not match its checksum`, HINT);
   async function* parts(): AsyncIterable<Buffer> {
-    for (let part = first; part; part = await next()) yield Buffer.from(part.blob ?? '', 'base64');
+    for (let part = first; part; part = await next()) yield bytesOf(part);
   }
   async function* content(): AsyncIterable<Buffer> {
     yield yield* withoutHash(parts(), mismatch);

@@ -18,6 +18,8 @@ export interface Reply {
   location?: string;
   date?: string;
   body: AsyncIterable<Buffer>;
+  /** In place of a body: the events of a watch, from a transport that has them as data. */
+  events?: AsyncIterable<object>;
 }
 
 /** The connections to one server. */

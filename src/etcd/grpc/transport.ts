@@ -58,7 +58,7 @@ export function etcdTransport(access: Access): Transport {
   return {
     async send({ path, body = '{}', signal }) {
       if (path === '/v3/maintenance/snapshot')
-        return { status: 200, body: asEvents(createClient(Maintenance, grpc).snapshot({}, { signal })) };
+        return { ...replyOf(200, ''), events: asEvents(createClient(Maintenance, grpc).snapshot({}, { signal })) };
       const method = METHODS[path];
       if (!method) return replyOf(404, '{}');
       try {
@@ -77,12 +77,10 @@ export function etcdTransport(access: Access): Transport {
   };
 }
 
-/** A stream in the form of a watch. */
-async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<Buffer> {
-  for await (const { blob, remainingBytes } of parts) {
-    const object = `{"blob":"${Buffer.from(blob).toString('base64')}","remaining_bytes":"${remainingBytes}"}`;
-    yield Buffer.from(`{"type":"ADDED","object":${object}}\n`);
-  }
+/** A stream in the form of a watch. Its bytes stay bytes, since base64 would double a backup's time. */
+async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<object> {
+  for await (const { blob, remainingBytes } of parts)
+    yield { type: 'ADDED', object: { blob, remaining_bytes: String(remainingBytes) } };
 }
 
 const replyOf = (status: number, json: string): Reply => ({ status, body: Readable.from([Buffer.from(json)]) });

@@ -3,30 +3,9 @@ import { isAbsolute, join } from 'node:path';
 import type { Result } from 'execa';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, withDeadline } from '../support/waiting.ts';
+import type { ExecOptions, ExecResult } from './exec-types.ts';
 
-export interface ExecResult {
-  /** Undefined when the program could not start, or was ended by a signal or the time limit. */
-  exitCode: number | undefined;
-  stdout: string;
-  stderr: string;
-  timedOut: boolean;
-  /** Why the program could not start, such as ENOENT. */
-  startError?: string;
-}
-
-export interface ExecOptions {
-  /** With a stream, the program's stdout is dropped. If the stream fails, the program is killed and `run` rejects. */
-  input?: string | AsyncIterable<Buffer>;
-  /** 0 is no limit. */
-  timeoutMs?: number;
-  /** Added to the environment. */
-  env?: Record<string, string>;
-  cwd?: string;
-  /** The program reads this process's stdin, and its stderr is shown as well as kept. */
-  interactive?: boolean;
-  /** Ends the program. */
-  signal?: AbortSignal;
-}
+export type { ExecOptions, ExecResult };
 
 export interface Exec {
   /** Runs a program without a shell. It resolves however the program ends. */

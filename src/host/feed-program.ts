@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { execa } from 'execa';
 import { allow, errnoOf } from '../support/errors.ts';
 import { TimedOut, sleep, untilAborted, withDeadline } from '../support/waiting.ts';
-import type { ExecOptions, ExecResult } from './exec.ts';
+import type { ExecOptions, ExecResult } from './exec-types.ts';
 import { NotWritten, writePipe } from './write-pipe.ts';
 
 const STDERR_LENGTH = 4096;

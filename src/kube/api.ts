@@ -137,7 +137,7 @@ export function createApi(server: string, transport: Transport, token?: string):
           const status = parseJson(await readBody(server, reply, MAX_REPLY_BYTES));
           throw statusError(server, reply.status, status, reply.retryAfter);
         }
-        if (reply.events) return yield* reply.events as AsyncIterable<WatchEvent<T>>;
+        if (reply.events) return void (yield* reply.events as AsyncIterable<WatchEvent<T>>);
         for await (const line of readLines(server, reply)) {
           const event = parseJson(line);
           if (!isFields(event) || !isFields(event.object)) throw badReply(server, 'sent a broken watch event');

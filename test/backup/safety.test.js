@@ -104,7 +104,7 @@ test.serial('backup verify fails for a file that is cut, empty, absent or someth
   const cases = [
     [bytes.subarray(0, -1), /cut off or altered/],
     [database, /a database of etcd's that does not end with its checksum/],
-    ['', /neither a backup/],
+    ['', /is empty/],
     ['notes'.repeat(100), /neither a backup/],
   ];
   for (const [content, message] of cases) {

@@ -14,6 +14,7 @@ import { codeInPages, filesIn, readText } from '../helpers/docs.js';
 import { fakeMachine } from '../helpers/fake-host.js';
 
 const PLACEHOLDERS = [
+  [/\$AGE_KEY/g, 'age18afh4ts07xkn5dvv2ejvwwh8a73rm03y4dl37jgfj0044sc8xfqqgrjas6'],
   [/\bTOKEN\b|(?<=--token )[a-z\d]{6}\.\S+/g, 'abcdef.0123456789abcdef'],
   [/\b(HEX|KEY)\b|(?<=sha256:)[\da-f]*…/g, '0123456789abcdef'.repeat(4)],
   [/\b(V|VERSION)\b|\$\{var\.kubernetes_version}/g, '1.34.3'],

@@ -3,7 +3,9 @@ import { hostname } from 'node:os';
 import test from 'ava';
 import { parseConfig } from '../../src/config/config.ts';
 import { bake } from '../../src/image/bake.ts';
-import { nodebootJson } from '../helpers/cli.js';
+import { keyPair } from '../helpers/age.js';
+import { nodeboot, nodebootJson } from '../helpers/cli.js';
+import { configText } from '../helpers/config-text.js';
 import { TOKEN, startCluster } from '../helpers/fake-cluster.js';
 import { field, message, runtimeReplies } from '../helpers/fake-cri.js';
 import { CONTAINERD_SOCKET, JOIN_YAML, KUBELET_YAML, fakeMachine } from '../helpers/fake-host.js';
@@ -145,3 +147,26 @@ test.serial('a join on a baked host writes no unit', async (t) => {
     [],
   );
 });
+
+test.serial(
+  'a schedule of encrypted backups goes into an image and into user-data, but not with a secret key',
+  async (t) => {
+    const { key, secret } = await keyPair(1);
+    const command = ['rclone', 'rcat', 'vault:$(NODEBOOT_BACKUP_NAME)'];
+    const imageWith = (given) =>
+      makeImage(t, {
+        [CONFIG]: configText({ NodebootConfiguration: { daemon: { backup: { command, encryptTo: [given] } } } }),
+      });
+    const userData = (root) => nodeboot(['user-data', 'init', '--config', root + CONFIG]);
+    const root = imageWith(key);
+    t.like((await bakeIn(root)).json, { ok: true });
+    const { stdout } = await userData(root);
+    for (const word of [...command, key]) t.true(stdout.includes(`- ${word}\n`), word);
+
+    const wrong = imageWith(secret);
+    for (const refused of [await bakeIn(wrong), await userData(wrong)]) {
+      t.regex(refused.stderr, /found a secret key/);
+      t.false((refused.stdout + refused.stderr).includes(secret));
+    }
+  },
+);

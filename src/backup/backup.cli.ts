@@ -12,8 +12,8 @@ import type { Job } from '../cli/execute.ts';
 import { section } from '../cli/format.ts';
 import { NodebootError } from '../support/errors.ts';
 import { BACKUP_OPTIONS, VERIFY_OPTIONS } from './backup.options.ts';
-import { STREAM } from './backup.schema.ts';
 import type { BackupResult } from './backup.ts';
+import { STREAM } from './stream.ts';
 import type { BackupVerifyResult } from './verify.ts';
 
 export function addBackup(program: Command): void {

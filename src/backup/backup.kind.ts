@@ -10,13 +10,13 @@ import { LAST_BACKUP_FILE } from '../support/paths.ts';
 import { formatSize } from '../support/text.ts';
 import { explainTimeout } from '../support/waiting.ts';
 import { type ObservedBackup, observeBackup } from './backup.observe.ts';
-import { STREAM } from './backup.schema.ts';
 import { type ClusterOfBackup, archiveOf } from './format.ts';
 import { labelOf, stanzaOf } from './label.ts';
 import { requireMount } from './mount.observe.ts';
 import { looksLikeBackup } from './peek.observe.ts';
 import { type Draft, findAbandonedDrafts, requireReplaceable } from './replace.observe.ts';
 import { type Upload, sendToCommand, sendToStdout } from './send.apply.ts';
+import { STREAM } from './stream.ts';
 
 /**
  * A new backup, whose id is its path or `STREAM` and whose output is a `TakenBackup`. It needs no journal, since the file

@@ -8,7 +8,7 @@ import {
   ignoreOption,
   own,
 } from '../config/options.ts';
-import { STREAM } from './backup.schema.ts';
+import { STREAM } from './stream.ts';
 
 const fileArgument = (section: string): OptionRule =>
   own('ARGUMENT', `${section}.file`, 'the file, or - for a pipe', {

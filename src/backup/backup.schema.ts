@@ -1,9 +1,7 @@
 import { boolean, lazyMapping, list, text } from '../config/schemas/basics.ts';
 import { readAbsolutePath, readAddress, readCriSocket } from '../config/values.ts';
 import { recipientsSchema } from './age/keys.ts';
-
-/** In place of a file: standard output for a new backup, and standard input for one that is read. */
-export const STREAM = '-';
+import { STREAM } from './stream.ts';
 
 const file = text((path) => (path === STREAM ? path : readAbsolutePath(path)));
 const identity = text(readAbsolutePath);

@@ -2,7 +2,7 @@ import type { Run } from '../engine/run.ts';
 import type { PrivateCopy } from '../host/private-copy.ts';
 import { readPipe } from '../host/read-pipe.ts';
 import { NodebootError } from '../support/errors.ts';
-import { STREAM } from './backup.schema.ts';
+import { STREAM } from './stream.ts';
 
 /** Where the bytes of a backup come from. The keys are in a function, so that no record or result can hold them. */
 export interface Source {

@@ -6,10 +6,10 @@ import { stateText } from '../state/state.ts';
 import { checksumOf } from '../support/checksum.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
-import { STREAM } from './backup.schema.ts';
 import { takeBackup } from './backup.ts';
 import * as scheduled from './schedule.observe.ts';
 import { sendToCommand } from './send.apply.ts';
+import { STREAM } from './stream.ts';
 import { UPLOAD_FILE, type UploadRecord, readUploadRecord, timeOfSent } from './upload.observe.ts';
 
 /** Gives the command the folder's newest backup, or without a folder a new one. Gives the time at which to look again. */

@@ -13,7 +13,7 @@ import { dryRunText } from '../../cli/format.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { refuseSharedStdin } from '../backup.cli.ts';
 import { RESTORE_OPTIONS } from '../backup.options.ts';
-import { STREAM } from '../backup.schema.ts';
+import { STREAM } from '../stream.ts';
 import type { RestoreResult } from './restore.ts';
 
 export function addRestore(program: Command): void {

@@ -3,29 +3,9 @@ import { isAbsolute, join } from 'node:path';
 import type { Result } from 'execa';
 import { excerpt } from '../support/text.ts';
 import { TimedOut, withDeadline } from '../support/waiting.ts';
+import type { ExecOptions, ExecResult } from './exec-types.ts';
 
-export interface ExecResult {
-  /** Undefined when the program could not start, or was ended by a signal or the time limit. */
-  exitCode: number | undefined;
-  stdout: string;
-  stderr: string;
-  timedOut: boolean;
-  /** Why the program could not start, such as ENOENT. */
-  startError?: string;
-}
-
-export interface ExecOptions {
-  input?: string;
-  /** 0 is no limit. */
-  timeoutMs?: number;
-  /** Added to the environment. */
-  env?: Record<string, string>;
-  cwd?: string;
-  /** The program reads this process's stdin, and its stderr is shown as well as kept. */
-  interactive?: boolean;
-  /** Ends the program. */
-  signal?: AbortSignal;
-}
+export type { ExecOptions, ExecResult };
 
 export interface Exec {
   /** Runs a program without a shell. It resolves however the program ends. */
@@ -69,6 +49,8 @@ async function runProgram(program: string, args: string[], options: ExecOptions)
   const { input, timeoutMs = 30_000, env, cwd, interactive, signal } = options;
   // execa throws for such a word, and quotes it.
   if ([program, ...args].some((word) => word.includes('\0'))) return notStarted(program, 'ERR_INVALID_ARG_VALUE');
+  if (typeof input === 'object')
+    return (await import('./feed-program.ts')).feedProgram(program, args, input, { ...options, timeoutMs });
   // execa is slow to load, and many commands start no program.
   const { execa } = await import('execa');
   return withDeadline(signal, timeoutMs || Infinity, async (cancelSignal, cancel) => {

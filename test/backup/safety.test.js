@@ -52,9 +52,8 @@ async function initAgain(machine) {
 /** Writes a backup again without the fields that release 55f60ca did not have. */
 async function asEarlierRelease(machine, path) {
   const { files, version, createdAt, hostname, address, port, state, record, members } = await readBackup(
-    machine.disk,
+    machine.disk.readStream(path),
     path,
-    new AbortController().signal,
   );
   const data = snapshotIn(machine, path);
   const index = { version, createdAt, hostname, address, port, state, record, members };
@@ -105,7 +104,7 @@ test.serial('backup verify fails for a file that is cut, empty, absent or someth
   const cases = [
     [bytes.subarray(0, -1), /cut off or altered/],
     [database, /a database of etcd's that does not end with its checksum/],
-    ['', /neither a backup/],
+    ['', /is empty/],
     ['notes'.repeat(100), /neither a backup/],
   ];
   for (const [content, message] of cases) {

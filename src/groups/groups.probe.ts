@@ -1,4 +1,5 @@
 import { readKeptKey, readShared, readUpload } from '../cluster/uploaded-certs.ts';
+import { guardsJoins } from '../config/group-spec.ts';
 import { type Observation, type Probing, ask, failing, healthy, warning } from '../health/probe.ts';
 import { allowStatus } from '../kube/api.ts';
 import type { Lease } from '../kube/objects.ts';
@@ -6,7 +7,6 @@ import { AUTO_APPROVAL_BINDING } from '../manifests/rbac.render.ts';
 import { adminAccess, adminClient } from '../state/admin.ts';
 import { excerpt } from '../support/text.ts';
 import { PRESENCE_LEASE, PRESENCE_SECONDS, approversOf, isOpen, readBinding } from './auto-approval.observe.ts';
-import { guardsJoins } from '../config/group-spec.ts';
 
 /** Whether a new machine could join with nobody's help. Other probes tell of an API server that does not answer. */
 export async function probeGroups(probing: Probing): Promise<Observation[]> {

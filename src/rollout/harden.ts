@@ -17,8 +17,8 @@ import { requestOf, specOf } from './plan/options.ts';
 import type { RolloutResult } from './result.ts';
 import { readRotation } from './rotation/record.ts';
 import { rotateKey } from './rotation/rotate.ts';
-import { type RolloutOptions, startRollouts } from './start.ts';
 import { newCertificateKey } from './rotation/steps.ts';
+import { type RolloutOptions, startRollouts } from './start.ts';
 
 const QUESTION = 'Roll this out, then encrypt the Secrets, and then have the API servers check the kubelets?';
 

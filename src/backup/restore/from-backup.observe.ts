@@ -22,6 +22,7 @@ import { pinsOf } from '../../pki/inspect.ts';
 import { readExistingNode } from '../../state/existing-node.observe.ts';
 import { type Pods, readPods } from '../../state/pods.observe.ts';
 import { readRestoreNote } from '../../state/restored.ts';
+import { readRetired } from '../../state/retired.ts';
 import { familyOf } from '../../support/address.ts';
 import { checksumOf } from '../../support/checksum.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -32,7 +33,6 @@ import type { Backup } from '../read.observe.ts';
 import { checkNoneAlive, checkNotCorrupt, checkSameCluster, checkSpace, otherMembers } from './checks.observe.ts';
 import { movedFiles } from './move.render.ts';
 import { type RestoreSettings, restoredConfig } from './node-config.render.ts';
-import { readRetired } from '../../state/retired.ts';
 import { withoutRotated } from './rotated.observe.ts';
 
 export interface ObservedRestore {

@@ -16,8 +16,8 @@ import { kubeletRestart } from '../node/restart.ts';
 import type { RotatedKey, Turn } from './key.ts';
 import { listRunningPods } from './pods.observe.ts';
 import { podRestarts } from './restarts.render.ts';
-import { podsWithOtherTokens } from './tokens.observe.ts';
 import { findTokenSecrets, reissueToken, sealFilesAnew } from './token-key-users.apply.ts';
+import { podsWithOtherTokens } from './tokens.observe.ts';
 
 // Kubernetes' clients read their token's file again after a minute.
 const REREAD_MS = 60_000;

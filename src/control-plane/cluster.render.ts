@@ -14,7 +14,7 @@ import {
 } from '../manifests/config-maps.render.ts';
 import { NETWORK_KEY, type PodNetwork, isBuiltin, podNetworkRules } from '../manifests/pod-network.ts';
 import { withQuickReadiness } from '../manifests/quick-start.ts';
-import { ownBinding } from '../manifests/rbac.render.ts';
+import { ADMINS_GROUP, ownBinding } from '../manifests/rbac.render.ts';
 import { nodeObject } from '../node/membership.render.ts';
 import { idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { digestOf } from '../state/record.ts';
@@ -55,8 +55,11 @@ export function clusterResources(spec: ControlPlaneSpec, requests: TokenRequest[
   const all = clusterObjects({ ...spec, ca, kubeletConfig: host.kubelet.settings.kubeletConfig ?? {}, proxyConfig });
   const { podNetwork } = host.kubelet.settings;
   if (isBuiltin(podNetwork)) all.push(['upload-config/kubeadm', podNetworkRules()]);
+  // A phase does again what it has done before, but must not give back the rights that an administrator has withdrawn.
+  const isKept = ({ metadata }: ApiObject): boolean =>
+    !(ignoresRecord && spec.existing.stored === 'present' && metadata.name === ADMINS_GROUP);
   const objects = all.flatMap(([phase, list, onRequest]) =>
-    list.map((given) => {
+    list.filter(isKept).map((given) => {
       const id = objectName(given);
       const object = forNetwork(given, podNetwork);
       const fields = { phase, onRequest, object, ...once(id, digestOf(object)), ...updateOf(object, spec) };

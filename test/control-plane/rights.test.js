@@ -1,10 +1,11 @@
 // The binding from which admin.conf has its rights is deleted.
 import test from 'ava';
-import { fakeCluster } from '../helpers/fake-control-plane.js';
+import { AS_CONTROL_PLANE, CERTIFICATE_KEY, fakeCluster } from '../helpers/fake-control-plane.js';
 import { resultOf, succeed } from '../helpers/fake-upgrade.js';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const BINDING = `${RBAC}/clusterrolebindings/kubeadm:cluster-admins`;
+const OWN_BINDING = `${RBAC}/clusterrolebindings/nodeboot:control-plane`;
 
 /** With the seconds that it took by the fake clock. */
 async function timedResultOf(machine, line) {
@@ -12,11 +13,38 @@ async function timedResultOf(machine, line) {
   return { ...(await resultOf(machine, line)), seconds: (Date.now() - began) / 1000 };
 }
 
-test.serial('status fails on every control plane, and commands exit 5 without waiting', async (t) => {
+test.serial('nodeboot works on with its own rights, and no command gives the administrators theirs back', async (t) => {
+  const { world, cp1, cp2 } = await fakeCluster(t, 'cp2');
+  const api = await cp1.api();
+  api.delete(BINDING);
+  cp1.remove('/etc/kubernetes/super-admin.conf');
+  const upload = `init phase upload-certs --upload-certs --certificate-key ${CERTIFICATE_KEY}`;
+  for (const machine of [cp1, cp2])
+    for (const line of ['status', 'token create', upload, 'upgrade node', 'certs renew all', 'init'])
+      await succeed(machine, line);
+  await (await world.machine('cp3')).join(AS_CONTROL_PLANE);
+  t.is(api.get(BINDING), undefined);
+  t.regex((await succeed(cp2, 'status')).probes.find(({ name }) => name === 'rights').observed, /are withdrawn/);
+});
+
+test.serial(
+  "a cluster without nodeboot's binding is worked on as an administrator, and gets it from an upgrade",
+  async (t) => {
+    const { cp1, cp2 } = await fakeCluster(t, 'cp2');
+    const api = await cp1.api();
+    api.delete(OWN_BINDING);
+    for (const part of ['crt', 'key']) cp1.remove(`/etc/kubernetes/pki/nodeboot-client.${part}`);
+    for (const machine of [cp1, cp2]) for (const line of ['status', 'token create']) await succeed(machine, line);
+    await succeed(cp1, 'upgrade node');
+    t.truthy(api.get(OWN_BINDING) && cp1.read('/etc/kubernetes/pki/nodeboot-client.crt'));
+  },
+);
+
+test.serial('without either, status fails on every control plane, and commands exit 5 without waiting', async (t) => {
   const { cp1, cp2 } = await fakeCluster(t, 'cp2');
   const api = await cp1.api();
   const binding = api.get(BINDING);
-  api.delete(BINDING);
+  for (const path of [BINDING, OWN_BINDING]) api.delete(path);
   for (const [machine, step] of [
     [cp1, /Run: kubectl --kubeconfig \S+super-admin.conf create/],
     [cp2, /Run: nodeboot init phase kubeconfig super-admin && kubectl/],

@@ -51,10 +51,10 @@ export const BALANCER = '10.77.0.1:6443';
 /** Starts HAProxy at that address. */
 export const startBalancer = (...hosts) => lab(['balancer', ...hosts.map(({ address }) => address.split('.').at(-1))]);
 
-/** What the two tools must agree on: manifests, certificates, kubeconfigs, RBAC and add-ons. */
+/** What the two tools must agree on: manifests, certificates, kubeconfigs, RBAC and add-ons. nodeboot's own identity is left out. */
 export async function describeCluster(host) {
   const description = {};
-  for (const path of (await host.sh('find /etc/kubernetes -type f')).split('\n')) {
+  for (const path of (await host.sh("find /etc/kubernetes -type f ! -name 'nodeboot-client.*'")).split('\n')) {
     const [text, mode] = await Promise.all([host.read(path), host.sh(`stat -c %a ${path}`)]);
     description[path] = { mode, content: describeFile(path, text) };
   }
@@ -64,8 +64,8 @@ export async function describeCluster(host) {
     ...(await get('-n kube-system deploy/coredns ds/kube-proxy svc/kube-dns cm/coredns cm/kubeadm-config')),
   ];
   for (const { kind, metadata, status, data, ...body } of objects) {
-    // Only newer releases of kubeadm make it.
-    if (metadata.name === 'kubeadm:apiserver-kubelet-client') continue;
+    // Only newer releases of kubeadm make the first.
+    if (['kubeadm:apiserver-kubelet-client', 'nodeboot:control-plane'].includes(metadata.name)) continue;
     const stored = data?.ClusterConfiguration
       ? { encryptionAlgorithm: 'RSA-2048', ...parse(data.ClusterConfiguration) }
       : data;

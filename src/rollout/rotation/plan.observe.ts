@@ -1,7 +1,9 @@
 // Which rotation a command stands for, and the rollout of its next step.
 import { randomBytes } from 'node:crypto';
 import type { Documents } from '../../config/kinds.ts';
-import { enforce } from '../../health/preflight.ts';
+import type { Run } from '../../engine/run.ts';
+import { enforce, ignoreFailures } from '../../health/preflight.ts';
+import { readSubject } from '../../health/subject.observe.ts';
 import { isControlPlane } from '../../kube/objects.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import { mergeFields } from '../../support/data.ts';
@@ -12,6 +14,7 @@ import { nameOf } from '../nodes.observe.ts';
 import { checkedPlan, newRollout, owedVersionOf, underWay } from '../plan/checked-plan.ts';
 import type { ClusterState, Plan, Planner } from '../plan/plan.observe.ts';
 import type { Pace } from '../record.ts';
+import { loadKey } from './keys.ts';
 import { checkRotationNodes } from './nodes.ts';
 import { type Rotation, readRotation } from './record.ts';
 import type { KeyName } from './steps.ts';
@@ -59,6 +62,19 @@ export async function findRotation(
   };
   if (!rotation.isDone) enforce((run.result.checks = checkRotationNodes(all, rotation)), run.reporter);
   return rotation;
+}
+
+/** Each node makes these checks in the first step. Made here too, they show in a dry run and before the question. */
+export async function checkThisHost(run: Run, rotation: Rotation, ignoredChecks: string[] = []): Promise<void> {
+  const turn = {
+    ...rotation,
+    subject: await readSubject(run.host.target),
+    isControlPlane: true,
+    held: {},
+    ignoredChecks,
+  };
+  run.result.checks = ignoreFailures(await (await loadKey(rotation.what)).check(run, turn), ignoredChecks);
+  enforce(run.result.checks, run.reporter);
 }
 
 /** A CA that the user supplies must be the one that an unfinished rotation has begun with. */

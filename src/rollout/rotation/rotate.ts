@@ -6,18 +6,17 @@ import { requireArgument } from '../../config/options.ts';
 import { perform } from '../../engine/actions.ts';
 import { requireConsent } from '../../engine/confirm.ts';
 import { type Context, type Result, type Run, recordChanges, runCommand } from '../../engine/run.ts';
-import { isSignedBy, unusable } from '../../pki/cluster-pki.ts';
 import { pinsOf } from '../../pki/inspect.ts';
 import { adminAccess } from '../../state/admin.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { withPlanner } from '../plan/checked-plan.ts';
 import { type RolloutOptions, carryOut } from '../start.ts';
 import { type Aftermath, finishRotation } from './finish.apply.ts';
-import { type RotateSpec, findRotation, planStep, requireSameCa } from './plan.observe.ts';
+import { type RotateSpec, checkThisHost, findRotation, planStep, requireSameCa } from './plan.observe.ts';
 import type { Rotation } from './record.ts';
 import { takeStepEverywhere } from './stage.apply.ts';
 import { type KeyName, STEPS, describeStep, stepsOf } from './steps.ts';
-import { readSuppliedCas } from './supplied.observe.ts';
+import { readSuppliedCas, refuseVouching } from './supplied.observe.ts';
 
 export interface RotateResult extends Result, Aftermath {
   key: KeyName;
@@ -56,12 +55,9 @@ export async function rotateKey(
     const { ca: present = '' } = await adminAccess(run.host.target);
     const [pin] = pinsOf(supplied['ca.crt']!);
     if (pinsOf(present)[0] === pin) return { caCertHash: pin };
-    if (isSignedBy(present, supplied['ca.crt']!))
-      throw unusable(
-        `${ca}/ca.crt vouches for the old CA, which would go on working`,
-        'Leave the old CA, and any root above it, out of that file.',
-      );
+    refuseVouching(supplied['ca.crt']!, present, ca!);
   }
+  if (!kubeconfig && first.step === 'offer') await checkThisHost(run, first, spec.ignorePreflightErrors);
 
   const left = stepsOf(key).filter((step) => STEPS.indexOf(step) >= STEPS.indexOf(first.step));
   const steps = left.map((step) => ({ action: step, target: key }));

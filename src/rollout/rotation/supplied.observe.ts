@@ -2,7 +2,7 @@ import { createPrivateKey } from 'node:crypto';
 import { resolve } from 'node:path';
 import { readAuthority } from '../../certs/credential.ts';
 import type { Run } from '../../engine/run.ts';
-import { AUTHORITIES, isNotYetValid, unusable } from '../../pki/cluster-pki.ts';
+import { AUTHORITIES, isNotYetValid, isSignedBy, unusable } from '../../pki/cluster-pki.ts';
 import { parseCertificates } from '../../pki/inspect.ts';
 
 const HINT = "It takes a folder as 'nodeboot certs ca --out' writes one. A CA that the folder lacks is made.";
@@ -18,6 +18,8 @@ export async function readSuppliedCas({ host: { files } }: Run, folder: string):
     if (!certificate && !key && file !== 'ca') continue;
     if (!certificate || !key) throw unusable(`${stem}.${certificate ? 'key' : 'crt'} does not exist`, HINT);
     const chain = parseCertificates(certificate);
+    if (!['rsa', 'ec'].includes(chain[0]!.publicKey.asymmetricKeyType ?? ''))
+      throw unusable(`${stem}.key is neither an RSA nor an ECDSA key`, HINT);
     if (chain.some(isNotYetValid))
       throw unusable(`${stem}.crt is not valid yet`, 'Check the clock of the machine that made it.');
     // Whatever else the file holds, such as a key, must not reach the nodes.
@@ -27,4 +29,10 @@ export async function readSuppliedCas({ host: { files } }: Run, folder: string):
     });
   }
   return found;
+}
+
+export function refuseVouching(supplied: string, present: string, folder: string): void {
+  if (!isSignedBy(present, supplied)) return;
+  const hint = 'Leave the old CA, and any root above it, out of that file.';
+  throw unusable(`${folder}/ca.crt vouches for the old CA, which would go on working`, hint);
 }

@@ -23,7 +23,7 @@ function encrypt(cp, config = encryptionConfig('first')) {
 
 test.serial("the key of a user's own config is replaced under a client, and its log is outgrown", async (t) => {
   const { world, cp1, cp2, api } = await rolloutCluster(t, 'cp2');
-  t.regex((await resultOf(cp1, ROTATE)).error.hint, /rollout --hardened/);
+  t.regex((await resultOf(cp1, `${ROTATE} --dry-run`)).error.hint, /rollout --hardened/);
   await writeSecret(cp1, 'plain');
   await encrypt(cp1);
   const logOf = (number) => `/var/lib/etcd/member/wal/${String(number).padStart(16, '0')}-${'0'.repeat(16)}.wal`;

@@ -8,13 +8,17 @@ import { ownEtcd } from '../etcd/client.ts';
 import { readClusterId, requireOwnData } from '../etcd/cluster-identity.observe.ts';
 import { type EtcdStatus, askStatus } from '../etcd/maintenance.observe.ts';
 import { listKnownMembers } from '../etcd/members.ts';
+import { sampleValues } from '../etcd/sample.observe.ts';
 import type { Api } from '../kube/api.ts';
 import { type Cluster, withDefaults } from '../manifests/cluster.ts';
-import { endpointOfPod, versionOfPod } from '../manifests/read-pod.ts';
+import { keysForSecrets, readEncryption } from '../manifests/encryption.ts';
+import { endpointOfPod, etcdPrefixOfPod, versionOfPod } from '../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../manifests/static-pod.render.ts';
+import { keyNameOfValue, opens } from '../manifests/stored-value.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { readRecord } from '../state/record.ts';
 import type { State } from '../state/state.ts';
+import type { Fields } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError } from '../support/errors.ts';
 import { TimedOut, withDeadline } from '../support/waiting.ts';
@@ -73,13 +77,14 @@ export async function observeBackup(run: Run, given: Documents['ClusterConfigura
     state: { ...state, baseConfig: node.settings.kubeletConfig },
     record: { version: 1, applied: {}, ...record, cluster },
     members,
-    doubts: await findDoubts(run, status),
+    doubts: await findDoubts(run, status, pods['kube-apiserver']),
     files,
   };
   return { contents, dbBytes: status?.dbBytes };
 }
 
-async function findDoubts({ host }: Run, status: EtcdStatus | undefined): Promise<string[]> {
+async function findDoubts(run: Run, status: EtcdStatus | undefined, apiServer?: Fields): Promise<string[]> {
+  const { host } = run;
   const isUnfinished = (await host.target.stat(JOURNAL.open)) ?? (await host.target.stat(JOURNAL.undoing));
   // etcd lists the lack of a leader among its alarms.
   const alarms = status?.alarms.filter((alarm) => !alarm.includes('no leader')) ?? [];
@@ -89,7 +94,18 @@ async function findDoubts({ host }: Run, status: EtcdStatus | undefined): Promis
       ? ["This member of etcd has no leader, so its data may be behind the others'"]
       : []),
     ...alarms.map((alarm) => `etcd has an alarm: ${alarm.trim()}`),
+    ...(status?.hasLeader && alarms.length === 0 ? await findMissingKey(run, apiServer) : []),
   ];
+}
+
+/** Another control plane may have a key that this one has not got yet, as in the middle of a rollout. */
+async function findMissingKey(run: Run, apiServer: Fields | undefined): Promise<string[]> {
+  const keys = keysForSecrets(await readEncryption(apiServer, run.host.target));
+  if (!keys) return [];
+  const folder = `${etcdPrefixOfPod(apiServer)}/secrets`;
+  const sample = await askEtcd(run, (etcd, signal) => sampleValues(etcd, folder, signal));
+  const unread = sample.find(({ value }) => !keys.some((key) => opens(key, value)));
+  return unread ? [`A Secret is stored under ${keyNameOfValue(unread.value)}, which this node does not have`] : [];
 }
 
 const ANSWERS_WITHIN_MS = 15_000;

@@ -13,7 +13,7 @@ import type { Api } from '../kube/api.ts';
 import type { ControlPlane } from '../manifests/cluster.ts';
 import { ENCRYPTION_FLAG, type Encryption, keysForSecrets, readEncryption } from '../manifests/encryption.ts';
 import { encryptionPath } from '../manifests/hardening.ts';
-import { flagOfPod } from '../manifests/read-pod.ts';
+import { etcdPrefixOfPod } from '../manifests/read-pod.ts';
 import { keyNameOfValue, opens } from '../manifests/stored-value.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
 import { checksumOf } from '../support/checksum.ts';
@@ -42,12 +42,7 @@ async function checkKeys(run: Run, spec: ControlPlaneSpec, files: Reader): Promi
   if (!keys) return dataAtRisk(CHECK, `${config} is missing, or is no EncryptionConfiguration`, copy);
 
   // Without a config, any encrypted Secret is proof enough, and the newest is this join's token.
-  const folder = posix.join(
-    '/',
-    flagOfPod(pod, 'etcd-prefix') ?? 'registry',
-    'secrets',
-    encryption ? '' : 'kube-system',
-  );
+  const folder = posix.join(etcdPrefixOfPod(pod), 'secrets', encryption ? '' : 'kube-system');
   const clients = await etcdOf(run, files, spec.node);
   const asked = await askCluster(
     run,

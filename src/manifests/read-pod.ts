@@ -100,3 +100,7 @@ export function certificatesDirOf(apiServer: Fields | undefined): string {
   const inUse = flagOfPod(apiServer, 'service-account-signing-key-file');
   return inUse?.endsWith('/sa.key') ? dirname(inUse) : PKI_FOLDER;
 }
+
+/** The folder of etcd in which an API server keeps its objects. */
+export const etcdPrefixOfPod = (apiServer: Fields | undefined): string =>
+  resolve('/', flagOfPod(apiServer, 'etcd-prefix') ?? 'registry');

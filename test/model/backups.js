@@ -33,7 +33,8 @@ async function addBackup(site, host, path, bytes) {
   const { cluster } = site;
   const text = bytes.toString('latin1');
   const secrets = new Map([...(cluster?.secrets ?? [])].filter(([name]) => text.includes(`/secrets/${name}"`)));
-  const isSound = secrets.size > 0 && !isUnfinished(host) && !host.outage && site.mustServe().length > 0;
+  const hasKeys = [...secrets.values()].every((key) => !key || host.keys.has(key));
+  const isSound = secrets.size > 0 && hasKeys && !isUnfinished(host) && !host.outage && site.mustServe().length > 0;
   site.backups.push({ place, bytes, cluster, secrets, keys: new Set(host.keys), isSound });
   return site.backups.at(-1);
 }

@@ -28,6 +28,8 @@ const SEQUENCES = {
     cp3 pass cut-off; cp2 reboot etcd; cp3 rollout encrypt=on bad=on; cp1 pass due; cp3 renew`,
   'a renewal during a rollout that restarts etcd': `3:
     cp3 rollout etcd=5000 & cp1 renew late`,
+  'a backup on a control plane that lacks the key of another': `3:
+    cp1 backup; cp1 init encrypt=on; cp1 rollout encrypt=on & cp3 pass late; cp1 restore last`,
   'a renewal during a restart of etcd, and a restart that is killed': `3:
     cp1 restart etcd & cp2 renew late; cp2 restart kube-apiserver kill@4`,
   'a rollout of the local balancer and a move that are killed, and a defragmentation during a restart': `3:

@@ -1,5 +1,4 @@
 // The key that Secrets are stored under.
-import { posix } from 'node:path';
 import type { Run } from '../../engine/run.ts';
 import { externalEtcd, ownEtcd } from '../../etcd/client.ts';
 import { eraseOldValues, listLogFiles, logBytesOf } from '../../etcd/erase.apply.ts';
@@ -9,7 +8,7 @@ import type { Api } from '../../kube/api.ts';
 import { withFailover } from '../../kube/failover.ts';
 import { newEncryptionKey, rotatedResources, usesKms, withKey } from '../../manifests/encryption-keys.ts';
 import { IDENTITY, readEncryption } from '../../manifests/encryption.ts';
-import { dataDirOfPod, flagOfPod } from '../../manifests/read-pod.ts';
+import { dataDirOfPod, etcdPrefixOfPod } from '../../manifests/read-pod.ts';
 import { keyNameOfValue } from '../../manifests/stored-value.ts';
 import { requireSafePlan } from '../../node/converge.ts';
 import { fileResource } from '../../registry/kinds.ts';
@@ -97,7 +96,7 @@ async function requireNoneStale(run: Run, turn: Turn, config: string, refusal?: 
 
 /** The key in etcd of a value that needs an old key, or of a Secret in plain that should not be. */
 async function findStale(run: Run, { subject, shown }: Turn, config: string): Promise<string | undefined> {
-  const root = posix.join('/', flagOfPod(subject.pods['kube-apiserver'], 'etcd-prefix') ?? 'registry');
+  const root = etcdPrefixOfPod(subject.pods['kube-apiserver']);
   const resources = rotatedResources(config);
   // Only for these is it known where etcd has them.
   const known = resources.filter((name) => ['secrets', 'configmaps'].includes(name)).map((name) => `${root}/${name}`);

@@ -79,7 +79,9 @@ export const undo = {
       async unmet(result) {
         const [now, wanted] = [await site.stored(), revisions.get(to ?? result.rollout?.undoTo)];
         const objects = differences('the API', { addon: addonIn(await site.api()) }, result.changed ? now : {});
-        return [...differences('the cluster', now, wanted ?? {}), ...objects, ...nodesWithout(site, result, now)];
+        // An undo of nothing, or of add-ons alone, asks nothing of a node.
+        const ofNodes = !result.rollout || result.rollout.task?.addons ? [] : nodesWithout(site, result, now);
+        return [...differences('the cluster', now, wanted ?? {}), ...objects, ...ofNodes];
       },
     };
   },
@@ -106,7 +108,7 @@ export const restart = {
 
 export const abort = {
   hosts: (site) => site.mustServe(),
-  weight: (site) => (site.past.at(-1) === 'rollout' ? 1 : 0),
+  weight: (site) => (['rollout', 'rotate'].includes(site.past.at(-1)) ? 3 : 0),
   keepsNoHistory: true,
   prepare: () => ({
     line: 'rollout abort',

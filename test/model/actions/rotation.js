@@ -1,4 +1,5 @@
 // The commands that replace a key. One that is killed stays unfinished, so other commands meet the cluster between two passes.
+import { nodeIn } from '../../helpers/fake-rollout.js';
 import { keysOf } from '../../helpers/fake-secrets.js';
 
 const FILES = { ca: 'ca.crt', 'service-account-key': 'sa.pub' };
@@ -22,7 +23,9 @@ export const rotate = {
     return {
       line: `rotate ${key} --yes`,
       async unmet() {
-        const hosts = key === 'ca' ? site.members() : site.controlPlanes();
+        // After a restore, the cluster may not know a worker.
+        const api = await site.api();
+        const hosts = key === 'ca' ? site.members().filter(({ name }) => nodeIn(api, name)) : site.controlPlanes();
         const all = new Set((await Promise.all(hosts.map((item) => trustedBy(item, key)))).flat());
         return [
           ...(all.size === 1 ? [] : [`the nodes have ${all.size} keys`]),

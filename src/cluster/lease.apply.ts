@@ -1,10 +1,11 @@
 // A Lease as a lock for the whole cluster: a process holds it, or waits for it.
+import { EventEmitter, once } from 'node:events';
 import { basename, dirname } from 'node:path';
 import type { Run } from '../engine/run.ts';
 import { type Api, allowStatus, find } from '../kube/api.ts';
 import { type Lease, renewedLease } from '../kube/objects.ts';
 import { NodebootError, RetryableError, allow } from '../support/errors.ts';
-import { inBackground, sleep, timedOut, withDeadline } from '../support/waiting.ts';
+import { inBackground, sleep, timedOut, untilAborted, withDeadline } from '../support/waiting.ts';
 
 export const LEASE_MS = 30_000;
 
@@ -37,6 +38,7 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
   const { path, call, busy } = request;
   const holder = request.holder ?? (await nameOfProcess(run, run.host.system.pid));
   let renewedAt = -Infinity;
+  const renewals = new EventEmitter();
   /** Takes or renews it. Gives the other holder, if there is one. */
   async function claim(api: Api, signal: AbortSignal, isAbandoned?: IsAbandoned): Promise<string | undefined> {
     const asked = performance.now();
@@ -49,6 +51,7 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
     const writing = api.call<Lease>(lease ? 'PATCH' : 'POST', lease ? path : dirname(path), { body, signal });
     if (!(await writing.catch(allowStatus(409)))) return claim(api, signal, isAbandoned);
     renewedAt = asked;
+    renewals.emit('renewed');
     return undefined;
   }
   await waitFor(run, request, (isAbandoned) => call((api, signal) => claim(api, signal, isAbandoned), run.signal));
@@ -65,7 +68,7 @@ export async function takeLease(run: Run, request: LeaseRequest): Promise<HeldLe
   return {
     lost,
     async confirm(signal) {
-      while (performance.now() - renewedAt > (2 * LEASE_MS) / 3) await sleep(200, signal);
+      while (performance.now() - renewedAt > (2 * LEASE_MS) / 3) await untilAborted(once(renewals, 'renewed'), signal);
     },
     leave: () => end.abort(),
     async release() {

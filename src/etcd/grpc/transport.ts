@@ -1,7 +1,7 @@
 // etcd's JSON gateway may be turned off, or moved where no other host reaches it. gRPC is always on the client port.
 import { Readable } from 'node:stream';
 import { type TLSSocket, connect } from 'node:tls';
-import { type DescMethodUnary, fromJsonString, toJsonString } from '@bufbuild/protobuf';
+import { type DescMethodUnary, fromJsonString, isMessage, toJsonString } from '@bufbuild/protobuf';
 import { Code, ConnectError, createClient } from '@connectrpc/connect';
 import { Http2SessionManager, createGrpcTransport } from '@connectrpc/connect-node';
 import { limitConnectTime, tlsOptionsOf } from '../../net/connection.ts';
@@ -9,7 +9,7 @@ import { type Reply, type Transport, connectionError, portOf } from '../../net/t
 import type { Access } from '../../pki/kubeconfig.ts';
 import { hostOf } from '../../support/address.ts';
 import { untilAborted } from '../../support/waiting.ts';
-import { Cluster, KV, Maintenance, type SnapshotPart } from './etcd_pb.ts';
+import { Cluster, type Entries, EntriesSchema, KV, Maintenance, type SnapshotPart } from './etcd_pb.ts';
 
 /** To add a call: declare it in etcd.proto, run `npm run generate`, and give it its gateway path here. */
 const METHODS: Record<string, DescMethodUnary> = {
@@ -64,7 +64,8 @@ export function etcdTransport(access: Access): Transport {
       if (!method) return replyOf(404, '{}');
       try {
         const call = grpc.unary(method, signal, undefined, undefined, fromJsonString(method.input, body));
-        return replyOf(200, toJsonString(method.output, (await untilAborted(call, signal)).message));
+        const { message } = await untilAborted(call, signal);
+        return replyOf(200, isMessage(message, EntriesSchema) ? jsonOf(message) : toJsonString(method.output, message));
       } catch (error) {
         // A member that vanished sends no reset, so its connection is not used again.
         if (signal.aborted) close();
@@ -82,6 +83,19 @@ export function etcdTransport(access: Access): Transport {
 async function* asEvents(parts: AsyncIterable<SnapshotPart>): AsyncIterable<object> {
   for await (const { blob, remainingBytes } of parts)
     yield { type: 'ADDED', object: { blob, remaining_bytes: String(remainingBytes) } };
+}
+
+/** The library builds base64 letter by letter, which for a page of values takes 80 MiB. */
+function jsonOf({ kvs, more }: Entries): string {
+  const base64 = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64');
+  return JSON.stringify({
+    kvs: kvs.map(({ key, modRevision, value }) => ({
+      key: base64(key),
+      mod_revision: String(modRevision),
+      value: base64(value),
+    })),
+    more,
+  });
 }
 
 const replyOf = (status: number, json: string): Reply => ({ status, body: Readable.from([Buffer.from(json)]) });

@@ -19,7 +19,7 @@ import { silentReporter } from '../../support/reporter.ts';
 import { excerpt, formatSize } from '../../support/text.ts';
 import { retry } from '../../support/waiting.ts';
 import type { RotatedKey, Turn } from './key.ts';
-import { podRestarts } from './restarts.render.ts';
+import { apiServerRestart } from './restarts.render.ts';
 import { rewriteAll } from './rewrite.apply.ts';
 
 const CHECK = 'EncryptionKeys';
@@ -61,7 +61,7 @@ export const key: RotatedKey = {
       content: withKey(text, { name: shown.name!, secret: held.secret! }, role),
       secret: true,
     });
-    const plan = await session.compare([file, ...podRestarts(['kube-apiserver'], subject, [path])]);
+    const plan = await session.compare([file, ...apiServerRestart(subject, [path])]);
     // That guard refuses the loss of any key.
     requireSafePlan({ ...session, reporter: silentReporter }, plan, [], step === 'drop' ? ['StoredData'] : []);
     await session.apply(plan);

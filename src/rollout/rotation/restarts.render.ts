@@ -15,3 +15,10 @@ export const podRestarts = (components: readonly Component[], subject: Subject, 
       ]),
     )
     .map((item) => (item.kind === 'running-pod' ? { ...item, reason: 'its keys have changed' } : item));
+
+/**
+ * A controller manager that outlives several restarts of its API server waits ever longer before it watches again. It
+ * then misses the nodes' heartbeats, and marks every Node and pod as not ready. So it starts afresh each time.
+ */
+export const apiServerRestart = (subject: Subject, needs: string[]): Resource[] =>
+  podRestarts(['kube-apiserver', 'kube-controller-manager'], subject, needs);

@@ -15,7 +15,7 @@ import { write } from '../coordinator/write.apply.ts';
 import { kubeletRestart } from '../node/restart.ts';
 import type { RotatedKey, Turn } from './key.ts';
 import { listRunningPods } from './pods.observe.ts';
-import { podRestarts } from './restarts.render.ts';
+import { apiServerRestart } from './restarts.render.ts';
 import { findTokenSecrets, reissueToken, sealFilesAnew } from './token-key-users.apply.ts';
 import { podsWithOtherTokens } from './tokens.observe.ts';
 
@@ -54,12 +54,7 @@ export const key: RotatedKey = {
     const path = `${subject.certificatesDir}/sa.${step === 'use' ? 'key' : 'pub'}`;
     const others = ((await session.host.target.read(path)) ?? '').replace(shown.publicKey!, '').trim();
     const content = step === 'use' ? held.privateKey! : `${step === 'trust' ? `${others}\n` : ''}${shown.publicKey}`;
-    const restarts = podRestarts(
-      ['kube-apiserver', ...(step === 'use' ? ['kube-controller-manager' as const] : [])],
-      subject,
-      [path],
-    );
-    await session.converge([fileResource({ path, content, secret: true }), ...restarts]);
+    await session.converge([fileResource({ path, content, secret: true }), ...apiServerRestart(subject, [path])]);
   },
 
   async before(run, { step, shown, reissued = [] }, save) {

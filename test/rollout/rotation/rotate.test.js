@@ -169,3 +169,13 @@ test.serial(
     t.is(cp2.read(path), 'carried');
   },
 );
+
+test.serial('no controller manager outlives a restart of its API server', async (t) => {
+  const { cp1 } = await rolloutCluster(t);
+  const seen = { 'kube-apiserver': new Set(), 'kube-controller-manager': new Set() };
+  await during(
+    () => succeed(cp1, 'rotate service-account-key --yes'),
+    () => Object.entries(seen).forEach(([name, all]) => cp1.pods.running(name) && all.add(cp1.pods.running(name))),
+  );
+  t.deepEqual([seen['kube-apiserver'].size, seen['kube-controller-manager'].size], [4, 4]);
+});

@@ -24,6 +24,8 @@ const DELIBERATE = [
   // Facts of one host stay out of the cluster's copy.
   [/kubelet-config data kubelet (resolvConf|containerRuntimeEndpoint)$/, (_, ours) => ours === undefined],
   [/ annotations kubeadm\.kubernetes\.io\/component-config\.hash$/, (_, ours) => ours === undefined],
+  // Its own identity, so that administrators' rights can be withdrawn.
+  [/^ClusterRoleBinding\/nodeboot:control-plane$/, isAdded],
   // nodeboot asks for the node's certificate itself, so the token is in no file.
   [/^bootstrap-kubelet\.conf$/, (_, ours) => ours === undefined],
 ];

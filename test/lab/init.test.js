@@ -114,7 +114,7 @@ test('after a renewal the running components use the new certificates', async (t
     (await processesOf(cp)).split('\n'),
   ];
 
-  t.is((await succeed(cp, 'certs renew all')).renewed.length, 13);
+  t.is((await succeed(cp, 'certs renew all')).renewed.length, 14);
   for (const port of Object.keys(files)) {
     t.is(await served(port), await stored(port));
     t.false(before.includes(await stored(port)));

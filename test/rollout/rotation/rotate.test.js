@@ -7,7 +7,7 @@ import { pass } from '../../helpers/fake-clock.js';
 import { AS_CONTROL_PLANE, CERTIFICATE_KEY, outcome } from '../../helpers/fake-control-plane.js';
 import { groupCluster } from '../../helpers/fake-groups.js';
 import { editNode, marksIn, rolloutCluster, startDaemon, until, withDaemons } from '../../helpers/fake-rollout.js';
-import { assertRefused, configMap, resultOf, succeed } from '../../helpers/fake-upgrade.js';
+import { assertRefused, configMap, during, resultOf, succeed } from '../../helpers/fake-upgrade.js';
 
 const PKI = '/etc/kubernetes/pki';
 const RECORD = configMap('nodeboot-rotation');

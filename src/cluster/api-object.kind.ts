@@ -51,7 +51,7 @@ const mergeInto = (patch: Fields, metadata: Fields): ApiObject =>
   ({ ...patch, metadata: { ...(patch.metadata as Fields), ...metadata } }) as ApiObject;
 
 // Access rules stay: the certificates of other nodes may rely on them.
-const isFinal = ({ kind }: ApiObject): boolean => ['ConfigMap', 'Deployment', 'DaemonSet'].includes(kind);
+const goesBack = ({ kind }: ApiObject): boolean => ['ConfigMap', 'Deployment', 'DaemonSet'].includes(kind);
 
 /** Without what the server keeps for itself. */
 function essenceOf({ apiVersion, kind, metadata: { name, namespace }, data, spec }: ApiObject): ApiObject {
@@ -83,7 +83,7 @@ export const kind: Kind<ApiObjectResource, Change & { isAbsent?: boolean }> = {
     };
     const { kind, id } = resource;
     const previous =
-      after && isFinal(live)
+      after && goesBack(live)
         ? { kind, id, object: essenceOf(live), from: essenceOf(after), keepsEdits: true }
         : undefined;
     const action = live || resource.from ? 'update' : 'create';

@@ -78,7 +78,7 @@ function noteChanges(site, commands, before) {
       const { settings, isUnfinished, isMember } = before[changed.name];
       const isSure = commands.length === 1 && result?.exitCode === 0 && !struck && !isUnfinished;
       const hasChanged = isMember && differences('', runningSettings(changed), settings).length > 0;
-      const change = hasChanged && !action.isFinal && { settings, isRollout: action.reachesAllNodes };
+      const change = hasChanged && !action.goesBack && { settings, isRollout: action.reachesAllNodes };
       changed.lastChange = isSure && (command.change ?? change);
     }
 }

@@ -8,7 +8,7 @@
 //   changes                     about how many changes the command makes; with this, it is killed at times
 //   stopsPods                   another action may run at the same time
 //   runsBesideOthers            it may be that other action
-//   reachesAllNodes, keepsNoHistory, isFinal   what it means for a later `rollback`
+//   reachesAllNodes, keepsNoHistory, goesBack   what it means for a later `rollback`
 //
 // A command has:
 //   line                        what follows `nodeboot`; or `run()`, which gives a result with an `exitCode`

@@ -146,7 +146,7 @@ export const rollback = {
   weight: (site) => ({ restore: 30, rollout: 8, upgrade: 8, init: 6 })[site.past.at(-1)] ?? 3,
   changes: 25,
   stopsPods: true,
-  isFinal: true,
+  goesBack: true,
   prepare(site, host) {
     const { settings, isRollout, secrets } = host.lastChange || {};
     return {

@@ -10,7 +10,7 @@ import {
 } from '../config/options.ts';
 import { STREAM } from './stream.ts';
 
-const fileArgument = (section: string): OptionRule =>
+const fileOrStream = (section: string): OptionRule =>
   own('ARGUMENT', `${section}.file`, 'the file, or - for a pipe', {
     convert: (path) => (path === STREAM ? path : resolve(path)),
   });
@@ -24,7 +24,7 @@ const identityOption = (section: string): OptionRule =>
   );
 
 export const BACKUP_OPTIONS = [
-  fileArgument('backup'),
+  fileOrStream('backup'),
   own('--encrypt-to <age-key>', 'backup.encryptTo', 'encrypt the backup to this age public key; repeatable', {
     collect: (values) => values.flatMap((value) => value.trim().split(/\s*[,\n]\s*/)),
   }),
@@ -33,14 +33,14 @@ export const BACKUP_OPTIONS = [
 ];
 
 export const VERIFY_OPTIONS = [
-  fileArgument('backup'),
+  fileOrStream('backup'),
   identityOption('backup'),
   dryRunOption('backup'),
   TIMEOUT_OPTION,
 ];
 
 export const RESTORE_OPTIONS: OptionRule[] = [
-  fileArgument('restore'),
+  fileOrStream('restore'),
   identityOption('restore'),
   own('--keep-data', 'restore.keepData', 'in place of a file: make a quorum of one from the data that is here'),
   own(

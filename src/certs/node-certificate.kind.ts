@@ -5,7 +5,7 @@ import { requestCertificate } from '../kube/csr.apply.ts';
 import { readKubeconfig } from '../pki/cluster-pki.ts';
 import { type Access, kubeletKubeconfig } from '../pki/kubeconfig.ts';
 import type { KeyPair } from '../pki/x509.ts';
-import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, KUBELET_PKI_FOLDER } from '../support/paths.ts';
+import { KUBELET_CLIENT_PEM, KUBELET_KUBECONFIG, kubeletPemPath } from '../support/paths.ts';
 import { requireSoundClock } from './clock.observe.ts';
 import { type Credential, type CredentialChange, issueOrder, newKey, readAuthority } from './credential.ts';
 
@@ -30,8 +30,7 @@ export const kind: Kind<NodeCertificate, FileChange, Partial<KeyPair> | undefine
     if (credential?.signer) await requireSoundClock(view, (await readAuthority(credential.signer, view)).certificate);
     // As for the kubelet, a rotated certificate outranks one that was embedded before.
     const isNew = request ?? credential ?? (isIssued || (isEmbedded && !(await view.read(KUBELET_CLIENT_PEM))));
-    const time = new Date().toISOString().slice(0, 19).replaceAll(/[T:]/g, '-');
-    const linkTo = `${KUBELET_PKI_FOLDER}/kubelet-client-${time}.pem`;
+    const linkTo = kubeletPemPath('client', new Date());
     return [
       ...(isNew ? [await planWrite(target, linkTo, 0o600)] : []),
       ...(isNew ? await diffFile(target, { path: KUBELET_CLIENT_PEM, linkTo }) : []),

@@ -115,11 +115,16 @@ export function kubeletKubeconfig(cluster: Access): string {
   return renderKubeconfig(cluster, names, user);
 }
 
+const clustersIn = (config: Fields | undefined): Fields[] =>
+  [config?.clusters]
+    .flat()
+    .map((item) => dig(item, 'cluster'))
+    .filter(isFields);
+
 /** A kubeconfig in which the clusters at these servers are at another. */
 export function replaceServer(text: string, from: string[], to: string): string {
   const config = parseYamlFields(text);
-  const clusters = [config?.clusters].flat().map((item) => dig(item, 'cluster'));
-  for (const cluster of clusters.filter(isFields))
+  for (const cluster of clustersIn(config))
     if (from.includes(String(cluster.server).replace(/\/$/, ''))) cluster.server = to;
   return toYaml(config);
 }
@@ -128,10 +133,7 @@ export function replaceServer(text: string, from: string[], to: string): string 
 export function replaceCas(text: string, change: (ca: string) => string): string {
   const config = parseYamlFields(text);
   const before = toYaml(config);
-  for (const cluster of [config?.clusters]
-    .flat()
-    .map((item) => dig(item, 'cluster'))
-    .filter(isFields)) {
+  for (const cluster of clustersIn(config)) {
     const data = digString(cluster, 'certificate-authority-data');
     if (data) cluster['certificate-authority-data'] = toBase64(change(Buffer.from(data, 'base64').toString()));
   }

@@ -107,12 +107,9 @@ export const maySignCas = (ca: string): boolean =>
 
 /** The CA `pem`, with its name, key and lifetime, as `issuer` signs it. */
 export async function crossSign(pem: string, issuer: KeyPair): Promise<string> {
-  const [ca, authority] = [pem, issuer.certificate].map((text) => new x509.X509Certificate(text)) as [
-    x509.X509Certificate,
-    x509.X509Certificate,
-  ];
+  const ca = new x509.X509Certificate(pem);
+  const authority = new x509.X509Certificate(issuer.certificate);
   const signer = await importKeys(issuer.key);
-  const keyId = authority.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const certificate = await x509.X509CertificateGenerator.create({
     serialNumber: newSerialNumber(),
     subject: ca.subjectName,
@@ -124,7 +121,7 @@ export async function crossSign(pem: string, issuer: KeyPair): Promise<string> {
     signingAlgorithm: signer.signingAlgorithm,
     extensions: [
       ...ca.extensions.filter((item) => !(item instanceof x509.AuthorityKeyIdentifierExtension)),
-      ...(keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : []),
+      ...authorityKeyExtensions(authority),
     ],
   });
   return `${certificate.toString('pem')}\n`;
@@ -138,6 +135,11 @@ const nameOf = ({ commonName, organizations = [] }: Subject): x509.Name =>
 function altNameExtensions(altNames: string[] = []): x509.Extension[] {
   const names = altNames.map((value): x509.JsonGeneralName => ({ type: isAddress(value) ? 'ip' : 'dns', value }));
   return names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : [];
+}
+
+function authorityKeyExtensions(authority: x509.X509Certificate | undefined): x509.Extension[] {
+  const keyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  return keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : [];
 }
 
 async function extensionsOf(
@@ -155,9 +157,7 @@ async function extensionsOf(
   }
   extensions.push(...altNameExtensions(altNames));
   if (isCa) extensions.push(await x509.SubjectKeyIdentifierExtension.create(publicKey));
-  const authorityKeyId = authority?.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  if (authorityKeyId) extensions.push(new x509.AuthorityKeyIdentifierExtension(authorityKeyId));
-  return extensions;
+  return [...extensions, ...authorityKeyExtensions(authority)];
 }
 
 const CURVES: Record<string, { namedCurve: string; hash: string }> = {

@@ -86,12 +86,10 @@ export async function progressOn(terminal: Terminal): Promise<ProgressListener> 
 
 async function rolloutJob(command: Command, name: RolloutName): Promise<Job<RolloutResult>> {
   const { hardenedText, outcomeText, planText } = await import('./report.cli.ts');
-  let isHardening = false;
   const { stdout } = invocationOf(command);
   return {
     async run(context, terminal) {
       const config = await readConfig(context, command, 'upgrade');
-      isHardening = !!config.documents.NodebootConfiguration?.hardened;
       const start = (await import('./rollout.ts'))[name];
       return start(config, context, {
         kubeconfig: command.opts<{ kubeconfig?: string }>().kubeconfig,
@@ -105,7 +103,7 @@ async function rolloutJob(command: Command, name: RolloutName): Promise<Job<Roll
       });
     },
     text(result) {
-      if (isHardening) return hardenedText(result, isDryRun(command));
+      if (ownFieldsOf(command).hardened) return hardenedText(result, isDryRun(command));
       return isDryRun(command) && result.rollout ? 'This was a dry run: nothing was changed.\n' : outcomeText(result);
     },
     textOnFailure({ rollout, nodes = [], ...rest }) {

@@ -5,6 +5,9 @@ export const KUBELET_INSTANCE_CONFIG = `${KUBELET_FOLDER}/instance-config.yaml`;
 export const KUBELET_PKI_FOLDER = `${KUBELET_FOLDER}/pki`;
 export const KUBELET_CLIENT_PEM = `${KUBELET_PKI_FOLDER}/kubelet-client-current.pem`;
 export const KUBELET_SERVER_PEM = `${KUBELET_PKI_FOLDER}/kubelet-server-current.pem`;
+/** What one of those two links to, named as by a kubelet that got its certificate at `time`. */
+export const kubeletPemPath = (use: 'client' | 'server', time: Date): string =>
+  `${KUBELET_PKI_FOLDER}/kubelet-${use}-${time.toISOString().slice(0, 19).replaceAll(/[T:]/g, '-')}.pem`;
 export const KUBELET_SERVING_CERTIFICATE = `${KUBELET_PKI_FOLDER}/kubelet.crt`;
 export const DATA_CHECK_SCRIPT = `${KUBELET_FOLDER}/nodeboot-check-data.sh`;
 

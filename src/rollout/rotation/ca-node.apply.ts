@@ -22,7 +22,7 @@ import { fileResource, idsOf } from '../../registry/kinds.ts';
 import { nodeClient } from '../../state/identity.ts';
 import { parseDuration } from '../../support/duration.ts';
 import { NodebootError } from '../../support/errors.ts';
-import { CA_CERTIFICATE, KUBELET_PKI_FOLDER, KUBELET_SERVER_PEM } from '../../support/paths.ts';
+import { CA_CERTIFICATE, KUBELET_SERVER_PEM, kubeletPemPath } from '../../support/paths.ts';
 import { servesSigned } from '../node/participant.observe.ts';
 import { kubeletRestart } from '../node/restart.ts';
 import { WRITTEN_MANAGER, signerResources, trusting, without } from './ca.render.ts';
@@ -147,7 +147,7 @@ async function requestServing(run: Run, { certificate }: HostCertificate): Promi
   const key = await generateKey('ECDSA-P256');
   const csr = await createCsr(identityOf(certificate), key);
   const issued = await requestCertificate(await nodeClient(run), { key, csr }, run, SERVING_SIGNER);
-  const linkTo = `${KUBELET_PKI_FOLDER}/kubelet-server-${new Date().toISOString().slice(0, 19).replaceAll(/[T:]/g, '-')}.pem`;
+  const linkTo = kubeletPemPath('server', new Date());
   return [
     fileResource({ path: linkTo, content: issued + key, secret: true }),
     fileResource({ path: KUBELET_SERVER_PEM, linkTo }, { needs: [linkTo] }),

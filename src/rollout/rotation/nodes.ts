@@ -5,7 +5,7 @@ import { someOf } from '../../support/text.ts';
 import { ROTATION_PROTOCOL, announcementOf, isAway } from '../node-labels.ts';
 import { isRealNode, nameOf } from '../nodes.observe.ts';
 import type { Rotation } from './record.ts';
-import { type RotationTask, STEPS, hasTaken, isForWorkers, stepsOf } from './steps.ts';
+import { type RotationTask, hasTaken, isForWorkers, stepsLeft } from './steps.ts';
 
 const counts = (node: Node, { givenUp }: RotationTask): boolean =>
   isControlPlane(node) || (isRealNode(node) && !givenUp.includes(nameOf(node)));
@@ -26,7 +26,7 @@ export function findObstacle(node: Node): string | undefined {
 
 /** Looks at all steps that are left, so that a rotation does not begin what it cannot finish. */
 export function checkRotationNodes(all: Node[], rotation: Rotation): Finding[] {
-  const left = stepsOf(rotation.what).filter((step) => STEPS.indexOf(step) >= STEPS.indexOf(rotation.step));
+  const left = stepsLeft(rotation);
   const dropsKey = left.includes('drop') && !rotation.isFirstKey;
   const stuck = all.flatMap((node) => {
     const isNeeded =

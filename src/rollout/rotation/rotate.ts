@@ -15,7 +15,7 @@ import { type Aftermath, finishRotation } from './finish.apply.ts';
 import { type RotateSpec, checkThisHost, findRotation, planStep, requireSameCa } from './plan.observe.ts';
 import type { Rotation } from './record.ts';
 import { takeStepEverywhere } from './stage.apply.ts';
-import { type KeyName, STEPS, describeStep, stepsOf } from './steps.ts';
+import { type KeyName, describeStep, stepsLeft } from './steps.ts';
 import { readSuppliedCas, refuseVouching } from './supplied.observe.ts';
 
 export interface RotateResult extends Result, Aftermath {
@@ -59,8 +59,7 @@ export async function rotateKey(
   }
   if (!kubeconfig && first.step === 'offer') await checkThisHost(run, first, spec.ignorePreflightErrors);
 
-  const left = stepsOf(key).filter((step) => STEPS.indexOf(step) >= STEPS.indexOf(first.step));
-  const steps = left.map((step) => ({ action: step, target: key }));
+  const steps = stepsLeft(first).map((step) => ({ action: step, target: key }));
   async function takeAll(): Promise<Aftermath> {
     const question = `${first.step === 'offer' ? 'Rotate' : 'Finish the rotation of'} the ${key}? Each pass restarts the control planes in turn, and there is no way back.`;
     if (!config.documents.NodebootConfiguration?.assumeYes)

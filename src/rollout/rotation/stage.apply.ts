@@ -14,7 +14,7 @@ import type { RotatedKey } from './key.ts';
 import { loadKey } from './keys.ts';
 import { lacksStep } from './nodes.ts';
 import { type Rotation, rotationObject } from './record.ts';
-import { isLastStep, stepsOf } from './steps.ts';
+import { isLastStep, stepsLeft } from './steps.ts';
 
 /** Moves the rotation on to its next step, if no node lacks this one in the end. `supplied` are the user's CAs, by file. */
 export async function takeStepEverywhere(
@@ -45,9 +45,7 @@ export async function takeStepEverywhere(
   await key.after?.(run, rotation);
   const recipients = nodes.filter(isControlPlane).map((node) => announcementOf(node)?.rotation?.recipient ?? '');
   const made = step === 'offer' && (await makeKeys(run, key, rotation, recipients, supplied));
-  await save(
-    isLastStep(rotation) ? { isDone: true } : { ...made, step: stepsOf(what)[stepsOf(what).indexOf(step) + 1] },
-  );
+  await save(isLastStep(rotation) ? { isDone: true } : { ...made, step: stepsLeft(rotation)[1] });
 }
 
 /** The private keys are nowhere but in this process's memory, and sealed. */

@@ -24,7 +24,11 @@ export const rotationTaskSchema = z.object({
 
 export type RotationTask = z.infer<typeof rotationTaskSchema>;
 
-export const stepsOf = (what: KeyName): Step[] => STEPS.filter((step) => step !== 'erase' || what === 'encryption-key');
+const stepsOf = (what: KeyName): Step[] => STEPS.filter((step) => step !== 'erase' || what === 'encryption-key');
+
+/** Begins with `step` itself. */
+export const stepsLeft = ({ what, step }: Pick<RotationTask, 'what' | 'step'>): Step[] =>
+  stepsOf(what).filter((item) => STEPS.indexOf(item) >= STEPS.indexOf(step));
 
 export const isLastStep = ({ what, step }: Pick<RotationTask, 'what' | 'step'>): boolean =>
   stepsOf(what).at(-1) === step;

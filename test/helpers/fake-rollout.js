@@ -8,6 +8,7 @@ import { configText } from './config-text.js';
 import { pass } from './fake-clock.js';
 import { CERTIFICATE_KEY, ENDPOINT, fakeCluster, fakeWorld, outcome } from './fake-control-plane.js';
 import { fakeMirror } from './fake-mirror.js';
+import { ENCRYPTING, ENCRYPTION_FILE, encryptionConfig } from './fake-secrets.js';
 import { stockMachine } from './fake-stock.js';
 import { configMap, succeed } from './fake-upgrade.js';
 
@@ -83,6 +84,13 @@ export const rolloutCluster = async (t, ...names) => withDaemons(t, await fakeCl
 export function rolloutOf(machine, documents, more = '--yes') {
   machine.write({ '/srv/settings.yaml': configText(documents) });
   return `rollout --config /srv/settings.yaml ${more}`.trim();
+}
+
+/** Carries a user's own encryption config, whose key is named "first", to the control planes. */
+export function rollOutEncryption(cp) {
+  cp.write({ '/srv/encryption.yaml': encryptionConfig('first') });
+  const more = `--yes --file /srv/encryption.yaml:${ENCRYPTION_FILE}`;
+  return succeed(cp, rolloutOf(cp, { Cluster: { apiServer: ENCRYPTING } }, more));
 }
 
 export const kubeletConfigOf = (machine) => parseYamlFields(machine.read('/var/lib/kubelet/config.yaml'));

@@ -1,9 +1,9 @@
 import test from 'ava';
 import { LOCAL } from '../helpers/balancer-lab.js';
 import { BALANCER, argsOf, startBalancer, succeed } from '../helpers/control-plane-lab.js';
+import { daemonCluster } from '../helpers/hardened-lab.js';
 import { eventually, labHost, removeHosts, startHost } from '../helpers/lab.js';
 import { switchToOpenRc } from '../helpers/openrc-lab.js';
-import { startDaemon, writeDaemonUnit } from '../helpers/recovery-lab.js';
 
 test.afterEach.always(removeHosts);
 
@@ -12,18 +12,7 @@ const serverIn = async (host, name) => /server: (\S+)/.exec(await host.read(`/et
 test.serial(
   'a rollout takes a cluster from its load balancer to the local one, and an undo takes it back',
   async (t) => {
-    const hosts = [
-      await startHost('cp1', 10),
-      await startHost('cp2', 11),
-      await startHost('cp3', 12),
-      await startHost('w1', 20),
-    ];
-    const [cp1, cp2, cp3, w1] = hosts;
-    await startBalancer(cp1, cp2, cp3);
-    const made = await succeed(cp1, `init --control-plane-endpoint ${BALANCER} --upload-certs`);
-    for (const host of [cp2, cp3]) await succeed(host, `join ${argsOf(made.controlPlaneJoinCommand)}`);
-    await succeed(w1, `join ${argsOf(made.joinCommand)}`);
-    for (const host of hosts) await writeDaemonUnit(host).then(() => startDaemon(host));
+    const { cp1, cp2, cp3, w1, hosts } = await daemonCluster();
     const untilHealthy = async () => {
       await cp1.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout=180s');
       for (const host of hosts) await eventually(`${host.name} to be healthy`, () => succeed(host, 'status'));

@@ -2,26 +2,15 @@ import { readFileSync } from 'node:fs';
 import test from 'ava';
 import { AS_CONTROL_PLANE, CERTIFICATE_KEY } from '../../helpers/fake-control-plane.js';
 import { BACKUP, lose, withBackup } from '../../helpers/fake-recovery.js';
-import { rolloutCluster, rolloutOf } from '../../helpers/fake-rollout.js';
-import {
-  ENCRYPTING,
-  ENCRYPTION_FILE,
-  encryptionConfig,
-  keysOf,
-  readableSecrets,
-  writeSecret,
-} from '../../helpers/fake-secrets.js';
+import { rollOutEncryption, rolloutCluster } from '../../helpers/fake-rollout.js';
+import { keysOf, readableSecrets, writeSecret } from '../../helpers/fake-secrets.js';
 import { succeed } from '../../helpers/fake-upgrade.js';
 
 test.serial(
   'a backup from before all rotations restores under the new keys, and on a new host under its own',
   async (t) => {
     const { world, cp1, w1 } = await rolloutCluster(t, 'w1');
-    cp1.write({ '/srv/encryption.yaml': encryptionConfig('first') });
-    await succeed(
-      cp1,
-      rolloutOf(cp1, { Cluster: { apiServer: ENCRYPTING } }, `--yes --file /srv/encryption.yaml:${ENCRYPTION_FILE}`),
-    );
+    await rollOutEncryption(cp1);
     await writeSecret(cp1, 'before');
     await succeed(cp1, `backup ${BACKUP}`);
     for (const key of ['ca', 'service-account-key', 'encryption-key']) await succeed(cp1, `rotate ${key} --yes`);

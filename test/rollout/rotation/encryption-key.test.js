@@ -1,31 +1,16 @@
 import test from 'ava';
 import { AS_CONTROL_PLANE, CERTIFICATE_KEY } from '../../helpers/fake-control-plane.js';
-import { rolloutCluster, rolloutOf } from '../../helpers/fake-rollout.js';
-import {
-  ENCRYPTING,
-  ENCRYPTION_FILE,
-  encryptionConfig,
-  keysOf,
-  readableSecrets,
-  writeSecret,
-} from '../../helpers/fake-secrets.js';
+import { rollOutEncryption, rolloutCluster } from '../../helpers/fake-rollout.js';
+import { keysOf, readableSecrets, writeSecret } from '../../helpers/fake-secrets.js';
 import { during, resultOf, succeed } from '../../helpers/fake-upgrade.js';
 
 const ROTATE = 'rotate encryption-key --yes';
-
-function encrypt(cp, config = encryptionConfig('first')) {
-  cp.write({ '/srv/encryption.yaml': config });
-  return succeed(
-    cp,
-    rolloutOf(cp, { Cluster: { apiServer: ENCRYPTING } }, `--yes --file /srv/encryption.yaml:${ENCRYPTION_FILE}`),
-  );
-}
 
 test.serial("the key of a user's own config is replaced under a client, and its log is outgrown", async (t) => {
   const { world, cp1, cp2, api } = await rolloutCluster(t, 'cp2');
   t.regex((await resultOf(cp1, `${ROTATE} --dry-run`)).error.hint, /rollout --hardened/);
   await writeSecret(cp1, 'plain');
-  await encrypt(cp1);
+  await rollOutEncryption(cp1);
   const logOf = (number) => `/var/lib/etcd/member/wal/${String(number).padStart(16, '0')}-${'0'.repeat(16)}.wal`;
   const { cluster } = cp1.pods.running('etcd');
   cluster.onLog = (last) => {
@@ -55,7 +40,7 @@ test.serial("the key of a user's own config is replaced under a client, and its 
   t.deepEqual([cluster.defragmented, cp2.tree()[logOf(0)]], [['cp1', 'cp2'], undefined]);
 
   // The file that was carried has the old key, and must not come back.
-  t.false((await encrypt(cp1)).changed);
+  t.false((await rollOutEncryption(cp1)).changed);
   await succeed(cp1, `init phase upload-certs --upload-certs --certificate-key ${CERTIFICATE_KEY}`);
   const cp3 = await world.machine('cp3');
   await cp3.join(AS_CONTROL_PLANE);
@@ -65,7 +50,7 @@ test.serial("the key of a user's own config is replaced under a client, and its 
 
 test.serial('the old key stays for an object that cannot be written again', async (t) => {
   const { cp1, api } = await rolloutCluster(t);
-  await encrypt(cp1);
+  await rollOutEncryption(cp1);
   await writeSecret(cp1, 'stuck');
   const { put } = api;
   api.put = (path, object) => (path.endsWith('/stuck') ? api.get(path) : put(path, object));

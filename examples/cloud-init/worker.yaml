@@ -1,14 +1,15 @@
 #cloud-config
-# nodeboot user-data join 10.0.0.1:6443 --token abcdef.0123456789abcdef --discovery-token-ca-cert-hash sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef --node-label pool=web --install --mirror https://files.example.com --download https://files.example.com/nodeboot --download-sha256 fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210
+# nodeboot user-data join 10.0.0.1:6443 --token abcdef.0123456789abcdef --discovery-token-ca-cert-hash sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef --node-label pool=web --install --mirror https://files.example.com --download https://files.example.com/nodeboot.deb --download-sha256 fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210
 runcmd:
   - - sh
     - -ec
     - |-
-      curl -fsSLg --retry 10 --retry-connrefused -o /usr/local/bin/.nodeboot-download https://files.example.com/nodeboot
-      echo 'fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210  /usr/local/bin/.nodeboot-download' | sha256sum -c -
-      chmod 755 /usr/local/bin/.nodeboot-download
-      mv /usr/local/bin/.nodeboot-download /usr/local/bin/nodeboot
-      PATH="$PATH:/usr/local/bin"
+      bin=/usr/local/bin; [ -w $bin ] || { bin=/opt/bin; mkdir -p $bin; }
+      curl -fsSLg --retry 10 --retry-connrefused -o $bin/.nodeboot-download.deb https://files.example.com/nodeboot.deb
+      echo "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210  $bin/.nodeboot-download.deb" | sha256sum -c -
+      dpkg -i $bin/.nodeboot-download.deb
+      rm $bin/.nodeboot-download.deb
+      PATH="$PATH:/usr/local/bin:/opt/bin"
       [ -d /run/systemd/system ] || exec nodeboot join
       if systemctl --quiet is-enabled nodeboot.service 2>/dev/null; then exit; fi
       systemctl cat nodeboot.service >/dev/null 2>&1 || { unit=$(nodeboot daemon unit); printf '%s\n' "$unit" >/etc/systemd/system/nodeboot.service; }

@@ -13,11 +13,11 @@ export const SUMMARY = 'Kubernetes node bootstrap agent';
 
 export const copyOf = (folder, name, mode = 0o644) => ({ content: readFileSync(join(folder, name)), mode });
 
-/** The files of the release in `folder`, less its licences, for which each format has its own place. */
-export const contentsOf = (node, folder) => ({
+/** The files of the release in `folder` with the executable in `source`, less its licences, for which each format has its own place. */
+export const contentsOf = (node, source, folder) => ({
   ...(node.carried.length > 0
-    ? withLibraries(node, folder)
-    : { '/usr/bin/nodeboot': copyOf(folder, 'nodeboot', 0o755) }),
+    ? withLibraries(node, source)
+    : { '/usr/bin/nodeboot': copyOf(source, 'nodeboot', 0o755) }),
   '/usr/lib/systemd/system/nodeboot.service': copyOf(projectRoot, 'systemd/nodeboot.service'),
   '/usr/share/bash-completion/completions/nodeboot': copyOf(folder, 'nodeboot.bash'),
   ...manPages(manifest),

@@ -8,8 +8,8 @@ import { execaSync } from '../run.js';
 const ARCHITECTURES = { x64: 'amd64', arm: 'armhf', ppc64: 'ppc64el' };
 
 /** Writes the .deb into the release's folder, and gives its name. */
-export function buildDeb({ node, folder, revision, contents }, work) {
-  const files = { ...contents, '/usr/share/doc/nodeboot/copyright': copyOf(folder, 'LICENSES') };
+export function buildDeb({ node, folder, revision, licences, contents }, work) {
+  const files = { ...contents, '/usr/share/doc/nodeboot/copyright': licences };
   const plain = Object.entries(files).filter(([, { content }]) => content);
   const control = {
     Package: manifest.name,

@@ -2,15 +2,15 @@ import { copyFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { projectRoot } from '../install.js';
 import { PRIVATE_FOLDER } from '../lts.js';
-import { SUMMARY, VERSION, copyOf, manifest, writeTree } from './contents.js';
+import { SUMMARY, VERSION, manifest, writeTree } from './contents.js';
 import { execaSync } from '../run.js';
 
 const ARCHITECTURES = { x64: 'x86_64', arm64: 'aarch64', arm: 'armv7hl', ppc64: 'ppc64le' };
 
 /** Writes the .rpm into the release's folder, and gives its name. */
-export function buildRpm({ node, folder, revision = '1', contents }, work) {
+export function buildRpm({ node, folder, revision = '1', licences, contents }, work) {
   const tree = join(work, 'tree');
-  writeTree(tree, { ...contents, '/usr/share/licenses/nodeboot/LICENSES': copyOf(folder, 'LICENSES') });
+  writeTree(tree, { ...contents, '/usr/share/licenses/nodeboot/LICENSES': licences });
   const architecture = ARCHITECTURES[node.arch] ?? node.arch;
   const name = `nodeboot-${VERSION}-${revision}.${architecture}.rpm`;
   const carried = node.carried.map((path) => basename(path).replaceAll(/[.+]/g, '[$&]'));

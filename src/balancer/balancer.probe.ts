@@ -1,5 +1,5 @@
 import { type Observation, type Probing, failing, healthy, unclear, warning } from '../health/probe.ts';
-import { BALANCER_ENDPOINT, BALANCER_SERVER } from '../manifests/balancer-address.ts';
+import { BALANCER_ENDPOINT, BALANCER_SERVER } from '../support/balancer-address.ts';
 import { BALANCER_FILE } from '../support/paths.ts';
 import { someOf } from '../support/text.ts';
 import { BALANCER_SERVICE, readBalancerReport } from './record.ts';

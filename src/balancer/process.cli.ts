@@ -2,7 +2,7 @@ import { createFiles } from '../host/files.ts';
 import { notifySystemd } from '../host/notify.ts';
 import { signatureOf } from '../host/signature.ts';
 import { connectOverHttps } from '../kube/https.ts';
-import { BALANCER_PORT } from '../manifests/balancer-address.ts';
+import { BALANCER_PORT } from '../support/balancer-address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { API_SERVERS_FILE, BALANCER_FILE } from '../support/paths.ts';
 import { serveBalancer } from './serve.apply.ts';

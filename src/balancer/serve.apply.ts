@@ -2,8 +2,8 @@
 import { once } from 'node:events';
 import type { Files } from '../host/files.ts';
 import type { Connect } from '../kube/api.ts';
-import { BALANCER_HOST } from '../manifests/balancer-address.ts';
 import { isUsable, readIdentity } from '../state/identity.ts';
+import { BALANCER_HOST } from '../support/balancer-address.ts';
 import { NodebootError, errnoOf, messageOf } from '../support/errors.ts';
 import * as paths from '../support/paths.ts';
 import { sleep } from '../support/waiting.ts';

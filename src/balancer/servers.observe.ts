@@ -2,9 +2,9 @@
 import { type Api, ApiBusy, type Connect, allowStatus } from '../kube/api.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { BALANCER_HOST } from '../manifests/balancer-address.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import { type Identity, isUsable } from '../state/identity.ts';
+import { BALANCER_HOST } from '../support/balancer-address.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Verdict } from './pool.ts';
 

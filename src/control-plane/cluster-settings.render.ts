@@ -1,6 +1,5 @@
 import type { Config } from '../config/config.ts';
 import { buildKubeletConfig, parseKubeadmWritten } from '../kubelet/configuration.render.ts';
-import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkChange } from '../manifests/check.ts';
 import {
   type Cluster,
@@ -23,6 +22,7 @@ import { withLocalBalancer, withoutLocalBalancer } from '../manifests/local-bala
 import { dataDirOfPod } from '../manifests/read-pod.ts';
 import type { NodeRequest } from '../node/inputs.ts';
 import type { Pods } from '../state/pods.observe.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { toYaml } from '../support/yaml.ts';

@@ -1,11 +1,15 @@
 import { type DesiredFile, textAt } from '../engine/files.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
-import { TRUST_FOLDERS } from '../manifests/components.render.ts';
+import type { Cri } from '../host/cri/cri.ts';
+import type { Files } from '../host/files.ts';
+import { FLEX_VOLUME, TRUST_FOLDERS } from '../manifests/components.render.ts';
+import { etcdImageOf, imageOf, kubeadmEtcdTag } from '../manifests/images.ts';
 import { OWN_CLIENT, certificatePath } from '../manifests/pki-plan.ts';
 import type { ObservedNode } from '../node/inputs.ts';
 import { parseCertificates } from '../pki/inspect.ts';
 import type { Reader } from '../pki/kubeconfig.ts';
+import { withRuntime } from '../runtime/connection.ts';
 import { readRetired } from '../state/retired.ts';
 import type { Fields } from '../support/data.ts';
 import {
@@ -51,10 +55,12 @@ export async function specifyControlPlane(run: Run, found: KnownParts): Promise<
   const isFounder = !existing.hasRun && !joins;
   const inputs = {
     ...given,
+    etcdTag: given.etcdTag ?? (existing.pods.etcd ? undefined : await findPreloadedEtcd(run, found)),
     shared,
     carried: [...(await observeHardeningFiles(files, node.cluster, existing.pods, isFounder)), ...carried],
     retiredKeys: (await readRetired(run.host.target)).certificateKeys,
     trustFolders: TRUST_FOLDERS.filter((_, index) => hasFolder[index]),
+    isFlexFolderReadOnly: await isAbsentAndReadOnly(run.host.target, FLEX_VOLUME.hostPath),
     hasCaKey,
     signingCa: hasCaKey && another ? signer?.toString() : undefined,
     proxyEnv: proxyEnvOf(run.env, existing.pods),
@@ -96,4 +102,17 @@ export async function storedControlPlane(run: Run, host: ObservedNode, stored?: 
   // A control plane of kubeadm's has none, and works.
   const optional = certificatePath(OWN_CLIENT, cluster.certificatesDir);
   return [...pkiResources(spec, [CA_CERTIFICATE]).filter(({ id }) => id !== optional), ...podResources(spec)];
+}
+
+const isAbsentAndReadOnly = async (files: Files, path: string): Promise<boolean> =>
+  !(await files.stat(path)) && (await files.diskState(path)) === 'read-only';
+
+/** A host that was prepared from kubeadm's list of images may have no way to get nodeboot's newer etcd. */
+async function findPreloadedEtcd(run: Run, { host, node: { cluster } }: KnownParts): Promise<string | undefined> {
+  const tag = host.isLive ? kubeadmEtcdTag(cluster) : undefined;
+  if (!tag) return undefined;
+  const isOnlyOne = async (cri: Cri): Promise<boolean> =>
+    !(await cri.hasImage(imageOf(cluster, 'etcd'))) && cri.hasImage(etcdImageOf(cluster, tag));
+  // Whether a runtime answers is for a preflight check to say.
+  return (await withRuntime(run, host.kubelet.facts.criSocket.value, isOnlyOne).catch(() => false)) ? tag : undefined;
 }

@@ -4,7 +4,6 @@ import { daemonOf, replacesControlPlanes } from '../config/group-spec.ts';
 import { nodeDocumentOf } from '../config/node-spec.ts';
 import { COMMIT_POINT, KUBELET_SERVICE, NODE_CERTIFICATE, memberId, runningId } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
-import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { kubeletServer, localServer } from '../manifests/cluster.ts';
 import { imagesOf } from '../manifests/images.ts';
 import { certificatePath } from '../manifests/pki-plan.ts';
@@ -15,6 +14,7 @@ import { type Membership, kubeletHealth, nodeResources } from '../node/node.rend
 import { fileResource, idsOf, inPhase, resource } from '../registry/kinds.ts';
 import { pullAfterRegistries } from '../runtime/registries/pulls.render.ts';
 import { checksumOfKey } from '../state/retired.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import type { Fields } from '../support/data.ts';
 import {
   ADMIN_KUBECONFIG,

@@ -68,11 +68,10 @@ export interface Snapshot {
   content: AsyncIterable<Buffer>;
 }
 
-/** The blob is in base64 if it has come as JSON. */
-type Part = { blob?: Uint8Array | string; remaining_bytes?: string };
+type Part = { blob?: Uint8Array; remaining_bytes?: string };
 
-const bytesOf = ({ blob = '' }: Part = {}): Buffer =>
-  typeof blob === 'string' ? Buffer.from(blob, 'base64') : Buffer.from(blob.buffer, blob.byteOffset, blob.length);
+const bytesOf = ({ blob = new Uint8Array() }: Part = {}): Buffer =>
+  Buffer.from(blob.buffer, blob.byteOffset, blob.length);
 
 /** Starts to download a snapshot from one member. This needs no quorum. */
 export async function openSnapshot(member: Api, signal: AbortSignal): Promise<Snapshot> {

@@ -37,6 +37,14 @@ export async function findMountOf(files: Files, path: string, isDeclared = false
   return deepest(declared ? present.filter((mount) => declared.includes(mount)) : present, await resolved(files, path));
 }
 
+/** Whether the mount that holds a path lets no program start. */
+export async function isNoexec(files: Files, path: string): Promise<boolean> {
+  const mount = (await findMountOf(files, path)) ?? '/';
+  const lines = ((await files.read('/proc/self/mountinfo')) ?? '').split('\n');
+  const options = lines.findLast((line) => parseMountPoints(line)[0] === mount)?.split(' ')[5];
+  return !!options?.split(',').includes('noexec');
+}
+
 /** The mount point that /etc/fstab or an enabled mount unit names for a path, if nothing is mounted there. */
 export async function findAbsentMount(files: Files, path: string): Promise<string | undefined> {
   const present = await readMountPoints(files);

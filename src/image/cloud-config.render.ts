@@ -39,15 +39,17 @@ function downloadLines({ download, downloadSha256 }: Download): string[] {
   if (download === undefined && downloadSha256 === undefined) return [];
   if (!/^https?:\/\/\S+$/.test(download ?? '') || !/^[\da-f]{64}$/i.test(downloadSha256 ?? '')) {
     const message = '--download takes an http or https URL, and --download-sha256 the 64 hex digits of what it serves';
-    throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, beside the executable, has the digits.');
+    throw new NodebootError('USAGE', message, 'Give both. SHA256SUMS, in the release, has the digits.');
   }
-  const draft = '/usr/local/bin/.nodeboot-download';
-  const program = '/usr/local/bin/nodeboot';
+  const [suffix = ''] = /\.(deb|rpm)(?=$|[?#])/.exec(download ?? '') ?? [];
+  const draft = `$bin/.nodeboot-download${suffix}`;
+  const install = { '.deb': 'dpkg -i', '.rpm': 'rpm -U --replacepkgs' }[suffix];
   return [
+    // Where /usr is read-only, programs go to /opt/bin.
+    'bin=/usr/local/bin; [ -w $bin ] || { bin=/opt/bin; mkdir -p $bin; }',
     `curl -fsSLg --retry 10 --retry-connrefused -o ${draft} ${shellWord(download ?? '')}`,
-    `echo '${downloadSha256}  ${draft}' | sha256sum -c -`,
-    `chmod 755 ${draft}`,
-    `mv ${draft} ${program}`,
+    `echo "${downloadSha256}  ${draft}" | sha256sum -c -`,
+    ...(install ? [`${install} ${draft}`, `rm ${draft}`] : [`chmod 755 ${draft}`, `mv ${draft} $bin/nodeboot`]),
   ];
 }
 
@@ -58,7 +60,7 @@ function downloadLines({ download, downloadSha256 }: Download): string[] {
 function startLines(command: Command): string[] {
   const quiet = command === 'init' ? ' --skip-token-print --skip-certificate-key-print' : '';
   return [
-    'PATH="$PATH:/usr/local/bin"',
+    'PATH="$PATH:/usr/local/bin:/opt/bin"',
     `[ -d /run/systemd/system ] || exec nodeboot ${command}${quiet}`,
     'if systemctl --quiet is-enabled nodeboot.service 2>/dev/null; then exit; fi',
     `systemctl cat nodeboot.service >/dev/null 2>&1 || { unit=$(nodeboot daemon unit); printf '%s\\n' "$unit" >${DAEMON_UNIT}; }`,

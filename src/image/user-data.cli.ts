@@ -27,7 +27,10 @@ function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Com
     // A bundle's path is one on the new machine, so it is not completed from the working folder here.
     .map((rule) => (longNameOf(rule.flags) === '--bundle' ? { ...rule, convert: undefined } : rule));
   addConfigOptions(command, rules, { namedOnly: 'a config file, or - for standard input' })
-    .option('--download <url>', 'for an image without nodeboot: where the machine gets the executable')
+    .option(
+      '--download <url>',
+      'for an image without nodeboot: where the machine gets the .deb, the .rpm or the executable',
+    )
     .option('--download-sha256 <hex>', "that executable's checksum");
   return setJob(command, () => ({
     async run(context) {

@@ -17,7 +17,6 @@ import { checkExternalEtcd, checkExtraVolumes, controlPlaneCheck } from '../cont
 import type { Run } from '../engine/run.ts';
 import { enforce } from '../health/preflight.ts';
 import type { Facts } from '../kubelet/facts.ts';
-import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkControlPlane, findOverlaps } from '../manifests/check.ts';
 import { type Cluster, type ControlPlane, DEFAULT_ALGORITHM, minorOf } from '../manifests/cluster.ts';
 import { settingsNotStored } from '../manifests/config-maps.render.ts';
@@ -32,6 +31,7 @@ import type { NodeRequest } from '../node/inputs.ts';
 import { type PreflightInputs, runPreflight } from '../node/preflight/preflight.observe.ts';
 import { stockKeys } from '../pki/keys.ts';
 import { serversAt } from '../support/address.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { STATED_DEFAULT } from '../support/findings.ts';
 import { ADMIN_KUBECONFIG } from '../support/paths.ts';

@@ -1,12 +1,15 @@
 import { stringify } from 'smol-toml';
+import { USUAL_FOLDERS } from '../host/exec.ts';
 import { WRITTEN_BY_NODEBOOT } from '../kubelet/configuration.render.ts';
 import { unitWord } from '../kubelet/systemd-units.render.ts';
 import { HOSTS_FOLDER } from '../runtime/registries/places.ts';
 import { checksumOf } from '../support/checksum.ts';
+import { OPT_BIN } from './store.ts';
 
 export const CONTAINERD_ENV_FILE = '/etc/default/containerd';
 export const CONTAINERD_PRESET = '/etc/systemd/system-preset/10-nodeboot-containerd.preset';
 
+/** containerd looks for runc on its PATH, and systemd's lacks /opt/bin. */
 export const renderContainerdUnit = (program: string): string => `${WRITTEN_BY_NODEBOOT}\
 [Unit]
 Description=containerd container runtime
@@ -16,6 +19,7 @@ After=network.target dbus.service
 Type=notify
 # For proxy settings.
 EnvironmentFile=-${CONTAINERD_ENV_FILE}
+${program.startsWith(OPT_BIN) ? `Environment=PATH=${USUAL_FOLDERS.join(':')}\n` : ''}\
 ExecStartPre=-/sbin/modprobe overlay
 ExecStart=${unitWord(program)}
 Restart=always
@@ -24,6 +28,8 @@ RestartSec=5
 KillMode=process
 Delegate=yes
 LimitCORE=infinity
+# Pods inherit it. Without it they get systemd's 1,024.
+LimitNOFILE=1048576
 LimitNPROC=infinity
 TasksMax=infinity
 OOMScoreAdjust=-999

@@ -12,6 +12,8 @@ export interface Download {
   /** In bytes. */
   limit: number;
   accept?: string;
+  /** It is sent by POST, to this URL alone. */
+  form?: URLSearchParams;
   /** It is trusted besides the host's authorities. */
   ca?: string;
   /** How long a failure is tried again, for a server that has others behind it. */
@@ -24,6 +26,12 @@ export interface Download {
 
 /** The server answers in plain HTTP. */
 export class NoTls extends NodebootError {}
+
+/** An object store answers 403 for a file that it does not have, unless the reader may list its files. */
+class Forbidden extends NodebootError {}
+
+export const isAbsence = (error: unknown): boolean =>
+  hasCode(error, 'DOWNLOAD_NOT_FOUND') || error instanceof Forbidden;
 
 // Long enough for the network of a host that has just booted, and shorter than the deadline for a host with no network.
 const GIVE_UP_AFTER_MS = 60_000;
@@ -93,7 +101,7 @@ async function open({ get }: Run, file: Download, from: number, signal: AbortSig
   const { url, accept = '*/*', authorize } = file;
   const headers = { accept, 'accept-encoding': 'identity', ...(from > 0 && { range: `bytes=${from}-` }) };
   const ask = (authorization: string | undefined): Promise<HttpReply> =>
-    get(url, { ...headers, ...(authorization && { authorization }) }, signal, file.ca);
+    get(url, { ...headers, ...(authorization && { authorization }) }, signal, file.ca, file.form);
   let reply = await ask(await authorize?.());
   // A host that a redirect has led to has no say in where credentials go.
   const challenge = reply.status === 401 && reply.origin === new URL(url).origin && reply.header('www-authenticate');
@@ -137,9 +145,8 @@ function refusal({ url, absence }: Download, reply: HttpReply): NodebootError {
     const retryAfterMs = retryAfterMsOf(reply.header('retry-after'));
     return new RetryableError('DOWNLOAD_FAILED', answer, 'Try again later, or use another server.', { retryAfterMs });
   }
-  // An object store answers 403 for a file that it does not have.
   const hint = `Check the login, and that the server has the file. ${absence?.hint ?? ''}`.trim();
-  return new NodebootError('DOWNLOAD_REFUSED', answer, hint);
+  return new (reply.status === 403 ? Forbidden : NodebootError)('DOWNLOAD_REFUSED', answer, hint);
 }
 
 /** `cutAt` is given when the reply had begun. */

@@ -8,7 +8,7 @@ import { CONTAINERD_WANTED } from './containerd.observe.ts';
 import { containerdService } from './install.render.ts';
 import { SOFTWARE } from './software.ts';
 import { findReplaced, readOwnLinks } from './store.observe.ts';
-import { STORES, linkOf } from './store.ts';
+import { STORES, linksOf } from './store.ts';
 
 export const readReplacedPrograms = async (files: Files): Promise<string[]> =>
   (await Promise.all(SOFTWARE.map((name) => findReplaced(files, name)))).flat();
@@ -25,7 +25,7 @@ export async function readSoftwareFootprint(files: Files): Promise<Resource[]> {
   const links = await readInstalledLinks(files);
   const units = await having([CONTAINERD_UNIT, CONTAINERD_PRESET], isWrittenByNodeboot);
   const hasUnit = units.includes(CONTAINERD_UNIT);
-  const goes = hasUnit || links.includes(linkOf('containerd'));
+  const goes = hasUnit || linksOf('containerd').some((link) => links.includes(link));
   // A containerd that stays needs its config.
   const configs = goes ? await having([CONTAINERD_CONFIG, CONTAINERD_ENV_FILE], isUnedited) : [];
   const own = [...links, ...units, ...(hasUnit ? [CONTAINERD_WANTED] : []), ...configs];

@@ -2,9 +2,12 @@
 import coerce from 'semver/functions/coerce.js';
 import type { Run } from '../engine/run.ts';
 import { minorOf } from '../kubelet/version.ts';
+import { isOlder } from '../manifests/version-label.ts';
+import { CNI_PLUGINS_FOLDER } from '../support/paths.ts';
 import { observeImports } from './bundle/images.observe.ts';
 import { type Bundle, unfitBundle } from './bundle/read.observe.ts';
 import { type RuntimeGoal, observeContainerd, usesContainerd } from './containerd.observe.ts';
+import { chooseBuilds, hasSelinux, requireRoom } from './fitness.observe.ts';
 import type { InstallSpec } from './install-spec.ts';
 import type { Installation } from './install.render.ts';
 import {
@@ -17,8 +20,7 @@ import {
 } from './installed.observe.ts';
 import { observeLinks } from './links.observe.ts';
 import * as catalog from './software.ts';
-import { isStored } from './store.observe.ts';
-import { linkFolderOf, linkOf } from './store.ts';
+import { findLinkFolder, isStored } from './store.observe.ts';
 
 export interface InstallGoal extends RuntimeGoal {
   /** How near to that version of Kubernetes a kubelet must be. */
@@ -58,7 +60,11 @@ export async function observeInstall(
       versionInBundle(bundle, name, present.version);
     software[name] = isKept
       ? present
-      : { path: linkOf(name), version: chooseVersion(name, wanted, bundle), isOwn: true };
+      : {
+          path: `${await findLinkFolder(host.target, name)}/${name}`,
+          version: chooseVersion(name, wanted, bundle),
+          isOwn: true,
+        };
     // All else goes with the kubelet that the host ends up with.
     if (name === 'kubelet' && !needed) wanted.kubernetes = software.kubelet?.version ?? wanted.kubernetes;
     if (!isKept || !needed) continue;
@@ -68,13 +74,16 @@ export async function observeInstall(
     else obstacles.push(obstacle);
   }
   refuseObstacles(obstacles);
-  if (software.cni) software.cni = { ...software.cni, path: linkFolderOf('cni') };
+  if (software.cni) software.cni = { ...software.cni, path: CNI_PLUGINS_FOLDER };
 
-  const releases = names.flatMap((name) => {
+  const own = names.flatMap((name) => {
     const { isOwn, version } = software[name]!;
     return isOwn && version ? [{ name, version, arch }] : [];
   });
+  const releases = await chooseBuilds(host, own, bundle);
   await observeLinks(run, releases);
+  await requireRoom(host, releases);
+  if (software.containerd) warnOfOldContainerd(run, software.containerd, wanted.kubernetes);
   const containerd = software.containerd && (await observeContainerd(run, software.containerd, wanted));
   const imports = bundle && (await observeImports(run, bundle, software.containerd));
   if (!(await which(host, 'iptables')) && !(await which(host, 'nft')))
@@ -82,7 +91,21 @@ export async function observeInstall(
       "iptables is not installed, and the CNI plugins need it. Install the distribution's package.",
       'HOST_INCOMPLETE',
     );
-  return { software, releases, mirror: spec.mirror, bundle, containerd, imports };
+  return { software, releases, mirror: spec.mirror, bundle, containerd, imports, hasSelinux: await hasSelinux(host) };
+}
+
+/** A distribution fixes its own packages, so only a containerd of nodeboot's is past its end of life. */
+function warnOfOldContainerd({ reporter }: Run, { version = '', isOwn }: Installed, kubernetes: string): void {
+  const recommended = catalog.recommendedContainerd(kubernetes);
+  const paired = catalog.pairedVersions(kubernetes).containerd;
+  const remedy = isOwn ? `Take --containerd-version ${paired}.` : 'Upgrade its package.';
+  const problem = isOlder(version, recommended)
+    ? `is older than the ${recommended} that upstream recommends for Kubernetes ${kubernetes}`
+    : isOwn &&
+      version !== paired &&
+      isOlder(version, `${catalog.CONTAINERD_SERIES}.0`) &&
+      'is of a series at its end of life';
+  if (problem) reporter.warn(`containerd ${version} ${problem}. ${remedy}`, 'UNSUPPORTED_VERSION');
 }
 
 /** What is needed in place of a program that the host has, such as "1.7.0 or newer". Undefined when it fits. */
@@ -95,7 +118,8 @@ function findMisfit(name: catalog.Software, { version, isOwn }: Installed, wante
   if (name === 'kubelet' && match === 'minor') return distance === 0 ? undefined : `1.${minor}`;
   const exact = name === 'kubelet' || name === 'kubectl' ? kubernetes : named[name];
   if (exact) return version === exact ? undefined : exact;
-  const oldest = catalog.oldestVersions(kubernetes)[name];
+  const isReplaceable = name === 'containerd' && isOwn;
+  const oldest = isReplaceable ? catalog.recommendedContainerd(kubernetes) : catalog.oldestVersions(kubernetes)[name];
   return !oldest || (coerce(version)?.compare(oldest) ?? -1) >= 0 ? undefined : `${oldest} or newer`;
 }
 

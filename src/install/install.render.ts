@@ -10,7 +10,7 @@ import type { Bundle } from './bundle/read.observe.ts';
 import { CONTAINERD_ENV_FILE } from './containerd-files.render.ts';
 import type { Installed } from './installed.observe.ts';
 import type { Release, Software } from './software.ts';
-import { folderOf, linkOf } from './store.ts';
+import { folderOf, linksOf } from './store.ts';
 
 /** A host's software as it should be. */
 export interface Installation {
@@ -24,6 +24,8 @@ export interface Installation {
   containerd?: ContainerdSetup;
   /** The images of the bundle that are to be imported. */
   imports?: { ctr: string; images: string[] };
+  /** The programs are to get the labels of their usual places. */
+  hasSelinux: boolean;
 }
 
 export interface ContainerdSetup {
@@ -36,15 +38,20 @@ export interface ContainerdSetup {
 }
 
 /** What goes into the store, where it changes nothing yet. */
-export function downloadResources({ releases, mirror, bundle, imports }: Installation): Resource[] {
-  if (bundle) return [resource('bundle', 'bundle', { bundle, releases, withImages: imports !== undefined })];
-  return releases.map((release) => resource('release', folderOf(release), { release, mirror }));
+export function downloadResources({ releases, mirror, bundle, imports, hasSelinux }: Installation): Resource[] {
+  const stored = bundle
+    ? [resource('bundle', 'bundle', { bundle, releases, withImages: imports !== undefined })]
+    : releases.map((release) => resource('release', folderOf(release), { release, mirror }));
+  return [
+    ...stored,
+    ...(hasSelinux ? [resource('selinux-labels', 'selinux', { releases, needs: idsOf(stored) })] : []),
+  ];
 }
 
 export const importResources = ({ imports }: Installation): Resource[] =>
   imports ? [resource('image-archive', 'bundle/images', { ...imports, needs: [CONTAINERD_SERVICE] })] : [];
 
-export const CONTAINERD_SOURCES = [linkOf('containerd'), CONTAINERD_UNIT, CONTAINERD_CONFIG, CONTAINERD_ENV_FILE];
+export const CONTAINERD_SOURCES = [...linksOf('containerd'), CONTAINERD_UNIT, CONTAINERD_CONFIG, CONTAINERD_ENV_FILE];
 
 export const containerdService = (needs: string[]): Resource =>
   resource('containerd', CONTAINERD_SERVICE, { sources: CONTAINERD_SOURCES, needs });
@@ -53,7 +60,7 @@ export const containerdService = (needs: string[]): Resource =>
 export function softwareResources({ containerd }: Installation, links: DesiredFile[]): Resource[] {
   const files = [...links, ...(containerd?.files ?? [])].map((file) => fileResource(file));
   if (!containerd?.isService) return files;
-  return [...files, containerdService(idsOf(files).filter((id) => id !== linkOf('kubelet')))];
+  return [...files, containerdService(idsOf(files).filter((id) => !linksOf('kubelet').includes(id)))];
 }
 
 /** For what is rendered before the installation is applied. */

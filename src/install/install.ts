@@ -27,7 +27,7 @@ import {
 } from './install.render.ts';
 import { observeLinks } from './links.observe.ts';
 import { withStore } from './prune.apply.ts';
-import { linkOf } from './store.ts';
+import { linksOf } from './store.ts';
 
 export interface InstallResult extends Result {
   /** What the host has now, or after a dry run would have. */
@@ -41,7 +41,7 @@ export function install(config: Config, context: Context, options: DryRunOption 
     const isImage = (await imageHost(run.host)) !== run.host;
     const mode = installCommandMode(options, isImage);
     const { software } = await installSoftware(run, config, mode, { isImage, replacesKubelet: true });
-    const hasNewKubelet = run.result.changes.some(({ target }) => target === linkOf('kubelet'));
+    const hasNewKubelet = run.result.changes.some(({ target }) => linksOf('kubelet').includes(target));
     if (hasNewKubelet && (await run.host.target.lstat(KUBELET_KUBECONFIG)))
       run.reporter.warn(
         "This node's kubelet changes when it next starts. 'nodeboot upgrade node' checks that first.",

@@ -1,13 +1,15 @@
 // The software that a host has, whoever installed it.
 import { join } from 'node:path';
 import type { Run } from '../engine/run.ts';
+import type { ExecResult } from '../host/exec.ts';
 import { findProgram } from '../host/find-program.ts';
 import type { Host } from '../host/host.ts';
 import { findKubelet } from '../node/detect/kubelet.observe.ts';
 import { NodebootError } from '../support/errors.ts';
+import { CNI_PLUGINS_FOLDER } from '../support/paths.ts';
 import type { Software } from './software.ts';
 import { readOwnLinks } from './store.observe.ts';
-import { linkFolderOf, linkOf, releaseOfLink, usualProgramsOf } from './store.ts';
+import { linksOf, releaseOfLink, usualProgramsOf } from './store.ts';
 
 export interface Installed {
   path: string;
@@ -19,20 +21,20 @@ export interface Installed {
 
 export async function findInstalled(host: Host, name: Software): Promise<Installed | undefined> {
   const { target } = host;
-  const own = (await readOwnLinks(target, name)).find(({ path }) => name === 'cni' || path === linkOf(name));
+  const own = (await readOwnLinks(target, name)).find(({ path }) => name === 'cni' || linksOf(name).includes(path));
   const path = await locate(host, name);
-  const isOwn = own && (name !== 'kubelet' || !path || (await isOwnKubelet(host, path, own.version)));
+  const isOwn = own && (name !== 'kubelet' || !path || (await isOwnKubelet(host, path, own)));
   if (isOwn) return { ...own, isOwn };
   return path ? { path, version: await askVersion(host, name, path), isOwn: false } : undefined;
 }
 
 /** Somebody's unit may start another kubelet, and a script that upgrades one may have written through the link. */
-async function isOwnKubelet(host: Host, path: string, version: string): Promise<boolean> {
-  if ((await host.target.realPath(path)) !== (await host.target.realPath(linkOf('kubelet')))) return false;
-  return [undefined, versionIn(version)].includes(await askVersion(host, 'kubelet', path));
+async function isOwnKubelet(host: Host, path: string, own: { path: string; version: string }): Promise<boolean> {
+  if ((await host.target.realPath(path)) !== (await host.target.realPath(own.path))) return false;
+  return [undefined, versionIn(own.version)].includes(await askVersion(host, 'kubelet', path));
 }
 
-const versionIn = (text: string): string | undefined =>
+export const versionIn = (text: string): string | undefined =>
   /(?<![\w.])v?(\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?)/.exec(text)?.[1];
 
 export const which = ({ target, exec }: Host, program: string): Promise<string | undefined> =>
@@ -41,17 +43,18 @@ export const which = ({ target, exec }: Host, program: string): Promise<string |
 async function locate(host: Host, name: Software): Promise<string | undefined> {
   if (name === 'kubelet' && host.target.root === '/') return (await findKubelet(host))?.value;
   if (name !== 'cni') return which(host, name);
-  const paths = usualProgramsOf(name).map((program) => `${linkFolderOf(name)}/${program}`);
+  const paths = usualProgramsOf(name).map((program) => `${CNI_PLUGINS_FOLDER}/${program}`);
   const found = await Promise.all(paths.map((path) => host.target.stat(path)));
   return found.every(Boolean) ? paths[0] : undefined;
 }
 
-async function askVersion({ target, exec }: Host, name: Software, path: string): Promise<string | undefined> {
+export async function runVersion({ target, exec }: Host, name: Software, path: string): Promise<ExecResult> {
   const file = target.root === '/' ? path : join(target.root, (await target.realPath(path)) ?? path);
-  const { exitCode, stdout, stderr } = await exec.run(
-    file,
-    name === 'kubectl' ? ['version', '--client'] : ['--version'],
-  );
+  return exec.run(file, name === 'kubectl' ? ['version', '--client'] : ['--version'], { timeoutMs: 60_000 });
+}
+
+async function askVersion(host: Host, name: Software, path: string): Promise<string | undefined> {
+  const { exitCode, stdout, stderr } = await runVersion(host, name, path);
   return exitCode === 0 ? versionIn(`${stdout}\n${stderr}`) : undefined;
 }
 

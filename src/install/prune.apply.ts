@@ -8,7 +8,7 @@ import { SOFTWARE } from './software.ts';
 import { readOwnLinks, readStored } from './store.observe.ts';
 import { STORES, draftsOf, folderOf, releaseOfFile, storeOf } from './store.ts';
 
-const PREPARATIONS = ['download', 'unpack', 'import'];
+const PREPARATIONS = ['download', 'unpack', 'label', 'import'];
 
 /** No journal covers downloads. So however `work` ends, a release that no link or generation leads to is removed. */
 export async function withStore<T>(session: Session, work: () => Promise<T>): Promise<T> {

@@ -6,10 +6,12 @@ import type { Files } from '../host/files.ts';
 import { NodebootError } from '../support/errors.ts';
 import { readTar } from '../support/tar.ts';
 import { findChecksum, readToEnd, verified } from '../support/verified-stream.ts';
+import { knownChecksumOf } from './checksums.ts';
 import { download, downloadWhole, shownUrl, warnOfPlainHttp } from './download.ts';
 import { type Release, artifactOf, describeRelease, throughMirror, versionOptionOf } from './software.ts';
 import { SIZES_FILE, SOURCE_FILE, type Source, isStored } from './store.observe.ts';
-import { draftsOf, folderOf, storeOf } from './store.ts';
+import { draftOf, folderOf } from './store.ts';
+import { requireWorking } from './trial.observe.ts';
 
 /** A release in the store, from upstream or a mirror. Nothing uses it until links lead there. */
 export interface StoredRelease extends Resource {
@@ -29,6 +31,7 @@ export const kind: Kind<StoredRelease> = {
       warnOfPlainHttp(step, mirror);
       step.reporter.step(`Downloading ${describeRelease(release)}`);
       await unpackRelease(step.host.target, release, await openArtifact(step, release, mirror));
+      await requireWorking(step.host, release, shownUrl(throughMirror(artifactOf(release).url, mirror)));
       // A mirror's login is not kept, and the mirror is of no use without it.
       const { username, password } = mirror ? new URL(mirror) : {};
       const isKept = release.name === 'kubelet' && !username && !password;
@@ -59,17 +62,24 @@ export async function openArtifact(run: Run, release: Release, mirror: string | 
     what: `${describeRelease(release)} for ${release.arch}`,
     hint: `Check the version (${versionOptionOf(release.name)})${mirror ? ', and that the mirror has it' : ''}.`,
   };
+  const open = (sha256: string, source: string): OpenArtifact => {
+    const parts = download(run, { url, limit: MAX_ARTIFACT_BYTES, absence });
+    return { name, sha256, content: verified(parts, { name, sha256, source }) };
+  };
+  const known = knownChecksumOf(artifact.url);
+  if (known && !mirror) return open(known, "nodeboot's own list");
+
   const text = await downloadWhole(run, { url: checksumUrl, limit: MAX_CHECKSUM_FILE_BYTES, absence });
   const sha256 = findChecksum(text.toString(), basename(url));
   if (!sha256) {
     const hint = 'Check that the server has that file, and that no login page answers in its place.';
     throw new NodebootError('DOWNLOAD_INVALID', `${source} holds no checksum of ${basename(url)}`, hint);
   }
-  const parts = download(run, { url, limit: MAX_ARTIFACT_BYTES, absence });
-  return { name, sha256, content: verified(parts, { name, sha256, source }) };
+  // A mirror may hold its owner's builds.
+  const warning = `The mirror has other builds than upstream published, such as that of ${describeRelease(release)}.`;
+  if (known && sha256 !== known) run.keep('other builds', () => (run.reporter.warn(warning, 'INSECURE'), warning));
+  return open(sha256, source);
 }
-
-const draftOf = ({ name }: Release): string => `${draftsOf(storeOf(name))}/${name}`;
 
 /** Writes a release's programs where nothing can run them yet. */
 export async function unpackRelease(files: Files, release: Release, { name, content }: OpenArtifact): Promise<void> {
@@ -92,10 +102,6 @@ export async function storeRelease(files: Files, release: Release, source?: Sour
   const draft = draftOf(release);
   const folder = folderOf(release);
   const programs = await files.list(draft);
-  if (release.name === 'cni' ? programs.length === 0 : !programs.includes(release.name)) {
-    const message = `The archive of ${describeRelease(release)} holds none of its programs where they belong`;
-    throw new NodebootError('DOWNLOAD_INVALID', message, 'Check that the right file is there.');
-  }
   const sizes = await Promise.all(
     programs.map(async (name) => [name, (await files.stat(`${draft}/${name}`))?.size ?? 0]),
   );

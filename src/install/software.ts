@@ -16,6 +16,8 @@ export interface Release {
   /** Without a `v`. */
   version: string;
   arch: string;
+  /** The build of containerd that needs no glibc. */
+  isStatic?: boolean;
 }
 
 /** A release on a host, whose architecture goes without saying. */
@@ -31,11 +33,12 @@ export interface Artifact {
 
 const GITHUB = 'https://github.com';
 
-export function artifactOf({ name, version, arch }: Release): Artifact {
+export function artifactOf({ name, version, arch, isStatic }: Release): Artifact {
   const ofGitHub = (project: string, file: string): string =>
     `${GITHUB}/${project}/releases/download/v${version}/${file}`;
   if (name === 'containerd') {
-    const url = ofGitHub('containerd/containerd', `containerd-${version}-linux-${arch}.tar.gz`);
+    const file = `containerd${isStatic ? '-static' : ''}-${version}-linux-${arch}.tar.gz`;
+    const url = ofGitHub('containerd/containerd', file);
     return { url, checksumUrl: `${url}.sha256sum`, programs: /^bin\/(containerd|containerd-shim-runc-v2|ctr)$/ };
   }
   if (name === 'runc') {
@@ -57,12 +60,19 @@ export const throughMirror = (url: string, mirror: string | undefined): string =
 /** For a host with no kubelet and a command that names no version: the newest that nodeboot is tested with. */
 export const DEFAULT_KUBERNETES = '1.34.3';
 
-/** containerd's long-term series for a current Kubernetes, and for an older one a series that upstream tested with it. */
+/** containerd's long-term series, which gets fixes until April 2028. The series before it are at their end. */
+export const CONTAINERD_SERIES = '2.3';
+
+/** A kubelet before 1.23 speaks only a version of the CRI that containerd 2 has dropped. */
 export function pairedVersions(kubernetes: string): Record<Software, string> {
-  const minor = minorOf(kubernetes);
-  const containerd = minor >= 34 ? '2.3.4' : minor >= 32 ? '2.1.9' : '1.7.34';
-  return { kubelet: kubernetes, kubectl: kubernetes, containerd, runc: minor >= 32 ? '1.4.3' : '1.3.6', cni: '1.9.1' };
+  const runtime =
+    minorOf(kubernetes) >= 23 ? { containerd: '2.3.4', runc: '1.4.3' } : { containerd: '1.7.34', runc: '1.3.6' };
+  return { kubelet: kubernetes, kubectl: kubernetes, ...runtime, cni: '1.9.1' };
 }
+
+/** From containerd's table of Kubernetes versions. */
+export const recommendedContainerd = (kubernetes: string): string =>
+  minorOf(kubernetes) >= 36 ? '2.2.0' : minorOf(kubernetes) === 35 ? '1.7.28' : '1.6.0';
 
 /** The oldest versions that a host may keep. */
 export const oldestVersions = (kubernetes: string): Partial<Record<Software, string>> => ({

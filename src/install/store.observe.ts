@@ -1,9 +1,10 @@
 // What has become of the releases in the store. People and network plugins copy programs over the links, which writes
 // into the store. The recorded sizes reveal that cheaply, also in a machine image that has lost its files' times.
+import { dirname } from 'node:path';
 import type { Files } from '../host/files.ts';
 import { digString, isFields, parseJson } from '../support/data.ts';
 import type { ReleaseId, Software } from './software.ts';
-import { folderOf, linkFolderOf, releaseOfLink, storeOf } from './store.ts';
+import { OPT_BIN, folderOf, linkFoldersOf, releaseOfLink, storeOf } from './store.ts';
 
 export const SIZES_FILE = '.sizes.json';
 
@@ -58,14 +59,24 @@ export async function findReplaced(files: Files, name: Software): Promise<string
 
 /** The links that nodeboot has made for this software and that still lead to its programs, each with its version. */
 export async function readOwnLinks(files: Files, name: Software): Promise<{ path: string; version: string }[]> {
-  const folder = linkFolderOf(name);
   const replaced = await findReplaced(files, name);
-  // Hidden entries are a journal's backups.
-  const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
-  const links = entries.map(async (entry) => {
-    const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
-    const isOwn = release?.name === name && !replaced.includes(`${folderOf(release)}/${entry}`);
-    return isOwn ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
+  const links = linkFoldersOf(name).map(async (folder) => {
+    // Hidden entries are a journal's backups.
+    const entries = (await files.list(folder)).filter((entry) => !entry.startsWith('.'));
+    const found = entries.map(async (entry) => {
+      const release = releaseOfLink(await files.readLink(`${folder}/${entry}`));
+      const isOwn = release?.name === name && !replaced.includes(`${folderOf(release)}/${entry}`);
+      return isOwn ? [{ path: `${folder}/${entry}`, version: release.version }] : [];
+    });
+    return (await Promise.all(found)).flat();
   });
   return (await Promise.all(links)).flat();
+}
+
+/** Links stay in the folder that they were first made in, since units name them. */
+export async function findLinkFolder(files: Files, name: Software): Promise<string> {
+  const [own] = await readOwnLinks(files, name);
+  if (own) return dirname(own.path);
+  const [usual] = linkFoldersOf(name);
+  return name !== 'cni' && (await files.diskState(usual)) === 'read-only' ? OPT_BIN : usual;
 }

@@ -18,18 +18,23 @@ export const folderOf = ({ name, version }: ReleaseId): string => `${storeOf(nam
 /** Only root may enter it, and what is in it has yet to be verified. */
 export const draftsOf = (store: string): string => `${store}/.drafts`;
 
+export const draftOf = ({ name }: ReleaseId): string => `${draftsOf(storeOf(name))}/${name}`;
+
 /** Where the images of a bundle wait for containerd. */
 export const IMAGE_ARCHIVE = `${draftsOf(STORE)}/images.tar`;
 
-export const linkFolderOf = (name: Software): string =>
-  name === 'cni' ? CNI_PLUGINS_FOLDER : name === 'runc' ? '/usr/local/sbin' : '/usr/local/bin';
+/** Where the links go on a host whose /usr is read-only. Flatcar has it on the PATH. */
+export const OPT_BIN = '/opt/bin';
 
-/** The link of the program that has the software's name. */
-export const linkOf = (name: Software): string => `${linkFolderOf(name)}/${name}`;
+/** The folders that may hold a software's links, the usual one first. */
+export const linkFoldersOf = (name: Software): [string, ...string[]] =>
+  name === 'cni' ? [CNI_PLUGINS_FOLDER] : [name === 'runc' ? '/usr/local/sbin' : '/usr/local/bin', OPT_BIN];
+
+/** Where the link of the program that has the software's name may be. */
+export const linksOf = (name: Software): string[] => linkFoldersOf(name).map((folder) => `${folder}/${name}`);
 
 /** Relative, so that it also holds where the tree is mounted elsewhere. */
-export async function linkTargetOf(files: Files, release: Release, program: string): Promise<string> {
-  const folder = linkFolderOf(release.name);
+export async function linkTargetOf(files: Files, folder: string, release: Release, program: string): Promise<string> {
   const real = release.name === 'cni' ? folder : await realFolder(files, folder);
   return relative(real, `${folderOf(release)}/${program}`);
 }

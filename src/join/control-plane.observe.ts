@@ -15,7 +15,6 @@ import { refuseRemovedMember } from '../etcd/removal.observe.ts';
 import { approversOf, readBinding } from '../groups/auto-approval.observe.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
-import { hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster, ControlPlane } from '../manifests/cluster.ts';
 import { tagOfNewMember } from '../manifests/etcd-version.ts';
@@ -32,6 +31,7 @@ import { unusable } from '../pki/cluster-pki.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import type { Access, Reader } from '../pki/kubeconfig.ts';
 import { readRotation } from '../rollout/rotation/record.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { requireClusterKeys } from './encryption.observe.ts';
 

@@ -1,9 +1,9 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
-import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { SET_THE_CLOCK } from '../net/transport.ts';
 import { parseCertificates, pinnedPartOf, pinsOf } from '../pki/inspect.ts';
 import { type Access, loadKubeconfig } from '../pki/kubeconfig.ts';
 import { serversAt } from '../support/address.ts';
+import { BALANCER_SERVER } from '../support/balancer-address.ts';
 import { digString } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, hasCode } from '../support/errors.ts';

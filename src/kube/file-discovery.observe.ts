@@ -1,7 +1,7 @@
-import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { type Reply, retryAfterMsOf } from '../net/transport.ts';
 import { parseCertificates, pinsOf } from '../pki/inspect.ts';
 import { type Access, loadKubeconfig, type Reader } from '../pki/kubeconfig.ts';
+import { BALANCER_SERVER } from '../support/balancer-address.ts';
 import { NodebootError, RetryableError } from '../support/errors.ts';
 import { excerpt } from '../support/text.ts';
 import { type Waiting, retry } from '../support/waiting.ts';

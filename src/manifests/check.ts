@@ -1,9 +1,9 @@
 import { familyOf, isLoopback, nthAddress, overlaps } from '../support/address.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import { dig } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, warn } from '../support/findings.ts';
 import { cut } from '../support/text.ts';
-import { hasLocalBalancer } from './balancer-address.ts';
 import { type Cluster, type ControlPlane, argOf, minorOf, subnetsOf } from './cluster.ts';
 
 /** Refuses settings that are each well formed, but with which the control plane would not work. */

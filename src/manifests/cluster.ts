@@ -1,8 +1,8 @@
 import type { KeyAlgorithm } from '../pki/keys.ts';
 import { joinHostPort, nthAddress } from '../support/address.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import type { Fields } from '../support/data.ts';
 import { PKI_FOLDER } from '../support/paths.ts';
-import { hasLocalBalancer } from './balancer-address.ts';
 import { resolveVersion } from './version-label.ts';
 
 export interface Arg {

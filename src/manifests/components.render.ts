@@ -12,6 +12,8 @@ export type KubeComponent = Exclude<Component, 'etcd'>;
 export interface PodHost {
   /** Those of TRUST_FOLDERS that exist. */
   trustFolders: string[];
+  /** The kubelet could not make the usual folder of FlexVolume plugins, and the pod would never start. */
+  isFlexFolderReadOnly?: boolean;
   /** The `*_proxy` variables, as container env entries. */
   proxyEnv: Fields[];
   /** Without the CA's key, the controller manager signs nothing. */
@@ -128,6 +130,7 @@ function controllerManager(node: ControlPlane, host: PodHost): ComponentParts {
   const { flags, mounts } = apiClient('controller-manager');
   const signer = host.signingCa ? signingCaPath(pki) : `${pki}/ca.crt`;
   const plugins = argOf(node.cluster.controllerManager, 'flex-volume-plugin-dir') || FLEX_VOLUME.hostPath;
+  const hasPlugins = minorOf(node.cluster) < 36 && !(plugins === FLEX_VOLUME.hostPath && host.isFlexFolderReadOnly);
   return {
     flags: {
       ...flags,
@@ -149,7 +152,7 @@ function controllerManager(node: ControlPlane, host: PodHost): ComponentParts {
     mounts: [
       ...mounts,
       ...certificateMounts(node, host),
-      ...(minorOf(node.cluster) < 36 ? [hostFolder(FLEX_VOLUME.name, plugins, false)] : []),
+      ...(hasPlugins ? [hostFolder(FLEX_VOLUME.name, plugins, false)] : []),
     ],
     cpu: '200m',
   };

@@ -7,9 +7,9 @@ import { isOlder } from './version-label.ts';
 export const etcdMinorOf = (version = ''): number => Number(/^v?3\.(\d+)\./.exec(version)?.[1]);
 
 /** For each minor version: what every member must run before any is upgraded to it, and a published tag that will do. */
-const MINIMUM_VERSIONS: Record<number, { version: string; tag: string }> = {
-  // Earlier releases can leave a promoted member stored as a learner, and a removed one as a member.
-  6: { version: '3.5.26', tag: '3.5.33-0' },
+export const MINIMUM_VERSIONS: Record<number, { version: string; tag: string }> = {
+  // Earlier releases can leave a promoted member stored as a learner, a removed one as a member, and data of etcd 2.
+  6: { version: '3.5.32', tag: '3.5.33-0' },
   7: { version: '3.6.11', tag: '3.6.14-0' },
 };
 
@@ -26,10 +26,12 @@ export interface EtcdStep {
   /** Its data has never had another member, so none of the faults that 3.6's minimum version fixes can be in it. */
   wasAlwaysAlone: boolean;
   ignoresMinimum: boolean;
+  /** The image of the minimum version cannot be had here. */
+  lacksInterim?: boolean;
 }
 
-/** The tag that this member is to run. A member that may not take the wanted tag yet keeps its own, unless the tag is pinned. */
-export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding } {
+/** The tag that this member is to run. Until all may take the wanted tag, each takes the minimum version, as an interim. */
+export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding; isInterim?: boolean } {
   const { present, isPinned, members } = step;
   const from = etcdMinorOf(present);
   const check = ETCD_VERSION_CHECK;
@@ -50,8 +52,15 @@ export function chooseEtcdTag(step: EtcdStep): { tag: string; finding: Finding }
   const rule = `Before etcd 3.${from + 1}, every member must run ${minimum.version} or later, and ${behind}`;
   if (step.wasAlwaysAlone && from === 5)
     return { tag, finding: pass(check, `${rule}; but its data has had no other member`) };
-  const hint = `Set etcd.local.imageTag to ${minimum.tag} with ${EDIT_SETTINGS}, and run 'nodeboot upgrade node' on each control plane. Then take the tag out, and run it again.`;
-  if (isPinned || step.ignoresMinimum) return { tag, finding: fail(check, rule, hint) };
+  if (isPinned || step.ignoresMinimum) {
+    const hint = `Take etcd.local.imageTag out with ${EDIT_SETTINGS}. An upgrade then goes by way of ${minimum.tag}.`;
+    return { tag, finding: fail(check, rule, hint) };
+  }
+  const next = `Once all do, the next upgrade or 'nodeboot upgrade node' takes etcd to ${tag}.`;
+  if (!isOlder(present, minimum.version)) return stay(warn(check, `${rule}, so etcd stays on ${present}`, next));
+  if (!step.lacksInterim)
+    return { tag: minimum.tag, isInterim: true, finding: warn(check, `${rule}, so etcd goes to ${minimum.tag}`, next) };
+  const hint = `Give each control plane the image of etcd ${minimum.tag}, and run 'nodeboot upgrade node' there. ${next}`;
   return stay(warn(check, `${rule}, so etcd stays on ${present}`, hint));
 }
 

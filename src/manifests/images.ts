@@ -1,6 +1,7 @@
 import { pauseTag } from '../kubelet/version-table.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Cluster, DEFAULT_REPOSITORY, minorOf } from './cluster.ts';
+import { MINIMUM_VERSIONS, etcdMinorOf } from './etcd-version.ts';
 
 export type ImageName =
   'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'kube-proxy' | 'coredns' | 'pause' | 'etcd';
@@ -17,6 +18,9 @@ const TAGS: Record<number, { etcd: string; coredns: string }> = {
   37: { etcd: '3.7.0-0', coredns: 'v1.14.6' },
 };
 
+// kubeadm's etcd 3.5 is older than the step to 3.6 allows, so a new cluster starts on one that can take that step.
+const etcdTagFor = (kubeadms: string): string => (etcdMinorOf(kubeadms) === 5 ? MINIMUM_VERSIONS[6]!.tag : kubeadms);
+
 /** The minor versions that nodeboot makes control planes of, oldest first. */
 export const CONTROL_PLANE_MINORS = Object.keys(TAGS).map(Number);
 
@@ -28,6 +32,24 @@ export function imagesOf(cluster: Cluster): { name: ImageName; image: string }[]
   names.push('pause');
   if (cluster.etcd.local) names.push('etcd');
   return names.map((name) => ({ name, image: imageOf(cluster, name) }));
+}
+
+export const etcdImageOf = (cluster: Cluster, imageTag: string): string =>
+  imageOf({ ...cluster, etcd: { local: { ...cluster.etcd.local!, imageTag } } }, 'etcd');
+
+/** kubeadm's tag of etcd, if nodeboot's default is another. */
+export function kubeadmEtcdTag(cluster: Cluster): string | undefined {
+  const tag = cluster.etcd.local && !cluster.etcd.local.imageTag ? TAGS[minorOf(cluster)]?.etcd : undefined;
+  return tag && etcdTagFor(tag) !== tag ? tag : undefined;
+}
+
+/** Other images of etcd that a cluster may run after its upgrade to this version: the earlier one, and the minimum version. */
+export function interimEtcdImages(cluster: Cluster): string[] {
+  const earlier = TAGS[minorOf(cluster) - 1]?.etcd;
+  const own = TAGS[minorOf(cluster)]?.etcd;
+  if (!cluster.etcd.local || cluster.etcd.local.imageTag) return [];
+  const tags = [etcdMinorOf(earlier) < etcdMinorOf(own) && earlier, MINIMUM_VERSIONS[etcdMinorOf(own)]?.tag];
+  return tags.flatMap((tag) => (tag ? etcdImageOf(cluster, tag) : []));
 }
 
 export function imageOf(cluster: Cluster, name: ImageName): string {
@@ -47,6 +69,7 @@ function defaultTag(cluster: Cluster, name: ImageName): string {
     );
   }
   if (name === 'pause') return pauseTag(minorOf(cluster));
+  if (name === 'etcd') return etcdTagFor(tags.etcd);
   // A tag cannot hold the plus sign of a build's version.
-  return name in tags ? tags[name as keyof typeof tags] : cluster.kubernetesVersion.replace('+', '_');
+  return name === 'coredns' ? tags.coredns : cluster.kubernetesVersion.replace('+', '_');
 }

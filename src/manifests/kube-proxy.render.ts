@@ -2,7 +2,7 @@ import { familyOf } from '../support/address.ts';
 import { type Fields, dig, isFields, mergeFields } from '../support/data.ts';
 import { type ApiObject, systemObject } from '../support/object.ts';
 import { toYaml } from '../support/yaml.ts';
-import { type ControlPlane, sharedServer } from './cluster.ts';
+import { type ControlPlane, minorOf, sharedServer } from './cluster.ts';
 import { configMap } from './config-maps.render.ts';
 import { imageOf } from './images.ts';
 import { BOOTSTRAPPERS, clusterBinding, readAccess, serviceAccount } from './rbac.render.ts';
@@ -26,6 +26,8 @@ export const defaultProxyConfig = (address: string, podSubnet = ''): Fields => (
 /** `config` is the user's KubeProxyConfiguration, and `proxyEnv` the host's `*_proxy` variables. */
 export function kubeProxyObjects(node: ControlPlane, config: Fields, proxyEnv: Fields[]): ApiObject[] {
   const defaults = defaultProxyConfig(node.address, node.cluster.networking.podSubnet);
+  // From 1.37 kube-proxy warns of an empty mode, which a later release is to take for nftables.
+  if (minorOf(node.cluster) >= 37) defaults.mode = 'iptables';
   const map = configMap(
     NAME,
     {

@@ -1,6 +1,6 @@
 // What a cluster's settings get with the local balancer.
 import { hostOf, isAddress } from '../support/address.ts';
-import { BALANCER_ENDPOINT, hasLocalBalancer } from './balancer-address.ts';
+import { BALANCER_ENDPOINT, hasLocalBalancer } from '../support/balancer-address.ts';
 import { type Arg, type Cluster, argOf, withPort } from './cluster.ts';
 
 // An API server that is told to stop fails its readiness check at once, and serves on until every balancer has seen that.

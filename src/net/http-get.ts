@@ -19,16 +19,19 @@ export interface HttpReply {
 
 /**
  * The login in the URL and the `authorization` header go to that origin alone. The connection lasts until the signal
- * aborts, which the caller must see to. `extraCa` is trusted besides the host's authorities.
+ * aborts, which the caller must see to. `extraCa` is trusted besides the host's authorities. With a `form` the request
+ * is a POST, which follows no redirect.
  */
 export type HttpGet = (
   url: string,
   headers: Record<string, string>,
   signal: AbortSignal,
   extraCa?: string,
+  form?: URLSearchParams,
 ) => Promise<HttpReply>;
 
 const MAX_REDIRECTS = 10;
+const FORM = { 'content-type': 'application/x-www-form-urlencoded' };
 const SILENCE_MS = 20_000;
 
 export async function createHttpGet(env: Environment, trustedCas: TrustedCas): Promise<HttpGet> {
@@ -47,7 +50,7 @@ export async function createHttpGet(env: Environment, trustedCas: TrustedCas): P
     return client;
   }
 
-  return async (address, given, signal, extraCa) => {
+  return async (address, given, signal, extraCa, form) => {
     // Each request of the chain listens until the end.
     setMaxListeners(0, signal);
     const first = new URL(address);
@@ -56,9 +59,10 @@ export async function createHttpGet(env: Environment, trustedCas: TrustedCas): P
       const { origin } = url;
       const login = origin === first.origin && authorization && { authorization };
       const request = {
-        method: 'GET',
+        method: form ? 'POST' : 'GET',
         path: url.pathname + url.search,
-        headers: { 'user-agent': 'nodeboot', ...open, ...login },
+        headers: { 'user-agent': 'nodeboot', ...open, ...login, ...(form && FORM) },
+        body: form?.toString(),
         signal,
       };
       const reply = await clientOf(origin, signal, extraCa)
@@ -66,7 +70,7 @@ export async function createHttpGet(env: Environment, trustedCas: TrustedCas): P
         .catch((error: Error) => {
           throw Object.assign(error, { origin });
         });
-      if (reply.status < 300 || reply.status >= 400 || !reply.location) return { ...reply, origin };
+      if (form || reply.status < 300 || reply.status >= 400 || !reply.location) return { ...reply, origin };
       url = redirectTarget(first, url, reply.location);
     }
     throw badRedirect(first, `more than ${MAX_REDIRECTS} times`);

@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { BALANCER_SERVER } from '../support/balancer-address.ts';
 import { toBase64 } from '../support/data.ts';
 import { formatTime } from '../support/duration.ts';
 import { NodebootError, RetryableError, Unanswered, errnoOf, messageOf } from '../support/errors.ts';
@@ -90,7 +91,8 @@ export function explainNetworkError(server: string, error: unknown): NodebootErr
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') {
     const message = `The certificate of ${server} is for other names: ${excerpt(messageOf(error))}`;
     const hint = "Use one of those names, or add this one to the cluster's apiServer.certSANs.";
-    return new NodebootError('TLS_UNTRUSTED', message, hint);
+    // While the local balancer is rolled out, it may lead to an API server whose certificate is not renewed yet.
+    return new (server === BALANCER_SERVER ? RetryableError : NodebootError)('TLS_UNTRUSTED', message, hint);
   }
   if (/^(UNABLE_TO_|CERT_|INVALID_(CA|PURPOSE))|SELF_SIGNED/.test(code)) {
     const message = `The certificate of ${server} is not from the expected CA: ${excerpt(messageOf(error))}`;

@@ -1,8 +1,8 @@
 import { recordText } from '../balancer/record.ts';
 import { BALANCER } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
-import { BALANCER_SERVER } from '../manifests/balancer-address.ts';
 import { fileResource, idsOf, resource } from '../registry/kinds.ts';
+import { BALANCER_SERVER } from '../support/balancer-address.ts';
 import * as paths from '../support/paths.ts';
 import type { ObservedNode } from './inputs.ts';
 

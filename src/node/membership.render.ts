@@ -8,10 +8,10 @@ import { BALANCER, HEARTBEAT, KUBELET_SERVICE, NODE_CERTIFICATE } from '../engin
 import type { Resource } from '../engine/resource.ts';
 import { type Taint, formatTaint } from '../kubelet/taints.ts';
 import { minorOf } from '../kubelet/version.ts';
-import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import { pinsOf } from '../pki/inspect.ts';
 import { kubeletKubeconfig } from '../pki/kubeconfig.ts';
 import { fileResource, inPhase, resource } from '../registry/kinds.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../support/balancer-address.ts';
 import { digString } from '../support/data.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { ClusterConnection, NodeRequest, ObservedNode } from './inputs.ts';

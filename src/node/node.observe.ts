@@ -3,7 +3,7 @@ import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { textsOf } from '../kubelet/command-line.ts';
 import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
-import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../support/balancer-address.ts';
 import type { Fact } from '../support/findings.ts';
 import {
   BALANCER_DROP_IN,

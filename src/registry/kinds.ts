@@ -21,6 +21,7 @@ const LOADERS = {
 
   release: () => import('../install/release.kind.ts'),
   bundle: () => import('../install/bundle/bundle.kind.ts'),
+  'selinux-labels': () => import('../install/selinux-labels.kind.ts'),
   containerd: () => import('../install/containerd.kind.ts'),
   'image-archive': () => import('../install/bundle/image-archive.kind.ts'),
 

@@ -1,6 +1,6 @@
 // A node's progress in a rollout. It follows from the Node alone, so any process can take a rollout over.
 import { type Node, isControlPlane } from '../kube/objects.ts';
-import { hasLocalBalancer } from '../manifests/balancer-address.ts';
+import { hasLocalBalancer } from '../support/balancer-address.ts';
 import { excerpt } from '../support/text.ts';
 import {
   type SettingsChange,

@@ -25,4 +25,4 @@ export function nodeRelease(version: string, now: number): NodeRelease {
 
 export const endOfLifeWarning = ({ version, endOfLife }: NodeRelease): string =>
   `Node.js ${version} reached its end of life on ${endOfLife}, and gets no security fixes. ` +
-  "Use a newer one: 'npm run package -- --lts' embeds the newest long-term release.";
+  "Use a newer one, or the .deb or .rpm that 'npm run package' makes.";

@@ -11,7 +11,6 @@ import { checkAuditSpace, checkExtraVolumes } from '../control-plane/preflight.o
 import type { Session } from '../engine/session.ts';
 import { ignoreFailures, tolerateFailures } from '../health/preflight.ts';
 import { type ConfigMap, configMapPath } from '../kube/objects.ts';
-import { BALANCER_HOST, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { FileSet } from '../manifests/carried-files.ts';
 import { checkControlPlane } from '../manifests/check.ts';
 import type { Cluster } from '../manifests/cluster.ts';
@@ -19,6 +18,7 @@ import { EDIT_SETTINGS } from '../manifests/config-maps.render.ts';
 import { certificatePath } from '../manifests/pki-plan.ts';
 import { idsOf } from '../registry/kinds.ts';
 import { adminClient } from '../state/admin.ts';
+import { BALANCER_HOST, hasLocalBalancer } from '../support/balancer-address.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, fatal } from '../support/findings.ts';
 import { parseYamlFields } from '../support/yaml.ts';
@@ -27,6 +27,7 @@ import { neighboursOf } from './cluster.observe.ts';
 import { DROPPED_CHECK, droppedFromPods, droppedGates } from './dropped.observe.ts';
 import { ETCD_HEALTH_CHECK, observeEtcd } from './etcd.observe.ts';
 import { checkComponents, checkControlPlaneNodes } from './health.observe.ts';
+import { checkImages } from './images.ts';
 import { filesAfter, replacesEditedFiles } from './settings-change.ts';
 import { checkRelease, checkSkew } from './skew.ts';
 import type { UpgradeSpec } from './upgrade-spec.ts';
@@ -39,13 +40,15 @@ interface ControlPlaneInputs extends Upgrade {
   isResumed: boolean;
   /** The cluster's, before a rollout's change. */
   files?: FileSet;
+  /** The images of the upgrade's bundle, if it has one. */
+  bundled?: string[];
 }
 
 type Observed = { controlPlane: ControlPlaneUpgrade; findings: Finding[]; etcdBytes: number };
 
 export async function observeControlPlane(
   run: Session,
-  { spec: request, host, cluster, existing, live, isResumed, files }: ControlPlaneInputs,
+  { spec: request, host, cluster, existing, live, isResumed, files, bundled }: ControlPlaneInputs,
 ): Promise<Observed> {
   const { pods } = existing;
   const { facts } = host.kubelet;
@@ -54,7 +57,13 @@ export async function observeControlPlane(
   const killed = isResumed ? run.unfinished()?.entries.find(({ target }) => target === 'etcd') : undefined;
   // A killed run has checked its step, and may have left etcd or its client's certificate halfway.
   const resumed = typeof killed?.nextTag === 'string' ? { tag: killed.nextTag, dbBytes: 0, findings: [] } : undefined;
-  const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [])));
+  const canGet = async (image: string): Promise<boolean> => {
+    if (bundled?.includes(image)) return true;
+    const policy = bundled ? { imagePullPolicy: 'Never' as const } : request;
+    const findings = await checkImages(run, { socket: facts.criSocket.value, images: [image], policy });
+    return findings.every(({ outcome }) => outcome !== 'fail');
+  };
+  const etcd = pod && (resumed ?? (await observeEtcd(run, cluster, pod, request.ignorePreflightErrors ?? [], canGet)));
   const { change = {} } = request;
   const { id } = (!change.kubeletVersion && filesAfter(change, files)) || {};
   const way = { connect: () => adminClient(run, host.kubeconfig), keys: run.host.target, set: request.newSet };

@@ -6,7 +6,7 @@ import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { ETCD_VERSION_CHECK, chooseEtcdTag, etcdMinorOf } from '../manifests/etcd-version.ts';
-import { imageOf } from '../manifests/images.ts';
+import { etcdImageOf, imageOf } from '../manifests/images.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
@@ -45,6 +45,7 @@ export async function observeEtcd(
   cluster: Cluster,
   pod: Fields,
   ignoredChecks: string[],
+  canGet: (image: string) => Promise<boolean>,
 ): Promise<ObservedEtcd> {
   const listed = await ask(run, async (waiting) => connectEtcd([await ownEtcd(run)]).members(waiting));
   const asked = (listed.value ?? []).map(async (member) => ({
@@ -70,7 +71,7 @@ export async function observeEtcd(
   const wanted = imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '');
   const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);
   const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod)) : undefined;
-  const { tag, finding } = chooseEtcdTag({
+  const step = {
     present,
     wanted,
     isPinned: !!cluster.etcd.local?.imageTag,
@@ -83,7 +84,10 @@ export async function observeEtcd(
       !!stored?.length &&
       stored.every(({ peerURLs, isLearner }) => !isLearner && String(peerURLs) === String(listed.value?.[0]?.peerURLs)),
     ignoresMinimum: ignoredChecks.some((name) => name.toLowerCase() === ETCD_VERSION_CHECK.toLowerCase()),
-  });
+  };
+  const choice = chooseEtcdTag(step);
+  const lacksInterim = choice.isInterim && !(await canGet(etcdImageOf(cluster, choice.tag)));
+  const { tag, finding } = chooseEtcdTag({ ...step, lacksInterim });
   const dbBytes = Math.max(0, ...members.map(({ value }) => value?.dbBytes ?? 0));
   return { tag: tag === present ? undefined : tag, dbBytes, findings: [...health, finding] };
 }

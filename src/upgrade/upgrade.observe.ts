@@ -10,7 +10,6 @@ import { enforce } from '../health/preflight.ts';
 import { type Installation, installingOf } from '../install/install.render.ts';
 import type { Api } from '../kube/api.ts';
 import { type ClusterSettings, fetchClusterSettings } from '../kube/settings.observe.ts';
-import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { versionOfPod } from '../manifests/read-pod.ts';
 import { isOlder, resolveVersion } from '../manifests/version-label.ts';
@@ -23,6 +22,7 @@ import { checkSystemVerification } from '../node/preflight/system.observe.ts';
 import { adminClient } from '../state/admin.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
 import { nodeClient } from '../state/identity.ts';
+import { BALANCER_SERVER, hasLocalBalancer } from '../support/balancer-address.ts';
 import { type Fields, mergeFields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { Finding } from '../support/findings.ts';
@@ -105,6 +105,7 @@ export async function observeUpgrade(session: Session, spec: UpgradeSpec): Promi
       findings: [await checkApiServers(session, identity.access, kubeletVersion, version), ...ofNode],
     };
   const observed = await observeControlPlane(session, {
+    bundled: bundle ? bundle.index.images.map(({ name }) => name) : undefined,
     ...upgrade,
     existing: controlPlane,
     isResumed,

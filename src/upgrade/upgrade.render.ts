@@ -5,7 +5,7 @@ import { movedFrom, pkiResources } from '../control-plane/pki.render.ts';
 import { healthId, podResources, snapshotBefore } from '../control-plane/pods.render.ts';
 import { KUBELET_SERVICE } from '../engine/ids.ts';
 import type { Resource } from '../engine/resource.ts';
-import { linkOf } from '../install/store.ts';
+import { linksOf } from '../install/store.ts';
 import { minorOf } from '../kubelet/version.ts';
 import { type Cluster, kubeletServer, sharedServer } from '../manifests/cluster.ts';
 import { clusterInfoObjects, kubeadmConfigObjects, kubeletConfigObjects } from '../manifests/config-maps.render.ts';
@@ -84,12 +84,12 @@ export function upgradeResources({ host, connection, controlPlane, live }: Upgra
  * not even a crash starts a new kubelet against an old API server.
  */
 export function withSoftware(software: Resource[], upgrade: Resource[]): Resource[] {
-  const kubelet = linkOf('kubelet');
-  const first = idsOf(software).filter((id) => id !== kubelet);
+  const isKubelet = (id: string): boolean => linksOf('kubelet').includes(id);
+  const first = idsOf(software).filter((id) => !isKubelet(id));
   const ofKubelet = upgrade.find(({ id }) => id === KUBELET_SERVICE)?.needs ?? [];
   return [
-    ...asPhase('kubelet-config', software).map((item) => (item.id === kubelet ? needing(item, ofKubelet) : item)),
-    ...upgrade.map((item) => needing(item, item.id === KUBELET_SERVICE ? [...first, kubelet] : first)),
+    ...asPhase('kubelet-config', software).map((item) => (isKubelet(item.id) ? needing(item, ofKubelet) : item)),
+    ...upgrade.map((item) => needing(item, item.id === KUBELET_SERVICE ? idsOf(software) : first)),
   ];
 }
 

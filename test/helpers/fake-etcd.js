@@ -131,7 +131,7 @@ export function fakeEtcd(machines) {
     const parts = [data.subarray(0, 20), data.subarray(20), createHash('sha256').update(data).digest()];
     for (const part of cluster.cutsSnapshots ? parts.slice(0, -1) : parts) {
       const remaining = part === parts[0] ? data.length - 20 : 0;
-      yield { type: 'ADDED', object: { blob: part.toString('base64'), remaining_bytes: String(remaining) } };
+      yield { type: 'ADDED', object: { blob: part, remaining_bytes: String(remaining) } };
     }
   }
 

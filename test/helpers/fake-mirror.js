@@ -4,7 +4,12 @@ import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
+import { KNOWN_CHECKSUMS } from '../../src/install/checksums.ts';
 import { listen } from './listen.js';
+
+// These scripts stand for upstream's files, and do not have their checksums.
+export const UPSTREAM_CHECKSUMS = new Map(KNOWN_CHECKSUMS);
+KNOWN_CHECKSUMS.clear();
 
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
@@ -23,10 +28,13 @@ export async function tarOf(entries) {
 export const KUBERNETES = (version, name, arch = 'amd64') => `dl.k8s.io/release/v${version}/bin/linux/${arch}/${name}`;
 export const CONTAINERD = (version = '2.3.4', arch = 'amd64') =>
   `github.com/containerd/containerd/releases/download/v${version}/containerd-${version}-linux-${arch}.tar.gz`;
+export const STATIC_CONTAINERD = (...args) => CONTAINERD(...args).replace('/containerd-', '/containerd-static-');
 export const RUNC = (version = '1.4.3', file = 'runc.amd64') =>
   `github.com/opencontainers/runc/releases/download/v${version}/${file}`;
 export const CNI = (version = '1.9.1', arch = 'amd64') =>
   `github.com/containernetworking/plugins/releases/download/v${version}/cni-plugins-linux-${arch}-v${version}.tgz`;
+
+export const OLD_GLIBC = { '/lib64/libc.so.6': 'GLIBC_2.27\0GLIBC_2.28\0' };
 
 const ARCHES = ['amd64', 'arm64'];
 const IMAGES = (version, pause, etcd, coredns) => [
@@ -105,7 +113,8 @@ export async function fakeMirror() {
     for (const version of ['1.7.34', '2.1.9', '2.3.4']) {
       const names = ['containerd', 'containerd-shim-runc-v2', 'containerd-stress', 'ctr'];
       const programs = names.map((name) => ({ name: `bin/${name}`, content: program(`${name} v${version}`) }));
-      await mirror.publishArchive(CONTAINERD(version, arch), [{ name: 'bin/', type: 'directory' }, ...programs]);
+      for (const path of [CONTAINERD(version, arch), STATIC_CONTAINERD(version, arch)])
+        await mirror.publishArchive(path, [{ name: 'bin/', type: 'directory' }, ...programs]);
     }
     const plugins = ['bridge', 'host-local', 'loopback', 'portmap', 'vlan', 'LICENSE', 'README.md'];
     await mirror.publishArchive(
@@ -120,6 +129,7 @@ export async function fakeMirror() {
   for (const image of [
     ...IMAGES('1.34.3', '3.10.1', '3.6.5-0', 'v1.12.1'),
     ...IMAGES('1.33.4', '3.10', '3.5.21-0', 'v1.12.0'),
+    'etcd:3.5.33-0',
   ])
     mirror.publishImage(`registry.k8s.io/${image}`);
   return mirror;

@@ -3,7 +3,7 @@ import { createPublicKey, randomUUID } from 'node:crypto';
 import { isIP } from 'node:net';
 import { createApi } from '../../src/kube/api.ts';
 import { API_ENDPOINTS_PATH } from '../../src/kube/objects.ts';
-import { BALANCER_PORT } from '../../src/manifests/balancer-address.ts';
+import { BALANCER_PORT } from '../../src/support/balancer-address.ts';
 import { matchesKey, parseCertificates } from '../../src/pki/inspect.ts';
 import { checksumOf } from '../../src/support/checksum.ts';
 import { answerApi, signRequests } from './fake-api-server.js';

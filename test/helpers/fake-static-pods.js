@@ -179,8 +179,11 @@ export function fakeStaticPods(machine, onStart, onJob) {
       network: machine.runtimeNetwork,
     }),
     cgroupDriver: async () => 'systemd',
-    hasImage: async () => true,
-    pullImage: async () => {},
+    hasImage: async (name) => !machine.missingImages?.includes(name),
+    async pullImage(name) {
+      if (machine.pullError) throw new CriError('failed', machine.pullError);
+      machine.missingImages = machine.missingImages?.filter((other) => other !== name);
+    },
     listSandboxes: async () =>
       [...sandboxes.values()].map(({ id, name, namespace, stoppedAt, seenAt }) => ({
         id,

@@ -82,6 +82,7 @@ export async function stockMachine(world, hostname, mirror, files = {}) {
       ...host.exec,
       which: async (name) => (await findProgram(disk, name)) ?? host.exec.which(name),
       async run(path, args, options) {
+        if (machine.tools?.[path]) return ended(0, machine.tools[path](args) ?? '');
         if (basename(path) === 'ctr') return ctr(args);
         if (args.join(' ') === 'config dump') {
           const config = await disk.read('/etc/containerd/config.toml');

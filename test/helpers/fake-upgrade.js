@@ -12,8 +12,10 @@ export const APPLY = 'upgrade apply 1.34.3 --yes';
 export async function oldCluster(t, { version = '1.33.4', names = [], options, documents, files = {} } = {}) {
   const world = fakeWorld(t);
   const machines = {};
+  // They have kubeadm's images, and so start on its etcd.
+  const missingImages = ['registry.k8s.io/etcd:3.5.33-0'];
   for (const name of ['cp1', ...names]) {
-    const machine = (machines[name] = await world.machine(name, { kubeletVersion: version }));
+    const machine = (machines[name] = await world.machine(name, { kubeletVersion: version, missingImages }));
     if (name === 'cp1') await (machine.write(files), machine.init({ ...JOINABLE, ...options }, documents));
     else await machine.join(name.startsWith('cp') ? AS_CONTROL_PLANE : {});
   }

@@ -55,6 +55,7 @@ test("a job's sandbox and container are named by the IDs that the runtime gave t
 
   const sent = Object.fromEntries(calls.map(({ method, request }) => [method, request]));
   t.is(sent.CreateContainer.indexOf(field(1, 'sandbox')), 0);
+  t.true(sent.CreateContainer.includes(field(18, 'etcd')), "CRI-O needs the user's name for the image");
   for (const method of ['StartContainer', 'ContainerStatus']) t.deepEqual(sent[method], field(1, 'container'));
   for (const method of ['StopPodSandbox', 'RemovePodSandbox']) t.deepEqual(sent[method], field(1, 'sandbox'));
 });

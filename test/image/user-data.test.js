@@ -115,6 +115,17 @@ test("a user's text stays text", async (t) => {
   t.true(script.includes(String.raw`'https://example.invalid/a'\''b;$c'`));
 });
 
+test('a download is installed as the package that its name says', async (t) => {
+  for (const [name, line] of [
+    ['a.deb?v=1', /^dpkg -i \S+\.deb$/m],
+    ['a.rpm', /^rpm -U .*\.rpm$/m],
+    ['a.deb/b', /^chmod 755 /m],
+  ]) {
+    const download = ['--download', `https://example.invalid/${name}`, '--download-sha256', 'e'.repeat(64)];
+    t.regex((await boot(t, [...JOIN, '--token', TOKEN, ...download])).script, line);
+  }
+});
+
 test("a registry's password reaches the join, and does not outlast it", async (t) => {
   const registries = { 'registry.example': { username: 'me', password: 'hunter2' } };
   const input = configText({ Nodeboot: { registries } });

@@ -7,7 +7,7 @@ import test from 'ava';
 import { execa } from 'execa';
 import { parseReference } from '../../src/install/bundle/image-reference.ts';
 import { nodebootJson } from '../helpers/cli.js';
-import { KUBERNETES, fakeMirror, sha256 } from '../helpers/fake-mirror.js';
+import { KUBERNETES, OLD_GLIBC, STATIC_CONTAINERD, fakeMirror, program, sha256 } from '../helpers/fake-mirror.js';
 import { listen } from '../helpers/listen.js';
 import { registriesYaml, serverCertificate } from '../helpers/registries.js';
 import { makeTree, readTree, writeTree } from '../helpers/tree.js';
@@ -45,10 +45,12 @@ test('a bundle is an OCI layout of one platform that tar can read, and is the sa
     manifests.map(({ annotations }) => annotations['io.containerd.image.name']),
     result.images,
   );
-  t.deepEqual(result.images.slice(-3), [
+  t.deepEqual(result.images.slice(-5), [
     'registry.k8s.io/etcd:3.6.5-0',
     'docker.io/library/busybox:1',
     `docker.io/library/busybox@${digest}`,
+    'registry.k8s.io/etcd:3.5.21-0',
+    'registry.k8s.io/etcd:3.5.33-0',
   ]);
   for (const entry of manifests) for (const layer of JSON.parse(blob(entry)).layers) t.regex(blob(layer), / arm64$/);
   t.regex(readFileSync(`${layout}/releases/runc.arm64`, 'utf8'), /for arm64/);
@@ -158,13 +160,65 @@ test("a private registry gets docker's login for its token, and its blob store g
   };
 
   const { ok, warnings } = await bundle(['--image', `${registry}/team/app:1`], { env });
-  t.deepEqual([ok, warnings], [true, [`The registry ${registry} has no TLS, and is read over plain HTTP.`]]);
+  t.deepEqual([ok, warnings.slice(1)], [true, [`The registry ${registry} has no TLS, and is read over plain HTTP.`]]);
   t.deepEqual([...seen], ['/token?service=lab&scope=repository:team/app:pull', 'store undefined']);
   t.is((await bundle(['--image', `${registry}/team/app:1`])).error.code, 'DOWNLOAD_REFUSED');
   t.regex(
     (await bundle(['--image', `${registry}/team/app:2`], { env })).error.message,
     /^The image .*app:2 was not found/,
   );
+});
+
+test("the identity token of `az acr login` is exchanged for the registry's own", async (t) => {
+  const { mirror, bundle } = await setUp(t);
+  const forms = [];
+  const server = createServer(async (request, reply) => {
+    const { url: path, method, headers } = request;
+    if (path === '/oauth2/token' && method === 'POST' && headers['content-type'].endsWith('x-www-form-urlencoded')) {
+      forms.push(Object.fromEntries(new URLSearchParams(String(Buffer.concat(await request.toArray())))));
+      return reply.end('{"access_token":"t"}');
+    }
+    const challenge = `Bearer realm="http://${headers.host}/oauth2/token",service="acr"`;
+    if (headers.authorization !== 'Bearer t') return reply.writeHead(401, { 'www-authenticate': challenge }).end();
+    reply.end(mirror.files.get(`private${path}`));
+  });
+  const registry = `127.0.0.1:${await listen(t, server)}`;
+  mirror.publishImage('private/app:1');
+  const login = { auth: btoa('00000000-0000-0000-0000-000000000000:'), identitytoken: 'a+b' };
+  const env = { DOCKER_CONFIG: makeTree(t, { '/config.json': JSON.stringify({ auths: { [registry]: login } }) }) };
+  t.true((await bundle(['--image', `${registry}/app:1`], { env })).ok);
+  t.like(forms, [{ grant_type: 'refresh_token', refresh_token: 'a+b', service: 'acr', scope: 'repository:app:pull' }]);
+});
+
+test("an object store's 403 leaves an image to its registry, and what only some hosts need is left out", async (t) => {
+  const { mirror, out, bundle } = await setUp(t);
+  const store = await mirror.serve(t, (_, reply, bytes) => !bytes && reply.writeHead(403).end());
+  const server = createServer(({ url }, reply) => reply.end(mirror.files.get(`own${url}`)));
+  const registry = `127.0.0.1:${await listen(t, server)}`;
+  mirror.publishImage('own/app:1');
+  mirror.files.delete(`${STATIC_CONTAINERD()}.sha256sum`);
+  mirror.files.delete('registry.k8s.io/v2/etcd/manifests/3.5.33-0');
+  const { images, warnings } = await bundle(['--mirror', store, '--image', `${registry}/app:1`]);
+  t.deepEqual(images.slice(-2), [`${registry}/app:1`, 'registry.k8s.io/etcd:3.5.21-0']);
+  t.regex(
+    warnings.join('\n'),
+    /goes without registry.k8s.io\/etcd:3.5.33-0[^]*goes without the containerd for a glibc/,
+  );
+  t.regex((await install(makeTree(t, OLD_GLIBC), '--bundle', out)).error.message, /has no static containerd/);
+});
+
+test('a host with an old glibc takes the static containerd of a bundle', async (t) => {
+  const { mirror, out, bundle } = await setUp(t);
+  await mirror.publishArchive(STATIC_CONTAINERD(), { 'bin/containerd': program('static v2.3.4') });
+  await bundle();
+  for (const [files, says] of [
+    [OLD_GLIBC, /static/],
+    [{}, /containerd v/],
+  ]) {
+    const root = makeTree(t, files);
+    await install(root, '--bundle', out);
+    t.regex(readFileSync(`${root}/usr/local/bin/containerd`, 'utf8'), says);
+  }
 });
 
 test('images come through the mirrors of `registries`, each with its own CA and login', async (t) => {
@@ -200,7 +254,7 @@ test('images come through the mirrors of `registries`, each with its own CA and 
   };
   const { ok, warnings } = await bundleWith(registries, `${registry}/cached:1`, `${registry}/app:1`);
   t.true(ok);
-  t.regex(warnings[0], new RegExp(`^The mirror https://${locked} does not give .*HTTP 401`));
+  t.regex(warnings[1], new RegExp(`^The mirror https://${locked} does not give .*HTTP 401`));
   t.deepEqual([...seen].sort(), ['cache c:1', `cache?ns=${registry}`, 'own', 'own r:2']);
   // A CA counts for its own host only.
   t.like(await bundleWith({ [cache]: { ca } }, `${registry}/app:1`), { error: { code: 'TLS_UNTRUSTED' } });

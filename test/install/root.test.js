@@ -79,7 +79,7 @@ test('a dry run names each download and file, and asks for and writes nothing', 
 
 test('named versions replace the paired ones, and containerd 1 gets a config that it can read', async (t) => {
   const { root, install, says } = await setUp(t);
-  await install('1.33.4');
+  await install('1.33.4', '--containerd-version', '2.1.9');
   t.is(await says('/usr/local/bin/containerd'), 'containerd v2.1.9');
   await install('v1.34.3');
   t.deepEqual(
@@ -178,7 +178,7 @@ test("a kubelet that was written through nodeboot's link is the user's", async (
 
 test('a program that is emptied or deleted is fetched again, in the version that it had', async (t) => {
   const { root, mirror, install } = await setUp(t);
-  await install('1.33.4');
+  await install('1.33.4', '--containerd-version', '2.1.9');
   await install('1.34.3');
   const tree = readTree(root);
   writeFileSync(`${root}/usr/local/bin/kubelet`, '');
@@ -198,7 +198,8 @@ test('a program that was copied over a link outlives a repair, a newer release a
   writeFileSync(`${root}/opt/cni/bin/bridge`, '');
   t.true((await install()).json.changed);
   t.deepEqual([await says('/opt/cni/bin/portmap'), statSync(`${root}/opt/cni/bin/bridge`).size > 0], ['mine', true]);
-  mirror.publish(CNI('1.9.2'), mirror.files.get(CNI()));
+  const plugins = ['bridge', 'host-local', 'loopback', 'portmap'].map((name) => [name, program('CNI plugin v1.9.2')]);
+  await mirror.publishArchive(CNI('1.9.2'), Object.fromEntries(plugins));
   t.true((await install('1.34.3', '--cni-version', '1.9.2')).json.changed);
   const { json } = await nodebootJson(['reset', '--force', '--uninstall', '--root', root]);
   t.regex(json.left.join('\n'), /^\/opt\/cni\/bin\/\.nodeboot\/cni\/1\.9\.1\/portmap, /m);

@@ -2,6 +2,7 @@ import test from 'ava';
 import { sharedServer } from '../../src/manifests/cluster.ts';
 import { componentPod } from '../../src/manifests/components.render.ts';
 import { etcdPod } from '../../src/manifests/etcd.render.ts';
+import { kubeProxyObjects } from '../../src/manifests/kube-proxy.render.ts';
 import { controlPlane } from '../helpers/control-plane.js';
 
 const HOST = { trustFolders: [], proxyEnv: [], hasCaKey: true };
@@ -105,4 +106,13 @@ test("an endpoint without a port takes the API server's", (t) => {
     'https://[fd00::1]:6443',
     'https://[fd00::1]:443',
   ]);
+});
+
+test("kube-proxy's mode is named from 1.37", (t) => {
+  const modeAt = (kubernetesVersion, config = {}) =>
+    /^mode: (.*)/m.exec(kubeProxyObjects(controlPlane({ kubernetesVersion }), config, [])[2].data['config.conf'])[1];
+  t.deepEqual(
+    [modeAt('v1.36.1'), modeAt('v1.37.0'), modeAt('v1.37.0', { mode: '' }), modeAt('v1.37.0', { mode: 'nftables' })],
+    ['""', 'iptables', 'iptables', 'nftables'],
+  );
 });

@@ -17,9 +17,11 @@ test('etcd goes forward only, and by one minor version at a time', (t) => {
 });
 
 test('each minimum version holds for every member', (t) => {
-  t.is(choose('3.5.26-0', '3.6.5-0'), '3.6.5-0 pass');
-  t.is(choose('3.5.26-0', '3.6.5-0', { members: [{ name: 'b', version: '3.5.24' }] }), '3.5.26-0 warn');
+  t.is(choose('3.5.32-0', '3.6.5-0'), '3.6.5-0 pass');
+  t.is(choose('3.5.26-0', '3.6.5-0'), '3.5.33-0 warn');
+  t.is(choose('3.5.26-0', '3.6.5-0', { lacksInterim: true }), '3.5.26-0 warn');
+  t.is(choose('3.5.32-0', '3.6.5-0', { members: [{ name: 'b', version: '3.5.24' }] }), '3.5.32-0 warn');
   t.is(choose('3.5.21-0', '3.6.5-0', { wasAlwaysAlone: true }), '3.6.5-0 pass');
-  t.is(choose('3.6.8-0', '3.7.0-0', { wasAlwaysAlone: true }), '3.6.8-0 warn');
+  t.is(choose('3.6.8-0', '3.7.0-0', { wasAlwaysAlone: true }), '3.6.14-0 warn');
   t.is(choose('3.6.11-0', '3.7.0-0'), '3.7.0-0 pass');
 });

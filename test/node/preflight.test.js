@@ -28,6 +28,22 @@ test.serial('swap is allowed by a field, a flag, or the cluster', async (t) => {
   t.true((await machine.join()).changed);
 });
 
+test.serial("a kernel without the bridge's module fails, and its package is named", async (t) => {
+  const release = '6.12.0-55.el10_0.x86_64';
+  const machine = await fakeMachine(t, { files: { [`/lib/modules/${release}/`]: '', '/sys/module/overlay/': '' } });
+  const context = machine.context();
+  const { system, exec } = context.host;
+  const stderr = `modprobe: FATAL: Module br_netfilter not found in directory /lib/modules/${release}`;
+  const runOthers = exec.run;
+  exec.run = async (program, ...rest) =>
+    program === 'modprobe' ? { exitCode: 1, stdout: '', stderr } : runOthers(program, ...rest);
+  system.kernelRelease = () => release;
+  const { hint } = await t.throwsAsync(check(joinConfig(), context), {
+    message: /\[KernelModules\] .* lacks br_netfilter,/,
+  });
+  t.true(hint.includes(`dnf install kernel-modules-extra-${release}`));
+});
+
 test.serial('swap in fstab is a warning', async (t) => {
   const machine = await fakeMachine(t, {
     files: { '/etc/fstab': '#/dev/a none swap sw\n/swapfile none swap sw 0 0\n' },

@@ -118,7 +118,7 @@ test('with no network, a control plane goes up a minor version and back with its
   await untilKubeletIs(cp, 'cp', OLD);
   t.deepEqual(
     [await settledVersionsOf(cp), await runtime()],
-    [allAt(OLD), '/opt/nodeboot/containerd/2.1.9/containerd'],
+    [allAt(OLD), '/opt/nodeboot/containerd/2.3.4/containerd'],
   );
   await assertKept(t);
 

@@ -23,6 +23,7 @@ import {
   tagOf,
   tagsOf,
 } from '../helpers/fake-upgrade.js';
+import { fakeWorld } from '../helpers/fake-control-plane.js';
 
 const SNAPSHOTS = '/var/lib/nodeboot/snapshots';
 const etcdSettings = (local) => ({ etcd: { local } });
@@ -130,25 +131,28 @@ test.serial("the kubelet client's binding is made before its certificate loses i
   t.is(new X509Certificate(cp1.read(path)).subject, 'CN=kube-apiserver-kubelet-client');
 });
 
-test.serial('etcd stays on 3.5 until every member has the minimum version', async (t) => {
+test.serial('etcd goes to 3.6 by way of the minimum version', async (t) => {
   const { cp1, cp2 } = await oldCluster(t, { names: ['cp2'] });
-  const { warnings } = await succeed(cp1, APPLY);
+  cp1.pullError = 'no route to host';
   t.regex(
-    warnings.join(),
-    /every member must run 3\.5\.26 or later, and cp1 runs 3\.5\.21, cp2 runs 3\.5\.21, so etcd stays on 3\.5\.21-0/,
+    (await succeed(cp1, APPLY)).warnings.join(),
+    /every member must run 3\.5\.32 or later, and cp1 runs 3\.5\.21, cp2 runs 3\.5\.21, so etcd stays on 3\.5\.21-0/,
   );
+  cp1.pullError = undefined;
   await editSettings(cp1, etcdSettings({ imageTag: '3.6.5-0' }));
-  await assertRefused(t, cp1, 'upgrade node', /every member must run 3\.5\.26/);
+  await assertRefused(t, cp1, 'upgrade node', /every member must run 3\.5\.32/);
 
-  // As the hint says.
-  for (const [imageTag, expected] of [
-    ['3.5.33-0', '3.5.33-0'],
-    [null, '3.6.5-0'],
-  ]) {
-    await editSettings(cp1, etcdSettings({ imageTag }));
+  await editSettings(cp1, etcdSettings({ imageTag: null }));
+  for (const expected of ['3.5.33-0', '3.6.5-0']) {
     for (const machine of [cp1, cp2]) await succeed(machine, 'upgrade node');
     t.deepEqual([tagOf(cp1, 'etcd'), tagOf(cp2, 'etcd')], [expected, expected]);
   }
+});
+
+test.serial('a new cluster of 1.33 starts on an etcd that can go to 3.6', async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1', { kubeletVersion: '1.33.4' });
+  await cp1.init();
+  t.is(tagOf(cp1, 'etcd'), '3.5.33-0');
 });
 
 test.serial("etcd's flags follow its image", async (t) => {

@@ -57,7 +57,7 @@ test.serial('a cluster goes from 1.30 to 1.37, one minor version at a time', asy
     t.deepEqual([tagOf(cp1, 'kube-scheduler'), (await cp1.status()).problems], [`v1.${minor}.1`, []]);
   }
   t.is(settingsIn(await cp1.api()).apiVersion, 'kubeadm.k8s.io/v1beta4');
-  t.is(tagOf(cp1, 'etcd'), '3.6.8-0', 'which is below the minimum for 3.7');
+  t.is(tagOf(cp1, 'etcd'), '3.7.0-0', 'by way of the minimum version');
 });
 
 test.serial('the add-ons wait for the last control plane, and a worker follows', async (t) => {

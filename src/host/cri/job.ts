@@ -23,7 +23,8 @@ export function configsOf(job: Job): MessageInitShape<typeof CreateContainerRequ
     config: {
       metadata: { name },
       labels: { ...labels, 'io.kubernetes.container.name': name },
-      image: { image },
+      // CRI-O looks a signature policy up by the second name, and makes no container without it.
+      image: { image, userSpecifiedImage: image },
       command,
       mounts: [{ hostPath: folder, containerPath: folder }],
       logPath: `${name}.log`,

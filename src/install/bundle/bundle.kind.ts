@@ -8,6 +8,7 @@ import { storeRelease, unpackRelease } from '../release.kind.ts';
 import { type Release, describeRelease } from '../software.ts';
 import { isStored } from '../store.observe.ts';
 import { IMAGE_ARCHIVE } from '../store.ts';
+import { requireWorking } from '../trial.observe.ts';
 import * as format from './format.ts';
 import { type Bundle, LIMITS, bytesOf } from './read.observe.ts';
 
@@ -71,5 +72,6 @@ async function unpackBundle(run: Run, bundle: Bundle, releases: Release[], withI
     await target.makeFolder(dirname(IMAGE_ARCHIVE), 0o700);
     await target.writeStream(IMAGE_ARCHIVE, writeTar(blobsOf(parts)), 0o600);
   });
+  await Promise.all(releases.map((release) => requireWorking(run.host, release, `The bundle ${name}`)));
   for (const release of releases) await storeRelease(target, release);
 }

@@ -5,7 +5,7 @@ import { perform } from '../../engine/actions.ts';
 import type { DryRunOption } from '../../engine/mode.ts';
 import { type Context, type Result, type Run, runCommand } from '../../engine/run.ts';
 import { withDefaults } from '../../manifests/cluster.ts';
-import { imagesOf } from '../../manifests/images.ts';
+import { imagesOf, interimEtcdImages } from '../../manifests/images.ts';
 import { isWholeVersion } from '../../manifests/version-label.ts';
 import { readRegistriesRecord } from '../../runtime/registries/record.ts';
 import { resolveRegistries } from '../../runtime/registries/resolve.observe.ts';
@@ -49,6 +49,14 @@ export function bundle(config: Config, context: Context, options: DryRunOption =
     const listed = { out, arch, kubernetesVersion, software, images: images.map(({ name }) => name) };
 
     const releases = software.map((item) => ({ ...item, arch }));
+    // Only some hosts and clusters need these.
+    const optional = {
+      releases: releases.filter(({ name }) => name === 'containerd').map((release) => ({ ...release, isStatic: true })),
+      images: interimEtcdImages(cluster)
+        .map(parseReference)
+        .filter(({ name }) => !listed.images.includes(name)),
+    };
+    listed.images.push(...optional.images.map(({ name }) => name));
     const contents = { kubernetesVersion, arch, imageRepository: cluster.imageRepository, releases, images, mirror };
     // On a node, root finds the passwords that its config no longer has.
     const kept = own.registries && (await readRegistriesRecord(run.host.target).catch(() => undefined))?.registries;
@@ -56,7 +64,7 @@ export function bundle(config: Config, context: Context, options: DryRunOption =
     const write = async (): Promise<boolean> => {
       const { isNew, ...archive } = await (
         await import('./write.apply.ts')
-      ).writeBundle(run, out, { ...contents, registries });
+      ).writeBundle(run, out, { ...contents, optional, registries });
       Object.assign(listed, archive);
       return isNew;
     };

@@ -24,7 +24,7 @@ export const indexSchema = z.object({
   kubernetesVersion: version,
   arch: z.string().check(z.regex(/^\w{1,20}$/)),
   imageRepository: reference,
-  releases: z.array(z.object({ name: z.enum(SOFTWARE), version, sha256, size })),
+  releases: z.array(z.object({ name: z.enum(SOFTWARE), version, isStatic: z.optional(z.boolean()), sha256, size })),
   /** `id` is the digest of the image's config, by which a runtime knows it. */
   images: z.array(z.object({ name: reference, id: digest, manifest: descriptorSchema })),
   blobs: z.array(z.object({ digest, size })),

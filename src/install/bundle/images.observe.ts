@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import type { Run } from '../../engine/run.ts';
 import { CriError } from '../../host/cri/cri.ts';
 import { NodebootError } from '../../support/errors.ts';
@@ -5,7 +6,6 @@ import { DEFAULT_CRI_SOCKET } from '../../support/paths.ts';
 import { formatSize } from '../../support/text.ts';
 import type { Installation } from '../install.render.ts';
 import { type Installed, which } from '../installed.observe.ts';
-import { linkFolderOf } from '../store.ts';
 import { type Bundle, unfitBundle } from './read.observe.ts';
 
 const CONTAINERD_DATA = '/var/lib/containerd';
@@ -33,7 +33,7 @@ export async function observeImports(
   }
   const images = await findLacking(run, bundle);
   if (images.length === 0) return undefined;
-  const ctr = containerd.isOwn ? `${linkFolderOf('containerd')}/ctr` : await which(host, 'ctr');
+  const ctr = containerd.isOwn ? `${dirname(containerd.path)}/ctr` : await which(host, 'ctr');
   if (!ctr)
     throw new NodebootError(
       'INSTALL_BLOCKED',

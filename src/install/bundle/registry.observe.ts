@@ -13,14 +13,15 @@ import {
   upstreamOf,
 } from '../../runtime/registries/registries.ts';
 import { hostOf, isAddress } from '../../support/address.ts';
-import { dig, digString, isFields, parseJson } from '../../support/data.ts';
+import { digString, parseJson } from '../../support/data.ts';
 import { NodebootError, hasCode } from '../../support/errors.ts';
 import { excerpt } from '../../support/text.ts';
 import { requireChecksum, verified } from '../../support/verified-stream.ts';
-import { type Download, NoTls, download, downloadWhole } from '../download.ts';
+import { type Download, NoTls, download, downloadWhole, isAbsence } from '../download.ts';
 import { throughMirror } from '../software.ts';
 import { type BundleIndex, type Descriptor, descriptorSchema } from './format.ts';
 import type { ImageReference } from './image-reference.ts';
+import { type Server, authorizer, readLogin } from './registry-login.observe.ts';
 
 export interface RemoteBlob extends Pick<Descriptor, 'digest' | 'size'> {
   /** It fails at its end if the digest is another. */
@@ -64,16 +65,15 @@ export async function findImage(
   sources: ImageSources,
 ): Promise<RemoteImage> {
   const { mirror, registries } = sources;
-  const { registry, repository } = image;
-  const from = (server: Server, more?: Partial<Repository>): Promise<RemoteImage> => {
-    const url = `${server.origin}${server.root}/${repository}`;
-    return readImage(run, image, arch, { url, ca: server.ca, authorize: authorizer(run, server, repository), ...more });
-  };
+  const { registry } = image;
+  const from = (server: Server, more?: Partial<Repository>): Promise<RemoteImage> =>
+    readImage(run, image, arch, { ...repositoryAt(run, server, image), ...more });
   try {
-    if (mirror) return await from({ origin: throughMirror(`https://${registry}`, mirror), root: '/v2' });
+    if (mirror) return await findInMirror(run, image, arch, mirror);
   } catch (error) {
-    if (!hasCode(error, 'DOWNLOAD_NOT_FOUND')) throw error;
-    run.reporter.step(`The mirror lacks ${image.name}; asking its registry`);
+    if (!isAbsence(error)) throw error;
+    const answer = hasCode(error, 'DOWNLOAD_NOT_FOUND') ? 'lacks' : 'answers with HTTP 403 for';
+    run.reporter.step(`The mirror ${answer} ${image.name}; asking its registry`);
   }
   for (const endpoint of mirrorsOf(registries, registry)) {
     try {
@@ -88,7 +88,7 @@ export async function findImage(
     }
   }
   const upstream = upstreamOf(registries, registry);
-  const server = { ...upstream, basic: basicOf(upstream) ?? (await readLogin(run, image)) };
+  const server = { ...upstream, ...(upstream.login ? { basic: basicOf(upstream) } : await readLogin(run, image)) };
   return from(server).catch((error: unknown) => {
     const origin = upstream.origin.replace('https:', 'http:');
     const needsTls = upstream.ca ?? (upstream.login && isExposed(origin));
@@ -98,8 +98,16 @@ export async function findImage(
   });
 }
 
-/** `basic` is the user's own login there, as a header. */
-type Server = Pick<Endpoint, 'origin' | 'root' | 'ca'> & { basic?: string };
+export function findInMirror(run: Run, image: ImageReference, arch: string, mirror: string): Promise<RemoteImage> {
+  const server = { origin: throughMirror(`https://${image.registry}`, mirror), root: '/v2' };
+  return readImage(run, image, arch, repositoryAt(run, server, image));
+}
+
+const repositoryAt = (run: Run, server: Server, { repository }: ImageReference): Repository => ({
+  url: `${server.origin}${server.root}/${repository}`,
+  ca: server.ca,
+  authorize: authorizer(run, server, repository),
+});
 
 const basicOf = ({ login }: Endpoint): string | undefined => login && `Basic ${encodeLogin(login)}`;
 
@@ -160,38 +168,4 @@ async function readImage(run: Run, image: ImageReference, arch: string, reposito
   }));
   const descriptor = { mediaType: manifest.mediaType ?? OCI_MANIFEST, digest: top.digest, size: top.size };
   return { name, id: config.digest, manifest: descriptor, blobs: [...held, ...layers] };
-}
-
-const MAX_TOKEN_BYTES = 2 ** 20;
-
-/** Answers a registry's challenges. */
-function authorizer(run: Run, { origin: base, ca, basic }: Server, repository: string): Download['authorize'] {
-  let current: string | undefined;
-  return async (challenge) => {
-    if (challenge === undefined) return current;
-    if (!/^bearer /i.test(challenge)) return (current = basic);
-    const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
-    const realm = parameter('realm');
-    const isAsSecure = realm.startsWith('https://') || (realm.startsWith('http://') && base.startsWith('http://'));
-    if (!isAsSecure || !URL.canParse(realm)) return undefined;
-    const url = new URL(realm);
-    if (parameter('service')) url.searchParams.set('service', parameter('service'));
-    url.searchParams.set('scope', parameter('scope') || `repository:${repository}:pull`);
-    const request = { url: url.href, ca, limit: MAX_TOKEN_BYTES, authorize: () => Promise.resolve(basic) };
-    const reply = parseJson((await downloadWhole(run, request)).toString());
-    const token = digString(reply, 'token') || digString(reply, 'access_token');
-    return (current = token && /^[!-~]+$/.test(token) ? `Bearer ${token}` : undefined);
-  };
-}
-
-/** What `docker login` has stored for a registry, as a header. Credential helpers are not run. */
-async function readLogin({ host, env }: Run, { registry }: ImageReference): Promise<string | undefined> {
-  const folder = env.DOCKER_CONFIG || (env.HOME && `${env.HOME}/.docker`);
-  const text = folder && (await host.files.read(`${folder}/config.json`).catch(() => undefined));
-  const logins = dig(parseJson(text ?? ''), 'auths');
-  const hostOf = (key: string): string | undefined =>
-    key.replace(/^https?:\/\/(index\.(?=docker\.io))?/, '').split('/')[0];
-  const [, login] = Object.entries(isFields(logins) ? logins : {}).find(([key]) => hostOf(key) === registry) ?? [];
-  const encoded = digString(login, 'auth');
-  return encoded && /^[\w+/=-]+$/.test(encoded) ? `Basic ${encoded}` : undefined;
 }

@@ -5,20 +5,22 @@ import type { Run } from '../../engine/run.ts';
 import type { Files } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { lastByKey } from '../../support/data.ts';
-import { NodebootError, errnoOf } from '../../support/errors.ts';
+import { NodebootError, errnoOf, messageOf } from '../../support/errors.ts';
 import { type TarEntry, textEntry, writeTar } from '../../support/tar.ts';
 import { withAbort } from '../../support/waiting.ts';
-import { warnOfPlainHttp } from '../download.ts';
+import { isAbsence, warnOfPlainHttp } from '../download.ts';
 import { openArtifact } from '../release.kind.ts';
 import type { Release } from '../software.ts';
 import * as format from './format.ts';
 import type { ImageReference } from './image-reference.ts';
-import { type ImageSources, findImage } from './registry.observe.ts';
+import { type ImageSources, findImage, findInMirror } from './registry.observe.ts';
 
 export interface BundleContents
   extends Pick<format.BundleIndex, 'kubernetesVersion' | 'arch' | 'imageRepository'>, ImageSources {
   releases: Release[];
   images: ImageReference[];
+  /** These are left out if their source lacks them. */
+  optional: Pick<BundleContents, 'releases' | 'images'>;
 }
 
 const AT_ONCE = 6;
@@ -29,11 +31,11 @@ export async function writeBundle(
   run: Run,
   out: string,
   contents: BundleContents,
-): Promise<{ sha256: string; size: number; isNew: boolean }> {
+): Promise<{ sha256: string; size: number; images: string[]; isNew: boolean }> {
   const { target } = run.host;
-  const { kubernetesVersion, arch, images, mirror } = contents;
+  const { kubernetesVersion, arch, mirror } = contents;
   warnOfPlainHttp(run, mirror);
-  run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with ${images.length} images`);
+  run.reporter.step(`Downloading Kubernetes ${kubernetesVersion} for ${arch}, with its images`);
   const folder = await makePartsFolder(run.host, out);
   const partOf = (entry: string): string => `${folder}/${basename(entry)}`;
   const save: Save = async (entry, content, mode = 0o600) => {
@@ -62,7 +64,7 @@ export async function writeBundle(
     const sha256 = hash.digest('hex');
     const isNew = (await target.stat(out))?.size !== size || (await checksumOfFile(target, out)) !== sha256;
     if (isNew) await target.rename(partOf(ARCHIVE), out);
-    return { sha256, size, isNew };
+    return { sha256, size, images: index.images.map(({ name }) => name), isNew };
   } finally {
     await removeParts(target, folder);
   }
@@ -113,14 +115,27 @@ function collect(outer: Run, contents: BundleContents, save: Save): Promise<form
       );
     };
 
-    const artifacts = await each(contents.releases, async (release) => ({
-      release,
-      ...(await openArtifact(run, release, mirror)),
-    }));
+    const leaveOut =
+      (what: string) =>
+      (error: unknown): never[] => {
+        if (!isAbsence(error)) throw error;
+        run.reporter.warn(`The bundle goes without ${what}: ${messageOf(error)}`, 'HOST_INCOMPLETE');
+        return [];
+      };
+    const open = async (release: Release) => ({ release, ...(await openArtifact(run, release, mirror)) });
+    const artifacts = await each(contents.releases, open);
     const images = await each(contents.images, (image) => findImage(run, image, arch, contents));
+    // A mirror may be all that this machine can reach.
+    const findOptional = (image: ImageReference) =>
+      (mirror ? findInMirror(run, image, arch, mirror) : findImage(run, image, arch, contents)).catch(
+        leaveOut(`${image.name}, which an upgrade of etcd may need`),
+      );
+    images.push(...(await each(contents.optional.images, findOptional)).flat());
+    const openOptional = (release: Release) => open(release).catch(leaveOut('the containerd for a glibc before 2.35'));
+    artifacts.push(...(await each(contents.optional.releases, openOptional)).flat());
     const releases = await each(artifacts, async ({ release, sha256, content }) => {
       const size = await save(format.releaseEntryOf(release), content);
-      return { name: release.name, version: release.version, sha256, size };
+      return { name: release.name, version: release.version, isStatic: release.isStatic, sha256, size };
     });
     const distinct = lastByKey(
       images.flatMap((image) => image.blobs),

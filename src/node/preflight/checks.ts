@@ -4,6 +4,7 @@ import { checkCniFolder } from './cni.observe.ts';
 import { checkCommandLine } from './command-line.observe.ts';
 import { checkDisk } from './disk.observe.ts';
 import { checkEviction } from './eviction.observe.ts';
+import { checkKernelModules } from './modules.observe.ts';
 import { checkFirewalld, checkKubeletPorts } from './network.observe.ts';
 import { checkPrograms, checkService } from './programs.observe.ts';
 import { checkSwap } from './swap.observe.ts';
@@ -16,6 +17,7 @@ export const KUBELET_CHECKS: Check[] = [checkCommandLine, checkService, checkSys
 export const NODE_CHECKS: Check[] = [
   ...KUBELET_CHECKS,
   checkPrograms,
+  checkKernelModules,
   checkKubeletPorts,
   checkFirewalld,
   checkCniFolder,

@@ -1,7 +1,7 @@
 import { applyAside } from '../../engine/session.ts';
 import { isIgnored } from '../../health/preflight.ts';
-import { hasLocalBalancer } from '../../manifests/balancer-address.ts';
 import { RESOURCE_KINDS } from '../../registry/kinds.ts';
+import { hasLocalBalancer } from '../../support/balancer-address.ts';
 import { someOf } from '../../support/text.ts';
 import { clusterAfter } from '../../upgrade/settings-change.ts';
 import { nameOf } from '../nodes.observe.ts';

@@ -1,7 +1,7 @@
 // The generations of a node, as a rollback sees them.
 import { textAt } from '../../engine/files.ts';
 import type { Numbered } from '../../engine/generations.ts';
-import { linkOf } from '../../install/store.ts';
+import { linksOf } from '../../install/store.ts';
 import { versionOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
 import { isOlder } from '../../manifests/version-label.ts';
@@ -30,7 +30,7 @@ const ESSENTIAL = [
   KUBELET_CONFIG,
   KUBELET_KUBECONFIG,
   ...COMPONENTS.map(manifestPath),
-  ...(['kubelet', 'containerd', 'runc'] as const).map(linkOf),
+  ...(['kubelet', 'containerd', 'runc'] as const).flatMap(linksOf),
   CONTAINERD_UNIT,
 ];
 

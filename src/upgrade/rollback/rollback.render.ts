@@ -6,7 +6,7 @@ import { type Contents, type Numbered, combine } from '../../engine/generations.
 import { KUBELET_SERVICE } from '../../engine/ids.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { CONTAINERD_SOURCES, containerdService } from '../../install/install.render.ts';
-import { linkOf } from '../../install/store.ts';
+import { linksOf } from '../../install/store.ts';
 import { tagOfPod } from '../../manifests/read-pod.ts';
 import { COMPONENTS, isComponent, manifestPath } from '../../manifests/static-pod.render.ts';
 import { isUnit, kubeletHealth } from '../../node/node.render.ts';
@@ -92,7 +92,7 @@ export function rollbackResources(node: Restoration): Resource[] {
   if (isEmpty(node.config)) return [...files, reload, ...runtime];
   const isOfKubelet = (path: string): boolean => isUnit(path) && !path.includes('containerd');
   const sources = idsOf(files).filter(
-    (path) => isOfKubelet(path) || [paths.KUBELET_ENV_FILE, linkOf('kubelet')].includes(path),
+    (path) => isOfKubelet(path) || [paths.KUBELET_ENV_FILE, ...linksOf('kubelet')].includes(path),
   );
   const command = { words: [], isExact: false, sources };
   const kubelet = resource('service', KUBELET_SERVICE, {

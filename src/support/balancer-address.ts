@@ -1,6 +1,6 @@
 // A cluster has the local balancer if its controlPlaneEndpoint is this address. So certificates, kubeconfigs, backups and
 // revisions have it as they have any endpoint, and an upgrade by kubeadm keeps it.
-import { dig } from '../support/data.ts';
+import { dig } from './data.ts';
 
 export const BALANCER_HOST = '127.0.0.1';
 export const BALANCER_PORT = 7643;

@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { eventually, removeHosts, startHost } from '../../test/helpers/lab.js';
 import { check } from './check.js';
+import './measure.js';
 
 const PASSES = Number(process.argv[2] ?? 1000);
 const IDLE_MS = 180_000;

@@ -5,6 +5,7 @@ import { countReady, launchHollow, startHollowControlPlane } from '../../test/he
 import { create, deploymentOf, jobOf } from '../../test/helpers/hollow-workloads.js';
 import { eventually, removeHosts } from '../../test/helpers/lab.js';
 import { check } from './check.js';
+import './measure.js';
 
 const MAX_MIB = 500;
 

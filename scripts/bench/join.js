@@ -1,83 +1,87 @@
-// `npm run bench`: nodeboot's executable and kubeadm in turn on fresh lab hosts. docs/performance.md has the method.
-// Usage: join.js [--rounds N] [--only join,stock,outage,init,control-plane,root,restart,upgrade] [-o json]
-import { cpus, loadavg } from 'node:os';
-import { parseArgs } from 'node:util';
-import { removeHosts } from '../../test/helpers/lab.js';
-import { median } from './measure.js';
-import { SCENARIOS } from './scenarios.js';
+// A worker's join, until a watch on the API server sees it Ready.
+import { setTimeout as delay } from 'node:timers/promises';
+import { configText } from '../../test/helpers/config-text.js';
+import { benchHost, timed, withCluster } from './measure.js';
 
-const { values: options } = parseArgs({
-  options: {
-    rounds: { type: 'string', default: '7' },
-    only: { type: 'string', default: Object.keys(SCENARIOS).join(',') },
-    output: { type: 'string', short: 'o', default: 'text' },
-  },
-});
+const commandsOf = ({ joinArgs }) => ({ own: `nodeboot join ${joinArgs} -o json`, peer: `kubeadm join ${joinArgs}` });
 
-const INSTALL_MEMORY_MIB = 150;
+/** Makes a tool of `work`, which is given a fresh host and the round. The tool's time ends when that host is Ready. */
+const onWorker = (cp, nodes) => (work, options) => async (round) => {
+  const host = await benchHost(`w${Date.now()}`, 11, options);
+  const { start, ...run } = await work(host, () => nodes.nextReady(host.name), round);
+  const ms = (await run.ready) - start;
+  await host.remove();
+  await cp.kubectl(`delete node ${host.name}`);
+  return { ...run, ms };
+};
 
-/** Each measure is a series of nodeboot's, the series or limit that it is held against, and the highest ratio that will do. */
-const MEASURES = [
-  ['Join to Ready, fresh host (ms)', 'fresh', 'kubeadm', 0.8],
-  ['Baked host, from its config to Ready (ms)', 'baked', 'kubeadm', 0.7],
-  ['The lower bound: kubelet start to Ready (ms)', 'floor', 'kubeadm'],
-  ['Init until it returns (ms)', 'init', 'kubeadmInit', 0.6],
-  ['Its lower bound: kubelet start to healthy (ms)', 'initFloor', 'kubeadmInit'],
-  ['Join of a control plane until it returns (ms)', 'controlPlane', 'kubeadmControlPlane', 0.5],
-  ["status on a control plane, against kubeadm's join (ms)", 'status', 'kubeadm', 0.5],
-  ['API server back, to Ready (ms)', 'outage', 'kubeadmOutage', 0.5],
-  ["A re-run, against kubeadm's join (ms)", 'rerun', 'kubeadm', 0.5],
-  ['Peak memory of a join (MiB)', 'memory', 'kubeadmMemory', 1.25],
-  ['Stock host to Ready (ms)', 'install', 'script', 0.6],
-  ['Stock host to Ready, 1 Gbit/s (ms)', 'installThrottled', 'scriptThrottled', 0.6],
-  ["The same with nodeboot's own download (ms)", 'download', 'script'],
-  ["The same with nodeboot's own download, 1 Gbit/s (ms)", 'downloadThrottled', 'scriptThrottled'],
-  ['Peak memory of join --install, against its limit (MiB)', 'installMemory', INSTALL_MEMORY_MIB, 1],
-  ['The same with 1.5 GiB more to download (MiB)', 'paddedMemory', INSTALL_MEMORY_MIB, 1],
-  ['The same for bundle (MiB)', 'bundleMemory', INSTALL_MEMORY_MIB, 1],
-  ['The same for init --bundle (MiB)', 'unbundleMemory', INSTALL_MEMORY_MIB, 1],
-  ['join --root, against an empty Node.js (ms)', 'root', 'emptyNode', 5],
-  ['Upgrade until it returns (ms)', 'upgrade', 'kubeadmUpgrade', 0.25],
-  ["The API server's outage in an upgrade (ms)", 'upgradeOutage', 'kubeadmUpgradeOutage', 0.25],
-  ['Outage for one flag, against the kubelet (ms)', 'flag', 'kubeletFlag', 0.25],
-  ['Outage for certs renew, against the kubelet (ms)', 'renewal', 'kubeletRenewal', 0.25],
-];
+const untilReady = (command) => async (host, nextReady) => ({ ready: nextReady(), ...(await timed(host, command)) });
 
-const samples = {};
-const steps = {};
+export const joinScenario = (race) =>
+  withCluster(async (cp, nodes) => {
+    const tool = onWorker(cp, nodes);
+    const commands = commandsOf(cp);
+    const peer = tool(untilReady(commands.peer));
+    // Every file is in place, and the Node is new.
+    const bound = tool(async (host, nextReady) => {
+      await host.sh(`${commands.own} && sleep 2 && systemctl stop kubelet`);
+      await cp.kubectl(`delete node ${host.name}`);
+      await delay(1000);
+      return untilReady('systemctl start kubelet')(host, nextReady);
+    });
+    const against = 'kubeadm';
+    await race('`join`, to Ready', { own: tool(untilReady(commands.own)), peer, bound }, { against, target: 0.8 });
 
-function record(series, value, timings = {}) {
-  const rounded = Number(value.toFixed(value < 200 ? 1 : 0));
-  (samples[series] ??= []).push(rounded);
-  for (const [step, ms] of Object.entries(timings)) ((steps[series] ??= {})[step] ??= []).push(ms);
-  if (!['root', 'emptyNode'].includes(series)) console.error(`${series}: ${rounded}`);
-}
+    const [apiServerEndpoint, , token, , pin] = cp.joinArgs.split(/\s+/);
+    const discovery = { bootstrapToken: { apiServerEndpoint, token, caCertHashes: [pin] } };
+    const deliver = async (host, nextReady) => {
+      await host.write('/root/join.yaml', configText({ Join: { discovery } }), 0o600);
+      const run = await untilReady('install -D -m 600 /root/join.yaml /etc/nodeboot/config.d/join.yaml')(
+        host,
+        nextReady,
+      );
+      return { ...run, peakMib: undefined };
+    };
+    await race(
+      'A baked host, from its config to Ready',
+      { own: tool(deliver, { bake: true }), peer },
+      { against, target: 0.7 },
+    );
 
-const mapValues = (object, change) =>
-  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+    const host = await benchHost('w1', 11);
+    await race(
+      '`check`',
+      {
+        own: () => timed(host, 'nodeboot check -o json'),
+        peer: () => timed(host, `kubeadm join phase preflight ${cp.joinArgs}`),
+      },
+      { against: '`kubeadm join phase preflight`' },
+    );
+    await host.sh(`${commands.own} && sleep 3`);
+    await race('`join` again', { own: () => timed(host, commands.own) });
+  });
 
-const machine = { cpu: cpus()[0].model, cores: cpus().length, node: process.version, loadAtStart: loadavg()[0] };
-for (const name of options.only.split(',')) {
-  if (!SCENARIOS[name]) throw new Error(`--only takes ${Object.keys(SCENARIOS).join(', ')}; found ${name}`);
-  try {
-    await SCENARIOS[name](Number(options.rounds), record);
-  } finally {
-    await removeHosts();
-  }
-}
+const RULE = 'OUTPUT -p tcp --dport 6443 -j REJECT --reject-with tcp-reset';
 
-const measures = MEASURES.filter(([, own, other]) => samples[own] && (typeof other === 'number' || samples[other])).map(
-  ([measure, own, other, target]) => {
-    // A limit holds for every run.
-    const [nodeboot, reference] =
-      typeof other === 'number' ? [Math.max(...samples[own]), other] : [median(samples[own]), median(samples[other])];
-    const ratio = Number((nodeboot / reference).toFixed(2));
-    return { measure, nodeboot, reference, ratio, ...(target && { target, met: nodeboot / reference <= target }) };
-  },
-);
-if (options.output === 'json') {
-  const medianSteps = mapValues(steps, (series) => mapValues(series, median));
-  console.log(JSON.stringify({ machine, measures, steps: medianSteps, samples }, undefined, 2));
-} else {
-  console.table(measures);
-}
+export const outageScenario = (race) =>
+  withCluster(async (cp, nodes) => {
+    const through = (command) =>
+      onWorker(
+        cp,
+        nodes,
+      )(async (host, nextReady, round) => {
+        await host.sh(`iptables -I ${RULE}`);
+        const ready = nextReady();
+        const running = timed(host, command);
+        // The golden ratio spreads any number of outages evenly across kubeadm's pause of 5 s.
+        await delay(5300 + 5000 * ((0.5 + 0.618 * round) % 1));
+        const { end } = await timed(host, `iptables -D ${RULE}`);
+        return { ...(await running), start: end, ready };
+      });
+    const { own, peer } = commandsOf(cp);
+    await race(
+      "`join`, from the API server's return",
+      { own: through(own), peer: through(peer) },
+      { against: 'kubeadm' },
+    );
+  });

@@ -1,12 +1,10 @@
-// From the start of init until a pod on a joined worker reads from a Service by name: `npm run bench:network [-- ROUNDS]`.
+// From the start of init until a pod on a joined worker reads from a Service by name.
 import { readFileSync } from 'node:fs';
 import { argsOf } from '../../test/helpers/control-plane-lab.js';
 import { removeHosts } from '../../test/helpers/lab.js';
 import { manifestOf, readerPod, webObjects, withoutNetwork } from '../../test/helpers/network-lab.js';
-import { check } from './check.js';
-import { benchHost, inTurn, median } from './measure.js';
+import { benchHost } from './measure.js';
 
-const rounds = Number(process.argv[2] ?? 7);
 const LAB_CONFIG = readFileSync(new URL('../lab/cni.conflist', import.meta.url), 'utf8');
 
 /** No add-on can be quicker: it has no pod, its routes are there from the start, and it waits only for kube-proxy. */
@@ -29,6 +27,7 @@ const TOOLS = {
 };
 
 async function measure(tool) {
+  await removeHosts();
   const cp = await withoutNetwork(await benchHost('cp', 10, { images: '*' }));
   const worker = await withoutNetwork(
     await benchHost('w1', 11, { images: ['pause', 'kube-proxy', 'coredns', 'busybox'] }),
@@ -47,19 +46,12 @@ async function measure(tool) {
   const line = await worker.sh(
     'for _ in $(seq 180); do grep -hs hello /var/log/pods/default_reader_*/main/*.log && exit; sleep 1; done; exit 1',
   );
-  return { ...times, read: Date.parse(line.split(' ')[0]) - began };
+  return { timings: times, ms: Date.parse(line.split(' ')[0]) - began };
 }
 
-const results = { nodeboot: [], kubeadm: [] };
-try {
-  for (let round = 0; round < rounds; round++)
-    for (const tool of inTurn(Object.keys(TOOLS), round)) {
-      await removeHosts();
-      results[tool].push(await measure(tool));
-      console.log(tool, results[tool].at(-1));
-    }
-} finally {
-  await removeHosts();
-}
-const [own, peer] = Object.values(results).map((runs) => median(runs.map(({ read }) => read)));
-check('From init to a Service by name', `${own} ms against ${peer} ms, ${(own / peer).toFixed(2)}`, own / peer <= 0.6);
+export const networkScenario = (race) =>
+  race(
+    '`init --pod-network builtin` and `join`, to a Service that answers by name',
+    { own: () => measure('nodeboot'), peer: () => measure('kubeadm') },
+    { against: 'kubeadm and an ideal add-on', target: 0.6, maxRounds: 5 },
+  );

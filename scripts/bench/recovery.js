@@ -1,89 +1,112 @@
-// Backs up and restores a lab control plane with 1 GiB in etcd, plain and encrypted, and times `status`.
-// Usage: npm run bench:recovery
+// Backups and restores of a new cluster, and of one with 400 MiB in etcd.
 import { existsSync, readFileSync } from 'node:fs';
-import { cpus } from 'node:os';
 import { keyPair } from '../../test/helpers/age.js';
 import { untilHealthy } from '../../test/helpers/breakages.js';
-import { removeHosts } from '../../test/helpers/lab.js';
-import { check } from './check.js';
-import { benchHost, inTurn, median, timed } from './measure.js';
+import { ETCDCTL, UNTIL_HEALTHY, settledControlPlane, timed, timedScript } from './measure.js';
 
-const PKI = '/etc/kubernetes/pki/etcd';
-const ETCDCTL = `etcdctl --cacert ${PKI}/ca.crt --cert ${PKI}/peer.crt --key ${PKI}/peer.key --command-timeout 60s`;
 const AGE = '/usr/bin/age';
-const [MAX_MIB, MAX_STATUS_MS, ROUNDS] = [150, 3000, 5];
+const MAX_MIB = 150;
 
-async function timeStatus(host, what, exitCode) {
-  const times = [];
-  for (let round = 0; round < ROUNDS; round++) {
-    const { start, end } = await timed(host, `sh -c 'nodeboot status >/dev/null 2>&1; [ $? = ${exitCode} ]'`);
-    times.push(end - start);
-  }
-  times.sort((a, b) => a - b);
-  check(`status, ${what}`, `median ${times[ROUNDS >> 1]} ms, at most ${times.at(-1)}`, times.at(-1) < MAX_STATUS_MS);
-}
+export async function recoveryScenario(race) {
+  if (!existsSync(AGE)) throw new Error('The benchmark needs age: apt-get install age');
+  const cp = await settledControlPlane();
+  await cp.write(AGE, readFileSync(AGE), 0o755);
+  await raceAll(race, cp, 'a new cluster', 4);
+  await fill(cp, 'kept', 400);
+  await raceAll(race, cp, '400 MiB', 1);
 
-async function measure(host, what, command) {
-  const { start, end, peakMib } = await timed(host, `nodeboot ${command}`);
-  check(what, `${((end - start) / 1000).toFixed(1)} s, ${peakMib.toFixed(0)} MiB at the peak`, peakMib < MAX_MIB);
-}
+  const afterWaste = (work) => async () => {
+    await fill(cp, 'waste', 100);
+    await cp.sh(`${ETCDCTL} del --prefix /waste/ && sync`);
+    return work();
+  };
+  const revision = `$(${ETCDCTL} endpoint status -w fields | sed -n 's/"Revision" : //p')`;
+  const defrag = {
+    own: afterWaste(() => timed(cp, 'nodeboot etcd defrag -o json')),
+    peer: afterWaste(() => timedScript(cp, `${ETCDCTL} compact --physical ${revision}`, `${ETCDCTL} defrag`)),
+  };
+  await race('`etcd defrag`, 400 MiB', defrag, { against: '`etcdctl compact`, `defrag`', maxRounds: 3 });
 
-async function countKeys(host) {
-  const { count } = JSON.parse(await host.sh(`${ETCDCTL} get /fill/ --prefix --keys-only --limit 1 -w json`));
-  check('keys of 1 MiB that are back', count, count === 1024);
-}
-
-/** The tools take turns, and each ends with its file on the disk. The peak is that of the largest process. */
-async function compareEncrypted(host, key) {
-  const tools = Object.entries({
-    'backup --encrypt-to': `nodeboot backup /srv/out --encrypt-to ${key}`,
-    'backup - --encrypt-to': `nodeboot backup - --encrypt-to ${key} | cat >/srv/out && sync /srv/out`,
-    'etcdctl snapshot save, then age': `${ETCDCTL} snapshot save /srv/out.db && age -r ${key} -o /srv/out /srv/out.db && sync /srv/out`,
-  }).map(([name, line]) => ({ name, line, runs: [] }));
-  for (let round = 0; round < tools.length; round++)
-    for (const { line, runs } of inTurn(tools, round)) {
-      runs.push(await timed(host, `bash -o pipefail -c '${line}'`));
-      await host.sh('rm /srv/out* && sync');
-    }
-  for (const { name, runs } of tools) {
-    const seconds = runs.map(({ start, end }) => (end - start) / 1000);
-    const peak = Math.max(...runs.map(({ peakMib }) => peakMib));
-    const all = seconds.map((time) => time.toFixed(1)).join(', ');
-    check(name, `median ${median(seconds).toFixed(1)} s of ${all}, ${peak.toFixed(0)} MiB at the peak`, peak < MAX_MIB);
-  }
-}
-
-if (!existsSync(AGE)) throw new Error('The benchmark needs age: apt-get install age');
-console.log(`${cpus().length} x ${cpus()[0].model}, Node.js ${process.version}`);
-try {
-  const host = await benchHost('cp', 10, { images: '*' });
-  await host.sh('nodeboot init --skip-phases addon');
-  await untilHealthy(host);
-  await timeStatus(host, 'healthy', 0);
   for (const program of ['containerd', 'kube-apiserver', 'etcd']) {
-    await host.sh(`pkill -STOP -x ${program}`);
-    await timeStatus(host, `while ${program} hangs`, 7);
-    await host.sh(`pkill -CONT -x ${program}`);
-    await untilHealthy(host);
+    await cp.sh(`pkill -STOP -x ${program}`);
+    await race(
+      `\`status\` while ${program} hangs`,
+      { own: () => timedScript(cp, 'nodeboot status || [ $? = 7 ]') },
+      { maxRounds: 3 },
+    );
+    await cp.sh(`pkill -CONT -x ${program}`);
+    await untilHealthy(cp);
   }
+}
 
-  await host.sh(`for n in $(seq 1024); do head -c 1M /dev/urandom | ${ETCDCTL} put /fill/$n >/dev/null || exit; done`);
-  await measure(host, 'backup', 'backup /srv/cluster.tar');
-  const bytes = Number(await host.sh('stat -c %s /srv/cluster.tar'));
-  check('its size', `${(bytes / 2 ** 20).toFixed(0)} MiB`, bytes >= 2 ** 30);
-  await measure(host, 'restore', 'restore /srv/cluster.tar --yes');
-  await countKeys(host);
-  await host.sh('rm -r /srv/cluster.tar /var/lib/etcd/member.before-*');
+const fill = (cp, folder, mib) =>
+  cp.sh(`for n in $(seq ${mib}); do head -c 1M /dev/urandom | ${ETCDCTL} put /${folder}/$n >/dev/null || exit; done`);
 
-  const { key, secret } = await keyPair(1);
-  await host.write(AGE, readFileSync(AGE), 0o755);
-  await host.write('/root/key.txt', secret, 0o600);
-  await compareEncrypted(host, key);
-  await host.sh(`nodeboot backup /srv/cluster.tar.age --encrypt-to ${key}`);
-  await host.sh("bash -o pipefail -c 'age -d -i /root/key.txt /srv/cluster.tar.age | nodeboot backup verify -'");
-  await measure(host, 'backup verify --identity', 'backup verify /srv/cluster.tar.age --identity /root/key.txt');
-  await measure(host, 'restore - --identity', 'restore - --identity /root/key.txt --yes </srv/cluster.tar.age');
-  await countKeys(host);
-} finally {
-  await removeHosts();
+async function raceAll(race, cp, size, target) {
+  const save = `${ETCDCTL} snapshot save /srv/etcd.db`;
+  const tar = 'tar -cP /srv/etcd.db /etc/kubernetes';
+  const anew = (work) => () => cp.sh('rm -f /srv/* && sync').then(work);
+  const own = (line) => () => timed(cp, `nodeboot ${line} -o json`);
+  const peer =
+    (...lines) =>
+    () =>
+      timedScript(cp, ...lines);
+  const options = (against, more) => ({ against, maxMib: MAX_MIB, ...more });
+
+  const { key } = await keyPair(1);
+  await race(
+    `\`backup --encrypt-to\`, ${size}`,
+    {
+      own: anew(own(`backup /srv/a.age --encrypt-to ${key}`)),
+      peer: anew(peer(save, `${tar} | age -r ${key} >/srv/a.age`, 'sync /srv/a.age')),
+    },
+    options('`etcdctl`, `tar`, `age`, `sync`', { target }),
+  );
+  await race(
+    `\`backup\`, ${size}`,
+    {
+      own: anew(own('backup /srv/a.tar')),
+      peer: anew(peer(save, `${tar} >/srv/a.tar`, 'sync /srv/a.tar')),
+      bound: anew(peer(save)),
+    },
+    options('`etcdctl`, `tar`, `sync`', { target }),
+  );
+  await cp.sh(`rm -f /srv/* && nodeboot backup /srv/a.tar && ${save}`);
+  await race(
+    `\`backup verify\`, ${size}`,
+    { own: own('backup verify /srv/a.tar'), peer: peer('etcdutl snapshot status /srv/etcd.db') },
+    options('`etcdutl snapshot status`'),
+  );
+
+  const settled = (work) => async () => {
+    const run = await work();
+    await untilHealthy(cp);
+    await cp.sh('rm -rf /var/lib/etcd/member.before-* /var/lib/old /var/lib/restored && sync && sleep 10');
+    return run;
+  };
+  const restore = [
+    `etcdutl snapshot restore /srv/etcd.db --data-dir /var/lib/restored --bump-revision 1000000000 --mark-compacted \\
+      --name cp --initial-cluster cp=https://${cp.address}:2380 --initial-advertise-peer-urls https://${cp.address}:2380`,
+  ];
+  const swap = 'mv /var/lib/etcd/member /var/lib/old && mv /var/lib/restored/member /var/lib/etcd/';
+  const untilGone = `while pgrep -x 'etcd|kube-(api|con|sch).*'; do sleep 0.1; done`;
+  const tools = {
+    own: settled(own('restore /srv/a.tar --yes')),
+    peer: settled(
+      peer(
+        ...restore,
+        'mv /etc/kubernetes/manifests/*.yaml /root/',
+        untilGone,
+        swap,
+        'mv /root/*.yaml /etc/kubernetes/manifests/',
+        'systemctl restart kubelet',
+        UNTIL_HEALTHY,
+      ),
+    ),
+  };
+  await race(
+    `\`restore\`, ${size}`,
+    tools,
+    options('`etcdutl`, and the manifests moved away and back', { maxRounds: 3 }),
+  );
 }

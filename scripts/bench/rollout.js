@@ -6,6 +6,7 @@ import { removeHosts } from '../../test/helpers/lab.js';
 import { UPDATE_LABEL, watching } from '../../test/helpers/rollout-lab.js';
 import { NEW, OLD } from '../../test/helpers/upgrade-lab.js';
 import { check } from './check.js';
+import './measure.js';
 
 const AUDIT_LOG = '/srv/audit/log';
 // A kubelet renews its Lease whether or not there is a rollout.

@@ -6,8 +6,9 @@ import { type EtcdMember, connectEtcd } from '../etcd/members.ts';
 import { readStoredMembers } from '../etcd/stored-members.observe.ts';
 import type { Cluster } from '../manifests/cluster.ts';
 import { ETCD_VERSION_CHECK, chooseEtcdTag, etcdMinorOf } from '../manifests/etcd-version.ts';
-import { etcdImageOf, imageOf } from '../manifests/images.ts';
+import { etcdImageOf, imageOf, kubeadmEtcdTag } from '../manifests/images.ts';
 import { dataDirOfPod, tagOfPod } from '../manifests/read-pod.ts';
+import { isOlder } from '../manifests/version-label.ts';
 import type { Fields } from '../support/data.ts';
 import { NodebootError } from '../support/errors.ts';
 import { type Finding, fail, pass } from '../support/findings.ts';
@@ -68,7 +69,11 @@ export async function observeEtcd(
       : [pass(ETCD_HEALTH_CHECK, `All of etcd's members are healthy: ${members.map(({ name }) => name).join(', ')}`)];
 
   const present = tagOfPod(pod) ?? '';
-  const wanted = imageOf(cluster, 'etcd').replace(/^.*?\/etcd:/, '');
+  const image = imageOf(cluster, 'etcd');
+  // nodeboot's newer default is no reason to restart etcd, or to fail where only kubeadm's image can be had.
+  const kubeadms = kubeadmEtcdTag(cluster);
+  const takesDefault = !kubeadms || (isOlder(present, kubeadms) && (await canGet(image)));
+  const wanted = takesDefault ? image.replace(/^.*?\/etcd:/, '') : kubeadms;
   const mayBeAlone = members.length === 1 && etcdMinorOf(wanted) > etcdMinorOf(present);
   const stored = mayBeAlone ? await readStoredMembers(run, dataDirOfPod(pod)) : undefined;
   const step = {

@@ -7,9 +7,9 @@ function varint(number) {
 }
 
 export function field(number, value) {
-  if (typeof value === 'number') return Buffer.from([number << 3, ...varint(value)]);
+  if (typeof value === 'number') return Buffer.from([...varint(number << 3), ...varint(value)]);
   const bytes = Buffer.from(value);
-  return Buffer.concat([Buffer.from([(number << 3) | 2, ...varint(bytes.length)]), bytes]);
+  return Buffer.concat([Buffer.from([...varint((number << 3) | 2), ...varint(bytes.length)]), bytes]);
 }
 
 export const message = (...fields) => Buffer.concat(fields);

@@ -139,6 +139,8 @@ export function fakeNetwork(machines, etcd) {
         signal.throwIfAborted();
         const ending = { ...request, body: body && JSON.parse(body), signal: AbortSignal.any([signal, open.signal]) };
         const [status, value] = await answer(from, access, ending);
+        // etcd's snapshot comes as bytes, and not as JSON.
+        if (access.isEtcd && value[Symbol.asyncIterator]) return { status, body: lines([]), events: value };
         return { status, body: lines(value[Symbol.asyncIterator] ? value : [value]) };
       }
       // As with real sockets, this breaks off what is under way, and a later request connects again.

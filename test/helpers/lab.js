@@ -18,7 +18,7 @@ export const removeHosts = () => lab(['down']);
 /**
  * Boots a fresh host with nodeboot installed. `images` is a glob of archives in /opt/k8s/images, and `units` adds
  * the unit files of the kubelet and kubeadm packages. `containerd` is its major version. A `stock` host has no
- * kubelet, runtime or images, and a `far` one is in a second subnet.
+ * kubelet, runtime or images, and may name its release of Debian. A `far` one is in a second subnet.
  */
 export async function startHost(name, octet, { version, images = '*', units = false, containerd, stock, far } = {}) {
   await lab(['down', name]);
@@ -28,7 +28,7 @@ export async function startHost(name, octet, { version, images = '*', units = fa
       .map((image) => `/opt/k8s/images/${image}.tar`)
       .join(' '),
     ...(containerd && { CONTAINERD: String(containerd) }),
-    ...(stock && { STOCK: '1' }),
+    ...(stock && { STOCK: stock === true ? '1' : stock }),
     ...(far && { FAR: '1' }),
   };
   await lab(['up', name, String(octet)], { env: version ? { ...env, K8S: version } : env });

@@ -13,7 +13,7 @@ const script = (name, ...args) =>
   execa(process.execPath, [projectPath(`scripts/${name}.js`), ...args], { reject: false });
 
 test.before(async () => {
-  plain = await buildRelease();
+  plain = await buildRelease('--node', process.execPath);
   lts = await buildRelease('--lts', '--revision', '2');
 });
 
@@ -97,6 +97,13 @@ test('a Node.js without its licence text is packaged only with --node-license', 
         (await readFile(path, 'utf8')).endsWith(`==== Node.js ${process.versions.node} (MIT) ====\n\nThe terms.\n`),
       );
     }
+  }));
+
+test('by default the packages embed a Node.js that still gets fixes', (t) =>
+  inScratch(async (folder) => {
+    await execa('dpkg-deb', ['--extract', (await buildRelease()).deb, folder]);
+    const { stdout } = await execa(`${folder}/usr/bin/nodeboot`, ['version', '-o', 'json']);
+    t.false(JSON.parse(stdout).nodejs.pastEndOfLife);
   }));
 
 test('options that cannot work are refused', async (t) => {

@@ -37,7 +37,7 @@ const daemon = (property) => host.sh(`systemctl show -P ${property} nodeboot`);
 const states = async () => (await host.attempt('systemctl is-enabled nodeboot; systemctl is-active nodeboot')).stdout;
 
 test.before(async () => {
-  first = await buildRelease();
+  first = await buildRelease('--node', process.execPath);
   second = await buildRelease('--lts', '--revision', '2');
   host = await startBareHost('w1', 11, { images: [] });
   await installRpm();

@@ -1,4 +1,5 @@
 // etcd's JSON gateway may be turned off, or moved where no other host reaches it. gRPC is always on the client port.
+import type { ClientHttp2Stream } from 'node:http2';
 import { Readable } from 'node:stream';
 import { type TLSSocket, connect } from 'node:tls';
 import { type DescMethodUnary, fromJsonString, isMessage, toJsonString } from '@bufbuild/protobuf';
@@ -40,6 +41,17 @@ const STATUSES: Partial<Record<Code, number>> = {
 // An object may be of 1.5 MiB.
 const MAX_REPLY_BYTES = 2 * 1024 * 1024;
 
+const WINDOW_BYTES = 4 * 1024 * 1024;
+
+/** With HTTP/2's default window, etcd would wait for this process after every 64 KiB of a snapshot. */
+class WideSessionManager extends Http2SessionManager {
+  override async request(...args: Parameters<Http2SessionManager['request']>): Promise<ClientHttp2Stream> {
+    const stream = await super.request(...args);
+    stream.session?.setLocalWindowSize(WINDOW_BYTES);
+    return stream;
+  }
+}
+
 /** Takes the requests of etcd's gateway and gives its replies, and speaks gRPC between the two. */
 export function etcdTransport(access: Access): Transport {
   const { server } = access;
@@ -49,7 +61,11 @@ export function etcdTransport(access: Access): Transport {
     limitConnectTime(socket, server);
     return socket;
   };
-  const sessionManager = new Http2SessionManager(server, {}, { createConnection });
+  const sessionManager = new WideSessionManager(
+    server,
+    {},
+    { createConnection, settings: { initialWindowSize: WINDOW_BYTES } },
+  );
   const grpc = createGrpcTransport({ baseUrl: server, sessionManager, readMaxBytes: MAX_REPLY_BYTES });
   const close = (): void => {
     socket?.destroy(connectionError('ECONNRESET'));

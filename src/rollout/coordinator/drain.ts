@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { type Load, readLoad } from '../../cluster/node-load.observe.ts';
 import { isEmpty } from '../../support/data.ts';
 import { formatSpan } from '../../support/duration.ts';
@@ -10,18 +11,23 @@ import type { Coordinator } from './context.ts';
 import { cordon, evict } from './node.apply.ts';
 import { write, writeNode } from './write.apply.ts';
 
-// The pause between rounds doubles up to the last.
-const PAUSE_MS = { first: 250, last: 4000 };
+// Between rounds it waits for a share of the time so far: a small one for pods that are ending, a large one for a budget.
+const PAUSE = { minMs: 100, maxMs: 4000, ending: 0.05, refused: 1 };
+const EVICTIONS_AT_ONCE = 10;
 const REFUSAL_HINT = 'For a budget, add replicas or room for them, or loosen it. For a webhook, see its log.';
 const TIMEOUT_HINT = 'Look there, or allow more with --timeout.';
 
 /** Cordons a node and evicts its pods, if its change needs that. Throws DRAIN_BLOCKED if they are not gone in time. */
 export async function drainIfNeeded(run: Coordinator, name: string, disruption: Disruption): Promise<void> {
-  const { timeoutMs, skipDrain } = run.rollout.pace;
-  if (skipDrain || (!disruption.drain && isEmpty(disruption.room ?? {}))) return;
+  if (run.rollout.pace.skipDrain || (!disruption.drain && isEmpty(disruption.room ?? {}))) return;
   const reason = disruption.drain ?? reasonToDrain(disruption, await loadOf(run, name));
   if (!reason) return;
   run.show(name, 'draining', reason);
+  await run.timed('drain', () => drain(run, name));
+}
+
+async function drain(run: Coordinator, name: string): Promise<void> {
+  const { timeoutMs } = run.rollout.pace;
   await writeNode(run, 'cordon', name, cordon(run.rollout.id));
 
   const atCordon = await loadOf(run, name);
@@ -32,24 +38,25 @@ export async function drainIfNeeded(run: Coordinator, name: string, disruption: 
   // A pod that tolerates the cordon may come back here as often as it is evicted, so later pods are left alone.
   const uids = new Set(atCordon.movable.map(({ uid }) => uid));
   let { movable } = atCordon;
-  const until = performance.now() + timeoutMs;
-  for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(2 * pauseMs, PAUSE_MS.last)) {
-    if (movable.length === 0) return;
-
-    const refusals: string[] = [];
-    for (const pod of movable.filter(({ isLeaving }) => !isLeaving)) {
+  const began = performance.now();
+  while (movable.length > 0) {
+    const tryEviction = async (pod: Load['movable'][number]): Promise<string[]> => {
       run.stopping.throwIfAborted();
       const podName = `${pod.namespace}/${pod.name}`;
       const refusal = await write(run, 'evict', `pod/${podName}`, (api, signal) => evict(api, pod, signal));
-      if (refusal) refusals.push(`${podName} may not be evicted. ${refusal}`);
-    }
+      return refusal ? [`${podName} may not be evicted. ${refusal}`] : [];
+    };
+    const staying = movable.filter(({ isLeaving }) => !isLeaving);
+    const refusals = (await pMap(staying, tryEviction, { concurrency: EVICTIONS_AT_ONCE })).flat();
+    const spentMs = performance.now() - began;
     if (refusals[0]) run.show(name, 'draining', refusals[0]);
-    if (performance.now() >= until) {
+    if (spentMs >= timeoutMs) {
       if (refusals[0]) throw blocked(name, refusals[0], REFUSAL_HINT);
       const left = someOf(movable.map((pod) => `${pod.namespace}/${pod.name}`));
       throw blocked(name, `${left} did not end in ${formatSpan(timeoutMs)}`, TIMEOUT_HINT);
     }
-    await sleep(pauseMs, run.stopping);
+    const pauseMs = spentMs * (refusals[0] ? PAUSE.refused : PAUSE.ending);
+    await sleep(Math.min(Math.max(pauseMs, PAUSE.minMs), PAUSE.maxMs), run.stopping);
     movable = (await loadOf(run, name)).movable.filter(({ uid }) => uids.has(uid));
   }
 }

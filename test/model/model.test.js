@@ -1,4 +1,19 @@
-// Sequences of commands over fake hosts. docs/contributing.md says what they assert, and how to add a command.
+// Sequences of the real commands on fake clusters of one and of three control planes, each with a worker. Commands are
+// killed part-way, two run at once, daemons reconcile, disks fail to mount and machines are replaced, while a client reads
+// and writes Secrets. The invariants are in data.js, quorum.js, backups.js and outcomes.js.
+//
+//   MODEL_TRACE=1 npx ava test/model/model.test.js        also prints each step and how it ended
+//   MODEL_SEQUENCE='3: cp1 rollout etcd=5000 & cp2 renew late; cp1 undo kill@4' npx ava test/model/model.test.js
+//   MODEL_SEEDS=200-219 npx ava --config test/slow/ava.config.js test/slow/model.test.js        random ones; needs no lab
+//
+// A sequence is the number of control planes, and then its steps. A step is a host, an action and the action's words. `&`
+// runs two actions at once, `late` holds the second until a member of etcd goes down, and `kill@4` kills the command after
+// four changes. A failure prints the broken invariant, and the shrunk sequence that replays it.
+//
+// To add a command, export an action from a file in actions/, whose actions.js lists the fields. A refusal breaks no
+// invariant, so test:slow also asserts that each action succeeds in some sequence.
+//
+// The fake kubelets keep their version, and the fake members of etcd share one store, so no member falls behind.
 import test from 'ava';
 import { checkSequence } from './sequence.js';
 

@@ -1,4 +1,4 @@
-// Nineteen ways in which upgrades have failed, by public reports. docs/upgrade.md says what meets each.
+// Nineteen ways in which upgrades have failed, by public reports about kubeadm. Each title says what nodeboot does.
 import { X509Certificate } from 'node:crypto';
 import test from 'ava';
 import { parseYamlFields } from '../../src/support/yaml.ts';
@@ -27,6 +27,7 @@ import {
 const SNAPSHOTS = '/var/lib/nodeboot/snapshots';
 const etcdSettings = (local) => ({ etcd: { local } });
 
+// Reported: the pod's hash never changes, since the manifest means the same.
 test.serial('a manifest that differs only in form is not waited for', async (t) => {
   const { cp1 } = await oldCluster(t);
   const path = manifest('kube-scheduler');
@@ -34,6 +35,7 @@ test.serial('a manifest that differs only in form is not waited for', async (t) 
   t.deepEqual((await succeed(cp1, 'upgrade apply 1.33.4 -y')).changes, []);
 });
 
+// Reported: the wait for etcd needs the API server.
 test.serial('etcd is checked without the API server, which is away meanwhile', async (t) => {
   const { cp1 } = await oldCluster(t);
   cp1.podStarts.length = 0;
@@ -42,12 +44,14 @@ test.serial('etcd is checked without the API server, which is away meanwhile', a
   t.deepEqual(cp1.podStarts.slice(0, 2), ['etcd', 'kube-apiserver']);
 });
 
+// Reported: a copy such as `etcd.yaml.backup` keeps the old pod running.
 test.serial('a second manifest of a component is refused', async (t) => {
   const { cp1 } = await oldCluster(t);
   cp1.write({ [`${manifest('etcd')}.backup`]: cp1.read(manifest('etcd')) });
   await assertRefused(t, cp1, APPLY, /etcd\.yaml\.backup is a second manifest of etcd/);
 });
 
+// Reported: edits by hand vanish.
 test.serial('an edit by hand stops the upgrade, or is replaced on request and kept', async (t) => {
   const { cp1, world } = await oldCluster(t);
   cp1.edit(API_SERVER, '- --allow-privileged=true', '- --allow-privileged=true\n    - --audit-log-maxage=9');
@@ -59,6 +63,7 @@ test.serial('an edit by hand stops the upgrade, or is replaced on request and ke
   t.regex(cp1.read(`/var/lib/nodeboot/replaced${API_SERVER}`), /audit-log-maxage=9/);
 });
 
+// Reported: the API server exits on a removed gate or flag.
 test.serial('a removed gate or flag is named in each source, and one that no table has is undone', async (t) => {
   const { cp1 } = await oldCluster(t, { version: '1.32.3' });
   cp1.write({
@@ -87,6 +92,7 @@ test.serial('a removed gate or flag is named in each source, and one that no tab
   t.deepEqual(cp1.snapshot(), before);
 });
 
+// Reported: kubelet 1.35 exits on `--pod-infra-container-image`.
 test.serial("the next kubelet's dropped flag leaves the env file, and is named in KUBELET_EXTRA_ARGS", async (t) => {
   const { cp1 } = await oldCluster(t, { version: '1.34.3' });
   cp1.write({ '/etc/default/kubelet': 'KUBELET_EXTRA_ARGS=--pod-infra-container-image=a/pause:1\n' });
@@ -102,6 +108,7 @@ test.serial("the next kubelet's dropped flag leaves the env file, and is named i
   t.deepEqual((await cp1.status()).problems, []);
 });
 
+// Reported: kubelet 1.35 exits on cgroup v1.
 test.serial('cgroup v1 is checked for the new version', async (t) => {
   const { cp1 } = await oldCluster(t, { version: '1.34.3' });
   cp1.remove('/sys/fs/cgroup/cgroup.controllers');
@@ -111,6 +118,7 @@ test.serial('cgroup v1 is checked for the new version', async (t) => {
   await assertRefused(t, cp1, 'upgrade apply 1.35.0 -y', /cgroup v1, on which kubelet 1\.35\.0 exits/);
 });
 
+// Reported: `logs` and `exec` are forbidden.
 test.serial("the kubelet client's binding is made before its certificate loses its group", async (t) => {
   const { cp1 } = await oldCluster(t);
   (await cp1.api()).delete('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/kubeadm:apiserver-kubelet-client');
@@ -130,6 +138,7 @@ test.serial("the kubelet client's binding is made before its certificate loses i
   t.is(new X509Certificate(cp1.read(path)).subject, 'CN=kube-apiserver-kubelet-client');
 });
 
+// Reported: etcd 3.6 exits with too many learners.
 test.serial('etcd stays on 3.5 until every member has the minimum version', async (t) => {
   const { cp1, cp2 } = await oldCluster(t, { names: ['cp2'] });
   const { warnings } = await succeed(cp1, APPLY);
@@ -151,6 +160,7 @@ test.serial('etcd stays on 3.5 until every member has the minimum version', asyn
   }
 });
 
+// Reported: etcd gets another version's flags.
 test.serial("etcd's flags follow its image", async (t) => {
   const { cp1 } = await oldCluster(t, { documents: { ClusterConfiguration: etcdSettings({ imageTag: '3.5.24-0' }) } });
   await succeed(cp1, APPLY);
@@ -159,6 +169,7 @@ test.serial("etcd's flags follow its image", async (t) => {
   await assertRefused(t, cp1, 'upgrade node', /--watch-progress-notify-interval is no flag of 3\.5\.24-0/);
 });
 
+// Reported: the copy of etcd's folder fails.
 test.serial("the backup is a snapshot through etcd's API, which only root can read", async (t) => {
   const { cp1 } = await oldCluster(t);
   const { target } = (await succeed(cp1, APPLY)).changes.find(({ action }) => action === 'snapshot');
@@ -166,6 +177,7 @@ test.serial("the backup is a snapshot through etcd's API, which only root can re
   t.deepEqual([(await cp1.disk.stat(target)).mode, (await cp1.disk.stat(SNAPSHOTS)).mode], [0o600, 0o700]);
 });
 
+// Reported: `cluster cannot be downgraded`.
 test.serial('an etcd that has served is never taken back to a version that refuses its data', async (t) => {
   const { cp1 } = await oldCluster(t);
   await editSettings(cp1, { scheduler: { extraArgs: argList({ 'no-such-flag': '1' }) } });
@@ -178,6 +190,7 @@ test.serial('an etcd that has served is never taken back to a version that refus
   t.deepEqual((await cp1.status()).problems, []);
 });
 
+// Reported: old backups fill the disk.
 test.serial('snapshots need free space, and three are kept', async (t) => {
   const { cp1 } = await oldCluster(t);
   for (const level of ['info', 'warn', 'error', 'debug']) {
@@ -189,6 +202,7 @@ test.serial('snapshots need free space, and three are kept', async (t) => {
   await assertRefused(t, cp1, APPLY, /A snapshot of etcd needs 256 MiB in \S+, and 100 MiB are free/);
 });
 
+// Reported: requests stall while etcd restarts.
 test.serial('one of several API servers is drained before its etcd stops', async (t) => {
   const { cp1 } = await oldCluster(t, { names: ['cp2', 'cp3'] });
   const [apiServer, etcd] = ['kube-apiserver', 'etcd'].map(cp1.pods.running);
@@ -201,6 +215,7 @@ test.serial('one of several API servers is drained before its etcd stops', async
   t.true(etcd.finishedAt > apiServer.finishedAt);
 });
 
+// Reported: the health check's Job is not scheduled.
 test.serial('no check waits for a pod to be scheduled', async (t) => {
   const { cp1 } = await oldCluster(t);
   const { changes } = await disturb(
@@ -216,6 +231,7 @@ test.serial('no check waits for a pod to be scheduled', async (t) => {
   t.deepEqual(tagsOf(cp1), NEW);
 });
 
+// Reported: CoreDNS blocks the upgrade.
 test.serial('a CoreDNS of another make stays with its Corefile, and blocks nothing', async (t) => {
   const { cp1 } = await oldCluster(t);
   const api = await cp1.api();
@@ -226,6 +242,7 @@ test.serial('a CoreDNS of another make stays with its Corefile, and blocks nothi
   t.deepEqual([api.get(COREDNS), api.get(configMap('coredns'))], before);
 });
 
+// Reported: some certificates are not renewed.
 test.serial('a certificate near its end is renewed though no manifest changes', async (t) => {
   const { cp1, world } = await oldCluster(t, {
     documents: { ClusterConfiguration: { certificateValidityPeriod: '20m' } },
@@ -237,6 +254,7 @@ test.serial('a certificate near its end is renewed though no manifest changes', 
     t.true(written.includes(`/etc/kubernetes/${name}`), name);
 });
 
+// Reported: a new kubelet meets an old API server.
 test.serial('no new kubelet meets an older API server', async (t) => {
   const { cp1, w1 } = await oldCluster(t, { version: '1.32.3', names: ['cp2', 'w1'] });
   t.regex(cp1.read('/etc/kubernetes/kubelet.conf'), /server: https:\/\/api\.example/);
@@ -258,6 +276,7 @@ test.serial('no new kubelet meets an older API server', async (t) => {
   );
 });
 
+// Reported: the pause image is collected.
 test.serial('a pause image that is gone is pulled first, and one that is not pinned is named', async (t) => {
   const { cp1 } = await oldCluster(t);
   const pulls = [];

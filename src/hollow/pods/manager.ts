@@ -1,3 +1,6 @@
+// Left to the real kubelet: device plugins, preemption for critical pods, probes (all pass), hooks, restart rules of single
+// containers, ephemeral containers, Events, eviction under pressure, volumes, images, logs and exec. There is no checkpoint
+// either, so a new process reads a resized pod's allocation from its status.
 import type { Node } from '../../kube/objects.ts';
 import { type Pod, allContainers, findContainerStatus, isTerminal, podPath } from '../../kube/pod-objects.ts';
 import { compareText } from '../../support/data.ts';

@@ -1,4 +1,4 @@
-# Three control planes behind a load balancer. docs/control-plane.md says how to use this file.
+# Three control planes behind a load balancer. docs/high-availability.md says how to use this file.
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 controlPlaneEndpoint: api.example.com:6443

@@ -1,4 +1,4 @@
-# What all machines share. docs/cloud-init.md says how to use this folder.
+# What all machines share. docs/production.md explains the commands of user-data.sh.
 apiVersion: nodeboot/v1
 kind: NodebootConfiguration
 # On a cloud that drops packets from addresses that it does not know, such as AWS, use builtin-vxlan.

@@ -60,7 +60,7 @@ export const EXIT_CODES = {
    */
   FILE_ERROR: 3,
   /**
-   * The reader of `backup -`, or [the schedule's command](docs/recovery.md#send-them-elsewhere), failed or hung
+   * The reader of `backup -`, or [the schedule's command](docs/backup.md#send-them-elsewhere), failed or hung
    * @remedy Fix what it names, and discard what it has stored of that backup
    */
   BACKUP_NOT_SENT: 3,
@@ -121,7 +121,7 @@ export const EXIT_CODES = {
    */
   RUN_UNFINISHED: 3,
   /**
-   * The kubelet or a component failed after the changes were [past undoing](docs/interruptions.md)
+   * The kubelet or a component failed after the changes were [past undoing](docs/troubleshooting.md#what-is-undone)
    * @remedy Fix what it names, and run the command again
    */
   CHANGES_KEPT: 3,
@@ -344,7 +344,7 @@ export const EXIT_CODES = {
    */
   BACKUP_INVALID: 5,
   /**
-   * The backup is [encrypted](docs/recovery.md#encrypt-a-backup), and no key that fits is given. Nothing was changed
+   * The backup is [encrypted](docs/backup.md#encrypt-a-backup), and no key that fits is given. Nothing was changed
    * @remedy Pass `--identity` with the file of its secret key
    */
   BACKUP_ENCRYPTED: 5,

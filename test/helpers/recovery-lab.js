@@ -1,4 +1,4 @@
-// The cluster of examples/high-availability, made as docs/control-plane.md says.
+// The cluster of examples/high-availability, made as docs/high-availability.md says.
 import { X509Certificate, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { argsOf, startBalancer, succeed } from './control-plane-lab.js';

@@ -38,7 +38,13 @@ async function inject(node, isAlone, work) {
   const chunks = await writeChunks(work);
   run(node, part('compile.cjs'), ...chunks);
   const assets = packChunks(work, chunks);
-  const config = { main: 'load.cjs', output: 'blob', assets, disableExperimentalSEAWarning: true };
+  const config = {
+    main: 'load.cjs',
+    output: 'blob',
+    assets,
+    useSnapshot: !isAlone,
+    disableExperimentalSEAWarning: true,
+  };
   // postject insists on a fuse in the file that it changes, and a launcher has none.
   writeFileSync(join(work, 'load.cjs'), readFileSync(part('load.cjs'), 'utf8') + (isAlone ? '' : `// ${FUSE}:0\n`));
   writeFileSync(join(work, 'sea.json'), JSON.stringify(config));

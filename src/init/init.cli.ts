@@ -19,7 +19,6 @@ import { NODE_OPTIONS, RUN_OPTIONS } from '../config/options.ts';
 import { HARDENED_OPTION } from '../control-plane/hardening.options.ts';
 import type { Result } from '../engine/run.ts';
 import { INSTALL_OPTIONS } from '../install/install.options.ts';
-import { isBuiltin } from '../manifests/pod-network.ts';
 import { POD_NETWORK_OPTION } from '../network/network.options.ts';
 import { NodebootError } from '../support/errors.ts';
 import type { ApiObject } from '../support/object.ts';
@@ -112,7 +111,7 @@ function initJob(command: Command, phase?: string): Job<InitResult> {
       const changes = changesSection('Changes', result.changes) || 'Nothing changed.\n';
       if (configureOnly) return factsSection(result) + changes;
       if (ownFieldsOf(command).standalone) return `${changes}The kubelet runs the pods in ${MANIFESTS_FOLDER}.\n`;
-      return phase ? (phaseText(result) ?? changes) : clusterText(result, isBuiltin(ownFieldsOf(command).podNetwork));
+      return phase ? (phaseText(result) ?? changes) : clusterText(result);
     },
   };
 }
@@ -141,11 +140,11 @@ const MAX_LISTED = 20;
 
 const NO_NETWORK = '\nNodes become Ready when a network plugin runs on them.';
 
-function clusterText(result: InitResult, hasNetwork: boolean): string {
+function clusterText(result: InitResult): string {
   const { nodeName, changed, changes, joinCommand, controlPlaneJoinCommand, certificateKey, outsideServer } = result;
   const paragraphs = [
     `${changes.length > MAX_LISTED ? '' : changesSection('Changes', changes)}${nodeName} is a control plane${changed ? '' : ' already; nothing changed'}.`,
-    `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}${hasNetwork ? '' : NO_NETWORK}`,
+    `To use the cluster:\n  export KUBECONFIG=${ADMIN_KUBECONFIG}${result.podNetwork ? '' : NO_NETWORK}`,
     outsideServer && `To use a copy of that file outside the cluster:\n  kubectl --server ${outsideServer}`,
     controlPlaneJoinCommand
       ? `To add a control plane, within two hours and as root:\n  ${controlPlaneJoinCommand}`

@@ -17,6 +17,7 @@ import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { wantsInstall, warnOfUnusedSources } from '../install/install-spec.ts';
 import { API_ENDPOINTS_PATH, type Endpoints, serversOf } from '../kube/objects.ts';
 import { moveIfAsked } from '../move/if-asked.ts';
+import { isBuiltin } from '../manifests/pod-network.ts';
 import { settleNetwork } from '../network/node-network.apply.ts';
 import { convergeNode } from '../node/converge.ts';
 import { nodeWaits } from '../node/membership.render.ts';
@@ -36,7 +37,12 @@ export interface InitOptions extends ModeOptions {
   kubeconfigDir?: string;
 }
 
-export type InitResult = Result & JoinInstructions;
+type NewCluster = JoinInstructions & {
+  /** The kind of the built-in pod network, if the cluster has it. */
+  podNetwork?: string;
+};
+
+export type InitResult = Result & NewCluster;
 
 /** Makes this host the first control plane of a cluster, or reconciles the one that it is with the config. */
 export function init(config: Config, context: Context, options: InitOptions = {}): Promise<InitResult> {
@@ -62,7 +68,7 @@ async function readAddonsIfAny({ host }: Run, config: Config): Promise<InitAddon
   return (await import('./addons.ts')).readInitAddons(host.files, config);
 }
 
-async function initCluster(session: Session, inputs: CommandInputs, addons?: InitAddons): Promise<JoinInstructions> {
+async function initCluster(session: Session, inputs: CommandInputs, addons?: InitAddons): Promise<NewCluster> {
   const { files, target } = session.host;
   const tokens = await tokenSpecsOf(inputs.config, files, session.mode, !!(await target.stat(CONTROL_PLANE_FILE)));
   const first = await observeInit(session, await requestWholeNode(session, inputs, 'control-plane'));
@@ -82,7 +88,11 @@ async function initCluster(session: Session, inputs: CommandInputs, addons?: Ini
     await (await import('./endpoint-warning.ts')).warnOfEndpoint(session);
   const mayHaveOthers = spec.node.reachedAt && spec.existing.stored === 'present';
   const listed = mayHaveOthers ? await askFor<Endpoints>(session, API_ENDPOINTS_PATH) : undefined;
-  return joinInstructions(spec, ca, outputs, serversOf(listed?.answer));
+  const { podNetwork } = spec.host.kubelet.settings;
+  return {
+    ...joinInstructions(spec, ca, outputs, serversOf(listed?.answer)),
+    ...(isBuiltin(podNetwork) && { podNetwork }),
+  };
 }
 
 /** With its API server down, the run went by this host's copy of the settings. The cluster's may be newer. */

@@ -9,8 +9,8 @@ import { NodebootError } from '../support/errors.ts';
 import { KUBELET_KUBECONFIG } from '../support/paths.ts';
 import type { NodeRequest } from './inputs.ts';
 
-export function otherCluster(found: string): NodebootError {
-  const hint = "To move it to this cluster, run 'nodeboot reset' first. Nothing was changed.";
+export function otherCluster(found: string, otherwise = ''): NodebootError {
+  const hint = `To move it to this cluster, run 'nodeboot reset' first.${otherwise} Nothing was changed.`;
   return new NodebootError('OTHER_IDENTITY', `This host holds another cluster's credentials. ${found}`, hint);
 }
 
@@ -21,6 +21,7 @@ export async function refuseOtherPins({ host }: Run, { access }: Identity, pins:
   if (pins.length === 0 || own.some(isNamed) || (await readRetired(host.target)).caPins.some(isNamed)) return;
   throw otherCluster(
     `${KUBELET_KUBECONFIG} is for ${access.server}, whose CA has the hash ${own.join(', ')} and not the one given`,
+    ' If the CA was rotated, give the new pin, also in /etc/nodeboot.',
   );
 }
 

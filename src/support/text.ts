@@ -27,7 +27,7 @@ export function abridge(message: string): string {
 const MIB = 2 ** 20;
 
 export function formatSize(bytes: number): string {
-  if (bytes < MIB) return `${bytes} bytes`;
+  if (bytes < MIB) return bytes < 10 * 1024 ? `${bytes} bytes` : `${Math.round(bytes / 1024)} KiB`;
   const [unit, name] = bytes < 1024 * MIB ? [MIB, 'MiB'] : [1024 * MIB, 'GiB'];
   return `${Number((bytes / unit).toFixed(1))} ${name}`;
 }

@@ -56,7 +56,7 @@ function outcomeText({
   givenUp = [],
 }: RotateResult): string {
   const lines = [
-    `The ${key} is replaced, and the old one is of no use. Take a new backup.`,
+    `The ${key === 'ca' ? 'CA' : key} is replaced, and the old one is of no use. Take a new backup.`,
     caCertHash && `The new pin, for join commands and user-data: --discovery-token-ca-cert-hash ${caCertHash}`,
     caCertHash && `Earlier kubeconfigs no longer work. Copy ${ADMIN_KUBECONFIG} again.`,
     key === 'service-account-key' && 'Restart any pod whose client reads its token only once.',

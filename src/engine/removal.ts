@@ -1,4 +1,5 @@
 // Takes resources away. Nothing can undo that, so there is no journal, and a second run finishes the first.
+import pMap from 'p-map';
 import { allowCode } from '../support/errors.ts';
 import { perform } from './actions.ts';
 import { NO_CHANGES, enclosed } from './around.ts';
@@ -21,7 +22,9 @@ export async function removeResources(given: Run, kinds: Kinds, mode: Mode, all:
   const remove = async (): Promise<void> => {
     for (const resource of resources.toReversed()) {
       if (resource === firstFile && !mode.dryRun) await abandonJournals(run, kinds);
-      await perform(run, mode, (await loaded.get(resource.kind)?.remove?.(resource, run)) ?? []);
+      const kind = loaded.get(resource.kind);
+      const actions = (await kind?.remove?.(resource, run)) ?? [];
+      await pMap(actions, (action) => perform(run, mode, [action]), { concurrency: kind?.removesAtOnce ?? 1 });
     }
   };
   await (mode.dryRun ? remove() : enclosed(run, loaded.values(), { resources, view: NO_CHANGES }, remove));

@@ -119,6 +119,8 @@ export interface Kind<R extends Resource = Resource, C extends Change = Change, 
   watch?(resource: R, step: Step): Promise<unknown>;
   /** Compares the resource with what is there, and gives the actions that take it away. */
   remove?(resource: Resource, run: Run): Promise<Action[]>;
+  /** How many of those actions may run side by side. By default, one. */
+  removesAtOnce?: number;
 
   /** The fields of its journal entries. */
   entrySchema?(): z.ZodMiniType;

@@ -19,6 +19,8 @@ const RUNTIME_WAIT_MS = 10_000;
 
 export const kind: Kind<Sandboxes> = {
   scope: 'host',
+  // Most of a pod's removal is waiting for its network to be torn down.
+  removesAtOnce: 16,
   // A member of etcd that leaves the cluster takes the lock for that. One that stays a member is stopped for good here.
   async around(run, { resources }, work) {
     const pods = resources.find(({ kind }) => kind === 'sandboxes') as Sandboxes | undefined;

@@ -76,8 +76,12 @@ export async function openArtifact(run: Run, release: Release, mirror: string | 
     throw new NodebootError('DOWNLOAD_INVALID', `${source} holds no checksum of ${basename(url)}`, hint);
   }
   // A mirror may hold its owner's builds.
-  const warning = `The mirror has other builds than upstream published, such as that of ${describeRelease(release)}.`;
-  if (known && sha256 !== known) run.keep('other builds', () => (run.reporter.warn(warning, 'INSECURE'), warning));
+  const otherBuilds = run.keep('other builds', (): Release[] => []);
+  if (known && sha256 !== known && otherBuilds.push(release) === 1)
+    run.reporter.warn(
+      `The mirror has other builds than upstream's, such as its ${describeRelease(release)}.`,
+      'INSECURE',
+    );
   return open(sha256, source);
 }
 

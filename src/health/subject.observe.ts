@@ -3,6 +3,7 @@ import type { Files } from '../host/files.ts';
 import { certificatesDirOf } from '../manifests/read-pod.ts';
 import type { Component } from '../manifests/static-pod.render.ts';
 import { type ExistingNode, readExistingNode } from '../state/existing-node.observe.ts';
+import { readCommandLine, readOwnSettings } from '../state/kubelet-command.observe.ts';
 import { type Pods, readPods } from '../state/pods.observe.ts';
 import { type ControlPlaneRecord, readRecord } from '../state/record.ts';
 
@@ -22,8 +23,11 @@ export async function readSubject(files: Files): Promise<Subject> {
   const command = existing.state?.command ?? (existing.role === 'control-plane' ? 'init' : 'join');
   const { inputs } = existing.state ?? {};
   const phases = selectPhases('init', undefined, command === 'init' ? inputs?.InitConfiguration?.skipPhases : []);
+  const isKept = inputs?.NodebootConfiguration?.keepKubeletCommand;
   return {
     ...existing,
+    // Under an installer, the kubelet may never read the flags and the config that kubeadm's files hold.
+    ...(isKept && (await readOwnSettings(files, await readCommandLine(files, [])))),
     pods,
     record,
     certificatesDir: record?.cluster.certificatesDir ?? certificatesDirOf(pods['kube-apiserver']),

@@ -15,9 +15,9 @@ import type { Flag } from '../kubelet/flag.ts';
 import type { Patch } from '../manifests/patches.ts';
 import type { Access } from '../pki/kubeconfig.ts';
 import type { ExistingNode, Role } from '../state/existing-node.observe.ts';
+import type { KubeletCommand } from '../state/kubelet-command.observe.ts';
 import type { Fields } from '../support/data.ts';
 import type { Finding } from '../support/findings.ts';
-import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 
 /** The node that a run is to make. */
 export interface NodeRequest {

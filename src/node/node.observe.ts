@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Resource } from '../engine/resource.ts';
 import type { Run } from '../engine/run.ts';
 import { textsOf } from '../kubelet/command-line.ts';
-import { flagValue, formatFlag, parseFlags, toFlagMap } from '../kubelet/flag.ts';
+import { flagValue, formatFlag, toFlagMap } from '../kubelet/flag.ts';
 import { BALANCER_SERVER, hasLocalBalancer } from '../manifests/balancer-address.ts';
+import { readCommandLine, readKubeletUnit, readOwnSettings } from '../state/kubelet-command.observe.ts';
 import type { Fact } from '../support/findings.ts';
 import {
   BALANCER_DROP_IN,
@@ -15,9 +16,7 @@ import {
   OPENRC_SCRIPT,
   REGISTRIES_FILE,
 } from '../support/paths.ts';
-import { parseYamlFields } from '../support/yaml.ts';
 import type { DetectedHost } from './detect/host.observe.ts';
-import { readCommandLine, readKubeletUnit } from './detect/kubelet-unit.observe.ts';
 import { kubeletFiles } from './files.render.ts';
 import type { KubeletSettings, NodeRequest, ObservedNode } from './inputs.ts';
 import { type KubeletInputs, renderKubelet } from './kubelet-settings.render.ts';
@@ -97,28 +96,23 @@ async function registriesOf(run: Run, request: NodeRequest, { facts, flags }: Ku
   });
 }
 
-/** For `keepKubeletCommand`. Undefined unless the host's unit names a kubeconfig and a config, and reads no env file of kubeadm's. */
+/** For `keepKubeletCommand`. Undefined unless the host's unit has a command of its own. */
 async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Promise<ObservedNode | undefined> {
   const { target } = run.host;
   const files = node.files.filter(({ path }) => !path.startsWith(KUBELET_UNIT) || path === BALANCER_DROP_IN);
   const command = await readCommandLine(target, files);
-  const { words } = command;
-  const flags = parseFlags(words.slice(1));
-  const path = flagValue(flags, 'config');
-  if (!path || !flagValue(flags, 'kubeconfig') || words.some(({ origin }) => origin === KUBELET_ENV_FILE))
-    return undefined;
+  const own = await readOwnSettings(target, command);
+  if (!own) return undefined;
 
   const { extraArgs, taints = [] } = node.spec;
   if (extraArgs.length > 0 || (node.role === 'worker' && taints.length > 0)) {
     run.reporter.warn(
-      `${words[0]?.origin} gives the kubelet flags of its own, so extra args and taints do not reach it.`,
+      `${command.words[0]?.origin} gives the kubelet flags of its own, so extra args and taints do not reach it.`,
       'SETTING_OUTRANKED',
     );
   }
-  const own = path === KUBELET_CONFIG ? undefined : parseYamlFields((await target.read(path)) ?? '');
-  const kubelet = { ...node.kubelet, flags, config: own ?? node.kubelet.config };
-  run.result.flags = toFlagMap(flags);
-  return { ...node, kubelet, files, command };
+  run.result.flags = toFlagMap(own.flags);
+  return { ...node, kubelet: { ...node.kubelet, ...own }, files, command };
 }
 
 async function measureForReserve({ host, result }: Run, { config }: NodeRequest): Promise<KubeletInputs['reserve']> {

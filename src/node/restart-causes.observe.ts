@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { View } from '../engine/resource.ts';
 import { type ProcessInfo, isOutdated } from '../host/system.ts';
 import { textsOf } from '../kubelet/command-line.ts';
+import type { KubeletCommand } from '../state/kubelet-command.observe.ts';
 import * as paths from '../support/paths.ts';
-import type { KubeletCommand } from './detect/kubelet-unit.observe.ts';
 
 /** What a running kubelet must have been started with. */
 export interface RestartCauses {

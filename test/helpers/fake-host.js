@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { basename, join as joinPath } from 'node:path';
 import { buildConfig } from '../../src/config/config.ts';
 import { DISCOVERY_OPTIONS, ENDPOINT_ARGUMENT, NODE_OPTIONS, RUN_OPTIONS } from '../../src/config/options.ts';
-import { readCommandLine } from '../../src/node/detect/kubelet-unit.observe.ts';
+import { readCommandLine } from '../../src/state/kubelet-command.observe.ts';
 import { connectCri } from '../../src/host/cri/grpc.ts';
 import { createFiles } from '../../src/host/files.ts';
 import { join } from '../../src/index.ts';

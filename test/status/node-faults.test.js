@@ -203,6 +203,18 @@ test.serial('status says why a request for a serving certificate waits', async (
   await says(/csr-a is approved, and not signed/, /kube-controller-manager/);
 });
 
+test.serial("status goes by the config that an installer's unit gives the kubelet", async (t) => {
+  const { w1 } = await worker(t);
+  const args = '--config=/etc/kubernetes/own.yaml --kubeconfig=/etc/kubernetes/kubelet.conf';
+  w1.write({
+    '/etc/systemd/system/kubelet.service.d/20-own.conf': `[Service]\nExecStart=\nExecStart=/usr/bin/kubelet ${args}\n`,
+    '/etc/kubernetes/own.yaml': configText({ Kubelet: { cgroupDriver: 'systemd', serverTLSBootstrap: true } }),
+  });
+  await w1.join({}, { NodebootConfiguration: { keepKubeletCommand: true } });
+  w1.ports = { 10_250: refuse('EPROTO') };
+  assertCause(t, await outcome(w1.status()), 'kubelet-api', /has no serving certificate/, /makes a new request/);
+});
+
 test.serial(
   'what was replaced under a running process is a warning, and so are a cordon and an absent pause image',
   async (t) => {

@@ -5,9 +5,9 @@ import { parseUnit } from '../../kubelet/command-line.ts';
 import { isWrittenByNodeboot } from '../../kubelet/configuration.render.ts';
 import type { Detected } from '../../kubelet/facts.ts';
 import { NEWEST_MINOR, OLDEST_MINOR, minorOf, parseVersion } from '../../kubelet/version.ts';
+import { readKubeletUnit } from '../../state/kubelet-command.observe.ts';
 import { NodebootError } from '../../support/errors.ts';
 import { type Fact, type Finding, STATED_DEFAULT, fail, pass, warn } from '../../support/findings.ts';
-import { readKubeletUnit } from './kubelet-unit.observe.ts';
 
 const CHECK = 'KubeletVersion';
 const DEFAULT_PATH = '/usr/bin/kubelet';

@@ -6,9 +6,9 @@ import { filesBelow } from '../../host/files-below.ts';
 import type { Files } from '../../host/files.ts';
 import { readTail } from '../../host/read-tail.ts';
 import { COMPONENTS, manifestPath } from '../../manifests/static-pod.render.ts';
-import { readKubeletUnit } from '../../node/detect/kubelet-unit.observe.ts';
 import { withRuntime } from '../../runtime/connection.ts';
 import { identifyRuntime } from '../../runtime/hints.ts';
+import { readKubeletUnit } from '../../state/kubelet-command.observe.ts';
 import * as paths from '../../support/paths.ts';
 import { type Item, MAX_ITEM_BYTES } from './items.observe.ts';
 

@@ -112,7 +112,10 @@ async function withOwnCommand(run: Run, node: Omit<ObservedNode, 'command'>): Pr
     );
   }
   run.result.flags = toFlagMap(own.flags);
-  return { ...node, kubelet: { ...node.kubelet, ...own }, files, command };
+  // Installers replace a worker's kubelet without calling kubeadm, and flags that nothing reads cannot be out of date.
+  const unread = command.sources.includes(KUBELET_ENV_FILE) ? undefined : await target.read(KUBELET_ENV_FILE);
+  const kept = files.map((file) => (unread && file.path === KUBELET_ENV_FILE ? { ...file, content: unread } : file));
+  return { ...node, kubelet: { ...node.kubelet, ...own }, files: kept, command };
 }
 
 async function measureForReserve({ host, result }: Run, { config }: NodeRequest): Promise<KubeletInputs['reserve']> {

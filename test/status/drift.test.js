@@ -177,3 +177,14 @@ test.serial("after kubeadm's upgrade, with the API server down, the manifests sa
   t.regex((await cp1.api()).get(configMap('kubeadm-config')).data.ClusterConfiguration, /v1\.35\.0/);
   t.regex(store.get(KUBE_PROXY).spec.template.spec.containers[0].image, /v1\.35\.0$/);
 });
+
+test.serial('an installer may replace the kubelet of a worker whose unit does not read the env file', async (t) => {
+  const { world } = await fakeCluster(t);
+  const command = '/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf';
+  const files = { '/etc/systemd/system/kubelet.service': `[Service]\nExecStart=${command}\n` };
+  const w1 = await world.machine('w1', { kubeletVersion: '1.33.4', files });
+  await w1.join({ '--keep-kubelet-command': true });
+  t.regex(w1.read('/var/lib/kubelet/kubeadm-flags.env'), /--pod-infra-container-image/);
+  w1.kubeletVersion = '1.34.3';
+  t.like(await outcome(w1.status()), { drift: [], problems: [] });
+});

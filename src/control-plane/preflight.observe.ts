@@ -98,11 +98,11 @@ export async function checkDataDir(
 /** `coming` are the files that the run will write. */
 export function checkExtraVolumes(
   host: Host,
-  { apiServer, controllerManager, scheduler }: Cluster,
+  { apiServer, controllerManager, scheduler, certificatesDir }: Cluster,
   coming: string[] = [],
 ): Promise<Finding[]> {
   const check = 'ExtraVolumes';
-  const paths = [apiServer, controllerManager, scheduler].flatMap(mountedPathsOf);
+  const paths = [apiServer, controllerManager, scheduler].flatMap((extras) => mountedPathsOf(extras, certificatesDir));
   return Promise.all(
     paths.map(async ({ path, namedBy, isRequired }) => {
       if (coming.some((file) => isWithin(file, path)) || (await host.files.stat(path))) return pass(check, path);

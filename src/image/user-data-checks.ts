@@ -39,7 +39,7 @@ export function requireMountedFiles(config: Config, written: string[], reporter:
     !OF_ANY_HOST.includes(path) &&
     !isInImage(config, path);
   const problems = (['apiServer', 'controllerManager', 'scheduler'] as const).flatMap((name) =>
-    mountedPathsOf(cluster[name]).flatMap(({ path, namedBy, isRequired }) => {
+    mountedPathsOf(cluster[name], certificatesDir).flatMap(({ path, namedBy, isRequired }) => {
       const origin = originOf(config, 'ClusterConfiguration', name);
       return isRequired && isLacking(path) ? `${origin}: the machine will lack ${path}, which ${namedBy} names` : [];
     }),

@@ -55,12 +55,15 @@ interface MountedPath {
 }
 
 /** What a component's extra volumes, and the extra args that point into them, expect on the host. */
-export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras): MountedPath[] {
+export function mountedPathsOf({ extraVolumes = [], extraArgs = [] }: Extras, certificatesDir: string): MountedPath[] {
   const volumes = extraVolumes
     .filter(({ pathType }) => !pathType?.endsWith('OrCreate'))
     .map(({ name, hostPath, pathType }) => ({ path: hostPath, namedBy: `the volume ${name}`, isRequired: !!pathType }));
   const files = extraArgs.flatMap(({ name, value }) => {
-    const path = isOutputFlag(name) ? undefined : hostPathOf(extraVolumes, value);
+    // The certificates have a volume of their own, which hides that part of a volume above it.
+    const isCertificate = isWithin(value, certificatesDir);
+    const mounts = extraVolumes.filter(({ mountPath }) => !isCertificate || isWithin(mountPath, certificatesDir));
+    const path = isOutputFlag(name) ? undefined : hostPathOf(mounts, value);
     return path ? { path, namedBy: `--${name}`, isRequired: true } : [];
   });
   return [...volumes.filter(({ path }) => !files.some((file) => file.path === path)), ...files];

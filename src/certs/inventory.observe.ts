@@ -87,7 +87,10 @@ export async function readLifetimes(
   { certificatesDir, leaves }: Inventory,
 ): Promise<ProbeReport['certificates']> {
   const candidates = [paths.KUBELET_CLIENT_PEM, paths.KUBELET_SERVING_CERTIFICATE, paths.KUBELET_SERVER_PEM];
-  for (const folder of new Set([paths.PKI_FOLDER, certificatesDir].flatMap((pki) => [pki, `${pki}/etcd`]))) {
+  // kubespray makes the usual folder a link to its own.
+  const isSame = (await target.realPath(paths.PKI_FOLDER)) === (await target.realPath(certificatesDir));
+  const folders = isSame ? [certificatesDir] : [paths.PKI_FOLDER, certificatesDir];
+  for (const folder of folders.flatMap((pki) => [pki, `${pki}/etcd`])) {
     for (const name of await target.list(folder)) if (name.endsWith('.crt')) candidates.push(`${folder}/${name}`);
   }
   const found = await Promise.all(candidates.map(async (path) => parseCertificates((await target.read(path)) ?? '')));

@@ -1,7 +1,9 @@
 // The package on older releases of Debian, and on a host whose /usr is read-only.
+import { copyFile } from 'node:fs/promises';
 import test from 'ava';
+import { execa } from 'execa';
 import { argsOf, succeed } from '../helpers/control-plane-lab.js';
-import { startBareHost } from '../helpers/image.js';
+import { inScratch, projectPath, startBareHost } from '../helpers/image.js';
 import { softwareOf, untilKubeletIs } from '../helpers/install-lab.js';
 import { removeHosts, runPod, serverLog, startMirror, startRegistry, untilReady } from '../helpers/lab.js';
 import { buildRelease, installWith } from '../helpers/release.js';
@@ -27,6 +29,11 @@ test.serial(
   'with a read-only /usr, a control plane of Debian 13 and a worker of Debian 12 are made and upgraded',
   async (t) => {
     const [cp, w1] = [await stockHost('cp', 10, true), await stockHost('w1', 11, 'bookworm')];
+    // The mirror's runc is Debian 13's, where upstream's is static.
+    await inScratch(async (folder) => {
+      await execa(projectPath('scripts/lab/unpack'), ['bookworm', folder, 'runc']);
+      await copyFile(`${folder}/usr/sbin/runc`, await w1.path('/usr/sbin/runc'));
+    });
     for (const host of [cp, w1]) await host.sh('mount --bind -o ro /usr /usr');
     const { joinCommand } = await succeed(cp, `init ${install} --kubernetes-version ${OLD}`);
     await cp.sh('mkdir /run/usr && mount --bind / /run/usr && ln -s /opt/bin/kubectl /run/usr/usr/local/bin/');

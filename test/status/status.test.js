@@ -233,3 +233,15 @@ test.serial("check has a control plane's checks, and fails on a disk that is nea
     [['Disk'], []],
   );
 });
+
+test.serial("a certificate is listed once where the usual folder is a link to the cluster's own", async (t) => {
+  const cp1 = await fakeWorld(t).machine('cp1');
+  await cp1.init({ '--cert-dir': '/etc/kubernetes/ssl' });
+  await cp1.disk.rename(PKI, '/etc/kubernetes/unused').catch(() => {});
+  await cp1.disk.link(PKI, 'ssl');
+  const paths = (await outcome(cp1.status())).certificates.map(({ path }) => path);
+  t.deepEqual(
+    paths.filter((path) => path.endsWith('/apiserver.crt')),
+    ['/etc/kubernetes/ssl/apiserver.crt'],
+  );
+});

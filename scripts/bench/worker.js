@@ -2,7 +2,7 @@
 import { succeed } from '../../test/helpers/control-plane-lab.js';
 import { eventually } from '../../test/helpers/lab.js';
 import { rolloutOf, startDaemons } from '../../test/helpers/rollout-lab.js';
-import { benchHost, replay, settledControlPlane, timed, timedScript } from './measure.js';
+import { benchHost, settledControlPlane, timed, timedScript } from './measure.js';
 
 const MAX_ROUNDS = 3;
 
@@ -43,32 +43,24 @@ export async function workerScenario(race) {
     await race(`A rollout's drain, ${pods} pods`, { own, peer }, { against: '`kubectl drain`', maxRounds: MAX_ROUNDS });
   }
 
-  for (const pods of [100, 10]) {
-    const removals = { own: [], peer: [] };
-    const reset = (name, command, removal) => async () => {
-      await cp.kubectl(
-        'delete deployment load --ignore-not-found && kubectl --kubeconfig /etc/kubernetes/admin.conf delete pods --all --force --wait=false',
-      );
-      await cp.kubectl('delete node w1 --ignore-not-found');
+  for (const pods of [10, 100]) {
+    const reset = (command) => async () => {
+      await cp.kubectl('delete deployment/load node/w1 --ignore-not-found');
+      await cp.kubectl('delete pods --all --force --wait=false');
       const host = await joinWorker();
       await untilRunning(cp, pods);
-      const run = await timed(host, command);
-      await host.remove();
-      removals[name].push(await timed(cp, removal));
-      return run;
+      return timed(host, command);
     };
-    const own = reset(
-      'own',
-      'nodeboot reset --force -o json',
-      'nodeboot remove w1 --yes --ignore-preflight-errors NodeAlive -o json',
-    );
-    const peer = reset(
-      'peer',
-      'kubeadm reset --force',
-      'kubectl --kubeconfig /etc/kubernetes/admin.conf delete node w1',
-    );
-    await race(`\`reset\`, ${pods} pods`, { own, peer }, { against: 'kubeadm', maxRounds: MAX_ROUNDS });
-    if (pods === 10)
-      await race('`remove`', replay(removals), { against: '`kubectl delete node`', maxRounds: MAX_ROUNDS });
+    const tools = { own: reset('nodeboot reset --force -o json'), peer: reset('kubeadm reset --force') };
+    await race(`\`reset\`, ${pods} pods`, tools, { against: 'kubeadm', maxRounds: MAX_ROUNDS });
   }
+
+  await cp.kubectl('delete deployment/load node/w1');
+  const ofDeadNode = (line) => async () => {
+    await (await joinWorker()).remove();
+    await cp.kubectl('wait node/w1 --for=condition=Ready=Unknown --timeout=2m');
+    return timedScript(cp, line);
+  };
+  const removals = { own: ofDeadNode('nodeboot remove w1 --yes'), peer: ofDeadNode('kubectl delete node w1') };
+  await race('`remove`', removals, { against: '`kubectl delete node`', maxRounds: 1 });
 }

@@ -24,21 +24,31 @@ export async function writeChunks(folder) {
     );
   for (const { path, text } of outputFiles) {
     const { code } = await transform(text, { format: 'cjs', minify: true, supported: { 'dynamic-import': false } });
-    writeFileSync(path, `(function (require, module) {${code}})`);
+    writeFileSync(path, asChunk(code));
   }
   return outputFiles.map(({ path }) => basename(path));
 }
 
-/** Joins the chunks and their bytecode into one asset, since Node.js touches every asset as it starts. */
-export function packChunks(folder, names) {
-  const [index, parts] = [{}, []];
+export const asChunk = (code) => `(function (require, module) {${code}\n})`;
+
+/**
+ * Joins chunks into one file, since Node.js touches every asset as it starts. `chunks` has the source and the bytecode
+ * of each by its name. The file is the length of an index, the index of those parts, and the parts.
+ */
+export function packChunks(chunks) {
   let end = 0;
-  for (const name of names) {
-    const pair = [name, `${name}.bytecode`].map((file) => readFileSync(join(folder, file)));
-    index[name] = [end, ...pair.map(({ length }) => (end += length))];
-    parts.push(...pair);
-  }
-  writeFileSync(join(folder, 'chunks'), Buffer.concat(parts));
-  writeFileSync(join(folder, 'index'), JSON.stringify(index));
-  return { index: 'index', chunks: 'chunks' };
+  const places = Object.entries(chunks).map(([name, parts]) => [
+    name,
+    parts.map(({ length }) => [(end += length) - length, length]),
+  ]);
+  const index = Buffer.from(JSON.stringify(Object.fromEntries(places)));
+  const length = Buffer.alloc(4);
+  length.writeUInt32LE(index.length);
+  return Buffer.concat([length, index, ...Object.values(chunks).flat()]);
 }
+
+/** Once compile.cjs has run on them. */
+export const readChunks = (folder, names) =>
+  Object.fromEntries(
+    names.map((name) => [name, [name, `${name}.bytecode`].map((file) => readFileSync(join(folder, file)))]),
+  );

@@ -37,6 +37,7 @@ function withLibraries({ carried }, folder) {
   const names = ['bin/nodeboot', ...carried.map((path) => `lib/${basename(path)}`)];
   return {
     ...Object.fromEntries(names.map((name) => [`${PRIVATE_FOLDER}/${name}`, copyOf(folder, name, 0o755)])),
+    [`${PRIVATE_FOLDER}/lib/chunks`]: copyOf(folder, 'lib/chunks'),
     '/usr/bin/nodeboot': { linkTo: relative('/usr/bin', `${PRIVATE_FOLDER}/bin/nodeboot`) },
   };
 }

@@ -64,6 +64,6 @@ export function requireAllVoters(members: AskedMember[]): void {
   throw new NodebootError(
     'ETCD_UNAVAILABLE',
     `etcd takes no new member while ${down.join(', ')} does not answer`,
-    `If this machine replaces it, join with --node-name ${down[0]}, or run 'nodeboot remove ${down[0]}' on a control plane. Nothing was changed.`,
+    `If ${down[0]} is joining or restarting, try again in a minute. If it is gone for good, join with --node-name ${down[0]} to replace it, or run 'nodeboot remove ${down[0]}' on a control plane. Nothing was changed.`,
   );
 }

@@ -37,7 +37,9 @@ async function approval(probing: Probing): Promise<Observation[]> {
   return [
     failing(
       `Nobody approves joins, so no worker can join: no daemon of ${approvers} is at work`,
-      `Start the daemon there, or give this control plane daemon.approveJoins. To let every token in again: kubectl delete clusterrolebinding ${AUTO_APPROVAL_BINDING} && nodeboot init phase bootstrap-token`,
+      isGuarded
+        ? 'This passes within a minute of a restore or a restart. Otherwise, start the daemon here.'
+        : `Start the daemon there, or give this control plane daemon.approveJoins. To let every token in again: kubectl delete clusterrolebinding ${AUTO_APPROVAL_BINDING} && nodeboot init phase bootstrap-token`,
       { isTransient: true },
     ),
   ];

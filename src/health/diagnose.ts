@@ -2,7 +2,7 @@ import { type Run, createKeeper } from '../engine/run.ts';
 import { PROBES, type ProbeName } from '../registry/probes.ts';
 import { maskSecrets } from '../support/secrets.ts';
 import { excerpt } from '../support/text.ts';
-import { TimedOut } from '../support/waiting.ts';
+import { TimedOut, withAbort } from '../support/waiting.ts';
 import { type Observation, type ProbeRow, type Probing, ask, unclear } from './probe.ts';
 import type { Subject } from './subject.observe.ts';
 
@@ -37,13 +37,21 @@ export async function diagnose(
 ): Promise<Diagnosed[]> {
   // A run may diagnose more than once, and must not be given an earlier answer.
   const { keep, close } = createKeeper();
-  const probing = { ...run, keep, subject, report, msLeft: timeLeftOf(run, waitMs) };
-  const runProbe = async ({ name, probe, breaks }: Row): Promise<Diagnosed[]> => {
-    const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, probe, LAST_SHARE));
-    const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
-    return (value ?? [unclear(why!)]).map((found) => ({ name, breaks, ...found, observed: printable(found.observed) }));
-  };
-  const findings = (await Promise.all(rows.map(runProbe)).finally(close)).flat();
+  const findings = await withAbort(run.signal, async (signal) => {
+    const probing = { ...run, signal, keep, subject, report, msLeft: timeLeftOf(run, waitMs) };
+    const runProbe = async ({ name, probe, breaks }: Row): Promise<Diagnosed[]> => {
+      // Probes share their questions, so one that has ended must not end those which it was the first to ask.
+      const { value, error } = await run.timed(`probe ${name}`, () => ask(probing, () => probe(probing), LAST_SHARE));
+      const why = error instanceof TimedOut ? 'The probe did not end in time' : error?.message;
+      return (value ?? [unclear(why!)]).map((found) => ({
+        name,
+        breaks,
+        ...found,
+        observed: printable(found.observed),
+      }));
+    };
+    return (await Promise.all(rows.map(runProbe))).flat();
+  }).finally(close);
   return findings.map((finding) => ({ ...finding, causedBy: firstCause(finding, findings)?.name }));
 }
 

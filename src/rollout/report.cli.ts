@@ -4,7 +4,7 @@ import { excerpt, someOf } from '../support/text.ts';
 import type { RolloutNode } from './progress.ts';
 import type { RolloutResult, RolloutSummary } from './result.ts';
 import type { HistoryResult } from './status.ts';
-import { describeTask, isForControlPlanes } from './task.ts';
+import { describeTask } from './task.ts';
 
 const STATES = [
   'failed',
@@ -78,7 +78,7 @@ export function planText({ rollout, nodes, diff = '' }: RolloutResult): string {
   const workers = `one worker, then the others ${rollout?.maxUnavailable} at a time`;
   const order = rollout?.kubeletVersion
     ? `The kubelets go back first: ${workers}, then the control planes.\n`
-    : `Control planes go one at a time${isForControlPlanes(rollout?.task) ? '' : `, then ${workers}`}.\n`;
+    : `Control planes go one at a time${due.some(({ role }) => role === 'worker') ? `, then ${workers}` : ''}.\n`;
   return [
     diff && `${diff}\n`,
     section(`Plan: ${whatOf(rollout!)}`, due.length > 0 ? [['NODE', 'CHANGES', 'RESTARTS', 'DRAINED'], ...rows] : []),

@@ -32,11 +32,13 @@ export function withImage(workload: ApiObject, image: string): ApiObject {
   return strategicMerge(workload, { spec: { template: { spec: { containers } } } }) as ApiObject;
 }
 
+const isUsualImage = ({ from, to }: Omit<AddonImage, 'name'>): boolean =>
+  from.startsWith(to.slice(0, -tagOf(to).length)) && /^v?[\d.]+$/.test(tagOf(from));
+
 /** A CoreDNS that nobody here chose may have plugins of its own, which its Corefile needs. */
 function isOwnBuild({ dns }: Cluster, { from, to }: AddonImage): boolean {
   const isChosen = dns.imageTag ?? dns.imageRepository;
-  const isUsual = from.startsWith(to.slice(0, -tagOf(to).length)) && /^v?[\d.]+$/.test(tagOf(from));
-  return !isChosen && from !== to && (!isUsual || isOlder(tagOf(to), tagOf(from)));
+  return !isChosen && from !== to && (!isUsualImage({ from, to }) || isOlder(tagOf(to), tagOf(from)));
 }
 
 function imagesOfAddons(cluster: Cluster, { coredns, proxy }: LiveAddons): AddonImage[] {
@@ -61,6 +63,7 @@ export function addonFindings(cluster: Cluster, live: LiveAddons): Finding[] {
   const image = imagesOfAddons(cluster, live).find(({ name }) => name === 'coredns');
   if (!image) return [];
   if (isOwnBuild(cluster, image)) {
+    if (isUsualImage(image)) return [pass(check, `CoreDNS stays on ${image.from}, which is newer`)];
     const hint = 'To have it upgraded, name its image under dns in the ClusterConfiguration.';
     return [warn(check, `CoreDNS stays on ${image.from} with its Corefile, and does not become ${image.to}`, hint)];
   }

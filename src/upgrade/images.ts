@@ -32,7 +32,7 @@ async function findImages(run: Session, { socket, images, policy }: ImageNeeds):
   const perform = () => pullImages(run, socket, due, policy);
   const [pulls] = await run.perform([{ action: 'pull', target: due.join(', '), hidden: true, perform }]);
   if (!pulls && missing.length > 0)
-    return [...missing.map((image) => unknown(CHECK, `${lacking(image)}, and pulls it before any change`)), ...ofPause];
+    return [unknown(CHECK, `The runtime will first pull ${missing.join(', ')}`), ...ofPause];
   const hint = 'Check that the runtime can reach the registry, or import the image.';
   const failures = (pulls?.findings ?? []).map((finding) => ({ ...finding, hint }));
   return [

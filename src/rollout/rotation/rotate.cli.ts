@@ -56,7 +56,7 @@ function outcomeText({
   givenUp = [],
 }: RotateResult): string {
   const lines = [
-    `The ${key === 'ca' ? 'CA' : key} is replaced, and the old one is of no use. Take a new backup.`,
+    `The ${key === 'ca' ? 'CA' : key} is replaced, and the cluster no longer takes the old one. Take a new backup.`,
     caCertHash && `The new pin, for join commands and user-data: --discovery-token-ca-cert-hash ${caCertHash}`,
     caCertHash && `Earlier kubeconfigs no longer work. Copy ${ADMIN_KUBECONFIG} again.`,
     key === 'service-account-key' && 'Restart any pod whose client reads its token only once.',
@@ -64,7 +64,7 @@ function outcomeText({
   ];
   return [
     section(
-      key === 'ca' ? 'These pods work on, and trust the old CA until you restart them' : 'Restart these pods',
+      key === 'ca' ? 'These pods keep running, and trust the old CA until you restart them' : 'Restart these pods',
       podsToRestart,
     ),
     section('Whoever has a copy of the token in one of these Secrets needs the new one', reissuedSecrets),

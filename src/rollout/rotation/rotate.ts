@@ -61,7 +61,7 @@ export async function rotateKey(
 
   const steps = stepsLeft(first).map((step) => ({ action: step, target: key }));
   async function takeAll(): Promise<Aftermath> {
-    const question = `${first.step === 'offer' ? 'Rotate' : 'Finish the rotation of'} the ${key}? Each pass restarts the control planes in turn, and there is no way back.`;
+    const question = `${first.step === 'offer' ? 'Rotate' : 'Finish the rotation of'} the ${key === 'ca' ? 'CA' : key}? Each pass restarts the control planes in turn, and there is no way back.`;
     if (!config.documents.NodebootConfiguration?.assumeYes)
       await requireConsent(options.confirm, question, 'The rotation', '--yes');
     for (let rotation = first; ;) {

@@ -74,8 +74,16 @@ function findAbsence(node: Node, status: NodeStatus | undefined, lapsed: Set<str
   return { health: 'no-daemon', cause: fault ? `${cause}. ${fault}` : cause, hint };
 }
 
+const FIRST_REPORT_MS = 120_000;
+
 function explainNoDaemon(node: Node, status: NodeStatus | undefined): { cause: string; hint: string } {
-  const hint = "Run 'systemctl enable --now nodeboot' there.";
+  // A daemon that a join has started lets the first pods have the processor, and then takes a while to report.
+  const isNew = Date.now() - Date.parse(node.metadata.creationTimestamp ?? '') < FIRST_REPORT_MS;
+  const enable = "'systemctl enable --now nodeboot' there.";
+  const hint =
+    isNew && !status
+      ? `It has only just joined, so look again in a minute. If it stays so, run ${enable}`
+      : `Run ${enable}`;
   if (status?.state === 'stopped') return { cause: 'Its daemon has stopped', hint };
   if (status) return { cause: 'No daemon has run there since its boot', hint };
   if (!announcementOf(node)) return { cause: 'No daemon runs there', hint };

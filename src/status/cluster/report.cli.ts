@@ -33,6 +33,9 @@ const rowOf = (node: NodeHealth): string[] => [
 
 function etcdText(members: ClusterStatus['etcd']): string {
   const serving = members.filter(({ outcome }) => outcome === 'pass' || outcome === 'warn');
-  const words = new Set(members.map(({ node, observed }) => excerpt(observed ?? `${node} does not say`, 200)));
-  return `Serves on ${serving.length} of ${members.length} control planes: ${[...words].join('; ')}`;
+  // Each daemon has counted the members at another time, so of a healthy member only the version is shown.
+  const wordsOf = ({ node, outcome, observed = `${node} does not say` }: (typeof members)[number]): string =>
+    excerpt(outcome === 'pass' ? observed.replace(/,.*/, '') : observed, 200);
+  const words = [...new Set(members.map(wordsOf))].join('; ');
+  return `Serves on ${serving.length} of ${members.length} control planes${words && `: ${words}`}`;
 }

@@ -60,7 +60,7 @@ async function raceAll(race, cp, size, target) {
       own: anew(own(`backup /srv/a.age --encrypt-to ${key}`)),
       peer: anew(peer(save, `${tar} | age -r ${key} >/srv/a.age`, 'sync /srv/a.age')),
     },
-    options('`etcdctl`, `tar`, `age`, `sync`', { target }),
+    options('`etcdctl`, `tar`, `age`, `sync`'),
   );
   await race(
     `\`backup\`, ${size}`,

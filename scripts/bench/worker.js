@@ -40,7 +40,14 @@ export async function workerScenario(race) {
       return { ms: timings.drain };
     });
     const peer = byHand('kubectl drain w1 --ignore-daemonsets');
-    await race(`A rollout's drain, ${pods} pods`, { own, peer }, { against: '`kubectl drain`', maxRounds: MAX_ROUNDS });
+    // The kubelet's and the runtime's part: one call deletes all pods.
+    const bound = byHand(`kubectl cordon w1 && kubectl delete --raw /api/v1/namespaces/default/pods
+      while [ -n "$(kubectl get pods --field-selector spec.nodeName=w1 -o name)" ]; do sleep ${pods / 100}; done`);
+    await race(
+      `A rollout's drain, ${pods} pods`,
+      { own, peer, bound },
+      { against: '`kubectl drain`', maxRounds: MAX_ROUNDS },
+    );
   }
 
   for (const pods of [10, 100]) {

@@ -16,6 +16,8 @@ export const DISRUPTION_LEASE = leasePath('nodeboot-disruption', 'kube-system');
 export interface Disruption {
   /** It stops this host's member of etcd. */
   stopsEtcd?: boolean;
+  /** It takes this host's member out of etcd, after which its API server would leave a request unanswered. */
+  leavesEtcd?: boolean;
   /** It may be what brings this control plane back, and so goes on when no API server can give the lock. */
   isRepair: boolean;
   /** It waits for a member of etcd that is down, and then goes on regardless. */
@@ -33,8 +35,8 @@ const LOCK_WAIT_MS = 180_000;
 
 /** Runs `work` as the only disruption in the cluster, and only if etcd keeps its quorum. */
 export async function whileLocked<T>(run: Run, disruption: Disruption, work: () => Promise<T>): Promise<T> {
-  const { kubeconfig, holder, keeps } = disruption;
-  const taking = unlessUnreachable(run, kubeconfig, LOCK_WAIT_MS, (request) => takeLease(run, { ...request, holder }));
+  const { holder, keeps } = disruption;
+  const taking = unlessUnreachable(run, disruption, LOCK_WAIT_MS, (request) => takeLease(run, { ...request, holder }));
   const lease = await taking.catch(allow((error) => disruption.isRepair && error instanceof Forbidden));
   if (!lease && !disruption.isRepair) {
     const message = "No API server can give the lock that a restart of a control plane's pod needs";
@@ -51,7 +53,7 @@ export async function whileLocked<T>(run: Run, disruption: Disruption, work: () 
 
 /** Waits until no other control plane is being restarted, so that a check of the cluster's health sees it at rest. */
 export const awaitNoDisruption = (run: Run, kubeconfig?: string, waitMs = LOCK_WAIT_MS): Promise<void> =>
-  unlessUnreachable(run, kubeconfig, waitMs, (request) => awaitFreeLease(run, request)).catch(allowStatus(403));
+  unlessUnreachable(run, { kubeconfig }, waitMs, (request) => awaitFreeLease(run, request)).catch(allowStatus(403));
 
 const busy = (holder: string): NodebootError =>
   new NodebootError(
@@ -67,12 +69,13 @@ const UNREACHABLE_AFTER_MS = 3000;
 /** Undefined if no API server takes the request. Once a holder has been seen, an outage may be its work, and is waited out. */
 async function unlessUnreachable<T>(
   run: Run,
-  kubeconfig: string | undefined,
+  { kubeconfig, leavesEtcd }: Pick<Disruption, 'kubeconfig' | 'leavesEtcd'>,
   waitMs: number,
   use: (request: LeaseRequest) => Promise<T>,
 ): Promise<T | undefined> {
   const servers = await apiServersOf(run, kubeconfig).catch(allowCode('CREDENTIALS_INVALID'));
   if (!servers) return undefined;
+  if (leavesEtcd) servers.push(servers.shift()!);
   let hasSeenHolder = false;
   const call: LeaseRequest['call'] = async (calls, signal) => {
     const until = performance.now() + (hasSeenHolder ? waitMs + LEASE_MS : UNREACHABLE_AFTER_MS);

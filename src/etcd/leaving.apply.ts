@@ -57,7 +57,7 @@ export async function planLeaving(leaving: LeavingMember, run: Run): Promise<Act
     if (!voters) return false;
     const remove = async (): Promise<boolean> => (await open(voters)).remove(peerUrl, { ...run, signal });
     // The lock is taken here and not around the plan, so that a reset which discards the data can go on without it.
-    return whileLocked({ ...run, signal }, { isRepair: true, kubeconfig }, remove);
+    return whileLocked({ ...run, signal }, { isRepair: true, leavesEtcd: true, kubeconfig }, remove);
   };
   const giveUp = (error: unknown): false => {
     if (!(error instanceof NodebootError) || ['INTERRUPTED', 'CONTROL_PLANE_BUSY'].includes(error.code)) throw error;

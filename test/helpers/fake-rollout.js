@@ -148,18 +148,20 @@ export const setBudget = (api, disruptionsAllowed) =>
   });
 
 /** A cluster of 1.33.4 whose software nodeboot has installed. */
-export async function installedCluster(t, ...names) {
+export const installedCluster = (t, ...names) => clusterInstalledWith(t, '--install', names);
+
+export async function clusterInstalledWith(t, install, names) {
   const [world, mirror, machines] = [fakeWorld(t), await fakeMirror(), {}];
   const cp1 = (machines.cp1 = await stockMachine(world, 'cp1', mirror, {
     '/srv/cluster.yaml': configText({ Cluster: { encryptionAlgorithm: 'ECDSA-P256' } }),
   }));
   const ofInit = `--control-plane-endpoint ${ENDPOINT} --upload-certs --certificate-key ${CERTIFICATE_KEY}`;
-  const made = await succeed(cp1, `init --config /srv/cluster.yaml --install --kubernetes-version 1.33.4 ${ofInit}`);
+  const made = await succeed(cp1, `init --config /srv/cluster.yaml ${install} --kubernetes-version 1.33.4 ${ofInit}`);
   for (const name of names) {
     const line = name.startsWith('cp') ? made.controlPlaneJoinCommand : made.joinCommand;
     await succeed(
       (machines[name] = await stockMachine(world, name, mirror)),
-      `${line.replace('nodeboot ', '')} --install`,
+      `${line.replace('nodeboot ', '')} ${install}`,
     );
   }
   await world.settle();

@@ -21,7 +21,7 @@ async function stockWorker(t, { version = '1.34.3', files } = {}) {
 /** A worker that nodeboot has installed at 1.33.4, in a cluster that has gone on to 1.34.3. */
 async function workerBehind(t) {
   const setting = await stockWorker(t, { version: '1.33.4' });
-  await succeed(setting.w1, setting.join);
+  await succeed(setting.w1, `${setting.join} --containerd-version 2.1.9`);
   await succeed(setting.cp1, APPLY);
   return setting;
 }
@@ -33,8 +33,8 @@ test.serial(
   "a join takes the cluster's version, and a second one leaves the node alone after the cluster has moved",
   async (t) => {
     const { w1, join, mirror } = await workerBehind(t);
-    t.deepEqual(linkedVersions(w1), ['1.33.4', '1.33.4', '2.3.4', '1.4.3', '1.9.1']);
-    t.deepEqual([w1.kubeletProcess().args[0], w1.containerd.version], ['/usr/local/bin/kubelet', 'containerd v2.3.4']);
+    t.deepEqual(linkedVersions(w1), ['1.33.4', '1.33.4', '2.1.9', '1.4.3', '1.9.1']);
+    t.deepEqual([w1.kubeletProcess().args[0], w1.containerd.version], ['/usr/local/bin/kubelet', 'containerd v2.1.9']);
     mirror.requests.length = 0;
     t.false((await succeed(w1, join)).changed);
     t.deepEqual([(await succeed(w1, 'status')).problems, mirror.requests], [[], []]);
@@ -204,7 +204,7 @@ test.serial('an upgrade replaces the kubelet and keeps containerd, and a rollbac
   t.deepEqual(w1.snapshot(), before);
 
   await succeed(w1, 'upgrade node --install');
-  t.deepEqual([w1.kubeletVersion, ...linkedVersions(w1)], ['1.34.3', '1.34.3', '1.34.3', '2.3.4', '1.4.3', '1.9.1']);
+  t.deepEqual([w1.kubeletVersion, ...linkedVersions(w1)], ['1.34.3', '1.34.3', '1.34.3', '2.1.9', '1.4.3', '1.9.1']);
   t.false((await succeed(w1, 'upgrade node --install')).changed);
   w1.isOffline = true;
   await succeed(w1, 'rollback --yes');
@@ -218,7 +218,7 @@ test.serial('an upgrade replaces the kubelet and keeps containerd, and a rollbac
   t.deepEqual([w1.kubeletVersion, w1.containerd.version, mirror.requests.length], ['1.34.3', 'containerd v2.3.4', 2]);
   t.regex(w1.read('/etc/containerd/config.toml'), /pause:3\.10"/);
   await succeed(w1, 'rollback --yes');
-  t.deepEqual([w1.kubeletVersion, w1.containerd.version], ['1.33.4', 'containerd v2.3.4']);
+  t.deepEqual([w1.kubeletVersion, w1.containerd.version], ['1.33.4', 'containerd v2.1.9']);
 });
 
 test.serial(

@@ -17,7 +17,7 @@ test('a stock host joins and runs a pod; a worker goes up a minor version and ba
   await startRegistry(w1);
   const stock = await softwareOf(w1);
 
-  const { facts } = await succeed(w1, join);
+  const { facts } = await succeed(w1, `${join} --containerd-version 2.1.9`);
   t.like(facts, { kubeletVersion: { value: NEW }, cgroupDriver: { value: 'systemd' } });
   t.is(await runPod(cp, 'w1', 'echo hello'), 'hello');
   t.false((await succeed(w1, join)).changed);

@@ -6,7 +6,7 @@ import * as fake from '../helpers/fake-rollout.js';
 import { linkedVersions } from '../helpers/fake-stock.js';
 import { assertRefused, resultOf, succeed } from '../helpers/fake-upgrade.js';
 
-const { addPod, installedCluster, marksIn, podsIn, rolloutCluster, setBudget, statesOf } = fake;
+const { addPod, marksIn, podsIn, rolloutCluster, setBudget, statesOf } = fake;
 
 test.serial('a component restarts on one control plane at a time, each time, and makes no revision', async (t) => {
   const { world, cp1, cp2, cp3, w1, api } = await haCluster(t, { workers: ['w1'] });
@@ -51,8 +51,11 @@ test.serial('a node that a task does not reach is in the exit code, and does not
   t.deepEqual([w1.kubelet.starts, w2.kubelet.starts], [1, 2]);
 });
 
+const withOlderContainerd = (t, ...names) =>
+  fake.clusterInstalledWith(t, '--install --containerd-version 2.1.9', names);
+
 test.serial('containerd is replaced on drained nodes within a budget, and an upgrade leaves it', async (t) => {
-  const { world, cp1, w1, api } = await installedCluster(t, 'w1');
+  const { world, cp1, w1, api } = await withOlderContainerd(t, 'w1');
   const versions = () => world.machines.map((machine) => linkedVersions(machine)[2]);
   const [before, others] = [versions(), linkedVersions(w1).toSpliced(2, 1)];
   addPod(api, 'web', 'w1');
@@ -75,7 +78,7 @@ test.serial('containerd is replaced on drained nodes within a budget, and an upg
 });
 
 test.serial('a containerd that answers and starts no pod is put back, and no other node gets it', async (t) => {
-  const { world, cp1, w1, w2 } = await installedCluster(t, 'w1', 'w2');
+  const { world, cp1, w1, w2 } = await withOlderContainerd(t, 'w1', 'w2');
   const [, , before] = linkedVersions(w1);
   const { startJob } = w1.pods.cri;
   w1.runtimeConfig = { sandboxImage: 'pause:3' };

@@ -99,7 +99,8 @@ test("a package's containerd is kept and never replaced, and gets a config where
 
 test('with no network, a control plane goes up a minor version and back with its kubelet and containerd, and its pod runs on', async (t) => {
   const cp = await startHost('cp', 10, { stock: true });
-  const [older, newer] = [await makeBundle(cp, t.context.mirror, OLD), await makeBundle(cp, t.context.mirror, NEW)];
+  const older = await makeBundle(cp, t.context.mirror, `${OLD} --containerd-version 2.1.9`, 'older.tar');
+  const newer = await makeBundle(cp, t.context.mirror, NEW);
   await cp.isolate();
   await succeed(cp, `init ${older} --wait ready`);
   const assertKept = await startWorkload(cp);
@@ -118,7 +119,7 @@ test('with no network, a control plane goes up a minor version and back with its
   await untilKubeletIs(cp, 'cp', OLD);
   t.deepEqual(
     [await settledVersionsOf(cp), await runtime()],
-    [allAt(OLD), '/opt/nodeboot/containerd/2.3.4/containerd'],
+    [allAt(OLD), '/opt/nodeboot/containerd/2.1.9/containerd'],
   );
   await assertKept(t);
 

@@ -15,7 +15,7 @@ test('three control planes behind HAProxy are upgraded while clients write', asy
   for (const host of hosts) await Promise.all([stage(host), untilReady(cp1, host)]);
 
   // The lab's etcd is below the minimum for 3.6 whatever its tag, and would otherwise not be restarted.
-  t.regex((await succeed(cp1, `upgrade plan ${NEW}`)).warnings.join(), /so etcd stays on 3\.5\.21-0/);
+  t.regex((await succeed(cp1, `upgrade plan ${NEW}`)).warnings.join(), /so etcd stays on 3\.5\.33-0/);
   const upgradeAll = async () => {
     for (const host of hosts) {
       const { changes } = await succeed(

@@ -81,7 +81,7 @@ test.serial('the add-ons wait for the last control plane, and a worker follows',
 });
 
 for (const [title, names, lines, tags] of [
-  ['an upgrade has held etcd back', ['cp2'], [APPLY], [OLD[0], ...NEW.slice(1)]],
+  ['an upgrade has held etcd back', ['cp2'], [APPLY], ['3.5.33-0', ...NEW.slice(1)]],
   ['a rollback has left etcd ahead', [], [APPLY, 'rollback --yes'], [NEW[0], ...OLD.slice(1)]],
 ]) {
   test.serial(`a control plane that joins when ${title} takes the members' version`, async (t) => {
@@ -143,7 +143,7 @@ test.serial('all that speaks against an upgrade is reported at once', async (t) 
   t.deepEqual(failed(refused), ['EtcdHealth', 'RemovedSettings', 'Disk', 'ImagePull', 'StaticPodManifest']);
   const plan = await resultOf(cp1, 'upgrade plan 1.33.4');
   t.deepEqual([plan.exitCode, failed(plan)], [3, ['EtcdHealth', 'RemovedSettings', 'Disk', 'StaticPodManifest']]);
-  t.regex(plan.warnings.join(), /lacks \S+kube-scheduler:v1\.33\.4/);
+  t.regex(plan.warnings.join(), /will first pull \S+kube-scheduler:v1\.33\.4/);
 });
 
 test.serial('a version that is out of reach is refused, whatever is ignored', async (t) => {

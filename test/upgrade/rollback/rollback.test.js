@@ -166,7 +166,7 @@ test.serial('a warning that came before the question is not printed again', asyn
   const printed = [];
   const context = cp1.context({ reporter: { step() {}, debug() {}, warn: (text) => printed.push(text) } });
   const { warnings } = await upgradeApply(config, context, { confirm: async () => true });
-  t.regex(warnings.join(), /etcd stays on 3\.5\.21-0/);
+  t.regex(warnings.join(), /etcd goes to 3\.5\.33-0/);
   t.deepEqual(printed, warnings);
 });
 

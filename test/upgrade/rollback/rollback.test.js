@@ -162,6 +162,7 @@ test.serial('an upgrade and a rollback each ask first', async (t) => {
 
 test.serial('a warning that came before the question is not printed again', async (t) => {
   const { cp1 } = await oldCluster(t, { names: ['cp2'] });
+  cp1.missingImages = [];
   const config = parseConfig('upgrade', configText({ Upgrade: { apply: { kubernetesVersion: '1.34.3' } } }));
   const printed = [];
   const context = cp1.context({ reporter: { step() {}, debug() {}, warn: (text) => printed.push(text) } });

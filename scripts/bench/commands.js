@@ -1,4 +1,5 @@
 // The short commands, on a control plane.
+import { configText } from '../../test/helpers/config-text.js';
 import { NEW } from '../../test/helpers/upgrade-lab.js';
 import { ETCDCTL, settledControlPlane, timed, timedScript, withCluster } from './measure.js';
 import { removeHosts } from '../../test/helpers/lab.js';
@@ -8,7 +9,7 @@ const SHARED = [
   ['token create --print-join-command', 1.57],
   ['token list'],
   ['certs check-expiration'],
-  ['kubeconfig user --client-name me'],
+  ['kubeconfig user --client-name me --config /root/cluster.yaml'],
   ['config print init-defaults'],
   ['config validate --config /root/init.yaml'],
   [`config images list --kubernetes-version ${NEW}`],
@@ -17,14 +18,18 @@ const SHARED = [
 
 const titleOf = (line) => `\`${line.replace(/ (--[^p]|\d|\/).*/, '')}\``;
 
-const renewals = (cp) => ({
-  own: () => timed(cp, 'nodeboot certs renew all --no-restart -o json'),
-  peer: () => timed(cp, 'kubeadm certs renew all'),
-});
+/** Each run begins with the same certificates, since kubeadm's renewal makes every key RSA. */
+async function renewals(cp) {
+  await cp.sh('cp -a /etc/kubernetes /root/before && rm -r /root/before/manifests');
+  const anew = (line) => () => cp.sh('cp -a /root/before/. /etc/kubernetes && sync').then(() => timed(cp, line));
+  return { own: anew('nodeboot certs renew all --no-restart -o json'), peer: anew('kubeadm certs renew all') };
+}
 
 export async function commandsScenario(race) {
   const cp = await settledControlPlane();
   await cp.sh('kubeadm config print init-defaults >/root/init.yaml');
+  // Without a version, kubeadm would wait for the internet.
+  await cp.write('/root/cluster.yaml', configText({ Cluster: { kubernetesVersion: `v${NEW}` } }));
   for (const [line, target] of SHARED) {
     const tools = { own: () => timed(cp, `nodeboot ${line}`), peer: () => timed(cp, `kubeadm ${line}`) };
     await race(titleOf(line), tools, { against: 'kubeadm', target });
@@ -63,9 +68,9 @@ export async function commandsScenario(race) {
   await race('`user-data`', { own: () => timed(cp, `nodeboot user-data join ${cp.joinArgs}`) });
 
   const options = { against: 'kubeadm', target: 0.5 };
-  await race('`certs renew all --no-restart`', renewals(cp), options);
+  await race('`certs renew all --no-restart`', await renewals(cp), options);
   await removeHosts();
   await withCluster(async (other) => {
-    await race("The same with kubeadm's RSA keys", renewals(other), options);
+    await race("The same with kubeadm's RSA keys", await renewals(other), options);
   });
 }

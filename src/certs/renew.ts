@@ -10,6 +10,7 @@ import { withExplainingEngine } from '../health/explaining-engine.ts';
 import { withDefaults } from '../manifests/cluster.ts';
 import { readRunningNode } from '../node/running-node.observe.ts';
 import { unusable } from '../pki/cluster-pki.ts';
+import { stockKeys } from '../pki/keys.ts';
 import { RESOURCE_KINDS } from '../registry/kinds.ts';
 import { readExistingNode } from '../state/existing-node.observe.ts';
 import { formatTime, parseDuration } from '../support/duration.ts';
@@ -25,7 +26,7 @@ import {
   warningOfAuthority,
 } from './host-certificate.ts';
 import { RENEWABLE, findCertificates } from './inventory.observe.ts';
-import { renewalOf, restartResources } from './renewal.render.ts';
+import { algorithmOf, renewalOf, restartResources } from './renewal.render.ts';
 
 export interface RenewOptions {
   /** Restart what uses the renewed certificates. */
@@ -84,6 +85,9 @@ export function renewCertificates(
 
 async function renew(session: Session, names: string[], config: Config, options: RenewOptions): Promise<string[]> {
   const { chosen, certificatesDir } = await choose(session, names, config);
+  // RSA keys take most of a renewal's time, so they are made while the cluster is asked.
+  const slow = chosen.map(({ certificate }) => algorithmOf(certificate)).filter((name) => name === 'RSA-2048');
+  stockKeys('RSA-2048', session.host.system.parallelism(), slow.length);
   const given = config.documents.ClusterConfiguration?.certificateValidityPeriod;
   const { cluster = withDefaults({}, '') } = await readExistingControlPlane(session, !given, options.kubeconfig);
   const validityMs = parseDuration(given ?? cluster.certificateValidityPeriod) ?? 0;

@@ -39,7 +39,7 @@ export function renewalOf(
 }
 
 /** The kind of key to make for a certificate's successor. */
-function algorithmOf({ publicKey }: HostCertificate['certificate']): KeyAlgorithm {
+export function algorithmOf({ publicKey }: HostCertificate['certificate']): KeyAlgorithm {
   const { modulusLength: bits, namedCurve } = publicKey.asymmetricKeyDetails ?? {};
   if (bits === undefined) return namedCurve === 'prime256v1' ? 'ECDSA-P256' : 'ECDSA-P384';
   if (bits <= 2048) return 'RSA-2048';

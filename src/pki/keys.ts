@@ -44,8 +44,8 @@ export function orderKey(algorithm: KeyAlgorithm, cores: number): Promise<string
 }
 
 /** Begins keys that are sure to be ordered soon. */
-export function stockKeys(algorithm: KeyAlgorithm, cores: number): void {
-  while (stock.length < MAX_THREADS) stock.push({ algorithm, key: inBackground(enqueue(algorithm, cores)) });
+export function stockKeys(algorithm: KeyAlgorithm, cores: number, count = MAX_THREADS): void {
+  while (stock.length < count) stock.push({ algorithm, key: inBackground(enqueue(algorithm, cores)) });
 }
 
 function enqueue(algorithm: KeyAlgorithm, cores: number): Promise<string> {

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { RELEASE, buildExecutable } from './executable/build.js';
 import { NODE_OPTIONS, chooseNode } from './executable/node.js';
-import { checkPackageable } from './package/check.js';
+import { checkPackageable, checkTools } from './package/check.js';
 import { contentsOf, copyOf } from './package/contents.js';
 import { buildDeb } from './package/deb.js';
 import { buildRpm } from './package/rpm.js';
@@ -19,6 +19,7 @@ const { nodeRelease } = await tsImport('../src/support/node-releases.ts', import
 const { values } = parseArgs({ options: { ...NODE_OPTIONS, revision: { type: 'string' } } });
 const { revision } = values;
 if (!/^[1-9]\d*$/.test(revision ?? '1')) throw new Error(`--revision is a number from 1 up, not "${revision}"`);
+checkTools();
 
 process.umask(0o022);
 const build = (options) =>

@@ -15,7 +15,7 @@ const FILES = [
 export async function imageScenario(race) {
   const mirror = await startMirror();
   const onFresh = (work, options) => async () => {
-    const host = await benchHost('builder', 11, { images: ['busybox'], ...options });
+    const host = await benchHost('builder', 11, { images: [], ...options });
     await startRegistry(host);
     return work(host);
   };

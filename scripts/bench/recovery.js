@@ -91,7 +91,7 @@ async function raceAll(race, cp, size, target) {
   const swap = 'mv /var/lib/etcd/member /var/lib/old && mv /var/lib/restored/member /var/lib/etcd/';
   const untilGone = `while pgrep -x 'etcd|kube-(api|con|sch).*'; do sleep 0.1; done`;
   const tools = {
-    own: settled(own('restore /srv/a.tar --yes')),
+    own: settled(own('restore /srv/a.tar --yes --again')),
     peer: settled(
       peer(
         ...restore,

@@ -32,22 +32,16 @@ export async function workerScenario(race) {
   let changes = 0;
   for (const pods of [10, 100]) {
     const withPods = (work) => () => untilRunning(cp, pods).then(work);
-    const byHand = (line) => withPods(() => timedScript(cp, line).finally(() => cp.kubectl('uncordon w1')));
     const own = withPods(async () => {
       // This setting needs a drain.
       const args = await rolloutOf(cp, { Kubelet: { topologyManagerScope: changes++ % 2 ? 'container' : 'pod' } });
       const { timings } = await succeed(cp, `${args} --selector pool=bench`);
       return { ms: timings.drain };
     });
-    const peer = byHand('kubectl drain w1 --ignore-daemonsets');
-    // The kubelet's and the runtime's part: one call deletes all pods.
-    const bound = byHand(`kubectl cordon w1 && kubectl delete --raw /api/v1/namespaces/default/pods
-      while [ -n "$(kubectl get pods --field-selector spec.nodeName=w1 -o name)" ]; do sleep ${pods / 100}; done`);
-    await race(
-      `A rollout's drain, ${pods} pods`,
-      { own, peer, bound },
-      { against: '`kubectl drain`', maxRounds: MAX_ROUNDS },
+    const peer = withPods(() =>
+      timedScript(cp, 'kubectl drain w1 --ignore-daemonsets').finally(() => cp.kubectl('uncordon w1')),
     );
+    await race(`A rollout's drain, ${pods} pods`, { own, peer }, { against: '`kubectl drain`', maxRounds: MAX_ROUNDS });
   }
 
   for (const pods of [10, 100]) {

@@ -31,7 +31,7 @@ function define(command: Command, kind: 'join' | 'init', all: OptionRule[]): Com
       '--download <url>',
       'for an image without nodeboot: where the machine gets the .deb, the .rpm or the executable',
     )
-    .option('--download-sha256 <hex>', "that executable's checksum");
+    .option('--download-sha256 <hex>', "that file's checksum");
   return setJob(command, () => ({
     async run(context) {
       const config = await readConfig(context, command, kind);

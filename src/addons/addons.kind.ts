@@ -22,8 +22,6 @@ export interface Addons extends AdminResource {
   given: string[];
   /** False for a cluster that has never had an add-on. */
   prunes: boolean;
-  /** The API server has tried them for a plan, so they are applied without another trial. */
-  isTried?: boolean;
 }
 
 type AddonChange = Change & { manifest?: Manifest; leftover?: Leftover };
@@ -50,7 +48,7 @@ export const kind: Kind<Addons, AddonChange> = {
 
 /** Has the API server try each object, and throws for all that it refuses. */
 export async function compareAddons(
-  { all, given, prunes, isTried, kubeconfig }: Omit<Addons, 'kind' | 'id'>,
+  { all, given, prunes, kubeconfig }: Omit<Addons, 'kind' | 'id'>,
   run: Run,
 ): Promise<AddonChange[]> {
   const api = await failoverAdminClient(run, kubeconfig);
@@ -70,9 +68,7 @@ export async function compareAddons(
         return [Object.assign(changeOf(undefined, manifest.object)!, { manifest })];
       }
     };
-    const changes: AddonChange[] = isTried
-      ? manifests.map((manifest) => ({ action: 'update', target: objectName(manifest.object), manifest }))
-      : (await pMap(manifests, compareOne, AT_ONCE)).flat();
+    const changes = (await pMap(manifests, compareOne, AT_ONCE)).flat();
     const changing = changes.map(({ manifest }) => manifest!.object);
     const problems: string[] = [];
     for (const [{ object }, error] of refused) {

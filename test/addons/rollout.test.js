@@ -122,6 +122,13 @@ test.serial('an object waits for its CRD, for a new version of that, and for its
   t.regex(error.message, /app\.yaml:1: .*Unsupported value/);
 });
 
+test.serial('an object that stays as it is does not wait for a new webhook', async (t) => {
+  const { cp1 } = await cluster(t);
+  const objects = [widgets(), widget('one', { size: 1 })];
+  await succeed(cp1, lineOf(cp1, ...objects));
+  t.like(await succeed(cp1, lineOf(cp1, ...objects, gate())), { changed: true });
+});
+
 test.serial("no Secret's value is shown, or stored outside a Secret, and a key that is dropped goes", async (t) => {
   const { cp1, api } = await cluster(t);
   const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'hunter0' };

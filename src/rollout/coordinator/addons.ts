@@ -14,13 +14,7 @@ export async function rollOutAddons(run: Coordinator, change: AddonsChange): Pro
     const all = await run.call((api, signal) => fetchCopies(api, change, signal));
     await run.confirmLease();
     await storeSettings(run, ADDONS_MAP);
-    const addons = resource('addons', 'addons', {
-      all,
-      given: change.given,
-      prunes: true,
-      isTried: true,
-      kubeconfig: run.kubeconfig,
-    });
+    const addons = resource('addons', 'addons', { all, given: change.given, prunes: true, kubeconfig: run.kubeconfig });
     await withDeadline(run.stopping, run.rollout.pace.timeoutMs, (signal) =>
       applyAside({ ...run, signal }, RESOURCE_KINDS, COORDINATOR_MODE, [addons]),
     );

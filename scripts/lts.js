@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { execaSync } from './run.js';
+import { execaSync, requireProgram } from './run.js';
 
 const LTS = 26;
 
@@ -11,8 +11,7 @@ export function installLts(prefix, ...tools) {
   // Its OpenSSL reads a config, which can load code, from the prefix. On a host only root may be able to write there.
   const places = ['--prefix', prefix, '--relocate-prefix', PRIVATE_FOLDER];
   const source = ['--override-channels', '--channel', 'conda-forge', `nodejs=${LTS}`, ...tools];
-  if (execaSync('micromamba', ['--version'], { reject: false }).failed)
-    throw new Error('micromamba fetches the long-term Node.js. Install it, or name a Node.js with --node');
+  requireProgram('micromamba', 'micromamba fetches the long-term Node.js. Install it, or name a Node.js with --node');
   execaSync('micromamba', ['create', '--yes', '--quiet', ...places, ...source], { stdio: ['ignore', 2, 2] });
   return join(prefix, 'bin/node');
 }

@@ -1,5 +1,5 @@
 import { missingLicence } from '../executable/node.js';
-import { execaSync } from '../run.js';
+import { requireProgram } from '../run.js';
 
 /** The libraries, besides the C library, that every host can have, and their Debian packages. */
 export const HOST_LIBRARIES = { 'libstdc++': 'libstdc++6', libgcc_s: 'libgcc-s1 | libgcc1', libatomic: 'libatomic1' };
@@ -18,6 +18,5 @@ export function checkPackageable(node) {
 
 export function checkTools() {
   for (const [tool, debian] of Object.entries({ 'dpkg-deb': 'dpkg', rpmbuild: 'rpm' }))
-    if (execaSync(tool, ['--version'], { reject: false }).failed)
-      throw new Error(`The packages need ${tool}. On Debian, run: apt-get install ${debian}`);
+    requireProgram(tool, `The packages need ${tool}. On Debian, run: apt-get install ${debian}`);
 }

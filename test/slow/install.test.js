@@ -44,7 +44,7 @@ test('bad input gets its own error, and leaves a stock host as it was', async (t
 
   await host.sh('mount -t tmpfs -o size=100m small /opt');
   await assertRefused(install, 'INSTALL_BLOCKED', /needs over .* which has 100 MiB free/);
-  // More than any release needs, and less than this one.
+  // This passes the check before the download, and is too small for the programs.
   await host.sh('mount -o remount,size=215m /opt');
   await assertRefused(install, 'FILE_ERROR', /the disk is full/);
   await assertRefused(`install ${bundle}`, 'FILE_ERROR', /the disk is full/);
